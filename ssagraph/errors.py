@@ -1,0 +1,37 @@
+"""`CompileError`, and the source locations that errors and operations carry."""
+
+import linecache
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A line of the user's source."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def text(self) -> str:
+        """The source line, or "" if it cannot be read."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def describe(self) -> str:
+        """The location as a traceback shows it."""
+        return f'  File "{self.file}", line {self.line}\n    {self.text}'.rstrip()
+
+
+class CompileError(Exception):
+    """ssagraph cannot compile this code so that it behaves as it does under NumPy."""
+
+    def __init__(self, cause: str, way_out: str = "", location: Location | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.way_out = way_out
+        self.location = location
+
+    def __str__(self) -> str:
+        where = self.location.describe() if self.location else ""
+        return "\n".join(part for part in (self.cause, where, self.way_out) if part)
