@@ -1,0 +1,55 @@
+"""`astype` on one element."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from .storage import llvm_type, pack, unpack
+from .values import Bit, Complex, Int, Number, Real, nonzero, select
+
+
+def cast(builder: ir.IRBuilder, value: ir.Value, source: np.dtype[Any], target: np.dtype[Any]) -> ir.Value:
+    """Convert an element. A complex one loses its imaginary part, unless the target is complex or bool."""
+    if source == target and value.type == llvm_type(source):
+        return value
+    return pack(_CONVERSIONS[target.kind](unpack(builder, value, source), target), target)
+
+
+def truncate(x: Real, width: int, signed: bool) -> Int:
+    """Round towards zero. Out of range C promises nothing, so do what NumPy's code for x86-64 does."""
+    if width == 64 and not signed:
+        upper_half = (x - 2**63).to_int(64) ^ -(2**63)
+        return select(x >= 2**63, upper_half, x.to_int(64)).unsigned()
+    fits_int32 = width < 32 or (width == 32 and signed)
+    return x.to_int(32 if fits_int32 else 64).resize(width)
+
+
+def _to_integer(x: Number, target: np.dtype[Any]) -> Int:
+    if isinstance(x, Int):
+        return x
+    return truncate(_to_real(x, target), 8 * target.itemsize, signed=target.kind == "i")
+
+
+def _to_real(x: Number, target: np.dtype[Any]) -> Real:
+    if isinstance(x, Int):
+        # Straight to the target's precision, since a detour through a double would round twice.
+        return x.to_real(max(32, np.finfo(target).bits))
+    return x.real if isinstance(x, Complex) else x
+
+
+def _to_complex(x: Number, target: np.dtype[Any]) -> Complex:
+    if isinstance(x, Complex):
+        return x
+    real = _to_real(x, target)
+    return Complex(real, real.like(0))
+
+
+_CONVERSIONS: dict[str, Callable[[Number, np.dtype[Any]], Number | Bit]] = {
+    "b": lambda x, _: nonzero(x),
+    "i": _to_integer,
+    "u": _to_integer,
+    "f": _to_real,
+    "c": _to_complex,
+}

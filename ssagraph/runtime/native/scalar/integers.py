@@ -1,0 +1,124 @@
+"""Ufuncs on integers and bools."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+from llvmlite import ir
+
+from .casts import truncate
+from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
+from .functions import call_internal
+from .values import Bit, Int, select
+
+
+def _compare(relation: Callable[[Int, Int], Bit], x: Int, y: Int) -> Bit:
+    if x.signed == y.signed:
+        return relation(x, y)
+    # An int64 and a uint64: a negative one is the lesser, and otherwise both are valid as unsigned.
+    by_sign = relation((y < 0).as_int(8), (x < 0).as_int(8))
+    return select((x < 0) | (y < 0), by_sign, relation(x.unsigned(), y.unsigned()))
+
+
+def _absolute(x: Int) -> Int:
+    return select(x < 0, -x, x)
+
+
+def _maximum(x: Int, y: Int) -> Int:
+    return select(x > y, x, y)
+
+
+def _minimum(x: Int, y: Int) -> Int:
+    return select(x < y, x, y)
+
+
+def _truncated_divmod(x: Int, y: Int) -> tuple[Int, Int]:
+    """C's quotient and remainder, but both are 0 for a divisor of 0, and the quotient wraps."""
+    traps = y == 0
+    if x.signed:
+        traps |= (x == -(2 ** (x.width - 1))) & (y == -1)
+    divisor = select(~traps, y, 1)
+    quotient = x.divide(divisor)
+    return select(y != 0, quotient, 0), x - quotient * divisor
+
+
+def _floored_divmod(x: Int, y: Int) -> tuple[Int, Int]:
+    quotient, remainder = _truncated_divmod(x, y)
+    rounded_up = (remainder != 0) & ((remainder ^ y) < 0)
+    return select(rounded_up, quotient - 1, quotient), select(rounded_up, remainder + y, remainder)
+
+
+def _left_shift(x: Int, count: Int) -> Int:
+    return select(count.unsigned() < x.width, x << count, 0)
+
+
+def _right_shift(x: Int, count: Int) -> Int:
+    sign_fill = x >> (x.width - 1) if x.signed else 0
+    return select(count.unsigned() < x.width, x >> count, sign_fill)
+
+
+def _power(x: Int, exponent: Int) -> Int:
+    """The exponent is read as unsigned: refusing a negative one is the caller's job."""
+    if isinstance(exponent.llvm, ir.Constant):
+        return _constant_power(x, exponent.llvm.constant % 2**x.width)
+    name = f"ssagraph.power.i{x.width}"
+    return x.holding(call_internal(x.builder, name, x.llvm.type, [x.llvm, exponent.llvm], _define_power))
+
+
+def _constant_power(x: Int, exponent: int) -> Int:
+    if exponent == 0:
+        return x.like(1)
+    root = _constant_power(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def _define_power(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> None:
+    """Square and multiply, one turn of the loop for each bit of the exponent."""
+    entry, loop, done = builder.block, builder.append_basic_block("loop"), builder.append_basic_block("done")
+    builder.branch(loop)
+
+    builder.position_at_end(loop)
+    product, square, bits = carried = [Int(builder, builder.phi(x.type), signed=False) for _ in range(3)]
+    result = select((bits & 1) != 0, product * square, product)
+    following = result, square * square, bits >> 1
+    for phi, first, later in zip(carried, (x.type(1), x, exponent), following, strict=True):
+        phi.llvm.add_incoming(first, entry)
+        phi.llvm.add_incoming(later.llvm, loop)
+    builder.cbranch((bits > 1).llvm, loop, done)
+
+    builder.position_at_end(done)
+    builder.ret(result.llvm)
+
+
+INLINE: Rules = {
+    **ARITHMETIC,
+    **LOGIC,
+    **{name: partial(_compare, relation) for name, relation in COMPARISONS.items()},
+    "absolute": _absolute,
+    "sign": lambda x: (x > 0).as_int(x.width) - (x < 0).as_int(x.width),
+    "maximum": _maximum,
+    "minimum": _minimum,
+    "fmax": _maximum,
+    "fmin": _minimum,
+    "floor_divide": lambda x, y: _floored_divmod(x, y)[0],
+    "remainder": lambda x, y: _floored_divmod(x, y)[1],
+    "fmod": lambda x, y: _truncated_divmod(x, y)[1],
+    "reciprocal": lambda x: truncate(1 / x.to_real(64), x.width, x.signed),
+    "power": _power,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "bitwise_count": lambda x: _absolute(x).intrinsic("ctpop"),
+    "invert": operator.invert,
+    "left_shift": _left_shift,
+    "right_shift": _right_shift,
+    "floor": lambda x: x,
+    "ceil": lambda x: x,
+    "trunc": lambda x: x,
+    "isnan": lambda x: x.like(0),
+    "isinf": lambda x: x.like(0),
+    "isfinite": lambda x: x.like(1),
+}
+
+# A bool is a uint8, except where that would give something other than 0 or 1.
+INLINE_BOOL: Rules = {**INLINE, "add": operator.or_, "invert": lambda x: x ^ 1}

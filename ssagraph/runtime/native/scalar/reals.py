@@ -1,0 +1,87 @@
+"""Ufuncs on floats."""
+
+import math
+import operator
+from functools import partial
+
+from . import elementary
+from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
+from .functions import call_external
+from .values import Complex, Real, select
+
+
+def _sign(x: Real) -> Real:
+    return select(abs(x) > 0, x.like(1).copysign(x), abs(x))
+
+
+def _heaviside(x: Real, at_zero: Real) -> Real:
+    step = select(x > 0, x.like(1), 0)
+    return select(x.isnan(), x, select(x == 0, at_zero, step))
+
+
+def _degrees(x: Real) -> Real:
+    return x * (180 / x.like(math.pi))
+
+
+def _radians(x: Real) -> Real:
+    return x * (x.like(math.pi) / 180)
+
+
+def _call_libm(name: str, x: Real, *others: Real) -> Real:
+    symbol = name + "f" if x.width == 32 else name
+    operands = [operand.llvm for operand in (x, *others)]
+    # Pure, because nothing reads errno.
+    return x.holding(call_external(x.builder, symbol, x.llvm.type, operands, pure=True))
+
+
+INLINE: Rules = {
+    **ARITHMETIC,
+    **LOGIC,
+    **COMPARISONS,
+    "divide": operator.truediv,
+    "reciprocal": lambda x: 1 / x,
+    "absolute": abs,
+    "fabs": abs,
+    "sign": _sign,
+    "copysign": Real.copysign,
+    "heaviside": _heaviside,
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "floor": lambda x: x.intrinsic("floor"),
+    "ceil": lambda x: x.intrinsic("ceil"),
+    "trunc": lambda x: x.intrinsic("trunc"),
+    "rint": lambda x: x.intrinsic("rint"),
+    # Of 0.0 and -0.0 these give the second, as x86 does. NumPy's choice varies with dtype, length and CPU.
+    "maximum": lambda x, y: select(x.isnan(), x, select(x > y, x, y)),
+    "minimum": lambda x, y: select(x.isnan(), x, select(x < y, x, y)),
+    "fmax": lambda x, y: select(y.isnan(), x, select(x > y, x, y)),
+    "fmin": lambda x, y: select(y.isnan(), x, select(x < y, x, y)),
+    "signbit": lambda x: x.view_int() < 0,
+    "isnan": Real.isnan,
+    "isinf": lambda x: abs(x) == math.inf,
+    "isfinite": lambda x: abs(x) < math.inf,
+    "degrees": _degrees,
+    "rad2deg": _degrees,
+    "radians": _radians,
+    "deg2rad": _radians,
+    "exp": elementary.exp,
+    "log": elementary.log,
+    "tanh": elementary.tanh,
+    "complex": Complex,
+    "scale": lambda x, y: select(x != 0, x * y, 0),
+}
+
+_SAME_NAME_IN_C = "sin cos tan sinh cosh exp2 expm1 log2 log10 log1p cbrt hypot fmod"
+_NAMES_IN_C = {
+    **{name: name for name in _SAME_NAME_IN_C.split()},
+    "arcsin": "asin",
+    "arccos": "acos",
+    "arctan": "atan",
+    "arctan2": "atan2",
+    "arcsinh": "asinh",
+    "arccosh": "acosh",
+    "arctanh": "atanh",
+    "power": "pow",
+    "float_power": "pow",
+}
+
+LIBM: Rules = {name: partial(_call_libm, name_in_c) for name, name_in_c in _NAMES_IN_C.items()}

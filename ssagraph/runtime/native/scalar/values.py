@@ -1,0 +1,215 @@
+"""LLVM values with Python's operators, so that a formula can be written as a formula.
+
+An operator emits the instruction of that name and has LLVM's meaning, not NumPy's. A Python number on
+either side becomes a constant of the other side's type.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self, TypeVar
+
+import numpy as np
+from llvmlite import ir
+
+from .functions import call_external
+
+REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    builder: ir.IRBuilder
+    llvm: ir.Value
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("this value is known only at run time: use select()")
+
+    def holding(self, llvm: ir.Value) -> Self:
+        return replace(self, llvm=llvm)
+
+    def like(self, other: Self | float) -> Self:
+        """Make a Python number a constant of this value's type."""
+        return other if isinstance(other, Value) else self.holding(self.llvm.type(other))
+
+    def intrinsic(self, name: str, *others: Self | float) -> Self:
+        operands = [self.llvm, *(self.like(other).llvm for other in others)]
+        symbol = f"llvm.{name}.{self.llvm.type.intrinsic_name}"
+        return self.holding(call_external(self.builder, symbol, self.llvm.type, operands))
+
+    def _emit(self, instruction: str, other: Self | float) -> Self:
+        return self.holding(getattr(self.builder, instruction)(self.llvm, self.like(other).llvm))
+
+    def __and__(self, other: Self | int) -> Self:
+        return self._emit("and_", other)
+
+    def __or__(self, other: Self | int) -> Self:
+        return self._emit("or_", other)
+
+    def __xor__(self, other: Self | int) -> Self:
+        return self._emit("xor", other)
+
+    def __invert__(self) -> Self:
+        return self.holding(self.builder.not_(self.llvm))
+
+
+class Bit(Value):
+    """An i1: the result of a comparison."""
+
+    def as_int(self, width: int) -> Int:
+        return Int(self.builder, self.builder.zext(self.llvm, ir.IntType(width)), signed=False)
+
+
+class Ordered(Value):
+    """What integers and reals share."""
+
+    def compare(self, relation: str, other: Self | float) -> Bit:
+        raise NotImplementedError
+
+    def __eq__(self, other: Self | float) -> Bit:  # type: ignore[override]
+        return self.compare("==", other)
+
+    def __ne__(self, other: Self | float) -> Bit:  # type: ignore[override]
+        return ~(self == other)
+
+    def __lt__(self, other: Self | float) -> Bit:
+        return self.compare("<", other)
+
+    def __le__(self, other: Self | float) -> Bit:
+        return self.compare("<=", other)
+
+    def __gt__(self, other: Self | float) -> Bit:
+        return self.compare(">", other)
+
+    def __ge__(self, other: Self | float) -> Bit:
+        return self.compare(">=", other)
+
+
+@dataclass(frozen=True, eq=False)
+class Int(Ordered):
+    """An integer whose arithmetic wraps."""
+
+    signed: bool
+
+    @property
+    def width(self) -> int:
+        return int(self.llvm.type.width)
+
+    def compare(self, relation: str, other: Self | float) -> Bit:
+        emit = self.builder.icmp_signed if self.signed else self.builder.icmp_unsigned
+        return Bit(self.builder, emit(relation, self.llvm, self.like(other).llvm))
+
+    def __add__(self, other: Self | int) -> Self:
+        return self._emit("add", other)
+
+    def __sub__(self, other: Self | int) -> Self:
+        return self._emit("sub", other)
+
+    def __mul__(self, other: Self | int) -> Self:
+        return self._emit("mul", other)
+
+    def __neg__(self) -> Self:
+        return self.like(0) - self
+
+    def __lshift__(self, other: Self | int) -> Self:
+        return self._emit("shl", other)
+
+    def __rshift__(self, other: Self | int) -> Self:
+        return self._emit("ashr" if self.signed else "lshr", other)
+
+    def divide(self, other: Self) -> Self:
+        """Round towards zero. Traps on a zero divisor and on overflow."""
+        return self._emit("sdiv" if self.signed else "udiv", other)
+
+    def unsigned(self) -> Self:
+        return replace(self, signed=False)
+
+    def resize(self, width: int) -> Self:
+        extend = self.builder.sext if self.signed else self.builder.zext
+        emit = extend if width > self.width else self.builder.trunc
+        return self.holding(emit(self.llvm, ir.IntType(width)))
+
+    def to_real(self, width: int) -> Real:
+        emit = self.builder.sitofp if self.signed else self.builder.uitofp
+        return Real(self.builder, emit(self.llvm, REAL_TYPES[width]))
+
+    def view_real(self) -> Real:
+        return Real(self.builder, self.builder.bitcast(self.llvm, REAL_TYPES[self.width]))
+
+
+class Real(Ordered):
+    """A float or a double."""
+
+    @property
+    def width(self) -> int:
+        return 32 if self.llvm.type == REAL_TYPES[32] else 64
+
+    @property
+    def format(self) -> np.finfo[Any]:
+        return np.finfo(f"float{self.width}")
+
+    def compare(self, relation: str, other: Self | float) -> Bit:
+        return Bit(self.builder, self.builder.fcmp_ordered(relation, self.llvm, self.like(other).llvm))
+
+    def __add__(self, other: Self | float) -> Self:
+        return self._emit("fadd", other)
+
+    def __sub__(self, other: Self | float) -> Self:
+        return self._emit("fsub", other)
+
+    def __mul__(self, other: Self | float) -> Self:
+        return self._emit("fmul", other)
+
+    def __truediv__(self, other: Self | float) -> Self:
+        return self._emit("fdiv", other)
+
+    def __rtruediv__(self, other: float) -> Self:
+        return self.like(other) / self
+
+    def __neg__(self) -> Self:
+        return self.holding(self.builder.fneg(self.llvm))
+
+    def __abs__(self) -> Self:
+        return self.intrinsic("fabs")
+
+    def multiply_add(self, factor: Self | float, term: Self | float) -> Self:
+        """`self * factor + term`, rounded once on a CPU with FMA and twice on others."""
+        return self.intrinsic("fmuladd", factor, term)
+
+    def copysign(self, other: Self) -> Self:
+        return self.intrinsic("copysign", other)
+
+    def isnan(self) -> Bit:
+        return self != self
+
+    def resize(self, width: int) -> Self:
+        emit = self.builder.fpext if width > self.width else self.builder.fptrunc
+        return self.holding(emit(self.llvm, REAL_TYPES[width]))
+
+    def to_int(self, width: int) -> Int:
+        """Round towards zero. Like x86, give the least integer for NaN and for what is out of range."""
+        exact = Int(self.builder, self.builder.fptosi(self.llvm, ir.IntType(width)), signed=True)
+        limit = 2 ** (width - 1)
+        return select(abs(self) < limit, exact, -limit)
+
+    def view_int(self) -> Int:
+        return Int(self.builder, self.builder.bitcast(self.llvm, ir.IntType(self.width)), signed=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Complex:
+    real: Real
+    imag: Real
+
+
+Number = Int | Real | Complex
+V = TypeVar("V", bound=Value)
+
+
+def select(condition: Bit, chosen: V, otherwise: V | float) -> V:
+    """Both sides are computed, but poison in the one not chosen does no harm."""
+    return chosen.holding(chosen.builder.select(condition.llvm, chosen.llvm, chosen.like(otherwise).llvm))
+
+
+def nonzero(x: Number) -> Bit:
+    return (x.real != 0) | (x.imag != 0) if isinstance(x, Complex) else x != 0
