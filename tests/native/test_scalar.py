@@ -151,7 +151,7 @@ def test_every_loop_of_every_ufunc(ufunc, cpu):
         jobs.append(applying(name, inputs, output))
     for (_, inputs, output), actual in zip(jobs, run(jobs, cpu, vectorise=cpu == "host")):
         exact = scalar.is_inline(name, [x.dtype for x in inputs]) and name not in ("exp", "log", "tanh")
-        # NumPy fuses the products of a complex division on some CPUs.
+        # On other CPUs, NumPy's compiler fuses the products of a complex division.
         exact &= not (name == "divide" and output.kind == "c" and not ON_X86)
         signed_zeros = name not in ("maximum", "minimum", "fmax", "fmin")
         assert_same(actual, ufunc(*inputs), inputs, 0 if exact else 4, signed_zeros)

@@ -1,7 +1,7 @@
 """exp, log and tanh without branches or tables, so that they fuse into vector loops.
 
 Each reduces its argument to a short interval and sums a Taylor series there. The series end where the
-first term left out is worth under a fifth of a unit in the last place.
+first term left out is worth under a quarter of a unit in the last place.
 """
 
 import math
@@ -26,19 +26,31 @@ _LN2 = Fraction(Context(prec=40).ln(2))
 
 
 def exp(x: Real) -> Real:
-    limit = _EXP_LIMIT[x.width]
-    k, r = _reduce(_at_most(_at_least(x, -limit), limit))
+    """2**k * exp(r), where x = k * ln(2) + r."""
+    x = _at_most(_at_least(x, -_EXP_LIMIT[x.width]), _EXP_LIMIT[x.width])
+    k, exponent = _nearest_multiple(x, _LN2)
+    high, low = _split_ln2(x)
+    r = k.multiply_add(-low, k.multiply_add(-high, x))
+    expm1 = (r * r).multiply_add(_polynomial(r, _EXPM1_SERIES[x.width]), r)
     # 2**k need not be finite or normal, so apply it in halves. Only the second product can round.
-    half = k >> 1
-    return (_expm1_near_zero(r) + 1) * _power_of_two(half, x) * _power_of_two(k - half, x)
+    half = exponent >> 1
+    return (expm1 + 1) * _power_of_two(half, x) * _power_of_two(exponent - half, x)
 
 
 def tanh(x: Real) -> Real:
-    """(exp(2x) - 1) / (exp(2x) + 1), by way of expm1, so that nothing cancels near 0."""
-    k, r = _reduce(_at_most(abs(x) * 2, 2 * _TANH_LIMIT[x.width]))
-    scale, series = _power_of_two(k, x), _expm1_near_zero(r)
-    numerator = series.multiply_add(scale, scale - 1)
-    return (numerator / (numerator + 2)).copysign(x)
+    """e / (e + 2), where e = expm1(2|x|) = 2**k * expm1(2r) + 2**k - 1 and |x| = k * ln(2) / 2 + r.
+
+    Recurrent networks wait for each result, so the chain of dependent operations is kept short: the
+    doubling is folded into the coefficients, and all that can be is computed beside the series.
+    """
+    magnitude = _at_most(abs(x), _TANH_LIMIT[x.width])
+    k, exponent = _nearest_multiple(magnitude, _LN2 / 2)
+    # One part of ln(2) is enough: tanh flattens faster than the error grows with k.
+    r = k.multiply_add(-float(_LN2 / 2), magnitude)
+    scale = _power_of_two(exponent, x)
+    series = _polynomial(r, [c * 2**n for n, c in enumerate(_EXPM1_SERIES[x.width], start=2)])
+    e = series.multiply_add(r * r * scale, r.multiply_add(scale * 2, scale - 1))
+    return (e / (e + 2)).copysign(x)
 
 
 def log(x: Real) -> Real:
@@ -56,15 +68,13 @@ def log(x: Real) -> Real:
     return select((x > 0) & (x < math.inf), result, special)
 
 
-def _reduce(x: Real) -> tuple[Int, Real]:
-    """k and r with x = k * ln(2) + r and |r| <= ln(2) / 2."""
+def _nearest_multiple(x: Real, step: Fraction) -> tuple[Real, Int]:
+    """The integer nearest to x / step, as a real and as an integer."""
     # The last place of this number is worth 1. Adding it rounds, and leaves the integer in the low bits,
-    # so r does not wait for a conversion to an integer and back.
+    # so nothing waits for a conversion to an integer and back.
     anchor = x.like(1.5 * 2**x.format.nmant)
-    anchored = x.multiply_add(float(1 / _LN2), anchor)
-    k = anchored - anchor
-    high, low = _split_ln2(x)
-    return anchored.view_int() - anchor.view_int(), k.multiply_add(-low, k.multiply_add(-high, x))
+    anchored = x.multiply_add(float(1 / step), anchor)
+    return anchored - anchor, anchored.view_int() - anchor.view_int()
 
 
 def _split_exponent(x: Real) -> tuple[Real, Real]:
@@ -87,10 +97,6 @@ def _split_ln2(like: Real) -> tuple[float, float]:
 
 def _power_of_two(k: Int, like: Real) -> Real:
     return ((k << like.format.nmant) + like.like(1).view_int()).view_real()
-
-
-def _expm1_near_zero(r: Real) -> Real:
-    return (r * r).multiply_add(_polynomial(r, _EXPM1_SERIES[r.width]), r)
 
 
 def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
