@@ -1,0 +1,9 @@
+"""Rewrites a Python function so that its writes, calls and control flow go through helpers.
+
+`rewrite.py` lists the converters in order, and each converter's module shows what it produces.
+"""
+
+from ssagraph.transpile.converted import Converted, convert, is_converted
+from ssagraph.transpile.names import HELPERS
+
+__all__ = ["HELPERS", "Converted", "convert", "is_converted"]

@@ -1,0 +1,102 @@
+"""From a function to its rewritten code object, and from that to a new function."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Mapping
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+import gast
+
+from ssagraph.errors import CompileError, Location
+from ssagraph.transpile.names import BUILTINS, Names, mangle
+from ssagraph.transpile.rewrite import rewrite
+from ssagraph.transpile.scopes import Node, parameters
+from ssagraph.transpile.source import code_objects, compile_like, find_definition
+from ssagraph.transpile.templates import Templates
+
+SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+# Both are keyed by identity, because code objects from different files can compare equal.
+_conversions: dict[int, "Converted"] = {}
+_products: weakref.WeakValueDictionary[int, CodeType] = weakref.WeakValueDictionary()
+
+
+def convert(function: FunctionType) -> "Converted":
+    """Rewrite `function.__code__`, or return the result of having done so before."""
+    code = function.__code__
+    if id(code) not in _conversions:
+        _conversions[id(code)] = Converted(function)
+        weakref.finalize(code, _conversions.pop, id(code), None)
+    return _conversions[id(code)]
+
+
+def is_converted(function: FunctionType) -> bool:
+    """Whether `function` already calls the helpers, as one defined by rewritten code does."""
+    return id(function.__code__) in _products
+
+
+class Converted:
+    """A rewritten function, not yet bound to helpers, globals or closure cells."""
+
+    def __init__(self, function: FunctionType) -> None:
+        code = function.__code__
+        if code.co_flags & SUSPENDS:
+            raise CompileError(
+                f"{code.co_name} is a generator or an async function, which cannot be compiled.",
+                "Write it as a plain function that returns its results.",
+                Location(code.co_filename, code.co_firstlineno),
+            )
+        node, class_name = find_definition(function)
+        mangle(node, class_name)
+        names = Names(node, code.co_freevars, function.__globals__)
+        self._definition = _bare_definition(node, names)
+        rewrite(self._definition, names)
+        self._helpers = {spelling: helper for helper, spelling in names.helpers.items()}
+        self._code = _compile(self._definition, [*code.co_freevars, *self._helpers], code)
+        _products.update({id(product): product for product in code_objects(self._code)})
+
+    @functools.cached_property
+    def code(self) -> str:
+        """The source of the rewritten function."""
+        from ssagraph.transpile.printer import to_source  # Few programs need astor.
+
+        return to_source(gast.gast_to_ast(self._definition))
+
+    def instantiate(
+        self, helpers: Mapping[str, object], globals_: dict[str, Any], cells: Mapping[str, CellType]
+    ) -> FunctionType:
+        """Make the function, without defaults. `cells` has one for each free variable of the original."""
+        values = {**BUILTINS, **helpers}
+        closure = tuple(
+            CellType(values[self._helpers[name]]) if name in self._helpers else cells[name]
+            for name in self._code.co_freevars
+        )
+        return FunctionType(self._code, globals_, closure=closure)
+
+
+def _bare_definition(node: Node, names: Names) -> Node:
+    """A `def` for `node`, without the parts that Python evaluated when it made the function."""
+    if isinstance(node, gast.Lambda):
+        name, body = names.new("lambda_"), [gast.copy_location(gast.Return(node.body), node.body)]
+    else:
+        name, body = node.name, node.body
+    [definition] = Templates(names).statements("def NAME(): BODY", node, NAME=name, BODY=body)
+    definition.args = node.args
+    definition.args.defaults = []
+    definition.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+    for parameter in parameters(definition):
+        parameter.annotation = None
+    return definition
+
+
+def _compile(definition: Node, free: list[str], original: CodeType) -> CodeType:
+    """Compile `definition` inside a function that is never run, but makes the names in `free` cells."""
+    module = gast.parse(f"def enclosing({', '.join(free)}): pass")
+    # Otherwise the `def` would turn a recursive call of a global into a read of a cell.
+    own_name = [] if definition.name in free else [gast.Global([definition.name])]
+    module.body[0].body = [*own_name, definition]
+    compiled = compile_like(original, gast.gast_to_ast(gast.fix_missing_locations(module)))
+    _, _, code, *_ = code_objects(compiled)
+    return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)

@@ -1,0 +1,74 @@
+"""What the converters have in common: the function at hand, and the way to walk it."""
+
+import ast
+from collections.abc import Iterator
+
+import gast
+
+from ssagraph.transpile.names import Names
+from ssagraph.transpile.scopes import Node, captured_names, local_names
+from ssagraph.transpile.templates import Templates
+
+# Builtins that are done with their iterable and their `key` by the time they return.
+CONSUMERS = ("all", "any", "dict", "frozenset", "list", "max", "min", "set", "sorted", "sum", "tuple")
+
+
+class Function:
+    """A `def` that is being rewritten, and what is known about it."""
+
+    def __init__(self, node: Node, names: Names) -> None:
+        self.node = node
+        self.names = names
+        # These describe the user's code, so they are found before any converter runs.
+        self.locals = local_names(node)
+        self.consumed = set(_consumed_arguments(node, names))
+        self.captured = captured_names(node.body, self.consumed)
+        # These are filled in when jumps become flags.
+        self.stops: dict[Node, str] = {}  # For each loop that can end early, the flag that ends it.
+        self.returns: tuple[str, str] | None = None  # The variables `returned` and `result`.
+
+    def new_local(self, stem: str) -> str:
+        """Add a variable to the function, and return its name."""
+        name = self.names.new(stem)
+        self.locals.add(name)
+        return name
+
+
+class Converter(Templates, ast.NodeTransformer):
+    """Rewrites one kind of construct in one function, with its lambdas but not its nested defs."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function.names)
+        self.function = function
+
+    def run(self) -> None:
+        self.function.node.body = self.block(self.function.node.body)
+
+    def block(self, statements: list[Node]) -> list[Node]:
+        converted = []
+        for statement in statements:
+            replacement = self.visit(statement)
+            converted += replacement if isinstance(replacement, list) else [replacement]
+        return converted
+
+    def visit_If(self, node: Node) -> Node:
+        node.test = self.visit(node.test)
+        node.body, node.orelse = self.block(node.body), self.block(node.orelse)
+        return node
+
+    def visit_FunctionDef(self, node: Node) -> Node:
+        # The body has its own turn. Annotations describe rather than compute, and stay as written.
+        node.decorator_list = [self.visit(decorator) for decorator in node.decorator_list]
+        node.args.defaults = [self.visit(default) for default in node.args.defaults]
+        node.args.kw_defaults = [default and self.visit(default) for default in node.args.kw_defaults]
+        return node
+
+
+def _consumed_arguments(function: Node, names: Names) -> Iterator[Node]:
+    for node in gast.walk(function):
+        if names.calls_builtin(node, *CONSUMERS):
+            # Given several arguments, `min` and `max` return one of them.
+            if len(node.args) == 1 or node.func.id == "sum":
+                yield from node.args[:1]
+            if node.func.id != "dict":
+                yield from (keyword.value for keyword in node.keywords if keyword.arg == "key")

@@ -1,0 +1,144 @@
+"""`break`, `continue` and `return` become flags, and what they would skip runs only if those are unset."""
+
+from typing import NamedTuple
+
+import gast
+
+from ssagraph.transpile.converter import Converter, Function
+from ssagraph.transpile.scopes import Node
+from ssagraph.transpile.templates import constant
+
+GUARD = "if FLAG: pass\nelse: BLOCK"
+
+
+class LoopExits(Converter):
+    """Gives a stop flag to each loop that can end early, and moves its `else` after it."""
+
+    def block(self, statements: list[Node]) -> list[Node]:
+        # Dead code goes, or a `break` in it would earn its loop a flag that nothing sets.
+        reachable = []
+        for statement in super().block(statements):
+            reachable.append(statement)
+            if not _falls_through([statement]):
+                break
+        return reachable
+
+    def visit_For(self, node: Node) -> list[Node]:
+        node.body = self.block(node.body)
+        orelse, node.orelse = self.block(node.orelse), []
+        jumps = _jumps(node.body)
+        if not jumps & {gast.Break, gast.Return}:
+            return [node, *orelse]
+        stop = self.function.stops[node] = self.function.new_local("broke")
+        if orelse and gast.Break in jumps:  # A return skips it as it skips any other statement.
+            orelse = self.statements(GUARD, node, FLAG=stop, BLOCK=orelse)
+        return [*self.statements("STOP = False", node, STOP=stop), node, *orelse]
+
+    visit_While = visit_For
+
+
+class LoopFlags(NamedTuple):
+    stop: str | None  # Ends the loop.
+    skip: str | None  # Ends the iteration. It is `stop` itself unless the loop has a `continue`.
+
+
+class Jumps(Converter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.loops: list[LoopFlags] = []  # Those around the current statement, outermost first.
+        self.returned = self.result = ""
+
+    def run(self) -> None:
+        node = self.function.node
+        last = node.body[-1]
+        ending = [last] if isinstance(last, gast.Return) else []
+        before = node.body[:-1] if ending else node.body
+        if gast.Return not in _jumps(before):
+            node.body = self.block(before) + ending
+            return
+        self.returned, self.result = self.function.new_local("returned"), self.function.new_local("result")
+        self.function.returns = self.returned, self.result
+        node.body = [
+            *self.statements("RESULT = UNSET", node, RESULT=self.result),
+            *self._set([self.returned], False, node),
+            *self.block(before + (ending or self.statements("return", last))),
+            *self.statements("return RESULT", last, RESULT=self.result),
+        ]
+
+    def block(self, statements: list[Node]) -> list[Node]:
+        for position, statement in enumerate(statements):
+            if _jumps([statement]):
+                before, after = statements[:position], statements[position + 1 :]
+                return super().block(before) + self._jump_over(statement, after)
+        return super().block(statements)
+
+    def _jump_over(self, statement: Node, rest: list[Node]) -> list[Node]:
+        """Convert a statement that may jump, and the `rest` of its block."""
+        if not rest or not _falls_through([statement]):
+            return super().block([statement])
+        # A branch is better than a flag: it shows which variables the rest can rely on.
+        if isinstance(statement, gast.If):
+            for jumping, other in (statement.body, statement.orelse), (statement.orelse, statement.body):
+                if not _falls_through(jumping):
+                    other += rest
+                    return super().block([statement])
+        flag = self.loops[-1].skip if self.loops else self.returned
+        converted = super().block([statement])
+        return converted + self.statements(GUARD, statement, FLAG=flag, BLOCK=self.block(rest))
+
+    def visit_For(self, node: Node) -> Node:
+        stop = self.function.stops.get(node)
+        skip = self.function.new_local("skipped") if gast.Continue in _jumps(node.body) else None
+        self.loops.append(LoopFlags(stop, skip or stop))
+        node.body = self._set([skip], False, node) + self.block(node.body)
+        self.loops.pop()
+        return node
+
+    visit_While = visit_For
+
+    def visit_Continue(self, node: Node) -> list[Node]:
+        return self._set([self.loops[-1].skip], True, node)
+
+    def visit_Break(self, node: Node) -> list[Node]:
+        return self._set(list(self.loops[-1]), True, node)
+
+    def visit_Return(self, node: Node) -> list[Node]:
+        result = self.statements(
+            "RESULT = VALUE", node, RESULT=self.result, VALUE=node.value or constant(None)
+        )
+        return result + self._set(
+            [self.returned, *(flag for loop in self.loops for flag in loop)], True, node
+        )
+
+    def _set(self, flags: list[str | None], value: bool, at: Node) -> list[Node]:
+        distinct = filter(None, dict.fromkeys(flags))
+        return [part for flag in distinct for part in self.statements(f"FLAG = {value}", at, FLAG=flag)]
+
+
+def _jumps(block: list[Node]) -> set[type]:
+    """The kinds of jump that may leave `block`, whose loops have no `else`."""
+    kinds = set()
+    for statement in block:
+        match statement:
+            case gast.Break() | gast.Continue() | gast.Return():
+                kinds.add(type(statement))
+            case gast.If():
+                kinds |= _jumps(statement.body + statement.orelse)
+            case gast.For() | gast.While():
+                kinds |= _jumps(statement.body) & {gast.Return}
+    return kinds
+
+
+def _falls_through(block: list[Node]) -> bool:
+    """Whether control may reach the end of `block`."""
+    for statement in block:
+        match statement:
+            case gast.Break() | gast.Continue() | gast.Return() | gast.Raise():
+                return False
+            case gast.If() if not (_falls_through(statement.body) or _falls_through(statement.orelse)):
+                return False
+            case gast.While(test=gast.Constant(value=test)) if test and gast.Break not in _jumps(
+                statement.body
+            ):
+                return False
+    return True

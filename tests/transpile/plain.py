@@ -1,0 +1,131 @@
+"""Helpers that do the plain Python thing, and the means to compare a function with its conversion."""
+
+import ast
+import contextlib
+import itertools
+import linecache
+import operator
+import textwrap
+import traceback
+
+from ssagraph.errors import CompileError
+from ssagraph.transpile import convert
+
+UNSET = object()
+
+
+def setitem(x, index, value):
+    x[index] = value
+    return x
+
+
+def call(function, /, *args, **kwargs):
+    return function(*args, **kwargs)
+
+
+def unsupported(what, way_out):
+    raise CompileError(what, way_out)
+
+
+def cells_of(*functions):
+    return {name: cell for f in functions for name, cell in zip(f.__code__.co_freevars, f.__closure__ or ())}
+
+
+def forget_dead(cells, assigned, live):
+    """Unbind what is said to be dead, so that every test also tests liveness."""
+    assert set(live) <= set(assigned) <= set(cells)
+    for name in set(assigned) - set(live):
+        with contextlib.suppress(ValueError):
+            del cells[name].cell_contents
+
+
+def run_if(test, then, orelse, assigned=(), live=(), returns=None):
+    cells = cells_of(then, orelse)
+    (then if test else orelse)()
+    if returns and set(live) - {returns[1]}:
+        assert returns[0] in live
+        assert isinstance(cells[returns[0]].cell_contents, bool)
+    forget_dead(cells, assigned, live)
+
+
+def run_for(iterable, body, assigned=(), live=(), stop=None):
+    cells = cells_of(body)
+    forget_dead(cells, assigned, live)
+    for item in iterable:
+        body(item)
+        forget_dead(cells, assigned, live)
+        if stop and cells[stop].cell_contents:
+            break
+
+
+def run_while(test, body, assigned=(), live=(), stop=None):
+    cells = cells_of(test, body)
+    forget_dead(cells, assigned, live)
+    while not (stop and cells[stop].cell_contents) and test():
+        body()
+        forget_dead(cells, assigned, live)
+
+
+PLAIN = {
+    "UNSET": UNSET,
+    "attr": getattr,
+    "call": call,
+    "choose": lambda test, a, b: a() if test else b(),
+    "fresh": lambda value: value,
+    "identical": operator.is_,
+    "inplace": lambda name, a, b: getattr(operator, name)(a, b),
+    "logical_and": lambda a, b: a and b(),
+    "logical_not": operator.not_,
+    "logical_or": lambda a, b: a or b(),
+    "run_for": run_for,
+    "run_if": run_if,
+    "run_while": run_while,
+    "set_attr": setattr,
+    "setitem": setitem,
+    "slice": slice,
+    "truth": bool,
+    "unsupported": unsupported,
+}
+
+
+def converted(function, **helpers):
+    result = convert(function).instantiate(PLAIN | helpers, function.__globals__, cells_of(function))
+    result.__defaults__, result.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    return result
+
+
+_numbers = itertools.count()
+
+
+def register(source):
+    """Make `source` known to linecache, as IPython does a cell, and return its file name."""
+    filename = f"<cell {next(_numbers)}>"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    return filename
+
+
+def define(source):
+    """The function `f` that `source` defines. It may call `note(value)`, which logs and returns it."""
+    source = textwrap.dedent(source)
+    log = []
+    namespace = {"log": log, "note": lambda value: (log.append(repr(value)), value)[1]}
+    exec(compile(source, register(source), "exec"), namespace)
+    return namespace["f"]
+
+
+def outcome(function, args):
+    """What a call returns or raises (with the user's line), and what it logged."""
+    try:
+        result = repr(function(*args))
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = [frame.lineno for frame in frames if frame.filename == function.__code__.co_filename][-1]
+        # Read from a nested function, an unbound local gives the base class of UnboundLocalError.
+        result = NameError if isinstance(error, NameError) else type(error), line
+    return result, function.__globals__["log"]
+
+
+def check(source, *calls):
+    for args in calls or [()]:
+        assert outcome(converted(define(source)), args) == outcome(define(source), args)
+    ast.parse(convert(define(source)).code)
