@@ -6,6 +6,7 @@ from ssagraph.transpile.asserts import Asserts
 from ssagraph.transpile.assignments import Assignments
 from ssagraph.transpile.attributes import Attributes
 from ssagraph.transpile.calls import Calls
+from ssagraph.transpile.comprehensions import Comprehensions
 from ssagraph.transpile.control_flow import ControlFlow
 from ssagraph.transpile.converter import Converter, Function
 from ssagraph.transpile.displays import Displays
@@ -18,6 +19,7 @@ from ssagraph.transpile.unsupported import Unsupported
 
 CONVERTERS: tuple[type[Converter], ...] = (
     Unsupported,  # First, so that the others meet only what they know.
+    Comprehensions,
     Asserts,  # Produces `if` and `not`.
     Calls,  # Before any call is generated but that of a helper, and before `super()` moves into a lambda.
     Attributes,

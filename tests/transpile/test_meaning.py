@@ -54,6 +54,7 @@ BODIES = {
     "comprehension variable is also set": "if n:\n k = 1\n y = [k or n for k in range(2)]\n note((k, y))",
     "comprehension variable is also global": "y = [G or n for G in range(2)]\nif n: note(G)\nreturn y",
     "comprehension variable is read later": "k = 3\nif n:\n y = [k for k in range(2)]\n if n > 1: note(k)",
+    "nested comprehensions": "return [([n for n in range(n)], (lambda n=n: n)(n=5)) for n in range(n + 1)]",
     "late binding": "g = lambda: y\nh = (y for _ in G)\nif n: y = 1\nelse: y = 2\nreturn g(), list(h)",
     "closure in a consumer": "gs = list(lambda: y for _ in G)\nif n: y = 1\nreturn gs[0]()",
     "shadowed consumer": "sum = lambda g: g\nh = sum(y for _ in G)\nif n: y = 1\nreturn list(h)",
