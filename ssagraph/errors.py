@@ -35,3 +35,15 @@ class CompileError(Exception):
     def __str__(self) -> str:
         where = self.location.describe() if self.location else ""
         return "\n".join(part for part in (self.cause, where, self.way_out) if part)
+
+
+def blame(error: BaseException, location: Location | None, *, reword: bool = True) -> None:
+    """Make `error` name the user's line: in its message, or with `reword` off in a note below it."""
+    if location is None:
+        return
+    if isinstance(error, CompileError):
+        error.location = error.location or location
+    elif reword and str(error) and error.args == (str(error),):
+        error.args = (f"{error}\n{location.describe()}",)
+    else:
+        error.add_note(location.describe())

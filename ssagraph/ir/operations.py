@@ -1,0 +1,163 @@
+"""Operations and regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from ssagraph.errors import Location
+
+from .values import Operand, Size, Type, Value
+
+
+class OpKind(Protocol):
+    """What the IR needs to know about an op."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def has_effect(self) -> bool: ...
+
+    @property
+    def merges(self) -> bool: ...
+
+    def infer(self, *args: Any, **attrs: Any) -> Any:
+        """The result's type, or a list of types. Raises `IRError` if the arguments do not fit."""
+
+
+class Span(NamedTuple):
+    """`size` positions along an axis: start, start + step, and so on."""
+
+    start: Operand
+    size: Size
+    step: Operand = 1
+
+
+@dataclass(frozen=True)
+class ResultSize:
+    """In an inferred shape: the size is an earlier result of the same operation."""
+
+    position: int
+
+
+class Operation:
+    """One application of an op.
+
+    `args` holds operands, nested in tuples and spans as the op likes, and then regions.
+    `attrs` holds what is fixed at compile time.
+    """
+
+    __slots__ = ("args", "attrs", "kind", "location", "results")
+
+    def __init__(
+        self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any], location: Location | None = None
+    ) -> None:
+        self.kind: Any = kind
+        self.args = args
+        self.attrs = attrs
+        self.location = location
+        self.results: list[Value] = []
+        for type_ in self._inferred():
+            self.results.append(Value(self._resolve(type_), operation=self))
+
+    def _inferred(self) -> list[Type]:
+        types = self.kind.infer(*self.args, **self.attrs)
+        return types if isinstance(types, list) else [types]
+
+    def _resolve(self, type_: Type) -> Type:
+        sizes: Sequence[Any] = type_.shape
+        if not any(isinstance(size, ResultSize) for size in sizes):
+            return type_
+        return type_.with_shape(self.results[s.position] if isinstance(s, ResultSize) else s for s in sizes)
+
+    def expected_types(self) -> list[Type]:
+        """The types that the op's rule gives for the present arguments."""
+        return [self._resolve(type_) for type_ in self._inferred()]
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    @property
+    def regions(self) -> list[Region]:
+        return [arg for arg in self.args if isinstance(arg, Region)]
+
+    @property
+    def operands(self) -> list[Value]:
+        """The values among the arguments, outside regions."""
+        return values_in(self.args)
+
+    @property
+    def inputs(self) -> list[Value]:
+        """Every outside value that this operation needs: operands, their sizes, and what regions capture."""
+        found = _with_sizes(self.operands)
+        for region in self.regions:
+            found += region.captures()
+        return found
+
+    def __repr__(self) -> str:
+        return f"<{self.results} = {self.kind.name}>"
+
+
+@dataclass(eq=False)
+class Region:
+    """Straight-line code. It may use any value that is in scope where it stands."""
+
+    params: list[Value] = field(default_factory=list)
+    operations: list[Operation] = field(default_factory=list)
+    results: list[Operand] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Operation]:
+        """Every operation, nested ones after the one that holds them."""
+        for operation in self.operations:
+            yield operation
+            for region in operation.regions:
+                yield from region.walk()
+
+    def tree(self) -> list[Region]:
+        """This region and all within it, outer ones first."""
+        return [self, *(nested for operation in self.walk() for nested in operation.regions)]
+
+    def defined(self) -> list[Value]:
+        """The values defined directly in this region."""
+        return [*self.params, *(result for op in self.operations for result in op.results)]
+
+    def captures(self) -> list[Value]:
+        """The values that this region uses and does not define, each once."""
+        used = _with_sizes([*self.params, *values_in(self.results)])
+        for operation in self.operations:
+            used += operation.inputs
+        defined = set(self.defined())
+        return [value for value in dict.fromkeys(used) if value not in defined]
+
+
+def values_in(arg: Any) -> list[Value]:
+    """The values in an argument, however it is nested."""
+    if isinstance(arg, Value):
+        return [arg]
+    found = []
+    if isinstance(arg, (tuple, list)):
+        for item in arg:
+            if isinstance(item, Value):
+                found.append(item)
+            elif isinstance(item, (tuple, list)):
+                found += values_in(item)
+    return found
+
+
+def map_values(function: Callable[[Value], Any], arg: Any) -> Any:
+    """An argument with each value in it replaced."""
+    if isinstance(arg, Value):
+        return function(arg)
+    if isinstance(arg, Span):
+        return Span(*[map_values(function, item) for item in arg])
+    if type(arg) in (tuple, list):
+        return type(arg)([map_values(function, item) for item in arg])
+    return arg
+
+
+def _with_sizes(values: list[Value]) -> list[Value]:
+    return values + [size for value in values for size in value.type.shape if isinstance(size, Value)]

@@ -1,0 +1,99 @@
+"""Ops that fail. Every other op relies on the checks before it, and cannot."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from typing import Any
+
+from ssagraph.errors import CompileError, blame
+from ssagraph.ir import BOOL, Operand, Operation, Type, Value, is_literal, type_of
+
+from .definition import Op, Pullback, require, require_ints
+from .pointwise import cast
+from .sizes import INT_MAX
+
+
+class Check(Op):
+    """Unless the condition holds, raises `error` with the values put in the `{}` of its message."""
+
+    has_effect = True
+
+    def infer(self, condition: Operand, *values: Operand, error: Exception) -> list[Type]:
+        require(type_of(condition) == BOOL, "the condition must be a bool")
+        require_ints(*values)
+        return []
+
+    def run(self, condition: bool, *values: int, error: Exception) -> list[Any]:
+        if not condition:
+            raise type(error)(error.args[0].format(*values))
+        return []
+
+    def simplify(self, condition: Operand, *values: Operand, error: Exception) -> list[Any] | None:
+        return [] if condition is True else None
+
+
+class Raise(Op):
+    """Raises a copy of `error`."""
+
+    has_effect = True
+
+    def infer(self, *, error: Exception) -> list[Type]:
+        return []
+
+    def run(self, *, error: Exception) -> Any:
+        raise copy.copy(error)
+
+
+class Fits(Op):
+    """Whether a sum, difference or product of Python ints fits in 64 bits."""
+
+    def infer(self, a: Operand, b: Operand, *, of: str) -> Type:
+        require_ints(a, b)
+        require(of in ("add", "sub", "mul"), "unknown arithmetic")
+        return BOOL
+
+    def run(self, a: int, b: int, *, of: str) -> bool:
+        return bool(-INT_MAX - 1 <= getattr(operator, of)(a, b) <= INT_MAX)
+
+    def simplify(self, a: Operand, b: Operand, *, of: str) -> bool | None:
+        return self.run(a, b, of=of) if is_literal(a) and is_literal(b) else None
+
+
+class Undefined(Op):
+    """Contents that the tracer cannot vouch for. A program is refused if anything reads them."""
+
+    merges = False
+
+    def infer(self, x: Operand, *, error: CompileError) -> Type:
+        return type_of(x)
+
+    def run(self, x: Any, *, error: CompileError) -> Any:
+        raise copy.copy(error)
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, error: CompileError) -> None:
+        back.add(x, self(g, error=error))
+
+
+check = Check("check")
+raise_ = Raise("raise")
+fits = Fits("fits")
+undefined = Undefined("undefined")
+
+
+def ensure(condition: Operand, error: type[Exception], message: str, *values: Operand) -> None:
+    """Raise `error` unless `condition` holds: right now if that is known, otherwise at run time."""
+    if isinstance(condition, Value):
+        check(cast(condition, to=BOOL), *values, error=error(message))
+    elif not condition:
+        raise error(message.format(*["?" if isinstance(value, Value) else value for value in values]))
+
+
+def shape_pattern(shape: tuple[Any, ...]) -> str:
+    """How NumPy's messages show a shape, with a `{}` for each size."""
+    return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
+
+
+def blame_operation(error: BaseException, operation: Operation) -> None:
+    """Name the line behind `operation`. What the user's code raises keeps its own message."""
+    blame(error, operation.location, reword=operation.kind is not raise_)

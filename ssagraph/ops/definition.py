@@ -1,0 +1,126 @@
+"""What an op is, and `bind`, the one way to apply one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, IRError, Operand, Operation, Shape, Value, active_builder, type_of
+
+OPS: dict[str, Op] = {}
+
+
+class Pullback(Protocol):
+    """What a derivative rule works with. The operands that it passes in are those of the forward op."""
+
+    @property
+    def result(self) -> Operand:
+        """The result of the forward op."""
+
+    def value(self, arg: Any) -> Any:
+        """An argument of the forward op, usable here. Only what a rule asks for has to be kept."""
+
+    def shape(self, x: Operand) -> Shape: ...
+
+    def wants(self, x: Operand) -> bool: ...
+
+    def add(self, x: Operand, contribution: Operand) -> None:
+        """Add to the adjoint of `x`, if it has one. The contribution is summed and cast to fit."""
+
+    def update(self, x: Operand, change: Callable[[Operand], Operand]) -> None:
+        """Replace the adjoint of `x` by `change(adjoint)`, so that a small read costs little."""
+
+
+class Op:
+    """One primitive: its shape rule, kernel, rewrites, derivative, effects and aliasing."""
+
+    # Keeps its place in the order, and is never dropped.
+    has_effect = False
+    # An earlier equal operation can serve for a later one.
+    merges = True
+    # The result only rearranges the elements of the first argument.
+    is_view = False
+    # Slow enough per result that storing a scalar result beats computing it twice.
+    is_costly = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        OPS[name] = self
+
+    def __call__(self, *args: Any, **attrs: Any) -> Any:
+        return bind(self, *args, **attrs)
+
+    def infer(self, *args: Any, **attrs: Any) -> Any:
+        """The result's type, or a list of types."""
+        raise NotImplementedError
+
+    def run(self, *args: Any, **attrs: Any) -> Any:
+        """The NumPy kernel. It changes no argument."""
+        raise NotImplementedError
+
+    def simplify(self, *args: Any, **attrs: Any) -> Any:
+        """A cheaper way to the very same results, or None."""
+        return None
+
+    def vjp(self, *args: Any, **attrs: Any) -> None:
+        """Called as `vjp(pullback, cotangent, *args, **attrs)`: pass the cotangent on to the operands."""
+        raise CompileError(f"{self.name} has no derivative", "Compute this from differentiable operations.")
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Update(Op):
+    """An op that changes part of its first argument, and so can run in that argument's buffer."""
+
+    def run(self, x: Any, *args: Any, **attrs: Any) -> Any:
+        return self.run_in_place(np.array(x, order="C"), *args, **attrs)
+
+    def run_in_place(self, *args: Any, **attrs: Any) -> Any:
+        raise NotImplementedError
+
+
+class Write(Update):
+    """An update `(x, index, value)` that can be undone, given the elements that it overwrote."""
+
+    def window(self, index: Any) -> Shape:
+        """The shape of what `index` selects."""
+        raise NotImplementedError
+
+    def overwritten(self, x: Operand, index: Any) -> Operand:
+        raise NotImplementedError
+
+    def undo(self, result: Operand, index: Any, overwritten: Operand) -> Operand:
+        raise NotImplementedError
+
+
+def bind(op: Op, *args: Any, **attrs: Any) -> Any:
+    """Apply `op`: emit it if a program is being built, and otherwise run its kernel."""
+    builder = active_builder()
+    if builder is None:
+        return op.run(*args, **attrs)
+    simpler = op.simplify(*args, **attrs)
+    if simpler is not None:
+        return simpler
+    results = builder.append(op, args, attrs).results
+    return results[0] if len(results) == 1 else list(results)
+
+
+def made_by(x: Operand, *ops: Op) -> Operation | None:
+    """The operation that defines `x`, if it applies one of `ops`."""
+    if isinstance(x, Value) and x.operation is not None and x.operation.kind in ops:
+        return x.operation
+    return None
+
+
+def require(condition: object, message: str) -> None:
+    """A premise of a shape rule."""
+    if not condition:
+        raise IRError(message)
+
+
+def require_ints(*operands: Operand) -> None:
+    require(all(type_of(x) == INT for x in operands), "sizes and positions must be ints")

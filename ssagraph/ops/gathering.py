@@ -1,0 +1,146 @@
+"""Advanced indexing.
+
+An index has one entry per axis: a `Span`, a position, or an array of positions. The arrays have one shape,
+and every position is in bounds. What is selected has that shape, followed by the sizes of the spans.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+
+from .definition import Op, Pullback, Update, Write, require, require_ints
+from .pointwise import astype
+from .reductions import fit
+from .shapes import broadcasts_to
+from .slicing import Index, numpy_slice, span_shape
+
+POSITION = np.dtype(np.int64)
+
+
+def selected_shape(index: Index) -> Shape:
+    shapes = {type_of(entry).shape for entry in index if not isinstance(entry, Span)} - {()}
+    require(len(shapes) == 1, "the index needs arrays, all of one shape")
+    return shapes.pop() + span_shape(index)
+
+
+def _selection(x: Operand, index: Index) -> Type:
+    require(len(index) == type_of(x).rank, "the index needs one entry per axis")
+    for entry in index:
+        if isinstance(entry, Span):
+            require_ints(*entry)
+        else:
+            require(type_of(entry).dtype == POSITION, "positions must be i64")
+    return type_of(x).with_shape(selected_shape(index))
+
+
+def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
+    """A view of `x` with the spans applied and moved to the back, and the positions for its front axes."""
+    view = x[tuple(numpy_slice(entry) if isinstance(entry, Span) else slice(None) for entry in index)]
+    axes = [axis for axis, entry in enumerate(index) if not isinstance(entry, Span)]
+    return np.moveaxis(view, axes, range(len(axes))), tuple(index[axis] for axis in axes)
+
+
+def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
+    """A mask of the positions that no later one repeats."""
+    flat = np.ravel_multi_index(positions, view.shape[: len(positions)])
+    _, from_the_end = np.unique(flat.ravel()[::-1], return_index=True)
+    last = np.zeros(flat.shape, bool)
+    last.flat[flat.size - 1 - from_the_end] = True
+    return last
+
+
+class IndexGet(Op):
+    def infer(self, x: Operand, index: Index) -> Type:
+        return _selection(x, index)
+
+    def run(self, x: Any, index: Index) -> Any:
+        view, positions = _split(x, index)
+        return view[positions]
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index) -> None:
+        back.update(x, lambda adjoint: index_put(adjoint, back.value(index), g, accumulate=True))
+
+
+class IndexPut(Write):
+    """Writes a value, broadcast and cast. Of repeated positions the last wins, unless they accumulate."""
+
+    def infer(self, x: Operand, index: Index, value: Operand, *, accumulate: bool) -> Type:
+        require(broadcasts_to(type_of(value).shape, _selection(x, index).shape), "the value does not fit")
+        return type_of(x)
+
+    def window(self, index: Index) -> Shape:
+        return selected_shape(index)
+
+    def overwritten(self, x: Operand, index: Index) -> Operand:
+        return index_get(x, index)
+
+    def undo(self, result: Operand, index: Index, overwritten: Operand) -> Operand:
+        return self(result, index, overwritten, accumulate=False)
+
+    def run_in_place(self, x: Any, index: Index, value: Any, *, accumulate: bool) -> Any:
+        view, positions = _split(x, index)
+        # NumPy follows memory order, which decides the last write, so everything goes in C order.
+        positions = tuple(np.asarray(entry, order="C") for entry in positions)
+        value = np.asarray(astype(value, x.dtype), order="C")
+        if accumulate:
+            np.add.at(view, positions, np.broadcast_to(value, selected_shape(index)))  # type: ignore[arg-type]
+        else:
+            view[positions] = value
+        return x
+
+    def vjp(
+        self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand, *, accumulate: bool
+    ) -> None:
+        x_grad, value_grad = index_put_grad(
+            g, back.value(index), back.shape(value), value_type=type_of(value).element, accumulate=accumulate
+        )
+        back.add(value, value_grad)
+        back.add(x, x_grad)
+
+
+class IndexPutGrad(Update):
+    """The transpose of `index_put`: gives `x_grad` like the cotangent, and `value_grad` like the value.
+
+    The value's shape and dtype are arguments, since the index cannot tell what was broadcast or cast.
+    """
+
+    def infer(
+        self, g: Operand, index: Index, shape: Shape, *, value_type: Type, accumulate: bool
+    ) -> list[Type]:
+        require(broadcasts_to(shape, _selection(g, index).shape), "the value does not fit")
+        return [type_of(g), value_type.with_shape(shape)]
+
+    def run_in_place(self, g: Any, index: Index, shape: Shape, *, value_type: Type, accumulate: bool) -> Any:
+        view, positions = _split(g, index)
+        taken = view[positions]
+        if not accumulate and taken.size:
+            taken[~_last_writes(view, positions)] = 0
+            view[positions] = 0
+        return [g, fit(taken, value_type.with_shape(shape))]
+
+    def vjp(
+        self, back: Pullback, gs: Any, g: Operand, index: Index, shape: Shape, *, accumulate: bool, **_: Any
+    ) -> None:
+        back.add(g, index_put(gs[0], back.value(index), gs[1], accumulate=accumulate))
+
+
+class Nonzero(Op):
+    """The positions of the `count` true elements of a vector."""
+
+    def infer(self, mask: Operand, count: Size) -> Type:
+        require_ints(count)
+        require(type_of(mask).rank == 1 and type_of(mask).dtype == bool, "the mask must be a bool vector")
+        return Type(POSITION, (count,))
+
+    def run(self, mask: Any, count: int) -> Any:
+        return np.flatnonzero(mask)
+
+
+index_get = IndexGet("index_get")
+index_put = IndexPut("index_put")
+index_put_grad = IndexPutGrad("index_put_grad")
+nonzero = Nonzero("nonzero")

@@ -1,0 +1,133 @@
+"""How elementwise ops work: promotion, casts and folding."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from ssagraph.ir import IRError, Operand, Type, is_literal, type_of
+from ssagraph.ir.values import PYTHON_TYPES
+
+from .definition import Op, Pullback, bind, made_by, require
+from .shapes import broadcast, filler
+
+DTypes: TypeAlias = tuple[np.dtype[Any], ...]
+
+
+class Derivative(Protocol):
+    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None: ...
+
+
+class Pointwise(Op):
+    """Maps a function over arrays of one shape. A scalar operand stands for every element.
+
+    Operands have the dtypes of the op's loop, except Python scalars, which are weak as in NumPy.
+    Calling the op inserts the casts; `bind` does not.
+    """
+
+    def __init__(self, name: str, kernel: Callable[..., Any], loop: Callable[..., DTypes]) -> None:
+        super().__init__(name)
+        self._kernel = kernel
+        self._loop = loop
+        self.rewrite: Callable[..., Operand | None] = lambda *_: None
+        self.derivative: Derivative | None = None
+
+    def __call__(self, *operands: Operand) -> Operand:
+        pairs = zip(operands, self.dtypes(*operands), strict=False)
+        return bind(self, *[x if type_of(x).weak else astype(x, dtype) for x, dtype in pairs])
+
+    def dtypes(self, *operands: Operand) -> DTypes:
+        """The dtypes of the loop that these operands select: one for each, then the result's."""
+        return self._dtypes(*[type_of(x).element for x in operands])
+
+    @functools.cache  # noqa: B019 - ops live for good
+    def _dtypes(self, *types: Type) -> DTypes:
+        # Python scalars are weak only beside an operand that is not.
+        alone = all(type_.weak for type_ in types)
+        weak = [type_.weak and not alone and type_.dtype.kind != "b" for type_ in types]
+        return self._loop(
+            *[PYTHON_TYPES[t.dtype.kind] if w else t.dtype for t, w in zip(types, weak, strict=True)]
+        )
+
+    def infer(self, *operands: Operand) -> Type:
+        types = [type_of(x) for x in operands]
+        try:
+            *inputs, output = self.dtypes(*operands)
+        except TypeError as error:
+            raise IRError(str(error)) from None
+        require(all(t.weak or t.dtype == d for t, d in zip(types, inputs, strict=True)), "a cast is missing")
+        shapes = {type_.shape for type_ in types if type_.shape}
+        require(len(shapes) <= 1, "operands differ in shape")
+        return Type(output, shapes.pop() if shapes else (), all(type_.weak for type_ in types))
+
+    def run(self, *operands: Any) -> Any:
+        result = self._kernel(*operands)
+        for x in operands:
+            if isinstance(x, (np.ndarray, np.generic)):
+                return result
+        return np.asarray(result).item()
+
+    def simplify(self, *operands: Operand) -> Operand | None:
+        if all(map(is_literal, operands)):
+            with np.errstate(all="ignore"):
+                return self.run(*operands)
+        scalars = [_repeated_scalar(x) for x in operands]
+        if any(scalar is not x for scalar, x in zip(scalars, operands, strict=True)):
+            return broadcast(bind(self, *scalars), self.infer(*operands).shape)
+        simpler = self.rewrite(*operands)
+        return simpler if simpler is not None and type_of(simpler) == self.infer(*operands) else None
+
+    def vjp(self, back: Pullback, g: Operand, *operands: Operand) -> None:
+        if self.derivative is None:
+            return super().vjp()
+        return self.derivative.vjp(back, g, operands)
+
+
+class Cast(Op):
+    """Converts to another dtype or kind of scalar, like `astype`."""
+
+    def infer(self, x: Operand, *, to: Type) -> Type:
+        shape = type_of(x).shape
+        require(not (to.weak and shape), "an array cannot be a Python scalar")
+        return Type(to.dtype, shape, to.weak)
+
+    def run(self, x: Any, *, to: Type) -> Any:
+        array = np.asarray(x)
+        if array.dtype.kind == "c" and to.dtype.kind not in "cb":
+            array = array.real
+        converted = array.astype(to.dtype)[()]
+        return converted.item() if to.weak else converted
+
+    def simplify(self, x: Operand, *, to: Type) -> Operand | None:
+        type_ = type_of(x)
+        if type_.element == to:
+            return x
+        if is_literal(x):
+            with np.errstate(all="ignore"):
+                return self.run(x, to=to)
+        if (scalar := _repeated_scalar(x)) is not x:
+            return broadcast(self(scalar, to=to), type_.shape)
+        if (inner := made_by(x, self)) and type_of(inner.args[0]).dtype == type_.dtype:
+            return self(inner.args[0], to=to)
+        return None
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, to: Type) -> None:
+        back.add(x, g)
+
+
+cast = Cast("cast")
+
+
+def astype(x: Operand, dtype: Any) -> Operand:
+    """`x` as a NumPy scalar or array of this dtype."""
+    to = Type(np.dtype(dtype))
+    return x if type_of(x).element == to else cast(x, to=to)
+
+
+def _repeated_scalar(x: Operand) -> Operand:
+    """The scalar that fills `x`, or else `x`."""
+    scalar = filler(x)
+    return x if scalar is None else astype(scalar, type_of(x).dtype)

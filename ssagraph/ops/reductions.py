@@ -1,0 +1,111 @@
+"""Reductions over some axes. They keep the dtype; widening is the caller's business."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Type, type_of
+
+from . import elementwise as ew
+from .definition import Op, Pullback, require
+from .pointwise import astype, cast
+from .shapes import broadcast, reshape
+
+
+class Reduction(Op):
+    is_costly = True
+
+    def __init__(self, name: str, ufunc: np.ufunc) -> None:
+        super().__init__(name)
+        self.ufunc = ufunc
+
+    def identity(self, dtype: np.dtype[Any]) -> Any:
+        """The result over no elements."""
+        return dtype.type(self.ufunc.identity)
+
+    def infer(self, x: Operand, *, axes: tuple[int, ...]) -> Type:
+        type_ = type_of(x)
+        require(list(axes) == sorted(set(axes) & set(range(type_.rank))), "bad axes")
+        return type_.with_shape(size for axis, size in enumerate(type_.shape) if axis not in axes)
+
+    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+        x = np.asarray(x)
+        return self.ufunc.reduce(x, axes, x.dtype, initial=self.identity(x.dtype))
+
+    def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
+        return None if axes else astype(x, type_of(x).dtype)
+
+
+class Sum(Reduction):
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
+        back.add(x, spread(g, back.shape(x), axes))
+
+
+class Product(Reduction):
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
+        # The product of the other factors, without dividing by a factor of zero.
+        factors, shape = back.value(x), back.shape(x)
+        is_zero = ew.equal(factors, 0)
+        nonzero = ew.where(is_zero, 1, factors)
+        zeros = spread(sum_(astype(is_zero, np.int64), axes=axes), shape, axes)
+        others = ew.divide(spread(self(nonzero, axes=axes), shape, axes), nonzero)
+        contribution = ew.scale(spread(g, shape, axes), ew.conjugate(others))
+        back.add(x, ew.where(ew.equal(zeros, is_zero), contribution, 0))
+
+
+class Extreme(Reduction):
+    """The largest or the smallest element. Equal ones share the gradient."""
+
+    def identity(self, dtype: np.dtype[Any]) -> Any:
+        low: Any
+        high: Any
+        if dtype.kind in "iu":
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        elif dtype.kind == "b":
+            low, high = False, True
+        else:
+            high = complex(np.inf, np.inf) if dtype.kind == "c" else np.inf
+            low = -high
+        return dtype.type(low if self.ufunc is np.maximum else high)
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
+        shape = back.shape(x)
+        chosen = is_extreme(back.value(x), spread(back.result, shape, axes))
+        count = astype(sum_(astype(chosen, np.int64), axes=axes), type_of(g).dtype)
+        back.add(x, ew.where(chosen, spread(ew.divide(g, count), shape, axes), 0))
+
+
+sum_ = Sum("sum", np.add)
+prod = Product("prod", np.multiply)
+max_ = Extreme("max", np.maximum)
+min_ = Extreme("min", np.minimum)
+
+
+def is_extreme(x: Operand, extreme: Operand) -> Operand:
+    """Where `x` is its own maximum or minimum, which any NaN in it is."""
+    return ew.logical_or(ew.equal(x, extreme), ew.not_equal(x, x))
+
+
+def all_axes(x: Operand) -> tuple[int, ...]:
+    return tuple(range(type_of(x).rank))
+
+
+def kept_shape(shape: Shape, axes: tuple[int, ...]) -> Shape:
+    """The shape after a reduction with `keepdims`."""
+    return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+
+
+def spread(reduced: Operand, shape: Shape, axes: tuple[int, ...]) -> Operand:
+    """The result of a reduction, repeated along the axes that it lost."""
+    return broadcast(reshape(reduced, kept_shape(shape, axes)) if type_of(reduced).shape else reduced, shape)
+
+
+def fit(g: Operand, type_: Type) -> Operand:
+    """The transpose of a broadcast and a cast: `g` summed and converted down to `type_`."""
+    shape = type_of(g).shape
+    extra = len(shape) - type_.rank
+    axes = tuple(a for a, size in enumerate(shape) if a < extra or (type_.shape[a - extra] == 1 != size))
+    g = sum_(g, axes=axes) if axes else g
+    return cast(reshape(g, type_.shape) if type_.shape else g, to=type_.element)

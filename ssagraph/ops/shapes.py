@@ -1,0 +1,150 @@
+"""Ops that make arrays, and ops that rearrange them whole."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Size, Type, type_of
+
+from .definition import Op, Pullback, made_by, require, require_ints
+
+
+class Constant(Op):
+    """An array known at compile time."""
+
+    def infer(self, *, value: np.ndarray[Any, Any]) -> Type:
+        return type_of(value)
+
+    def run(self, *, value: np.ndarray[Any, Any]) -> Any:
+        return value
+
+    def simplify(self, *, value: np.ndarray[Any, Any]) -> Operand | None:
+        return None if value.shape else value[()]
+
+
+class Iota(Op):
+    """0, 1, ..., size - 1."""
+
+    def infer(self, size: Size) -> Type:
+        require_ints(size)
+        return Type(np.dtype(np.int64), (size,))
+
+    def run(self, size: int) -> Any:
+        return np.arange(size, dtype=np.int64)
+
+
+class Broadcast(Op):
+    """NumPy's broadcasting, of the axes that are missing or have the constant size 1."""
+
+    is_view = True
+
+    def infer(self, x: Operand, shape: Shape) -> Type:
+        require_ints(*shape)
+        require(broadcasts_to(type_of(x).shape, shape), "the shapes do not broadcast")
+        return type_of(x).with_shape(shape) if shape else type_of(x)
+
+    def run(self, x: Any, shape: tuple[int, ...]) -> Any:
+        return np.broadcast_to(x, shape) if shape else x
+
+    def simplify(self, x: Operand, shape: Shape) -> Operand | None:
+        if type_of(x).shape == shape:
+            return x
+        inner = made_by(x, self)
+        return self(inner.args[0], shape) if inner else None
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, shape: Shape) -> None:
+        back.add(x, g)
+
+
+class Reshape(Op):
+    """The same elements, in C order, under another shape. Run-time sizes are taken on trust."""
+
+    is_view = True
+
+    def infer(self, x: Operand, shape: Shape) -> Type:
+        require_ints(*shape)
+        old, new = type_of(x), type_of(x).with_shape(shape)
+        if old.is_static and new.is_static:
+            require(static_size(old) == static_size(new), "the number of elements differs")
+        return new
+
+    def run(self, x: Any, shape: tuple[int, ...]) -> Any:
+        return np.reshape(x, shape)[()]
+
+    def simplify(self, x: Operand, shape: Shape) -> Operand | None:
+        if type_of(x) == type_of(x).with_shape(shape):
+            return x
+        if inner := made_by(x, self):
+            return self(inner.args[0], shape)
+        return refill(x, shape)
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, shape: Shape) -> None:
+        back.add(x, self(g, back.shape(x)))
+
+
+class Transpose(Op):
+    is_view = True
+
+    def infer(self, x: Operand, *, axes: tuple[int, ...]) -> Type:
+        type_ = type_of(x)
+        require(sorted(axes) == list(range(type_.rank)), "the axes are not a permutation")
+        return type_.with_shape(type_.shape[axis] for axis in axes)
+
+    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+        return np.transpose(x, axes)
+
+    def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
+        if list(axes) == sorted(axes):
+            return x
+        if inner := made_by(x, self):
+            return self(inner.args[0], axes=tuple(inner.attrs["axes"][axis] for axis in axes))
+        return refill(x, self.infer(x, axes=axes).shape)
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
+        back.add(x, self(g, axes=inverse(axes)))
+
+
+constant = Constant("constant")
+iota = Iota("iota")
+broadcast = Broadcast("broadcast")
+reshape = Reshape("reshape")
+transpose = Transpose("transpose")
+
+
+def zeros(type_: Type) -> Operand:
+    return broadcast(type_.scalar(0), type_.shape)
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    """Whether `shape` broadcasts to `target` whatever the run-time sizes are."""
+    aligned = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in aligned)
+
+
+def only_moves_ones(old: Shape, new: Shape) -> bool:
+    """Whether a reshape only adds and drops axes of size 1."""
+    return [size for size in old if size != 1] == [size for size in new if size != 1]
+
+
+def inverse(permutation: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))
+
+
+def static_size(type_: Type, unknown: int = 0) -> int:
+    """The number of elements, with `unknown` in place of each run-time size."""
+    return math.prod(size if isinstance(size, int) else unknown for size in type_.shape)
+
+
+def filler(x: Operand) -> Operand | None:
+    """The scalar that `x` repeats, if it is known to."""
+    filled = made_by(x, broadcast)
+    return filled.args[0] if filled and not type_of(filled.args[0]).shape else None
+
+
+def refill(x: Operand, shape: Shape) -> Operand | None:
+    """If `x` repeats one scalar: any rearrangement of it that has this shape."""
+    scalar = filler(x)
+    return None if scalar is None or type_of(scalar).weak else broadcast(scalar, shape)

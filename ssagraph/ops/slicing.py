@@ -1,0 +1,205 @@
+"""Basic indexing. An index has one entry per axis: a position, or a `Span`. All are in bounds."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Size, Span, Type, is_literal, same, type_of
+
+from . import sizes
+from .definition import Op, Pullback, Update, Write, bind, made_by, require, require_ints
+from .elementwise import add, negative, subtract
+from .pointwise import astype
+from .shapes import broadcast, constant, refill, reshape
+
+Index: TypeAlias = tuple[Any, ...]
+
+
+def span_shape(index: Index) -> Shape:
+    return tuple(entry.size for entry in index if isinstance(entry, Span))
+
+
+def whole(shape: Shape) -> Index:
+    return tuple(Span(0, size) for size in shape)
+
+
+def are_disjoint(a: Index, b: Index) -> bool:
+    """Whether two windows of one array are proved to share no element."""
+    for pair in zip(a, b, strict=True):
+        spans = [entry if isinstance(entry, Span) else Span(entry, 1) for entry in pair]
+        if all(same(span.step, 1) for span in spans):
+            for first, second in (spans, spans[::-1]):
+                if sizes.at_most(sizes.Linear.of(first.start) + first.size, second.start):
+                    return True
+    return False
+
+
+def numpy_slice(span: Span) -> slice:
+    """A span whose step is not 0, as NumPy's slice."""
+    start, size, step = span
+    if size <= 0:
+        return slice(0, 0)
+    stop = start + size * step
+    return slice(start, stop if stop >= 0 else None, step)
+
+
+def _numpy_index(index: Index) -> tuple[Any, ...]:
+    """A span with step 0 repeats one position. It is selected once."""
+    return tuple(
+        [
+            entry
+            if not isinstance(entry, Span)
+            else numpy_slice(entry if entry.step else Span(entry.start, min(entry.size, 1)))
+            for entry in index
+        ]
+    )
+
+
+def _repeated_axes(index: Index) -> tuple[int, ...]:
+    spans = [entry for entry in index if isinstance(entry, Span)]
+    return tuple([axis for axis, span in enumerate(spans) if span.step == 0])
+
+
+def _window(x: Operand, index: Index) -> Type:
+    require(len(index) == type_of(x).rank, "the index needs one entry per axis")
+    for entry in index:
+        require_ints(*(entry if isinstance(entry, Span) else [entry]))
+    return type_of(x).with_shape(span_shape(index))
+
+
+class Slice(Op):
+    is_view = True
+
+    def infer(self, x: Operand, index: Index) -> Type:
+        return _window(x, index)
+
+    def run(self, x: Any, index: Index) -> Any:
+        part, shape = np.asarray(x)[_numpy_index(index)], span_shape(index)
+        return part if part.shape == shape else np.broadcast_to(part, shape)  # type: ignore[arg-type]
+
+    def simplify(self, x: Operand, index: Index) -> Operand | None:
+        if index == whole(type_of(x).shape):
+            return x
+        if (write := made_by(x, set_slice)) and write.args[1] == index:
+            return broadcast(write.args[2], span_shape(index))
+        if (known := made_by(x, constant)) and all(map(is_literal, index)):
+            # Out of bounds only behind a check that fails, or in a loop that never runs.
+            if all(0 <= i < n for i, n in zip(index, known.attrs["value"].shape, strict=True)):
+                return known.attrs["value"][index]
+        return refill(x, span_shape(index))
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index) -> None:
+        back.update(x, lambda adjoint: add_slice(adjoint, back.value(index), g))
+
+
+class SliceWrite(Write):
+    """Writes a value, which has the window's shape or is a scalar, into a window of an array."""
+
+    def infer(self, x: Operand, index: Index, value: Operand) -> Type:
+        window = _window(x, index)
+        require(type_of(value) in (window, window.element), "the value does not fit the window")
+        return type_of(x)
+
+    def window(self, index: Index) -> Shape:
+        return span_shape(index)
+
+    def overwritten(self, x: Operand, index: Index) -> Operand:
+        return slice_(x, index)
+
+    def undo(self, result: Operand, index: Index, overwritten: Operand) -> Operand:
+        return set_slice(result, index, overwritten)
+
+
+class SetSlice(SliceWrite):
+    def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
+        if np.ndim(value) and (repeated := _repeated_axes(index)):
+            value = value[tuple(slice(-1 if axis in repeated else 0, None) for axis in range(value.ndim))]
+        x[_numpy_index(index)] = value
+        return x
+
+    def simplify(self, x: Operand, index: Index, value: Operand) -> Operand | None:
+        shape = type_of(x).shape
+        if index == whole(shape):
+            return broadcast(value, shape)
+
+        def is_window(operand: Operand) -> bool:
+            read = made_by(operand, slice_)
+            return read is not None and same(read.args, (x, index))
+
+        if is_window(value):
+            return x
+        # `x[i] += v` as one op has an adjoint that needs no clearing and refilling.
+        if (change := made_by(value, add, subtract)) and is_window(change.args[0]):
+            term = astype(change.args[1], type_of(x).dtype)
+            return add_slice(x, index, term if change.kind is add else negative(term))
+        return None
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand) -> None:
+        index = back.value(index)
+        back.add(value, slice_(g, index))
+        back.add(x, self(g, index, type_of(g).scalar(0)))
+
+
+class AddSlice(SliceWrite):
+    """The transpose of `slice`: where a step is 0, all the values for one position add up."""
+
+    def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
+        if repeated := _repeated_axes(index):
+            shape: Any = span_shape(index)
+            value = np.broadcast_to(value, shape).sum(repeated, x.dtype, keepdims=True)
+        x[_numpy_index(index)] += value
+        return x
+
+    def simplify(self, x: Operand, index: Index, value: Operand) -> Operand | None:
+        return bind(add, x, value) if index == whole(type_of(x).shape) else None
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand) -> None:
+        back.add(value, slice_(g, back.value(index)))
+        back.add(x, g)
+
+
+class Append(Update):
+    """A vector followed by the elements of a value, `size` in all. Tapes grow by this."""
+
+    def infer(self, x: Operand, value: Operand, size: Size) -> Type:
+        require_ints(size)
+        require(type_of(x).rank == 1, "only a vector can grow")
+        require(type_of(x).dtype == type_of(value).dtype, "the dtypes differ")
+        return type_of(x).with_shape((size,))
+
+    def run_in_place(self, x: Any, value: Any, size: int) -> Any:
+        # Room to spare hides behind the vector, in its base.
+        storage = x.base
+        if storage is None or storage.shape < (size,) or storage.ndim != 1 or not _starts(x, storage):
+            storage = np.empty(2 * size, x.dtype)
+            storage[: len(x)] = x
+        storage[len(x) : size] = np.ravel(value)
+        return storage[:size]
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, value: Operand, size: Size) -> None:
+        (before,), shape = back.shape(x), back.shape(value)
+        back.add(value, read_tape(g, before, shape))
+        back.add(x, slice_(g, (Span(0, before),)))
+
+
+def _starts(x: Any, storage: Any) -> bool:
+    return bool(x.dtype == storage.dtype and x.ctypes.data == storage.ctypes.data)
+
+
+slice_ = Slice("slice")
+set_slice = SetSlice("set_slice")
+add_slice = AddSlice("add_slice")
+append = Append("append")
+
+
+def extend_tape(tape: Operand, value: Operand) -> Operand:
+    return append(tape, value, sizes.plus(type_of(tape).shape[0], sizes.product(type_of(value).shape)))
+
+
+def read_tape(tape: Operand, position: Operand, shape: Shape) -> Operand:
+    """The value of this shape that was appended at `position`."""
+    if not shape:
+        return slice_(tape, (position,))
+    return reshape(slice_(tape, (Span(position, sizes.product(shape)),)), shape)

@@ -1,0 +1,1 @@
+"""IR to IR: inference, derivatives, simplification, fusion and buffer assignment."""

@@ -1,0 +1,133 @@
+"""The backward sweep: visits operations in reverse, and accumulates adjoints through branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ssagraph.errors import CompileError, blame
+from ssagraph.ir import (
+    Operand,
+    Operation,
+    Region,
+    Shape,
+    Value,
+    Variable,
+    current_builder,
+    map_values,
+    type_of,
+)
+from ssagraph.ops import sizes
+from ssagraph.ops.control import Branch, Loop, LoopOp, LoopParts, for_, if_
+from ssagraph.ops.definition import made_by
+from ssagraph.ops.elementwise import add
+from ssagraph.ops.reductions import fit
+from ssagraph.ops.shapes import reshape, zeros
+
+from .primals import Primals
+
+
+class Adjoints:
+    """Also the `Pullback` that the ops' rules are given. An adjoint that is still zero is an empty variable."""
+
+    def __init__(self, primals: Primals, active: set[Value]) -> None:
+        self._builder = current_builder()
+        self._primals = primals
+        self._active = active
+        self._adjoints: dict[Value, Variable] = {}
+        self._operation: Operation
+
+    def pull_back(self, region: Region, cotangents: Sequence[Operand | None]) -> list[Operand]:
+        self._primals.enter(region)
+        self._sweep(region, {k: g for k, g in enumerate(cotangents) if g is not None})
+        return [self._adjoint(param).get() for param in region.params]
+
+    @property
+    def result(self) -> Operand:
+        return self._primals.get(self._operation.result)
+
+    def value(self, arg: Any) -> Any:
+        return map_values(self._primals.get, arg)
+
+    def shape(self, x: Operand) -> Shape:
+        return tuple(self.value(type_of(x).shape))
+
+    def wants(self, x: Operand) -> bool:
+        return isinstance(x, Value) and x in self._active
+
+    def add(self, x: Operand, contribution: Operand) -> None:
+        if self.wants(x):
+            adjoint = self._adjoint(x)
+            term, total = fit(contribution, self._primals.type(x)), adjoint.peek()
+            adjoint.set(term if total is None else add(total, term))
+
+    def update(self, x: Operand, change: Callable[[Operand], Operand]) -> None:
+        if not self.wants(x):
+            return
+        if (view := made_by(x, reshape)) and type_of(base := view.args[0]).shape:
+            # Working in the base's adjoint spares an array of zeros for each read through the view.
+            self.update(base, lambda g: reshape(change(reshape(g, self.shape(x))), self.shape(base)))
+        else:
+            self._adjoint(x).set(change(self._adjoint(x).get()))
+
+    def _adjoint(self, value: Value) -> Variable:
+        if value not in self._adjoints:
+            home = self._primals.scope_of(value)
+            self._adjoints[value] = Variable(
+                None, default=lambda: zeros(self._primals.type(value)), home=home
+            )
+        return self._adjoints[value]
+
+    def _cotangents(self, operation: Operation) -> dict[int, Operand]:
+        """By position, the adjoints of the results that are not zero."""
+        found = {k: self._adjoints[r].peek() for k, r in enumerate(operation.results) if r in self._adjoints}
+        return {position: g for position, g in found.items() if g is not None}
+
+    def _sweep(self, region: Region, cotangents: dict[int, Operand]) -> None:
+        for position, g in cotangents.items():
+            self.add(region.results[position], g)
+        for operation in reversed(region.operations):
+            with self._builder.located(operation.location):
+                if self._cotangents(operation) or (operation.regions and self._primals.restores(operation)):
+                    self._transpose(operation)
+                self._primals.step_back(operation)
+
+    def _transpose(self, operation: Operation) -> None:
+        if operation.kind is if_:
+            return self._branch(operation)
+        if isinstance(operation.kind, LoopOp):
+            return self._loop(operation)
+        self._operation = operation
+        gs = [self._adjoint(result).get() for result in operation.results]
+        try:
+            operation.kind.vjp(self, gs[0] if len(gs) == 1 else gs, *operation.args, **operation.attrs)
+        except CompileError as error:
+            blame(error, operation.location)
+            raise
+
+    def _branch(self, operation: Operation) -> None:
+        cotangents = self._cotangents(operation)
+        branch = Branch(self.value(operation.args[0]))
+        for arm, region in zip(branch.arms, operation.regions, strict=True):
+            with self._builder.inside(arm):
+                self._primals.enter_branch(operation, region)
+                self._sweep(region, cotangents)
+        branch.finish()
+
+    def _loop(self, operation: Operation) -> None:
+        parts = LoopParts(operation)
+        count = self.value(parts.count)
+        loop = Loop(for_, count)
+        carried: dict[int, Value] = {}
+        for position, (param, final) in enumerate(zip(parts.params, parts.finals, strict=True)):
+            if self.wants(param):
+                g = self._adjoint(final).get()
+                sizes_ = zip(param.type.shape, final.type.shape, type_of(g).shape, strict=True)
+                carried[position] = loop.scope.carry(g, [size if a == b else None for a, b, size in sizes_])
+        with self._builder.inside(loop.scope):
+            self._primals.enter_loop(parts, sizes.minus(sizes.minus(count, 1), loop.counter))
+            self._sweep(parts.body, {operation.kind.leading + k: g for k, g in carried.items()})
+            updates = {g: self._adjoint(parts.params[k]).get() for k, g in carried.items()}
+        finals = loop.finish(updates)
+        for position, g in carried.items():
+            self.add(parts.inits[position], finals[g])

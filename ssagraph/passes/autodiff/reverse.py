@@ -1,0 +1,102 @@
+"""Puts a gradient together: the backward sweep is built first, and tells the forward sweep what to record."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, Variable, current_builder, values_in
+from ssagraph.ops.shapes import zeros
+from ssagraph.ops.slicing import extend_tape
+
+from ..chains import Chains
+from ..dataflow import dependencies, reachable
+from ..rewrite import Rewriter
+from ..simplify import remove_dead_code
+from .adjoints import Adjoints
+from .primals import Primals, Tapes
+from .retention import Retention, choose_retention
+
+
+def differentiate(
+    region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], list[Operand]]:
+    """Emit `region` on `args`, and then its pullback of `cotangents`, one per result or None.
+
+    Returns the results, and the gradient for each argument. What the region captures is held constant.
+    """
+    chains = Chains(region)
+    active = _active_values(region, cotangents)
+
+    def backward_sweep(retention: Retention) -> tuple[Region, Tapes]:
+        scope = Scope(None)
+        with current_builder().inside(scope):
+            primals = Primals(region, chains, retention)
+            scope.region.results = Adjoints(primals, active).pull_back(region, cotangents)
+        remove_dead_code(scope.region)
+        used = set(scope.region.captures())
+        return scope.region, {key: tape for key, tape in primals.tapes.items() if tape in used}
+
+    # A sweep that tapes whatever it asks for shows what is needed. There may be cheaper ways to get that.
+    backward, tapes = backward_sweep(Retention(taped=None))
+    if tapes:
+        needed = [key for key in tapes if isinstance(key, Value)]
+        backward, tapes = backward_sweep(choose_retention(region, chains, needed))
+
+    forward = _Recorder(tapes)
+    for param, arg in zip(region.params, args, strict=True):
+        forward.define(param, arg)
+    results = forward.inline(region)
+    return results, Rewriter(forward.finish()).inline(backward)
+
+
+def _active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
+    """The floating-point values on a path from a parameter to a result that has a cotangent."""
+    needs = {
+        value: [source for source in sources if source.type.dtype.kind in "fc"]
+        for value, sources in dependencies(region).items()
+    }
+    users = defaultdict(list)
+    for value, sources in needs.items():
+        if value.type.dtype.kind in "fc":
+            for source in sources:
+                users[source].append(value)
+    outputs = values_in(
+        [result for result, g in zip(region.results, cotangents, strict=True) if g is not None]
+    )
+    return reachable(region.params, users) & reachable(outputs, needs)
+
+
+class _Recorder(Rewriter):
+    """The forward sweep: the function itself, and the appends that fill the tapes."""
+
+    def __init__(self, tapes: Tapes) -> None:
+        super().__init__()
+        self._placeholders = tapes
+        self._tapes = {
+            key: Variable(zeros(Type(tape.type.dtype, (0,))), grows=True) for key, tape in tapes.items()
+        }
+
+    def define(self, old: Value, new: Operand) -> None:
+        super().define(old, new)
+        if old in self._tapes:
+            self._record(old, new)
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation in self._tapes:
+            self._record(operation, operation.kind.overwritten(*self.get(operation.args[:2])))
+        return super().emit(operation)
+
+    def finish(self) -> dict[Value, Operand]:
+        """What the values that the backward sweep captures have become."""
+        for key, placeholder in self._placeholders.items():
+            tape = self._tapes[key].get()
+            for old, new in zip(values_in(placeholder.type.shape), tape.type.shape, strict=True):
+                self.replacements[old] = new
+            self.replacements[placeholder] = tape
+        return self.replacements
+
+    def _record(self, key: Value | Operation, value: Operand) -> None:
+        tape = extend_tape(self._tapes[key].get(), value)
+        tape.name = "tape"
+        self._tapes[key].set(tape)

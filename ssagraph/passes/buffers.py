@@ -1,0 +1,109 @@
+"""Buffer assignment: an update takes over its operand's buffer, after a copy if the old value lives on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ssagraph.errors import Location
+from ssagraph.ir import Operand, Operation, Program, Region, Value
+from ssagraph.ops.control import LoopOp, if_
+from ssagraph.ops.planning import copy
+from ssagraph.ops.shapes import constant
+
+from .chains import Chains
+from .ownership import arrays_in, replace_taken_over, root_of, taken_over
+
+
+@dataclass
+class Plan:
+    """A program in which every update may run in place, and when each buffer falls free."""
+
+    program: Program
+    # The parameters that the program may overwrite, by position, each with the result that it turns into.
+    donated: Mapping[int, int]
+    # The buffers that are dead after an operation, or on entry to a region.
+    releases: dict[Operation | Region, list[Value]] = field(default_factory=dict)
+
+
+def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
+    """Of the (parameter, result) pairs in `written`, those where nothing but the writes lies in between.
+
+    Only these may use the caller's memory: after an error it must hold no other array's data.
+    """
+    chains, body = Chains(program.body), program.body
+    return {
+        param: result
+        for param, result in written.items()
+        if (chain := chains.of.get(body.params[param])) and chain.last is body.results[result]
+    }
+
+
+def assign_buffers(program: Program, donated: Mapping[int, int], *, always_copy: bool = False) -> Plan:
+    """Insert copies into a fused program, in place. With `always_copy` no buffer is ever taken over."""
+    plan = Plan(program, donated)
+    owned = {program.body.params[position] for position in donated}
+    _Assignment(plan, always_copy).visit(program.body, owned)
+    return plan
+
+
+class _Assignment:
+    def __init__(self, plan: Plan, always_copy: bool) -> None:
+        self._releases = plan.releases
+        self._always_copy = always_copy
+
+    def visit(self, region: Region, given: set[Value]) -> None:
+        """Walk `region` backward. `given` are the arrays from outside that it may use up."""
+        made = [operation.results for operation in region.operations if operation.kind is not constant]
+        owned = given | set(arrays_in(made))
+        live: set[Value] = set()
+        backward: list[Operation] = []
+
+        def hand_over(
+            operands: list[Operand], kept: set[Value], location: Location | None
+        ) -> list[Operation]:
+            """Replace by copies the operands that cannot be given away. Returns the copies."""
+            copies, remaining = [], Counter(arrays_in(operands))
+            for position, x in enumerate(operands):
+                if arrays_in(x):
+                    remaining[x] -= 1
+                    if self._always_copy or x not in owned or x in live or x in kept or remaining[x]:
+                        copies.append(Operation(copy, (x,), {}, location))
+                        operands[position] = copies[-1].result
+                        owned.add(copies[-1].result)
+            return copies
+
+        def place(operation: Operation, moved: list[Value]) -> None:
+            inputs = list(dict.fromkeys(arrays_in(operation.inputs)))
+            dying = [x for x in inputs if x in owned and x not in live]
+            if operation.kind is if_:
+                for arm in operation.regions:
+                    self.visit(arm, set(dying))
+                dying = []
+            elif isinstance(operation.kind, LoopOp):
+                (body,) = operation.regions
+                self.visit(body, set(arrays_in(body.params)))
+            unused = [x for x in arrays_in(operation.results) if x in owned and x not in live]
+            self._releases[operation] = [x for x in dying if x not in moved] + unused
+            live.update(inputs)
+            backward.append(operation)
+
+        copies = hand_over(region.results, set(), None)
+        live.update(arrays_in(region.results))
+        for operation in reversed([*region.operations, *copies]):
+            operands = taken_over(operation)
+            copies = hand_over(operands, _also_read(operation), operation.location) if operands else []
+            replace_taken_over(operation, operands)
+            place(operation, arrays_in(operands))
+            for inserted in reversed(copies):
+                place(inserted, [])
+        region.operations = backward[::-1]
+        self._releases[region] = sorted(given - live, key=lambda value: value.serial)
+
+
+def _also_read(operation: Operation) -> set[Value]:
+    """What an operation reads besides taking it over. Fusion has vetted the reads inside a kernel."""
+    if isinstance(operation.kind, LoopOp):
+        return set(operation.args[2].captures())
+    return set(arrays_in(root_of(operation).args[1:]))

@@ -1,0 +1,123 @@
+"""Finds the values that are successive versions of one array.
+
+A chain runs through writes, through branches that hand the array on, and through loops that carry it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ssagraph.ir import Operation, Region, Value, type_of, values_in
+from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.definition import Write
+
+from .dataflow import homes
+
+
+@dataclass(eq=False)
+class Chain:
+    home: Region
+    # The newest version that `home` itself defines.
+    last: Value
+    writes: list[Operation] = field(default_factory=list)
+    # Chains that a loop swaps with one another, this one included, share this list.
+    group: list[Chain] = field(default_factory=list)
+
+
+class Chains:
+    def __init__(self, region: Region) -> None:
+        self._top = region
+        self._homes = homes(region)
+        self._previous: dict[Value, Value] = {}
+        # Per loop: for each position whose update is a version of a parameter, that parameter's position.
+        self._cycles: dict[Operation, dict[int, int]] = {}
+        self.of: dict[Value, Chain] = {}
+        self._link(region)
+        self._assign(region, set())
+
+    def home(self, value: Value) -> Region:
+        return self._homes.get(value, self._top)
+
+    def previous(self, value: Value) -> Value | None:
+        """The version before `value` in its chain."""
+        before = self._previous.get(value)
+        return before if before is not None and self.of.get(before) is self.of.get(value) else None
+
+    def _link(self, region: Region) -> None:
+        """Give each version at most one successor: the last operation that changes it."""
+        claimed = set(values_in(region.results))
+        for operation in reversed(region.operations):
+            for nested in operation.regions:
+                self._link(nested)
+            for result, before in self._candidates(operation):
+                if isinstance(before, Value) and before.type.shape and before not in claimed:
+                    claimed.add(before)
+                    self._previous[result] = before
+
+    def _candidates(self, operation: Operation) -> Iterator[tuple[Value, object]]:
+        if isinstance(operation.kind, Write):
+            yield operation.result, operation.args[0]
+        elif operation.kind is if_:
+            for position, result in enumerate(operation.results):
+                first, second = (self._origin(arm.results[position], arm) for arm in operation.regions)
+                if first is second:
+                    yield result, first
+        elif isinstance(operation.kind, LoopOp):
+            parts = LoopParts(operation)
+            self._cycles[operation] = cycles = self._find_cycles(parts)
+            yield from ((parts.finals[position], parts.inits[position]) for position in cycles)
+
+    def _origin(self, version: object, region: Region) -> object:
+        while isinstance(version, Value) and self.home(version) is region and version in self._previous:
+            version = self._previous[version]
+        return version
+
+    def _find_cycles(self, parts: LoopParts) -> dict[int, int]:
+        steady: dict[object, int] = {
+            param: position
+            for position, (param, init) in enumerate(zip(parts.params, parts.inits, strict=True))
+            if param.type.shape and param.type == type_of(init)
+        }
+        origins = {
+            position: self._origin(parts.updates[position], parts.body) for position in steady.values()
+        }
+        sources = {position: steady[origin] for position, origin in origins.items() if origin in steady}
+        while True:
+            fed = set(sources.values())
+            closed = {to: source for to, source in sources.items() if to in fed and source in sources}
+            if closed == sources:
+                return closed
+            sources = closed
+
+    def _assign(self, region: Region, inherited: set[Value]) -> None:
+        for operation in region.operations:
+            continued = set()
+            for result in operation.results:
+                before = self._previous.get(result)
+                if before is not None and (self.home(before) is region or before in inherited):
+                    continued.add(before)
+                    chain = self.of[result] = self._chain(before)
+                    if chain.home is region:
+                        chain.last = result
+                    if isinstance(operation.kind, Write):
+                        chain.writes.append(operation)
+            if operation in self._cycles:
+                self._carry(LoopParts(operation), self._cycles[operation])
+            for nested in operation.regions:
+                self._assign(nested, continued if operation.kind is if_ else set())
+
+    def _carry(self, parts: LoopParts, cycles: dict[int, int]) -> None:
+        for position, source in cycles.items():
+            chain, other = self._chain(parts.finals[position]), self._chain(parts.finals[source])
+            self.of[parts.params[position]] = chain
+            if chain.group is not other.group:
+                chain.group += other.group
+                for member in chain.group:
+                    member.group = chain.group
+
+    def _chain(self, value: Value) -> Chain:
+        if value not in self.of:
+            chain = self.of[value] = Chain(self.home(value), value)
+            chain.group.append(chain)
+        return self.of[value]

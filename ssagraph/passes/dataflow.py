@@ -1,0 +1,48 @@
+"""Which values depend on which, across branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ssagraph.ir import Region, Value, values_in
+from ssagraph.ops.control import LoopOp, LoopParts, if_
+
+
+def dependencies(region: Region) -> dict[Value, list[Value]]:
+    """For each value defined in `region`, at any depth: the values that it is made from directly."""
+    needs: dict[Value, list[Value]] = {param: [] for param in region.params}
+    for operation in region.walk():
+        if operation.kind is if_:
+            condition, then, otherwise = operation.args
+            for result, *yielded in zip(operation.results, then.results, otherwise.results, strict=True):
+                needs[result] = values_in([condition, yielded])
+        elif isinstance(operation.kind, LoopOp):
+            parts = LoopParts(operation)
+            needs[parts.counter] = values_in([parts.head, parts.proceed])
+            needs.update({result: [parts.counter] for result in operation.results})
+            for param, init, update, final in zip(
+                parts.params, parts.inits, parts.updates, parts.finals, strict=True
+            ):
+                needs[param] = values_in([init, update])
+                needs[final].append(param)
+        else:
+            needs.update({result: operation.operands for result in operation.results})
+    for value, sources in needs.items():
+        sources += values_in(value.type.shape)
+    return needs
+
+
+def reachable(starts: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -> set[Value]:
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        for value in edges.get(pending.pop(), ()):
+            if value not in found:
+                found.add(value)
+                pending.append(value)
+    return found
+
+
+def homes(region: Region) -> dict[Value, Region]:
+    """The region that defines each value."""
+    return {value: home for home in region.tree() for value in home.defined()}

@@ -1,0 +1,224 @@
+"""Groups array operations into kernels, each of which runs as one loop nest.
+
+Afterwards every array outside a kernel is a buffer of its own: views exist only inside the kernels that
+read through them. A view that would outlive a write to its base is copied instead, where it stood.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of
+from ssagraph.ops.control import if_
+from ssagraph.ops.definition import Update
+from ssagraph.ops.gathering import index_get, index_put, nonzero
+from ssagraph.ops.planning import fused
+from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.products import matmul
+from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
+from ssagraph.ops.slicing import SliceWrite, are_disjoint, slice_
+
+from .ownership import arrays_in, taken_over
+
+
+@dataclass(eq=False)
+class _Kernel:
+    root: Operation
+    # The operations that feed the root, each with the ways in which its result is used.
+    members: dict[Operation, set[_Use]] = field(default_factory=dict)
+
+    @property
+    def has_room(self) -> bool:
+        """Past some size a kernel only runs out of registers, and takes long to compile."""
+        return len(self.members) < 100
+
+
+class _Use(NamedTuple):
+    kernel: _Kernel
+    # The operations on the way from the root that change which element is asked for.
+    path: tuple[Operation, ...] = ()
+    # Whether one element may be asked for many times.
+    repeats: bool = False
+    # Whether the user needs an address and strides, as BLAS does.
+    strided: bool = False
+
+
+def fuse(region: Region, can_inline: Callable[[Operation], bool] = lambda _: True) -> None:
+    """Fuse in place. An elementwise operation that fails `can_inline` is left to run on whole arrays."""
+    stored: set[Value] = set()
+    while True:
+        grouping = _Grouping(region, stored, can_inline)
+        conflicts = {value for kernel in grouping.kernels.values() for value in _conflicts(kernel)}
+        if conflicts <= stored:
+            break
+        stored |= conflicts
+    for home in region.tree():
+        kept = [operation for operation in home.operations if operation not in grouping.absorbed]
+        home.operations = [_outline(grouping.kernels[op]) if op in grouping.kernels else op for op in kept]
+
+
+class _Grouping:
+    """Walks backward, so that all the uses of a value are known when its operation is reached."""
+
+    def __init__(self, region: Region, stored: set[Value], can_inline: Callable[[Operation], bool]) -> None:
+        self._can_inline = can_inline
+        self._stored = set(stored)
+        self._forced = stored
+        self._uses: defaultdict[Value, set[_Use]] = defaultdict(set)
+        self.kernels: dict[Operation, _Kernel] = {}
+        self.absorbed: set[Operation] = set()
+        self._visit(region)
+
+    def _visit(self, region: Region) -> None:
+        self._stored.update(arrays_in(region.results))
+        # A nested operation runs at the time of the one that holds it, and overlaps what that one does.
+        times: dict[Operation, float] = {}
+        overwrites: defaultdict[Value, list[int]] = defaultdict(list)
+        for time, operation in enumerate(region.operations):
+            times[operation] = time
+            times.update({inner: time + 0.5 for nested in operation.regions for inner in nested.walk()})
+            for value in _overwritten(operation):
+                overwrites[value].append(time)
+
+        for operation in reversed(region.operations):
+            for nested in operation.regions:
+                self._visit(nested)
+            if self._is_producer(operation):
+                later = [
+                    overwrites[x][bisect_right(overwrites[x], times[operation]) :] for x in operation.operands
+                ]
+                deadline = min((at[0] for at in later if at), default=len(region.operations))
+                if self._sink(operation, times, deadline):
+                    self.absorbed.add(operation)
+                    continue
+            self._start_kernel(operation)
+
+    def _is_producer(self, operation: Operation) -> bool:
+        """Whether it can give any one element of its result on demand."""
+        kind = operation.kind
+        elementwise = isinstance(kind, Cast) or (isinstance(kind, Pointwise) and self._can_inline(operation))
+        return (elementwise or kind.is_view or kind in (iota, index_get)) and bool(
+            operation.result.type.shape
+        )
+
+    def _sink(self, operation: Operation, times: dict[Operation, float], deadline: int) -> bool:
+        """Move `operation` into the kernels that use it, where that is safe and pays. True if into all."""
+        kind, uses = operation.kind, self._uses[operation.result]
+        if operation.result in self._forced:
+            return False
+        # For a broadcast it is the base, being smaller, that is better copied.
+        accepted = {use for use in uses if times[use.kernel.root] <= deadline or kind is broadcast}
+        if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
+            accepted = {use for use in accepted if not use.strided}
+        if not kind.is_view and kind is not iota:
+            # Work is never done twice, nor moved into a branch or a loop.
+            once = len(uses) == 1 and operation.result not in self._stored
+            accepted = {
+                use
+                for use in accepted
+                if once and not use.repeats and times[use.kernel.root] % 1 == 0 and use.kernel.has_room
+            }
+        for use in accepted:
+            use.kernel.members.setdefault(operation, set()).add(use)
+            self._ask_operands(operation, use)
+        return accepted == uses and operation.result not in self._stored
+
+    def _start_kernel(self, operation: Operation) -> None:
+        kind = operation.kind
+        is_consumer = isinstance(kind, (Reduction, Update)) or kind.is_view or kind in (matmul, nonzero)
+        if is_consumer or self._is_producer(operation):
+            kernel = self.kernels[operation] = _Kernel(operation)
+            self._ask_operands(operation, _Use(kernel, repeats=kind is matmul, strided=kind is matmul))
+        else:
+            self._stored.update(arrays_in(operation.args))
+
+    def _ask_operands(self, operation: Operation, use: _Use) -> None:
+        kind = operation.kind
+        for position, arg in enumerate(operation.args):
+            for x in arrays_in(arg):
+                if position == 0 and (isinstance(kind, Update) or _needs_flat_operand(operation)):
+                    self._stored.add(x)
+                    continue
+                moves = kind.is_view or not isinstance(kind, (Pointwise, Cast, SliceWrite))
+                path = (*use.path, operation) if moves else use.path
+                repeats = use.repeats or _repeats(operation, position, x)
+                self._uses[x].add(use._replace(path=path, repeats=repeats))
+
+
+def _overwritten(operation: Operation) -> Iterator[Value]:
+    if operation.kind is if_:
+        for arm in operation.regions:
+            yield from arrays_in(arm.results)
+            for inner in arm.operations:
+                yield from _overwritten(inner)
+    elif operation.kind is reshape:
+        return
+    yield from arrays_in(taken_over(operation))
+
+
+def _needs_flat_operand(operation: Operation) -> bool:
+    """A real change of shape is free on a buffer, but would cost a division per element on anything else."""
+    if operation.kind is not reshape:
+        return False
+    old = type_of(operation.args[0]).shape
+    return len(old) > 1 and not only_moves_ones(old, operation.args[1])
+
+
+def _repeats(operation: Operation, position: int, x: Value) -> bool:
+    kind = operation.kind
+    if kind is slice_:
+        return any(isinstance(entry, Span) and isinstance(entry.step, Value) for entry in operation.args[1])
+    if kind is index_get:
+        return position == 0 or x.type.shape != operation.result.type.shape
+    if kind is index_put:
+        return bool(x.type.shape != kind.window(operation.args[1]))
+    return kind is broadcast
+
+
+def _broadcasts_stack(operation: Operation) -> bool:
+    """Whether a broadcast leaves the matrices in its last two axes as they are."""
+    return type_of(operation.args[0]).shape[-2:] == operation.result.type.shape[-2:]
+
+
+def _conflicts(kernel: _Kernel) -> Iterator[Value]:
+    """What must be stored first so that an update never reads an element that it has overwritten."""
+    root = kernel.root
+    if not isinstance(root.kind, Update):
+        return
+    target, index = root.args[:2]
+    for member, uses in kernel.members.items():
+        if target not in member.operands:
+            continue
+        if member.kind is slice_ and isinstance(root.kind, SliceWrite):
+            in_step = member.args[1] == index and not any(use.path for use in uses)
+            if in_step or are_disjoint(member.args[1], index):
+                continue
+        if member.kind is not broadcast and all(use.repeats for use in uses):
+            yield member.result
+        else:
+            yield from arrays_in(root.args[1:])
+
+
+def _outline(kernel: _Kernel) -> Operation:
+    root = kernel.root
+    if not kernel.members:
+        return root
+    body, copies = Region(), {}
+    for operation in (*reversed(kernel.members), root):
+        args = map_values(lambda value: copies.get(value, value), operation.args)
+        if operation is root and isinstance(root.kind, Update):
+            args = (root.args[0], *args[1:])
+        clone = Operation(operation.kind, args, operation.attrs, operation.location)
+        body.operations.append(clone)
+        copies.update(zip(operation.results, clone.results, strict=True))
+    body.results = list(body.operations[-1].results)
+    outlined = Operation(fused, (body,), {}, root.location)
+    outlined.results = root.results
+    for result in outlined.results:
+        result.operation = outlined
+    return outlined

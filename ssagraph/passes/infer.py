@@ -1,0 +1,26 @@
+"""Shape and dtype inference: the same program for other input types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ssagraph.ir import IRError, Operation, Program, Type
+
+from .rewrite import Rewriter
+
+
+class _Retyper(Rewriter):
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        # Unlike `bind`, calling an elementwise op casts operands whose dtypes no longer agree.
+        return operation.kind(*args, **operation.attrs)
+
+
+def infer_types(program: Program, inputs: Sequence[Type]) -> Program:
+    """`program` with these parameter types, and every other type derived from them by the ops' rules.
+
+    Sizes and dtypes that are written out as arguments stay; `IRError` says if they no longer fit.
+    """
+    if len(inputs) != len(program.body.params):
+        raise IRError(f"{program.name} takes {len(program.body.params)} inputs, not {len(inputs)}")
+    return Program(program.name, _Retyper().rebuild(program.body, inputs))

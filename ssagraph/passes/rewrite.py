@@ -1,0 +1,107 @@
+"""Emits a region again, op by op. Passes override the steps that they change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ssagraph.ir import (
+    Builder,
+    Operand,
+    Operation,
+    Region,
+    Type,
+    Value,
+    current_builder,
+    map_values,
+    same,
+    type_of,
+)
+from ssagraph.ops.control import Branch, Loop, LoopOp, LoopParts, if_
+from ssagraph.ops.definition import bind
+
+
+class Rewriter:
+    """Since everything goes through `bind` again, rewriting also folds, merges and infers types."""
+
+    def __init__(self, replacements: Mapping[Value, Operand] | None = None) -> None:
+        self.replacements = dict(replacements or {})
+
+    def get(self, arg: Any) -> Any:
+        """An argument in terms of the new values. Values from outside the region stay."""
+        return map_values(lambda value: self.replacements.get(value, value), arg)
+
+    def define(self, old: Value, new: Operand) -> None:
+        self.replacements[old] = new
+        if isinstance(new, Value):
+            new.name = new.name or old.name
+
+    def rebuild(self, region: Region, param_types: Sequence[Type] | None = None) -> Region:
+        """A new region that does what `region` does."""
+        builder = Builder()
+        rebuilt = builder.scope.region
+        for position, param in enumerate(region.params):
+            type_ = param_types[position] if param_types else param.type
+            rebuilt.params.append(Value(type_._replace(shape=self.get(type_.shape))))
+            self.define(param, rebuilt.params[-1])
+        with builder.activated():
+            rebuilt.results = self.inline(region)
+        return rebuilt
+
+    def inline(self, region: Region) -> list[Operand]:
+        """Emit the operations of `region`, whose parameters are defined already. Returns its results."""
+        builder = current_builder()
+        for operation in region.operations:
+            with builder.located(operation.location):
+                for old, new in zip(operation.results, self.emit(operation), strict=True):
+                    self.define(old, new)
+        return list(self.get(region.results))
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation.kind is if_:
+            return self._branch(operation)
+        if isinstance(operation.kind, LoopOp):
+            return self._loop(operation)
+        results = self.apply(operation, self.get(operation.args))
+        return results if isinstance(results, list) else [results]
+
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        return bind(operation.kind, *args, **operation.attrs)
+
+    def _branch(self, operation: Operation) -> list[Operand]:
+        condition, regions = self.get(operation.args[0]), operation.regions
+        if not isinstance(condition, Value):
+            return self.inline(regions[0 if condition else 1])
+        branch, columns = Branch(condition), []
+        for arm, region in zip(branch.arms, regions, strict=True):
+            with current_builder().inside(arm):
+                columns.append(self.inline(region))
+        return branch.finish(list(zip(*columns, strict=True)))
+
+    def _loop(self, operation: Operation) -> list[Operand]:
+        parts, leading = LoopParts(operation), operation.kind.leading
+        head, inits = self.get(parts.head), self.get(parts.inits)
+        if not isinstance(head, Value) and head <= 0:
+            return [0] * leading + list(inits)
+        loop = Loop(operation.kind, head)
+        varying = {
+            param
+            for param, init, update in zip(parts.params, parts.inits, parts.updates, strict=True)
+            if update is not param and not same(update, init)
+        }
+        with current_builder().inside(loop.scope):
+            self.define(parts.counter, loop.counter)
+            for param, init in zip(parts.params, inits, strict=True):
+                sizes = zip(param.type.shape, type_of(init).shape, strict=True)
+                shape = [self.get(old) if old in varying else new for old, new in sizes]
+                self.define(param, loop.scope.carry(init, shape) if param in varying else init)
+            yielded = self.inline(parts.body)
+        carried = {param: self.get(param) for param in parts.params if param in varying}
+        updates = {
+            carried[p]: new for p, new in zip(parts.params, yielded[leading:], strict=True) if p in carried
+        }
+        finals = loop.finish(updates, *yielded[:leading])
+        results = [
+            finals[carried[p]] if p in carried else init for p, init in zip(parts.params, inits, strict=True)
+        ]
+        return [loop.count] * leading + results

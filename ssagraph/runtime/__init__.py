@@ -1,0 +1,1 @@
+"""Runs a program: in NumPy, or as machine code."""

@@ -1,0 +1,39 @@
+"""The back ends, by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+
+from ssagraph.ir import Program
+from ssagraph.passes.pipeline import make_plan
+
+from .executable import Executable
+from .interpreter import Interpreter
+
+
+def _native(program: Program, written: Mapping[int, int]) -> Executable:
+    # Loading LLVM takes longer than all the rest of `import ssagraph`.
+    from .native.executable import NativeExecutable
+    from .native.kernels import can_inline
+
+    return NativeExecutable(make_plan(program, written, can_inline=can_inline))
+
+
+def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
+    return Interpreter(make_plan(program, written))
+
+
+BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {
+    "native": _native,
+    "interpreter": _interpreter,
+}
+
+
+def backend_name(chosen: str | None) -> str:
+    """The back end to use: the chosen one, or else the environment's default."""
+    name = (os.environ.get("SSAGRAPH_BACKEND") or "native") if chosen is None else chosen
+    if name not in BACKENDS:
+        origin = " in SSAGRAPH_BACKEND" if chosen is None else ""
+        raise ValueError(f"unknown backend {name!r}{origin}: choose from {', '.join(map(repr, BACKENDS))}")
+    return name

@@ -1,0 +1,30 @@
+"""What the two back ends have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ssagraph.passes.buffers import Plan
+
+
+class Executable:
+    """A planned program that can be called."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        """The results. An array among them is new, or is the donated input that it was to replace."""
+        results = self._run(inputs)
+        for param, own_result in self.plan.donated.items():
+            # A loop that swaps arrays can leave one result in the memory of another's input.
+            for position, result in enumerate(results):
+                if position != own_result and np.may_share_memory(result, inputs[param]):
+                    results[position] = result.copy()
+        return results
+
+    def _run(self, inputs: Sequence[Any]) -> list[Any]:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The native back end: a planned program as one LLVM module."""

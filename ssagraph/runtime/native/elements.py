@@ -1,0 +1,148 @@
+"""Computes single elements of the arrays in a kernel, on demand. This is what makes fusion free."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from ssagraph.ir import Operand, Operation, Shape, Span, Value, type_of
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
+from ssagraph.ops.slicing import Index, slice_
+
+from . import scalar
+from .instructions import ZERO, item
+
+Position = Sequence[Any]
+
+
+class Elements:
+    """`known` gives the LLVM value of each scalar, and the address of each array that is in memory.
+
+    Any other array is computed from the operation that defines it.
+    """
+
+    def __init__(self, builder: ir.IRBuilder, known: Mapping[Value, ir.Value]) -> None:
+        self.builder = builder
+        self.known = known
+
+    def scalar(self, x: Operand) -> ir.Value:
+        return self.known[x] if isinstance(x, Value) else scalar.constant(x, type_of(x).dtype)
+
+    def sizes(self, shape: Shape) -> list[ir.Value]:
+        return [self.scalar(size) for size in shape]
+
+    def at(self, x: Operand, position: Position, dtype: np.dtype[Any] | None = None) -> ir.Value:
+        """One element of `x`, broadcast to the rank of `position` and cast to `dtype`."""
+        return self._element(x, position, type_of(x).dtype if dtype is None else dtype, {})
+
+    def compute(self, operation: Operation, position: Position) -> ir.Value:
+        """One element of the result of `operation`."""
+        return self._compute(operation, position, {})
+
+    def address(self, x: Value, position: Position) -> ir.Value:
+        """Where an element of a buffer, or of a view of one, lies."""
+        base, offset = self.locate(x, position)
+        return item(self.builder, base, offset, scalar.llvm_type(x.type.dtype))
+
+    def locate(self, x: Value, position: Position) -> tuple[ir.Value, ir.Value]:
+        """The buffer behind `x`, and the offset in it of one element."""
+        if x in self.known:
+            return self.known[x], self.flatten(x.type.shape, position)
+        assert x.operation is not None
+        base = x.operation.args[0]
+        if x.operation.kind is reshape and base in self.known:
+            return self.known[base], self.flatten(x.type.shape, position)
+        return self.locate(base, self._through(x.operation, position))
+
+    def select(self, index: Index, position: Position) -> list[ir.Value]:
+        """The position in an array of the element at `position` in what `index` selects from it."""
+        leading = len(position) - sum(isinstance(entry, Span) for entry in index)
+        along_spans = iter(position[leading:])
+        return [
+            self._multiply_add(next(along_spans), self.scalar(entry.step), self.scalar(entry.start))
+            if isinstance(entry, Span)
+            else self.at(entry, position[:leading])
+            for entry in index
+        ]
+
+    def flatten(self, shape: Shape, position: Position) -> ir.Value:
+        offset = position[0] if position else ZERO
+        for size, step in zip(shape[1:], position[1:], strict=True):
+            offset = self._multiply_add(offset, self.scalar(size), step)
+        return offset
+
+    def _element(
+        self, x: Operand, position: Position, dtype: np.dtype[Any], memo: dict[Any, Any]
+    ) -> ir.Value:
+        if not isinstance(x, Value):
+            with np.errstate(all="ignore"):
+                return scalar.constant(np.asarray(x).astype(dtype)[()], dtype)
+        position = align(x.type.shape, position)
+        key = (x, *map(id, position))
+        if key not in memo:
+            if x not in self.known:
+                assert x.operation is not None
+                element = self._compute(x.operation, position, memo)
+            else:
+                element = self._load(x, position) if position else self.known[x]
+            memo[key] = element, position  # The position is kept so that its ids stay its own.
+        return scalar.cast(self.builder, memo[key][0], x.type.dtype, dtype)
+
+    def _compute(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
+        kind, args, dtype = operation.kind, operation.args, operation.result.type.dtype
+        if isinstance(kind, Pointwise):
+            dtypes = kind.dtypes(*args)
+            operands = [self._element(x, position, d, memo) for x, d in zip(args, dtypes, strict=False)]
+            return scalar.apply(self.builder, kind.name, operands, dtypes)
+        if isinstance(kind, Cast):
+            return self._element(args[0], position, dtype, memo)
+        if kind is iota:
+            return position[0]
+        if kind is reshape and type_of(args[0]).shape and args[0] in self.known:
+            offset = self.flatten(args[1], position)
+            element_type = scalar.llvm_type(dtype)
+            return self.builder.load(
+                item(self.builder, self.known[args[0]], offset, element_type), typ=element_type
+            )
+        return self._element(args[0], self._through(operation, position), dtype, memo)
+
+    def _load(self, x: Value, position: Position) -> ir.Value:
+        return self.builder.load(self.address(x, position), typ=scalar.llvm_type(x.type.dtype))
+
+    def _through(self, operation: Operation, position: Position) -> Position:
+        """Where an element of a view or a gather comes from."""
+        kind, shape = operation.kind, type_of(operation.args[0]).shape
+        if kind in (slice_, index_get):
+            return self.select(operation.args[1], position)
+        if kind is broadcast:
+            return align(shape, position)
+        if kind is transpose:
+            return [position[operation.attrs["axes"].index(axis)] for axis in range(len(shape))]
+        assert kind is reshape
+        return self._reshaped(operation.args[1], position, shape)
+
+    def _reshaped(self, shape: Shape, position: Position, old_shape: Shape) -> Position:
+        if only_moves_ones(old_shape, shape):
+            steps = (step for size, step in zip(shape, position, strict=True) if size != 1)
+            return [ZERO if size == 1 else next(steps) for size in old_shape]
+        offset, backward = self.flatten(shape, position), []
+        for size in self.sizes(old_shape[:0:-1]):
+            backward.append(self.builder.urem(offset, size))
+            offset = self.builder.udiv(offset, size)
+        return [offset, *reversed(backward)]
+
+    def _multiply_add(self, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+        if getattr(b, "constant", None) != 1:
+            a = self.builder.mul(a, b, flags=["nsw"])
+        return a if getattr(c, "constant", None) == 0 else self.builder.add(a, c, flags=["nsw"])
+
+
+def align(shape: Shape, position: Position) -> Position:
+    """The position in an array of this shape that broadcasts to `position`."""
+    trailing = position[len(position) - len(shape) :] if shape else ()
+    return [ZERO if size == 1 else step for size, step in zip(shape, trailing, strict=True)]

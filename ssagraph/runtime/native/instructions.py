@@ -1,0 +1,74 @@
+"""Small pieces of LLVM IR that the other modules share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from llvmlite import ir
+
+BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.PointerType()
+ZERO, ONE = INT64(0), INT64(1)
+
+
+def is_true(builder: ir.IRBuilder, flag: ir.Value) -> ir.Value:
+    """A bool, which is a byte, as the bit that a branch takes."""
+    return builder.icmp_unsigned("!=", flag, flag.type(0))
+
+
+def stack_slot(builder: ir.IRBuilder, type_: ir.Type, initial: ir.Value | None = None) -> ir.Value:
+    """A local variable. It goes in the entry block, from where LLVM moves it into a register."""
+    with builder.goto_entry_block():
+        slot = builder.alloca(type_)
+    slot.type = POINTER
+    if initial is not None:
+        builder.store(initial, slot)
+    return slot
+
+
+def item(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value | int, type_: ir.Type) -> ir.Value:
+    """The address of element `offset` in an array of `type_`."""
+    offset = INT64(offset) if isinstance(offset, int) else offset
+    return builder.gep(base, [offset], inbounds=True, source_etype=type_)
+
+
+def declare(module: ir.Module, name: str, result: ir.Type, *params: ir.Type) -> ir.Function:
+    return module.globals.get(name) or ir.Function(module, ir.FunctionType(result, params), name)
+
+
+def define(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Type]) -> ir.IRBuilder:
+    """Start an internal function. Its entry block is kept for stack slots."""
+    function = ir.Function(module, ir.FunctionType(result, params), module.get_unique_name(name))
+    function.linkage = "internal"
+    function.attributes.add("nounwind")
+    builder = ir.IRBuilder(function.append_basic_block("entry"))
+    start = function.append_basic_block("start")
+    builder.branch(start)
+    builder.position_at_end(start)
+    return builder
+
+
+@contextmanager
+def counted_loop(
+    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1
+) -> Iterator[Any]:
+    before = builder.block
+    test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    counter = builder.phi(INT64)
+    counter.add_incoming(start, before)
+    builder.cbranch(builder.icmp_signed("<", counter, stop), body, after)
+    builder.position_at_end(body)
+    yield counter
+    counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
+    builder.branch(test)
+    builder.position_at_end(after)
+
+
+@contextmanager
+def loop_nest(builder: ir.IRBuilder, sizes: Sequence[ir.Value]) -> Iterator[list[Any]]:
+    """Visit every index of a shape, in C order."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(counted_loop(builder, size)) for size in sizes]

@@ -1,0 +1,153 @@
+"""The loop nest for each kind of operation that ends a kernel. Its results are in memory already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from ssagraph.ir import Operand, Operation, Shape, Value, type_of
+from ssagraph.ops.gathering import index_put, index_put_grad, nonzero, selected_shape
+from ssagraph.ops.planning import copy
+from ssagraph.ops.pointwise import Pointwise
+from ssagraph.ops.products import matmul
+from ssagraph.ops.reductions import max_, min_, prod, sum_
+from ssagraph.ops.slicing import add_slice, append, set_slice
+
+from . import scalar
+from .elements import Elements, Position, align
+from .instructions import INT64, ONE, ZERO, is_true, item, loop_nest, stack_slot
+from .reductions import emit_reduction
+
+
+def can_inline(operation: Operation) -> bool:
+    """False for an elementwise op that NumPy's own vectorised loop does faster than a call per element."""
+    kind = operation.kind
+    return not isinstance(kind, Pointwise) or scalar.is_inline(kind.name, kind.dtypes(*operation.args))
+
+
+def emit_kernel(elements: Elements, root: Operation) -> None:
+    if root.kind in _EMITTERS:
+        _EMITTERS[root.kind](elements, root)
+    elif can_inline(root):
+        _fill(elements, root.result, lambda position: elements.compute(root, position))
+    else:
+        _call_ufunc(elements, root)
+
+
+def _fill(elements: Elements, array: Value, element: Callable[[Position], ir.Value]) -> None:
+    with loop_nest(elements.builder, elements.sizes(array.type.shape)) as position:
+        elements.builder.store(element(position), elements.address(array, position))
+
+
+def _add_to(elements: Elements, array: Value, position: Position, term: ir.Value) -> None:
+    builder, address = elements.builder, elements.address(array, position)
+    total = scalar.apply(
+        builder, "add", [builder.load(address, typ=term.type), term], (array.type.dtype,) * 3
+    )
+    builder.store(total, address)
+
+
+def _copy(elements: Elements, root: Operation) -> None:
+    _fill(elements, root.result, lambda position: elements.at(root.args[0], position))
+
+
+def _write(elements: Elements, root: Operation) -> None:
+    array, (_, index, value) = root.result, root.args
+    with loop_nest(elements.builder, elements.sizes(root.kind.window(index))) as position:
+        element, target = elements.at(value, position, array.type.dtype), elements.select(index, position)
+        if root.kind is add_slice or root.attrs.get("accumulate"):
+            _add_to(elements, array, target, element)
+        else:
+            elements.builder.store(element, elements.address(array, target))
+
+
+def _index_put_grad(elements: Elements, root: Operation) -> None:
+    """Takes each cotangent and clears it, last write first, so that an overwritten one gets nothing."""
+    builder, index = elements.builder, root.args[1]
+    x_grad, value_grad = root.results
+    _fill(elements, value_grad, lambda _: scalar.constant(0, value_grad.type.dtype))
+    sizes = elements.sizes(selected_shape(index))
+    with loop_nest(builder, sizes) as forward:
+        position = [
+            builder.sub(builder.sub(size, ONE), step) for size, step in zip(sizes, forward, strict=True)
+        ]
+        source = elements.select(index, position)
+        taken = elements.at(x_grad, source, value_grad.type.dtype)
+        _add_to(elements, value_grad, align(value_grad.type.shape, position), taken)
+        if not root.attrs["accumulate"]:
+            builder.store(scalar.constant(0, x_grad.type.dtype), elements.address(x_grad, source))
+
+
+def _append(elements: Elements, root: Operation) -> None:
+    builder, (tape, value, _) = elements.builder, root.args
+    shape = type_of(value).shape
+    with loop_nest(builder, elements.sizes(shape)) as position:
+        offset = builder.add(
+            elements.scalar(tape.type.shape[0]), elements.flatten(shape, position), flags=["nsw"]
+        )
+        element = elements.at(value, position)
+        builder.store(element, item(builder, elements.known[root.result], offset, element.type))
+
+
+def _nonzero(elements: Elements, root: Operation) -> None:
+    builder, mask = elements.builder, root.args[0]
+    found = stack_slot(builder, INT64, ZERO)
+    with loop_nest(builder, elements.sizes(mask.type.shape)) as position:
+        with builder.if_then(is_true(builder, elements.at(mask, position))):
+            count = builder.load(found, typ=INT64)
+            builder.store(position[0], elements.address(root.result, [count]))
+            builder.store(builder.add(count, ONE), found)
+
+
+def _matmul(elements: Elements, root: Operation) -> None:
+    """NumPy's own inner loop picks the BLAS routine, and reads transposes and slices where they lie."""
+    builder, (a, b), dtype = elements.builder, root.args, root.result.type.dtype
+    matrices = (a, b, root.result)
+    with loop_nest(builder, elements.sizes(a.type.shape[:-2])) as stack:
+        pointers, steps = [], [ZERO] * 3
+        for x in matrices:
+            base, corner = elements.locate(x, [*stack, ZERO, ZERO])
+            pointers.append(builder.gep(base, [corner], source_etype=scalar.llvm_type(dtype)))
+            for unit in ([ONE, ZERO], [ZERO, ONE]):
+                distance = builder.sub(elements.locate(x, [*stack, *unit])[1], corner)
+                steps.append(builder.mul(distance, INT64(dtype.itemsize)))
+        dimensions = elements.sizes((1, *a.type.shape[-2:], b.type.shape[-1]))
+        scalar.call_loop(builder, "matmul", (dtype,) * 3, pointers, dimensions, steps)
+
+
+def _call_ufunc(elements: Elements, root: Operation) -> None:
+    builder, dtypes = elements.builder, root.kind.dtypes(*root.args)
+    operands: list[Operand] = [*root.args, root.result]
+    pointers, steps = [], []
+    for x, dtype in zip(operands, dtypes, strict=True):
+        if type_of(x).shape:
+            pointers.append(elements.known[x])
+            steps.append(INT64(dtype.itemsize))
+        else:
+            pointers.append(stack_slot(builder, scalar.llvm_type(dtype), elements.at(x, (), dtype)))
+            steps.append(ZERO)
+    scalar.call_loop(
+        builder, root.kind.name, dtypes, pointers, [_count(elements, root.result.type.shape)], steps
+    )
+
+
+def _count(elements: Elements, shape: Shape) -> ir.Value:
+    count = ONE
+    for size in elements.sizes(shape):
+        count = elements.builder.mul(count, size)
+    return count
+
+
+_EMITTERS: dict[Any, Callable[[Elements, Operation], None]] = {
+    copy: _copy,
+    set_slice: _write,
+    add_slice: _write,
+    index_put: _write,
+    index_put_grad: _index_put_grad,
+    append: _append,
+    nonzero: _nonzero,
+    matmul: _matmul,
+    **dict.fromkeys((sum_, prod, max_, min_), emit_reduction),
+}
