@@ -1,8 +1,6 @@
 """Pure SSA with nested regions. This package knows no particular op."""
 
-from .builder import Builder, Scope, Variable, active_builder, current_builder
-from .parser import ParseError, parse, parse_type
-from .program import Program
+from .builder import Builder, Scope, Variable, active_builder, building, current_builder
 from .operations import (
     Operation,
     OpKind,
@@ -12,6 +10,8 @@ from .operations import (
     map_values,
     values_in,
 )
+from .parser import ParseError, parse, parse_type
+from .program import Program
 from .values import (
     BOOL,
     INT,
@@ -48,6 +48,7 @@ __all__ = [
     "Value",
     "Variable",
     "active_builder",
+    "building",
     "current_builder",
     "is_literal",
     "is_supported",

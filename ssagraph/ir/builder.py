@@ -26,6 +26,16 @@ def current_builder() -> Builder:
     return builder
 
 
+@contextmanager
+def building(builder: Builder | None) -> Iterator[None]:
+    """Make ops emit into `builder` for a while, or with None make them run."""
+    token = _ACTIVE.set(builder)
+    try:
+        yield
+    finally:
+        _ACTIVE.reset(token)
+
+
 class Scope:
     """A region under construction."""
 
@@ -64,15 +74,6 @@ class Builder:
         self.scope = Scope(None)
         self._locate = locate
         self._location: Location | None = None
-
-    @contextmanager
-    def activated(self) -> Iterator[None]:
-        """Make ops emit into this builder instead of running."""
-        token = _ACTIVE.set(self)
-        try:
-            yield
-        finally:
-            _ACTIVE.reset(token)
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[Scope]:

@@ -18,7 +18,6 @@ from ssagraph.ir import Operand, is_literal, same, type_of
 from .definition import Pullback
 from .elementwise import (
     UFUNCS,
-    absolute,
     add,
     conjugate,
     divide,

@@ -92,7 +92,13 @@ def _rewrite_multiply(a: Operand, b: Operand) -> Operand | None:
 
 
 def _rewrite_power(x: Operand, n: Operand) -> Operand | None:
-    if not is_literal(n) or "c" in _kinds(x, n) or n not in range(1, 9):
+    if not is_literal(n) or "c" in _kinds(x, n):
+        return None
+    if n == 0.5 and type_of(x).shape:
+        return sqrt(x)  # As NumPy does for arrays. For a scalar, -inf and -0.0 would differ.
+    if n == -1 and _kinds(x) == {"f"}:
+        return divide(1, x)
+    if n not in range(1, 9):
         return None
     if n == 1:
         return x

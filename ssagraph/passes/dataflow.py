@@ -26,7 +26,7 @@ def dependencies(region: Region) -> dict[Value, list[Value]]:
                 needs[param] = values_in([init, update])
                 needs[final].append(param)
         else:
-            needs.update({result: operation.operands for result in operation.results})
+            needs.update(dict.fromkeys(operation.results, operation.operands))
     for value, sources in needs.items():
         sources += values_in(value.type.shape)
     return needs

@@ -12,6 +12,7 @@ from ssagraph.ir import (
     Region,
     Type,
     Value,
+    building,
     current_builder,
     map_values,
     same,
@@ -44,7 +45,7 @@ class Rewriter:
             type_ = param_types[position] if param_types else param.type
             rebuilt.params.append(Value(type_._replace(shape=self.get(type_.shape))))
             self.define(param, rebuilt.params[-1])
-        with builder.activated():
+        with building(builder):
             rebuilt.results = self.inline(region)
         return rebuilt
 

@@ -18,7 +18,10 @@ class Executable:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """The results. An array among them is new, or is the donated input that it was to replace."""
-        results = self._run(inputs)
+        params = self.plan.program.body.params
+        results = self._run(
+            [x if p.type.shape else p.type.scalar(x) for x, p in zip(inputs, params, strict=True)]
+        )
         for param, own_result in self.plan.donated.items():
             # A loop that swaps arrays can leave one result in the memory of another's input.
             for position, result in enumerate(results):

@@ -48,7 +48,7 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
                 parts = LoopParts(operation)
                 counters.add(parts.counter)
                 trips = _estimate(parts.head) if operation.kind is for_ else TYPICAL_SIZE
-            runs.update({nested: runs[home] * trips for nested in operation.regions})
+            runs.update(dict.fromkeys(operation.regions, runs[home] * trips))
 
     def stored(value: Value, shape: Shape) -> int:
         return runs[chains.home(value)] * math.prod(map(_estimate, shape)) * value.type.dtype.itemsize

@@ -1,0 +1,5 @@
+import sys
+
+from ssagraph.cli import main
+
+sys.exit(main())

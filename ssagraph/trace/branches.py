@@ -1,0 +1,118 @@
+"""`if`, conditional expressions, `and`, `or` and `not`. A condition known while tracing is just followed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Value
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import Branch
+
+from .constants import loops_behind
+from .context import Construct, current_trace
+from .failures import Unreachable, attempt
+from .forms import Absent, Fixed, Mismatch, join
+from .handles import wrap
+from .junction import Junction
+from .operands import condition
+from .variables import Variables
+
+Arm = Callable[[], dict[str, Any]]
+
+
+def run_if(
+    test: Any,
+    then: Callable[[], None],
+    otherwise: Callable[[], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    returns: tuple[str, str] | None = None,
+) -> None:
+    branch_on(condition(test), (then, otherwise), Variables((then, otherwise), assigned, live), returns)
+
+
+def branch_on(
+    taken: Operand,
+    bodies: Sequence[Callable[[], None]],
+    variables: Variables,
+    returns: Sequence[str] | None = None,
+) -> None:
+    if not isinstance(taken, Value):
+        return bodies[0 if taken else 1]()
+    before = variables.snapshot()
+
+    def run(body: Callable[[], None]) -> dict[str, Any]:
+        variables.restore(before)
+        body()
+        return variables.live_state()
+
+    variables.restore(_merge(taken, [partial(run, body) for body in bodies], returns))
+
+
+def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    taken = condition(test)
+    if not isinstance(taken, Value):
+        return then() if taken else otherwise()
+    return _merge(taken, [lambda: {"result": then()}, lambda: {"result": otherwise()}])["result"]
+
+
+def logical_and(left: Any, right: Callable[[], Any]) -> Any:
+    return choose(left, right, lambda: left)
+
+
+def logical_or(left: Any, right: Callable[[], Any]) -> Any:
+    return choose(left, lambda: left, right)
+
+
+def logical_not(x: Any) -> Any:
+    return wrap(ew.logical_not(condition(x)))
+
+
+def truth(x: Any) -> Any:
+    return wrap(condition(x))
+
+
+def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[str, Any]:
+    """Trace both arms, and return their variables as they are after the branch."""
+    trace, branch = current_trace(), Branch(taken)
+    outcomes = []
+    for scope, arm in zip(branch.arms, arms, strict=True):
+        with trace.inside(Construct(scope)):
+            outcomes.append(attempt(arm))
+    reached = [outcome for outcome in outcomes if not isinstance(outcome, Absent)]
+    if not reached:
+        branch.finish()
+        raise Unreachable
+    states = [dict.fromkeys(reached[0], Absent.UNSET) if isinstance(o, Absent) else o for o in outcomes]
+    if returns:
+        _forget_after_return(states, *returns)
+    junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
+    try:
+        junction.widen(states[1])
+    except Mismatch as mismatch:
+        reason = CompileError(
+            f"{mismatch}, and data decides which", "Give it one dtype and rank on both paths."
+        )
+        trace.unroll(loops_behind(taken), reason)
+    for scope, state in zip(branch.arms, states, strict=True):
+        with trace.builder.inside(scope):
+            junction.relate(state)
+    columns = []
+    for scope, state in zip(branch.arms, states, strict=True):
+        with trace.builder.inside(scope):
+            columns.append(junction.flatten(state))
+    return junction.rebuild(branch.finish(list(zip(*columns, strict=True))))
+
+
+def _forget_after_return(states: list[dict[str, Any]], returned: str, result: str) -> None:
+    """A path that has returned reads no more variables, so it need not agree with the other about them."""
+    for state in states:
+        if state.get(returned) is True:
+            for name in state.keys() - {result}:
+                try:
+                    join(Fixed(states[0][name]), Fixed(states[1][name]))
+                except Mismatch:
+                    state[name] = Absent.UNSET

@@ -1,0 +1,194 @@
+"""Calls and attribute reads in rewritten code. What is not known to be safe is refused."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal, type_of
+from ssagraph.transpile import is_converted
+
+from .constants import holds_handles
+from .context import current_trace
+from .guards import Traceable
+from .handles import Array, Handle, Scalar
+from .iteration import Guarded, Indexed
+from .library_code import is_library, name_of
+from .mixed import for_each_type
+from .outside import CURRENT_OUTSIDE
+from .rules import FUNCTIONS, METHODS, PROPERTIES, Rule
+from .standins import Function, Instance
+
+_CONTAINERS = (list, dict, set)
+_IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
+_READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(function, (Rule, Function)):
+        return function(*args, **kwargs)
+    if isinstance(function, Instance):
+        return _special_method("__call__")(function, *args, **kwargs)
+    if isinstance(function, FunctionType) and is_converted(function):
+        return function(*args, **kwargs)
+    if isinstance(function, Traceable):
+        return call(function.callee, *args, **kwargs)
+    if isinstance(function, functools.partial):
+        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+    if isinstance(function, MethodType):
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if not callable(function):
+        raise TypeError(f"'{python_type(function).__name__}' object is not callable")
+    if function in FUNCTIONS:
+        return FUNCTIONS[function](*args, **kwargs)
+    if isinstance(function, FunctionType) and not is_library(function):
+        return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
+    if isinstance(function, type) and _is_plain_record(function, [args, kwargs]):
+        return function(*args, **kwargs)
+    owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
+        if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
+            current_trace().allow_change(owner, f"a {type(owner).__name__}")
+        return function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+    raise CompileError(
+        f"{name_of(function)} is not supported yet",
+        "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
+    )
+
+
+def attr(thing: Any, name: str) -> Any:
+    if isinstance(thing, Handle) or is_literal(thing):
+        return _numeric_attribute(thing, name)
+    if isinstance(thing, Instance):
+        return _instance_attribute(thing, name)
+    if isinstance(thing, (ModuleType, type)) and _may_change(thing):
+        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(thing), getattr, name)
+    if isinstance(thing, (Function, Indexed, Guarded)):
+        raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
+    if not is_library(thing):
+        # A named tuple or an enum of the user's may have properties and class attributes.
+        member = inspect.getattr_static(type(thing), name, None)
+        if isinstance(member, property):
+            return call(member.fget, thing)
+        if member is not None and not hasattr(member, "__get__"):
+            return attr(type(thing), name)
+    return getattr(thing, name)
+
+
+def set_attr(thing: Any, name: str, value: Any) -> None:
+    if not isinstance(thing, Array) or name not in ("real", "imag"):
+        raise CompileError(
+            f"assigning the attribute `{name}` is not supported yet", "Return the value instead."
+        )
+    attr(thing, name)[...] = value
+
+
+def python_type(x: Any) -> type:
+    """The type that `x` has when the function runs as plain Python."""
+    if isinstance(x, Scalar):
+        return type(type_of(x.read()).scalar(0))
+    if isinstance(x, Instance):
+        return x.kind
+    return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
+
+
+def fresh(thing: Any) -> Any:
+    """Note where a container or an iterator was made, which is where it may be changed."""
+    if isinstance(thing, Iterator) and not isinstance(thing, Guarded):
+        return Guarded(thing)
+    current_trace().note_birth(thing)
+    return thing
+
+
+def _callback(arg: Any) -> Any:
+    return functools.partial(call, arg) if callable(arg) else arg
+
+
+def _may_change(namespace: ModuleType | type) -> bool:
+    """Whether what a module or a class holds needs guards. `np.pi` does not, but `sys.argv` does."""
+    if isinstance(namespace, type):
+        return not is_library(namespace)
+    return namespace.__name__.partition(".")[0] not in ("numpy", "math", "cmath")
+
+
+def _is_plain_record(kind: type, arguments: Any) -> bool:
+    """Whether calling a class only stores its arguments: a named tuple, or an exception with constant ones."""
+    if issubclass(kind, BaseException):
+        if holds_handles(arguments) or not is_library(kind.__init__):
+            cause = (
+                "an exception with its own `__init__`, or that holds run-time values, is not supported yet"
+            )
+            raise CompileError(cause, "Raise a plain exception with a fixed message.")
+        return True
+    maker = getattr(kind.__new__, "__code__", None)
+    return hasattr(kind, "_fields") and maker is not None and maker.co_filename == "<string>"
+
+
+def _numeric_attribute(x: Any, name: str) -> Any:
+    if isinstance(x, Scalar) and x.is_mixed and name not in METHODS:
+        return for_each_type(lambda one: attr(one, name), [x])
+    if not hasattr(python_type(x), name):
+        raise AttributeError(f"'{python_type(x).__name__}' object has no attribute '{name}'")
+    if name in PROPERTIES:
+        return PROPERTIES[name](x)
+    if name in METHODS:
+        return functools.partial(METHODS[name], x)
+    if type(x) in (int, float):
+        return getattr(x, name)
+    raise CompileError(
+        f"`.{name}` of an array or a number is not supported yet",
+        "Write it with the functions in docs/supported.md.",
+    )
+
+
+def _instance_attribute(instance: Instance, name: str) -> Any:
+    if name in instance.attributes:
+        return instance.attributes[name]
+    kind, outside = instance.kind, CURRENT_OUTSIDE.get()
+    member = inspect.getattr_static(kind, name, None)
+    if isinstance(member, property):
+        return call(member.fget, instance)
+    is_own = name in getattr(current_trace().guards.examples[instance.read], "__dict__", ())
+    if not is_own and isinstance(member, (FunctionType, Traceable)) and not is_library(kind):
+        return MethodType(attr(kind, name), instance)
+    # Any other descriptor, like a class's own lookup methods, would run code that is not traced.
+    is_stored = isinstance(member, (staticmethod, classmethod, MemberDescriptorType)) or not hasattr(
+        member, "__get__"
+    )
+    if not is_library(kind.__getattribute__) or not (
+        is_own or (is_stored and not hasattr(kind, "__getattr__"))
+    ):
+        raise CompileError(
+            f"`.{name}` of a {name_of(kind)} is not supported yet",
+            "Use it outside the compiled function, and pass the value in.",
+        )
+    return outside.fetch(instance.read, getattr, name)
+
+
+def _special_method(name: str) -> Callable[..., Any]:
+    def method(instance: Instance, /, *args: Any, **kwargs: Any) -> Any:
+        member = inspect.getattr_static(instance.kind, name, None)
+        if isinstance(member, (FunctionType, Traceable)) and not is_library(member):
+            return call(attr(instance.kind, name), instance, *args, **kwargs)
+        if name == "__bool__" and member is None and not hasattr(instance.kind, "__len__"):
+            return True
+        raise CompileError(
+            f"`{name}` of a {name_of(instance.kind)} is not supported yet",
+            "Pass arrays, numbers, tuples, lists, dicts, or objects that hold them in attributes.",
+        )
+
+    return method
+
+
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
+_OTHERS = (
+    "call getitem len iter contains bool eq ne lt le gt ge neg pos abs invert index int float hash str format"
+)
+for _name in (*_OTHERS.split(), *(prefix + stem for stem in _ARITHMETIC.split() for prefix in ("", "r"))):
+    setattr(Instance, f"__{_name}__", _special_method(f"__{_name}__"))

@@ -1,0 +1,193 @@
+"""The state of one attempt to trace a function."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NoReturn
+
+from ssagraph.errors import CompileError, Location
+from ssagraph.ir import Builder, Scope, building
+
+from .guards import Guards
+
+# All the loop iterations that one trace may unroll.
+UNROLL_BUDGET = 10_000
+
+_CURRENT: ContextVar[Trace] = ContextVar("trace")
+
+
+class Retry(BaseException):
+    """Abandons this attempt. The next one unrolls what this one found that it must."""
+
+
+class Namespace(dict[str, Any]):
+    """The globals of rewritten code, by which its frames are known. A name is fetched when first read."""
+
+    def __init__(self, fetch: Callable[[str], Any]) -> None:
+        super().__init__()
+        self._fetch = fetch
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = value = self._fetch(name)
+        return value
+
+
+@dataclass
+class Unrolling:
+    """How many leading iterations of a loop run in Python, and why."""
+
+    iterations: float
+    reason: CompileError
+
+
+@dataclass
+class Lessons:
+    """What tracing a loop showed. Without it, each level of nesting would double the passes over a body."""
+
+    forms: dict[str, Any] = field(default_factory=dict)
+    # For the loops inside it, by site and by which visit to that site it is in the present pass.
+    inner: dict[Hashable, Lessons] = field(default_factory=dict)
+    visits: Counter[Hashable] = field(default_factory=Counter)
+
+
+@dataclass(eq=False)
+class Construct:
+    """A branch, loop or differentiated call whose inside is being traced."""
+
+    scope: Scope
+    # Identifies a loop from one attempt to the next.
+    site: Hashable | None = None
+    is_call: bool = False
+    lessons: Lessons | None = None
+
+
+class Trace:
+    def __init__(self, unrolled: dict[Hashable, Unrolling]) -> None:
+        self.builder = Builder(self._locate)
+        self.guards = Guards(self.builder.scope.region)
+        self.unrolled = unrolled
+        self.loops: list[Construct] = []
+        self.open = [Construct(self.builder.scope, is_call=True)]
+        self._budget = UNROLL_BUDGET
+        # By id: each Python object whose age is known, and where it was made. None marks the caller's own.
+        self._births: dict[int, tuple[object, Construct | None]] = {}
+        self._frame: FrameType | None = None
+        self.last_location: Location | None = None
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            with building(self.builder):
+                yield
+        finally:
+            _CURRENT.reset(token)
+            self._frame = None
+
+    @contextmanager
+    def inside(self, construct: Construct) -> Iterator[None]:
+        self.open.append(construct)
+        if construct.site is not None:
+            self.loops.append(construct)
+        try:
+            with self.builder.inside(construct.scope):
+                yield
+        finally:
+            self.open.pop()
+
+    def site(self) -> Hashable:
+        """Where the user's code stands, calls included."""
+        return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in _user_frames())
+
+    def unroll(
+        self, sites: list[Hashable], reason: CompileError, iterations: float = float("inf")
+    ) -> NoReturn:
+        """Trace again with these loops unrolled, or raise `reason` if that has been tried."""
+        reason.location = reason.location or self.builder.location
+        untried = [s for s in sites if s not in self.unrolled or self.unrolled[s].iterations < iterations]
+        if not untried:
+            raise reason
+        self.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
+        raise Retry
+
+    def spend(self, site: Hashable | None = None) -> None:
+        """Count one unrolled iteration."""
+        self._budget -= 1
+        if self._budget < 0:
+            limit = f"more than {UNROLL_BUDGET:,} iterations would have to be unrolled"
+            if site not in self.unrolled:
+                raise CompileError(limit, "Use a for statement over a range or an array.")
+            reason = self.unrolled[site].reason
+            raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
+
+    def note_birth(self, thing: object) -> None:
+        self._births[id(thing)] = thing, self.open[-1]
+
+    def freeze(self, thing: object) -> None:
+        """Mark a stand-in for an object that others can see, which therefore must not change."""
+        self._births[id(thing)] = thing, None
+
+    def allow_change(self, thing: object, description: str) -> None:
+        """Refuse to change a Python object unless the program would change it exactly when the trace does."""
+        call = next(construct for construct in reversed(self.open) if construct.is_call)
+        _, birth = self._births.get(id(thing), (thing, call))
+        if birth is None:
+            raise CompileError(
+                f"changing {description} that comes from outside the function, or from a branch or a loop "
+                "that runs on data, is not supported yet",
+                "Change a copy, and return it.",
+            )
+        if birth is not self.open[-1]:
+            since = self.open[self.open.index(birth) + 1 :] if birth in self.open else []
+            reason = CompileError(
+                f"changing {description} in a branch or a loop that runs on data is not supported yet",
+                "Keep the values in an array, or in plain variables.",
+            )
+            self.unroll([construct.site for construct in since if construct.site is not None], reason)
+
+    def name_values(self) -> None:
+        """Give values the names that the line last traced has for them."""
+        if self._frame is not None:
+            variables, code = self._frame.f_locals, self._frame.f_code
+            # In the body of a branch or a loop, the user's names are the free ones.
+            for name in (*code.co_freevars, *variables):
+                adopt = getattr(type(variables.get(name)), "adopt_name", None)
+                if adopt is not None:
+                    adopt(variables[name], name)
+
+    def _locate(self) -> Location | None:
+        frame = next(_user_frames(), None)
+        if frame is None:
+            return None
+        location = Location(frame.f_code.co_filename, frame.f_lineno)
+        if frame is not self._frame or location != self.last_location:
+            self.name_values()
+            self._frame, self.last_location = frame, location
+            self.name_values()
+        return location
+
+
+def current_trace() -> Trace:
+    return _CURRENT.get()
+
+
+def is_tracing() -> bool:
+    return _CURRENT.get(None) is not None
+
+
+def is_user_frame(frame: FrameType) -> bool:
+    return type(frame.f_globals) is Namespace
+
+
+def _user_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if is_user_frame(frame):
+            yield frame
+        frame = frame.f_back

@@ -1,0 +1,188 @@
+"""What a variable may hold where paths meet: after a branch, or at the head of a loop.
+
+A form says what is known whichever path was taken. Joining two forms gives up just what they disagree on.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssagraph.ir import Size, Type, Value, is_literal, same, type_of
+
+from . import layout
+from .handles import Array, Scalar
+
+
+class Absent(Enum):
+    # A variable that has not been assigned, and that must not be read.
+    UNBOUND = "unbound"
+    # A variable that nothing will read on this path.
+    UNSET = "unset"
+
+
+class Mismatch(Exception):
+    """Two things that no one value of a program can stand for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """The same thing on every path."""
+
+    thing: Any
+
+
+@dataclass(frozen=True)
+class ScalarForm:
+    types: frozenset[Type]
+    maybe_unbound: bool
+
+    @property
+    def storage(self) -> Type:
+        if len(self.types) == 1:
+            return next(iter(self.types))
+        return Type(np.result_type(*[type_.dtype for type_ in self.types]))
+
+
+@dataclass(frozen=True)
+class ArrayForm:
+    dtype: np.dtype[Any]
+    # None for a size that varies.
+    shape: tuple[Size | None, ...]
+    is_contiguous: bool
+    writable: bool | None
+    maybe_unbound: bool
+
+
+@dataclass(frozen=True)
+class Container:
+    kind: type
+    items: tuple[tuple[Any, Form], ...]
+
+
+Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container
+
+
+def join(a: Form, b: Form) -> Form:
+    """The narrowest form that covers both. It is `a` itself, or equal to it, if `a` covers `b`."""
+    if isinstance(a, Fixed) and isinstance(b, Fixed) and _identical(a.thing, b.thing):
+        return a
+    for form, other in ((a, b), (b, a)):
+        if isinstance(other, Fixed) and isinstance(other.thing, Absent):
+            return _detach(form, other.thing)
+    match _open(a), _open(b):
+        case ScalarForm() as a, ScalarForm() as b if not _loses_integers(a.types | b.types):
+            return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
+        case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
+            return ArrayForm(
+                a.dtype,
+                tuple(m if m == n else None for m, n in zip(a.shape, b.shape, strict=True)),
+                a.is_contiguous and b.is_contiguous,
+                a.writable if a.writable == b.writable else None,
+                a.maybe_unbound or b.maybe_unbound,
+            )
+        case Container() as a, Container() as b if a.kind is b.kind and _keys(a) == _keys(b):
+            pairs = zip(a.items, b.items, strict=True)
+            return Container(a.kind, tuple((key, join(x, y)) for (key, x), (_, y) in pairs))
+        case a, b:
+            raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another")
+    raise AssertionError
+
+
+def adapt(lesson: Form, form: Form) -> Form:
+    """`form` widened as `lesson` was in an earlier pass over the same loop, whose values are gone."""
+    opened = _open(form)
+    match lesson, opened:
+        case Fixed(), _:
+            return form
+        case Container(), Container() if _keys(lesson) == _keys(opened):
+            pairs = zip(lesson.items, opened.items, strict=True)
+            return replace(opened, items=tuple((key, adapt(x, y)) for (key, x), (_, y) in pairs))
+        case ArrayForm(), ArrayForm() if len(lesson.shape) == len(opened.shape):
+            sizes = zip(lesson.shape, opened.shape, strict=True)
+            lesson = replace(lesson, shape=tuple(old and new for old, new in sizes))
+    try:
+        return form if isinstance(lesson, Container) else join(lesson, form)
+    except Mismatch:
+        return form
+
+
+def items_of(thing: Any) -> dict[Any, Any] | None:
+    """The contents of a container that can be taken apart and put together again."""
+    if type(thing) is dict:
+        return thing
+    is_sequence = type(thing) in (tuple, list) or (isinstance(thing, tuple) and hasattr(thing, "_fields"))
+    return dict(enumerate(thing)) if is_sequence else None
+
+
+def rebuild(kind: type, items: dict[Any, Any]) -> Any:
+    if kind is dict:
+        return items
+    return getattr(kind, "_make", kind)(items.values())
+
+
+def _open(form: Form) -> Form:
+    """A fixed thing as the narrowest form of its kind, if it has one."""
+    if not isinstance(form, Fixed):
+        return form
+    thing = form.thing
+    if is_literal(thing):
+        return ScalarForm(frozenset([type_of(thing)]), maybe_unbound=False)
+    if isinstance(thing, Scalar):
+        return ScalarForm(thing.types, thing.bound is not True)
+    if isinstance(thing, Array):
+        dtype, shape, _ = thing.type
+        is_contiguous = layout.is_contiguous(shape, thing.layout)
+        return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
+    items = items_of(thing)
+    return form if items is None else Container(type(thing), tuple((k, Fixed(x)) for k, x in items.items()))
+
+
+def _detach(form: Form, absent: Absent) -> Form:
+    """The form of something that exists on some paths only, and so can refer to nothing inside them."""
+    if isinstance(form, Fixed) and isinstance(form.thing, Absent):
+        return form if form.thing is Absent.UNBOUND else Fixed(absent)
+    if isinstance(form, Fixed) and is_literal(form.thing) and absent is Absent.UNSET:
+        return form
+    form = _open(form)
+    if isinstance(form, Container):
+        return replace(form, items=tuple((key, _detach(item, absent)) for key, item in form.items))
+    if isinstance(form, Fixed):
+        if absent is Absent.UNBOUND:
+            raise Mismatch(f"{_describe(form)} on one path and unassigned on another")
+        return form
+    if isinstance(form, ArrayForm):
+        form = replace(form, shape=tuple(None if isinstance(size, Value) else size for size in form.shape))
+    return replace(form, maybe_unbound=form.maybe_unbound or absent is Absent.UNBOUND)
+
+
+def _identical(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Scalar):
+        return same((a.stored, a.tag, a.bound), (b.stored, b.tag, b.bound))
+    return same(a, b) if is_literal(a) else isinstance(a, (str, range, np.dtype)) and a == b
+
+
+def _loses_integers(types: frozenset[Type]) -> bool:
+    return {type_.dtype.kind for type_ in types} >= {"i", "u"} and Type(np.dtype(np.uint64)) in types
+
+
+def _keys(container: Container) -> list[Any]:
+    return [key for key, _ in container.items]
+
+
+def _describe(form: Form) -> str:
+    match form:
+        case ScalarForm():
+            return f"a scalar of type {form.storage}"
+        case ArrayForm():
+            return f"a {len(form.shape)}-dimensional {form.dtype} array"
+        case Container():
+            return f"a {form.kind.__name__} of {len(form.items)}"
+    return f"{form.thing!r:.40}"

@@ -1,0 +1,145 @@
+"""What the user's code holds in place of arrays and of numbers that are known only at run time.
+
+Their operators and methods are NumPy's business, and are attached by the `library` package.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
+from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import astype
+
+from . import layout
+from .cells import Cell
+from .layout import Strides
+from .views import View
+
+# A tag is a position in this list.
+SCALAR_TYPES = [*WEAK_TYPES.values(), *map(Type, DTYPE_NAMES)]
+
+
+class Handle:
+    # Makes NumPy's scalars leave mixed arithmetic to us.
+    __array_ufunc__ = None
+
+    # False at run time if the variable that holds this handle was never assigned.
+    bound: Operand = True
+
+    def require_bound(self) -> None:
+        ensure(
+            self.bound,
+            UnboundLocalError,
+            "cannot access a local variable that is not associated with a value",
+        )
+
+    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+        raise CompileError(
+            "a traced value reached NumPy code that cannot be compiled",
+            "Call the NumPy function directly, or move this step out of the compiled function.",
+        )
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: Any) -> Any: ...
+
+
+class Scalar(Handle):
+    """A Python or NumPy scalar.
+
+    After a branch or in a loop it may be of one of several `types`, as `total = 0; total += x[i]` makes it.
+    Then `tag` says which at run time, and the operand has a type that holds them all.
+    """
+
+    def __init__(self, operand: Operand, types: frozenset[Type] | None = None, tag: Operand = None) -> None:
+        self.stored = operand
+        self.types = types or frozenset([type_of(operand)])
+        self.tag = SCALAR_TYPES.index(type_of(operand)) if tag is None else tag
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.types) > 1
+
+    def read(self) -> Operand:
+        self.require_bound()
+        return self.stored
+
+    def adopt_name(self, name: str) -> None:
+        _name(self.stored, name)
+
+
+class Array(Handle):
+    """An ndarray: a view of a cell."""
+
+    def __init__(self, cell: Cell, view: View | None = None, *, writable: bool | None = True) -> None:
+        self._cell = cell
+        self.view = view or View.onto(cell.type.shape)
+        # None where that depends on a branch taken.
+        self.writable = writable
+
+    @staticmethod
+    def new(operand: Operand, strides: Strides | str = "C") -> Array:
+        operand = astype(operand, type_of(operand).dtype)
+        return Array(
+            Cell(operand, layout.dense(type_of(operand).shape) if isinstance(strides, str) else strides)
+        )
+
+    @property
+    def cell(self) -> Cell:
+        self.require_bound()
+        return self._cell
+
+    @property
+    def sizes(self) -> Shape:
+        self.require_bound()
+        return self.view.shape
+
+    @property
+    def type(self) -> Type:
+        dtype = self._cell.type.dtype
+        return Type(np.finfo(dtype).dtype if self.view.part else dtype, self.view.shape)
+
+    @property
+    def layout(self) -> Strides:
+        return layout.through(self.view, self._cell.type.shape, self._cell.strides)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.view == View.onto(self._cell.type.shape)
+
+    def viewed(self, view: View) -> Array:
+        return Array(self.cell, view, writable=self.writable)
+
+    def read(self) -> Operand:
+        return self.view.read(self.cell.read())
+
+    def require_writable(self, message: str = "assignment destination is read-only") -> None:
+        if self.writable is None:
+            raise CompileError("whether this array is read-only depends on data", "Write to a copy of it.")
+        ensure(self.writable, ValueError, message)
+
+    def write(self, value: Operand) -> None:
+        """Assign a value that can be broadcast to this array, and that has its dtype unless it is scattered."""
+        self.require_writable()
+        self.cell.change(lambda whole: self.view.write(whole, value))
+
+    def adopt_name(self, name: str) -> None:
+        if self.is_whole:
+            _name(self._cell.latest, name)
+
+
+def wrap(operand: Operand, strides: Strides | str = "C") -> Any:
+    """A result as the user's code sees it: a scalar at rank 0, and a plain one if it is known."""
+    if is_literal(operand):
+        return operand
+    return Array.new(operand, strides) if type_of(operand).shape else Scalar(operand)
+
+
+def _name(operand: Operand, name: str) -> None:
+    if isinstance(operand, Value) and operand.name is None:
+        operand.name = name

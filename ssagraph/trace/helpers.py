@@ -1,0 +1,90 @@
+"""The helpers that rewritten code calls, under the names that the transpiler gives them."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal
+
+from . import branches, calls, library, loops  # noqa: F401 - importing the library registers its rules
+from .context import current_trace
+from .forms import Absent
+from .handles import Array, Handle, Scalar
+from .indexing import set_item
+from .standins import Function, Instance
+
+
+def setitem(x: Any, key: Any, value: Any) -> Any:
+    """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
+    if isinstance(x, Array):
+        set_item(x, key, value)
+    elif isinstance(x, (Instance, np.ndarray)):
+        raise CompileError(
+            "assigning an item of this object is not supported yet", "Write to an array instead."
+        )
+    elif isinstance(x, Scalar):
+        raise TypeError("a scalar does not support item assignment")
+    else:
+        _prepare_change(x)
+        x[key] = value
+    return x
+
+
+def inplace(name: str, x: Any, value: Any) -> Any:
+    """`x += value` and its kin."""
+    if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
+        return calls.call(calls.attr(x, f"__{name}__"), value)
+    _prepare_change(x)
+    return getattr(operator, name)(x, value)
+
+
+def identical(a: Any, b: Any) -> bool:
+    """`a is b`, unless that is a fact about one call that no guard covers."""
+    if a is b or a is None or b is None:
+        return a is b
+    if isinstance(a, Array) and isinstance(b, Array):
+        is_unknown = a.cell.is_shared and b.cell.is_shared
+    else:
+        is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
+        is_stand_in = type(a) is type(b) and isinstance(a, (Instance, Function, list, dict, tuple))
+        is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
+    if is_unknown:
+        raise CompileError(
+            "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
+        )
+    return False
+
+
+def unsupported(construct: str, way_out: str) -> NoReturn:
+    raise CompileError(f"{construct} is not supported yet", way_out)
+
+
+def _prepare_change(x: Any) -> None:
+    if isinstance(x, (list, dict, set)):
+        current_trace().allow_change(x, f"a {type(x).__name__}")
+
+
+HELPERS: dict[str, Any] = {
+    "UNSET": Absent.UNSET,
+    "attr": calls.attr,
+    "call": calls.call,
+    "choose": branches.choose,
+    "fresh": calls.fresh,
+    "identical": identical,
+    "inplace": inplace,
+    "logical_and": branches.logical_and,
+    "logical_not": branches.logical_not,
+    "logical_or": branches.logical_or,
+    "run_for": loops.run_for,
+    "run_if": branches.run_if,
+    "run_while": loops.run_while,
+    "set_attr": calls.set_attr,
+    "setitem": setitem,
+    "slice": slice,
+    "truth": branches.truth,
+    "unsupported": unsupported,
+}

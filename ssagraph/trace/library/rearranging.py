@@ -1,0 +1,200 @@
+"""Functions that give views: reshapes, transposes, broadcasts, and the parts of complex arrays."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Shape, Span, Value, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import shapes, sizes
+from ssagraph.ops.broadcasting import fit_into
+from ssagraph.ops.checks import ensure, shape_pattern
+from ssagraph.ops.pointwise import cast
+
+from .. import layout
+from ..constants import known
+from ..handles import Array, wrap
+from ..operands import as_array, as_axes, as_axis, as_shape, integers, operand
+from ..rules import PROPERTIES, implements, require_default
+from .creation import unless_same_memory
+
+
+def rearranged(x: Array, axes: list[int | None] | tuple[int, ...]) -> Array:
+    return x.viewed(x.view.rearranged(axes))
+
+
+def _resolved(old: Shape, new: Any) -> Shape:
+    """The shape asked for, with its -1 worked out."""
+    shape, total = integers(new), sizes.product(old)
+    unknown = [axis for axis, size in enumerate(shape) if not isinstance(size, Value) and size < 0]
+    if len(unknown) > 1:
+        raise ValueError("can only specify one unknown dimension")
+    given = [size for axis, size in enumerate(shape) if axis not in unknown]
+    for size in given:
+        if sizes.is_at_most(0, size) is not True:
+            cause = "a size of -1 that is computed at run time is not supported. Write -1 itself."
+            ensure(sizes.is_at_most(0, size), CompileError, cause)
+    message = f"cannot reshape array of size {{}} into shape {shape_pattern(tuple(shape))}"
+    rest = sizes.product(given)
+    if unknown:
+        ensure(sizes.is_at_most(1, rest), ValueError, message, total, *shape)
+        # Sizes that cancel leave a product, which other sizes can be proved equal to.
+        wanted = Counter(size for size in given if size != 1)
+        if wanted <= Counter(old):
+            shape[unknown[0]] = sizes.product((Counter(old) - wanted).elements())
+        else:
+            ensure(sizes.is_equal(ew.remainder(total, rest), 0), ValueError, message, total, *shape)
+            shape[unknown[0]] = ew.floor_divide(total, rest)
+    else:
+        ensure(sizes.is_equal(total, rest), ValueError, message, total, *shape)
+    return tuple(shape)
+
+
+@implements(np.reshape)
+def reshape(a: Any, shape: Any, order: Any = "C") -> Any:
+    require_default("order", order, "C", "F")
+    x = as_array(a)
+    if order == "F":
+        return transpose(reshape(transpose(x), [wrap(size) for size in integers(shape)[::-1]]))
+    new = _resolved(x.sizes, shape)
+    if shapes.only_moves_ones(x.sizes, new):
+        ones = {axis: 0 for axis, size in enumerate(x.sizes) if size == 1}
+        kept = iter(range(len(new)))
+        return x.viewed(x.view.narrowed(ones).rearranged([None if size == 1 else next(kept) for size in new]))
+    if len(x.sizes) == 1 or layout.reshaped(x.sizes, x.layout, new) is not None:
+        return x.viewed(x.view.reshaped(new))
+    return unless_same_memory(Array.new(shapes.reshape(x.read(), new)), x)
+
+
+@implements(method="reshape")
+def reshape_method(a: Any, *shape: Any, order: Any = "C") -> Any:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
+
+
+@implements(np.ravel, method="ravel")
+def ravel(a: Any, order: Any = "C") -> Any:
+    require_default("order", order, "C", "F")
+    x = transpose(a) if order == "F" else as_array(a)
+    return reshape(x, -1) if layout.is_contiguous(x.sizes, x.layout) else unless_same_memory(flatten(x), x)
+
+
+@implements(method="flatten")
+def flatten(a: Any, order: Any = "C") -> Array:
+    require_default("order", order, "C", "F")
+    x = transpose(a) if order == "F" else as_array(a)
+    return Array.new(shapes.reshape(x.read(), (sizes.product(x.sizes),)))
+
+
+@implements(np.transpose)
+def transpose(a: Any, axes: Any = None) -> Array:
+    x = as_array(a)
+    order = as_axes(axes, len(x.sizes))
+    if len(order) != len(x.sizes):
+        raise ValueError("axes don't match array")
+    return rearranged(x, order[::-1] if axes is None else order)
+
+
+@implements(method="transpose")
+def transpose_method(a: Any, *axes: Any) -> Any:
+    return transpose(a, axes[0] if len(axes) == 1 else axes or None) if isinstance(a, Array) else a
+
+
+@implements(np.swapaxes, method="swapaxes")
+def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
+    x = as_array(a)
+    order = list(range(len(x.sizes)))
+    first, second = as_axis(axis1, len(order)), as_axis(axis2, len(order))
+    order[first], order[second] = second, first
+    return rearranged(x, tuple(order))
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Any, source: Any, destination: Any) -> Array:
+    x = as_array(a)
+    rank = len(x.sizes)
+    moves = dict(zip(as_axes(destination, rank), as_axes(source, rank), strict=True))
+    others = (axis for axis in range(rank) if axis not in moves.values())
+    return rearranged(x, [moves[axis] if axis in moves else next(others) for axis in range(rank)])
+
+
+@implements(np.expand_dims)
+def expand_dims(a: Any, axis: Any) -> Array:
+    x = as_array(a)
+    rank = len(x.sizes) + (len(axis) if isinstance(axis, (tuple, list)) else 1)
+    new, old = as_axes(axis, rank), iter(range(rank))
+    return rearranged(x, [None if axis in new else next(old) for axis in range(rank)])
+
+
+@implements(np.squeeze, method="squeeze")
+def squeeze(a: Any, axis: Any = None) -> Array:
+    x = as_array(a)
+    if axis is None:
+        shape = known([wrap(size) for size in x.sizes], "squeeze without an axis")
+        axis = [axis for axis, size in enumerate(shape) if size == 1]
+    axes = as_axes(axis, len(x.sizes))
+    for dropped in axes:
+        message = "cannot select an axis to squeeze out which has size not equal to one"
+        ensure(sizes.is_equal(x.sizes[dropped], 1), ValueError, message)
+    return x.viewed(x.view.narrowed(dict.fromkeys(axes, 0)))
+
+
+@implements(np.atleast_1d)
+def atleast_1d(a: Any) -> Array:
+    x = as_array(a)
+    return x if x.sizes else expand_dims(x, 0)
+
+
+@implements(np.atleast_2d)
+def atleast_2d(a: Any) -> Array:
+    x = atleast_1d(a)
+    return x if len(x.sizes) > 1 else expand_dims(x, 0)
+
+
+@implements(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    x = as_array(m)
+    axes = as_axes(axis, len(x.sizes))
+    return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(len(x.sizes)))]
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Array:
+    x, target = as_array(array), as_shape(shape)
+    extra = len(target) - len(x.sizes)
+    if extra < 0:
+        raise ValueError("input operand has more dimensions than allowed by the axis remapping")
+    fit_into(x.read(), target)  # For its check.
+    spans = {
+        axis: Span(0, wanted, cast(ew.not_equal(size, 1), to=INT))
+        for axis, (size, wanted) in enumerate(zip(x.sizes, target[extra:], strict=True))
+        if size != wanted
+    }
+    view = x.view.narrowed(spans).rearranged([*[None] * extra, *range(len(x.sizes))], target)
+    return Array(x.cell, view, writable=False)
+
+
+@implements(np.real)
+def real(val: Any) -> Any:
+    if isinstance(val, (Array, list, tuple)):
+        x = as_array(val)
+        return x.viewed(x.view._replace(part="real")) if x.type.dtype.kind == "c" else x
+    value = operand(val)
+    return wrap(ew.real(value)) if type_of(value).dtype.kind == "c" else val
+
+
+@implements(np.imag)
+def imag(val: Any) -> Any:
+    type_ = type_of(operand(val))
+    if not isinstance(val, (Array, list, tuple)):
+        return wrap(ew.imag(operand(val)) if type_.dtype.kind == "c" else type_.scalar(0))
+    x = as_array(val)
+    if type_.dtype.kind == "c":
+        return x.viewed(x.view._replace(part="imag"))
+    return Array(Array.new(shapes.zeros(type_)).cell, writable=False)
+
+
+PROPERTIES.update(T=transpose_method, mT=lambda a: swapaxes(a, -1, -2), real=real, imag=imag)

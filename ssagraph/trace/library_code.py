@@ -1,0 +1,38 @@
+"""Tells the code of Python, NumPy and SciPy, which is never rewritten, from the user's."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import sysconfig
+from types import FunctionType, ModuleType
+from typing import Any
+
+_PACKAGES = {"numpy", "scipy", "ssagraph"}
+
+
+def is_library(thing: Any) -> bool:
+    """For a module, a class or a function: whether it is a library's. For another object: whether its class is."""
+    if isinstance(thing, ModuleType):
+        return _is_library_module(thing.__name__)
+    if isinstance(thing, FunctionType):
+        # Not `__module__`, which `functools.wraps` copies.
+        return _is_library_module(thing.__globals__.get("__name__", ""))
+    return _is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
+
+
+def name_of(thing: Any) -> str:
+    name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__)
+    module = getattr(thing, "__module__", None)
+    return f"{module}.{name}" if module and module != "builtins" else str(name)
+
+
+@functools.cache
+def _is_library_module(name: str) -> bool:
+    package = name.partition(".")[0]
+    if package in _PACKAGES:
+        return True
+    # A user's file may have the name of a standard module.
+    file = getattr(sys.modules.get(package), "__file__", None)
+    is_standard = file is None or file.startswith(sysconfig.get_path("stdlib"))
+    return package in sys.stdlib_module_names and package in sys.modules and is_standard

@@ -1,0 +1,190 @@
+"""`for` and `while`. A loop stays a loop unless its body needs the Python value of something that varies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Value, is_literal
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import Loop, LoopOp, for_, while_
+
+from .branches import branch_on, choose
+from .constants import loops_behind
+from .context import Construct, Lessons, current_trace
+from .failures import attempt
+from .forms import Absent, Fixed, Mismatch, adapt
+from .handles import wrap
+from .iteration import Guarded, indexed, is_indexed
+from .junction import Junction
+from .operands import condition
+from .variables import Variables
+
+# A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
+_MOST_PEELED = 2
+# Forms only widen, so a fixed point comes quickly. This is a backstop.
+_MOST_PASSES = 50
+
+
+def run_for(
+    iterable: Any,
+    body: Callable[[Any], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    stop: str | None = None,
+) -> None:
+    loop = _Loop(Variables([body], assigned, live), stop)
+    if not is_indexed(iterable):
+        return loop.unroll(iterable, body)
+    sequence = indexed(iterable)
+    if isinstance(sequence.length, Value) and loop.unrolled:
+        # Unrolling the loops around it may give this one a constant length.
+        current_trace().unroll(loops_behind(sequence.length), current_trace().unrolled[loop.site].reason)
+    peeled = int(min(loop.unrolled, max(sequence.length, 0))) if loop.unrolled else 0
+    loop.unroll(map(sequence.item, range(peeled)), body)
+    count = ew.subtract(sequence.length, peeled)
+
+    def iterate(counter: Value) -> Operand:
+        body(sequence.item(ew.add(counter, peeled)))
+        return None if stop is None else ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count))
+
+    if stop is None:
+        loop.emit(for_, count, iterate)
+    else:
+        loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
+
+
+def run_while(
+    test: Callable[[], Any],
+    body: Callable[[], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    stop: str | None = None,
+) -> None:
+    loop = _Loop(Variables([test, body], assigned, live), stop)
+
+    def holds() -> Operand:
+        return condition(choose(wrap(loop.goes_on()), lambda: wrap(condition(test())), lambda: False))
+
+    def iterate(counter: Value) -> Operand:
+        body()
+        return holds()
+
+    proceed, peeled = holds(), 0
+    while proceed is True and peeled < loop.unrolled:
+        current_trace().spend(loop.site)
+        body()
+        proceed, peeled = holds(), peeled + 1
+    loop.emit(while_, proceed, iterate)
+
+
+class _Loop:
+    def __init__(self, variables: Variables, stop: str | None) -> None:
+        self._trace = current_trace()
+        self._variables = variables
+        self._stop = stop
+        self.site = self._trace.site()
+        unrolling = self._trace.unrolled.get(self.site)
+        self.unrolled = unrolling.iterations if unrolling else 0
+
+    def goes_on(self) -> Operand:
+        """Whether no `break` or `return` has ended the loop."""
+        return self._stop is None or ew.logical_not(condition(self._variables[self._stop]))
+
+    def unroll(self, iterable: Iterable[Any], body: Callable[[Any], None]) -> None:
+        iterator, is_finished = iter(iterable), False
+        if isinstance(iterator, Guarded):
+            self._trace.allow_change(iterator, "an iterator")
+        # Each step may be under a branch, but a step that is skipped is also the last.
+        source = iterator.iterator if isinstance(iterator, Guarded) else iterator
+
+        def step() -> None:
+            nonlocal is_finished
+            item = next(source, Absent.UNSET)
+            is_finished = item is Absent.UNSET
+            if not is_finished:
+                self._trace.spend(self.site)
+                body(item)
+
+        while not is_finished and (goes_on := self.goes_on()) is not False:
+            branch_on(goes_on, (step, lambda: None), self._variables)
+        if isinstance(self.goes_on(), Value):
+            self._trace.freeze(iterator)  # How far it has come depends on data.
+
+    def emit(
+        self, kind: LoopOp, head: Operand, iterate: Callable[[Value], Operand], limit: Operand = None
+    ) -> None:
+        """Trace the body until what it carries has room for what it produces."""
+        if is_literal(head) and head <= 0:
+            return
+        trace, variables = self._trace, self._variables
+        entry = variables.live_state()
+        lessons = self._lessons()
+        forms = {name: Fixed(thing) for name, thing in entry.items()}
+        junction = Junction(
+            {name: adapt(lessons.forms.get(name, form), form) for name, form in forms.items()}
+        )
+        for _ in range(_MOST_PASSES):
+            junction.relate(entry)
+            loop = Loop(kind, head)
+            loop.counter.limit = loop.counter.limit if limit is None else limit
+            inits = junction.flatten(entry)
+            params = [
+                loop.scope.carry(init, shape) for init, shape in zip(inits, junction.shapes(), strict=True)
+            ]
+            lessons.visits.clear()
+            with trace.inside(Construct(loop.scope, self.site, lessons=lessons)):
+                variables.restore(junction.rebuild(params))
+                proceed = attempt(lambda: iterate(loop.counter))  # noqa: B023 - called at once
+                if proceed is Absent.UNSET:
+                    updates, proceed = list(params), False
+                    break
+                end = variables.live_state()
+                if not self._widen(junction, end) and not junction.relate(end):
+                    updates = junction.flatten(end)
+                    break
+        else:
+            raise CompileError(
+                "the variables of this loop do not settle on one type each", "Simplify the loop."
+            )
+        lessons.forms = junction.forms
+        finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
+        # After at least one iteration, what each one ends with is known if it is a constant.
+        results = [
+            u if is_literal(head) and is_literal(u) else finals[p]
+            for p, u in zip(params, updates, strict=True)
+        ]
+        variables.restore(junction.rebuild(results))
+
+    def _widen(self, junction: Junction, end: dict[str, Any]) -> bool:
+        try:
+            return junction.widen(end)
+        except Mismatch as mismatch:
+            reason = CompileError(
+                f"{mismatch}, as this loop goes round",
+                "Give it its final dtype and rank before the loop.",
+            )
+            more = self.unrolled + 1 if self.unrolled < _MOST_PEELED else float("inf")
+            self._trace.unroll([self.site], reason, more)
+
+    def _lessons(self) -> Lessons:
+        outer = next(
+            (construct.lessons for construct in reversed(self._trace.open) if construct.lessons), None
+        )
+        if outer is None:
+            return Lessons()
+        outer.visits[self.site] += 1
+        return outer.inner.setdefault((self.site, outer.visits[self.site]), Lessons())
+
+
+def fold(function: Callable[[Any, Any], Any], iterable: Any, initial: Any) -> Any:
+    """`functools.reduce`, as a loop of the program."""
+    total = initial
+
+    def body(item: Any) -> None:
+        nonlocal total
+        total = function(total, item)
+
+    run_for(iterable, body, assigned=["total"], live=["total"])
+    return total

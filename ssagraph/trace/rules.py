@@ -1,0 +1,68 @@
+"""The tables of what traced code may call, and what runs in its place."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ssagraph.errors import CompileError
+
+from .mixed import for_each_type
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Rule:
+    """Stands in for a library function. An argument that it lacks is refused, never ignored."""
+
+    def __init__(self, name: str, function: Callable[..., Any], *, takes_mixed: bool = False) -> None:
+        self._name = name
+        self._function = function
+        self._takes_mixed = takes_mixed
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._function)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            way_out = f"It takes ({', '.join(self._signature.parameters)})."
+            raise CompileError(f"this call of {self._name} is not supported: {error}", way_out) from None
+        if self._takes_mixed:
+            return self._function(*args, **kwargs)
+
+        def invoke(*values: Any) -> Any:
+            return self._function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+
+        return for_each_type(invoke, [*args, *kwargs.values()])
+
+
+FUNCTIONS: dict[Any, Rule] = {}
+# Of arrays and NumPy's scalars.
+METHODS: dict[str, Rule] = {}
+PROPERTIES: dict[str, Callable[[Any], Any]] = {}
+
+
+def implements(*functions: Any, method: str | None = None, takes_mixed: bool = False) -> Callable[[F], F]:
+    """Register the decorated function for these library functions, and perhaps as a method of arrays.
+
+    Unless it `takes_mixed`, it is traced once for each type that a scalar argument may have.
+    """
+
+    def register(implementation: F) -> F:
+        for function in functions:
+            FUNCTIONS[function] = Rule(function.__name__, implementation, takes_mixed=takes_mixed)
+        if method:
+            METHODS[method] = Rule(f"ndarray.{method}", implementation)
+        return implementation
+
+    return register
+
+
+def require_default(name: str, value: Any, *supported: Any) -> None:
+    if not any(value is option or (isinstance(value, str) and value == option) for option in supported):
+        raise CompileError(f"this value of `{name}` is not supported yet", f"Leave `{name}` out.")

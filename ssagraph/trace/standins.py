@@ -1,0 +1,32 @@
+"""What traced code holds in place of the user's functions and objects, so that their code is rewritten too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Function:
+    """A function from outside. `load` gives it rewritten, with what it captures read through guards."""
+
+    def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
+        self._load = load
+        self._loaded: Callable[..., Any] | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._loaded is None:
+            self._loaded = self._load()
+        return self._loaded(*args, **kwargs)
+
+
+class Instance:
+    """An object from outside, known by the read that gave it. `calls` attaches its special methods."""
+
+    # Makes NumPy's scalars leave mixed arithmetic to those methods.
+    __array_ufunc__ = None
+
+    def __init__(self, kind: type, read: int, attributes: dict[str, Any] | None = None) -> None:
+        self.kind = kind
+        self.read = read
+        # What it holds in place of the original's attributes.
+        self.attributes = attributes or {}
