@@ -16,7 +16,7 @@ from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import Update
 from ssagraph.ops.gathering import index_get, index_put, nonzero
-from ssagraph.ops.planning import fused
+from ssagraph.ops.planning import fused, pad
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
@@ -48,7 +48,7 @@ class _Use(NamedTuple):
     strided: bool = False
 
 
-def fuse(region: Region, can_inline: Callable[[Operation], bool] = lambda _: True) -> None:
+def fuse(region: Region, can_inline: Callable[[Operation], bool]) -> None:
     """Fuse in place. An elementwise operation that fails `can_inline` is left to run on whole arrays."""
     stored: set[Value] = set()
     while True:
@@ -102,7 +102,7 @@ class _Grouping:
         """Whether it can give any one element of its result on demand."""
         kind = operation.kind
         elementwise = isinstance(kind, Cast) or (isinstance(kind, Pointwise) and self._can_inline(operation))
-        return (elementwise or kind.is_view or kind in (iota, index_get)) and bool(
+        return (elementwise or kind.is_view or kind in (iota, index_get, pad)) and bool(
             operation.result.type.shape
         )
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 
 from ssagraph.ir import Program
-from ssagraph.passes.pipeline import make_plan
+from ssagraph.passes.pipeline import Target, make_plan
 
 from .executable import Executable
 from .interpreter import Interpreter
@@ -17,11 +17,11 @@ def _native(program: Program, written: Mapping[int, int]) -> Executable:
     from .native.executable import NativeExecutable
     from .native.kernels import can_inline
 
-    return NativeExecutable(make_plan(program, written, can_inline=can_inline))
+    return NativeExecutable(make_plan(program, written, Target(fuses_loops=True, can_inline=can_inline)))
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
-    return Interpreter(make_plan(program, written))
+    return Interpreter(make_plan(program, written, Target()))
 
 
 BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {

@@ -27,8 +27,8 @@ class Junction:
     def __init__(self, forms: Mapping[str, Form]) -> None:
         self.forms = dict(forms)
         self._outside: Scope = current_builder().scope
-        # An array, and another array or an outside cell, that may share memory.
-        self._aliases: dict[tuple[Path, Path | Cell], None] = {}
+        # An array, another array or an outside cell, and a field of `Link` that may hold between them.
+        self._aliases: dict[tuple[Path, Path | Cell, str], None] = {}
 
     def widen(self, state: State) -> bool:
         """Make room for one more path. Returns whether anything had to change."""
@@ -43,13 +43,15 @@ class Junction:
     def relate(self, state: State) -> bool:
         """Note what the arrays on one path may share. Returns whether any of it is news."""
         arrays, before = self._arrays(state), len(self._aliases)
+        pairs: list[tuple[Path, Path | Cell]] = list(combinations(arrays, 2))
         for path, array in arrays.items():
             cells = [array.cell, *array.cell.links]
             with current_builder().inside(self._outside):
-                self._aliases.update({(path, cell): None for cell in cells if cell.is_in_scope})
-        for (path, array), (other_path, other) in combinations(arrays.items(), 2):
-            if other.cell is array.cell or other.cell in array.cell.links:
-                self._aliases[path, other_path] = None
+                pairs += [(path, cell) for cell in cells if cell.is_in_scope]
+        for path, other in pairs:
+            for kind, holds in _link(arrays, path, other)._asdict().items():
+                if holds is not False:
+                    self._aliases[path, other, kind] = None
         return len(self._aliases) > before
 
     def flatten(self, state: State) -> list[Operand]:
@@ -60,10 +62,7 @@ class Junction:
                 operands.append(thing.bound if isinstance(thing, Handle) else thing is not Absent.UNBOUND)
             operands += _flatten(form, _assuming_bound(thing))
         arrays = self._arrays(state)
-        for path, other in self._aliases:
-            partner = Array(other) if isinstance(other, Cell) else arrays.get(other)
-            operands += _link(arrays[path], partner) if path in arrays and partner is not None else Link()
-        return operands
+        return operands + [getattr(_link(arrays, path, other), kind) for path, other, kind in self._aliases]
 
     def shapes(self) -> list[Sequence[Size | None]]:
         """The shape of each of those operands, with None for a size that varies."""
@@ -71,7 +70,7 @@ class Junction:
         for _, form, _ in self._leaves(dict.fromkeys(self.forms, Absent.UNSET)):
             own = [form.shape] if isinstance(form, ArrayForm) else [()] * min(len(form.types), 2)
             shapes += [()] * form.maybe_unbound + own
-        return shapes + [()] * len(Link._fields) * len(self._aliases)
+        return shapes + [()] * len(self._aliases)
 
     def rebuild(self, operands: Sequence[Operand]) -> dict[str, Any]:
         remaining = iter(operands)
@@ -94,9 +93,10 @@ class Junction:
             return thing
 
         state = {name: make(form, (name,)) for name, form in self.forms.items()}
-        for path, other in self._aliases:
+        for path, other, kind in self._aliases:
             partner = other if isinstance(other, Cell) else cells[other]
-            cells[path].link(partner, Link(next(remaining), next(remaining)))
+            known = cells[path].links.get(partner, Link())
+            cells[path].link(partner, known._replace(**{kind: next(remaining)}))
         return state
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
@@ -151,7 +151,10 @@ def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Any:
     return wrap(cast(operand, to=SCALAR_TYPES[tag]))
 
 
-def _link(a: Array, b: Array) -> Link:
+def _link(arrays: Mapping[Path, Array], path: Path, other: Path | Cell) -> Link:
+    a, b = arrays.get(path), Array(other) if isinstance(other, Cell) else arrays.get(other)
+    if a is None or b is None:
+        return Link()
     link = Link(same=True) if a.cell is b.cell else a.cell.links.get(b.cell, Link())
     if (a.is_whole and b.is_whole) or (a.cell is b.cell and a.view == b.view):
         return link

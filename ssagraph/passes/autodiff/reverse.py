@@ -5,9 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, Variable, current_builder, values_in
+from ssagraph.ir import (
+    Operand,
+    Operation,
+    Region,
+    Scope,
+    Type,
+    Value,
+    Variable,
+    current_builder,
+    type_of,
+    values_in,
+)
+from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.shapes import zeros
-from ssagraph.ops.slicing import extend_tape
+from ssagraph.ops.slicing import extend_tape, read_tape
 
 from ..chains import Chains
 from ..dataflow import dependencies, reachable
@@ -79,8 +91,13 @@ class _Recorder(Rewriter):
 
     def define(self, old: Value, new: Operand) -> None:
         super().define(old, new)
-        if old in self._tapes:
-            self._record(old, new)
+        if old not in self._tapes:
+            return
+        (position,) = type_of(self._tapes[old].get()).shape
+        self._record(old, new)
+        if old.type.shape and old.operation and isinstance(old.operation.kind, Pointwise):
+            # With the tape as its only user, the value is computed straight into it.
+            super().define(old, read_tape(self._tapes[old].get(), position, type_of(new).shape))
 
     def emit(self, operation: Operation) -> list[Operand]:
         if operation in self._tapes:

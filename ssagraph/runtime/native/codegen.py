@@ -1,6 +1,6 @@
 """A planned program as an LLVM module: its control flow, its checks, and calls of its kernels.
 
-The entry point is `i32 run(inputs, outputs, details)`. `inputs` and `outputs` are rows of 16-byte cells.
+The entry point is `i32 run(inputs, outputs, details, slots)`. All but `details` are rows of 16-byte cells.
 A status other than 0 numbers the operation that failed, and `details` then holds the values for its message.
 """
 
@@ -24,7 +24,7 @@ from .elements import Elements
 from .instructions import INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
 from .kernels import emit_kernel
 
-ENTRY, RELEASE = "run", "release"
+ENTRY, SWEEP, RELEASE = "run", "sweep", "release"
 CELL_BYTES = 16
 _CELL = ir.ArrayType(INT64, 2)
 _TOO_MANY_BYTES = 2**61
@@ -40,8 +40,8 @@ class Codegen:
         self.constants = [op for op in plan.program.body.walk() if op.kind is constant]
         self.failures: list[Operation] = []
         self._plan = plan
-        self._builder = builder = define(self.module, "program", INT32, [POINTER] * 4)
-        builder.function.attributes.add("noinline")
+        self._builder = builder = define(self.module, ENTRY, INT32, [POINTER] * 4)
+        builder.function.linkage = "external"
         for argument in builder.function.args:
             argument.add_attribute("noalias")
         inputs, outputs, self._details, table = builder.function.args
@@ -52,15 +52,8 @@ class Codegen:
         self._read_inputs(inputs)
         self._region(plan.program.body)
         self._write_outputs(outputs)
-        self._define_entry()
-
-    def _define_entry(self) -> None:
-        builder = define(self.module, ENTRY, INT32, [POINTER] * 3)
-        builder.function.linkage = "external"
-        table = memory.new_table(builder, self._slots.count)
-        status = builder.call(self._builder.function, [*builder.function.args, table])
-        memory.free_table(builder, table, self._slots.count)
-        builder.ret(status)
+        self.slot_count = self._slots.count
+        memory.define_sweep(self.module, SWEEP, self.slot_count)
         memory.define_release(self.module, RELEASE)
 
     def _read_inputs(self, inputs: ir.Value) -> None:
@@ -69,8 +62,7 @@ class Codegen:
         for position, value in enumerate(values):
             loaded = builder.load(item(builder, inputs, position, _CELL), typ=_llvm_type(value))
             if position in self._plan.donated and value.type.shape:
-                self._slots.claim(value)
-                self._slots.store(self._slots.of[value], (loaded, INT64(memory.BORROWED)))
+                self._slots.borrow(value, loaded)
             else:
                 self._values[value] = loaded
 
@@ -78,8 +70,7 @@ class Codegen:
         builder, contents = self._builder, []
         for result in self._plan.program.body.results:
             if type_of(result).shape:
-                contents.append(self._slots.load(self._slots.of[result]))
-                self._slots.store(self._slots.of[result])
+                contents.append(self._slots.give_away(self._slots.of[result], self._bytes(result)))
             else:
                 contents.append((self._scalars.scalar(result),))
             contents += [(size,) for size in self._scalars.sizes(type_of(result).shape)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from llvmlite import ir
 
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, type_of
 from ssagraph.ops.gathering import index_get
+from ssagraph.ops.planning import pad
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
 from ssagraph.ops.slicing import Index, slice_
 
 from . import scalar
-from .instructions import ZERO, item
+from .instructions import BIT, INT64, ZERO, counted_loop, item, loop_nest
 
 Position = Sequence[Any]
 
@@ -29,12 +30,39 @@ class Elements:
     def __init__(self, builder: ir.IRBuilder, known: Mapping[Value, ir.Value]) -> None:
         self.builder = builder
         self.known = known
+        # The counter of an innermost loop that stays clear of all padding.
+        self._clear: ir.Value | None = None
 
     def scalar(self, x: Operand) -> ir.Value:
         return self.known[x] if isinstance(x, Value) else scalar.constant(x, type_of(x).dtype)
 
     def sizes(self, shape: Shape) -> list[ir.Value]:
         return [self.scalar(size) for size in shape]
+
+    def for_each(self, shape: Shape, source: Operation, visit: Callable[[Position], None]) -> None:
+        """Emit `visit` for each position, in any order. `source` is the operation whose operands it reads.
+
+        The columns that touch padding get a loop of their own, so that the others need no tests.
+        """
+        builder, width = self.builder, shape[-1] if shape else 0
+        pads = [op for op in self._feeding(source) if op.kind is pad]
+        left = max((op.attrs["before"][-1] for op in pads), default=0)
+        right = max(
+            (op.args[1][-1] - op.attrs["before"][-1] - op.args[0].type.shape[-1] for op in pads), default=0
+        )
+        if (
+            not isinstance(width, int)
+            or not 0 < left + right < width
+            or any(op.args[1][-1] != width for op in pads)
+        ):
+            with loop_nest(builder, self.sizes(shape)) as position:
+                return visit(position)
+        with loop_nest(builder, self.sizes(shape[:-1])) as row:
+            with counted_loop(builder, INT64(width - right), INT64(left)) as self._clear:
+                visit([*row, self._clear])
+            with counted_loop(builder, INT64(left + right)) as edge:
+                is_left = builder.icmp_signed("<", edge, INT64(left))
+                visit([*row, builder.select(is_left, edge, builder.add(edge, INT64(width - left - right)))])
 
     def at(self, x: Operand, position: Position, dtype: np.dtype[Any] | None = None) -> ir.Value:
         """One element of `x`, broadcast to the rank of `position` and cast to `dtype`."""
@@ -101,6 +129,8 @@ class Elements:
             return scalar.apply(self.builder, kind.name, operands, dtypes)
         if isinstance(kind, Cast):
             return self._element(args[0], position, dtype, memo)
+        if kind is pad:
+            return self._padded(operation, position, memo)
         if kind is iota:
             return position[0]
         if kind is reshape and type_of(args[0]).shape and args[0] in self.known:
@@ -110,6 +140,31 @@ class Elements:
                 item(self.builder, self.known[args[0]], offset, element_type), typ=element_type
             )
         return self._element(args[0], self._through(operation, position), dtype, memo)
+
+    def _padded(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
+        """In the padding, the first element along that axis is read and then thrown away."""
+        builder, x = self.builder, operation.args[0]
+        is_inside, inner = BIT(1), []
+        for axis, (step, start, size) in enumerate(
+            zip(position, operation.attrs["before"], x.type.shape, strict=True)
+        ):
+            shifted = builder.sub(step, INT64(start), flags=["nsw"])
+            if size != operation.args[1][axis] and not (step is self._clear and axis == len(position) - 1):
+                fits = builder.icmp_unsigned("<", shifted, INT64(size))
+                is_inside, shifted = builder.and_(is_inside, fits), builder.select(fits, shifted, ZERO)
+            inner.append(shifted)
+        filling = scalar.constant(pad.filling(x.type.dtype), x.type.dtype)
+        return builder.select(is_inside, self._element(x, inner, x.type.dtype, memo), filling)
+
+    def _feeding(self, operation: Operation) -> list[Operation]:
+        """`operation`, and all that are computed on demand for it."""
+        found = [operation]
+        for member in found:
+            sources = [
+                x.operation for x in dict.fromkeys(member.operands) if x not in self.known and x.operation
+            ]
+            found += [source for source in sources if source not in found]
+        return found
 
     def _load(self, x: Value, position: Position) -> ir.Value:
         return self.builder.load(self.address(x, position), typ=scalar.llvm_type(x.type.dtype))

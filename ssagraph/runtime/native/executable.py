@@ -10,14 +10,16 @@ import numpy as np
 
 from ssagraph.ir import Operation, Type, type_of
 from ssagraph.ops.checks import blame_operation, check
+from ssagraph.ops.slicing import append
 from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
 from .codegen import CELL_BYTES, ENTRY, RELEASE, Codegen
 from .jit import MachineCode
 from .memory import BORROWED
+from .workspaces import Workspaces
 
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 _Release = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _WORD = np.dtype(np.int64)
 _BUFFER = np.dtype([("address", _WORD), ("capacity", _WORD)])
@@ -30,6 +32,8 @@ class NativeExecutable(Executable):
         self.code = MachineCode(codegen.module)
         self._entry = _Entry(self.code.address(ENTRY))
         self.release = _Release(self.code.address(RELEASE))
+        has_tapes = any(operation.kind is append for operation in plan.program.body.walk())
+        self._workspaces = Workspaces(self.code, codegen.slot_count, keeps=has_tapes)
         self._failures = codegen.failures
         self._constants = [np.ascontiguousarray(operation.attrs["value"]) for operation in codegen.constants]
         body = plan.program.body
@@ -52,7 +56,8 @@ class NativeExecutable(Executable):
             cells.append(x)
         packed, outputs = np.array(tuple(cells), self._inputs), np.zeros((), self._outputs)
         details = (ctypes.c_int64 * self._details)()
-        status = self._entry(packed.ctypes.data, outputs.ctypes.data, details)
+        with self._workspaces.lend() as slots:
+            status = self._entry(packed.ctypes.data, outputs.ctypes.data, details, slots)
         if status:
             _fail(self._failures[status - 1], list(details))
         donated = {cells[position]: arrays[position] for position in self.plan.donated}

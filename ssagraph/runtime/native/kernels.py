@@ -30,15 +30,18 @@ def can_inline(operation: Operation) -> bool:
 def emit_kernel(elements: Elements, root: Operation) -> None:
     if root.kind in _EMITTERS:
         _EMITTERS[root.kind](elements, root)
-    elif can_inline(root):
+    elif can_inline(root) or not root.result.type.shape:
         _fill(elements, root.result, lambda position: elements.compute(root, position))
     else:
         _call_ufunc(elements, root)
 
 
 def _fill(elements: Elements, array: Value, element: Callable[[Position], ir.Value]) -> None:
-    with loop_nest(elements.builder, elements.sizes(array.type.shape)) as position:
+    def store(position: Position) -> None:
         elements.builder.store(element(position), elements.address(array, position))
+
+    assert array.operation is not None
+    elements.for_each(array.type.shape, array.operation, store)
 
 
 def _add_to(elements: Elements, array: Value, position: Position, term: ir.Value) -> None:
@@ -55,12 +58,20 @@ def _copy(elements: Elements, root: Operation) -> None:
 
 def _write(elements: Elements, root: Operation) -> None:
     array, (_, index, value) = root.result, root.args
-    with loop_nest(elements.builder, elements.sizes(root.kind.window(index))) as position:
+
+    def write(position: Position) -> None:
         element, target = elements.at(value, position, array.type.dtype), elements.select(index, position)
         if root.kind is add_slice or root.attrs.get("accumulate"):
             _add_to(elements, array, target, element)
         else:
             elements.builder.store(element, elements.address(array, target))
+
+    if root.kind is index_put:
+        # The order decides which write to a repeated position wins.
+        with loop_nest(elements.builder, elements.sizes(selected_shape(index))) as position:
+            write(position)
+    else:
+        elements.for_each(root.kind.window(index), root, write)
 
 
 def _index_put_grad(elements: Elements, root: Operation) -> None:

@@ -15,12 +15,14 @@ from llvmlite import ir
 
 from ssagraph.ir import Value
 
-from .instructions import BIT, INT32, INT64, POINTER, ZERO, counted_loop, declare, define, item
+from .instructions import BIT, INT32, INT64, POINTER, ZERO, counted_loop, declare, define, is_true, item
 
 # The capacity of a slot that holds the caller's array, which is never resized or freed.
 BORROWED = -1
 # From this size on, huge pages are asked for, as NumPy does. They make first writes several times cheaper.
 _HUGE = 4 << 20
+# Up to this size, reserving many times as much is no risk.
+_MODEST = 128 << 20
 _NULL = POINTER(None)
 
 
@@ -39,6 +41,12 @@ class Slots:
         self.of[array] = slot = next(slot for slot in itertools.count() if slot not in taken)
         self.count = max(self.count, slot + 1)
 
+    def borrow(self, array: Value, address: ir.Value) -> None:
+        """Give a slot to an array in the caller's memory."""
+        self.claim(array)
+        _free(self._builder, self.load(self.of[array])[0])  # A block left from an earlier run.
+        self.store(self.of[array], (address, INT64(BORROWED)))
+
     def load(self, slot: int) -> tuple[ir.Value, ir.Value]:
         """The slot's address and capacity."""
         address, capacity = _fields(self._builder, self._table, INT64(slot))
@@ -54,8 +62,7 @@ class Slots:
         address, capacity = self.load(slot)
         before = builder.block
         with builder.if_then(builder.icmp_signed("<", capacity, size), likely=False):
-            # Doubling makes a long run of appends cost time in proportion to its length.
-            wanted = builder.shl(size, INT64(1)) if keep else size
+            wanted = _with_room_to_grow(builder, size) if keep else size
             resized = builder.call(self._resize, [address, capacity, wanted, BIT(keep)])
             is_null = builder.icmp_unsigned("==", resized, _NULL)
             self.store(slot, (resized, builder.select(is_null, ZERO, wanted)))
@@ -64,6 +71,19 @@ class Slots:
         failed.add_incoming(BIT(0), before)
         failed.add_incoming(is_null, growing)
         return failed
+
+    def give_away(self, slot: int, size: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """Empty a slot that holds a result of `size` bytes, and return what it held, cut down to that."""
+        builder = self._builder
+        address, capacity = self.load(slot)
+        with builder.if_then(builder.icmp_signed(">", capacity, size)):
+            shrunk = _realloc(builder, address, size)
+            self.store(
+                slot, (builder.select(builder.icmp_unsigned("==", shrunk, _NULL), address, shrunk), size)
+            )
+        contents = self.load(slot)
+        self.store(slot)
+        return contents
 
     def move(self, arrays: Sequence[Value], targets: Sequence[int]) -> None:
         """Bring each array into its target slot, by swaps, so that no memory is lost."""
@@ -77,18 +97,30 @@ class Slots:
                 self.of[array] = target
 
 
-def new_table(builder: ir.IRBuilder, count: int) -> ir.Value:
-    table = builder.alloca(ir.ArrayType(INT64, 2 * count))
-    builder.store(ir.Constant(table.type.pointee, None), table)
-    table.type = POINTER
-    return table
+def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
+    """`sweep(table, spare)` frees what a table holds. With `spare`, huge blocks stay for another run.
 
-
-def free_table(builder: ir.IRBuilder, table: ir.Value, count: int) -> None:
+    The system may take their pages back at any time. Until it does, they need not be faulted in again.
+    """
+    builder = define(module, name, ir.VoidType(), [POINTER, INT32])
+    builder.function.linkage = "external"
+    table, spare = builder.function.args
     with counted_loop(builder, INT64(count)) as slot:
-        address, capacity = _fields(builder, table, slot)
-        with builder.if_then(builder.icmp_signed("!=", builder.load(capacity, typ=INT64), INT64(BORROWED))):
-            _free(builder, builder.load(address, typ=POINTER))
+        fields = _fields(builder, table, slot)
+        address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
+        is_huge = builder.icmp_signed(">=", capacity, INT64(_HUGE))
+        stays = builder.and_(builder.and_(is_huge, is_true(builder, spare)), BIT(hasattr(mmap, "MADV_FREE")))
+        with builder.if_else(stays) as (staying, leaving):
+            with staying:
+                # Only whole pages inside the block: the allocator keeps its own data just outside.
+                inner = builder.add(builder.ptrtoint(address, INT64), INT64(mmap.PAGESIZE - 1))
+                _advise(builder, "MADV_FREE", inner, builder.sub(capacity, INT64(2 * mmap.PAGESIZE)))
+            with leaving:
+                _free(builder, _owned(builder, address, capacity))
+                builder.store(_NULL, fields[0])
+                builder.store(ZERO, fields[1])
+    builder.ret_void()
+    return builder.function
 
 
 def define_release(module: ir.Module, name: str) -> None:
@@ -97,6 +129,31 @@ def define_release(module: ir.Module, name: str) -> None:
     builder.function.linkage = "external"
     _free(builder, builder.function.args[0])
     builder.ret_void()
+
+
+def _owned(builder: ir.IRBuilder, address: ir.Value, capacity: ir.Value) -> ir.Value:
+    return builder.select(builder.icmp_signed("==", capacity, INT64(BORROWED)), _NULL, address)
+
+
+def _advise(builder: ir.IRBuilder, advice: str, address: ir.Value, length: ir.Value) -> None:
+    """`madvise`, from the start of the page of `address`, on a system that knows this advice."""
+    if hasattr(mmap, advice):
+        page = builder.and_(address, INT64(-mmap.PAGESIZE))
+        madvise = declare(builder.module, "madvise", INT32, INT64, INT64, INT32)
+        builder.call(madvise, [page, length, INT32(getattr(mmap, advice))])
+
+
+def _realloc(builder: ir.IRBuilder, address: ir.Value, size: ir.Value) -> ir.Value:
+    nonzero = builder.or_(size, INT64(1))  # For 0 bytes, realloc may return null.
+    return builder.call(declare(builder.module, "realloc", POINTER, POINTER, INT64), [address, nonzero])
+
+
+def _with_room_to_grow(builder: ir.IRBuilder, size: ir.Value) -> ir.Value:
+    """Pages cost nothing until they are written, and moving them does, so a tape grows in long strides."""
+    is_modest = builder.icmp_signed("<", size, INT64(_MODEST))
+    return builder.add(
+        size, builder.select(is_modest, builder.mul(size, INT64(15)), builder.lshr(size, INT64(1)))
+    )
 
 
 def _fields(builder: ir.IRBuilder, table: ir.Value, slot: ir.Value) -> tuple[ir.Value, ir.Value]:
@@ -113,20 +170,16 @@ def _define_resize(module: ir.Module) -> ir.Function:
     builder = define(module, "resize", POINTER, [POINTER, INT64, INT64, BIT])
     builder.function.attributes.add("noinline")
     address, capacity, size, keep = builder.function.args
-    owned = builder.select(builder.icmp_signed("==", capacity, INT64(BORROWED)), _NULL, address)
+    owned = _owned(builder, address, capacity)
     kept = builder.select(keep, owned, _NULL)
     _free(builder, builder.select(keep, _NULL, owned))
-    nonzero = builder.or_(size, INT64(1))  # For 0 bytes, realloc may return null.
-    block = builder.call(declare(module, "realloc", POINTER, POINTER, INT64), [kept, nonzero])
+    block = _realloc(builder, kept, size)
     with builder.if_then(builder.icmp_unsigned("==", block, _NULL)):
         _free(builder, kept)
         builder.ret(_NULL)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with builder.if_then(builder.icmp_signed(">=", size, INT64(_HUGE))):
-            start = builder.ptrtoint(block, INT64)
-            page = builder.and_(start, INT64(-mmap.PAGESIZE))
-            length = builder.add(size, builder.sub(start, page))
-            madvise = declare(module, "madvise", INT32, INT64, INT64, INT32)
-            builder.call(madvise, [page, length, INT32(mmap.MADV_HUGEPAGE)])
+    with builder.if_then(builder.icmp_signed(">=", size, INT64(_HUGE))):
+        start = builder.ptrtoint(block, INT64)
+        length = builder.add(size, builder.and_(start, INT64(mmap.PAGESIZE - 1)))
+        _advise(builder, "MADV_HUGEPAGE", start, length)
     builder.ret(block)
     return builder.function

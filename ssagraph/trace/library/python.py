@@ -251,7 +251,26 @@ _on_handles(complex)(_complex)
 _on_handles(round)(_round)
 for _name in ("floor", "ceil", "trunc"):
     _on_handles(getattr(math, _name))(_rounding(getattr(np, _name)))
-for _name in ["sqrt", "cbrt", "exp", "exp2", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh", "fabs", "hypot", "copysign", "fmod", "isnan", "isinf", "isfinite"]:
+for _name in [
+    "sqrt",
+    "cbrt",
+    "exp",
+    "exp2",
+    "expm1",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "fabs",
+    "hypot",
+    "copysign",
+    "fmod",
+    "isnan",
+    "isinf",
+    "isfinite",
+]:
     _on_handles(getattr(math, _name))(_math(getattr(np, _name)))
 for _name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "radians", "degrees"]:
     _on_handles(getattr(math, _name))(_math(getattr(np, _name)))

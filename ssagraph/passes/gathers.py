@@ -1,0 +1,93 @@
+"""Turns a run of additions into shifted windows of one array into a single pass over it.
+
+The adjoint of a stencil is such a run: one `add_slice` per point. As one gather it costs what the stencil does.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ssagraph.ir import Operand, Operation, Region, Span, type_of, values_in
+from ssagraph.ops.definition import made_by
+from ssagraph.ops.elementwise import add
+from ssagraph.ops.planning import pad
+from ssagraph.ops.shapes import broadcast, static_size
+from ssagraph.ops.sizes import Linear
+from ssagraph.ops.slicing import Index, add_slice, set_slice, slice_, span_shape
+
+from .rewrite import Rewriter
+
+# Below this many elements the passes stay in cache, and the edges are most of the work.
+_SMALLEST = 256
+# How much larger than its smallest window the box around a run may be.
+_SLACK = 1.5
+_LONGEST_RUN = 27
+
+
+def gather_additions(region: Region) -> Region:
+    """A new region. The additions that it has merged are left behind, dead."""
+    return _Gatherer(region).rebuild(region)
+
+
+class _Gatherer(Rewriter):
+    def __init__(self, region: Region) -> None:
+        super().__init__()
+        self._runs: dict[Operation, list[Operation]] = {}
+        for home in region.tree():
+            uses = Counter([*values_in(home.results), *(x for op in home.operations for x in op.inputs)])
+            open_runs: dict[Operation, list[Operation]] = {}
+            for operation in home.operations:
+                if operation.kind is add_slice:
+                    before = made_by(operation.args[0], add_slice)
+                    run = open_runs.get(before, []) if before and uses[before.result] == 1 else []
+                    if run and len(run) < _LONGEST_RUN and _box([*run, operation]):
+                        open_runs[operation] = [*open_runs.pop(run[-1]), operation]
+                    else:
+                        open_runs[operation] = [operation]
+            self._runs.update({last: run for last, run in open_runs.items() if len(run) > 1})
+
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        if operation not in self._runs:
+            return super().apply(operation, args)
+        run = self._runs[operation]
+        box = _box(run)
+        assert box is not None
+        x, index = self.get(run[0].args[0]), self.get(box)
+        # The terms are added in their old order, so not a bit changes.
+        total: Operand = slice_(x, index)
+        for _, window, term in (member.args for member in run):
+            spans = [
+                (inner, outer) for inner, outer in zip(window, box, strict=True) if isinstance(inner, Span)
+            ]
+            before = tuple((Linear.of(inner.start) - outer.start).constant for inner, outer in spans)
+            total = add(
+                total, pad(broadcast(self.get(term), span_shape(window)), span_shape(box), before=before)
+            )
+        return set_slice(x, index, total)
+
+
+def _box(run: list[Operation]) -> Index | None:
+    """The window that covers all those of `run`, if they are large, of fixed size, and barely shifted."""
+    box = []
+    for entries in zip(*(operation.args[1] for operation in run), strict=True):
+        first = entries[0]
+        if not any(isinstance(entry, Span) for entry in entries) and all(entry == first for entry in entries):
+            box.append(first)
+            continue
+        if not all(
+            isinstance(e, Span) and e.step == 1 and isinstance(e.size, int) and e.size for e in entries
+        ):
+            return None
+        shifts = [Linear.of(entry.start) - first.start for entry in entries]
+        if any(shift.terms for shift in shifts):
+            return None
+        low, lowest = min(zip((shift.constant for shift in shifts), range(len(entries)), strict=True))
+        high = max(shift.constant + entry.size for shift, entry in zip(shifts, entries, strict=True))
+        box.append(Span(entries[lowest].start, high - low))
+    array = type_of(run[0].result)
+    smallest = min(static_size(array.with_shape(span_shape(operation.args[1]))) for operation in run)
+    fits = (
+        smallest >= _SMALLEST and static_size(array.with_shape(span_shape(tuple(box)))) <= _SLACK * smallest
+    )
+    return tuple(box) if fits else None

@@ -1,0 +1,50 @@
+"""The tables of slots that runs work in.
+
+Faulting in a fresh tape takes longer than the function that fills it, and a gradient is mostly called over
+and over. So the last few runs that had tapes leave their large blocks for the next run of the same program.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .codegen import SWEEP
+from .jit import MachineCode
+
+_MOST_KEPT = 2
+_Sweep = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32)
+
+
+class _Table:
+    def __init__(self, owner: Workspaces, count: int) -> None:
+        self._owner = owner
+        self.slots = (ctypes.c_int64 * (2 * count))()
+
+    def __del__(self) -> None:
+        self._owner.sweep(self.slots, False)
+
+
+# Oldest first. Each step on a dict is atomic, so threads never share a table.
+_kept: dict[Workspaces, _Table] = {}
+
+
+class Workspaces:
+    def __init__(self, code: MachineCode, count: int, *, keeps: bool) -> None:
+        self._code = code
+        self._count = count
+        self._keeps = keeps
+        self.sweep = _Sweep(code.address(SWEEP))
+
+    @contextmanager
+    def lend(self) -> Iterator[Any]:
+        table = _kept.pop(self, None) or _Table(self, self._count)
+        yield table.slots
+        if self._keeps:
+            self.sweep(table.slots, True)
+            if any(table.slots):
+                _kept[self] = table
+                for oldest in list(_kept)[:-_MOST_KEPT]:
+                    _kept.pop(oldest, None)
