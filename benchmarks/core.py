@@ -30,7 +30,7 @@ def scalar_sweep(a):
     return a.sum()
 
 
-# A function, its size in words, the shape of its first argument, its other arguments, and what to differentiate.
+# A function, its size in words, its first argument's shape, its other arguments, and `argnums`.
 CASES = [
     (diffuse, "200x200, 100 steps", (200, 200), (0.1, 100), (0, 1)),
     (diffuse, "200x200, 1,000 steps", (200, 200), (0.1, 1000), (0, 1)),

@@ -12,6 +12,7 @@ from typing import Any, overload
 
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import Program
+from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.guards import Traceable
@@ -37,7 +38,11 @@ class Specialisation:
 
     def run(self, reads: list[Any]) -> Any:
         inputs = self.traced.guards.inputs(reads)
-        outputs = self.executable(inputs)
+        token = CALL_OBJECTS.set(reads)
+        try:
+            outputs = self.executable(inputs)
+        finally:
+            CALL_OBJECTS.reset(token)
         for position, output in self.traced.written.items():
             if outputs[output] is not inputs[position]:
                 inputs[position][...] = outputs[output]

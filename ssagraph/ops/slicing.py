@@ -36,7 +36,7 @@ def are_disjoint(a: Index, b: Index) -> bool:
     return False
 
 
-def numpy_slice(span: Span) -> slice:
+def numpy_slice(span: tuple[Any, Any, Any]) -> slice:
     """A span whose step is not 0, as NumPy's slice."""
     start, size, step = span
     if size <= 0:
@@ -51,7 +51,7 @@ def _numpy_index(index: Index) -> tuple[Any, ...]:
         [
             entry
             if not isinstance(entry, Span)
-            else numpy_slice(entry if entry.step else Span(entry.start, min(entry.size, 1)))
+            else numpy_slice(entry if entry.step else (entry.start, int(entry.size != 0), 1))
             for entry in index
         ]
     )

@@ -208,7 +208,8 @@ def _outline(kernel: _Kernel) -> Operation:
     root = kernel.root
     if not kernel.members:
         return root
-    body, copies = Region(), {}
+    body = Region()
+    copies: dict[Value, Value] = {}
     for operation in (*reversed(kernel.members), root):
         args = map_values(lambda value: copies.get(value, value), operation.args)
         if operation is root and isinstance(root.kind, Update):

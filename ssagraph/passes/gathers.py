@@ -1,6 +1,6 @@
 """Turns a run of additions into shifted windows of one array into a single pass over it.
 
-The adjoint of a stencil is such a run: one `add_slice` per point. As one gather it costs what the stencil does.
+The adjoint of a stencil is such a run: one `add_slice` per point. As a gather it costs one stencil.
 """
 
 from __future__ import annotations

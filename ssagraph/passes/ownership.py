@@ -15,7 +15,7 @@ def arrays_in(arg: object) -> list[Value]:
 
 def root_of(operation: Operation) -> Operation:
     """The operation whose results are those of `operation`."""
-    return operation.args[0].operations[-1] if operation.kind is fused else operation  # type: ignore[no-any-return]
+    return operation.args[0].operations[-1] if operation.kind is fused else operation
 
 
 def taken_over(operation: Operation) -> list[Operand]:

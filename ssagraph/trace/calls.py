@@ -22,7 +22,7 @@ from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
 from .mixed import for_each_type
 from .outside import CURRENT_OUTSIDE
-from .rules import FUNCTIONS, METHODS, PROPERTIES, Rule
+from .rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, RESOLVERS, Rule
 from .standins import Function, Instance
 
 _CONTAINERS = (list, dict, set)
@@ -56,6 +56,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
             current_trace().allow_change(owner, f"a {type(owner).__name__}")
         return function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+    for resolve in RESOLVERS:
+        if rule := resolve(function):
+            return rule(*args, **kwargs)
     raise CompileError(
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
@@ -67,8 +70,12 @@ def attr(thing: Any, name: str) -> Any:
         return _numeric_attribute(thing, name)
     if isinstance(thing, Instance):
         return _instance_attribute(thing, name)
-    if isinstance(thing, (ModuleType, type)) and _may_change(thing):
+    if isinstance(thing, (ModuleType, type)) and (
+        _may_change(thing) or type(vars(thing).get(name)) in OBJECTS
+    ):
         return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(thing), getattr, name)
+    if type(thing) in OBJECTS:
+        return OBJECTS[type(thing)](thing, name)
     if isinstance(thing, (Function, Indexed, Guarded)):
         raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
     if not is_library(thing):
@@ -118,7 +125,7 @@ def _may_change(namespace: ModuleType | type) -> bool:
 
 
 def _is_plain_record(kind: type, arguments: Any) -> bool:
-    """Whether calling a class only stores its arguments: a named tuple, or an exception with constant ones."""
+    """Whether calling a class only stores its arguments: a named tuple, or a plain exception."""
     if issubclass(kind, BaseException):
         if holds_handles(arguments) or not is_library(kind.__init__):
             cause = (
@@ -150,6 +157,8 @@ def _numeric_attribute(x: Any, name: str) -> Any:
 def _instance_attribute(instance: Instance, name: str) -> Any:
     if name in instance.attributes:
         return instance.attributes[name]
+    if instance.kind in OBJECTS:
+        return OBJECTS[instance.kind](instance, name)
     kind, outside = instance.kind, CURRENT_OUTSIDE.get()
     member = inspect.getattr_static(kind, name, None)
     if isinstance(member, property):
@@ -173,6 +182,8 @@ def _instance_attribute(instance: Instance, name: str) -> Any:
 
 def _special_method(name: str) -> Callable[..., Any]:
     def method(instance: Instance, /, *args: Any, **kwargs: Any) -> Any:
+        if instance.kind in OBJECTS:
+            return call(attr(instance, name), *args, **kwargs)
         member = inspect.getattr_static(instance.kind, name, None)
         if isinstance(member, (FunctionType, Traceable)) and not is_library(member):
             return call(attr(instance.kind, name), instance, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""A gradient as a step of a trace: the function is traced into a region of its own, and that is differentiated."""
+"""A gradient as a step of a trace: the function is traced into a region, which is differentiated."""
 
 from __future__ import annotations
 
@@ -108,7 +108,7 @@ def _require_real_scalar(value: Any) -> None:
 
 
 def _stand_ins(leaves: list[Any], params: list[Value]) -> list[Any]:
-    """Arguments to differentiate are told apart even if they are one array, so a write to such a one is refused."""
+    """Arguments are told apart even if they are one array, so a write to such an array is refused."""
     stand_ins: list[Any] = []
     copies: list[tuple[Cell, set[Cell]]] = []
     for leaf, param in zip(leaves, params, strict=True):

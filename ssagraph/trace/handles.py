@@ -124,7 +124,7 @@ class Array(Handle):
         ensure(self.writable, ValueError, message)
 
     def write(self, value: Operand) -> None:
-        """Assign a value that can be broadcast to this array, and that has its dtype unless it is scattered."""
+        """Assign a value that broadcasts to this array, and has its dtype unless it is scattered."""
         self.require_writable()
         self.cell.change(lambda whole: self.view.write(whole, value))
 

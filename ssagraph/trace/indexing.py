@@ -198,7 +198,8 @@ def true_positions(mask: Operand) -> list[Operand]:
     shape = type_of(mask).shape
     total = sizes.product(shape)
     count = cast(sum_(astype(mask, POSITION), axes=all_axes(mask)), to=INT)
-    count.limit = sizes.plus(total, 1)
+    if isinstance(count, Value):
+        count.limit = sizes.plus(total, 1)
     flat, positions = nonzero(reshape(mask, (total,)), count), []
     for size in shape[:0:-1]:
         positions.append(ew.remainder(flat, size))

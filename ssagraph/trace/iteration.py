@@ -1,4 +1,4 @@
-"""What loops run over. A range or an array has a length and an item at any position, so its loop can stay one."""
+"""What loops run over. A range or an array gives an item at any position, so its loop stays one."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ def through(view: View, shape: Shape, strides: Strides) -> Strides:
         strides = reshaped(shape, strides, window.source)
         if strides is None:
             return None
-        steps = [_stand_in(entry.step) if isinstance(entry, Span) else 0 for entry in window.index]
+        steps = [_stand_in(entry.step) if isinstance(entry, Span) else 0 for entry in window.entries]
         strides = tuple(0 if axis is None else strides[axis] * steps[axis] for axis in window.axes)
         shape = window.shape
     return strides and tuple(stride * (2 if view.part else 1) for stride in strides)

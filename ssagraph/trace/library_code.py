@@ -12,7 +12,7 @@ _PACKAGES = {"numpy", "scipy", "ssagraph"}
 
 
 def is_library(thing: Any) -> bool:
-    """For a module, a class or a function: whether it is a library's. For another object: whether its class is."""
+    """Whether a module, a class, a function, or else an object's class, belongs to a library."""
     if isinstance(thing, ModuleType):
         return _is_library_module(thing.__name__)
     if isinstance(thing, FunctionType):

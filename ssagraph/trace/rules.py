@@ -45,6 +45,11 @@ FUNCTIONS: dict[Any, Rule] = {}
 # Of arrays and NumPy's scalars.
 METHODS: dict[str, Rule] = {}
 PROPERTIES: dict[str, Callable[[Any], Any]] = {}
+# Asked in turn for the rule of a library function that `FUNCTIONS` lacks. Each gives one, or None.
+RESOLVERS: list[Callable[[Any], Rule | None]] = []
+# By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
+# special method of it.
+OBJECTS: dict[type, Callable[[Any, str], Any]] = {}
 
 
 def implements(*functions: Any, method: str | None = None, takes_mixed: bool = False) -> Callable[[F], F]:

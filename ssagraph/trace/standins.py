@@ -1,4 +1,4 @@
-"""What traced code holds in place of the user's functions and objects, so that their code is rewritten too."""
+"""What traced code holds in place of the user's functions and objects, whose code is rewritten too."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ class Window(NamedTuple):
     """Any run of basic indexing, transposes and broadcasts of an array of shape `source`, as one step."""
 
     source: Shape
-    index: Index
+    entries: Index
     # For each axis of the result: the source axis that it runs along, or None if it is new.
     axes: tuple[int | None, ...]
     shape: Shape
@@ -29,8 +29,8 @@ class Window(NamedTuple):
         return Window(shape, whole(shape), tuple(range(len(shape))), shape)
 
     def narrowed(self, entries: Mapping[int, Any]) -> Window:
-        """With a position, a span or an array of positions applied to some axes. Only a span keeps its axis."""
-        index, kept = list(self.index), []
+        """With a position, a span or an array applied to some axes. Only a span keeps its axis."""
+        index, kept = list(self.entries), []
         for axis, source_axis in enumerate(self.axes):
             entry = entries.get(axis, Span(0, self.shape[axis]))
             if isinstance(entry, Span):
@@ -40,7 +40,7 @@ class Window(NamedTuple):
         return Window(self.source, tuple(index), tuple(a for a, _ in kept), tuple(size for _, size in kept))
 
     def read(self, x: Operand) -> Operand:
-        part = transpose(slice_(reshape(x, self.source), self.index), axes=self.order)
+        part = transpose(slice_(reshape(x, self.source), self.entries), axes=self.order)
         return broadcast(reshape(part, self._unbroadcast_shape), self.shape)
 
     def write(self, x: Operand, value: Operand) -> Operand:
@@ -51,13 +51,13 @@ class Window(NamedTuple):
             value = transpose(
                 reshape(broadcast(value, self.shape), tuple(along_source)), axes=inverse(self.order)
             )
-        return reshape(set_slice(reshape(x, self.source), self.index, value), type_of(x).shape)
+        return reshape(set_slice(reshape(x, self.source), self.entries, value), type_of(x).shape)
 
     def view_of(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """The same window, with every size known, onto a real array."""
         source: Any = self.source
         shape: Any = self.shape
-        basic = [numpy_slice(entry) if isinstance(entry, Span) else entry for entry in self.index]
+        basic = [numpy_slice(entry) if isinstance(entry, Span) else entry for entry in self.entries]
         part = array.reshape(source)[(*basic, ...)].transpose(self.order)
         part = part[(*[slice(None) if axis is not None else None for axis in self.axes], ...)]
         return part if part.shape == shape else np.broadcast_to(part, shape)
@@ -94,14 +94,14 @@ class Gather(NamedTuple):
         return (*self.window.shape[: self.place], *self.positions, *self.window.shape[self.place :])
 
     def read(self, x: Operand) -> Operand:
-        return transpose(index_get(reshape(x, self.window.source), self.window.index), axes=self._order)
+        return transpose(index_get(reshape(x, self.window.source), self.window.entries), axes=self._order)
 
     def write(self, x: Operand, value: Operand) -> Operand:
         shape, order = type_of(value).shape, self._order
         if shape and list(order) != sorted(order):
             value = transpose(reshape(value, (1,) * (len(order) - len(shape)) + shape), axes=inverse(order))
         changed = index_put(
-            reshape(x, self.window.source), self.window.index, value, accumulate=self.accumulate
+            reshape(x, self.window.source), self.window.entries, value, accumulate=self.accumulate
         )
         return reshape(changed, type_of(x).shape)
 
@@ -131,7 +131,7 @@ class View(NamedTuple):
         return {"real": real, "imag": imag}[self.part](x) if self.part else x
 
     def write(self, x: Operand, value: Operand) -> Operand:
-        """`x` with `value`, which has the view's dtype and can be broadcast to it, written through the view."""
+        """`x` after a write through the view of `value`, which has its dtype and broadcasts to it."""
         if self.part:
             other = self._replace(part="imag" if self.part == "real" else "real").read(x)
             value = broadcast(value, self.shape)
@@ -165,7 +165,7 @@ class View(NamedTuple):
         return view._with_last(Gather(view.stages[-1].narrowed(arrays), positions, place, accumulate))
 
     def rearranged(self, axes: Sequence[int | None], new_sizes: Sequence[Size] = ()) -> View:
-        """With its axes in this order. A None makes a new one, of the next of `new_sizes` or else of size 1."""
+        """With its axes in this order. A None makes a new one, sized from `new_sizes` or else 1."""
         last, new = self.stages[-1], iter(new_sizes)
         shape = tuple(next(new, 1) if axis is None else last.shape[axis] for axis in axes)
         sources = tuple(None if axis is None else last.axes[axis] for axis in axes)

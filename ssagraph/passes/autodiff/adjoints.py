@@ -28,7 +28,7 @@ from .primals import Primals
 
 
 class Adjoints:
-    """Also the `Pullback` that the ops' rules are given. An adjoint that is still zero is an empty variable."""
+    """The `Pullback` that the ops' rules are given. An adjoint that is still zero is an empty variable."""
 
     def __init__(self, primals: Primals, active: set[Value]) -> None:
         self._builder = current_builder()

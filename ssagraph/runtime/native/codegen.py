@@ -67,7 +67,8 @@ class Codegen:
                 self._values[value] = loaded
 
     def _write_outputs(self, outputs: ir.Value) -> None:
-        builder, contents = self._builder, []
+        builder = self._builder
+        contents: list[tuple[ir.Value, ...]] = []
         for result in self._plan.program.body.results:
             if type_of(result).shape:
                 contents.append(self._slots.give_away(self._slots.of[result], self._bytes(result)))

@@ -1,4 +1,4 @@
-"""Calls a compiled program: packs its inputs, and turns its outputs into arrays and its status into errors."""
+"""Calls a compiled program: packs its inputs, unpacks its outputs, and raises its errors."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class NativeExecutable(Executable):
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         arrays: dict[int, Any] = {}
-        cells = []
+        cells: list[Any] = []
         for x, type_ in zip((*inputs, *self._constants), self._input_types, strict=True):
             if type_.shape:
                 # Compiled code takes every buffer to be contiguous and aligned.
@@ -108,7 +108,7 @@ def _row(dtypes: list[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def _fail(operation: Operation, details: list[int]) -> NoReturn:
-    """Raise what the kernel of `operation` would have. Any op but a check can fail only for lack of memory."""
+    """Raise what the kernel of `operation` would have. Other ops fail only for lack of memory."""
     try:
         if operation.kind.has_effect:
             args = (False, *details[: len(operation.args) - 1]) if operation.kind is check else ()

@@ -57,7 +57,7 @@ class Slots:
             self._builder.store(content, field)
 
     def reserve(self, slot: int, size: ir.Value, *, keep: bool) -> ir.Value:
-        """Make room for `size` bytes; with `keep`, without losing the contents. Returns whether that failed."""
+        """Make room for `size` bytes; with `keep`, for the old contents too. Returns whether it failed."""
         builder = self._builder
         address, capacity = self.load(slot)
         before = builder.block
@@ -166,7 +166,7 @@ def _free(builder: ir.IRBuilder, address: ir.Value) -> None:
 
 
 def _define_resize(module: ir.Module) -> ir.Function:
-    """`resize(address, capacity, size, keep)` gives a block of `size` bytes, or null with the old one freed."""
+    """`resize(address, capacity, size, keep)` gives a new block, or null with the old one freed."""
     builder = define(module, "resize", POINTER, [POINTER, INT64, INT64, BIT])
     builder.function.attributes.add("noinline")
     address, capacity, size, keep = builder.function.args

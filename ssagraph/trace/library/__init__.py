@@ -1,15 +1,7 @@
 """NumPy's and Python's names, composed from the primitives. Importing a module registers its rules."""
 
-from . import creation, joining, operators, products, python, rearranging, reductions, selection, ufuncs
+import importlib
+import pkgutil
 
-__all__ = [
-    "creation",
-    "joining",
-    "operators",
-    "products",
-    "python",
-    "rearranging",
-    "reductions",
-    "selection",
-    "ufuncs",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

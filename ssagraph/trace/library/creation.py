@@ -120,7 +120,7 @@ def _converted_array(x: Array, dtype: np.dtype[Any], order: Any, *, copy: bool) 
 
 
 def unless_same_memory(copy: Array, source: Array) -> Array:
-    """`copy`, made since the model of the layout gives no view. If that model is unsure, NumPy may give one."""
+    """`copy`, made since the layout allows no view. Where that is unsure, NumPy may give one."""
     if source.layout is None or not source.type.is_static or not source.cell.type.is_static:
         for cell in (source.cell, *source.cell.links):
             copy.cell.link(cell, Link(overlaps=True))
@@ -202,7 +202,7 @@ def arange(*bounds: Any, dtype: Any = None) -> Any:
 
 
 @implements(np.linspace)
-def linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False) -> Any:
+def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, retstep: Any = False) -> Any:
     if not holds_handles([start, stop, num]):
         return adopt(np.linspace(start, stop, num, endpoint, retstep))
     if as_array(start).sizes or as_array(stop).sizes:

@@ -25,7 +25,7 @@ from .products import matmul
 from .reductions import any_
 from .ufuncs import apply
 
-_BINARY = {
+_BINARY: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -39,7 +39,7 @@ _BINARY = {
     "lshift": np.left_shift,
     "rshift": np.right_shift,
 }
-_OTHERS = {
+_OTHERS: dict[str, np.ufunc] = {
     "lt": np.less,
     "le": np.less_equal,
     "gt": np.greater,

@@ -1,0 +1,10 @@
+"""The Python objects of the call that is running, for ops that act on one, such as a random generator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+# An op names its object by position here: the number of the guarded read that gave it.
+CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("call_objects")
