@@ -16,6 +16,7 @@ from .forms import Absent
 from .handles import Array, Handle, Scalar
 from .indexing import set_item
 from .standins import Function, Instance
+from .statements import STATEMENT_HELPERS
 
 
 def setitem(x: Any, key: Any, value: Any) -> Any:
@@ -87,4 +88,5 @@ HELPERS: dict[str, Any] = {
     "slice": slice,
     "truth": branches.truth,
     "unsupported": unsupported,
+    **STATEMENT_HELPERS,
 }
