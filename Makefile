@@ -1,0 +1,34 @@
+# Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
+PYTHON ?= python3
+
+.PHONY: example test lint benchmark clean
+
+example: .venv-example/ready
+	.venv-example/bin/python examples/conductivity.py
+
+test: .venv-test/ready
+	.venv-test/bin/python -m pytest -n 2
+
+lint: .venv-lint/ready
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+	.venv-lint/bin/lint-imports
+
+benchmark: .venv-example/ready
+	.venv-example/bin/python benchmarks/core.py
+
+clean:
+	rm -rf .venv-example .venv-test .venv-lint
+
+.venv-example/ready: INSTALL = --editable '.[examples]'
+.venv-test/ready: INSTALL = --editable '.[test]'
+.venv-lint/ready: INSTALL = --editable '.[lint]' --constraint .ci/lint-constraints.txt
+.venv-lint/ready: .ci/lint-constraints.txt
+
+# `ready` is written last, so an interrupted install starts again. Wheels only, so no compiler is needed.
+.venv-%/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set PYTHON to Python 3.11 or later.")'
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: $(INSTALL)
+	@touch $@
