@@ -14,6 +14,7 @@ from ssagraph.errors import CompileError
 
 from .operations import Operation, OpKind, Region, Span
 from .program import Program
+from .references import lookup
 from .values import DTYPE_NAMES, WEAK_TYPES, IRError, Type, Value
 
 T = TypeVar("T")
@@ -156,6 +157,11 @@ class _Parser:
             return tuple(self._list(self._argument, "]"))
         if text in _CONSTANTS:
             return _CONSTANTS[self._take(kind)]
+        if text.startswith("@"):
+            if (function := lookup(text[1:])) is None:
+                self._fail(f"{text} is not a function of NumPy or SciPy")
+            self._position += 1
+            return function
         if text in _EXCEPTIONS:
             self._take(kind)
             self._expect("(")

@@ -12,6 +12,7 @@ import numpy as np
 from ssagraph.errors import Location
 
 from .operations import Operation, Region, Span
+from .references import name_of
 from .values import Type, Value, same, type_of
 
 INDENT = "  "
@@ -87,4 +88,4 @@ class _Printer:
                 return json.dumps(arg)
             case BaseException():
                 return f"{type(arg).__name__}({self._items(arg.args)})"
-        return repr(arg)
+        return f"@{name_of(arg)}" if callable(arg) else repr(arg)

@@ -1,4 +1,4 @@
-"""Ops that fail. Every other op relies on the checks before it, and cannot."""
+"""Ops that fail. Ops with native lowerings rely on the checks before them, and cannot."""
 
 from __future__ import annotations
 
@@ -95,5 +95,5 @@ def shape_pattern(shape: tuple[Any, ...]) -> str:
 
 
 def blame_operation(error: BaseException, operation: Operation) -> None:
-    """Name the line behind `operation`. What the user's code raises keeps its own message."""
-    blame(error, operation.location, reword=operation.kind is not raise_)
+    """Name the line behind `operation`. What Python code raises keeps its own message."""
+    blame(error, operation.location, reword=operation.kind is check)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,6 @@ from ssagraph.ir import Operation, Region, Value, map_values
 from ssagraph.ops.checks import blame_operation
 from ssagraph.ops.definition import Update
 from ssagraph.ops.planning import copy
-from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import root_of, taken_over
 
 from .executable import Executable
@@ -23,17 +22,22 @@ class Interpreter(Executable):
     copied_bytes = 0
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
-        run = _Run(self.plan)
+        run = _Run(self.plan.releases, {})
         with np.errstate(all="ignore"):
             results = run.region(self.plan.program.body, *inputs)
         self.copied_bytes = run.copied_bytes
         return results
 
 
+def run_operation(operation: Operation, inputs: dict[Value, Any]) -> list[Any]:
+    """The results of one operation or kernel. An update runs in place."""
+    return _Run({}, inputs).apply(operation)
+
+
 class _Run:
-    def __init__(self, plan: Plan) -> None:
-        self._releases = plan.releases
-        self._values: dict[Value, Any] = {}
+    def __init__(self, releases: Mapping[Operation | Region, list[Value]], values: dict[Value, Any]) -> None:
+        self._releases = releases
+        self._values = values
         self.copied_bytes = 0
 
     def region(self, region: Region, *args: Any) -> list[Any]:
@@ -42,7 +46,7 @@ class _Run:
         # The plan says nothing about the inside of a kernel, where views stay views.
         in_kernel = region not in self._releases
         for operation in region.operations:
-            results = self._apply(operation)
+            results = self.apply(operation)
             if not in_kernel and root_of(operation).kind.is_view and not taken_over(operation):
                 results = [
                     self._copy(result) if isinstance(result, np.ndarray) else result for result in results
@@ -55,7 +59,7 @@ class _Run:
             values.pop(value, None)
         return list(results)
 
-    def _apply(self, operation: Operation) -> list[Any]:
+    def apply(self, operation: Operation) -> list[Any]:
         kind = operation.kind
         args = [
             partial(self.region, arg)
@@ -66,7 +70,7 @@ class _Run:
         kernel = self._copy if kind is copy else kind.run_in_place if isinstance(kind, Update) else kind.run
         try:
             results = kernel(*args, **operation.attrs)
-        except Exception as error:
+        except BaseException as error:
             if not operation.regions:
                 blame_operation(error, operation)
             raise

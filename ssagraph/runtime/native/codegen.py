@@ -20,25 +20,29 @@ from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from . import memory, scalar
+from .callbacks import emit_call, emit_copy, has_lowering, inputs_of
+from .cells import CELL
 from .elements import Elements
 from .instructions import INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
 from .kernels import emit_kernel
 
 ENTRY, SWEEP, RELEASE = "run", "sweep", "release"
-CELL_BYTES = 16
-_CELL = ir.ArrayType(INT64, 2)
 _TOO_MANY_BYTES = 2**61
 # A kernel this small is worth inlining, so that its arrays can live in registers.
 _TINY = 16
 
 
 class Codegen:
-    """Inputs: a cell per parameter, then per constant. Outputs: per result a cell, then one per size."""
+    """Inputs: a cell per parameter, then per constant, then those that callbacks need.
+
+    Outputs: per result a cell, then one per size.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.module = ir.Module("program")
         self.constants = [op for op in plan.program.body.walk() if op.kind is constant]
         self.failures: list[Operation] = []
+        self.callbacks: list[Operation] = []
         self._plan = plan
         self._builder = builder = define(self.module, ENTRY, INT32, [POINTER] * 4)
         builder.function.linkage = "external"
@@ -59,8 +63,9 @@ class Codegen:
     def _read_inputs(self, inputs: ir.Value) -> None:
         builder = self._builder
         values = [*self._plan.program.body.params, *(operation.result for operation in self.constants)]
+        self._host_cells = item(builder, inputs, len(values), CELL)
         for position, value in enumerate(values):
-            loaded = builder.load(item(builder, inputs, position, _CELL), typ=_llvm_type(value))
+            loaded = builder.load(item(builder, inputs, position, CELL), typ=_llvm_type(value))
             if position in self._plan.donated and value.type.shape:
                 self._slots.borrow(value, loaded)
             else:
@@ -108,7 +113,7 @@ class Codegen:
                 builder.not_(overflows), _llvm_type(operation.result)
             )
         elif kind is not constant:
-            self._compute(operation)
+            (self._compute if has_lowering(operation) else self._call_back)(operation)
 
     def _fail_if(self, failed: ir.Value, operation: Operation, details: Sequence[ir.Value] = ()) -> None:
         builder = self._builder
@@ -209,6 +214,25 @@ class Codegen:
         self._load({r: slot for r, slot in zip(operation.results, results, strict=True) if not r.type.shape})
         for array in reused:
             del slots.of[array]
+
+    def _call_back(self, operation: Operation) -> None:
+        builder, slots = self._builder, self._slots
+        inputs = [self._address(x) if x.type.shape else self._values[x] for x in inputs_of(operation)]
+        raised, mailbox = emit_call(builder, self._host_cells, len(self.callbacks), inputs)
+        self.callbacks.append(operation)
+        self._fail_if(raised, operation)
+        reused = arrays_in(taken_over(operation))
+        for position, result in enumerate(operation.results):
+            given = builder.load(item(builder, mailbox, position, CELL), typ=_llvm_type(result))
+            if not result.type.shape:
+                self._values[result] = given
+                continue
+            if position < len(reused):
+                slots.of[result] = slots.of.pop(reused[position])
+            else:
+                slots.claim(result)
+                self._fail_if(slots.reserve(slots.of[result], self._bytes(result), keep=False), operation)
+            emit_copy(builder, self._address(result), given, self._bytes(result))
 
     def _run_kernel(self, operation: Operation, results: list[ir.Value], reused: list[Value]) -> None:
         """A loop nest gets a function of its own, since only its arguments can be declared not to alias."""

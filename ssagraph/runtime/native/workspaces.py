@@ -9,7 +9,6 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from .codegen import SWEEP
 from .jit import MachineCode
@@ -39,9 +38,9 @@ class Workspaces:
         self.sweep = _Sweep(code.address(SWEEP))
 
     @contextmanager
-    def lend(self) -> Iterator[Any]:
+    def lend(self) -> Iterator[_Table]:
         table = _kept.pop(self, None) or _Table(self, self._count)
-        yield table.slots
+        yield table
         if self._keeps:
             self.sweep(table.slots, True)
             if any(table.slots):

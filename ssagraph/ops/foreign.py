@@ -1,0 +1,146 @@
+"""Calls of Python functions at run time.
+
+The arguments are operands and hashable constants, nested in tuples. The function sees arrays read-only. What
+it returns is flattened, through tuples and lists, and must match the declared types, one for one.
+
+A declared size is an int, a run-time int, or a name such as "n" if it depends on the data. Each name becomes
+a leading result of the operation, and sizes that share a name must come out equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Type, is_supported, type_of
+from ssagraph.ir.operations import ResultSize
+from ssagraph.ir.references import name_of
+
+from .definition import Op, Pullback, require, require_ints
+
+Shapes = tuple[tuple[Any, ...], ...]
+
+
+class Foreign(Op):
+    """Calls a pure `function`. The last of `args` go by the names in `keywords`."""
+
+    is_costly = True
+
+    def infer(
+        self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()
+    ) -> list[Type]:
+        require(callable(function), "the function must be callable")
+        require(len(shapes) == len(elements), "each result needs a shape and an element type")
+        require_ints(*(size for shape in shapes for size in shape if not isinstance(size, str)))
+        found: dict[Any, Any] = {name: ResultSize(k) for k, name in enumerate(_size_names(shapes))}
+        return [INT] * len(found) + [
+            element.with_shape(found[size] if isinstance(size, str) else size for size in shape)
+            if shape
+            else element
+            for element, shape in zip(elements, shapes, strict=True)
+        ]
+
+    def run(
+        self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()
+    ) -> Any:
+        args, count = self._protected(args), len(args) - len(keywords)
+        returned = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
+        leaves = list(leaves_of(returned)) if elements else []
+        sizes: dict[str, int] = {}
+        if len(leaves) != len(elements) or not all(
+            map(_fits, leaves, elements, shapes, [sizes] * len(leaves))
+        ):
+            raise _mismatch(function, leaves, elements, shapes)
+        # A result may be written in place later, so it must not share memory with anything.
+        owned = [np.array(x, order="C")[()] if isinstance(x, np.ndarray) else x for x in leaves]
+        results = [*sizes.values(), *owned]
+        return results[0] if len(results) == 1 else results
+
+    def vjp(self, back: Pullback, g: Any, *args: Any, function: Any, **_: Any) -> None:
+        raise CompileError(
+            f"{name_of(function)} has no derivative here",
+            "Compute this from differentiable operations, or keep it off the path of the gradient.",
+        )
+
+    def _protected(self, arg: Any) -> Any:
+        if isinstance(arg, tuple):
+            return tuple(map(self._protected, arg))
+        if isinstance(arg, np.ndarray):
+            # An effect may keep what it is given, while the buffer goes on to hold other values.
+            arg = arg.copy() if self.has_effect else arg.view()
+            arg.flags.writeable = False
+        return arg
+
+
+class ForeignEffect(Foreign):
+    """Calls `function` exactly once, in its place among the other effects."""
+
+    has_effect = True
+    merges = False
+
+
+foreign = Foreign("foreign")
+foreign_effect = ForeignEffect("foreign_effect")
+
+
+def call_foreign(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    results: Sequence[Type],
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    effect: bool = False,
+) -> list[Operand]:
+    """`function(*args, **kwargs)` at run time: an operand for each type in `results`."""
+    kwargs = kwargs or {}
+    shapes = tuple(tuple(type_.shape) for type_ in results)
+    values = (foreign_effect if effect else foreign)(
+        (*args, *kwargs.values()),
+        shapes,
+        function=function,
+        elements=tuple(type_.element for type_ in results),
+        **({"keywords": tuple(kwargs)} if kwargs else {}),
+    )
+    return (values if isinstance(values, list) else [values])[len(_size_names(shapes)) :]
+
+
+def leaves_of(returned: Any) -> Iterator[Any]:
+    if isinstance(returned, (tuple, list)):
+        for item in returned:
+            yield from leaves_of(item)
+    else:
+        yield returned
+
+
+def is_numeric(x: Any) -> bool:
+    """Whether `x` is a number or a plain array that a program can hold."""
+    if type(x) is np.ndarray or isinstance(x, np.generic):
+        return is_supported(x.dtype)
+    return type(x) in (bool, float, complex) or (type(x) is int and -(2**63) <= x < 2**63)
+
+
+def _size_names(shapes: Shapes) -> list[str]:
+    return list(dict.fromkeys(size for shape in shapes for size in shape if isinstance(size, str)))
+
+
+def _fits(x: Any, element: Type, shape: tuple[Any, ...], sizes: dict[str, int]) -> bool:
+    """Whether `x` has this type. Named sizes are entered in `sizes` as they are met."""
+    if not is_numeric(x) or (actual := type_of(x)).element != element or actual.rank != len(shape):
+        return False
+    found: Any = actual.shape
+    return all(
+        size == (sizes.setdefault(wanted, size) if isinstance(wanted, str) else wanted)
+        for size, wanted in zip(found, shape, strict=True)
+    )
+
+
+def _mismatch(function: Any, leaves: list[Any], elements: tuple[Type, ...], shapes: Shapes) -> CompileError:
+    actual = ", ".join(str(type_of(x)) if is_numeric(x) else type(x).__name__ for x in leaves)
+    wanted = ", ".join(str(e._replace(shape=shape)) for e, shape in zip(elements, shapes, strict=True))
+    return CompileError(
+        f"{name_of(function)} returned ({actual}), but the program was compiled for ({wanted})",
+        "The type of its result depends on the data. Call it outside the compiled function.",
+    )
