@@ -18,7 +18,8 @@ import numpy as np
 
 from ssagraph.derivatives import grad
 from ssagraph.errors import CompileError
-from ssagraph.ir import ParseError, Program, parse_type
+from ssagraph.ir import Program, Value
+from ssagraph.ir.values import DTYPE_NAMES, PYTHON_TYPES
 from ssagraph.ops.checks import check, raise_
 from ssagraph.static_function import to_static
 
@@ -26,6 +27,14 @@ _EXAMPLES = """examples:
   ssagraph dump heat.py:diffuse --arg 'f64[200,200]' --arg 0.1 --arg 100
   ssagraph dump put.py:put --arg 'f32[5,3]' --arg 'i64[2]' --arg 'f32[3]' --grad 0,2
   ssagraph dump heat.py:diffuse --stage source"""
+
+_TYPE = re.compile(r"(?:np\.|numpy\.)?(?P<dtype>\w+)(?:\[(?P<sizes>(?:\d+,)*\d*)\])?")
+# By the IR's names, NumPy's and Python's. NumPy's codes are left out: its `i8` has 64 bits, and ours 8.
+_DTYPES: dict[str, np.dtype[Any]] = {
+    **{name: dtype for dtype, short in DTYPE_NAMES.items() for name in (short, dtype.name)},
+    **{python.__name__: np.dtype(python) for python in PYTHON_TYPES.values()},
+    "bool_": np.dtype(bool),
+}
 
 
 class UsageError(Exception):
@@ -36,7 +45,7 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         # Otherwise `--arg -1e-3` would be taken for an option.
-        self._negative_number_matcher = re.compile(r"-[\d.]")
+        self._negative_number_matcher = re.compile(r"-([\d.]|inf)")
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -44,7 +53,11 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        print(_dump(_parser().parse_args(argv)).rstrip())
+        print(_dump(_parser().parse_args(argv)).rstrip(), flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python must not flush again on its way out.
+        with contextlib.suppress(BrokenPipeError):
+            sys.stdout.close()
     except UsageError as error:
         print(f"ssagraph: {' '.join(str(error).split())}", file=sys.stderr)
         return 2
@@ -102,8 +115,14 @@ def _reject_certain_failure(program: Program, target: str) -> None:
     """A program that can only raise means that the arguments do not suit the function."""
     for operation in program.body.operations:
         if operation.kind is raise_ or (operation.kind is check and operation.args[0] is False):
-            error, where = operation.attrs["error"], f" at {operation.location}" if operation.location else ""
-            raise UsageError(f"{target} fails with these arguments{where}: {type(error).__name__}: {error}")
+            values: list[Any] = ["?" if isinstance(arg, Value) else arg for arg in operation.args]
+            try:
+                operation.kind.run(*values, **operation.attrs)
+            except Exception as error:
+                where = f" at {operation.location}" if operation.location else ""
+                raise UsageError(
+                    f"{target} fails with these arguments{where}: {type(error).__name__}: {error}"
+                ) from None
 
 
 def _load(target: str) -> Any:
@@ -137,23 +156,22 @@ def _load(target: str) -> Any:
 
 def _example(spec: str) -> Any:
     """A value of the type or with the value that `spec` gives."""
-    try:
-        type_ = parse_type(spec)
-    except ParseError:
+    text = re.sub(r"\s*([\[\],])\s*", r"\1", spec.strip().lower())
+    if (match := _TYPE.fullmatch(text)) and match["dtype"] in _DTYPES:
+        dtype = _DTYPES[match["dtype"]]
+        if match["sizes"] is None:
+            # A Python int or bool would be a constant of the program, so NumPy's stands in for it.
+            return dtype.type(0).item() if match["dtype"] in ("float", "complex") else dtype.type(0)
         try:
-            return float(spec) if spec in ("inf", "nan") else ast.literal_eval(spec.strip())
-        except (ValueError, SyntaxError, TypeError):
-            raise UsageError(
-                f"--arg {spec!r} is neither a type, such as f32[5,3], nor a Python literal"
-            ) from None
-    if "[" not in spec:
-        # A Python int or bool would be a constant of the program, and so needs a value.
-        return type_.dtype.type(0) if type_.dtype.kind in "bi" else type_.scalar(0)
-    shape: Any = type_.shape
+            return np.empty([int(size) for size in re.findall(r"\d+", match["sizes"])], dtype)
+        except (ValueError, MemoryError):
+            raise UsageError(f"--arg {spec!r} is too large") from None
     try:
-        return np.empty(shape, type_.dtype)
-    except (ValueError, MemoryError):
-        raise UsageError(f"--arg {spec!r} is too large") from None
+        return float(text) if text in ("inf", "-inf", "nan") else ast.literal_eval(spec.strip())
+    except (ValueError, SyntaxError, TypeError):
+        raise UsageError(
+            f"--arg {spec!r} is neither a type, such as f32[5,3], nor a Python literal"
+        ) from None
 
 
 def _argnums(text: str) -> tuple[int, ...]:
