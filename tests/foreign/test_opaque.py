@@ -1,0 +1,92 @@
+"""Functions of NumPy and SciPy that have no rule."""
+
+import numpy as np
+import pytest
+import scipy.fftpack
+import scipy.integrate
+import scipy.linalg
+import scipy.ndimage
+import scipy.signal
+import scipy.special
+import scipy.stats
+from numpy.polynomial import chebyshev, legendre, polynomial
+from scipy.spatial.distance import cdist, pdist
+
+import ssagraph as sg
+from ssagraph.ir import parse
+from ssagraph.ops import OPS
+
+VECTORS = [np.array([0.5, -1.5, 1.0, 2.0, 0.1, 0.7]), np.array([3.0, 1.0, 2.0, 0.5, 0.0, 0.0])]
+
+
+def many(x):
+    m, kept = x.reshape(3, 2), x[x > 0.3]
+    return (
+        scipy.signal.lfilter([1, 2], (1, 0.5), x),
+        scipy.ndimage.gaussian_filter(m, sigma=x[0], mode="wrap"),
+        scipy.stats.rankdata(kept) * kept,
+        cdist(m, m[:2], "cityblock"),
+        pdist(kept[:, None]),
+        scipy.fftpack.dct(x.astype(np.float32)),
+        scipy.integrate.simpson(x, dx=0.5),
+        polynomial.polytrim(x),
+        *scipy.signal.argrelmax(x),
+        *scipy.special.airy(x),
+        *legendre.leggauss(3),
+        chebyshev.chebvander(x, 2),
+        scipy.special.comb(5, 2, exact=True),
+    )
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_values(backend):
+    compiled = sg.to_static(many, backend=backend)
+    for x in VECTORS:
+        for actual, expected in zip(compiled(x), many(x), strict=True):
+            assert type(actual) is type(expected)
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_the_text_parses_back():
+    text = str(sg.to_static(many).program(VECTORS[0]))
+    assert "@scipy.special.airy" in text and "@scipy.signal.lfilter" in text
+    assert str(parse(text, OPS)) == text
+
+
+def test_only_a_derivative_through_it_is_refused():
+    x = VECTORS[0]
+    gradient = sg.grad(lambda x, y: x @ scipy.stats.rankdata(y))(x, x)
+    np.testing.assert_array_equal(gradient, scipy.stats.rankdata(x))
+    with pytest.raises(sg.CompileError, match=r"scipy\.fftpack\.dct has no derivative"):
+        sg.grad(lambda x: scipy.fftpack.dct(x).sum())(x)
+
+
+def test_a_type_that_depends_on_data_is_checked():
+    compiled = sg.to_static(lambda x: np.lib.scimath.log2(x))
+    np.testing.assert_allclose(compiled(np.array([2.0, 4.0])), [1, 2])
+    with pytest.raises(sg.CompileError, match=r"returned \(c128\[2\]\)"):
+        compiled(np.array([2.0, -4.0]))
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: np.savetxt("never.txt", x), "files"),
+        (lambda x: np.loadtxt("never.txt"), "files"),
+        (lambda x: np.setbufsize(4096), "global state"),
+        (lambda x: scipy.special.seterr(all="raise"), "global state"),
+        (lambda x: scipy.special.cbrt(x, x), "write"),
+        (lambda x: scipy.ndimage.sobel(x, output=x), "write"),
+        (lambda x: scipy.fftpack.dct(x, overwrite_x=True), "write"),
+        (lambda x: np.asarray_chkfinite(x), "view"),
+        (lambda x: scipy.integrate.quad(np.sin, 0, x[0]), "given a function"),
+        (lambda x: scipy.stats.bootstrap((x,), None), "random"),
+        (lambda x: scipy.signal.find_peaks(x), "returns a dict"),
+        (lambda x: cdist(x, x), "every trial"),
+    ],
+)
+def test_refusals(function, reason, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(sg.CompileError, match=reason):
+        sg.to_static(function)(VECTORS[0].copy())
+    assert not list(tmp_path.iterdir())
