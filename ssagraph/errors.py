@@ -31,10 +31,14 @@ class CompileError(Exception):
         self.cause = cause
         self.way_out = way_out
         self.location = location
+        # What else in the function is unsupported, and where.
+        self.others: list[tuple[str, Location]] = []
 
     def __str__(self) -> str:
         where = self.location.describe() if self.location else ""
-        return "\n".join(part for part in (self.cause, where, self.way_out) if part)
+        others = [f"  {location}: {what}" for what, location in self.others]
+        heading = "Also unsupported, if it is reached:" if others else ""
+        return "\n".join(part for part in (self.cause, where, self.way_out, heading, *others) if part)
 
 
 def blame(error: BaseException, location: Location | None, *, reword: bool = True) -> None:

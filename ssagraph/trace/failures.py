@@ -11,6 +11,7 @@ from ssagraph.ops.checks import check, raise_
 
 from .context import current_trace, is_user_frame
 from .forms import Absent
+from .text import Deferred, RunTimeText, holds_run_time_values
 
 T = TypeVar("T")
 
@@ -38,17 +39,40 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         cause = f"a value is used outside the branch or loop that made it ({str(error).splitlines()[0]})"
         raise CompileError(cause, "Pass it out through a plain variable.", _origin(error)[0]) from error
     except Exception as error:
+        if is_ours(error):
+            cause = "text that is formatted from run-time values can only be printed, or be a message"
+            raise CompileError(cause, "Use the numbers themselves.", _origin(error)[0]) from None
         _emit(error)
     return Absent.UNSET
 
 
-def _emit(error: Exception) -> None:
-    location, is_users = _origin(error)
+def is_ours(error: Exception) -> bool:
+    """Whether `error` is about compiling the function, rather than something that the function raises."""
+    if isinstance(error, (CompileError, IRError, RecursionError)):
+        return True
+    # This is how code written in C rejects a stand-in for a string.
+    messages = [arg for arg in error.args if isinstance(arg, str)]
+    return isinstance(error, TypeError) and any(RunTimeText.__name__ in message for message in messages)
+
+
+def as_python_raises(error: Exception) -> Exception:
     if type(error) is NameError and "free variable" in str(error):
         # The bodies of branches and loops reach the function's locals through cells.
-        error = UnboundLocalError(f"cannot access local variable {error.name!r}, which has no value")
+        return UnboundLocalError(f"cannot access local variable {error.name!r}, which has no value")
+    return error
+
+
+def throw(error: Exception) -> None:
+    raise error
+
+
+def _emit(error: Exception) -> None:
+    location, is_users = _origin(error)
+    error = as_python_raises(error)
     with current_trace().builder.located(location):
-        if is_users or error.args != (str(error),) or type(error).__module__ != "builtins":
+        if holds_run_time_values(error.args):
+            Deferred(throw, error).emit()
+        elif is_users or error.args != (str(error),) or type(error).__module__ != "builtins":
             raise_(error=error.with_traceback(None))
         else:
             check(False, error=type(error)(str(error).replace("{", "{{").replace("}", "}}")))

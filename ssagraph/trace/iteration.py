@@ -31,10 +31,9 @@ class Indexed:
         return self
 
     def __iter__(self) -> Iterator[Any]:
-        self.take()
-        return Guarded(self._items())
+        return Guarded(self.take().in_python())
 
-    def _items(self) -> Iterator[Any]:
+    def in_python(self) -> Iterator[Any]:
         for position in range(known(wrap(self.length), "unpacking, or a comprehension,")):
             current_trace().spend()
             yield self.item(position)
@@ -45,6 +44,7 @@ class Range(Indexed):
 
     def __init__(self, start: Operand, stop: Operand, step: Operand) -> None:
         ensure(ew.not_equal(step, 0), ValueError, "range() arg 3 must not be zero")
+        self.start, self.stop, self.step = start, stop, step
         length = sizes.steps_in(checked("sub", stop, start), step)
         super().__init__(length, lambda position: wrap(sizes.plus(start, sizes.times(position, step))))
 
@@ -64,6 +64,8 @@ class Once(Indexed):
     def __init__(self, length: Operand, item: Callable[[Operand], Any]) -> None:
         super().__init__(length, item)
         self._is_taken = False
+        # Set once items are taken one by one.
+        self.stepper: Iterator[Any] | None = None
         current_trace().note_birth(self)
 
     def take(self) -> Indexed:
@@ -72,6 +74,13 @@ class Once(Indexed):
             raise CompileError("using an iterator a second time is not supported yet", "Make a new one.")
         self._is_taken = True
         return self
+
+    def __iter__(self) -> Iterator[Any]:
+        self.stepper = self.stepper or super().__iter__()
+        return self.stepper
+
+    def __next__(self) -> Any:
+        return next(iter(self))
 
 
 class Guarded(Iterator[Any]):
@@ -87,7 +96,13 @@ class Guarded(Iterator[Any]):
 
 
 def is_indexed(iterable: Any) -> bool:
-    return isinstance(iterable, (Indexed, range, Array))
+    is_started = isinstance(iterable, Once) and iterable.stepper is not None
+    return isinstance(iterable, (Indexed, range, Array)) and not is_started
+
+
+def items(iterable: Any) -> Iterator[Any]:
+    """An iterator for another one to draw on, which then answers for where both advance."""
+    return indexed(iterable).in_python() if is_indexed(iterable) else iter(iterable)
 
 
 def indexed(iterable: Any) -> Indexed:
@@ -115,7 +130,7 @@ def range_(*bounds: Any) -> range | Range:
 
 def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
     if not is_indexed(iterable):
-        return Guarded(enumerate(iterable, start))
+        return Guarded(enumerate(iterable, known(start, "the start of enumerate")))
     source, first = indexed(iterable), integer(start)
     return Once(
         source.length, lambda position: (wrap(checked("add", first, position)), source.item(position))
@@ -123,8 +138,11 @@ def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
 
 
 def zip_(*iterables: Any, strict: bool = False) -> Iterable[Any]:
-    if not iterables or not all(map(is_indexed, iterables)):
+    iterators = [id(iterable) for iterable in iterables if isinstance(iterable, Once)]
+    if len(set(iterators)) < len(iterators):
         return Guarded(zip(*iterables, strict=strict))
+    if not iterables or not all(map(is_indexed, iterables)):
+        return Guarded(zip(*map(items, iterables), strict=strict))
     sources = [indexed(iterable) for iterable in iterables]
     if strict:
         first, *others = (sizes.larger(source.length, 0) for source in sources)

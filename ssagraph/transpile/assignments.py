@@ -3,6 +3,7 @@
 x[i] = v     x = setitem(x, i, v)
 o.a = v      set_attr(o, 'a', v)
 x += v       x = inplace('iadd', x, v)
+del x[i]     delitem(x, i)
 """
 
 import gast
@@ -53,6 +54,24 @@ class Assignments(Converter):
             node.target, item = self._temporary("item", target)
             node.body = self._assign(target, item) + node.body
         return node
+
+    def visit_With(self, node: Node) -> Node:
+        super().visit_With(node)
+        [item] = node.items
+        if (target := item.optional_vars) and _writes_object(target):
+            item.optional_vars, entered = self._temporary("item", target)
+            node.body = self._assign(target, entered) + node.body
+        return node
+
+    def visit_Delete(self, node: Node) -> list[Node]:
+        return [statement for target in node.targets for statement in self._delete(target)]
+
+    def _delete(self, target: Node) -> list[Node]:
+        if isinstance(target, gast.Tuple | gast.List):
+            return [statement for element in target.elts for statement in self._delete(element)]
+        if isinstance(target, gast.Name):
+            return self.statements("del NAME", target, NAME=target.id)
+        return self.statements("delitem(OPERANDS)", target, OPERANDS=self._operands(target))
 
     def visit_AugAssign(self, node: Node) -> list[Node]:
         target = node.target
@@ -122,8 +141,8 @@ class Assignments(Converter):
         return node
 
     def _stable_names(self, target: Node, value: Node) -> set[str]:
-        """The names that keep their value throughout the statement: a callee cannot rebind a local."""
-        return self.function.locals - bound_names([target, value])
+        """The names that keep their value throughout the statement."""
+        return self.function.locals - self.function.shared - bound_names([target, value])
 
     def _temporary(self, stem: str, at: Node) -> tuple[Node, Node]:
         """A new variable, as a target and as an expression."""

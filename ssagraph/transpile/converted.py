@@ -12,11 +12,11 @@ import gast
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile.names import BUILTINS, Names, mangle
 from ssagraph.transpile.rewrite import rewrite
-from ssagraph.transpile.scopes import Node, parameters
+from ssagraph.transpile.scopes import Node, named_callees, parameters
 from ssagraph.transpile.source import code_objects, compile_like, find_definition
 from ssagraph.transpile.templates import Templates
 
-SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # Both are keyed by identity, because code objects from different files can compare equal.
 _conversions: dict[int, "Converted"] = {}
@@ -42,9 +42,9 @@ class Converted:
 
     def __init__(self, function: FunctionType) -> None:
         code = function.__code__
-        if code.co_flags & SUSPENDS:
+        if code.co_flags & ASYNC:
             raise CompileError(
-                f"{code.co_name} is a generator or an async function, which cannot be compiled.",
+                f"{code.co_name} is an async function, which cannot be compiled.",
                 "Write it as a plain function that returns its results.",
                 Location(code.co_filename, code.co_firstlineno),
             )
@@ -52,7 +52,11 @@ class Converted:
         mangle(node, class_name)
         names = Names(node, code.co_freevars, function.__globals__)
         self._definition = _bare_definition(node, names)
+        # The calls of globals and closure variables, such as `np.linalg.solve`, each with its line.
+        self.callees = list(named_callees(self._definition))
         rewrite(self._definition, names)
+        # What will be refused if it is reached: its line, what it is, and the way out.
+        self.refused = [(at.lineno, what, way_out) for at, what, way_out in names.refused]
         self._helpers = {spelling: helper for helper, spelling in names.helpers.items()}
         self._code = _compile(self._definition, [*code.co_freevars, *self._helpers], code)
         _products.update({id(product): product for product in code_objects(self._code)})

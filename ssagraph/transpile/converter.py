@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import gast
 
 from ssagraph.transpile.names import Names
-from ssagraph.transpile.scopes import Node, captured_names, local_names
+from ssagraph.transpile.scopes import Node, captured_names, declared_names, local_names, suspends, walk
 from ssagraph.transpile.templates import Templates
 
 # Builtins that are done with their iterable and their `key` by the time they return.
@@ -21,6 +21,10 @@ class Function:
         self.names = names
         # These describe the user's code, so they are found before any converter runs.
         self.locals = local_names(node)
+        self.globals = declared_names(walk(node.body), gast.Global)
+        self.nonlocals = declared_names(walk(node.body), gast.Nonlocal)
+        self.shared = declared_names(gast.walk(node), gast.Nonlocal)  # A callee may rebind these.
+        self.is_generator = suspends(node.body)
         self.consumed = set(_consumed_arguments(node, names))
         self.captured = captured_names(node.body, self.consumed)
         # These are filled in when jumps become flags.
@@ -54,6 +58,16 @@ class Converter(Templates, ast.NodeTransformer):
     def visit_If(self, node: Node) -> Node:
         node.test = self.visit(node.test)
         node.body, node.orelse = self.block(node.body), self.block(node.orelse)
+        return node
+
+    def visit_With(self, node: Node) -> Node:
+        node.items, node.body = [self.visit(item) for item in node.items], self.block(node.body)
+        return node
+
+    def visit_Try(self, node: Node) -> Node:
+        for handler in node.handlers:
+            handler.type, handler.body = handler.type and self.visit(handler.type), self.block(handler.body)
+        node.body, node.orelse, node.finalbody = map(self.block, (node.body, node.orelse, node.finalbody))
         return node
 
     def visit_FunctionDef(self, node: Node) -> Node:

@@ -26,7 +26,7 @@ class LoopExits(Converter):
     def visit_For(self, node: Node) -> list[Node]:
         node.body = self.block(node.body)
         orelse, node.orelse = self.block(node.orelse), []
-        jumps = _jumps(node.body)
+        jumps = jumps_from(node.body)
         if not jumps & {gast.Break, gast.Return}:
             return [node, *orelse]
         stop = self.function.stops[node] = self.function.new_local("broke")
@@ -53,7 +53,7 @@ class Jumps(Converter):
         last = node.body[-1]
         ending = [last] if isinstance(last, gast.Return) else []
         before = node.body[:-1] if ending else node.body
-        if gast.Return not in _jumps(before):
+        if gast.Return not in jumps_from(before):
             node.body = self.block(before) + ending
             return
         self.returned, self.result = self.function.new_local("returned"), self.function.new_local("result")
@@ -67,7 +67,7 @@ class Jumps(Converter):
 
     def block(self, statements: list[Node]) -> list[Node]:
         for position, statement in enumerate(statements):
-            if _jumps([statement]):
+            if jumps_from([statement]):
                 before, after = statements[:position], statements[position + 1 :]
                 return super().block(before) + self._jump_over(statement, after)
         return super().block(statements)
@@ -88,13 +88,25 @@ class Jumps(Converter):
 
     def visit_For(self, node: Node) -> Node:
         stop = self.function.stops.get(node)
-        skip = self.function.new_local("skipped") if gast.Continue in _jumps(node.body) else None
+        skip = self.function.new_local("skipped") if gast.Continue in jumps_from(node.body) else None
         self.loops.append(LoopFlags(stop, skip or stop))
         node.body = self._set([skip], False, node) + self.block(node.body)
         self.loops.pop()
         return node
 
     visit_While = visit_For
+
+    def visit_Try(self, node: Node) -> Node:
+        if not jumps_from(node.body):
+            return super().visit_Try(node)
+        skip = self.loops[-1].skip if self.loops else self.returned
+        super().visit_Try(node)
+        if node.orelse:
+            node.orelse = self.statements(GUARD, node, FLAG=skip, BLOCK=node.orelse)
+        for handler in node.handlers:
+            # An exception cancels a jump that is under way.
+            handler.body = self._set(self._flags(), False, handler) + handler.body
+        return node
 
     def visit_Continue(self, node: Node) -> list[Node]:
         return self._set([self.loops[-1].skip], True, node)
@@ -106,26 +118,33 @@ class Jumps(Converter):
         result = self.statements(
             "RESULT = VALUE", node, RESULT=self.result, VALUE=node.value or constant(None)
         )
-        return result + self._set(
-            [self.returned, *(flag for loop in self.loops for flag in loop)], True, node
-        )
+        return result + self._set(self._flags(), True, node)
+
+    def _flags(self) -> list[str | None]:
+        return [self.returned, *(flag for loop in self.loops for flag in loop)]
 
     def _set(self, flags: list[str | None], value: bool, at: Node) -> list[Node]:
         distinct = filter(None, dict.fromkeys(flags))
         return [part for flag in distinct for part in self.statements(f"FLAG = {value}", at, FLAG=flag)]
 
 
-def _jumps(block: list[Node]) -> set[type]:
-    """The kinds of jump that may leave `block`, whose loops have no `else`."""
+def jumps_from(block: list[Node]) -> set[type]:
+    """The kinds of jump that may leave `block`."""
     kinds = set()
     for statement in block:
         match statement:
             case gast.Break() | gast.Continue() | gast.Return():
                 kinds.add(type(statement))
             case gast.If():
-                kinds |= _jumps(statement.body + statement.orelse)
+                kinds |= jumps_from(statement.body + statement.orelse)
             case gast.For() | gast.While():
-                kinds |= _jumps(statement.body) & {gast.Return}
+                kinds |= jumps_from(statement.body) & {gast.Return} | jumps_from(statement.orelse)
+            case gast.With() | gast.ExceptHandler() | gast.match_case():
+                kinds |= jumps_from(statement.body)
+            case gast.Match():
+                kinds |= jumps_from(statement.cases)
+            case gast.Try():
+                kinds |= jumps_from(statement.body + statement.handlers + statement.orelse)
     return kinds
 
 
@@ -137,7 +156,11 @@ def _falls_through(block: list[Node]) -> bool:
                 return False
             case gast.If() if not (_falls_through(statement.body) or _falls_through(statement.orelse)):
                 return False
-            case gast.While(test=gast.Constant(value=test)) if test and gast.Break not in _jumps(
+            case gast.Try() if not _falls_through(statement.body + statement.orelse) and not any(
+                _falls_through(handler.body) for handler in statement.handlers
+            ):
+                return False
+            case gast.While(test=gast.Constant(value=test)) if test and gast.Break not in jumps_from(
                 statement.body
             ):
                 return False

@@ -12,6 +12,7 @@ class Liveness:
     def __init__(self, function: Function) -> None:
         self._function = function
         self._live: dict[Node, set[str]] = {}  # After each `if`, and at the head of each loop.
+        self._on_error: set[str] = set()  # What is live wherever an exception may lead.
         # A statement in a loop is visited many times, but need only be searched once.
         self._reads = functools.cache(lambda node: read_names([node]))
         # A walrus in a comprehension may never run, so it does not end the life of the old value.
@@ -24,15 +25,16 @@ class Liveness:
         return self.assigned(node) & (self._live[node] | self._function.captured)
 
     def _assigned(self, node: Node) -> set[str]:
-        """The variables bound by the parts of an `if` or a loop that will become functions."""
+        """The locals bound by the parts of an `if` or a loop that will become functions."""
         if isinstance(node, gast.If):
-            return bound_names(node.body + node.orelse)
+            return bound_names(node.body + node.orelse) & self._function.locals
         head = node.target if isinstance(node, gast.For) else node.test
-        return bound_names([head, *node.body]) | self._stop(node)
+        return bound_names([head, *node.body]) & self._function.locals | self._stop(node)
 
     def _block(self, statements: list[Node], live: set[str]) -> set[str]:
         """The variables that are live before `statements`, given those that are `live` after them."""
         for statement in reversed(statements):
+            live = live | self._on_error
             match statement:
                 case gast.If():
                     live = self._step(statement.test, self._branches(statement, live))
@@ -41,10 +43,32 @@ class Liveness:
                 case gast.While():
                     # What a walrus in the test binds passes to the body, so it counts as carried.
                     live = self._loop(statement, [], live | self._reads(statement.test))
+                case gast.With():
+                    # The manager may swallow an exception.
+                    [item] = statement.items
+                    live = self._step(item, self._protected(statement.body, live, live))
+                case gast.Try():
+                    live = self._try(statement, live)
                 case gast.Raise():
                     live = self._reads(statement)
                 case _:
                     live = self._step(statement, live)
+        return live | self._on_error
+
+    def _try(self, node: Node, live: set[str]) -> set[str]:
+        if node.finalbody:
+            live = self._block(node.finalbody, live)
+            return self._protected(node.body, live, live)
+        on_error: set[str] = set()
+        for handler in node.handlers:
+            head = [part for part in (handler.type, handler.name) if part]
+            on_error |= self._block(head + handler.body, live)
+        return self._protected(node.body, self._block(node.orelse, live), on_error)
+
+    def _protected(self, body: list[Node], live: set[str], on_error: set[str]) -> set[str]:
+        outer, self._on_error = self._on_error, self._on_error | on_error
+        live = self._block(body, live)
+        self._on_error = outer
         return live
 
     def _step(self, node: Node, live: set[str]) -> set[str]:

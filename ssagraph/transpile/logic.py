@@ -1,17 +1,25 @@
-"""The operators that a class cannot overload become calls.
+"""The operators that a class cannot overload, or only to give a bool, become calls.
 
 a and b          logical_and(a, lambda: b)
 not a            logical_not(a)
 a if c else b    choose(c, lambda: a, lambda: b)
 a < b < c        logical_and(a < b, lambda: b < c)
 a is b           identical(a, b)
+a in b           is_in(a, b)
 """
 
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import Node, bound_names
+from ssagraph.transpile.scopes import Node, bound_names, suspends
 from ssagraph.transpile.unsupported import refuse
+
+COMPARISONS = {
+    gast.Is: "identical(A, B)",
+    gast.IsNot: "logical_not(identical(A, B))",
+    gast.In: "is_in(A, B)",
+    gast.NotIn: "logical_not(is_in(A, B))",
+}
 
 
 class Logic(Converter):
@@ -28,6 +36,12 @@ class Logic(Converter):
         node.iter = self.visit(node.iter)
         node.ifs = [self._test(test) for test in node.ifs]
         return node
+
+    def visit_Call(self, node: Node) -> Node:
+        if isinstance(node.func, gast.Name) and node.func.id == self.names.helpers["only_if"]:
+            node.args = [self._test(node.args[0]), self.visit(node.args[1])]
+            return node
+        return self.generic_visit(node)
 
     def visit_UnaryOp(self, node: Node) -> Node:
         if not isinstance(node.op, gast.Not):
@@ -69,10 +83,9 @@ class Logic(Converter):
 
     def _compare(self, at: Node, left: Node, op: Node, right: Node) -> Node:
         with_none = any(isinstance(side, gast.Constant) and side.value is None for side in (left, right))
-        if with_none or not isinstance(op, gast.Is | gast.IsNot):
+        if type(op) not in COMPARISONS or (with_none and isinstance(op, gast.Is | gast.IsNot)):
             return gast.copy_location(gast.Compare(left, [op], [right]), at)
-        snippet = "identical(A, B)" if isinstance(op, gast.Is) else "logical_not(identical(A, B))"
-        return self.expression(snippet, at, A=left, B=right)
+        return self.expression(COMPARISONS[type(op)], at, A=left, B=right)
 
     def _test(self, node: Node) -> Node:
         """Convert an expression whose consumer will take its truth."""
@@ -90,6 +103,8 @@ class Logic(Converter):
     def _deferred(self, node: Node) -> Node:
         if bound_names([node]):  # In a lambda, it would bind a variable of the lambda.
             node = refuse(self, node, "a := that is evaluated conditionally", "Use an if statement.")
+        if suspends([node]):
+            node = refuse(self, node, "a yield that is evaluated conditionally", "Use an if statement.")
         return self.expression("lambda: VALUE", node, VALUE=node)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
 import gast
 
@@ -12,24 +13,47 @@ HELPERS = (
     "attr",
     "call",
     "choose",
+    "collect",
+    "concatenate",
+    "decided",
+    "delitem",
+    "each",
+    "field",
+    "formatted",
     "fresh",
+    "generator",
+    "has_fields",
+    "has_keys",
     "identical",
+    "import_from",
     "inplace",
+    "is_in",
+    "is_sequence",
     "logical_and",
     "logical_not",
     "logical_or",
+    "modulo",
+    "only_if",
+    "rebind_global",
+    "rebind_nonlocal",
+    "run_finally",
     "run_for",
     "run_if",
+    "run_try",
     "run_while",
+    "run_with",
     "set_attr",
     "setitem",
     "slice",
+    "text_method",
     "truth",
+    "unrolled",
     "unsupported",
+    "without_keys",
 )
 
 # Reached in the same way as helpers, because the user may shadow them.
-BUILTINS = {"AssertionError": AssertionError}
+BUILTINS = {"AssertionError": AssertionError, "BaseException": BaseException}
 
 
 class Names:
@@ -42,6 +66,8 @@ class Names:
         self._shadowed = bound.union(globals_)
         self._taken = bound | {node.id for node in nodes if isinstance(node, gast.Name)}
         self._shared: dict[str, str] = {}
+        # What the converters could not handle: its node, what it is, and the way out.
+        self.refused: list[tuple[Node, str, str]] = []
         self.helpers = {helper: self.new(helper) for helper in (*HELPERS, *BUILTINS)}
 
     def new(self, stem: str) -> str:
@@ -75,9 +101,19 @@ def mangle(function: Node, class_name: str) -> None:
         gast.Attribute: ["attr"],
         gast.FunctionDef: ["name"],
         gast.alias: ["name", "asname"],
+        gast.Global: ["names"],
+        gast.Nonlocal: ["names"],
+        gast.MatchAs: ["name"],
+        gast.MatchStar: ["name"],
+        gast.MatchMapping: ["rest"],
     }
+
+    def spell(name: Any) -> Any:
+        if isinstance(name, list):
+            return list(map(spell, name))
+        is_private = name and name.startswith("__") and not name.endswith("__") and "." not in name
+        return f"_{prefix}{name}" if is_private else name
+
     for node in gast.walk(function):
         for field in fields.get(type(node), []):
-            name = getattr(node, field) or ""
-            if name.startswith("__") and not name.endswith("__") and "." not in name:
-                setattr(node, field, f"_{prefix}{name}")
+            setattr(node, field, spell(getattr(node, field)))

@@ -7,11 +7,15 @@ from ssagraph.transpile.assignments import Assignments
 from ssagraph.transpile.attributes import Attributes
 from ssagraph.transpile.calls import Calls
 from ssagraph.transpile.comprehensions import Comprehensions
+from ssagraph.transpile.contexts import Contexts
 from ssagraph.transpile.control_flow import ControlFlow
 from ssagraph.transpile.converter import Converter, Function
 from ssagraph.transpile.displays import Displays
+from ssagraph.transpile.formatting import Formatting
+from ssagraph.transpile.imports import Imports
 from ssagraph.transpile.jumps import Jumps, LoopExits
 from ssagraph.transpile.logic import Logic
+from ssagraph.transpile.matches import Matches
 from ssagraph.transpile.names import Names
 from ssagraph.transpile.scopes import Node, bound_names, parameters, walk
 from ssagraph.transpile.templates import Templates
@@ -19,9 +23,13 @@ from ssagraph.transpile.unsupported import Unsupported
 
 CONVERTERS: tuple[type[Converter], ...] = (
     Unsupported,  # First, so that the others meet only what they know.
+    Contexts,
+    Matches,  # Produces most kinds of expression.
+    Imports,
     Comprehensions,
     Asserts,  # Produces `if` and `not`.
     Calls,  # Before any call is generated but that of a helper, and before `super()` moves into a lambda.
+    Formatting,  # Takes some attributes for itself.
     Attributes,
     Displays,
     Logic,  # Needs to see which expressions are the tests of statements.

@@ -75,17 +75,28 @@ def local_names(node: Node) -> set[str]:
         return bound_names(generator.target for generator in node.generators)
     if isinstance(node, FUNCTIONS):
         body = split(node).inner
-        declarations = [part for part in walk(body) if isinstance(part, gast.Global | gast.Nonlocal)]
-        return bound_names(parameters(node) + body).difference(*(part.names for part in declarations))
+        return bound_names(parameters(node) + body) - declared_names(walk(body), gast.Global | gast.Nonlocal)
     return set()
+
+
+def declared_names(nodes: Iterable[Node], kind: Any) -> set[str]:
+    """The names in the `global` or `nonlocal` statements among `nodes`."""
+    return {name for node in nodes if isinstance(node, kind) for name in node.names}
+
+
+def suspends(nodes: Iterable[Node]) -> bool:
+    """Whether `nodes` may yield from their function."""
+    return any(isinstance(node, gast.Yield | gast.YieldFrom) for node in walk(nodes))
 
 
 def read_names(nodes: Iterable[Node]) -> set[str]:
     """The names that `nodes` may read from their function, now or through a closure."""
     names = set()
     for node in walk(nodes, comprehensions=False):
-        if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Load):
+        if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Load | gast.Del):
             names.add(node.id)
+        elif isinstance(node, gast.Nonlocal):
+            names.update(node.names)
         elif inner := split(node).inner:
             names |= read_names(inner) - local_names(node)
     return names
@@ -99,6 +110,20 @@ def captured_names(nodes: Iterable[Node], consumed: Container[Node]) -> set[str]
             escapes = isinstance(node, (*FUNCTIONS, gast.GeneratorExp)) and node not in consumed
             names |= (read_names(inner) if escapes else captured_names(inner, consumed)) - local_names(node)
     return names
+
+
+def named_callees(function: Node) -> Iterator[tuple[int, list[str]]]:
+    """The line and the dotted name of each call in `function` that starts at a name from outside it."""
+    nodes = list(gast.walk(function))
+    bound = {name for node in nodes if node is not function for name in names_bound_by(node)}
+    for call in nodes:
+        if isinstance(call, gast.Call):
+            root = call.func
+            path: list[str] = []
+            while isinstance(root, gast.Attribute):
+                root, path = root.value, [root.attr, *path]
+            if isinstance(root, gast.Name) and root.id not in bound:
+                yield call.lineno, [root.id, *path]
 
 
 def _is_parameter(node: Node) -> bool:

@@ -7,52 +7,36 @@ To support a construct, take it out of here and add its converter to `rewrite.py
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import COMPREHENSIONS, Node, bound_names, split, walk
+from ssagraph.transpile.jumps import jumps_from
+from ssagraph.transpile.scopes import COMPREHENSIONS, Node, bound_names, suspends, walk
 from ssagraph.transpile.templates import Templates, constant
 
 STATEMENTS = {
-    gast.Try: ("a try statement", "Test for the condition with if, or catch the error in the caller."),
-    gast.TryStar: ("a try statement", "Catch the errors in the caller."),
-    gast.With: ("a with statement", "Put it around the call of the compiled function."),
-    gast.Match: ("a match statement", "Use if and elif."),
-    gast.Delete: ("a del statement", "Remove it, or build the container without that item."),
+    gast.TryStar: ("an except* clause", "Catch the errors in the caller."),
     gast.ClassDef: ("a class definition", "Define the class outside the compiled function."),
     gast.TypeAlias: ("a type statement", "Define the alias outside the compiled function."),
-    gast.ImportFrom: ("a from-import", "Move it to the top of the module."),
     gast.AsyncFunctionDef: ("an async function", "Use a plain function."),
-}
-
-# These change the meaning of the whole function, so it is refused on entry.
-FUNCTION_WIDE = {
-    gast.Global: ("a global statement", "Pass the value in and return the new one."),
-    gast.Nonlocal: ("a nonlocal statement", "Pass the value in and return the new one."),
-    gast.Yield: ("a generator function", "Return a list."),
-    gast.YieldFrom: ("a generator function", "Return a list."),
 }
 
 
 def refuse(templates: Templates, at: Node, what: str, way_out: str) -> Node:
     """The expression that stands in for unsupported code."""
+    templates.names.refused.append((at, what, way_out))
     snippet = "unsupported(WHAT, WAY_OUT)"
     return templates.expression(snippet, at, WHAT=constant(what), WAY_OUT=constant(way_out))
 
 
 class Unsupported(Converter):
-    def run(self) -> None:
-        if refusal := self._on_entry(self.function.node):
-            self.function.node.body = [_statement(refusal)]
-        else:
-            super().run()
-
     def visit(self, node: Node) -> Node:
-        if type(node) in STATEMENTS:
-            return _statement(refuse(self, node, *STATEMENTS[type(node)]))
+        if reason := STATEMENTS.get(type(node)) or _against_statement(node):
+            return _statement(refuse(self, node, *reason))
         if isinstance(node, COMPREHENSIONS) and (reason := self._against_comprehension(node)):
             return refuse(self, node, *reason)
         return super().visit(node)
 
     def visit_Lambda(self, node: Node) -> Node:
-        node.body = self._on_entry(node) or node.body
+        if suspends([node.body]):
+            node.body = refuse(self, node.body, "a lambda that yields", "Use a def.")
         return self.generic_visit(node)
 
     def visit_Call(self, node: Node) -> Node:
@@ -62,12 +46,6 @@ class Unsupported(Converter):
         if lists or evaluates:
             return refuse(self, node, f"a call of {node.func.id}()", "Use the variables by their names.")
         return self.generic_visit(node)
-
-    def _on_entry(self, function: Node) -> Node | None:
-        for node in walk(split(function).inner):
-            if type(node) in FUNCTION_WIDE:
-                return refuse(self, node, *FUNCTION_WIDE[type(node)])
-        return None
 
     def _against_comprehension(self, node: Node) -> tuple[str, str] | None:
         targets = walk(generator.target for generator in node.generators)
@@ -80,6 +58,21 @@ class Unsupported(Converter):
         if isinstance(node, gast.GeneratorExp) and node not in self.function.consumed and bound_names([node]):
             return "a := in a generator expression that may run later", "Use a list comprehension."
         return None
+
+
+def _against_statement(node: Node) -> tuple[str, str] | None:
+    match node:
+        case gast.Try() | gast.With() if suspends([node]):
+            return "a yield inside a try or a with statement", "Move the yield after the statement."
+        case gast.Try() if jumps_from(node.finalbody):
+            return "a break, continue or return inside finally", "Move it after the try statement."
+        case gast.Delete() if any(_is_deleted_attribute(part) for part in walk([node])):
+            return "deleting an attribute", "Set it to None."
+    return None
+
+
+def _is_deleted_attribute(node: Node) -> bool:
+    return isinstance(node, gast.Attribute) and isinstance(node.ctx, gast.Del)
 
 
 def _statement(expression: Node) -> Node:

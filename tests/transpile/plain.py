@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import importlib
 import itertools
 import linecache
 import operator
@@ -66,7 +67,58 @@ def run_while(test, body, assigned=(), live=(), stop=None):
         forget_dead(cells, assigned, live)
 
 
+def run_try(body, orelse, *clauses):
+    try:
+        body()
+    except Exception as error:
+        for kinds, handler in clauses:
+            if isinstance(error, kinds()):
+                return handler(error)
+        raise
+    orelse()
+
+
+def run_finally(body, final):
+    try:
+        body()
+    finally:
+        final()
+
+
+def run_with(manager, body):
+    with manager as entered:
+        body(entered)
+
+
+def each(iterable, rest):
+    return (element for item in iterable for element in rest(item))
+
+
+def formatted(value, conversion, spec):
+    return format({None: lambda x: x, "s": str, "r": repr, "a": ascii}[conversion](value), spec)
+
+
+# Patterns need the tracer's idea of types, so `match` is tested with it.
+UNTESTED = {"field", "has_fields", "has_keys", "is_sequence", "without_keys"}
 PLAIN = {
+    "collect": lambda clauses, consumer=None: list(clauses),
+    "concatenate": lambda *parts: "".join(parts),
+    "decided": bool,
+    "delitem": operator.delitem,
+    "each": each,
+    "formatted": formatted,
+    "generator": lambda clauses, consumer=None: clauses,
+    "import_from": lambda module, name: getattr(importlib.import_module(module), name),
+    "is_in": lambda item, container: item in container,
+    "modulo": operator.mod,
+    "only_if": lambda test, rest: rest() if test else (),
+    "rebind_global": lambda name: None,
+    "rebind_nonlocal": lambda reader: None,
+    "run_finally": run_finally,
+    "run_try": run_try,
+    "run_with": run_with,
+    "text_method": getattr,
+    "unrolled": lambda iterable=None: itertools.repeat(None) if iterable is None else iterable,
     "UNSET": UNSET,
     "attr": getattr,
     "call": call,

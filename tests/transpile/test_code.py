@@ -9,7 +9,7 @@ import pytest
 
 from ssagraph.transpile import HELPERS, convert
 from ssagraph.transpile.liveness import Liveness
-from transpile.plain import PLAIN, define
+from transpile.plain import PLAIN, UNTESTED, define
 
 
 def code(body):
@@ -24,7 +24,7 @@ def keywords(body):
 
 
 def test_helpers():
-    assert set(HELPERS) == set(PLAIN)
+    assert set(HELPERS) == set(PLAIN) | UNTESTED
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,10 @@ def test_loop_carries_what_a_later_iteration_reads():
 def test_closures_keep_variables_live_unless_consumed():
     body = "g = lambda c=c: a\nsum(b for _ in x)\nmax(x, key=lambda _: b)\nif v: a = b = c = 1"
     assert keywords(body)[0]["live"] == ("a",)
+
+
+def test_variables_of_other_scopes_are_not_carried():
+    assert keywords("global g\nif v: g = a = 1\nreturn g, a") == [{"assigned": ("a",), "live": ("a",)}]
 
 
 def test_early_return_needs_no_guard():

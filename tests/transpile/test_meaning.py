@@ -83,6 +83,19 @@ BODIES = {
     "line of an attribute": "return (n\n .real\n .missing)",
     "line of a method call": "return ('a'\n .upper()\n .index(\n 'b'))",
     "line in a block": "for i in range(3):\n while i:\n  if n:\n   return 1 / (n - 1)\n  i -= 1",
+    "global": "global G\nif n: G = [n]\nG[0] += 1\nfor G in range(n): pass\nreturn G, (lambda: G)()",
+    "nonlocal": "def g():\n nonlocal y\n if n: y += 1\n return 0\nif n: y = 1\nelse: y = 2\ng()\nreturn y",
+    "nonlocal container": "x = y = [1]\ndef g():\n nonlocal x\n x = [2]\n return 3\nx[0] += g()\nreturn x, y",
+    "del": "x = y = [1, 2, 3]\nif n: x = [4]\ndel (x, y[note(0)]), y[n:]\nnote(y)\nreturn x",
+    "handler reads": "try:\n if n: y = 1\n else: y = 2\n y = 1 // n\nexcept Exception: note(y)\nreturn y",
+    "jumps in try": "for i in range(3):\n try:\n  if i == n: continue\n  if i > n: break\n  1 / i\n"
+    " except ArithmeticError as e: note(e)\n else: note('else')\n finally: note(i)\n note('after')",
+    "swallowed": "from contextlib import suppress\ny = 0\nwith suppress(Exception) as G[0]:\n"
+    " if n < 2: y = 5\n y = 1 // n\nreturn y",
+    "generator": "def g(k):\n while k:\n  k -= 1\n  if k == n: continue\n  for j in G:\n   note((yield k))\n"
+    "   if k: break\n else: yield from G\nreturn list(g(3))",
+    "empty generator": "def g():\n return\n yield\nreturn list(g())",
+    "formatting": "return f'', f'{n:}{\"é\"!a}', '%d' % n, n % 2, '-'.join('ab'), n in G, n not in G",
     "recursion": "return 1 if n == 0 else n * f(n - 1)",
 }
 
@@ -129,12 +142,9 @@ def test_postponed_annotations_are_not_evaluated():
 @pytest.mark.parametrize(
     "statement",
     [
-        "try: pass\n finally: pass",
-        "with G: pass",
-        "match n:\n  case _: pass",
-        "del G[0]",
+        "try: return 1\n finally: return 2",
+        "del G.a",
         "class C: pass",
-        "from os import sep",
         "async def g(): pass",
         "[0 for G[0] in G]",
         "(v async for v in G)",
@@ -152,15 +162,27 @@ def test_unsupported_code_raises_only_when_reached(statement):
     assert outcome(f, (1,))[0] == (CompileError, 4)
 
 
-@pytest.mark.parametrize("statement", ["global G", "nonlocal n", "yield"])
-def test_some_statements_refuse_their_function_on_entry(statement):
-    f = converted(define(f"def f(n):\n def g():\n  note(1)\n  {statement}\n return n and g()"))
-    assert f(0) == 0
-    assert outcome(f, (1,)) == ((CompileError, 4), [])
+def test_stores_to_other_scopes_are_announced_first():
+    source = """
+    G = 0
+    def f():
+        n = 0
+        def g():
+            global G
+            nonlocal n
+            for G in (1, 2):
+                n += 1
+        g()
+    """
+    f, seen = define(source), []
+    helpers = {
+        "rebind_global": lambda name: seen.append((name, f.__globals__[name])),
+        "rebind_nonlocal": lambda reader: seen.append((*reader.__code__.co_freevars, reader())),
+    }
+    converted(f, **helpers)()
+    assert seen == [("G", 0), ("n", 0), ("G", 1), ("n", 1)]
 
 
-@pytest.mark.parametrize(
-    "statement", ["with n as G: pass", "del G", "from os import G", "match n:\n   case [*G]: pass"]
-)
-def test_names_bound_in_unsupported_code_stay_local(statement):
+@pytest.mark.parametrize("statement", ["class G: pass", "del G", "from os import G", "with n as G: pass"])
+def test_names_bound_in_code_that_is_not_reached_stay_local(statement):
     check(f"G = 1\ndef f(n):\n if n:\n  {statement}\n return G", (0,))

@@ -97,7 +97,7 @@ def test_no_source():
         convert(eval("lambda: 1"))
 
 
-@pytest.mark.parametrize("source", ["def f(): yield", "async def f(): pass", "async def f(): yield"])
+@pytest.mark.parametrize("source", ["async def f(): pass", "async def f(): yield"])
 def test_functions_that_suspend(source):
-    with pytest.raises(CompileError, match="generator or an async"):
+    with pytest.raises(CompileError, match="an async function"):
         convert(define(source))

@@ -1,0 +1,128 @@
+"""List comprehensions and generator expressions. One that is reduced at once stays a loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal
+
+from .branches import choose
+from .calls import fresh
+from .constants import known
+from .context import current_trace
+from .forms import items_of
+from .handles import Array, Scalar, wrap
+from .iteration import Guarded, items
+from .loops import run_for
+from .operands import condition
+
+_REDUCERS = (all, any, max, min, math.prod, sum)
+
+
+@dataclass(eq=False)
+class Each:
+    """A `for` clause. `rest` gives the later clauses for one item."""
+
+    iterable: Any
+    rest: Callable[[Any], Clauses]
+
+
+@dataclass(eq=False)
+class OnlyIf:
+    """An `if` clause."""
+
+    test: Any
+    rest: Callable[[], Clauses]
+
+
+# After the last clause comes the element, alone in a tuple.
+Clauses: TypeAlias = Each | OnlyIf | tuple[Any]
+
+
+@dataclass(eq=False)
+class Reducible:
+    """A comprehension that goes straight to a function that will `fold` it."""
+
+    clauses: Each
+    # Set for a list, all of whose elements are made before the first is used.
+    list_site: Hashable | None = None
+
+
+def collect(clauses: Each, consumer: Any = None) -> Any:
+    """A list comprehension, perhaps as the argument of `consumer`."""
+    trace = current_trace()
+    if any(consumer is reducer for reducer in _REDUCERS) and (site := trace.site()) not in trace.unrolled:
+        return Reducible(clauses, site)
+    return fresh(list(_elements(clauses)))
+
+
+def generator(clauses: Each, consumer: Any = None) -> Any:
+    if any(consumer is reducer for reducer in (*_REDUCERS, next)):
+        return Reducible(clauses)
+    return Guarded(_elements(clauses))
+
+
+def fold(
+    step: Callable[[Any, Any], Any], iterable: Any, total: Any, until: Callable[[Any], Any] | None = None
+) -> Any:
+    """`functools.reduce` as a loop of the program, which may end once `until(total)` holds."""
+    if not isinstance(iterable, Reducible):
+        return _fold(step, Each(iterable, lambda item: (item,)), total, until)
+    if iterable.list_site is None:
+        return _fold(step, iterable.clauses, total, until)
+    elements = []
+
+    def noting(total: Any, element: Any) -> Any:
+        elements.append(element)
+        return step(total, element)
+
+    total = _fold(noting, iterable.clauses, total, None)
+    if not all(map(_keeps_its_value, elements)):
+        reason = CompileError("making this list changes its own elements", "Copy each element.")
+        current_trace().unroll([iterable.list_site], reason)
+    return total
+
+
+def decided(test: Any) -> bool:
+    """The truth of a condition that Python itself must follow."""
+    return bool(known(wrap(condition(test)), "deciding whether a generator or a comprehension gives an item"))
+
+
+def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any) -> Any:
+    if isinstance(clauses, tuple):
+        return step(total, clauses[0])
+    if isinstance(clauses, OnlyIf):
+        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until), lambda: total)
+    done = False
+
+    def body(item: Any) -> None:
+        nonlocal total, done
+        total = _fold(step, clauses.rest(item), total, until)
+        done = until and until(total)
+
+    carried = ["total", "done"] if until else ["total"]
+    run_for(clauses.iterable, body, assigned=carried, live=carried, stop=until and "done")
+    return total
+
+
+def _elements(clauses: Clauses) -> Iterator[Any]:
+    if isinstance(clauses, tuple):
+        yield clauses[0]
+    elif isinstance(clauses, Each):
+        for item in items(clauses.iterable):
+            yield from _elements(clauses.rest(item))
+    elif decided(clauses.test):
+        yield from _elements(clauses.rest())
+
+
+def _keeps_its_value(element: Any) -> bool:
+    """Whether making the later elements of a list cannot have changed this one."""
+    if isinstance(element, Array):
+        return not any(cell.is_in_scope and cell.is_written for cell in (element.cell, *element.cell.links))
+    if isinstance(element, tuple):
+        return all(map(_keeps_its_value, (items_of(element) or {}).values()))
+    return isinstance(element, (Scalar, str)) or is_literal(element)

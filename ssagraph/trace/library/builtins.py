@@ -1,0 +1,59 @@
+"""The builtins that make containers and exceptions, or ask about an object."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ops import sizes
+
+from ..branches import truth
+from ..calls import attr, call, fresh
+from ..handles import Array, Handle, wrap
+from ..iteration import Range
+from ..operands import as_array
+from ..patterns import has_attribute, type_in_python
+from ..rules import implements
+from ..standins import Instance
+
+_NO_DEFAULT: Any = object()
+
+implements(bool, takes_mixed=True)(lambda x=False: truth(x))
+implements(type)(type_in_python)
+implements(isinstance)(lambda x, kinds: issubclass(type_in_python(x), kinds))
+implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
+implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
+implements(callable)(lambda x: "__call__" in dir(type_in_python(x)))
+implements(divmod, takes_mixed=True)(lambda a, b: (a // b, a % b))
+
+
+def _register_plain(function: Any) -> None:
+    """These only move objects about, or apply operators to them, which handles answer for themselves."""
+    implements(function, takes_mixed=True)(lambda *args, **kwargs: fresh(function(*args, **kwargs)))
+
+
+_EXCEPTIONS = [x for x in vars(builtins).values() if isinstance(x, type) and issubclass(x, Exception)]
+for _kind in (list, tuple, dict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
+    _register_plain(_kind)
+for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
+    _register_plain(_function)
+
+
+@implements(len)
+def length(x: Any) -> Any:
+    if isinstance(x, Handle):
+        if not as_array(x).sizes:
+            raise TypeError("len() of unsized object")
+        return wrap(as_array(x).sizes[0])
+    if isinstance(x, Range):
+        return wrap(sizes.larger(x.length, 0))
+    return call(attr(x, "__len__")) if isinstance(x, Instance) else len(x)
+
+
+@implements(getattr, takes_mixed=True)
+def getattr_(thing: Any, name: Any, default: Any = _NO_DEFAULT, /) -> Any:
+    is_there = default is _NO_DEFAULT or has_attribute(thing, str(name))
+    return attr(thing, str(name)) if is_there else default

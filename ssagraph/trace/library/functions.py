@@ -1,0 +1,110 @@
+"""`operator` and `functools`."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ssagraph.errors import CompileError
+
+from .. import helpers
+from ..calls import attr, call, fresh
+from ..context import current_trace
+from ..handles import wrap
+from ..operands import integer
+from ..outside import CURRENT_OUTSIDE
+from ..rules import RESOLVERS, Rule, implements
+
+_ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xor"
+_OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
+_CACHED = type(functools.cache(abs))
+
+
+def _helper(name: str, *first: Any) -> Callable[..., Any]:
+    """The helper that rewritten code calls for an operator. The table is complete only after this import."""
+    return lambda *args: helpers.HELPERS[name](*first, *args)
+
+
+def _register_plain(function: Any) -> None:
+    implements(function, takes_mixed=True)(lambda *args: fresh(function(*args)))
+
+
+for _name in (*_ARITHMETIC.split(), *_OTHERS.split()):
+    _register_plain(getattr(operator, _name))
+for _name in (*_ARITHMETIC.replace("_", "").split(), "mod", "concat"):
+    implements(getattr(operator, f"i{_name}"), takes_mixed=True)(_helper("inplace", f"i{_name}"))
+_HELPED = {"delitem": "delitem", "is_": "identical", "mod": "modulo", "not_": "logical_not", "truth": "truth"}
+for _name, _helper_name in _HELPED.items():
+    implements(getattr(operator, _name), takes_mixed=True)(_helper(_helper_name))
+implements(operator.getitem, takes_mixed=True)(operator.getitem)
+implements(operator.is_not, takes_mixed=True)(lambda a, b: not _helper("identical")(a, b))
+implements(operator.contains, takes_mixed=True)(lambda container, x: _helper("is_in")(x, container))
+implements(operator.index)(lambda x: wrap(integer(x)))
+implements(operator.call, takes_mixed=True)(call)
+implements(operator.itemgetter, takes_mixed=True)(lambda *keys: operator.itemgetter(*keys))
+implements(operator.attrgetter)(lambda *names: operator.attrgetter(*map(str, names)))
+
+
+@implements(operator.setitem, takes_mixed=True)
+def setitem(x: Any, key: Any, value: Any) -> None:
+    _helper("setitem")(x, key, value)
+
+
+@implements(operator.methodcaller, takes_mixed=True)
+def methodcaller(name: str, /, *args: Any, **kwargs: Any) -> Rule:
+    return Rule("methodcaller", lambda thing: call(attr(thing, name), *args, **kwargs))
+
+
+def _getter(function: Any) -> Rule | None:
+    if isinstance(function, operator.itemgetter):
+        return Rule("itemgetter", lambda thing: function(thing))
+    if not isinstance(function, operator.attrgetter):
+        return None
+    paths: Any = function.__reduce__()[1]
+
+    def get(thing: Any) -> Any:
+        values = tuple(functools.reduce(attr, path.split("."), thing) for path in paths)
+        return values if len(values) > 1 else values[0]
+
+    return Rule("attrgetter", get)
+
+
+@implements(functools.wraps)
+def wraps(wrapped: Any) -> Rule:
+    def update(wrapper: Any) -> Any:
+        if not isinstance(wrapper, FunctionType):
+            raise CompileError("changing a function from outside is not supported", "Wrap it in a new one.")
+        return functools.update_wrapper(wrapper, wrapped)
+
+    return Rule("functools.wraps", update)
+
+
+def _cached(function: Any) -> Rule | None:
+    """With constant arguments, what the cache holds is a value from outside, read again on each call."""
+    if not isinstance(function, _CACHED):
+        return None
+
+    def rule(*args: Any, **kwargs: Any) -> Any:
+        if not _is_constant_key((*args, *kwargs.values())):
+            return call(function.__wrapped__, *args, **kwargs)
+        # The text tells 1 from True.
+        key = args, tuple(kwargs.items()), repr((args, kwargs))
+        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(function), _look_up, key, "cached")
+
+    return Rule("functools.lru_cache", rule, takes_mixed=True)
+
+
+def _look_up(function: Any, key: Any) -> Any:
+    return function(*key[0], **dict(key[1]))
+
+
+def _is_constant_key(x: Any) -> bool:
+    if type(x) is tuple:
+        return all(map(_is_constant_key, x))
+    return x is None or isinstance(x, (int, float, complex, str, bytes, type))
+
+
+RESOLVERS[:0] = [_cached, _getter]

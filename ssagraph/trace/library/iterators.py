@@ -1,0 +1,191 @@
+"""The builtins that make and consume iterables, and `itertools`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ssagraph.ir import Operand
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+
+from .. import iteration
+from ..branches import choose, logical_and, logical_not, logical_or, truth
+from ..calls import call, fresh
+from ..comprehensions import Reducible, fold
+from ..constants import known
+from ..context import current_trace
+from ..forms import Absent
+from ..handles import wrap
+from ..iteration import Guarded, Once, Range, indexed, is_indexed, items
+from ..operands import condition, integer, is_integer
+from ..python_scalars import checked
+from ..rules import implements
+
+_NO_DEFAULT: Any = object()
+# The state of a fold that starts from its first item: whether there has been one, and the total.
+_NOTHING_YET = (False, Absent.UNSET)
+# No loop gets this far.
+_ENDLESS = 2**62
+
+implements(range)(iteration.range_)
+implements(enumerate, takes_mixed=True)(iteration.enumerate_)
+implements(zip)(iteration.zip_)
+implements(reversed)(iteration.reversed_)
+
+
+def _traced(function: Any) -> Any:
+    return None if function is None else functools.partial(call, function)
+
+
+@implements(iter)
+def iter_(iterable: Any, /) -> Any:
+    return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
+
+
+@implements(sorted)
+def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    return fresh(sorted(iterable, key=_traced(key), reverse=known(reverse, "the order of a sort")))
+
+
+@implements(map)
+def map_(function: Any, /, *iterables: Any) -> Any:
+    if not iterables or not all(map(is_indexed, iterables)):
+        return Guarded(map(_traced(function), *map(items, iterables)))
+    rows = indexed(iteration.zip_(*iterables))
+    return Once(rows.length, lambda position: call(function, *rows.item(position)))
+
+
+@implements(next, takes_mixed=True)
+def next_(iterator: Any, default: Any = _NO_DEFAULT, /) -> Any:
+    if isinstance(iterator, Reducible):
+        first = fold(lambda _, x: (True, x), iterator, _NOTHING_YET, until=operator.itemgetter(0))
+        return _found(first, default, StopIteration, "")
+    if not isinstance(iterator, (Guarded, Once)):
+        current_trace().allow_change(iterator, "an iterator")
+    return next(iterator) if default is _NO_DEFAULT else next(iterator, default)
+
+
+@implements(sum, takes_mixed=True)
+def sum_(iterable: Any, /, start: Any = 0) -> Any:
+    return fold(operator.add, iterable, start)
+
+
+@implements(math.prod, takes_mixed=True)
+def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    return fold(operator.mul, iterable, start)
+
+
+@implements(all)
+def all_(iterable: Any, /) -> Any:
+    return fold(lambda so_far, x: logical_and(so_far, lambda: truth(x)), iterable, True, until=logical_not)
+
+
+@implements(any)
+def any_(iterable: Any, /) -> Any:
+    return fold(lambda so_far, x: logical_or(so_far, lambda: truth(x)), iterable, False, until=truth)
+
+
+@implements(functools.reduce, takes_mixed=True)
+def reduce(function: Any, iterable: Any, initial: Any = _NO_DEFAULT, /) -> Any:
+    if initial is not _NO_DEFAULT:
+        return fold(_traced(function), iterable, initial)
+    outcome = _fold_from_first(_traced(function), iterable, lambda x: x)
+    return _found(outcome, _NO_DEFAULT, TypeError, "reduce() of empty iterable with no initial value")
+
+
+def _register_extreme(function: Any, beats: Callable[[Any, Any], Any]) -> None:
+    def better(best: tuple[Any, ...], x: tuple[Any, ...]) -> Any:
+        return choose(beats(x[0], best[0]), lambda: x, lambda: best)
+
+    @implements(function, takes_mixed=True)
+    def extreme(*args: Any, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
+        iterable = args[0] if len(args) == 1 else args
+        found, best = _fold_from_first(better, iterable, lambda x: (x,) if key is None else (call(key, x), x))
+        outcome = found, best if best is Absent.UNSET else best[-1]
+        return _found(outcome, default, ValueError, f"{function.__name__}() arg is an empty sequence")
+
+
+_register_extreme(max, operator.gt)
+_register_extreme(min, operator.lt)
+
+
+def _fold_from_first(step: Callable[[Any, Any], Any], iterable: Any, prepare: Callable[[Any], Any]) -> Any:
+    def advance(state: tuple[Any, Any], item: Any) -> tuple[bool, Any]:
+        has_total, total = state
+        item = prepare(item)
+        return True, choose(has_total, lambda: step(total, item), lambda: item)
+
+    return fold(advance, iterable, _NOTHING_YET)
+
+
+def _found(outcome: tuple[Any, Any], default: Any, error: type[Exception], message: str) -> Any:
+    found, value = outcome
+    if default is not _NO_DEFAULT:
+        return choose(found, lambda: value, lambda: default)
+    ensure(condition(found), error, message)
+    return value
+
+
+@implements(itertools.count, takes_mixed=True)
+def count(start: Any = 0, step: Any = 1) -> Any:
+    if type(start) is not int or type(step) is not int:
+        return Guarded(itertools.accumulate(itertools.repeat(step), initial=start))
+    return Once(_ENDLESS, lambda position: wrap(checked("add", start, checked("mul", position, step))))
+
+
+@implements(itertools.product)
+def product(*iterables: Any, repeat: Any = 1) -> Any:
+    if not iterables or not all(isinstance(x, (range, Range)) for x in iterables):
+        return Guarded(itertools.product(*iterables, repeat=repeat))
+    axes = [indexed(x) for x in iterables] * repeat
+    lengths = [sizes.larger(axis.length, 0) for axis in axes]
+
+    def item(position: Operand) -> tuple[Any, ...]:
+        found = []
+        for axis, length in zip(reversed(axes), reversed(lengths), strict=True):
+            found.append(axis.item(ew.remainder(position, length)))
+            position = ew.floor_divide(position, length)
+        return tuple(reversed(found))
+
+    return Once(functools.reduce(functools.partial(checked, "mul"), lengths, 1), item)
+
+
+@implements(itertools.islice)
+def islice(iterable: Any, /, *bounds: Any) -> Any:
+    if isinstance(iterable, (range, Range)) and len(bounds) == 1 and is_integer(bounds[0]):
+        source, stop = indexed(iterable), integer(bounds[0])
+        ensure(sizes.is_at_most(0, stop), ValueError, "Stop argument for islice() must not be negative")
+        return Once(sizes.smaller(source.length, stop), source.item)
+    return Guarded(itertools.islice(iterable, *known(bounds, "a bound of islice")))
+
+
+@implements(itertools.accumulate, takes_mixed=True)
+def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    return Guarded(itertools.accumulate(items(iterable), _traced(func), initial=initial))
+
+
+implements(itertools.groupby)(lambda x, key=None: Guarded(itertools.groupby(items(x), _traced(key))))
+implements(itertools.tee)(lambda x, n=2, /: tuple(map(Guarded, itertools.tee(x, n))))
+
+
+def _register_unrolled(function: Any) -> None:
+    implements(function, takes_mixed=True)(lambda *args, **kwargs: Guarded(function(*args, **kwargs)))
+
+
+def _register_calling(function: Any) -> None:
+    implements(function)(lambda callee, iterable, /: Guarded(function(_traced(callee), items(iterable))))
+
+
+for _function in (filter, itertools.dropwhile, itertools.filterfalse, itertools.starmap, itertools.takewhile):
+    _register_calling(_function)
+_UNROLLED = "batched chain combinations combinations_with_replacement compress cycle pairwise permutations"
+for _name in (*_UNROLLED.split(), "repeat", "zip_longest"):
+    if hasattr(itertools, _name):
+        _register_unrolled(getattr(itertools, _name))
+_register_unrolled(itertools.chain.from_iterable)

@@ -1,0 +1,212 @@
+"""Python's own numbers: conversions, `round`, and the `math` and `cmath` modules."""
+
+from __future__ import annotations
+
+import cmath
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import BOOL, INT, Operand, Type, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.foreign import call_foreign
+from ssagraph.ops.pointwise import cast
+
+from ..branches import choose
+from ..calls import call
+from ..handles import wrap
+from ..iteration import Guarded, Indexed
+from ..operands import operand, require_fits
+from ..rules import Rule, implements
+from ..text import RunTimeText, holds_run_time_values
+from .selection import round_ as round_array
+
+_FLOAT, _COMPLEX = type_of(0.0), type_of(0j)
+
+
+def _number(x: Any, name: str) -> Operand:
+    value = operand(x)
+    if type_of(value).shape:
+        raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+    if type_of(value) == _COMPLEX and name != "complex":
+        raise TypeError(f"{name}() argument must be a real number, not 'complex'")
+    return value
+
+
+def _on_handles(*functions: Any) -> Callable[[Callable[..., Any]], None]:
+    """Register a rule for when an argument is a handle. Otherwise the function itself answers."""
+
+    def register(traced: Callable[..., Any]) -> None:
+        for function in functions:
+            implements(function)(functools.partial(_dispatch, function, traced))
+
+    return register
+
+
+def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else x for x in args)
+    if any(isinstance(x, RunTimeText) for x in args) or not holds_run_time_values([args, kwargs]):
+        return function(*args, **kwargs)
+    return Rule(function.__name__, traced)(*args, **kwargs)
+
+
+def _whole(value: Operand) -> Any:
+    require_fits(value, INT.dtype)
+    return wrap(cast(value, to=INT))
+
+
+def _real(x: Any, name: str = "float") -> Operand:
+    return cast(_number(x, name), to=_FLOAT)
+
+
+def _rounding(ufunc: Any) -> Callable[[Any], Any]:
+    def rounded(x: Any) -> Any:
+        value = _number(x, "round")
+        return _whole(value if type_of(value).dtype.kind in "biu" else ew.UFUNCS[ufunc](_real(x)))
+
+    return rounded
+
+
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return _rounding(np.rint)(number)
+    type_ = type_of(operand(number))
+    if not type_.weak:
+        return round_array(number, ndigits)
+    # Python rounds its own floats in decimal.
+    return _in_python(round, INT if type_ == BOOL else type_)(number, ndigits)
+
+
+def _complex(re: Any, im: Any = 0.0, /) -> Any:
+    a, b = (cast(_number(x, "complex"), to=_COMPLEX) for x in (re, im))
+    if all(type_of(operand(x)).dtype.kind != "c" for x in (re, im)):
+        return wrap(ew.make_complex(ew.real(a), ew.real(b)))
+    return wrap(ew.make_complex(ew.subtract(ew.real(a), ew.imag(b)), ew.add(ew.imag(a), ew.real(b))))
+
+
+def _raise_as_python(result: Operand, values: list[Operand], at_infinity: type[Exception]) -> Any:
+    """A NaN or an infinity that was made from ordinary numbers is an error."""
+    if type_of(result).dtype.kind != "b":
+        for test, error in ((np.isnan, ValueError), (np.isinf, at_infinity)):
+            excused = [ew.UFUNCS[test](x) for x in values]
+            is_fine = functools.reduce(ew.logical_or, excused, ew.logical_not(ew.UFUNCS[test](result)))
+            ensure(is_fine, error, "math domain error" if error is ValueError else "math range error")
+    return wrap(result)
+
+
+def _like_ufunc(name: str, convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
+    ufunc = getattr(np, name)
+    at_infinity = ValueError if name.startswith("log") or name == "atanh" else OverflowError
+
+    def function(*args: Any) -> Any:
+        if len(args) != ufunc.nin:
+            raise TypeError(f"{name} expected {ufunc.nin} arguments, got {len(args)}")
+        values = [convert(x, name) for x in args]
+        return _raise_as_python(ew.UFUNCS[ufunc](*values), values, at_infinity)
+
+    return function
+
+
+def _as_complex(x: Any, name: str) -> Operand:
+    return cast(_number(x, "complex"), to=_COMPLEX)
+
+
+def _logarithm(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
+    log = _like_ufunc("log", convert)
+    return lambda x, base=None: log(x) if base is None else log(x) / log(base)
+
+
+def _pow(x: Any, y: Any) -> Any:
+    base, exponent = _real(x), _real(y)
+    is_pole = ew.logical_and(
+        ew.equal(base, 0), ew.logical_and(ew.less(-math.inf, exponent), ew.less(exponent, 0))
+    )
+    ensure(ew.logical_not(is_pole), ValueError, "math domain error")
+    return _raise_as_python(ew.power(base, exponent), [base, exponent], OverflowError)
+
+
+def _hypot(*coordinates: Any) -> Any:
+    first, *others = map(_real, coordinates)
+    return wrap(functools.reduce(ew.UFUNCS[np.hypot], others, ew.absolute(first)))
+
+
+def _dist(p: Any, q: Any) -> Any:
+    return _hypot(0.0, *[wrap(_real(a)) - wrap(_real(b)) for a, b in zip(p, q, strict=True)])
+
+
+def _is_close(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
+    def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+        x, y, relative, absolute = convert(a, "float"), convert(b, "float"), _real(rel_tol), _real(abs_tol)
+        is_negative = ew.logical_or(ew.less(relative, 0), ew.less(absolute, 0))
+        ensure(ew.logical_not(is_negative), ValueError, "tolerances must be non-negative")
+        bounds = [absolute, *(ew.multiply(relative, ew.absolute(z)) for z in (x, y))]
+        gap = ew.absolute(ew.subtract(x, y))
+        is_near = functools.reduce(ew.logical_or, [ew.less_equal(gap, bound) for bound in bounds])
+        are_finite = ew.logical_and(*map(ew.UFUNCS[np.isfinite], (x, y)))
+        return wrap(cast(ew.logical_or(ew.equal(x, y), ew.logical_and(are_finite, is_near)), to=BOOL))
+
+    return is_close
+
+
+def _modf(x: Any) -> Any:
+    value = _real(x)
+    whole = ew.UFUNCS[np.trunc](value)
+    fraction = choose(wrap(ew.UFUNCS[np.isinf](value)), lambda: 0.0, lambda: wrap(ew.subtract(value, whole)))
+    return wrap(ew.UFUNCS[np.copysign](operand(fraction), value)), wrap(whole)
+
+
+def _phase(z: Any) -> Any:
+    value = _as_complex(z, "phase")
+    return wrap(ew.UFUNCS[np.arctan2](ew.imag(value), ew.real(value)))
+
+
+def _rect(r: Any, phi: Any) -> Any:
+    return _complex(*[wrap(_real(r)) * call(part, phi) for part in (math.cos, math.sin)])
+
+
+def _in_python(function: Any, *results: Type) -> Callable[..., Any]:
+    """Calls the function itself at run time. That has no derivative."""
+
+    def argument(x: Any) -> Any:
+        return tuple(map(argument, x)) if isinstance(x, (tuple, list)) else operand(x)
+
+    def rule(*args: Any) -> Any:
+        values = tuple(map(wrap, call_foreign(function, argument(args), results)))
+        return values if len(values) > 1 else values[0]
+
+    return rule
+
+
+_on_handles(float)(lambda x: wrap(_real(x)))
+_on_handles(int)(lambda x: _whole(_number(x, "int")))
+_on_handles(complex)(_complex)
+_on_handles(round)(_round)
+
+# The rules further down replace most of these.
+for _function in vars(math).values():
+    if inspect.isbuiltin(_function) and _function is not math.prod:
+        _is_whole = _function.__name__ in ("comb", "factorial", "gcd", "isqrt", "lcm", "perm")
+        _on_handles(_function)(_in_python(_function, INT if _is_whole else _FLOAT))
+_on_handles(math.frexp)(_in_python(math.frexp, _FLOAT, INT))
+
+_SHARED = "acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log10 sin sinh sqrt tan tanh"
+_REAL = "atan2 cbrt copysign degrees exp2 expm1 fabs fmod log1p log2 radians"
+for _module, _convert, _names in ((math, _real, f"{_SHARED} {_REAL}"), (cmath, _as_complex, _SHARED)):
+    for _name in _names.split():
+        _on_handles(getattr(_module, _name))(_like_ufunc(_name, _convert))
+    _on_handles(_module.log)(_logarithm(_convert))
+    _on_handles(_module.isclose)(_is_close(_convert))
+for _name in ("floor", "ceil", "trunc"):
+    _on_handles(getattr(math, _name))(_rounding(getattr(np, _name)))
+_on_handles(math.pow)(_pow)
+_on_handles(math.hypot)(_hypot)
+_on_handles(math.dist)(_dist)
+_on_handles(math.modf)(_modf)
+_on_handles(cmath.phase)(_phase)
+_on_handles(cmath.polar)(lambda z: (abs(wrap(_as_complex(z, "polar"))), _phase(z)))
+_on_handles(cmath.rect)(_rect)

@@ -1,0 +1,79 @@
+"""Formatting and `print`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ops.call_objects import CALL_OBJECTS
+
+from ..calls import attr, call
+from ..rules import OBJECTS, Rule, implements
+from ..standins import Instance
+from ..text import Deferred, RunTimeText, text
+
+_CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+
+OBJECTS[RunTimeText] = RunTimeText.insist
+
+
+def formatted(x: Any, conversion: str | None, spec: Any) -> Any:
+    """One field of an f-string."""
+    return format_(_converted(_CONVERSIONS[conversion], x) if conversion else x, spec)
+
+
+def modulo(a: Any, b: Any) -> Any:
+    return text(operator.mod, a, b) if isinstance(a, str) else a % b
+
+
+def text_method(owner: Any, name: str) -> Any:
+    """`owner.format` or `owner.join`."""
+    if type(owner) is not str:
+        return attr(owner, name)
+    if name == "join":
+        return Rule("str.join", lambda parts, /: text(str.join, owner, list(parts)))
+    return Rule("str.format", functools.partial(text, str.format, owner), takes_mixed=True)
+
+
+@implements(format, takes_mixed=True)
+def format_(x: Any, spec: Any = "", /) -> Any:
+    if _has_own(x, "__format__"):
+        return call(attr(x, "__format__"), spec)
+    return _converted(str, x) if isinstance(x, Instance) and spec == "" else text(format, x, spec)
+
+
+@implements(str, takes_mixed=True)
+def str_(x: Any = "", *decoding: Any) -> Any:
+    return text(str, x, *decoding) if decoding else _converted(str, x)
+
+
+implements(repr, takes_mixed=True)(lambda x: _converted(repr, x))
+implements(ascii, takes_mixed=True)(lambda x: _converted(ascii, x))
+
+
+@implements(print, takes_mixed=True)
+def print_(*args: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
+    if file is not None and not isinstance(file, Instance):
+        raise CompileError("printing to this object is not supported", "Pass an open file, or sys.stderr.")
+    texts = [_converted(str, x) for x in args]
+    Deferred(_print, None if file is None else file.read, *texts, sep=sep, end=end, flush=flush).emit()
+
+
+def _print(file: int | None, *args: Any, **options: Any) -> None:
+    print(*args, file=None if file is None else CALL_OBJECTS.get()[file], **options)
+
+
+def _converted(function: Callable[[Any], str], x: Any) -> Any:
+    for name in ("__str__", "__repr__") if function is str else ("__repr__",) if function is repr else ():
+        if _has_own(x, name):
+            return call(attr(x, name))
+    return text(function, x)
+
+
+def _has_own(x: Any, name: str) -> bool:
+    return isinstance(x, Instance) and isinstance(inspect.getattr_static(x.kind, name, None), FunctionType)
