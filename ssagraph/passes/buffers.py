@@ -10,7 +10,7 @@ from ssagraph.errors import Location
 from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOp, if_
 from ssagraph.ops.planning import copy
-from ssagraph.ops.shapes import constant
+from ssagraph.ops.shapes import constant, reshape
 
 from .chains import Chains
 from .ownership import arrays_in, replace_taken_over, root_of, taken_over
@@ -91,7 +91,7 @@ class _Assignment:
 
         copies = hand_over(region.results, set(), None)
         live.update(arrays_in(region.results))
-        for operation in reversed([*region.operations, *copies]):
+        for operation in reversed([*_with_late_reshapes(region.operations), *copies]):
             operands = taken_over(operation)
             copies = hand_over(operands, _also_read(operation), operation.location) if operands else []
             replace_taken_over(operation, operands)
@@ -100,6 +100,20 @@ class _Assignment:
                 place(inserted, [])
         region.operations = backward[::-1]
         self._releases[region] = sorted(given - live, key=lambda value: value.serial)
+
+
+def _with_late_reshapes(operations: list[Operation]) -> list[Operation]:
+    """A reshape takes over its operand's buffer, so it waits for its first user while others read that."""
+    ordered: list[Operation] = []
+    waiting: dict[Value, Operation] = {}
+    for operation in operations:
+        if waiting:
+            ordered += [waiting.pop(x) for x in operation.inputs if x in waiting]
+        if operation.kind is reshape and taken_over(operation):
+            waiting[operation.result] = operation
+        else:
+            ordered.append(operation)
+    return [*ordered, *waiting.values()]
 
 
 def _also_read(operation: Operation) -> set[Value]:

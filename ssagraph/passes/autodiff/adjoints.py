@@ -57,15 +57,17 @@ class Adjoints:
 
     def add(self, x: Operand, contribution: Operand) -> None:
         if self.wants(x):
-            adjoint = self._adjoint(x)
-            term, total = fit(contribution, self._primals.type(x)), adjoint.peek()
+            holder = _holder(x)
+            term, adjoint = fit(contribution, self._primals.type(x)), self._adjoint(holder)
+            if holder is not x:
+                term = reshape(term, self.shape(holder))
+            total = adjoint.peek()
             adjoint.set(term if total is None else add(total, term))
 
     def update(self, x: Operand, change: Callable[[Operand], Operand]) -> None:
         if not self.wants(x):
             return
-        if (view := made_by(x, reshape)) and type_of(base := view.args[0]).shape:
-            # Working in the base's adjoint spares an array of zeros for each read through the view.
+        if (base := _holder(x)) is not x:
             self.update(base, lambda g: reshape(change(reshape(g, self.shape(x))), self.shape(base)))
         else:
             self._adjoint(x).set(change(self._adjoint(x).get()))
@@ -131,3 +133,9 @@ class Adjoints:
         finals = loop.finish(updates)
         for position, g in carried.items():
             self.add(parts.inits[position], finals[g])
+
+
+def _holder(x: Value) -> Value:
+    """A reshaped array uses its base's adjoint, or each access through it would add two whole arrays."""
+    view = made_by(x, reshape)
+    return view.args[0] if view and x.type.shape and type_of(view.args[0]).shape else x
