@@ -93,8 +93,10 @@ class Rewriter:
         with current_builder().inside(loop.scope):
             self.define(parts.counter, loop.counter)
             for param, init in zip(parts.params, inits, strict=True):
-                sizes = zip(param.type.shape, type_of(init).shape, strict=True)
-                shape = [self.get(old) if old in varying else new for old, new in sizes]
+                moving = {
+                    axis: self.get(size) for axis, size in enumerate(param.type.shape) if size in varying
+                }
+                shape = [moving.get(axis, size) for axis, size in enumerate(type_of(init).shape)]
                 self.define(param, loop.scope.carry(init, shape) if param in varying else init)
             yielded = self.inline(parts.body)
         carried = {param: self.get(param) for param in parts.params if param in varying}
