@@ -1,0 +1,120 @@
+"""Bad input raises NumPy's exception type, and names the user's line."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import ssagraph as sg
+
+
+def position_from_data(x, index):
+    return x[index[1]]  # fails
+
+
+def index_array(x, index):
+    x[index] = 0.0  # fails
+    return x.sum()
+
+
+def counter_past_the_end(x, index):
+    for i in range(len(x)):
+        x[i] = x[i + 1]  # fails
+    return x.sum()
+
+
+def constant_position(x, index):
+    return x[4]  # fails
+
+
+def constant_shapes(x, index):
+    return (x + index).sum()  # fails
+
+
+def shapes_from_data(x, index):
+    return (x[x > 1] + x[x > 0]).sum()  # fails
+
+
+def value_too_long(x, index):
+    x[: index[0]] = x  # fails
+    return x.sum()
+
+
+def reshape_from_data(x, index):
+    return x[x > 0].reshape(2, -1).sum()  # fails
+
+
+def maximum_of_nothing(x, index):
+    return x[x > 9].max()  # fails
+
+
+def python_division(x, index):
+    return 1.0 / float(x[0])  # fails
+
+
+def raises_on_data(x, index):
+    if x[3] > 2:
+        raise KeyError("too large")  # fails
+    return x.sum()
+
+
+def too_much_memory(x, index):
+    huge = np.ones(index[1] * 2**55)  # fails
+    huge[index] = x[0]
+    return huge.sum()
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (position_from_data, IndexError),
+        (index_array, IndexError),
+        (counter_past_the_end, IndexError),
+        (constant_position, IndexError),
+        (constant_shapes, ValueError),
+        (shapes_from_data, ValueError),
+        (value_too_long, ValueError),
+        (reshape_from_data, ValueError),
+        (maximum_of_nothing, ValueError),
+        (python_division, ZeroDivisionError),
+        (raises_on_data, KeyError),
+    ],
+)
+def test_error_names_the_line(function, error, backend):
+    lines, first = inspect.getsourcelines(function)
+    (line,) = [first + offset for offset, text in enumerate(lines) if "# fails" in text]
+    with pytest.raises(error):
+        function(np.arange(4.0), np.array([2, 4]))
+    with pytest.raises(error, match=rf'test_failures.py", line {line}\b'):
+        sg.to_static(function, backend=backend)(np.arange(4.0), np.array([2, 4]))
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_lack_of_memory_is_an_exception(backend):
+    with pytest.raises(MemoryError):
+        sg.to_static(too_much_memory, backend=backend)(np.arange(4.0), np.array([2, 4]))
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_bad_index_touches_nothing_outside_the_array(backend):
+    compiled = sg.to_static(index_array, backend=backend)
+    memory = np.ones(12)
+    for position in (4, -5, 2**62, -(2**63)):
+        with pytest.raises(IndexError):
+            compiled(memory[4:8], np.array([position]))
+    assert memory.all()
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_size_in_bytes_never_wraps(backend):
+    @sg.to_static(backend=backend)
+    def corner(sizes):
+        grid = np.zeros((sizes[0], sizes[1]))
+        grid[-1, -1] = 1.0
+        return grid
+
+    for sizes in ([2**32, 2**32], [2**31, 2**30], [2**61 + 1, 1]):
+        with pytest.raises((MemoryError, ValueError)):
+            corner(np.array(sizes))
+    assert corner(np.array([2, 3])).sum() == 1
