@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Region
-from ssagraph.ops.checks import check, raise_
-from ssagraph.ops.foreign import Foreign, foreign_effect
+from ssagraph.ops.checks import check, fits, raise_, undefined
+from ssagraph.ops.foreign import foreign, foreign_effect
+from ssagraph.ops.shapes import constant
 
 from .context import current_trace
 from .failures import as_python_raises, is_ours
@@ -75,11 +76,12 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
     if kind in (check, raise_):
         if not is_ours(attrs["error"]) and isinstance(attrs["error"], caught()):
             operation.attrs = {"error": _refusal(attrs["error"])}
-    elif isinstance(kind, Foreign):
+    elif kind in (foreign, foreign_effect):
         # Whether it fails now matters even if its result does not.
         operation.kind = foreign_effect
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}
     elif _may_fail(operation):
+        # The operation itself stays as it is, for the sake of its derivative.
         trial = _watch(functools.partial(kind.run, **attrs), caught())
         attrs = {"function": trial, "elements": ()}
         return [Operation(foreign_effect, (operation.args, ()), attrs, operation.location), operation]
@@ -87,7 +89,11 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
 
 
 def _may_fail(operation: Operation) -> bool:
-    return bool(getattr(operation.kind, "may_fail", False))
+    """Ops that have a lowering rely on the checks before them. The kernel of any other may raise."""
+    from ssagraph.runtime.native.callbacks import has_lowering  # Loading LLVM is slow.
+
+    is_plain = not (operation.regions or operation.kind.has_effect)
+    return is_plain and operation.kind not in (constant, fits, undefined) and not has_lowering(operation)
 
 
 def _watch(function: Callable[..., Any], caught: Any) -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -61,8 +61,9 @@ class Range(Indexed):
 class Once(Indexed):
     """What `enumerate`, `zip` and `reversed` give: an iterator, which one loop uses up."""
 
-    def __init__(self, length: Operand, item: Callable[[Operand], Any]) -> None:
+    def __init__(self, kind: type, length: Operand, item: Callable[[Operand], Any]) -> None:
         super().__init__(length, item)
+        self.kind = kind
         self._is_taken = False
         # Set once items are taken one by one.
         self.stepper: Iterator[Any] | None = None
@@ -87,11 +88,32 @@ class Guarded(Iterator[Any]):
     """A Python iterator, which advances only where the program would advance it too."""
 
     def __init__(self, iterator: Iterator[Any]) -> None:
-        self.iterator = iterator
+        self._iterator = iterator
+        self.kind = type(iterator)
+        # The iterators that draw on this one, and so may have advanced it.
+        self._consumers: list[Guarded] = []
         current_trace().note_birth(self)
 
+    @staticmethod
+    def over(make: Callable[..., Iterator[Any]], *iterables: Any) -> Guarded:
+        """`make(*iterables)`, which from now on answers for where they advance."""
+        sources = [x.iterator if isinstance(x, Guarded) else items(x) for x in iterables]
+        consumer = Guarded(make(*sources))
+        for iterable in iterables:
+            if isinstance(iterable, Guarded):
+                iterable._consumers.append(consumer)
+        return consumer
+
+    @property
+    def iterator(self) -> Iterator[Any]:
+        """The bare iterator, if it may advance here."""
+        pending = [self]
+        for guarded in pending:
+            current_trace().allow_change(guarded, "an iterator")
+            pending += guarded._consumers
+        return self._iterator
+
     def __next__(self) -> Any:
-        current_trace().allow_change(self, "an iterator")
         return next(self.iterator)
 
 
@@ -130,10 +152,14 @@ def range_(*bounds: Any) -> range | Range:
 
 def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
     if not is_indexed(iterable):
-        return Guarded(enumerate(iterable, known(start, "the start of enumerate")))
+        return Guarded.over(
+            lambda source: enumerate(source, known(start, "the start of enumerate")), iterable
+        )
     source, first = indexed(iterable), integer(start)
     return Once(
-        source.length, lambda position: (wrap(checked("add", first, position)), source.item(position))
+        enumerate,
+        source.length,
+        lambda position: (wrap(checked("add", first, position)), source.item(position)),
     )
 
 
@@ -142,14 +168,14 @@ def zip_(*iterables: Any, strict: bool = False) -> Iterable[Any]:
     if len(set(iterators)) < len(iterators):
         return Guarded(zip(*iterables, strict=strict))
     if not iterables or not all(map(is_indexed, iterables)):
-        return Guarded(zip(*map(items, iterables), strict=strict))
+        return Guarded.over(partial(zip, strict=strict), *iterables)
     sources = [indexed(iterable) for iterable in iterables]
     if strict:
         first, *others = (sizes.larger(source.length, 0) for source in sources)
         for other in others:
             ensure(sizes.is_equal(first, other), ValueError, "zip() arguments differ in length")
     length = reduce(sizes.smaller, [source.length for source in sources])
-    return Once(length, lambda position: tuple(source.item(position) for source in sources))
+    return Once(zip, length, lambda position: tuple(source.item(position) for source in sources))
 
 
 def reversed_(sequence: Any) -> Iterable[Any]:
@@ -157,5 +183,7 @@ def reversed_(sequence: Any) -> Iterable[Any]:
         return Guarded(reversed(sequence))
     source = indexed(sequence)
     return Once(
-        source.length, lambda position: source.item(sizes.minus(sizes.minus(source.length, 1), position))
+        reversed,
+        source.length,
+        lambda position: source.item(sizes.minus(sizes.minus(source.length, 1), position)),
     )

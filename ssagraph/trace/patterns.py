@@ -13,7 +13,7 @@ from .calls import attr, call, fresh, python_type
 from .comprehensions import fold
 from .handlers import guard_absence
 from .handles import Array, Scalar, wrap
-from .iteration import Guarded, Indexed, Range
+from .iteration import Guarded, Indexed, Once, Range
 from .mixed import for_each_type
 from .operands import is_integer
 from .standins import Instance
@@ -32,6 +32,8 @@ def is_in(item: Any, container: Any) -> Any:
         return truth(call(attr(container, "__contains__"), item))
     if isinstance(container, (range, Range)) and is_integer(item):
         return _is_in_range(call(operator.index, item), container)
+    if isinstance(container, (tuple, list)) and not holds_run_time_values((item, container)):
+        return item in container
     is_searched = isinstance(container, _KEYED) and isinstance(item, (Scalar, tuple))
     if isinstance(container, _SCANNED) or (is_searched and holds_run_time_values(item)):
         return fold(lambda _, other: other is item or _are_equal(item, other), container, False, until=truth)
@@ -61,6 +63,8 @@ def _is_in_range(item: Any, container: range | Range) -> Any:
 
 
 def type_in_python(x: Any) -> type:
+    if isinstance(x, (Guarded, Once)):
+        return x.kind
     return str if isinstance(x, RunTimeText) else range if isinstance(x, Range) else python_type(x)
 
 

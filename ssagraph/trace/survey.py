@@ -39,11 +39,11 @@ def _refusals(function: FunctionType, seen: set[FunctionType]) -> Iterator[Refus
         return
     for line, what, _ in converted.refused:
         yield what, Location(file, line)
-    for line, path in sorted(converted.callees):
+    for line, path, is_called in converted.mentions:
         callee = _resolve(function, path)
         if isinstance(callee, FunctionType) and not is_library(callee):
             yield from _refusals(callee, seen)
-        elif _lacks_rule(callee):
+        elif is_called and _lacks_rule(callee):
             yield name_of(callee), Location(file, line)
 
 
@@ -51,10 +51,9 @@ def _resolve(function: FunctionType, path: list[str]) -> Any:
     """What a dotted name stands for, or None if finding out would take running something."""
     name, *attributes = path
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    thing = function.__globals__.get(name, getattr(builtins, name, None))
     try:
-        thing = (
-            cells[name].cell_contents if name in cells else (vars(builtins) | function.__globals__).get(name)
-        )
+        thing = cells[name].cell_contents if name in cells else thing
     except ValueError:
         return None
     for attribute in attributes:

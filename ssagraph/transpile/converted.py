@@ -12,7 +12,7 @@ import gast
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile.names import BUILTINS, Names, mangle
 from ssagraph.transpile.rewrite import rewrite
-from ssagraph.transpile.scopes import Node, named_callees, parameters
+from ssagraph.transpile.scopes import Node, mentions, parameters
 from ssagraph.transpile.source import code_objects, compile_like, find_definition
 from ssagraph.transpile.templates import Templates
 
@@ -52,8 +52,7 @@ class Converted:
         mangle(node, class_name)
         names = Names(node, code.co_freevars, function.__globals__)
         self._definition = _bare_definition(node, names)
-        # The calls of globals and closure variables, such as `np.linalg.solve`, each with its line.
-        self.callees = list(named_callees(self._definition))
+        self.mentions = sorted(mentions(self._definition))
         rewrite(self._definition, names)
         # What will be refused if it is reached: its line, what it is, and the way out.
         self.refused = [(at.lineno, what, way_out) for at, what, way_out in names.refused]

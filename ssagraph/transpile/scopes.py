@@ -18,6 +18,14 @@ class Parts(NamedTuple):
     inner: list[Node]  # Empty unless the node opens a scope.
 
 
+class Mention(NamedTuple):
+    """A use of a dotted name, such as `np.linalg.solve`."""
+
+    line: int
+    path: list[str]
+    is_called: bool
+
+
 def split(node: Node) -> Parts:
     children = list(gast.iter_child_nodes(node))
     if isinstance(node, COMPREHENSIONS):
@@ -112,18 +120,18 @@ def captured_names(nodes: Iterable[Node], consumed: Container[Node]) -> set[str]
     return names
 
 
-def named_callees(function: Node) -> Iterator[tuple[int, list[str]]]:
-    """The line and the dotted name of each call in `function` that starts at a name from outside it."""
+def mentions(function: Node) -> Iterator[Mention]:
+    """The dotted names in `function` that start at a global or a closure variable."""
     nodes = list(gast.walk(function))
     bound = {name for node in nodes if node is not function for name in names_bound_by(node)}
-    for call in nodes:
-        if isinstance(call, gast.Call):
-            root = call.func
-            path: list[str] = []
-            while isinstance(root, gast.Attribute):
-                root, path = root.value, [root.attr, *path]
-            if isinstance(root, gast.Name) and root.id not in bound:
-                yield call.lineno, [root.id, *path]
+    callees = {node.func for node in nodes if isinstance(node, gast.Call)}
+    for node in nodes:
+        root = node
+        path: list[str] = []
+        while isinstance(root, gast.Attribute):
+            root, path = root.value, [root.attr, *path]
+        if isinstance(root, gast.Name) and root.id not in bound:
+            yield Mention(node.lineno, [root.id, *path], node in callees)
 
 
 def _is_parameter(node: Node) -> bool:

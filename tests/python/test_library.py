@@ -71,11 +71,19 @@ def test_gradient_of_reductions():
         "return [g() for g in [lambda: i for i in range(3)]]",
         "it = enumerate(x)\nfirst = next(it)\nreturn first, sum(v for _, v in it), next(it, None)",
         "s = 0.0\nfor w, v in zip([1, 2, 3], x):\n if v > 1: break\n s += w * v\nreturn s",
+        "for i, (w, v) in enumerate(zip([1, 2, 3], x)):\n if v > 1: break\nreturn i, w",
+        "return isinstance(zip(x), zip), isinstance(zip([]), zip), isinstance(range(k), range)",
         "for i in itertools.count():\n if i * k > 7: break\nreturn i",
     ],
 )
-def test_order_of_evaluation(body):
+def test_iteration(body):
     agree(body)
+
+
+def test_iterator_whose_position_depends_on_data_is_refused():
+    f = compiled("it = iter([1, 2, 3])\nfor w, v in zip(it, x):\n if v > 0: break\nreturn list(it)")
+    with pytest.raises(sg.CompileError, match="iterator"):
+        f(*INPUTS[0])
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_no_source():
 def test_refusal_lists_the_others():
     f = define(
         "import os\ndef g(x):\n class C: pass\n return f(x), os.getcwd()\n"
-        "def f(x):\n os.listdir()\n print(len(x), ValueError())\n return g(x), input()"
+        "def f(x):\n os.listdir()\n print(len(x), ValueError())\n return map(g, x), input()"
     )
     with pytest.raises(sg.CompileError) as caught:
         static(f)(X)

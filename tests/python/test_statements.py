@@ -63,6 +63,7 @@ def test_agrees(name):
     [
         "y = x\ndel y\nreturn y",
         "del x[0]",
+        "try: 1 / 0\nexcept ArithmeticError as e: pass\nreturn e",
         "from math import missing",
         "try: return x[k + 2]\nexcept KeyError: return x[0]",
         "try: 1 / 0\nexcept ZeroDivisionError: raise",
@@ -95,6 +96,7 @@ def test_refused(body, cause):
         "try:\n if k > 1: raise KeyError\nexcept KeyError: pass\nreturn x[3]",
         "try:\n if k > 1: raise KeyError(k)\nexcept KeyError: pass\nreturn x[3]",
         "try: math.factorial(2 - k)\nexcept ValueError: return x[0]\nreturn x[3]",
+        "try: np.linalg.cholesky(np.eye(2) * x[0])\nexcept np.linalg.LinAlgError: return x[0]\nreturn x[3]",
         "try: return x[k + 2]\nfinally: print('last')",
     ],
 )

@@ -56,9 +56,9 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 @implements(map)
 def map_(function: Any, /, *iterables: Any) -> Any:
     if not iterables or not all(map(is_indexed, iterables)):
-        return Guarded(map(_traced(function), *map(items, iterables)))
+        return Guarded.over(functools.partial(map, _traced(function)), *iterables)
     rows = indexed(iteration.zip_(*iterables))
-    return Once(rows.length, lambda position: call(function, *rows.item(position)))
+    return Once(map, rows.length, lambda position: call(function, *rows.item(position)))
 
 
 @implements(next, takes_mixed=True)
@@ -136,7 +136,11 @@ def _found(outcome: tuple[Any, Any], default: Any, error: type[Exception], messa
 def count(start: Any = 0, step: Any = 1) -> Any:
     if type(start) is not int or type(step) is not int:
         return Guarded(itertools.accumulate(itertools.repeat(step), initial=start))
-    return Once(_ENDLESS, lambda position: wrap(checked("add", start, checked("mul", position, step))))
+    return Once(
+        itertools.count,
+        _ENDLESS,
+        lambda position: wrap(checked("add", start, checked("mul", position, step))),
+    )
 
 
 @implements(itertools.product)
@@ -153,7 +157,7 @@ def product(*iterables: Any, repeat: Any = 1) -> Any:
             position = ew.floor_divide(position, length)
         return tuple(reversed(found))
 
-    return Once(functools.reduce(functools.partial(checked, "mul"), lengths, 1), item)
+    return Once(itertools.product, functools.reduce(functools.partial(checked, "mul"), lengths, 1), item)
 
 
 @implements(itertools.islice)
@@ -161,7 +165,7 @@ def islice(iterable: Any, /, *bounds: Any) -> Any:
     if isinstance(iterable, (range, Range)) and len(bounds) == 1 and is_integer(bounds[0]):
         source, stop = indexed(iterable), integer(bounds[0])
         ensure(sizes.is_at_most(0, stop), ValueError, "Stop argument for islice() must not be negative")
-        return Once(sizes.smaller(source.length, stop), source.item)
+        return Once(itertools.islice, sizes.smaller(source.length, stop), source.item)
     return Guarded(itertools.islice(iterable, *known(bounds, "a bound of islice")))
 
 
@@ -179,7 +183,9 @@ def _register_unrolled(function: Any) -> None:
 
 
 def _register_calling(function: Any) -> None:
-    implements(function)(lambda callee, iterable, /: Guarded(function(_traced(callee), items(iterable))))
+    implements(function)(
+        lambda callee, iterable, /: Guarded.over(functools.partial(function, _traced(callee)), iterable)
+    )
 
 
 for _function in (filter, itertools.dropwhile, itertools.filterfalse, itertools.starmap, itertools.takewhile):
