@@ -15,7 +15,8 @@ from ssagraph.ir import Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
-from ssagraph.trace.guards import Traceable
+from ssagraph.trace.signatures import Traceable
+from ssagraph.trace.variation import Variation
 from ssagraph.trace.results import Run
 from ssagraph.trace.rules import implements
 from ssagraph.trace.tracer import Traced, trace_call
@@ -46,7 +47,9 @@ class Specialisation:
         for position, output in self.traced.written.items():
             if outputs[output] is not inputs[position]:
                 inputs[position][...] = outputs[output]
-        return self.traced.make_result(Run(reads, inputs, outputs))
+        run = Run(reads, inputs, outputs)
+        self.traced.replay_changes(run)
+        return self.traced.make_result(run)
 
 
 class StaticFunction(Traceable):
@@ -58,6 +61,7 @@ class StaticFunction(Traceable):
         self._original = original
         self._backend = backend_name(backend)
         self._specialisations: list[Specialisation] = []
+        self._variation = Variation()
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -109,7 +113,7 @@ class StaticFunction(Traceable):
 
     def _trace(self, invocation: Any) -> tuple[Traced, list[Any]]:
         try:
-            return trace_call(getattr(self._original, "__name__", "function"), invocation, self._original)
+            return trace_call(invocation, self._original, self._variation)
         except CompileError as error:
             if function := _plain_function(self._original):
                 blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))

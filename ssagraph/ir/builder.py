@@ -97,6 +97,11 @@ class Builder:
     def location(self) -> Location | None:
         return self._location or self._locate()
 
+    def apply(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+        """The result of an op, or a list of them unless there is exactly one."""
+        results = self.append(kind, args, attrs).results
+        return results[0] if len(results) == 1 else list(results)
+
     def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
         """Append an operation, unless an equal one that can serve for it is in scope already."""
         key = None

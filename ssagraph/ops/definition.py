@@ -103,10 +103,7 @@ def bind(op: Op, *args: Any, **attrs: Any) -> Any:
     if builder is None:
         return op.run(*args, **attrs)
     simpler = op.simplify(*args, **attrs)
-    if simpler is not None:
-        return simpler
-    results = builder.append(op, args, attrs).results
-    return results[0] if len(results) == 1 else list(results)
+    return builder.apply(op, args, attrs) if simpler is None else simpler
 
 
 def made_by(x: Operand, *ops: Op) -> Operation | None:

@@ -20,7 +20,7 @@ from .junction import Junction
 from .operands import condition
 from .variables import Variables
 
-Arm = Callable[[], dict[str, Any]]
+Arm = Callable[[], dict[Any, Any]]
 
 
 def run_if(
@@ -44,7 +44,7 @@ def branch_on(
         return bodies[0 if taken else 1]()
     before = variables.snapshot()
 
-    def run(body: Callable[[], None]) -> dict[str, Any]:
+    def run(body: Callable[[], None]) -> dict[Any, Any]:
         variables.restore(before)
         body()
         return variables.live_state()
@@ -75,13 +75,15 @@ def truth(x: Any) -> Any:
     return wrap(condition(x))
 
 
-def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[str, Any]:
+def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[Any, Any]:
     """Trace both arms, and return their variables as they are after the branch."""
     trace, branch = current_trace(), Branch(taken)
-    outcomes = []
-    for scope, arm in zip(branch.arms, arms, strict=True):
-        with trace.inside(Construct(scope)):
+    constructs = [Construct(scope) for scope in branch.arms]
+    outcomes, changes = [], []
+    for construct, arm in zip(constructs, arms, strict=True):
+        with trace.inside(construct):
             outcomes.append(attempt(arm))
+        changes.append(construct.undo())
     reached = [outcome for outcome in outcomes if not isinstance(outcome, Absent)]
     if not reached:
         branch.finish()
@@ -89,6 +91,9 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     states = [dict.fromkeys(reached[0], Absent.UNSET) if isinstance(o, Absent) else o for o in outcomes]
     if returns:
         _forget_after_return(states, *returns)
+    places = constructs[0].journal | constructs[1].journal
+    for state, outcome, changed in zip(states, outcomes, changes, strict=True):
+        state.update(dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed)
     junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
     try:
         junction.widen(states[1])
@@ -104,10 +109,13 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     for scope, state in zip(branch.arms, states, strict=True):
         with trace.builder.inside(scope):
             columns.append(junction.flatten(state))
-    return junction.rebuild(branch.finish(list(zip(*columns, strict=True))))
+    merged = junction.rebuild(branch.finish(list(zip(*columns, strict=True))))
+    for place in places:
+        place.set(merged[place])
+    return merged
 
 
-def _forget_after_return(states: list[dict[str, Any]], returned: str, result: str) -> None:
+def _forget_after_return(states: list[dict[Any, Any]], returned: str, result: str) -> None:
     """A path that has returned reads no more variables, so it need not agree with the other about them."""
     for state in states:
         if state.get(returned) is True:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ from ssagraph.ir import is_literal, type_of
 from ssagraph.transpile import is_converted
 
 from .constants import holds_handles
-from .context import current_trace
-from .guards import Traceable
-from .handles import Array, Handle, Scalar
+from .context import Namespace, current_trace
+from .signatures import Traceable
+from .places import Entry, Items
+from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
+from .forms import contents_of
+from .handles import Array, Handle, Scalar, first_boxed
 from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
 from .mixed import for_each_type
@@ -46,19 +50,24 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(function):
         raise TypeError(f"'{python_type(function).__name__}' object is not callable")
     if function in FUNCTIONS:
-        return FUNCTIONS[function](*args, **kwargs)
+        return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
     if isinstance(function, type) and _is_plain_record(function, [args, kwargs]):
         return function(*args, **kwargs)
+    if isinstance(function, type) and can_instantiate(function):
+        return instantiate(function, args, kwargs, call)
+    if function is super and len(args) == 2 and isinstance(args[1], Instance):
+        return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
     if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
-            current_trace().allow_change(owner, f"a {type(owner).__name__}")
-        return function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+            prepare_change(owner)
+        result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+        return fresh(result) if function.__name__ == "copy" else result
     for resolve in RESOLVERS:
         if rule := resolve(function):
-            return rule(*args, **kwargs)
+            return _apply_rule(rule, function, args, kwargs)
     raise CompileError(
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
@@ -69,7 +78,11 @@ def attr(thing: Any, name: str) -> Any:
     if isinstance(thing, Handle) or is_literal(thing):
         return _numeric_attribute(thing, name)
     if isinstance(thing, Instance):
-        return _instance_attribute(thing, name)
+        return OBJECTS[thing.kind](thing, name) if thing.kind in OBJECTS else get_attribute(thing, name, call)
+    if isinstance(thing, Super):
+        return get_inherited(thing, name, call)
+    if isinstance(thing, ModuleType) and _may_change(thing) and name in vars(thing):
+        return CURRENT_OUTSIDE.get().namespace(vars(thing))[name]
     if isinstance(thing, (ModuleType, type)) and (
         _may_change(thing) or type(vars(thing).get(name)) in OBJECTS
     ):
@@ -89,11 +102,36 @@ def attr(thing: Any, name: str) -> Any:
 
 
 def set_attr(thing: Any, name: str, value: Any) -> None:
-    if not isinstance(thing, Array) or name not in ("real", "imag"):
-        raise CompileError(
-            f"assigning the attribute `{name}` is not supported yet", "Return the value instead."
-        )
-    attr(thing, name)[...] = value
+    if isinstance(thing, Instance):
+        set_attribute(thing, name, value, call)
+    elif isinstance(thing, ModuleType) and not is_library(thing):
+        namespace = CURRENT_OUTSIDE.get().namespace(vars(thing))
+        rebind(namespace, name)
+        namespace[name] = value
+    elif isinstance(thing, Array) and name in ("real", "imag", "flat"):
+        attr(thing, name)[...] = value
+    elif isinstance(thing, Array) and name == "shape":
+        thing.assign_shape(METHODS["reshape"](thing, value))
+    else:
+        what = f"assigning `.{name}` of a {python_type(thing).__name__}"
+        raise CompileError(f"{what} is not supported", "Keep the value in a variable, or return it.")
+
+
+def rebind(namespace: Namespace, name: str) -> None:
+    """Call before a global is assigned."""
+    trace = current_trace()
+    if len(trace.open) > 1:
+        with contextlib.suppress(KeyError):
+            namespace[name]  # The paths that do not assign it need what it held before.
+    trace.record(Entry(namespace, name), "a global")
+
+
+def prepare_change(container: Any) -> None:
+    """Call before a list, a dict or a set is changed."""
+    if type(container) in (list, dict):
+        current_trace().record(Items(container), f"a {type(container).__name__}")
+    elif isinstance(container, (list, dict, set)):
+        current_trace().allow_change(container, f"a {type(container).__name__}")
 
 
 def python_type(x: Any) -> type:
@@ -109,8 +147,18 @@ def fresh(thing: Any) -> Any:
     """Note where a container or an iterator was made, which is where it may be changed."""
     if isinstance(thing, Iterator) and not isinstance(thing, Guarded):
         return Guarded(thing)
-    current_trace().note_birth(thing)
+    current_trace().note_birth(contents_of(thing))
     return thing
+
+
+def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    boxed = first_boxed([args, list(kwargs.values())])
+    is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
+        ("numpy.", "scipy.", "ufunc.")
+    )
+    return (
+        boxed.apply_numpy(rule, args, kwargs) if boxed is not None and is_numerical else rule(*args, **kwargs)
+    )
 
 
 def _callback(arg: Any) -> Any:
@@ -154,38 +202,12 @@ def _numeric_attribute(x: Any, name: str) -> Any:
     )
 
 
-def _instance_attribute(instance: Instance, name: str) -> Any:
-    if name in instance.attributes:
-        return instance.attributes[name]
-    if instance.kind in OBJECTS:
-        return OBJECTS[instance.kind](instance, name)
-    kind, outside = instance.kind, CURRENT_OUTSIDE.get()
-    member = inspect.getattr_static(kind, name, None)
-    if isinstance(member, property):
-        return call(member.fget, instance)
-    is_own = name in getattr(current_trace().guards.examples[instance.read], "__dict__", ())
-    if not is_own and isinstance(member, (FunctionType, Traceable)) and not is_library(kind):
-        return MethodType(attr(kind, name), instance)
-    # Any other descriptor, like a class's own lookup methods, would run code that is not traced.
-    is_stored = isinstance(member, (staticmethod, classmethod, MemberDescriptorType)) or not hasattr(
-        member, "__get__"
-    )
-    if not is_library(kind.__getattribute__) or not (
-        is_own or (is_stored and not hasattr(kind, "__getattr__"))
-    ):
-        raise CompileError(
-            f"`.{name}` of a {name_of(kind)} is not supported yet",
-            "Use it outside the compiled function, and pass the value in.",
-        )
-    return outside.fetch(instance.read, getattr, name)
-
-
 def _special_method(name: str) -> Callable[..., Any]:
     def method(instance: Instance, /, *args: Any, **kwargs: Any) -> Any:
         if instance.kind in OBJECTS:
             return call(attr(instance, name), *args, **kwargs)
         member = inspect.getattr_static(instance.kind, name, None)
-        if isinstance(member, (FunctionType, Traceable)) and not is_library(member):
+        if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
             return call(attr(instance.kind, name), instance, *args, **kwargs)
         if name == "__bool__" and member is None and not hasattr(instance.kind, "__len__"):
             return True
@@ -198,8 +220,6 @@ def _special_method(name: str) -> Callable[..., Any]:
 
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-_OTHERS = (
-    "call getitem len iter contains bool eq ne lt le gt ge neg pos abs invert index int float hash str format"
-)
+_OTHERS = "call setitem getitem len iter contains bool eq ne lt le gt ge neg pos abs invert index int float hash str format"
 for _name in (*_OTHERS.split(), *(prefix + stem for stem in _ARITHMETIC.split() for prefix in ("", "r"))):
     setattr(Instance, f"__{_name}__", _special_method(f"__{_name}__"))

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Variable, current_builder, type_of
+from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import when
 
 from .layout import Strides
+from .views import View
 
 
 class Link(NamedTuple):
@@ -30,6 +31,7 @@ class Cell:
     def __init__(self, operand: Operand, strides: Strides) -> None:
         self._variable = Variable(operand)
         self.type = type_of(operand)
+        self.whole = View.onto(self.type.shape)
         self.strides = strides
         self.latest = operand
         self.is_written = False
@@ -43,6 +45,11 @@ class Cell:
         return self._variable.home in current_builder().scope.outward()
 
     @property
+    def is_local(self) -> bool:
+        """Whether it was made in the very branch or loop that is being traced."""
+        return self._variable.home is current_builder().scope
+
+    @property
     def links(self) -> dict[Cell, Link]:
         return {cell: link for cell, link in self._links.items() if cell.is_in_scope}
 
@@ -53,6 +60,9 @@ class Cell:
 
     def read(self) -> Operand:
         return self._variable.get()
+
+    def read_through(self, view: View) -> Operand:
+        return view.read(self.read())
 
     def change(self, write: Callable[[Operand], Operand]) -> None:
         """Apply a write here, and to each linked cell in the case that it is this array."""
@@ -65,6 +75,21 @@ class Cell:
         self.latest = write(self.read())
         self._variable.set(self.latest)
         self.is_written = True
+
+
+class Immediate(Builder):
+    """A builder that runs each op at once, and has its own kind of cell."""
+
+    def new_cell(self, operand: Operand, strides: Strides) -> Cell:
+        raise NotImplementedError
+
+    def value_of(self, operand: Operand) -> Any:
+        raise NotImplementedError
+
+
+def new_cell(operand: Operand, strides: Strides) -> Cell:
+    builder = current_builder()
+    return builder.new_cell(operand, strides) if isinstance(builder, Immediate) else Cell(operand, strides)
 
 
 def _spoil(operand: Operand) -> Operand:

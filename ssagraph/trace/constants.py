@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operation, Value, building, map_values
+from ssagraph.ir import Operation, Value, building, current_builder, map_values
 from ssagraph.ops.pointwise import cast
 
+from .cells import Immediate
 from .context import current_trace
-from .handles import SCALAR_TYPES, Array, Handle, Scalar
+from .handles import SCALAR_TYPES, Array, Boxed, Handle, Scalar, unboxed
 
 
 def known(x: Any, use: str) -> Any:
     """`x` with each handle in it replaced by its value, which `use` needs while compiling."""
     if type(x) in (tuple, list):
         return type(x)(known(item, use) for item in x)
+    x = unboxed(x)
     if isinstance(x, Array):
         return np.array(_evaluate(x.read(), use))
     if isinstance(x, Scalar):
@@ -28,7 +30,7 @@ def known(x: Any, use: str) -> Any:
 
 def holds_handles(x: Any) -> bool:
     items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
-    return isinstance(x, Handle) or any(map(holds_handles, items))
+    return isinstance(x, (Handle, Boxed)) or any(map(holds_handles, items))
 
 
 def loops_behind(value: Value) -> list[Hashable]:
@@ -41,6 +43,8 @@ def _evaluate(operand: Any, use: str) -> Any:
     """Compute an operand now. If it varies with a loop, the trace starts again with that loop unrolled."""
     if not isinstance(operand, Value):
         return operand
+    if isinstance(builder := current_builder(), Immediate):
+        return builder.value_of(operand)
     trace = current_trace()
     operations, roots = _ancestry(operand)
     if not all(map(trace.guards.can_pin, roots)):
@@ -69,7 +73,9 @@ def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:
         if operation is None:
             roots.add(value)
             continue
-        if operation.regions:
+        if operation.kind.has_effect:
+            roots.add(value)
+        elif operation.regions:
             # A loop is known by its counter. What decides a branch may turn constant once a loop is unrolled.
             roots.update([value, *operation.regions[0].params[:1]])
         else:

@@ -15,6 +15,7 @@ from ssagraph.errors import CompileError, Location
 from ssagraph.ir import Builder, Scope, building
 
 from .guards import Guards
+from .places import Place
 
 # All the loop iterations that one trace may unroll.
 UNROLL_BUDGET = 10_000
@@ -50,7 +51,7 @@ class Unrolling:
 class Lessons:
     """What tracing a loop showed. Without it, each level of nesting would double the passes over a body."""
 
-    forms: dict[str, Any] = field(default_factory=dict)
+    forms: dict[Hashable, Any] = field(default_factory=dict)
     # For the loops inside it, by site and by which visit to that site it is in the present pass.
     inner: dict[Hashable, Lessons] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
@@ -65,18 +66,42 @@ class Construct:
     site: Hashable | None = None
     is_call: bool = False
     lessons: Lessons | None = None
+    # What each place that is older than the construct, and was changed inside it, held before.
+    journal: dict[Place, Any] = field(default_factory=dict)
+    # How many of the user's frames were running when it was entered.
+    depth: int = 0
+
+    def undo(self) -> dict[Place, Any]:
+        """Put back what the journal holds. Returns what the places held instead."""
+        changed = {place: place.get() for place in self.journal}
+        for place, before in self.journal.items():
+            place.set(before)
+        return changed
+
+
+@dataclass
+class Hints:
+    """What earlier attempts at one trace found that the next must do."""
+
+    unrolled: dict[Hashable, Unrolling] = field(default_factory=dict)
+    # By where a list is made: the form of its items if it grows on data, or None if it must stay plain.
+    growing: dict[Hashable, Any] = field(default_factory=dict)
+    # The paths of the inputs that share memory.
+    sharing: set[Hashable] = field(default_factory=set)
 
 
 class Trace:
-    def __init__(self, unrolled: dict[Hashable, Unrolling]) -> None:
+    def __init__(self, hints: Hints) -> None:
         self.builder = Builder(self._locate)
         self.guards = Guards(self.builder.scope.region)
-        self.unrolled = unrolled
+        self.hints = hints
+        self.unrolled = hints.unrolled
         self.loops: list[Construct] = []
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._budget = UNROLL_BUDGET
-        # By id: each Python object whose age is known, and where it was made. None marks the caller's own.
+        # By id: each Python object whose age is known, and where it was made. None if it must not change.
         self._births: dict[int, tuple[object, Construct | None]] = {}
+        self._outside = Construct(self.builder.scope)
         self._frame: FrameType | None = None
         self.last_location: Location | None = None
 
@@ -93,6 +118,7 @@ class Trace:
     @contextmanager
     def inside(self, construct: Construct) -> Iterator[None]:
         self.open.append(construct)
+        construct.depth = sum(1 for _ in user_frames())
         if construct.site is not None:
             self.loops.append(construct)
         try:
@@ -103,7 +129,7 @@ class Trace:
 
     def site(self) -> Hashable:
         """Where the user's code stands, calls included."""
-        return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in _user_frames())
+        return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in user_frames())
 
     def unroll(
         self, sites: list[Hashable], reason: CompileError, iterations: float = float("inf")
@@ -129,24 +155,50 @@ class Trace:
     def note_birth(self, thing: object) -> None:
         self._births[id(thing)] = thing, self.open[-1]
 
+    def note_outside(self, stand_in: object) -> None:
+        self._births[id(stand_in)] = stand_in, self._outside
+
     def freeze(self, thing: object) -> None:
-        """Mark a stand-in for an object that others can see, which therefore must not change."""
+        """Mark an object that may or may not be another one, and so must not change."""
         self._births[id(thing)] = thing, None
 
+    def record(self, place: Place, description: str, since: list[Construct] | None = None) -> None:
+        """Call before changing a place, so that the constructs entered `since` it was made can carry it."""
+        _, birth = self._births.get(id(place.holder), (None, None))
+        if birth is self._outside:
+            since = self.open
+        elif birth in self.open:
+            since = self.open[self.open.index(birth) + 1 :]
+        elif since is None:
+            return self.allow_change(place.holder, description)
+        for construct in since:
+            if place not in construct.journal:
+                construct.journal[place] = place.get()
+
+    def is_alive(self, thing: object) -> bool:
+        """Whether something comes from outside, or was made in a construct that is still open."""
+        _, birth = self._births.get(id(thing), (None, None))
+        return birth is self._outside or birth in self.open
+
+    def is_carried(self, thing: object) -> bool:
+        """Whether a change to something made in this trace would now have to cross a branch or a loop."""
+        _, birth = self._births.get(id(thing), (None, None))
+        return birth in self.open[:-1]
+
     def allow_change(self, thing: object, description: str) -> None:
-        """Refuse to change a Python object unless the program would change it exactly when the trace does."""
+        """For what cannot be recorded: refuse a change unless the program makes it just when the trace does."""
         call = next(construct for construct in reversed(self.open) if construct.is_call)
         _, birth = self._births.get(id(thing), (thing, call))
-        if birth is None:
+        if birth is None or birth is self._outside:
             raise CompileError(
-                f"changing {description} that comes from outside the function, or from a branch or a loop "
-                "that runs on data, is not supported yet",
-                "Change a copy, and return it.",
+                f"changing {description} that comes from outside the function, or that data has chosen "
+                "among several, is not supported",
+                "Change a copy of it.",
             )
         if birth is not self.open[-1]:
             since = self.open[self.open.index(birth) + 1 :] if birth in self.open else []
             reason = CompileError(
-                f"changing {description} in a branch or a loop that runs on data is not supported yet",
+                f"changing {description} in a branch or a loop that runs on data is not supported",
                 "Keep the values in an array, or in plain variables.",
             )
             self.unroll([construct.site for construct in since if construct.site is not None], reason)
@@ -162,7 +214,7 @@ class Trace:
                     adopt(variables[name], name)
 
     def _locate(self) -> Location | None:
-        frame = next(_user_frames(), None)
+        frame = next(user_frames(), None)
         if frame is None:
             return None
         location = Location(frame.f_code.co_filename, frame.f_lineno)
@@ -174,7 +226,8 @@ class Trace:
 
 
 def current_trace() -> Trace:
-    return _CURRENT.get()
+    """The trace in progress. Rules also run outside any, where nothing needs to be remembered."""
+    return _CURRENT.get(None) or Trace(Hints())
 
 
 def is_tracing() -> bool:
@@ -185,7 +238,7 @@ def is_user_frame(frame: FrameType) -> bool:
     return type(frame.f_globals) is Namespace
 
 
-def _user_frames() -> Iterator[FrameType]:
+def user_frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         if is_user_frame(frame):

@@ -14,7 +14,8 @@ import numpy as np
 from ssagraph.ir import Size, Type, Value, is_literal, same, type_of
 
 from . import layout
-from .handles import Array, Scalar
+from .handles import Array, Boxed, Scalar
+from .standins import Instance
 
 
 class Absent(Enum):
@@ -111,17 +112,35 @@ def adapt(lesson: Form, form: Form) -> Form:
 
 
 def items_of(thing: Any) -> dict[Any, Any] | None:
-    """The contents of a container that can be taken apart and put together again."""
+    """The contents of something that can be taken apart and put together again."""
     if type(thing) is dict:
         return thing
+    if isinstance(thing, Boxed):
+        return {"handle": thing.handle}
+    if isinstance(thing, Instance):
+        return thing.attributes if thing.read is None else None
     is_sequence = type(thing) in (tuple, list) or (isinstance(thing, tuple) and hasattr(thing, "_fields"))
     return dict(enumerate(thing)) if is_sequence else None
 
 
-def rebuild(kind: type, items: dict[Any, Any]) -> Any:
+def contents_of(thing: Any) -> Any:
+    """The object that a change to `thing` is made in."""
+    return thing.attributes if isinstance(thing, Instance) else thing
+
+
+def kind_of(thing: Any) -> type:
+    return thing.kind if isinstance(thing, Instance) else type(thing)
+
+
+def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
+    """The inverse of `items_of`."""
     if kind is dict:
         return items
-    return getattr(kind, "_make", kind)(items.values())
+    if issubclass(kind, Boxed):
+        return kind.box(items["handle"])
+    if issubclass(kind, (tuple, list)):
+        return getattr(kind, "_make", kind)(items.values())
+    return Instance(kind, None, items)
 
 
 def _open(form: Form) -> Form:
@@ -138,7 +157,9 @@ def _open(form: Form) -> Form:
         is_contiguous = layout.is_contiguous(shape, thing.layout)
         return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
     items = items_of(thing)
-    return form if items is None else Container(type(thing), tuple((k, Fixed(x)) for k, x in items.items()))
+    return (
+        form if items is None else Container(kind_of(thing), tuple((k, Fixed(x)) for k, x in items.items()))
+    )
 
 
 def _detach(form: Form, absent: Absent) -> Form:
@@ -166,6 +187,8 @@ def _identical(a: Any, b: Any) -> bool:
         return False
     if isinstance(a, Scalar):
         return same((a.stored, a.tag, a.bound), (b.stored, b.tag, b.bound))
+    if isinstance(a, Boxed):
+        return a.handle is b.handle
     return same(a, b) if is_literal(a) else isinstance(a, (str, range, np.dtype)) and a == b
 
 
@@ -185,4 +208,4 @@ def _describe(form: Form) -> str:
             return f"a {len(form.shape)}-dimensional {form.dtype} array"
         case Container():
             return f"a {form.kind.__name__} of {len(form.items)}"
-    return f"{form.thing!r:.40}"
+    return f"a {form.thing.kind.__name__}" if isinstance(form.thing, Instance) else f"{form.thing!r:.40}"

@@ -11,12 +11,12 @@ from ssagraph.ir import Operand, Scope, Value, is_literal, type_of
 from ssagraph.passes.autodiff import differentiate
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .calls import attr, call, python_type
+from .calls import attr, call, fresh, python_type
 from .cells import Cell, Link
 from .context import Construct, current_trace
 from .failures import Unreachable, attempt
-from .forms import Absent, items_of, rebuild
-from .handles import Array, Handle, Scalar, wrap
+from .forms import Absent, items_of, kind_of, rebuild
+from .handles import Array, Handle, Scalar, unboxed, wrap
 from .operands import operand
 from .rules import implements
 from .standins import Instance
@@ -44,13 +44,14 @@ def trace_gradient(
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
             raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
         outputs = tuple(result) if has_aux else (result,)
-        _require_real_scalar(outputs[0])
+        _require_real_scalar(unboxed(outputs[0]))
         returned = _leaves(outputs)
         region.results = [part for leaf in returned for part in _parts(leaf)]
         return outputs, returned
 
-    with trace.inside(Construct(scope, is_call=True)):
+    with trace.inside(construct := Construct(scope, is_call=True)):
         outcome = attempt(forward)
+    construct.undo()
     simplified = simplify(region)
     refuse_undefined(simplified)
     seeds: list[Operand | None] = [None] * len(region.results)
@@ -149,7 +150,9 @@ def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
             tree.kind, tree.read, {name: _map_leaves(function, attr(tree, name)) for name in names}
         )
     if (items := items_of(tree)) is not None:
-        return rebuild(type(tree), {key: _map_leaves(function, item) for key, item in items.items()})
+        return fresh(
+            rebuild(kind_of(tree), {key: _map_leaves(function, item) for key, item in items.items()})
+        )
     return function(tree)
 
 

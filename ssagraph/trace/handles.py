@@ -5,7 +5,8 @@ Their operators and methods are NumPy's business, and are attached by the `libra
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
 
 from . import layout
-from .cells import Cell
+from .cells import Cell, new_cell
 from .layout import Strides
+from .signatures import Described
 from .views import View
 
 # A tag is a position in this list.
@@ -78,7 +80,8 @@ class Array(Handle):
 
     def __init__(self, cell: Cell, view: View | None = None, *, writable: bool | None = True) -> None:
         self._cell = cell
-        self.view = view or View.onto(cell.type.shape)
+        self.view = view or cell.whole
+        self.is_whole = view is None or view == cell.whole
         # None where that depends on a branch taken.
         self.writable = writable
 
@@ -86,7 +89,7 @@ class Array(Handle):
     def new(operand: Operand, strides: Strides | str = "C") -> Array:
         operand = astype(operand, type_of(operand).dtype)
         return Array(
-            Cell(operand, layout.dense(type_of(operand).shape) if isinstance(strides, str) else strides)
+            new_cell(operand, layout.dense(type_of(operand).shape) if isinstance(strides, str) else strides)
         )
 
     @property
@@ -106,17 +109,17 @@ class Array(Handle):
 
     @property
     def layout(self) -> Strides:
-        return layout.through(self.view, self._cell.type.shape, self._cell.strides)
-
-    @property
-    def is_whole(self) -> bool:
-        return self.view == View.onto(self._cell.type.shape)
+        return (
+            self._cell.strides
+            if self.is_whole
+            else layout.through(self.view, self._cell.type.shape, self._cell.strides)
+        )
 
     def viewed(self, view: View) -> Array:
         return Array(self.cell, view, writable=self.writable)
 
     def read(self) -> Operand:
-        return self.view.read(self.cell.read())
+        return self.cell.read() if self.is_whole else self.cell.read_through(self.view)
 
     def require_writable(self, message: str = "assignment destination is read-only") -> None:
         if self.writable is None:
@@ -128,9 +131,49 @@ class Array(Handle):
         self.require_writable()
         self.cell.change(lambda whole: self.view.write(whole, value))
 
+    def assign_shape(self, reshaped: Array) -> None:
+        """`x.shape = ...`, given `x.reshape(...)`. Other views of the same cell keep their shapes."""
+        if reshaped.cell is not self.cell:
+            if self.layout is not None and self.type.is_static:
+                raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
+        if reshaped.cell is not self.cell or self.cell.is_shared or not self.cell.is_local:
+            cause = "assigning `.shape` of an array that is seen outside this function, branch or loop is not supported"
+            raise CompileError(cause, "Write x = x.reshape(...).")
+        self.view, self.is_whole = reshaped.view, reshaped.is_whole
+
     def adopt_name(self, name: str) -> None:
         if self.is_whole:
             _name(self._cell.latest, name)
+
+
+class Boxed(Described):
+    """An array under another interface than NumPy's: a Tensor."""
+
+    handle: Array
+
+    @classmethod
+    def box(cls, handle: Array) -> Self:
+        boxed = object.__new__(cls)
+        boxed.handle = handle
+        return boxed
+
+    @classmethod
+    def apply_numpy(cls, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Run the rule of a NumPy function on arguments of which some are boxed."""
+        raise NotImplementedError
+
+    def signature(self) -> Any:
+        return type(self), None if self.handle.is_whole else self.handle.view, self.handle.writable
+
+
+def first_boxed(x: Any) -> Boxed | None:
+    if isinstance(x, (list, tuple)):
+        return next((found for found in map(first_boxed, x) if found is not None), None)
+    return x if isinstance(x, Boxed) else None
+
+
+def unboxed(x: Any) -> Any:
+    return x.handle if isinstance(x, Boxed) else x
 
 
 def wrap(operand: Operand, strides: Strides | str = "C") -> Any:

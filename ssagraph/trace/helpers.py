@@ -11,10 +11,11 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 
 from . import branches, calls, library, loops  # noqa: F401 - importing the library registers its rules
-from .context import current_trace
+from .context import current_trace, user_frames
 from .forms import Absent
-from .handles import Array, Handle, Scalar
+from .handles import Array, Handle, Scalar, unboxed
 from .indexing import set_item
+from .places import MISSING, Nonlocal
 from .standins import Function, Instance
 from .statements import STATEMENT_HELPERS
 
@@ -23,14 +24,12 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
     """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
     if isinstance(x, Array):
         set_item(x, key, value)
-    elif isinstance(x, (Instance, np.ndarray)):
-        raise CompileError(
-            "assigning an item of this object is not supported yet", "Write to an array instead."
-        )
+    elif isinstance(x, np.ndarray):
+        raise CompileError("assigning an item of this array is not supported", "Write to a copy of it.")
     elif isinstance(x, Scalar):
         raise TypeError("a scalar does not support item assignment")
     else:
-        _prepare_change(x)
+        calls.prepare_change(x)
         x[key] = value
     return x
 
@@ -39,7 +38,7 @@ def inplace(name: str, x: Any, value: Any) -> Any:
     """`x += value` and its kin."""
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return calls.call(calls.attr(x, f"__{name}__"), value)
-    _prepare_change(x)
+    calls.prepare_change(x)
     return getattr(operator, name)(x, value)
 
 
@@ -47,6 +46,7 @@ def identical(a: Any, b: Any) -> bool:
     """`a is b`, unless that is a fact about one call that no guard covers."""
     if a is b or a is None or b is None:
         return a is b
+    a, b = unboxed(a), unboxed(b)
     if isinstance(a, Array) and isinstance(b, Array):
         is_unknown = a.cell.is_shared and b.cell.is_shared
     else:
@@ -64,9 +64,24 @@ def unsupported(construct: str, way_out: str) -> NoReturn:
     raise CompileError(f"{construct} is not supported yet", way_out)
 
 
-def _prepare_change(x: Any) -> None:
-    if isinstance(x, (list, dict, set)):
-        current_trace().allow_change(x, f"a {type(x).__name__}")
+def rebind_global(name: str) -> None:
+    namespace: Any = next(user_frames()).f_globals
+    calls.rebind(namespace, name)
+
+
+def rebind_nonlocal(reader: Any) -> None:
+    """Called with `lambda: name` before a nonlocal name is assigned."""
+    trace, place = current_trace(), Nonlocal(reader.__closure__[0], reader.__code__.co_freevars[0])
+    # The cell is as old as the call that owns it, if that call is still running.
+    frames = list(user_frames())
+    owners = (
+        len(frames) - position
+        for position, frame in enumerate(frames)
+        if place.key in frame.f_code.co_cellvars and frame.f_locals.get(place.key, MISSING) is place.get()
+    )
+    depth = next(owners, None)
+    since = None if depth is None else [construct for construct in trace.open if construct.depth >= depth]
+    trace.record(place, "a nonlocal variable", since)
 
 
 HELPERS: dict[str, Any] = {
@@ -89,4 +104,6 @@ HELPERS: dict[str, Any] = {
     "truth": branches.truth,
     "unsupported": unsupported,
     **STATEMENT_HELPERS,
+    "rebind_global": rebind_global,
+    "rebind_nonlocal": rebind_nonlocal,
 }

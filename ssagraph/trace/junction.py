@@ -14,17 +14,29 @@ from ssagraph.ops.shapes import zeros
 
 from .cells import Cell, Link
 from .context import current_trace
-from .forms import Absent, ArrayForm, Container, Fixed, Form, Mismatch, ScalarForm, items_of, join, rebuild
+from .forms import (
+    Absent,
+    ArrayForm,
+    Container,
+    Fixed,
+    Form,
+    Mismatch,
+    ScalarForm,
+    contents_of,
+    items_of,
+    join,
+    rebuild,
+)
 from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
 
-State: TypeAlias = Mapping[str, Any]
+State: TypeAlias = Mapping[Any, Any]
 Path: TypeAlias = tuple[Hashable, ...]
 
 
 class Junction:
     """Each array that differs between the paths gets a new cell, linked to every cell that it may be."""
 
-    def __init__(self, forms: Mapping[str, Form]) -> None:
+    def __init__(self, forms: Mapping[Any, Form]) -> None:
         self.forms = dict(forms)
         self._outside: Scope = current_builder().scope
         # An array, another array or an outside cell, and a field of `Link` that may hold between them.
@@ -37,7 +49,7 @@ class Junction:
             try:
                 self.forms[name] = join(form, Fixed(state[name]))
             except Mismatch as mismatch:
-                raise Mismatch(f"`{name}` is {mismatch}") from None
+                raise Mismatch(f"{name if ' ' in str(name) else f'`{name}`'} is {mismatch}") from None
         return not all(_equal(before[name], form) for name, form in self.forms.items())
 
     def relate(self, state: State) -> bool:
@@ -72,7 +84,7 @@ class Junction:
             shapes += [()] * form.maybe_unbound + own
         return shapes + [()] * len(self._aliases)
 
-    def rebuild(self, operands: Sequence[Operand]) -> dict[str, Any]:
+    def rebuild(self, operands: Sequence[Operand]) -> dict[Any, Any]:
         remaining = iter(operands)
         cells: dict[Path | Cell, Cell] = {}
 
@@ -81,7 +93,7 @@ class Junction:
                 return form.thing
             if isinstance(form, Container):
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
-                current_trace().freeze(container)
+                current_trace().freeze(contents_of(container))
                 return container
             bound = next(remaining) if form.maybe_unbound else True
             thing = _rebuild(form, remaining)
@@ -112,7 +124,7 @@ def _leaves(path: Path, form: Form, thing: Any) -> Iterator[tuple[Path, ScalarFo
         items = items_of(thing)
         if items is not None:
             # The container that stands for this one would miss a later change to it.
-            current_trace().freeze(thing)
+            current_trace().freeze(contents_of(thing))
         for key, item in form.items:
             yield from _leaves((*path, key), item, thing if items is None else items[key])
     elif not isinstance(form, Fixed):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -11,7 +12,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
 
 from .branches import branch_on, choose
-from .constants import loops_behind
+from .constants import known
 from .context import Construct, Lessons, current_trace
 from .failures import attempt
 from .forms import Absent, Fixed, Mismatch, adapt
@@ -19,6 +20,7 @@ from .handles import wrap
 from .iteration import Guarded, indexed, is_indexed
 from .junction import Junction
 from .operands import condition
+from .places import Place
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
@@ -38,12 +40,15 @@ def run_for(
     if not is_indexed(iterable):
         return loop.unroll(iterable, body)
     sequence = indexed(iterable)
-    if isinstance(sequence.length, Value) and loop.unrolled:
-        # Unrolling the loops around it may give this one a constant length.
-        current_trace().unroll(loops_behind(sequence.length), current_trace().unrolled[loop.site].reason)
-    peeled = int(min(loop.unrolled, max(sequence.length, 0))) if loop.unrolled else 0
+    length = sequence.length
+    if isinstance(length, Value) and loop.unrolled:
+        try:
+            length = known(wrap(length), "unrolling")
+        except CompileError:
+            raise current_trace().unrolled[loop.site].reason from None
+    peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
-    count = ew.subtract(sequence.length, peeled)
+    count = ew.subtract(length, peeled)
 
     def iterate(counter: Value) -> Operand:
         body(sequence.item(ew.add(counter, peeled)))
@@ -119,45 +124,57 @@ class _Loop:
         if is_literal(head) and head <= 0:
             return
         trace, variables = self._trace, self._variables
-        entry = variables.live_state()
         lessons = self._lessons()
-        forms = {name: Fixed(thing) for name, thing in entry.items()}
-        junction = Junction(
-            {name: adapt(lessons.forms.get(name, form), form) for name, form in forms.items()}
-        )
+        # The places that it changed last time, if they are still those of the present pass.
+        places = [name for name in lessons.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
+        for place in places:
+            trace.record(place, str(place))
+        entry: dict[Any, Any] = variables.live_state()
+        junction = Junction({})
+
+        def restore(state: dict[Any, Any]) -> None:
+            variables.restore(state)
+            for place in places:
+                place.set(state[place])
+
         for _ in range(_MOST_PASSES):
+            entry.update({place: place.get() for place in places if place not in entry})
+            for name in entry.keys() - junction.forms.keys():
+                junction.forms[name] = adapt(lessons.forms.get(name, Fixed(None)), Fixed(entry[name]))
+            junction.forms = {name: junction.forms[name] for name in entry}
             junction.relate(entry)
             loop = Loop(kind, head)
             loop.counter.limit = loop.counter.limit if limit is None else limit
-            inits = junction.flatten(entry)
-            params = [
-                loop.scope.carry(init, shape) for init, shape in zip(inits, junction.shapes(), strict=True)
-            ]
+            pairs = zip(junction.flatten(entry), junction.shapes(), strict=True)
+            params = [loop.scope.carry(init, shape) for init, shape in pairs]
             lessons.visits.clear()
-            with trace.inside(Construct(loop.scope, self.site, lessons=lessons)):
-                variables.restore(junction.rebuild(params))
-                proceed = attempt(lambda: iterate(loop.counter))  # noqa: B023 - called at once
+            with trace.inside(construct := Construct(loop.scope, self.site, lessons=lessons)):
+                restore(junction.rebuild(params))
+                proceed = attempt(partial(iterate, loop.counter))
+                end = variables.live_state() | {place: place.get() for place in places}
+                found = [place for place in construct.undo() if place not in entry]
                 if proceed is Absent.UNSET:
                     updates, proceed = list(params), False
                     break
-                end = variables.live_state()
-                if not self._widen(junction, end) and not junction.relate(end):
+                places += found
+                if not self._widen(junction, end) and not junction.relate(end) and not found:
                     updates = junction.flatten(end)
                     break
         else:
             raise CompileError(
                 "the variables of this loop do not settle on one type each", "Simplify the loop."
             )
-        lessons.forms = junction.forms
+        lessons.forms = dict(junction.forms)
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
-        results = [
-            u if is_literal(head) and is_literal(u) else finals[p]
-            for p, u in zip(params, updates, strict=True)
-        ]
-        variables.restore(junction.rebuild(results))
+        has_run = is_literal(head)
+        restore(
+            junction.rebuild(
+                [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
+            )
+        )
 
-    def _widen(self, junction: Junction, end: dict[str, Any]) -> bool:
+    def _widen(self, junction: Junction, end: dict[Any, Any]) -> bool:
         try:
             return junction.widen(end)
         except Mismatch as mismatch:

@@ -18,11 +18,12 @@ from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
 
 from .constants import holds_handles, known
-from .handles import Array, Handle, Scalar, wrap
+from .handles import Array, Handle, Scalar, unboxed, wrap
 
 
 def operand(x: Any) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
+    x = unboxed(x)
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
         raise CompileError(
@@ -35,6 +36,7 @@ def operand(x: Any) -> Operand:
 
 
 def as_array(x: Any) -> Array:
+    x = unboxed(x)
     return x if isinstance(x, Array) else Array.new(strong(operand(x)))
 
 
@@ -93,6 +95,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
+    x = unboxed(x)
     dtype = np.dtype(dtype)
     if not isinstance(x, Handle) and not is_literal(x):
         return assemble(x, dtype)
@@ -128,6 +131,7 @@ def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
 
 def is_integer(x: Any) -> bool:
     """Whether `operator.index` takes `x`."""
+    x = unboxed(x)
     if isinstance(x, Scalar):
         return all(type_.dtype.kind in "iu" or type_ == BOOL for type_ in x.types)
     if isinstance(x, Array):
@@ -137,6 +141,7 @@ def is_integer(x: Any) -> bool:
 
 def integer(x: Any) -> Operand:
     """`operator.index(x)`, as an int operand."""
+    x = unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return int(operator.index(x))
     if not is_integer(x):
@@ -150,6 +155,7 @@ def integer(x: Any) -> Operand:
 
 def integers(x: Any) -> list[Operand]:
     """One integer or a sequence of them, as for a shape."""
+    x = unboxed(x)
     is_sequence = isinstance(x, (list, tuple, range)) or (isinstance(x, Array) and x.sizes)
     return [integer(item) for item in (x if is_sequence else [x])]
 
@@ -179,6 +185,7 @@ def as_axes(axes: Any, rank: int) -> tuple[int, ...]:
 
 def condition(x: Any) -> Operand:
     """`bool(x)`, as an operand."""
+    x = unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return bool(x)
     value = x.read()

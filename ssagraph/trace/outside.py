@@ -12,50 +12,82 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
-from ssagraph.ir import Value, is_supported
+from ssagraph.ir import is_supported
 from ssagraph.transpile import convert
 
 from .cells import Cell
 from .context import Namespace, Trace
-from .forms import items_of, rebuild
-from .guards import BY_VALUE, Traceable, is_constant
-from .handles import Array, Scalar
+from .forms import items_of, kind_of, rebuild
+from .handles import Array, Boxed, Scalar
+from .inputs import Inputs
+from .signatures import BY_VALUE, Traceable, is_constant
 from .standins import Function, Instance
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
 # Stands for a global that is not there, or a cell that is empty.
-_MISSING = object()
+_ABSENT = object()
 
 
 class Outside:
-    def __init__(self, trace: Trace, helpers: dict[str, Any]) -> None:
+    def __init__(self, trace: Trace, inputs: Inputs, helpers: dict[str, Any]) -> None:
         self._trace = trace
         self._guards = trace.guards
+        self._inputs = inputs
         self._helpers = helpers
         self._brought: dict[int, Any] = {}
-        self._arrays: dict[int, int] = {}
-        # The cell of each array input, with its parameter.
-        self.cells: dict[Cell, Value] = {}
+        # By id: the first read of each object that can change.
+        self._first_reads: dict[int, int] = {}
+        # By the id of a stand-in, or of the dict of its attributes: the read of the original.
+        self.origins: dict[int, int] = {}
 
     def fetch(
         self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
     ) -> Any:
         """What traced code sees of `how(value of the read parent, key)`."""
         name = name or (key if isinstance(key, str) else None)
-        return self.bring(self._guards.read(parent, how, key), name)
+        return self.bring(self._guards.read(parent, how, key, name and f"`{name}`"), name)
 
     def bring(self, read: int, name: str | None = None) -> Any:
         if read not in self._brought:
-            with self._trace.builder.inside(self._trace.open[0].scope):
-                self._brought[read] = self._stand_in(self._guards.examples[read], read, name)
+            x = self._guards.examples[read]
+            can_change = not (type(x) in BY_VALUE or isinstance(x, _VALUE_LIKE) or is_constant(x))
+            earlier = self._first_reads.setdefault(id(x), read) if can_change else read
+            if earlier != read and earlier in self._brought:
+                self._guards.relax(read, lambda x, values: x is values[earlier])
+                self._brought[read] = self._brought[earlier]
+            else:
+                with self._trace.builder.inside(self._trace.open[0].scope):
+                    self._brought[read] = self._stand_in(x, read, name)
         return self._brought[read]
+
+    def namespace(self, globals_: dict[str, Any]) -> Namespace:
+        """What stands for the globals of a module. A name is read when it is first needed."""
+        read = self._guards.root(globals_)
+        if read not in self._brought:
+            namespace = Namespace(functools.partial(self._global, read))
+            namespace["__builtins__"] = builtins
+            self._brought[read] = self._changeable(namespace, read)
+        brought: Namespace = self._brought[read]
+        return brought
+
+    def keep_apart(self, read: int) -> None:
+        """The trace changed this object, and did not see that change through any other read."""
+        kind = type(self._guards.examples[read])
+        for other in self._first_reads.values():
+            if type(self._guards.examples[other]) is kind and other != read:
+                self._guards.keep_apart(read, other)
 
     def _stand_in(self, x: Any, read: int, name: str | None) -> Any:
         if isinstance(x, np.ndarray):
-            return self._array(x, read, name)
+            return self._inputs.array(read, name, self.fetch)
+        if isinstance(x, Boxed):
+            return type(x).box(self._boxed_array(x, read, name))
+        if isinstance(x, Cell):
+            return self._inputs.cell(read, name)
         if type(x) in (float, complex) or (isinstance(x, np.generic) and is_supported(x.dtype)):
-            return Scalar(self._guards.add_input(read, name))
+            return Scalar(self._guards.add_scalar(read, name))
+        if type(x) is int:
+            return self._inputs.integer(read, name)
         if type(x) is set:
             x = set(x)
             self._trace.freeze(x)
@@ -63,70 +95,83 @@ class Outside:
             return x
         if (items := items_of(x)) is not None:
             container = rebuild(
-                type(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
+                kind_of(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
             )
-            self._trace.freeze(container)
-            return container
+            return container if isinstance(x, tuple) else self._changeable(container, read)
         if isinstance(x, FunctionType):
             return Function(lambda: self._function(x, read))
+        if isinstance(x, CellType):
+            contents = self.fetch(read, _contents, None, name)
+            return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
         if isinstance(x, Traceable):
-            return self.fetch(read, getattr, "callee")
+            return self.fetch(read, getattr, "callee", name)
         if isinstance(x, MethodType):
-            return MethodType(self.fetch(read, getattr, "__func__"), self.fetch(read, getattr, "__self__"))
+            return MethodType(
+                self.fetch(read, getattr, "__func__", name), self.fetch(read, getattr, "__self__", "self")
+            )
         if type(x) is functools.partial:
             function, args, keywords = (
                 self.fetch(read, getattr, part) for part in ("func", "args", "keywords")
             )
             return functools.partial(function, *args, **keywords)
-        return Instance(type(x), read)
+        instance = Instance(type(x), read)
+        self._changeable(instance.attributes, read)
+        return instance
 
-    def _array(self, x: Any, read: int, name: str | None) -> Array:
-        if type(x) is not np.ndarray or not is_supported(x.dtype):
-            what = f"dtype {x.dtype}" if type(x) is np.ndarray else f"type {type(x).__name__}"
-            raise CompileError(
-                f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
-                "Pass a plain ndarray of bools, integers, floats or complex numbers, in native byte order.",
-            )
-        earlier = self._arrays.setdefault(id(x), read)
-        if earlier != read:
-            self._guards.require_same(read, earlier)
-            same: Array = self._brought[earlier]
-            return same
-        is_regular = not any(stride % x.itemsize for stride in x.strides)
-        param = self._guards.add_input(read, name)
-        cell = Cell(param, tuple(stride // x.itemsize for stride in x.strides) if is_regular else None)
-        cell.is_shared = True
-        self.cells[cell] = param
-        return Array(cell, writable=x.flags.writeable)
+    def _boxed_array(self, x: Boxed, read: int, name: str | None) -> Array:
+        cell = self.fetch(read, _cell_of, None, name)
+        return Array(cell, None if x.handle.is_whole else x.handle.view, writable=x.handle.writable)
+
+    def _changeable(self, stand_in: Any, read: int) -> Any:
+        self.origins[id(stand_in)] = read
+        self._trace.note_outside(stand_in)
+        return stand_in
 
     def _function(self, function: FunctionType, read: int) -> FunctionType:
-        converted = convert(function)
-        cells = {}
-        for position, name in enumerate(function.__code__.co_freevars):
-            contents = self.fetch(read, _cell_contents, position, name)
-            cells[name] = CellType() if contents is _MISSING else CellType(contents)
-        namespace = Namespace(functools.partial(self._global, function.__globals__))
-        namespace["__builtins__"] = builtins
-        rewritten = converted.instantiate(self._helpers, namespace, cells)
+        names = function.__code__.co_freevars
+        cells = {name: self.fetch(read, _closure_cell, position, name) for position, name in enumerate(names)}
+        rewritten = convert(function).instantiate(self._helpers, self.namespace(function.__globals__), cells)
         if function.__defaults__:
             rewritten.__defaults__ = self.fetch(read, getattr, "__defaults__", "default")
         if function.__kwdefaults__:
             rewritten.__kwdefaults__ = self.fetch(read, getattr, "__kwdefaults__", "default")
         return rewritten
 
-    def _global(self, globals_: dict[str, Any], name: str) -> Any:
-        value = self.fetch(self._guards.root(globals_), _lookup, name)
-        if value is _MISSING:
+    def _global(self, read: int, name: str) -> Any:
+        value = self.fetch(read, _lookup, name)
+        if value is _ABSENT:
             raise KeyError(name)  # Python then looks among the builtins.
         return value
 
 
+# Which of these is which makes no difference, so they are not told apart by identity.
+_VALUE_LIKE = (
+    tuple,
+    float,
+    complex,
+    np.generic,
+    FunctionType,
+    MethodType,
+    Traceable,
+    functools.partial,
+    Boxed,
+)
+
+
 def _lookup(namespace: dict[str, Any], name: str) -> Any:
-    return namespace.get(name, _MISSING)
+    return namespace.get(name, _ABSENT)
 
 
-def _cell_contents(function: Any, position: int) -> Any:
+def _closure_cell(function: Any, position: int) -> Any:
+    return function.__closure__[position]
+
+
+def _contents(cell: CellType, _: None) -> Any:
     try:
-        return function.__closure__[position].cell_contents
+        return cell.cell_contents
     except ValueError:
-        return _MISSING
+        return _ABSENT
+
+
+def _cell_of(boxed: Boxed, _: None) -> Cell:
+    return boxed.handle.cell

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,28 +18,37 @@ from ssagraph.ops.pointwise import cast
 from . import layout
 from .cells import Cell
 from .forms import Absent, items_of, rebuild
-from .guards import BY_VALUE, is_constant
-from .handles import SCALAR_TYPES, Array, Scalar
-from .standins import Instance
-from .views import Window
+from .handles import SCALAR_TYPES, Array, Boxed, Scalar
+from .signatures import BY_VALUE, is_constant
+from .standins import Function, Instance
+from .views import View, Window
 
 
-class Run(NamedTuple):
+@dataclass
+class Run:
     """One call: what the guards read, the program's inputs among that, and its outputs."""
 
     reads: list[Any]
     inputs: list[Any]
     outputs: list[Any]
+    # For a call with Tensors: a new cell with these strides that holds the output at a position.
+    output_cell: Callable[[int, layout.Strides], Cell] | None = None
+    # What has been made already, so that what was one object in the trace is one object here.
+    made: dict[Any, Any] = field(default_factory=dict)
 
 
 Maker: TypeAlias = Callable[[Run], Any]
 
 
 class Exporter:
-    def __init__(self, body: Region, input_cells: Mapping[Cell, Value]) -> None:
+    def __init__(self, body: Region, input_cells: Mapping[Cell, Value], origins: Mapping[int, int]) -> None:
         self._body = body
+        self._origins = origins
         self._positions: dict[Value, int] = {}
         self._bases = {cell: _input(body.params.index(param)) for cell, param in input_cells.items()}
+        self._makers: dict[int, tuple[object, Maker]] = {}
+        # The positions of the outputs that become Tensors.
+        self.boxed: list[int] = []
 
     def output(self, operand: Operand) -> int:
         """Make `operand` a new result of the program. Returns its position."""
@@ -47,11 +57,21 @@ class Exporter:
 
     def maker(self, thing: Any) -> Maker:
         """A function that builds, from a run, what `thing` stands for."""
+        if id(thing) not in self._makers:
+            self._makers[id(thing)] = thing, _once(self._new_maker(thing))
+        return self._makers[id(thing)][1]
+
+    def _new_maker(self, thing: Any) -> Maker:
         if isinstance(thing, Array):
             return self._array(thing)
+        if isinstance(thing, Boxed):
+            return self._boxed(thing)
         if isinstance(thing, Scalar):
             value, tag = self._scalar(thing.read()), self._scalar(thing.tag)
             return (lambda run: cast.run(value(run), to=SCALAR_TYPES[tag(run)])) if thing.is_mixed else value
+        read = self._origins.get(id(thing.attributes if isinstance(thing, Instance) else thing))
+        if read is not None:
+            return lambda run: run.reads[read]
         if isinstance(thing, Instance):
             return self._instance(thing)
         if (items := items_of(thing)) is not None:
@@ -60,12 +80,19 @@ class Exporter:
         if isinstance(thing, slice):
             bounds = self.maker((thing.start, thing.stop, thing.step))
             return lambda run: slice(*bounds(run))
-        if not (is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)):
+        if hasattr(type(thing), "export"):
+            exported: Maker = thing.export(self.maker)
+            return exported
+        if isinstance(thing, Function) or not (
+            is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)
+        ):
             raise CompileError(
-                f"a compiled function cannot return a {type(thing).__name__}",
-                "Return arrays and numbers, or tuples, lists and dicts of them.",
+                f"a {type(thing).__name__.lower()} cannot leave a compiled function",
+                "Return arrays and numbers, or containers and objects that hold them.",
             )
-        return lambda run: None if thing is Absent.UNSET else copy.copy(thing)
+        return lambda run: (
+            None if thing is Absent.UNSET else copy.copy(thing) if type(thing) is set else thing
+        )
 
     def _scalar(self, operand: Operand) -> Maker:
         if not isinstance(operand, Value):
@@ -76,35 +103,47 @@ class Exporter:
         return lambda run: run.outputs[position]
 
     def _instance(self, instance: Instance) -> Maker:
+        kind: Any = instance.kind
         read, makers = instance.read, {name: self.maker(value) for name, value in instance.attributes.items()}
 
         def make(run: Run) -> Any:
-            result = copy.copy(run.reads[read]) if makers else run.reads[read]
+            result = kind.__new__(kind) if read is None else copy.copy(run.reads[read])
             for name, make_attribute in makers.items():
                 object.__setattr__(result, name, make_attribute(run))
             return result
 
         return make
 
+    def _view(self, view: View) -> Callable[[Run], View]:
+        sizes = {value: self._scalar(value) for value in values_in([tuple(window) for window in view.stages])}
+        return lambda run: view._replace(
+            stages=tuple(Window(*map_values(lambda value: sizes[value](run), tuple(w))) for w in view.stages)
+        )
+
     def _array(self, array: Array) -> Maker:
-        base = self._base(array.cell)
+        base = self._base(array.cell, is_boxed=False)
         if array.is_whole:
             return base
-        view, writable = array.view, array.writable
-        sizes = {value: self._scalar(value) for value in values_in([tuple(window) for window in view.stages])}
+        view, part, writable = self._view(array.view), array.view.part, array.writable
 
         def make(run: Run) -> Any:
             result = base(run)
-            for window in view.stages:
-                result = Window(*map_values(lambda value: sizes[value](run), tuple(window))).view_of(result)
-            result = getattr(result, view.part) if view.part else result
+            for window in view(run).stages:
+                result = window.view_of(result)
+            result = getattr(result, part) if part else result
             result.flags.writeable &= writable is not False
             return result
 
         return make
 
-    def _base(self, cell: Cell) -> Maker:
-        """The whole array of a cell. Results that share a cell share its memory, as do results and inputs."""
+    def _boxed(self, boxed: Boxed) -> Maker:
+        array, box = boxed.handle, type(boxed).box
+        base, writable = self._base(array.cell, is_boxed=True), array.writable
+        view = None if array.is_whole else self._view(array.view)
+        return lambda run: box(Array(base(run), view and view(run), writable=writable is not False))
+
+    def _base(self, cell: Cell, *, is_boxed: bool) -> Maker:
+        """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
             links = {other: link for other, link in cell.links.items() if other in self._bases}
             for link in links.values():
@@ -114,19 +153,32 @@ class Exporter:
                 check(logical_not(link.overlaps), error=CompileError(cause))
             candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
             position, order = self.output(cell.read()), _unusual_order(cell)
+            self.boxed += [position] * is_boxed
 
             def make(run: Run) -> Any:
                 for is_same, other in candidates:
                     if is_same(run):
                         return other(run)
                 array = np.asarray(run.outputs[position])
-                if order:
-                    array = np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
-                run.outputs[position] = array
-                return array
+                if run.output_cell and is_boxed:
+                    return run.output_cell(position, layout.dense(array.shape, order))
+                return (
+                    np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
+                    if order
+                    else array
+                )
 
-            self._bases[cell] = make
+            self._bases[cell] = _once(make)
         return self._bases[cell]
+
+
+def _once(make: Maker) -> Maker:
+    def cached(run: Run) -> Any:
+        if make not in run.made:
+            run.made[make] = make(run)
+        return run.made[make]
+
+    return cached
 
 
 def _input(position: int) -> Maker:

@@ -20,13 +20,13 @@ class Function:
 
 
 class Instance:
-    """An object from outside, known by the read that gave it. `calls` attaches its special methods."""
+    """An object from outside, known by its read, or one made in the trace."""
 
-    # Makes NumPy's scalars leave mixed arithmetic to those methods.
+    # Makes NumPy's scalars leave mixed arithmetic to the special methods that `calls` attaches.
     __array_ufunc__ = None
 
-    def __init__(self, kind: type, read: int, attributes: dict[str, Any] | None = None) -> None:
+    def __init__(self, kind: type, read: int | None = None, attributes: dict[str, Any] | None = None) -> None:
         self.kind = kind
         self.read = read
         # What it holds in place of the original's attributes.
-        self.attributes = attributes or {}
+        self.attributes = {} if attributes is None else attributes

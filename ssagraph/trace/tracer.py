@@ -5,21 +5,29 @@ from __future__ import annotations
 import contextlib
 import inspect
 import operator
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
+
 
 from ssagraph.errors import CompileError, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
 from .calls import call
-from .context import Retry, Trace, Unrolling
+from .changes import replay_of_changes
+from .context import Hints, Retry, Trace
 from .failures import attempt
+from .forms import Absent
 from .guards import Guards
 from .helpers import HELPERS
+from .inputs import Inputs
 from .outside import CURRENT_OUTSIDE, Outside
-from .results import Exporter, Maker
+from .results import Exporter, Maker, Run
+from .variation import Variation
+
+# The callee, its positional arguments, and its keyword arguments.
+Invocation: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]
 
 
 @dataclass
@@ -28,64 +36,105 @@ class Traced:
     guards: Guards
     # For each input that the function writes, the position of its final value among the outputs.
     written: dict[int, int]
+    # The positions of the outputs that become Tensors.
+    boxed: list[int]
     make_result: Maker
+    replay_changes: Callable[[Run], None]
 
 
-def trace_call(
-    name: str, invocation: tuple[Any, tuple[Any, ...], dict[str, Any]], like: Any
-) -> tuple[Traced, list[Any]]:
-    """Trace `(callee, args, kwargs)`, naming inputs as `like` does. Also returns what the guards read."""
-    unrolled: dict[Hashable, Unrolling] = {}
+def argument_path(position: int) -> Hashable:
+    """The access path of a positional argument."""
+    return (("call", operator.getitem, 1), operator.getitem, position)
+
+
+def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
+    """Trace a call, naming things as the function `like` does. Also returns what the guards read."""
+    outcome = None
+    if not variation.generalises:
+        outcome = _until_settled(invocation, like, variation)
+        variation.generalises = variation.should_generalise()
+    if variation.generalises:
+        try:
+            outcome = _until_settled(invocation, like, variation)
+        except CompileError:
+            # Some functions compile only for constant sizes. They get a program for each.
+            variation.generalises = False
+            outcome = outcome or _until_settled(invocation, like, variation)
+    variation.commit()
+    assert outcome is not None
+    return outcome
+
+
+def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
+    hints = Hints()
     while True:
-        trace = Trace(unrolled)
-        outside = Outside(trace, HELPERS)
+        variation.start()
+        trace = Trace(hints)
+        inputs = Inputs(trace.guards, variation, hints.sharing)
+        outside = Outside(trace, inputs, HELPERS)
         token = CURRENT_OUTSIDE.set(outside)
         try:
             with contextlib.suppress(Retry), trace.activated():
-                return _trace(trace, outside, name, invocation, _parameter_names(like))
+                result = _call(trace.guards, outside, invocation, like)
+                _separate_inputs(trace, inputs)
+                return _finish(trace, inputs, outside, result, like), trace.guards.finish()
+        except CompileError as error:
+            blame(error, trace.last_location)
+            raise
         finally:
             CURRENT_OUTSIDE.reset(token)
 
 
-def _trace(
-    trace: Trace, outside: Outside, name: str, invocation: tuple[Any, ...], names: list[str]
-) -> tuple[Traced, list[Any]]:
-    guards, body = trace.guards, trace.builder.scope.region
+def _call(guards: Guards, outside: Outside, invocation: Invocation, like: Any) -> Any:
     start = guards.start(invocation)
-    positional = guards.read(start, operator.getitem, 1)
-    labels = dict(enumerate(names))
-    args = [outside.fetch(positional, operator.getitem, k, labels.get(k)) for k in range(len(invocation[1]))]
-    kwargs = outside.fetch(start, operator.getitem, 2)
+    positional = guards.read(start, operator.getitem, 1, "the tuple of arguments")
+    names: dict[int, str] = {}
+    with contextlib.suppress(TypeError, ValueError):
+        names.update(enumerate(inspect.signature(like).parameters))
+    args = [outside.fetch(positional, operator.getitem, k, names.get(k)) for k in range(len(invocation[1]))]
+    keywords = guards.read(start, operator.getitem, 2, "the set of keyword arguments")
+    kwargs = {name: outside.fetch(keywords, operator.getitem, name) for name in invocation[2]}
     callee = outside.fetch(start, operator.getitem, 0)
-    result = attempt(lambda: call(callee, *args, **kwargs))
+    return attempt(lambda: call(callee, *args, **kwargs))
 
-    exporter = Exporter(body, outside.cells)
+
+def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
+    """A written input must share no memory with another. Those that do are traced again, as views of one cell."""
+    guards = trace.guards
+    for cell, (read, _) in inputs.cells.items():
+        for other, _ in inputs.cells.values() if cell.is_written else ():
+            guards.keep_apart(read, other)
+    clashing = {guards.path(read) for pair in guards.clashes(guards.examples) for read in pair}
+    if not clashing <= trace.hints.sharing:
+        trace.hints.sharing |= clashing
+        raise Retry
+    if clashing:
+        raise CompileError(
+            "an array that the function writes shares memory with another input, or with itself, "
+            "in a way that slices and transposes of one array do not explain",
+            "Pass the one array and take the views inside the function, or pass a copy.",
+        )
+
+
+def _finish(trace: Trace, inputs: Inputs, outside: Outside, result: Any, like: Any) -> Traced:
+    body, name = trace.builder.scope.region, getattr(like, "__name__", "function")
+    params = {cell: param for cell, (_, param) in inputs.cells.items()}
+    exporter = Exporter(body, params, outside.origins)
     with trace.builder.located(trace.last_location):
-        try:
-            make_result = exporter.maker(result)
-        except CompileError as error:
-            blame(error, trace.last_location)
-            raise
-    positions = {cell: body.params.index(param) for cell, param in outside.cells.items()}
-    finals = {cell: cell.read() for cell in positions}
+        if result is Absent.UNSET:
+            trace.open[0].journal.clear()
+        make_result = exporter.maker(result)
+        replay_changes = replay_of_changes(trace, outside, exporter)
     written = {
-        k: exporter.output(finals[cell])
-        for cell, k in positions.items()
-        if finals[cell] is not body.params[k]
+        body.params.index(param): exporter.output(cell.read())
+        for cell, param in params.items()
+        if cell.read() is not param
     }
     try:
         verify(Program(name, body))
     except IRError as error:
         cause = "a value is used outside the branch or loop that made it"
-        raise CompileError(cause, "Pass it out through a plain variable.", trace.last_location) from error
+        raise CompileError(cause, "Pass it out through a plain variable.") from error
     program = Program(name, simplify(body))
     refuse_undefined(program.body)
-    reads = guards.finish([position for cell, position in positions.items() if cell.is_written])
-    return Traced(program, guards, written, make_result), reads
-
-
-def _parameter_names(function: Any) -> list[str]:
-    try:
-        return list(inspect.signature(function).parameters)
-    except (TypeError, ValueError):
-        return []
+    return Traced(program, trace.guards, written, exporter.boxed, make_result, replay_changes)

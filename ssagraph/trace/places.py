@@ -1,0 +1,83 @@
+"""The parts of Python objects that traced code can change. Branches and loops carry them like variables."""
+
+from __future__ import annotations
+
+import contextlib
+from types import CellType
+from typing import Any
+
+
+class _Missing:
+    def __repr__(self) -> str:
+        return "not set"
+
+
+# What a place holds before its first assignment. Unlike an unbound local, it merges with nothing.
+MISSING = _Missing()
+
+
+class Place:
+    """Two places are equal if they are the same part of the very same object."""
+
+    def __init__(self, holder: Any, key: str | None = None) -> None:
+        self.holder = holder
+        self.key = key
+
+    def get(self) -> Any:
+        """What it holds, in a form that later changes leave alone."""
+        raise NotImplementedError
+
+    def set(self, contents: Any) -> None:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and self.holder is other.holder and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash((id(self.holder), self.key))
+
+    def __str__(self) -> str:
+        return self.key or f"a {type(self.holder).__name__}"
+
+
+class Items(Place):
+    """All the items of a list or a dict."""
+
+    def get(self) -> Any:
+        return self.holder.copy()
+
+    def set(self, contents: Any) -> None:
+        self.holder.clear()
+        (self.holder.extend if isinstance(self.holder, list) else self.holder.update)(contents)
+
+
+class Entry(Place):
+    """One attribute or global: an entry of the dict that holds them."""
+
+    def get(self) -> Any:
+        return dict.get(self.holder, self.key, MISSING)
+
+    def set(self, contents: Any) -> None:
+        if contents is MISSING:
+            self.holder.pop(self.key, None)
+        else:
+            self.holder[self.key] = contents
+
+
+class Nonlocal(Place):
+    """A variable in a closure cell."""
+
+    holder: CellType
+
+    def get(self) -> Any:
+        try:
+            return self.holder.cell_contents
+        except ValueError:
+            return MISSING
+
+    def set(self, contents: Any) -> None:
+        if contents is not MISSING:
+            self.holder.cell_contents = contents
+        else:
+            with contextlib.suppress(ValueError):
+                del self.holder.cell_contents

@@ -1,0 +1,79 @@
+"""What a program relies on about a value from outside, as something that can be compared."""
+
+from __future__ import annotations
+
+import functools
+from enum import Enum
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from .library_code import is_library
+
+BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), type(...))
+
+
+class Traceable:
+    """An object that stands for its `callee` wherever traced code meets it."""
+
+    callee: Any
+
+
+class Described:
+    """An object of ours that says itself what a program relies on."""
+
+    def signature(self) -> Any:
+        raise NotImplementedError
+
+
+class Identity:
+    """Equal only for the very same object, whatever its own `==` says."""
+
+    def __init__(self, thing: object) -> None:
+        self.thing = thing
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and self.thing is other.thing
+
+    def __repr__(self) -> str:
+        return repr(self.thing)
+
+
+def is_constant(x: Any) -> bool:
+    """Whether traced code gets `x` itself, rather than something that stands for it."""
+    if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) is object:
+        return True
+    return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
+
+
+def signature(x: Any, _: object = None) -> Any:
+    kind = type(x)
+    if kind is np.ndarray:
+        return x.dtype, x.shape, x.strides, x.flags.writeable
+    if kind in BY_VALUE:
+        return kind, repr(x) if kind in (slice, range, set, frozenset) else x
+    if isinstance(x, (tuple, list)):
+        return kind, len(x)
+    if isinstance(x, dict):
+        return kind, [(type(key), key) for key in x]
+    if isinstance(x, (float, complex, np.number, np.bool_)):
+        return kind
+    if isinstance(x, Described):
+        return x.signature()
+    if kind is FunctionType and not is_library(x):
+        return Identity(x.__code__), id(x.__globals__)
+    if is_constant(x):
+        return x.str if isinstance(x, np.dtype) else Identity(x)
+    return kind
+
+
+def signature_for_any_size(x: Any, _: object = None) -> Any:
+    """The signature of an int or an array, short of its value or its sizes."""
+    if type(x) is np.ndarray:
+        return x.dtype, x.ndim, memory_order(x), x.flags.writeable
+    return type(x) is int and -(2**63) <= x < 2**63
+
+
+def memory_order(x: np.ndarray[Any, Any]) -> str | None:
+    return "C" if x.flags.c_contiguous else "F" if x.flags.f_contiguous else None

@@ -1,0 +1,40 @@
+"""Decides which ints and sizes are inputs of a program, rather than constants of it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+# Constants make faster code, so a number has to take this many values before any is given up.
+_VALUES_BEFORE_GIVING_UP = 3
+_REMEMBERED = 8
+
+
+class Variation:
+    """The values that each int and size had in the traces of one function, by access path."""
+
+    def __init__(self) -> None:
+        self._history: dict[Hashable, tuple[int, ...]] = {}
+        self._present: dict[Hashable, int] = {}
+        # The numbers that are inputs from the first trace on.
+        self.declared: set[Hashable] = set()
+        self.generalises = False
+
+    def start(self) -> None:
+        self._present = {}
+
+    def symbol(self, path: Hashable, value: int) -> Hashable | None:
+        """None to keep a number constant. Numbers that have always been equal get the same symbol."""
+        self._present[path] = value
+        if path in self.declared:
+            return path
+        values = (*self._history.get(path, ()), value)
+        return values if self.generalises and len(set(values)) > 1 else None
+
+    def should_generalise(self) -> bool:
+        """Whether the numbers met since `start` show that constants will not do."""
+        seen = ({*self._history.get(path, ()), value} for path, value in self._present.items())
+        return any(len(values) >= _VALUES_BEFORE_GIVING_UP for values in seen)
+
+    def commit(self) -> None:
+        for path, value in self._present.items():
+            self._history[path] = (*self._history.get(path, ()), value)[-_REMEMBERED:]
