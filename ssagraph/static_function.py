@@ -15,11 +15,11 @@ from ssagraph.ir import Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
-from ssagraph.trace.signatures import Traceable
-from ssagraph.trace.variation import Variation
 from ssagraph.trace.results import Run
 from ssagraph.trace.rules import implements
+from ssagraph.trace.signatures import Traceable
 from ssagraph.trace.tracer import Traced, trace_call
+from ssagraph.trace.variation import Variation
 from ssagraph.transpile import convert
 
 # How many programs one function keeps. The oldest makes way.

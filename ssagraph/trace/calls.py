@@ -17,16 +17,16 @@ from ssagraph.transpile import is_converted
 
 from .constants import holds_handles
 from .context import Namespace, current_trace
-from .signatures import Traceable
-from .places import Entry, Items
-from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .forms import contents_of
 from .handles import Array, Handle, Scalar, first_boxed
+from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
 from .mixed import for_each_type
 from .outside import CURRENT_OUTSIDE
+from .places import Entry, Items
 from .rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, RESOLVERS, Rule
+from .signatures import Traceable
 from .standins import Function, Instance
 
 _CONTAINERS = (list, dict, set)
@@ -220,6 +220,7 @@ def _special_method(name: str) -> Callable[..., Any]:
 
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-_OTHERS = "call setitem getitem len iter contains bool eq ne lt le gt ge neg pos abs invert index int float hash str format"
+_OTHERS = """call getitem setitem len iter contains bool eq ne lt le gt ge neg pos abs invert
+    index int float hash str format"""
 for _name in (*_OTHERS.split(), *(prefix + stem for stem in _ARITHMETIC.split() for prefix in ("", "r"))):
     setattr(Instance, f"__{_name}__", _special_method(f"__{_name}__"))

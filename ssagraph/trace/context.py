@@ -186,7 +186,7 @@ class Trace:
         return birth in self.open[:-1]
 
     def allow_change(self, thing: object, description: str) -> None:
-        """For what cannot be recorded: refuse a change unless the program makes it just when the trace does."""
+        """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""
         call = next(construct for construct in reversed(self.open) if construct.is_call)
         _, birth = self._births.get(id(thing), (thing, call))
         if birth is None or birth is self._outside:

@@ -137,7 +137,7 @@ class Array(Handle):
             if self.layout is not None and self.type.is_static:
                 raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
         if reshaped.cell is not self.cell or self.cell.is_shared or not self.cell.is_local:
-            cause = "assigning `.shape` of an array that is seen outside this function, branch or loop is not supported"
+            cause = "`.shape` can be assigned only in the function, branch or loop that made the array"
             raise CompileError(cause, "Write x = x.reshape(...).")
         self.view, self.is_whole = reshaped.view, reshaped.is_whole
 

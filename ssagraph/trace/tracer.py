@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-
 from ssagraph.errors import CompileError, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.simplify import refuse_undefined, simplify
@@ -99,7 +98,7 @@ def _call(guards: Guards, outside: Outside, invocation: Invocation, like: Any) -
 
 
 def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
-    """A written input must share no memory with another. Those that do are traced again, as views of one cell."""
+    """A written input must share no memory with another. Those that do become views of one cell."""
     guards = trace.guards
     for cell, (read, _) in inputs.cells.items():
         for other, _ in inputs.cells.values() if cell.is_written else ():
