@@ -63,7 +63,8 @@ def collect(clauses: Each, consumer: Any = None) -> Any:
 def generator(clauses: Each, consumer: Any = None) -> Any:
     if any(consumer is reducer for reducer in (*_REDUCERS, next)):
         return Reducible(clauses)
-    return Guarded(_elements(clauses))
+    # Python starts on the first iterable at once.
+    return Guarded.over(lambda source: _elements(Each(source, clauses.rest)), clauses.iterable)
 
 
 def fold(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -21,6 +21,8 @@ from .text import RunTimeText, holds_run_time_values
 
 # A pattern such as `int(n)` captures the subject itself.
 _SELF_MATCHING = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
+# How a class tells `match` that it is a sequence. Whether ndarray does depends on NumPy's version.
+_SEQUENCE_FLAG = 1 << 5
 _SCANNED: Any = (tuple, list, Indexed, Guarded, type({}.values()))
 _KEYED: Any = (dict, set, frozenset, range, type({}.keys()))
 
@@ -80,8 +82,7 @@ def has_attribute(thing: Any, name: str) -> Any:
 
 
 def is_sequence(subject: Any, count: int, allows_more: bool) -> Any:
-    kind = type_in_python(subject)
-    if not issubclass(kind, Sequence) or issubclass(kind, (str, bytes, bytearray)):
+    if not type_in_python(subject).__flags__ & _SEQUENCE_FLAG:
         return False
     return call(len, subject) >= count if allows_more else call(len, subject) == count
 

@@ -47,7 +47,7 @@ class ControlFlow(Converter):
     visit_Nonlocal = visit_Global
 
     def visit_If(self, node: Node) -> list[Node]:
-        if suspends(node.body + node.orelse):
+        if self._yields(node.body + node.orelse):
             node.test = self.expression("decided(TEST)", node.test, TEST=node.test)
             return [super().visit_If(node)]
         then = self._define("then_branch", node, node.body)
@@ -60,7 +60,7 @@ class ControlFlow(Converter):
         return [then, orelse, run]
 
     def visit_For(self, node: Node) -> list[Node]:
-        if suspends(node.body):
+        if self._yields(node.body):
             node.iter = self.expression("unrolled(ITERABLE)", node.iter, ITERABLE=node.iter)
             return self._keep_loop(node, [])
         body = self._define_taking(node.target, "loop_body", node, node.body)
@@ -69,7 +69,7 @@ class ControlFlow(Converter):
         return [body, run]
 
     def visit_While(self, node: Node) -> list[Node]:
-        if suspends([node]):
+        if self._yields([node]):
             [loop] = self.statements("for _ in unrolled(): pass", node, _=self.names.shared("item"))
             loop.body = node.body
             test = self.statements("if not decided(TEST): break", node.test, TEST=node.test)
@@ -101,6 +101,9 @@ class ControlFlow(Converter):
             clauses.append(self.expression("(lambda: KINDS, HANDLER)", handler, **parts))
         parts = {"BODY": body.name, "ELSE": orelse.name, "CLAUSES": clauses}
         return definitions + self.statements("run_try(BODY, ELSE, CLAUSES)", node, **parts)
+
+    def _yields(self, nodes: list[Node]) -> bool:
+        return self.function.is_generator and suspends(nodes)
 
     def _keep_loop(self, loop: Node, test: list[Node], like: Node = None) -> list[Node]:
         stop = self.function.stops.get(like or loop)

@@ -95,6 +95,7 @@ def test_iterator_whose_position_depends_on_data_is_refused():
         "math.pow(x[0], 0.5)",
         "math.pow(x[0] - 0.5, -1)",
         "math.gamma(x[3])",
+        "(v for v in 3) and 1",
         "cmath.log(x[0] - 0.5)",
     ],
 )

@@ -15,7 +15,7 @@ BODIES = {
     " case Point(a, b): return a * b\nreturn x[2]",
     "match in a loop": "s = 0.0\nfor i in range(4):\n match i + k:\n  case 2: continue\n  case 5: break\n"
     " s += x[i]\nreturn s",
-    "an array is no sequence": "match x:\n case [*_]: return 1\n case np.ndarray(ndim=1): return 2",
+    "match an array": "match x:\n case [*_]: return 1\n case np.ndarray(ndim=1): return 2",
     "del": "d = {'a': x, 'b': k}; l = [1, 2, 3]; t = x * 2\nif k > 1: x = x + t\ndel d['a'], l[:1], t\n"
     "return d, l, x",
     "from-import": "from math import pi as p, sin\nfrom numpy import linalg, cos\n"

@@ -1,4 +1,4 @@
-"""Random nests of branches, loops and jumps, run with helpers that unbind every dead variable."""
+"""Random nests of branches, loops, handlers and jumps, run with helpers that unbind every dead variable."""
 
 import random
 
@@ -13,6 +13,7 @@ def expression(r, depth=2):
     forms = [
         "({} + {}) % 3",
         "note({})",
+        "(2 // ({} or n))",
         "({} and {})",
         "({} or {})",
         "(not {})",
@@ -28,7 +29,11 @@ def block(r, depth, in_loop):
     lines = []
     for _ in range(r.randint(1, 3)):
         name, value = r.choice("abc"), expression(r)
-        if depth and r.random() < 0.6:
+        if depth and r.random() < 0.12:
+            lines += ["try:", *block(r, depth - 1, in_loop), "except ZeroDivisionError:"]
+            lines += block(r, depth - 1, in_loop)
+            lines += r.choice([[], ["else:", *block(r, 0, in_loop)], ["finally:", f"    note({name})"]])
+        elif depth and r.random() < 0.5:
             loops = [f"for {name} in range({value}):", f"while note(len(log)) < 30 and {value}:"]
             head = r.choice([f"if {value}:", f"if {value}:", *loops])
             lines += [head, *block(r, depth - 1, in_loop or head in loops)]
