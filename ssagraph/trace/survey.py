@@ -11,9 +11,9 @@ from typing import Any
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile import convert
 
-from .guards import Traceable
 from .library_code import is_library, name_of
 from .rules import FUNCTIONS, RESOLVERS
+from .signatures import Traceable
 
 Refusal = tuple[str, Location]
 

@@ -17,8 +17,8 @@ from ssagraph.ops.pointwise import cast
 from .constants import known
 from .context import current_trace
 from .forms import items_of, rebuild
-from .guards import BY_VALUE, is_constant
 from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
+from .signatures import BY_VALUE, is_constant
 from .standins import Instance
 
 Maker: TypeAlias = Callable[[Sequence[Any]], Any]
