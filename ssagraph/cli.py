@@ -21,7 +21,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Program, Value
 from ssagraph.ir.values import DTYPE_NAMES, PYTHON_TYPES
 from ssagraph.ops.checks import check, raise_
-from ssagraph.static_function import to_static
+from ssagraph.static_function import static_function
 
 _EXAMPLES = """examples:
   ssagraph dump heat.py:diffuse --arg 'f64[200,200]' --arg 0.1 --arg 100
@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _dump(options: argparse.Namespace) -> str:
     args = [_example(spec) for spec in options.arg]
-    function = to_static(_load(options.target), backend="native")
+    function = static_function(_load(options.target), backend="native")
     if options.grad is not None:
         function = grad(function, _argnums(options.grad))
     if options.stage == "source":

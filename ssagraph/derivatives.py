@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ssagraph.static_function import StaticFunction, to_static
+from ssagraph.static_function import StaticFunction, static_function
 from ssagraph.trace.gradient import trace_gradient
 from ssagraph.trace.rules import implements
 
@@ -30,9 +30,9 @@ def value_and_grad(
 
 
 def _compiled(fn: Callable[..., Any], argnums: Any, has_aux: bool, *, with_value: bool) -> StaticFunction:
-    static = to_static(fn)
+    static = static_function(fn)
     gradient = _gradient(static.callee, argnums, has_aux, with_value=with_value)
-    return StaticFunction(gradient, static._original, static._backend)
+    return StaticFunction(gradient, static._original, static._backend, static._input_spec)
 
 
 def _gradient(fn: Any, argnums: Any = 0, has_aux: bool = False, *, with_value: bool) -> Callable[..., Any]:

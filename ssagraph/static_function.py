@@ -2,77 +2,70 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
+import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from types import FunctionType, MethodType
-from typing import Any, overload
+from typing import Any
+
+import numpy as np
 
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import Program
-from ssagraph.ops.call_objects import CALL_OBJECTS
-from ssagraph.runtime.backends import BACKENDS, backend_name
-from ssagraph.runtime.executable import Executable
-from ssagraph.trace.results import Run
+from ssagraph.nn import Layer
+from ssagraph.runtime.backends import backend_name
+from ssagraph.specialisation import Specialisation
+from ssagraph.static import InputSpec
+from ssagraph.tensor.core import Tensor
+from ssagraph.trace.outside import cell_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.signatures import Traceable
-from ssagraph.trace.tracer import Traced, trace_call
+from ssagraph.trace.tracer import Traced, argument_path, trace_call
 from ssagraph.trace.variation import Variation
 from ssagraph.transpile import convert
 
 # How many programs one function keeps. The oldest makes way.
 MOST_PROGRAMS = 64
 
-
-class Specialisation:
-    """One traced program. It is compiled when it first has to run."""
-
-    def __init__(self, traced: Traced, backend: str) -> None:
-        self.traced = traced
-        self._backend = backend
-
-    @functools.cached_property
-    def executable(self) -> Executable:
-        return BACKENDS[self._backend](self.traced.program, self.traced.written)
-
-    def run(self, reads: list[Any]) -> Any:
-        inputs = self.traced.guards.inputs(reads)
-        token = CALL_OBJECTS.set(reads)
-        try:
-            outputs = self.executable(inputs)
-        finally:
-            CALL_OBJECTS.reset(token)
-        for position, output in self.traced.written.items():
-            if outputs[output] is not inputs[position]:
-                inputs[position][...] = outputs[output]
-        run = Run(reads, inputs, outputs)
-        self.traced.replay_changes(run)
-        return self.traced.make_result(run)
+_logger = logging.getLogger("ssagraph")
 
 
 class StaticFunction(Traceable):
     """A function that is traced once for each kind of call, and from then on runs as a program."""
 
-    def __init__(self, callee: Any, original: Any, backend: str | None) -> None:
+    def __init__(
+        self, callee: Any, original: Any, backend: str | None, input_spec: Sequence[Any] = ()
+    ) -> None:
         functools.update_wrapper(self, original, updated=())
         self.callee = callee
         self._original = original
         self._backend = backend_name(backend)
         self._specialisations: list[Specialisation] = []
         self._variation = Variation()
+        self._input_spec = tuple(input_spec)
+        for position, spec in enumerate(self._input_spec):
+            path = argument_path(position)
+            for axis, size in enumerate(spec.shape if isinstance(spec, InputSpec) else ()):
+                if size is None:
+                    self._variation.declared |= {(path, axis), ((path, cell_of, None), axis)}
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         specialisation, reads = self._specialise(args, kwargs)
         return specialisation.run(reads)
 
+    def __reduce__(self) -> Any:
+        """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
+        return StaticFunction, (self.callee, self._original, self._backend, self._input_spec)
+
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:
         """As a method, it shares its programs among all instances."""
         if instance is None:
             return self
-        bound = copy.copy(self)
+        bound = object.__new__(StaticFunction)
+        vars(bound).update(vars(self))
         bound.callee = MethodType(self.callee, instance)
         bound._original = bound.__wrapped__ = MethodType(self._original, instance)  # type: ignore[attr-defined]
         return bound
@@ -92,6 +85,8 @@ class StaticFunction(Traceable):
         return self._specialise(args, kwargs)[0].traced.program
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
+        if self._input_spec:
+            args, kwargs = self._as_specified(args, kwargs)
         invocation = self.callee, args, kwargs
         if found := self._find(invocation):
             return found
@@ -99,10 +94,29 @@ class StaticFunction(Traceable):
             # Another thread may have traced it meanwhile.
             if found := self._find(invocation):
                 return found
+            if self._specialisations and _logger.isEnabledFor(logging.INFO):
+                reason = self._specialisations[0].traced.guards.why_not(invocation)
+                _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), reason)
             traced, reads = self._trace(invocation)
-            specialisation = Specialisation(traced, self._backend)
+            specialisation = Specialisation(traced, self._backend, reads)
             self._specialisations[:] = [specialisation, *self._specialisations[: MOST_PROGRAMS - 1]]
             return specialisation, reads
+
+    def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments, by position where they can be, checked against the `input_spec`."""
+        if kwargs:
+            bound = inspect.signature(self._original).bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+        for position, (x, spec) in enumerate(zip(args, self._input_spec, strict=False)):
+            if not isinstance(spec, InputSpec):
+                continue
+            if not isinstance(x, (np.ndarray, np.generic, Tensor)) or x.dtype != spec.dtype:
+                raise TypeError(
+                    f"argument {position} is {getattr(x, 'dtype', type(x).__name__)}, but must match {spec}"
+                )
+            if not spec.admits(x.shape):
+                raise ValueError(f"argument {position} has shape {list(x.shape)}, but must match {spec}")
+        return args, kwargs
 
     def _find(self, invocation: tuple[Any, ...]) -> tuple[Specialisation, list[Any]] | None:
         for specialisation in self._specialisations:
@@ -121,26 +135,37 @@ class StaticFunction(Traceable):
             raise error.with_traceback(None) from None
 
 
-@overload
-def to_static(fn: Callable[..., Any], *, backend: str | None = None) -> StaticFunction: ...
-@overload
-def to_static(*, backend: str | None = None) -> Callable[[Callable[..., Any]], StaticFunction]: ...
-def to_static(fn: Callable[..., Any] | None = None, *, backend: str | None = None) -> Any:
+def to_static(fn: Any = None, *, input_spec: Sequence[Any] | None = None, backend: str | None = None) -> Any:
     """Compile a NumPy function, unchanged. Use as `@to_static` or `@to_static(backend=...)`.
 
-    `backend` is "native" or "interpreter". The default is `SSAGRAPH_BACKEND`, or else "native".
+    Gives a `StaticFunction`; or, for a Layer, that Layer with its `forward` compiled.
+    `input_spec` has an `InputSpec`, or None, for each leading argument: one program then serves all the sizes
+    that it leaves open. `backend` is "native" or "interpreter"; the default is `SSAGRAPH_BACKEND`, or "native".
     """
     if fn is None:
-        return functools.partial(to_static, backend=backend_name(backend))
+        return functools.partial(to_static, input_spec=input_spec, backend=backend_name(backend))
+    if not isinstance(input_spec, (list, tuple, type(None))):
+        raise TypeError(f"input_spec must be a list of InputSpec, not {input_spec!r}")
+    if isinstance(fn, Layer):
+        fn.forward = static_function(fn.forward, backend, input_spec)  # type: ignore[method-assign]
+        return fn
+    return static_function(fn, backend, input_spec)
+
+
+def static_function(
+    fn: Any, backend: str | None = None, input_spec: Sequence[Any] | None = None
+) -> StaticFunction:
     if not callable(fn):
-        raise TypeError(f"to_static needs a function, not a {type(fn).__name__}")
+        raise TypeError(f"expected a function, not a {type(fn).__name__}")
     if isinstance(fn, StaticFunction):
-        return StaticFunction(fn.callee, fn._original, fn._backend if backend is None else backend)
-    return StaticFunction(fn, fn, backend)
+        return StaticFunction(fn.callee, fn._original, backend or fn._backend, input_spec or fn._input_spec)
+    return StaticFunction(fn, fn, backend, input_spec or ())
 
 
 # Inside a trace, everything is compiled anyway.
-implements(to_static)(lambda fn=None, *, backend=None: (lambda given: given) if fn is None else fn)
+implements(to_static)(
+    lambda fn=None, *, input_spec=None, backend=None: (lambda given: given) if fn is None else fn
+)
 
 
 def _plain_function(function: Any) -> FunctionType | None:

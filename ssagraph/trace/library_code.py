@@ -29,6 +29,8 @@ def name_of(thing: Any) -> str:
 
 @functools.cache
 def _is_library_module(name: str) -> bool:
+    if name.startswith("ssagraph.nn."):
+        return False  # Our layers are traced just as the user's are.
     package = name.partition(".")[0]
     if package in _PACKAGES:
         return True

@@ -119,7 +119,7 @@ class Outside:
         return instance
 
     def _boxed_array(self, x: Boxed, read: int, name: str | None) -> Array:
-        cell = self.fetch(read, _cell_of, None, name)
+        cell = self.fetch(read, cell_of, None, name)
         return Array(cell, None if x.handle.is_whole else x.handle.view, writable=x.handle.writable)
 
     def _changeable(self, stand_in: Any, read: int) -> Any:
@@ -173,5 +173,5 @@ def _contents(cell: CellType, _: None) -> Any:
         return _ABSENT
 
 
-def _cell_of(boxed: Boxed, _: None) -> Cell:
+def cell_of(boxed: Boxed, _: None) -> Cell:
     return boxed.handle.cell

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ssagraph.ir import (
     Operand,
@@ -17,6 +17,8 @@ from ssagraph.ir import (
     type_of,
     values_in,
 )
+from ssagraph.ops.definition import made_by
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.shapes import zeros
 from ssagraph.ops.slicing import extend_tape, read_tape
@@ -36,9 +38,20 @@ def differentiate(
     """Emit `region` on `args`, and then its pullback of `cotangents`, one per result or None.
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
+    A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
+    results, backward, known = forward_and_backward(
+        region, dict(zip(region.params, args, strict=True)), cotangents
+    )
+    return results, Rewriter(known).inline(backward)
+
+
+def forward_and_backward(
+    region: Region, given: Mapping[Value, Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], Region, dict[Value, Operand]]:
+    """Emit the forward sweep. Returns its results, the backward sweep, and what that sweep's captures are."""
     chains = Chains(region)
-    active = _active_values(region, cotangents)
+    active = active_values(region, cotangents)
 
     def backward_sweep(retention: Retention) -> tuple[Region, Tapes]:
         scope = Scope(None)
@@ -56,16 +69,19 @@ def differentiate(
         backward, tapes = backward_sweep(choose_retention(region, chains, needed))
 
     forward = _Recorder(tapes)
-    for param, arg in zip(region.params, args, strict=True):
-        forward.define(param, arg)
-    results = forward.inline(region)
-    return results, Rewriter(forward.finish()).inline(backward)
+    for value, operand in given.items():
+        forward.define(value, operand)
+    return forward.inline(region), backward, forward.finish()
 
 
-def _active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
+def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
     """The floating-point values on a path from a parameter to a result that has a cotangent."""
     needs = {
-        value: [source for source in sources if source.type.dtype.kind in "fc"]
+        value: [
+            source
+            for source in sources
+            if source.type.dtype.kind in "fc" and not made_by(value, stop_gradient)
+        ]
         for value, sources in dependencies(region).items()
     }
     users = defaultdict(list)

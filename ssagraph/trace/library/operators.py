@@ -25,7 +25,7 @@ from .products import matmul
 from .reductions import any_
 from .ufuncs import apply
 
-_BINARY: dict[str, np.ufunc] = {
+BINARY: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -39,7 +39,7 @@ _BINARY: dict[str, np.ufunc] = {
     "lshift": np.left_shift,
     "rshift": np.right_shift,
 }
-_OTHERS: dict[str, np.ufunc] = {
+OTHERS: dict[str, np.ufunc] = {
     "lt": np.less,
     "le": np.less_equal,
     "gt": np.greater,
@@ -100,11 +100,11 @@ def _unhashable(array: Array) -> int:
     raise TypeError("unhashable type: 'numpy.ndarray'")
 
 
-for _name, _ufunc in _BINARY.items():
+for _name, _ufunc in BINARY.items():
     setattr(Handle, f"__{_name}__", _method(_ufunc))
     setattr(Handle, f"__r{_name}__", _method(_ufunc, reflected=True))
     setattr(Array, f"__i{_name}__", _in_place(_ufunc))
-for _name, _ufunc in _OTHERS.items():
+for _name, _ufunc in OTHERS.items():
     setattr(Handle, f"__{_name}__", _method(_ufunc))
 
 _HANDLE_METHODS: dict[str, Callable[..., Any]] = {

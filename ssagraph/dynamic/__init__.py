@@ -1,0 +1,1 @@
+"""Dynamic mode: each op runs at once, and is noted on a tape for the backward pass."""

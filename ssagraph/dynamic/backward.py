@@ -1,0 +1,145 @@
+"""The backward pass over the tape, by the ops' own derivative rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, building, map_values, type_of, values_in
+from ssagraph.ops.definition import Write
+from ssagraph.ops.reductions import fit
+from ssagraph.ops.shapes import reshape
+from ssagraph.trace import layout
+
+from .cells import EagerCell
+from .kernels import Kernels, buffer_of
+from .recorder import data_of
+from .tape import Node, Sink, Step
+
+_Key = tuple[Step | Sink | None, int]
+
+
+def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
+    """Add to the sink of each leaf behind `result`. Unless the graph is retained, its steps are freed."""
+    steps = _steps_behind(result)
+    adjoints = _Adjoints()
+    with building(None), np.errstate(all="ignore"):
+        adjoints.add(result, cotangent)
+        for step in steps:
+            adjoints.transpose(step)
+            if not retain_graph:
+                step.free()
+        for (sink, _), gradient in adjoints.totals.items():
+            if isinstance(sink, Sink) and sink.is_open:
+                _deposit(sink, gradient)
+
+
+def _steps_behind(result: Node) -> list[Step]:
+    """Latest first. A loop, since a tape is far longer than the stack is deep."""
+    found: set[Step] = set()
+    pending: list[Any] = [result]
+    while pending:
+        step = pending.pop().source
+        if isinstance(step, Step) and step not in found:
+            if step.is_freed:
+                raise RuntimeError(
+                    "backward() reached a part of the graph that an earlier backward() has freed. "
+                    "Pass retain_graph=True to the earlier call, or detach() the tensor that is carried over."
+                )
+            found.add(step)
+            pending += values_in(step.args)
+    return sorted(found, key=lambda step: -step.serial)
+
+
+def _deposit(sink: Sink, gradient: Any) -> None:
+    if sink.cell is None:
+        sink.cell = EagerCell(Node(gradient), layout.dense(gradient.shape))
+    else:
+        sink.cell.replace(Node(sink.cell.read().data + gradient), is_recorded=False)
+
+
+class _Adjoints:
+    """The `Pullback` of dynamic mode. An adjoint whose buffer is private is updated in place."""
+
+    def __init__(self) -> None:
+        self.totals: dict[_Key, Any] = {}
+        self._private: set[_Key] = set()
+        self._kernels = Kernels()
+        self._step: Step
+
+    @property
+    def result(self) -> Operand:
+        return self._step.outputs[0]
+
+    @property
+    def results(self) -> list[Operand]:
+        return self._step.outputs
+
+    def value(self, arg: Any) -> Any:
+        return map_values(data_of, arg)
+
+    def shape(self, x: Operand) -> Shape:
+        return type_of(x).shape
+
+    def wants(self, x: Operand) -> bool:
+        return isinstance(x, Node) and x.source is not None
+
+    def add(self, x: Operand, contribution: Operand) -> None:
+        if not self.wants(x):
+            return
+        if type_of(contribution) != x.type:
+            with building(None):
+                contribution = fit(contribution, x.type)
+        key = x.source, x.position
+        total = self.totals.get(key)
+        self.totals[key] = contribution if total is None else total + contribution
+        is_handed_on = self._kernels.private is not None and buffer_of(contribution) is self._kernels.private
+        if total is None and is_handed_on:
+            self._private.add(key)
+        else:
+            self._private.discard(key)
+
+    def update(self, x: Operand, change: Callable[[Operand], Operand]) -> None:
+        if not self.wants(x):
+            return
+        if (
+            isinstance(x.source, Step)
+            and x.source.kind is reshape
+            and type_of(base := x.source.args[0]).shape
+        ):
+            return self.update(base, lambda g: reshape(change(reshape(g, x.type.shape)), base.type.shape))
+        key = x.source, x.position
+        total = self.totals.get(key)
+        if key not in self._private:
+            total = np.zeros(x.type.shape, x.type.dtype) if total is None else np.array(total, order="C")
+        self.totals[key] = changed = self._in_place(total, lambda: change(total))
+        (self._private.add if buffer_of(changed) is buffer_of(total) else self._private.discard)(key)
+
+    def transpose(self, step: Step) -> None:
+        keys = [(step, position) for position in range(len(step.outputs))]
+        gs = [self.totals.pop(key, None) for key in keys]
+        if all(g is None for g in gs):
+            return
+        self._step = step
+        if len(gs) > 1:
+            filled = [
+                np.zeros_like(output)[()] if g is None else g
+                for g, output in zip(gs, step.outputs, strict=True)
+            ]
+            return step.kind.vjp(self, filled, *step.args, **step.attrs)  # type: ignore[no-any-return]
+        g, is_private = gs[0], keys[0] in self._private
+        if isinstance(step.kind, Write) or (step.kind is reshape and is_private):
+            g = g if is_private else np.array(g, order="C")
+            self._in_place(g, lambda: step.kind.vjp(self, g, *step.args, **step.attrs))
+        else:
+            step.kind.vjp(self, g, *step.args, **step.attrs)
+
+    def _in_place(self, array: Any, action: Callable[[], Any]) -> Any:
+        self._kernels.private = buffer_of(array)
+        try:
+            with building(self._kernels):
+                return action()
+        finally:
+            self._kernels.private = None

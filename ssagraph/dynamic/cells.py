@@ -1,0 +1,175 @@
+"""The cells of dynamic mode. Tensors are views of them, just as traced arrays are of theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ssagraph.ir import Operand, building, current_builder
+from ssagraph.trace.cells import Cell, Link
+from ssagraph.trace.layout import Strides
+from ssagraph.trace.signatures import Described
+from ssagraph.trace.views import View
+
+from .kernels import buffer_of
+from .recorder import Recorder
+from .tape import Node, Sink, Step
+
+
+class Eager(Recorder):
+    """The builder that the library's rules run against in dynamic mode."""
+
+    def new_cell(self, operand: Operand, strides: Strides) -> Cell:
+        return EagerCell(operand if isinstance(operand, Node) else Node(operand), strides)
+
+    def value_of(self, operand: Operand) -> Any:
+        return operand.data
+
+
+class EagerCell(Cell, Described):
+    """Holds a node. Between two reads of the whole array, writes share one buffer, so each costs its slice."""
+
+    is_local = is_in_scope = True
+
+    def __init__(self, node: Node, strides: Strides) -> None:
+        self._node = node
+        self._is_private = False
+        self.type = node.type
+        self.whole = View.onto(node.type.shape)
+        self.strides = strides
+        self.is_shared = False
+        self.sink: Sink | None = None
+
+    @property
+    def storage(self) -> EagerCell:
+        return self
+
+    @property
+    def links(self) -> dict[Cell, Link]:
+        return {}
+
+    def link(self, other: Cell, link: Link) -> None:
+        """Nothing is left to run time here: what was made as a copy is one."""
+
+    def signature(self) -> Any:
+        return self.type, self.strides
+
+    @property
+    def needs_gradient(self) -> bool:
+        return self._node.source is not None
+
+    @property
+    def is_leaf(self) -> bool:
+        return not isinstance(self._current().source, Step)
+
+    def start_gradient(self) -> None:
+        if not self.needs_gradient:
+            self.sink = self.sink or Sink()
+            self.sink.is_open = True
+            self._node = self._node.with_source(self.sink)
+
+    def stop_gradient(self) -> None:
+        if self.sink:
+            self.sink.is_open = False
+        self._node = self._node.with_source(None)
+
+    def read(self) -> Node:
+        self._is_private = False
+        return self._current()
+
+    def read_through(self, view: View) -> Operand:
+        part = self._with_buffer(view.read)
+        self._is_private &= buffer_of(getattr(part, "data", None)) is not buffer_of(self._node.data)
+        return part
+
+    def change(self, write: Callable[[Operand], Operand]) -> None:
+        eager, old = _eager(), self._current()
+        eager.updated = None
+        eager.lineage = [old] if isinstance(old.source, Step) else []
+        new = self._with_buffer(write)
+        lineage, eager.lineage = eager.lineage, []
+        if new is not old:
+            is_recorded = eager.is_recording or any(new is version for version in lineage)
+            self.replace(new if isinstance(new, Node) else Node(new), is_recorded=is_recorded)
+            self._is_private = eager.updated is not None and buffer_of(self._node.data) is eager.updated
+
+    def replace(self, node: Node, *, is_recorded: bool) -> None:
+        """Hold new contents. A leaf stays a leaf unless they have a history, so an optimizer's step keeps it one."""
+        if not is_recorded or node.source is None:
+            is_leaf = self.sink is not None and self.sink.is_open
+            node = Node(node.data, self.sink if is_leaf and not is_recorded else None)
+        self._node, self._is_private = node, False
+
+    def _current(self) -> Node:
+        source = self._node.source
+        if isinstance(source, Step) and source.is_freed and self.sink and self.sink.is_open:
+            # A leaf that was written on the tape is a leaf again once that tape is gone.
+            self._node = self._node.with_source(self.sink)
+        return self._node
+
+    def _with_buffer(self, action: Callable[[Operand], Operand]) -> Any:
+        eager = _eager()
+        eager.private = buffer_of(self._node.data) if self._is_private else None
+        try:
+            return action(self._current())
+        finally:
+            eager.private = None
+
+
+class DetachedCell(EagerCell):
+    """The memory of another cell, without its history."""
+
+    def __init__(self, base: EagerCell) -> None:
+        self._base = base.storage
+        self.type, self.whole, self.strides = base.type, base.whole, base.strides
+        self.is_shared = False
+        self.sink = None
+
+    @property
+    def storage(self) -> EagerCell:
+        return self._base
+
+    @property
+    def needs_gradient(self) -> bool:
+        return self.sink is not None and self.sink.is_open
+
+    @property
+    def is_leaf(self) -> bool:
+        return True
+
+    def start_gradient(self) -> None:
+        self.sink = self.sink or Sink()
+        self.sink.is_open = True
+
+    def stop_gradient(self) -> None:
+        if self.sink:
+            self.sink.is_open = False
+
+    def read(self) -> Node:
+        return self._base.read().with_source(self.sink if self.needs_gradient else None)
+
+    def read_through(self, view: View) -> Operand:
+        if self.needs_gradient:
+            return view.read(self.read())
+        with building(_off_tape()):
+            part = self._base.read_through(view)
+        return Node(part.data) if isinstance(part, Node) else part
+
+    def change(self, write: Callable[[Operand], Operand]) -> None:
+        with building(_off_tape()):
+            self._base.change(write)
+
+    def replace(self, node: Node, *, is_recorded: bool) -> None:
+        self._base.replace(node, is_recorded=False)
+
+
+def _eager() -> Eager:
+    builder = current_builder()
+    assert isinstance(builder, Eager)
+    return builder
+
+
+def _off_tape() -> Eager:
+    eager = Eager()
+    eager.is_recording = False
+    return eager

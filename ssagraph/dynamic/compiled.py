@@ -1,0 +1,73 @@
+"""A compiled call as one step on the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Program, type_of
+from ssagraph.ops.definition import Pullback
+from ssagraph.passes.autodiff.split import active_results, split
+from ssagraph.runtime.executable import Executable
+
+from .recorder import as_node
+from .tape import RECORDING, Node, Step
+
+Compile = Callable[[Program, Mapping[int, int]], Executable]
+
+
+class TapedProgram:
+    """Runs a program on nodes and plain inputs. Gradients may flow back from the results at `differentiable`."""
+
+    def __init__(self, program: Program, differentiable: Sequence[int], compile_: Compile) -> None:
+        self._program = program
+        self._compile = compile_
+        self._differentiable = [
+            k for k in differentiable if type_of(program.body.results[k]).dtype.kind in "fc"
+        ]
+        # By the positions of the inputs that need a gradient.
+        self._variants: dict[tuple[int, ...], _Variant] = {}
+
+    def __call__(self, inputs: Sequence[Any]) -> tuple[list[Any], dict[int, Node]]:
+        """All the outputs, and a node for each that is on the tape."""
+        records = RECORDING.get() and self._differentiable
+        wrt = tuple([k for k, x in enumerate(inputs) if isinstance(x, Node) and x.source]) if records else ()
+        if wrt not in self._variants:
+            self._variants[wrt] = _Variant(self._program, wrt, self._differentiable, self._compile)
+        variant = self._variants[wrt]
+        data = [x.data if isinstance(x, Node) else x for x in inputs]
+        outputs = variant.forward(data)
+        if not variant.depends:
+            return outputs, {}
+        everything = [*data, *outputs]
+        # The caller may change an ndarray before the backward pass, but never a node's data.
+        is_callers = [isinstance(x, np.ndarray) for x in inputs]
+        saved = [
+            everything[k].copy() if k < len(inputs) and is_callers[k] else everything[k]
+            for k in variant.saved
+        ]
+        taped = [outputs[k] for k in variant.depends]
+        step = Step(variant, tuple([inputs[k] for k in wrt]), {"saved": saved}, taped)
+        return outputs, {k: as_node(outputs[k], step, position) for position, k in enumerate(variant.depends)}
+
+
+class _Variant:
+    """The program compiled for one choice of inputs that need a gradient. It is also that step's op."""
+
+    def __init__(
+        self, program: Program, wrt: Sequence[int], differentiable: Sequence[int], compile_: Compile
+    ) -> None:
+        reached = active_results(program, wrt)
+        # The results that depend on those inputs.
+        self.depends = [position for position in differentiable if position in reached]
+        if self.depends:
+            parts = split(program, wrt, self.depends)
+            program, self.saved, self._backward = parts.forward, parts.saved, compile_(parts.backward, {})
+        self.forward = compile_(program, {})
+
+    def vjp(self, back: Pullback, g: Any, *inputs: Node, saved: list[Any]) -> None:
+        gradients = self._backward([*saved, *(g if isinstance(g, list) else [g])])
+        for x, gradient in zip(inputs, gradients, strict=True):
+            back.add(x, gradient)

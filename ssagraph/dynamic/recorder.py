@@ -1,0 +1,66 @@
+"""Runs ops on nodes, and notes on the tape those that a gradient may pass through."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, map_values, values_in
+from ssagraph.ops.pointwise import cast
+
+from .kernels import Kernels
+from .tape import RECORDING, Node, Step, can_have_gradient
+
+
+class Recorder(Kernels):
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_recording = RECORDING.get()
+        # Under `no_grad`, the versions of an array being written. What is not overwritten keeps its history.
+        self.lineage: list[Node] = []
+
+    def apply(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+        if kind is cast and _is_promotion(args[0], attrs["to"].dtype):
+            result = self._promoted(args[0], attrs)
+        else:
+            result = self.run(kind, map_values(data_of, args), attrs)
+        outputs = result if isinstance(result, list) else [result]
+        step = None
+        if self.is_recording:
+            if any(node.source for node in values_in(args)):  # type: ignore[attr-defined]
+                step = Step(kind, args, attrs, outputs)
+        elif args and any(args[0] is version for version in self.lineage):
+            step = Step(kind, (args[0], *map_values(_detached, args[1:])), attrs, outputs)
+        nodes = [as_node(data, step, position) for position, data in enumerate(outputs)]
+        if step and not self.is_recording:
+            self.lineage += nodes
+        return nodes if isinstance(result, list) else nodes[0]
+
+    def _promoted(self, node: Node, attrs: dict[str, Any]) -> Any:
+        casts = node.casts = {} if node.casts is None else node.casts
+        dtype = attrs["to"].dtype
+        if dtype not in casts:
+            casts[dtype] = self.run(cast, (node.data,), attrs)
+        return casts[dtype]
+
+
+def as_node(data: Any, step: Step | None, position: int) -> Any:
+    """A result. A Python scalar stays plain, which makes every size and every condition a constant."""
+    if not isinstance(data, (np.ndarray, np.generic)):
+        return data
+    return Node(data, step if can_have_gradient(data) else None, position)
+
+
+def data_of(node: Any) -> Any:
+    return node.data
+
+
+def _detached(node: Any) -> Node:
+    return Node(node.data)
+
+
+def _is_promotion(x: Operand, dtype: np.dtype[Any]) -> bool:
+    return (
+        isinstance(x, Node) and bool(x.type.shape) and dtype.kind in "fc" and np.can_cast(x.type.dtype, dtype)
+    )

@@ -1,0 +1,29 @@
+"""The fully connected layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .layer import Layer
+
+
+class Linear(Layer):
+    """`x @ weight + bias`, with a weight of shape [in_features, out_features]. `bias_attr=False` drops the bias."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: Any = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = (
+            None if bias_attr is False else self.create_parameter([out_features], bias_attr, is_bias=True)
+        )
+
+    def forward(self, input: Any) -> Any:
+        product = input @ self.weight
+        return product if self.bias is None else product + self.bias

@@ -1,0 +1,129 @@
+"""Optimizers. A rule is plain arithmetic, which runs on arrays in dynamic mode and on Variables in static mode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ssagraph.static import Variable, append_backward, default_main_program
+from ssagraph.tensor.core import Tensor, constant_tensor
+from ssagraph.tensor.modes import MODE
+
+__all__ = ["SGD", "Adam"]
+
+
+class Optimizer:
+    def __init__(
+        self, learning_rate: float, parameters: Iterable[Tensor] | None, weight_decay: float | None
+    ) -> None:
+        if isinstance(parameters, Tensor) or (parameters is None and MODE.graph is None):
+            raise TypeError(
+                "in dynamic mode an optimizer needs parameters=, a list such as layer.parameters()"
+            )
+        self._parameters = None if parameters is None else list(dict.fromkeys(parameters))
+        if not all(isinstance(parameter, Tensor) for parameter in self._parameters or ()):
+            raise TypeError("parameters must be Tensors")
+        self._rate = constant_tensor(np.array(float(learning_rate)))
+        self._weight_decay = float(weight_decay or 0)
+        self._states: dict[Tensor, Sequence[Any]] = {}
+
+    def get_lr(self) -> float:
+        return float(self._rate)
+
+    def set_lr(self, value: float) -> None:
+        self._rate.set_value(float(value))
+
+    def step(self) -> None:
+        """Move each parameter that has a gradient."""
+        if MODE.graph is not None or self._parameters is None:
+            raise RuntimeError("step() belongs to dynamic mode. In static mode, use minimize(loss).")
+        rate = self.get_lr()
+        with np.errstate(all="ignore"):
+            for parameter in self._parameters:
+                if (gradient := parameter.grad) is not None and not parameter.stop_gradient:
+                    old = parameter.numpy()
+                    state = self._states.get(parameter) or self._initial_state(old)
+                    new, *self._states[parameter] = self._update(old, gradient.numpy(), rate, state)
+                    parameter.set_value(new)
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        for parameter in self._parameters or ():
+            parameter.clear_grad(set_to_zero)
+
+    def minimize(
+        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
+    ) -> tuple[None, list[tuple[Tensor, Any]]]:
+        """In static mode, make each run of the program take one step. In dynamic mode, `step()`."""
+        if not isinstance(loss, Variable):
+            self.step()
+            return None, [(p, p.grad) for p in self._parameters or () if p.grad is not None]
+        program = default_main_program()
+        if MODE.graph is None or loss.graph is not program._graph:
+            raise RuntimeError("minimize must be called in static mode, inside the program_guard of its loss")
+        pairs = append_backward(loss, parameters or self._parameters, no_grad_set)
+        for parameter, gradient in pairs:
+            if isinstance(parameter, Variable):
+                raise TypeError(f"{parameter.name} is not a parameter, so it cannot be updated")
+            state = [constant_tensor(np.array(part)) for part in self._initial_state(parameter.numpy())]
+            for part in state:
+                MODE.graph.adopt(part, startup_program)
+            updates = self._update(parameter, gradient, self._rate, state)
+            for tensor, new in zip((parameter, *state), updates, strict=True):
+                program._updates[tensor] = new.astype(tensor.dtype)
+        return None, pairs
+
+    def _update(self, parameter: Any, gradient: Any, rate: Any, state: Sequence[Any]) -> Sequence[Any]:
+        if self._weight_decay:
+            gradient = gradient + self._weight_decay * parameter
+        return self._rule(parameter, gradient, rate, *state)
+
+    def _initial_state(self, parameter: np.ndarray[Any, Any]) -> Sequence[Any]:
+        return ()
+
+    def _rule(self, *args: Any, **kwargs: Any) -> Sequence[Any]:
+        """From a parameter, its gradient, the rate and the state: the new parameter, and then the new state."""
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        parameters: Iterable[Tensor] | None = None,
+        weight_decay: float | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay)
+
+    def _rule(self, parameter: Any, gradient: Any, rate: Any) -> Sequence[Any]:
+        return (parameter - rate * gradient,)
+
+
+class Adam(Optimizer):
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Iterable[Tensor] | None = None,
+        weight_decay: float | None = None,
+    ) -> None:
+        if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon >= 0):
+            raise ValueError("beta1 and beta2 must be in [0, 1), and epsilon must not be negative")
+        super().__init__(learning_rate, parameters, weight_decay)
+        self._beta1, self._beta2, self._epsilon = float(beta1), float(beta2), float(epsilon)
+
+    def _initial_state(self, parameter: np.ndarray[Any, Any]) -> Sequence[Any]:
+        return np.zeros_like(parameter), np.zeros_like(parameter.real), 1.0, 1.0
+
+    def _rule(
+        self, parameter: Any, gradient: Any, rate: Any, mean: Any, square: Any, decay1: Any, decay2: Any
+    ) -> Sequence[Any]:
+        mean = self._beta1 * mean + (1 - self._beta1) * gradient
+        square = self._beta2 * square + (1 - self._beta2) * abs(gradient) ** 2
+        decay1, decay2 = decay1 * self._beta1, decay2 * self._beta2
+        correction = (1 - decay2) ** 0.5
+        change = rate * correction / (1 - decay1) * mean / (square**0.5 + self._epsilon * correction)
+        return parameter - change, mean, square, decay1, decay2

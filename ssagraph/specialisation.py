@@ -1,0 +1,61 @@
+"""Runs one traced program for a call, on arrays or on Tensors, and gives the caller what Python would have."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ssagraph.dynamic.cells import EagerCell
+from ssagraph.dynamic.compiled import TapedProgram
+from ssagraph.dynamic.tape import RECORDING, Node
+from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.runtime.backends import BACKENDS
+from ssagraph.runtime.executable import Executable
+from ssagraph.trace.results import Run
+from ssagraph.trace.tracer import Traced
+
+
+class Specialisation:
+    """It is compiled when it first has to run."""
+
+    def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
+        self.traced = traced
+        self._compile = BACKENDS[backend]
+        cells = [k for k, x in enumerate(traced.guards.inputs(reads)) if isinstance(x, EagerCell)]
+        self._taped = None
+        if cells or traced.boxed:
+            written = [output for position, output in traced.written.items() if position in cells]
+            self._taped = TapedProgram(traced.program, [*traced.boxed, *written], self._compile)
+
+    @functools.cached_property
+    def executable(self) -> Executable:
+        return self._compile(self.traced.program, self.traced.written)
+
+    def run(self, reads: list[Any]) -> Any:
+        run = Run(reads, self.traced.guards.inputs(reads), [])
+        token = CALL_OBJECTS.set(reads)
+        try:
+            if self._taped is None:
+                run.outputs = self.executable(run.inputs)
+            else:
+                self._run_on_tape(self._taped, run)
+        finally:
+            CALL_OBJECTS.reset(token)
+        for position, output in self.traced.written.items():
+            target = run.inputs[position]
+            if run.outputs[output] is not target and not isinstance(target, EagerCell):
+                target[...] = run.outputs[output]
+        self.traced.replay_changes(run)
+        return self.traced.make_result(run)
+
+    def _run_on_tape(self, taped: TapedProgram, run: Run) -> None:
+        outputs, nodes = taped([x.read() if isinstance(x, EagerCell) else x for x in run.inputs])
+
+        def node(position: int) -> Node:
+            return nodes.get(position) or Node(outputs[position])
+
+        run.outputs = outputs
+        run.output_cell = lambda position, strides: EagerCell(node(position), strides)
+        for position, output in self.traced.written.items():
+            if isinstance(cell := run.inputs[position], EagerCell):
+                cell.replace(node(output), is_recorded=RECORDING.get())

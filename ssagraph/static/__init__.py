@@ -1,0 +1,21 @@
+"""Static mode: operations on Variables build a Program, and an Executor runs it."""
+
+from .backward import append_backward, gradients
+from .executor import Executor
+from .inputs import InputSpec, data
+from .program import Program, default_main_program, default_startup_program, program_guard
+from .variable import Variable, setitem
+
+__all__ = [
+    "Executor",
+    "InputSpec",
+    "Program",
+    "Variable",
+    "append_backward",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "gradients",
+    "program_guard",
+    "setitem",
+]

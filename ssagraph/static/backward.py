@@ -1,0 +1,111 @@
+"""Adds gradients to a Program, by the same pass that differentiates traced functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ssagraph.ir import Operand, Region
+from ssagraph.ops.broadcasting import fit_into
+from ssagraph.ops.markers import stop_gradient
+from ssagraph.ops.pointwise import astype
+from ssagraph.ops.shapes import broadcast
+from ssagraph.passes.autodiff import differentiate
+from ssagraph.passes.autodiff.reverse import active_values
+from ssagraph.passes.dataflow import dependencies, reachable
+from ssagraph.tensor.core import Tensor
+
+from .graph import Graph
+from .variable import Variable
+
+
+def append_backward(
+    loss: Variable, parameter_list: Iterable[Any] | None = None, no_grad_set: Iterable[Any] | None = None
+) -> list[tuple[Tensor, Variable]]:
+    """Give each variable behind `loss` whose `stop_gradient` is False a gradient, named by its `grad_name`.
+
+    Returns (parameter, gradient) for the parameters in `parameter_list`, or for all that `loss` depends on.
+    """
+    graph = _graph_of([loss])
+    wanted = [variable for variable in graph.variables.values() if not variable.stop_gradient]
+    found = _gradients(graph, [loss], wanted, [None], no_grad_set)
+    for variable, gradient in found.items():
+        # After a second call, the name means the later gradient.
+        graph.variables[variable.grad_name] = gradient
+        gradient.name = variable.grad_name
+    owners = {variable: parameter for parameter, variable in graph.parameters.items()}
+    chosen = list(owners) if parameter_list is None else [_lookup(graph, x) for x in parameter_list]
+    return [(owners.get(variable, variable), found[variable]) for variable in chosen if variable in found]
+
+
+def gradients(
+    targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Iterable[Any] | None = None
+) -> list[Variable | None]:
+    """For each input, the gradient of the sum of the targets, or None if they do not depend on it."""
+    targets = _as_list(targets)
+    graph = _graph_of(targets)
+    variables = [_lookup(graph, x) for x in _as_list(inputs)]
+    weights = [None] * len(targets) if target_gradients is None else _as_list(target_gradients)
+    if len(weights) != len(targets):
+        raise ValueError(f"there are {len(targets)} targets, but {len(weights)} target_gradients")
+    found = _gradients(graph, targets, variables, weights, no_grad_set)
+    for variable, gradient in found.items():
+        graph.variables.setdefault(variable.grad_name, gradient)
+    return [found.get(variable) for variable in variables]
+
+
+def _gradients(
+    graph: Graph,
+    targets: Sequence[Variable],
+    wanted: Sequence[Variable],
+    weights: Sequence[Any],
+    stopped: Any,
+) -> dict[Variable, Variable]:
+    excluded = {_lookup(graph, x) for x in stopped or ()}
+    wanted = [x for x in dict.fromkeys(wanted) if x not in excluded and x.dtype.kind in "fc"]
+    seeds = [_seed(graph, target, weight) for target, weight in zip(targets, weights, strict=True)]
+    results: list[Operand] = [target.value for target in targets]
+    needed = reachable(results, dependencies(graph.region))
+    operations = [op for op in graph.region.operations if not needed.isdisjoint(op.results)]
+    markers = {operation: operation.kind for x in excluded if (operation := x.value.operation)}
+    try:
+        for operation in markers:
+            operation.kind = stop_gradient
+        active = active_values(Region([x.value for x in wanted], operations, results), seeds)
+        wanted = [x for x in wanted if x.value in active]
+        values = [x.value for x in wanted]
+        with graph.building():
+            _, found = differentiate(Region(values, operations, results), values, seeds)
+    finally:
+        for operation, kind in markers.items():
+            operation.kind = kind
+    return {x: graph.define(gradient, stops=False) for x, gradient in zip(wanted, found, strict=True)}
+
+
+def _seed(graph: Graph, target: Variable, weight: Tensor | None) -> Operand:
+    if weight is not None and weight.shape != target.shape:
+        raise ValueError(
+            f"{target.name} has shape {target.shape}, but its target gradient has {weight.shape}"
+        )
+    seed = 1 if weight is None else graph.variable_of(weight).value
+    with graph.building():
+        return broadcast(fit_into(astype(seed, target.dtype), target.handle.sizes), target.handle.sizes)
+
+
+def _graph_of(targets: Sequence[Any]) -> Graph:
+    if not targets or not all(isinstance(target, Variable) for target in targets):
+        raise TypeError("what is differentiated must be a Variable of a Program")
+    graph: Graph = targets[0].graph
+    for target in targets:
+        graph.variable_of(target)
+    return graph
+
+
+def _lookup(graph: Graph, x: Any) -> Variable:
+    if isinstance(x, str) and x not in graph.variables:
+        raise ValueError(f"the program has no variable named {x!r}")
+    return graph.variables[x] if isinstance(x, str) else graph.variable_of(x)
+
+
+def _as_list(x: Any) -> list[Any]:
+    return list(x) if isinstance(x, (list, tuple)) else [x]

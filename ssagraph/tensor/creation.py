@@ -1,0 +1,204 @@
+"""Making tensors. Where no dtype is given, floats are float32, as in Paddle."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Type
+from ssagraph.ops.markers import stop_gradient as stopped
+from ssagraph.trace.calls import attr, call
+from ssagraph.trace.context import current_trace, is_tracing
+from ssagraph.trace.handles import Array, Boxed, Scalar, first_boxed
+from ssagraph.trace.operands import as_dtype
+from ssagraph.trace.outside import CURRENT_OUTSIDE
+
+from .core import Tensor, constant_tensor, numpy_call, numpy_rule, run
+from .modes import MODE
+
+__all__ = [
+    "arange",
+    "clone",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "get_default_dtype",
+    "linspace",
+    "normal",
+    "ones",
+    "ones_like",
+    "rand",
+    "randint",
+    "randn",
+    "seed",
+    "set_default_dtype",
+    "to_tensor",
+    "uniform",
+    "zeros",
+    "zeros_like",
+]
+
+
+class _Settings:
+    dtype: np.dtype[Any] = np.dtype(np.float32)
+    generator = np.random.default_rng()
+
+
+SETTINGS = _Settings()
+
+
+def get_default_dtype() -> str:
+    return dtype_or_default(None).name
+
+
+def set_default_dtype(d: Any) -> None:
+    _refuse_in_trace("set_default_dtype")
+    if as_dtype(d).kind != "f":
+        raise TypeError(f"the default dtype must be a float dtype, not {d}")
+    SETTINGS.dtype = as_dtype(d)
+
+
+def seed(seed: int) -> None:
+    """Make the random functions and initializers repeatable. The numbers are not Paddle's."""
+    _refuse_in_trace("seed")
+    SETTINGS.generator = np.random.default_rng(seed)
+
+
+def dtype_or_default(dtype: Any) -> np.dtype[Any]:
+    default: np.dtype[Any] = _setting("dtype") if dtype is None else as_dtype(dtype)
+    return default
+
+
+def _setting(name: str) -> Any:
+    if is_tracing():
+        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(SETTINGS), getattr, name)
+    return getattr(SETTINGS, name)
+
+
+def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
+    """A new tensor with a copy of `data`. Python's floats and complex numbers get the default precision."""
+
+    def copy(source: Any) -> Array:
+        array: Array = numpy_rule(np.array)(source, None if dtype is None else as_dtype(dtype), order="C")
+        if dtype is None and array.type.dtype.kind in "fc" and not _has_own_dtype(source):
+            wanted = (
+                np.result_type(dtype_or_default(None), 1j)
+                if array.type.dtype.kind == "c"
+                else dtype_or_default(None)
+            )
+            array = numpy_rule(np.array)(array, wanted)
+        return array if first_boxed([data]) is None else Array.new(stopped(array.read()))
+
+    if isinstance(data, np.ndarray) and type(data) is not np.ndarray:
+        raise TypeError(f"to_tensor takes a plain ndarray, not a {type(data).__name__}")
+    try:
+        tensor: Tensor = run(copy, data)
+    except CompileError as error:
+        raise error if is_tracing() else TypeError(f"to_tensor: {error.cause}") from None
+    if not stop_gradient or (first_boxed([data]) is not None and not is_tracing()):
+        tensor.stop_gradient = True
+        tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def _has_own_dtype(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return any(map(_has_own_dtype, data))
+    if isinstance(data, Scalar):
+        return not any(type_.weak for type_ in data.types)
+    return isinstance(data, (Array, Boxed, np.generic))
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    if dtype is None and isinstance(fill_value, (bool, complex)):
+        dtype = bool if isinstance(fill_value, bool) else np.result_type(dtype_or_default(None), 1j)
+    return numpy_call(np.full, shape, fill_value, dtype_or_default(dtype))
+
+
+def zeros(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return full(shape, 0, dtype)
+
+
+def ones(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return full(shape, 1, dtype)
+
+
+def full_like(x: Tensor, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return numpy_call(np.full_like, x, fill_value, dtype, "C")
+
+
+def zeros_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+    return full_like(x, 0, dtype)
+
+
+def ones_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+    return full_like(x, 1, dtype)
+
+
+empty, empty_like = zeros, zeros_like
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Any = None) -> Tensor:
+    values = numpy_call(np.arange, *((0, start) if end is None else (start, end)), step)
+    return (
+        numpy_call(np.array, values, dtype_or_default(dtype)) if dtype or values.dtype.kind == "f" else values
+    )
+
+
+def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return numpy_call(np.array, numpy_call(np.linspace, start, stop, num), dtype_or_default(dtype))
+
+
+def eye(num_rows: int, num_columns: int | None = None, dtype: Any = None, name: Any = None) -> Tensor:
+    return numpy_call(np.eye, num_rows, num_columns, dtype=dtype_or_default(dtype))
+
+
+def clone(x: Tensor, name: Any = None) -> Tensor:
+    """A copy that stays on the tape."""
+    return numpy_call(np.array, x)
+
+
+def uniform(shape: Any, dtype: Any = None, min: float = -1.0, max: float = 1.0, name: Any = None) -> Tensor:
+    return _sample("uniform", (min, max), shape, dtype_or_default(dtype))
+
+
+def rand(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return uniform(shape, dtype, 0.0, 1.0)
+
+
+def randn(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    return _sample("normal", (0.0, 1.0), shape, dtype_or_default(dtype))
+
+
+def normal(mean: float = 0.0, std: float = 1.0, shape: Any = None, name: Any = None) -> Tensor:
+    return _sample("normal", (mean, std), shape or [], dtype_or_default(None))
+
+
+def randint(
+    low: int = 0, high: int | None = None, shape: Any = (1,), dtype: Any = None, name: Any = None
+) -> Tensor:
+    return _sample("integers", (low, high), shape, as_dtype(dtype or np.int64))
+
+
+def _sample(method: str, parameters: tuple[Any, ...], shape: Any, dtype: np.dtype[Any]) -> Tensor:
+    if is_tracing():
+        return numpy_call(
+            np.array, call(attr(_setting("generator"), method), *parameters, tuple(shape)), dtype
+        )
+
+    def sample() -> Any:
+        return np.asarray(getattr(SETTINGS.generator, method)(*parameters, tuple(map(int, shape))), dtype)
+
+    if MODE.graph is None:
+        return constant_tensor(sample())
+    tensor: Tensor = MODE.graph.draw(sample, Type(dtype, tuple(map(int, shape))))
+    return tensor
+
+
+def _refuse_in_trace(name: str) -> None:
+    if is_tracing():
+        raise CompileError(f"{name} cannot be called in a compiled function", "Call it before.")

@@ -1,0 +1,90 @@
+"""Gives `Tensor` its operators, its in-place methods, and the functions that Paddle also has as methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.dynamic.cells import Eager
+from ssagraph.dynamic.tape import Node
+from ssagraph.ir import building
+from ssagraph.trace.handles import Handle
+from ssagraph.trace.library import products
+from ssagraph.trace.library.operators import BINARY, OTHERS
+
+from . import arithmetic, creation, reductions, shapes
+from .core import Tensor, numpy_call, run
+from .modes import no_grad
+
+_OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
+
+
+def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Tensor, *other: Any) -> Any:
+        if other and not isinstance(other[0], _OPERANDS):
+            return NotImplemented
+        return run(arithmetic.elementwise, ufunc, *((*other, self) if reflected else (self, *other)))
+
+    return method
+
+
+def _in_place(ufunc: Any) -> Callable[..., Tensor]:
+    def method(self: Tensor, y: Any, name: Any = None) -> Tensor:
+        self.require_writable()
+        run(arithmetic.elementwise, ufunc, self, y, out=self)
+        return self
+
+    return method
+
+
+def _setitem(self: Tensor, key: Any, value: Any) -> None:
+    self.require_writable()
+    run(shapes.assign_item, self, key, value)
+
+
+def fill_(self: Tensor, value: Any) -> Tensor:
+    self[...] = value
+    return self
+
+
+def set_value(self: Tensor, value: Any) -> None:
+    """Replace the contents by an array or tensor of the same shape, off the tape and in either mode."""
+    self._cell("set_value()")
+    array = np.array(value)
+    if list(array.shape) != self.shape:
+        raise ValueError(
+            f"set_value: the tensor has shape {self.shape}, but the value has {list(array.shape)}"
+        )
+    with no_grad(), building(Eager()):
+        self.handle.write(Node(array.astype(self.dtype, casting="same_kind")[()]))
+
+
+_METHODS: dict[str, Any] = {
+    "__getitem__": shapes.getitem,
+    "__setitem__": _setitem,
+    "__matmul__": lambda self, other: run(products.matmul, self, other),
+    "__rmatmul__": lambda self, other: run(products.matmul, other, self),
+    "T": property(lambda self: numpy_call(np.transpose, self)),
+    "astype": arithmetic.cast,
+    "clone": creation.clone,
+    "fill_": fill_,
+    "zero_": lambda self: fill_(self, 0),
+    "set_value": set_value,
+    "numel": lambda self: creation.to_tensor(self.size),
+    **{f"{ufunc.__name__}_": _in_place(ufunc) for ufunc in (np.add, np.subtract, np.multiply, np.divide)},
+    **{f"__{name}__": _operator(ufunc) for name, ufunc in (BINARY | OTHERS).items()},
+    **{f"__r{name}__": _operator(ufunc, reflected=True) for name, ufunc in BINARY.items()},
+    **{f"__i{name}__": _in_place(ufunc) for name, ufunc in BINARY.items()},
+}
+for _module in (arithmetic, reductions, shapes):
+    _METHODS.update(
+        {
+            name: getattr(_module, name)
+            for name in _module.__all__
+            if name not in ("complex", "concat", "stack")
+        }
+    )
+for _name, _method in _METHODS.items():
+    setattr(Tensor, _name, _method)

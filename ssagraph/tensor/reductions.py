@@ -1,0 +1,110 @@
+"""Reductions. An `axis` of None or [] means all axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import arithmetic
+from .core import Tensor, numpy_call
+
+__all__ = [
+    "all",
+    "allclose",
+    "any",
+    "argmax",
+    "argmin",
+    "cumsum",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "norm",
+    "prod",
+    "std",
+    "sum",
+    "var",
+]
+
+
+def _reduce(function: Any, x: Tensor, axis: Any, keepdim: bool, **options: Any) -> Tensor:
+    axes = (tuple(axis) or None) if isinstance(axis, (list, tuple)) else axis
+    return numpy_call(function, x, axis=axes, keepdims=keepdim, **options)
+
+
+def sum(x: Tensor, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.sum, x, axis, keepdim, dtype=dtype)
+
+
+def prod(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = None, name: Any = None) -> Tensor:
+    return _reduce(np.prod, x, axis, keepdim, dtype=dtype)
+
+
+def mean(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.mean, x, axis, keepdim)
+
+
+def max(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.max, x, axis, keepdim)
+
+
+def min(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.min, x, axis, keepdim)
+
+
+def all(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.all, x, axis, keepdim)
+
+
+def any(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    return _reduce(np.any, x, axis, keepdim)
+
+
+def argmax(
+    x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Any = None
+) -> Tensor:
+    return arithmetic.cast(_reduce(np.argmax, x, axis, keepdim), dtype)
+
+
+def argmin(
+    x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Any = None
+) -> Tensor:
+    return arithmetic.cast(_reduce(np.argmin, x, axis, keepdim), dtype)
+
+
+def var(
+    x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Any = None
+) -> Tensor:
+    return _reduce(np.var, x, axis, keepdim, ddof=int(unbiased))
+
+
+def std(
+    x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Any = None
+) -> Tensor:
+    return arithmetic.sqrt(var(x, axis, unbiased, keepdim))
+
+
+def norm(x: Tensor, p: Any = None, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """Without an axis, the norm of all the elements as one vector."""
+    if axis is None and p not in (None, "fro", 2):
+        flat = numpy_call(np.linalg.norm, numpy_call(np.ravel, x), p)
+        return numpy_call(np.reshape, flat, [1] * x.ndim) if keepdim else flat
+    is_euclidean = axis is None or p == "fro"
+    return _reduce(np.linalg.norm, x, axis, keepdim, ord=None if is_euclidean else p)
+
+
+def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    # The shift cancels, so no gradient needs to pass through it.
+    peak = max(x, axis, keepdim=True).detach()
+    shift = arithmetic.where(arithmetic.isfinite(peak), peak, 0.0)
+    total = sum(arithmetic.exp(arithmetic.subtract(x, shift)), axis, keepdim=keepdim)
+    return arithmetic.add(arithmetic.log(total), sum(shift, axis, keepdim=keepdim))
+
+
+def cumsum(x: Tensor, axis: Any = None, dtype: Any = None, name: Any = None) -> Tensor:
+    return numpy_call(np.cumsum, x, axis, dtype)
+
+
+def allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, name: Any = None) -> Tensor:
+    return all(numpy_call(np.isclose, x, y, rtol, atol))

@@ -1,0 +1,182 @@
+"""Rearranging, joining and indexing tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.trace.handles import Array, wrap
+from ssagraph.trace.indexing import get_item, set_item
+from ssagraph.trace.operands import as_axes, as_axis
+
+from .core import Tensor, numpy_call, numpy_rule, run
+
+__all__ = [
+    "broadcast_to",
+    "concat",
+    "expand",
+    "flatten",
+    "flip",
+    "gather",
+    "index_put",
+    "index_put_",
+    "index_select",
+    "reshape",
+    "roll",
+    "split",
+    "squeeze",
+    "stack",
+    "t",
+    "tile",
+    "transpose",
+    "unsqueeze",
+]
+
+
+def _by_rule(rule: Any, *args: Any) -> Tensor:
+    tensor: Tensor = run(rule, *args)
+    return tensor
+
+
+def _is(size: Any, number: int) -> bool:
+    return isinstance(size, (int, np.integer)) and bool(size == number)
+
+
+def reshape(x: Tensor, shape: Any, name: Any = None) -> Tensor:
+    """A size of -1 is worked out, and a size of 0 keeps that of the same axis."""
+
+    def rule(array: Array, sizes: Any) -> Any:
+        kept = [
+            wrap(array.sizes[axis]) if _is(n, 0) and axis < len(array.sizes) else n
+            for axis, n in enumerate(sizes)
+        ]
+        return numpy_rule(np.reshape)(array, kept)
+
+    return _by_rule(rule, x, shape.tolist() if isinstance(shape, Tensor) else shape)
+
+
+def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = None) -> Tensor:
+    def rule(array: Array) -> Any:
+        sizes = [wrap(size) for size in array.sizes] or [1]
+        start, stop = as_axis(start_axis, len(sizes)), as_axis(stop_axis, len(sizes)) + 1
+        if start >= stop:
+            raise ValueError("start_axis must not come after stop_axis")
+        merged = sizes[start]
+        for size in sizes[start + 1 : stop]:
+            merged = merged * size
+        return numpy_rule(np.reshape)(array, [*sizes[:start], merged, *sizes[stop:]])
+
+    return _by_rule(rule, x)
+
+
+def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
+    return numpy_call(np.transpose, x, perm)
+
+
+def t(input: Tensor, name: Any = None) -> Tensor:
+    if input.ndim > 2:
+        raise ValueError(f"t takes a tensor of at most 2 dimensions, not {input.ndim}; use transpose")
+    return numpy_call(np.transpose, input)
+
+
+def squeeze(x: Tensor, axis: Any = None, name: Any = None) -> Tensor:
+    """An axis whose size is not 1 stays."""
+    return numpy_call(np.squeeze, x, tuple(a for a in as_axes(axis, x.ndim) if _is(x.handle.sizes[a], 1)))
+
+
+def unsqueeze(x: Tensor, axis: Any, name: Any = None) -> Tensor:
+    for one in axis if isinstance(axis, (list, tuple)) else [axis]:
+        x = numpy_call(np.expand_dims, x, one)
+    return x
+
+
+def expand(x: Tensor, shape: Any, name: Any = None) -> Tensor:
+    """A copy, broadcast to `shape`. A size of -1 keeps that of the same axis."""
+
+    def rule(array: Array, sizes: Any) -> Any:
+        kept = [wrap(array.sizes[axis - len(sizes)]) if _is(n, -1) else n for axis, n in enumerate(sizes)]
+        return numpy_rule(np.array)(numpy_rule(np.broadcast_to)(array, kept), order="C")
+
+    return _by_rule(rule, x, shape)
+
+
+broadcast_to = expand
+
+
+def tile(x: Tensor, repeat_times: Any, name: Any = None) -> Tensor:
+    return numpy_call(np.tile, x, repeat_times)
+
+
+def flip(x: Tensor, axis: Any, name: Any = None) -> Tensor:
+    return numpy_call(np.array, numpy_call(np.flip, x, axis), order="C")
+
+
+def roll(x: Tensor, shifts: Any, axis: Any = None, name: Any = None) -> Tensor:
+    return numpy_call(np.roll, x, shifts, axis)
+
+
+def concat(x: Any, axis: Any = 0, name: Any = None) -> Tensor:
+    return numpy_call(np.concatenate, list(x), axis)
+
+
+def stack(x: Any, axis: int = 0, name: Any = None) -> Tensor:
+    return numpy_call(np.stack, list(x), axis)
+
+
+def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> list[Tensor]:
+    """Into that many equal parts, or into parts of these sizes, of which one may be -1. The parts are copies."""
+    cuts = num_or_sections
+    if isinstance(cuts, (list, tuple)):
+        total, given = x.shape[axis], sum(size for size in cuts if size != -1)
+        if list(cuts).count(-1) > 1 or (total != -1 and (given > total if -1 in cuts else given != total)):
+            raise ValueError(f"sections {list(cuts)} do not add up to the size {total} of axis {axis}")
+        # Sections after the open one are counted from the end.
+        cuts = [sum(cuts[:k]) if -1 not in cuts[:k] else -sum(cuts[k:]) for k in range(1, len(cuts))]
+    return [numpy_call(np.array, part, order="C") for part in run(numpy_rule(np.split), x, cuts, axis)]
+
+
+def gather(x: Tensor, index: Tensor, axis: int | None = None, name: Any = None) -> Tensor:
+    positions = reshape(index, [-1]) if index.ndim > 1 else index
+    return getitem(x, (*[slice(None)] * as_axis(axis or 0, x.ndim), positions))
+
+
+def index_select(x: Tensor, index: Tensor, axis: int = 0, name: Any = None) -> Tensor:
+    return gather(x, index, axis)
+
+
+def getitem(x: Tensor, key: Any) -> Tensor:
+    def rule(array: Array, index: Any) -> Any:
+        items = index if isinstance(index, tuple) else (index,)
+        # With an ellipsis even one element is a view.
+        return get_item(array, items if any(item is ... for item in items) else (*items, ...))
+
+    return _by_rule(rule, x, key)
+
+
+def assign_item(array: Array, key: Any, value: Any, accumulate: bool = False) -> Array:
+    if accumulate:
+        numpy_rule(np.add.at)(array, key, value)
+    else:
+        items = key if isinstance(key, tuple) else (key,)
+        set_item(array, items if any(item is ... for item in items) else (*items, ...), value)
+    return array
+
+
+def with_item(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> Tensor:
+    """A copy of `x` after `x[key] = value`."""
+    return _by_rule(
+        lambda array, *rest: assign_item(Array.new(array.read()), *rest), x, key, value, accumulate
+    )
+
+
+def index_put(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
+    """A copy of `x` after `x[indices] = value`. Of repeated positions the last wins, unless they accumulate."""
+    return with_item(x, tuple(indices), value, accumulate)
+
+
+def index_put_(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
+    """`index_put`, in place."""
+    x.require_writable()
+    run(assign_item, x, tuple(indices), value, accumulate)
+    return x
