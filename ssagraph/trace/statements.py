@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import importlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from ssagraph.errors import CompileError
-
 from . import comprehensions, handlers, patterns, text
-from .calls import attr, call, python_type
+from .calls import attr, call, prepare_change, python_type
 from .context import current_trace
 from .handles import Array
 from .iteration import items
@@ -25,7 +23,7 @@ def delitem(x: Any, key: Any) -> None:
     if not hasattr(python_type(x), "__delitem__"):
         raise TypeError(f"'{python_type(x).__name__}' object doesn't support item deletion")
     if isinstance(x, (list, dict)):
-        current_trace().allow_change(x, f"a {type(x).__name__}")
+        prepare_change(x)
         del x[key]
     else:
         call(attr(x, "__delitem__"), key)
@@ -48,17 +46,6 @@ def unrolled(iterable: Any = _FOREVER) -> Iterator[Any]:
         yield item
 
 
-def rebind_global(name: str) -> None:
-    """Called before each store to a name that is declared `global`."""
-    raise CompileError(f"assigning the global `{name}` is not supported yet", "Return the new value.")
-
-
-def rebind_nonlocal(reader: Callable[[], Any]) -> None:
-    """Called before each store to a name that is declared `nonlocal`. `reader` has its cell, and no other."""
-    [name] = reader.__code__.co_freevars
-    raise CompileError(f"assigning the nonlocal `{name}` is not supported yet", "Return the new value.")
-
-
 STATEMENT_HELPERS: dict[str, Any] = {
     "collect": comprehensions.collect,
     "concatenate": text.concatenate,
@@ -75,8 +62,6 @@ STATEMENT_HELPERS: dict[str, Any] = {
     "is_sequence": patterns.is_sequence,
     "modulo": printing.modulo,
     "only_if": comprehensions.OnlyIf,
-    "rebind_global": rebind_global,
-    "rebind_nonlocal": rebind_nonlocal,
     "run_finally": handlers.run_finally,
     "run_try": handlers.run_try,
     "run_with": contexts.run_with,

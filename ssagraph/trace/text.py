@@ -19,7 +19,7 @@ from .context import current_trace
 from .forms import items_of, rebuild
 from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
 from .signatures import BY_VALUE, is_constant
-from .standins import Instance
+from .standins import Function, Instance
 
 Maker: TypeAlias = Callable[[Sequence[Any]], Any]
 
@@ -55,7 +55,7 @@ class Deferred:
             self.operands += thing.call.operands
             run, end = thing.call.run, len(self.operands)
             return lambda values: run(*values[at:end])
-        if (items := items_of(thing)) is not None:
+        if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
             kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
             return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
         if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
@@ -114,6 +114,8 @@ def holds_run_time_values(x: Any) -> bool:
 
 
 def _is_plain(thing: Any) -> bool:
+    if isinstance(thing, (Instance, Function)):
+        return False
     if isinstance(thing, slice):
         return not holds_run_time_values((thing.start, thing.stop, thing.step))
     return is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from python.comparing import INPUTS, agree, compiled
+from python.comparing import INPUTS, agree, assert_same, compiled, observe
 
 BODIES = {
     "match values": "match k:\n case 0 | 1: y = x\n case 2: y = -x\n case _: y = x * 2\nreturn y",
@@ -18,6 +18,9 @@ BODIES = {
     "match an array": "match x:\n case [*_]: return 1\n case np.ndarray(ndim=1): return 2",
     "del": "d = {'a': x, 'b': k}; l = [1, 2, 3]; t = x * 2\nif k > 1: x = x + t\ndel d['a'], l[:1], t\n"
     "return d, l, x",
+    "del in a branch": "l = [x[0], x[1]]\nif k > 1:\n del l[0]\n l.append(x[2])\nreturn l",
+    "nonlocal": "n = 0\ndef bump(v):\n nonlocal n\n if v > 0: n += 1\n return n\n"
+    "return sum(bump(v) for v in x), n",
     "from-import": "from math import pi as p, sin\nfrom numpy import linalg, cos\n"
     "return sin(x[0]) * p, cos(x)",
     "errstate": "with np.errstate(all='ignore'), contextlib.nullcontext(2) as c:\n"
@@ -105,6 +108,37 @@ def test_failure_that_would_be_handled_is_refused_when_it_happens(body, backend)
     assert f(*INPUTS[0]) == 0.25
     with pytest.raises(sg.CompileError, match="inside a try"):
         f(*INPUTS[1])
+
+
+class Doubling:
+    def __init__(self, x):
+        self.x = x
+
+    def __enter__(self):
+        self.x *= 2
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        print(self, kind)
+        return kind is KeyError
+
+    def __str__(self):
+        return f"at {self.x}"
+
+
+def test_context_manager_of_the_user():
+    def f(x, k):
+        with Doubling(x) as doubling:
+            x[k] = {}[0] if x.ndim else 0
+        return doubling.x
+
+    for args in INPUTS:
+        assert_same(observe(sg.to_static(f, backend="interpreter"), args), observe(f, args))
+
+
+def test_object_that_would_be_printed_by_its_address_is_refused():
+    with pytest.raises(sg.CompileError, match="into text"):
+        sg.to_static(lambda: print([Options()]))()
 
 
 class Options:

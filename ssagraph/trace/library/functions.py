@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable
@@ -12,9 +13,10 @@ from ssagraph.errors import CompileError
 
 from .. import helpers
 from ..calls import attr, call, fresh
+from ..constants import known
 from ..context import current_trace
-from ..handles import wrap
-from ..operands import integer
+from ..handles import Scalar, wrap
+from ..operands import integer, is_integer
 from ..outside import CURRENT_OUTSIDE
 from ..rules import RESOLVERS, Rule, implements
 
@@ -88,6 +90,8 @@ def _cached(function: Any) -> Rule | None:
         return None
 
     def rule(*args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(CompileError):
+            args = tuple(known(x, "a cache") if isinstance(x, Scalar) and is_integer(x) else x for x in args)
         if not _is_constant_key((*args, *kwargs.values())):
             return call(function.__wrapped__, *args, **kwargs)
         # The text tells 1 from True.

@@ -16,7 +16,7 @@ from ssagraph.ops.checks import ensure
 
 from .. import iteration
 from ..branches import choose, logical_and, logical_not, logical_or, truth
-from ..calls import call, fresh
+from ..calls import call, fresh, python_type
 from ..comprehensions import Reducible, fold
 from ..constants import known
 from ..context import current_trace
@@ -132,14 +132,14 @@ def _found(outcome: tuple[Any, Any], default: Any, error: type[Exception], messa
     return value
 
 
-@implements(itertools.count, takes_mixed=True)
+@implements(itertools.count)
 def count(start: Any = 0, step: Any = 1) -> Any:
-    if type(start) is not int or type(step) is not int:
+    if python_type(start) is not int or python_type(step) is not int:
         return Guarded(itertools.accumulate(itertools.repeat(step), initial=start))
     return Once(
         itertools.count,
         _ENDLESS,
-        lambda position: wrap(checked("add", start, checked("mul", position, step))),
+        lambda position: start + wrap(position) * step,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import io
 import operator
 from collections.abc import Callable
 from types import FunctionType
@@ -58,7 +59,7 @@ implements(ascii, takes_mixed=True)(lambda x: _converted(ascii, x))
 
 @implements(print, takes_mixed=True)
 def print_(*args: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
-    if file is not None and not isinstance(file, Instance):
+    if file is not None and not (isinstance(file, Instance) and issubclass(file.kind, io.IOBase)):
         raise CompileError("printing to this object is not supported", "Pass an open file, or sys.stderr.")
     texts = [_converted(str, x) for x in args]
     Deferred(_print, None if file is None else file.read, *texts, sep=sep, end=end, flush=flush).emit()
