@@ -34,6 +34,7 @@ _CONSTANTS = {"True": True, "False": False, "None": None}
 _EXCEPTIONS: dict[str, type[BaseException]] = {
     **{name: c for name, c in vars(builtins).items() if isinstance(c, type) and issubclass(c, BaseException)},
     "CompileError": CompileError,
+    "LinAlgError": np.linalg.LinAlgError,
 }
 
 

@@ -1,8 +1,7 @@
-"""Random generators and clocks at run time. NumPy's own generator runs on every call, in program order."""
+"""Random generators at run time. NumPy's own generator runs on every call, in program order."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,6 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.ops.call_objects import CALL_OBJECTS
 
-from .context import is_tracing
 from .standins import Instance
 
 # The generator behind the functions of `np.random`.
@@ -43,26 +41,11 @@ def place_of(generator: Any) -> Operand:
 
 
 def draw(place: int | None, method: str, /, *args: Any, **kwargs: Any) -> Any:
-    _refuse_while_tracing()
     return getattr(GLOBAL if place is None else CALL_OBJECTS.get()[place], method)(*args, **kwargs)
 
 
 def make(maker: Callable[..., Any], source: int | None, seed: Any) -> int:
     """Add a generator to the call's objects: one built on the object at `source`, or else seeded."""
-    _refuse_while_tracing()
     objects: Any = CALL_OBJECTS.get()
     objects.append(maker(seed if source is None else objects[source]))
     return len(objects) - 1
-
-
-def read_clock(name: str) -> Any:
-    _refuse_while_tracing()
-    return getattr(time, name)()
-
-
-def _refuse_while_tracing() -> None:
-    if is_tracing():
-        raise CompileError(
-            "a random number or a time is used where Python needs a value while compiling",
-            "Use NumPy operations on the value, or compute it outside the compiled function.",
-        )

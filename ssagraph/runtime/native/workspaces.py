@@ -7,6 +7,7 @@ and over. So the last few runs that had tapes leave their large blocks for the n
 from __future__ import annotations
 
 import ctypes
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,11 +20,9 @@ _Sweep = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32)
 
 class _Table:
     def __init__(self, owner: Workspaces, count: int) -> None:
-        self._owner = owner
         self.slots = (ctypes.c_int64 * (2 * count))()
-
-    def __del__(self) -> None:
-        self._owner.sweep(self.slots, False)
+        # Not `__del__`: in a cycle, such as a traceback makes, the code that sweeps might be unloaded first.
+        weakref.finalize(self, owner.clear, self.slots).atexit = False
 
 
 # Oldest first. Each step on a dict is atomic, so threads never share a table.
@@ -35,14 +34,17 @@ class Workspaces:
         self._code = code
         self._count = count
         self._keeps = keeps
-        self.sweep = _Sweep(code.address(SWEEP))
+        self._sweep = _Sweep(code.address(SWEEP))
+
+    def clear(self, slots: ctypes.Array[ctypes.c_int64]) -> None:
+        self._sweep(slots, False)
 
     @contextmanager
     def lend(self) -> Iterator[_Table]:
         table = _kept.pop(self, None) or _Table(self, self._count)
         yield table
         if self._keeps:
-            self.sweep(table.slots, True)
+            self._sweep(table.slots, True)
             if any(table.slots):
                 _kept[self] = table
                 for oldest in list(_kept)[:-_MOST_KEPT]:

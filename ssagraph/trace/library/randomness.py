@@ -20,7 +20,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import broadcast
 
 from ..context import current_trace
-from ..generators import GLOBAL, Made, draw, make, place_of, read_clock
+from ..generators import GLOBAL, Made, draw, make, place_of
 from ..handles import Array, wrap
 from ..operands import as_array, as_axis, as_dtype, as_shape, condition, integer, is_integer, shown
 from ..rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
@@ -230,13 +230,16 @@ def _compiled_function_attribute(function: Any, name: str) -> Any:
     """The functions of `np.random` are Cython's objects, which come in from outside as instances."""
     if isinstance(function, Instance):
         guards, read = current_trace().guards, function.read
+        assert read is not None
         function = guards.examples[read]
-        guards.require_same(read, guards.root(function))
+        guards.require(read, lambda x, _: x is function)
     return function if name == "__call__" else getattr(function, name)
 
 
 def _read_clock(name: str) -> Any:
-    return wrap(*call_foreign(read_clock, [name], [INT if name.endswith("_ns") else _FLOAT], effect=True))
+    return wrap(
+        *call_foreign(getattr(time, name), [], [INT if name.endswith("_ns") else _FLOAT], effect=True)
+    )
 
 
 for _kind in _GENERATORS:

@@ -1,0 +1,114 @@
+"""The triangular factorisations: Cholesky, QR and LU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Span, type_of
+
+from . import elementwise as ew
+from . import sizes
+from .gathering import index_put
+from .matrices import adjoint, block, from_blocks, identity, mirrored, product, shape_of, triangle
+from .pointwise import astype
+from .routines import Routine, refuse_where, scipy_linalg
+from .shapes import zeros
+from .solvers import divide_left, divide_right
+
+
+class Cholesky(Routine):
+    """The lower factor of a Hermitian matrix. Only the Hermitian part of the cotangent has a meaning."""
+
+    failure = "Matrix is not positive definite"
+
+    def shapes(self, a: Operand) -> list[Shape]:
+        return [shape_of(a)]
+
+    def compute(self, a: Any) -> Any:
+        return [np.linalg.cholesky(a)]
+
+    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+        (factor,) = results
+        inner = mirrored(product(adjoint(factor), triangle(gs[0], lower=True)), lower=True)
+        return [ew.multiply(divide_right(divide_left(adjoint(factor), inner), factor), 0.5)]
+
+
+class QR(Routine):
+    failure = "Incorrect argument found while performing QR factorization"
+
+    def shapes(self, a: Operand, *, complete: bool) -> list[Shape]:
+        *stack, m, n = shape_of(a)
+        k = m if complete else sizes.smaller(m, n)
+        return [(*stack, m, k), (*stack, k, n)]
+
+    def compute(self, a: Any, *, complete: bool) -> Any:
+        return np.linalg.qr(a, "complete" if complete else "reduced")
+
+    def pullback(self, gs: Any, results: Any, a: Operand, *, complete: bool) -> list[Operand]:
+        # A wide matrix is [X Y] with X = Q R square, and the rest of its R is Q^H Y.
+        m, n = shape_of(a)[-2:]
+        k = sizes.smaller(m, n)
+        rows, first, rest = Span(0, m), Span(0, k), Span(k, sizes.minus(n, k))
+        if complete:
+            refuse_spare_columns(gs[0], k, 'Use mode="reduced".')
+        q, gq = block(results[0], rows, first), block(gs[0], rows, first)
+        r, gr = block(results[1], first, first), triangle(block(gs[1], first, first), lower=False)
+        g_rest = block(gs[1], first, rest)
+        gq = ew.add(gq, product(block(a, rows, rest), adjoint(g_rest)))
+        inner = mirrored(ew.subtract(product(r, adjoint(gr)), product(adjoint(gq), q)), lower=True)
+        gx = divide_right(ew.add(gq, product(q, inner)), adjoint(r))
+        return [from_blocks(type_of(a), (0, 0, gx), (0, k, product(q, g_rest)))]
+
+
+class LU(Routine):
+    """Of one square matrix: both factors in one, LAPACK's row swaps, and the order of rows that they give."""
+
+    real_results = (1, 2)
+
+    def shapes(self, a: Operand) -> list[Shape]:
+        return [shape_of(a), shape_of(a)[:1], shape_of(a)[:1]]
+
+    def compute(self, a: Any) -> Any:
+        factors, swaps = scipy_linalg().lu_factor(a, check_finite=False)
+        return factors, swaps, order_after(swaps)
+
+    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+        factors, _, order = results
+        lower, upper = map(adjoint, split_factors(factors))
+        inner = ew.add(
+            triangle(product(lower, triangle(gs[0], lower=True, strict=True)), lower=True, strict=True),
+            triangle(product(triangle(gs[0], lower=False), upper), lower=False),
+        )
+        index = astype(order, np.int64), Span(0, shape_of(a)[1])
+        permuted = divide_right(divide_left(lower, inner), upper)
+        return [index_put(zeros(type_of(a)), index, permuted, accumulate=False)]
+
+
+cholesky = Cholesky("cholesky")
+qr = QR("qr")
+lu = LU("lu")
+
+
+def order_after(swaps: Any) -> Any:
+    """Where each row comes from, once row i has been swapped with row `swaps[i]` for each i in turn."""
+    order = list(range(len(swaps)))
+    for row, other in enumerate(swaps.tolist()):
+        order[row], order[other] = order[other], order[row]
+    return np.array(order, np.int64)
+
+
+def split_factors(factors: Operand) -> tuple[Operand, Operand]:
+    lower = ew.add(triangle(factors, lower=True, strict=True), identity(type_of(factors)))
+    return lower, triangle(factors, lower=False)
+
+
+def refuse_spare_columns(g: Operand, k: Operand, way_out: str) -> None:
+    """Columns past the first `k` only complete a basis, in a way that the input does not determine."""
+    rows, columns = shape_of(g)[-2:]
+    if not sizes.at_most(columns, k):
+        spare = block(g, Span(0, rows), Span(k, sizes.minus(columns, k)))
+        refuse_where(
+            ew.not_equal(spare, 0), f"vectors that only complete a basis have no derivative. {way_out}"
+        )

@@ -1,0 +1,108 @@
+"""What the ops that run a routine of LAPACK have in common.
+
+Such an op gives one vector: all its results end to end, and then a flag that says whether it failed. So it is
+taped and recomputed like any array, and a failure is an ordinary check, which is raised even if nothing
+uses the results.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+
+from . import elementwise as ew
+from . import sizes
+from .checks import ensure
+from .definition import Op, Pullback, require, require_ints
+from .matrices import any_of, real_part
+from .shapes import reshape
+from .slicing import slice_
+
+
+class Routine(Op):
+    """The first operand has the dtype of the results. Each `pullback` is written with ops."""
+
+    is_costly = True
+    # The message of the `LinAlgError`.
+    failure = "the routine did not converge"
+    # The positions of the results that are real even for complex operands.
+    real_results: tuple[int, ...] = ()
+
+    def shapes(self, *operands: Any, **attrs: Any) -> list[Shape]:
+        raise NotImplementedError
+
+    def compute(self, *arrays: Any, **attrs: Any) -> Any:
+        """The results as a sequence, by NumPy or SciPy."""
+        raise NotImplementedError
+
+    def pullback(self, *args: Any, **attrs: Any) -> list[Operand | None]:
+        """Called as `pullback(cotangents, results, *operands, **attrs)`. Gives a cotangent per operand."""
+        raise NotImplementedError
+
+    def checked(self, *operands: Operand, **attrs: Any) -> list[Operand]:
+        """The results. A failure raises `LinAlgError`."""
+        packed, shapes = self._apply(operands, attrs)
+        failed = slice_(packed, (sizes.minus(type_of(packed).shape[0], 1),))
+        ensure(ew.equal(failed, 0), np.linalg.LinAlgError, self.failure)
+        return self._unpack(packed, shapes)
+
+    def unchecked(self, *operands: Operand, **attrs: Any) -> list[Operand]:
+        """The results, which are NaN after a failure."""
+        return self._unpack(*self._apply(operands, attrs))
+
+    def infer(self, operands: tuple[Operand, ...], shapes: Any, length: Size, **attrs: Any) -> Type:
+        require_ints(length, *(size for shape in shapes for size in shape))
+        require(type_of(operands[0]).dtype.char in "fdFD", "LAPACK has no such dtype")
+        return Type(type_of(operands[0]).dtype, (length,))
+
+    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+        packed, start = np.zeros(length, operands[0].dtype), 0
+        try:
+            results = self.compute(*operands, **attrs)
+        except np.linalg.LinAlgError:
+            packed[:-1], packed[-1] = np.nan, 1
+            return packed
+        for result, shape in zip(results, shapes, strict=True):
+            end = start + math.prod(shape)
+            packed[start:end].reshape(shape)[...] = result
+            start = end
+        return packed
+
+    def vjp(self, back: Pullback, g: Operand, operands: Any, shapes: Any, length: Size, **attrs: Any) -> None:
+        shapes = back.value(shapes)
+        gs, results = self._unpack(g, shapes), self._unpack(back.result, shapes)
+        cotangents = self.pullback(gs, results, *back.value(operands), **attrs)
+        for x, cotangent in zip(operands, cotangents, strict=True):
+            if cotangent is not None:
+                back.add(x, cotangent)
+
+    def _apply(self, operands: tuple[Operand, ...], attrs: dict[str, Any]) -> tuple[Operand, Any]:
+        shapes, length = tuple(self.shapes(*operands, **attrs)), 1
+        for shape in shapes:
+            length = sizes.plus(length, sizes.product(shape))
+        return self(operands, shapes, length, **attrs), shapes
+
+    def _unpack(self, packed: Operand, shapes: Any) -> list[Operand]:
+        results, start = [], 0
+        for position, shape in enumerate(shapes):
+            count = sizes.product(shape)
+            part = reshape(slice_(packed, (Span(start, count),)), shape)
+            results.append(real_part(part) if position in self.real_results else part)
+            start = sizes.plus(start, count)
+        return results
+
+
+def refuse_where(mask: Operand, cause: str) -> None:
+    """For a derivative that exists for some data only: a run that meets other data is refused."""
+    ensure(ew.logical_not(any_of(mask)), CompileError, cause)
+
+
+def scipy_linalg() -> Any:
+    """SciPy is no dependency. Only the rules for its own functions make the ops that need it."""
+    return importlib.import_module("scipy.linalg")

@@ -1,0 +1,262 @@
+"""Eigenvalues, singular values, and the least-squares solutions that rest on them.
+
+Where values coincide their vectors have no derivative, and a gradient that needs one is not finite.
+"""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Shape, Span, Type, is_literal, type_of
+
+from . import elementwise as ew
+from . import sizes
+from .definition import Op, Pullback, made_by
+from .factorisations import refuse_spare_columns
+from .gathering import index_get
+from .matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    block,
+    diagonal,
+    diagonal_matrix,
+    each,
+    is_complex,
+    largest_magnitude,
+    off_diagonal,
+    product,
+    shape_of,
+)
+from .pointwise import Pointwise, astype
+from .reductions import all_axes, max_, spread, sum_
+from .routines import Routine, refuse_where, scipy_linalg
+from .shapes import reshape, transpose
+from .slicing import slice_
+from .solvers import divide_left
+
+
+def _over_gaps(x: Operand, values: Operand) -> Operand:
+    """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
+    return ew.scale(off_diagonal(x), ew.divide(1, each(ew.subtract, as_row(values), as_column(values))))
+
+
+def _root_epsilon(x: Operand) -> float:
+    return float(np.sqrt(np.finfo(type_of(x).dtype).eps))
+
+
+def _refuse_phase(overlaps: Operand, *gs: Operand) -> None:
+    """The imaginary diagonal of `overlaps` is how the result changes as each vector turns in phase."""
+    turning = ew.absolute(ew.imag(diagonal(overlaps)))
+    noise = _root_epsilon(overlaps)
+    for g in gs:
+        noise = ew.add(noise, largest_magnitude(g))
+    refuse_where(
+        ew.less(ew.multiply(noise, _root_epsilon(overlaps)), turning),
+        "the result depends on the phase of a complex eigenvector or singular vector, which is arbitrary",
+    )
+
+
+class Eigh(Routine):
+    """Of a Hermitian matrix. The library, and the triangle that it reads, decide the signs of the vectors."""
+
+    failure = "Eigenvalues did not converge"
+    real_results = (0,)
+
+    def shapes(self, a: Operand, *, vectors: bool, **_: Any) -> list[Shape]:
+        return [shape_of(a)[:-1], shape_of(a)][: 1 + vectors]
+
+    def compute(self, a: Any, *, vectors: bool, lower: bool, scipy: bool = False) -> Any:
+        if not vectors:
+            return [np.linalg.eigvalsh(a)]
+        if scipy:
+            return scipy_linalg().eigh(a, lower=lower, check_finite=False)
+        return np.linalg.eigh(a, "L" if lower else "U")
+
+    def pullback(self, gs: Any, results: Any, a: Operand, *, vectors: bool, **_: Any) -> list[Operand]:
+        w, v = results if vectors else self.unchecked(a, vectors=True, lower=True)
+        inner = astype(diagonal_matrix(gs[0]), type_of(a).dtype)
+        if vectors:
+            overlaps = product(adjoint(v), gs[1])
+            inner = ew.add(inner, _over_gaps(overlaps, w))
+            if is_complex(a):
+                _refuse_phase(overlaps, gs[1])
+        return [product(v, inner, adjoint(v))]
+
+
+class Eig(Routine):
+    """Of a complex matrix, or with `real` of one whose imaginary parts are zero."""
+
+    failure = "Eigenvalues did not converge"
+
+    def shapes(self, a: Operand, *, vectors: bool, real: bool) -> list[Shape]:
+        return [shape_of(a)[:-1], shape_of(a)][: 1 + vectors]
+
+    def compute(self, a: Any, *, vectors: bool, real: bool) -> Any:
+        a = a.real if real else a
+        return np.linalg.eig(a) if vectors else [np.linalg.eigvals(a)]
+
+    def pullback(self, gs: Any, results: Any, a: Operand, *, vectors: bool, real: bool) -> list[Operand]:
+        w, v = results if vectors else self.unchecked(a, vectors=True, real=real)
+        inner = diagonal_matrix(gs[0])
+        if vectors:
+            inner = ew.add(inner, _over_gaps(product(adjoint(v), _normalising(v, gs[1])), ew.conjugate(w)))
+        else:
+            # Two runs of LAPACK need not find the values in one order.
+            distance = ew.absolute(ew.subtract(w, results[0]))
+            limit = ew.multiply(largest_magnitude(a), _root_epsilon(a))
+            refuse_where(ew.less(limit, distance), "the eigenvalues cannot be told apart. Use np.linalg.eig.")
+        return [divide_left(adjoint(v), product(inner, adjoint(v)))]
+
+
+def _normalising(v: Operand, g: Operand) -> Operand:
+    """The pullback of LAPACK's scaling of each vector: to length 1, with its largest element real."""
+    shape, down = shape_of(v), all_axes(v)[-2:-1]
+    overlap = spread(sum_(ew.multiply(ew.conjugate(v), g), axes=down), shape, down)
+    anchors = ew.where(ew.equal(ew.imag(v), 0), ew.real(v), 0)
+    heights = ew.absolute(anchors)
+    anchors = ew.where(ew.equal(heights, spread(max_(heights, axes=down), shape, down)), anchors, 0)
+    weights = ew.divide(anchors, spread(sum_(ew.multiply(anchors, anchors), axes=down), shape, down))
+    turn = ew.make_complex(0.0, ew.multiply(ew.imag(overlap), weights))
+    return ew.subtract(g, ew.add(ew.multiply(v, ew.real(overlap)), turn))
+
+
+class ComplexUnless(Op):
+    """A result that NumPy gives as real if the condition holds, which a program with fixed types cannot.
+
+    Its real part, imaginary part and magnitude are the same either way, and bypass this op.
+    """
+
+    def infer(self, z: Operand, is_real: Operand, *, error: CompileError) -> Type:
+        return type_of(z)
+
+    def run(self, z: Any, is_real: Any, *, error: CompileError) -> Any:
+        if is_real:
+            raise copy.copy(error)
+        return z.copy()
+
+    def vjp(self, back: Pullback, g: Operand, z: Operand, is_real: Operand, *, error: CompileError) -> None:
+        back.add(z, g)
+
+    def let_through(self, op: Pointwise) -> None:
+        others = op.rewrite
+        op.rewrite = lambda z: others(z) if (source := self._bypassed(z)) is None else op(source)
+
+    def _bypassed(self, z: Operand) -> Operand | None:
+        """The same elements as `z`, if it only selects them from a result of this op."""
+        if source := made_by(z, self):
+            return source.args[0]
+        selection = made_by(z, slice_, index_get, reshape, transpose)
+        if selection is None or (base := self._bypassed(selection.args[0])) is None:
+            return None
+        return selection.kind(base, *selection.args[1:], **selection.attrs)
+
+
+class Svd(Routine):
+    """The singular values; with `vectors` also U and V^H, which with `full` are square."""
+
+    failure = "SVD did not converge"
+    real_results = (0,)
+
+    def shapes(self, a: Operand, *, vectors: bool, full: bool = False) -> list[Shape]:
+        *stack, m, n = shape_of(a)
+        k = sizes.smaller(m, n)
+        return [(*stack, k), (*stack, m, m if full else k), (*stack, n if full else k, n)][: 1 + 2 * vectors]
+
+    def compute(self, a: Any, *, vectors: bool, full: bool = False) -> Any:
+        if not vectors:
+            return [np.linalg.svd(a, compute_uv=False)]
+        u, s, vh = np.linalg.svd(a, full)
+        return s, u, vh
+
+    def pullback(
+        self, gs: Any, results: Any, a: Operand, *, vectors: bool, full: bool = False
+    ) -> list[Operand]:
+        if not vectors:
+            s, u, vh = self.unchecked(a, vectors=True)
+            return [product(each(ew.multiply, u, as_row(reshape(gs[0], shape_of(s)))), vh)]
+        (m, n), s, k = shape_of(a)[-2:], results[0], shape_of(results[0])[-1]
+        sides = results[1], gs[1], adjoint(results[2]), adjoint(gs[2])
+        for g in sides[1::2]:
+            refuse_spare_columns(g, k, "Pass full_matrices=False.")
+        u, gu, v, gv = (block(x, Span(0, shape_of(x)[-2]), Span(0, k)) for x in sides)
+        left, right = product(adjoint(u), gu), product(adjoint(v), gv)
+        turns = [_over_gaps(x, ew.multiply(s, s)) for x in (left, right)]
+        by_u, by_v = (ew.add(x, adjoint(x)) for x in turns)
+        inner = ew.add(each(ew.multiply, by_u, as_row(s)), each(ew.multiply, by_v, as_column(s)))
+        along, inverse = gs[0], ew.divide(1, s)
+        if is_complex(a):
+            _refuse_phase(ew.add(left, right), gu, gv)
+            along = ew.make_complex(along, ew.scale(ew.imag(diagonal(left)), inverse))
+        ga = product(u, ew.add(inner, diagonal_matrix(along)), adjoint(v))
+
+        def outside(basis: Operand, g: Operand, overlaps: Operand, size: Operand) -> Operand:
+            """The part of `g` that leaves the span of the basis, over the singular values."""
+            part = ew.where(ew.less(k, size), ew.subtract(g, product(basis, overlaps)), 0)
+            return each(ew.scale, part, as_row(inverse))
+
+        ga = ew.add(ga, product(outside(u, gu, left, m), adjoint(v)))
+        return [ew.add(ga, product(u, adjoint(outside(v, gv, right, n))))]
+
+
+class Pinv(Routine):
+    """Singular values up to `cutoff` times the largest count as zero."""
+
+    failure = "SVD did not converge"
+
+    def shapes(self, a: Operand, cutoff: Operand) -> list[Shape]:
+        return [shape_of(adjoint(a))]
+
+    def compute(self, a: Any, cutoff: Any) -> Any:
+        return [np.linalg.pinv(a, cutoff)]
+
+    def pullback(self, gs: Any, results: Any, a: Operand, cutoff: Operand) -> list[Operand | None]:
+        return [_through_pinv(a, results[0], gs[0], cutoff), None]
+
+
+class Lstsq(Routine):
+    """`pinv(a, cutoff) @ b` for one matrix, and its rank."""
+
+    failure = "SVD did not converge in Linear Least Squares"
+    real_results = (1,)
+
+    def shapes(self, a: Operand, b: Operand, cutoff: Operand) -> list[Shape]:
+        return [(shape_of(a)[1], shape_of(b)[1]), ()]
+
+    def compute(self, a: Any, b: Any, cutoff: Any) -> Any:
+        x, _, rank, _ = np.linalg.lstsq(a, b, cutoff)
+        return x, rank
+
+    def pullback(
+        self, gs: Any, results: Any, a: Operand, b: Operand, cutoff: Operand
+    ) -> list[Operand | None]:
+        (p,) = pinv.unchecked(a, cutoff)
+        return [_through_pinv(a, p, product(gs[0], adjoint(b)), cutoff), product(adjoint(p), gs[0]), None]
+
+
+def _through_pinv(a: Operand, p: Operand, g: Operand, cutoff: Operand) -> Operand:
+    """The derivative among matrices of one rank. It needs no gaps between the singular values."""
+    if not (is_literal(cutoff) and cutoff <= _root_epsilon(a)):
+        (s,) = svd.unchecked(a, vectors=False)
+        ratio = each(ew.divide, s, as_column(max_(s, axes=all_axes(s)[-1:])))
+        is_cut = ew.logical_and(ew.less(_root_epsilon(a), ratio), ew.less_equal(ratio, cutoff))
+        refuse_where(is_cut, "this cutoff drops singular values that matter. Truncate np.linalg.svd instead.")
+    ph, gh = adjoint(p), adjoint(g)
+    tall, wide = product(gh, product(p, ph)), product(ph, product(p, gh))
+    tall = ew.subtract(tall, product(a, product(p, tall)))
+    wide = ew.subtract(wide, product(wide, product(p, a)))
+    return ew.subtract(ew.add(tall, wide), product(ph, product(g, ph)))
+
+
+eigh = Eigh("eigh")
+eig = Eig("eig")
+svd = Svd("svd")
+pinv = Pinv("pinv")
+lstsq = Lstsq("lstsq")
+complex_unless = ComplexUnless("complex_unless")
+for _part in (ew.real, ew.imag, ew.absolute):
+    complex_unless.let_through(_part)
