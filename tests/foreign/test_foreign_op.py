@@ -116,6 +116,20 @@ def test_an_exception_comes_out_as_itself(run, kind):
     assert argument() is None
 
 
+def test_a_failed_run_may_be_collected_in_a_cycle_with_its_code(run):
+    def fail():
+        try:
+            run(lambda x: call_foreign(np.ndarray.sort, [ew.negative(x)], [VECTOR]))
+        except ValueError as error:
+            error.cycle = error
+            error.witness = X.copy()
+            return weakref.ref(error.witness)
+
+    witness = fail()
+    gc.collect()
+    assert witness() is None
+
+
 def test_an_interrupt_stops_the_program(run):
     with pytest.raises(KeyboardInterrupt):
         run(lambda x: call_foreign(signal.raise_signal, [int(signal.SIGINT)], [], effect=True))

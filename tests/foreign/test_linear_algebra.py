@@ -108,6 +108,14 @@ def test_refusals(function, reason):
         sg.grad(sg.to_static(function, backend="interpreter"))(A)
 
 
+def test_dynamic_mode_narrows_a_real_spectrum():
+    x = sg.to_tensor(A, stop_gradient=False)
+    values = np.linalg.eigvals(x + np.transpose(x))
+    (values * values).sum().backward()
+    np.testing.assert_allclose(values.numpy(), np.linalg.eigvals(A + A.T), strict=True)
+    np.testing.assert_allclose(np.asarray(x.grad), 4 * (A + A.T))
+
+
 def test_a_failure_in_native_code_names_the_line():
     with pytest.raises(np.linalg.LinAlgError, match=r"(?s)Singular matrix.*np\.linalg\.inv\(0 \* a\)"):
         sg.to_static(lambda a: np.linalg.inv(0 * a), backend="native")(A)

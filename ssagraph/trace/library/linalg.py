@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import LinAlgError, _linalg
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Span, type_of
+from ssagraph.ir import INT, Operand, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, sizes, solvers, spectra
 from ssagraph.ops.checks import ensure
@@ -99,6 +99,8 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
         "Use only np.abs of it, or a copy of its .real or .imag; or pass a complex matrix; or use eigh.",
     )
     is_real = ew.logical_not(any_of(ew.not_equal(ew.imag(eigenvalues), 0)))
+    if not isinstance(is_real, Value):
+        return ew.real(z) if is_real else z
     return spectra.complex_unless(z, is_real, error=error)
 
 
