@@ -1,4 +1,4 @@
-"""Optimizers. A rule is plain arithmetic, which runs on arrays in dynamic mode and on Variables in static mode."""
+"""Optimizers. A rule is plain arithmetic: on arrays in dynamic mode, on Variables in static mode."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class Optimizer:
         return ()
 
     def _rule(self, *args: Any, **kwargs: Any) -> Sequence[Any]:
-        """From a parameter, its gradient, the rate and the state: the new parameter, and then the new state."""
+        """From a parameter, its gradient, the rate and the state: the new parameter and state."""
         raise NotImplementedError
 
 

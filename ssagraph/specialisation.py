@@ -1,4 +1,4 @@
-"""Runs one traced program for a call, on arrays or on Tensors, and gives the caller what Python would have."""
+"""Runs one traced program for a call, on arrays or on Tensors, and gives back its results."""
 
 from __future__ import annotations
 

@@ -139,8 +139,9 @@ def to_static(fn: Any = None, *, input_spec: Sequence[Any] | None = None, backen
     """Compile a NumPy function, unchanged. Use as `@to_static` or `@to_static(backend=...)`.
 
     Gives a `StaticFunction`; or, for a Layer, that Layer with its `forward` compiled.
-    `input_spec` has an `InputSpec`, or None, for each leading argument: one program then serves all the sizes
-    that it leaves open. `backend` is "native" or "interpreter"; the default is `SSAGRAPH_BACKEND`, or "native".
+    `input_spec` has an `InputSpec`, or None, for each leading argument: one program then serves all
+    the sizes that it leaves open.
+    `backend` is "native" or "interpreter"; the default is `SSAGRAPH_BACKEND`, or "native".
     """
     if fn is None:
         return functools.partial(to_static, input_spec=input_spec, backend=backend_name(backend))

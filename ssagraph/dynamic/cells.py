@@ -27,7 +27,7 @@ class Eager(Recorder):
 
 
 class EagerCell(Cell, Described):
-    """Holds a node. Between two reads of the whole array, writes share one buffer, so each costs its slice."""
+    """Holds a node. Between two reads of all of it, writes share one buffer, so each costs its slice."""
 
     is_local = is_in_scope = True
 
@@ -94,7 +94,7 @@ class EagerCell(Cell, Described):
             self._is_private = eager.updated is not None and buffer_of(self._node.data) is eager.updated
 
     def replace(self, node: Node, *, is_recorded: bool) -> None:
-        """Hold new contents. A leaf stays a leaf unless they have a history, so an optimizer's step keeps it one."""
+        """Hold new contents. A leaf that is changed off the tape, as by an optimizer, stays a leaf."""
         if not is_recorded or node.source is None:
             is_leaf = self.sink is not None and self.sink.is_open
             node = Node(node.data, self.sink if is_leaf and not is_recorded else None)

@@ -19,7 +19,7 @@ Compile = Callable[[Program, Mapping[int, int]], Executable]
 
 
 class TapedProgram:
-    """Runs a program on nodes and plain inputs. Gradients may flow back from the results at `differentiable`."""
+    """Runs a program on nodes and plain inputs. Gradients flow from the results at `differentiable`."""
 
     def __init__(self, program: Program, differentiable: Sequence[int], compile_: Compile) -> None:
         self._program = program

@@ -1,4 +1,4 @@
-"""The tape is a graph of immutable values, as the IR is. A write makes a new node, even where it runs in place."""
+"""The tape is a graph of immutable values. A write makes a new node, even where it runs in place."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Step:
 
 
 class Node(Value):
-    """An array or a NumPy scalar, and where its gradient goes: to a result of a step, to a sink, or nowhere."""
+    """An array or a NumPy scalar, and where its gradient goes: to a step, to a sink, or nowhere."""
 
     __slots__ = ("casts", "data", "position", "source")
 

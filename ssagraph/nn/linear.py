@@ -8,7 +8,7 @@ from .layer import Layer
 
 
 class Linear(Layer):
-    """`x @ weight + bias`, with a weight of shape [in_features, out_features]. `bias_attr=False` drops the bias."""
+    """`x @ weight + bias`, with a weight of shape [in_features, out_features]."""
 
     def __init__(
         self,

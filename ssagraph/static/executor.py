@@ -40,7 +40,7 @@ class Executor:
         fetch_list: Any = None,
         return_numpy: bool = True,
     ) -> list[Any]:
-        """The values of the variables or names in `fetch_list`. A parameter is fetched as the run leaves it."""
+        """The values of the variables or names in `fetch_list`; a parameter's as the run leaves it."""
         program = default_main_program() if program is None else program
         if not isinstance(program, Program):
             raise TypeError(f"Executor.run takes a Program, not a {type(program).__name__}")

@@ -1,4 +1,4 @@
-"""`Tensor`: an array handle with a gradient. Its arithmetic and most of its methods are attached by `methods`."""
+"""`Tensor`: an array handle with a gradient. `methods` attaches its operators and most methods."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from .modes import MODE
 class Tensor(Boxed):
     """An array that records what is computed from it, so that `backward()` can fill in `.grad`.
 
-    Make one with `to_tensor`. Basic indexing and reshapes give views, and writes are seen through all of them.
+    Make one with `to_tensor`. Basic indexing and reshapes give views, which see each other's writes.
     """
 
     name: str | None = None
@@ -82,12 +82,12 @@ class Tensor(Boxed):
 
     @property
     def grad(self) -> Tensor | None:
-        """The sum of the gradients of every `backward()` since `clear_grad()`, or None. Only leaves have one."""
+        """For a leaf: the sum of the gradients of every `backward()` since `clear_grad()`, or None."""
         sink = self._cell("grad").sink
         return None if sink is None or sink.cell is None else Tensor.box(Array(sink.cell, self.handle.view))
 
     def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
-        """Add the gradient of this tensor, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
+        """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
         self._cell("backward()")
         with building(Eager()):
             node = self.handle.read()

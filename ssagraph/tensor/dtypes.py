@@ -1,4 +1,4 @@
-"""Paddle's names for dtypes and devices. The dtypes are NumPy's, and every function also takes their names."""
+"""Paddle's names for dtypes and devices. The dtypes are NumPy's; functions also take their names."""
 
 import numpy as np
 

@@ -125,7 +125,7 @@ def stack(x: Any, axis: int = 0, name: Any = None) -> Tensor:
 
 
 def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> list[Tensor]:
-    """Into that many equal parts, or into parts of these sizes, of which one may be -1. The parts are copies."""
+    """Copies of that many equal parts, or of parts of these sizes, of which one may be -1."""
     cuts = num_or_sections
     if isinstance(cuts, (list, tuple)):
         total, given = x.shape[axis], sum(size for size in cuts if size != -1)
@@ -171,7 +171,7 @@ def with_item(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> Tens
 
 
 def index_put(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
-    """A copy of `x` after `x[indices] = value`. Of repeated positions the last wins, unless they accumulate."""
+    """A copy of `x` after `x[indices] = value`. Of repeated positions the last wins, or all add up."""
     return with_item(x, tuple(indices), value, accumulate)
 
 

@@ -18,6 +18,7 @@ from ssagraph.transpile import is_converted
 from .constants import holds_handles
 from .context import Namespace, current_trace
 from .forms import contents_of
+from .growing import GrowingList, before_append, new_list
 from .handles import Array, Handle, Scalar, first_boxed
 from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .iteration import Guarded, Indexed
@@ -62,6 +63,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
     if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
+            if function.__name__ == "append" and len(args) == 1:
+                before_append(owner, *args)
             prepare_change(owner)
         result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
         return fresh(result) if function.__name__ == "copy" else result
@@ -138,7 +141,7 @@ def python_type(x: Any) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
-    if isinstance(x, Instance):
+    if isinstance(x, (Instance, GrowingList)):
         return x.kind
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
 
@@ -147,8 +150,9 @@ def fresh(thing: Any) -> Any:
     """Note where a container or an iterator was made, which is where it may be changed."""
     if isinstance(thing, Iterator) and not isinstance(thing, Guarded):
         return Guarded(thing)
-    current_trace().note_birth(contents_of(thing))
-    return thing
+    trace = current_trace()
+    trace.note_birth(contents_of(thing))
+    return new_list(thing, trace.site()) if type(thing) is list else thing
 
 
 def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -9,12 +9,18 @@ from typing import Any
 from .context import Namespace, Trace
 from .outside import Outside
 from .places import MISSING, Entry, Items, Nonlocal, Place
-from .results import Exporter, Run
+from .results import Exporter, Maker, Run
 
 
 def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Callable[[Run], None]:
-    changes = []
+    changes: list[tuple[int, Callable[[Any, Any], None], Maker]] = []
+    tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
     for place in trace.open[0].journal:
+        if id(place.holder) in tails:
+            read, tail = tails[id(place.holder)]
+            outside.keep_apart(read)
+            changes.append((read, list.extend, tail.export(exporter.maker)))
+            continue
         read = outside.origins[id(place.holder)]
         outside.keep_apart(read)
         contents = place.get()

@@ -13,13 +13,15 @@ from ssagraph.ops.pointwise import cast
 
 from .cells import Immediate
 from .context import current_trace
-from .handles import SCALAR_TYPES, Array, Boxed, Handle, Scalar, unboxed
+from .handles import SCALAR_TYPES, Array, ArrayLike, Boxed, Handle, Scalar, unboxed
 
 
 def known(x: Any, use: str) -> Any:
     """`x` with each handle in it replaced by its value, which `use` needs while compiling."""
     if type(x) in (tuple, list):
         return type(x)(known(item, use) for item in x)
+    if isinstance(x, ArrayLike):
+        return known(list(x), use)  # type: ignore[call-overload]
     x = unboxed(x)
     if isinstance(x, Array):
         return np.array(_evaluate(x.read(), use))
@@ -30,7 +32,7 @@ def known(x: Any, use: str) -> Any:
 
 def holds_handles(x: Any) -> bool:
     items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
-    return isinstance(x, (Handle, Boxed)) or any(map(holds_handles, items))
+    return isinstance(x, (Handle, Boxed, ArrayLike)) or any(map(holds_handles, items))
 
 
 def loops_behind(value: Value) -> list[Hashable]:

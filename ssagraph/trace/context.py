@@ -96,6 +96,8 @@ class Trace:
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
         self.unrolled = hints.unrolled
+        # By id: where each plain list was made, or for one from outside, its path.
+        self.list_sites: dict[int, Hashable] = {}
         self.loops: list[Construct] = []
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._budget = UNROLL_BUDGET
@@ -181,9 +183,8 @@ class Trace:
         return birth is self._outside or birth in self.open
 
     def is_carried(self, thing: object) -> bool:
-        """Whether a change to something made in this trace would now have to cross a branch or a loop."""
-        _, birth = self._births.get(id(thing), (None, None))
-        return birth in self.open[:-1]
+        """Whether a change to something would now have to cross a branch, a loop, or the call itself."""
+        return self.is_alive(thing) and self._births[id(thing)][1] is not self.open[-1]
 
     def allow_change(self, thing: object, description: str) -> None:
         """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""

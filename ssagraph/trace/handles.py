@@ -146,6 +146,15 @@ class Array(Handle):
             _name(self._cell.latest, name)
 
 
+class ArrayLike:
+    """A sequence whose length may be known only at run time."""
+
+    length: Operand
+
+    def as_array(self) -> Array:
+        raise NotImplementedError
+
+
 class Boxed(Described):
     """An array under another interface than NumPy's: a Tensor."""
 

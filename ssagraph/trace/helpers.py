@@ -13,6 +13,7 @@ from ssagraph.ir import is_literal
 from . import branches, calls, library, loops  # noqa: F401 - importing the library registers its rules
 from .context import current_trace, user_frames
 from .forms import Absent
+from .growing import before_append
 from .handles import Array, Handle, Scalar, unboxed
 from .indexing import set_item
 from .places import MISSING, Nonlocal
@@ -38,6 +39,8 @@ def inplace(name: str, x: Any, value: Any) -> Any:
     """`x += value` and its kin."""
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return calls.call(calls.attr(x, f"__{name}__"), value)
+    if type(x) is list and name == "iadd" and isinstance(value, (list, tuple)) and value:
+        before_append(x, value[0])
     calls.prepare_change(x)
     return getattr(operator, name)(x, value)
 

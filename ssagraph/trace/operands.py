@@ -18,12 +18,12 @@ from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
 
 from .constants import holds_handles, known
-from .handles import Array, Handle, Scalar, unboxed, wrap
+from .handles import Array, ArrayLike, Handle, Scalar, unboxed, wrap
 
 
 def operand(x: Any) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
-    x = unboxed(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
         raise CompileError(
@@ -54,6 +54,8 @@ def as_dtype(spec: Any) -> np.dtype[Any]:
 
 def assemble(nested: Any, dtype: Any = None) -> Operand:
     """`np.array` of nested sequences."""
+    if isinstance(nested, ArrayLike):
+        return operand(nested) if dtype is None else converted(nested, dtype)
     if not holds_handles(nested):
         if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
@@ -95,7 +97,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
-    x = unboxed(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
     dtype = np.dtype(dtype)
     if not isinstance(x, Handle) and not is_literal(x):
         return assemble(x, dtype)
@@ -185,7 +187,7 @@ def as_axes(axes: Any, rank: int) -> tuple[int, ...]:
 
 def condition(x: Any) -> Operand:
     """`bool(x)`, as an operand."""
-    x = unboxed(x)
+    x = wrap(x.length) if isinstance(x, ArrayLike) else unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return bool(x)
     value = x.read()

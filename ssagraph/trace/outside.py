@@ -18,6 +18,7 @@ from ssagraph.transpile import convert
 from .cells import Cell
 from .context import Namespace, Trace
 from .forms import items_of, kind_of, rebuild
+from .growing import GrowingList
 from .handles import Array, Boxed, Scalar
 from .inputs import Inputs
 from .signatures import BY_VALUE, Traceable, is_constant
@@ -39,6 +40,8 @@ class Outside:
         self._first_reads: dict[int, int] = {}
         # By the id of a stand-in, or of the dict of its attributes: the read of the original.
         self.origins: dict[int, int] = {}
+        # By read: what is appended to the lists that nothing else is done with.
+        self.tails: dict[int, GrowingList] = {}
 
     def fetch(
         self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
@@ -93,6 +96,12 @@ class Outside:
             self._trace.freeze(x)
         if type(x) in BY_VALUE or is_constant(x):
             return x
+        if type(x) is list and self._trace.hints.growing.get(self._guards.path(read)):
+            # A list that is only appended to may have any length, and so causes no new trace.
+            self._guards.relax(read, lambda x, _: type(x))
+            tail = self.tails[read] = GrowingList(self._guards.path(read), is_tail=True)
+            self.origins[id(tail)] = read
+            return tail
         if (items := items_of(x)) is not None:
             container = rebuild(
                 kind_of(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
@@ -125,6 +134,7 @@ class Outside:
     def _changeable(self, stand_in: Any, read: int) -> Any:
         self.origins[id(stand_in)] = read
         self._trace.note_outside(stand_in)
+        self._trace.list_sites[id(stand_in)] = self._guards.path(read)
         return stand_in
 
     def _function(self, function: FunctionType, read: int) -> FunctionType:

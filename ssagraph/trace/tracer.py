@@ -66,6 +66,7 @@ def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple
 
 def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
     hints = Hints()
+    first_error = None
     while True:
         variation.start()
         trace = Trace(hints)
@@ -79,7 +80,11 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
                 return _finish(trace, inputs, outside, result, like), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
-            raise
+            if not any(hints.growing.values()):
+                raise first_error or error from None
+            first_error = first_error or error
+            # What a growing list cannot follow, a plain one in an unrolled loop may.
+            hints.growing = dict.fromkeys(hints.growing)
         finally:
             CURRENT_OUTSIDE.reset(token)
 

@@ -1,0 +1,138 @@
+"""How a growing list holds its items: each number or array in them goes to the end of a vector of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Shape, Span, Type, is_literal, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.reductions import max_
+from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.slicing import extend_tape, slice_
+
+from .cells import Link
+from .forms import Mismatch, ScalarForm
+from .handles import SCALAR_TYPES, Array, Scalar, wrap
+
+_TAG = np.dtype(np.int8)
+
+
+class Numbers(NamedTuple):
+    """Scalars of these types. The column is their values, and a tag for each."""
+
+    types: frozenset[Type]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return ScalarForm(self.types, maybe_unbound=False).storage.dtype
+
+    def empty(self) -> tuple[Array, ...]:
+        return _empty(self.dtype), _empty(_TAG)
+
+    def appended(self, column: tuple[Array, ...], item: Any) -> tuple[Array, ...]:
+        scalar = item if isinstance(item, Scalar) else Scalar(item)
+        parts = astype(scalar.read(), self.dtype), astype(scalar.tag, _TAG)
+        return tuple(
+            Array.new(extend_tape(old.read(), part)) for old, part in zip(column, parts, strict=True)
+        )
+
+    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+        value, tag = (slice_(part.read(), (position,)) for part in column)
+        if len(self.types) == 1:
+            return wrap(cast(value, to=next(iter(self.types))))
+        return Scalar(value, self.types, cast(tag, to=INT))
+
+    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
+        values, tags = (part.read() for part in column)
+        if any(type_.dtype != self.dtype for type_ in self.types):
+            # The array has the widest dtype only if some item has it.
+            widest = [ew.equal(tags, SCALAR_TYPES.index(t)) for t in self.types if t.dtype == self.dtype]
+            found: Operand = False
+            for matches in widest:
+                found = ew.logical_or(found, max_(matches, axes=(0,)))
+            cause = "the dtype of an array made from this list depends on data. Give its items one type."
+            ensure(ew.logical_or(found, sizes.is_equal(length, 0)), CompileError, cause)
+        return reshape(values, (length,))
+
+
+class Arrays(NamedTuple):
+    """Arrays of one dtype and rank. The column holds copies, which a write to an original spoils."""
+
+    dtype: np.dtype[Any]
+    rank: int
+
+    def empty(self) -> tuple[Array, ...]:
+        return (_empty(self.dtype),)
+
+    def appended(self, column: tuple[Array, ...], item: Array) -> tuple[Array, ...]:
+        (old,) = column
+        new = Array.new(extend_tape(old.read(), item.read()))
+        for cell, link in old.cell.links.items():
+            new.cell.link(cell, link)
+        for cell in (item.cell, *item.cell.links):
+            if cell is not new.cell and cell is not old.cell:
+                new.cell.link(cell, Link(overlaps=True))
+        return (new,)
+
+    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+        size, (vector,) = sizes.product(shape), column
+        view = vector.view.narrowed({0: Span(sizes.times(position, size), size)}).reshaped(shape)
+        # Two items may be one array, so a write to one cannot be followed.
+        return Array(vector.cell, view, writable=None)
+
+    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
+        return reshape(column[0].read(), (length, *shape))
+
+
+class Record(NamedTuple):
+    """Tuples, plain or named."""
+
+    kind: type
+    fields: tuple[Template, ...]
+
+
+Template: TypeAlias = Numbers | Arrays | Record
+
+
+def template_of(item: Any, others: Template | None = None) -> Template:
+    """What `item` has in common with the other items. Raises `Mismatch` if that is too little."""
+    if is_literal(item) or isinstance(item, Scalar):
+        types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
+        if others is None or isinstance(others, Numbers):
+            return Numbers(types | others.types if others else types)
+    elif isinstance(item, Array):
+        arrays = Arrays(item.type.dtype, item.type.rank)
+        if others is None or (isinstance(others, Arrays) and others == arrays):
+            return arrays
+    elif type(item) is tuple or (isinstance(item, tuple) and hasattr(item, "_fields")):
+        if others is None:
+            return Record(type(item), tuple(map(template_of, item)))
+        if isinstance(others, Record) and others.kind is type(item) and len(others.fields) == len(item):
+            return Record(type(item), tuple(map(template_of, item, others.fields)))
+    raise Mismatch
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    """The numbers and arrays in an item, or their counterparts in its template."""
+    if isinstance(tree, tuple) and not isinstance(tree, (Numbers, Arrays)):
+        for part in tree.fields if isinstance(tree, Record) else tree:
+            yield from leaves(part)
+    else:
+        yield tree
+
+
+def assembled(template: Template, parts: Iterator[Any]) -> Any:
+    if not isinstance(template, Record):
+        return next(parts)
+    return getattr(template.kind, "_make", tuple)([assembled(field, parts) for field in template.fields])
+
+
+def _empty(dtype: np.dtype[Any]) -> Array:
+    return Array.new(zeros(Type(dtype, (0,))))
