@@ -22,6 +22,7 @@ from ssagraph.tensor.core import Tensor
 from ssagraph.trace.outside import cell_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.signatures import Traceable
+from ssagraph.trace.survey import other_refusals
 from ssagraph.trace.tracer import Traced, argument_path, trace_call
 from ssagraph.trace.variation import Variation
 from ssagraph.transpile import convert
@@ -131,6 +132,7 @@ class StaticFunction(Traceable):
         except CompileError as error:
             if function := _plain_function(self._original):
                 blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
+                error.others = other_refusals(function, error)
             # The message shows the user's line. Our own frames would only bury it.
             raise error.with_traceback(None) from None
 

@@ -15,7 +15,6 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal, type_of
 from ssagraph.transpile import is_converted
 
-from .constants import holds_handles
 from .context import Namespace, current_trace
 from .forms import contents_of
 from .growing import GrowingList, before_append, new_list
@@ -54,7 +53,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
-    if isinstance(function, type) and _is_plain_record(function, [args, kwargs]):
+    if isinstance(function, type) and _is_plain_record(function):
         return function(*args, **kwargs)
     if isinstance(function, type) and can_instantiate(function):
         return instantiate(function, args, kwargs, call)
@@ -63,7 +62,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
     if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
-            if function.__name__ == "append" and len(args) == 1:
+            if type(owner) is list and function.__name__ == "append" and len(args) == 1:
                 before_append(owner, *args)
             prepare_change(owner)
         result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
@@ -176,14 +175,13 @@ def _may_change(namespace: ModuleType | type) -> bool:
     return namespace.__name__.partition(".")[0] not in ("numpy", "math", "cmath")
 
 
-def _is_plain_record(kind: type, arguments: Any) -> bool:
+def _is_plain_record(kind: type) -> bool:
     """Whether calling a class only stores its arguments: a named tuple, or a plain exception."""
     if issubclass(kind, BaseException):
-        if holds_handles(arguments) or not is_library(kind.__init__):
-            cause = (
-                "an exception with its own `__init__`, or that holds run-time values, is not supported yet"
+        if not is_library(kind.__init__):
+            raise CompileError(
+                "an exception class with its own `__init__` is not supported", "Raise a plain one."
             )
-            raise CompileError(cause, "Raise a plain exception with a fixed message.")
         return True
     maker = getattr(kind.__new__, "__code__", None)
     return hasattr(kind, "_fields") and maker is not None and maker.co_filename == "<string>"

@@ -19,7 +19,7 @@ def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Cal
         if id(place.holder) in tails:
             read, tail = tails[id(place.holder)]
             outside.keep_apart(read)
-            changes.append((read, list.extend, tail.export(exporter.maker)))
+            changes.append((read, list.extend, tail.export(exporter)))
             continue
         read = outside.origins[id(place.holder)]
         outside.keep_apart(read)

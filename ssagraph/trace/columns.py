@@ -75,7 +75,7 @@ class Arrays(NamedTuple):
         (old,) = column
         new = Array.new(extend_tape(old.read(), item.read()))
         for cell, link in old.cell.links.items():
-            new.cell.link(cell, link)
+            new.cell.link(cell, Link(overlaps=link.overlaps))
         for cell in (item.cell, *item.cell.links):
             if cell is not new.cell and cell is not old.cell:
                 new.cell.link(cell, Link(overlaps=True))

@@ -1,4 +1,4 @@
-"""List comprehensions and generator expressions. One that is reduced at once stays a loop."""
+"""List comprehensions and generator expressions. A long one, or one reduced at once, stays a loop."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 
 from .branches import choose
-from .calls import fresh
+from .calls import attr, call, fresh
 from .constants import known
 from .context import current_trace
 from .forms import items_of
 from .handles import Array, Scalar, wrap
-from .iteration import Guarded, items
+from .iteration import Guarded, Indexed, indexed, is_indexed, items
 from .loops import run_for
 from .operands import condition
 
 _REDUCERS = (all, any, max, min, math.prod, sum)
+# A list comprehension over at most this many items is unrolled, which leaves it a plain list.
+_SHORT = 8
 
 
 @dataclass(eq=False)
@@ -57,7 +59,9 @@ def collect(clauses: Each, consumer: Any = None) -> Any:
     trace = current_trace()
     if any(consumer is reducer for reducer in _REDUCERS) and (site := trace.site()) not in trace.unrolled:
         return Reducible(clauses, site)
-    return fresh(list(_elements(clauses)))
+    made = fresh([])
+    _fold(lambda _, element: call(attr(made, "append"), element), clauses, None, None, unrolls=_SHORT)
+    return made
 
 
 def generator(clauses: Each, consumer: Any = None) -> Any:
@@ -93,20 +97,24 @@ def decided(test: Any) -> bool:
     return bool(known(wrap(condition(test)), "deciding whether a generator or a comprehension gives an item"))
 
 
-def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any) -> Any:
+def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any, unrolls: int = 0) -> Any:
     if isinstance(clauses, tuple):
         return step(total, clauses[0])
     if isinstance(clauses, OnlyIf):
-        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until), lambda: total)
+        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until, unrolls), lambda: total)
     done = False
 
     def body(item: Any) -> None:
         nonlocal total, done
-        total = _fold(step, clauses.rest(item), total, until)
+        total = _fold(step, clauses.rest(item), total, until, unrolls)
         done = until and until(total)
 
     carried = ["total", "done"] if until else ["total"]
-    run_for(clauses.iterable, body, assigned=carried, live=carried, stop=until and "done")
+    source = indexed(clauses.iterable) if unrolls and is_indexed(clauses.iterable) else clauses.iterable
+    if isinstance(source, Indexed) and unrolls:
+        is_short = is_literal(source.length) and source.length <= unrolls
+        source = source.in_python() if is_short else Indexed(source.length, source.item)
+    run_for(source, body, assigned=carried, live=carried, stop=until and "done")
     return total
 
 

@@ -122,7 +122,7 @@ class Trace:
         self.open.append(construct)
         construct.depth = sum(1 for _ in user_frames())
         if construct.site is not None:
-            self.loops.append(construct)
+            self.loops.append(Construct(construct.scope, construct.site))
         try:
             with self.builder.inside(construct.scope):
                 yield

@@ -11,11 +11,11 @@ from ssagraph.ir import Operand, Scope, Value, is_literal, type_of
 from ssagraph.passes.autodiff import differentiate
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .calls import attr, call, fresh, python_type
+from .calls import attr, call, python_type
 from .cells import Cell, Link
 from .context import Construct, current_trace
 from .failures import Unreachable, attempt
-from .forms import Absent, items_of, kind_of, rebuild
+from .forms import Absent, contents_of, items_of, kind_of, rebuild
 from .handles import Array, Handle, Scalar, unboxed, wrap
 from .operands import operand
 from .rules import implements
@@ -144,16 +144,17 @@ def _is_leaf(thing: Any) -> bool:
 
 def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """`tree` with each array and number replaced, in tuples, lists, dicts and dataclasses."""
-    if isinstance(tree, Instance) and dataclasses.is_dataclass(tree.kind):
+    if isinstance(tree, Instance) and tree.read is not None and dataclasses.is_dataclass(tree.kind):
         names = [field.name for field in dataclasses.fields(tree.kind)]
-        return Instance(
+        mapped = Instance(
             tree.kind, tree.read, {name: _map_leaves(function, attr(tree, name)) for name in names}
         )
-    if (items := items_of(tree)) is not None:
-        return fresh(
-            rebuild(kind_of(tree), {key: _map_leaves(function, item) for key, item in items.items()})
-        )
-    return function(tree)
+    elif (items := items_of(tree)) is not None:
+        mapped = rebuild(kind_of(tree), {key: _map_leaves(function, item) for key, item in items.items()})
+    else:
+        return function(tree)
+    current_trace().note_birth(contents_of(mapped))
+    return mapped
 
 
 def _leaves(tree: Any) -> list[Any]:

@@ -26,6 +26,7 @@ from .handles import SCALAR_TYPES, Array, ArrayLike, wrap
 from .iteration import Indexed
 from .operands import assemble, integer
 from .places import Entry
+from .results import Exporter
 from .rules import OBJECTS, Rule
 
 _STATE = "a list"
@@ -52,6 +53,7 @@ def new_list(items: list[Any], site: Hashable) -> Any:
         return items
     growing = GrowingList(site)
     growing.extend(items)
+    items.clear()  # Nothing else holds it, and it should keep no array alive.
     return growing
 
 
@@ -70,7 +72,7 @@ class GrowingList(Indexed, ArrayLike):
         (current_trace().note_outside if is_tail else current_trace().note_birth)(self.state)
 
     @property
-    def length(self) -> Operand:  # type: ignore[override]
+    def length(self) -> Operand:
         return self.give_up() if self._is_tail else integer(self.state[_STATE][0])
 
     def append(self, item: Any) -> None:
@@ -94,7 +96,7 @@ class GrowingList(Indexed, ArrayLike):
         columns = tuple(leaf.appended(column, part) for leaf, column, part in parts)
         self.state[_STATE] = wrap(sizes.plus(integer(length), 1)), columns
 
-    def item(self, position: Operand) -> Any:  # type: ignore[override]
+    def item(self, position: Operand) -> Any:
         parts = [leaf.item(column, position, shape) for leaf, column, shape in self._columns()]
         return assembled(self._template, iter(parts))
 
@@ -106,7 +108,7 @@ class GrowingList(Indexed, ArrayLike):
     def as_array(self) -> Array:
         length, template = self.length, self._template
         if not isinstance(template, Numbers) or template.dtype != float:
-            cause = "an array is made from a list that turned out empty, which gives it another type. Test for that."
+            cause = "an array made from an empty list has another type than was compiled. Test for that case."
             ensure(sizes.is_at_most(1, length), CompileError, cause)
         stacks = [Array.new(leaf.stacked(column, length, shape)) for leaf, column, shape in self._columns()]
         if not isinstance(template, Record):
@@ -116,14 +118,14 @@ class GrowingList(Indexed, ArrayLike):
             self.give_up()
         return Array.new(transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank))))
 
-    def export(self, maker: Callable[[Any], Callable[[Any], Any]]) -> Callable[[Any], list[Any]]:
+    def export(self, exporter: Exporter) -> Callable[[Any], list[Any]]:
         """How to make the list after a run."""
         template, length = self._template, integer(self.state[_STATE][0])
         makers = []
         for leaf, column, shape in self._columns():
-            if column[0].cell.links:
-                self.give_up()  # An item is an array that is known by another name too.
-            makers.append((leaf, maker((*column, tuple(map(wrap, (length, *shape)))))))
+            # An item that leaves under another name too would lose its identity.
+            exporter.on_overlap[column[0].cell] = self.give_up
+            makers.append((leaf, exporter.maker((*column, tuple(map(wrap, (length, *shape)))))))
 
         def make(run: Any) -> list[Any]:
             parts = [_items(leaf, *make_column(run)) for leaf, make_column in makers]
@@ -176,5 +178,6 @@ def _attribute(growing: GrowingList, name: str) -> Any:
 
 
 OBJECTS[GrowingList] = _attribute
-for _name in "setitem delitem add radd mul rmul imul eq ne lt le gt ge contains len bool repr".split():
+_OTHER_USES = "setitem delitem add radd mul rmul imul eq ne lt le gt ge contains len bool repr"
+for _name in _OTHER_USES.split():
     setattr(GrowingList, f"__{_name}__", GrowingList.give_up)

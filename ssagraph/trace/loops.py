@@ -193,15 +193,3 @@ class _Loop:
             return Lessons()
         outer.visits[self.site] += 1
         return outer.inner.setdefault((self.site, outer.visits[self.site]), Lessons())
-
-
-def fold(function: Callable[[Any, Any], Any], iterable: Any, initial: Any) -> Any:
-    """`functools.reduce`, as a loop of the program."""
-    total = initial
-
-    def body(item: Any) -> None:
-        nonlocal total
-        total = function(total, item)
-
-    run_for(iterable, body, assigned=["total"], live=["total"])
-    return total

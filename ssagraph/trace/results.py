@@ -49,6 +49,8 @@ class Exporter:
         self._makers: dict[int, tuple[object, Maker]] = {}
         # The positions of the outputs that become Tensors.
         self.boxed: list[int] = []
+        # What to do if a cell may overlap another that leaves too. By default a run that finds so refuses.
+        self.on_overlap: dict[Cell, Callable[[], None]] = {}
 
     def output(self, operand: Operand) -> int:
         """Make `operand` a new result of the program. Returns its position."""
@@ -81,7 +83,7 @@ class Exporter:
             bounds = self.maker((thing.start, thing.stop, thing.step))
             return lambda run: slice(*bounds(run))
         if hasattr(type(thing), "export"):
-            exported: Maker = thing.export(self.maker)
+            exported: Maker = thing.export(self)
             return exported
         if isinstance(thing, Function) or not (
             is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)
@@ -146,7 +148,10 @@ class Exporter:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
             links = {other: link for other, link in cell.links.items() if other in self._bases}
-            for link in links.values():
+            for other, link in links.items():
+                for one in (cell, other):
+                    if link.overlaps is not False and one in self.on_overlap:
+                        self.on_overlap[one]()
                 cause = (
                     "a result may share part of its memory with an input or another result. Return a copy."
                 )

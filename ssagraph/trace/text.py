@@ -87,6 +87,9 @@ class RunTimeText:
     def __radd__(self, other: Any) -> Any:
         return concatenate(other, self) if isinstance(other, str) else NotImplemented
 
+    def export(self, _: Any) -> NoReturn:
+        self.insist()
+
     def insist(self, *_: Any) -> NoReturn:
         current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
 

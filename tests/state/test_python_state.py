@@ -1,4 +1,4 @@
-"""Objects, containers, globals and lists that the function changes: the compiled call must do as Python does."""
+"""Objects, containers, globals and lists that the function changes: compiled, as in Python."""
 
 import copy
 import logging
@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from check import compare
 
 import ssagraph as sg
+from check import compare
 
 Pair = namedtuple("Pair", "position value")
 CALLS = 0
@@ -208,3 +208,11 @@ def test_gradient_changes_no_object():
     account = Account()
     assert sg.grad(loss)(np.array([1.0, 2.0]), account).tolist() == [2, 4]
     assert account == Account()
+
+
+def test_long_comprehension_stays_a_loop():
+    def positives(x):
+        return np.array([np.sqrt(value) for value in x if value > 0])
+
+    compiled = agree(positives, *vectors(20), (-np.ones(20),))
+    assert len(list(compiled.program(np.ones(100_000)).body.walk())) < 30

@@ -12,7 +12,7 @@ from ssagraph.ops import sizes
 
 from ..branches import truth
 from ..calls import attr, call, fresh
-from ..handles import Array, Handle, wrap
+from ..handles import Array, ArrayLike, Handle, unboxed, wrap
 from ..iteration import Range
 from ..operands import as_array
 from ..patterns import has_attribute, type_in_python
@@ -44,11 +44,12 @@ for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
 
 @implements(len)
 def length(x: Any) -> Any:
+    x = unboxed(x)
     if isinstance(x, Handle):
         if not as_array(x).sizes:
             raise TypeError("len() of unsized object")
         return wrap(as_array(x).sizes[0])
-    if isinstance(x, Range):
+    if isinstance(x, (Range, ArrayLike)):
         return wrap(sizes.larger(x.length, 0))
     return call(attr(x, "__len__")) if isinstance(x, Instance) else len(x)
 

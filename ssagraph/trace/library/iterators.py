@@ -33,7 +33,7 @@ _NOTHING_YET = (False, Absent.UNSET)
 # No loop gets this far.
 _ENDLESS = 2**62
 
-implements(range)(iteration.range_)
+implements(range, takes_mixed=True)(iteration.range_)
 implements(enumerate, takes_mixed=True)(iteration.enumerate_)
 implements(zip)(iteration.zip_)
 implements(reversed)(iteration.reversed_)
