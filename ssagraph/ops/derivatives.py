@@ -60,10 +60,15 @@ class Partials:
         self._partials = partials
 
     def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None:
-        for x, partial in zip(operands, self._partials, strict=True):
+        for position, (x, partial) in enumerate(zip(operands, self._partials, strict=True)):
             if partial is not None and back.wants(x):
-                factors = partial(*back.value(operands), back.result)
-                back.add(x, reduce(_chain, factors if isinstance(factors, tuple) else (factors,), g))
+                back.add(x, self.pull(position, g, back.value(operands), back.result))
+
+    def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
+        """What the cotangent `g` passes on to one operand."""
+        partial = self._partials[position] or _constant(False)
+        factors = partial(*operands, result)
+        return reduce(_chain, factors if isinstance(factors, tuple) else (factors,), g)
 
 
 def _chain(g: Operand, factor: Any) -> Operand:

@@ -6,12 +6,15 @@ and every position is in bounds. What is selected has that shape, followed by th
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
 
+from . import elementwise as ew
 from .definition import Op, Pullback, Update, Write, require, require_ints
 from .pointwise import astype
 from .reductions import fit
@@ -65,12 +68,8 @@ class IndexGet(Op):
         back.update(x, lambda adjoint: index_put(adjoint, back.value(index), g, accumulate=True))
 
 
-class IndexPut(Write):
-    """Writes a value, broadcast and cast. Of repeated positions the last wins, unless they accumulate."""
-
-    def infer(self, x: Operand, index: Index, value: Operand, *, accumulate: bool) -> Type:
-        require(broadcasts_to(type_of(value).shape, _selection(x, index).shape), "the value does not fit")
-        return type_of(x)
+class Scatter(Write):
+    """A write to the positions that an advanced index selects, one after another."""
 
     def window(self, index: Index) -> Shape:
         return selected_shape(index)
@@ -79,7 +78,15 @@ class IndexPut(Write):
         return index_get(x, index)
 
     def undo(self, result: Operand, index: Index, overwritten: Operand) -> Operand:
-        return self(result, index, overwritten, accumulate=False)
+        return index_put(result, index, overwritten, accumulate=False)
+
+
+class IndexPut(Scatter):
+    """Writes a value, broadcast and cast. Of repeated positions the last wins, unless they accumulate."""
+
+    def infer(self, x: Operand, index: Index, value: Operand, *, accumulate: bool) -> Type:
+        require(broadcasts_to(type_of(value).shape, _selection(x, index).shape), "the value does not fit")
+        return type_of(x)
 
     def run_in_place(self, x: Any, index: Index, value: Any, *, accumulate: bool) -> Any:
         view, positions = _split(x, index)
@@ -100,6 +107,51 @@ class IndexPut(Write):
         )
         back.add(value, value_grad)
         back.add(x, x_grad)
+
+
+class IndexCombine(Scatter):
+    """`at` of the ufunc named `of`, with a value of the array's dtype and the selection's shape."""
+
+    def infer(self, x: Operand, index: Index, value: Operand, *, of: str) -> Type:
+        require(type_of(value) == _selection(x, index), "the value does not fit")
+        return type_of(x)
+
+    def run_in_place(self, x: Any, index: Index, value: Any, *, of: str) -> Any:
+        getattr(np, of).at(*_split(x, index), value)
+        return x
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand, *, of: str) -> None:
+        index, result = back.value(index), back.result
+        inputs = back.value(x), back.value(value)
+        outcomes = result, index_get(result, index)
+
+        def count(in_x: Operand, in_value: Operand) -> tuple[Operand, Operand]:
+            """For each input, how many of those that end in the same place are marked."""
+            counts = index_put(astype(in_x, type_of(g).dtype), index, in_value, accumulate=True)
+            return counts, index_get(counts, index)
+
+        if of in ("maximum", "minimum", "fmax", "fmin"):
+            chosen = list(map(ew.equal, inputs, outcomes))
+            slopes = [ew.where(c, ew.divide(1, n), 0) for c, n in zip(chosen, count(*chosen), strict=True)]
+        elif of == "multiply":
+            slopes = self._other_factors(inputs, index, count)
+        else:
+            raise CompileError(f"np.{of}.at has no derivative", "Use np.add.at, or a loop.")
+        back.add(value, ew.scale(index_get(g, index), ew.conjugate(slopes[1])))
+        back.add(x, ew.scale(g, ew.conjugate(slopes[0])))
+
+    def _other_factors(self, inputs: Any, index: Index, count: Callable[..., Any]) -> list[Operand]:
+        """For each factor the product of the others, with the zeros among them kept apart, undivided."""
+        is_zero = [ew.equal(factor, 0) for factor in inputs]
+        rest = [ew.where(zero, 1, factor) for zero, factor in zip(is_zero, inputs, strict=True)]
+        vanishing = [ew.where(zero, factor, 1) for zero, factor in zip(is_zero, inputs, strict=True)]
+        rests, zeros = (self(first, index, second, of="multiply") for first, second in (rest, vanishing))
+        slopes = []
+        for side, zero_count in enumerate(count(*is_zero)):
+            all_rest, all_zeros = (index_get(x, index) if side else x for x in (rests, zeros))
+            other_zeros = ew.where(is_zero[side], ew.equal(zero_count, 1), all_zeros)
+            slopes.append(ew.multiply(ew.divide(all_rest, rest[side]), other_zeros))
+        return slopes
 
 
 class IndexPutGrad(Update):
@@ -142,5 +194,6 @@ class Nonzero(Op):
 
 index_get = IndexGet("index_get")
 index_put = IndexPut("index_put")
+index_combine = IndexCombine("index_combine")
 index_put_grad = IndexPutGrad("index_put_grad")
 nonzero = Nonzero("nonzero")

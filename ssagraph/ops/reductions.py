@@ -11,6 +11,7 @@ from ssagraph.ir import Operand, Shape, Type, type_of
 from . import elementwise as ew
 from .definition import Op, Pullback, require
 from .pointwise import astype, cast
+from .scans import flipped, scan, shifted
 from .shapes import broadcast, reshape
 
 
@@ -45,14 +46,20 @@ class Sum(Reduction):
 
 class Product(Reduction):
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
-        # The product of the other factors, without dividing by a factor of zero.
+        # Each factor gets the product of those before and after it. Dividing would fail at a zero.
         factors, shape = back.value(x), back.shape(x)
-        is_zero = ew.equal(factors, 0)
-        nonzero = ew.where(is_zero, 1, factors)
-        zeros = spread(sum_(astype(is_zero, np.int64), axes=axes), shape, axes)
-        others = ew.divide(spread(self(nonzero, axes=axes), shape, axes), nonzero)
-        contribution = ew.scale(spread(g, shape, axes), ew.conjugate(others))
-        back.add(x, ew.where(ew.equal(zeros, is_zero), contribution, 0))
+        contribution = spread(g, shape, axes)
+        for axis in axes:
+            others = ew.multiply(
+                _product_before(factors, axis), flipped(_product_before(flipped(factors, axis), axis), axis)
+            )
+            contribution = ew.scale(contribution, broadcast(ew.conjugate(others), shape))
+            factors = reshape(self(factors, axes=(axis,)), kept_shape(type_of(factors).shape, (axis,)))
+        back.add(x, contribution)
+
+
+def _product_before(x: Operand, axis: int) -> Operand:
+    return scan(shifted(x, axis, first=1), of="multiply", axis=axis)
 
 
 class Extreme(Reduction):

@@ -25,6 +25,11 @@ def whole(shape: Shape) -> Index:
     return tuple(Span(0, size) for size in shape)
 
 
+def span_along(shape: Shape, axis: int, entry: Any) -> Index:
+    """The index that applies `entry` to one axis, and takes the others whole."""
+    return (*whole(shape[:axis]), entry, *whole(shape[axis + 1 :]))
+
+
 def are_disjoint(a: Index, b: Index) -> bool:
     """Whether two windows of one array are proved to share no element."""
     for pair in zip(a, b, strict=True):

@@ -15,15 +15,20 @@ from typing import NamedTuple
 from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import Update
-from ssagraph.ops.gathering import index_get, index_put, nonzero
+from ssagraph.ops.gathering import Scatter, index_get, nonzero
 from ssagraph.ops.planning import fused, pad
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
 from ssagraph.ops.slicing import SliceWrite, are_disjoint, slice_
+from ssagraph.ops.sorting import sort
 
 from .ownership import arrays_in, taken_over
+
+# Beside reductions, updates and views: the ops that can ask for the elements of their operands one by one.
+_CONSUMERS = (matmul, nonzero, scan, recurrence, sort)
 
 
 @dataclass(eq=False)
@@ -130,7 +135,7 @@ class _Grouping:
 
     def _start_kernel(self, operation: Operation) -> None:
         kind = operation.kind
-        is_consumer = isinstance(kind, (Reduction, Update)) or kind.is_view or kind in (matmul, nonzero)
+        is_consumer = isinstance(kind, (Reduction, Update)) or kind.is_view or kind in _CONSUMERS
         if is_consumer or self._is_producer(operation):
             kernel = self.kernels[operation] = _Kernel(operation)
             self._ask_operands(operation, _Use(kernel, repeats=kind is matmul, strided=kind is matmul))
@@ -175,7 +180,7 @@ def _repeats(operation: Operation, position: int, x: Value) -> bool:
         return any(isinstance(entry, Span) and isinstance(entry.step, Value) for entry in operation.args[1])
     if kind is index_get:
         return position == 0 or x.type.shape != operation.result.type.shape
-    if kind is index_put:
+    if isinstance(kind, Scatter):
         return bool(x.type.shape != kind.window(operation.args[1]))
     return kind is broadcast
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Size, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -97,7 +96,11 @@ def select(array: Array, key: Any, *, accumulate: bool = False) -> Selection:
             basic[axis] = normalise_slice(item, shape[axis])
         else:
             advanced.append((number, len(result_axes)))
-            if type_of(item).dtype == bool:
+            if type_of(item).dtype == bool and not taken:
+                # A single bool is a mask for a new axis of size 1.
+                (arrays[len(result_axes)],) = true_positions(reshape(item, (1,)))
+                result_axes.append(None)
+            elif type_of(item).dtype == bool:
                 arrays.update(enumerate(_masked(item, shape[axis : axis + taken], axis), len(result_axes)))
             elif type_of(item).shape:
                 arrays[len(result_axes)], unchecked[len(result_axes)] = astype(item, POSITION), axis
@@ -132,7 +135,7 @@ def _classify(item: Any) -> Any:
         value = assemble(item)
         value = astype(value, POSITION) if 0 in type_of(value).shape else value
     elif isinstance(item, (Array, Scalar, int, np.generic)):
-        if isinstance(item, Scalar) and is_integer(item) and item.is_mixed:
+        if isinstance(item, Scalar) and item.is_mixed and all(t.dtype.kind in "iu" for t in item.types):
             return integer(item)
         value = operand(item)
     else:
@@ -142,11 +145,7 @@ def _classify(item: Any) -> Any:
         raise IndexError(
             "arrays used as indices must be of integer (or boolean) type" if type_.shape else _INVALID
         )
-    if type_.shape:
-        return value
-    if type_.dtype.kind == "b":
-        raise CompileError("a single bool as an index is not supported yet", "Use an if statement, or int().")
-    return integer(item)
+    return value if type_.shape or type_.dtype == bool else integer(item)
 
 
 def _axes_taken(item: Any) -> int:

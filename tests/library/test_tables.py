@@ -4,6 +4,7 @@ Native code is slow to compile, so only the first program of a row runs on it, u
 """
 
 import contextlib
+import itertools
 import os
 
 import numpy as np
@@ -134,13 +135,29 @@ def test_run_time_sizes_are_followed_or_refused(row):
             check_values(row, program, sg.to_static(with_unknown_sizes, backend="interpreter"))
 
 
+@for_rows()
+def test_layouts_are_numpys_or_unknown(row):
+    """The layout that is assumed for a result decides whether reshaping it gives a view."""
+    for program, order in itertools.product(row.programs[: None if FULL else 1], "CF"):
+        function = program.function
+
+        def in_memory_order(*args, function=function):
+            return [x.ravel("K") for x in leaves(function(*args)) if isinstance(x, np.ndarray)]
+
+        ours, theirs = ([x.copy(order=order) for x in program.inputs()] for _ in range(2))
+        with naming(program), contextlib.suppress(sg.CompileError):
+            actual = sg.to_static(in_memory_order, backend="interpreter")(*ours)
+            assert_same(actual, in_memory_order(*theirs), row.tolerance)
+
+
 @for_rows(lambda row: row.failing_texts)
 def test_exceptions(row):
     for program in row.failing_programs:
         with naming(program):
             with pytest.raises(Exception) as expected:
                 program.function(*program.inputs())
-            with pytest.raises(expected.type):
+            public = next(kind for kind in expected.type.__mro__ if "._" not in kind.__module__)
+            with pytest.raises(public):
                 sg.to_static(program.function, backend="interpreter")(*program.inputs())
 
 

@@ -8,17 +8,21 @@ from typing import Any
 from llvmlite import ir
 
 from ssagraph.ir import Operand, Operation, Shape, Value, type_of
-from ssagraph.ops.gathering import index_put, index_put_grad, nonzero, selected_shape
+from ssagraph.ops.gathering import Scatter, index_combine, index_put, index_put_grad, nonzero, selected_shape
 from ssagraph.ops.planning import copy
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import max_, min_, prod, sum_
+from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.slicing import add_slice, append, set_slice
+from ssagraph.ops.sorting import argsort, search, sort
 
 from . import scalar
 from .elements import Elements, Position, align
 from .instructions import INT64, ONE, ZERO, is_true, item, loop_nest, stack_slot
 from .reductions import emit_reduction
+from .scans import emit_recurrence, emit_scan
+from .sorting import emit_search, emit_sort
 
 
 def can_inline(operation: Operation) -> bool:
@@ -44,10 +48,12 @@ def _fill(elements: Elements, array: Value, element: Callable[[Position], ir.Val
     elements.for_each(array.type.shape, array.operation, store)
 
 
-def _add_to(elements: Elements, array: Value, position: Position, term: ir.Value) -> None:
+def _combine(
+    elements: Elements, array: Value, position: Position, term: ir.Value, ufunc: str = "add"
+) -> None:
     builder, address = elements.builder, elements.address(array, position)
     total = scalar.apply(
-        builder, "add", [builder.load(address, typ=term.type), term], (array.type.dtype,) * 3
+        builder, ufunc, [builder.load(address, typ=term.type), term], (array.type.dtype,) * 3
     )
     builder.store(total, address)
 
@@ -61,12 +67,12 @@ def _write(elements: Elements, root: Operation) -> None:
 
     def write(position: Position) -> None:
         element, target = elements.at(value, position, array.type.dtype), elements.select(index, position)
-        if root.kind is add_slice or root.attrs.get("accumulate"):
-            _add_to(elements, array, target, element)
+        if root.kind in (add_slice, index_combine) or root.attrs.get("accumulate"):
+            _combine(elements, array, target, element, root.attrs.get("of", "add"))
         else:
             elements.builder.store(element, elements.address(array, target))
 
-    if root.kind is index_put:
+    if isinstance(root.kind, Scatter):
         # The order decides which write to a repeated position wins.
         with loop_nest(elements.builder, elements.sizes(selected_shape(index))) as position:
             write(position)
@@ -86,7 +92,7 @@ def _index_put_grad(elements: Elements, root: Operation) -> None:
         ]
         source = elements.select(index, position)
         taken = elements.at(x_grad, source, value_grad.type.dtype)
-        _add_to(elements, value_grad, align(value_grad.type.shape, position), taken)
+        _combine(elements, value_grad, align(value_grad.type.shape, position), taken)
         if not root.attrs["accumulate"]:
             builder.store(scalar.constant(0, x_grad.type.dtype), elements.address(x_grad, source))
 
@@ -156,9 +162,15 @@ _EMITTERS: dict[Any, Callable[[Elements, Operation], None]] = {
     set_slice: _write,
     add_slice: _write,
     index_put: _write,
+    index_combine: _write,
     index_put_grad: _index_put_grad,
     append: _append,
     nonzero: _nonzero,
     matmul: _matmul,
+    scan: emit_scan,
+    recurrence: emit_recurrence,
+    sort: emit_sort,
+    argsort: emit_sort,
+    search: emit_search,
     **dict.fromkeys((sum_, prod, max_, min_), emit_reduction),
 }

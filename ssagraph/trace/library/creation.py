@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
-from ssagraph.ops.shapes import broadcast, constant, iota
+from ssagraph.ops.reductions import all_axes, min_
+from ssagraph.ops.shapes import broadcast, constant
 
 from .. import layout
 from ..cells import Link
-from ..constants import holds_handles, known
+from ..constants import known
 from ..handles import Array, Handle, wrap
 from ..indexing import set_item
 from ..iteration import Range
@@ -28,8 +30,6 @@ from ..operands import (
     as_dtype,
     as_shape,
     converted,
-    integer,
-    is_integer,
     operand,
     require_fits,
     strong,
@@ -37,15 +37,42 @@ from ..operands import (
 from ..rules import implements, require_default
 
 
+def c_or_fortran(order: Any, x: Array | None = None) -> str:
+    """What `order` comes to, where "A" follows the array `x`."""
+    letter = "C" if order is None else str(order).upper()
+    if letter == "A" and x is not None:
+        return "F" if is_fortran(x) else "C"
+    if letter not in ("C", "F"):
+        raise ValueError(f"order {order!r} is not permitted here")
+    return letter
+
+
+def known_layout(x: Array) -> tuple[int, ...]:
+    if x.layout is not None:
+        return x.layout
+    if sum(size != 1 for size in x.sizes) > 1:
+        cause = "this depends on how NumPy would lay the array out in memory, which is not known"
+        raise CompileError(cause, "Make a copy in a stated order, such as x.copy(order='C').")
+    return layout.dense(x.sizes)
+
+
+def is_fortran(x: Array) -> bool:
+    """Whether `x` is contiguous in Fortran's order, and not in C's."""
+    strides = known_layout(x)
+    order = layout.memory_order(x.sizes, strides)
+    if order == sorted(order):
+        return False
+    if not (x.type.is_static and x.cell.type.is_static):
+        cause = "whether this array is in Fortran's order depends on sizes known only at run time"
+        raise CompileError(cause, "State the order: 'C' or 'F'.")
+    return 0 not in x.sizes and layout.is_contiguous(x.sizes[::-1], strides[::-1])
+
+
 def _strides(shape: Any, order: Any, source: Array | None = None) -> Strides:
     if source is not None and order in ("K", None):
-        return (
-            layout.like(shape, [(source.sizes, source.layout)])
-            if len(shape) == len(source.sizes)
-            else layout.dense(shape)
-        )
-    require_default("order", order, "C", "F", None)
-    return layout.dense(shape, range(len(shape))[::-1] if order == "F" else None)
+        is_alike = len(shape) == len(source.sizes)
+        return layout.like(shape, [(source.sizes, source.layout)]) if is_alike else layout.dense(shape)
+    return layout.dense(shape, range(len(shape))[::-1] if c_or_fortran(order, source) == "F" else None)
 
 
 def _filled(shape: Any, value: Any, dtype: Any, strides: Strides) -> Array:
@@ -63,7 +90,9 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Ar
 
 
 @implements(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+) -> Array:
     source = as_array(a)
     shape = source.sizes if shape is None else as_shape(shape)
     return _filled(
@@ -77,26 +106,33 @@ def _register_fill(function: Any, like: Any, number: int) -> None:
         return full(shape, number, np.dtype(dtype), order)
 
     @implements(like)
-    def make_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
+    def make_like(a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None) -> Array:
         return full_like(a, number, dtype, order, shape=shape)
 
 
 _register_fill(np.zeros, np.zeros_like, 0)
 _register_fill(np.empty, np.empty_like, 0)
 _register_fill(np.ones, np.ones_like, 1)
+implements(np.ndarray)(lambda shape, dtype=None, *, order=None: full(shape, 0, np.dtype(dtype), order))
 
 
 @implements(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
-) -> Array:
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: int = 0,
+) -> Any:
     if isinstance(object, Array):
         dtype = object.type.dtype if dtype is None else as_dtype(dtype)
         result = _converted_array(object, dtype, order, copy=bool(copy))
     else:
         source = list(object) if isinstance(object, Range) else object
         value = strong(operand(source)) if dtype is None else converted(source, as_dtype(dtype))
-        result = Array.new(value, _strides(type_of(value).shape, None if order == "K" else order))
+        result = Array.new(value, _strides(type_of(value).shape, None if order in ("K", "A") else order))
     if copy is False and result is not object:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     rank = len(result.sizes)
@@ -108,6 +144,7 @@ def array(
 
 
 def _converted_array(x: Array, dtype: np.dtype[Any], order: Any, *, copy: bool) -> Array:
+    order = "K" if order == "A" and not copy and dtype == x.type.dtype else order
     strides = _strides(x.sizes, order, x)
     may_stay = not copy and dtype == x.type.dtype
     flip = slice(None, None, -1 if order == "F" else 1)
@@ -128,17 +165,49 @@ def unless_same_memory(copy: Array, source: Array) -> Array:
 
 
 @implements(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Array:
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
     return array(a, dtype, copy=copy, order=order or "K")
 
 
 @implements(np.ascontiguousarray)
-def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
+    x = asarray(a, dtype, order)
+    is_finite = ew.UFUNCS[np.isfinite](x.read())
+    ensure(min_(is_finite, axes=all_axes(is_finite)), ValueError, "array must not contain infs or NaNs")
+    return x
+
+
+@implements(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
+    flags = {flag[0].upper() for flag in requirements or ()}
+    if flags - set("CFAWE") or flags >= set("CF"):
+        require_default("requirements", requirements)
+    x = array(a, dtype, copy=None, order="C" if "C" in flags else "F" if "F" in flags else "A")
+    if "W" in flags and x.writable is None:
+        x.require_writable()
+    return x if "W" not in flags or x.writable else array(x, order="A")
+
+
+@implements(np.fromiter)
+def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    count = known(count, "the count of np.fromiter")
+    items = list(islice(iter, None if count < 0 else count))
+    ensure(len(items) >= count, ValueError, "iterator too short")
+    return array(items, dtype)
+
+
 @implements(np.copy)
-def copy_(a: Any, order: Any = "K") -> Array:
+def copy_(a: Any, order: Any = "K") -> Any:
     return array(a, order=order)
 
 
@@ -148,7 +217,13 @@ def copy_method(a: Any, order: Any = "C") -> Any:
 
 
 @implements(np.astype, method="astype")
-def astype_(a: Any, dtype: Any, order: Any = "K", *, copy: bool = True) -> Any:
+def astype_(
+    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: Any = True, copy: bool = True
+) -> Any:
+    if not np.can_cast(source := type_of(operand(a)).dtype, dtype, casting):
+        raise TypeError(
+            f"Cannot cast array data from {source!r} to {np.dtype(dtype)!r} under the rule {casting!r}"
+        )
     if not isinstance(a, Array):
         return wrap(astype(operand(a), as_dtype(dtype)))
     return _converted_array(a, as_dtype(dtype), order, copy=copy)
@@ -160,8 +235,13 @@ def fill(a: Array, value: Any) -> None:
 
 
 @implements(method="item")
-def item(a: Any) -> Any:
-    x = as_array(a)
+def item(a: Any, *index: Any) -> Any:
+    x, key = as_array(a), index[0] if len(index) == 1 else index
+    if not isinstance(key, tuple):
+        x = as_array(x.viewed(x.view.reshaped((sizes.product(x.sizes),)))[key])
+    elif key:
+        ensure(len(key) == len(x.sizes), ValueError, "incorrect number of indices for array")
+        x = as_array(x[key])
     ensure(
         sizes.is_equal(sizes.product(x.sizes), 1),
         ValueError,
@@ -177,47 +257,6 @@ def item(a: Any) -> Any:
 @implements(method="tolist")
 def tolist(a: Any) -> Any:
     return [tolist(row) for row in a] if as_array(a).sizes else item(a)
-
-
-@implements(np.arange)
-def arange(*bounds: Any, dtype: Any = None) -> Any:
-    if not holds_handles(bounds) and not all(type(bound) is int for bound in bounds):
-        return adopt(np.arange(*bounds, dtype=dtype))
-    if not 1 <= len(bounds) <= 3:
-        raise TypeError("arange() takes a stop, and perhaps a start and a step")
-    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    ensure(ew.not_equal(operand(step), 0), ZeroDivisionError, "division by zero")
-    if all(map(is_integer, bounds)) and not any(type_of(operand(b)).dtype == np.uint64 for b in bounds):
-        start, step = integer(start), integer(step)
-        count = Range(start, integer(stop), step).length
-    else:
-        require_default("dtype", dtype, None, float, np.float64)
-        start, stop, step = (astype(operand(bound), np.float64) for bound in (start, stop, step))
-        steps = ew.UFUNCS[np.ceil](ew.divide(ew.subtract(stop, start), step))
-        require_fits(steps, INT.dtype)
-        # NumPy steps by the distance between the first two values, as they were rounded.
-        count, step = cast(steps, to=INT), ew.subtract(ew.add(start, step), start)
-    values = ew.add(ew.multiply(iota(sizes.larger(count, 0)), step), start)
-    return Array.new(values if dtype is None else astype(values, as_dtype(dtype)))
-
-
-@implements(np.linspace)
-def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, retstep: Any = False) -> Any:
-    if not holds_handles([start, stop, num]):
-        return adopt(np.linspace(start, stop, num, endpoint, retstep))
-    if as_array(start).sizes or as_array(stop).sizes:
-        raise CompileError(
-            "np.linspace between arrays is not supported yet", "Broadcast a linspace from 0 to 1."
-        )
-    (count,) = as_shape(num)
-    dtype = ew.divide.dtypes(ew.add(operand(start), operand(stop)), 1.0)[-1]
-    first, last = astype(operand(start), dtype), astype(operand(stop), dtype)
-    intervals = sizes.minus(count, int(bool(endpoint)))
-    step = ew.divide(ew.subtract(last, first), sizes.larger(intervals, 1))
-    values = ew.add(ew.multiply(astype(iota(count), dtype), step), first)
-    values = ew.where(ew.equal(iota(count), sizes.larger(intervals, 1)), last, values)
-    step = ew.where(ew.less(0, intervals), step, np.nan)
-    return (Array.new(values), wrap(step)) if retstep else Array.new(values)
 
 
 def adopt(result: Any) -> Any:
@@ -240,8 +279,8 @@ def _at_compile_time(function: Any) -> Callable[..., Any]:
 
 
 # Their results are new, and follow from their arguments, which are mostly sizes.
-_TABLES = """eye identity tri indices diag_indices tril_indices triu_indices logspace geomspace
-    bartlett blackman hamming hanning kaiser dtype finfo iinfo issubdtype promote_types"""
+_TABLES = """diag_indices tril_indices triu_indices bartlett blackman hamming hanning kaiser
+    dtype finfo iinfo issubdtype isdtype promote_types"""
 for _function in (*(getattr(np, name) for name in _TABLES.split()), np.fft.fftfreq, np.fft.rfftfreq):
     implements(_function)(_at_compile_time(_function))
 
@@ -256,6 +295,8 @@ def _register_scalar_type(kind: Any) -> None:
     def convert(x: Any = 0) -> Any:
         if is_literal(x) or isinstance(x, str):
             return kind(x)
+        if isinstance(x, Array) and x.sizes:
+            return asarray(x, kind)
         return wrap(converted(x, kind, checks_numpy_scalars=False))
 
 

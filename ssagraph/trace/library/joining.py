@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,18 +13,29 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
+from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import set_slice, whole
 
 from .. import layout
 from ..constants import known
 from ..handles import Array, wrap
-from ..operands import as_array, as_axis, integers
+from ..iteration import indexed
+from ..operands import as_array, as_axis, integers, operand, shown
 from ..rules import implements
-from .creation import copy_
-from .rearranging import atleast_1d, atleast_2d, expand_dims, flatten, transpose
+from .creation import array, copy_
+from .rearranging import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    broadcast_to,
+    expand_dims,
+    flatten,
+    moveaxis,
+    transpose,
+)
 from .rearranging import reshape as reshape_array
-from .ufuncs import apply
+from .ufuncs import apply, deliver, example, made_from, output_array
 
 
 def along(axis: int, start: Any, stop: Any) -> tuple[slice, ...]:
@@ -31,7 +43,10 @@ def along(axis: int, start: Any, stop: Any) -> tuple[slice, ...]:
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Any, axis: Any = 0) -> Array:
+def concatenate(
+    arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    arrays = list(arrays)
     parts = [flatten(x) if axis is None else as_array(x) for x in arrays]
     if not parts:
         raise ValueError("need at least one array to concatenate")
@@ -45,56 +60,116 @@ def concatenate(arrays: Any, axis: Any = 0) -> Array:
             message = "all the input array dimensions except for the concatenation axis must match exactly"
             ensure(other_axis == axis or sizes.is_equal(size, wanted), ValueError, message)
         ends.append(sizes.plus(ends[-1], part.sizes[axis]))
-    dtype = np.result_type(*[part.type.dtype for part in parts])
+    if out is not None:
+        ensure(dtype is None, TypeError, "concatenate() only takes `out` or `dtype` as an argument")
+        dtype = output_array(out).type.dtype
+    dtype = np.concatenate([*map(example, arrays)], None, dtype=dtype, casting=casting).dtype
     before, after = first[:axis], first[axis + 1 :]
     result = zeros(Type(dtype, (*before, ends[-1], *after)))
     for part, start in zip(parts, ends, strict=False):
         size = part.sizes[axis]
         value = reshape(astype(part.read(), dtype), (*before, size, *after))
         result = set_slice(result, (*whole(before), Span(start, size), *whole(after)), value)
-    is_plain = len(first) == 1 or all(layout.is_contiguous(part.sizes, part.layout) for part in parts)
-    return Array.new(result, "C" if is_plain else None)
+    return deliver(made_from(result, *parts), out)
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: Any = 0) -> Array:
-    return concatenate([expand_dims(x, axis) for x in arrays], axis)
+def stack(
+    arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    return concatenate([expand_dims(x, axis) for x in arrays], axis, out, dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def vstack(tup: Any) -> Array:
-    return concatenate([atleast_2d(x) for x in tup])
+def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
+    return concatenate([atleast_2d(x) for x in tup], dtype=dtype, casting=casting)
 
 
 @implements(np.hstack)
-def hstack(tup: Any) -> Array:
+def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     parts = [atleast_1d(x) for x in tup]
-    return concatenate(parts, 0 if parts and len(parts[0].sizes) == 1 else 1)
+    return concatenate(parts, 0 if parts and len(parts[0].sizes) == 1 else 1, dtype=dtype, casting=casting)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Any:
+    return concatenate([atleast_3d(x) for x in tup], 2)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Any:
+    def leaves(nested: Any, depth: int) -> list[tuple[int, int]]:
+        """The depth and the rank of each array."""
+        if isinstance(nested, tuple):
+            raise TypeError("only lists can be used to arrange blocks")
+        if not isinstance(nested, list):
+            return [(depth, len(as_array(nested).sizes))]
+        ensure(len(nested) > 0, ValueError, "a list of blocks cannot be empty")
+        return [leaf for item in nested for leaf in leaves(item, depth + 1)]
+
+    def join(nested: Any, depth: int) -> Any:
+        if depth:
+            return concatenate([join(item, depth - 1) for item in nested], -depth)
+        return array(nested, copy=None, ndmin=max(*depths, *ranks))
+
+    depths, ranks = zip(*leaves(arrays, 0), strict=True)
+    ensure(len(set(depths)) == 1, ValueError, "List depths are mismatched")
+    return join(arrays, depths[0]) if depths[0] else copy_(arrays)
 
 
 @implements(np.column_stack)
-def column_stack(tup: Any) -> Array:
+def column_stack(tup: Any) -> Any:
     parts = [as_array(x) for x in tup]
     return concatenate([x if len(x.sizes) > 1 else transpose(atleast_2d(x)) for x in parts], 1)
 
 
 @implements(np.append)
-def append(arr: Any, values: Any, axis: Any = None) -> Array:
-    return concatenate([arr, values], axis)
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return concatenate([as_array(arr), as_array(values)], axis)
 
 
-@implements(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
     x = as_array(ary)
     axis = as_axis(axis, len(x.sizes))
     if as_array(indices_or_sections).sizes:
         cuts = list(indices_or_sections)
     else:
-        count, size = int(known(indices_or_sections, "a number of sections")), wrap(x.sizes[axis])
-        is_even = sizes.is_equal(ew.remainder(x.sizes[axis], count), 0)
-        ensure(count > 0 and is_even, ValueError, "array split does not result in an equal division")
-        cuts = [size // count * section for section in range(1, count)]
+        count = int(known(indices_or_sections, "a number of sections"))
+        ensure(count > 0, ValueError, "number sections must be larger than 0.")
+        length, longer = ew.floor_divide(x.sizes[axis], count), ew.remainder(x.sizes[axis], count)
+        cuts = [wrap(sizes.plus(sizes.times(length, k), sizes.smaller(longer, k))) for k in range(1, count)]
     return [x[along(axis, start, stop)] for start, stop in pairwise([None, *cuts, None])]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    x = as_array(ary)
+    if not as_array(indices_or_sections).sizes:
+        left_over = wrap(x.sizes[known(axis, "an axis")]) % indices_or_sections
+        ensure(operand(left_over == 0), ValueError, "array split does not result in an equal division")
+    return array_split(x, indices_or_sections, axis)
+
+
+def _split_of_rank(rank: int, ary: Any, indices_or_sections: Any) -> list[Any]:
+    """Split along the last of the first `rank` axes, which the array must have."""
+    ensure(len(as_array(ary).sizes) >= rank, ValueError, f"this split needs at least {rank} dimensions")
+    return split(ary, indices_or_sections, rank - 1)
+
+
+@implements(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    return _split_of_rank(2 if len(as_array(ary).sizes) > 1 else 1, ary, indices_or_sections)
+
+
+@implements(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    ensure(len(as_array(ary).sizes) >= 2, ValueError, "vsplit only works on arrays of 2 or more dimensions")
+    return split(ary, indices_or_sections, 0)
+
+
+implements(np.dsplit)(partial(_split_of_rank, 3))
+implements(np.unstack)(lambda x, *, axis=0: tuple(indexed(moveaxis(x, axis, 0))))
 
 
 @implements(np.roll)
@@ -113,11 +188,17 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 
 @implements(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     x, order = as_array(a), known(n, "the order of a difference")
+    if order == 0:
+        return a
     if order < 0 or not x.sizes:
         raise ValueError("diff needs an order of at least 0, and an input that is at least one dimensional")
     axis = as_axis(axis, len(x.sizes))
+    if prepend is not None or append is not None:
+        parts = [as_array(part) for part in (prepend, x, append) if part is not None]
+        slab = shown(kept_shape(x.sizes, (axis,)))
+        x = concatenate([part if part.sizes else broadcast_to(part, slab) for part in parts], axis)
     for _ in range(order):
         x = apply(
             np.not_equal if x.type.dtype == bool else np.subtract,
@@ -125,3 +206,10 @@ def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
             x[along(axis, None, -1)],
         )
     return x
+
+
+@implements(np.ediff1d)
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    x = flatten(ary)
+    parts = [as_array(part) for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
+    return concatenate(parts, None, dtype=x.type.dtype)

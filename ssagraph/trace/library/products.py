@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import products, sizes
@@ -16,15 +15,20 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import broadcast, reshape
 
-from ..handles import wrap
-from ..operands import as_array, operand
+from ..constants import known
+from ..handles import Array, wrap
+from ..iteration import indexed
+from ..operands import as_array, as_axes, operand
 from ..rules import implements
-from .rearranging import flatten
-from .ufuncs import apply, output_array, store
+from .creation import array
+from .joining import stack
+from .rearranging import expand_dims, flatten, matrix_transpose, moveaxis, swapaxes
+from .reductions import reduce
+from .ufuncs import apply, deliver, example, made_from, output_array, require_shape
 
 
 @implements(np.matmul)
-def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
+def matmul(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
     a, b = operand(x1), operand(x2)
     left, right = type_of(a).shape, type_of(b).shape
     if not left or not right:
@@ -32,7 +36,7 @@ def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
     inner, other_inner = left[-1], right[-2:][0]
     message = "matmul: the operands have a mismatch in their core dimension (size {} is different from {})"
     ensure(sizes.is_equal(inner, other_inner), ValueError, message, other_inner, inner)
-    dtype = np.result_type(type_of(a).dtype, type_of(b).dtype)
+    dtype = np.matmul(example(x1), example(x2), dtype=dtype).dtype
     a, b = astype(a, dtype), astype(b, dtype)
     if len(left) == len(right) == 1:
         result = _inner_product(a, reshape(b, left))
@@ -43,14 +47,7 @@ def matmul(x1: Any, x2: Any, out: Any = None) -> Any:
         a = _stacked(reshape(a, (*left[:-2], *(rows or [1]), inner)), stack)
         b = _stacked(reshape(b, (*right[:-2], inner, *(columns or [1]))), stack)
         result = reshape(products.matmul(a, b), (*stack, *rows, *columns))
-    if out is None:
-        return wrap(result, "C" if max(len(left), len(right)) <= 3 else None)
-    target = output_array(out)
-    shape = type_of(result).shape
-    ensure(len(shape) == len(target.sizes), ValueError, "matmul: the output has the wrong shape")
-    for size, wanted in zip(shape, target.sizes, strict=True):
-        ensure(sizes.is_equal(size, wanted), ValueError, "matmul: the output has the wrong shape")
-    return store(reshape(result, target.sizes), target, name="matmul")
+    return deliver(wrap(result, "C" if max(len(left), len(right)) <= 3 else None), out)
 
 
 def _inner_product(a: Operand, b: Operand) -> Operand:
@@ -66,21 +63,100 @@ def _stacked(matrices: Operand, stack: tuple[Any, ...]) -> Operand:
 
 
 @implements(np.dot, method="dot")
-def dot(a: Any, b: Any) -> Any:
+def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_array(a), as_array(b)
     if not a.sizes or not b.sizes:
-        return apply(np.multiply, a, b)
-    if len(a.sizes) > 1 and len(b.sizes) > 2:
-        raise CompileError(
-            "np.dot with a stack of matrices on the right is not supported yet", "Use the @ operator."
-        )
-    return matmul(a, b)
+        result = made_from(apply(np.multiply, a, b), a, b)
+    elif len(a.sizes) > 2 or len(b.sizes) > 2:
+        result = tensordot(a, b, (-1, -min(len(b.sizes), 2)))
+    else:
+        result = matmul(a, b)
+    if out is not None:
+        is_acceptable = output_array(out).type.dtype == type_of(operand(result)).dtype
+        ensure(is_acceptable, ValueError, "output array is not acceptable (must have the right datatype)")
+    return deliver(result, out)
+
+
+@implements(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    a, b, axes = as_array(a), as_array(b), known(axes, "an axis")
+    axes = axes if np.iterable(axes) else (tuple(range(-axes, 0)), tuple(range(axes)))
+    summed = [as_axes(chosen, len(x.sizes)) for x, chosen in zip((a, b), axes, strict=True)]
+    left = moveaxis(a, summed[0], tuple(range(-len(summed[0]), 0)))
+    right = moveaxis(b, summed[1], tuple(range(len(summed[1]))))
+    split = len(left.sizes) - len(summed[0])
+    rows, inner, columns = left.sizes[:split], left.sizes[split:], right.sizes[len(summed[1]) :]
+    require_shape(inner, right.sizes[: len(summed[1])], "shape-mismatch for sum")
+    height, depth, width = map(sizes.product, (rows, inner, columns))
+    product = matmul(wrap(reshape(left.read(), (height, depth))), wrap(reshape(right.read(), (depth, width))))
+    return Array.new(reshape(product.read(), (*rows, *columns)))
+
+
+@implements(np.inner)
+def inner(a: Any, b: Any) -> Any:
+    x = as_array(b)
+    return dot(a, swapaxes(x, -1, -2) if len(x.sizes) > 1 and as_array(a).sizes else x)
+
+
+def _conjugated(a: Any) -> Any:
+    x = as_array(a)
+    return apply(np.conjugate, x) if x.type.dtype.kind == "c" else x
+
+
+@implements(np.vecdot)
+def vecdot(
+    x1: Any, x2: Any, out: Any = None, *, axis: Any = -1, dtype: Any = None, keepdims: Any = False
+) -> Any:
+    a, b = moveaxis(_conjugated(x1), axis, -1), moveaxis(x2, axis, -1)
+    require_shape(a.sizes[-1:], b.sizes[-1:], "vecdot: the operands have a mismatch in their core dimension")
+    terms = apply(np.multiply, a, b, dtype=dtype)
+    result = reduce(np.add, terms, -1, terms.type.dtype)
+    return deliver(made_from(expand_dims(result, axis) if keepdims else result, a, b), out)
+
+
+def matvec(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
+    np.matvec(example(x1), example(x2))  # Checks the ranks.
+    return deliver(made_from(matmul(x1, expand_dims(x2, -1), dtype=dtype)[..., 0], x1, x2), out)
+
+
+def vecmat(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
+    return matvec(matrix_transpose(x2), _conjugated(x1), out, dtype=dtype)
+
+
+if hasattr(np, "matvec"):  # New in NumPy 2.2.
+    implements(np.matvec)(matvec)
+    implements(np.vecmat)(vecmat)
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    rank = max(len(as_array(x).sizes) for x in (a, b))
+    left, right = (array(x, copy=None, ndmin=rank) for x in (a, b))
+    blocks = left[(slice(None), None) * rank] * right[(None, slice(None)) * rank]
+    return made_from(reshape(operand(blocks), tuple(map(sizes.times, left.sizes, right.sizes))), a, b)
+
+
+@implements(np.cross)
+def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    u, v = (list(indexed(moveaxis(x, along, 0))) for x, along in ((a, axisa), (b, axisb)))
+    if {len(u), len(v)} - {2, 3}:
+        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+
+    def term(i: int, j: int) -> Any:
+        return u[i] * v[j] if i < len(u) and j < len(v) else 0
+
+    if len(u) == len(v) == 2:
+        return array(term(0, 1) - term(1, 0), order="C")
+    return moveaxis(
+        array(stack([term(i, j) - term(j, i) for i, j in ((1, 2), (2, 0), (0, 1))], -1), order="C"), -1, axisc
+    )
 
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any) -> Any:
-    left = flatten(a)
-    return matmul(apply(np.conjugate, left) if left.type.dtype.kind == "c" else left, flatten(b))
+    return matmul(_conjugated(flatten(a)), flatten(b))
 
 
 @implements(np.outer)

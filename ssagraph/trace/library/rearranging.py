@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Shape, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import shapes, sizes
-from ssagraph.ops.broadcasting import fit_into
+from ssagraph.ops.broadcasting import common_shape, fit_into
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import cast
 
 from .. import layout
 from ..constants import known
 from ..handles import Array, wrap
-from ..operands import as_array, as_axes, as_axis, as_shape, integers, operand
-from ..rules import PROPERTIES, implements, require_default
-from .creation import unless_same_memory
+from ..operands import as_array, as_axes, as_axis, as_shape, integers, operand, shown
+from ..rules import PROPERTIES, implements
+from .creation import c_or_fortran, known_layout, unless_same_memory
 
 
 def rearranged(x: Array, axes: list[int | None] | tuple[int, ...]) -> Array:
@@ -56,9 +57,8 @@ def _resolved(old: Shape, new: Any) -> Shape:
 
 @implements(np.reshape)
 def reshape(a: Any, shape: Any, order: Any = "C") -> Any:
-    require_default("order", order, "C", "F")
     x = as_array(a)
-    if order == "F":
+    if c_or_fortran(order, x) == "F":
         return transpose(reshape(transpose(x), [wrap(size) for size in integers(shape)[::-1]]))
     new = _resolved(x.sizes, shape)
     if shapes.only_moves_ones(x.sizes, new):
@@ -75,17 +75,27 @@ def reshape_method(a: Any, *shape: Any, order: Any = "C") -> Any:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
+def _in_reading_order(a: Any, order: Any) -> Array:
+    """A transpose of `a` whose C order is this order of `a`."""
+    x = as_array(a)
+    if order not in ("K", "k"):
+        return transpose(x) if c_or_fortran(order, x) == "F" else x
+    axes = layout.memory_order(x.sizes, known_layout(x))
+    others = [axis for axis in range(len(x.sizes)) if axis not in axes]
+    if any(x.sizes[axis] != 1 for axis in others):
+        raise CompileError("order='K' of a broadcast array is not supported", "Use order='C'.")
+    return rearranged(x, (*others, *axes))
+
+
 @implements(np.ravel, method="ravel")
 def ravel(a: Any, order: Any = "C") -> Any:
-    require_default("order", order, "C", "F")
-    x = transpose(a) if order == "F" else as_array(a)
+    x = _in_reading_order(a, order)
     return reshape(x, -1) if layout.is_contiguous(x.sizes, x.layout) else unless_same_memory(flatten(x), x)
 
 
 @implements(method="flatten")
 def flatten(a: Any, order: Any = "C") -> Array:
-    require_default("order", order, "C", "F")
-    x = transpose(a) if order == "F" else as_array(a)
+    x = _in_reading_order(a, order)
     return Array.new(shapes.reshape(x.read(), (sizes.product(x.sizes),)))
 
 
@@ -142,16 +152,50 @@ def squeeze(a: Any, axis: Any = None) -> Array:
     return x.viewed(x.view.narrowed(dict.fromkeys(axes, 0)))
 
 
-@implements(np.atleast_1d)
+def _one_or_each(function: Callable[[Any], Array], arrays: tuple[Any, ...]) -> Any:
+    return function(arrays[0]) if len(arrays) == 1 else tuple(map(function, arrays))
+
+
 def atleast_1d(a: Any) -> Array:
     x = as_array(a)
     return x if x.sizes else expand_dims(x, 0)
 
 
-@implements(np.atleast_2d)
 def atleast_2d(a: Any) -> Array:
     x = atleast_1d(a)
     return x if len(x.sizes) > 1 else expand_dims(x, 0)
+
+
+def atleast_3d(a: Any) -> Array:
+    x = atleast_2d(a)
+    return x if len(x.sizes) > 2 else expand_dims(x, 2)
+
+
+implements(np.atleast_1d)(lambda *arrays: _one_or_each(atleast_1d, arrays))
+implements(np.atleast_2d)(lambda *arrays: _one_or_each(atleast_2d, arrays))
+implements(np.atleast_3d)(lambda *arrays: _one_or_each(atleast_3d, arrays))
+
+
+@implements(np.matrix_transpose)
+def matrix_transpose(x: Any) -> Array:
+    return swapaxes(x, -1, -2)
+
+
+@implements(np.rollaxis)
+def rollaxis(a: Any, axis: Any, start: Any = 0) -> Array:
+    rank = len(as_array(a).sizes)
+    axis, start = as_axis(axis, rank), known(start, "an axis")
+    start = start if start == rank else as_axis(start, rank)
+    return moveaxis(a, axis, start - (axis < start))
+
+
+@implements(np.rot90)
+def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
+    x = as_array(m)
+    first, second = as_axes(axes, len(x.sizes))
+    for _ in range(known(k, "a number of turns") % 4):
+        x = swapaxes(flip(x, second), first, second)
+    return x.viewed(x.view)
 
 
 @implements(np.flip)
@@ -161,20 +205,57 @@ def flip(m: Any, axis: Any = None) -> Any:
     return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(len(x.sizes)))]
 
 
+implements(np.flipud)(lambda m: flip(m, 0))
+implements(np.fliplr)(lambda m: flip(m, 1))
+
+
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any) -> Array:
+def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
     x, target = as_array(array), as_shape(shape)
     extra = len(target) - len(x.sizes)
     if extra < 0:
         raise ValueError("input operand has more dimensions than allowed by the axis remapping")
     fit_into(x.read(), target)  # For its check.
-    spans = {
-        axis: Span(0, wanted, cast(ew.not_equal(size, 1), to=INT))
+    # An axis of size 1 gives way to a new one. One that may turn out to be 1 gets a step that is then 0.
+    entries = {
+        axis: 0 if size == 1 else Span(0, wanted, cast(ew.not_equal(size, 1), to=INT))
         for axis, (size, wanted) in enumerate(zip(x.sizes, target[extra:], strict=True))
         if size != wanted
     }
-    view = x.view.narrowed(spans).rearranged([*[None] * extra, *range(len(x.sizes))], target)
+    kept = iter(range(len(x.sizes)))
+    axes = [
+        None if axis < 0 or entries.get(axis) == 0 else next(kept) for axis in range(-extra, len(x.sizes))
+    ]
+    new_sizes = [size for axis, size in zip(axes, target, strict=True) if axis is None]
+    view = x.view.narrowed(entries).rearranged(axes, new_sizes)
     return Array(x.cell, view, writable=False)
+
+
+@implements(np.broadcast_shapes)
+def broadcast_shapes(*args: Any) -> tuple[Any, ...]:
+    return shown(common_shape([(), *map(as_shape, args)]))
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Array, ...]:
+    arrays = [as_array(x) for x in args]
+    shape = common_shape([(), *(x.sizes for x in arrays)])
+    # NumPy allows writes to these, with a warning. A write is refused here.
+    views = [x if x.sizes == shape else broadcast_to(x, shown(shape)) for x in arrays]
+    return tuple(
+        x if view is x else Array(x.cell, view.view, writable=None)
+        for x, view in zip(arrays, views, strict=True)
+    )
+
+
+@implements(method="view")
+def view_method(a: Any, dtype: Any = None) -> Array:
+    x = as_array(a)
+    if not isinstance(a, Array) or (dtype not in (None, np.ndarray) and np.dtype(dtype) != x.type.dtype):
+        raise CompileError(
+            "a view of memory as another dtype is not supported", "Use .astype, .real or .imag."
+        )
+    return x.viewed(x.view)
 
 
 @implements(np.real)
@@ -197,4 +278,4 @@ def imag(val: Any) -> Any:
     return Array(Array.new(shapes.zeros(type_)).cell, writable=False)
 
 
-PROPERTIES.update(T=transpose_method, mT=lambda a: swapaxes(a, -1, -2), real=real, imag=imag)
+PROPERTIES.update(T=transpose_method, mT=matrix_transpose, real=real, imag=imag)

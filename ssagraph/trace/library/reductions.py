@@ -7,21 +7,32 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import Operand, Span, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import reductions as ops
 from ssagraph.ops import sizes
+from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
-from ssagraph.ops.shapes import broadcast, iota, reshape
+from ssagraph.ops.scans import positions_along, scan
+from ssagraph.ops.shapes import broadcast, reshape
+from ssagraph.ops.slicing import set_slice, slice_, span_along
 
-from .. import layout
 from ..constants import known
 from ..handles import Array, wrap
-from ..operands import as_array, as_axes, as_axis, as_dtype, operand
-from ..rules import implements
+from ..operands import as_array, as_axes, as_axis, as_dtype, converted, operand
+from ..rules import implements, require_default
 from .rearranging import flatten
-from .ufuncs import apply, output_array, store
+from .ufuncs import apply, deliver, example, like, made_from, output_array
+
+_PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
+    np.add: ops.sum_,
+    np.multiply: ops.prod,
+    np.maximum: ops.max_,
+    np.minimum: ops.min_,
+    np.logical_or: ops.max_,
+    np.logical_and: ops.min_,
+}
 
 
 def _axes(x: Array, axis: Any) -> tuple[int, ...]:
@@ -32,43 +43,149 @@ def _axes(x: Array, axis: Any) -> tuple[int, ...]:
 def _finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any) -> Any:
     if keepdims:
         result = reshape(result, ops.kept_shape(x.sizes, axes))
-    shape = type_of(result).shape
-    if out is None:
-        is_plain = sum(size != 1 for size in shape) <= 1 or layout.is_contiguous(x.sizes, x.layout)
-        return wrap(result, "C" if is_plain else None)
-    target = output_array(out)
-    if target.type != type_of(result):
-        raise CompileError(
-            "an `out` of another dtype or shape than the result is not supported yet", "Assign the result."
-        )
-    return store(result, target, name="reduce")
+    return deliver(made_from(result, x), out, "unsafe")
 
 
 def _accumulate(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any) -> Operand:
     """Small integers add up as 64-bit ones, and float16 in float32."""
     source = type_of(x).dtype
     dtype = np.sum(np.zeros(0, source)).dtype if dtype is None else as_dtype(dtype)
-    return astype(
-        op(astype(astype(x, dtype), np.float32 if dtype == np.float16 else dtype), axes=axes), dtype
-    )
+    working = np.float32 if dtype == np.float16 else dtype
+    return astype(op(astype(astype(x, dtype), working), axes=axes), dtype)
 
 
 def _count(x: Array, axes: tuple[int, ...]) -> Operand:
     return sizes.product(x.sizes[axis] for axis in axes)
 
 
+def _mask(where: Any, x: Array) -> Operand:
+    mask = operand(where)
+    if type_of(mask).dtype != bool:
+        raise TypeError("`where` must be an array of bools")
+    return mask if mask is True else broadcast(fit_into(mask, x.sizes), x.sizes)
+
+
+def reduction_dtype(ufunc: np.ufunc, x: Array, dtype: Any, out: Any) -> np.dtype[Any]:
+    """The dtype in which `ufunc` combines the elements of `x` with one another."""
+    source = x.type.dtype
+    target = None if out is None else np.zeros((), output_array(out).type.dtype)
+    found = ufunc.reduce(np.ones(1, source), dtype=dtype, out=target).dtype
+    if dtype is None and target is not None:
+        found = ufunc.resolve_dtypes((found, source, None))[-1]
+    require_closed(ufunc, as_dtype(found))
+    return as_dtype(found)
+
+
+def require_closed(ufunc: np.ufunc, dtype: np.dtype[Any]) -> None:
+    """Refuse a ufunc that cannot be fed its own results, or that may raise half-way."""
+    if ufunc.resolve_dtypes((dtype, dtype, None)) != (dtype,) * 3 or (
+        ufunc is np.power and dtype.kind == "i"
+    ):
+        raise CompileError(
+            f"this method of np.{ufunc.__name__} is not supported for {dtype}", "Write a loop."
+        )
+
+
+def reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    x, name = as_array(array), ufunc.__name__
+    axes, dtype = _axes(x, axis), reduction_dtype(ufunc, x, dtype, out)
+    values = astype(x.read(), dtype)
+    start = None if initial is None else converted(initial, dtype)
+    identity = None if ufunc.identity is None else np.array(ufunc.identity).astype(dtype)[()]
+    if start is None and identity is None:
+        ensure(where is True, ValueError, f"reduction operation '{name}' needs 'initial' to use a where mask")
+        _require_elements(x, axes, name)
+    if where is not True:
+        if identity is None and ufunc not in (np.maximum, np.minimum, np.fmax, np.fmin):
+            require_default("where", where, True)
+        values = ew.where(_mask(where, x), values, start if identity is None else identity)
+    if ufunc in _PRIMITIVES:
+        result = _accumulate(_PRIMITIVES[ufunc], values, axes, dtype)
+        result = result if start is None else ew.UFUNCS[ufunc](start, result)
+    else:
+        ufunc.reduce(example(x), axes, dtype)  # Raises if the order of several axes would matter.
+        result = values if axes or start is None else ew.UFUNCS[ufunc](start, values)
+        for along in reversed(axes):
+            result = _fold(name, result, along, start if along == axes[0] and start is not None else identity)
+    return _finish(result, x, axes, out, keepdims)
+
+
+def _fold(name: str, values: Operand, axis: int, start: Operand | None) -> Operand:
+    """The last of the running totals."""
+    if start is not None:
+        values = prepended(values, axis, start)
+    shape = type_of(values).shape
+    return slice_(scan(values, of=name, axis=axis), span_along(shape, axis, sizes.minus(shape[axis], 1)))
+
+
+def prepended(values: Operand, axis: int, first: Operand) -> Operand:
+    shape = type_of(values).shape
+    longer = (*shape[:axis], sizes.plus(shape[axis], 1), *shape[axis + 1 :])
+    return set_slice(broadcast(first, longer), span_along(shape, axis, Span(1, shape[axis])), values)
+
+
 @implements(np.sum, method="sum")
-def sum_(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    x = as_array(a)
-    axes = _axes(x, axis)
-    return _finish(_accumulate(ops.sum_, x.read(), axes, dtype), x, axes, out, keepdims)
+def sum_(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    return reduce(np.add, a, axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.prod, method="prod")
-def prod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    x = as_array(a)
-    axes = _axes(x, axis)
-    return _finish(_accumulate(ops.prod, x.read(), axes, dtype), x, axes, out, keepdims)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.max, np.amax, method="max")
+def max_(
+    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+) -> Any:
+    return reduce(np.maximum, a, axis, None, out, keepdims, initial, where)
+
+
+@implements(np.min, np.amin, method="min")
+def min_(
+    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+) -> Any:
+    return reduce(np.minimum, a, axis, None, out, keepdims, initial, where)
+
+
+@implements(np.any, method="any")
+def any_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+    return reduce(np.logical_or, a, axis, bool, out, keepdims, None, where)
+
+
+@implements(np.all, method="all")
+def all_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+    return reduce(np.logical_and, a, axis, bool, out, keepdims, None, where)
+
+
+@implements(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return sum_(like(astype(as_array(a).read(), bool), [a]), axis, keepdims=keepdims)
 
 
 def _require_elements(x: Array, axes: tuple[int, ...], name: str) -> None:
@@ -76,66 +193,48 @@ def _require_elements(x: Array, axes: tuple[int, ...], name: str) -> None:
     ensure(sizes.is_at_most(1, _count(x, axes)), ValueError, message)
 
 
-def _register_extreme(op: ops.Extreme, name: str, *functions: Any) -> None:
-    @implements(*functions, method=name)
-    def extreme(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None) -> Any:
-        x = as_array(a)
-        axes = _axes(x, axis)
-        result = op(x.read(), axes=axes)
-        if initial is None:
-            _require_elements(x, axes, op.ufunc.__name__)
-        else:
-            result = ew.UFUNCS[op.ufunc](result, astype(operand(initial), x.type.dtype))
-        return _finish(result, x, axes, out, keepdims)
-
-    @implements(getattr(np, f"arg{name}"), method=f"arg{name}")
-    def first_extreme(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
-        whole = as_array(a)
-        x = flatten(whole) if axis is None else whole
-        along = 0 if axis is None else as_axis(axis, len(x.sizes))
-        _require_elements(x, (along,), f"arg{name}")
-        values, size = x.read(), x.sizes[along]
-        is_extreme = ops.is_extreme(values, ops.spread(op(values, axes=(along,)), x.sizes, (along,)))
-        positions = broadcast(reshape(iota(size), (size, *[1] * (len(x.sizes) - along - 1))), x.sizes)
-        first = ops.min_(ew.where(is_extreme, positions, size), axes=(along,))
-        return _finish(first, whole, _axes(whole, axis), out, keepdims)
+def _first_extreme(op: ops.Extreme, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
+    whole = as_array(a)
+    x = flatten(whole) if axis is None or not whole.sizes else whole
+    along = 0 if axis is None else as_axis(axis, len(x.sizes))
+    _require_elements(x, (along,), f"arg{op.name}")
+    values = x.read()
+    is_extreme = ops.is_extreme(values, ops.spread(op(values, axes=(along,)), x.sizes, (along,)))
+    first = ops.min_(ew.where(is_extreme, positions_along(x.sizes, along), x.sizes[along]), axes=(along,))
+    return _finish(first, whole, _axes(whole, axis), out, keepdims)
 
 
-_register_extreme(ops.max_, "max", np.max, np.amax)
-_register_extreme(ops.min_, "min", np.min, np.amin)
+@implements(np.argmax, method="argmax")
+def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+    return _first_extreme(ops.max_, a, axis, out, keepdims)
 
 
-@implements(np.any, method="any")
-def any_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    x = as_array(a)
-    axes = _axes(x, axis)
-    return _finish(ops.max_(astype(x.read(), bool), axes=axes), x, axes, out, keepdims)
+@implements(np.argmin, method="argmin")
+def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+    return _first_extreme(ops.min_, a, axis, out, keepdims)
 
 
-@implements(np.all, method="all")
-def all_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    x = as_array(a)
-    axes = _axes(x, axis)
-    return _finish(ops.min_(astype(x.read(), bool), axes=axes), x, axes, out, keepdims)
-
-
-@implements(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return sum_(wrap(astype(as_array(a).read(), bool)), axis, keepdims=keepdims)
-
-
-def _mean(values: Operand, axes: tuple[int, ...], dtype: Any, count: Operand) -> Operand:
+def _mean(
+    values: Operand, axes: tuple[int, ...], dtype: Any, count: Operand, mask: Operand = True
+) -> Operand:
     source = type_of(values).dtype
     dtype = as_dtype(dtype) if dtype is not None else source if source.kind in "fc" else np.dtype(float)
-    total = _accumulate(ops.sum_, values, axes, np.float32 if dtype == np.float16 else dtype)
+    terms = ew.where(mask, values, source.type(0))
+    total = _accumulate(ops.sum_, terms, axes, np.float32 if dtype == np.float16 else dtype)
     return astype(ew.divide(total, count), dtype)
 
 
+def _count_chosen(x: Array, axes: tuple[int, ...], mask: Operand) -> Operand:
+    return _count(x, axes) if mask is True else ops.sum_(astype(mask, np.int64), axes=axes)
+
+
 @implements(np.mean, method="mean")
-def mean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def mean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
+) -> Any:
     x = as_array(a)
-    axes = _axes(x, axis)
-    return _finish(_mean(x.read(), axes, dtype, _count(x, axes)), x, axes, out, keepdims)
+    axes, mask = _axes(x, axis), _mask(where, x)
+    return _finish(_mean(x.read(), axes, dtype, _count_chosen(x, axes, mask), mask), x, axes, out, keepdims)
 
 
 def _squared_magnitude(x: Operand) -> Operand:
@@ -146,21 +245,44 @@ def _squared_magnitude(x: Operand) -> Operand:
 
 @implements(np.var, method="var")
 def var(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
     x = as_array(a)
-    axes = _axes(x, axis)
-    count = _count(x, axes)
-    deviations = ew.subtract(x.read(), ops.spread(_mean(x.read(), axes, dtype, count), x.sizes, axes))
-    freedom = ew.maximum(ew.subtract(count, operand(ddof)), 0)
-    return _finish(_mean(_squared_magnitude(deviations), axes, dtype, freedom), x, axes, out, keepdims)
+    axes, mask = _axes(x, axis), _mask(where, x)
+    count = _count_chosen(x, axes, mask)
+    if mean is None:
+        mean = wrap(ops.spread(_mean(x.read(), axes, dtype, count, mask), x.sizes, axes))
+    squares = _squared_magnitude(operand(apply(np.subtract, x, mean)))
+    freedom = ew.maximum(ew.subtract(count, operand(ddof if correction is None else correction)), 0)
+    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, out, keepdims)
 
 
 @implements(np.std, method="std")
 def std(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    **options: Any,
 ) -> Any:
-    return apply(np.sqrt, var(a, axis, dtype, out, ddof, keepdims), out=out)
+    return deliver(root(var(a, axis, dtype, None, ddof, keepdims, **options)), out)
+
+
+def root(squares: Any) -> Any:
+    """The square root of a sum of squares, whose infinite slope at 0 is kept out of the gradient."""
+    value = operand(squares)
+    return like(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), [squares])
 
 
 @implements(np.linalg.norm)

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import type_of
+from ssagraph.ir import Span, type_of
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import broadcast_together, fit_into
+from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
+from ssagraph.ops.slicing import slice_
 
 from ..constants import known
-from ..handles import Array
+from ..handles import Array, wrap
 from ..indexing import true_positions
-from ..operands import as_array, operand, strong
-from ..rules import implements, require_default
+from ..operands import as_array, condition, operand, strong
+from ..rules import implements
+from .creation import array
+from .joining import stack
 from .rearranging import flatten, imag, real
-from .ufuncs import apply, like, output_array, store
+from .reductions import all_
+from .ufuncs import apply, deliver, example, in_unknown_order, like, made_from, output_array, store
 
 
 @implements(np.nonzero, method="nonzero")
@@ -25,12 +32,21 @@ def nonzero(a: Any) -> tuple[Array, ...]:
     x = as_array(a)
     if not x.sizes:
         raise ValueError("Calling nonzero on 0d arrays is not allowed")
-    return tuple(Array.new(positions, None) for positions in true_positions(astype(x.read(), bool)))
+    return tuple(
+        Array.new(positions, None if x.sizes[1:] else "C")
+        for positions in true_positions(astype(x.read(), bool))
+    )
 
 
 @implements(np.flatnonzero)
 def flatnonzero(a: Any) -> Array:
     return nonzero(flatten(a))[0]
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Any:
+    x = as_array(a)
+    return in_unknown_order(stack(nonzero(x), 1).read()) if x.sizes else argwhere(x[None])[:, :0]
 
 
 @implements(np.where)
@@ -43,6 +59,16 @@ def where(condition: Any, *choices: Any) -> Any:
     dtype = ew.where.dtypes(*operands)[-1]
     chosen = ew.where(*broadcast_together([operands[0], *(astype(x, dtype) for x in operands[1:])]))
     return like(chosen, [condition, *choices]) if type_of(chosen).shape else Array.new(chosen)
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    conditions, choices = list(condlist), list(choicelist)
+    dtype = np.select([*map(example, conditions)], [*map(example, choices)], example(default)).dtype
+    result = wrap(astype(operand(default), dtype))
+    for mask, choice in zip(conditions[::-1], choices[::-1], strict=True):
+        result = where(mask, wrap(astype(operand(choice), dtype)), result)
+    return Array.new(result.read())
 
 
 @implements(np.clip, method="clip")
@@ -72,18 +98,25 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 
 @implements(np.round, np.around, method="round")
-def round_(a: Any, decimals: Any = 0) -> Any:
+def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
     value, digits = strong(operand(a)), known(decimals, "a number of decimals")
-    if type_of(value).dtype.kind in "iu" and digits >= 0:
-        return like(value, [a])
+    dtype = type_of(value).dtype
+    if dtype.kind in "iu" and digits >= 0:
+        return deliver(like(value, [a]), out)
     if not digits:
-        return apply(np.rint, a)
+        return apply(np.rint, a, out=out)
+    if dtype.kind == "c":
+        parts = [operand(round_(wrap(part(value)), digits)) for part in (ew.real, ew.imag)]
+        return deliver(like(ew.make_complex(*parts), [a]), out)
     there, back = (np.multiply, np.divide) if digits > 0 else (np.divide, np.multiply)
     factor = 10.0 ** abs(digits)
-    return like(
-        astype(operand(apply(back, apply(np.rint, apply(there, a, factor)), factor)), type_of(value).dtype),
-        [a],
-    )
+    rounded = apply(back, apply(np.rint, apply(there, a, factor)), factor)
+    return deliver(made_from(astype(operand(rounded), dtype), a), out)
+
+
+@implements(np.fix)
+def fix(x: Any, out: Any = None) -> Any:
+    return apply(np.trunc, x, out=out)
 
 
 @implements(method="conj")
@@ -95,13 +128,64 @@ def conjugate(a: Any) -> Any:
 
 @implements(np.angle)
 def angle(z: Any, deg: Any = False) -> Any:
-    require_default("deg", deg, False)
     x = as_array(z)
-    return apply(np.arctan2, imag(x) if x.type.dtype.kind == "c" else 0, real(x))
+    radians = apply(np.arctan2, imag(x) if x.type.dtype.kind == "c" else 0, real(x))
+    return radians * (180 / np.pi) if deg else radians
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    y = apply(np.multiply, np.pi, as_array(x))
+    # Near 0 the quotient's derivatives cancel to nothing, and the series is exact.
+    is_small = abs(y) < 1e-2
+    safe, square = where(is_small, 1, y), y * y
+    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
+    return like(operand(where(is_small, series, apply(np.sin, safe) / safe)), [x])
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    result = array(x, copy=copy)
+    if (kind := result.type.dtype.kind) in "fc":
+        limits = np.finfo(result.type.dtype)
+        fills = nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+        for part in (real(result), imag(result)) if kind == "c" else (result,):
+            masks = apply(np.isnan, part), part == np.inf, part == -np.inf
+            for fill, mask in zip(fills, masks, strict=True):
+                copyto(part, fill, where=mask)
+    return result if result.sizes else result[()]
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
     y = apply(np.multiply, b, 1.0) if not type_of(operand(b)).weak else b
     is_near = apply(np.less_equal, apply(np.absolute, apply(np.subtract, a, y)), atol + rtol * abs(y))
-    return is_near & apply(np.isfinite, y) | apply(np.equal, a, y)
+    result = is_near & apply(np.isfinite, y) | apply(np.equal, a, y)
+    return result | apply(np.isnan, a) & apply(np.isnan, y) if equal_nan else result
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    return wrap(condition(all_(isclose(a, b, rtol, atol, equal_nan))))
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
+    a, b = as_array(a1), as_array(a2)
+    if len(a.sizes) != len(b.sizes):
+        return False
+    corner = tuple(Span(0, size) for size in map(sizes.smaller, a.sizes, b.sizes))
+    x, y = (wrap(slice_(one.read(), corner)) for one in (a, b))
+    agree = all_((x == y) | (x != x) & (y != y) if equal_nan else x == y)
+    return wrap(reduce(ew.logical_and, map(sizes.is_equal, a.sizes, b.sizes), condition(agree)))
+
+
+def _is_infinite(sign: int, x: Any, out: Any = None) -> Any:
+    ensure(as_array(x).type.dtype.kind != "c", TypeError, "the sign of a complex infinity is ambiguous")
+    return apply(np.equal, x, sign * np.inf, out=out)
+
+
+implements(np.isposinf)(partial(_is_infinite, 1))
+implements(np.isneginf)(partial(_is_infinite, -1))
+implements(np.iscomplex)(lambda x: made_from(imag(as_array(x)) != 0, x))
+implements(np.isreal)(lambda x: imag(x) == 0)

@@ -2,56 +2,95 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, type_of
+from ssagraph.ir import INT, Operand, Shape, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import broadcast_together, fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import Pointwise, astype
 from ssagraph.ops.reductions import all_axes, max_
-from ssagraph.ops.shapes import broadcast
+from ssagraph.ops.shapes import broadcast, reshape
 
 from .. import layout
-from ..handles import Array, wrap
-from ..indexing import select
+from ..handles import Array, Handle, wrap
 from ..mixed import COMPARISONS, for_each_type, is_mixed, without_branches
 from ..operands import as_dtype, operand, require_fits, strong
-from ..rules import implements, require_default
-from ..views import Gather
+from ..rules import implements
 
 
-def apply(ufunc: np.ufunc, *args: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+def apply(
+    ufunc: np.ufunc,
+    *args: Any,
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
     """`ufunc(*args)`, where a last extra argument is `out`."""
     if not ufunc.nin <= len(args) <= ufunc.nin + (out is None):
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} inputs, but {len(args)} arguments were given")
     inputs, out = args[: ufunc.nin], args[ufunc.nin] if args[ufunc.nin :] else out
     op = ew.UFUNCS[ufunc]
     if any(map(is_mixed, inputs)):
-        again = partial(apply, ufunc, out=out, where=where, dtype=dtype)
+        again = partial(apply, ufunc, out=out, where=where, dtype=dtype, casting=casting)
         shortcut = without_branches(op, inputs)
         return again(*shortcut[0]) if shortcut else for_each_type(again, inputs)
-    operands = _promoted(ufunc, [operand(x) for x in inputs], dtype)
+    operands = _promoted(ufunc, [operand(x) for x in inputs], dtype, casting)
     if out is None:
-        require_default("where", where, True)
-        return like(_compute(op, broadcast_together(operands)), inputs)
+        # What `where` leaves out is uninitialised in NumPy, so the mask only lends its shape.
+        *operands, mask = broadcast_together([*operands, operand(where)])
+        result = _compute(op, operands)
+        return like(broadcast(result, type_of(mask).shape or type_of(result).shape), [*inputs, where])
     target = output_array(out)
     if any(type_of(x).rank > len(target.sizes) for x in operands):
         raise ValueError("non-broadcastable output operand doesn't match the broadcast shape")
     spread = [broadcast(fit_into(x, target.sizes), target.sizes) if type_of(x).shape else x for x in operands]
-    return store(_compute(op, spread), target, where=where, name=ufunc.__name__)
+    return store(_compute(op, spread), target, where=where, name=ufunc.__name__, casting=casting)
 
 
 def like(result: Operand, sources: Sequence[Any]) -> Any:
     """A result that is laid out in memory as its sources are."""
     arrays = [(x.sizes, x.layout) for x in sources if isinstance(x, Array)]
     return wrap(result, layout.like(type_of(result).shape, arrays))
+
+
+def made_from(result: Any, *sources: Any) -> Any:
+    """A handle or an operand as a new result: in C order if its sources are, else in an unknown order."""
+    value = operand(result) if isinstance(result, Handle) else result
+    arrays = [x for x in sources if isinstance(x, Array)]
+    is_plain = all(layout.is_contiguous(x.sizes, x.layout) for x in arrays)
+    return wrap(value) if is_plain else in_unknown_order(value)
+
+
+def in_unknown_order(value: Operand) -> Any:
+    return wrap(value, "C" if sum(size != 1 for size in type_of(value).shape) <= 1 else None)
+
+
+def example(x: Any) -> Any:
+    """Ones of the same dtype, rank and kind as `x`, on which NumPy can be asked what it would give."""
+    type_ = type_of(operand(x))
+    return np.ones((1,) * type_.rank, type_.dtype) if type_.rank or isinstance(x, Array) else type_.scalar(1)
+
+
+def require_shape(shape: Shape, wanted: Shape, message: str, error: type[Exception] = ValueError) -> None:
+    ensure(len(shape) == len(wanted), error, message)
+    for pair in zip(shape, wanted, strict=True):
+        ensure(sizes.is_equal(*pair), error, message)
+
+
+def deliver(result: Any, out: Any, casting: Any = "same_kind") -> Any:
+    """`result`, or else `out`, which must have the same shape, with the result in it."""
+    if out is None:
+        return result
+    target, value = output_array(out), operand(result)
+    require_shape(type_of(value).shape, target.sizes, "the output array has the wrong shape")
+    return store(reshape(value, target.sizes), target, name="function", casting=casting)
 
 
 def output_array(out: Any) -> Array:
@@ -82,15 +121,15 @@ def store(
     return target
 
 
-def _promoted(ufunc: np.ufunc, operands: list[Operand], dtype: Any) -> list[Operand]:
+def _promoted(ufunc: np.ufunc, operands: list[Operand], dtype: Any, casting: Any) -> list[Operand]:
     op = ew.UFUNCS[ufunc]
     if all(type_of(x).weak for x in operands) and dtype is None:
         return [strong(x) for x in operands]
-    if dtype is not None:
+    if dtype is not None or casting != "same_kind":
         given: Any = [type(type_of(x).scalar(0)) if type_of(x).weak else type_of(x).dtype for x in operands]
-        signature = (*[None] * ufunc.nin, as_dtype(dtype))
+        signature = (*[None] * ufunc.nin, None if dtype is None else as_dtype(dtype))
         loop = ufunc.resolve_dtypes(
-            (*[np.dtype(bool) if d is bool else d for d in given], None), signature=signature
+            (*[np.dtype(bool) if d is bool else d for d in given], None), signature=signature, casting=casting
         )
         operands = [x if type_of(x).weak else astype(x, d) for x, d in zip(operands, loop, strict=False)]
     else:
@@ -126,33 +165,40 @@ def _compute(op: Pointwise, operands: Sequence[Operand]) -> Operand:
     return op(*operands)
 
 
-@implements(np.add.at)
-def add_at(a: Any, indices: Any, b: Any) -> None:
-    target = output_array(a)
-    view = select(target, indices, accumulate=True).view
-    value = strong(operand(b))
-    if not isinstance(view.stages[-1], Gather):
-        apply(np.add, target.viewed(view), wrap(value), out=target.viewed(view))
-    elif view.part or not np.can_cast(type_of(value).dtype, target.type.dtype, "same_kind"):
-        raise CompileError("np.add.at with these dtypes is not supported yet", "Cast the values first.")
-    else:
-        target.viewed(view).write(fit_into(value, view.shape))
+def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Any, Any]]) -> None:
+    @implements(ufunc)
+    def pair(*args: Any, out: Any = (None, None), where: Any = True) -> tuple[Any, ...]:
+        inputs, targets = args[: ufunc.nin], (*args[ufunc.nin :], None)[:2] if args[ufunc.nin :] else out
+        dtype = ufunc(*map(example, inputs))[0].dtype
+        results = compute(*[x if ufunc.nin > 1 else like(astype(operand(x), dtype), [x]) for x in inputs])
+        return tuple(
+            result if target is None else apply(np.positive, result, out=target, where=where)
+            for result, target in zip(results, targets, strict=True)
+        )
 
 
-@implements(np.subtract.at)
-def subtract_at(a: Any, indices: Any, b: Any) -> None:
-    value = strong(operand(b))
-    add_at(
-        a,
-        indices,
-        wrap(ew.negative(astype(value, np.result_type(type_of(value).dtype, output_array(a).type.dtype)))),
-    )
-
-
-@implements(np.divmod)
 def divmod_(a: Any, b: Any) -> tuple[Any, Any]:
     return apply(np.floor_divide, a, b), apply(np.remainder, a, b)
 
 
+def _modf(x: Any) -> tuple[Any, Any]:
+    whole = apply(np.trunc, x)
+    fraction = ew.where(operand(apply(np.isinf, x)), 0, operand(x - whole))
+    return apply(np.copysign, like(fraction, [x]), x), whole
+
+
+def _frexp(x: Any) -> tuple[Any, Any]:
+    is_ordinary = operand(apply(np.isfinite, x) & (x != 0))
+    magnitude = wrap(ew.where(is_ordinary, operand(abs(x)), 0.5))
+    # The logarithm may have been rounded across a power of two.
+    guess = wrap(astype(operand(apply(np.floor, apply(np.log2, magnitude))), np.intc))
+    scaled = apply(np.ldexp, magnitude, -guess)
+    exponent = like(operand(guess + (scaled >= 1) + (scaled >= 2) - (scaled < 0.5)), [x])
+    return apply(np.ldexp, x, -exponent), exponent
+
+
+_register_pair(np.divmod, divmod_)
+_register_pair(np.modf, _modf)
+_register_pair(np.frexp, _frexp)
 for _ufunc in ew.UFUNCS:
     implements(_ufunc, takes_mixed=True)(partial(apply, _ufunc))

@@ -1,0 +1,91 @@
+"""Running totals along an axis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape, Span, Type, type_of
+
+from . import elementwise as ew
+from . import sizes
+from .definition import Op, Pullback, require
+from .derivatives import Partials
+from .shapes import broadcast, iota, reshape
+from .slicing import set_slice, slice_, span_along
+
+
+class Scan(Op):
+    """`accumulate` of the ufunc named `of`, in the operand's dtype."""
+
+    def infer(self, x: Operand, *, of: str, axis: int) -> Type:
+        require(0 <= axis < type_of(x).rank, "bad axis")
+        return type_of(x)
+
+    def run(self, x: Any, *, of: str, axis: int) -> Any:
+        return getattr(np, of).accumulate(x, axis, x.dtype, out=np.empty(x.shape, x.dtype))
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, *, of: str, axis: int) -> None:
+        if of == "add":
+            return back.add(x, flipped(self(flipped(g, axis), of=of, axis=axis), axis))
+        partials, shape = ew.UFUNCS[getattr(np, of)].derivative, back.shape(x)
+        if not isinstance(partials, Partials):
+            return super().vjp()
+        step = (shifted(back.result, axis), back.value(x)), back.result
+        factors = partials.pull(0, broadcast(type_of(g).scalar(1), shape), *step)
+        totals = recurrence(factors, g, axis=axis, transposed=True)
+        is_first = ew.equal(positions_along(shape, axis), 0)
+        return back.add(x, ew.where(is_first, totals, partials.pull(1, totals, *step)))
+
+
+class Recurrence(Op):
+    """`y[i] = terms[i] + factors[i] * y[i-1]`, or transposed `y[i] = terms[i] + factors[i+1] * y[i+1]`.
+
+    The derivative of any scan is one of these, and so is its own.
+    """
+
+    def infer(self, factors: Operand, terms: Operand, *, axis: int, transposed: bool) -> Type:
+        require(type_of(factors) == type_of(terms), "the types differ")
+        require(0 <= axis < type_of(terms).rank, "bad axis")
+        return type_of(terms)
+
+    def run(self, factors: Any, terms: Any, *, axis: int, transposed: bool) -> Any:
+        result = np.array(terms, order="C")
+        a, y = np.moveaxis(factors, axis, 0), np.moveaxis(result, axis, 0)
+        for i in range(1, len(y))[:: -1 if transposed else 1]:
+            source, target = (i, i - 1) if transposed else (i - 1, i)
+            y[target] += ew.scale.run(y[source], a[i])
+        return result
+
+    def vjp(
+        self, back: Pullback, g: Operand, factors: Operand, terms: Operand, *, axis: int, transposed: bool
+    ) -> None:
+        totals = self(ew.conjugate(back.value(factors)), g, axis=axis, transposed=not transposed)
+        back.add(terms, totals)
+        if back.wants(factors):
+            y = ew.conjugate(back.result)
+            pair = (shifted(totals, axis), y) if transposed else (totals, shifted(y, axis))
+            back.add(factors, ew.scale(*pair))
+
+
+scan = Scan("scan")
+recurrence = Recurrence("recurrence")
+
+
+def positions_along(shape: Shape, axis: int) -> Operand:
+    """An array of this shape in which each element is its own position along `axis`."""
+    return broadcast(reshape(iota(shape[axis]), (shape[axis], *[1] * (len(shape) - axis - 1))), shape)
+
+
+def flipped(x: Operand, axis: int) -> Operand:
+    shape = type_of(x).shape
+    return slice_(x, span_along(shape, axis, Span(sizes.minus(shape[axis], 1), shape[axis], -1)))
+
+
+def shifted(x: Operand, axis: int, first: int = 0) -> Operand:
+    """`x` moved on by one place along `axis`, behind `first`."""
+    type_ = type_of(x)
+    size = sizes.larger(sizes.minus(type_.shape[axis], 1), 0)
+    source, target = (span_along(type_.shape, axis, Span(start, size)) for start in (0, 1))
+    return set_slice(broadcast(type_.scalar(first), type_.shape), target, slice_(x, source))

@@ -1,0 +1,88 @@
+"""Sorting by NumPy's own vectorised routines, which need neither Python nor the GIL, and binary search."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+
+from ssagraph.ir import Operation
+from ssagraph.ir.values import DTYPE_NAMES
+from ssagraph.ops.sorting import argsort
+
+from . import scalar
+from .elements import Elements
+from .instructions import INT32, INT64, ONE, POINTER, ZERO, counted_loop, declare, is_true, loop_nest
+
+# From NumPy's headers, and fixed for all of NumPy 2: the place of PyDataType_GetArrFuncs in the C API, of
+# the routines in a PyArray_ArrFuncs, and of the stable one among those.
+_GET_FUNCTIONS = 365
+_ROUTINES = {"sort": 33, "argsort": 36}
+_STABLE = 2
+
+
+def emit_sort(elements: Elements, root: Operation) -> None:
+    """Each row of the result is filled, with elements or with positions, and then put in order."""
+    builder, (x,), result = elements.builder, root.args, root.result
+    *stack, width = elements.sizes(x.type.shape)
+    with builder.if_then(builder.icmp_signed(">", width, ZERO)), loop_nest(builder, stack) as row:
+        with counted_loop(builder, width) as column:
+            entry = column if root.kind is argsort else elements.at(x, [*row, column])
+            builder.store(entry, elements.address(result, [*row, column]))
+        arrays = [x, result] if root.kind is argsort else [result]
+        args = [*(elements.address(array, [*row, ZERO]) for array in arrays), width, POINTER(None)]
+        symbol = _symbol(root.kind.name, x.type.dtype, root.attrs["stable"])
+        routine = declare(builder.module, symbol, INT32, *[POINTER] * len(arrays), INT64, POINTER)
+        # A stable sort fails if it gets no scratch memory, and a kernel has no way to raise.
+        with builder.if_then(is_true(builder, builder.call(routine, args)), likely=False):
+            builder.call(declare(builder.module, "abort", ir.VoidType()), [])
+
+
+def emit_search(elements: Elements, root: Operation) -> None:
+    builder, (vector, values) = elements.builder, root.args
+    (size,), dtype = elements.sizes(vector.type.shape), vector.type.dtype
+    count_zeros = declare(builder.module, "llvm.ctlz.i64", INT64, INT64, ir.IntType(1))
+    halvings = builder.sub(INT64(64), builder.call(count_zeros, [size, ir.IntType(1)(0)]))
+    with loop_nest(builder, elements.sizes(root.result.type.shape)) as position:
+        value, answer = elements.at(values, position), elements.address(root.result, position)
+        builder.store(ZERO, answer)
+        # The answer is found bit by bit, from the highest, with no branch to mispredict.
+        with counted_loop(builder, halvings) as count:
+            found = builder.load(answer, typ=INT64)
+            guess = builder.add(found, builder.shl(ONE, builder.sub(builder.sub(halvings, ONE), count)))
+            guess = builder.select(builder.icmp_signed("<", guess, size), guess, size)
+            last = elements.at(vector, [builder.sub(guess, ONE)])
+            if root.attrs["right"]:
+                passes = builder.not_(_sorts_before(builder, value, last, dtype))
+            else:
+                passes = _sorts_before(builder, last, value, dtype)
+            builder.store(builder.select(passes, guess, found), answer)
+
+
+def _sorts_before(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, dtype: np.dtype[Any]) -> ir.Value:
+    def holds(comparison: str, *operands: ir.Value) -> ir.Value:
+        return is_true(builder, scalar.apply(builder, comparison, operands, (dtype, dtype, np.dtype(bool))))
+
+    return builder.and_(builder.not_(holds("greater_equal", a, b)), holds("equal", a, a))
+
+
+def _symbol(name: str, dtype: np.dtype[Any], stable: bool) -> str:
+    return f"numpy.{'stable_' if stable else ''}{name}.{DTYPE_NAMES[dtype]}"
+
+
+def _register_routines() -> None:
+    table = ctypes.POINTER(ctypes.c_void_p)
+    open_capsule = ctypes.PYFUNCTYPE(table, ctypes.py_object, ctypes.c_char_p)
+    api = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)
+    functions_of = ctypes.PYFUNCTYPE(table, ctypes.py_object)(api[_GET_FUNCTIONS])
+    for dtype in DTYPE_NAMES:
+        for name, place in _ROUTINES.items():
+            for stable in (False, True):
+                address = functions_of(dtype)[place + _STABLE * stable]
+                binding.add_symbol(_symbol(name, dtype, stable), address)
+
+
+_register_routines()

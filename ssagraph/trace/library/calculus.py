@@ -1,0 +1,187 @@
+"""Differences, integrals, interpolation and convolution of sampled functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Size, Span, Value
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.shapes import broadcast, iota
+
+from ..constants import known
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..operands import (
+    as_array,
+    as_axes,
+    as_axis,
+    operand,
+)
+from ..rules import implements
+from .creation import array, full_like
+from .cumulative import cumsum
+from .joining import along, concatenate, diff
+from .rearranging import moveaxis
+from .reductions import sum_
+from .selection import conjugate, where
+from .sorting import argsort, searchsorted
+from .taking import pick
+from .ufuncs import apply, example, require_shape
+
+# A kernel up to this long is applied as shifted slices, which vectorise along the signal.
+_SHORT_KERNEL = 8
+
+
+@implements(np.gradient)
+def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+    x, order = as_array(f), known(edge_order, "the order at the edges")
+    axes = as_axes(axis, len(x.sizes))
+    is_shared = len(varargs) == 1 and not as_array(varargs[0]).sizes
+    spacings = (varargs or (1.0,)) * len(axes) if is_shared or not varargs else varargs
+    ensure(len(spacings) == len(axes), TypeError, "invalid number of arguments")
+    ensure(order <= 2, ValueError, "'edge_order' greater than 2 not supported")
+    x = x if x.type.dtype.kind in "fc" else array(x, float)
+    results = tuple(_derivative(x, *pair, order) for pair in zip(axes, spacings, strict=True))
+    return results[0] if len(results) == 1 else results
+
+
+def _derivative(x: Array, axis: int, spacing: Any, order: int) -> Array:
+    result = full_like(x, 0)
+    y, slope = moveaxis(x, axis, -1), moveaxis(result, axis, -1)
+    message = "Shape of array too small to calculate a numerical gradient"
+    ensure(sizes.is_at_most(order + 1, y.sizes[-1]), ValueError, message)
+    if (places := as_array(spacing)).sizes:
+        require_shape(
+            places.sizes, y.sizes[-1:], "distances must be scalars or match the length of the dimension"
+        )
+        steps = diff(places if places.type.dtype.kind in "fc" else array(places, float))
+        a, b = steps[:-1], steps[1:]
+        inside = (a * a * (y[..., 2:] - y[..., 1:-1]) + b * b * (y[..., 1:-1] - y[..., :-2])) / (
+            a * b * (a + b)
+        )
+    else:
+        steps, inside = None, (y[..., 2:] - y[..., :-2]) / (2.0 * spacing)
+    set_item(slope, (..., slice(1, -1)), inside)
+    for end, inward in ((0, 1), (-1, -1)):
+        near, far = (spacing if steps is None else steps[end + inward * k] for k in (0, order - 1))
+        edge = (y[..., end + inward] - y[..., end]) / near
+        if order == 2:
+            edge = edge + (edge - (y[..., end + 2 * inward] - y[..., end + inward]) / far) * near / (
+                near + far
+            )
+        set_item(slope, (..., end), inward * edge)
+    return result
+
+
+@implements(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    heights = as_array(y)
+    rank = len(heights.sizes)
+    own = as_axis(axis, rank)
+    if x is not None:
+        dx = diff(x, axis=axis) if as_array(x).sizes[1:] else diff(x)[(..., *[None] * (rank - own - 1))]
+    return sum_(dx * (heights[along(own, 1, None)] + heights[along(own, None, -1)]) / 2.0, axis)
+
+
+@implements(np.interp)
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    at, knots = array(x, float), array(xp, float)
+    values = array(fp, complex if as_array(fp).type.dtype.kind == "c" else float)
+    require_shape(values.sizes, knots.sizes[:1], "fp and xp must be vectors of the same length")
+    ensure(
+        len(knots.sizes) == 1 and sizes.is_at_most(1, knots.sizes[0]),
+        ValueError,
+        "xp must be a vector with elements",
+    )
+    if period is not None:
+        ensure(operand(period != 0), ValueError, "period must be a non-zero value")
+        period, left, right = abs(period), None, None
+        at, order = at % period, argsort(knots % period)
+        knots, values = pick(knots % period, order), pick(values, order)
+        knots = concatenate([knots[-1:] - period, knots, knots[:1] + period])
+        values = concatenate([values[-1:], values, values[:1]])
+    last = wrap(knots.sizes[0]) - 1
+    low = apply(np.maximum, apply(np.minimum, searchsorted(knots, at, "right"), last) - 1, 0)
+    high = apply(np.minimum, low + 1, last)
+    x0, x1, y0, y1 = (pick(table, end) for table in (knots, values) for end in (low, high))
+    slope = (y1 - y0) / (x1 - x0)
+    result = slope * (at - x0) + y0
+    if values.type.dtype.kind == "f":
+        # Beside an infinite value the line is NaN from one end, and may not be from the other.
+        rescue = where((at == x0) | (y0 == y1) & ((at == at) | (last == 0)), y0, slope * (at - x1) + y1)
+        result = where(result == result, result, rescue)
+    result = where(at == knots[-1], values[-1], result)
+    result = where(at > knots[-1], values[-1] if right is None else right, result)
+    return wrap(operand(where(at < knots[0], values[0] if left is None else left, result)))
+
+
+def _convolution(a: Any, v: Any, mode: Any, *, correlates: bool) -> Any:
+    dtype = np.convolve(example(a), example(v), mode).dtype
+    signal, kernel = array(a, dtype, ndmin=1), array(v, dtype, ndmin=1)
+    (size,), (width,) = signal.sizes, kernel.sizes
+    shorter, longer = sizes.smaller(size, width), sizes.larger(size, width)
+    ensure(sizes.is_at_most(1, shorter), ValueError, "the arguments cannot be empty")
+    overhang = sizes.minus(shorter, 1)
+    start, count = 0, sizes.plus(longer, overhang)
+    if mode in ("valid", 0):
+        start, count = overhang, sizes.minus(longer, overhang)
+    elif mode in ("same", 1):
+        # NumPy correlates by swapping a longer kernel and reversing the result, which moves the middle.
+        is_reversed = correlates and sizes.is_at_most(sizes.plus(size, 1), width)
+        start, count = ew.floor_divide(ew.where(is_reversed, shorter, overhang), 2), longer
+    kernel = conjugate(kernel[::-1]) if correlates else kernel
+    if sizes.at_most(size, width) or (
+        isinstance(size, int) and size <= _SHORT_KERNEL and not isinstance(width, int)
+    ):
+        signal, kernel = kernel, signal
+    return _slide(signal, kernel[::-1], start, count)
+
+
+def _slide(signal: Array, weights: Array, start: Operand, count: Size) -> Any:
+    """`count` results of the full correlation, from `start` on."""
+    (size,), (width,) = signal.sizes, weights.sizes
+    margin, zero = sizes.minus(width, 1), signal.type.scalar(0)
+    fringe = wrap(broadcast(zero, (margin,)))
+    padded = concatenate([fringe, signal, fringe])
+
+    def terms(positions: Any, samples: Any, weight: Any) -> Any:
+        # Padding times an infinite weight must count for nothing.
+        return where(
+            (positions >= wrap(margin)) & (positions < wrap(sizes.plus(margin, size))), samples * weight, zero
+        )
+
+    first = wrap(iota(count)) + wrap(start)
+    if isinstance(width, Value) or width > _SHORT_KERNEL:
+        positions = first[:, None] + wrap(iota(width))
+        return sum_(terms(positions, pick(padded, positions), weights), 1, signal.type.dtype)
+    shifts = [
+        padded.viewed(padded.view.narrowed({0: Span(sizes.plus(start, k), count)})) for k in range(width)
+    ]
+    return sum((terms(first + k, shifts[k], weights[k]) for k in range(width)), zero)
+
+
+@implements(np.convolve)
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    return _convolution(a, v, mode, correlates=False)
+
+
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    return _convolution(a, v, mode, correlates=True)
+
+
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+    dtype = np.result_type(example(p), example(period))
+    result = array(p, dtype)
+    axis, steps = as_axis(axis, len(result.sizes)), diff(p, axis=axis)
+    half = period // 2 if dtype.kind in "iu" else period / 2
+    wrapped = (steps + half) % period - half
+    wrapped = where((wrapped == -half) & (steps > 0) & (2 * half == period), half, wrapped)
+    corrections = where(abs(steps) < (period / 2 if discont is None else discont), 0, wrapped - steps)
+    set_item(result, along(axis, 1, None), result[along(axis, 1, None)] + cumsum(corrections, axis))
+    return result

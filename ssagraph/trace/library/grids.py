@@ -1,0 +1,223 @@
+"""Evenly spaced values, and meshes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.shapes import iota
+
+from ..constants import holds_handles, known
+from ..handles import Array, wrap
+from ..iteration import Range
+from ..operands import (
+    as_array,
+    as_dtype,
+    as_shape,
+    integer,
+    is_integer,
+    operand,
+    require_fits,
+)
+from ..outside import CURRENT_OUTSIDE
+from ..rules import OBJECTS, Rule, implements, require_default
+from ..standins import Instance
+from .creation import adopt, array
+from .joining import concatenate, stack
+from .rearranging import broadcast_arrays, expand_dims, moveaxis, reshape, swapaxes
+from .reductions import all_
+from .selection import flatnonzero, where
+from .ufuncs import apply, example, made_from
+
+
+@implements(np.arange)
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if start is None and stop is None:
+        raise TypeError("arange() requires stop to be specified.")
+    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
+    bounds = start, stop, step = start, stop, 1 if step is None else step
+    if not holds_handles(bounds) and not all(type(bound) is int for bound in bounds):
+        return adopt(np.arange(start, stop, step, dtype=dtype))
+    ensure(ew.not_equal(operand(step), 0), ZeroDivisionError, "division by zero")
+    if all(map(is_integer, bounds)) and not any(type_of(operand(b)).dtype == np.uint64 for b in bounds):
+        start, step = integer(start), integer(step)
+        count = Range(start, integer(stop), step).length
+    else:
+        require_default("dtype", dtype, None, float, np.float64)
+        start, stop, step = (astype(operand(bound), np.float64) for bound in (start, stop, step))
+        steps = ew.UFUNCS[np.ceil](ew.divide(ew.subtract(stop, start), step))
+        require_fits(steps, INT.dtype)
+        # NumPy steps by the distance between the first two values, as they were rounded.
+        count, step = cast(steps, to=INT), ew.subtract(ew.add(start, step), start)
+    values = ew.add(ew.multiply(iota(sizes.larger(count, 0)), step), start)
+    return Array.new(values if dtype is None else astype(values, as_dtype(dtype)))
+
+
+@implements(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    retstep: Any = False,
+    dtype: Any = None,
+    axis: Any = 0,
+) -> Any:
+    if not holds_handles([start, stop, num]):
+        options = known([endpoint, retstep, dtype, axis], "an option of np.linspace")
+        return adopt(np.linspace(start, stop, num, *options))
+    (count,) = as_shape(num)
+    working = np.result_type(example(start), example(stop), 1.0)
+    first, last = array(start, working), array(stop, working)
+    intervals = sizes.minus(count, int(bool(endpoint)))
+    divisor = wrap(sizes.larger(intervals, 1))
+    step = (last - first) / divisor
+    counts = wrap(iota(count))[(..., *[None] * len(as_array(step).sizes))]
+    values = where(counts == divisor, last, array(counts, working) * step + first)
+    if dtype is not None:
+        values = array(apply(np.floor, values) if np.dtype(dtype).kind in "iu" else values, dtype)
+    values = moveaxis(values, 0, axis)
+    return (values, made_from(where(wrap(intervals) > 0, step, np.nan))) if retstep else values
+
+
+@implements(np.logspace)
+def logspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: Any = 0,
+) -> Any:
+    if as_array(base).sizes:
+        start, stop, base = broadcast_arrays(start, stop, base)
+        base = expand_dims(base, axis)
+    return array(apply(np.power, base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
+
+
+@implements(np.geomspace)
+def geomspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, dtype: Any = None, axis: Any = 0
+) -> Any:
+    working = np.result_type(as_array(start).type.dtype, as_array(stop).type.dtype, 1.0, np.dtype(dtype))
+    first, last = array(start, working), array(stop, working)
+    ensure(operand(all_((first != 0) & (last != 0))), ValueError, "Geometric sequence cannot include zero")
+    sign = first / abs(first)
+    values = logspace(apply(np.log10, first / sign), apply(np.log10, last / sign), num, endpoint) * sign
+    # The ends are met exactly.
+    counts = wrap(iota(values.sizes[0]))[(..., *[None] * (len(values.sizes) - 1))]
+    values = where(counts == 0, first, where((counts == num - 1) & endpoint, last, values))
+    return moveaxis(array(values, dtype), 0, axis)
+
+
+def _open_mesh(vectors: Sequence[Any]) -> list[Any]:
+    """Each vector along an axis of its own."""
+    axes = range(len(vectors))
+    return [x[tuple(slice(None) if axis == own else None for axis in axes)] for own, x in enumerate(vectors)]
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
+    ensure(indexing in ("xy", "ij"), ValueError, "Valid values for `indexing` are 'xy' and 'ij'.")
+    grids: Any = _open_mesh([reshape(x, -1) for x in xi])
+    if indexing == "xy" and len(xi) > 1:
+        grids = [swapaxes(grid, 0, 1) for grid in grids]
+    grids = grids if sparse else broadcast_arrays(*grids)
+    return tuple(array(grid, order="C") for grid in grids) if copy else grids
+
+
+@implements(np.ix_)
+def ix_(*args: Any) -> tuple[Any, ...]:
+    vectors = [array(x, POSITION if isinstance(x, list) and not x else None, copy=None) for x in args]
+    ensure(all(len(x.sizes) == 1 for x in vectors), ValueError, "Cross index must be 1 dimensional")
+    return tuple(_open_mesh([flatnonzero(x) if x.type.dtype == bool else x for x in vectors]))
+
+
+@implements(np.indices)
+def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+    grids = _open_mesh([array(wrap(iota(size)), dtype) for size in as_shape(dimensions)])
+    return tuple(grids) if sparse else _dense(grids)
+
+
+def _dense(grids: Sequence[Any]) -> Any:
+    return array(stack(broadcast_arrays(*grids)), order="C")
+
+
+def _is_count(step: Any) -> bool:
+    """An imaginary step says how many points there are."""
+    return step is not None and as_array(step).type.dtype.kind == "c"
+
+
+def _points(key: slice) -> Any:
+    start = 0 if key.start is None else key.start
+    if _is_count(key.step):
+        return linspace(start, key.stop, array(abs(key.step), POSITION)[()])
+    return arange(start, key.stop, key.step)
+
+
+def _grid(key: Any, *, sparse: bool) -> Any:
+    if isinstance(key, slice):
+        return _points(key)
+    vectors = []
+    for axis in key:
+        start, step = 0 if axis.start is None else axis.start, 1 if axis.step is None else axis.step
+        # Unlike `arange`, this multiplies by the step as it was given.
+        points = _points(axis)
+        vectors.append(points if _is_count(step) else wrap(iota(points.sizes[0])) * step + start)
+    dtype = np.result_type(*[x.type.dtype for x in vectors])
+    grids = _open_mesh([array(x, dtype) for x in vectors])
+    return tuple(grids) if sparse else _dense(grids)
+
+
+def _joined(key: Any, axis: int, ndmin: int, place: int) -> Any:
+    """`np.r_[key]`. Entries get at least `ndmin` axes, with their own starting at `place`."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    if isinstance(items[0], str):
+        if items[0] in ("r", "c"):
+            raise CompileError("np.matrix is not supported", "Leave the directive out.")
+        given = [int(number) for number in items.pop(0).split(",")]
+        axis, ndmin, place = (*given, *(axis, ndmin, place)[len(given) :])
+    items = [_points(item) if isinstance(item, slice) else item for item in items]
+    dtype, parts = np.result_type(*map(example, items)), []
+    for item in items:
+        rank, part = len(as_array(item).sizes), array(item, dtype, ndmin=ndmin)
+        if 0 < rank < ndmin:
+            first = place if place >= 0 else place + ndmin - rank + 1
+            part = moveaxis(part, tuple(range(-rank, 0)), tuple(range(first, first + rank)))
+        parts.append(part)
+    return concatenate(parts, axis)
+
+
+def _register_subscript(thing: Any, get_item: Callable[..., Any]) -> None:
+    def attribute(instance: Any, name: str) -> Any:
+        if name != "__getitem__":
+            raise CompileError(f"`{name}` of this object is not supported", "Only subscript it.")
+        return Rule(type(thing).__name__, partial(get_item, instance))
+
+    OBJECTS[type(thing)] = attribute
+
+
+_register_subscript(np.r_, lambda _, key: _joined(key, 0, 1, -1))
+_register_subscript(np.c_, lambda _, key: _joined(key, -1, 2, 0))
+_register_subscript(np.mgrid, lambda _, key: _grid(key, sparse=False))
+_register_subscript(np.ogrid, lambda _, key: _grid(key, sparse=True))
+_register_subscript(
+    np.s_,
+    lambda instance, key: (key,) if not isinstance(key, tuple) and _makes_tuple(instance) else key,
+)
+
+
+def _makes_tuple(instance: Instance) -> bool:
+    """`np.s_` and `np.index_exp` are of one class, and differ in this."""
+    return bool(CURRENT_OUTSIDE.get().fetch(instance.read, getattr, "maketuple"))

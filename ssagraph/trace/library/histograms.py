@@ -1,0 +1,135 @@
+"""Counting values in bins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Shape, Type
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION, index_put
+from ssagraph.ops.shapes import reshape, zeros
+
+from ..handles import Array, wrap
+from ..iteration import indexed
+from ..operands import (
+    as_array,
+    as_shape,
+    integer,
+    is_integer,
+    operand,
+)
+from ..rules import implements
+from .creation import array
+from .grids import linspace
+from .joining import diff
+from .rearranging import atleast_2d, flatten, transpose
+from .reductions import all_, any_, max_, min_, sum_
+from .selection import where
+from .sorting import searchsorted
+from .taking import as_positions
+from .ufuncs import apply, example, made_from, require_shape
+
+
+def _tally(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any:
+    """The weights, or else ones, added up at places that are known to be in bounds."""
+    amounts = 1 if weights is None else reshape(operand(weights), places[0].sizes)
+    return wrap(
+        index_put(zeros(Type(np.dtype(dtype), shape)), tuple(map(operand, places)), amounts, accumulate=True)
+    )
+
+
+@implements(np.bincount)
+def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+    places = as_positions(x)
+    ensure(len(places.sizes) == 1, ValueError, "bincount needs a one-dimensional array")
+    ensure(operand(all_(places >= 0)), ValueError, "'list' argument must have no negative elements")
+    if weights is not None:
+        require_shape(
+            as_array(weights).sizes, places.sizes, "The weights and list don't have the same length."
+        )
+        ensure(as_array(weights).type.dtype.kind != "c", TypeError, "Cannot cast complex weights to float64")
+    size = sizes.larger(*as_shape([max_(places, initial=-1) + 1, minlength]))
+    return _tally((size,), [places], weights, POSITION if weights is None else float)
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    edges, side = as_array(bins), "left" if right else "right"
+    rises, falls = all_(edges[1:] >= edges[:-1]), all_(edges[1:] <= edges[:-1])
+    ensure(operand(rises | falls), ValueError, "bins must be monotonically increasing or decreasing")
+    places = searchsorted(where(rises, edges, edges[::-1]), x, side)
+    return made_from(where(rises, places, wrap(edges.sizes[0]) - places))
+
+
+@implements(np.histogram_bin_edges)
+def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+    if isinstance(bins, str):
+        raise CompileError(f"bins={bins!r} is not supported", "Give the number of bins, or their edges.")
+    if (edges := as_array(bins)).sizes:
+        is_sorted = len(edges.sizes) == 1 and operand(~any_(edges[:-1] > edges[1:]))
+        ensure(is_sorted, ValueError, "`bins` must increase monotonically, when an array")
+        return edges
+    x = flatten(a)
+    ensure(sizes.is_at_most(1, integer(bins)), ValueError, "`bins` must be positive, when an integer")
+    if range is None:
+        x = x if x.type.dtype.kind == "f" else array(x, float)
+        is_empty = wrap(sizes.is_equal(x.sizes[0], 0))
+        range = where(is_empty, 0, min_(x, initial=np.inf)), where(is_empty, 1, max_(x, initial=-np.inf))
+    low, high = range
+    is_proper = (low <= high) & apply(np.isfinite, low) & apply(np.isfinite, high)
+    ensure(operand(is_proper), ValueError, "the range must be finite, and in order")
+    dtype, widening = np.result_type(example(low), example(high), x.type.dtype, 1.0), (low == high) * 0.5
+    return linspace(low - widening, high + widening, bins + 1, dtype=dtype)
+
+
+def _histogram(columns: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
+    """Values outside the edges are counted in a bin at each end, which is then cut off."""
+    pairs = list(zip(columns, edges, strict=True))
+    places = [searchsorted(cuts, x, "right") - (x == cuts[-1]) for x, cuts in pairs]
+    counts = _tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
+    counts = array(counts[(slice(1, -1),) * len(edges)])
+    if not density:
+        return counts
+    densities = counts / sum_(counts)
+    for axis, cuts in enumerate(edges):
+        densities = densities / array(diff(cuts), float)[(..., *[None] * (len(edges) - axis - 1))]
+    return densities
+
+
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    edges, dtype = bin_edges(a, bins, range), POSITION
+    if weights is not None:
+        require_shape(as_array(weights).sizes, as_array(a).sizes, "weights should have the same shape as a.")
+        dtype = as_array(weights).type.dtype
+    return _histogram([flatten(a)], [edges], weights, dtype, density), edges
+
+
+@implements(np.histogramdd)
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    is_table = isinstance(sample, Array) and len(sample.sizes) == 2
+    columns = list(indexed(transpose(sample) if is_table else atleast_2d(sample)))
+    all_bins = [bins] * len(columns) if is_integer(bins) else bins
+    ranges = [None] * len(columns) if range is None else range
+    edges = [bin_edges(*args) for args in zip(columns, all_bins, ranges, strict=True)]
+    if weights is not None:
+        require_shape(
+            as_array(weights).sizes, columns[0].sizes, "The weights and list don't have the same length."
+        )
+    return _histogram(columns, edges, weights, float, density), edges
+
+
+@implements(np.histogram2d)
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    are_edges = not is_integer(bins) and len(list(bins)) != 2
+    counts, edges = histogramdd([x, y], [bins, bins] if are_edges else bins, range, density, weights)
+    return counts, *edges

@@ -1,0 +1,73 @@
+"""Functions that call a function of the user's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.shapes import zeros
+
+from ..calls import call
+from ..constants import known
+from ..context import current_trace
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..operands import (
+    as_array,
+    as_axis,
+    integers,
+    shown,
+)
+from ..rules import implements
+from .creation import array, full_like
+from .grids import indices
+from .rearranging import expand_dims, moveaxis
+from .reductions import any_
+
+
+@implements(np.fromfunction)
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+    return call(function, *indices(shape, dtype), **kwargs)
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    x = moveaxis(arr, axis, -1)
+    axis, outer = as_axis(axis, len(x.sizes)), known(shown(x.sizes[:-1]), "np.apply_along_axis")
+    ensure(0 not in outer, ValueError, "Cannot apply_along_axis when any iteration dimensions are 0")
+    result = None
+    for position in np.ndindex(outer):
+        current_trace().spend()
+        part = as_array(call(func1d, x[position], *args, **kwargs))
+        if result is None:
+            result = Array.new(zeros(part.type.with_shape((*outer, *part.sizes))))
+        set_item(result, position, part)
+    assert result is not None
+    inner = range(len(result.sizes) - len(outer))
+    return moveaxis(result, [len(outer) + k for k in inner], [axis + k for k in inner])
+
+
+@implements(np.apply_over_axes)
+def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
+    x = as_array(a)
+    rank = len(x.sizes)
+    for axis in (as_axis(wrap(one), rank) for one in integers(axes)):
+        x = as_array(call(func, x, axis))
+        x = x if len(x.sizes) == rank else expand_dims(x, axis)
+        ensure(len(x.sizes) == rank, ValueError, "function is not returning an array of the correct shape")
+    return x
+
+
+@implements(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+    points = as_array(x)
+    masks = array(condlist, bool)
+    conditions = list(masks) if len(masks.sizes) > min(len(points.sizes), 1) else [masks]
+    if len(funclist) == len(conditions) + 1:
+        conditions.append(~any_(conditions, 0))
+    result = full_like(points, 0)
+    for mask, piece in zip(conditions, funclist, strict=True):
+        set_item(result, mask, call(piece, points[mask], *args, **kwargs) if callable(piece) else piece)
+    return result

@@ -1,0 +1,178 @@
+"""Diagonals and triangles."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Size, Span
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.scans import positions_along
+from ssagraph.ops.shapes import iota, zeros
+
+from ..cells import Link
+from ..constants import known
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..operands import (
+    as_array,
+    as_shape,
+    integer,
+    shown,
+)
+from ..rules import implements
+from .creation import adopt, array
+from .cumulative import cumprod
+from .rearranging import flatten, moveaxis, swapaxes
+from .reductions import sum_
+from .selection import where
+from .taking import Flat
+from .ufuncs import apply, made_from, output_array, require_shape
+
+
+def detached(copy: Operand, source: Array, *, writable: bool | None) -> Array:
+    """Stands for a view that cannot be followed: a write to either is refused if the other is then read."""
+    cell = Array.new(copy, None).cell
+    for other in (source.cell, *source.cell.links):
+        cell.link(other, Link(overlaps=True))
+    return Array(cell, writable=writable)
+
+
+def _diagonal_extent(x: Array, offset: Operand) -> tuple[Operand, Operand, Size]:
+    """The row and column at which a diagonal of the last two axes starts, and its length."""
+    row, column = sizes.larger(sizes.times(offset, -1), 0), sizes.larger(offset, 0)
+    length = sizes.smaller(sizes.minus(x.sizes[-2], row), sizes.minus(x.sizes[-1], column))
+    return row, column, sizes.larger(length, 0)
+
+
+def _matrices(a: Any, axis1: Any, axis2: Any) -> Array:
+    ensure(len(as_array(a).sizes) >= 2, ValueError, "diag requires an array of at least two dimensions")
+    return moveaxis(a, (axis1, axis2), (-2, -1))
+
+
+def diagonal_values(x: Array, offset: Operand = 0) -> Operand:
+    """A copy of a diagonal of the last two axes, as the last axis."""
+    *starts, length = _diagonal_extent(x, offset)
+    last = len(x.sizes) - 2
+    positions = {last + k: ew.add(iota(length), start) for k, start in enumerate(starts)}
+    return x.viewed(x.view.gathered(positions, last)).read()
+
+
+def _through_rows(x: Array, offset: Operand) -> Array:
+    """A diagonal of the last two axes, as a stride through their rows laid end to end."""
+    row, column, length = _diagonal_extent(x, offset)
+    *stack, height, width = x.sizes
+    span = Span(sizes.plus(sizes.times(row, width), column), length, sizes.plus(width, 1))
+    return x.viewed(x.view.reshaped((*stack, sizes.times(height, width))).narrowed({len(stack): span}))
+
+
+def diagonal_view(x: Array, offset: Operand = 0) -> Array:
+    for view in (_through_rows(x, offset), _through_rows(swapaxes(x, -1, -2), sizes.times(offset, -1))):
+        if view.layout is not None:
+            return view
+    return detached(diagonal_values(x, offset), x, writable=x.writable)
+
+
+@implements(np.diagonal, method="diagonal")
+def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+    view = diagonal_view(_matrices(a, axis1, axis2), integer(offset))
+    return Array(view.cell, view.view, writable=False)
+
+
+@implements(np.trace, method="trace")
+def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None) -> Any:
+    return sum_(made_from(diagonal_values(_matrices(a, axis1, axis2), integer(offset)), a), -1, dtype, out)
+
+
+@implements(np.diag)
+def diag(v: Any, k: Any = 0) -> Array:
+    x = as_array(v)
+    ensure(len(x.sizes) in (1, 2), ValueError, "Input must be 1- or 2-d.")
+    return diagonal(x, k) if x.sizes[1:] else diagflat(x, k)
+
+
+@implements(np.diagflat)
+def diagflat(v: Any, k: Any = 0) -> Array:
+    x, offset = flatten(v), integer(k)
+    size = sizes.plus(x.sizes[0], sizes.larger(offset, sizes.times(offset, -1)))
+    result = Array.new(zeros(x.type.with_shape((size, size))))
+    set_item(_through_rows(result, offset), ..., x)
+    return result
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
+    x = output_array(a)
+    ensure(len(x.sizes) >= 2, ValueError, "array must be at least 2-d")
+    width = shown(x.sizes)[1]
+    if x.sizes[2:]:
+        require_shape(x.sizes, x.sizes[:1] * len(x.sizes), "All dimensions of input must be of equal length")
+        Flat(x)[:: sum(width**k for k in range(len(x.sizes)))] = val
+    elif wrap:
+        Flat(x)[:: width + 1] = val
+    else:
+        Flat(_through_rows(x, 0))[:] = val
+
+
+def _offsets(rows: Any, columns: Any) -> Any:
+    """For each element of a matrix, the number of the diagonal that it lies on."""
+    shape = as_shape((rows, rows if columns is None else columns))
+    return wrap(ew.subtract(positions_along(shape, 1), positions_along(shape, 0)))
+
+
+@implements(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:
+    return array(_offsets(N, M) == wrap(integer(k)), np.dtype(dtype), order=order)
+
+
+implements(np.identity)(lambda n, dtype=None: eye(n, dtype=dtype))
+
+
+@implements(np.tri)
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+    return array(_offsets(N, M) <= k, np.dtype(dtype))
+
+
+def _triangle(keeps: np.ufunc, m: Any, k: Any) -> Any:
+    x = as_array(m)
+    is_kept = apply(keeps, _offsets(*shown((x.sizes * 2)[-2:])), k)
+    return made_from(where(is_kept, x, x.type.scalar(0)), x)
+
+
+@implements(np.tril)
+def tril(m: Any, k: Any = 0) -> Any:
+    return _triangle(np.less_equal, m, k)
+
+
+@implements(np.triu)
+def triu(m: Any, k: Any = 0) -> Any:
+    return _triangle(np.greater_equal, m, k)
+
+
+@implements(np.diag_indices_from)
+def diag_indices_from(arr: Any) -> tuple[Any, ...]:
+    shape = as_array(arr).sizes
+    require_shape(shape, shape[:1] * max(len(shape), 2), "the input must be at least 2-d, with equal sizes")
+    return (wrap(iota(shape[0])),) * len(shape)
+
+
+def _triangle_indices(function: Any, arr: Any, k: Any = 0) -> Any:
+    (rows, columns), k = known((shown(as_array(arr).sizes), k), f"np.{function.__name__}_from")
+    return adopt(function(rows, k, columns))
+
+
+implements(np.tril_indices_from)(partial(_triangle_indices, np.tril_indices))
+implements(np.triu_indices_from)(partial(_triangle_indices, np.triu_indices))
+
+
+@implements(np.vander)
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+    nodes = as_array(x)
+    ensure(len(nodes.sizes) == 1, ValueError, "x must be a one-dimensional array or sequence.")
+    (count,) = nodes.sizes if N is None else as_shape(N)
+    factors = where(wrap(iota(count)) == 0, 1, array(nodes, np.promote_types(nodes.type.dtype, int))[:, None])
+    return wrap(cumprod(factors, 1)[:, :: 1 if increasing else -1].read())

@@ -1,0 +1,117 @@
+"""Reductions that skip NaNs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ops.checks import ensure
+
+from ..operands import (
+    as_array,
+    operand,
+)
+from ..rules import Rule, implements
+from .cumulative import cumprod, cumsum
+from .reductions import all_, any_, argmax, argmin, max_, mean, min_, prod, root, sum_, var
+from .selection import where as choose_where
+from .ufuncs import deliver, made_from
+
+
+def _replaced(a: Any, number: float) -> Any:
+    x = as_array(a)
+    return choose_where(x != x, number, x) if x.type.dtype.kind in "fc" else x
+
+
+def _register_neutral(function: Any, rule: Callable[..., Any], neutral: int) -> None:
+    checked = Rule(function.__name__, rule)
+    implements(function)(lambda a, *args, **kwargs: checked(_replaced(a, neutral), *args, **kwargs))
+
+
+_register_neutral(np.nansum, sum_, 0)
+_register_neutral(np.nanprod, prod, 1)
+_register_neutral(np.nancumsum, cumsum, 0)
+_register_neutral(np.nancumprod, cumprod, 1)
+
+
+def _extreme(
+    rule: Callable[..., Any],
+    loser: float,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    x = as_array(a)
+    result = rule(_replaced(x, loser), axis, None, keepdims, initial, where)
+    if initial is None and x.type.dtype.kind in "fc":
+        result = made_from(choose_where(all_(x != x, axis, keepdims=keepdims), np.nan, result), x)
+    return deliver(result, out, "unsafe")
+
+
+def _first_extreme(
+    rule: Callable[..., Any],
+    loser: float,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    *,
+    keepdims: Any = False,
+) -> Any:
+    x = as_array(a)
+    ensure(operand(all_(any_(x == x, axis))), ValueError, "All-NaN slice encountered")
+    return rule(_replaced(x, loser), axis, out, keepdims=keepdims)
+
+
+implements(np.nanmax)(partial(_extreme, max_, -np.inf))
+implements(np.nanmin)(partial(_extreme, min_, np.inf))
+implements(np.nanargmax)(partial(_first_extreme, argmax, -np.inf))
+implements(np.nanargmin)(partial(_first_extreme, argmin, np.inf))
+
+
+@implements(np.nanmean)
+def nanmean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
+) -> Any:
+    x = as_array(a)
+    return mean(x, axis, dtype, out, keepdims, where=(x == x) & where)
+
+
+@implements(np.nanvar)
+def nanvar(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+) -> Any:
+    x = as_array(a)
+    chosen = (x == x) & where
+    result = var(_replaced(x, 0), axis, dtype, None, ddof, keepdims, where=chosen, mean=mean)
+    if x.type.dtype.kind in "fc":
+        result = made_from(choose_where(sum_(chosen, axis, keepdims=keepdims) > ddof, result, np.nan), x)
+    return deliver(result, out, "unsafe")
+
+
+@implements(np.nanstd)
+def nanstd(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+) -> Any:
+    return deliver(root(nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean)), out)

@@ -1,0 +1,132 @@
+"""`np.pad`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Size, Span
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.shapes import iota, zeros
+
+from ..constants import holds_handles
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..iteration import indexed
+from ..operands import (
+    as_array,
+    as_shape,
+)
+from ..rules import implements, require_default
+from .joining import along
+from .rearranging import broadcast_to
+from .reductions import max_, mean, min_
+from .selection import where
+from .statistics import median
+from .taking import pick
+from .ufuncs import apply, made_from
+
+
+def _bounced(positions: Any, period: Any, turn: Any) -> Any:
+    phase = positions % apply(np.maximum, period, 1)
+    return apply(np.minimum, phase, turn - phase)
+
+
+# For each position outside an axis of this size, the one inside that it copies.
+_SOURCES: dict[str, Callable[[Any, Any], Any]] = {
+    "edge": lambda positions, size: where(positions < 0, 0, size - 1),
+    "wrap": lambda positions, size: positions % size,
+    "reflect": lambda positions, size: _bounced(positions, 2 * size - 2, 2 * size - 2),
+    "symmetric": lambda positions, size: _bounced(positions, 2 * size, 2 * size - 1),
+}
+_STATISTICS: dict[str, Callable[..., Any]] = {
+    "maximum": max_,
+    "minimum": min_,
+    "mean": mean,
+    "median": median,
+}
+
+
+def _pairs(given: Any, rank: int) -> list[list[Any]]:
+    """For each axis, a value for before and one for after."""
+    if not holds_handles(given):
+        return list(np.broadcast_to(given, (rank, 2)).tolist())
+    if not isinstance(given, (tuple, list)):
+        return [list(pair) for pair in indexed(broadcast_to(given, (rank, 2)))]
+    # Not through an array, so that sizes stay the very values that they were.
+    rows = given if as_array(given[0]).sizes else [given]
+    ensure(
+        len(rows) in (1, rank) and len(as_array(given).sizes) <= 2,
+        ValueError,
+        "bad shape for pairs of values",
+    )
+    pairs = [list(row) * (2 if len(list(row)) == 1 else 1) for row in rows]
+    return pairs * (rank // len(pairs))
+
+
+@implements(np.pad)
+def pad(
+    array: Any,
+    pad_width: Any,
+    mode: Any = "constant",
+    *,
+    constant_values: Any = 0,
+    end_values: Any = 0,
+    stat_length: Any = None,
+    reflect_type: Any = "even",
+) -> Any:
+    if callable(mode) or isinstance(pad_width, dict):
+        raise CompileError(
+            "np.pad with a function or a dict is not supported", "Give a mode's name, and pairs."
+        )
+    ensure(
+        mode in ("constant", "empty", "linear_ramp", *_SOURCES, *_STATISTICS),
+        ValueError,
+        "mode is not supported",
+    )
+    require_default("reflect_type", reflect_type, "even")
+    x = as_array(array)
+    rank = len(x.sizes)
+    widths = [as_shape(pair) for pair in _pairs(pad_width, rank)]
+    options = _pairs({"constant": constant_values, "linear_ramp": end_values}.get(mode, stat_length), rank)
+    ends = [sizes.plus(before, size) for (before, _), size in zip(widths, x.sizes, strict=True)]
+    shape = [sizes.plus(end, after) for end, (_, after) in zip(ends, widths, strict=True)]
+    centre = [Span(before, size) for (before, _), size in zip(widths, x.sizes, strict=True)]
+    result = Array.new(zeros(x.type.with_shape(shape)))
+    set_item(result.viewed(result.view.narrowed(dict(enumerate(centre)))), ..., x)
+    for axis, (before, after) in enumerate(widths):
+        # Corners come from the borders of earlier axes.
+        region = result.view.narrowed({later: centre[later] for later in range(axis + 1, rank)})
+        inner = result.viewed(region.narrowed({axis: centre[axis]}))
+        for side, border in enumerate([Span(0, before), Span(ends[axis], after)]):
+            if border.size != 0 and mode != "empty":
+                fill = _border(inner, axis, side, border.size, mode, options[axis][side])
+                set_item(result.viewed(region.narrowed({axis: border})), ..., fill)
+    return as_array(made_from(result, x))
+
+
+def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: Any) -> Any:
+    """What goes before `inner`, or if `side` is 1 after it."""
+    if mode == "constant":
+        return option
+    size, is_whole = wrap(inner.sizes[axis]), inner.type.dtype.kind in "iu"
+    can_extend = sizes.is_at_most(sizes.smaller(width, 1), inner.sizes[axis])
+    ensure(
+        can_extend, ValueError, f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
+    )
+    steps = wrap(iota(width))
+    if mode in _SOURCES:
+        return pick(inner, _SOURCES[mode](steps + size if side else steps - wrap(width), size), axis)
+    if mode == "linear_ramp":
+        edge = inner[along(axis, -1, None) if side else along(axis, 0, 1)]
+        counts = (steps[::-1] if side else steps)[(..., *[None] * (len(inner.sizes) - axis - 1))]
+        ramp = counts * ((edge * 1.0 - option) / wrap(width)) + option
+        return apply(np.floor, ramp) if is_whole else ramp
+    if option is not None:
+        inner = inner[along(axis, -option, None) if side else along(axis, 0, option)]
+    statistic = _STATISTICS[mode](inner, axis, keepdims=True)
+    return apply(np.rint, statistic) if is_whole and mode in ("mean", "median") else statistic

@@ -1,0 +1,122 @@
+"""Polynomials as vectors of coefficients, highest power first."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.shapes import iota
+
+from ..constants import known
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..operands import (
+    as_array,
+    shown,
+)
+from ..rules import implements
+from .calculus import convolve
+from .creation import array, full, full_like
+from .joining import concatenate
+from .rearranging import atleast_1d, flip
+from .reductions import argmax
+from .ufuncs import apply, example
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    points = as_array(x)
+    result: Any = full_like(points, 0)
+    for coefficient in array(p):
+        result = result * points + coefficient
+    return result
+
+
+@implements(np.polynomial.polynomial.polyval)
+def polyval_from_lowest(x: Any, c: Any, tensor: Any = True) -> Any:
+    coefficients, points = array(c, ndmin=1), array(x) if isinstance(x, (list, tuple)) else x
+    if coefficients.type.dtype.kind in "biu":
+        coefficients = coefficients + 0.0
+    if tensor:
+        coefficients = coefficients[(..., *[None] * len(as_array(x).sizes))]
+    highest, *others = flip(coefficients, 0)
+    result = highest + points * 0
+    for coefficient in others:
+        result = coefficient + result * points
+    return result
+
+
+def _aligned(ufunc: np.ufunc, a1: Any, a2: Any) -> Any:
+    parts = atleast_1d(a1), atleast_1d(a2)
+    size = sizes.larger(*(part.sizes[0] for part in parts))
+    leading = [full(wrap(sizes.minus(size, part.sizes[0])), 0, part.type.dtype) for part in parts]
+    return apply(ufunc, *map(concatenate, zip(leading, parts, strict=True)))
+
+
+implements(np.polyadd)(partial(_aligned, np.add))
+implements(np.polysub)(partial(_aligned, np.subtract))
+
+
+def _trimmed(a: Any, tolerance: float = 0) -> Any:
+    """Without leading zeros, but with at least one coefficient."""
+    x = array(a, ndmin=1)
+    return x[argmax(~(abs(x) <= tolerance) | (wrap(iota(x.sizes[0])) == wrap(x.sizes[0]) - 1)) :]
+
+
+implements(np.polymul)(lambda a1, a2: convolve(_trimmed(a1), _trimmed(a2)))
+
+
+@implements(np.polydiv)
+def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
+    dtype = np.result_type(example(atleast_1d(u)), example(atleast_1d(v)), 0.0)
+    rest, divisor = array(u, dtype, ndmin=1), array(v, dtype, ndmin=1)
+    size, width = known(shown((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
+    quotient = full(max(size - width + 1, 1), 0, dtype)
+    for k in range(size - width + 1):
+        set_item(quotient, k, rest[k] / divisor[0])
+        set_item(rest, slice(k, k + width), rest[k : k + width] - quotient[k] * divisor)
+    return quotient, _trimmed(rest, tolerance=1e-8)
+
+
+def _powers(p: Array) -> Any:
+    return wrap(iota(p.sizes[0]))[::-1]
+
+
+@implements(np.polyder)
+def polyder(p: Any, m: Any = 1) -> Any:
+    x, order = as_array(p), known(m, "the order of a derivative")
+    ensure(order >= 0, ValueError, "Order of derivative must be positive (see polyint)")
+    for _ in range(order):
+        x = (x * _powers(x))[:-1]
+    return x
+
+
+@implements(np.polyint)
+def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+    x, order = as_array(p), known(m, "the order of an integral")
+    constants = list(array(0.0 if k is None else k, ndmin=1))
+    constants *= order if len(constants) == 1 else 1
+    ensure(
+        0 <= order <= len(constants), ValueError, "the order must be positive, with a constant for each step"
+    )
+    for constant in constants[:order]:
+        x = concatenate([x / (_powers(x) + 1), [constant]])
+    return x
+
+
+@implements(np.poly)
+def poly(seq_of_zeros: Any) -> Any:
+    roots = atleast_1d(seq_of_zeros)
+    if roots.sizes[1:] or roots.type.dtype.kind == "c":
+        cause = "np.poly of complex roots or of a matrix has a dtype that depends on data"
+        raise CompileError(cause, "Multiply the factors with np.convolve.")
+    dtype = np.mintypecode(roots.type.dtype.char)
+    result: Any = 1.0
+    for root in array(roots, dtype):
+        result = convolve(array(result, dtype), array([1, -root], dtype))
+    return result

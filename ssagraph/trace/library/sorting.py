@@ -1,0 +1,198 @@
+"""Sorting, searching, and arrays as sets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ops import sizes
+from ssagraph.ops import sorting as ops
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.foreign import call_foreign
+from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.pointwise import astype
+
+from ..constants import known
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..operands import (
+    as_array,
+    as_axis,
+    integers,
+    operand,
+    shown,
+)
+from ..rules import implements
+from .creation import array, full
+from .cumulative import cumsum
+from .joining import concatenate, diff
+from .rearranging import atleast_1d, flatten, moveaxis, reshape, swapaxes
+from .reductions import any_
+from .selection import flatnonzero
+from .taking import pick, take, take_along_axis
+from .ufuncs import example, like, require_shape
+
+
+def _along_last(rearrange: Callable[[Operand], Operand], a: Any, axis: Any) -> Any:
+    x, axis = (flatten(a), -1) if axis is None else (as_array(a), axis)
+    return swapaxes(wrap(rearrange(swapaxes(x, axis, -1).read())), axis, -1).read()
+
+
+def _is_stable(kind: Any, stable: Any) -> bool:
+    np.sort([0], kind=kind, stable=stable)  # Checks the options.
+    return bool(stable) or str(kind)[0] in "smSM"
+
+
+@implements(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    result = _along_last(partial(ops.sort, stable=_is_stable(kind, stable)), a, axis)
+    return wrap(result) if axis is None else like(result, [a])
+
+
+@implements(np.argsort, method="argsort")
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return wrap(_along_last(partial(ops.argsort, stable=_is_stable(kind, stable)), atleast_1d(a), axis))
+
+
+@implements(np.partition)
+def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    places = tuple(known(wrap(place), "the place of a partition") for place in integers(kth))
+    x = flatten(a) if axis is None else swapaxes(a, axis, -1)
+    for place in places:
+        ensure(
+            sizes.is_at_most(max(place + 1, -place), x.sizes[-1]), ValueError, f"kth(={place}) out of bounds"
+        )
+    result = _along_last(partial(ops.partition, kth=places), a, axis)
+    return wrap(result) if axis is None else like(result, [a])
+
+
+@implements(np.argpartition, method="argpartition")
+def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    x, axis = (flatten(a), -1) if axis is None else (as_array(a), known(axis, "an axis"))
+    return wrap(*call_foreign(np.argpartition, [x.read(), operand(kth), axis], [Type(POSITION, x.sizes)]))
+
+
+@implements(method="sort")
+def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    set_item(a, ..., sort(a, as_axis(axis, len(a.sizes)), kind, stable=stable))
+
+
+@implements(method="partition")
+def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
+    set_item(a, ..., partition(a, kth, as_axis(axis, len(a.sizes))))
+
+
+@implements(np.sort_complex)
+def sort_complex(a: Any) -> Any:
+    return array(sort(a), np.sort_complex(example(a)).dtype)
+
+
+@implements(np.lexsort)
+def lexsort(keys: Any, axis: Any = -1) -> Any:
+    columns = [as_array(key) for key in keys]
+    ensure(len(columns) > 0, TypeError, "need sequence of keys with len > 0 in lexsort")
+    order = argsort(columns[0], axis, stable=True)
+    for key in columns[1:]:
+        require_shape(key.sizes, order.sizes, "all keys need to be the same shape")
+        order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis, stable=True), axis)
+    return order if columns[0].sizes else order[0]
+
+
+@implements(np.searchsorted, method="searchsorted")
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    x = as_array(a)
+    ensure(len(x.sizes) == 1, ValueError, "only a vector can be searched")
+    ensure(side in ("left", "right"), ValueError, "search side must be 'left' or 'right'")
+    x = x if sorter is None else take(x, sorter)
+    dtype = np.result_type(x.type.dtype, as_array(v).type.dtype)
+    vector, values = astype(x.read(), dtype), astype(operand(v), dtype)
+    if dtype.kind == "c":
+        return wrap(
+            *call_foreign(np.searchsorted, [vector, values, side], [Type(POSITION, type_of(values).shape)])
+        )
+    return wrap(ops.search(vector, values, right=side == "right"))
+
+
+@implements(np.unique)
+def unique(
+    ar: Any,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    axis: Any = None,
+    *,
+    equal_nan: Any = True,
+) -> Any:
+    x = flatten(ar) if axis is None else moveaxis(ar, axis, 0)
+    order: Any = None
+    if len(x.sizes) > 1:
+        table = reshape(x, shown((x.sizes[0], sizes.product(x.sizes[1:]))))
+        order = lexsort(swapaxes(table, 0, 1)[::-1])
+    elif return_index or return_inverse:
+        order = argsort(x, stable=True)
+    ordered = sort(x) if order is None else pick(x, order)
+    differs = ordered[1:] != ordered[:-1]
+    if equal_nan and len(x.sizes) == 1:
+        differs &= ordered[:-1] == ordered[:-1]
+    is_first = full(wrap(x.sizes[0]), True)
+    set_item(is_first, slice(1, None), any_(differs, tuple(range(1, len(x.sizes)))))
+    starts = flatnonzero(is_first)
+    results = [moveaxis(pick(ordered, starts), 0, axis or 0)]
+    if return_index:
+        results.append(pick(order, starts))
+    if return_inverse:
+        inverse = full(wrap(x.sizes[0]), 0)
+        set_item(inverse, order, cumsum(is_first) - 1)
+        results.append(reshape(inverse, shown(as_array(ar).sizes)) if axis is None else inverse)
+    if return_counts:
+        results.append(diff(starts, append=wrap(x.sizes[0])))
+    return tuple(results) if results[1:] else results[0]
+
+
+def _register_unique(function: Any, *wanted: bool) -> None:
+    record = type(function([0]))
+    implements(function)(lambda x: record(*unique(x, *wanted, equal_nan=False)))
+
+
+_register_unique(np.unique_all, True, True, True)
+_register_unique(np.unique_inverse, False, True)
+_register_unique(np.unique_counts, False, False, True)
+
+
+@implements(np.isin)
+def isin(
+    element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False, *, kind: Any = None
+) -> Any:
+    x, known_values = as_array(element), sort(test_elements, None)
+    is_found = searchsorted(known_values, x, "right") > searchsorted(known_values, x)
+    return Array.new(operand((is_found & (x == x)) != invert))
+
+
+def _as_set(ar: Any, assume_unique: Any) -> Any:
+    return flatten(ar) if assume_unique else unique(ar)
+
+
+implements(np.union1d)(lambda ar1, ar2: unique(concatenate([ar1, ar2], None)))
+
+
+@implements(np.setdiff1d)
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    x = _as_set(ar1, assume_unique)
+    return x[isin(x, ar2, invert=True)]
+
+
+@implements(np.setxor1d)
+def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    return sort(concatenate([setdiff1d(ar1, ar2, assume_unique), setdiff1d(ar2, ar1, assume_unique)]))
+
+
+@implements(np.intersect1d)
+def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
+    (a, in_a), (b, in_b) = unique(ar1, True), unique(ar2, True)
+    shared = flatnonzero(isin(a, b))
+    values = array(pick(a, shared), np.result_type(a.type.dtype, b.type.dtype))
+    return (values, pick(in_a, shared), pick(in_b, searchsorted(b, values))) if return_indices else values

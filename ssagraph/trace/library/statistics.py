@@ -1,0 +1,218 @@
+"""Averages, quantiles and correlations."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import type_of
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.pointwise import astype
+from ssagraph.ops.reductions import kept_shape
+from ssagraph.ops.shapes import broadcast
+
+from ..constants import known
+from ..handles import wrap
+from ..operands import (
+    as_array,
+    as_axes,
+    operand,
+    shown,
+)
+from ..rules import implements, require_default
+from .creation import array, full
+from .joining import concatenate
+from .matrices import diagonal
+from .products import matmul
+from .rearranging import atleast_2d, expand_dims, imag, moveaxis, real, reshape, squeeze, transpose
+from .reductions import all_, any_, max_, mean, min_, sum_
+from .selection import clip, conjugate, where
+from .sorting import sort
+from .taking import take_along_axis
+from .ufuncs import apply, deliver, example, in_unknown_order, require_shape
+
+# The methods that interpolate at `n * q + alpha + q * (1 - alpha - beta) - 1`, with their alpha and beta.
+_PLOTTING_POSITIONS = {
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (0.5, 0.5),
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+}
+_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+@implements(np.ptp)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    return apply(np.subtract, max_(a, axis, keepdims=keepdims), min_(a, axis, keepdims=keepdims), out=out)
+
+
+@implements(np.average)
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
+) -> Any:
+    x = as_array(a)
+    axes = as_axes(axis, len(x.sizes))
+    if weights is None:
+        result, total = mean(x, axes, keepdims=keepdims), wrap(sizes.product(x.sizes[k] for k in axes))
+    else:
+        w = as_array(weights)
+        is_full = len(w.sizes) == len(x.sizes)
+        error = TypeError if axis is None else ValueError
+        require_shape(
+            w.sizes, x.sizes if is_full else tuple(x.sizes[k] for k in axes), "the weights do not fit", error
+        )
+        if not is_full:
+            w = w.viewed(
+                w.view.rearranged([axes.index(k) if k in axes else None for k in range(len(x.sizes))])
+            )
+        dtype = np.result_type(x.type.dtype, w.type.dtype, *[float] * (x.type.dtype.kind in "biu"))
+        total = sum_(w, axes, dtype, keepdims=keepdims)
+        ensure(operand(all_(total)), ZeroDivisionError, "Weights sum to zero, can't be normalized")
+        result = sum_(apply(np.multiply, x, w, dtype=dtype), axes, keepdims=keepdims) / total
+    type_ = type_of(operand(result))
+    return (result, wrap(broadcast(astype(operand(total), type_.dtype), type_.shape))) if returned else result
+
+
+class _Ranked:
+    """The elements that each result of a reduction comes from, in order. NaNs are skipped, or else spread."""
+
+    def __init__(self, a: Any, axis: Any, *, skips_nan: bool) -> None:
+        self._source = x = as_array(a)
+        self._axes = axes = as_axes(axis, len(x.sizes))
+        x = moveaxis(x, axes, tuple(range(-len(axes), 0)))
+        self.rest, size = (
+            x.sizes[: len(x.sizes) - len(axes)],
+            sizes.product(x.sizes[len(x.sizes) - len(axes) :]),
+        )
+        rows = sort(reshape(x, shown((*self.rest, size))))
+        self.count = sum_(rows == rows, -1) if skips_nan else wrap(size)
+        if not sizes.at_most(1, size):
+            # Something to read in an empty row.
+            filler = full(shown((*self.rest, sizes.larger(sizes.minus(1, size), 0))), 0, x.type.dtype)
+            rows = concatenate([rows, filler], -1)
+        self._rows = rows
+        self._is_nan = (self.count == 0) | (not skips_nan and apply(np.isnan, rows[..., -1]))
+
+    def at(self, rank: Any) -> Any:
+        """For each row the element of this rank, which may have leading axes of its own."""
+        inside = apply(np.maximum, apply(np.minimum, array(rank, POSITION), self.count - 1), 0)
+        extra = max(len(as_array(inside).sizes) - len(self.rest), 0)
+        positions = array(expand_dims(inside, -1), ndmin=len(self.rest) + 1)
+        return take_along_axis(self._rows[(None,) * extra], positions)[..., 0]
+
+    def finish(self, result: Any, out: Any, keepdims: Any) -> Any:
+        if as_array(result).type.dtype.kind in "fc":
+            result = where(self._is_nan, np.nan, result)
+        if keepdims:
+            shape = as_array(result).sizes
+            leading = shape[: len(shape) - len(self.rest)]
+            result = reshape(result, shown((*leading, *kept_shape(self._source.sizes, self._axes))))
+        return deliver(in_unknown_order(operand(result)), out)
+
+
+def median(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: Any = False,
+    keepdims: Any = False,
+    *,
+    skips_nan: bool = False,
+) -> Any:
+    require_default("overwrite_input", overwrite_input, False)
+    ranked, dtype = _Ranked(a, axis, skips_nan=skips_nan), np.mean(example(a)).dtype
+    working = np.result_type(dtype, np.float32)
+    low, high = (array(ranked.at(rank), working) for rank in ((ranked.count - 1) // 2, ranked.count // 2))
+    return ranked.finish(array(where(ranked.count % 2, low, (low + high) / 2), dtype), out, keepdims)
+
+
+def _quantile(
+    function: Any,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: Any = False,
+    method: Any = "linear",
+    keepdims: Any = False,
+) -> Any:
+    require_default("overwrite_input", overwrite_input, False)
+    dtype = function(example(a), example(q), method=method).dtype
+    require_default("method", method, "linear", "midpoint", *_ROUNDINGS, *_PLOTTING_POSITIONS)
+    whole = 100 if function in (np.percentile, np.nanpercentile) else 1
+    ranked = _Ranked(a, axis, skips_nan=function in (np.nanquantile, np.nanpercentile))
+    if function in (np.quantile, np.percentile):
+        ensure(operand(ranked.count > 0), IndexError, "there is no quantile of an empty array")
+    share = (array(q, float) / whole)[(..., *[None] * len(ranked.rest))]
+    ensure(operand(all_((share >= 0) & (share <= 1))), ValueError, f"q must be in the range [0, {whole}]")
+    rank = share * (ranked.count - 1)
+    if method in _ROUNDINGS:
+        return ranked.finish(ranked.at(apply(_ROUNDINGS[method], rank)), out, keepdims)
+    if method in _PLOTTING_POSITIONS:
+        alpha, beta = _PLOTTING_POSITIONS[method]
+        rank = ranked.count * share + (alpha + share * (1 - alpha - beta)) - 1
+    below = apply(np.floor, rank)
+    low, high = array(ranked.at(below), dtype), array(ranked.at(below + 1), dtype)
+    weight = where(rank == below, 0, 0.5) if method == "midpoint" else rank - below
+    # From the nearer end, so that each end is met exactly.
+    result = where(weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight))
+    return ranked.finish(array(result, dtype), out, keepdims)
+
+
+implements(np.median)(median)
+implements(np.nanmedian)(partial(median, skips_nan=True))
+for _function in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile):
+    implements(_function)(partial(_quantile, _function))
+
+
+@implements(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: Any = True,
+    bias: Any = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    given = [as_array(x) for x in (m, y) if x is not None]
+    ensure(all(len(x.sizes) <= 2 for x in given), ValueError, "the data has more than 2 dimensions")
+    dtype = np.result_type(*[x.type.dtype for x in given], float) if dtype is None else dtype
+    parts = [atleast_2d(x) if rowvar or len(x.sizes) < 2 else transpose(x) for x in given]
+    if y is not None and not rowvar and known(wrap(atleast_2d(y).sizes[0]), "the shape of y") == 1:
+        parts[1] = atleast_2d(y)
+    data = concatenate(parts, dtype=dtype, casting="unsafe")
+    ddof = int(not bias) if ddof is None else ddof
+    weights, freedom = None, wrap(data.sizes[1]) - ddof
+    for factor in (array(w, float) for w in (fweights, aweights) if w is not None):
+        require_shape(
+            factor.sizes, data.sizes[1:], "incompatible numbers of samples and weights", RuntimeError
+        )
+        ensure(operand(~any_(factor < 0)), ValueError, "weights cannot be negative")
+        weights = factor if weights is None else weights * factor
+    if weights is not None:
+        total = sum_(weights)
+        freedom = total - (ddof if aweights is None else ddof * sum_(weights * array(aweights)) / total)
+    centred = array(data - average(data, 1, weights, keepdims=True), dtype)
+    result = matmul(centred, conjugate(transpose(centred if weights is None else centred * weights)))
+    result *= 1 / apply(np.maximum, freedom, 0.0)
+    return squeeze(result)
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -> Any:
+    c = cov(x, y, rowvar, dtype=dtype)
+    if not c.sizes:
+        return c / c
+    deviations = apply(np.sqrt, real(diagonal(c)))
+    result = c / deviations[:, None] / deviations
+    for part in (real(result), imag(result)) if c.type.dtype.kind == "c" else (result,):
+        clip(part, -1, 1, out=part)
+    return result

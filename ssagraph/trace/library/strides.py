@@ -1,0 +1,101 @@
+"""Overlapping windows, and what an array says of its place in memory."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib import stride_tricks
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Type
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.scans import positions_along
+from ssagraph.ops.shapes import zeros
+
+from .. import layout
+from ..handles import Array, Handle, wrap
+from ..operands import (
+    as_array,
+    as_axis,
+    as_shape,
+    integers,
+    operand,
+    shown,
+)
+from ..rules import PROPERTIES, implements, require_default
+from .creation import is_fortran
+from .matrices import detached
+from .rearranging import flatten, moveaxis
+from .reductions import all_
+from .taking import pick
+from .ufuncs import example
+
+
+@implements(stride_tricks.sliding_window_view)
+def sliding_window_view(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: Any = False, writeable: Any = False
+) -> Array:
+    require_default("writeable", writeable, False)
+    source = windows = as_array(x)
+    rank = len(source.sizes)
+    axes = range(rank) if axis is None else [as_axis(wrap(one), rank) for one in integers(axis)]
+    for along, width in zip(axes, as_shape(window_shape), strict=True):
+        size = windows.sizes[along]
+        ensure(
+            sizes.is_at_most(width, size), ValueError, "window shape cannot be larger than input array shape"
+        )
+        shape = sizes.plus(sizes.minus(size, width), 1), width
+        positions = ew.add(positions_along(shape, 0), positions_along(shape, 1))
+        windows = moveaxis(pick(windows, wrap(positions), along), along + 1, -1)
+    return detached(windows.read(), source, writable=False)
+
+
+@implements(stride_tricks.as_strided)
+def as_strided(
+    x: Any, shape: Any = None, strides: Any = None, subok: Any = False, writeable: Any = True
+) -> Array:
+    source = as_array(x)
+    if not layout.is_contiguous(source.sizes, source.layout):
+        raise CompileError("as_strided needs an array in C order", "Pass np.ascontiguousarray(x).")
+    shape, itemsize = source.sizes if shape is None else as_shape(shape), source.type.dtype.itemsize
+    positions = zeros(Type(POSITION, shape))
+    for axis, stride in zip(
+        range(len(shape)), integers(_strides(x) if strides is None else strides), strict=True
+    ):
+        ensure(ew.equal(ew.remainder(stride, itemsize), 0), CompileError, "a stride splits an element")
+        positions = ew.add(
+            positions, ew.multiply(positions_along(shape, axis), ew.floor_divide(stride, itemsize))
+        )
+    flat, at = flatten(source), wrap(positions)
+    ensure(
+        operand(all_((at >= 0) & (at < wrap(flat.sizes[0])))),
+        CompileError,
+        "as_strided reaches outside its array",
+    )
+    # Elements may coincide, so a write is refused.
+    return detached(operand(pick(flat, at)), source, writable=None if writeable else False)
+
+
+def _strides(a: Any) -> tuple[Any, ...]:
+    x = as_array(a)
+    itemsize, strides = x.type.dtype.itemsize, x.layout
+    if layout.is_contiguous(x.sizes, strides) and strides == layout.dense(x.sizes):
+        return shown(tuple(sizes.product((itemsize, *x.sizes[axis + 1 :])) for axis in range(len(x.sizes))))
+    if strides is None or not (x.type.is_static and x.cell.type.is_static) or 1 in x.sizes:
+        raise CompileError("the strides of this array are not known", "Use those of a copy in C order.")
+    return tuple(stride * itemsize for stride in strides)
+
+
+PROPERTIES.update(strides=_strides, device=lambda a: "cpu")
+implements(np.isfortran)(lambda a: is_fortran(as_array(a)))
+implements(np.iscomplexobj)(lambda x: as_array(x).type.dtype.kind == "c")
+implements(np.isrealobj)(lambda x: as_array(x).type.dtype.kind != "c")
+implements(np.can_cast)(
+    lambda from_, to, casting="safe": np.can_cast(
+        example(from_) if isinstance(from_, Handle) else from_, to, casting
+    )
+)

@@ -1,0 +1,235 @@
+"""Reading and writing elements by their positions, or under a mask."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Size, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.shapes import iota, zeros
+
+from ..handles import Array, wrap
+from ..indexing import set_item
+from ..iteration import Once, indexed
+from ..operands import (
+    as_array,
+    as_axis,
+    as_shape,
+    converted,
+    operand,
+    shown,
+)
+from ..rules import PROPERTIES, implements
+from .creation import array, c_or_fortran
+from .rearranging import flatten
+from .reductions import all_
+from .selection import flatnonzero, where
+from .ufuncs import apply, deliver, example, made_from, output_array, require_shape
+
+
+def as_positions(indices: Any) -> Any:
+    x = as_array(indices)
+    if isinstance(indices, Array) and x.type.dtype.kind not in "biu":
+        raise TypeError(f"Cannot cast array data from {x.type.dtype!r} to an index")
+    return Array.new(astype(x.read(), POSITION))
+
+
+def pick(x: Array, positions: Any, axis: int = 0) -> Any:
+    """`np.take`, for positions that are known to lie between 0 and the size."""
+    at = operand(positions)
+    view = (
+        x.view.gathered({axis: at}, axis) if type_of(at).shape else x.view.narrowed({axis: cast(at, to=INT)})
+    )
+    return wrap(x.viewed(view).read())
+
+
+def flat_view(x: Array) -> Array:
+    """A vector through which the elements of `x` are read and written in C order, whatever its layout."""
+    return x.viewed(x.view.reshaped((sizes.product(x.sizes),)))
+
+
+def cycled(values: Any, count: Size) -> Any:
+    """`count` elements of `values`, which start again when they run out. No values give zeros."""
+    x = flatten(values)
+    (size,) = x.sizes
+    if sizes.at_most(count, size):
+        return x[: wrap(count)]
+    if not sizes.at_most(1, size):
+        padded = Array.new(zeros(x.type.with_shape((sizes.larger(size, 1),))))
+        set_item(padded, slice(wrap(size)), x)
+        x = padded
+    return pick(x, wrap(ew.remainder(iota(count), x.sizes[0])))
+
+
+def _by_mode(indices: Any, size: Size, mode: Any) -> Any:
+    positions = as_positions(indices)
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    if mode == "clip":
+        return apply(np.maximum, apply(np.minimum, positions, wrap(sizes.minus(size, 1))), 0)
+    return positions % wrap(size) if mode == "wrap" else positions
+
+
+def _checked_by_mode(indices: Any, size: Size, mode: Any, message: str) -> Any:
+    """Like `_by_mode`, but no position counts from the end."""
+    positions = _by_mode(indices, size, mode)
+    ensure(operand(all_((positions >= 0) & (positions < wrap(size)))), ValueError, message)
+    return positions
+
+
+@implements(np.take, method="take")
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+    x, axis = (flatten(a), 0) if axis is None else (as_array(a), as_axis(axis, len(as_array(a).sizes)))
+    taken = x[(*[slice(None)] * axis, _by_mode(indices, x.sizes[axis], mode))]
+    return deliver(wrap(operand(taken)), out, "unsafe")
+
+
+def _index_along(x: Array, indices: Any, axis: Any) -> tuple[Any, ...]:
+    rank, positions = len(x.sizes), as_array(indices)
+    axis = as_axis(axis, rank)
+    ensure(positions.type.dtype.kind in "iu", IndexError, "`indices` must be an integer array")
+    ensure(
+        len(positions.sizes) == rank,
+        ValueError,
+        "`indices` and `arr` must have the same number of dimensions",
+    )
+    rows = [wrap(iota(size))[(..., *[None] * (rank - k - 1))] for k, size in enumerate(x.sizes)]
+    return (*rows[:axis], positions, *rows[axis + 1 :])
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    x, axis = (flatten(arr), 0) if axis is None else (as_array(arr), axis)
+    return made_from(x[_index_along(x, indices, axis)], arr, indices)
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+    if axis is None:
+        raise CompileError("np.put_along_axis without an axis is not supported", "Use np.put.")
+    set_item(output_array(arr), _index_along(arr, indices, axis), values)
+
+
+def _write_cycled(target: Array, key: Any, values: Any, count: Size) -> None:
+    """Write to the `count` elements that `key` selects from a vector. No values write nothing."""
+    source = as_array(wrap(converted(values, target.type.dtype)))
+    has_values = sizes.is_at_most(1, sizes.product(source.sizes))
+    stream = cycled(source, count) if source.sizes else source
+    set_item(target, key, stream if has_values is True else where(wrap(has_values), stream, target[key]))
+
+
+@implements(np.put, method="put")
+def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    target = flat_view(output_array(a))
+    positions = flatten(_by_mode(ind, target.sizes[0], mode))
+    _write_cycled(target, positions, v, positions.sizes[0])
+
+
+def _flat_mask(mask: Any, target: Array) -> Any:
+    flat = array(flatten(mask), bool)
+    require_shape(flat.sizes, target.sizes, "mask and data must be the same size")
+    return flat
+
+
+@implements(np.place)
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    target = flat_view(output_array(arr))
+    positions = flatnonzero(_flat_mask(mask, target))
+    is_enough = sizes.is_at_most(sizes.smaller(positions.sizes[0], 1), flatten(vals).sizes[0])
+    ensure(is_enough, ValueError, "Cannot insert from an empty array!")
+    _require_safe(vals, target)
+    _write_cycled(target, positions, vals, positions.sizes[0])
+
+
+@implements(np.putmask)
+def putmask(a: Any, mask: Any, values: Any) -> None:
+    target = flat_view(output_array(a))
+    _require_safe(values, target)
+    chosen, changed = _flat_mask(mask, target), array(target)
+    _write_cycled(changed, ..., values, target.sizes[0])
+    set_item(target, ..., where(chosen, changed, target))
+
+
+def _require_safe(values: Any, target: Array) -> None:
+    if isinstance(values, Array) and not np.can_cast(values.type.dtype, target.type.dtype):
+        raise TypeError(f"Cannot cast array data from {values.type.dtype!r} to {target.type.dtype!r} safely")
+
+
+class Flat(Once):
+    """`x.flat`."""
+
+    def __init__(self, x: Any) -> None:
+        self._vector = flat_view(as_array(x))
+        items = indexed(self._vector)
+        super().__init__(items.length, items.item)
+
+    def __getitem__(self, key: Any) -> Any:
+        return wrap(operand(self._vector[key]))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        shape = type_of(operand(self._vector[key])).shape
+        if len(shape) > 1:
+            key = flatten(key)
+        value = value._vector if isinstance(value, Flat) else value
+        if shape:
+            _write_cycled(self._vector, key, value, sizes.product(shape))
+        else:
+            set_item(self._vector, key, value)
+
+    def __eq__(self, other: object) -> bool:
+        raise CompileError("comparing `.flat` is not supported", "Compare `.ravel()`.")
+
+
+PROPERTIES["flat"] = Flat
+
+
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
+    ensure(len(as_array(condition).sizes) == 1, ValueError, "condition must be a 1-d array")
+    return take(a, flatnonzero(condition), axis, out)
+
+
+implements(method="compress")(lambda a, condition, axis=None, out=None: compress(condition, a, axis, out))
+implements(np.extract)(lambda condition, arr: compress(flatten(condition), arr))
+
+
+@implements(np.choose, method="choose")
+def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    options = list(choices)
+    dtype = np.result_type(*map(example, options))
+    positions = _checked_by_mode(a, len(options), mode, "invalid entry in choice array")
+    result = wrap(dtype.type(0))
+    for position, option in enumerate(options):
+        result = where(positions == position, option, result)
+    return deliver(made_from(result, a, *options), out, "unsafe")
+
+
+@implements(np.ravel_multi_index)
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Any:
+    shape = as_shape(dims)
+    modes = [mode] * len(shape) if isinstance(mode, str) else mode
+    axes = list(zip(multi_index, shape, modes, strict=True))
+    flat: Any = 0
+    for positions, size, one_mode in axes[:: -1 if c_or_fortran(order) == "F" else 1]:
+        flat = flat * wrap(size) + _checked_by_mode(
+            positions, size, one_mode, "invalid entry in coordinates array"
+        )
+    return flat
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Any, ...]:
+    direction, lengths = 1 if c_or_fortran(order) == "F" else -1, as_shape(shape)
+    ensure(as_array(indices).type.dtype.kind in "iu", TypeError, "only int indices permitted")
+    flat, positions = _checked_by_mode(indices, sizes.product(lengths), "raise", "index is out of bounds"), []
+    for size in shown(lengths)[::direction]:
+        positions.append(made_from(flat % size, indices))
+        flat = flat // size
+    return tuple(positions[::direction])

@@ -1,0 +1,100 @@
+"""The methods of ufuncs."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.broadcasting import fit_into
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import index_combine
+from ssagraph.ops.pointwise import astype
+from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose
+
+from ..handles import Array, wrap
+from ..indexing import select
+from ..operands import (
+    as_array,
+    operand,
+    strong,
+)
+from ..rules import implements
+from ..views import Gather
+from .cumulative import accumulate
+from .joining import concatenate
+from .rearranging import moveaxis
+from .reductions import all_, reduce, reduction_dtype, require_closed
+from .repeating import repeat
+from .selection import where
+from .taking import as_positions, pick
+from .ufuncs import apply, deliver, made_from, output_array
+
+
+def outer(ufunc: np.ufunc, a: Any, b: Any, *, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+    left, right = as_array(a), as_array(b)
+    return apply(ufunc, left[(..., *[None] * len(right.sizes))], right, out=out, where=where, dtype=dtype)
+
+
+def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
+    target, value = output_array(a), strong(operand(b))
+    part = target.viewed(select(target, indices, accumulate=True).view)
+    dtype, gather = target.type.dtype, part.view.stages[-1]
+    if not isinstance(gather, Gather):
+        apply(ufunc, part, wrap(value), out=part, casting="unsafe")
+        return
+    loop = ufunc.resolve_dtypes((dtype, type_of(value).dtype, None))[-1]
+    # Sums wrap or round alike whether they are narrowed at each step or the terms are narrowed first.
+    is_sum = ufunc in (np.add, np.subtract)
+    is_alike = loop.kind == dtype.kind != "u" and (is_sum or loop.kind in "fc")
+    if part.view.part or not (loop == dtype or is_alike or (is_sum and {loop.kind, dtype.kind} <= set("iu"))):
+        raise CompileError(
+            f"np.{ufunc.__name__}.at with these dtypes is not supported", "Cast the values first."
+        )
+    value = fit_into(value, part.sizes)
+    if is_sum:
+        part.write(value if ufunc is np.add else ew.negative(astype(value, loop)))
+        return
+    require_closed(ufunc, dtype)
+    combining = _Combining(*gather)
+    combining.ufunc = ufunc
+    view = part.view._replace(stages=(*part.view.stages[:-1], combining))
+    target.viewed(view).write(broadcast(astype(value, dtype), part.sizes))
+
+
+class _Combining(Gather):
+    """A gather through which a write combines with what is there."""
+
+    ufunc: np.ufunc
+
+    def write(self, x: Operand, value: Operand) -> Operand:
+        source, value = reshape(x, self.window.source), transpose(value, axes=inverse(self._order))
+        changed = index_combine(source, self.window.entries, value, of=self.ufunc.__name__)
+        return reshape(changed, type_of(x).shape)
+
+
+def reduceat(
+    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    x, starts = moveaxis(array, axis, 0), as_positions(indices)
+    x, size = Array.new(astype(x.read(), reduction_dtype(ufunc, x, dtype, out))), wrap(x.sizes[0])
+    ensure(len(starts.sizes) == 1, ValueError, "the indices of reduceat must be one-dimensional")
+    ensure(operand(all_((starts >= 0) & (starts < size))), IndexError, "index out-of-bounds in reduceat")
+    # Each segment starts as its first element, and the others are combined into that.
+    stops = concatenate([starts, [size]])[1:]
+    others = where(stops > starts, stops - starts - 1, 0)
+    owners = repeat(wrap(iota(starts.sizes[0])), others)
+    offsets = starts + 1 + others - accumulate(np.add, others)
+    result = pick(x, starts)
+    at(ufunc, result, owners, pick(x, pick(offsets, owners) + wrap(iota(owners.sizes[0]))))
+    return deliver(made_from(moveaxis(result, 0, axis), array), out, "unsafe")
+
+
+for _ufunc in ew.UFUNCS:
+    if _ufunc.nin == 2:
+        for _method in (reduce, accumulate, outer, at, reduceat):
+            implements(getattr(_ufunc, _method.__name__))(partial(_method, _ufunc))
