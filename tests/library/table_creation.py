@@ -10,7 +10,7 @@ ROWS = [
     Row("np.full((2, 3), u)"),
     Row("np.full_like(m, s)"),
     *each(
-        "array asarray asanyarray ascontiguousarray asfortranarray asarray_chkfinite",
+        "array asarray asanyarray ascontiguousarray asfortranarray",
         "np.$([m, n])",
         "np.$(m)",
         "np.$(f)",

@@ -24,9 +24,12 @@ ROWS = [
         "m.flat[b.ravel()] = 0; m",
         "m.flat[:] = f.flat; m",
         "m.flat[1:3]",
+        "m.flat = u; m",
         name="np.ndarray.flat",
         raises=["m.flat[12]"],
     ),
+    Row("sum(m[at] * at[1] for at in np.ndindex(m.shape))", "list(np.ndindex(2, k))", "list(np.ndindex())"),
+    Row("sum(x * at[0] for at, x in np.ndenumerate(f))"),
     Row(
         "np.take(m, i, 1)",
         "m.take(j)",

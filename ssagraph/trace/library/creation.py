@@ -10,12 +10,10 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, is_literal, type_of
-from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
-from ssagraph.ops.reductions import all_axes, min_
 from ssagraph.ops.shapes import broadcast, constant
 
 from .. import layout
@@ -177,14 +175,6 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
 @implements(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Any:
     return array(a, dtype, copy=None, order="F", ndmin=1)
-
-
-@implements(np.asarray_chkfinite)
-def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
-    x = asarray(a, dtype, order)
-    is_finite = ew.UFUNCS[np.isfinite](x.read())
-    ensure(min_(is_finite, axes=all_axes(is_finite)), ValueError, "array must not contain infs or NaNs")
-    return x
 
 
 @implements(np.require)

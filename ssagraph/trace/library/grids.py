@@ -220,4 +220,5 @@ _register_subscript(
 
 def _makes_tuple(instance: Instance) -> bool:
     """`np.s_` and `np.index_exp` are of one class, and differ in this."""
+    assert instance.read is not None
     return bool(CURRENT_OUTSIDE.get().fetch(instance.read, getattr, "maketuple"))

@@ -30,7 +30,7 @@ from .cumulative import cumprod
 from .rearranging import flatten, moveaxis, swapaxes
 from .reductions import sum_
 from .selection import where
-from .taking import Flat
+from .taking import set_flat
 from .ufuncs import apply, made_from, output_array, require_shape
 
 
@@ -111,11 +111,11 @@ def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
     width = shown(x.sizes)[1]
     if x.sizes[2:]:
         require_shape(x.sizes, x.sizes[:1] * len(x.sizes), "All dimensions of input must be of equal length")
-        Flat(x)[:: sum(width**k for k in range(len(x.sizes)))] = val
+        set_flat(x, slice(None, None, sum(width**k for k in range(len(x.sizes)))), val)
     elif wrap:
-        Flat(x)[:: width + 1] = val
+        set_flat(x, slice(None, None, width + 1), val)
     else:
-        Flat(_through_rows(x, 0))[:] = val
+        set_flat(_through_rows(x, 0), ..., val)
 
 
 def _offsets(rows: Any, columns: Any) -> Any:

@@ -18,7 +18,6 @@ from ssagraph.ops.scans import positions_along, scan
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.ops.slicing import set_slice, slice_, span_along
 
-from ..constants import known
 from ..handles import Array, wrap
 from ..operands import as_array, as_axes, as_axis, as_dtype, converted, operand
 from ..rules import implements, require_default
@@ -283,26 +282,3 @@ def root(squares: Any) -> Any:
     """The square root of a sum of squares, whose infinite slope at 0 is kept out of the gradient."""
     value = operand(squares)
     return like(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), [squares])
-
-
-@implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    a, order = as_array(x), known(ord, "the order of a norm")
-    axes = _axes(a, axis)
-    values = a.read() if a.type.dtype.kind in "fc" else astype(a.read(), float)
-    if (order is None and (axis is None or len(axes) in (1, 2))) or (order, len(axes)) in (
-        (2, 1),
-        ("fro", 2),
-    ):
-        squares = _accumulate(ops.sum_, _squared_magnitude(values), axes, None)
-        # Keeps the infinite slope of the root at 0 out of the gradient.
-        result = ew.where(ew.equal(squares, 0), 0, ew.sqrt(squares))
-    elif len(axes) == 1 and order == 1:
-        result = _accumulate(ops.sum_, ew.absolute(values), axes, None)
-    elif len(axes) == 1 and order == np.inf:
-        result = ew.maximum(ops.max_(ew.absolute(values), axes=axes), 0)
-    else:
-        raise CompileError(
-            f"this norm (ord={order!r}) is not supported yet", "Write it with np.sum and np.abs."
-        )
-    return _finish(result, a, axes, None, keepdims)

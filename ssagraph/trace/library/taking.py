@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Size, type_of
+from ssagraph.ir import INT, Operand, Shape, Size, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
@@ -16,7 +16,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota, zeros
 
 from ..handles import Array, wrap
-from ..indexing import set_item
+from ..indexing import select, set_item
 from ..iteration import Once, indexed
 from ..operands import (
     as_array,
@@ -162,32 +162,56 @@ def _require_safe(values: Any, target: Array) -> None:
         raise TypeError(f"Cannot cast array data from {values.type.dtype!r} to {target.type.dtype!r} safely")
 
 
+def set_flat(x: Array, key: Any, value: Any) -> None:
+    """`x.flat[key] = value`, which repeats the values instead of broadcasting them."""
+    vector = flat_view(x)
+    if shape := select(vector, key).view.shape:
+        _write_cycled(vector, flatten(key) if shape[1:] else key, value, sizes.product(shape))
+    else:
+        set_item(vector, key, value)
+
+
 class Flat(Once):
     """`x.flat`."""
 
     def __init__(self, x: Any) -> None:
         self._vector = flat_view(as_array(x))
         items = indexed(self._vector)
-        super().__init__(items.length, items.item)
+        super().__init__(np.flatiter, items.length, items.item)
 
     def __getitem__(self, key: Any) -> Any:
         return wrap(operand(self._vector[key]))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        shape = type_of(operand(self._vector[key])).shape
-        if len(shape) > 1:
-            key = flatten(key)
-        value = value._vector if isinstance(value, Flat) else value
-        if shape:
-            _write_cycled(self._vector, key, value, sizes.product(shape))
-        else:
-            set_item(self._vector, key, value)
+        set_flat(self._vector, key, value._vector if isinstance(value, Flat) else value)
 
     def __eq__(self, other: object) -> bool:
         raise CompileError("comparing `.flat` is not supported", "Compare `.ravel()`.")
 
 
 PROPERTIES["flat"] = Flat
+
+
+def _place_of(count: Operand, shape: Shape) -> tuple[Any, ...]:
+    """The index of the element that comes after `count` others."""
+    place = []
+    for size in reversed(shape):
+        place.append(wrap(ew.remainder(count, size)))
+        count = ew.floor_divide(count, size)
+    return tuple(reversed(place))
+
+
+@implements(np.ndindex)
+def ndindex(*shape: Any) -> Once:
+    lengths = as_shape(shape[0] if len(shape) == 1 else shape)
+    return Once(np.ndindex, sizes.product(lengths), lambda count: _place_of(count, lengths))
+
+
+@implements(np.ndenumerate)
+def ndenumerate(arr: Any) -> Once:
+    x = as_array(arr)
+    items = indexed(flat_view(x))
+    return Once(np.ndenumerate, items.length, lambda count: (_place_of(count, x.sizes), items.item(count)))
 
 
 @implements(np.compress)
