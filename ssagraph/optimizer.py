@@ -43,9 +43,9 @@ class Optimizer:
         with np.errstate(all="ignore"):
             for parameter in self._parameters:
                 if (gradient := parameter.grad) is not None and not parameter.stop_gradient:
-                    old = parameter.numpy()
+                    old = parameter._node().data
                     state = self._states.get(parameter) or self._initial_state(old)
-                    new, *self._states[parameter] = self._update(old, gradient.numpy(), rate, state)
+                    new, *self._states[parameter] = self._update(old, gradient._node().data, rate, state)
                     parameter.set_value(new)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:

@@ -49,7 +49,8 @@ class Specialisation:
         return self.traced.make_result(run)
 
     def _run_on_tape(self, taped: TapedProgram, run: Run) -> None:
-        outputs, nodes = taped([x.read() if isinstance(x, EagerCell) else x for x in run.inputs])
+        inputs = [x.read() if isinstance(x, EagerCell) else x for x in run.inputs]
+        outputs, nodes = taped.run(inputs, [x.data if type(x) is Node else x for x in inputs])
 
         def node(position: int) -> Node:
             return nodes.get(position) or Node(outputs[position])

@@ -9,11 +9,11 @@ import numpy as np
 
 from ssagraph.ir import Operand, Shape, building, map_values, type_of, values_in
 from ssagraph.ops.definition import Write
+from ssagraph.ops.pointwise import cast
 from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import reshape
-from ssagraph.trace import layout
 
-from .cells import EagerCell
+from .cells import new_cell
 from .kernels import Kernels, buffer_of
 from .recorder import data_of
 from .tape import Node, Sink, Step
@@ -55,7 +55,7 @@ def _steps_behind(result: Node) -> list[Step]:
 
 def _deposit(sink: Sink, gradient: Any) -> None:
     if sink.cell is None:
-        sink.cell = EagerCell(Node(gradient), layout.dense(gradient.shape))
+        sink.cell = new_cell(gradient)
     else:
         sink.cell.replace(Node(sink.cell.read().data + gradient), is_recorded=False)
 
@@ -87,18 +87,21 @@ class _Adjoints:
         return isinstance(x, Node) and x.source is not None
 
     def add(self, x: Operand, contribution: Operand) -> None:
-        if not self.wants(x):
+        if type(x) is not Node or x.source is None:
             return
-        if type_of(contribution) != x.type:
+        dtype, shape, _ = x.type
+        if getattr(contribution, "shape", None) != shape:
             with building(None):
                 contribution = fit(contribution, x.type)
+        elif contribution.dtype != dtype:
+            contribution = cast.run(contribution, to=x.type)
         key = x.source, x.position
         total = self.totals.get(key)
         self.totals[key] = contribution if total is None else total + contribution
         is_handed_on = self._kernels.private is not None and buffer_of(contribution) is self._kernels.private
         if total is None and is_handed_on:
             self._private.add(key)
-        else:
+        elif self._private:
             self._private.discard(key)
 
     def update(self, x: Operand, change: Callable[[Operand], Operand]) -> None:
@@ -118,23 +121,23 @@ class _Adjoints:
         (self._private.add if buffer_of(changed) is buffer_of(total) else self._private.discard)(key)
 
     def transpose(self, step: Step) -> None:
-        keys = [(step, position) for position in range(len(step.outputs))]
-        gs = [self.totals.pop(key, None) for key in keys]
-        if all(g is None for g in gs):
-            return
         self._step = step
-        if len(gs) > 1:
-            filled = [
-                np.zeros_like(output)[()] if g is None else g
-                for g, output in zip(gs, step.outputs, strict=True)
-            ]
-            return step.kind.vjp(self, filled, *step.args, **step.attrs)  # type: ignore[no-any-return]
-        g, is_private = gs[0], keys[0] in self._private
+        if len(step.outputs) > 1:
+            return self._transpose_several(step)
+        g, is_private = self.totals.pop((step, 0), None), (step, 0) in self._private
+        if g is None:
+            return
         if isinstance(step.kind, Write) or (step.kind is reshape and is_private):
             g = g if is_private else np.array(g, order="C")
             self._in_place(g, lambda: step.kind.vjp(self, g, *step.args, **step.attrs))
         else:
             step.kind.vjp(self, g, *step.args, **step.attrs)
+
+    def _transpose_several(self, step: Step) -> None:
+        gs = [self.totals.pop((step, position), None) for position in range(len(step.outputs))]
+        if any(g is not None for g in gs):
+            filled = [np.zeros_like(x)[()] if g is None else g for g, x in zip(gs, step.outputs, strict=True)]
+            step.kind.vjp(self, filled, *step.args, **step.attrs)
 
     def _in_place(self, array: Any, action: Callable[[], Any]) -> Any:
         self._kernels.private = buffer_of(array)

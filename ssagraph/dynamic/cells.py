@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from ssagraph.ir import Operand, building, current_builder
 from ssagraph.trace.cells import Cell, Link
-from ssagraph.trace.layout import Strides
+from ssagraph.trace.layout import Strides, dense
 from ssagraph.trace.signatures import Described
 from ssagraph.trace.views import View
 
 from .kernels import buffer_of
 from .recorder import Recorder
 from .tape import Node, Sink, Step
+
+_dense = functools.lru_cache(maxsize=1024)(dense)
+_whole = functools.lru_cache(maxsize=1024)(View.onto)
 
 
 class Eager(Recorder):
@@ -35,7 +39,7 @@ class EagerCell(Cell, Described):
         self._node = node
         self._is_private = False
         self.type = node.type
-        self.whole = View.onto(node.type.shape)
+        self.whole = _whole(node.type.shape)
         self.strides = strides
         self.is_shared = False
         self.sink: Sink | None = None
@@ -50,6 +54,10 @@ class EagerCell(Cell, Described):
 
     def link(self, other: Cell, link: Link) -> None:
         """Nothing is left to run time here: what was made as a copy is one."""
+
+    @property
+    def is_private(self) -> bool:
+        return self.storage._is_private
 
     def signature(self) -> Any:
         return self.type, self.strides
@@ -161,6 +169,11 @@ class DetachedCell(EagerCell):
 
     def replace(self, node: Node, *, is_recorded: bool) -> None:
         self._base.replace(node, is_recorded=False)
+
+
+def new_cell(data: Any) -> EagerCell:
+    """A cell that takes over an array which nothing else will change."""
+    return EagerCell(Node(data), _dense(data.shape))
 
 
 def _eager() -> Eager:

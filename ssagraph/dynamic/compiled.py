@@ -10,12 +10,10 @@ import numpy as np
 from ssagraph.ir import Program, type_of
 from ssagraph.ops.definition import Pullback
 from ssagraph.passes.autodiff.split import active_results, split
-from ssagraph.runtime.executable import Executable
 
-from .recorder import as_node
 from .tape import RECORDING, Node, Step
 
-Compile = Callable[[Program, Mapping[int, int]], Executable]
+Compile = Callable[[Program, Mapping[int, int]], Callable[[Sequence[Any]], list[Any]]]
 
 
 class TapedProgram:
@@ -30,27 +28,27 @@ class TapedProgram:
         # By the positions of the inputs that need a gradient.
         self._variants: dict[tuple[int, ...], _Variant] = {}
 
-    def __call__(self, inputs: Sequence[Any]) -> tuple[list[Any], dict[int, Node]]:
-        """All the outputs, and a node for each that is on the tape."""
-        records = RECORDING.get() and self._differentiable
-        wrt = tuple([k for k, x in enumerate(inputs) if isinstance(x, Node) and x.source]) if records else ()
-        if wrt not in self._variants:
-            self._variants[wrt] = _Variant(self._program, wrt, self._differentiable, self._compile)
-        variant = self._variants[wrt]
-        data = [x.data if isinstance(x, Node) else x for x in inputs]
+    def run(self, inputs: Sequence[Any], data: list[Any]) -> tuple[list[Any], dict[int, Node]]:
+        """Given the inputs and what they hold: all the outputs, and a node for each that is on the tape."""
+        wrt = (
+            tuple([k for k, x in enumerate(inputs) if type(x) is Node and x.source])
+            if RECORDING.get()
+            else ()
+        )
+        variant = self._variants.get(wrt)
+        if variant is None:
+            variant = self._variants[wrt] = _Variant(self._program, wrt, self._differentiable, self._compile)
         outputs = variant.forward(data)
         if not variant.depends:
             return outputs, {}
-        everything = [*data, *outputs]
         # The caller may change an ndarray before the backward pass, but never a node's data.
-        is_callers = [isinstance(x, np.ndarray) for x in inputs]
-        saved = [
-            everything[k].copy() if k < len(inputs) and is_callers[k] else everything[k]
-            for k in variant.saved
-        ]
-        taped = [outputs[k] for k in variant.depends]
-        step = Step(variant, tuple([inputs[k] for k in wrt]), {"saved": saved}, taped)
-        return outputs, {k: as_node(outputs[k], step, position) for position, k in enumerate(variant.depends)}
+        for k in variant.saved_inputs:
+            if type(inputs[k]) is np.ndarray:
+                data[k] = data[k].copy()
+        data += outputs
+        saved = {"saved": [data[k] for k in variant.saved]}
+        step = Step(variant, tuple([inputs[k] for k in wrt]), saved, [outputs[k] for k in variant.depends])
+        return outputs, {k: Node(outputs[k], step, position) for position, k in enumerate(variant.depends)}
 
 
 class _Variant:
@@ -65,6 +63,7 @@ class _Variant:
         if self.depends:
             parts = split(program, wrt, self.depends)
             program, self.saved, self._backward = parts.forward, parts.saved, compile_(parts.backward, {})
+            self.saved_inputs = [k for k in parts.saved if k < len(program.body.params)]
         self.forward = compile_(program, {})
 
     def vjp(self, back: Pullback, g: Any, *inputs: Node, saved: list[Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, map_values, values_in
+from ssagraph.ir import Type, map_values, values_in
 from ssagraph.ops.pointwise import cast
 
 from .kernels import Kernels
@@ -21,8 +21,8 @@ class Recorder(Kernels):
         self.lineage: list[Node] = []
 
     def apply(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
-        if kind is cast and _is_promotion(args[0], attrs["to"].dtype):
-            result = self._promoted(args[0], attrs)
+        if kind is cast and is_promotion(args[0].type, attrs["to"].dtype):
+            result = args[0].promoted(attrs["to"].dtype)
         else:
             result = self.run(kind, map_values(data_of, args), attrs)
         outputs = result if isinstance(result, list) else [result]
@@ -36,13 +36,6 @@ class Recorder(Kernels):
         if step and not self.is_recording:
             self.lineage += nodes
         return nodes if isinstance(result, list) else nodes[0]
-
-    def _promoted(self, node: Node, attrs: dict[str, Any]) -> Any:
-        casts = node.casts = {} if node.casts is None else node.casts
-        dtype = attrs["to"].dtype
-        if dtype not in casts:
-            casts[dtype] = self.run(cast, (node.data,), attrs)
-        return casts[dtype]
 
 
 def as_node(data: Any, step: Step | None, position: int) -> Any:
@@ -60,7 +53,5 @@ def _detached(node: Any) -> Node:
     return Node(node.data)
 
 
-def _is_promotion(x: Operand, dtype: np.dtype[Any]) -> bool:
-    return (
-        isinstance(x, Node) and bool(x.type.shape) and dtype.kind in "fc" and np.can_cast(x.type.dtype, dtype)
-    )
+def is_promotion(source: Type, dtype: np.dtype[Any]) -> bool:
+    return bool(source.shape) and dtype.kind in "fc" and np.can_cast(source.dtype, dtype)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from contextvars import ContextVar
 from typing import Any
 
 from ssagraph.ir import Type, Value
+from ssagraph.ops.pointwise import cast
 
 RECORDING: ContextVar[bool] = ContextVar("recording", default=True)
+
+
+_type = functools.lru_cache(maxsize=1024)(Type)
 
 
 class Sink:
@@ -47,13 +52,20 @@ class Node(Value):
     __slots__ = ("casts", "data", "position", "source")
 
     def __init__(self, data: Any, source: Step | Sink | None = None, position: int = 0) -> None:
-        self.type = Type(data.dtype, data.shape)
+        self.type = _type(data.dtype, data.shape)
         self.name = self.operation = self.limit = None
         self.data = data
         self.source = source
         self.position = position
         # Its promoted copies, by dtype. Since a write makes a new node, none can go stale.
         self.casts: dict[Any, Any] | None = None
+
+    def promoted(self, dtype: Any) -> Any:
+        if self.casts is None:
+            self.casts = {}
+        if dtype not in self.casts:
+            self.casts[dtype] = cast.run(self.data, to=Type(dtype))
+        return self.casts[dtype]
 
     def with_source(self, source: Step | Sink | None) -> Node:
         node = Node(self.data, source)

@@ -26,14 +26,22 @@ def current_builder() -> Builder:
     return builder
 
 
-@contextmanager
-def building(builder: Builder | None) -> Iterator[None]:
-    """Make ops emit into `builder` for a while, or with None make them run."""
-    token = _ACTIVE.set(builder)
-    try:
-        yield
-    finally:
-        _ACTIVE.reset(token)
+class building:
+    """Makes ops emit into `builder` for a while, or with None makes them run.
+
+    A class, since dynamic mode enters it for every op and a generator would cost more than many a kernel.
+    """
+
+    __slots__ = ("_builder", "_token")
+
+    def __init__(self, builder: Builder | None) -> None:
+        self._builder = builder
+
+    def __enter__(self) -> None:
+        self._token = _ACTIVE.set(self._builder)
+
+    def __exit__(self, *_: object) -> None:
+        _ACTIVE.reset(self._token)
 
 
 class Scope:

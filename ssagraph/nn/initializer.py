@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.tensor.creation import SETTINGS
+from ssagraph.tensor.modes import SETTINGS
 
 __all__ = ["Constant", "Normal", "Uniform"]
 

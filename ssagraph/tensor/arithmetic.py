@@ -18,7 +18,7 @@ from ssagraph.trace.library.ufuncs import apply
 from ssagraph.trace.mixed import for_each_type
 from ssagraph.trace.operands import as_dtype, operand
 
-from .core import Tensor, numpy_call, run
+from .core import Tensor, numpy_call, numpy_rule, run_pure
 from .creation import dtype_or_default
 
 __all__ = [
@@ -135,7 +135,7 @@ def _named(function: Callable[..., Tensor], name: str, ufunc: Any) -> Callable[.
 
 
 def _tensor(rule: Callable[..., Any], *args: Any) -> Tensor:
-    tensor: Tensor = run(rule, *args)
+    tensor: Tensor = run_pure(rule, *args)
     return tensor
 
 
@@ -203,11 +203,11 @@ def sigmoid(x: Tensor, name: Any = None) -> Tensor:
 
 
 def real(x: Tensor, name: Any = None) -> Tensor:
-    return numpy_call(np.real, x)
+    return _tensor(numpy_rule(np.real), x)
 
 
 def imag(x: Tensor, name: Any = None) -> Tensor:
-    return numpy_call(np.imag, x)
+    return _tensor(numpy_rule(np.imag), x)
 
 
 def angle(x: Tensor, name: Any = None) -> Tensor:
@@ -215,7 +215,11 @@ def angle(x: Tensor, name: Any = None) -> Tensor:
 
 
 def complex(real: Tensor, imag: Tensor, name: Any = None) -> Tensor:
-    return _tensor(lambda a, b: wrap(ew.make_complex(*broadcast_together([a.read(), b.read()]))), real, imag)
+    return _tensor(_complex, real, imag)
+
+
+def _complex(real: Array, imag: Array) -> Any:
+    return wrap(ew.make_complex(*broadcast_together([real.read(), imag.read()])))
 
 
 def cast(x: Tensor, dtype: Any) -> Tensor:

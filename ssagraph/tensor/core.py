@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ssagraph.dynamic.backward import backward
-from ssagraph.dynamic.cells import DetachedCell, Eager, EagerCell
+from ssagraph.dynamic.cells import DetachedCell, Eager, EagerCell, new_cell
+from ssagraph.dynamic.recipes import recipe_for
 from ssagraph.dynamic.tape import Node
 from ssagraph.errors import CompileError
 from ssagraph.ir import active_builder, building
@@ -19,7 +20,7 @@ from ssagraph.trace.handles import Array, Boxed, Scalar, wrap
 from ssagraph.trace.operands import as_array
 from ssagraph.trace.rules import FUNCTIONS, METHODS, RESOLVERS, Rule
 
-from .modes import MODE
+from .modes import MODE, SETTINGS
 
 
 class Tensor(Boxed):
@@ -84,16 +85,23 @@ class Tensor(Boxed):
     def grad(self) -> Tensor | None:
         """For a leaf: the sum of the gradients of every `backward()` since `clear_grad()`, or None."""
         sink = self._cell("grad").sink
-        return None if sink is None or sink.cell is None else Tensor.box(Array(sink.cell, self.handle.view))
+        return (
+            None
+            if sink is None or sink.cell is None
+            else Tensor.box(Array(sink.cell, None if self.handle.is_whole else self.handle.view))
+        )
 
     def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
         self._cell("backward()")
-        with building(Eager()):
-            node = self.handle.read()
-        if not isinstance(node, Node) or node.source is None:
+        node = self._node()
+        if node.source is None:
             return
-        seed = np.ones_like(node.data) if grad_tensor is None else np.array(grad_tensor, self.dtype)
+        seed = (
+            np.ones(node.data.shape, node.data.dtype)
+            if grad_tensor is None
+            else np.array(grad_tensor, self.dtype)
+        )
         if seed.shape != node.data.shape:
             raise ValueError(
                 f"grad_tensor has shape {list(seed.shape)}, but the tensor has shape {self.shape}"
@@ -109,8 +117,7 @@ class Tensor(Boxed):
         else:
             # A new cell, so that a gradient that somebody kept stays as it was.
             type_ = sink.cell.type
-            zeros = Node(np.zeros(type_.shape, type_.dtype)[()])
-            sink.cell = EagerCell(zeros, sink.cell.strides) if set_to_zero else None
+            sink.cell = new_cell(np.zeros(type_.shape, type_.dtype)[()]) if set_to_zero else None
 
     clear_gradient = clear_grad
 
@@ -126,9 +133,7 @@ class Tensor(Boxed):
         """A copy, as an ndarray."""
         if not isinstance(self.handle.cell, EagerCell):
             return Array.new(stop_gradient(self.handle.read()))
-        with building(Eager()):
-            value = self.handle.read()
-        return np.array(value.data if isinstance(value, Node) else value, order="C")
+        return np.array(self._node().data, order="C")
 
     def item(self) -> Any:
         return (
@@ -217,14 +222,24 @@ class Tensor(Boxed):
             raise CompileError(f"{use} belongs to dynamic mode", "Use it outside the compiled function.")
         return cell
 
+    def _node(self) -> Node:
+        """The present contents, in dynamic mode."""
+        handle = self.handle
+        if handle.view.part and MODE.graph is None:
+            handle = run_pure(_copied, self).handle
+        if handle.is_whole:
+            return handle.cell.read()  # type: ignore[no-any-return]
+        with building(Eager()):
+            value = handle.read()
+        return value if isinstance(value, Node) else Node(value)
+
     def _known(self, use: str) -> Any:
         return self.numpy() if isinstance(self.handle.cell, EagerCell) else known(self.handle, use)
 
 
 def constant_tensor(array: Any) -> Tensor:
     """A dynamic-mode tensor, whatever the mode, that takes over an array which nothing else holds."""
-    with building(Eager()):
-        return Tensor.box(Array.new(Node(array[()])))
+    return Tensor.box(Array(new_cell(array[()])))
 
 
 def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -235,6 +250,44 @@ def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return MODE.graph.emit(rule, args, kwargs)
     with building(Eager()), np.errstate(all="ignore"):
         return _boxed(rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()}))
+
+
+def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
+    """`run`, for a rule that writes nothing and gives one array, of a shape that the types decide."""
+    if MODE.graph is not None or active_builder() is not None:
+        return run(rule, *args)
+    key: list[Any] = [rule, SETTINGS.dtype]
+    cells, handles = [], []
+    for x in args:
+        if type(x) is Tensor:
+            x = x.handle
+            cell = x.cell
+            # Reading a part of a buffer that is being written in place must not give the buffer away.
+            if not x.is_whole and (cell.is_private or x.view.stages != cell.whole.stages):
+                return run(rule, *args)
+            cells.append(cell)
+            key += cell.type, cell.strides, x.view.part, x.writable
+        elif (plain := _constant_key(x)) is None:
+            return run(rule, *args)
+        else:
+            key.append(plain)
+        handles.append(x)
+    recipe = recipe_for(tuple(key), rule, handles) if cells else None
+    if recipe is None:
+        return run(rule, *args)
+    with np.errstate(all="ignore"):
+        return Tensor.box(recipe(cells))
+
+
+def _constant_key(x: Any) -> Any:
+    """A key that tells 1 from 1.0 and 0.0 from -0.0, or None for what is no plain constant."""
+    kind = type(x)
+    if kind is float or kind is complex:
+        return repr(x)
+    is_plain = kind in (int, bool, str, type(None), np.ufunc) or (
+        kind is tuple and all(type(n) is int for n in x)
+    )
+    return (kind, x) if is_plain else None
 
 
 def numpy_rule(function: Any) -> Callable[..., Any]:
@@ -287,6 +340,10 @@ def _protocol_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 
 _WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
+
+
+def _copied(x: Array) -> Array:
+    return Array.new(x.read())
 
 
 def _stopped(x: Array) -> Array:

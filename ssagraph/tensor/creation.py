@@ -16,7 +16,7 @@ from ssagraph.trace.operands import as_dtype
 from ssagraph.trace.outside import CURRENT_OUTSIDE
 
 from .core import Tensor, constant_tensor, numpy_call, numpy_rule, run
-from .modes import MODE
+from .modes import MODE, SETTINGS
 
 __all__ = [
     "arange",
@@ -41,14 +41,6 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-
-
-class _Settings:
-    dtype: np.dtype[Any] = np.dtype(np.float32)
-    generator = np.random.default_rng()
-
-
-SETTINGS = _Settings()
 
 
 def get_default_dtype() -> str:

@@ -15,7 +15,7 @@ from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 
 from . import arithmetic, creation, reductions, shapes
-from .core import Tensor, numpy_call, run
+from .core import Tensor, numpy_call, run, run_pure
 from .modes import no_grad
 
 _OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
@@ -25,7 +25,7 @@ def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Tensor, *other: Any) -> Any:
         if other and not isinstance(other[0], _OPERANDS):
             return NotImplemented
-        return run(arithmetic.elementwise, ufunc, *((*other, self) if reflected else (self, *other)))
+        return run_pure(arithmetic.elementwise, ufunc, *((*other, self) if reflected else (self, *other)))
 
     return method
 
@@ -51,21 +51,24 @@ def fill_(self: Tensor, value: Any) -> Tensor:
 
 def set_value(self: Tensor, value: Any) -> None:
     """Replace the contents by an array or tensor of the same shape, off the tape and in either mode."""
-    self._cell("set_value()")
+    cell = self._cell("set_value()")
     array = np.array(value)
-    if list(array.shape) != self.shape:
+    if array.shape != self.handle.sizes:
         raise ValueError(
             f"set_value: the tensor has shape {self.shape}, but the value has {list(array.shape)}"
         )
+    node = Node(array.astype(self.dtype, casting="same_kind", copy=False)[()])
+    if self.handle.is_whole:
+        return cell.replace(node, is_recorded=False)
     with no_grad(), building(Eager()):
-        self.handle.write(Node(array.astype(self.dtype, casting="same_kind")[()]))
+        self.handle.write(node)
 
 
 _METHODS: dict[str, Any] = {
     "__getitem__": shapes.getitem,
     "__setitem__": _setitem,
-    "__matmul__": lambda self, other: run(products.matmul, self, other),
-    "__rmatmul__": lambda self, other: run(products.matmul, other, self),
+    "__matmul__": lambda self, other: run_pure(products.matmul, self, other),
+    "__rmatmul__": lambda self, other: run_pure(products.matmul, other, self),
     "T": property(lambda self: numpy_call(np.transpose, self)),
     "astype": arithmetic.cast,
     "clone": creation.clone,

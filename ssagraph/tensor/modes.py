@@ -1,10 +1,13 @@
-"""Which mode is on."""
+"""Which mode is on, and the other settings of the process."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
+
+import numpy as np
 
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.ir import Type
@@ -27,7 +30,15 @@ class Mode:
     graph: Graph | None = None
 
 
-MODE = Mode()
+class Settings:
+    dtype: np.dtype[Any] = np.dtype(np.float32)
+
+    @functools.cached_property
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng()
+
+
+MODE, SETTINGS = Mode(), Settings()
 
 
 def in_dynamic_mode() -> bool:

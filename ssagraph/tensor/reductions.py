@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import arithmetic
-from .core import Tensor, numpy_call
+from .core import Tensor, numpy_call, numpy_rule, run_pure
 
 __all__ = [
     "all",
@@ -30,7 +32,16 @@ __all__ = [
 
 def _reduce(function: Any, x: Tensor, axis: Any, keepdim: bool, **options: Any) -> Tensor:
     axes = (tuple(axis) or None) if isinstance(axis, (list, tuple)) else axis
-    return numpy_call(function, x, axis=axes, keepdims=keepdim, **options)
+    reduced: Tensor = run_pure(_rule(function, *options), x, axes, keepdim, *options.values())
+    return reduced
+
+
+@functools.cache
+def _rule(function: Any, *names: str) -> Callable[..., Any]:
+    rule = numpy_rule(function)
+    return lambda x, axes, keepdim, *values: rule(
+        x, axis=axes, keepdims=keepdim, **dict(zip(names, values, strict=True))
+    )
 
 
 def sum(x: Tensor, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:

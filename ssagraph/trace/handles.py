@@ -34,11 +34,8 @@ class Handle:
     bound: Operand = True
 
     def require_bound(self) -> None:
-        ensure(
-            self.bound,
-            UnboundLocalError,
-            "cannot access a local variable that is not associated with a value",
-        )
+        if self.bound is not True:
+            ensure(self.bound, UnboundLocalError, "cannot access a local variable that has no value")
 
     def __array__(self, *args: Any, **kwargs: Any) -> Any:
         raise CompileError(
