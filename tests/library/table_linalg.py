@@ -133,4 +133,10 @@ ROWS = [
     ),
     Row("np.linalg.matmul(t, q)"),
     Row("np.linalg.outer(u, v)", raises=["np.linalg.outer(m, v)"]),
+    Row("np.linalg.matrix_transpose(t)"),
+    Row("np.linalg.tensordot(t, m)"),
+    Row("np.linalg.vecdot(z, m, axis=0)"),
+    Row("np.linalg.diagonal(t, offset=1)"),
+    Row("np.linalg.trace(t, offset=-1)"),
+    Row("np.linalg.cross(m, n, axis=0)", raises=["np.linalg.cross(m[:2], n[:2], axis=0)"]),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.linalg import LinAlgError, _linalg
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Span, Value, type_of
+from ssagraph.ir import INT, Operand, Span, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, sizes, solvers, spectra
 from ssagraph.ops.checks import ensure
@@ -16,6 +16,7 @@ from ssagraph.ops.matrices import adjoint, any_of, identity, is_complex, mirrore
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
 
+from ..cells import Immediate
 from ..constants import known
 from ..handles import wrap
 from ..operands import as_array, condition, operand
@@ -99,8 +100,8 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
         "Use only np.abs of it, or a copy of its .real or .imag; or pass a complex matrix; or use eigh.",
     )
     is_real = ew.logical_not(any_of(ew.not_equal(ew.imag(eigenvalues), 0)))
-    if not isinstance(is_real, Value):
-        return ew.real(z) if is_real else z
+    if isinstance(builder := current_builder(), Immediate):
+        return ew.real(z) if builder.value_of(is_real) else z
     return spectra.complex_unless(z, is_real, error=error)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,6 @@ from ..rules import implements
 from .linalg import svdvals
 from .matrix_operands import inexact, result, square
 from .traced_numpy import xp
-
-# It has a rule for `norm` too, which this module's must come after.
-importlib.import_module(".reductions", __package__)
 
 
 def _floating(x: Any) -> Array:
