@@ -1,0 +1,186 @@
+"""Draws a program, and arguments for it, from a seed."""
+
+import random
+import re
+import warnings
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .grammar import CASTS, GRAMMAR, NAMES, PRELUDE, STENCILS, SWEEPS
+
+INDENT = "    "
+LAYOUTS = {
+    "C": lambda x: x,
+    "F": np.asfortranarray,
+    "reversed": lambda x: x[::-1].copy()[::-1],
+    "strided": lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
+}
+# Ways to make some of the arguments a, b, u and v share memory.
+SHARING = {
+    "apart": lambda a, b, u, v: (a, b, u, v),
+    "same": lambda a, b, u, v: (a, a, u, u),
+    "turned": lambda a, b, u, v: (a, a.T, u, u[::-1]),
+    "parts": lambda a, b, u, v: (a, b, a[1], a[:, 2]),
+}
+# Each with the length of its axes.
+THEMES = [({}, 4), ({}, 4), ({}, 6), ({}, 20), (SWEEPS, 6), (SWEEPS, 6), (STENCILS, 20)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    seed: int
+    # The length of every axis, for each draw of arguments.
+    sizes: tuple[int, ...]
+    # Of a, b, u and v.
+    dtypes: tuple[str, ...]
+    layouts: tuple[str, ...]
+    sharing: str
+    scalar_type: type
+    lines: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def source(self):
+        return PRELUDE + "".join(f"{INDENT}{line}\n" for line in self.lines)
+
+    @property
+    def is_double(self):
+        """Whether finite differences are accurate enough to check a gradient."""
+        return set(self.dtypes) <= {"float64", "complex128"} and "float32" not in self.source
+
+    def arguments(self, draw, step=0.0):
+        """Fresh arguments, moved by `step` along `direction(draw)`."""
+        rng, n = np.random.default_rng([self.seed, draw]), self.sizes[draw]
+        *arrays, s = [x + step * d for x, d in zip(self._floats(rng, n), self.direction(draw))]
+        arrays = [
+            LAYOUTS[layout]((x * 3 if "int" in dtype else x).astype(dtype))
+            for x, dtype, layout in zip(arrays, self.dtypes, self.layouts)
+        ]
+        return (
+            *SHARING[self.sharing](*arrays),
+            self.scalar_type(s),
+            self.seed % (n - 1),
+            rng.integers(n, size=n),
+        )
+
+    def direction(self, draw):
+        return self._floats(np.random.default_rng([self.seed, draw, 1]), self.sizes[draw])
+
+    def _floats(self, rng, n):
+        shapes = [(n,) * rank for rank in (2, 2, 1, 1)]
+        parts = [rng.uniform(-1, 1, (2, *shape)) for shape in shapes]
+        arrays = [x + 1j * y if "complex" in dtype else x for (x, y), dtype in zip(parts, self.dtypes)]
+        return [*arrays, rng.uniform(-1, 1)]
+
+    def smaller(self):
+        """Each way to drop a statement, or to put a block in the place of its header."""
+        for start, line in enumerate(self.lines[:-1]):
+            end = next(k for k in range(start + 1, len(self.lines)) if _depth(self.lines[k]) <= _depth(line))
+            if not line.lstrip().startswith("turns"):  # These end the `while` loops.
+                yield replace(self, lines=self.lines[:start] + self.lines[end:])
+            if block := tuple(inner.removeprefix(INDENT) for inner in self.lines[start + 1 : end]):
+                yield replace(self, lines=self.lines[:start] + block + self.lines[end:])
+
+    def __str__(self):
+        return f"# {self!r}\n{self.source[self.source.index('def program') :]}"
+
+
+def draw_sample(seed):
+    rng = random.Random(seed)
+    mixed = ["float64", "float32", "float32", "int64", "int16", "complex128", "complex64"]
+    dtypes = rng.choice([["float64"]] * 6 + [["complex128"], ["float32"], mixed[:2], mixed])
+    layouts = rng.choice([["C"], ["C"], list(LAYOUTS)])
+    theme, size = rng.choice(THEMES)
+    sample = Sample(
+        seed,
+        rng.choice([(size,) * 3, (size,) * 3, (size, size + 2, size + 4)]),
+        tuple(rng.choices(dtypes, k=4)),
+        tuple(rng.choices(layouts, k=4)),
+        rng.choice([*["apart"] * 12, *SHARING]),
+        rng.choice([float, np.float64]),
+    )
+    writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)
+    lines, ending = (), (writer.expand("return {result}"),)
+    for _ in range(rng.randint(2, 7)):
+        longer = lines + tuple(writer.statement(depth=0, counters=()))
+        # A few programs keep a statement that raises.
+        if _runs(replace(sample, lines=longer + ending)) or rng.random() < 0.1:
+            lines = longer
+    return replace(sample, lines=lines + ending)
+
+
+class _Writer:
+    def __init__(self, rng, theme, with_casts):
+        self._rng = rng
+        # With a few productions each, programs repeat them, and repeats are what the passes act on.
+        share = rng.choice([0.15, 0.3, 1])
+        self._rules = {
+            name: [rule[0], *(p for p in rule[1:] + CASTS.get(name, []) * with_casts if rng.random() < share)]
+            for name, rule in GRAMMAR.items()
+        }
+        self._rules |= NAMES | {"statement": GRAMMAR["statement"]} | theme
+        self._depth = rng.choice([0.5, 1, 2])
+        self._loops = 0
+
+    def expand(self, text, counters=(), depth=0):
+        chosen = {}
+
+        def production(match):
+            if not match[2] or match[0] not in chosen:
+                rule = (counters or ("k", "j", "1")) if match[1] == "counter" else self._rules[match[1]]
+                ends = self._rng.random() < (depth - self._depth) / 3 and any(
+                    "{" in option for option in rule
+                )
+                chosen[match[0]] = self.expand(
+                    rule[0] if ends else self._rng.choice(rule), counters, depth + 1
+                )
+            return chosen[match[0]]
+
+        return re.sub(r"\{([a-z_]+)(\d?)\}", production, text)
+
+    def statement(self, depth, counters):
+        if self._rng.random() > (0.55, 0.3, 0.2, 0)[depth]:
+            return [self.expand("{statement}", counters)]
+        return self._rng.choice([self._if, self._if, self._for, self._for, self._for, self._while])(
+            depth + 1, counters
+        )
+
+    def _block(self, depth, counters, last=()):
+        lines = [line for _ in range(self._rng.randint(1, 3)) for line in self.statement(depth, counters)]
+        return [INDENT + line for line in (*lines, *last)]
+
+    def _if(self, depth, counters):
+        jumps = ["return {result}", *["break", "continue"] * 2 * bool(counters)]
+        jump = [self.expand(self._rng.choice(jumps), counters)] if self._rng.random() < 0.3 else []
+        lines = [self.expand("if {test}:", counters, 1), *self._block(depth, counters, jump)]
+        return lines + self._else(depth, counters, chance=0.5)
+
+    def _for(self, depth, counters):
+        counter = f"i{len(counters)}"
+        header = self.expand(f"for {counter} in {{range}}:", counters, 1)
+        return [header, *self._block(depth, (*counters, counter)), *self._else(depth, counters, chance=0.05)]
+
+    def _while(self, depth, counters):
+        self._loops += 1
+        turns = f"turns{self._loops}"
+        header = self.expand(f"while {turns} < 3 and ({turns} < 1 or {{test}}):", counters, 1)
+        return [f"{turns} = 0", header, f"{INDENT}{turns} += 1", *self._block(depth, (*counters, turns))]
+
+    def _else(self, depth, counters, chance):
+        return ["else:", *self._block(depth, counters)] if self._rng.random() < chance else []
+
+
+def _runs(sample):
+    """Whether NumPy runs it, and its numbers stay small enough to compare."""
+    namespace = {}
+    exec(sample.source, namespace)
+    args = sample.arguments(0)
+    try:
+        with warnings.catch_warnings(action="error"):
+            return all(np.all(np.abs(x) < 1e3) for x in (*namespace["program"](*args), *args))
+    except Exception:
+        return False
+
+
+def _depth(line):
+    return len(line) - len(line.lstrip())
