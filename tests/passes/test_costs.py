@@ -1,9 +1,14 @@
 """What programs cost, counted in operations and bytes, without a clock."""
 
+import runpy
+import textwrap
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import ssagraph as sg
+from ssagraph.ir import Builder
 from ssagraph.ops.slicing import append
 from ssagraph.passes.pipeline import Target, make_plan
 from ssagraph.runtime.interpreter import Interpreter
@@ -116,3 +121,22 @@ def test_a_linear_loop_tapes_nothing(measure):
 def test_program_size_does_not_follow_the_trip_count(front):
     short, long = (str(front(diffuse).program(np.ones(50), steps)) for steps in (10, 100_000))
     assert len(short.splitlines()) == len(long.splitlines())
+
+
+def operations_emitted(depth, folder):
+    """To differentiate nested loops, at each level of which a total starts as an int and becomes a float."""
+    body = f"total{depth} = np.sin(x[i0])"
+    for level in reversed(range(depth)):
+        inner = textwrap.indent(f"{body}\ntotal{level} += total{level + 1} * x[i{level}]", "    ")
+        body = f"total{level} = 0\nfor i{level} in range(3):\n{inner}"
+    path = folder / f"nested{depth}.py"
+    path.write_text(
+        f"import numpy as np\ndef f(x):\n{textwrap.indent(body, '    ')}\n    return total0 * 1.0"
+    )
+    with mock.patch.object(Builder, "append", autospec=True, side_effect=Builder.append) as emit:
+        sg.grad(runpy.run_path(str(path))["f"]).program(np.ones(3))
+    return emit.call_count
+
+
+def test_tracing_nested_loops_is_not_exponential(tmp_path):
+    assert operations_emitted(8, tmp_path) <= 4 * operations_emitted(4, tmp_path)
