@@ -9,6 +9,7 @@ import functools
 import importlib
 import linecache
 import re
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,8 @@ class Program:
         names = sorted({node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & set(known))
         self._inputs = [known[name] for name in names]
         body = [*tree.body[:-1], ast.Return(tree.body[-1].value)]
-        lines = [f"def program({', '.join(names)}):\n", *(f"    {ast.unparse(line)}\n" for line in body)]
+        source = textwrap.indent("".join(f"{ast.unparse(statement)}\n" for statement in body), "    ")
+        lines = [f"def program({', '.join(names)}):\n", *source.splitlines(keepends=True)]
         filename = f"<{table.__name__}: {text}>"
         linecache.cache[filename] = (0, None, lines, filename)
         namespace = {"np": np, **vars(table)}

@@ -3,6 +3,7 @@
 from library.rows import Row, each
 
 ROWS = [
+    Row("with np.errstate(all='ignore'): x = 1 / p\nx"),
     Row("np.clip(m, -s, p)", "small.clip(0, 300)", "np.clip(m, max=0, out=n)"),
     *each("round around", "np.$(m, 1)", "z.round(2)", "np.$(small, -1)", "np.$(m, out=n)"),
     Row("np.fix(3 * m)"),
@@ -69,6 +70,15 @@ ROWS = [
     *each("polyadd polysub polymul polydiv", "np.$(v, u)", "np.$(i[1:], j[0])"),
     *each("polyder polyint", "np.$(v)", "np.$(i, 2)"),
     Row("np.poly(u)"),
+    Row(
+        "np.polyfit(rising, v, 2)",
+        "np.polyfit(u, m, 1, w=p[:, 0], cov=True)",
+        "np.polyfit(i, v, 1, full=True)",
+        raises=["np.polyfit(u, v, 1)"],
+    ),
+    Row("np.i0(m)", gradient=False),
+    Row("np.unique_values(v)", gradient=False),
+    Row("np.roots(z[0])", gradient=False),
     Row("np.apply_along_axis(lambda x: np.outer(x, x), 1, t)", "np.apply_along_axis(np.sum, 0, m)"),
     Row("np.apply_over_axes(np.sum, t, [0, 2])"),
     Row("np.piecewise(m, [m < 0, m > 1], [lambda x: x * x, s, np.sin])", "np.piecewise(v, v > 0, [1, 2])"),

@@ -132,6 +132,7 @@ ROWS = [
         "np.histogram(m, rising, density=True)",
         "np.histogram(holes, 3, (-1, 1))",
         "np.histogram(single)",
+        "np.histogram(j, 'auto')",
         "np.histogram(empty)",
         "np.histogram([s])",
         raises=["np.histogram(holes)", "np.histogram(m, 0)"],

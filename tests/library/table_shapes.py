@@ -42,7 +42,7 @@ ROWS = [
         raises=["np.concatenate([m, v])", "np.concatenate([m], dtype=int)"],
     ),
     Row("np.stack([m, n], -1)", raises=["np.stack([u, v])"]),
-    *each("vstack hstack dstack column_stack", "np.$([v, w])", "np.$((m, f))"),
+    *each("vstack row_stack hstack dstack column_stack", "np.$([v, w])", "np.$((m, f))"),
     Row("np.block([[m, u[:, None]], [v[:4], s]])", "np.block([u, 1])", raises=["np.block([[m], n])"]),
     Row("np.append(m, s)", "np.append(m, n, 0)", "np.append(small, 1)"),
     *each("split array_split", "np.$(v, 3)", "np.$(m, [1, k], 1)"),

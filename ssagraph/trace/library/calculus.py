@@ -22,7 +22,7 @@ from ..operands import (
     operand,
 )
 from ..rules import implements
-from .creation import array, full_like
+from .creation import array, as_real, full_like
 from .cumulative import cumsum
 from .joining import along, concatenate, diff
 from .rearranging import moveaxis
@@ -44,7 +44,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     spacings = (varargs or (1.0,)) * len(axes) if is_shared or not varargs else varargs
     ensure(len(spacings) == len(axes), TypeError, "invalid number of arguments")
     ensure(order <= 2, ValueError, "'edge_order' greater than 2 not supported")
-    x = x if x.type.dtype.kind in "fc" else array(x, float)
+    x = array(x, float) if x.type.dtype.kind in "iu" else x
     results = tuple(_derivative(x, *pair, order) for pair in zip(axes, spacings, strict=True))
     return results[0] if len(results) == 1 else results
 
@@ -89,7 +89,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
 
 @implements(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
-    at, knots = array(x, float), array(xp, float)
+    at, knots = as_real(x), as_real(xp)
     values = array(fp, complex if as_array(fp).type.dtype.kind == "c" else float)
     require_shape(values.sizes, knots.sizes[:1], "fp and xp must be vectors of the same length")
     ensure(

@@ -172,6 +172,13 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+def as_real(x: Any) -> Any:
+    """`x` as float64, for a function that takes no complex numbers."""
+    if as_array(x).type.dtype.kind == "c":
+        raise TypeError("Cannot cast array data from complex to float64 according to the rule 'safe'")
+    return array(x, float)
+
+
 @implements(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Any:
     return array(a, dtype, copy=None, order="F", ndmin=1)

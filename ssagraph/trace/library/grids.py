@@ -54,11 +54,14 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
         count = Range(start, integer(stop), step).length
     else:
         require_default("dtype", dtype, None, float, np.float64)
-        start, stop, step = (astype(operand(bound), np.float64) for bound in (start, stop, step))
-        steps = ew.UFUNCS[np.ceil](ew.divide(ew.subtract(stop, start), step))
+        if any(as_array(bound).type.dtype.kind == "c" for bound in bounds):
+            raise CompileError("np.arange of complex numbers is not supported", "Scale a real range.")
+        require_default("dtype", dtype, None, float, np.float64)
+        steps = ew.UFUNCS[np.ceil](astype(operand((stop - start) / step), float))
         require_fits(steps, INT.dtype)
         # NumPy steps by the distance between the first two values, as they were rounded.
-        count, step = cast(steps, to=INT), ew.subtract(ew.add(start, step), start)
+        start, second = (astype(operand(value), float) for value in (start, start + step))
+        count, step = cast(steps, to=INT), ew.subtract(second, start)
     values = ew.add(ew.multiply(iota(sizes.larger(count, 0)), step), start)
     return Array.new(values if dtype is None else astype(values, as_dtype(dtype)))
 

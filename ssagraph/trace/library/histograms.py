@@ -11,6 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Shape, Type
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION, index_put
 from ssagraph.ops.shapes import reshape, zeros
 
@@ -23,8 +24,8 @@ from ..operands import (
     is_integer,
     operand,
 )
-from ..rules import implements
-from .creation import array
+from ..rules import implements, require_default
+from .creation import array, as_real
 from .grids import linspace
 from .joining import diff
 from .rearranging import atleast_2d, flatten, transpose
@@ -52,7 +53,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
         require_shape(
             as_array(weights).sizes, places.sizes, "The weights and list don't have the same length."
         )
-        ensure(as_array(weights).type.dtype.kind != "c", TypeError, "Cannot cast complex weights to float64")
+        weights = as_real(weights)
     size = sizes.larger(*as_shape([max_(places, initial=-1) + 1, minlength]))
     return _tally((size,), [places], weights, POSITION if weights is None else float)
 
@@ -60,6 +61,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     edges, side = as_array(bins), "left" if right else "right"
+    ensure(as_array(x).type.dtype.kind != "c", TypeError, "x may not be complex")
     rises, falls = all_(edges[1:] >= edges[:-1]), all_(edges[1:] <= edges[:-1])
     ensure(operand(rises | falls), ValueError, "bins must be monotonically increasing or decreasing")
     places = searchsorted(where(rises, edges, edges[::-1]), x, side)
@@ -68,8 +70,13 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 @implements(np.histogram_bin_edges)
 def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+    if as_array(a).type.dtype.kind == "c":
+        raise CompileError("a histogram of complex numbers is not supported", "Use their .real or np.abs.")
     if isinstance(bins, str):
-        raise CompileError(f"bins={bins!r} is not supported", "Give the number of bins, or their edges.")
+        require_default("weights", weights, None)
+        dtype = np.histogram_bin_edges(example(a), bins).dtype
+        args = [operand(a), bins, None if range is None else operand(range)]
+        return wrap(*call_foreign(np.histogram_bin_edges, args, [Type(dtype, ("edges",))]))  # type: ignore[arg-type]
     if (edges := as_array(bins)).sizes:
         is_sorted = len(edges.sizes) == 1 and operand(~any_(edges[:-1] > edges[1:]))
         ensure(is_sorted, ValueError, "`bins` must increase monotonically, when an array")
@@ -103,7 +110,7 @@ def _histogram(columns: Sequence[Any], edges: Sequence[Any], weights: Any, dtype
 
 @implements(np.histogram)
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
-    edges, dtype = bin_edges(a, bins, range), POSITION
+    edges, dtype = bin_edges(a, bins, range, weights), POSITION
     if weights is not None:
         require_shape(as_array(weights).sizes, as_array(a).sizes, "weights should have the same shape as a.")
         dtype = as_array(weights).type.dtype
@@ -123,6 +130,7 @@ def histogramdd(
         require_shape(
             as_array(weights).sizes, columns[0].sizes, "The weights and list don't have the same length."
         )
+        weights = as_real(weights)
     return _histogram(columns, edges, weights, float, density), edges
 
 

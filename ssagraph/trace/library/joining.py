@@ -213,3 +213,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     x = flatten(ary)
     parts = [as_array(part) for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
     return concatenate(parts, None, dtype=x.type.dtype)
+
+
+if hasattr(np, "row_stack"):  # Deprecated since NumPy 2.0.
+    implements(np.row_stack)(vstack)

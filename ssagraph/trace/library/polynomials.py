@@ -17,15 +17,18 @@ from ..handles import Array, wrap
 from ..indexing import set_item
 from ..operands import (
     as_array,
+    operand,
     shown,
 )
 from ..rules import implements
 from .calculus import convolve
 from .creation import array, full, full_like
 from .joining import concatenate
-from .rearranging import atleast_1d, flip
-from .reductions import argmax
-from .ufuncs import apply, example
+from .linalg import inv, lstsq
+from .matrices import vander
+from .rearranging import atleast_1d, flip, transpose
+from .reductions import argmax, sum_
+from .ufuncs import apply, example, require_shape
 
 
 @implements(np.polyval)
@@ -120,3 +123,45 @@ def poly(seq_of_zeros: Any) -> Any:
     for root in array(roots, dtype):
         result = convolve(array(result, dtype), array([1, -root], dtype))
     return result
+
+
+@implements(np.polyfit)
+def polyfit(
+    x: Any, y: Any, deg: Any, rcond: Any = None, full: Any = False, w: Any = None, cov: Any = False
+) -> Any:
+    nodes, values, count = (
+        array(array(x) + 0.0),
+        array(array(y) + 0.0),
+        int(known(deg, "the degree of a fit")) + 1,
+    )
+    ensure(count > 0, ValueError, "expected deg >= 0")
+    is_proper = len(values.sizes) in (1, 2) and sizes.is_at_most(1, values.sizes[0])
+    ensure(is_proper, TypeError, "expected a non-empty 1D or 2D array for y")
+    require_shape(nodes.sizes, values.sizes[:1], "expected x to be a vector as long as y", TypeError)
+    per_row = (..., *[None] * (len(values.sizes) - 1))
+    rcond = wrap(nodes.sizes[0]) * np.finfo(nodes.type.dtype).eps if rcond is None else rcond
+    basis = vander(nodes, count)
+    if w is not None:
+        weights = array(w) + 0.0
+        require_shape(weights.sizes, nodes.sizes, "expected w to be a vector as long as y", TypeError)
+        basis *= weights[:, None]
+        values *= weights[per_row]
+    # Columns of one length make the system better conditioned.
+    lengths = apply(np.sqrt, sum_(basis * basis, 0))
+    basis /= lengths
+    scaled, residuals, rank, singular_values = lstsq(basis, values, rcond)
+    coefficients = scaled / lengths[per_row]
+    if full:
+        return coefficients, residuals, rank, singular_values, rcond
+    if not cov:
+        return coefficients
+    covariance = (inv(transpose(basis) @ basis) / lengths[:, None] / lengths)[per_row]
+    if cov == "unscaled":
+        return coefficients, covariance
+    freedom = wrap(nodes.sizes[0]) - count
+    ensure(
+        operand(freedom > 0),
+        ValueError,
+        "the number of data points must exceed order to scale the covariance",
+    )
+    return coefficients, covariance * (residuals / freedom)

@@ -218,7 +218,7 @@ def _mean(
 ) -> Operand:
     source = type_of(values).dtype
     dtype = as_dtype(dtype) if dtype is not None else source if source.kind in "fc" else np.dtype(float)
-    terms = ew.where(mask, values, source.type(0))
+    terms = values if mask is True else ew.where(mask, values, source.type(0))
     total = _accumulate(ops.sum_, terms, axes, np.float32 if dtype == np.float16 else dtype)
     return astype(ew.divide(total, count), dtype)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
@@ -24,7 +25,7 @@ from ..operands import (
     shown,
 )
 from ..rules import implements, require_default
-from .creation import array, full
+from .creation import array, as_real, full
 from .joining import concatenate
 from .matrices import diagonal
 from .products import matmul
@@ -148,6 +149,9 @@ def _quantile(
     ranked = _Ranked(a, axis, skips_nan=function in (np.nanquantile, np.nanpercentile))
     if function in (np.quantile, np.percentile):
         ensure(operand(ranked.count > 0), IndexError, "there is no quantile of an empty array")
+    elif as_array(q).sizes:
+        cause = "several quantiles of an empty array, for which NumPy gives one NaN, are not supported"
+        ensure(sizes.is_at_most(1, sizes.product(as_array(a).sizes)), CompileError, cause)
     share = (array(q, float) / whole)[(..., *[None] * len(ranked.rest))]
     ensure(operand(all_((share >= 0) & (share <= 1))), ValueError, f"q must be in the range [0, {whole}]")
     rank = share * (ranked.count - 1)
@@ -191,7 +195,7 @@ def cov(
     data = concatenate(parts, dtype=dtype, casting="unsafe")
     ddof = int(not bias) if ddof is None else ddof
     weights, freedom = None, wrap(data.sizes[1]) - ddof
-    for factor in (array(w, float) for w in (fweights, aweights) if w is not None):
+    for factor in (as_real(w) for w in (fweights, aweights) if w is not None):
         require_shape(
             factor.sizes, data.sizes[1:], "incompatible numbers of samples and weights", RuntimeError
         )

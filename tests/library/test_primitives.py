@@ -1,0 +1,77 @@
+"""What the tables' small inputs and first derivatives do not reach."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import ssagraph as sg
+
+
+def scattered_product(x):
+    y = x[:2].copy()
+    np.multiply.at(y, [0, 1, 0], x[2:])
+    return y
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    "function", [np.prod, np.cumprod, np.logaddexp.accumulate, np.sort, scattered_product]
+)
+def test_second_derivatives_hold_at_a_zero(function, backend):
+    x, direction = np.array([0.5, -1.5, 0.0, 2.0, 0.7]), np.array([0.3, -0.2, 0.9, 0.4, -0.6])
+    gradient = sg.grad(sg.to_static(lambda x: np.sum(np.exp(function(x))), backend=backend))
+    curvature = sg.grad(sg.to_static(lambda x: gradient(x) @ direction, backend=backend))(x)
+    expected = (gradient(x + 1e-6 * direction) - gradient(x - 1e-6 * direction)) / 2e-6
+    np.testing.assert_allclose(curvature, expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint64, np.float32, np.float64])
+def test_long_sorts_and_searches_are_numpys(dtype):
+    def ranks(x, probes):
+        ordered = np.sort(x)
+        places = np.searchsorted(ordered[0], probes), np.searchsorted(ordered[1], probes, "right")
+        return ordered, np.argsort(x), np.argsort(x, kind="stable"), *places
+
+    x, probes = (
+        np.random.default_rng(0).integers(0, 300, (2, 1000)).astype(dtype),
+        np.arange(302, dtype=dtype),
+    )
+    for actual, expected in zip(sg.to_static(ranks, backend="native")(x, probes), ranks(x, probes)):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_combining_scatters_are_undone_in_a_loop():
+    def peaks(x, places):
+        best = np.zeros(3)
+        for step in range(4):
+            np.maximum.at(best, places, np.sin(x * step + best[0]))
+        return best @ best
+
+    x, places = np.linspace(0.1, 0.9, 5), np.array([0, 2, 0, 1, 2])
+    expected = [(peaks(x + step, places) - peaks(x - step, places)) / 2e-6 for step in 1e-6 * np.eye(5)]
+    np.testing.assert_allclose(sg.grad(peaks)(x, places), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("function", "products"),
+    [
+        (lambda t: np.einsum("bij,bkj->bik", t, t), 1),
+        (lambda t: np.einsum("ij,kl,jk->il", t[0], t[1], t[2]), 2),
+        (lambda t: np.einsum("bij,bij->b", t, t), 0),
+        (lambda t: np.tensordot(t, t, ([0, 2], [1, 0])), 1),
+        (lambda t: np.dot(t, t), 1),
+    ],
+)
+def test_contractions_that_are_matrix_products_reach_matmul(function, products):
+    program = sg.to_static(function).program(np.ones((3, 3, 3)))
+    assert sum(operation.kind.name == "matmul" for operation in program.body.walk()) == products
+
+
+def test_windows_that_a_write_would_change_are_refused():
+    def stale(x):
+        windows = sliding_window_view(x, 2)
+        x[1] = 5
+        return windows.sum()
+
+    with pytest.raises(sg.CompileError, match="share memory"):
+        sg.to_static(stale)(np.zeros(4))
