@@ -1,4 +1,8 @@
-"""Storage cells: what all the names and views of one array share."""
+"""Storage cells: what all the names and views of one array share.
+
+Where data decides which array a name holds, the name gets a cell of its own. Links and anchors say what other
+cells it may stand for, each under a condition, and a write is repeated there under that condition.
+"""
 
 from __future__ import annotations
 
@@ -11,18 +15,26 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import when
+from ssagraph.ops.elementwise import logical_or
+from ssagraph.ops.shapes import reshape
 
 from .layout import Strides
 from .views import View
 
 
 class Link(NamedTuple):
-    """How two cells may stand for the same memory. Each field is a condition, decided at run time."""
-
     # They are one array, as after `y = a if c else b`.
     same: Operand = False
     # They share elements in a way that is not followed.
     overlaps: Operand = False
+
+
+class Anchor(NamedTuple):
+    """If `holds`, a cell stands for this view of an older one, as after `y = a[0] if c else b`."""
+
+    base: Cell
+    view: View
+    holds: Operand
 
 
 class Cell:
@@ -35,10 +47,12 @@ class Cell:
         self.strides = strides
         self.latest = operand
         self.is_written = False
-        # Whether it is, or may be, an array that the caller has too.
+        # Whether it is, or may be, an array that has another cell or that the caller has too.
         self.is_shared = False
+        self.anchors: list[Anchor] = []
         # A cell that nothing refers to any more needs no updates, hence the weak keys.
         self._links: WeakKeyDictionary[Cell, Link] = WeakKeyDictionary()
+        self._anchored: WeakKeyDictionary[Cell, None] = WeakKeyDictionary()
 
     @property
     def is_in_scope(self) -> bool:
@@ -50,13 +64,29 @@ class Cell:
         return self._variable.home is current_builder().scope
 
     @property
-    def links(self) -> dict[Cell, Link]:
+    def peers(self) -> dict[Cell, Link]:
         return {cell: link for cell, link in self._links.items() if cell.is_in_scope}
+
+    @property
+    def links(self) -> dict[Cell, Link]:
+        """Its peers, and as overlapping it, all that its anchors lead to."""
+        found = self.peers
+        for base, _, holds in self.anchors:
+            for cell in (base, *base.links):
+                link = found.get(cell, Link())
+                found[cell] = link._replace(overlaps=logical_or(link.overlaps, holds))
+        return found
 
     def link(self, other: Cell, link: Link) -> None:
         if link.same is not False or link.overlaps is not False:
             self._links[other] = other._links[self] = link
             self.is_shared = other.is_shared = True
+
+    def anchor(self, anchor: Anchor) -> None:
+        if anchor.holds is not False:
+            self.anchors.append(anchor)
+            anchor.base._anchored[self] = None
+            self.is_shared = anchor.base.is_shared = True
 
     def read(self) -> Operand:
         return self._variable.get()
@@ -65,16 +95,50 @@ class Cell:
         return view.read(self.read())
 
     def change(self, write: Callable[[Operand], Operand]) -> None:
-        """Apply a write here, and to each linked cell in the case that it is this array."""
+        """Apply a write, here and wherever else it may show."""
+        self._change(write, source=None)
+
+    def _change(self, write: Callable[[Operand], Operand], source: Cell | None) -> None:
+        """`source` is an anchored cell that has the write already."""
         self._apply(write)
-        for other, link in self.links.items():
+        peers = self.peers
+        for other, link in peers.items():
             when(link.same, partial(other._apply, write))
-            when(link.overlaps, partial(other._apply, _spoil))
+            when(link.overlaps, other._spoil)
+        for cell in (self, *(other for other, link in peers.items() if link.same is not False)):
+            cell._refresh_anchored(source)
+        for anchor in self.anchors:
+            when(anchor.holds, partial(self._write_back, anchor))
 
     def _apply(self, write: Callable[[Operand], Operand]) -> None:
         self.latest = write(self.read())
         self._variable.set(self.latest)
         self.is_written = True
+
+    def _write_back(self, anchor: Anchor) -> None:
+        contents = reshape(self.read(), anchor.view.shape)
+        anchor.base._change(lambda whole: anchor.view.write(whole, contents), source=self)
+
+    def _refresh_anchored(self, source: Cell | None) -> None:
+        for cell in list(self._anchored):
+            for anchor in cell.anchors if cell is not source and cell.is_in_scope else ():
+                if anchor.base is self:
+                    when(anchor.holds, partial(cell._refresh, anchor))
+
+    def _refresh(self, anchor: Anchor) -> None:
+        self._apply(lambda _: reshape(anchor.base.read_through(anchor.view), self.type.shape))
+        for other, link in self.peers.items():
+            when(link.overlaps, other._spoil)
+        self._refresh_anchored(None)
+
+    def _spoil(self) -> None:
+        error = CompileError(
+            "this write may or may not reach another array that is used afterwards: "
+            "whether the two share memory is not known while compiling",
+            "Call .copy() where the one is made from the other, or write through one name only.",
+        )
+        self._apply(lambda operand: undefined(operand, error=error))
+        self._refresh_anchored(None)
 
 
 class Immediate(Builder):
@@ -90,12 +154,3 @@ class Immediate(Builder):
 def new_cell(operand: Operand, strides: Strides) -> Cell:
     builder = current_builder()
     return builder.new_cell(operand, strides) if isinstance(builder, Immediate) else Cell(operand, strides)
-
-
-def _spoil(operand: Operand) -> Operand:
-    error = CompileError(
-        "this write may or may not reach another array that is used afterwards: "
-        "whether the two share memory is not known while compiling",
-        "Call .copy() where the one is made from the other, or write through one name only.",
-    )
-    return undefined(operand, error=error)

@@ -41,7 +41,9 @@ def get_attribute(instance: Instance, name: str, call: Call) -> Any:
         return instance.kind
     kind = instance.kind
     member = inspect.getattr_static(kind, name, MISSING)
-    if isinstance(member, property) or not _has_own(instance, name):
+    if isinstance(member, property) or (
+        (member is not MISSING or hasattr(kind, "__getattr__")) and not _has_own(instance, name)
+    ):
         if isinstance(member, (property, FunctionType, Traceable)) and not is_library(kind):
             return _bound(instance, kind, name, call)
         # Any other descriptor, like a class's own ways of looking up, would run code that is not traced.
@@ -143,17 +145,26 @@ def _initialise(
 def _bound(instance: Instance, kind: type, name: str, call: Call) -> Any:
     member = inspect.getattr_static(kind, name)
     if isinstance(member, property):
-        return call(member.fget, instance)
+        return call(CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(kind), _getter, name), instance)
     return MethodType(class_attribute(kind, name), instance)
+
+
+def _getter(kind: type, name: str) -> Any:
+    return getattr(kind, name).fget
 
 
 def _has_own(instance: Instance, name: str) -> bool:
     """Whether the original of an object from outside holds this attribute itself."""
     if instance.read is None:
         return False
-    original = current_trace().guards.examples[instance.read]
-    is_slot = isinstance(inspect.getattr_static(instance.kind, name, None), MemberDescriptorType)
-    return name in getattr(original, "__dict__", ()) or (is_slot and hasattr(original, name))
+    guards = current_trace().guards
+    return bool(guards.examples[guards.read(instance.read, _holds, name, f"whether `{name}` is set")])
+
+
+def _holds(thing: Any, name: str) -> bool:
+    if name in getattr(thing, "__dict__", ()):
+        return True
+    return type(getattr(type(thing), name, None)) is MemberDescriptorType and hasattr(thing, name)
 
 
 def _has_source(function: Any) -> bool:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ssagraph.ir import INT, Operand, Scope, Size, Type, Value, current_builder, type_of
-from ssagraph.ops.elementwise import logical_or
+from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 
-from .cells import Cell, Link
+from .aliases import Aliases, Path
+from .cells import Cell
 from .context import current_trace
 from .forms import (
     Absent,
@@ -30,7 +29,6 @@ from .forms import (
 from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
 
 State: TypeAlias = Mapping[Any, Any]
-Path: TypeAlias = tuple[Hashable, ...]
 
 
 class Junction:
@@ -38,9 +36,7 @@ class Junction:
 
     def __init__(self, forms: Mapping[Any, Form]) -> None:
         self.forms = dict(forms)
-        self._outside: Scope = current_builder().scope
-        # An array, another array or an outside cell, and a field of `Link` that may hold between them.
-        self._aliases: dict[tuple[Path, Path | Cell, str], None] = {}
+        self._aliases = Aliases()
 
     def widen(self, state: State) -> bool:
         """Make room for one more path. Returns whether anything had to change."""
@@ -54,17 +50,7 @@ class Junction:
 
     def relate(self, state: State) -> bool:
         """Note what the arrays on one path may share. Returns whether any of it is news."""
-        arrays, before = self._arrays(state), len(self._aliases)
-        pairs: list[tuple[Path, Path | Cell]] = list(combinations(arrays, 2))
-        for path, array in arrays.items():
-            cells = [array.cell, *array.cell.links]
-            with current_builder().inside(self._outside):
-                pairs += [(path, cell) for cell in cells if cell.is_in_scope]
-        for path, other in pairs:
-            for kind, holds in _link(arrays, path, other)._asdict().items():
-                if holds is not False:
-                    self._aliases[path, other, kind] = None
-        return len(self._aliases) > before
+        return self._aliases.note(self._arrays(state))
 
     def flatten(self, state: State) -> list[Operand]:
         """The operands that stand for `state`: alike in number and type on every path."""
@@ -73,8 +59,7 @@ class Junction:
             if form.maybe_unbound:
                 operands.append(thing.bound if isinstance(thing, Handle) else thing is not Absent.UNBOUND)
             operands += _flatten(form, _assuming_bound(thing))
-        arrays = self._arrays(state)
-        return operands + [getattr(_link(arrays, path, other), kind) for path, other, kind in self._aliases]
+        return operands + self._aliases.flatten(self._arrays(state))
 
     def shapes(self) -> list[Sequence[Size | None]]:
         """The shape of each of those operands, with None for a size that varies."""
@@ -82,11 +67,11 @@ class Junction:
         for _, form, _ in self._leaves(dict.fromkeys(self.forms, Absent.UNSET)):
             own = [form.shape] if isinstance(form, ArrayForm) else [()] * min(len(form.types), 2)
             shapes += [()] * form.maybe_unbound + own
-        return shapes + [()] * len(self._aliases)
+        return shapes + [()] * self._aliases.count
 
     def rebuild(self, operands: Sequence[Operand]) -> dict[Any, Any]:
         remaining = iter(operands)
-        cells: dict[Path | Cell, Cell] = {}
+        cells: dict[Path, Cell] = {}
 
         def make(form: Form, path: Path) -> Any:
             if isinstance(form, Fixed):
@@ -105,10 +90,7 @@ class Junction:
             return thing
 
         state = {name: make(form, (name,)) for name, form in self.forms.items()}
-        for path, other, kind in self._aliases:
-            partner = other if isinstance(other, Cell) else cells[other]
-            known = cells[path].links.get(partner, Link())
-            cells[path].link(partner, known._replace(**{kind: next(remaining)}))
+        self._aliases.rebuild(cells, remaining)
         return state
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
@@ -161,16 +143,6 @@ def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Any:
     if isinstance(tag, Value):
         return Scalar(operand, form.types, tag)
     return wrap(cast(operand, to=SCALAR_TYPES[tag]))
-
-
-def _link(arrays: Mapping[Path, Array], path: Path, other: Path | Cell) -> Link:
-    a, b = arrays.get(path), Array(other) if isinstance(other, Cell) else arrays.get(other)
-    if a is None or b is None:
-        return Link()
-    link = Link(same=True) if a.cell is b.cell else a.cell.links.get(b.cell, Link())
-    if (a.is_whole and b.is_whole) or (a.cell is b.cell and a.view == b.view):
-        return link
-    return Link(overlaps=logical_or(*link))
 
 
 def _equal(a: Form, b: Form) -> bool:

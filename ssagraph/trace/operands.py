@@ -102,8 +102,9 @@ def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Opera
     if not isinstance(x, Handle) and not is_literal(x):
         return assemble(x, dtype)
     value = x.read() if isinstance(x, (Array, Scalar)) else x
-    weak = any(type_.weak for type_ in x.types) if isinstance(x, Scalar) else type_of(value).weak
-    if weak and type_of(value).dtype.kind == "c" and dtype.kind in "iuf":
+    types = x.types if isinstance(x, Scalar) else [type_of(value)]
+    weak = any(type_.weak for type_ in types)
+    if type_of(0j) in types and dtype.kind in "iuf":
         raise TypeError("float() argument must be a string or a real number, not 'complex'")
     checked = weak or (checks_numpy_scalars and not isinstance(x, Array) and dtype.kind == "i")
     if checked and dtype.kind in "iu":

@@ -48,7 +48,12 @@ class Outside:
     ) -> Any:
         """What traced code sees of `how(value of the read parent, key)`."""
         name = name or (key if isinstance(key, str) else None)
-        return self.bring(self._guards.read(parent, how, key, name and f"`{name}`"), name)
+        try:
+            read = self._guards.read(parent, how, key, name and f"`{name}`")
+        except AttributeError:
+            self._guards.read(parent, hasattr, key)  # The failure holds only while the attribute is missing.
+            raise
+        return self.bring(read, name)
 
     def bring(self, read: int, name: str | None = None) -> Any:
         if read not in self._brought:

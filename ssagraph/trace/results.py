@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Region, Value, is_literal, map_values, values_in
+from ssagraph.ir import Operand, Region, Value, is_literal
 from ssagraph.ops.checks import check
 from ssagraph.ops.elementwise import logical_not
 from ssagraph.ops.pointwise import cast
@@ -21,7 +21,7 @@ from .forms import Absent, items_of, rebuild
 from .handles import SCALAR_TYPES, Array, Boxed, Scalar
 from .signatures import BY_VALUE, is_constant
 from .standins import Function, Instance
-from .views import View, Window
+from .views import View
 
 
 @dataclass
@@ -117,10 +117,8 @@ class Exporter:
         return make
 
     def _view(self, view: View) -> Callable[[Run], View]:
-        sizes = {value: self._scalar(value) for value in values_in([tuple(window) for window in view.stages])}
-        return lambda run: view._replace(
-            stages=tuple(Window(*map_values(lambda value: sizes[value](run), tuple(w))) for w in view.stages)
-        )
+        numbers = {value: self._scalar(value) for value in view.values()}
+        return lambda run: view.mapped(lambda value: numbers[value](run))
 
     def _array(self, array: Array) -> Maker:
         base = self._base(array.cell, is_boxed=False)
@@ -147,7 +145,9 @@ class Exporter:
     def _base(self, cell: Cell, *, is_boxed: bool) -> Maker:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
-            links = {other: link for other, link in cell.links.items() if other in self._bases}
+            anchors = [] if is_boxed else cell.anchors
+            related = cell.links if is_boxed else cell.peers
+            links = {other: link for other, link in related.items() if other in self._bases}
             for other, link in links.items():
                 for one in (cell, other):
                     if link.overlaps is not False and one in self.on_overlap:
@@ -157,6 +157,9 @@ class Exporter:
                 )
                 check(logical_not(link.overlaps), error=CompileError(cause))
             candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
+            candidates += [
+                (self._scalar(holds), self._array(Array(base, view))) for base, view, holds in anchors
+            ]
             position, order = self.output(cell.read()), _unusual_order(cell)
             self.boxed += [position] * is_boxed
 

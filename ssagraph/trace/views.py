@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Size, Span, type_of
+from ssagraph.ir import Operand, Shape, Size, Span, Value, map_values, type_of, values_in
 from ssagraph.ops import sizes
 from ssagraph.ops.elementwise import add, imag, make_complex, multiply, real
 from ssagraph.ops.gathering import index_get, index_put
@@ -142,6 +142,14 @@ class View(NamedTuple):
         for stage, before in zip(reversed(self.stages), reversed(inputs), strict=True):
             value = stage.write(before, value)
         return value
+
+    def values(self) -> list[Value]:
+        """The numbers in it that are known only at run time."""
+        return values_in(self.stages)
+
+    def mapped(self, function: Callable[[Value], Operand]) -> View:
+        """With each of those replaced, in the same order."""
+        return View(tuple(Window(*map_values(function, tuple(stage))) for stage in self.stages), self.part)
 
     def reshaped(self, shape: Shape) -> View:
         last = self.stages[-1]

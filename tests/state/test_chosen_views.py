@@ -1,0 +1,75 @@
+"""Names whose view data decides: a write through one shows through all."""
+
+import numpy as np
+import pytest
+
+import ssagraph as sg
+from check import compare, sharing
+
+
+def row_of_either(a, b):
+    row = a[1] if a[0, 0] > 0 else b[int(b[0, 0] > 0) + 1, ::-1]
+    row *= np.sin(a[2])
+    a[1, 0] = b[1, 1] = 2.0
+    return row
+
+
+def two_chosen_views_overlap(a, b):
+    left, right = (a[:, :2], a[:, 1:]) if b[0, 0] > 0 else (a[:, 1:], b[:, :2])
+    left += 1.0
+    right[0] = left[1] ** 2
+    return left * right
+
+
+def state_starts_as_a_row_of_its_history(a, b):
+    y = a[0]
+    for i in range(3):
+        y[0] = b[i, 0]
+        a[i] += y * 0.5
+        y = np.sin(y) + b[i]
+    return y
+
+
+def previous_row_is_written(a, b):
+    previous = b[0]
+    for row in a:
+        previous *= np.cos(row)
+        row[1] = previous[2]
+        if row[0] > 0:
+            previous = row
+    return previous
+
+
+def view_of_a_chosen_array(a, b):
+    chosen = a if a[0, 0] > 0 else b
+    part = chosen.T[1] if b[0, 0] > 0 else chosen[2]
+    part[1:] = np.tanh(part[:-1])
+    a[2] *= b[1]
+    return part[::-1]
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        row_of_either,
+        two_chosen_views_overlap,
+        state_starts_as_a_row_of_its_history,
+        previous_row_is_written,
+        view_of_a_chosen_array,
+    ],
+)
+def test_values_sharing_and_gradients(function, backend):
+    def loss(a, b):
+        return np.sum(np.sin(function(a, b))) + np.sum(a * np.cos(b))
+
+    compiled = sg.to_static(function, backend=backend)
+    gradient = sg.grad(sg.to_static(loss, backend=backend), (0, 1))
+    for seed in range(8):
+        data, direction = np.random.default_rng(seed).normal(size=(2, 2, 3, 3))
+        expected, actual = tuple(data.copy()), tuple(data.copy())
+        want, got = function(*expected), compiled(*actual)
+        compare((got, actual), (want, expected), "result and arguments", None)
+        assert sharing(got, actual) == sharing(want, expected)
+        slope = (loss(*(data + 1e-6 * direction)) - loss(*(data - 1e-6 * direction))) / 2e-6
+        assert np.vdot(gradient(*data), direction) == pytest.approx(slope, rel=1e-5)
