@@ -80,6 +80,10 @@ ROWS = [
         "np.diagonal(t, 0, 2, 0) * 1",
         "d = q.diagonal(); q *= 2; d + 0",
         "np.diagonal(m, 9)",
+        "np.diagonal(q[1:, ::-1], 1), np.diagonal(f[::2, 1:]), np.diagonal(t[1, ::-1, 1:], -1)",
+        "d = np.diagonal(t[::-1, 1:, ::2], 0, 2, 1); t += 1; d",
+        "np.diagonal(t[:, 1]) * 1, np.diagonal(m[None, 0]) * 1, np.diagonal(np.broadcast_to(u, (3, 3))) * 1",
+        "np.diagonal(m[::-1, :1]) * 1, np.diagonal(z[1:].imag)",
         raises=["np.diagonal(v)", "q.diagonal()[0] = 1; q"],
     ),
     Row(

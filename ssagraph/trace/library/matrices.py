@@ -25,6 +25,7 @@ from ..operands import (
     shown,
 )
 from ..rules import implements
+from ..views import Window
 from .creation import adopt, array
 from .cumulative import cumprod
 from .rearranging import flatten, moveaxis, swapaxes
@@ -63,16 +64,31 @@ def diagonal_values(x: Array, offset: Operand = 0) -> Operand:
 
 
 def _through_rows(x: Array, offset: Operand) -> Array:
-    """A diagonal of the last two axes, as a stride through their rows laid end to end."""
+    """A diagonal of the last two axes, as one stride through the rows of the array that `x` is cut from."""
     row, column, length = _diagonal_extent(x, offset)
-    *stack, height, width = x.sizes
-    span = Span(sizes.plus(sizes.times(row, width), column), length, sizes.plus(width, 1))
-    return x.viewed(x.view.reshaped((*stack, sizes.times(height, width))).narrowed({len(stack): span}))
+    view = x.view.reshaped(x.sizes) if None in x.view.stages[-1].axes else x.view
+    window = view.stages[-1]
+    *stack, down, across = window.axes
+    dropped = [axis for axis in range(len(window.source)) if axis not in window.axes]
+    others, width = [*dropped, *stack], window.source[across]
+    whole = view._replace(stages=(*view.stages[:-1], Window.onto(window.source)))
+    merged = whole.rearranged([*others, down, across]).reshaped(
+        (*(window.source[axis] for axis in others), sizes.times(window.source[down], width))
+    )
+    rows, columns = window.entries[down], window.entries[across]
+    row_step = sizes.times(rows.step, width)
+    corner = sizes.plus(sizes.times(rows.start, width), columns.start)
+    start = sizes.plus(corner, sizes.plus(sizes.times(row, row_step), sizes.times(column, columns.step)))
+    entries = [
+        *(window.entries[axis] for axis in others),
+        Span(start, length, sizes.plus(row_step, columns.step)),
+    ]
+    return x.viewed(merged.narrowed(dict(enumerate(entries))))
 
 
 def diagonal_view(x: Array, offset: Operand = 0) -> Array:
     for view in (_through_rows(x, offset), _through_rows(swapaxes(x, -1, -2), sizes.times(offset, -1))):
-        if view.layout is not None:
+        if view.layout is not None and 0 not in view.layout:
             return view
     return detached(diagonal_values(x, offset), x, writable=x.writable)
 
