@@ -11,7 +11,7 @@ import numpy as np
 from ssagraph.ir import Operation, Region, Value, map_values
 from ssagraph.ops.checks import blame_operation
 from ssagraph.ops.definition import Update
-from ssagraph.ops.planning import copy
+from ssagraph.ops.planning import copy, fused
 from ssagraph.passes.ownership import root_of, taken_over
 
 from .executable import Executable
@@ -46,11 +46,7 @@ class _Run:
         # The plan says nothing about the inside of a kernel, where views stay views.
         in_kernel = region not in self._releases
         for operation in region.operations:
-            results = self.apply(operation)
-            if not in_kernel and root_of(operation).kind.is_view and not taken_over(operation):
-                results = [
-                    self._copy(result) if isinstance(result, np.ndarray) else result for result in results
-                ]
+            results = self.apply(operation, may_give_view=in_kernel)
             values.update(zip(operation.results, results, strict=True))
             for dead in self._releases.get(operation, ()):
                 del values[dead]
@@ -59,7 +55,7 @@ class _Run:
             values.pop(value, None)
         return list(results)
 
-    def apply(self, operation: Operation) -> list[Any]:
+    def apply(self, operation: Operation, *, may_give_view: bool = True) -> list[Any]:
         kind = operation.kind
         args = [
             partial(self.region, arg)
@@ -70,11 +66,17 @@ class _Run:
         kernel = self._copy if kind is copy else kind.run_in_place if isinstance(kind, Update) else kind.run
         try:
             results = kernel(*args, **operation.attrs)
+            results = results if isinstance(results, list) else [results]
+            if not may_give_view and root_of(operation).kind.is_view and not taken_over(operation):
+                results = [self._copy(x) if isinstance(x, np.ndarray) else x for x in results]
         except BaseException as error:
-            if not operation.regions:
+            is_blamed = operation.regions and not (
+                operation.kind is fused and root_of(operation).kind.is_view
+            )
+            if not is_blamed:
                 blame_operation(error, operation)
             raise
-        return results if isinstance(results, list) else [results]
+        return list(results)
 
     def _copy(self, array: Any) -> Any:
         self.copied_bytes += array.nbytes

@@ -18,6 +18,9 @@ def is_library(thing: Any) -> bool:
     if isinstance(thing, FunctionType):
         # Not `__module__`, which `functools.wraps` copies.
         return _is_library_module(thing.__globals__.get("__name__", ""))
+    if type(thing).__module__.startswith(("uarray", "_cython")):
+        # The class of such a compiled function says nothing about whose it is.
+        return _is_library_module(str(getattr(thing, "__module__", "")))
     return _is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
 
 

@@ -244,7 +244,9 @@ class Codegen:
         if work <= 1:
             builder, params = self._builder, arguments
         else:
-            builder = define(self.module, root.kind.name, ir.VoidType(), [x.type for x in arguments])
+            builder = define(
+                self.module, f"kernel.{root.kind.name}", ir.VoidType(), [x.type for x in arguments]
+            )
             builder.function.attributes.add("alwaysinline" if work <= _TINY else "noinline")
             params = builder.function.args
             for param in params:

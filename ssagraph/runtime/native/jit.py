@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+
 from llvmlite import binding, ir
 
 
@@ -19,6 +21,8 @@ class MachineCode:
         passes.getModulePassManager().run(self._module, passes)
         self._engine = binding.create_mcjit_compiler(self._module, machine)
         self._engine.finalize_object()
+        # Keeps the engine out of garbage cycles, in which its context could be freed before it.
+        weakref.finalize(self, self._engine.close).atexit = False
 
     def address(self, function: str) -> int:
         return int(self._engine.get_function_address(function))

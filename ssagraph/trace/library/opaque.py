@@ -18,7 +18,7 @@ from ssagraph.ops.foreign import call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
 
 from ..forms import rebuild
-from ..handles import Array, Handle, wrap
+from ..handles import Array, ArrayLike, Handle, wrap
 from ..operands import assemble, operand
 from ..rules import RESOLVERS, Rule
 from .probing import Unfit, probe, try_out
@@ -66,7 +66,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def as_argument(x: Any) -> Any:
     """What traced code passes, as an argument of a foreign call."""
-    if isinstance(x, (Handle, np.ndarray)):
+    if isinstance(x, (Handle, ArrayLike, np.ndarray)):
         return operand(x)
     if isinstance(x, (tuple, list, range)):
         return tuple(map(as_argument, x))

@@ -19,7 +19,6 @@ from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import broadcast
 
-from ..context import current_trace
 from ..generators import GLOBAL, Made, draw, make, place_of
 from ..handles import Array, wrap
 from ..operands import as_array, as_axis, as_dtype, as_shape, condition, integer, is_integer, shown
@@ -226,16 +225,6 @@ def _make(maker: Any, kind: type, seed: Any = None) -> Any:
     return Made(kind, place)
 
 
-def _compiled_function_attribute(function: Any, name: str) -> Any:
-    """The functions of `np.random` are Cython's objects, which come in from outside as instances."""
-    if isinstance(function, Instance):
-        guards, read = current_trace().guards, function.read
-        assert read is not None
-        function = guards.examples[read]
-        guards.require(read, lambda x, _: x is function)
-    return function if name == "__call__" else getattr(function, name)
-
-
 def _read_clock(name: str) -> Any:
     return wrap(
         *call_foreign(getattr(time, name), [], [INT if name.endswith("_ns") else _FLOAT], effect=True)
@@ -248,7 +237,6 @@ for _kind in _GENERATORS:
         implements(getattr(_kind, _name))(functools.partial(_call_method, _kind, _name))
 for _maker in (*_GENERATORS, *_BIT_GENERATORS):
     implements(_maker)(functools.partial(_make, _maker, _maker))
-OBJECTS[type(np.random.default_rng)] = _compiled_function_attribute
 implements(np.random.default_rng)(functools.partial(_make, np.random.default_rng, np.random.Generator))
 implements(np.random.seed)(functools.partial(_seed, GLOBAL))
 implements(np.random.sample, np.random.ranf)(lambda size=None: _elementwise("random", GLOBAL, size=size))
