@@ -33,7 +33,7 @@ class Retention:
 
 def is_recomputable(value: Value) -> bool:
     operation = value.operation
-    if operation is None or operation.regions or isinstance(operation.kind, Update):
+    if operation is None or operation.regions or isinstance(operation.kind, Update) or operation.results[1:]:
         return False
     return not operation.kind.has_effect and not (operation.kind.is_costly and not value.type.shape)
 
