@@ -30,23 +30,25 @@ class Optimizer:
         self._states: dict[Tensor, Sequence[Any]] = {}
 
     def get_lr(self) -> float:
-        return float(self._rate)
+        return float(self._rate._data())
 
     def set_lr(self, value: float) -> None:
         self._rate.set_value(float(value))
 
+    @np.errstate(all="ignore")
     def step(self) -> None:
         """Move each parameter that has a gradient."""
         if MODE.graph is not None or self._parameters is None:
             raise RuntimeError("step() belongs to dynamic mode. In static mode, use minimize(loss).")
         rate = self.get_lr()
-        with np.errstate(all="ignore"):
-            for parameter in self._parameters:
-                if (gradient := parameter.grad) is not None and not parameter.stop_gradient:
-                    old = parameter._node().data
-                    state = self._states.get(parameter) or self._initial_state(old)
-                    new, *self._states[parameter] = self._update(old, gradient._node().data, rate, state)
-                    parameter.set_value(new)
+        for parameter in self._parameters:
+            cell = parameter._cell("step()")
+            if cell.sink is None or not (cell.sink.has_gradient and cell.needs_gradient):
+                continue
+            if parameter.handle.is_whole:
+                cell.assign(self._moved(parameter, cell.read().data, cell.sink.total(), rate))
+            else:
+                parameter.set_value(self._moved(parameter, parameter.numpy(), np.array(parameter.grad), rate))
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         for parameter in self._parameters or ():
@@ -73,6 +75,13 @@ class Optimizer:
             for tensor, new in zip((parameter, *state), updates, strict=True):
                 program._updates[tensor] = new.astype(tensor.dtype)
         return None, pairs
+
+    def _moved(self, parameter: Tensor, old: Any, gradient: Any, rate: float) -> Any:
+        state = self._states.get(parameter)
+        if state is None:
+            state = self._initial_state(old)
+        new, *self._states[parameter] = self._update(old, gradient, rate, state)
+        return new
 
     def _update(self, parameter: Any, gradient: Any, rate: Any, state: Sequence[Any]) -> Sequence[Any]:
         if self._weight_decay:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import numpy as np
+
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.compiled import TapedProgram
 from ssagraph.dynamic.tape import RECORDING, Node
@@ -20,12 +22,17 @@ class Specialisation:
 
     def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
         self.traced = traced
-        self._compile = BACKENDS[backend]
-        cells = [k for k, x in enumerate(traced.guards.inputs(reads)) if isinstance(x, EagerCell)]
+        self._compile = compile_ = BACKENDS[backend]
+        inputs = traced.guards.inputs(reads)
+        # The positions of the inputs that are Tensors, and of those that are ndarrays.
+        self._cells = [k for k, x in enumerate(inputs) if isinstance(x, EagerCell)]
+        self._arrays = {k for k, x in enumerate(inputs) if isinstance(x, np.ndarray)}
         self._taped = None
-        if cells or traced.boxed:
-            written = [output for position, output in traced.written.items() if position in cells]
-            self._taped = TapedProgram(traced.program, [*traced.boxed, *written], self._compile)
+        if self._cells or traced.boxed:
+            written = [output for position, output in traced.written.items() if position in self._cells]
+            self._taped = TapedProgram(
+                traced.program, [*traced.boxed, *written], lambda part: compile_(part, {})
+            )
 
     @functools.cached_property
     def executable(self) -> Executable:
@@ -49,11 +56,26 @@ class Specialisation:
         return self.traced.make_result(run)
 
     def _run_on_tape(self, taped: TapedProgram, run: Run) -> None:
-        inputs = [x.read() if isinstance(x, EagerCell) else x for x in run.inputs]
-        outputs, nodes = taped.run(inputs, [x.data if type(x) is Node else x for x in inputs])
+        data, inputs, wrt = list(run.inputs), [], []
+        for position in self._cells:
+            held = data[position].read()
+            data[position] = held.data
+            if held.source is not None:
+                inputs.append(held)
+                wrt.append(position)
+        variant = taped.variant(tuple(wrt))
+        outputs = variant.forward(data)
+        step = None
+        if variant.depends:
+            # The caller may change an ndarray before the backward pass, but never a node's data.
+            for position in self._arrays.intersection(variant.saved):
+                data[position] = data[position].copy()
+            step = variant.record(inputs, data + outputs, [outputs[k] for k in variant.depends])
 
         def node(position: int) -> Node:
-            return nodes.get(position) or Node(outputs[position])
+            if position in variant.depends:
+                return Node(outputs[position], step, variant.depends.index(position))
+            return Node(outputs[position])
 
         run.outputs = outputs
         run.output_cell = lambda position, strides: EagerCell(node(position), strides)

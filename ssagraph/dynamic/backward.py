@@ -2,62 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, building, map_values, type_of, values_in
+from ssagraph.ir import Operand, Shape, building, map_values, type_of
 from ssagraph.ops.definition import Write
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import reshape
 
-from .cells import new_cell
 from .kernels import Kernels, buffer_of
 from .recorder import data_of
 from .tape import Node, Sink, Step
 
 _Key = tuple[Step | Sink | None, int]
+_serial = attrgetter("serial")
 
 
+@np.errstate(all="ignore")
 def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
     """Add to the sink of each leaf behind `result`. Unless the graph is retained, its steps are freed."""
     steps = _steps_behind(result)
     adjoints = _Adjoints()
-    with building(None), np.errstate(all="ignore"):
+    with building(None):
         adjoints.add(result, cotangent)
         for step in steps:
             adjoints.transpose(step)
             if not retain_graph:
                 step.free()
-        for (sink, _), gradient in adjoints.totals.items():
-            if isinstance(sink, Sink) and sink.is_open:
-                _deposit(sink, gradient)
+    for (sink, _), gradient in adjoints.totals.items():
+        if type(sink) is Sink and sink.is_open:
+            sink.add(gradient)
 
 
 def _steps_behind(result: Node) -> list[Step]:
     """Latest first. A loop, since a tape is far longer than the stack is deep."""
     found: set[Step] = set()
-    pending: list[Any] = [result]
-    while pending:
-        step = pending.pop().source
-        if isinstance(step, Step) and step not in found:
+    nodes = [result]
+    for node in nodes:
+        step = node.source
+        if type(step) is Step and step not in found:
             if step.is_freed:
                 raise RuntimeError(
                     "backward() reached a part of the graph that an earlier backward() has freed. "
                     "Pass retain_graph=True to the earlier call, or detach() the tensor that is carried over."
                 )
             found.add(step)
-            pending += values_in(step.args)
-    return sorted(found, key=lambda step: -step.serial)
-
-
-def _deposit(sink: Sink, gradient: Any) -> None:
-    if sink.cell is None:
-        sink.cell = new_cell(gradient)
-    else:
-        sink.cell.replace(Node(sink.cell.read().data + gradient), is_recorded=False)
+            nodes += step.inputs
+    return sorted(found, key=_serial, reverse=True)
 
 
 class _Adjoints:
@@ -74,7 +69,7 @@ class _Adjoints:
         return self._step.outputs[0]
 
     @property
-    def results(self) -> list[Operand]:
+    def results(self) -> Sequence[Operand]:
         return self._step.outputs
 
     def value(self, arg: Any) -> Any:
@@ -98,8 +93,8 @@ class _Adjoints:
         key = x.source, x.position
         total = self.totals.get(key)
         self.totals[key] = contribution if total is None else total + contribution
-        is_handed_on = self._kernels.private is not None and buffer_of(contribution) is self._kernels.private
-        if total is None and is_handed_on:
+        private = self._kernels.private
+        if private is not None and total is None and buffer_of(contribution) is private:
             self._private.add(key)
         elif self._private:
             self._private.discard(key)
@@ -124,10 +119,12 @@ class _Adjoints:
         self._step = step
         if len(step.outputs) > 1:
             return self._transpose_several(step)
-        g, is_private = self.totals.pop((step, 0), None), (step, 0) in self._private
+        key = step, 0
+        g = self.totals.pop(key, None)
         if g is None:
             return
-        if isinstance(step.kind, Write) or (step.kind is reshape and is_private):
+        is_private = key in self._private
+        if isinstance(step.kind, Write) or (is_private and step.kind is reshape):
             g = g if is_private else np.array(g, order="C")
             self._in_place(g, lambda: step.kind.vjp(self, g, *step.args, **step.attrs))
         else:
@@ -136,7 +133,10 @@ class _Adjoints:
     def _transpose_several(self, step: Step) -> None:
         gs = [self.totals.pop((step, position), None) for position in range(len(step.outputs))]
         if any(g is not None for g in gs):
-            filled = [np.zeros_like(x)[()] if g is None else g for g, x in zip(gs, step.outputs, strict=True)]
+            filled = [
+                np.zeros(x.shape, x.dtype)[()] if g is None else g
+                for g, x in zip(gs, step.outputs, strict=True)
+            ]
             step.kind.vjp(self, filled, *step.args, **step.attrs)
 
     def _in_place(self, array: Any, action: Callable[[], Any]) -> Any:

@@ -72,7 +72,7 @@ class EagerCell(Cell, Described):
 
     def start_gradient(self) -> None:
         if not self.needs_gradient:
-            self.sink = self.sink or Sink()
+            self.sink = self.sink or Sink(self.type)
             self.sink.is_open = True
             self._node = self._node.with_source(self.sink)
 
@@ -83,7 +83,7 @@ class EagerCell(Cell, Described):
 
     def read(self) -> Node:
         self._is_private = False
-        return self._current()
+        return self._node if self.sink is None else self._current()
 
     def read_through(self, view: View) -> Operand:
         part = self._with_buffer(view.read)
@@ -108,9 +108,24 @@ class EagerCell(Cell, Described):
             node = Node(node.data, self.sink if is_leaf and not is_recorded else None)
         self._node, self._is_private = node, False
 
+    def assign(self, data: Any) -> None:
+        """Take over an array of this cell's type, off the tape."""
+        cell = self.storage
+        cell._node = Node(data, cell.sink if cell.sink and cell.sink.is_open else None)
+        cell._is_private = False
+
+    def gradient(self) -> EagerCell | None:
+        """The cell that holds the gradient of this leaf, if it has one."""
+        if self.sink is None or not self.sink.has_gradient:
+            return None
+        if self.sink.cell is None:
+            self.sink.hand_to(new_cell(self.sink.total()))
+        cell: EagerCell = self.sink.cell
+        return cell
+
     def _current(self) -> Node:
         source = self._node.source
-        if isinstance(source, Step) and source.is_freed and self.sink and self.sink.is_open:
+        if type(source) is Step and source.is_freed and self.sink and self.sink.is_open:
             # A leaf that was written on the tape is a leaf again once that tape is gone.
             self._node = self._node.with_source(self.sink)
         return self._node
@@ -146,7 +161,7 @@ class DetachedCell(EagerCell):
         return True
 
     def start_gradient(self) -> None:
-        self.sink = self.sink or Sink()
+        self.sink = self.sink or Sink(self.type)
         self.sink.is_open = True
 
     def stop_gradient(self) -> None:

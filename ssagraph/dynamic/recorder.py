@@ -28,10 +28,10 @@ class Recorder(Kernels):
         outputs = result if isinstance(result, list) else [result]
         step = None
         if self.is_recording:
-            if any(node.source for node in values_in(args)):  # type: ignore[attr-defined]
-                step = Step(kind, args, attrs, outputs)
+            if inputs := [node for node in values_in(args) if node.source]:  # type: ignore[attr-defined]
+                step = Step(kind, args, attrs, inputs, outputs)
         elif args and any(args[0] is version for version in self.lineage):
-            step = Step(kind, (args[0], *map_values(_detached, args[1:])), attrs, outputs)
+            step = Step(kind, (args[0], *map_values(_detached, args[1:])), attrs, args[:1], outputs)
         nodes = [as_node(data, step, position) for position, data in enumerate(outputs)]
         if step and not self.is_recording:
             self.lineage += nodes

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
+
+import numpy as np
 
 from ssagraph.ir import Type, Value
 from ssagraph.ops.pointwise import cast
@@ -14,36 +17,63 @@ RECORDING: ContextVar[bool] = ContextVar("recording", default=True)
 
 
 _type = functools.lru_cache(maxsize=1024)(Type)
+_serials = itertools.count()
 
 
 class Sink:
-    """Where the gradient of a leaf adds up."""
+    """Where the gradient of a leaf adds up. Zeros and a cell are made only for one who asks for them."""
 
-    def __init__(self) -> None:
-        # The cell that holds it, once there is one.
-        self.cell: Any = None
+    def __init__(self, type_: Type) -> None:
         self.is_open = True
+        self.has_gradient = False
+        # Once there is a cell, through which the gradient may be written, that holds the total.
+        self.cell: Any = None
+        self._total: Any = None
+        self._type = type_
+
+    def total(self) -> Any:
+        if self.cell is not None:
+            return self.cell.read().data
+        return np.zeros(self._type.shape, self._type.dtype)[()] if self._total is None else self._total
+
+    def add(self, gradient: Any) -> None:
+        self.has_gradient = True
+        if self.cell is not None:
+            self.cell.replace(Node(self.total() + gradient), is_recorded=False)
+        else:
+            self._total = gradient if self._total is None else self._total + gradient
+
+    def hand_to(self, cell: Any) -> None:
+        self.cell, self._total = cell, None
+
+    def clear(self, set_to_zero: bool) -> None:
+        """The cell is let go, so that a gradient that somebody kept stays as it was."""
+        self.cell = self._total = None
+        if not set_to_zero:
+            self.has_gradient = False
 
 
 class Step:
     """One recorded op. It holds its results' data and not their nodes, so the graph has no cycles."""
 
-    __slots__ = ("args", "attrs", "kind", "outputs", "serial")
-    _serials = itertools.count()
+    __slots__ = ("args", "attrs", "inputs", "is_freed", "kind", "outputs", "serial")
 
-    def __init__(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any], outputs: list[Any]) -> None:
+    def __init__(
+        self, kind: Any, args: Sequence[Any], attrs: Any, inputs: Sequence[Any], outputs: Sequence[Any]
+    ) -> None:
         self.kind = kind
         self.args = args
         self.attrs = attrs
+        # The nodes among the arguments that a gradient may pass to.
+        self.inputs = inputs
         self.outputs = outputs
-        self.serial = next(self._serials)
-
-    @property
-    def is_freed(self) -> bool:
-        return self.kind is None
+        self.serial = next(_serials)
+        self.is_freed = False
 
     def free(self) -> None:
-        self.kind, self.args, self.attrs, self.outputs = None, (), {}, []
+        self.args = self.inputs = self.outputs = ()
+        self.kind = self.attrs = None
+        self.is_freed = True
 
 
 class Node(Value):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,6 +61,10 @@ class Op:
     def run(self, *args: Any, **attrs: Any) -> Any:
         """The NumPy kernel. It changes no argument."""
         raise NotImplementedError
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        """`run` for the arguments of one operation. Knowing their types, an op may give something leaner."""
+        return partial(self.run, **operation.attrs)
 
     def simplify(self, *args: Any, **attrs: Any) -> Any:
         """A cheaper way to the very same results, or None."""

@@ -84,12 +84,8 @@ class Tensor(Boxed):
     @property
     def grad(self) -> Tensor | None:
         """For a leaf: the sum of the gradients of every `backward()` since `clear_grad()`, or None."""
-        sink = self._cell("grad").sink
-        return (
-            None
-            if sink is None or sink.cell is None
-            else Tensor.box(Array(sink.cell, None if self.handle.is_whole else self.handle.view))
-        )
+        cell = self._cell("grad").gradient()
+        return cell and Tensor.box(Array(cell, None if self.handle.is_whole else self.handle.view))
 
     def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
@@ -110,14 +106,10 @@ class Tensor(Boxed):
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         sink = self._cell("clear_grad()").sink
-        if sink is None or sink.cell is None:
-            return
-        if not self.handle.is_whole:
-            Tensor.box(Array(sink.cell, self.handle.view))[...] = 0
-        else:
-            # A new cell, so that a gradient that somebody kept stays as it was.
-            type_ = sink.cell.type
-            sink.cell = new_cell(np.zeros(type_.shape, type_.dtype)[()]) if set_to_zero else None
+        if sink is not None and self.handle.is_whole:
+            sink.clear(set_to_zero)
+        elif (gradient := self.grad) is not None:
+            gradient[...] = 0
 
     clear_gradient = clear_grad
 
@@ -133,7 +125,7 @@ class Tensor(Boxed):
         """A copy, as an ndarray."""
         if not isinstance(self.handle.cell, EagerCell):
             return Array.new(stop_gradient(self.handle.read()))
-        return np.array(self._node().data, order="C")
+        return np.array(self._data(), order="C")
 
     def item(self) -> Any:
         return (
@@ -233,6 +225,14 @@ class Tensor(Boxed):
             value = handle.read()
         return value if isinstance(value, Node) else Node(value)
 
+    def _data(self) -> Any:
+        """The same without the history. They must not be changed."""
+        view, cell = self.handle.view, self.handle.cell
+        if view.stages != cell.whole.stages:
+            return self._node().data
+        data = cell.read().data
+        return getattr(data, view.part) if view.part else data
+
     def _known(self, use: str) -> Any:
         return self.numpy() if isinstance(self.handle.cell, EagerCell) else known(self.handle, use)
 
@@ -257,37 +257,28 @@ def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
     if MODE.graph is not None or active_builder() is not None:
         return run(rule, *args)
     key: list[Any] = [rule, SETTINGS.dtype]
-    cells, handles = [], []
+    cells = []
     for x in args:
-        if type(x) is Tensor:
-            x = x.handle
-            cell = x.cell
+        kind = type(x)
+        if kind is Tensor:
+            handle = x.handle
+            cell = handle.cell
             # Reading a part of a buffer that is being written in place must not give the buffer away.
-            if not x.is_whole and (cell.is_private or x.view.stages != cell.whole.stages):
+            if not handle.is_whole and (cell.is_private or handle.view.stages != cell.whole.stages):
                 return run(rule, *args)
             cells.append(cell)
-            key += cell.type, cell.strides, x.view.part, x.writable
-        elif (plain := _constant_key(x)) is None:
-            return run(rule, *args)
+            key += cell.type, cell.strides, handle.view.part, handle.writable
+        elif kind in _KEYED_BY_VALUE or (kind is tuple and all(type(n) is int for n in x)):
+            key += kind, x
+        elif kind is float or kind is complex:
+            key += kind, repr(x)  # Which tells 0.0 from -0.0.
         else:
-            key.append(plain)
-        handles.append(x)
-    recipe = recipe_for(tuple(key), rule, handles) if cells else None
-    if recipe is None:
-        return run(rule, *args)
-    with np.errstate(all="ignore"):
-        return Tensor.box(recipe(cells))
+            return run(rule, *args)
+    recipe = recipe_for(tuple(key), rule, args) if cells else None
+    return run(rule, *args) if recipe is None else Tensor.box(recipe.apply(cells))
 
 
-def _constant_key(x: Any) -> Any:
-    """A key that tells 1 from 1.0 and 0.0 from -0.0, or None for what is no plain constant."""
-    kind = type(x)
-    if kind is float or kind is complex:
-        return repr(x)
-    is_plain = kind in (int, bool, str, type(None), np.ufunc) or (
-        kind is tuple and all(type(n) is int for n in x)
-    )
-    return (kind, x) if is_plain else None
+_KEYED_BY_VALUE = {int, bool, str, type(None), np.ufunc}
 
 
 def numpy_rule(function: Any) -> Callable[..., Any]:

@@ -57,11 +57,11 @@ def set_value(self: Tensor, value: Any) -> None:
         raise ValueError(
             f"set_value: the tensor has shape {self.shape}, but the value has {list(array.shape)}"
         )
-    node = Node(array.astype(self.dtype, casting="same_kind", copy=False)[()])
+    data = array.astype(self.dtype, casting="same_kind", copy=False)[()]
     if self.handle.is_whole:
-        return cell.replace(node, is_recorded=False)
+        return cell.assign(data)
     with no_grad(), building(Eager()):
-        self.handle.write(node)
+        self.handle.write(Node(data))
 
 
 _METHODS: dict[str, Any] = {
