@@ -131,13 +131,13 @@ class _Adjoints:
             step.kind.vjp(self, g, *step.args, **step.attrs)
 
     def _transpose_several(self, step: Step) -> None:
-        gs = [self.totals.pop((step, position), None) for position in range(len(step.outputs))]
-        if any(g is not None for g in gs):
-            filled = [
-                np.zeros(x.shape, x.dtype)[()] if g is None else g
-                for g, x in zip(gs, step.outputs, strict=True)
-            ]
-            step.kind.vjp(self, filled, *step.args, **step.attrs)
+        gs, is_reached = [], False
+        for position, output in enumerate(step.outputs):
+            g = self.totals.pop((step, position), None)
+            is_reached |= g is not None
+            gs.append(np.zeros_like(output)[()] if g is None else g)
+        if is_reached:
+            step.kind.vjp(self, gs, *step.args, **step.attrs)
 
     def _in_place(self, array: Any, action: Callable[[], Any]) -> Any:
         self._kernels.private = buffer_of(array)

@@ -29,12 +29,13 @@ class Sink:
         # Once there is a cell, through which the gradient may be written, that holds the total.
         self.cell: Any = None
         self._total: Any = None
-        self._type = type_
+        self._shape: Any = type_.shape
+        self._dtype = type_.dtype
 
     def total(self) -> Any:
         if self.cell is not None:
             return self.cell.read().data
-        return np.zeros(self._type.shape, self._type.dtype)[()] if self._total is None else self._total
+        return np.zeros(self._shape, self._dtype)[()] if self._total is None else self._total
 
     def add(self, gradient: Any) -> None:
         self.has_gradient = True

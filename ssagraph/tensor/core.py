@@ -85,24 +85,25 @@ class Tensor(Boxed):
     def grad(self) -> Tensor | None:
         """For a leaf: the sum of the gradients of every `backward()` since `clear_grad()`, or None."""
         cell = self._cell("grad").gradient()
-        return cell and Tensor.box(Array(cell, None if self.handle.is_whole else self.handle.view))
+        view = None if self.handle.is_whole else self.handle.view
+        return None if cell is None else Tensor.box(Array(cell, view))
 
     def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
-        self._cell("backward()")
-        node = self._node()
+        cell, view = self._cell("backward()"), self.handle.view
+        # The gradient of a real part is that of the whole, so a loss that ends in `.real()` needs no copy.
+        is_real_part = view.part == "real" and view.stages == cell.whole.stages
+        node = cell.read() if is_real_part else self._node()
         if node.source is None:
             return
-        seed = (
-            np.ones(node.data.shape, node.data.dtype)
-            if grad_tensor is None
-            else np.array(grad_tensor, self.dtype)
-        )
-        if seed.shape != node.data.shape:
+        shape = node.type.shape
+        if grad_tensor is None:
+            seed = np.ones(node.data.shape, node.data.dtype) if shape else node.type.scalar(1)
+        elif (seed := np.array(grad_tensor, self.dtype)[()]).shape != shape:
             raise ValueError(
                 f"grad_tensor has shape {list(seed.shape)}, but the tensor has shape {self.shape}"
             )
-        backward(node, seed[()], retain_graph=retain_graph)
+        backward(node, seed, retain_graph=retain_graph)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         sink = self._cell("clear_grad()").sink
@@ -217,8 +218,6 @@ class Tensor(Boxed):
     def _node(self) -> Node:
         """The present contents, in dynamic mode."""
         handle = self.handle
-        if handle.view.part and MODE.graph is None:
-            handle = run_pure(_copied, self).handle
         if handle.is_whole:
             return handle.cell.read()  # type: ignore[no-any-return]
         with building(Eager()):
@@ -331,10 +330,6 @@ def _protocol_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 
 _WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
-
-
-def _copied(x: Array) -> Array:
-    return Array.new(x.read())
 
 
 def _stopped(x: Array) -> Array:

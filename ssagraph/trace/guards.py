@@ -12,17 +12,18 @@ from typing import Any, NamedTuple, TypeAlias
 from ssagraph.ir import Region, Value, type_of
 
 from .overlap import overlap
-from .signatures import signature
+from .signatures import Identity, signature
 
 # Takes a value, and the values of all earlier reads.
 Describe: TypeAlias = Callable[[Any, list[Any]], Any]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Read:
-    # The read whose value this one starts from, or None if it starts from the call itself.
+    # It gives `how(value of the read parent, key)`. With no parent it starts from the call itself.
     parent: int | None
-    fetch: Callable[[Any], Any]
+    how: Callable[[Any, Any], Any]
+    key: Any
     # What must be the same on a later call.
     describe: Describe
     expected: Any
@@ -48,13 +49,13 @@ class Guards:
         self.examples: list[Any] = []
 
     def start(self, call: tuple[Any, ...]) -> int:
-        return self._add(None, _same, call, lambda *_: None, "call", "the call")
+        return self._add(None, _same, None, call, _nothing, "call", "the call")
 
     def root(self, thing: object) -> int:
         """A read of an object that is itself guarded already, or that belongs to the code."""
         path = "root", id(thing)
         if path not in self._known:
-            self._known[path] = self._add(None, lambda _: thing, thing, lambda *_: None, path, "")
+            self._known[path] = self._add(None, _key, thing, thing, _nothing, path, "")
         return self._known[path]
 
     def read(
@@ -65,7 +66,7 @@ class Guards:
             source, example = self._reads[parent], how(self.examples[parent], key)
             path, label = (source.path, how, key), label or source.label
             self._known[parent, how, key] = self._add(
-                parent, lambda x: how(x, key), example, signature, path, label
+                parent, how, key, example, signature, path, label
             )
         return self._known[parent, how, key]
 
@@ -82,7 +83,7 @@ class Guards:
 
     def require(self, read: int, describe: Describe) -> None:
         """Rely also on what `describe` says of a read."""
-        self._add(read, _same, self.examples[read], describe, None, self._reads[read].label)
+        self._add(read, _same, None, self.examples[read], describe, None, self._reads[read].label)
 
     def require_same(self, read: int, earlier: int) -> None:
         self.require(read, lambda x, values: x is values[earlier])
@@ -125,7 +126,7 @@ class Guards:
             return "its inputs share memory in another way"
         read = self._reads[len(values)]
         try:
-            now = read.describe(read.fetch(call if read.parent is None else values[read.parent]), values)
+            now = read.describe(read.how(call if read.parent is None else values[read.parent], read.key), values)
         except (LookupError, AttributeError, ValueError):
             return f"{read.label} is gone"
         return f"{read.label} was {read.expected} and is now {now}"
@@ -140,10 +141,13 @@ class Guards:
     def _replay(self, call: tuple[Any, ...], values: list[Any]) -> bool:
         for read in self._reads:
             try:
-                value = read.fetch(call if read.parent is None else values[read.parent])
+                value = read.how(call if read.parent is None else values[read.parent], read.key)
             except (LookupError, AttributeError, ValueError):
                 return False
-            if read.describe(value, values) != read.expected:
+            expected = read.expected
+            if type(expected) is Identity and value is expected.thing:
+                pass  # Deciding anew that it is a constant would take far longer.
+            elif read.describe(value, values) != expected:
                 return False
             values.append(value)
         return not (self._apart and self.clashes(values))
@@ -151,16 +155,25 @@ class Guards:
     def _add(
         self,
         parent: int | None,
-        fetch: Callable[[Any], Any],
+        how: Callable[[Any, Any], Any],
+        key: Any,
         example: Any,
         describe: Describe,
         path: Hashable,
         label: str,
     ) -> int:
-        self._reads.append(_Read(parent, fetch, describe, describe(example, self.examples), path, label))
+        self._reads.append(_Read(parent, how, key, describe, describe(example, self.examples), path, label))
         self.examples.append(example)
         return len(self._reads) - 1
 
 
-def _same(x: Any) -> Any:
+def _same(x: Any, _: None) -> Any:
     return x
+
+
+def _key(_: object, key: Any) -> Any:
+    return key
+
+
+def _nothing(x: object, values: object) -> None:
+    return None

@@ -12,6 +12,7 @@ import numpy as np
 from .library_code import is_library
 
 BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), type(...))
+_BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
 
 
 class Traceable:
@@ -51,18 +52,18 @@ def signature(x: Any, _: object = None) -> Any:
     kind = type(x)
     if kind is np.ndarray:
         return x.dtype, x.shape, x.strides, x.flags.writeable
-    if kind in BY_VALUE:
-        return kind, repr(x) if kind in (slice, range, set, frozenset) else x
+    if isinstance(x, Described):
+        return x.signature()
     if isinstance(x, (tuple, list)):
         return kind, len(x)
     if isinstance(x, dict):
         return kind, [(type(key), key) for key in x]
-    if isinstance(x, (float, complex, np.number, np.bool_)):
-        return kind
-    if isinstance(x, Described):
-        return x.signature()
     if kind is FunctionType and not is_library(x):
         return Identity(x.__code__), id(x.__globals__)
+    if isinstance(x, _BY_TYPE):
+        return kind
+    if kind in BY_VALUE:
+        return kind, repr(x) if kind in (slice, range, set, frozenset) else x
     if is_constant(x):
         return x.str if isinstance(x, np.dtype) else Identity(x)
     return kind
