@@ -25,7 +25,7 @@ _serial = attrgetter("serial")
 @np.errstate(all="ignore")
 def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
     """Add to the sink of each leaf behind `result`. Unless the graph is retained, its steps are freed."""
-    steps = _steps_behind(result)
+    steps, sinks = _behind(result)
     adjoints = _Adjoints()
     with building(None):
         adjoints.add(result, cotangent)
@@ -33,26 +33,34 @@ def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
             adjoints.transpose(step)
             if not retain_graph:
                 step.free()
-    for (sink, _), gradient in adjoints.totals.items():
-        if type(sink) is Sink and sink.is_open:
-            sink.add(gradient)
+    for sink in sinks:
+        if sink.is_open:
+            sink.add(adjoints.totals.get((sink, 0)))
 
 
-def _steps_behind(result: Node) -> list[Step]:
-    """Latest first. A loop, since a tape is far longer than the stack is deep."""
+def _behind(result: Node) -> tuple[list[Step], set[Sink]]:
+    """The steps, latest first, and the sinks. A loop, since a tape is far longer than the stack is deep."""
     found: set[Step] = set()
+    sinks: set[Sink] = set()
     nodes = [result]
     for node in nodes:
-        step = node.source
-        if type(step) is Step and step not in found:
-            if step.is_freed:
+        source = node.source
+        if type(source) is Sink:
+            sinks.add(source)
+        elif type(source) is Step and source not in found:
+            if source.is_freed:
                 raise RuntimeError(
                     "backward() reached a part of the graph that an earlier backward() has freed. "
                     "Pass retain_graph=True to the earlier call, or detach() the tensor that is carried over."
                 )
-            found.add(step)
-            nodes += step.inputs
-    return sorted(found, key=_serial, reverse=True)
+            found.add(source)
+            nodes += source.inputs
+    return sorted(found, key=_serial, reverse=True), sinks
+
+
+def _zeros(like: Any) -> Any:
+    array = np.asarray(like)
+    return np.zeros(array.shape, array.dtype)[()]
 
 
 class _Adjoints:
@@ -135,7 +143,7 @@ class _Adjoints:
         for position, output in enumerate(step.outputs):
             g = self.totals.pop((step, position), None)
             is_reached |= g is not None
-            gs.append(np.zeros_like(output)[()] if g is None else g)
+            gs.append(_zeros(output) if g is None else g)
         if is_reached:
             step.kind.vjp(self, gs, *step.args, **step.attrs)
 

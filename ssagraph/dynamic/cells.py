@@ -24,7 +24,11 @@ class Eager(Recorder):
     """The builder that the library's rules run against in dynamic mode."""
 
     def new_cell(self, operand: Operand, strides: Strides) -> Cell:
-        return EagerCell(operand if isinstance(operand, Node) else Node(operand), strides)
+        node = operand if isinstance(operand, Node) else Node(operand)
+        # A copy, or an op that was simplified away, gives its operand's node.
+        return EagerCell(
+            node if self.is_recording or node.source is None else node.with_source(None), strides
+        )
 
     def value_of(self, operand: Operand) -> Any:
         return operand.data
@@ -68,7 +72,7 @@ class EagerCell(Cell, Described):
 
     @property
     def is_leaf(self) -> bool:
-        return not isinstance(self._current().source, Step)
+        return self._current().source in (None, self.sink)
 
     def start_gradient(self) -> None:
         if not self.needs_gradient:

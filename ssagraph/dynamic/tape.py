@@ -38,7 +38,10 @@ class Sink:
         return np.zeros(self._shape, self._dtype)[()] if self._total is None else self._total
 
     def add(self, gradient: Any) -> None:
+        """None stands for zeros, such as a leaf gets through `floor`."""
         self.has_gradient = True
+        if gradient is None:
+            return
         if self.cell is not None:
             self.cell.replace(Node(self.total() + gradient), is_recorded=False)
         else:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ssagraph.dynamic.cells import Eager
+from ssagraph.dynamic.cells import DetachedCell, Eager, EagerCell
 from ssagraph.dynamic.tape import Node
 from ssagraph.ir import building
-from ssagraph.trace.handles import Handle
+from ssagraph.ops.markers import stop_gradient
+from ssagraph.trace.cells import Link
+from ssagraph.trace.handles import Array, Handle
 from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 
 from . import arithmetic, creation, reductions, shapes
-from .core import Tensor, numpy_call, run, run_pure
-from .modes import no_grad
+from .core import Tensor, numpy_call, numpy_rule, run, run_pure
+from .modes import MODE, no_grad
 
 _OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
+_WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
 
 
 def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
@@ -44,6 +47,35 @@ def _setitem(self: Tensor, key: Any, value: Any) -> None:
     run(shapes.assign_item, self, key, value)
 
 
+def detach(self: Tensor) -> Tensor:
+    """The same memory, without the history."""
+    handle = self.handle
+    if isinstance(handle.cell, EagerCell) and MODE.graph is None:
+        return Tensor.box(Array(DetachedCell(handle.cell), handle.view, writable=handle.writable))
+    detached: Tensor = run(_stopped, self)
+    return detached
+
+
+def _protocol_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    out = kwargs.get("out")
+    if any(
+        isinstance(target, np.ndarray) for target in (out if isinstance(out, tuple) else [out, *args[:1]])
+    ):
+        if out is not None or function in _WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at":
+            raise TypeError("a Tensor cannot be written into an ndarray. Call .numpy() on it first.")
+    return run(numpy_rule(function), *args, **kwargs)
+
+
+def _stopped(x: Array) -> Array:
+    result = Array.new(stop_gradient(x.read()))
+    result.cell.link(x.cell, Link(overlaps=True))
+    return result
+
+
+def _array_ufunc(self: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    return _protocol_call(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
+
+
 def fill_(self: Tensor, value: Any) -> Tensor:
     self[...] = value
     return self
@@ -65,6 +97,10 @@ def set_value(self: Tensor, value: Any) -> None:
 
 
 _METHODS: dict[str, Any] = {
+    "__array_ufunc__": _array_ufunc,
+    "__array_function__": lambda self, function, types, args, kwargs: _protocol_call(function, args, kwargs),
+    "apply_numpy": staticmethod(lambda rule, args, kwargs: run(rule, *args, **kwargs)),
+    "detach": detach,
     "__getitem__": shapes.getitem,
     "__setitem__": _setitem,
     "__matmul__": lambda self, other: run_pure(products.matmul, self, other),

@@ -65,9 +65,7 @@ class Guards:
         if (parent, how, key) not in self._known:
             source, example = self._reads[parent], how(self.examples[parent], key)
             path, label = (source.path, how, key), label or source.label
-            self._known[parent, how, key] = self._add(
-                parent, how, key, example, signature, path, label
-            )
+            self._known[parent, how, key] = self._add(parent, how, key, example, signature, path, label)
         return self._known[parent, how, key]
 
     def has_read(self, parent: int | None, how: Callable[[Any, Any], Any], key: Hashable) -> bool:
@@ -126,7 +124,9 @@ class Guards:
             return "its inputs share memory in another way"
         read = self._reads[len(values)]
         try:
-            now = read.describe(read.how(call if read.parent is None else values[read.parent], read.key), values)
+            now = read.describe(
+                read.how(call if read.parent is None else values[read.parent], read.key), values
+            )
         except (LookupError, AttributeError, ValueError):
             return f"{read.label} is gone"
         return f"{read.label} was {read.expected} and is now {now}"

@@ -1,0 +1,226 @@
+"""`Tensor`: an array handle with a gradient. `methods` attaches its operators and most methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ssagraph.dynamic.backward import backward
+from ssagraph.dynamic.cells import Eager, EagerCell, new_cell
+from ssagraph.dynamic.tape import Node
+from ssagraph.errors import CompileError
+from ssagraph.ir import active_builder, building
+from ssagraph.ops.markers import stop_gradient
+from ssagraph.trace.constants import known
+from ssagraph.trace.handles import Array, Boxed, wrap
+from ssagraph.trace.rules import METHODS
+
+from .modes import MODE
+
+
+class Tensor(Boxed):
+    """An array that records what is computed from it, so that `backward()` can fill in `.grad`.
+
+    Make one with `to_tensor`. Basic indexing and reshapes give views, which see each other's writes.
+    """
+
+    name: str | None = None
+    # Whether `Layer.parameters()` lists it.
+    is_parameter = False
+
+    def __init__(self) -> None:
+        raise TypeError("make a Tensor with ssagraph.to_tensor")
+
+    @property
+    def shape(self) -> list[Any]:
+        return [wrap(size) for size in self.handle.sizes]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.handle.type.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.handle.sizes)
+
+    @property
+    def size(self) -> Any:
+        count = 1
+        for size in self.shape:
+            count = count * size
+        return count
+
+    @property
+    def stop_gradient(self) -> bool:
+        """False if gradients flow to this tensor. Its views share the setting."""
+        return not self._cell("stop_gradient").needs_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, stops: bool) -> None:
+        cell = self._cell("stop_gradient")
+        if not stops:
+            # As in Paddle, an integer tensor takes the setting and never gets a gradient.
+            if self.dtype.kind in "fc":
+                cell.start_gradient()
+        elif self.handle.is_whole:
+            cell.stop_gradient()
+        elif cell.needs_gradient:
+            self.handle = self.detach().handle
+
+    @property
+    def grad_name(self) -> str:
+        """In static mode: the name under which its gradient can be fetched, after `append_backward`."""
+        return f"{self.name}@GRAD"
+
+    @property
+    def is_leaf(self) -> bool:
+        return self._cell("is_leaf").is_leaf
+
+    @property
+    def grad(self) -> Tensor | None:
+        """For a leaf: the sum of the gradients of every `backward()` since `clear_grad()`, or None."""
+        cell = self._cell("grad").gradient()
+        view = None if self.handle.is_whole else self.handle.view
+        return None if cell is None else Tensor.box(Array(cell, view))
+
+    def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
+        cell, view = self._cell("backward()"), self.handle.view
+        # The gradient of a real part is that of the whole, so a loss that ends in `.real()` needs no copy.
+        is_real_part = view.part == "real" and view.stages == cell.whole.stages
+        node = cell.read() if is_real_part else self._node()
+        if node.source is None:
+            return
+        shape = node.type.shape
+        if grad_tensor is None:
+            seed = np.ones(node.data.shape, node.data.dtype) if shape else node.type.scalar(1)
+        elif (seed := np.array(grad_tensor, self.dtype)[()]).shape != shape:
+            raise ValueError(
+                f"grad_tensor has shape {list(seed.shape)}, but the tensor has shape {self.shape}"
+            )
+        backward(node, seed, retain_graph=retain_graph)
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        sink = self._cell("clear_grad()").sink
+        if sink is not None and self.handle.is_whole:
+            sink.clear(set_to_zero)
+        elif (gradient := self.grad) is not None:
+            gradient[...] = 0
+
+    clear_gradient = clear_grad
+
+    def numpy(self) -> Any:
+        """A copy, as an ndarray."""
+        if not isinstance(self.handle.cell, EagerCell):
+            return Array.new(stop_gradient(self.handle.read()))
+        return np.array(self._data(), order="C")
+
+    def item(self) -> Any:
+        return (
+            self.numpy().item() if isinstance(self.handle.cell, EagerCell) else METHODS["item"](self.numpy())
+        )
+
+    def tolist(self) -> Any:
+        return self._known("tolist()").tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("a Tensor never hands over its memory")
+        return np.asarray(self._known("converting a Tensor to an ndarray"), dtype)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of a 0-d tensor")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[position] for position in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self._known("this test"))
+
+    def __float__(self) -> float:
+        return float(self._known("float()").item())
+
+    def __int__(self) -> int:
+        return int(self._known("int()").item())
+
+    def __complex__(self) -> complex:
+        return complex(self._known("complex()").item())
+
+    def __index__(self) -> int:
+        return int(self._known("an index").__index__())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._known("formatting").item(), spec) if spec else repr(self)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        values = np.array2string(self._known("formatting"), separator=", ", prefix=" " * 7)
+        head = f"shape={self.shape}, dtype={self.dtype}, place=Place(cpu), stop_gradient={self.stop_gradient}"
+        return "Parameter containing:\n" * self.is_parameter + f"Tensor({head},\n       {values})"
+
+    def __reduce__(self) -> Any:
+        return (
+            _restore,
+            (self.numpy(), self.stop_gradient),
+            {k: v for k, v in vars(self).items() if k != "handle"},
+        )
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, key: Any) -> Tensor: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+
+    def require_writable(self) -> None:
+        if MODE.graph is not None and active_builder() is None:
+            raise RuntimeError(
+                "a tensor cannot be changed in place in static mode, where each value is assigned once. "
+                "Instead of x[i] = v, write x = ssagraph.static.setitem(x, i, v)."
+            )
+
+    def operand_handle(self) -> Array:
+        """What a rule gets for this tensor, outside static mode."""
+        return self.handle
+
+    def _cell(self, use: str) -> EagerCell:
+        cell = self.handle.cell
+        if not isinstance(cell, EagerCell):
+            raise CompileError(f"{use} belongs to dynamic mode", "Use it outside the compiled function.")
+        return cell
+
+    def _node(self) -> Node:
+        """The present contents, in dynamic mode."""
+        handle = self.handle
+        if handle.is_whole:
+            return handle.cell.read()  # type: ignore[no-any-return]
+        with building(Eager()):
+            value = handle.read()
+        return value if isinstance(value, Node) else Node(value)
+
+    def _data(self) -> Any:
+        """The same without the history. They must not be changed."""
+        view, cell = self.handle.view, self.handle.cell
+        if view.stages != cell.whole.stages:
+            return self._node().data
+        data = cell.read().data
+        return getattr(data, view.part) if view.part else data
+
+    def _known(self, use: str) -> Any:
+        return self.numpy() if isinstance(self.handle.cell, EagerCell) else known(self.handle, use)
+
+
+def constant_tensor(array: Any) -> Tensor:
+    """A dynamic-mode tensor, whatever the mode, that takes over an array which nothing else holds."""
+    return Tensor.box(Array(new_cell(array[()])))
+
+
+def _restore(array: Any, stops_gradient: bool) -> Tensor:
+    tensor = constant_tensor(array)
+    tensor.stop_gradient = stops_gradient
+    return tensor
