@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import logging
+import sys
 import threading
 from collections.abc import Sequence
 from types import FunctionType, MethodType
@@ -59,6 +60,9 @@ class StaticFunction(Traceable):
 
     def __reduce__(self) -> Any:
         """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
+        module = sys.modules.get(self.__module__)
+        if self.__module__ != "__main__" and getattr(module, getattr(self, "__qualname__", ""), None) is self:
+            return self.__qualname__
         return StaticFunction, (self.callee, self._original, self._backend, self._input_spec)
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:

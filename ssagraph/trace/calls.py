@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from enum import Enum
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -18,7 +19,7 @@ from ssagraph.transpile import is_converted
 from .context import Namespace, current_trace
 from .forms import contents_of
 from .growing import GrowingList, before_append, new_list
-from .handles import Array, Handle, Scalar, first_boxed
+from .handles import Array, Boxed, Handle, Scalar, first_boxed
 from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
@@ -93,14 +94,24 @@ def attr(thing: Any, name: str) -> Any:
         return OBJECTS[type(thing)](thing, name)
     if isinstance(thing, (Function, Indexed, Guarded)):
         raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
-    if not is_library(thing):
-        # A named tuple or an enum of the user's may have properties and class attributes.
-        member = inspect.getattr_static(type(thing), name, None)
-        if isinstance(member, property):
-            return call(member.fget, thing)
-        if member is not None and not hasattr(member, "__get__"):
-            return attr(type(thing), name)
-    return getattr(thing, name)
+    if is_library(thing) or isinstance(thing, (Boxed, BaseException)):
+        return getattr(thing, name)
+    return _attribute_of_original(thing, name)
+
+
+def _attribute_of_original(thing: Any, name: str) -> Any:
+    """Of an object of the user's that came in as itself: a named tuple, an enum, or a key of a dict."""
+    outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
+    if not isinstance(thing, (tuple, Enum)):
+        stand_in = outside.bring(guards.root(thing))
+        return getattr(thing, name) if stand_in is thing else attr(stand_in, name)
+    member = inspect.getattr_static(type(thing), name, None)
+    if isinstance(member, property):
+        return call(member.fget, thing)
+    if isinstance(thing, Enum):
+        return outside.fetch(guards.root(thing), getattr, name)
+    is_class_attribute = member is not None and not hasattr(member, "__get__")
+    return attr(type(thing), name) if is_class_attribute else getattr(thing, name)
 
 
 def set_attr(thing: Any, name: str, value: Any) -> None:

@@ -64,6 +64,16 @@ class Cell:
         return self._variable.home is current_builder().scope
 
     @property
+    def outlives_iteration(self) -> bool:
+        """Whether it is older than the iteration of the innermost loop that is being traced."""
+        for scope in current_builder().scope.outward():
+            if scope is self._variable.home:
+                return False
+            if scope.is_loop:
+                return True
+        return False
+
+    @property
     def peers(self) -> dict[Cell, Link]:
         return {cell: link for cell, link in self._links.items() if cell.is_in_scope}
 
@@ -101,12 +111,10 @@ class Cell:
     def _change(self, write: Callable[[Operand], Operand], source: Cell | None) -> None:
         """`source` is an anchored cell that has the write already."""
         self._apply(write)
-        peers = self.peers
-        for other, link in peers.items():
-            when(link.same, partial(other._apply, write))
+        self._refresh_anchored(source)
+        for other, link in self.peers.items():
+            when(link.same, partial(other._mirror, write, source))
             when(link.overlaps, other._spoil)
-        for cell in (self, *(other for other, link in peers.items() if link.same is not False)):
-            cell._refresh_anchored(source)
         for anchor in self.anchors:
             when(anchor.holds, partial(self._write_back, anchor))
 
@@ -114,6 +122,10 @@ class Cell:
         self.latest = write(self.read())
         self._variable.set(self.latest)
         self.is_written = True
+
+    def _mirror(self, write: Callable[[Operand], Operand], source: Cell | None) -> None:
+        self._apply(write)
+        self._refresh_anchored(source)
 
     def _write_back(self, anchor: Anchor) -> None:
         contents = reshape(self.read(), anchor.view.shape)

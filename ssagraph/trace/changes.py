@@ -7,6 +7,7 @@ from types import CellType
 from typing import Any
 
 from .context import Namespace, Trace
+from .forms import items_of
 from .outside import Outside
 from .places import MISSING, Entry, Items, Nonlocal, Place
 from .results import Exporter, Maker, Run
@@ -15,17 +16,17 @@ from .results import Exporter, Maker, Run
 def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Callable[[Run], None]:
     changes: list[tuple[int, Callable[[Any, Any], None], Maker]] = []
     tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
-    for place in trace.open[0].journal:
+    for place, before in trace.open[0].journal.items():
         if id(place.holder) in tails:
             read, tail = tails[id(place.holder)]
-            outside.keep_apart(read)
             changes.append((read, list.extend, tail.export(exporter)))
-            continue
-        read = outside.origins[id(place.holder)]
+        else:
+            read = outside.origins[id(place.holder)]
+            assign, contents = _change(place, before)
+            changes.append(
+                (read, assign, (lambda run: MISSING) if contents is MISSING else exporter.maker(contents))
+            )
         outside.keep_apart(read)
-        contents = place.get()
-        make = (lambda run: MISSING) if contents is MISSING else exporter.maker(contents)
-        changes.append((read, _setter(place), make))
 
     def replay(run: Run) -> None:
         # All new contents come first, since they may be made from the old ones.
@@ -35,12 +36,22 @@ def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Cal
     return replay
 
 
-def _setter(place: Place) -> Callable[[Any, Any], None]:
-    key = place.key
+def _change(place: Place, before: Any) -> tuple[Callable[[Any, Any], None], Any]:
+    """How to assign to the original of a place, and what."""
+    key, contents = place.key, place.get()
     if isinstance(place.holder, Namespace):
-        return lambda globals_, contents: Entry(globals_, key).set(contents)
+        return lambda globals_, new: Entry(globals_, key).set(new), contents
     if isinstance(place.holder, CellType):
-        return lambda cell, contents: Nonlocal(cell).set(contents)
+        return lambda cell, new: Nonlocal(cell).set(new), contents
     if isinstance(place, Entry):
-        return lambda thing, contents: None if contents is MISSING else setattr(thing, str(key), contents)
-    return lambda container, contents: Items(container).set(contents)
+        return lambda thing, new: None if new is MISSING else setattr(thing, str(key), new), contents
+    old, new = items_of(before) or {}, items_of(contents) or {}
+    if list(old) != list(new)[: len(old)] or (isinstance(contents, list) and len(old) != len(new)):
+        return lambda container, whole: Items(container).set(whole), contents
+    # The other items stay untouched, since another thread may be changing them.
+    return _assign_items, {key: item for key, item in new.items() if item is not old.get(key, MISSING)}
+
+
+def _assign_items(container: Any, items: dict[Any, Any]) -> None:
+    for key, item in items.items():
+        container[key] = item

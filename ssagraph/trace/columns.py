@@ -18,7 +18,7 @@ from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import extend_tape, slice_
 
 from .cells import Link
-from .forms import Mismatch, ScalarForm
+from .forms import Mismatch, ScalarForm, loses_integers
 from .handles import SCALAR_TYPES, Array, Scalar, wrap
 
 _TAG = np.dtype(np.int8)
@@ -38,7 +38,11 @@ class Numbers(NamedTuple):
 
     def appended(self, column: tuple[Array, ...], item: Any) -> tuple[Array, ...]:
         scalar = item if isinstance(item, Scalar) else Scalar(item)
-        parts = astype(scalar.read(), self.dtype), astype(scalar.tag, _TAG)
+        scalar.require_bound()
+        parts = (
+            astype(ScalarForm(self.types, maybe_unbound=False).stored(scalar), self.dtype),
+            astype(scalar.tag, _TAG),
+        )
         return tuple(
             Array.new(extend_tape(old.read(), part)) for old, part in zip(column, parts, strict=True)
         )
@@ -105,13 +109,14 @@ def template_of(item: Any, others: Template | None = None) -> Template:
     """What `item` has in common with the other items. Raises `Mismatch` if that is too little."""
     if is_literal(item) or isinstance(item, Scalar):
         types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
-        if others is None or isinstance(others, Numbers):
-            return Numbers(types | others.types if others else types)
+        types |= others.types if isinstance(others, Numbers) else frozenset()
+        if (others is None or isinstance(others, Numbers)) and not loses_integers(types):
+            return Numbers(types)
     elif isinstance(item, Array):
         arrays = Arrays(item.type.dtype, item.type.rank)
         if others is None or (isinstance(others, Arrays) and others == arrays):
             return arrays
-    elif type(item) is tuple or (isinstance(item, tuple) and hasattr(item, "_fields")):
+    elif isinstance(item, tuple) and item and (type(item) is tuple or hasattr(item, "_fields")):
         if others is None:
             return Record(type(item), tuple(map(template_of, item)))
         if isinstance(others, Record) and others.kind is type(item) and len(others.fields) == len(item):

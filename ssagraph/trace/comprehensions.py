@@ -57,7 +57,10 @@ class Reducible:
 def collect(clauses: Each, consumer: Any = None) -> Any:
     """A list comprehension, perhaps as the argument of `consumer`."""
     trace = current_trace()
-    if any(consumer is reducer for reducer in _REDUCERS) and (site := trace.site()) not in trace.unrolled:
+    if (
+        any(consumer is reducer for reducer in _REDUCERS)
+        and (site := trace.site()) not in trace.hints.unrolled
+    ):
         return Reducible(clauses, site)
     made = fresh([])
     _fold(lambda _, element: call(attr(made, "append"), element), clauses, None, None, unrolls=_SHORT)

@@ -95,7 +95,6 @@ class Trace:
         self.builder = Builder(self._locate)
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
-        self.unrolled = hints.unrolled
         # By id: where each plain list was made, or for one from outside, its path.
         self.list_sites: dict[int, Hashable] = {}
         self.loops: list[Construct] = []
@@ -138,10 +137,12 @@ class Trace:
     ) -> NoReturn:
         """Trace again with these loops unrolled, or raise `reason` if that has been tried."""
         reason.location = reason.location or self.builder.location
-        untried = [s for s in sites if s not in self.unrolled or self.unrolled[s].iterations < iterations]
+        untried = [
+            s for s in sites if s not in self.hints.unrolled or self.hints.unrolled[s].iterations < iterations
+        ]
         if not untried:
             raise reason
-        self.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
+        self.hints.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
         raise Retry
 
     def spend(self, site: Hashable | None = None) -> None:
@@ -149,9 +150,9 @@ class Trace:
         self._budget -= 1
         if self._budget < 0:
             limit = f"more than {UNROLL_BUDGET:,} iterations would have to be unrolled"
-            if site not in self.unrolled:
+            if site not in self.hints.unrolled:
                 raise CompileError(limit, "Use a for statement over a range or an array.")
-            reason = self.unrolled[site].reason
+            reason = self.hints.unrolled[site].reason
             raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
 
     def note_birth(self, thing: object) -> None:

@@ -11,11 +11,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import Size, Type, Value, is_literal, same, type_of
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Size, Type, Value, is_literal, same, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import cast
 
 from . import layout
 from .handles import Array, Boxed, Scalar
 from .standins import Instance
+
+# A float64 holds every integer up to this.
+_EXACT = 2**53
 
 
 class Absent(Enum):
@@ -47,6 +55,17 @@ class ScalarForm:
             return next(iter(self.types))
         return Type(np.result_type(*[type_.dtype for type_ in self.types]))
 
+    def stored(self, scalar: Scalar) -> Operand:
+        """A scalar of one of the types, in the type that holds them all."""
+        value, storage = scalar.stored, self.storage
+        if type_of(value).dtype.kind in "iu" and type_of(value).dtype.itemsize == 8:
+            if storage.dtype.kind in "fc":
+                cause = "an integer too large for a float meets a float in one variable. Give it one type."
+                ensure(_is_exact_as_float(value), CompileError, cause)
+            elif type(value) is int:
+                storage.dtype.type(value)  # Raises OverflowError past 64 bits.
+        return cast(value, to=storage)
+
 
 @dataclass(frozen=True)
 class ArrayForm:
@@ -75,7 +94,7 @@ def join(a: Form, b: Form) -> Form:
         if isinstance(other, Fixed) and isinstance(other.thing, Absent):
             return _detach(form, other.thing)
     match _open(a), _open(b):
-        case ScalarForm() as a, ScalarForm() as b if not _loses_integers(a.types | b.types):
+        case ScalarForm() as a, ScalarForm() as b if not loses_integers(a.types | b.types):
             return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
         case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
             return ArrayForm(
@@ -103,8 +122,8 @@ def adapt(lesson: Form, form: Form) -> Form:
             pairs = zip(lesson.items, opened.items, strict=True)
             return replace(opened, items=tuple((key, adapt(x, y)) for (key, x), (_, y) in pairs))
         case ArrayForm(), ArrayForm() if len(lesson.shape) == len(opened.shape):
-            sizes = zip(lesson.shape, opened.shape, strict=True)
-            lesson = replace(lesson, shape=tuple(old and new for old, new in sizes))
+            pairs_of_sizes = zip(lesson.shape, opened.shape, strict=True)
+            lesson = replace(lesson, shape=tuple(old and new for old, new in pairs_of_sizes))
     try:
         return form if isinstance(lesson, Container) else join(lesson, form)
     except Mismatch:
@@ -192,7 +211,14 @@ def _identical(a: Any, b: Any) -> bool:
     return same(a, b) if is_literal(a) else isinstance(a, (str, range, np.dtype)) and a == b
 
 
-def _loses_integers(types: frozenset[Type]) -> bool:
+def _is_exact_as_float(x: Operand) -> Operand:
+    if type_of(x).dtype.kind == "u" or is_literal(x):
+        return abs(int(x)) <= _EXACT if is_literal(x) else ew.less_equal(x, _EXACT)
+    whole = cast(x, to=INT)
+    return ew.logical_and(sizes.is_at_most(-_EXACT, whole), sizes.is_at_most(whole, _EXACT))
+
+
+def loses_integers(types: frozenset[Type]) -> bool:
     return {type_.dtype.kind for type_ in types} >= {"i", "u"} and Type(np.dtype(np.uint64)) in types
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
@@ -11,67 +9,75 @@ from ssagraph.ir import Operand, Scope, Value, is_literal, type_of
 from ssagraph.passes.autodiff import differentiate
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .calls import attr, call, python_type
+from .calls import call, python_type
 from .cells import Cell, Link
 from .context import Construct, current_trace
 from .failures import Unreachable, attempt
-from .forms import Absent, contents_of, items_of, kind_of, rebuild
-from .handles import Array, Handle, Scalar, unboxed, wrap
+from .forms import Absent, contents_of, items_of
+from .handles import Array, Scalar, unboxed, wrap
 from .operands import operand
+from .outside import CURRENT_OUTSIDE
 from .rules import implements
 from .standins import Instance
+from .trees import Tree, is_leaf
 
 
 def trace_gradient(
     function: Any, argnums: Any, has_aux: bool, with_value: bool, /, *args: Any, **kwargs: Any
 ) -> Any:
-    """What `grad` and `value_and_grad` give. What the function writes stays inside its region."""
+    """What `grad` and `value_and_grad` give. Writes to arrays, and changes to arguments, stay inside."""
     trace = current_trace()
     positions = [
         _position(argnum, len(args)) for argnum in ([argnums] if isinstance(argnums, int) else argnums)
     ]
-    wanted = {position: args[position] for position in positions}
-    _map_leaves(_require_leaf, wanted)
-    leaves = _leaves(wanted)
-    values = [_differentiable(leaf) for leaf in leaves]
+    wanted = Tree({position: args[position] for position in positions})
+    values = _differentiable(wanted)
     scope = Scope(trace.builder.scope)
     region = scope.region
     region.params = [Value(type_of(value), getattr(value, "name", None)) for value in values]
 
-    def forward() -> tuple[Any, list[Any]]:
-        given = _replace_leaves(wanted, _stand_ins(leaves, region.params))
+    def forward() -> Tree:
+        given = wanted.with_leaves(_stand_ins(wanted.leaves, region.params))
         result = call(function, *[given.get(position, arg) for position, arg in enumerate(args)], **kwargs)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
             raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
-        outputs = tuple(result) if has_aux else (result,)
-        _require_real_scalar(unboxed(outputs[0]))
-        returned = _leaves(outputs)
-        region.results = [part for leaf in returned for part in _parts(leaf)]
-        return outputs, returned
+        _require_real_scalar(unboxed(result[0] if has_aux else result))
+        outputs = Tree(tuple(result) if has_aux else (result,))
+        region.results = [part for leaf in outputs.leaves for part in _parts(leaf)]
+        return outputs
 
     with trace.inside(construct := Construct(scope, is_call=True)):
-        outcome = attempt(forward)
-    construct.undo()
+        outputs = attempt(forward)
+    changed = {
+        place: new
+        for place, new in construct.undo().items()
+        if not _is_argument(place.holder, [args, kwargs])
+    }
+    changes = Tree([] if isinstance(outputs, Absent) else list(changed.values()), keeps=_is_outside)
+    with trace.builder.inside(scope):
+        region.results += [part for leaf in changes.leaves for part in _parts(leaf)]
     simplified = simplify(region)
     refuse_undefined(simplified)
-    seeds: list[Operand | None] = [None] * len(region.results)
-    if seeds:
-        seeds[0] = type_of(region.results[0]).scalar(1)
+    seeds = [None if k else type_of(result).scalar(1) for k, result in enumerate(region.results)]
     results, gradients = differentiate(simplified, values, seeds)
-    if isinstance(outcome, Absent):
+    if isinstance(outputs, Absent):
         raise Unreachable
+
     remaining = iter(results)
-    outputs = _replace_leaves(outcome[0], [_from_parts(leaf, remaining) for leaf in outcome[1]])
-    like_leaves = [
-        Array.new(g) if isinstance(x, Array) else wrap(g) for x, g in zip(leaves, gradients, strict=True)
-    ]
-    by_position = _replace_leaves(wanted, like_leaves)
+    returned, new_contents = (
+        tree.with_leaves([_from_parts(leaf, remaining) for leaf in tree.leaves])
+        for tree in (outputs, changes)
+    )
+    for place, contents in zip(changed, new_contents, strict=True):
+        place.set(contents)
+    pairs = zip(wanted.leaves, gradients, strict=True)
+    by_position = wanted.with_leaves([Array.new(g) if isinstance(x, Array) else wrap(g) for x, g in pairs])
     gradient = (
         by_position[positions[0]] if isinstance(argnums, int) else tuple(by_position[p] for p in positions)
     )
     if with_value:
-        return (outputs if has_aux else outputs[0]), gradient
-    return (gradient, outputs[1]) if has_aux else gradient
+        return (returned if has_aux else returned[0]), gradient
+    return (gradient, returned[1]) if has_aux else gradient
 
 
 implements(trace_gradient, takes_mixed=True)(trace_gradient)
@@ -83,25 +89,24 @@ def _position(argnum: int, count: int) -> int:
     return argnum % count
 
 
-def _require_leaf(thing: Any) -> None:
-    if not _is_leaf(thing) and thing is not None:
-        raise TypeError(
-            f"cannot differentiate with respect to a {python_type(thing).__name__}: "
-            "pass floats and arrays, or tuples, lists, dicts and dataclasses of them"
-        )
-
-
-def _differentiable(leaf: Any) -> Operand:
-    value = operand(leaf)
-    if type_of(value).dtype.kind not in "fc":
-        raise TypeError(
-            f"cannot differentiate with respect to {type_of(value)}: pass floats, not integers or bools"
-        )
-    return value
+def _differentiable(wanted: Tree) -> list[Operand]:
+    for thing in wanted.others:
+        if thing is not None:
+            raise TypeError(
+                f"cannot differentiate with respect to a {python_type(thing).__name__}: "
+                "pass floats and arrays, or tuples, lists, dicts and dataclasses of them"
+            )
+    values = [operand(leaf) for leaf in wanted.leaves]
+    for type_ in map(type_of, values):
+        if type_.dtype.kind not in "fc":
+            raise TypeError(
+                f"cannot differentiate with respect to {type_}: pass floats, not integers or bools"
+            )
+    return values
 
 
 def _require_real_scalar(value: Any) -> None:
-    if not _is_leaf(value):
+    if not is_leaf(value):
         raise TypeError(f"a gradient needs a real scalar result, not a {python_type(value).__name__}")
     type_ = type_of(_parts(value)[0])
     if type_.shape or type_.dtype.kind == "c":
@@ -138,31 +143,17 @@ def _from_parts(leaf: Any, parts: Any) -> Any:
     return Array.new(next(parts)) if isinstance(leaf, Array) else wrap(next(parts))
 
 
-def _is_leaf(thing: Any) -> bool:
-    return isinstance(thing, Handle) or is_literal(thing)
+def _is_outside(thing: Any) -> bool:
+    """Whether something is older than the differentiated call, which has ended."""
+    if isinstance(thing, Array):
+        return thing.cell.is_in_scope
+    return is_literal(thing) or current_trace().is_alive(contents_of(thing))
 
 
-def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """`tree` with each array and number replaced, in tuples, lists, dicts and dataclasses."""
-    if isinstance(tree, Instance) and tree.read is not None and dataclasses.is_dataclass(tree.kind):
-        names = [field.name for field in dataclasses.fields(tree.kind)]
-        mapped = Instance(
-            tree.kind, tree.read, {name: _map_leaves(function, attr(tree, name)) for name in names}
-        )
-    elif (items := items_of(tree)) is not None:
-        mapped = rebuild(kind_of(tree), {key: _map_leaves(function, item) for key, item in items.items()})
-    else:
-        return function(tree)
-    current_trace().note_birth(contents_of(mapped))
-    return mapped
-
-
-def _leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    _map_leaves(found.append, tree)
-    return [leaf for leaf in found if _is_leaf(leaf)]
-
-
-def _replace_leaves(tree: Any, leaves: list[Any]) -> Any:
-    remaining = iter(leaves)
-    return _map_leaves(lambda leaf: next(remaining) if _is_leaf(leaf) else leaf, tree)
+def _is_argument(holder: Any, arguments: Any) -> bool:
+    """Whether an object that the function changed was reached through these arguments."""
+    outside = CURRENT_OUTSIDE.get()
+    if outside.is_reached_from(holder, arguments):
+        return True
+    parts = arguments.attributes if isinstance(arguments, Instance) else items_of(arguments) or {}
+    return contents_of(arguments) is holder or any(_is_argument(holder, part) for part in parts.values())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import transpose
 
+from . import layout
+from .cells import Cell
 from .columns import Numbers, Record, Template, assembled, leaves, template_of
 from .context import Retry, current_trace
 from .forms import Mismatch
@@ -67,6 +70,8 @@ class GrowingList(Indexed, ArrayLike):
         self._template: Template = current_trace().hints.growing[site]
         self._first_newer_value = Value(INT).serial
         self._shapes: list[Shape] | None = None
+        self._appended: WeakSet[Cell] = WeakSet()
+        self._items_are_distinct = True
         # The length and the columns. In a dict, so that loops and branches carry them as a place.
         self.state: dict[str, Any] = {_STATE: (0, tuple(leaf.empty() for leaf in leaves(self._template)))}
         (current_trace().note_outside if is_tail else current_trace().note_birth)(self.state)
@@ -90,6 +95,14 @@ class GrowingList(Indexed, ArrayLike):
         ):
             self.give_up()
         self._shapes = shapes
+        for part in leaves(item):
+            if isinstance(part, Array):
+                is_plain = layout.is_contiguous(part.sizes, part.layout) or len(part.sizes) <= 1
+                repeats = part.cell.outlives_iteration or part.cell in self._appended
+                self._items_are_distinct &= not repeats
+                self._appended.add(part.cell)
+                if not is_plain and part.layout is not None:
+                    self.give_up()
         trace.record(Entry(self.state, _STATE), _STATE)
         length, columns = self.state[_STATE]
         parts = zip(leaves(template), columns, leaves(item), strict=True)
@@ -120,6 +133,8 @@ class GrowingList(Indexed, ArrayLike):
 
     def export(self, exporter: Exporter) -> Callable[[Any], list[Any]]:
         """How to make the list after a run."""
+        if not self._items_are_distinct:
+            self.give_up()
         template, length = self._template, integer(self.state[_STATE][0])
         makers = []
         for leaf, column, shape in self._columns():

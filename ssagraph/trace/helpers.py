@@ -49,12 +49,19 @@ def identical(a: Any, b: Any) -> bool:
     """`a is b`, unless that is a fact about one call that no guard covers."""
     if a is b or a is None or b is None:
         return a is b
-    a, b = unboxed(a), unboxed(b)
-    if isinstance(a, Array) and isinstance(b, Array):
+    if isinstance(a, Function) or isinstance(b, Function):
+        return bool(a == b) if isinstance(a, Function) else bool(b == a)
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        if a.read is not None and b.read is not None:
+            current_trace().guards.keep_apart(a.read, b.read)
+        is_unknown = not all(current_trace().is_alive(x.attributes) for x in (a, b))
+    elif isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
         is_unknown = a.cell.is_shared and b.cell.is_shared
     else:
         is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
-        is_stand_in = type(a) is type(b) and isinstance(a, (Instance, Function, list, dict, tuple))
+        is_stand_in = type(a) is type(b) and (
+            isinstance(a, (list, dict, tuple)) or (type(a) is str and a == b)
+        )
         is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
     if is_unknown:
         raise CompileError(

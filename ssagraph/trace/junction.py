@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
+from ssagraph.ir import Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 
@@ -128,9 +128,7 @@ def _flatten(form: ScalarForm | ArrayForm, thing: Any) -> list[Operand]:
     if isinstance(thing, Absent):
         thing = min(form.types, key=SCALAR_TYPES.index).scalar(0)
     scalar = thing if isinstance(thing, Scalar) else Scalar(thing)
-    if type(scalar.stored) is int and form.storage.dtype.kind == "i":
-        INT.dtype.type(scalar.stored)  # Raises OverflowError past 64 bits.
-    return [cast(scalar.stored, to=form.storage), scalar.tag][: len(form.types)]
+    return [form.stored(scalar), scalar.tag][: len(form.types)]
 
 
 def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Any:

@@ -45,7 +45,7 @@ def run_for(
         try:
             length = known(wrap(length), "unrolling")
         except CompileError:
-            raise current_trace().unrolled[loop.site].reason from None
+            raise current_trace().hints.unrolled[loop.site].reason from None
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
     count = ew.subtract(length, peeled)
@@ -90,7 +90,7 @@ class _Loop:
         self._variables = variables
         self._stop = stop
         self.site = self._trace.site()
-        unrolling = self._trace.unrolled.get(self.site)
+        unrolling = self._trace.hints.unrolled.get(self.site)
         self.unrolled = unrolling.iterations if unrolling else 0
 
     def goes_on(self) -> Operand:

@@ -17,11 +17,11 @@ from ssagraph.transpile import convert
 
 from .cells import Cell
 from .context import Namespace, Trace
-from .forms import items_of, kind_of, rebuild
+from .forms import contents_of, items_of, kind_of, rebuild
 from .growing import GrowingList
 from .handles import Array, Boxed, Scalar
 from .inputs import Inputs
-from .signatures import BY_VALUE, Traceable, is_constant
+from .signatures import BY_VALUE, Identity, Traceable, is_constant
 from .standins import Function, Instance
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
@@ -78,6 +78,21 @@ class Outside:
         brought: Namespace = self._brought[read]
         return brought
 
+    def is_reached_from(self, stand_in: Any, other: Any) -> bool:
+        """Whether the original of `stand_in` is that of `other`, or was read through it."""
+        read, start = self.origins.get(id(stand_in)), self.origins.get(id(contents_of(other)))
+        if read is None or start is None:
+            return False
+        path: Any = self._guards.path(read)
+        while isinstance(path, tuple) and path != self._guards.path(start):
+            path = path[0]
+        return isinstance(path, tuple)
+
+    def pin(self, read: int) -> Any:
+        """The very object of a read, for when its identity matters."""
+        self._guards.require(read, lambda x, _: Identity(x))
+        return self._guards.examples[read]
+
     def keep_apart(self, read: int) -> None:
         """The trace changed this object, and did not see that change through any other read."""
         kind = type(self._guards.examples[read])
@@ -105,15 +120,15 @@ class Outside:
             # A list that is only appended to may have any length, and so causes no new trace.
             self._guards.relax(read, lambda x, _: type(x))
             tail = self.tails[read] = GrowingList(self._guards.path(read), is_tail=True)
-            self.origins[id(tail)] = read
+            self.origins[id(tail)] = self.origins[id(tail.state)] = read
             return tail
-        if (items := items_of(x)) is not None:
+        if (items := items_of(x)) is not None and not getattr(x, "__dict__", None):
             container = rebuild(
                 kind_of(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
             )
             return container if isinstance(x, tuple) else self._changeable(container, read)
         if isinstance(x, FunctionType):
-            return Function(lambda: self._function(x, read))
+            return Function(lambda: self._function(x, read), functools.cache(lambda: self.pin(read)))
         if isinstance(x, CellType):
             contents = self.fetch(read, _contents, None, name)
             return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
@@ -168,7 +183,6 @@ _VALUE_LIKE = (
     FunctionType,
     MethodType,
     Traceable,
-    functools.partial,
     Boxed,
 )
 

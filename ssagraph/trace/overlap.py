@@ -8,6 +8,7 @@ import numpy as np
 
 from ssagraph.ir import Span
 
+from .cells import Cell
 from .views import View
 
 # Past this effort, two arrays are taken to overlap.
@@ -17,7 +18,8 @@ _MOST_WORK: Any = 100_000
 def overlap(a: Any, b: Any, *, is_one_read: bool) -> bool:
     """Whether a change to `a` can reach `b`; or, for one read, reach `a` itself in another place."""
     if not isinstance(a, np.ndarray) or not isinstance(b, np.ndarray):
-        return not is_one_read and getattr(a, "storage", a) is getattr(b, "storage", b)
+        a, b = (getattr(x, "storage", x) if isinstance(x, Cell) else x for x in (a, b))
+        return not is_one_read and a is b
     if is_one_read:
         return _repeats_elements(a)
     try:

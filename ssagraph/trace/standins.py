@@ -9,14 +9,22 @@ from typing import Any
 class Function:
     """A function from outside. `load` gives it rewritten, with what it captures read through guards."""
 
-    def __init__(self, load: Callable[[], Callable[..., Any]]) -> None:
+    def __init__(self, load: Callable[[], Callable[..., Any]], pin: Callable[[], object] = object) -> None:
         self._load = load
+        # Gives the original, for which alone the program then serves.
+        self.pin = pin
         self._loaded: Callable[..., Any] | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._loaded is None:
             self._loaded = self._load()
         return self._loaded(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or self.pin() is (other.pin() if isinstance(other, Function) else other)
+
+    def __hash__(self) -> int:
+        return hash(self.pin())
 
 
 class Instance:

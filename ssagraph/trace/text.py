@@ -17,7 +17,7 @@ from ssagraph.ops.pointwise import cast
 from .constants import known
 from .context import current_trace
 from .forms import items_of, rebuild
-from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
+from .handles import SCALAR_TYPES, Array, Boxed, Handle, Scalar, wrap
 from .signatures import BY_VALUE, is_constant
 from .standins import Function, Instance
 
@@ -55,6 +55,9 @@ class Deferred:
             self.operands += thing.call.operands
             run, end = thing.call.run, len(self.operands)
             return lambda values: run(*values[at:end])
+        if isinstance(thing, Boxed):
+            make_array, apply = self._maker(thing.handle), type(thing).apply_numpy
+            return lambda values: apply(lambda array: array, [make_array(values)], {})
         if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
             kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
             return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
@@ -102,7 +105,7 @@ for _name in _OTHER_USES.split():
 def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
     """`function(*args, **kwargs)`: a string if that is known while tracing."""
     trace, call = current_trace(), Deferred(function, *args, **kwargs)
-    if call.operands and (site := trace.site()) not in trace.unrolled:
+    if call.operands and (site := trace.site()) not in trace.hints.unrolled:
         return RunTimeText(call, site)
     return call.run(*[known(wrap(operand), _USE) for operand in call.operands])
 

@@ -73,3 +73,18 @@ def test_values_sharing_and_gradients(function, backend):
         assert sharing(got, actual) == sharing(want, expected)
         slope = (loss(*(data + 1e-6 * direction)) - loss(*(data - 1e-6 * direction))) / 2e-6
         assert np.vdot(gradient(*data), direction) == pytest.approx(slope, rel=1e-5)
+
+
+@pytest.mark.parametrize("steps", range(4))
+def test_an_array_swapped_with_its_own_transpose(steps):
+    def alternate(a, steps):
+        u, v = a, a.T
+        for _ in range(steps):
+            u[0, 1:] += v[1, :-1]
+            u, v = v, u
+        u[2] *= 2
+        return v.sum(axis=0)
+
+    expected, actual = np.arange(9.0).reshape(3, 3), np.arange(9.0).reshape(3, 3)
+    got = sg.to_static(alternate, backend="interpreter")(actual, np.int64(steps))
+    compare((got, actual), (alternate(expected, steps), expected), "result and argument", None)

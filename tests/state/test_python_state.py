@@ -216,3 +216,84 @@ def test_long_comprehension_stays_a_loop():
 
     compiled = agree(positives, *vectors(20), (-np.ones(20),))
     assert len(list(compiled.program(np.ones(100_000)).body.walk())) < 30
+
+
+def test_gradient_repeats_changes_to_what_the_function_captures():
+    history, account = [], Account()
+
+    def loss(x):
+        total = np.sum(x * x)
+        history.append(total)
+        account.peaks["count"] += 1
+        account.balance = x[0]
+        return total
+
+    gradient = sg.grad(loss)
+    for k in range(1, 5):
+        assert gradient(np.full(2, k + 0.0)).tolist() == [2 * k] * 2
+    assert (history, account.peaks["count"], account.balance) == ([2, 8, 18, 32], 4, 4)
+
+
+def halve(x):
+    return x / 2
+
+
+def double(x):
+    return x * 2
+
+
+GAINS = {halve: 10.0}
+
+
+def test_functions_compare_as_their_originals():
+    def apply(x, function):
+        return function(x) + (function == halve) + 2 * (function is double) + GAINS.get(function, 0.0)
+
+    agree(apply, (1.0, halve), (1.0, double), (1.0, np.sin))
+
+
+def test_attribute_of_a_dict_key_is_guarded():
+    class Species:
+        mass = 1.0
+
+    species = Species()
+    compiled = sg.to_static(
+        lambda counts: sum(key.mass * n for key, n in counts.items()), backend="interpreter"
+    )
+    assert compiled({species: 2.0}) == 2
+    species.mass = 3.0
+    assert compiled({species: 2.0}) == 6
+
+
+def test_a_missing_attribute_or_a_new_method_is_noticed():
+    account = Account()
+    compiled = sg.to_static(lambda a: a.pay(a.fee), backend="interpreter")
+    with pytest.raises(AttributeError):
+        compiled(account)
+    account.fee = 2.0
+    assert compiled(account) is None
+    account.pay = double
+    assert compiled(account) == 4
+
+
+def test_an_integer_is_never_rounded_to_fit_beside_a_float():
+    def latest(times):
+        best = -np.inf
+        for time in times:
+            best = max(best, time)
+        return best
+
+    compiled = agree(latest, (np.array([3, 2**53]),))
+    with pytest.raises(sg.CompileError, match="too large for a float"):
+        compiled(np.array([3, 2**53 + 1]))
+
+
+def test_a_list_of_one_array_stays_one():
+    first, *others = sg.to_static(lambda x: [y for y in [x * 2] for _ in range(20)])(np.ones(2))
+    assert all(other is first for other in others)
+
+
+def test_printing_a_tensor(capsys):
+    x = sg.to_tensor([1.0, 2.0])
+    sg.to_static(lambda t: print(t, f"{t.sum():.1f}"), backend="interpreter")(x)
+    assert capsys.readouterr().out == f"{x!r} 3.0\n"
