@@ -128,11 +128,13 @@ class Adam(Optimizer):
         return np.zeros_like(parameter), np.zeros_like(parameter.real), 1.0, 1.0
 
     def _rule(
-        self, parameter: Any, gradient: Any, rate: Any, mean: Any, square: Any, decay1: Any, decay2: Any
+        self, parameter: Any, gradient: Any, rate: Any, total: Any, square: Any, decay1: Any, decay2: Any
     ) -> Sequence[Any]:
-        mean = self._beta1 * mean + (1 - self._beta1) * gradient
+        # The mean is `(1 - beta1) * total`. That factor joins the other scalars, to save a pass.
+        total = self._beta1 * total + gradient
         square = self._beta2 * square + (1 - self._beta2) * abs(gradient) ** 2
         decay1, decay2 = decay1 * self._beta1, decay2 * self._beta2
         correction = (1 - decay2) ** 0.5
-        change = rate * correction / (1 - decay1) * mean / (square**0.5 + self._epsilon * correction)
-        return parameter - change, mean, square, decay1, decay2
+        size = rate * correction * (1 - self._beta1) / (1 - decay1)
+        change = size * total / (square**0.5 + self._epsilon * correction)
+        return parameter - change, total, square, decay1, decay2

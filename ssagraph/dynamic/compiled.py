@@ -52,7 +52,7 @@ class Variant:
 
     def record(self, inputs: list[Node], values: list[Any], results: list[Any]) -> Step:
         """Given the nodes that need a gradient, all inputs and outputs, and the outputs at `depends`."""
-        saved = list(map(values.__getitem__, self.saved))
+        saved = [values[position] for position in self.saved]
         return Step(self, (inputs, saved), {}, inputs, results)
 
     def vjp(self, back: Pullback, g: Any, inputs: list[Node], saved: list[Any]) -> None:

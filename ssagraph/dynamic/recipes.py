@@ -6,9 +6,9 @@ times, it is traced and differentiated like any function, and from then on only 
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import Context
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,10 @@ _MOST_KEYS = 4096
 
 _calls: Counter[Hashable] = Counter()
 _recipes: dict[Hashable, Recipe] = {}
-_quietly = np.errstate(all="ignore")(operator.call)
+
+# Kernels run in a copy of this context, which is far quicker than entering `np.errstate` for each.
+_QUIET = Context()
+_QUIET.run(np.seterr, all="ignore")
 
 
 def recipe_for(key: Hashable, rule: Callable[..., Any], args: Sequence[Any]) -> Recipe | None:
@@ -65,7 +68,7 @@ class Recipe:
         self._view = None if result.is_whole else result.view
         self._strides, self._writable = result.cell.strides, result.writable
         program = Program("recipe", simplify(body))
-        self._promotions = _take_promotions(program)
+        self._operands = list(enumerate(_take_promotions(program)))
         self._program = TapedProgram(program, [0], straight_line)
 
     def apply(self, cells: Sequence[EagerCell]) -> Array:
@@ -73,14 +76,14 @@ class Recipe:
             return Array(cells[self._base], self._view, writable=self._writable)
         data, inputs = [], []
         wrt: tuple[int, ...] = ()
-        for position, cell in enumerate(cells):
-            node, dtype = cell.read(), self._promotions[position]
+        for position, dtype in self._operands:
+            node = cells[position].read()
             data.append(node.data if dtype is None else node.promoted(dtype))
             if node.source is not None:
                 inputs.append(node)
                 wrt += (position,)
         variant = self._program.variant(wrt)
-        outputs = _quietly(variant.forward, data)
+        outputs = _QUIET.copy().run(variant.forward, data)
         step = variant.record(inputs, data + outputs, outputs[:1]) if variant.depends else None
         return Array(EagerCell(Node(outputs[0], step), self._strides), self._view, writable=self._writable)
 

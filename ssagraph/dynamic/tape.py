@@ -97,9 +97,10 @@ class Node(Value):
     def promoted(self, dtype: Any) -> Any:
         if self.casts is None:
             self.casts = {}
-        if dtype not in self.casts:
-            self.casts[dtype] = cast.run(self.data, to=Type(dtype))
-        return self.casts[dtype]
+        copy = self.casts.get(dtype)
+        if copy is None:
+            copy = self.casts[dtype] = cast.run(self.data, to=_type(dtype, ()))
+        return copy
 
     def with_source(self, source: Step | Sink | None) -> Node:
         node = Node(self.data, source)

@@ -156,8 +156,7 @@ class Tensor(Boxed):
     def __format__(self, spec: str) -> str:
         return format(self._known("formatting").item(), spec) if spec else repr(self)
 
-    def __hash__(self) -> int:
-        return id(self)
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         values = np.array2string(self._known("formatting"), separator=", ", prefix=" " * 7)

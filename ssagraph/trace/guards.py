@@ -144,10 +144,12 @@ class Guards:
                 value = read.how(call if read.parent is None else values[read.parent], read.key)
             except (LookupError, AttributeError, ValueError):
                 return False
+            # Working out anew that an object is a constant, or is not, takes far longer than this.
             expected = read.expected
-            if type(expected) is Identity and value is expected.thing:
-                pass  # Deciding anew that it is a constant would take far longer.
-            elif read.describe(value, values) != expected:
+            is_known = read.describe is signature and (
+                type(value) is expected or (type(expected) is Identity and value is expected.thing)
+            )
+            if not is_known and read.describe(value, values) != expected:
                 return False
             values.append(value)
         return not (self._apart and self.clashes(values))
