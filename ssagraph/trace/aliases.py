@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
@@ -15,8 +16,8 @@ from .views import View
 
 Path: TypeAlias = tuple[Hashable, ...]
 
-# Stands for each run-time number in a view, which the junction carries.
-_HOLE = Value(INT)
+# The first stands for the first run-time number in a view, and so on. The junction carries the numbers.
+_hole = functools.cache(lambda _: Value(INT))
 # A loop that keeps narrowing a view would otherwise make a longer one on every pass.
 _MOST_STAGES = 2
 
@@ -56,7 +57,8 @@ class Aliases:
             cell, partner = cells[path], other if isinstance(other, Cell) else cells[other]
             holds = next(operands)
             if isinstance(relation, View):
-                cell.anchor(Anchor(partner, relation.mapped(lambda _: next(operands)), holds))
+                numbers = {hole: next(operands) for hole in dict.fromkeys(relation.values())}
+                cell.anchor(Anchor(partner, relation.mapped(numbers.__getitem__), holds))
             else:
                 cell.link(partner, cell.peers.get(partner, Link())._replace(**{relation: holds}))
 
@@ -72,7 +74,8 @@ class Aliases:
                 continue
             numbers: list[Operand] = []
             if isinstance(relation, View):
-                numbers, relation = relation.values(), relation.mapped(lambda _: _HOLE)
+                numbers = list(dict.fromkeys(relation.values()))
+                relation = relation.mapped({x: _hole(k) for k, x in enumerate(numbers)}.__getitem__)
             alias = _Alias(path, partner, relation)
             if alias in found:
                 earlier, *earlier_numbers = found[alias]

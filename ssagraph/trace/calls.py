@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,10 +16,11 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal, type_of
 from ssagraph.transpile import is_converted
 
+from .choices import for_each_choice
 from .context import Namespace, current_trace
 from .forms import contents_of
 from .growing import GrowingList, before_append, new_list
-from .handles import Array, Boxed, Handle, Scalar, first_boxed
+from .handles import Array, Boxed, Choice, Handle, Scalar, first_boxed
 from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
@@ -36,6 +37,8 @@ _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
+        return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
     if isinstance(function, (Rule, Function)):
         return function(*args, **kwargs)
     if isinstance(function, Instance):
@@ -50,7 +53,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(function.__func__, function.__self__, *args, **kwargs)
     if not callable(function):
         raise TypeError(f"'{python_type(function).__name__}' object is not callable")
-    if function in FUNCTIONS:
+    if isinstance(function, Hashable) and function in FUNCTIONS:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
@@ -78,6 +81,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def attr(thing: Any, name: str) -> Any:
+    if isinstance(thing, Choice):
+        return for_each_choice(attr, [thing.unless_none(AttributeError), name])
     if isinstance(thing, Handle) or is_literal(thing):
         return _numeric_attribute(thing, name)
     if isinstance(thing, Instance):
@@ -115,6 +120,7 @@ def _attribute_of_original(thing: Any, name: str) -> Any:
 
 
 def set_attr(thing: Any, name: str, value: Any) -> None:
+    thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
     if isinstance(thing, Instance):
         set_attribute(thing, name, value, call)
     elif isinstance(thing, ModuleType) and not is_library(thing):
@@ -175,6 +181,11 @@ def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[s
     )
 
 
+def _is_builtin(function: Any) -> bool:
+    """Whether it is one of Python's that would look at the type of an argument, and not only store it."""
+    return any(function is builtin for builtin in (isinstance, type, len, callable, float, int, hasattr))
+
+
 def _callback(arg: Any) -> Any:
     return functools.partial(call, arg) if callable(arg) else arg
 
@@ -222,8 +233,8 @@ def _special_method(name: str) -> Callable[..., Any]:
         member = inspect.getattr_static(instance.kind, name, None)
         if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
             return call(attr(instance.kind, name), instance, *args, **kwargs)
-        if name == "__bool__" and member is None and not hasattr(instance.kind, "__len__"):
-            return True
+        if name == "__bool__" and member is None:
+            return not hasattr(instance.kind, "__len__") or call(attr(instance, "__len__")) != 0
         raise CompileError(
             f"`{name}` of a {name_of(instance.kind)} is not supported yet",
             "Pass arrays, numbers, tuples, lists, dicts, or objects that hold them in attributes.",

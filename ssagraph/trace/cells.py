@@ -132,10 +132,13 @@ class Cell:
         anchor.base._change(lambda whole: anchor.view.write(whole, contents), source=self)
 
     def _refresh_anchored(self, source: Cell | None) -> None:
-        for cell in list(self._anchored):
-            for anchor in cell.anchors if cell is not source and cell.is_in_scope else ():
-                if anchor.base is self:
-                    when(anchor.holds, partial(cell._refresh, anchor))
+        for cell, anchor in self._anchored_here():
+            if cell is not source:
+                when(anchor.holds, partial(cell._refresh, anchor))
+
+    def _anchored_here(self) -> list[tuple[Cell, Anchor]]:
+        cells = [cell for cell in self._anchored if cell.is_in_scope]
+        return [(cell, anchor) for cell in cells for anchor in cell.anchors if anchor.base is self]
 
     def _refresh(self, anchor: Anchor) -> None:
         self._apply(lambda _: reshape(anchor.base.read_through(anchor.view), self.type.shape))
@@ -150,7 +153,8 @@ class Cell:
             "Call .copy() where the one is made from the other, or write through one name only.",
         )
         self._apply(lambda operand: undefined(operand, error=error))
-        self._refresh_anchored(None)
+        for cell, anchor in self._anchored_here():
+            when(anchor.holds, cell._spoil)
 
 
 class Immediate(Builder):

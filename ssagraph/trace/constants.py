@@ -13,7 +13,7 @@ from ssagraph.ops.pointwise import cast
 
 from .cells import Immediate
 from .context import current_trace
-from .handles import SCALAR_TYPES, Array, ArrayLike, Boxed, Handle, Scalar, unboxed
+from .handles import SCALAR_TYPES, Array, ArrayLike, Boxed, Choice, Handle, Scalar, unboxed
 
 
 def known(x: Any, use: str) -> Any:
@@ -32,13 +32,19 @@ def known(x: Any, use: str) -> Any:
 
 def holds_handles(x: Any) -> bool:
     items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
-    return isinstance(x, (Handle, Boxed, ArrayLike)) or any(map(holds_handles, items))
+    return isinstance(x, (Handle, Boxed, ArrayLike, Choice)) or any(map(holds_handles, items))
 
 
 def loops_behind(value: Value) -> list[Hashable]:
     """The loops that `value` varies with."""
     _, roots = _ancestry(value)
     return [loop.site for loop in current_trace().loops if not roots.isdisjoint(loop.scope.region.params)]
+
+
+def depends_on_data(value: Value) -> bool:
+    """Whether `value` would still be unknown with its loops unrolled and the integer inputs pinned."""
+    _, roots = _ancestry(value)
+    return not all(root.limit is not None or current_trace().guards.can_pin(root) for root in roots)
 
 
 def _evaluate(operand: Any, use: str) -> Any:

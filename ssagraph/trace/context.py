@@ -99,6 +99,7 @@ class Trace:
         self.list_sites: dict[int, Hashable] = {}
         self.loops: list[Construct] = []
         self.open = [Construct(self.builder.scope, is_call=True)]
+        self._tags: dict[Hashable, tuple[int, object]] = {}
         self._budget = UNROLL_BUDGET
         # By id: each Python object whose age is known, and where it was made. None if it must not change.
         self._births: dict[int, tuple[object, Construct | None]] = {}
@@ -144,6 +145,11 @@ class Trace:
             raise reason
         self.hints.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
         raise Retry
+
+    def tag_of(self, label: object) -> int:
+        """A number above 0 that stands for a constant in this trace."""
+        key = label if isinstance(label, str) else id(label)
+        return self._tags.setdefault(key, (len(self._tags) + 1, label))[0]
 
     def spend(self, site: Hashable | None = None) -> None:
         """Count one unrolled iteration."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import Enum
+from types import BuiltinFunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,11 +20,15 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 
 from . import layout
-from .handles import Array, Boxed, Scalar
-from .standins import Instance
+from .context import current_trace
+from .handles import Array, Boxed, Choice, Scalar
+from .places import MISSING
+from .standins import Function, Instance
 
 # A float64 holds every integer up to this.
 _EXACT = 2**53
+# A loop that builds ever new strings has to be unrolled.
+_MOST_LABELS = 8
 
 
 class Absent(Enum):
@@ -83,7 +88,17 @@ class Container:
     items: tuple[tuple[Any, Form], ...]
 
 
-Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container
+@dataclass(frozen=True, eq=False)
+class ChoiceForm:
+    labels: dict[int, Any]
+    value: Form
+
+    @property
+    def has_value(self) -> bool:
+        return not (isinstance(self.value, Fixed) and self.value.thing is Absent.UNSET)
+
+
+Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm
 
 
 def join(a: Form, b: Form) -> Form:
@@ -94,6 +109,11 @@ def join(a: Form, b: Form) -> Form:
         if isinstance(other, Fixed) and isinstance(other.thing, Absent):
             return _detach(form, other.thing)
     match _open(a), _open(b):
+        case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
+            first, second = _as_choice(a), _as_choice(b)
+            if len(labels := first.labels | second.labels) > _MOST_LABELS:
+                raise Mismatch(f"any of more than {_MOST_LABELS} constants")
+            return ChoiceForm(labels, join(first.value, second.value))
         case ScalarForm() as a, ScalarForm() as b if not loses_integers(a.types | b.types):
             return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
         case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
@@ -116,7 +136,7 @@ def adapt(lesson: Form, form: Form) -> Form:
     """`form` widened as `lesson` was in an earlier pass over the same loop, whose values are gone."""
     opened = _open(form)
     match lesson, opened:
-        case Fixed(), _:
+        case Fixed() | ChoiceForm(), _:
             return form
         case Container(), Container() if _keys(lesson) == _keys(opened):
             pairs = zip(lesson.items, opened.items, strict=True)
@@ -162,6 +182,30 @@ def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
     return Instance(kind, None, items)
 
 
+def as_choice(thing: Any) -> tuple[Operand, Any]:
+    """The tag and the value that `thing` has as a case of a choice."""
+    if isinstance(thing, Choice):
+        return thing.tag, next(iter(thing.value), Absent.UNSET)
+    return (current_trace().tag_of(thing), Absent.UNSET) if _is_label(Fixed(thing)) else (0, thing)
+
+
+def _is_label(form: Form) -> bool:
+    if not isinstance(form, Fixed) or isinstance(form.thing, (Absent, Instance, Choice)):
+        return False
+    thing = form.thing
+    return thing is None or isinstance(thing, (str, Enum, Function, np.ufunc, BuiltinFunctionType))
+
+
+def _as_choice(form: Form) -> ChoiceForm:
+    if isinstance(form, ChoiceForm):
+        return form
+    if isinstance(form, Fixed) and form.thing is MISSING:
+        raise Mismatch("set on one path only")
+    if isinstance(form, Fixed) and _is_label(form):
+        return ChoiceForm({current_trace().tag_of(form.thing): form.thing}, Fixed(Absent.UNSET))
+    return ChoiceForm({}, form)
+
+
 def _open(form: Form) -> Form:
     """A fixed thing as the narrowest form of its kind, if it has one."""
     if not isinstance(form, Fixed):
@@ -175,6 +219,8 @@ def _open(form: Form) -> Form:
         dtype, shape, _ = thing.type
         is_contiguous = layout.is_contiguous(shape, thing.layout)
         return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
+    if isinstance(thing, Choice):
+        return ChoiceForm(dict(thing.labels), Fixed(as_choice(thing)[1]))
     items = items_of(thing)
     return (
         form if items is None else Container(kind_of(thing), tuple((k, Fixed(x)) for k, x in items.items()))
@@ -190,7 +236,9 @@ def _detach(form: Form, absent: Absent) -> Form:
     form = _open(form)
     if isinstance(form, Container):
         return replace(form, items=tuple((key, _detach(item, absent)) for key, item in form.items))
-    if isinstance(form, Fixed):
+    if isinstance(form, ChoiceForm) and absent is Absent.UNSET:
+        return replace(form, value=_detach(form.value, absent))
+    if isinstance(form, (Fixed, ChoiceForm)):
         if absent is Absent.UNBOUND:
             raise Mismatch(f"{_describe(form)} on one path and unassigned on another")
         return form
@@ -232,6 +280,8 @@ def _describe(form: Form) -> str:
             return f"a scalar of type {form.storage}"
         case ArrayForm():
             return f"a {len(form.shape)}-dimensional {form.dtype} array"
+        case ChoiceForm():
+            return "one of several objects"
         case Container():
             return f"a {form.kind.__name__} of {len(form.items)}"
     return f"a {form.thing.kind.__name__}" if isinstance(form.thing, Instance) else f"{form.thing!r:.40}"

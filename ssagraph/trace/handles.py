@@ -14,6 +14,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
 from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.elementwise import equal
 from ssagraph.ops.pointwise import astype
 
 from . import layout
@@ -143,6 +144,31 @@ class Array(Handle):
             _name(self._cell.latest, name)
 
 
+class Choice:
+    """One of some constants, such as None or strings, or else a `value`. Its `tag` says which at run time.
+
+    `choices` attaches its operators.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, tag: Operand, labels: Mapping[int, Any], *value: Any) -> None:
+        self.tag = tag
+        # By tag. The tag of the value, if there may be one, is 0.
+        self.labels = labels
+        self.value = value
+
+    def cases(self) -> dict[int, Any]:
+        return {**dict(enumerate(self.value)), **self.labels}
+
+    def unless_none(self, error: type[Exception]) -> Any:
+        """The value, after a check, if the only other case is None. Otherwise the choice itself."""
+        if not self.value or any(label is not None for label in self.labels.values()):
+            return self
+        ensure(equal(self.tag, 0), error, "a value is needed here, but this is None. Test for None first.")
+        return self.value[0]
+
+
 class ArrayLike:
     """A sequence whose length may be known only at run time."""
 
@@ -179,6 +205,8 @@ def first_boxed(x: Any) -> Boxed | None:
 
 
 def unboxed(x: Any) -> Any:
+    """The array or the number in something that stands for one."""
+    x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     return x.handle if isinstance(x, Boxed) else x
 
 

@@ -11,10 +11,11 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 
 from . import branches, calls, library, loops  # noqa: F401 - importing the library registers its rules
+from .choices import for_each_choice, with_key
 from .context import current_trace, user_frames
 from .forms import Absent
 from .growing import before_append
-from .handles import Array, Handle, Scalar, unboxed
+from .handles import Array, Choice, Handle, Scalar, unboxed
 from .indexing import set_item
 from .places import MISSING, Nonlocal
 from .standins import Function, Instance
@@ -23,20 +24,31 @@ from .statements import STATEMENT_HELPERS
 
 def setitem(x: Any, key: Any, value: Any) -> Any:
     """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
-    if isinstance(x, Array):
+    if isinstance(x, Choice):
+        for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
+    elif isinstance(x, Array):
         set_item(x, key, value)
     elif isinstance(x, np.ndarray):
         raise CompileError("assigning an item of this array is not supported", "Write to a copy of it.")
     elif isinstance(x, Scalar):
         raise TypeError("a scalar does not support item assignment")
     else:
-        calls.prepare_change(x)
-        x[key] = value
+
+        def assign(known_key: Any) -> None:
+            calls.prepare_change(x)
+            x[known_key] = value
+
+        with_key(x, key, assign, is_write=True)
     return x
+
+
+def getitem(x: Any, key: Any) -> Any:
+    return with_key(x, key, lambda known_key: x[known_key])
 
 
 def inplace(name: str, x: Any, value: Any) -> Any:
     """`x += value` and its kin."""
+    x = x.unless_none(TypeError) if isinstance(x, Choice) else x
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return calls.call(calls.attr(x, f"__{name}__"), value)
     if type(x) is list and name == "iadd" and isinstance(value, (list, tuple)) and value:
@@ -45,8 +57,10 @@ def inplace(name: str, x: Any, value: Any) -> Any:
     return getattr(operator, name)(x, value)
 
 
-def identical(a: Any, b: Any) -> bool:
+def identical(a: Any, b: Any) -> Any:
     """`a is b`, unless that is a fact about one call that no guard covers."""
+    if isinstance(a, Choice) or isinstance(b, Choice):
+        return for_each_choice(identical, [a, b])
     if a is b or a is None or b is None:
         return a is b
     if isinstance(a, Function) or isinstance(b, Function):
@@ -100,6 +114,7 @@ HELPERS: dict[str, Any] = {
     "call": calls.call,
     "choose": branches.choose,
     "fresh": calls.fresh,
+    "getitem": getitem,
     "identical": identical,
     "inplace": inplace,
     "logical_and": branches.logical_and,

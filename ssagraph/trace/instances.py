@@ -91,7 +91,9 @@ def set_attribute(instance: Instance, name: str, value: Any, call: Call) -> None
     trace = current_trace()
     # `self.x += 1` on an array assigns what is there already.
     is_needed = len(trace.open) > 1 or trace.guards.has_read(instance.read, getattr, name)
-    if name not in instance.attributes and is_needed and _has_own(instance, name):
+    # A path that does not assign leaves the class's default showing, which is as good as a copy of it.
+    is_default = len(trace.open) > 1 and hasattr(kind, name) and not hasattr(member, "__get__")
+    if name not in instance.attributes and is_needed and (_has_own(instance, name) or is_default):
         before = get_attribute(instance, name, call)
         if before is value:
             return

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ssagraph.ir import Operand, Size, Type, Value, type_of
+from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 
@@ -16,17 +16,19 @@ from .context import current_trace
 from .forms import (
     Absent,
     ArrayForm,
+    ChoiceForm,
     Container,
     Fixed,
     Form,
     Mismatch,
     ScalarForm,
+    as_choice,
     contents_of,
     items_of,
     join,
     rebuild,
 )
-from .handles import SCALAR_TYPES, Array, Handle, Scalar, wrap
+from .handles import SCALAR_TYPES, Array, Choice, Handle, Scalar, wrap
 
 State: TypeAlias = Mapping[Any, Any]
 
@@ -76,6 +78,10 @@ class Junction:
         def make(form: Form, path: Path) -> Any:
             if isinstance(form, Fixed):
                 return form.thing
+            if isinstance(form, ChoiceForm):
+                tag, value = next(remaining), make(form.value, (*path, 0))
+                choice = Choice(tag, form.labels, *[value] * form.has_value)
+                return choice if isinstance(tag, Value) else choice.cases().get(tag, Absent.UNSET)
             if isinstance(form, Container):
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
                 current_trace().freeze(contents_of(container))
@@ -109,6 +115,10 @@ def _leaves(path: Path, form: Form, thing: Any) -> Iterator[tuple[Path, ScalarFo
             current_trace().freeze(contents_of(thing))
         for key, item in form.items:
             yield from _leaves((*path, key), item, thing if items is None else items[key])
+    elif isinstance(form, ChoiceForm):
+        tag, value = as_choice(thing)
+        yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
+        yield from _leaves((*path, 0), form.value, value)
     elif not isinstance(form, Fixed):
         yield path, form, thing
 
@@ -148,4 +158,6 @@ def _equal(a: Form, b: Form) -> bool:
         return a.thing is b.thing
     if isinstance(a, Container) and isinstance(b, Container):
         return all(_equal(x, y) for (_, x), (_, y) in zip(a.items, b.items, strict=True))
+    if isinstance(a, ChoiceForm) and isinstance(b, ChoiceForm):
+        return a.labels.keys() == b.labels.keys() and _equal(a.value, b.value)
     return a == b

@@ -18,7 +18,8 @@ from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
 
 from .constants import holds_handles, known
-from .handles import Array, ArrayLike, Handle, Scalar, unboxed, wrap
+from .handles import Array, ArrayLike, Choice, Handle, Scalar, unboxed, wrap
+from .standins import Instance
 
 
 def operand(x: Any) -> Operand:
@@ -56,6 +57,10 @@ def assemble(nested: Any, dtype: Any = None) -> Operand:
     """`np.array` of nested sequences."""
     if isinstance(nested, ArrayLike):
         return operand(nested) if dtype is None else converted(nested, dtype)
+    if isinstance(nested, Choice):
+        raise CompileError(
+            "data decides whether this is a number", "Use it inside the branch that gives one."
+        )
     if not holds_handles(nested):
         if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
@@ -188,6 +193,8 @@ def as_axes(axes: Any, rank: int) -> tuple[int, ...]:
 
 def condition(x: Any) -> Operand:
     """`bool(x)`, as an operand."""
+    if isinstance(x, (Choice, Instance)):
+        x = x.__bool__()  # type: ignore[union-attr]  # Not through `bool`, which would want a constant.
     x = wrap(x.length) if isinstance(x, ArrayLike) else unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return bool(x)

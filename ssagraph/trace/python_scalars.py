@@ -15,6 +15,10 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import check, ensure, fits
 from ssagraph.ops.pointwise import Pointwise, cast
 
+from .constants import depends_on_data, known, loops_behind
+from .handles import wrap
+
+_MOST_UNROLLED = 1100
 _TOO_BIG = "this Python int needs more than the 64 bits that compiled code has"
 _FLOAT = type_of(0.0)
 isfinite = ew.UFUNCS[np.isfinite]
@@ -59,7 +63,22 @@ def _floor_divide(a: Operand, b: Operand) -> Operand:
     return ew.floor_divide(a, b)
 
 
+def _constant_if_risky(exponent: Operand, base: Operand) -> Operand:
+    """Python's result may be a float or a huge int. Where a constant exponent is to be had, that is exact."""
+    if not isinstance(exponent, Value):
+        return exponent
+    lowest, highest = sizes.Linear.of(exponent).lowest(), -(sizes.Linear.of(exponent) * -1).lowest()
+    is_small = isinstance(base, Value) or abs(base) <= 1 or highest * math.log2(abs(base)) < 63
+    if (lowest >= 0 and is_small) or depends_on_data(exponent):
+        return exponent
+    is_short = not loops_behind(exponent) or highest - lowest <= _MOST_UNROLLED
+    return known(wrap(exponent), "this power") if is_short else exponent
+
+
 def _int_power(base: Operand, exponent: Operand) -> Operand:
+    exponent = _constant_if_risky(exponent, base)
+    if not isinstance(base, Value) and not isinstance(exponent, Value):
+        return base**exponent
     if not isinstance(exponent, Value) and exponent < 0:
         return _float_power(base, float(exponent))
     _refuse_unless(

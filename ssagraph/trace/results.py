@@ -18,7 +18,7 @@ from ssagraph.ops.pointwise import cast
 from . import layout
 from .cells import Cell
 from .forms import Absent, items_of, rebuild
-from .handles import SCALAR_TYPES, Array, Boxed, Scalar
+from .handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from .signatures import BY_VALUE, is_constant
 from .standins import Function, Instance
 from .views import View
@@ -68,6 +68,12 @@ class Exporter:
             return self._array(thing)
         if isinstance(thing, Boxed):
             return self._boxed(thing)
+        if isinstance(thing, Choice):
+            chosen, cases = (
+                self._scalar(thing.tag),
+                {tag: self.maker(case) for tag, case in thing.cases().items()},
+            )
+            return lambda run: cases[chosen(run)](run)
         if isinstance(thing, Scalar):
             value, tag = self._scalar(thing.read()), self._scalar(thing.tag)
             return (lambda run: cast.run(value(run), to=SCALAR_TYPES[tag(run)])) if thing.is_mixed else value

@@ -17,7 +17,7 @@ from ssagraph.ops.pointwise import cast
 from .constants import known
 from .context import current_trace
 from .forms import items_of, rebuild
-from .handles import SCALAR_TYPES, Array, Boxed, Handle, Scalar, wrap
+from .handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
 from .signatures import BY_VALUE, is_constant
 from .standins import Function, Instance
 
@@ -55,6 +55,10 @@ class Deferred:
             self.operands += thing.call.operands
             run, end = thing.call.run, len(self.operands)
             return lambda values: run(*values[at:end])
+        if isinstance(thing, Choice):
+            self.operands.append(thing.tag)
+            cases = {tag: self._maker(case) for tag, case in thing.cases().items()}
+            return lambda values: cases[values[at]](values)
         if isinstance(thing, Boxed):
             make_array, apply = self._maker(thing.handle), type(thing).apply_numpy
             return lambda values: apply(lambda array: array, [make_array(values)], {})
@@ -116,7 +120,7 @@ def concatenate(*parts: Any) -> Any:
 
 def holds_run_time_values(x: Any) -> bool:
     items = items_of(x) or {}
-    return isinstance(x, (Handle, RunTimeText)) or any(map(holds_run_time_values, items.values()))
+    return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, items.values()))
 
 
 def _is_plain(thing: Any) -> bool:

@@ -82,8 +82,7 @@ class Logic(Converter):
         return self.expression("logical_and(A, B)", at, A=first, B=rest)
 
     def _compare(self, at: Node, left: Node, op: Node, right: Node) -> Node:
-        with_none = any(isinstance(side, gast.Constant) and side.value is None for side in (left, right))
-        if type(op) not in COMPARISONS or (with_none and isinstance(op, gast.Is | gast.IsNot)):
+        if type(op) not in COMPARISONS:
             return gast.copy_location(gast.Compare(left, [op], [right]), at)
         return self.expression(COMPARISONS[type(op)], at, A=left, B=right)
 

@@ -21,6 +21,7 @@ HELPERS = (
     "field",
     "formatted",
     "fresh",
+    "getitem",
     "generator",
     "has_fields",
     "has_keys",

@@ -18,6 +18,7 @@ from ssagraph.transpile.logic import Logic
 from ssagraph.transpile.matches import Matches
 from ssagraph.transpile.names import Names
 from ssagraph.transpile.scopes import Node, bound_names, parameters, walk
+from ssagraph.transpile.subscripts import Subscripts
 from ssagraph.transpile.templates import Templates
 from ssagraph.transpile.unsupported import Unsupported
 
@@ -34,6 +35,7 @@ CONVERTERS: tuple[type[Converter], ...] = (
     Displays,
     Logic,  # Needs to see which expressions are the tests of statements.
     Assignments,  # Binds `x` in `x[i] = v`, which liveness must see.
+    Subscripts,  # After augmented assignments have made their reads.
     LoopExits,  # Leaves loops without `else`.
     Jumps,  # Leaves blocks with one way out, so that they can become functions.
     ControlFlow,

@@ -88,3 +88,19 @@ def test_an_array_swapped_with_its_own_transpose(steps):
     expected, actual = np.arange(9.0).reshape(3, 3), np.arange(9.0).reshape(3, 3)
     got = sg.to_static(alternate, backend="interpreter")(actual, np.int64(steps))
     compare((got, actual), (alternate(expected, steps), expected), "result and argument", None)
+
+
+def test_a_view_that_keeps_narrowing_may_be_read_but_not_written():
+    def fold(x, writes):
+        total = 0.0
+        while len(x) > 1:
+            if writes:
+                x[0] += x[-1]
+            total += x[0]
+            x = x[1:]
+        return total
+
+    compiled = sg.to_static(fold, backend="interpreter")
+    assert compiled(np.arange(5.0), False) == 6
+    with pytest.raises(sg.CompileError, match="share memory"):
+        compiled(np.arange(5.0), True)

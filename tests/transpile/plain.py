@@ -124,6 +124,7 @@ PLAIN = {
     "call": call,
     "choose": lambda test, a, b: a() if test else b(),
     "fresh": lambda value: value,
+    "getitem": operator.getitem,
     "identical": operator.is_,
     "inplace": lambda name, a, b: getattr(operator, name)(a, b),
     "logical_and": lambda a, b: a and b(),
