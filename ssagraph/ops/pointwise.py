@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import IRError, Operand, Type, is_literal, type_of
+from ssagraph.ir import IRError, Operand, Operation, Type, is_literal, type_of
 from ssagraph.ir.values import PYTHON_TYPES
 
 from .definition import Op, Pullback, bind, made_by, require
@@ -69,6 +69,9 @@ class Pointwise(Op):
             if isinstance(x, (np.ndarray, np.generic)):
                 return result
         return np.asarray(result).item()
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        return self.run if operation.result.type.weak else self._kernel
 
     def simplify(self, *operands: Operand) -> Operand | None:
         if all(map(is_literal, operands)):

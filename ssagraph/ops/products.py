@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ir import Operand, Operation, Type, type_of
 
 from .definition import Op, Pullback, require
 from .elementwise import conjugate, multiply
@@ -26,6 +27,12 @@ class Matmul(Op):
 
     def run(self, a: Any, b: Any) -> Any:
         return np.matmul(a, b)
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        a, b = map(type_of, operation.args)
+        # `dot` is quicker to call. It treats an axis of size 1 specially, and then may lose a NaN.
+        are_matrices = a.rank == 2 and all(isinstance(n, int) and n > 1 for n in (*a.shape, *b.shape))
+        return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else np.matmul
 
     def simplify(self, a: Operand, b: Operand) -> Operand | None:
         if type_of(a).shape[-1] != 1:

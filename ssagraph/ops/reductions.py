@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Type, type_of
+from ssagraph.ir import Operand, Operation, Shape, Type, type_of
 
 from . import elementwise as ew
 from .definition import Op, Pullback, require
@@ -34,6 +36,10 @@ class Reduction(Op):
     def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
         x = np.asarray(x)
         return self.ufunc.reduce(x, axes, x.dtype, initial=self.identity(x.dtype))
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        dtype, axes = operation.result.type.dtype, operation.attrs["axes"]
+        return partial(self.ufunc.reduce, axis=axes, dtype=dtype, initial=self.identity(dtype))
 
     def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
         return None if axes else astype(x, type_of(x).dtype)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Size, Type, type_of
+from ssagraph.ir import Operand, Operation, Shape, Size, Type, type_of
 
 from .definition import Op, Pullback, made_by, require, require_ints
 
@@ -47,6 +49,9 @@ class Broadcast(Op):
         return type_of(x).with_shape(shape) if shape else type_of(x)
 
     def run(self, x: Any, shape: tuple[int, ...]) -> Any:
+        if shape and isinstance(x, (np.number, np.bool_)):
+            # The same read-only view as `broadcast_to` makes, in a tenth of the time.
+            return np.ndarray(shape, x.dtype, x.data, 0, (0,) * len(shape))
         return np.broadcast_to(x, shape) if shape else x
 
     def simplify(self, x: Operand, shape: Shape) -> Operand | None:
@@ -95,6 +100,10 @@ class Transpose(Op):
 
     def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
         return np.transpose(x, axes)
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        axes = operation.attrs["axes"]
+        return methodcaller("transpose", axes) if axes else super().kernel(operation)
 
     def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
         if list(axes) == sorted(axes):

@@ -15,13 +15,15 @@ class Executable:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        params = plan.program.body.params
+        self._scalars = [(position, p.type) for position, p in enumerate(params) if not p.type.shape]
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """The results. An array among them is new, or is the donated input that it was to replace."""
-        params = self.plan.program.body.params
-        results = self._run(
-            [x if p.type.shape else p.type.scalar(x) for x, p in zip(inputs, params, strict=True)]
-        )
+        inputs = list(inputs)
+        for position, type_ in self._scalars:
+            inputs[position] = type_.scalar(inputs[position])
+        results = self._run(inputs)
         for param, own_result in self.plan.donated.items():
             # A loop that swaps arrays can leave one result in the memory of another's input.
             for position, result in enumerate(results):

@@ -19,8 +19,8 @@ _Sweep = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32)
 
 
 class _Table:
-    def __init__(self, owner: Workspaces, count: int) -> None:
-        self.slots = (ctypes.c_int64 * (2 * count))()
+    def __init__(self, owner: Workspaces) -> None:
+        self.slots = owner.new_slots()
         # Not `__del__`: in a cycle, such as a traceback makes, the code that sweeps might be unloaded first.
         weakref.finalize(self, owner.clear, self.slots).atexit = False
 
@@ -32,8 +32,8 @@ _kept: dict[Workspaces, _Table] = {}
 class Workspaces:
     def __init__(self, code: MachineCode, count: int, *, keeps: bool) -> None:
         self._code = code
-        self._count = count
-        self._keeps = keeps
+        self.new_slots = ctypes.c_int64 * (2 * count)
+        self.keeps = keeps
         self._sweep = _Sweep(code.address(SWEEP))
 
     def clear(self, slots: ctypes.Array[ctypes.c_int64]) -> None:
@@ -41,9 +41,9 @@ class Workspaces:
 
     @contextmanager
     def lend(self) -> Iterator[_Table]:
-        table = _kept.pop(self, None) or _Table(self, self._count)
+        table = _kept.pop(self, None) or _Table(self)
         yield table
-        if self._keeps:
+        if self.keeps:
             self._sweep(table.slots, True)
             if any(table.slots):
                 _kept[self] = table
