@@ -20,11 +20,10 @@ from ssagraph.runtime.backends import backend_name
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
 from ssagraph.tensor.core import Tensor
-from ssagraph.trace.outside import cell_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.signatures import Traceable
 from ssagraph.trace.survey import other_refusals
-from ssagraph.trace.tracer import Traced, argument_path, trace_call
+from ssagraph.trace.tracer import Traced, declare_open_sizes, trace_call
 from ssagraph.trace.variation import Variation
 from ssagraph.transpile import convert
 
@@ -48,10 +47,8 @@ class StaticFunction(Traceable):
         self._variation = Variation()
         self._input_spec = tuple(input_spec)
         for position, spec in enumerate(self._input_spec):
-            path = argument_path(position)
-            for axis, size in enumerate(spec.shape if isinstance(spec, InputSpec) else ()):
-                if size is None:
-                    self._variation.declared |= {(path, axis), ((path, cell_of, None), axis)}
+            if isinstance(spec, InputSpec):
+                declare_open_sizes(self._variation, position, spec.shape)
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -90,6 +87,7 @@ class StaticFunction(Traceable):
         return self._specialise(args, kwargs)[0].traced.program
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
+        """The program that serves for these arguments, and what its guards read."""
         if self._input_spec:
             args, kwargs = self._as_specified(args, kwargs)
         invocation = self.callee, args, kwargs

@@ -46,6 +46,8 @@ class Op:
     is_view = False
     # Slow enough per result that storing a scalar result beats computing it twice.
     is_costly = False
+    # Its kernel may raise even after every check has passed.
+    may_fail = False
 
     def __init__(self, name: str) -> None:
         self.name = name

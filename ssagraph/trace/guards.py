@@ -83,9 +83,6 @@ class Guards:
         """Rely also on what `describe` says of a read."""
         self._add(read, _same, None, self.examples[read], describe, None, self._reads[read].label)
 
-    def require_same(self, read: int, earlier: int) -> None:
-        self.require(read, lambda x, values: x is values[earlier])
-
     def keep_apart(self, changed: int, other: int) -> None:
         self._apart.append((changed, other))
 

@@ -15,7 +15,7 @@ from .cells import Cell
 from .guards import Guards
 from .handles import Array, Scalar
 from .overlap import offset_in_owner, owner, view_in_owner
-from .signatures import memory_order, signature_for_any_size
+from .signatures import contiguity, signature_for_any_size
 from .variation import Variation
 
 # No axis is longer. Knowing that keeps arithmetic on sizes free of overflow checks.
@@ -56,7 +56,7 @@ class Inputs:
         strides: layout.Strides = None
         if shape != x.shape:
             self._guards.relax(read, signature_for_any_size)
-            if order := memory_order(x):
+            if order := contiguity(x):
                 strides = layout.dense(shape, range(x.ndim)[:: 1 if order == "C" else -1])
         elif not any(stride % x.itemsize for stride in x.strides):
             strides = tuple(stride // x.itemsize for stride in x.strides)

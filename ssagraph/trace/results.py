@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -124,7 +125,7 @@ class Exporter:
 
     def _view(self, view: View) -> Callable[[Run], View]:
         numbers = {value: self._scalar(value) for value in view.values()}
-        return lambda run: view.mapped(lambda value: numbers[value](run))
+        return lambda run: view.mapped(lambda value: numbers[value](run)) if numbers else view
 
     def _array(self, array: Array) -> Maker:
         base = self._base(array.cell, is_boxed=False)
@@ -151,23 +152,10 @@ class Exporter:
     def _base(self, cell: Cell, *, is_boxed: bool) -> Maker:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
-            anchors = [] if is_boxed else cell.anchors
-            related = cell.links if is_boxed else cell.peers
-            links = {other: link for other, link in related.items() if other in self._bases}
-            for other, link in links.items():
-                for one in (cell, other):
-                    if link.overlaps is not False and one in self.on_overlap:
-                        self.on_overlap[one]()
-                cause = (
-                    "a result may share part of its memory with an input or another result. Return a copy."
-                )
-                check(logical_not(link.overlaps), error=CompileError(cause))
-            candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
-            candidates += [
-                (self._scalar(holds), self._array(Array(base, view))) for base, view, holds in anchors
-            ]
+            candidates = self._candidates(cell, is_boxed=is_boxed)
             position, order = self.output(cell.read()), _unusual_order(cell)
             self.boxed += [position] * is_boxed
+            strides = functools.lru_cache(maxsize=1)(functools.partial(layout.dense, order=order))
 
             def make(run: Run) -> Any:
                 for is_same, other in candidates:
@@ -175,7 +163,7 @@ class Exporter:
                         return other(run)
                 array = np.asarray(run.outputs[position])
                 if run.output_cell and is_boxed:
-                    return run.output_cell(position, layout.dense(array.shape, order))
+                    return run.output_cell(position, strides(array.shape))
                 return (
                     np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
                     if order
@@ -184,6 +172,21 @@ class Exporter:
 
             self._bases[cell] = _once(make)
         return self._bases[cell]
+
+    def _candidates(self, cell: Cell, *, is_boxed: bool) -> list[tuple[Maker, Maker]]:
+        """The other memory that a cell may turn out to be, each after the condition for it."""
+        related = cell.links if is_boxed else cell.peers
+        links = {other: link for other, link in related.items() if other in self._bases}
+        for other, link in links.items():
+            for one in (cell, other):
+                if link.overlaps is not False and one in self.on_overlap:
+                    self.on_overlap[one]()
+            cause = "a result may share part of its memory with an input or another result. Return a copy."
+            check(logical_not(link.overlaps), error=CompileError(cause))
+        candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
+        for base, view, holds in [] if is_boxed else cell.anchors:
+            candidates.append((self._scalar(holds), self._array(Array(base, view))))
+        return candidates
 
 
 def _once(make: Maker) -> Maker:

@@ -57,7 +57,7 @@ def signature(x: Any, _: object = None) -> Any:
     if isinstance(x, (tuple, list)):
         return kind, len(x)
     if isinstance(x, dict):
-        return kind, [(type(key), key) for key in x]
+        return kind, [key if type(key) is str else _key(key) for key in x]
     if kind is FunctionType and not is_library(x):
         return Identity(x.__code__), id(x.__globals__)
     if isinstance(x, _BY_TYPE):
@@ -65,16 +65,21 @@ def signature(x: Any, _: object = None) -> Any:
     if kind in BY_VALUE:
         return kind, repr(x) if kind in (slice, range, set, frozenset) else x
     if is_constant(x):
-        return x.str if isinstance(x, np.dtype) else Identity(x)
+        return (x, x.str) if isinstance(x, np.dtype) else Identity(x)
     return kind
+
+
+def _key(key: Any) -> Any:
+    """Tells apart the keys that a dict takes for equal, such as 1 and 1.0."""
+    return type(key), tuple(map(_key, key)) if isinstance(key, tuple) else key
 
 
 def signature_for_any_size(x: Any, _: object = None) -> Any:
     """The signature of an int or an array, short of its value or its sizes."""
     if type(x) is np.ndarray:
-        return x.dtype, x.ndim, memory_order(x), x.flags.writeable
+        return x.dtype, x.ndim, contiguity(x), x.flags.writeable
     return type(x) is int and -(2**63) <= x < 2**63
 
 
-def memory_order(x: np.ndarray[Any, Any]) -> str | None:
+def contiguity(x: np.ndarray[Any, Any]) -> str | None:
     return "C" if x.flags.c_contiguous else "F" if x.flags.f_contiguous else None

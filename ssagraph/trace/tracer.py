@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,7 +21,7 @@ from .forms import Absent
 from .guards import Guards
 from .helpers import HELPERS
 from .inputs import Inputs
-from .outside import CURRENT_OUTSIDE, Outside
+from .outside import CURRENT_OUTSIDE, Outside, cell_of
 from .results import Exporter, Maker, Run
 from .variation import Variation
 
@@ -41,9 +41,11 @@ class Traced:
     replay_changes: Callable[[Run], None]
 
 
-def argument_path(position: int) -> Hashable:
-    """The access path of a positional argument."""
-    return (("call", operator.getitem, 1), operator.getitem, position)
+def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int | None]) -> None:
+    """Make the sizes given as None inputs, for the array or the Tensor that is a positional argument."""
+    array = (("call", operator.getitem, 1), operator.getitem, position)
+    for path in (array, (array, cell_of, None)):
+        variation.declared |= {(path, axis) for axis, size in enumerate(shape) if size is None}
 
 
 def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
