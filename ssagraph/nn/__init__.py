@@ -1,7 +1,19 @@
 """Layers and their parameters."""
 
-from . import initializer
+from . import functional, initializer
+from .containers import LayerList, Sequential
 from .layer import Layer
 from .linear import Linear
+from .stateless import MSELoss, ReLU, Tanh
 
-__all__ = ["Layer", "Linear", "initializer"]
+__all__ = [
+    "Layer",
+    "LayerList",
+    "Linear",
+    "MSELoss",
+    "ReLU",
+    "Sequential",
+    "Tanh",
+    "functional",
+    "initializer",
+]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ssagraph.tensor.core import Tensor
+from ssagraph.tensor.parameters import create_parameter, set_keeping_parameters
 
 from .initializer import Initializer
-from .parameters import create_parameter
 
 
 class Layer:
@@ -21,6 +21,7 @@ class Layer:
 
     training = True
     _dtype: Any = None
+    __setattr__ = set_keeping_parameters
 
     def __init__(self, name_scope: str | None = None, dtype: Any = None) -> None:
         self._dtype = dtype

@@ -1,5 +1,7 @@
 """Static mode: operations on Variables build a Program, and an Executor runs it."""
 
+from ssagraph.tensor.parameters import create_parameter
+
 from .backward import append_backward, gradients
 from .executor import Executor
 from .inputs import InputSpec, data
@@ -12,6 +14,7 @@ __all__ = [
     "Program",
     "Variable",
     "append_backward",
+    "create_parameter",
     "data",
     "default_main_program",
     "default_startup_program",

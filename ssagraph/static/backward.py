@@ -7,15 +7,15 @@ from typing import Any
 
 from ssagraph.ir import Operand, Region
 from ssagraph.ops.broadcasting import fit_into
-from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast
-from ssagraph.passes.autodiff import differentiate
+from ssagraph.passes.autodiff import pull_back
 from ssagraph.passes.autodiff.reverse import active_values
 from ssagraph.passes.dataflow import dependencies, reachable
 from ssagraph.tensor.core import Tensor
 
 from .graph import Graph
+from .program import default_main_program
 from .variable import Variable
 
 
@@ -29,10 +29,6 @@ def append_backward(
     graph = _graph_of([loss])
     wanted = [variable for variable in graph.variables.values() if not variable.stop_gradient]
     found = _gradients(graph, [loss], wanted, [None], no_grad_set)
-    for variable, gradient in found.items():
-        # After a second call, the name means the later gradient.
-        graph.variables[variable.grad_name] = gradient
-        gradient.name = variable.grad_name
     owners = {variable: parameter for parameter, variable in graph.parameters.items()}
     chosen = list(owners) if parameter_list is None else [_lookup(graph, x) for x in parameter_list]
     return [(owners.get(variable, variable), found[variable]) for variable in chosen if variable in found]
@@ -49,8 +45,6 @@ def gradients(
     if len(weights) != len(targets):
         raise ValueError(f"there are {len(targets)} targets, but {len(weights)} target_gradients")
     found = _gradients(graph, targets, variables, weights, no_grad_set)
-    for variable, gradient in found.items():
-        graph.variables.setdefault(variable.grad_name, gradient)
     return [found.get(variable) for variable in variables]
 
 
@@ -63,23 +57,22 @@ def _gradients(
 ) -> dict[Variable, Variable]:
     excluded = {_lookup(graph, x) for x in stopped or ()}
     wanted = [x for x in dict.fromkeys(wanted) if x not in excluded and x.dtype.kind in "fc"]
-    seeds = [_seed(graph, target, weight) for target, weight in zip(targets, weights, strict=True)]
+    stops = {x.value for x in graph.variables.values() if x.is_barrier or x in excluded}
     results: list[Operand] = [target.value for target in targets]
     needed = reachable(results, dependencies(graph.region))
-    operations = [op for op in graph.region.operations if not needed.isdisjoint(op.results)]
-    markers = {operation: operation.kind for x in excluded if (operation := x.value.operation)}
-    try:
-        for operation in markers:
-            operation.kind = stop_gradient
+    # Without its operation a stopped value is a capture, and so is held constant.
+    operations = [
+        op for op in graph.region.operations if any(x in needed and x not in stops for x in op.results)
+    ]
+    with graph.adding([*targets, *(graph.variable_of(x) for x in weights if x is not None)]):
+        seeds = [_seed(graph, target, weight) for target, weight in zip(targets, weights, strict=True)]
         active = active_values(Region([x.value for x in wanted], operations, results), seeds)
         wanted = [x for x in wanted if x.value in active]
-        values = [x.value for x in wanted]
-        with graph.building():
-            _, found = differentiate(Region(values, operations, results), values, seeds)
-    finally:
-        for operation, kind in markers.items():
-            operation.kind = kind
-    return {x: graph.define(gradient, stops=False) for x, gradient in zip(wanted, found, strict=True)}
+        values = pull_back(Region([x.value for x in wanted], operations, results), seeds)
+        found = {x: graph.define(gradient, stops=False) for x, gradient in zip(wanted, values, strict=True)}
+    # After a second call, the name means the later gradient.
+    graph.variables.update({x.grad_name: gradient for x, gradient in found.items()})
+    return found
 
 
 def _seed(graph: Graph, target: Variable, weight: Tensor | None) -> Operand:
@@ -88,14 +81,14 @@ def _seed(graph: Graph, target: Variable, weight: Tensor | None) -> Operand:
             f"{target.name} has shape {target.shape}, but its target gradient has {weight.shape}"
         )
     seed = 1 if weight is None else graph.variable_of(weight).value
-    with graph.building():
-        return broadcast(fit_into(astype(seed, target.dtype), target.handle.sizes), target.handle.sizes)
+    return broadcast(fit_into(astype(seed, target.dtype), target.handle.sizes), target.handle.sizes)
 
 
 def _graph_of(targets: Sequence[Any]) -> Graph:
     if not targets or not all(isinstance(target, Variable) for target in targets):
         raise TypeError("what is differentiated must be a Variable of a Program")
-    graph: Graph = targets[0].graph
+    default = default_main_program()._graph
+    graph: Graph = default if targets[0] in default else targets[0].graph
     for target in targets:
         graph.variable_of(target)
     return graph

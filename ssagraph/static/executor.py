@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ssagraph import ir
-from ssagraph.ir import Region, Value
+from ssagraph.ir import Operation, Region, Value
 from ssagraph.passes.dataflow import dependencies, reachable
 from ssagraph.passes.lowering import lower
 from ssagraph.passes.simplify import simplify
@@ -39,21 +39,22 @@ class Executor:
         feed: Mapping[str, Any] | None = None,
         fetch_list: Any = None,
         return_numpy: bool = True,
+        use_program_cache: bool = False,
     ) -> list[Any]:
-        """The values of the variables or names in `fetch_list`; a parameter's as the run leaves it."""
+        """The values of the variables or names in `fetch_list`; a parameter's as the run leaves it.
+
+        Compiled code is kept whatever `use_program_cache` says.
+        """
         program = default_main_program() if program is None else program
         if not isinstance(program, Program):
             raise TypeError(f"Executor.run takes a Program, not a {type(program).__name__}")
         graph, updates = program._graph, program._updates
-        fetches = (
-            fetch_list
-            if isinstance(fetch_list, (list, tuple))
-            else []
-            if fetch_list is None
-            else [fetch_list]
-        )
+        if not isinstance(feed, (Mapping, type(None))):
+            raise TypeError(f"feed must be a dict from names to arrays, not a {type(feed).__name__}")
+        if not isinstance(fetch_list, (list, tuple)):
+            fetch_list = [] if fetch_list is None else [fetch_list]
         updated = {graph.variable_of(tensor): new for tensor, new in updates.items()}
-        fetched = [updated.get(variable, variable) for variable in (_fetch(graph, x) for x in fetches)]
+        fetched = [updated.get(variable, variable) for variable in (_fetch(graph, x) for x in fetch_list)]
         results = tuple(variable.value for variable in (*fetched, *updates.values()))
         given = _fed(graph, feed or {})
         for tensor, initial in program._initial.items():
@@ -62,7 +63,7 @@ class Executor:
             return []
         cache = self._compiled.setdefault(program, {})
         if results not in cache:
-            region, params = _pruned(graph.region, results)
+            region, params = _pruned(graph, results)
             cache[results] = BACKENDS[self._backend](ir.Program("main", simplify(lower(region))), {}), params
         executable, params = cache[results]
         if missing := [name for name, param in graph.feeds.items() if param in params and param not in given]:
@@ -116,8 +117,9 @@ def _fed(graph: Graph, feed: Mapping[str, Any]) -> dict[Value, Any]:
     return given
 
 
-def _pruned(region: Region, results: tuple[Value, ...]) -> tuple[Region, list[Value]]:
-    """What gives `results`, with the checks that use no other input, and the inputs that it takes."""
+def _pruned(graph: Graph, results: tuple[Value, ...]) -> tuple[Region, list[Value]]:
+    """What gives `results`, with its checks that use no other input, and the inputs that it takes."""
+    region, relied_on = graph.region, graph.added_for(results)
     needed = reachable(results, dependencies(region))
     # A size is fed with its array.
     params = [param for param in region.params if param in needed or not needed.isdisjoint(_sizes(param))]
@@ -125,10 +127,15 @@ def _pruned(region: Region, results: tuple[Value, ...]) -> tuple[Region, list[Va
     params = [param for param in region.params if param in needed or param in params]
     available, operations = set(params), []
     for operation in region.operations:
-        if available.issuperset(operation.inputs):
+        is_wanted = operation in relied_on or not _has_effect(operation)
+        if is_wanted and available.issuperset(operation.inputs):
             available.update(operation.results)
             operations.append(operation)
     return Region(params, operations, list(results)), params
+
+
+def _has_effect(operation: Operation) -> bool:
+    return any(inner.kind.has_effect for inner in Region([], [operation]).walk())
 
 
 def _sizes(value: Value) -> list[Value]:

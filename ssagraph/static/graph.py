@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,13 +10,16 @@ from types import FrameType
 from typing import Any
 
 from ssagraph.dynamic.cells import EagerCell
+from ssagraph.dynamic.tape import RECORDING
 from ssagraph.errors import Location
-from ssagraph.ir import INT, Builder, Operand, Type, Value, building
+from ssagraph.ir import INT, Builder, Operand, Operation, Region, Type, Value, building
+from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import label, stop_gradient
+from ssagraph.passes.dataflow import reachable
 from ssagraph.tensor.core import Tensor, map_arrays, unboxed_all
 from ssagraph.trace.handles import Array
 
-from .variable import Variable
+from .variable import LiveVariable, Variable
 
 _LONGEST_AXIS = 2**48
 
@@ -32,37 +36,66 @@ class Graph:
         # The dynamic-mode tensors that it reads, parameters among them: each with its input and its variable.
         self.tensors: dict[EagerCell, tuple[Value, Variable]] = {}
         self.parameters: dict[Tensor, Variable] = {}
+        # For each variable: those that it was made from, and the operations that were added with it.
+        self._sources: dict[Value, Sequence[Value]] = {}
+        self._added: dict[Value, list[Operation]] = {}
+
+    def __contains__(self, variable: Variable) -> bool:
+        return variable.value in self._sources
+
+    def fork(self) -> Graph:
+        """A graph with the same variables, which grows on its own from here."""
+        twin = copy.copy(self)
+        vars(twin).update({name: dict(table) for name, table in vars(self).items() if type(table) is dict})
+        twin._builder = Builder(_callers_line)
+        twin.region = Region(list(self.region.params), list(self.region.operations))
+        twin._builder.scope.region = twin.region
+        return twin
 
     @contextmanager
-    def building(self) -> Iterator[None]:
+    def adding(self, sources: Sequence[Variable]) -> Iterator[None]:
+        """Emit operations. Variables defined meanwhile rely on their checks, and on those of `sources`."""
+        operations, start = self.region.operations, len(self.region.operations)
         with building(self._builder):
             yield
+        added = operations[start:]
+        for value in (result for operation in added for result in operation.results):
+            if value in self._sources and value not in self._added:
+                self._sources[value], self._added[value] = [source.value for source in sources], added
+
+    def added_for(self, values: Sequence[Value]) -> set[Operation]:
+        """The operations that came with these variables and with all that they were made from."""
+        return {operation for value in reachable(values, self._sources) for operation in self._added[value]}
 
     def emit(self, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         used: list[Variable] = []
+        handles: list[Array] = []
 
         def unbox(tensor: Tensor) -> Array:
             used.append(self.variable_of(tensor))
             # A cell of its own, so that not even a rule that writes can change the variable.
-            return Array.new(used[-1].value)
+            handles.append(Array.new(used[-1].value))
+            return handles[-1]
 
-        with self.building():
-            handles = unboxed_all(list(args), unbox)
-            result = rule(*handles, **{key: unboxed_all(x, unbox) for key, x in kwargs.items()})
-            stops = all(variable.stop_gradient for variable in used)
-            return map_arrays(lambda array: self.define(array.read(), stops=stops), result)
+        def define(array: Array) -> Variable:
+            operand = array.read() if RECORDING.get() else stop_gradient(array.read())
+            return self.define(operand, stops=all(variable.stop_gradient for variable in used))
+
+        with self.adding(used):
+            result = rule(
+                *unboxed_all(list(args), unbox), **{k: unboxed_all(x, unbox) for k, x in kwargs.items()}
+            )
+            result = map_arrays(define, result)
+        for variable, handle in zip(used, handles, strict=True):
+            if handle.cell.is_written:
+                variable.require_writable()
+        return result
 
     def define(self, operand: Operand, name: str | None = None, *, stops: bool) -> Variable:
-        """A new variable. Its marker keeps it apart from every other that has the same value."""
-        if name in self.variables:
-            raise ValueError(f"this program has a variable named {name!r} already")
-        stops = stops or bool(
-            isinstance(operand, Value) and operand.operation and operand.operation.kind is stop_gradient
-        )
-        with self.building():
-            value = label(operand)
-            value.name = name = name or f"tmp_{len(self.variables)}"
-            self.variables[name] = Variable(self, Array.new(value), value, name, stops=stops)
+        """A new variable. Call it while `adding`."""
+        stops = stops or bool(made_by(operand, stop_gradient))
+        value, name = self._labelled(operand, name)
+        self.variables[name] = Variable(self, Array.new(value), value, name, stops=stops)
         return self.variables[name]
 
     def feed(self, name: str, dtype: Any, shape: Sequence[int | None]) -> Variable:
@@ -71,18 +104,20 @@ class Graph:
             if isinstance(size, Value):
                 size.limit = _LONGEST_AXIS
         param = self._input(Type(dtype, tuple(sizes)), name)
-        variable = self.define(param, name, stops=True)
+        with self.adding([]):
+            variable = self.define(param, name, stops=True)
         self.feeds[name] = param
         return variable
 
     def draw(self, sample: Callable[[], Any], type_: Type) -> Variable:
         param = self._input(type_, "random")
         self.draws[param] = sample
-        return self.define(param, stops=True)
+        with self.adding([]):
+            return self.define(param, stops=True)
 
     def variable_of(self, tensor: Tensor) -> Variable:
         if isinstance(tensor, Variable):
-            if tensor.graph is not self:
+            if tensor not in self:
                 raise ValueError(
                     f"{tensor.name} belongs to another Program; use it inside that one's program_guard"
                 )
@@ -92,14 +127,26 @@ class Graph:
         if cell not in self.tensors:
             name = tensor.name if tensor.handle.is_whole and tensor.name not in self.variables else None
             param = self._input(cell.type, name)
-            self.tensors[cell] = param, self.define(param, name, stops=not cell.needs_gradient)
+            with self.adding([]):
+                value, name = self._labelled(param, name)
+                self.variables[name] = LiveVariable(self, Array.new(value), value, name, cell)
+            self.tensors[cell] = param, self.variables[name]
         variable = self.tensors[cell][1]
         if tensor.is_parameter:
             self.parameters[tensor] = variable
         if tensor.handle.is_whole:
             return variable
-        with self.building():
+        with self.adding([variable]):
             return self.define(tensor.handle.view.read(variable.value), stops=variable.stop_gradient)
+
+    def _labelled(self, operand: Operand, name: str | None) -> tuple[Value, str]:
+        """The marker keeps a variable apart from every other that has the same value."""
+        if name in self.variables:
+            raise ValueError(f"this program has a variable named {name!r} already")
+        value = label(operand)
+        value.name = name = name or f"tmp_{len(self.variables)}"
+        self._sources[value] = ()
+        return value, name
 
     def _input(self, type_: Type, name: str | None) -> Value:
         self.region.params.append(Value(type_, name))

@@ -29,9 +29,22 @@ class Program:
     def all_parameters(self) -> list[Tensor]:
         return list(self._graph.parameters)
 
+    def __contains__(self, variable: Variable) -> bool:
+        return variable in self._graph
+
+    def add_updates(self, updates: Mapping[Tensor, Variable]) -> None:
+        """Have each run end by giving these dynamic-mode tensors the values of these variables."""
+        if twice := [str(tensor.name) for tensor in updates if tensor in self._updates]:
+            raise RuntimeError(
+                f"this program updates {', '.join(twice)} already. Add the losses up and call minimize once, "
+                "give each optimizer its own parameters, or use a clone of the program for each loss."
+            )
+        self._updates.update(updates)
+
     def clone(self, for_test: bool = False) -> Program:
-        """A program with the same variables. One `for_test` leaves the parameters alone."""
+        """A program with the variables that this one has now. One `for_test` leaves the parameters alone."""
         twin = copy.copy(self)
+        twin._graph = self._graph.fork()
         twin._updates, twin._initial = {} if for_test else dict(self._updates), dict(self._initial)
         return twin
 
@@ -58,6 +71,10 @@ class _Defaults:
     def adopt(self, tensor: Tensor, startup: Program | None = None) -> None:
         self.main._graph.variable_of(tensor)
         (startup or self.startup)._initial[tensor] = tensor.numpy()
+
+    def parameter_named(self, name: str) -> Tensor | None:
+        known = (*self.main.all_parameters(), *self.startup._initial)
+        return next((tensor for tensor in known if tensor.name == name), None)
 
 
 _DEFAULTS = _Defaults()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ssagraph.dynamic.cells import EagerCell
 from ssagraph.ir import Value
-from ssagraph.ops.markers import label, stop_gradient
 from ssagraph.tensor.core import Tensor
-from ssagraph.tensor.shapes import with_item
+from ssagraph.tensor.shapes import numel, with_item
 from ssagraph.trace.handles import Array
 from ssagraph.trace.library.operators import BINARY
 
@@ -19,6 +19,8 @@ class Variable(Tensor):
     """It has a shape and a dtype, and a value only in a run. Nothing changes it."""
 
     name: str
+    # Whether `stop_gradient` was set, and not only inherited from its operands.
+    is_barrier = False
 
     def __init__(self, graph: Graph, handle: Array, value: Value, name: str, *, stops: bool) -> None:
         self.graph = graph
@@ -34,7 +36,7 @@ class Variable(Tensor):
 
     @property
     def size(self) -> Any:
-        return -1 if -1 in self.shape else super().size
+        return numel(self) if -1 in self.shape else super().size
 
     @property
     def stop_gradient(self) -> bool:
@@ -42,9 +44,7 @@ class Variable(Tensor):
 
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
-        assert self.value.operation is not None
-        self._stops = stops
-        self.value.operation.kind = stop_gradient if stops else label
+        self._stops = self.is_barrier = stops
 
     def __len__(self) -> int:
         return (
@@ -54,7 +54,8 @@ class Variable(Tensor):
         )
 
     def __repr__(self) -> str:
-        return f"var {self.name} : shape{tuple(self.shape)}.dtype({self.dtype}).stop_gradient({self._stops})"
+        head = f"var {self.name} : shape{tuple(self.shape)}.dtype({self.dtype})"
+        return f"{head}.stop_gradient({self.stop_gradient})"
 
     def numpy(self) -> Any:
         self._no_value("numpy()")
@@ -78,6 +79,22 @@ class Variable(Tensor):
 
     def _no_value(self, use: str) -> NoReturn:
         raise RuntimeError(f"{use} needs the value of {self.name}, which only Executor.run gives")
+
+
+class LiveVariable(Variable):
+    """Stands for a dynamic-mode tensor, such as a parameter, which may be frozen or thawed at any time."""
+
+    def __init__(self, graph: Graph, handle: Array, value: Value, name: str, cell: EagerCell) -> None:
+        super().__init__(graph, handle, value, name, stops=False)
+        self._source = cell
+
+    @property
+    def stop_gradient(self) -> bool:
+        return not self._source.needs_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, stops: bool) -> None:
+        Tensor.box(Array(self._source)).stop_gradient = stops
 
 
 # `x += 1` makes a new Variable, as it makes a new int.

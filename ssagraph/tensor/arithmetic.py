@@ -29,6 +29,7 @@ __all__ = [
     "asin",
     "atan",
     "atan2",
+    "bmm",
     "cast",
     "ceil",
     "clip",
@@ -46,6 +47,7 @@ __all__ = [
     "greater_equal",
     "greater_than",
     "imag",
+    "isclose",
     "isfinite",
     "isinf",
     "isnan",
@@ -61,6 +63,8 @@ __all__ = [
     "matmul",
     "maximum",
     "minimum",
+    "mm",
+    "mod",
     "multiply",
     "neg",
     "not_equal",
@@ -69,6 +73,7 @@ __all__ = [
     "real",
     "reciprocal",
     "remainder",
+    "round",
     "rsqrt",
     "sigmoid",
     "sign",
@@ -184,6 +189,7 @@ multiply = _binary("multiply", np.multiply)
 not_equal = _binary("not_equal", np.not_equal)
 pow = _binary("pow", np.power)
 remainder = _binary("remainder", np.remainder)
+mod = remainder
 subtract = _binary("subtract", np.subtract)
 
 
@@ -200,6 +206,17 @@ def sigmoid(x: Tensor, name: Any = None) -> Tensor:
     is_positive = greater_equal(x, 0)
     small = exp(where(is_positive, neg(x), x))
     return divide(where(is_positive, 1.0, small), add(small, 1))
+
+
+def round(x: Tensor, decimals: int = 0, name: Any = None) -> Tensor:
+    """A half goes to the even neighbour."""
+    return numpy_call(np.round, x, decimals)
+
+
+def isclose(
+    x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: Any = None
+) -> Tensor:
+    return numpy_call(np.isclose, x, y, rtol, atol, equal_nan)
 
 
 def real(x: Tensor, name: Any = None) -> Tensor:
@@ -245,6 +262,16 @@ def matmul(
         for t, flips in ((x, transpose_x), (y, transpose_y))
     )
     return _tensor(products.matmul, x, y)
+
+
+def mm(input: Tensor, mat2: Tensor, name: Any = None) -> Tensor:
+    return matmul(input, mat2)
+
+
+def bmm(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+    if x.ndim != 3 or y.ndim != 3:
+        raise ValueError(f"bmm takes two stacks of matrices, not {x.ndim} and {y.ndim} dimensions")
+    return matmul(x, y)
 
 
 def dot(x: Tensor, y: Tensor, name: Any = None) -> Tensor:

@@ -11,7 +11,7 @@ from ssagraph.ir import Type
 from ssagraph.ops.markers import stop_gradient as stopped
 from ssagraph.trace.calls import attr, call
 from ssagraph.trace.context import current_trace, is_tracing
-from ssagraph.trace.handles import Array, Boxed, Scalar, first_boxed
+from ssagraph.trace.handles import Array, Boxed, Scalar, first_boxed, wrap
 from ssagraph.trace.operands import as_dtype
 from ssagraph.trace.outside import CURRENT_OUTSIDE
 
@@ -20,13 +20,16 @@ from .modes import MODE, SETTINGS
 
 __all__ = [
     "arange",
+    "assign",
     "clone",
+    "einsum",
     "empty",
     "empty_like",
     "eye",
     "full",
     "full_like",
     "get_default_dtype",
+    "is_tensor",
     "linspace",
     "normal",
     "ones",
@@ -36,6 +39,7 @@ __all__ = [
     "randn",
     "seed",
     "set_default_dtype",
+    "shape",
     "to_tensor",
     "uniform",
     "zeros",
@@ -48,7 +52,7 @@ def get_default_dtype() -> str:
 
 
 def set_default_dtype(d: Any) -> None:
-    _refuse_in_trace("set_default_dtype")
+    refuse_in_trace("set_default_dtype")
     if as_dtype(d).kind != "f":
         raise TypeError(f"the default dtype must be a float dtype, not {d}")
     SETTINGS.dtype = as_dtype(d)
@@ -56,7 +60,7 @@ def set_default_dtype(d: Any) -> None:
 
 def seed(seed: int) -> None:
     """Make the random functions and initializers repeatable. The numbers are not Paddle's."""
-    _refuse_in_trace("seed")
+    refuse_in_trace("seed")
     SETTINGS.generator = np.random.default_rng(seed)
 
 
@@ -108,7 +112,8 @@ def _has_own_dtype(data: Any) -> bool:
 def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
     if dtype is None and isinstance(fill_value, (bool, complex)):
         dtype = bool if isinstance(fill_value, bool) else np.result_type(dtype_or_default(None), 1j)
-    return numpy_call(np.full, shape, fill_value, dtype_or_default(dtype))
+    sizes = list(shape) if isinstance(shape, Tensor) and shape.ndim else shape
+    return numpy_call(np.full, sizes, fill_value, dtype_or_default(dtype))
 
 
 def zeros(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
@@ -154,6 +159,31 @@ def clone(x: Tensor, name: Any = None) -> Tensor:
     return numpy_call(np.array, x)
 
 
+def assign(x: Any, output: Tensor | None = None) -> Tensor:
+    """A copy of `x` that stays on the tape: a new tensor, or else `output`."""
+    source = x if isinstance(x, Tensor) else to_tensor(x)
+    if output is None:
+        return clone(source)
+    if source.ndim != output.ndim:
+        raise ValueError(f"assign: the output has shape {output.shape}, but the value has {source.shape}")
+    output[...] = source
+    return output
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor)
+
+
+def shape(input: Tensor) -> Tensor:
+    """The sizes as a tensor, which in static mode has those of each run."""
+    sizes: Tensor = run(lambda x: numpy_rule(np.array)([wrap(size) for size in x.sizes], np.int64), input)
+    return sizes
+
+
+def einsum(equation: str, *operands: Tensor) -> Tensor:
+    return numpy_call(np.einsum, equation, *operands)
+
+
 def uniform(shape: Any, dtype: Any = None, min: float = -1.0, max: float = 1.0, name: Any = None) -> Tensor:
     return _sample("uniform", (min, max), shape, dtype_or_default(dtype))
 
@@ -191,6 +221,6 @@ def _sample(method: str, parameters: tuple[Any, ...], shape: Any, dtype: np.dtyp
     return tensor
 
 
-def _refuse_in_trace(name: str) -> None:
+def refuse_in_trace(name: str) -> None:
     if is_tracing():
         raise CompileError(f"{name} cannot be called in a compiled function", "Call it before.")

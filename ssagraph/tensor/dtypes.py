@@ -10,10 +10,12 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "get_device",
     "int8",
     "int16",
     "int32",
     "int64",
+    "set_device",
     "uint8",
 ]
 
@@ -25,3 +27,13 @@ complex64, complex128 = map(np.dtype, ("complex64", "complex128"))
 
 class CPUPlace:
     """The one device."""
+
+
+def set_device(device: str) -> CPUPlace:
+    if device != get_device():
+        raise ValueError(f"the only device is 'cpu', not {device!r}")
+    return CPUPlace()
+
+
+def get_device() -> str:
+    return "cpu"

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextvars import Token
 from typing import Any, Protocol
 
 import numpy as np
 
 from ssagraph.dynamic.tape import RECORDING
+from ssagraph.errors import CompileError
 from ssagraph.ir import Type
+from ssagraph.trace.rules import implements
 
 
 class Graph(Protocol):
@@ -23,6 +26,9 @@ class Graph(Protocol):
 
     def adopt(self, tensor: Any, startup: Any = None) -> None:
         """Note a tensor that lives across runs, and that running the startup program resets."""
+
+    def parameter_named(self, name: str) -> Any:
+        """The parameter of that name in the default programs, or None."""
 
 
 class Mode:
@@ -45,14 +51,51 @@ def in_dynamic_mode() -> bool:
     return MODE.graph is None
 
 
-class no_grad(contextlib.ContextDecorator):
-    """Keeps what happens inside it off the tape. Use as `with no_grad():` or `@no_grad()`."""
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """No gradient passes through what is inside. Use as `with no_grad():`, `@no_grad()` or `@no_grad`."""
+    return _NoGrad() if func is None else _NoGrad()(func)
+
+
+@implements(no_grad)
+def _refuse_no_grad(func: Any = None) -> None:
+    raise CompileError(
+        "no_grad cannot be used in a compiled function",
+        "Call .detach() on tensors that should pass no gradient, or put no_grad around the compiled call.",
+    )
+
+
+class _NoGrad:
+    def __init__(self) -> None:
+        self._tokens: list[Token[bool]] = []
 
     def __enter__(self) -> None:
-        self._token = RECORDING.set(False)
+        self._tokens.append(RECORDING.set(False))
 
     def __exit__(self, *_: object) -> None:
-        RECORDING.reset(self._token)
+        RECORDING.reset(self._tokens.pop())
 
-    def _recreate_cm(self) -> no_grad:
-        return no_grad()  # So that a decorated function can call itself.
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with _NoGrad():
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            return (yield from _resumed_off_tape(function(*args, **kwargs)))
+
+        return functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
+
+
+def _resumed_off_tape(generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """The caller's code between two items stays on the tape."""
+    resume: Callable[[Any], Any] = generator.send
+    message = None
+    while True:
+        try:
+            with _NoGrad():
+                item = resume(message)
+        except StopIteration as stop:
+            return stop.value
+        try:
+            resume, message = generator.send, (yield item)
+        except BaseException as error:
+            resume, message = generator.throw, error

@@ -1,4 +1,4 @@
-"""Reductions. An `axis` of None or [] means all axes."""
+"""Reductions, sorting and searching. An `axis` of None or [] means all axes."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic
-from .core import Tensor, numpy_call, numpy_rule, run_pure
+from ssagraph.trace.operands import as_array
+
+from . import arithmetic, creation, shapes
+from .core import Tensor, numpy_call, numpy_rule, run, run_pure
 
 __all__ = [
     "all",
@@ -17,13 +19,17 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "cumsum",
+    "equal_all",
     "logsumexp",
     "max",
     "mean",
     "min",
+    "nonzero",
     "norm",
     "prod",
+    "sort",
     "std",
     "sum",
     "var",
@@ -119,3 +125,31 @@ def cumsum(x: Tensor, axis: Any = None, dtype: Any = None, name: Any = None) -> 
 
 def allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, name: Any = None) -> Tensor:
     return all(numpy_call(np.isclose, x, y, rtol, atol))
+
+
+def equal_all(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+    equal: Tensor = run(lambda a, b: as_array(numpy_rule(np.array_equal)(a, b)), x, y)
+    return equal
+
+
+def argsort(
+    x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Any = None
+) -> Tensor:
+    """Equal elements always keep their order."""
+    if not descending:
+        return numpy_call(np.argsort, x, axis, kind="stable")
+    # Negating would not do for unsigned integers, or for the least signed one.
+    from_end = argsort(shapes.flip(x, axis), axis)
+    last = arithmetic.subtract(creation.shape(x)[axis], 1)
+    return arithmetic.subtract(last, shapes.flip(from_end, axis))
+
+
+def sort(
+    x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Any = None
+) -> Tensor:
+    return numpy_call(np.take_along_axis, x, argsort(x, axis, descending), axis)
+
+
+def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
+    """A row for each element that is not zero, with its position; or `as_tuple`, a vector for each axis."""
+    return numpy_call(np.nonzero if as_tuple else np.argwhere, x)

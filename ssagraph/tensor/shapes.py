@@ -6,6 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.dynamic.cells import EagerCell
+from ssagraph.ir import Value
+from ssagraph.ops.sizes import product
+from ssagraph.trace.constants import known
+from ssagraph.trace.context import is_tracing
 from ssagraph.trace.handles import Array, wrap
 from ssagraph.trace.indexing import get_item, set_item
 from ssagraph.trace.operands import as_axes, as_axis
@@ -14,7 +19,9 @@ from .core import Tensor, numpy_call, numpy_rule, run
 
 __all__ = [
     "broadcast_to",
+    "chunk",
     "concat",
+    "diag",
     "expand",
     "flatten",
     "flip",
@@ -22,6 +29,7 @@ __all__ = [
     "index_put",
     "index_put_",
     "index_select",
+    "numel",
     "reshape",
     "roll",
     "split",
@@ -30,6 +38,8 @@ __all__ = [
     "t",
     "tile",
     "transpose",
+    "tril",
+    "triu",
     "unsqueeze",
 ]
 
@@ -53,7 +63,18 @@ def reshape(x: Tensor, shape: Any, name: Any = None) -> Tensor:
         ]
         return numpy_rule(np.reshape)(array, kept)
 
-    return _by_rule(rule, x, shape.tolist() if isinstance(shape, Tensor) else shape)
+    return _by_rule(rule, x, _sizes(shape))
+
+
+def _sizes(shape: Any) -> Any:
+    """A shape that may be a tensor, as a sequence."""
+    if not isinstance(shape, Tensor):
+        return shape
+    return shape.tolist() if isinstance(shape.handle.cell, EagerCell) else list(shape)
+
+
+def numel(x: Tensor, name: Any = None) -> Tensor:
+    return _by_rule(lambda array: numpy_rule(np.array)(wrap(product(array.sizes)), np.int64), x)
 
 
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = None) -> Tensor:
@@ -81,8 +102,14 @@ def t(input: Tensor, name: Any = None) -> Tensor:
 
 
 def squeeze(x: Tensor, axis: Any = None, name: Any = None) -> Tensor:
-    """An axis whose size is not 1 stays."""
-    return numpy_call(np.squeeze, x, tuple(a for a in as_axes(axis, x.ndim) if _is(x.handle.sizes[a], 1)))
+    """An axis whose size is not 1 stays. In static mode, a named axis of open size goes and must be 1."""
+
+    def goes(size: Any) -> bool:
+        if is_tracing():
+            size = known(wrap(size), "squeeze")
+        return axis is not None if isinstance(size, Value) else _is(size, 1)
+
+    return numpy_call(np.squeeze, x, tuple(a for a in as_axes(axis, x.ndim) if goes(x.handle.sizes[a])))
 
 
 def unsqueeze(x: Tensor, axis: Any, name: Any = None) -> Tensor:
@@ -98,7 +125,7 @@ def expand(x: Tensor, shape: Any, name: Any = None) -> Tensor:
         kept = [wrap(array.sizes[axis - len(sizes)]) if _is(n, -1) else n for axis, n in enumerate(sizes)]
         return numpy_rule(np.array)(numpy_rule(np.broadcast_to)(array, kept), order="C")
 
-    return _by_rule(rule, x, shape)
+    return _by_rule(rule, x, _sizes(shape))
 
 
 broadcast_to = expand
@@ -134,6 +161,27 @@ def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> l
         # Sections after the open one are counted from the end.
         cuts = [sum(cuts[:k]) if -1 not in cuts[:k] else -sum(cuts[k:]) for k in range(1, len(cuts))]
     return [numpy_call(np.array, part, order="C") for part in run(numpy_rule(np.split), x, cuts, axis)]
+
+
+def chunk(x: Tensor, chunks: int, axis: int = 0, name: Any = None) -> list[Tensor]:
+    return split(x, chunks, axis)
+
+
+def diag(x: Tensor, offset: int = 0, padding_value: Any = 0, name: Any = None) -> Tensor:
+    """A copy of the diagonal of a matrix, or a matrix with this vector on its diagonal."""
+    result = numpy_call(np.array, numpy_call(np.diag, x, offset))
+    if x.ndim == 2 or padding_value == 0:
+        return result
+    is_diagonal = numpy_call(np.diag, numpy_call(np.ones_like, x, bool), offset)
+    return numpy_call(np.where, is_diagonal, result, x.dtype.type(padding_value))
+
+
+def tril(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
+    return numpy_call(np.tril, x, diagonal)
+
+
+def triu(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
+    return numpy_call(np.triu, x, diagonal)
 
 
 def gather(x: Tensor, index: Tensor, axis: int | None = None, name: Any = None) -> Tensor:

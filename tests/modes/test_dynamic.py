@@ -190,7 +190,7 @@ X = np.array([[0.5, -1.5, 2.0], [1.0, 3.0, -2.5]])
         (lambda x: x.argmax(1), X.argmax(1)),
         (lambda x: paddle.matmul(x, x, transpose_y=True), X @ X.T),
         (lambda x: paddle.dot(x, x), (X * X).sum(1)),
-        (lambda x: x.reshape([0, -1, 1]).squeeze([0, 2]), X),
+        (lambda x: x.reshape([0, -1, 1]).squeeze([1, 2]), X),
         (lambda x: x.unsqueeze([0, 2]).flatten(1), X.reshape(1, 6)),
         (lambda x: x[0].expand([2, -1]), X[[0, 0]]),
         (lambda x: paddle.concat(paddle.split(x, [1, -1, 1], axis=1)[::-1], 1), X[:, ::-1]),

@@ -1,5 +1,5 @@
 """Reverse-mode differentiation, from IR to IR."""
 
-from .reverse import differentiate
+from .reverse import differentiate, pull_back
 
-__all__ = ["differentiate"]
+__all__ = ["differentiate", "pull_back"]

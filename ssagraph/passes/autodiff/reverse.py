@@ -38,7 +38,6 @@ def differentiate(
     """Emit `region` on `args`, and then its pullback of `cotangents`, one per result or None.
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
-    A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
     results, backward, known = forward_and_backward(
         region, dict(zip(region.params, args, strict=True)), cotangents
@@ -46,14 +45,33 @@ def differentiate(
     return results, Rewriter(known).inline(backward)
 
 
+def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Operand]:
+    """The gradients of a region that has been emitted already, in terms of the values that it defined.
+
+    A parameter may also be a value that the region goes on to define, for the gradient at that value.
+    """
+    backward, tapes = _backward_sweep(region, cotangents)
+    forward = _TapeFiller(tapes, region)
+    forward.inline(region)
+    return Rewriter(forward.finish()).inline(backward)
+
+
 def forward_and_backward(
     region: Region, given: Mapping[Value, Operand], cotangents: Sequence[Operand | None]
 ) -> tuple[list[Operand], Region, dict[Value, Operand]]:
     """Emit the forward sweep. Returns its results, the backward sweep, and what that sweep's captures are."""
+    backward, tapes = _backward_sweep(region, cotangents)
+    forward = _Recorder(tapes)
+    for value, operand in given.items():
+        forward.define(value, operand)
+    return forward.inline(region), backward, forward.finish()
+
+
+def _backward_sweep(region: Region, cotangents: Sequence[Operand | None]) -> tuple[Region, Tapes]:
     chains = Chains(region)
     active = active_values(region, cotangents)
 
-    def backward_sweep(retention: Retention) -> tuple[Region, Tapes]:
+    def sweep(retention: Retention) -> tuple[Region, Tapes]:
         scope = Scope(None)
         with current_builder().inside(scope):
             primals = Primals(region, chains, retention)
@@ -63,15 +81,11 @@ def forward_and_backward(
         return scope.region, {key: tape for key, tape in primals.tapes.items() if tape in used}
 
     # A sweep that tapes whatever it asks for shows what is needed. There may be cheaper ways to get that.
-    backward, tapes = backward_sweep(Retention(taped=None))
+    backward, tapes = sweep(Retention(taped=None))
     if tapes:
         needed = [key for key in tapes if isinstance(key, Value)]
-        backward, tapes = backward_sweep(choose_retention(region, chains, needed))
-
-    forward = _Recorder(tapes)
-    for value, operand in given.items():
-        forward.define(value, operand)
-    return forward.inline(region), backward, forward.finish()
+        backward, tapes = sweep(choose_retention(region, chains, needed))
+    return backward, tapes
 
 
 def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
@@ -133,3 +147,18 @@ class _Recorder(Rewriter):
         tape = extend_tape(self._tapes[key].get(), value)
         tape.name = "tape"
         self._tapes[key].set(tape)
+
+
+class _TapeFiller(_Recorder):
+    """The forward sweep of a region whose values exist. Only what appends to a tape runs again."""
+
+    def __init__(self, tapes: Tapes, region: Region) -> None:
+        super().__init__(tapes)
+        self._existing = set(region.operations)
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation not in self._existing:
+            return super().emit(operation)
+        if operation.regions or operation in self._tapes:
+            super().emit(operation)
+        return list(operation.results)

@@ -1,0 +1,31 @@
+"""Activations and losses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ssagraph.tensor.arithmetic import exp, sigmoid, tanh, where
+
+__all__ = ["mse_loss", "relu", "sigmoid", "softmax", "tanh"]
+
+
+def relu(x: Any, name: Any = None) -> Any:
+    # Unlike `maximum`, this has no slope at zero.
+    return where(x <= 0, 0, x)
+
+
+def softmax(x: Any, axis: int = -1, dtype: Any = None, name: Any = None) -> Any:
+    if dtype is not None:
+        x = x.astype(dtype)
+    # The shift cancels, and keeps the exponentials finite.
+    weights = exp(x - x.max(axis, keepdim=True).detach())
+    return weights / weights.sum(axis, keepdim=True)
+
+
+def mse_loss(input: Any, label: Any, reduction: str = "mean", name: Any = None) -> Any:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
+    squares = (input - label).square()
+    if reduction == "none":
+        return squares
+    return squares.mean() if reduction == "mean" else squares.sum()

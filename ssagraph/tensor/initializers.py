@@ -1,0 +1,69 @@
+"""What parameters start as."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .modes import SETTINGS
+
+
+class Initializer:
+    def values(self, shape: Sequence[int]) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, param: Any) -> None:
+        param.set_value(np.asarray(self.values(param.shape), param.dtype))
+
+
+class Assign(Initializer):
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self.value = np.array(value)
+
+    def values(self, shape: Sequence[int]) -> Any:
+        if self.value.shape != tuple(shape):
+            raise ValueError(
+                f"the parameter has shape {list(shape)}, but the value has {list(self.value.shape)}"
+            )
+        return self.value
+
+
+@dataclass
+class Constant(Initializer):
+    value: float = 0.0
+
+    def values(self, shape: Sequence[int]) -> Any:
+        return np.full(shape, self.value)
+
+
+@dataclass
+class Uniform(Initializer):
+    low: float = -1.0
+    high: float = 1.0
+    name: str | None = None
+
+    def values(self, shape: Sequence[int]) -> Any:
+        return SETTINGS.generator.uniform(self.low, self.high, shape)
+
+
+@dataclass
+class Normal(Initializer):
+    mean: float = 0.0
+    std: float = 1.0
+    name: str | None = None
+
+    def values(self, shape: Sequence[int]) -> Any:
+        return SETTINGS.generator.normal(self.mean, self.std, shape)
+
+
+class XavierUniform(Initializer):
+    """The default for weights: it keeps the variance of a signal about the same in both directions."""
+
+    def values(self, shape: Sequence[int]) -> Any:
+        fans = sum(shape[:2]) * math.prod(shape[2:]) if len(shape) > 1 else 2 * math.prod(shape)
+        limit = math.sqrt(6 / max(fans, 1))
+        return Uniform(-limit, limit).values(shape)
