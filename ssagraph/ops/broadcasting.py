@@ -10,6 +10,7 @@ from ssagraph.ir import INT, Operand, Shape, Size, Span, type_of
 from . import sizes
 from .checks import ensure, shape_pattern
 from .elementwise import logical_and, logical_or, not_equal, where
+from .limits import require_size
 from .pointwise import cast
 from .shapes import broadcast, reshape
 from .slicing import slice_
@@ -42,6 +43,8 @@ def common_shape(
     agree = reduce(logical_and, [_fits(shape, common) for shape in shapes])
     every_size = [size for shape in shapes for size in shape]
     ensure(agree, error, " ".join([message, *map(shape_pattern, shapes)]), *every_size)
+    if common not in padded and sum(size != 1 for size in common) > 1:
+        require_size(common)
     return common
 
 

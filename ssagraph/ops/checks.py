@@ -11,7 +11,7 @@ from ssagraph.ir import BOOL, Operand, Operation, Type, Value, is_literal, type_
 
 from .definition import Op, Pullback, require, require_ints
 from .pointwise import cast
-from .sizes import INT_MAX
+from .sizes import INT_MAX, Linear
 
 
 class Check(Op):
@@ -57,7 +57,13 @@ class Fits(Op):
         return bool(-INT_MAX - 1 <= getattr(operator, of)(a, b) <= INT_MAX)
 
     def simplify(self, a: Operand, b: Operand, *, of: str) -> bool | None:
-        return self.run(a, b, of=of) if is_literal(a) and is_literal(b) else None
+        if is_literal(a) and is_literal(b):
+            return self.run(a, b, of=of)
+        if of == "mul":
+            largest = Linear.of(a).magnitude() * Linear.of(b).magnitude()
+        else:
+            largest = getattr(operator, of)(Linear.of(a), b).magnitude()
+        return largest <= INT_MAX or None
 
 
 class Undefined(Op):

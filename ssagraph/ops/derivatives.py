@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal, same, type_of
 
 from .definition import Pullback
@@ -48,9 +47,8 @@ LN2, LN10 = math.log(2), math.log(10)
 
 # Takes the operands and the result. Gives the partial derivative, or a tuple of its factors.
 # A boolean factor is a mask, which unlike a factor of zero also stops infinities.
+# A factor may also be `conjugate` or `real`, which are linear over the real numbers only.
 Partial: TypeAlias = Callable[..., Any]
-# The one factor that is not a number: conjugation is not linear over the complex numbers.
-CONJUGATION = object()
 
 
 class Partials:
@@ -72,8 +70,8 @@ class Partials:
 
 
 def _chain(g: Operand, factor: Any) -> Operand:
-    if factor is CONJUGATION:
-        return conjugate(g)
+    if isinstance(factor, Pointwise):
+        return factor(g)
     if type_of(factor).dtype == bool:
         return where(factor, g, 0)
     if same(factor, 1):
@@ -125,10 +123,12 @@ def _leg(leg: Operand, length: Operand) -> Any:
     return not_equal(length, 0), divide(leg, length)
 
 
-def _sign(x: Operand, r: Operand) -> bool:
-    if type_of(x).dtype.kind == "c":
-        raise CompileError("sign of a complex number has no derivative yet", "Write z / np.abs(z).")
-    return False
+def _sign(x: Operand, r: Operand) -> Any:
+    """A complex sign moves only along the unit circle, by the part of a step that is tangent to it."""
+    if type_of(x).dtype.kind != "c":
+        return False
+    tangent, is_nonzero = multiply(r, 1j), not_equal(x, 0)
+    return is_nonzero, tangent, real, divide(conjugate(tangent), where(is_nonzero, UFUNCS[np.absolute](x), 1))
 
 
 def _share(x: Operand, r: Operand, exponential: Pointwise) -> Any:
@@ -140,7 +140,7 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
     np.add: (_constant(1), _constant(1)),
     np.subtract: (_constant(1), _constant(-1)),
     np.negative: (_constant(-1),),
-    np.conjugate: (_constant(CONJUGATION),),
+    np.conjugate: (_constant(conjugate),),
     np.positive: (_constant(1),),
     np.multiply: (lambda a, b, r: b, lambda a, b, r: a),
     np.divide: (lambda a, b, r: divide(1.0, b), lambda a, b, r: (divide(r, b), -1)),

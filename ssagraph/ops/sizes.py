@@ -76,6 +76,10 @@ class Linear:
         bounds = [(rest + Linear.of(bound) * coefficient).lowest(max(budget, 0)) for bound in candidates]
         return max(bounds) if each_holds else min(bounds)
 
+    def magnitude(self) -> float:
+        """An upper bound on the absolute value."""
+        return -min(self.lowest(), (self * -1).lowest())
+
 
 def _bounds(atom: Value, *, below: bool) -> tuple[list[Linear | Operand], bool]:
     """Bounds on one side of `atom`, and whether each of them holds or only the loosest."""

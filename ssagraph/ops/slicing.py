@@ -12,7 +12,7 @@ from . import sizes
 from .definition import Op, Pullback, Update, Write, bind, made_by, require, require_ints
 from .elementwise import add, negative, subtract
 from .pointwise import astype
-from .shapes import broadcast, constant, refill, reshape
+from .shapes import broadcast, constant, refill, reshape, zeros
 
 Index: TypeAlias = tuple[Any, ...]
 
@@ -50,7 +50,7 @@ def numpy_slice(span: tuple[Any, Any, Any]) -> slice:
     return slice(start, stop if stop >= 0 else None, step)
 
 
-def _numpy_index(index: Index) -> tuple[Any, ...]:
+def numpy_index(index: Index) -> tuple[Any, ...]:
     """A span with step 0 repeats one position. It is selected once."""
     return tuple(
         [
@@ -81,7 +81,7 @@ class Slice(Op):
         return _window(x, index)
 
     def run(self, x: Any, index: Index) -> Any:
-        part, shape = np.asarray(x)[_numpy_index(index)], span_shape(index)
+        part, shape = np.asarray(x)[numpy_index(index)], span_shape(index)
         return part if part.shape == shape else np.broadcast_to(part, shape)  # type: ignore[arg-type]
 
     def simplify(self, x: Operand, index: Index) -> Operand | None:
@@ -121,7 +121,7 @@ class SetSlice(SliceWrite):
     def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
         if np.ndim(value) and (repeated := _repeated_axes(index)):
             value = value[tuple(slice(-1 if axis in repeated else 0, None) for axis in range(value.ndim))]
-        x[_numpy_index(index)] = value
+        x[numpy_index(index)] = value
         return x
 
     def simplify(self, x: Operand, index: Index, value: Operand) -> Operand | None:
@@ -154,7 +154,7 @@ class AddSlice(SliceWrite):
         if repeated := _repeated_axes(index):
             shape: Any = span_shape(index)
             value = np.broadcast_to(value, shape).sum(repeated, x.dtype, keepdims=True)
-        x[_numpy_index(index)] += value
+        x[numpy_index(index)] += value
         return x
 
     def simplify(self, x: Operand, index: Index, value: Operand) -> Operand | None:
@@ -186,7 +186,27 @@ class Append(Update):
     def vjp(self, back: Pullback, g: Operand, x: Operand, value: Operand, size: Size) -> None:
         (before,), shape = back.shape(x), back.shape(value)
         back.add(value, read_tape(g, before, shape))
-        back.add(x, slice_(g, (Span(0, before),)))
+        back.add(x, truncate(g, before))
+
+
+class Truncate(Update):
+    """The first `size` elements of a vector. Unlike a slice it keeps the buffer, so nothing moves."""
+
+    def infer(self, x: Operand, size: Size) -> Type:
+        require_ints(size)
+        require(type_of(x).rank == 1, "only a vector can shrink")
+        return type_of(x).with_shape((size,))
+
+    def run_in_place(self, x: Any, size: int) -> Any:
+        return x[:size]
+
+    def simplify(self, x: Operand, size: Size) -> Operand | None:
+        return x if type_of(x).shape == (size,) else refill(x, (size,))
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, size: Size) -> None:
+        (before,) = back.shape(x)
+        dropped = zeros(type_of(g).with_shape((sizes.minus(before, back.value(size)),)))
+        back.add(x, append(g, dropped, before))
 
 
 def _starts(x: Any, storage: Any) -> bool:
@@ -197,6 +217,7 @@ slice_ = Slice("slice")
 set_slice = SetSlice("set_slice")
 add_slice = AddSlice("add_slice")
 append = Append("append")
+truncate = Truncate("truncate")
 
 
 def extend_tape(tape: Operand, value: Operand) -> Operand:

@@ -118,6 +118,9 @@ class _Grouping:
             return False
         # For a broadcast it is the base, being smaller, that is better copied.
         accepted = {use for use in uses if times[use.kernel.root] <= deadline or kind is broadcast}
+        if kind is reshape:
+            # Read through its base, the target of an update could not take over the base's buffer.
+            accepted = {use for use in accepted if operation.result not in taken_over(use.kernel.root)}
         if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:

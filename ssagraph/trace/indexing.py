@@ -12,6 +12,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into, stretch
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION, nonzero
+from ssagraph.ops.limits import clamped
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.shapes import broadcast, reshape
@@ -21,8 +22,6 @@ from .handles import Array, Scalar, wrap
 from .operands import assemble, converted, integer, is_integer, operand
 from .views import Gather, View
 
-# No array is this long, so a slice bound beyond it means the same, and sums of bounds cannot overflow.
-_FAR = 2**61
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
@@ -224,7 +223,7 @@ def normalise_slice(key: slice, size: Size) -> Span:
 def _slice_bound(bound: Any) -> Operand:
     if not is_integer(bound) and not (isinstance(bound, Scalar) and bound.is_mixed):
         raise TypeError("slice indices must be integers or None or have an __index__ method")
-    return sizes.larger(sizes.smaller(integer(bound), _FAR), -_FAR)
+    return clamped(integer(bound))
 
 
 def _extent(start: Operand, stop: Operand, size: Size, *, is_forward: bool) -> tuple[Operand, Operand]:

@@ -12,7 +12,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.elementwise import add, imag, make_complex, multiply, real
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.shapes import broadcast, inverse, reshape, transpose
-from ssagraph.ops.slicing import Index, numpy_slice, set_slice, slice_, whole
+from ssagraph.ops.slicing import Index, numpy_index, set_slice, slice_, whole
 
 
 class Window(NamedTuple):
@@ -57,8 +57,7 @@ class Window(NamedTuple):
         """The same window, with every size known, onto a real array."""
         source: Any = self.source
         shape: Any = self.shape
-        basic = [numpy_slice(entry) if isinstance(entry, Span) else entry for entry in self.entries]
-        part = array.reshape(source)[(*basic, ...)].transpose(self.order)
+        part = array.reshape(source)[(*numpy_index(self.entries), ...)].transpose(self.order)
         part = part[(*[slice(None) if axis is not None else None for axis in self.axes], ...)]
         return part if part.shape == shape else np.broadcast_to(part, shape)
 

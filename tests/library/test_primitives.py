@@ -75,3 +75,25 @@ def test_windows_that_a_write_would_change_are_refused():
 
     with pytest.raises(sg.CompileError, match="share memory"):
         sg.to_static(stale)(np.zeros(4))
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_broadcast_of_a_run_time_size_of_one_can_be_returned(backend):
+    spread = sg.to_static(lambda x: np.broadcast_to(x[x > 0], (3,)), backend=backend)
+    assert spread(np.array([1.0, -1.0])).tolist() == [1, 1, 1]
+
+
+def weighted_sign(z):
+    return (np.sign(z) * (0.3 - 2j)).real.sum()
+
+
+def weighted_slope_of_abs(z):
+    return (sg.grad(lambda z: (abs(z) ** 3).sum())(z) * (0.3 - 2j)).real.sum()
+
+
+@pytest.mark.parametrize("function", [weighted_sign, weighted_slope_of_abs])
+def test_the_direction_of_a_complex_number_has_a_derivative(function):
+    z = np.array([0.7 - 1.2j])
+    real, imag = ((function(z + step) - function(z - step)) / 2e-6 for step in (1e-6, 1e-6j))
+    np.testing.assert_allclose(sg.grad(function)(z), real + 1j * imag, rtol=1e-6)
+    assert sg.grad(function)(np.zeros(1, complex)) == 0

@@ -37,7 +37,7 @@ def write_through_index_arrays(x):
 def write_through_a_reshape(x):
     rows = x.reshape(-1, 2)
     for i in range(1, len(rows)):
-        rows[i, 0] = np.sin(rows[i - 1, 1]) * x[i]
+        rows[i] = np.sin(rows[i - 1, ::-1]) * x[i]
     return x.sum()
 
 
@@ -140,3 +140,29 @@ def operations_emitted(depth, folder):
 
 def test_tracing_nested_loops_is_not_exponential(tmp_path):
     assert operations_emitted(8, tmp_path) <= 4 * operations_emitted(4, tmp_path)
+
+
+def growing_list(x):
+    states = [x]
+    for _ in range(100):
+        states.append(np.sin(states[-1]))
+    return np.stack(states).sum()
+
+
+def curvature(function):
+    return sg.grad(lambda x: (sg.grad(function)(x) ** 2).sum())
+
+
+@pytest.mark.parametrize("front", [sg.grad, curvature])
+@pytest.mark.parametrize(("function", "size", "written"), [(growing_list, 5, 500), (recurrence, 200, 200)])
+def test_the_adjoint_of_a_tape_shrinks_in_place(function, size, written, front, measure):
+    x = np.random.default_rng(0).random(size)
+    assert measure(front(function), x)[0] <= 24 * written * x.itemsize
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_second_derivatives_through_a_growing_list(backend):
+    x, function = np.array([0.3, 1.1]), sg.to_static(growing_list, backend=backend)
+    slope = sg.grad(function)
+    expected = (slope(x + 1e-6) ** 2 - slope(x - 1e-6) ** 2) / 2e-6
+    np.testing.assert_allclose(curvature(function)(x), expected, rtol=1e-6)

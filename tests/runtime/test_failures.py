@@ -79,6 +79,7 @@ def too_much_memory(x, index):
         (maximum_of_nothing, ValueError),
         (python_division, ZeroDivisionError),
         (raises_on_data, KeyError),
+        (too_much_memory, MemoryError),
     ],
 )
 def test_error_names_the_line(function, error, backend):
@@ -88,12 +89,6 @@ def test_error_names_the_line(function, error, backend):
         function(np.arange(4.0), np.array([2, 4]))
     with pytest.raises(error, match=rf'test_failures.py", line {line}\b'):
         sg.to_static(function, backend=backend)(np.arange(4.0), np.array([2, 4]))
-
-
-@pytest.mark.parametrize("backend", ["interpreter", "native"])
-def test_lack_of_memory_is_an_exception(backend):
-    with pytest.raises(MemoryError):
-        sg.to_static(too_much_memory, backend=backend)(np.arange(4.0), np.array([2, 4]))
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "native"])

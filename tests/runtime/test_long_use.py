@@ -17,9 +17,9 @@ STATM = Path("/proc/self/statm")
 def test_long_sums_are_as_accurate_as_pairwise_ones(dtype):
     @sg.to_static(backend="native")
     def sums(x):
-        square = x.reshape(2000, 2000)
+        square, narrow = x.reshape(2000, 2000), x.reshape(-1, 4)
         halves = x.reshape(2, -1).sum(axis=1)
-        return x.sum(), x[::-1].sum(), square.sum(), halves.sum(), x.mean() * x.size
+        return x.sum(), x[::-1].sum(), square.sum(), halves.sum(), x.mean() * x.size, narrow[:, ::-1].sum()
 
     # Equal terms round the same way, so a running total would be off by thousands of ulps.
     x = np.full(4_000_000, 0.1, dtype)

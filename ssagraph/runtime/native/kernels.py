@@ -14,7 +14,7 @@ from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import max_, min_, prod, sum_
 from ssagraph.ops.scans import recurrence, scan
-from ssagraph.ops.slicing import add_slice, append, set_slice
+from ssagraph.ops.slicing import add_slice, append, set_slice, truncate
 from ssagraph.ops.sorting import argsort, search, sort
 
 from . import scalar
@@ -165,6 +165,7 @@ _EMITTERS: dict[Any, Callable[[Elements, Operation], None]] = {
     index_combine: _write,
     index_put_grad: _index_put_grad,
     append: _append,
+    truncate: lambda elements, root: None,
     nonzero: _nonzero,
     matmul: _matmul,
     scan: emit_scan,

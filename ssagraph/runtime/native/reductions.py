@@ -75,7 +75,8 @@ def _float_sum(elements: Elements, terms: Type, term: Term) -> ir.Value:
         with loop_nest(builder, sizes) as position:
             total.add(term(position))
         return total.value()
-    total, error = _Sums(builder, terms.dtype), _Sums(builder, terms.dtype)
+    # Short rows make millions of blocks, whose errors would themselves round in single precision.
+    total, error = _Sums(builder, terms.dtype), _Sums(builder, np.result_type(terms.dtype, np.float64))
     with loop_nest(builder, sizes[:-1]) as row, counted_loop(builder, sizes[-1], step=BLOCK) as start:
         block = _Sums(builder, terms.dtype)
         end = builder.add(start, INT64(BLOCK))
@@ -84,11 +85,16 @@ def _float_sum(elements: Elements, terms: Type, term: Term) -> ir.Value:
             block.add(term([*row, column]))
         sums = [_two_sum(builder, a, b) for a, b in zip(total.parts(), block.parts(), strict=True)]
         total.store([rounded for rounded, _ in sums])
-        error.store([builder.fadd(e, lost) for e, (_, lost) in zip(error.parts(), sums, strict=True)])
+        error.store(
+            [
+                builder.fadd(e, builder.fpext(lost, e.type))
+                for e, (_, lost) in zip(error.parts(), sums, strict=True)
+            ]
+        )
     # Beside an infinite sum the error is NaN.
     total.store(
         [
-            builder.select(builder.fcmp_ordered("==", e, e), builder.fadd(t, e), t)
+            builder.select(builder.fcmp_ordered("==", e, e), builder.fadd(t, builder.fptrunc(e, t.type)), t)
             for t, e in zip(total.parts(), error.parts(), strict=True)
         ]
     )

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, is_literal, type_of
+from ssagraph.ir import INT, Shape, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import broadcast, constant
 
@@ -33,6 +34,13 @@ from ..operands import (
     strong,
 )
 from ..rules import implements, require_default
+
+
+def array_shape(shape: Any, dtype: Any = bool) -> Shape:
+    """A shape that the user's code asks for, and that an array can have."""
+    checked = as_shape(shape)
+    require_size(checked, np.dtype(dtype).itemsize)
+    return checked
 
 
 def c_or_fortran(order: Any, x: Array | None = None) -> str:
@@ -75,7 +83,6 @@ def _strides(shape: Any, order: Any, source: Array | None = None) -> Strides:
 
 def _filled(shape: Any, value: Any, dtype: Any, strides: Strides) -> Array:
     fill = operand(value)
-    dtype = type_of(strong(fill)).dtype if dtype is None else as_dtype(dtype)
     if type_of(fill) == INT and dtype.kind in "iu":
         require_fits(fill, dtype)
     return Array.new(broadcast(fit_into(astype(fill, dtype), shape), shape), strides)
@@ -83,7 +90,8 @@ def _filled(shape: Any, value: Any, dtype: Any, strides: Strides) -> Array:
 
 @implements(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
-    shape = as_shape(shape)
+    dtype = type_of(strong(operand(fill_value))).dtype if dtype is None else as_dtype(dtype)
+    shape = array_shape(shape, dtype)
     return _filled(shape, fill_value, dtype, _strides(shape, order))
 
 
@@ -92,10 +100,9 @@ def full_like(
     a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
 ) -> Array:
     source = as_array(a)
-    shape = source.sizes if shape is None else as_shape(shape)
-    return _filled(
-        shape, fill_value, source.type.dtype if dtype is None else dtype, _strides(shape, order, source)
-    )
+    dtype = source.type.dtype if dtype is None else as_dtype(dtype)
+    shape = source.sizes if shape is None else array_shape(shape, dtype)
+    return _filled(shape, fill_value, dtype, _strides(shape, order, source))
 
 
 def _register_fill(function: Any, like: Any, number: int) -> None:

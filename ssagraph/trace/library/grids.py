@@ -14,6 +14,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota
 
@@ -28,11 +29,12 @@ from ..operands import (
     is_integer,
     operand,
     require_fits,
+    shown,
 )
 from ..outside import CURRENT_OUTSIDE
 from ..rules import OBJECTS, Rule, implements, require_default
 from ..standins import Instance
-from .creation import adopt, array
+from .creation import adopt, array, array_shape
 from .joining import concatenate, stack
 from .rearranging import broadcast_arrays, expand_dims, moveaxis, reshape, swapaxes
 from .reductions import all_
@@ -62,7 +64,9 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
         # NumPy steps by the distance between the first two values, as they were rounded.
         start, second = (astype(operand(value), float) for value in (start, start + step))
         count, step = cast(steps, to=INT), ew.subtract(second, start)
-    values = ew.add(ew.multiply(iota(sizes.larger(count, 0)), step), start)
+    count = sizes.larger(count, 0)
+    require_size((count,), np.dtype(dtype).itemsize)
+    values = ew.add(ew.multiply(iota(count), step), start)
     return Array.new(values if dtype is None else astype(values, as_dtype(dtype)))
 
 
@@ -79,7 +83,7 @@ def linspace(
     if not holds_handles([start, stop, num]):
         options = known([endpoint, retstep, dtype, axis], "an option of np.linspace")
         return adopt(np.linspace(start, stop, num, *options))
-    (count,) = as_shape(num)
+    (count,) = array_shape(num, float)
     working = np.result_type(example(start), example(stop), 1.0)
     first, last = array(start, working), array(stop, working)
     intervals = sizes.minus(count, int(bool(endpoint)))
@@ -149,7 +153,9 @@ def ix_(*args: Any) -> tuple[Any, ...]:
 
 @implements(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
-    grids = _open_mesh([array(wrap(iota(size)), dtype) for size in as_shape(dimensions)])
+    grids = _open_mesh(
+        [array(wrap(iota(*array_shape(size, int))), dtype) for size in shown(as_shape(dimensions))]
+    )
     return tuple(grids) if sparse else _dense(grids)
 
 

@@ -97,7 +97,8 @@ def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) ->
 def _histogram(columns: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
     """Values outside the edges are counted in a bin at each end, which is then cut off."""
     pairs = list(zip(columns, edges, strict=True))
-    places = [searchsorted(cuts, x, "right") - (x == cuts[-1]) for x, cuts in pairs]
+    # Among edges with a NaN, the search may not get as far as the last one.
+    places = [apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0) for x, cuts in pairs]
     counts = _tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
     counts = array(counts[(slice(1, -1),) * len(edges)])
     if not density:

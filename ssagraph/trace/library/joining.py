@@ -12,6 +12,7 @@ from ssagraph.ir import Span, Type
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.limits import checked_sum, require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape, zeros
@@ -59,12 +60,13 @@ def concatenate(
         for other_axis, (size, wanted) in enumerate(zip(part.sizes, first, strict=True)):
             message = "all the input array dimensions except for the concatenation axis must match exactly"
             ensure(other_axis == axis or sizes.is_equal(size, wanted), ValueError, message)
-        ends.append(sizes.plus(ends[-1], part.sizes[axis]))
+        ends.append(checked_sum(ends[-1], part.sizes[axis]))
     if out is not None:
         ensure(dtype is None, TypeError, "concatenate() only takes `out` or `dtype` as an argument")
         dtype = output_array(out).type.dtype
     dtype = np.concatenate([*map(example, arrays)], None, dtype=dtype, casting=casting).dtype
     before, after = first[:axis], first[axis + 1 :]
+    require_size((*before, ends[-1], *after), dtype.itemsize)
     result = zeros(Type(dtype, (*before, ends[-1], *after)))
     for part, start in zip(parts, ends, strict=False):
         size = part.sizes[axis]

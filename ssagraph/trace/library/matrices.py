@@ -11,6 +11,7 @@ from ssagraph.ir import Operand, Size, Span
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.limits import clamped, require_size
 from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import iota, zeros
 
@@ -20,13 +21,13 @@ from ..handles import Array, wrap
 from ..indexing import set_item
 from ..operands import (
     as_array,
-    as_shape,
     integer,
+    require_fits,
     shown,
 )
 from ..rules import implements
 from ..views import Window
-from .creation import adopt, array
+from .creation import adopt, array, array_shape
 from .cumulative import cumprod
 from .rearranging import flatten, moveaxis, swapaxes
 from .reductions import sum_
@@ -48,6 +49,12 @@ def _diagonal_extent(x: Array, offset: Operand) -> tuple[Operand, Operand, Size]
     row, column = sizes.larger(sizes.times(offset, -1), 0), sizes.larger(offset, 0)
     length = sizes.smaller(sizes.minus(x.sizes[-2], row), sizes.minus(x.sizes[-1], column))
     return row, column, sizes.larger(length, 0)
+
+
+def _diagonal_number(offset: Any) -> Operand:
+    number = integer(offset)
+    require_fits(number, np.dtype(np.intc))
+    return number
 
 
 def _matrices(a: Any, axis1: Any, axis2: Any) -> Array:
@@ -95,13 +102,15 @@ def diagonal_view(x: Array, offset: Operand = 0) -> Array:
 
 @implements(np.diagonal, method="diagonal")
 def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
-    view = diagonal_view(_matrices(a, axis1, axis2), integer(offset))
+    view = diagonal_view(_matrices(a, axis1, axis2), _diagonal_number(offset))
     return Array(view.cell, view.view, writable=False)
 
 
 @implements(np.trace, method="trace")
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None) -> Any:
-    return sum_(made_from(diagonal_values(_matrices(a, axis1, axis2), integer(offset)), a), -1, dtype, out)
+    return sum_(
+        made_from(diagonal_values(_matrices(a, axis1, axis2), _diagonal_number(offset)), a), -1, dtype, out
+    )
 
 
 @implements(np.diag)
@@ -113,8 +122,9 @@ def diag(v: Any, k: Any = 0) -> Array:
 
 @implements(np.diagflat)
 def diagflat(v: Any, k: Any = 0) -> Array:
-    x, offset = flatten(v), integer(k)
+    x, offset = flatten(v), clamped(integer(k))
     size = sizes.plus(x.sizes[0], sizes.larger(offset, sizes.times(offset, -1)))
+    require_size((size, size), x.type.dtype.itemsize)
     result = Array.new(zeros(x.type.with_shape((size, size))))
     set_item(_through_rows(result, offset), ..., x)
     return result
@@ -136,7 +146,7 @@ def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
 
 def _offsets(rows: Any, columns: Any) -> Any:
     """For each element of a matrix, the number of the diagonal that it lies on."""
-    shape = as_shape((rows, rows if columns is None else columns))
+    shape = array_shape((rows, rows if columns is None else columns))
     return wrap(ew.subtract(positions_along(shape, 1), positions_along(shape, 0)))
 
 
@@ -189,6 +199,6 @@ implements(np.triu_indices_from)(partial(_triangle_indices, np.triu_indices))
 def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
     nodes = as_array(x)
     ensure(len(nodes.sizes) == 1, ValueError, "x must be a one-dimensional array or sequence.")
-    (count,) = nodes.sizes if N is None else as_shape(N)
+    (count,) = nodes.sizes if N is None else array_shape(N)
     factors = where(wrap(iota(count)) == 0, 1, array(nodes, np.promote_types(nodes.type.dtype, int))[:, None])
     return wrap(cumprod(factors, 1)[:, :: 1 if increasing else -1].read())

@@ -11,6 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Size, Span
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.shapes import iota, zeros
 
 from ..constants import holds_handles
@@ -93,8 +94,11 @@ def pad(
     rank = len(x.sizes)
     widths = [as_shape(pair) for pair in _pairs(pad_width, rank)]
     options = _pairs({"constant": constant_values, "linear_ramp": end_values}.get(mode, stat_length), rank)
+    for width in (width for pair in widths for width in pair):
+        require_size((width,))
     ends = [sizes.plus(before, size) for (before, _), size in zip(widths, x.sizes, strict=True)]
     shape = [sizes.plus(end, after) for end, (_, after) in zip(ends, widths, strict=True)]
+    require_size(shape, x.type.dtype.itemsize)
     centre = [Span(before, size) for (before, _), size in zip(widths, x.sizes, strict=True)]
     result = Array.new(zeros(x.type.with_shape(shape)))
     set_item(result.viewed(result.view.narrowed(dict(enumerate(centre)))), ..., x)

@@ -14,14 +14,15 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import shapes, sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into
 from ssagraph.ops.checks import ensure, shape_pattern
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import cast
 
 from .. import layout
 from ..constants import known
 from ..handles import Array, wrap
-from ..operands import as_array, as_axes, as_axis, as_shape, integers, operand, shown
+from ..operands import as_array, as_axes, as_axis, integers, operand, shown
 from ..rules import PROPERTIES, implements
-from .creation import c_or_fortran, known_layout, unless_same_memory
+from .creation import array_shape, c_or_fortran, known_layout, unless_same_memory
 
 
 def rearranged(x: Array, axes: list[int | None] | tuple[int, ...]) -> Array:
@@ -40,11 +41,13 @@ def _resolved(old: Shape, new: Any) -> Shape:
             cause = "a size of -1 that is computed at run time is not supported. Write -1 itself."
             ensure(sizes.is_at_most(0, size), CompileError, cause)
     message = f"cannot reshape array of size {{}} into shape {shape_pattern(tuple(shape))}"
+    wanted = Counter(size for size in given if size != 1)
+    if not wanted <= Counter(old):
+        require_size(given)
     rest = sizes.product(given)
     if unknown:
         ensure(sizes.is_at_most(1, rest), ValueError, message, total, *shape)
         # Sizes that cancel leave a product, which other sizes can be proved equal to.
-        wanted = Counter(size for size in given if size != 1)
         if wanted <= Counter(old):
             shape[unknown[0]] = sizes.product((Counter(old) - wanted).elements())
         else:
@@ -211,7 +214,8 @@ implements(np.fliplr)(lambda m: flip(m, 1))
 
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
-    x, target = as_array(array), as_shape(shape)
+    x = as_array(array)
+    target = array_shape(shape, x.type.dtype)
     extra = len(target) - len(x.sizes)
     if extra < 0:
         raise ValueError("input operand has more dimensions than allowed by the axis remapping")
@@ -233,7 +237,7 @@ def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
 
 @implements(np.broadcast_shapes)
 def broadcast_shapes(*args: Any) -> tuple[Any, ...]:
-    return shown(common_shape([(), *map(as_shape, args)]))
+    return shown(common_shape([(), *map(array_shape, args)]))
 
 
 @implements(np.broadcast_arrays)

@@ -11,6 +11,7 @@ from ssagraph.ir import Size, Type
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION, index_put, nonzero
+from ssagraph.ops.limits import LONGEST, require_size
 from ssagraph.ops.shapes import broadcast, iota, reshape, zeros
 
 from ..constants import known
@@ -23,9 +24,10 @@ from ..operands import (
     as_shape,
     is_integer,
     operand,
+    shown,
 )
 from ..rules import implements
-from .creation import array, full
+from .creation import array, array_shape, full
 from .cumulative import cumsum
 from .rearranging import broadcast_to, flatten, moveaxis
 from .reductions import all_, any_, max_, min_, sum_
@@ -46,6 +48,7 @@ def tile(A: Any, reps: Any) -> Array:
     x = array(A, copy=None, ndmin=len(counts))
     counts = (1,) * (len(x.sizes) - len(counts)) + counts
     interleaved = tuple(size for pair in zip(counts, x.sizes, strict=True) for size in pair)
+    require_size(interleaved, x.type.dtype.itemsize)
     copies = broadcast(operand(x[(None, slice(None)) * len(counts)]), interleaved)
     return as_array(made_from(reshape(copies, tuple(map(sizes.times, counts, x.sizes))), x))
 
@@ -56,11 +59,15 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     before, size, after = x.sizes[:axis], x.sizes[axis], x.sizes[axis + 1 :]
     if is_integer(repeats):
         (count,) = as_shape(repeats)
+        require_size((*x.sizes, count), x.type.dtype.itemsize)
         copies = broadcast(reshape(x.read(), (*before, size, 1, *after)), (*before, size, count, *after))
         return wrap(reshape(copies, (*before, sizes.times(size, count), *after)))
     counts: Any = broadcast_to(as_positions(repeats), wrap(size))
     ensure(operand(all_(counts >= 0)), ValueError, "repeats may not contain negative values.")
+    # Added as floats, which do not wrap.
+    ensure(operand(sum_(counts, dtype=float) < LONGEST), ValueError, "array is too big")
     (total,) = as_shape(sum_(counts))
+    require_size((*before, total, *after), x.type.dtype.itemsize)
     # The source moves on by one wherever a run ends.
     ends = index_put(
         zeros(Type(POSITION, (sizes.plus(total, 1),))), (cumsum(counts).read(),), 1, accumulate=True
@@ -70,7 +77,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @implements(np.resize)
 def resize(a: Any, new_shape: Any) -> Array:
-    shape = as_shape(new_shape)
+    shape = array_shape(new_shape, as_array(a).type.dtype)
     return Array.new(reshape(cycled(a, sizes.product(shape)).read(), shape))
 
 
@@ -120,7 +127,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     else:
         targets = places + argsort(argsort(places, stable=True))
     total = sizes.plus(size, targets.sizes[0])
-    result = Array.new(zeros(x.type.with_shape((*x.sizes[:axis], total, *x.sizes[axis + 1 :]))))
+    result = full(shown((*x.sizes[:axis], total, *x.sizes[axis + 1 :])), 0, x.type.dtype)
     set_item(result, (*leading, targets), values)
     set_item(result, (*leading, _positions_of_unmarked(total, targets, size)), x)
     return made_from(result, x)

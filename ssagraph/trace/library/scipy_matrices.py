@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ir import Operand, Type
-from ssagraph.ops import sizes
+from ssagraph.ops.limits import checked_sum
 from ssagraph.ops.matrices import from_blocks
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota
@@ -27,7 +27,7 @@ def block_diag(*arrs: Any) -> Any:
     row = column = 0
     for x in blocks:
         placed.append((row, column, astype(x.read(), dtype)))
-        row, column = sizes.plus(row, x.sizes[0]), sizes.plus(column, x.sizes[1])
+        row, column = checked_sum(row, x.sizes[0]), checked_sum(column, x.sizes[1])
     return wrap(from_blocks(Type(dtype, (row, column)), *placed))
 
 

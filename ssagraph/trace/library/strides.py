@@ -13,6 +13,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import zeros
 
@@ -27,7 +28,7 @@ from ..operands import (
     shown,
 )
 from ..rules import PROPERTIES, implements, require_default
-from .creation import is_fortran
+from .creation import array_shape, is_fortran
 from .matrices import detached
 from .rearranging import flatten, moveaxis
 from .reductions import all_
@@ -49,6 +50,9 @@ def sliding_window_view(
             sizes.is_at_most(width, size), ValueError, "window shape cannot be larger than input array shape"
         )
         shape = sizes.plus(sizes.minus(size, width), 1), width
+        require_size(
+            (*windows.sizes[:along], *shape, *windows.sizes[along + 1 :]), source.type.dtype.itemsize
+        )
         positions = ew.add(positions_along(shape, 0), positions_along(shape, 1))
         windows = moveaxis(pick(windows, wrap(positions), along), along + 1, -1)
     return detached(windows.read(), source, writable=False)
@@ -61,7 +65,8 @@ def as_strided(
     source = as_array(x)
     if not layout.is_contiguous(source.sizes, source.layout):
         raise CompileError("as_strided needs an array in C order", "Pass np.ascontiguousarray(x).")
-    shape, itemsize = source.sizes if shape is None else as_shape(shape), source.type.dtype.itemsize
+    shape = source.sizes if shape is None else array_shape(shape, source.type.dtype)
+    itemsize = source.type.dtype.itemsize
     positions = zeros(Type(POSITION, shape))
     for axis, stride in zip(
         range(len(shape)), integers(_strides(x) if strides is None else strides), strict=True

@@ -12,6 +12,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.limits import checked_product
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota, zeros
 
@@ -204,7 +205,7 @@ def _place_of(count: Operand, shape: Shape) -> tuple[Any, ...]:
 @implements(np.ndindex)
 def ndindex(*shape: Any) -> Once:
     lengths = as_shape(shape[0] if len(shape) == 1 else shape)
-    return Once(np.ndindex, sizes.product(lengths), lambda count: _place_of(count, lengths))
+    return Once(np.ndindex, checked_product(lengths), lambda count: _place_of(count, lengths))
 
 
 @implements(np.ndenumerate)
@@ -238,6 +239,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
 @implements(np.ravel_multi_index)
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: Any = "C") -> Any:
     shape = as_shape(dims)
+    checked_product(shape)
     modes = [mode] * len(shape) if isinstance(mode, str) else mode
     axes = list(zip(multi_index, shape, modes, strict=True))
     flat: Any = 0
@@ -252,7 +254,10 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: A
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Any, ...]:
     direction, lengths = 1 if c_or_fortran(order) == "F" else -1, as_shape(shape)
     ensure(as_array(indices).type.dtype.kind in "iu", TypeError, "only int indices permitted")
-    flat, positions = _checked_by_mode(indices, sizes.product(lengths), "raise", "index is out of bounds"), []
+    flat, positions = (
+        _checked_by_mode(indices, checked_product(lengths), "raise", "index is out of bounds"),
+        [],
+    )
     for size in shown(lengths)[::direction]:
         positions.append(made_from(flat % size, indices))
         flat = flat // size
