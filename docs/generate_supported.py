@@ -12,7 +12,7 @@ import numpy as np
 import ssagraph as sg
 from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.shapes import constant
-from ssagraph.runtime.native.callbacks import has_lowering
+from ssagraph.runtime.native.kernels import has_lowering
 from ssagraph.trace.rules import FUNCTIONS, METHODS, PROPERTIES
 
 PAGE = Path(__file__).with_name("supported.md")

@@ -110,10 +110,15 @@ class IndexPut(Scatter):
 
 
 class IndexCombine(Scatter):
-    """`at` of the ufunc named `of`, with a value of the array's dtype and the selection's shape."""
+    """`at` of the ufunc named `of`, with a value of the selection's shape.
+
+    Each step is computed in the value's dtype, which only for an array of integers or bools may be wider.
+    """
 
     def infer(self, x: Operand, index: Index, value: Operand, *, of: str) -> Type:
-        require(type_of(value) == _selection(x, index), "the value does not fit")
+        dtype, shape, _ = _selection(x, index)
+        require(type_of(value).shape == shape, "the value does not fit")
+        require(type_of(value).dtype == dtype or dtype.kind in "biu", "the dtypes differ")
         return type_of(x)
 
     def run_in_place(self, x: Any, index: Index, value: Any, *, of: str) -> Any:

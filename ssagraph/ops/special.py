@@ -27,6 +27,8 @@ class Special(Op):
     """Its operands are scalars or have one shape, and the result has their common dtype."""
 
     is_costly = True
+    # Under `scipy.special.errstate`.
+    may_fail = True
 
     def __init__(self, function: str, *partials: Partial) -> None:
         super().__init__(f"special.{function}")

@@ -13,9 +13,8 @@ from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Region
-from ssagraph.ops.checks import check, fits, raise_, undefined
+from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.foreign import foreign, foreign_effect
-from ssagraph.ops.shapes import constant
 
 from .context import current_trace
 from .failures import as_python_raises, is_ours
@@ -72,28 +71,21 @@ def _refusing(caught: Callable[[], Any]) -> Iterator[None]:
 
 
 def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]:
+    """What stands for `operation` where a handler is waiting."""
     kind, attrs = operation.kind, operation.attrs
     if kind in (check, raise_):
         if not is_ours(attrs["error"]) and isinstance(attrs["error"], caught()):
-            operation.attrs = {"error": _refusal(attrs["error"])}
+            return [Operation(kind, operation.args, {"error": _refusal(attrs["error"])}, operation.location)]
     elif kind in (foreign, foreign_effect):
-        # Whether it fails now matters even if its result does not.
+        # Whether it fails now matters even if its result does not. Its results are in use, so it stays.
         operation.kind = foreign_effect
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}
-    elif _may_fail(operation):
+    elif getattr(kind, "may_fail", False):
         # The operation itself stays as it is, for the sake of its derivative.
         trial = _watch(functools.partial(kind.run, **attrs), caught())
         attrs = {"function": trial, "elements": ()}
         return [Operation(foreign_effect, (operation.args, ()), attrs, operation.location), operation]
     return [operation]
-
-
-def _may_fail(operation: Operation) -> bool:
-    """Ops that have a lowering rely on the checks before them. The kernel of any other may raise."""
-    from ssagraph.runtime.native.callbacks import has_lowering  # Loading LLVM is slow.
-
-    is_plain = not (operation.regions or operation.kind.has_effect)
-    return is_plain and operation.kind not in (constant, fits, undefined) and not has_lowering(operation)
 
 
 def _watch(function: Callable[..., Any], caught: Any) -> Callable[..., Any]:

@@ -42,10 +42,17 @@ def get_item(array: Array, key: Any) -> Any:
         return wrap(part.read())
     if not copies:
         return part
-    last = view.stages[-1]
-    plain = isinstance(last, Gather) and last.place == 0 and layout.is_contiguous(array.sizes, array.layout)
-    is_vector = len(view.shape) <= 1
-    return Array.new(part.read(), "C" if is_vector or (plain and len(last.positions) == 1) else None)
+    return Array.new(part.read(), _layout_of_copy(array, key, view))
+
+
+def _layout_of_copy(array: Array, key: Any, view: View) -> layout.Strides:
+    if not isinstance(view.stages[-1], Gather):
+        return layout.copied(view.shape, view.shape, array.viewed(view).layout)
+    items = key if isinstance(key, tuple) else (key,)
+    tables = [x for x in items if isinstance(x, Array) and len(x.sizes) > 1 and x.type.dtype != bool]
+    if not all(layout.is_contiguous(x.sizes, x.layout) for x in tables):
+        return None
+    return layout.gathered(view, array.cell.type.shape, array.cell.strides)
 
 
 def set_item(array: Array, key: Any, value: Any) -> None:

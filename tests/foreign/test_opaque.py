@@ -68,6 +68,17 @@ def test_a_type_that_depends_on_data_is_checked():
         compiled(np.array([2.0, -4.0]))
 
 
+def test_a_handler_never_misses_the_failure_of_a_special_function():
+    def guarded(x):
+        try:
+            return scipy.special.gammaln(x)
+        except scipy.special.SpecialFunctionError:
+            return x
+
+    with scipy.special.errstate(all="raise"), pytest.raises(sg.CompileError, match="inside a try"):
+        sg.to_static(guarded)(np.zeros(2))
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
@@ -78,7 +89,7 @@ def test_a_type_that_depends_on_data_is_checked():
         (lambda x: scipy.special.cbrt(x, x), "write"),
         (lambda x: scipy.ndimage.sobel(x, output=x), "write"),
         (lambda x: scipy.fftpack.dct(x, overwrite_x=True), "write"),
-        (lambda x: np.asarray_chkfinite(x), "view"),
+        (lambda x: np.real_if_close(x), "view"),
         (lambda x: scipy.integrate.quad(np.sin, 0, x[0]), "given a function"),
         (lambda x: scipy.stats.bootstrap((x,), None), "random"),
         (lambda x: scipy.signal.find_peaks(x), "returns a dict"),

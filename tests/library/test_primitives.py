@@ -97,3 +97,26 @@ def test_the_direction_of_a_complex_number_has_a_derivative(function):
     real, imag = ((function(z + step) - function(z - step)) / 2e-6 for step in (1e-6, 1e-6j))
     np.testing.assert_allclose(sg.grad(function)(z), real + 1j * imag, rtol=1e-6)
     assert sg.grad(function)(np.zeros(1, complex)) == 0
+
+
+def test_at_narrows_after_each_step():
+    def tally(counts, flags, places, x):
+        np.add.at(counts, places, x)
+        np.multiply.at(counts, places, x)
+        np.add.at(flags, places, places - 1)
+        return counts, flags
+
+    def inputs():
+        return (
+            np.array([3, -9], np.int8),
+            np.ones(2, bool),
+            np.array([0, 0, 0, 1]),
+            np.array([-1.5, 2.5, 1.5, 1.7]),
+        )
+
+    np.testing.assert_equal(sg.to_static(tally, backend="native")(*inputs()), tally(*inputs()))
+
+
+def test_a_histogram_stays_inside_its_bins_when_an_edge_is_nan():
+    count = sg.to_static(lambda x, edges: np.histogram(x, edges)[0], backend="native")
+    assert count(np.ones(3), np.array([5.0, np.nan, 1.0])).tolist() == [0, 0]

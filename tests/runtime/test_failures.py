@@ -1,11 +1,14 @@
 """Bad input raises NumPy's exception type, and names the user's line."""
 
+import ctypes
 import inspect
 
 import numpy as np
 import pytest
+from llvmlite import binding
 
 import ssagraph as sg
+from ssagraph.runtime.native import sorting
 
 
 def position_from_data(x, index):
@@ -113,3 +116,13 @@ def test_a_size_in_bytes_never_wraps(backend):
         with pytest.raises((MemoryError, ValueError)):
             corner(np.array(sizes))
     assert corner(np.array([2, 3])).sum() == 1
+
+
+@pytest.mark.parametrize("sort", [np.sort, np.argsort])
+def test_a_sort_without_scratch_memory_is_an_exception(sort, monkeypatch):
+    out_of_memory = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: -1)
+    symbol = f"starved.{sort.__name__}"
+    binding.add_symbol(symbol, ctypes.cast(out_of_memory, ctypes.c_void_p).value)
+    monkeypatch.setattr(sorting, "_symbol", lambda *_: symbol)
+    with pytest.raises(MemoryError):
+        sg.to_static(lambda x: sort(x, stable=True), backend="native")(np.ones((3, 41)))

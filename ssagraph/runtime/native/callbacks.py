@@ -15,16 +15,11 @@ import numpy as np
 from llvmlite import ir
 
 from ssagraph.ir import Operation, Value, map_values
-from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import pad
-from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.shapes import iota
-from ssagraph.passes.ownership import root_of, taken_over
+from ssagraph.passes.ownership import taken_over
 
 from ..interpreter import run_operation
 from .cells import CELL, CELL_BYTES, WORD, array_at, packed, row
 from .instructions import INT64, POINTER, declare, item
-from .kernels import _EMITTERS
 
 _API = [
     ctypes.cast(function, ctypes.c_void_p).value
@@ -32,12 +27,6 @@ _API = [
 ]
 # The inputs that a program with callbacks takes after its own: the mailbox, the object, and the API.
 HOST_CELLS = 2 + len(_API)
-
-
-def has_lowering(operation: Operation) -> bool:
-    kind = root_of(operation).kind
-    by_element = isinstance(kind, (Pointwise, Cast)) or kind.is_view or kind in (iota, index_get, pad)
-    return by_element or kind in _EMITTERS
 
 
 def inputs_of(operation: Operation) -> list[Value]:

@@ -20,11 +20,11 @@ from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from . import memory, scalar
-from .callbacks import emit_call, emit_copy, has_lowering, inputs_of
+from .callbacks import emit_call, emit_copy, inputs_of
 from .cells import CELL
 from .elements import Elements
-from .instructions import INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
-from .kernels import emit_kernel
+from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
+from .kernels import emit_kernel, has_lowering
 
 ENTRY, SWEEP, RELEASE = "run", "sweep", "release"
 _TOO_MANY_BYTES = 2**61
@@ -105,7 +105,7 @@ class Codegen:
             condition, *details = map(self._scalars.scalar, operation.args)
             self._fail_if(builder.not_(is_true(builder, condition)), operation, details)
         elif kind is raise_:
-            self._fail_if(ir.IntType(1)(1), operation)
+            self._fail_if(BIT(1), operation)
         elif kind is fits:
             overflowing = getattr(builder, f"s{operation.attrs['of']}_with_overflow")
             overflows = builder.extract_value(overflowing(*map(self._scalars.scalar, operation.args)), 1)
@@ -244,9 +244,7 @@ class Codegen:
         if work <= 1:
             builder, params = self._builder, arguments
         else:
-            builder = define(
-                self.module, f"kernel.{root.kind.name}", ir.VoidType(), [x.type for x in arguments]
-            )
+            builder = define(self.module, f"kernel.{root.kind.name}", BIT, [x.type for x in arguments])
             builder.function.attributes.add("alwaysinline" if work <= _TINY else "noinline")
             params = builder.function.args
             for param in params:
@@ -254,10 +252,12 @@ class Codegen:
                     param.add_attribute("noalias")
         known = dict(zip(values, params, strict=True))
         known.update(zip(reused, params, strict=False))
-        emit_kernel(Elements(builder, known), root)
+        failed = outcome = emit_kernel(Elements(builder, known), root)
         if builder is not self._builder:
-            builder.ret_void()
-            self._builder.call(builder.function, arguments)
+            builder.ret(BIT(0) if failed is None else failed)
+            outcome = self._builder.call(builder.function, arguments)
+        if failed is not None:
+            self._fail_if(outcome, operation)
 
     def _address(self, array: Value) -> ir.Value:
         return self._slots.load(self._slots.of[array])[0] if array in self._slots.of else self._values[array]

@@ -117,7 +117,7 @@ class Elements:
                 assert x.operation is not None
                 element = self._compute(x.operation, position, memo)
             else:
-                element = self._load(x, position) if position else self.known[x]
+                element = self._load(self.address(x, position), x.type.dtype) if position else self.known[x]
             memo[key] = element, position  # The position is kept so that its ids stay its own.
         return scalar.cast(self.builder, memo[key][0], x.type.dtype, dtype)
 
@@ -135,10 +135,7 @@ class Elements:
             return position[0]
         if kind is reshape and type_of(args[0]).shape and args[0] in self.known:
             offset = self.flatten(args[1], position)
-            element_type = scalar.llvm_type(dtype)
-            return self.builder.load(
-                item(self.builder, self.known[args[0]], offset, element_type), typ=element_type
-            )
+            return self._load(item(self.builder, self.known[args[0]], offset, scalar.llvm_type(dtype)), dtype)
         return self._element(args[0], self._through(operation, position), dtype, memo)
 
     def _padded(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
@@ -166,8 +163,10 @@ class Elements:
             found += [source for source in sources if source not in found]
         return found
 
-    def _load(self, x: Value, position: Position) -> ir.Value:
-        return self.builder.load(self.address(x, position), typ=scalar.llvm_type(x.type.dtype))
+    def _load(self, address: ir.Value, dtype: np.dtype[Any]) -> ir.Value:
+        element = self.builder.load(address, typ=scalar.llvm_type(dtype))
+        # In the caller's memory any byte but 0 is true, and the count of a mask relies on its being 1.
+        return scalar.cast(self.builder, element, np.dtype(np.uint8), dtype) if dtype.kind == "b" else element
 
     def _through(self, operation: Operation, position: Position) -> Position:
         """Where an element of a view or a gather comes from."""

@@ -8,14 +8,24 @@ from typing import Any
 from llvmlite import ir
 
 from ssagraph.ir import Operand, Operation, Shape, Value, type_of
-from ssagraph.ops.gathering import Scatter, index_combine, index_put, index_put_grad, nonzero, selected_shape
-from ssagraph.ops.planning import copy
-from ssagraph.ops.pointwise import Pointwise
+from ssagraph.ops.gathering import (
+    Scatter,
+    index_combine,
+    index_get,
+    index_put,
+    index_put_grad,
+    nonzero,
+    selected_shape,
+)
+from ssagraph.ops.planning import copy, pad
+from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import max_, min_, prod, sum_
 from ssagraph.ops.scans import recurrence, scan
+from ssagraph.ops.shapes import iota
 from ssagraph.ops.slicing import add_slice, append, set_slice, truncate
 from ssagraph.ops.sorting import argsort, search, sort
+from ssagraph.passes.ownership import root_of
 
 from . import scalar
 from .elements import Elements, Position, align
@@ -25,19 +35,27 @@ from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
 
 
+def has_lowering(operation: Operation) -> bool:
+    kind = root_of(operation).kind
+    by_element = isinstance(kind, (Pointwise, Cast)) or kind.is_view or kind in (iota, index_get, pad)
+    return by_element or kind in _EMITTERS
+
+
 def can_inline(operation: Operation) -> bool:
     """False for an elementwise op that NumPy's own vectorised loop does faster than a call per element."""
     kind = operation.kind
     return not isinstance(kind, Pointwise) or scalar.is_inline(kind.name, kind.dtypes(*operation.args))
 
 
-def emit_kernel(elements: Elements, root: Operation) -> None:
+def emit_kernel(elements: Elements, root: Operation) -> ir.Value | None:
+    """A kernel that allocates memory of its own returns whether that failed."""
     if root.kind in _EMITTERS:
-        _EMITTERS[root.kind](elements, root)
-    elif can_inline(root) or not root.result.type.shape:
+        return _EMITTERS[root.kind](elements, root)
+    if can_inline(root) or not root.result.type.shape:
         _fill(elements, root.result, lambda position: elements.compute(root, position))
     else:
         _call_ufunc(elements, root)
+    return None
 
 
 def _fill(elements: Elements, array: Value, element: Callable[[Position], ir.Value]) -> None:
@@ -49,13 +67,12 @@ def _fill(elements: Elements, array: Value, element: Callable[[Position], ir.Val
 
 
 def _combine(
-    elements: Elements, array: Value, position: Position, term: ir.Value, ufunc: str = "add"
+    elements: Elements, array: Value, position: Position, term: ir.Value, dtype: Any, ufunc: str = "add"
 ) -> None:
-    builder, address = elements.builder, elements.address(array, position)
-    total = scalar.apply(
-        builder, ufunc, [builder.load(address, typ=term.type), term], (array.type.dtype,) * 3
-    )
-    builder.store(total, address)
+    """Combine a term into an element, computing in the term's `dtype`."""
+    builder = elements.builder
+    total = scalar.apply(builder, ufunc, [elements.at(array, position, dtype), term], (dtype,) * 3)
+    builder.store(scalar.cast(builder, total, dtype, array.type.dtype), elements.address(array, position))
 
 
 def _copy(elements: Elements, root: Operation) -> None:
@@ -64,11 +81,12 @@ def _copy(elements: Elements, root: Operation) -> None:
 
 def _write(elements: Elements, root: Operation) -> None:
     array, (_, index, value) = root.result, root.args
+    dtype = type_of(value if root.kind is index_combine else array).dtype
 
     def write(position: Position) -> None:
-        element, target = elements.at(value, position, array.type.dtype), elements.select(index, position)
+        element, target = elements.at(value, position, dtype), elements.select(index, position)
         if root.kind in (add_slice, index_combine) or root.attrs.get("accumulate"):
-            _combine(elements, array, target, element, root.attrs.get("of", "add"))
+            _combine(elements, array, target, element, dtype, root.attrs.get("of", "add"))
         else:
             elements.builder.store(element, elements.address(array, target))
 
@@ -92,7 +110,7 @@ def _index_put_grad(elements: Elements, root: Operation) -> None:
         ]
         source = elements.select(index, position)
         taken = elements.at(x_grad, source, value_grad.type.dtype)
-        _combine(elements, value_grad, align(value_grad.type.shape, position), taken)
+        _combine(elements, value_grad, align(value_grad.type.shape, position), taken, value_grad.type.dtype)
         if not root.attrs["accumulate"]:
             builder.store(scalar.constant(0, x_grad.type.dtype), elements.address(x_grad, source))
 
@@ -157,7 +175,7 @@ def _count(elements: Elements, shape: Shape) -> ir.Value:
     return count
 
 
-_EMITTERS: dict[Any, Callable[[Elements, Operation], None]] = {
+_EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
     copy: _copy,
     set_slice: _write,
     add_slice: _write,

@@ -15,7 +15,18 @@ from ssagraph.ops.sorting import argsort
 
 from . import scalar
 from .elements import Elements
-from .instructions import INT32, INT64, ONE, POINTER, ZERO, counted_loop, declare, is_true, loop_nest
+from .instructions import (
+    INT32,
+    INT64,
+    ONE,
+    POINTER,
+    ZERO,
+    counted_loop,
+    declare,
+    is_true,
+    loop_nest,
+    stack_slot,
+)
 
 # From NumPy's headers, and fixed for all of NumPy 2: the place of PyDataType_GetArrFuncs in the C API, of
 # the routines in a PyArray_ArrFuncs, and of the stable one among those.
@@ -24,10 +35,14 @@ _ROUTINES = {"sort": 33, "argsort": 36}
 _STABLE = 2
 
 
-def emit_sort(elements: Elements, root: Operation) -> None:
-    """Each row of the result is filled, with elements or with positions, and then put in order."""
+def emit_sort(elements: Elements, root: Operation) -> ir.Value:
+    """Each row of the result is filled, with elements or with positions, and then put in order.
+
+    Returns whether a routine failed to get scratch memory.
+    """
     builder, (x,), result = elements.builder, root.args, root.result
     *stack, width = elements.sizes(x.type.shape)
+    status = stack_slot(builder, INT32, INT32(0))
     with builder.if_then(builder.icmp_signed(">", width, ZERO)), loop_nest(builder, stack) as row:
         with counted_loop(builder, width) as column:
             entry = column if root.kind is argsort else elements.at(x, [*row, column])
@@ -36,9 +51,8 @@ def emit_sort(elements: Elements, root: Operation) -> None:
         args = [*(elements.address(array, [*row, ZERO]) for array in arrays), width, POINTER(None)]
         symbol = _symbol(root.kind.name, x.type.dtype, root.attrs["stable"])
         routine = declare(builder.module, symbol, INT32, *[POINTER] * len(arrays), INT64, POINTER)
-        # A stable sort fails if it gets no scratch memory, and a kernel has no way to raise.
-        with builder.if_then(is_true(builder, builder.call(routine, args)), likely=False):
-            builder.call(declare(builder.module, "abort", ir.VoidType()), [])
+        builder.store(builder.or_(builder.load(status, typ=INT32), builder.call(routine, args)), status)
+    return is_true(builder, builder.load(status, typ=INT32))
 
 
 def emit_search(elements: Elements, root: Operation) -> None:

@@ -76,8 +76,7 @@ def is_fortran(x: Array) -> bool:
 
 def _strides(shape: Any, order: Any, source: Array | None = None) -> Strides:
     if source is not None and order in ("K", None):
-        is_alike = len(shape) == len(source.sizes)
-        return layout.like(shape, [(source.sizes, source.layout)]) if is_alike else layout.dense(shape)
+        return layout.copied(shape, source.sizes, source.layout)
     return layout.dense(shape, range(len(shape))[::-1] if c_or_fortran(order, source) == "F" else None)
 
 

@@ -17,7 +17,7 @@ from ..operands import (
 from ..rules import implements
 from .rearranging import atleast_1d, flatten
 from .reductions import prepended, reduction_dtype
-from .ufuncs import deliver, made_from
+from .ufuncs import deliver, like, made_from
 
 
 def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
@@ -26,7 +26,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, ou
         raise TypeError("cannot accumulate on a scalar")
     values = astype(x.read(), reduction_dtype(ufunc, x, dtype, out))
     totals = scan(values, of=ufunc.__name__, axis=as_axis(axis, len(x.sizes)))
-    return deliver(made_from(totals, x), out, "unsafe")
+    return deliver(like(totals, [x]), out, "unsafe")
 
 
 def _running(ufunc: np.ufunc, a: Any, axis: Any, dtype: Any, out: Any) -> Any:

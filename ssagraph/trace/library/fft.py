@@ -10,6 +10,7 @@ from ssagraph.ir import Operand, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import fourier, sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota, reshape
 
@@ -18,7 +19,7 @@ from ..handles import wrap
 from ..operands import as_array, as_axes, integer, integers, is_integer
 from ..rules import implements, require_default
 from .traced_numpy import xp
-from .ufuncs import like, output_array, store
+from .ufuncs import like_copy, output_array, store
 
 
 def _norm(norm: Any) -> str:
@@ -44,7 +45,7 @@ def _transform(op: fourier.Transform, x: Operand, n: Operand | None, axis: int, 
 
 def _deliver(x: Operand, source: Any, out: Any) -> Any:
     if out is None:
-        return like(x, [source])
+        return like_copy(x, source)
     target, message = output_array(out), "output array has wrong shape."
     ensure(len(target.sizes) == type_of(x).rank, ValueError, message)
     for size, wanted in zip(type_of(x).shape, target.sizes, strict=True):
@@ -115,6 +116,7 @@ def _points(n: Any, device: Any) -> Any:
     if not is_integer(n):
         raise ValueError("n should be an integer")
     ensure(sizes.is_at_most(0, integer(n)), ValueError, "negative dimensions are not allowed")
+    require_size((integer(n),))
     return wrap(integer(n))
 
 

@@ -185,7 +185,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         size = x.sizes[one_axis]
         cut = wrap(sizes.minus(size, ew.remainder(steps, sizes.larger(size, 1))))
         joined = concatenate([x[along(one_axis, cut, None)], x[along(one_axis, None, cut)]], one_axis)
-        x = Array.new(reshape(joined.read(), x.sizes), layout.like(x.sizes, [(x.sizes, x.layout)]))
+        x = Array.new(reshape(joined.read(), x.sizes), layout.copied(x.sizes, x.sizes, x.layout))
     return x if count else copy_(x)
 
 

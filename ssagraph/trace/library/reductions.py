@@ -18,11 +18,12 @@ from ssagraph.ops.scans import positions_along, scan
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.ops.slicing import set_slice, slice_, span_along
 
+from .. import layout
 from ..handles import Array, wrap
 from ..operands import as_array, as_axes, as_axis, as_dtype, converted, operand
 from ..rules import implements, require_default
 from .rearranging import flatten
-from .ufuncs import apply, deliver, example, like, made_from, output_array
+from .ufuncs import apply, common_layout, deliver, example, like, output_array
 
 _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
     np.add: ops.sum_,
@@ -39,10 +40,13 @@ def _axes(x: Array, axis: Any) -> tuple[int, ...]:
     return () if not x.sizes and axis in (0, -1) else tuple(sorted(as_axes(axis, len(x.sizes))))
 
 
-def _finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any) -> Any:
+def _finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any, *sources: Any) -> Any:
+    """The axes that are left keep the order in memory that they have in `sources`."""
     if keepdims:
         result = reshape(result, ops.kept_shape(x.sizes, axes))
-    return deliver(made_from(result, x), out, "unsafe")
+    kept = [axis for axis in range(len(x.sizes)) if keepdims or axis not in axes]
+    strides = layout.reduced(type_of(result).shape, common_layout(x.sizes, sources), kept)
+    return deliver(wrap(result, strides), out, "unsafe")
 
 
 def _accumulate(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any) -> Operand:
@@ -115,7 +119,7 @@ def reduce(
         result = values if axes or start is None else ew.UFUNCS[ufunc](start, values)
         for along in reversed(axes):
             result = _fold(name, result, along, start if along == axes[0] and start is not None else identity)
-    return _finish(result, x, axes, out, keepdims)
+    return _finish(result, x, axes, out, keepdims, x, where)
 
 
 def _fold(name: str, values: Operand, axis: int, start: Operand | None) -> Operand:
@@ -233,7 +237,9 @@ def mean(
 ) -> Any:
     x = as_array(a)
     axes, mask = _axes(x, axis), _mask(where, x)
-    return _finish(_mean(x.read(), axes, dtype, _count_chosen(x, axes, mask), mask), x, axes, out, keepdims)
+    return _finish(
+        _mean(x.read(), axes, dtype, _count_chosen(x, axes, mask), mask), x, axes, out, keepdims, x, where
+    )
 
 
 def _squared_magnitude(x: Operand) -> Operand:
@@ -258,11 +264,12 @@ def var(
     x = as_array(a)
     axes, mask = _axes(x, axis), _mask(where, x)
     count = _count_chosen(x, axes, mask)
+    sources = x, where, mean
     if mean is None:
         mean = wrap(ops.spread(_mean(x.read(), axes, dtype, count, mask), x.sizes, axes))
     squares = _squared_magnitude(operand(apply(np.subtract, x, mean)))
     freedom = ew.maximum(ew.subtract(count, operand(ddof if correction is None else correction)), 0)
-    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, out, keepdims)
+    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, out, keepdims, *sources)
 
 
 @implements(np.std, method="std")

@@ -20,7 +20,7 @@ from ..handles import Array, wrap
 from ..indexing import true_positions
 from ..operands import as_array, condition, operand, strong
 from ..rules import implements
-from .creation import array
+from .creation import array, asarray
 from .joining import stack
 from .rearranging import flatten, imag, real
 from .reductions import all_
@@ -84,7 +84,8 @@ def clip(
         high = None if type(high) is int and high >= limits.max else high
     if low is not None:
         result = apply(np.maximum, result, low)
-    return apply(np.positive, result, out=out) if high is None else apply(np.minimum, result, high, out=out)
+    result = apply(np.positive, result, out=out) if high is None else apply(np.minimum, result, high, out=out)
+    return like(operand(result), [a, low, high]) if out is None else result
 
 
 @implements(np.copyto)
@@ -154,6 +155,13 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
             for fill, mask in zip(fills, masks, strict=True):
                 copyto(part, fill, where=mask)
     return result if result.sizes else result[()]
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
+    x = asarray(a, dtype, order)
+    ensure(operand(all_(apply(np.isfinite, x))), ValueError, "array must not contain infs or NaNs")
+    return x
 
 
 @implements(np.isclose)

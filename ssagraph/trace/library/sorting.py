@@ -34,7 +34,7 @@ from .rearranging import atleast_1d, flatten, moveaxis, reshape, swapaxes
 from .reductions import any_
 from .selection import flatnonzero
 from .taking import pick, take, take_along_axis
-from .ufuncs import example, like, require_shape
+from .ufuncs import example, like_copy, require_shape
 
 
 def _along_last(rearrange: Callable[[Operand], Operand], a: Any, axis: Any) -> Any:
@@ -50,7 +50,7 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 @implements(np.sort)
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     result = _along_last(partial(ops.sort, stable=_is_stable(kind, stable)), a, axis)
-    return wrap(result) if axis is None else like(result, [a])
+    return wrap(result) if axis is None else like_copy(result, a)
 
 
 @implements(np.argsort, method="argsort")
@@ -67,7 +67,7 @@ def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
             sizes.is_at_most(max(place + 1, -place), x.sizes[-1]), ValueError, f"kth(={place}) out of bounds"
         )
     result = _along_last(partial(ops.partition, kth=places), a, axis)
-    return wrap(result) if axis is None else like(result, [a])
+    return wrap(result) if axis is None else like_copy(result, a)
 
 
 @implements(np.argpartition, method="argpartition")
@@ -195,4 +195,4 @@ def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: 
     (a, in_a), (b, in_b) = unique(ar1, True), unique(ar2, True)
     shared = flatnonzero(isin(a, b))
     values = array(pick(a, shared), np.result_type(a.type.dtype, b.type.dtype))
-    return (values, pick(in_a, shared), pick(in_b, searchsorted(b, values))) if return_indices else values
+    return (values, pick(in_a, shared), in_b[searchsorted(b, values)]) if return_indices else values

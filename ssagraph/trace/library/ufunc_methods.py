@@ -48,22 +48,22 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
         apply(ufunc, part, wrap(value), out=part, casting="unsafe")
         return
     loop = ufunc.resolve_dtypes((dtype, type_of(value).dtype, None))[-1]
-    # Sums wrap or round alike whether they are narrowed at each step or the terms are narrowed first.
-    is_sum = ufunc in (np.add, np.subtract)
-    is_alike = loop.kind == dtype.kind != "u" and (is_sum or loop.kind in "fc")
-    if part.view.part or not (loop == dtype or is_alike or (is_sum and {loop.kind, dtype.kind} <= set("iu"))):
+    is_sum, is_whole = ufunc in (np.add, np.subtract), dtype.kind in "biu"
+    if part.view.part or not (is_whole or is_sum or loop.kind == dtype.kind):
         raise CompileError(
             f"np.{ufunc.__name__}.at with these dtypes is not supported", "Cast the values first."
         )
     value = fit_into(value, part.sizes)
-    if is_sum:
+    # Sums wrap or round alike whether they are narrowed at each step or the terms are narrowed first.
+    if is_sum and (not is_whole or loop == dtype or {loop.kind, dtype.kind} <= set("iu")):
         part.write(value if ufunc is np.add else ew.negative(astype(value, loop)))
         return
-    require_closed(ufunc, dtype)
+    working = np.result_type(dtype, type_of(value).dtype, loop) if is_whole else dtype
+    require_closed(ufunc, working)
     combining = _Combining(*gather)
     combining.ufunc = ufunc
     view = part.view._replace(stages=(*part.view.stages[:-1], combining))
-    target.viewed(view).write(broadcast(astype(value, dtype), part.sizes))
+    target.viewed(view).write(broadcast(astype(value, working), part.sizes))
 
 
 class _Combining(Gather):

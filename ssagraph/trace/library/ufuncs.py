@@ -56,8 +56,18 @@ def apply(
 
 def like(result: Operand, sources: Sequence[Any]) -> Any:
     """A result that is laid out in memory as its sources are."""
-    arrays = [(x.sizes, x.layout) for x in sources if isinstance(x, Array)]
-    return wrap(result, layout.like(type_of(result).shape, arrays))
+    return wrap(result, common_layout(type_of(result).shape, sources))
+
+
+def common_layout(shape: Shape, sources: Sequence[Any]) -> layout.Strides:
+    return layout.like(shape, [(x.sizes, x.layout) for x in sources if isinstance(x, Array)])
+
+
+def like_copy(result: Operand, source: Any) -> Any:
+    """A result that NumPy computes in a copy of `source`, or in an empty array like it."""
+    if not isinstance(source, Array):
+        return wrap(result)
+    return wrap(result, layout.copied(type_of(result).shape, source.sizes, source.layout))
 
 
 def made_from(result: Any, *sources: Any) -> Any:
