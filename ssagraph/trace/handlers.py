@@ -80,7 +80,7 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
         # Whether it fails now matters even if its result does not. Its results are in use, so it stays.
         operation.kind = foreign_effect
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}
-    elif getattr(kind, "may_fail", False):
+    elif kind.may_fail:
         # The operation itself stays as it is, for the sake of its derivative.
         trial = _watch(functools.partial(kind.run, **attrs), caught())
         attrs = {"function": trial, "elements": ()}

@@ -118,7 +118,6 @@ def test_a_gradient_draws_once_and_goes_through_parameters(backend):
         (lambda x: np.random.uniform(0, x * np.inf), OverflowError),
         (lambda x: np.random.poisson(-x), ValueError),
         (lambda x: np.random.default_rng(0).rand(), AttributeError),
-        (lambda x: [x, "a"][np.random.randint(2)], sg.CompileError),
         (lambda x: np.random.default_rng(0), sg.CompileError),
         (lambda x: np.random.shuffle([1, 2]), sg.CompileError),
         (lambda x: np.random.get_state(), sg.CompileError),

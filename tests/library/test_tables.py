@@ -138,13 +138,16 @@ def test_run_time_sizes_are_followed_or_refused(row):
 @for_rows()
 def test_layouts_are_numpys_or_unknown(row):
     """The layout that is assumed for a result decides whether reshaping it gives a view."""
-    for program, order in itertools.product(row.programs[: None if FULL else 1], "CF"):
+    for program, orders in itertools.product(row.programs[: None if FULL else 1], ["C", "F", "CF", "FC"]):
         function = program.function
 
         def in_memory_order(*args, function=function):
             return [x.ravel("K") for x in leaves(function(*args)) if isinstance(x, np.ndarray)]
 
-        ours, theirs = ([x.copy(order=order) for x in program.inputs()] for _ in range(2))
+        ours, theirs = (
+            [x.copy(order=order) for x, order in zip(program.inputs(), itertools.cycle(orders))]
+            for _ in range(2)
+        )
         with naming(program), contextlib.suppress(sg.CompileError):
             actual = sg.to_static(in_memory_order, backend="interpreter")(*ours)
             assert_same(actual, in_memory_order(*theirs), row.tolerance)

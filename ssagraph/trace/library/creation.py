@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Shape, is_literal, type_of
-from ssagraph.ops import sizes
+from ssagraph.ir import INT, Shape, type_of
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
-from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, constant
 
 from .. import layout
@@ -237,31 +236,6 @@ def fill(a: Array, value: Any) -> None:
     set_item(a, ..., value)
 
 
-@implements(method="item")
-def item(a: Any, *index: Any) -> Any:
-    x, key = as_array(a), index[0] if len(index) == 1 else index
-    if not isinstance(key, tuple):
-        x = as_array(x.viewed(x.view.reshaped((sizes.product(x.sizes),)))[key])
-    elif key:
-        ensure(len(key) == len(x.sizes), ValueError, "incorrect number of indices for array")
-        x = as_array(x[key])
-    ensure(
-        sizes.is_equal(sizes.product(x.sizes), 1),
-        ValueError,
-        "can only convert an array of size 1 to a Python scalar",
-    )
-    element = operand(x[(0,) * len(x.sizes)])
-    python = type_of(x.type.dtype.type(0).item())
-    if python == INT:
-        require_fits(element, INT.dtype)
-    return wrap(cast(element, to=python))
-
-
-@implements(method="tolist")
-def tolist(a: Any) -> Any:
-    return [tolist(row) for row in a] if as_array(a).sizes else item(a)
-
-
 def adopt(result: Any) -> Any:
     """A result that NumPy gave while tracing, with a handle for each array in it."""
     if type(result) in (tuple, list):
@@ -291,17 +265,3 @@ for _function in (*(getattr(np, name) for name in _TABLES.split()), np.fft.fftfr
 @implements(np.result_type)
 def result_type(*things: Any) -> np.dtype[Any]:
     return np.result_type(*[type_of(operand(x)).scalar(0) if isinstance(x, Handle) else x for x in things])
-
-
-def _register_scalar_type(kind: Any) -> None:
-    @implements(kind)
-    def convert(x: Any = 0) -> Any:
-        if is_literal(x) or isinstance(x, str):
-            return kind(x)
-        if isinstance(x, Array) and x.sizes:
-            return asarray(x, kind)
-        return wrap(converted(x, kind, checks_numpy_scalars=False))
-
-
-for _code in "?bhilqBHILQefdFD":
-    _register_scalar_type(np.dtype(_code).type)

@@ -67,7 +67,7 @@ def multigammaln(a: Any, d: Any) -> Any:
     ensure(
         condition(~xp.any(xp.less_equal(x, (count - 1) / 2))), ValueError, "condition a > 0.5 * (d-1) not met"
     )
-    terms = _elementwise("gammaln", xp.expand_dims(x, -1) - xp.arange(count) / 2)
+    terms = _elementwise("gammaln", xp.expand_dims(xp.copy(x, "C"), -1) - xp.arange(count) / 2)
     return count * (count - 1) / 4 * np.log(np.pi) + xp.sum(terms, -1)
 
 

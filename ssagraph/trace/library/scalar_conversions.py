@@ -1,0 +1,61 @@
+"""From arrays to the scalars of Python and of NumPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import INT, is_literal, type_of
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import cast
+
+from ..handles import Array, wrap
+from ..operands import (
+    as_array,
+    converted,
+    operand,
+    require_fits,
+)
+from ..rules import implements
+from .creation import asarray
+
+
+@implements(method="item")
+def item(a: Any, *index: Any) -> Any:
+    x, key = as_array(a), index[0] if len(index) == 1 else index
+    if not isinstance(key, tuple):
+        x = as_array(x.viewed(x.view.reshaped((sizes.product(x.sizes),)))[key])
+    elif key:
+        ensure(len(key) == len(x.sizes), ValueError, "incorrect number of indices for array")
+        x = as_array(x[key])
+    ensure(
+        sizes.is_equal(sizes.product(x.sizes), 1),
+        ValueError,
+        "can only convert an array of size 1 to a Python scalar",
+    )
+    element = operand(x[(0,) * len(x.sizes)])
+    python = type_of(x.type.dtype.type(0).item())
+    if python == INT:
+        require_fits(element, INT.dtype)
+    return wrap(cast(element, to=python))
+
+
+@implements(method="tolist")
+def tolist(a: Any) -> Any:
+    return [tolist(row) for row in a] if as_array(a).sizes else item(a)
+
+
+def _register_scalar_type(kind: Any) -> None:
+    @implements(kind)
+    def convert(x: Any = 0) -> Any:
+        if is_literal(x) or isinstance(x, str):
+            return kind(x)
+        if isinstance(x, Array) and x.sizes:
+            return asarray(x, kind)
+        return wrap(converted(x, kind, checks_numpy_scalars=False))
+
+
+for _code in "?bhilqBHILQefdFD":
+    _register_scalar_type(np.dtype(_code).type)
