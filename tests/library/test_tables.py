@@ -148,9 +148,15 @@ def test_layouts_are_numpys_or_unknown(row):
             [x.copy(order=order) for x, order in zip(program.inputs(), itertools.cycle(orders))]
             for _ in range(2)
         )
+        compiled = sg.to_static(in_memory_order, backend="interpreter")
         with naming(program), contextlib.suppress(sg.CompileError):
-            actual = sg.to_static(in_memory_order, backend="interpreter")(*ours)
-            assert_same(actual, in_memory_order(*theirs), row.tolerance)
+            try:
+                expected = in_memory_order(*theirs)
+            except ValueError:  # NumPy wants some arguments in C order.
+                with pytest.raises(ValueError):
+                    compiled(*ours)
+            else:
+                assert_same(compiled(*ours), expected, row.tolerance)
 
 
 @for_rows(lambda row: row.failing_texts)

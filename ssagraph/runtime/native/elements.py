@@ -117,7 +117,7 @@ class Elements:
                 assert x.operation is not None
                 element = self._compute(x.operation, position, memo)
             else:
-                element = self._load(self.address(x, position), x.type.dtype) if position else self.known[x]
+                element = self.load(self.address(x, position), x.type.dtype) if position else self.known[x]
             memo[key] = element, position  # The position is kept so that its ids stay its own.
         return scalar.cast(self.builder, memo[key][0], x.type.dtype, dtype)
 
@@ -135,7 +135,7 @@ class Elements:
             return position[0]
         if kind is reshape and type_of(args[0]).shape and args[0] in self.known:
             offset = self.flatten(args[1], position)
-            return self._load(item(self.builder, self.known[args[0]], offset, scalar.llvm_type(dtype)), dtype)
+            return self.load(item(self.builder, self.known[args[0]], offset, scalar.llvm_type(dtype)), dtype)
         return self._element(args[0], self._through(operation, position), dtype, memo)
 
     def _padded(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
@@ -163,7 +163,7 @@ class Elements:
             found += [source for source in sources if source not in found]
         return found
 
-    def _load(self, address: ir.Value, dtype: np.dtype[Any]) -> ir.Value:
+    def load(self, address: ir.Value, dtype: np.dtype[Any]) -> ir.Value:
         element = self.builder.load(address, typ=scalar.llvm_type(dtype))
         # In the caller's memory any byte but 0 is true, and the count of a mask relies on its being 1.
         return scalar.cast(self.builder, element, np.dtype(np.uint8), dtype) if dtype.kind == "b" else element

@@ -70,9 +70,10 @@ def _combine(
     elements: Elements, array: Value, position: Position, term: ir.Value, dtype: Any, ufunc: str = "add"
 ) -> None:
     """Combine a term into an element, computing in the term's `dtype`."""
-    builder = elements.builder
-    total = scalar.apply(builder, ufunc, [elements.at(array, position, dtype), term], (dtype,) * 3)
-    builder.store(scalar.cast(builder, total, dtype, array.type.dtype), elements.address(array, position))
+    builder, address, stored = elements.builder, elements.address(array, position), array.type.dtype
+    before = scalar.cast(builder, elements.load(address, stored), stored, dtype)
+    total = scalar.apply(builder, ufunc, [before, term], (dtype,) * 3)
+    builder.store(scalar.cast(builder, total, dtype, stored), address)
 
 
 def _copy(elements: Elements, root: Operation) -> None:

@@ -20,7 +20,7 @@ from ..handles import Array, wrap
 from ..iteration import indexed
 from ..operands import as_array, as_axes, operand
 from ..rules import implements
-from .creation import array
+from .creation import array, is_fortran
 from .joining import stack
 from .rearranging import expand_dims, flatten, matrix_transpose, moveaxis, swapaxes
 from .reductions import reduce
@@ -72,8 +72,10 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     else:
         result = matmul(a, b)
     if out is not None:
-        is_acceptable = output_array(out).type.dtype == type_of(operand(result)).dtype
-        ensure(is_acceptable, ValueError, "output array is not acceptable (must have the right datatype)")
+        target = output_array(out)
+        is_acceptable = target.type.dtype == type_of(operand(result)).dtype and not is_fortran(target)
+        message = "output array is not acceptable (must have the right datatype, and be a C-Array)"
+        ensure(is_acceptable, ValueError, message)
     return deliver(result, out)
 
 

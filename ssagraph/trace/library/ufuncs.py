@@ -182,7 +182,9 @@ def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Any, Any]]) -> 
         dtype = ufunc(*map(example, inputs))[0].dtype
         results = compute(*[x if ufunc.nin > 1 else like(astype(operand(x), dtype), [x]) for x in inputs])
         return tuple(
-            result if target is None else apply(np.positive, result, out=target, where=where)
+            like(operand(result), [*inputs, *targets, where])
+            if target is None
+            else apply(np.positive, result, out=target, where=where)
             for result, target in zip(results, targets, strict=True)
         )
 
