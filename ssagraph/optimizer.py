@@ -22,9 +22,10 @@ class Optimizer:
             raise TypeError(
                 "in dynamic mode an optimizer needs parameters=, a list such as layer.parameters()"
             )
-        self._parameters = None if parameters is None else list(dict.fromkeys(parameters))
-        if not all(isinstance(parameter, Tensor) for parameter in self._parameters or ()):
-            raise TypeError("parameters must be Tensors")
+        given = list(parameters or ())
+        if not all(isinstance(parameter, Tensor) for parameter in given):
+            raise TypeError("parameters must be Tensors. For parameter groups, make an optimizer for each.")
+        self._parameters = None if parameters is None else list(dict.fromkeys(given))
         self._rate = constant_tensor(np.array(float(learning_rate)))
         self._weight_decay = float(weight_decay or 0)
         self._states: dict[Tensor, Sequence[Any]] = {}
@@ -62,18 +63,20 @@ class Optimizer:
             self.step()
             return None, [(p, p.grad) for p in self._parameters or () if p.grad is not None]
         program = default_main_program()
-        if MODE.graph is None or loss.graph is not program._graph:
+        if MODE.graph is None or loss not in program:
             raise RuntimeError("minimize must be called in static mode, inside the program_guard of its loss")
         pairs = append_backward(loss, parameters or self._parameters, no_grad_set)
+        updates = {}
         for parameter, gradient in pairs:
             if isinstance(parameter, Variable):
                 raise TypeError(f"{parameter.name} is not a parameter, so it cannot be updated")
             state = [constant_tensor(np.array(part)) for part in self._initial_state(parameter.numpy())]
             for part in state:
                 MODE.graph.adopt(part, startup_program)
-            updates = self._update(parameter, gradient, self._rate, state)
-            for tensor, new in zip((parameter, *state), updates, strict=True):
-                program._updates[tensor] = new.astype(tensor.dtype)
+            moved = self._update(parameter, gradient, self._rate, state)
+            for tensor, new in zip((parameter, *state), moved, strict=True):
+                updates[tensor] = new.astype(tensor.dtype)
+        program.add_updates(updates)
         return None, pairs
 
     def _moved(self, parameter: Tensor, old: Any, gradient: Any, rate: float) -> Any:

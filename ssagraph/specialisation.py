@@ -65,17 +65,15 @@ class Specialisation:
                 wrt.append(position)
         variant = taped.variant(tuple(wrt))
         outputs = variant.forward(data)
-        step = None
+        nodes = {}
         if variant.depends:
             # The caller may change an ndarray before the backward pass, but never a node's data.
             for position in self._arrays.intersection(variant.saved):
                 data[position] = data[position].copy()
-            step = variant.record(inputs, data + outputs, [outputs[k] for k in variant.depends])
+            nodes = variant.record_each(inputs, data + outputs, outputs)
 
         def node(position: int) -> Node:
-            if position in variant.depends:
-                return Node(outputs[position], step, variant.depends.index(position))
-            return Node(outputs[position])
+            return nodes.get(position) or Node(outputs[position])
 
         run.outputs = outputs
         run.output_cell = lambda position, strides: EagerCell(node(position), strides)

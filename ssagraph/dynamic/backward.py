@@ -24,30 +24,38 @@ _serial = attrgetter("serial")
 
 @np.errstate(all="ignore")
 def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
-    """Add to the sink of each leaf behind `result`. Unless the graph is retained, its steps are freed."""
-    steps, sinks = _behind(result)
+    """Add to the sink of each leaf behind `result`."""
+    for sink, gradient in leaf_gradients([result], [cotangent], retain_graph=retain_graph).items():
+        if sink.is_open:
+            sink.add(gradient)
+
+
+def leaf_gradients(
+    results: Sequence[Node], cotangents: Sequence[Any], *, retain_graph: bool
+) -> dict[Sink, Any]:
+    """The gradient of each leaf behind `results`, None if zero. Unless it is retained, the graph is freed."""
+    steps, sinks = _behind(results)
     adjoints = _Adjoints()
     with building(None):
-        adjoints.add(result, cotangent)
+        for result, cotangent in zip(results, cotangents, strict=True):
+            adjoints.add(result, cotangent)
         for step in steps:
             adjoints.transpose(step)
             if not retain_graph:
                 step.free()
-    for sink in sinks:
-        if sink.is_open:
-            sink.add(adjoints.totals.get((sink, 0)))
+    return {sink: adjoints.totals.get((sink, 0)) for sink in sinks}
 
 
-def _behind(result: Node) -> tuple[list[Step], set[Sink]]:
+def _behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
     """The steps, latest first, and the sinks. A loop, since a tape is far longer than the stack is deep."""
     found: set[Step] = set()
     sinks: set[Sink] = set()
-    nodes = [result]
+    nodes = list(results)
     for node in nodes:
         source = node.source
         if type(source) is Sink:
             sinks.add(source)
-        elif type(source) is Step and source not in found:
+        elif isinstance(source, Step) and source not in found:
             if source.is_freed:
                 raise RuntimeError(
                     "backward() reached a part of the graph that an earlier backward() has freed. "

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ssagraph.ir import Operand, building, current_builder
+from ssagraph.ir import Operand, current_builder
 from ssagraph.trace.cells import Cell, Link
 from ssagraph.trace.layout import Strides, dense
 from ssagraph.trace.signatures import Described
@@ -38,6 +38,8 @@ class EagerCell(Cell, Described):
     """Holds a node. Between two reads of all of it, writes share one buffer, so each costs its slice."""
 
     is_local = is_in_scope = True
+    # The first tensor that is made of a cell owns it. Any later one is a view.
+    has_owner = False
 
     def __init__(self, node: Node, strides: Strides) -> None:
         self._node = node
@@ -61,7 +63,7 @@ class EagerCell(Cell, Described):
 
     @property
     def is_private(self) -> bool:
-        return self.storage._is_private
+        return self._is_private
 
     def signature(self) -> Any:
         return self.type, self.strides
@@ -95,28 +97,25 @@ class EagerCell(Cell, Described):
         return part
 
     def change(self, write: Callable[[Operand], Operand]) -> None:
-        eager, old = _eager(), self._current()
+        eager, old = current_eager(), self._current()
         eager.updated = None
-        eager.lineage = [old] if isinstance(old.source, Step) else []
         new = self._with_buffer(write)
-        lineage, eager.lineage = eager.lineage, []
         if new is not old:
-            is_recorded = eager.is_recording or any(new is version for version in lineage)
-            self.replace(new if isinstance(new, Node) else Node(new), is_recorded=is_recorded)
+            self.replace(new if isinstance(new, Node) else Node(new), is_recorded=eager.is_recording)
             self._is_private = eager.updated is not None and buffer_of(self._node.data) is eager.updated
 
     def replace(self, node: Node, *, is_recorded: bool) -> None:
-        """Hold new contents. A leaf that is changed off the tape, as by an optimizer, stays a leaf."""
-        if not is_recorded or node.source is None:
-            is_leaf = self.sink is not None and self.sink.is_open
-            node = Node(node.data, self.sink if is_leaf and not is_recorded else None)
+        """Hold new contents. A change off the tape leaves the history as it was, and so a leaf a leaf."""
+        if not is_recorded:
+            node = Node(node.data, self._node.source, self._node.position)
+        elif node.source is None and self.sink and self.sink.is_open:
+            node = Node(node.data, self.sink)
         self._node, self._is_private = node, False
 
     def assign(self, data: Any) -> None:
         """Take over an array of this cell's type, off the tape."""
-        cell = self.storage
-        cell._node = Node(data, cell.sink if cell.sink and cell.sink.is_open else None)
-        cell._is_private = False
+        self._node = Node(data, self.sink if self.sink and self.sink.is_open else None)
+        self._is_private = False
 
     def gradient(self) -> EagerCell | None:
         """The cell that holds the gradient of this leaf, if it has one."""
@@ -127,6 +126,13 @@ class EagerCell(Cell, Described):
         cell: EagerCell = self.sink.cell
         return cell
 
+    def set_gradient(self, data: Any) -> None:
+        if self.sink is None:
+            self.sink = Sink(self.type)
+            self.sink.is_open = False
+        self.sink.clear(set_to_zero=False)
+        self.sink.add(data)
+
     def _current(self) -> Node:
         source = self._node.source
         if type(source) is Step and source.is_freed and self.sink and self.sink.is_open:
@@ -135,7 +141,7 @@ class EagerCell(Cell, Described):
         return self._node
 
     def _with_buffer(self, action: Callable[[Operand], Operand]) -> Any:
-        eager = _eager()
+        eager = current_eager()
         eager.private = buffer_of(self._node.data) if self._is_private else None
         try:
             return action(self._current())
@@ -143,65 +149,12 @@ class EagerCell(Cell, Described):
             eager.private = None
 
 
-class DetachedCell(EagerCell):
-    """The memory of another cell, without its history."""
-
-    def __init__(self, base: EagerCell) -> None:
-        self._base = base.storage
-        self.type, self.whole, self.strides = base.type, base.whole, base.strides
-        self.is_shared = False
-        self.sink = None
-
-    @property
-    def storage(self) -> EagerCell:
-        return self._base
-
-    @property
-    def needs_gradient(self) -> bool:
-        return self.sink is not None and self.sink.is_open
-
-    @property
-    def is_leaf(self) -> bool:
-        return True
-
-    def start_gradient(self) -> None:
-        self.sink = self.sink or Sink(self.type)
-        self.sink.is_open = True
-
-    def stop_gradient(self) -> None:
-        if self.sink:
-            self.sink.is_open = False
-
-    def read(self) -> Node:
-        return self._base.read().with_source(self.sink if self.needs_gradient else None)
-
-    def read_through(self, view: View) -> Operand:
-        if self.needs_gradient:
-            return view.read(self.read())
-        with building(_off_tape()):
-            part = self._base.read_through(view)
-        return Node(part.data) if isinstance(part, Node) else part
-
-    def change(self, write: Callable[[Operand], Operand]) -> None:
-        with building(_off_tape()):
-            self._base.change(write)
-
-    def replace(self, node: Node, *, is_recorded: bool) -> None:
-        self._base.replace(node, is_recorded=False)
-
-
 def new_cell(data: Any) -> EagerCell:
     """A cell that takes over an array which nothing else will change."""
     return EagerCell(Node(data), _dense(data.shape))
 
 
-def _eager() -> Eager:
+def current_eager() -> Eager:
     builder = current_builder()
     assert isinstance(builder, Eager)
     return builder
-
-
-def _off_tape() -> Eager:
-    eager = Eager()
-    eager.is_recording = False
-    return eager

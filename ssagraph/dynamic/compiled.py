@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ssagraph.ir import Program, type_of
+from ssagraph.ir import Program
 from ssagraph.ops.definition import Pullback
-from ssagraph.passes.autodiff.split import active_results, split
+from ssagraph.ops.markers import label
+from ssagraph.passes.autodiff.split import inputs_behind, split
 
 from .tape import RECORDING, Node, Step
 
@@ -40,9 +41,9 @@ class Variant:
     def __init__(
         self, program: Program, wrt: Sequence[int], differentiable: Sequence[int], compile_: Compile
     ) -> None:
-        results, reached = program.body.results, active_results(program, wrt)
+        self._behind = inputs_behind(program, wrt, differentiable)
         # The results that depend on those inputs.
-        self.depends = [k for k in differentiable if k in reached and type_of(results[k]).dtype.kind in "fc"]
+        self.depends = list(self._behind)
         # What the backward pass reads, as positions in the inputs followed by the outputs.
         self.saved: list[int] = []
         if self.depends:
@@ -55,7 +56,30 @@ class Variant:
         saved = [values[position] for position in self.saved]
         return Step(self, (inputs, saved), {}, inputs, results)
 
+    def record_each(self, inputs: list[Node], values: list[Any], outputs: list[Any]) -> dict[int, Node]:
+        """The nodes at `depends`. Each leads back only to the inputs behind it, and is freed on its own."""
+        saved = [values[position] for position in self.saved]
+        behind = {position: [inputs[k] for k in ks] for position, ks in self._behind.items()}
+        if len(behind) == 1:
+            (only,) = behind
+            return {only: Node(outputs[only], Step(self, (inputs, saved), {}, behind[only], [outputs[only]]))}
+        call = _SharedStep(self, (inputs, saved), {}, (), [outputs[position] for position in behind])
+        nodes = {}
+        for k, (position, reached) in enumerate(behind.items()):
+            result = Node(outputs[position], call, k)
+            nodes[position] = Node(result.data, Step(label, (result,), {}, [result, *reached], [result.data]))
+        return nodes
+
     def vjp(self, back: Pullback, g: Any, inputs: list[Node], saved: list[Any]) -> None:
         gradients = self._backward(saved + g if type(g) is list else [*saved, g])
         for position, x in enumerate(inputs):
             back.add(x, gradients[position])
+
+
+class _SharedStep(Step):
+    """A call with several results. It lasts until the steps of all of them have let go of it."""
+
+    __slots__ = ()
+
+    def free(self) -> None:
+        pass

@@ -22,9 +22,10 @@ from ssagraph.trace.operands import as_array
 
 from .cells import EagerCell
 from .compiled import TapedProgram
+from .detached import off_tape
 from .recorder import is_promotion
 from .straight import straight_line
-from .tape import Node
+from .tape import RECORDING, Node
 
 # Tracing a rule costs about as much as running it this many times.
 _CALLS_BEFORE_TRACING = 8
@@ -73,7 +74,8 @@ class Recipe:
 
     def apply(self, cells: Sequence[EagerCell]) -> Array:
         if self._base is not None:
-            return Array(cells[self._base], self._view, writable=self._writable)
+            view = Array(cells[self._base], self._view, writable=self._writable)
+            return view if RECORDING.get() else off_tape(view)
         data, inputs = [], []
         wrt: tuple[int, ...] = ()
         for position, dtype in self._operands:

@@ -17,8 +17,6 @@ class Recorder(Kernels):
     def __init__(self) -> None:
         super().__init__()
         self.is_recording = RECORDING.get()
-        # Under `no_grad`, the versions of an array being written. What is not overwritten keeps its history.
-        self.lineage: list[Node] = []
 
     def apply(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
         if kind is cast and is_promotion(args[0].type, attrs["to"].dtype):
@@ -30,11 +28,7 @@ class Recorder(Kernels):
         if self.is_recording:
             if inputs := [node for node in values_in(args) if node.source]:  # type: ignore[attr-defined]
                 step = Step(kind, args, attrs, inputs, outputs)
-        elif args and any(args[0] is version for version in self.lineage):
-            step = Step(kind, (args[0], *map_values(_detached, args[1:])), attrs, args[:1], outputs)
         nodes = [as_node(data, step, position) for position, data in enumerate(outputs)]
-        if step and not self.is_recording:
-            self.lineage += nodes
         return nodes if isinstance(result, list) else nodes[0]
 
 
@@ -47,10 +41,6 @@ def as_node(data: Any, step: Step | None, position: int) -> Any:
 
 def data_of(node: Any) -> Any:
     return node.data
-
-
-def _detached(node: Any) -> Node:
-    return Node(node.data)
 
 
 def is_promotion(source: Type, dtype: np.dtype[Any]) -> bool:

@@ -13,6 +13,7 @@ from ssagraph.passes.autodiff import pull_back
 from ssagraph.passes.autodiff.reverse import active_values
 from ssagraph.passes.dataflow import dependencies, reachable
 from ssagraph.tensor.core import Tensor
+from ssagraph.tensor.gradients import as_list
 
 from .graph import Graph
 from .program import default_main_program
@@ -38,10 +39,10 @@ def gradients(
     targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Iterable[Any] | None = None
 ) -> list[Variable | None]:
     """For each input, the gradient of the sum of the targets, or None if they do not depend on it."""
-    targets = _as_list(targets)
+    targets = as_list(targets)
     graph = _graph_of(targets)
-    variables = [_lookup(graph, x) for x in _as_list(inputs)]
-    weights = [None] * len(targets) if target_gradients is None else _as_list(target_gradients)
+    variables = [_lookup(graph, x) for x in as_list(inputs)]
+    weights = [None] * len(targets) if target_gradients is None else as_list(target_gradients)
     if len(weights) != len(targets):
         raise ValueError(f"there are {len(targets)} targets, but {len(weights)} target_gradients")
     found = _gradients(graph, targets, variables, weights, no_grad_set)
@@ -98,7 +99,3 @@ def _lookup(graph: Graph, x: Any) -> Variable:
     if isinstance(x, str) and x not in graph.variables:
         raise ValueError(f"the program has no variable named {x!r}")
     return graph.variables[x] if isinstance(x, str) else graph.variable_of(x)
-
-
-def _as_list(x: Any) -> list[Any]:
-    return list(x) if isinstance(x, (list, tuple)) else [x]

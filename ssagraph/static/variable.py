@@ -94,7 +94,10 @@ class LiveVariable(Variable):
 
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
-        Tensor.box(Array(self._source)).stop_gradient = stops
+        if stops:
+            self._source.stop_gradient()
+        elif self.dtype.kind in "fc":
+            self._source.start_gradient()
 
 
 # `x += 1` makes a new Variable, as it makes a new int.

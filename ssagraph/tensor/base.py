@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ssagraph.dynamic.backward import backward
 from ssagraph.dynamic.cells import Eager, EagerCell, new_cell
+from ssagraph.dynamic.detached import detached
 from ssagraph.dynamic.tape import Node
 from ssagraph.errors import CompileError
 from ssagraph.ir import active_builder, building
@@ -29,9 +30,20 @@ class Tensor(Boxed):
     name: str | None = None
     # Whether `Layer.parameters()` lists it.
     is_parameter = False
+    _is_view = False
 
     def __init__(self) -> None:
         raise TypeError("make a Tensor with ssagraph.to_tensor")
+
+    @classmethod
+    def box(cls, handle: Array) -> Self:
+        tensor = object.__new__(cls)
+        tensor.handle = handle
+        if isinstance(cell := handle._cell, EagerCell):
+            if cell.has_owner:
+                tensor._is_view = True
+            cell.has_owner = True
+        return tensor
 
     @property
     def shape(self) -> list[Any]:
@@ -54,20 +66,32 @@ class Tensor(Boxed):
 
     @property
     def stop_gradient(self) -> bool:
-        """False if gradients flow to this tensor. Its views share the setting."""
+        """False if gradients flow to this tensor. A view follows its base until it is set itself."""
         return not self._cell("stop_gradient").needs_gradient
 
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
         cell = self._cell("stop_gradient")
-        if not stops:
-            # As in Paddle, an integer tensor takes the setting and never gets a gradient.
-            if self.dtype.kind in "fc":
-                cell.start_gradient()
-        elif self.handle.is_whole:
+        # As in Paddle, an integer tensor takes the setting and never gets a gradient.
+        if not stops and (cell.needs_gradient or self.dtype.kind not in "fc"):
+            return
+        if self._is_view:
+            self.handle = detached(self.handle)
+            del self._is_view
+            cell = self._cell("stop_gradient")
+            cell.has_owner = True
+        if stops:
             cell.stop_gradient()
-        elif cell.needs_gradient:
-            self.handle = self.detach().handle
+        else:
+            cell.start_gradient()
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, is_trainable: bool) -> None:
+        self.stop_gradient = not is_trainable
 
     @property
     def grad_name(self) -> str:
@@ -85,14 +109,30 @@ class Tensor(Boxed):
         view = None if self.handle.is_whole else self.handle.view
         return None if cell is None else Tensor.box(Array(cell, view))
 
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        if value is None:
+            return self.clear_grad(set_to_zero=False)
+        cell, data = self._cell("grad"), np.array(value).astype(self.dtype, casting="same_kind", copy=False)
+        if list(data.shape) != self.shape:
+            raise ValueError(f"the tensor has shape {self.shape}, but the gradient has {list(data.shape)}")
+        if self.handle.is_whole:
+            return cell.set_gradient(data[()])
+        if self.grad is None:
+            cell.set_gradient(None)
+        gradient: Any = self.grad
+        gradient.set_value(data)
+
     def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
+        backward(*self.seeded(grad_tensor), retain_graph=retain_graph)
+
+    def seeded(self, grad_tensor: Any) -> tuple[Node, Any]:
+        """Where a backward pass from this tensor starts, and with what cotangent."""
         cell, view = self._cell("backward()"), self.handle.view
         # The gradient of a real part is that of the whole, so a loss that ends in `.real()` needs no copy.
         is_real_part = view.part == "real" and view.stages == cell.whole.stages
         node = cell.read() if is_real_part else self._node()
-        if node.source is None:
-            return
         shape = node.type.shape
         if grad_tensor is None:
             seed = np.ones(node.data.shape, node.data.dtype) if shape else node.type.scalar(1)
@@ -100,11 +140,11 @@ class Tensor(Boxed):
             raise ValueError(
                 f"grad_tensor has shape {list(seed.shape)}, but the tensor has shape {self.shape}"
             )
-        backward(node, seed, retain_graph=retain_graph)
+        return node, seed
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         sink = self._cell("clear_grad()").sink
-        if sink is not None and self.handle.is_whole:
+        if sink is not None and (self.handle.is_whole or not self._is_view):
             sink.clear(set_to_zero)
         elif (gradient := self.grad) is not None:
             gradient[...] = 0
@@ -167,7 +207,7 @@ class Tensor(Boxed):
         return (
             _restore,
             (self.numpy(), self.stop_gradient),
-            {k: v for k, v in vars(self).items() if k != "handle"},
+            {k: v for k, v in vars(self).items() if k not in ("handle", "_is_view")},
         )
 
     if TYPE_CHECKING:

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.dynamic.cells import Eager
+from ssagraph.dynamic.cells import Eager, EagerCell
+from ssagraph.dynamic.detached import off_tape
 from ssagraph.dynamic.recipes import recipe_for
+from ssagraph.dynamic.tape import RECORDING
 from ssagraph.ir import active_builder, building
 from ssagraph.trace.handles import Array, Scalar
 from ssagraph.trace.operands import as_array
 from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule
 
 from .base import Tensor, constant_tensor
-from .modes import MODE, SETTINGS
+from .modes import MODE, SETTINGS, no_grad
 
 __all__ = [
     "Tensor",
@@ -25,6 +27,7 @@ __all__ = [
     "numpy_rule",
     "run",
     "run_pure",
+    "run_write",
     "unboxed_all",
 ]
 
@@ -38,7 +41,29 @@ def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if MODE.graph is not None:
         return MODE.graph.emit(rule, args, kwargs)
     with building(Eager()), np.errstate(all="ignore"):
-        return _boxed(rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()}))
+        result = rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()})
+        return _boxed(result) if RECORDING.get() else map_arrays(lambda x: Tensor.box(off_tape(x)), result)
+
+
+def run_write(target: Tensor, rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+    """`run`, for a rule that writes `target`. A leaf stays one, unless another operand needs a gradient."""
+    target.require_writable()
+    cell = target.handle.cell
+    if (
+        isinstance(cell, EagerCell)
+        and cell.is_leaf
+        and not _brings_gradient([*args, *kwargs.values()], target)
+    ):
+        with no_grad():
+            run(rule, *args, **kwargs)
+    else:
+        run(rule, *args, **kwargs)
+
+
+def _brings_gradient(x: Any, target: Tensor) -> bool:
+    if isinstance(x, (list, tuple)):
+        return any(_brings_gradient(item, target) for item in x)
+    return isinstance(x, Tensor) and x is not target and not x.stop_gradient
 
 
 def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:

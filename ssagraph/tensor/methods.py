@@ -7,21 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.dynamic.cells import DetachedCell, Eager, EagerCell
+from ssagraph.dynamic.cells import Eager, EagerCell
+from ssagraph.dynamic.detached import detached
 from ssagraph.dynamic.tape import Node
 from ssagraph.ir import building
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.trace.cells import Link
-from ssagraph.trace.handles import Array, Handle
+from ssagraph.trace.handles import Array, Handle, Scalar
 from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 
 from . import arithmetic, creation, reductions, shapes
-from .core import Tensor, numpy_call, numpy_rule, run, run_pure
+from .core import Tensor, numpy_call, numpy_rule, run, run_pure, run_write, unboxed_all
 from .modes import MODE, no_grad
 
 _OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
 _WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
+_CONVERSIONS = set(
+    map(numpy_rule, (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray))
+)
+_OPERATORS = {numpy_rule(ufunc): ufunc for ufunc in (BINARY | OTHERS).values()}
 
 
 def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
@@ -35,40 +40,63 @@ def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
 
 def _in_place(ufunc: Any) -> Callable[..., Tensor]:
     def method(self: Tensor, y: Any, name: Any = None) -> Tensor:
-        self.require_writable()
-        run(arithmetic.elementwise, ufunc, self, y, out=self)
+        run_write(self, arithmetic.elementwise, ufunc, self, y, out=self)
         return self
 
     return method
 
 
 def _setitem(self: Tensor, key: Any, value: Any) -> None:
-    self.require_writable()
-    run(shapes.assign_item, self, key, value)
+    # `w[0] *= 2` ends by assigning a view to itself, which must not put a leaf on the tape.
+    if not (isinstance(value, Tensor) and _is_part(value, self, key)):
+        run_write(self, shapes.assign_item, self, key, value)
+
+
+def _is_part(part: Tensor, whole: Tensor, key: Any) -> bool:
+    cell = part.handle.cell
+    if cell is not whole.handle.cell or not isinstance(cell, EagerCell) or MODE.graph is not None:
+        return False
+    chosen = shapes.getitem(whole, key).handle
+    return chosen.cell is cell and chosen.view == part.handle.view and chosen.writable is True
 
 
 def detach(self: Tensor) -> Tensor:
     """The same memory, without the history."""
     handle = self.handle
     if isinstance(handle.cell, EagerCell) and MODE.graph is None:
-        return Tensor.box(Array(DetachedCell(handle.cell), handle.view, writable=handle.writable))
-    detached: Tensor = run(_stopped, self)
-    return detached
+        return Tensor.box(detached(handle))
+    stopped: Tensor = run(_stopped, self)
+    return stopped
 
 
 def _protocol_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    rule = numpy_rule(function)
+    writes_first = function in _WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at"
     out = kwargs.get("out")
-    if any(
-        isinstance(target, np.ndarray) for target in (out if isinstance(out, tuple) else [out, *args[:1]])
-    ):
-        if out is not None or function in _WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at":
-            raise TypeError("a Tensor cannot be written into an ndarray. Call .numpy() on it first.")
-    return run(numpy_rule(function), *args, **kwargs)
+    targets = list(args[:1]) if writes_first else list(out) if isinstance(out, tuple) else [out]
+    if any(isinstance(target, np.ndarray) for target in targets):
+        raise TypeError("a Tensor cannot be written into an ndarray. Call .numpy() on it first.")
+    if len(targets) == 1 and isinstance(targets[0], Tensor):
+        run_write(targets[0], rule, *args, **kwargs)
+        return None if writes_first else targets[0]
+    return _apply_numpy(rule, args, kwargs)
+
+
+def _apply_numpy(rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if rule in _CONVERSIONS:
+        # NumPy converts without asking the Tensor, so in dynamic mode these give ndarrays.
+        arrays = unboxed_all([args, list(kwargs.values())], Tensor.numpy)
+        return rule(*arrays[0], **dict(zip(kwargs, arrays[1], strict=True)))
+    if rule in _OPERATORS and len(args) == 2 and not kwargs and isinstance(args[0], (np.generic, Scalar)):
+        # This is how `np.sqrt(2) * x` arrives.
+        return run(arithmetic.elementwise, _OPERATORS[rule], *args)
+    return run(rule, *args, **kwargs)
 
 
 def _stopped(x: Array) -> Array:
     result = Array.new(stop_gradient(x.read()))
-    result.cell.link(x.cell, Link(overlaps=True))
+    for cell in (x.cell, *x.cell.links):
+        result.cell.link(cell, Link(overlaps=True))
     return result
 
 
@@ -99,7 +127,7 @@ def set_value(self: Tensor, value: Any) -> None:
 _METHODS: dict[str, Any] = {
     "__array_ufunc__": _array_ufunc,
     "__array_function__": lambda self, function, types, args, kwargs: _protocol_call(function, args, kwargs),
-    "apply_numpy": staticmethod(lambda rule, args, kwargs: run(rule, *args, **kwargs)),
+    "apply_numpy": staticmethod(_apply_numpy),
     "detach": detach,
     "__getitem__": shapes.getitem,
     "__setitem__": _setitem,
@@ -111,7 +139,7 @@ _METHODS: dict[str, Any] = {
     "fill_": fill_,
     "zero_": lambda self: fill_(self, 0),
     "set_value": set_value,
-    "numel": lambda self: creation.to_tensor(self.size),
+    "dim": lambda self: self.ndim,
     **{f"{ufunc.__name__}_": _in_place(ufunc) for ufunc in (np.add, np.subtract, np.multiply, np.divide)},
     **{f"__{name}__": _operator(ufunc) for name, ufunc in (BINARY | OTHERS).items()},
     **{f"__r{name}__": _operator(ufunc, reflected=True) for name, ufunc in BINARY.items()},

@@ -15,7 +15,7 @@ from ssagraph.trace.handles import Array, wrap
 from ssagraph.trace.indexing import get_item, set_item
 from ssagraph.trace.operands import as_axes, as_axis
 
-from .core import Tensor, numpy_call, numpy_rule, run
+from .core import Tensor, numpy_call, numpy_rule, run, run_write
 
 __all__ = [
     "broadcast_to",
@@ -225,6 +225,5 @@ def index_put(x: Tensor, indices: Any, value: Any, accumulate: bool = False, nam
 
 def index_put_(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
     """`index_put`, in place."""
-    x.require_writable()
-    run(assign_item, x, tuple(indices), value, accumulate)
+    run_write(x, assign_item, x, tuple(indices), value, accumulate)
     return x

@@ -83,7 +83,7 @@ def test_a_copy_does_not_see_later_writes():
 def test_a_leaf_can_be_written_on_and_off_the_tape():
     x = leaf([1.0, 2.0])
     for _ in range(2):
-        x[0] = 10
+        x[0] = leaf(10.0)
         (x * x).sum().backward()
         assert x.grad.tolist() == [0, 4]
         x.clear_grad()
@@ -92,15 +92,6 @@ def test_a_leaf_can_be_written_on_and_off_the_tape():
     (x * x).sum().backward()
     assert x.is_leaf
     assert x.grad.tolist() == [18, 2]
-
-
-def test_a_write_under_no_grad_keeps_the_history_of_the_rest():
-    x, other = leaf([1.0, 2.0]), leaf(5.0)
-    y = x * 3
-    with paddle.no_grad():
-        y[0] = other
-    y.sum().backward()
-    assert (x.grad.tolist(), other.grad) == ([0, 3], None)
 
 
 def test_detach_shares_memory_and_stops_gradients():

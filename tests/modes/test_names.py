@@ -39,7 +39,7 @@ def assert_in_all_modes(function, expected):
         (lambda x: x.chunk(3, 1)[2], X[:, 2:]),
         (lambda x: x.isclose(x.abs()), X >= 0),
         (lambda x: paddle.stack([x.equal_all(x), x.equal_all(-x), x.equal_all(x[0])]), [True, False, False]),
-        (lambda x: x.mod(2), X % 2),
+        (lambda x: x.mod(x.dim()), X % 2),
         (lambda x: paddle.shape(x) * x.numel(), [12, 18]),
         (lambda x: x.T.reshape([paddle.shape(x)[0], -1]), X.T.reshape(2, 3)),
         (lambda x: functional.relu(x), np.maximum(X, 0)),

@@ -63,11 +63,20 @@ def test_no_grad_and_no_grad_set_cut_the_path(main):
 def test_freezing_and_thawing_after_use(main):
     layer = nn.Linear(1, 1, paddle.ParamAttr(trainable=False))
     loss = layer(paddle.ones([1, 1])).sum()
-    layer.weight.stop_gradient, layer.bias.stop_gradient = False, True
+    layer.weight.stop_gradient, layer.bias.trainable = False, False
     before = layer.weight.item()
     SGD(1.0).minimize(loss)
     fetch()
     assert (layer.weight.item(), layer.bias.item()) == (pytest.approx(before - 1), 0)
+
+
+def test_a_parameter_is_minimized_once(main):
+    loss = nn.Linear(1, 1)(paddle.ones([1, 1])).sum()
+    SGD(1.0).minimize(loss)
+    with pytest.raises(RuntimeError, match="minimize once"):
+        SGD(1.0).minimize(loss * 2)
+    with pytest.raises(TypeError, match="groups"):
+        SGD(1.0, [{"params": main.all_parameters()}])
 
 
 def test_a_name_shares_a_parameter_in_static_mode(main):

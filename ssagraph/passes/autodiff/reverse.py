@@ -90,14 +90,7 @@ def _backward_sweep(region: Region, cotangents: Sequence[Operand | None]) -> tup
 
 def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
     """The floating-point values on a path from a parameter to a result that has a cotangent."""
-    needs = {
-        value: [
-            source
-            for source in sources
-            if source.type.dtype.kind in "fc" and not made_by(value, stop_gradient)
-        ]
-        for value, sources in dependencies(region).items()
-    }
+    needs = smooth_dependencies(region)
     users = defaultdict(list)
     for value, sources in needs.items():
         if value.type.dtype.kind in "fc":
@@ -107,6 +100,18 @@ def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[V
         [result for result, g in zip(region.results, cotangents, strict=True) if g is not None]
     )
     return reachable(region.params, users) & reachable(outputs, needs)
+
+
+def smooth_dependencies(region: Region) -> dict[Value, list[Value]]:
+    """For each value, those that it is made from directly and may pass a gradient to."""
+    return {
+        value: [
+            source
+            for source in sources
+            if source.type.dtype.kind in "fc" and not made_by(value, stop_gradient)
+        ]
+        for value, sources in dependencies(region).items()
+    }
 
 
 class _Recorder(Rewriter):

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from ssagraph.ir import Builder, Program, Region, Value, building, map_values, type_of
 
+from ..dataflow import reachable
 from ..simplify import simplify
-from .reverse import active_values, forward_and_backward
+from .reverse import forward_and_backward, smooth_dependencies
 
 
 @dataclass
@@ -50,9 +51,13 @@ def split(program: Program, wrt: Sequence[int], differentiated: Sequence[int]) -
     return Split(Program(program.name, simplify(forward)), sweep, saved)
 
 
-def active_results(program: Program, wrt: Sequence[int]) -> set[int]:
-    """The positions of the results that vary smoothly with the inputs at `wrt`."""
+def inputs_behind(program: Program, wrt: Sequence[int], results: Sequence[int]) -> dict[int, list[int]]:
+    """For each of these results that varies smoothly with inputs at `wrt`: their positions in `wrt`."""
     body = program.body
-    region = Region([body.params[position] for position in wrt], body.operations, body.results)
-    active = active_values(region, body.results)
-    return {k for k, result in enumerate(body.results) if isinstance(result, Value) and result in active}
+    needs, found = smooth_dependencies(body), {}
+    for position in results:
+        result = body.results[position]
+        if isinstance(result, Value) and result.type.dtype.kind in "fc":
+            behind = reachable([result], needs)
+            found[position] = [k for k, param in enumerate(wrt) if body.params[param] in behind]
+    return {position: inputs for position, inputs in found.items() if inputs}

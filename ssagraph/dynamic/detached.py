@@ -1,0 +1,114 @@
+"""Cells that share memory with another, and have gradients of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ssagraph.ir import Operand, building
+from ssagraph.trace.handles import Array
+from ssagraph.trace.views import View
+
+from .cells import Eager, EagerCell, current_eager
+from .tape import Node, Sink
+
+
+class DetachedCell(EagerCell):
+    """The memory of another cell, without its history."""
+
+    def __init__(self, base: EagerCell) -> None:
+        self._base = base.storage
+        self.type, self.whole, self.strides = base.type, base.whole, base.strides
+        self.is_shared = False
+        self.sink = None
+        # Once a write has given it a history of its own: a copy that has it, and the base's node at the time.
+        self._twin: EagerCell | None = None
+        self._seen: Node | None = None
+
+    @property
+    def storage(self) -> EagerCell:
+        return self._base
+
+    @property
+    def is_private(self) -> bool:
+        return (self._twin or self._base).is_private
+
+    @property
+    def needs_gradient(self) -> bool:
+        return self._twin is not None or (self.sink is not None and self.sink.is_open)
+
+    @property
+    def is_leaf(self) -> bool:
+        return self._twin is None or self._twin.is_leaf
+
+    def start_gradient(self) -> None:
+        if not self.needs_gradient:
+            self.sink = self.sink or Sink(self.type)
+            self.sink.is_open = True
+
+    def stop_gradient(self) -> None:
+        self._twin = self._seen = None
+        if self.sink:
+            self.sink.is_open = False
+
+    def read(self) -> Node:
+        if twin := self._current_twin():
+            return twin.read()
+        return self._base.read().with_source(self.sink if self.needs_gradient else None)
+
+    def read_through(self, view: View) -> Operand:
+        if twin := self._current_twin():
+            return twin.read_through(view)
+        if self.needs_gradient:
+            return view.read(self.read())
+        with building(_unrecorded()):
+            part = self._base.read_through(view)
+        return Node(part.data) if isinstance(part, Node) else part
+
+    def change(self, write: Callable[[Operand], Operand]) -> None:
+        twin = self._current_twin() or (self._new_twin() if current_eager().is_recording else None)
+        if twin:
+            twin.change(write)
+        with building(_unrecorded()):
+            self._base.change(write)
+        self._keep(twin)
+
+    def replace(self, node: Node, *, is_recorded: bool) -> None:
+        twin = self._twin or self._new_twin()
+        twin.replace(node, is_recorded=is_recorded)
+        self._base.replace(node, is_recorded=False)
+        self._keep(twin)
+
+    def assign(self, data: Any) -> None:
+        self._base.replace(Node(data), is_recorded=False)
+        self._keep(None)
+
+    def _new_twin(self) -> EagerCell:
+        twin = EagerCell(self.read(), self.strides)
+        twin.sink = self.sink
+        return twin
+
+    def _keep(self, twin: EagerCell | None) -> None:
+        self._twin, self._seen = (None, None) if twin is None or twin.is_leaf else (twin, self._base._node)
+
+    def _current_twin(self) -> EagerCell | None:
+        if self._twin and self._seen is not self._base._node:
+            self._seen = self._base.read()
+            self._twin.replace(self._seen, is_recorded=False)
+        return self._twin
+
+
+def detached(array: Array) -> Array:
+    assert isinstance(array.cell, EagerCell)
+    return Array(DetachedCell(array.cell), array.view, writable=array.writable)
+
+
+def off_tape(array: Array) -> Array:
+    """What a result must be under `no_grad`, where a view would share the history of its base."""
+    return detached(array) if isinstance(array.cell, EagerCell) and array.cell.needs_gradient else array
+
+
+def _unrecorded() -> Eager:
+    eager = Eager()
+    eager.is_recording = False
+    return eager
