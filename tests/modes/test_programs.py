@@ -6,6 +6,9 @@ import pytest
 import ssagraph as paddle
 from ssagraph import nn, static
 from ssagraph.optimizer import SGD
+from ssagraph.passes.rewrite import Rewriter
+from ssagraph.tensor.core import run
+from ssagraph.trace.handles import Array
 
 
 def leaf(data):
@@ -48,6 +51,20 @@ def test_second_derivatives_match_finite_differences(main, function):
     at = np.array([0.5, 0.7, 0.9])
     slopes = [fetch(first, x=at + step)[0][0] - fetch(first, x=at - step)[0][0] for step in np.eye(3) * 1e-6]
     np.testing.assert_allclose(fetch(second, x=at)[0], np.divide(slopes, 2e-6), rtol=1e-5, atol=1e-6)
+
+
+def test_second_derivatives_pass_through_a_rule_with_a_loop(main):
+    def eighth_power(x):
+        for _ in range(3):
+            x = x * x
+        return x
+
+    body = paddle.to_static(eighth_power).program(np.ones(1)).body
+    assert any(operation.regions for operation in body.operations)
+    x = leaf([2.0])
+    y = run(lambda a: Array.new(*Rewriter({body.params[0]: a.read()}).inline(body)), x)
+    (first,) = static.gradients(y, x)
+    assert fetch(first, *static.gradients(first, x)) == [[8 * 2**7], [56 * 2**6]]
 
 
 def test_no_grad_and_no_grad_set_cut_the_path(main):
