@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Branch
@@ -17,10 +16,13 @@ from .failures import Unreachable, attempt
 from .forms import Absent, Fixed, Mismatch, join
 from .handles import wrap
 from .junction import Junction
+from .mismatches import refusal
 from .operands import condition
 from .variables import Variables
 
 Arm = Callable[[], dict[Any, Any]]
+# What messages call the outcome of a conditional expression.
+_VALUE = "the value of this expression"
 
 
 def run_if(
@@ -56,7 +58,7 @@ def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> 
     taken = condition(test)
     if not isinstance(taken, Value):
         return then() if taken else otherwise()
-    return _merge(taken, [lambda: {"result": then()}, lambda: {"result": otherwise()}])["result"]
+    return _merge(taken, [lambda: {_VALUE: then()}, lambda: {_VALUE: otherwise()}])[_VALUE]
 
 
 def logical_and(left: Any, right: Callable[[], Any]) -> Any:
@@ -98,9 +100,7 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     try:
         junction.widen(states[1])
     except Mismatch as mismatch:
-        reason = CompileError(
-            f"{mismatch}, and data decides which", "Give it one dtype and rank on both paths."
-        )
+        reason = refusal(mismatch, "and data decides which", "on both paths")
         trace.unroll(loops_behind(taken), reason)
     for scope, state in zip(branch.arms, states, strict=True):
         with trace.builder.inside(scope):

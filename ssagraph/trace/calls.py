@@ -64,10 +64,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is super and len(args) == 2 and isinstance(args[1], Instance):
         return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    if type(owner) in (list, tuple) and (method := getattr(type(owner), function.__name__)) in FUNCTIONS:
+        return FUNCTIONS[method](owner, *args, **kwargs)
     if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
             if type(owner) is list and function.__name__ == "append" and len(args) == 1:
                 before_append(owner, *args)
+            if type(owner) is list and function.__name__ == "pop" and owner:
+                before_append(owner, owner[0])
             prepare_change(owner)
         result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
         return fresh(result) if function.__name__ == "copy" else result

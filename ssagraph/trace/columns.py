@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Shape, Span, Type, is_literal, type_of
+from ssagraph.ir import INT, Operand, Shape, Span, Type, is_literal, same, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
-from ssagraph.ops.reductions import max_
-from ssagraph.ops.shapes import reshape, zeros
-from ssagraph.ops.slicing import extend_tape, slice_
+from ssagraph.ops.reductions import max_, min_
+from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
+from ssagraph.ops.slicing import extend_tape, set_slice, slice_
 
 from .cells import Link
 from .forms import Mismatch, ScalarForm, loses_integers
@@ -36,16 +36,33 @@ class Numbers(NamedTuple):
     def empty(self) -> tuple[Array, ...]:
         return _empty(self.dtype), _empty(_TAG)
 
+    def filled(self, values: Operand, example: Any) -> tuple[Array, ...]:
+        """The column for a vector of numbers, each with the type of `example`."""
+        if type_of(values).dtype.kind in "iu" and self.dtype.kind in "fc":
+            # An integer that the column cannot hold exactly is refused, as it is on its own.
+            for extreme, bound in ((min_, ew.UFUNCS[np.minimum]), (max_, ew.UFUNCS[np.maximum])):
+                self.parts(wrap(bound(extreme(values, axes=(0,)), 0)))
+        tags = broadcast(self.parts(example)[1], type_of(values).shape)
+        return Array.new(astype(values, self.dtype)), Array.new(tags)
+
+    def extended(self, column: tuple[Array, ...], literals: list[Any]) -> tuple[Array, ...]:
+        pairs = zip(column, zip(*map(self.parts, literals), strict=True), strict=True)
+        return tuple(Array.new(extend_tape(old.read(), constant(value=np.array(new)))) for old, new in pairs)
+
     def appended(self, column: tuple[Array, ...], item: Any) -> tuple[Array, ...]:
+        pairs = zip(column, self.parts(item), strict=True)
+        return tuple(Array.new(extend_tape(old.read(), part)) for old, part in pairs)
+
+    def assigned(self, column: tuple[Array, ...], position: Operand, item: Any) -> tuple[Array, ...]:
+        pairs = zip(column, self.parts(item), strict=True)
+        return tuple(Array.new(set_slice(old.read(), (position,), part)) for old, part in pairs)
+
+    def parts(self, item: Any) -> tuple[Operand, Operand]:
+        """The value and the tag that stand for an item."""
         scalar = item if isinstance(item, Scalar) else Scalar(item)
         scalar.require_bound()
-        parts = (
-            astype(ScalarForm(self.types, maybe_unbound=False).stored(scalar), self.dtype),
-            astype(scalar.tag, _TAG),
-        )
-        return tuple(
-            Array.new(extend_tape(old.read(), part)) for old, part in zip(column, parts, strict=True)
-        )
+        value = ScalarForm(self.types, maybe_unbound=False).stored(scalar)
+        return astype(value, self.dtype), astype(scalar.tag, _TAG)
 
     def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
         value, tag = (slice_(part.read(), (position,)) for part in column)
@@ -77,9 +94,7 @@ class Arrays(NamedTuple):
 
     def appended(self, column: tuple[Array, ...], item: Array) -> tuple[Array, ...]:
         (old,) = column
-        new = Array.new(extend_tape(old.read(), item.read()))
-        for cell, link in old.cell.links.items():
-            new.cell.link(cell, Link(overlaps=link.overlaps))
+        new = _successor(old, extend_tape(old.read(), item.read()))
         for cell in (item.cell, *item.cell.links):
             if cell is not new.cell and cell is not old.cell:
                 new.cell.link(cell, Link(overlaps=True))
@@ -137,6 +152,29 @@ def assembled(template: Template, parts: Iterator[Any]) -> Any:
     if not isinstance(template, Record):
         return next(parts)
     return getattr(template.kind, "_make", tuple)([assembled(field, parts) for field in template.fields])
+
+
+def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span) -> tuple[Array, ...]:
+    """Some of the `count` items in a column."""
+    width = sizes.product(shape)
+
+    def select(vector: Operand) -> Operand:
+        size = sizes.times(span.size, width)
+        if not shape:
+            return slice_(vector, (span,))
+        if same(span.step, 1):
+            return slice_(vector, (Span(sizes.times(span.start, width), size),))
+        return reshape(slice_(reshape(vector, (count, width)), (span, Span(0, width))), (size,))
+
+    return tuple(_successor(old, select(old.read())) for old in column)
+
+
+def _successor(old: Array, contents: Operand) -> Array:
+    """A vector that is spoiled by whatever would have spoiled `old`."""
+    new = Array.new(contents)
+    for cell, link in old.cell.links.items():
+        new.cell.link(cell, Link(overlaps=link.overlaps))
+    return new
 
 
 def _empty(dtype: np.dtype[Any]) -> Array:

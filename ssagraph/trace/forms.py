@@ -41,6 +41,12 @@ class Absent(Enum):
 class Mismatch(Exception):
     """Two things that no one value of a program can stand for."""
 
+    def __init__(self, difference: str = "", remedy: str = "Give it one kind of value") -> None:
+        super().__init__(difference)
+        self.remedy = remedy
+        # The variable or the place that holds them, once that is known.
+        self.holder: Any = None
+
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
@@ -112,7 +118,7 @@ def join(a: Form, b: Form) -> Form:
         case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
             first, second = _as_choice(a), _as_choice(b)
             if len(labels := first.labels | second.labels) > _MOST_LABELS:
-                raise Mismatch(f"any of more than {_MOST_LABELS} constants")
+                raise Mismatch(f"any of more than {_MOST_LABELS} constants", "Give it a number")
             return ChoiceForm(labels, join(first.value, second.value))
         case ScalarForm() as a, ScalarForm() as b if not loses_integers(a.types | b.types):
             return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
@@ -128,7 +134,7 @@ def join(a: Form, b: Form) -> Form:
             pairs = zip(a.items, b.items, strict=True)
             return Container(a.kind, tuple((key, join(x, y)) for (key, x), (_, y) in pairs))
         case a, b:
-            raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another")
+            raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another", _remedy(a, b))
     raise AssertionError
 
 
@@ -200,7 +206,7 @@ def _as_choice(form: Form) -> ChoiceForm:
     if isinstance(form, ChoiceForm):
         return form
     if isinstance(form, Fixed) and form.thing is MISSING:
-        raise Mismatch("set on one path only")
+        raise Mismatch("set on one path only", "Set it")
     if isinstance(form, Fixed) and _is_label(form):
         return ChoiceForm({current_trace().tag_of(form.thing): form.thing}, Fixed(Absent.UNSET))
     return ChoiceForm({}, form)
@@ -240,7 +246,7 @@ def _detach(form: Form, absent: Absent) -> Form:
         return replace(form, value=_detach(form.value, absent))
     if isinstance(form, (Fixed, ChoiceForm)):
         if absent is Absent.UNBOUND:
-            raise Mismatch(f"{_describe(form)} on one path and unassigned on another")
+            raise Mismatch(f"{_describe(form)} on one path and unassigned on another", "Assign it")
         return form
     if isinstance(form, ArrayForm):
         form = replace(form, shape=tuple(None if isinstance(size, Value) else size for size in form.shape))
@@ -272,6 +278,17 @@ def loses_integers(types: frozenset[Type]) -> bool:
 
 def _keys(container: Container) -> list[Any]:
     return [key for key, _ in container.items]
+
+
+def _remedy(a: Form, b: Form) -> str:
+    match a, b:
+        case Container(), Container() if a.kind is b.kind:
+            return "Give it the same length" if issubclass(a.kind, (list, tuple)) else "Give it the same keys"
+        case ScalarForm() | ArrayForm(), ScalarForm() | ArrayForm():
+            return "Give it one dtype and rank"
+        case Fixed(), Fixed():
+            return "Give it the same object"
+    return "Give it one kind of value"
 
 
 def _describe(form: Form) -> str:

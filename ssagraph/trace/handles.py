@@ -177,6 +177,10 @@ class ArrayLike:
     def as_array(self) -> Array:
         raise NotImplementedError
 
+    def as_index(self) -> Array:
+        """Unlike the array of an empty list, this holds integers or bools."""
+        raise NotImplementedError
+
 
 class Boxed(Described):
     """An array under another interface than NumPy's: a Tensor."""

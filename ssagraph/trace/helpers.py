@@ -14,9 +14,10 @@ from . import branches, calls, library, loops  # noqa: F401 - importing the libr
 from .choices import for_each_choice, with_key
 from .context import current_trace, user_frames
 from .forms import Absent
-from .growing import before_append
+from .growing import before_append, before_index
 from .handles import Array, Choice, Handle, Scalar, unboxed
 from .indexing import set_item
+from .library import lists
 from .places import MISSING, Nonlocal
 from .standins import Function, Instance
 from .statements import STATEMENT_HELPERS
@@ -33,6 +34,7 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
     elif isinstance(x, Scalar):
         raise TypeError("a scalar does not support item assignment")
     else:
+        before_index(x, key)
 
         def assign(known_key: Any) -> None:
             calls.prepare_change(x)
@@ -43,6 +45,9 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
 
 
 def getitem(x: Any, key: Any) -> Any:
+    if type(x) is list and isinstance(key, slice):
+        return calls.fresh(x[key])
+    before_index(x, key)
     return with_key(x, key, lambda known_key: x[known_key])
 
 
@@ -113,6 +118,7 @@ HELPERS: dict[str, Any] = {
     "attr": calls.attr,
     "call": calls.call,
     "choose": branches.choose,
+    "combine": lists.combine,
     "fresh": calls.fresh,
     "getitem": getitem,
     "identical": identical,

@@ -47,7 +47,8 @@ class Junction:
             try:
                 self.forms[name] = join(form, Fixed(state[name]))
             except Mismatch as mismatch:
-                raise Mismatch(f"{name if ' ' in str(name) else f'`{name}`'} is {mismatch}") from None
+                mismatch.holder = name
+                raise
         return not all(_equal(before[name], form) for name, form in self.forms.items())
 
     def relate(self, state: State) -> bool:

@@ -19,6 +19,7 @@ from .forms import Absent, Fixed, Mismatch, adapt
 from .handles import wrap
 from .iteration import Guarded, indexed, is_indexed
 from .junction import Junction
+from .mismatches import refusal
 from .operands import condition
 from .places import Place
 from .variables import Variables
@@ -178,10 +179,7 @@ class _Loop:
         try:
             return junction.widen(end)
         except Mismatch as mismatch:
-            reason = CompileError(
-                f"{mismatch}, as this loop goes round",
-                "Give it its final dtype and rank before the loop.",
-            )
+            reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
             more = self.unrolled + 1 if self.unrolled < _MOST_PEELED else float("inf")
             self._trace.unroll([self.site], reason, more)
 

@@ -1,9 +1,70 @@
-"""`[a, b]` becomes `fresh([a, b])`, so that a tracer knows which containers the function made."""
+"""`[a, b]` becomes `fresh([a, b])`, so that a tracer knows which containers the function made.
+
+A sum, a product or a slice may make a list too. Most are arithmetic, so only the likely ones are marked:
+
+[0] * n              combine('mul', fresh([0]), n)
+row[:]               getitem(row, slice(None, None, None))
+b = a[1:]; b.pop()   b = getitem(a, slice(1, None, None))
+a, *b = c; b.pop()   a, *b = c; b = fresh(b)
+"""
+
+from functools import cached_property
 
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import Node
+from ssagraph.transpile.scopes import Node, walk
+from ssagraph.transpile.templates import constant
+
+_OPERATORS = {gast.Add: "add", gast.Mult: "mul"}
+_CHANGING_METHODS = {"append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"}
+
+
+class Lists(Converter):
+    def visit_BinOp(self, node: Node) -> Node:
+        is_list = _looks_like_list(node)
+        self.generic_visit(node)
+        return self._marked(node) if is_list else node
+
+    visit_Subscript = visit_BinOp
+
+    def visit_Assign(self, node: Node) -> list[Node]:
+        self.generic_visit(node)
+        if any(isinstance(target, gast.Name) and target.id in self._changed for target in node.targets):
+            node.value = self._marked(node.value)
+        starred = [part.value for part in walk(node.targets) if isinstance(part, gast.Starred)]
+        names = [part.id for part in starred if isinstance(part, gast.Name) and part.id in self._changed]
+        return [node, *(line for name in names for line in self.statements("X = fresh(X)", node, X=name))]
+
+    @cached_property
+    def _changed(self) -> set[str]:
+        """The names through which the function may change a list."""
+        owners = [
+            node.value
+            for node in gast.walk(self.function.node)
+            if (isinstance(node, gast.Subscript) and not isinstance(node.ctx, gast.Load))
+            or (isinstance(node, gast.Attribute) and node.attr in _CHANGING_METHODS)
+        ]
+        return {owner.id for owner in owners if isinstance(owner, gast.Name)}
+
+    def _marked(self, node: Node) -> Node:
+        match node:
+            case gast.BinOp() if type(node.op) in _OPERATORS:
+                name = constant(_OPERATORS[type(node.op)])
+                return self.expression("combine(OP, A, B)", node, OP=name, A=node.left, B=node.right)
+            case gast.Subscript(slice=gast.Slice() as key):
+                bounds = [bound or constant(None) for bound in (key.lower, key.upper, key.step)]
+                return self.expression("getitem(X, slice(BOUNDS))", node, X=node.value, BOUNDS=bounds)
+        return node
+
+
+def _looks_like_list(node: Node) -> bool:
+    match node:
+        case gast.BinOp(op=gast.Add() | gast.Mult()):
+            return _looks_like_list(node.left) or _looks_like_list(node.right)
+        case gast.Subscript(slice=gast.Slice(lower=None, upper=None, step=None), ctx=gast.Load()):
+            return True
+    return isinstance(node, gast.List | gast.ListComp)
 
 
 class Displays(Converter):

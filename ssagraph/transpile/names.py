@@ -14,6 +14,7 @@ HELPERS = (
     "call",
     "choose",
     "collect",
+    "combine",
     "concatenate",
     "decided",
     "delitem",

@@ -10,7 +10,7 @@ from ssagraph.transpile.comprehensions import Comprehensions
 from ssagraph.transpile.contexts import Contexts
 from ssagraph.transpile.control_flow import ControlFlow
 from ssagraph.transpile.converter import Converter, Function
-from ssagraph.transpile.displays import Displays
+from ssagraph.transpile.displays import Displays, Lists
 from ssagraph.transpile.formatting import Formatting
 from ssagraph.transpile.imports import Imports
 from ssagraph.transpile.jumps import Jumps, LoopExits
@@ -31,6 +31,7 @@ CONVERTERS: tuple[type[Converter], ...] = (
     Asserts,  # Produces `if` and `not`.
     Calls,  # Before any call is generated but that of a helper, and before `super()` moves into a lambda.
     Formatting,  # Takes some attributes for itself.
+    Lists,  # While methods are still attributes.
     Attributes,
     Displays,
     Logic,  # Needs to see which expressions are the tests of statements.

@@ -123,6 +123,7 @@ PLAIN = {
     "attr": getattr,
     "call": call,
     "choose": lambda test, a, b: a() if test else b(),
+    "combine": lambda name, a, b: getattr(operator, name)(a, b),
     "fresh": lambda value: value,
     "getitem": operator.getitem,
     "identical": operator.is_,
