@@ -19,8 +19,8 @@ from ssagraph.transpile import is_converted
 from .choices import for_each_choice
 from .context import Namespace, current_trace
 from .forms import contents_of
-from .growing import GrowingList, before_append, new_list
-from .handles import Array, Boxed, Choice, Handle, Scalar, first_boxed
+from .growing import before_append, new_list
+from .handles import Array, ArrayLike, Boxed, Choice, Handle, Scalar, first_boxed
 from .instances import Super, can_instantiate, get_attribute, get_inherited, instantiate, set_attribute
 from .iteration import Guarded, Indexed
 from .library_code import is_library, name_of
@@ -161,7 +161,7 @@ def python_type(x: Any) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
-    if isinstance(x, (Instance, GrowingList)):
+    if isinstance(x, (Instance, ArrayLike)):
         return x.kind
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
 

@@ -261,7 +261,9 @@ class GrowingList(Indexed, ArrayLike):
         return list(zip(leaves(self.template), columns, self._item_shapes(), strict=True))
 
     def _stacks(self) -> list[Array]:
-        return [Array.new(leaf.stacked(column, self.length, shape)) for leaf, column, shape in self._columns()]
+        return [
+            Array.new(leaf.stacked(column, self.length, shape)) for leaf, column, shape in self._columns()
+        ]
 
     def _item_shapes(self) -> list[Shape]:
         templates = list(leaves(self.template))

@@ -172,6 +172,8 @@ class Choice:
 class ArrayLike:
     """A sequence whose length may be known only at run time."""
 
+    # What it is in plain Python.
+    kind: type
     length: Operand
 
     def as_array(self) -> Array:

@@ -10,13 +10,14 @@ GROWN = "a = []\nfor v in x:\n    if v > -2.7:\n        a.append(v)\n"
 ROWS = "a = [x * 1]\nfor v in x:\n    if v > -2.7:\n        a.append(x * v)\n"
 
 CHANGES = [
-    GROWN + "return a[::-1], a[1:], a[:k], a[-2::-2], a[7:], a.copy(), list(a), a + [x[0]], a + a",
+    GROWN + "return a[::-1], a[1:], a[:k], a[-2::-2], a[7:], a.copy(), list(a), a + [x[0]], [1] + a + a",
     GROWN + "b = a[:]\nb.append(x[1])\na.reverse()\na[k - 2] = 7\nreturn a, b",
     GROWN + "return a.pop(), a.pop(0), a[0], a[::-1], np.array(a), len(a), a",
     GROWN + "del a[0]\na.extend(a)\na.extend(x[x > 0])\nb = a[:]\nb.clear()\nreturn a, b",
     GROWN + "return a == [], a != [], [] == a[3:], a == [-0.75, -2.5, -1.0], a.index(x[2]), a.count(-1.0)",
     GROWN + "b = sorted(a)\na.sort(reverse=True)\nreturn a, b",
     ROWS + "a.pop(0)\nlast = a.pop()\nreturn np.stack(a[::-1]) + last, np.stack(a[:k]), a[-1] * 1",
+    ROWS + "return np.stack([x] + a)",
     ROWS + "a.pop(0)\na.reverse()\nreturn a",
     "q, seen = [0], []\nwhile q:\n    u = q.pop(0)\n    seen.append(u)\n"
     "    if u < 2 * k:\n        q.append(u + 2)\n        q.append(u + 3)\nreturn seen, q",
@@ -48,7 +49,7 @@ def test_agrees_with_python(body):
     agree(body)
 
 
-@pytest.mark.parametrize("body", [CHANGES[2], CHANGES[6], CHANGES[8], CHANGES[9]])
+@pytest.mark.parametrize("body", [CHANGES[2], CHANGES[6], CHANGES[9], CHANGES[10]])
 def test_agrees_natively(body):
     agree(body, "native")
 

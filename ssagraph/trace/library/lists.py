@@ -21,7 +21,6 @@ from ..constants import depends_on_data
 from ..growing import GrowingList, list_of_numbers
 from ..handles import Array, Scalar, wrap
 from ..indexing import normalise_slice
-from ..iteration import is_indexed
 from ..loops import run_for
 from ..operands import as_array, integer, is_integer, operand, strong
 from ..rules import FUNCTIONS, METHODS, OBJECTS, Rule, implements
@@ -45,7 +44,7 @@ def combine(name: str, a: Any, b: Any) -> Any:
 
 @implements(list, takes_mixed=True)
 def list_(iterable: Any = (), /) -> Any:
-    return iterable[:] if isinstance(iterable, GrowingList) else _list(iterable)
+    return _copy(iterable) if isinstance(iterable, GrowingList) else _list(iterable)
 
 
 @implements(method="tolist")
@@ -80,6 +79,10 @@ def _getitem(items: GrowingList, key: Any) -> Any:
     return items.item(_position(items, key, "list index out of range"))
 
 
+def _copy(items: GrowingList) -> GrowingList:
+    return items.part(Span(0, items.length))
+
+
 def _setitem(items: GrowingList, key: Any, item: Any) -> None:
     if isinstance(key, slice):
         items.give_up("assigning to a slice")
@@ -98,9 +101,9 @@ def _pop(items: GrowingList, key: Any = -1, /) -> Any:
 
 
 def _extend(items: GrowingList, more: Iterable[Any], /) -> None:
-    if not isinstance(more, (GrowingList, Array)) or not is_indexed(more):
+    if not isinstance(more, (GrowingList, Array)):
         return items.extend(more)
-    run_for(items[:] if more is items else more, lambda item: items.append(item))  # type: ignore[index]
+    run_for(_copy(items) if more is items else more, lambda item: items.append(item))
 
 
 def _iadd(items: GrowingList, more: Iterable[Any]) -> GrowingList:
@@ -113,7 +116,13 @@ def _iadd(items: GrowingList, more: Iterable[Any]) -> GrowingList:
 def _add(items: GrowingList, more: Any) -> GrowingList:
     if not isinstance(more, (list, GrowingList)):
         items.give_up("`+` with other than a list")
-    return _iadd(_getitem(items, slice(None)), more)
+    return _iadd(_copy(items), more)
+
+
+def _radd(items: GrowingList, first: Any) -> GrowingList:
+    if type(first) is not list:
+        items.give_up("`+` with other than a list")
+    return _iadd(_iadd(items.part(Span(0, 0)), first), items)
 
 
 def _equal(items: GrowingList, other: Any) -> Any:
@@ -121,7 +130,9 @@ def _equal(items: GrowingList, other: Any) -> Any:
         items.give_up("comparing it with other than a plain list")
 
     def from_(k: int) -> Any:
-        return k == len(other) or logical_and(ordering.are_equal(items.item(k), other[k]), lambda: from_(k + 1))
+        return k == len(other) or logical_and(
+            ordering.are_equal(items.item(k), other[k]), lambda: from_(k + 1)
+        )
 
     has_length = sizes.is_equal(items.length, len(other))
     return False if same(has_length, False) else logical_and(wrap(has_length), lambda: from_(0))
@@ -140,7 +151,7 @@ def _giving_up(operation: str) -> Callable[..., Any]:
 _METHODS: dict[str, Callable[..., Any]] = {
     "append": GrowingList.append,
     "clear": lambda items: items.keep(normalise_slice(slice(0), items.length)),
-    "copy": lambda items: items[:],
+    "copy": _copy,
     "count": ordering.count,
     "extend": _extend,
     "index": ordering.index,
@@ -155,12 +166,14 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "getitem": _getitem,
     "iadd": _iadd,
     "ne": lambda items, other: logical_not(_equal(items, other)),
+    "radd": _radd,
     "setitem": _setitem,
     "repr": _giving_up("printing it, or choosing between it and another object,"),
     **dict.fromkeys(("lt", "le", "gt", "ge"), _giving_up("ordering it against another")),
     **dict.fromkeys(("bool", "contains", "delitem", "index", "len"), _giving_up("this use")),
 }
-for _name in "mul imul radd rmul sub rsub truediv rtruediv floordiv rfloordiv rmod pow rpow".split():
+_ARITHMETIC = "mul imul rmul sub rsub truediv rtruediv floordiv rfloordiv rmod pow rpow"
+for _name in _ARITHMETIC.split():
     _OPERATORS[_name] = _giving_up("this arithmetic")
 for _name, _method in _OPERATORS.items():
     setattr(GrowingList, f"__{_name}__", _method)

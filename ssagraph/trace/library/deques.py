@@ -1,0 +1,124 @@
+"""`collections.deque`, as a list that may grow."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+
+from .. import helpers
+from ..branches import choose
+from ..calls import attr, call, fresh
+from ..growing import GrowingList
+from ..handles import Array, ArrayLike, wrap
+from ..iteration import Indexed
+from ..loops import run_for
+from ..operands import as_array, integer
+from ..results import Exporter
+from ..rules import OBJECTS, Rule, implements
+
+# Those that do what a list's do.
+_LIST_METHODS = ("clear", "count", "reverse")
+
+
+class Deque(Indexed, ArrayLike):
+    kind = collections.deque
+
+    def __init__(self, maxlen: Any) -> None:
+        self.items = fresh([])
+        self.maxlen = maxlen
+
+    @property
+    def length(self) -> Operand:
+        return integer(call(len, self.items))
+
+    def item(self, position: Operand) -> Any:
+        return self[wrap(position)]
+
+    def take(self) -> Indexed:
+        if isinstance(self.items, GrowingList):
+            return self.items.take()
+        before = list(map(id, self.items))
+
+        def item(position: Operand) -> Any:
+            if list(map(id, self.items)) != before:
+                self.refuse("changing it in a loop over it")
+            return self.item(position)
+
+        return Indexed(self.length, item)
+
+    def as_array(self) -> Array:
+        return as_array(self.items)
+
+    def as_index(self) -> Array:
+        self.refuse("using it as an index")
+
+    def export(self, exporter: Exporter) -> Callable[[Any], Any]:
+        make = exporter.maker((self.items, self.maxlen))
+        return lambda run: collections.deque(*make(run))
+
+    def append(self, item: Any, /) -> None:
+        call(attr(self.items, "append"), item)
+        self._drop_excess(0)
+
+    def appendleft(self, item: Any, /) -> None:
+        call(attr(self.items, "insert"), 0, item)
+        self._drop_excess(-1)
+
+    def extend(self, items: Any, /) -> None:
+        if items is self:
+            self.refuse("extending it by itself")
+        run_for(items, lambda item: self.append(item))
+
+    def pop_at(self, position: int) -> Any:
+        return call(attr(self.items, "pop"), position)
+
+    def refuse(self, operation: str) -> NoReturn:
+        raise CompileError(f"{operation} is not supported for a deque", "Use a list, or an array.")
+
+    def __getitem__(self, key: Any) -> Any:
+        return helpers.getitem(self.items, wrap(integer(key)))
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        helpers.setitem(self.items, wrap(integer(key)), item)
+
+    def _drop_excess(self, position: int) -> None:
+        if self.maxlen is not None:
+            choose(wrap(self.length) > self.maxlen, lambda: self.pop_at(position) is None, lambda: False)
+
+
+@implements(collections.deque, takes_mixed=True)
+def deque(iterable: Any = (), maxlen: Any = None) -> Deque:
+    if maxlen is not None:
+        maxlen = wrap(integer(maxlen))
+        ensure(sizes.is_at_most(0, integer(maxlen)), ValueError, "maxlen must be non-negative")
+    made = Deque(maxlen)
+    made.extend(iterable)
+    return made
+
+
+def _attribute(queue: Deque, name: str) -> Any:
+    if name == "maxlen":
+        return queue.maxlen
+    if name in _LIST_METHODS:
+        return attr(queue.items, name)
+    if name in ("pop", "popleft"):
+        return Rule(f"deque.{name}", lambda: queue.pop_at(-1 if name == "pop" else 0))
+    if name in ("append", "appendleft", "extend"):
+        return Rule(f"deque.{name}", getattr(queue, name), takes_mixed=True)
+    queue.refuse(f"`.{name}`")
+
+
+def _refusing(name: str) -> Callable[..., Any]:
+    return lambda queue, *_: queue.refuse(f"`{name}`")
+
+
+OBJECTS[Deque] = _attribute
+_OPERATORS = "add bool delitem eq ge gt iadd imul le lt mul ne radd rmul"
+for _name in _OPERATORS.split():
+    setattr(Deque, f"__{_name}__", _refusing(f"__{_name}__"))

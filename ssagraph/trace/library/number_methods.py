@@ -1,0 +1,34 @@
+"""The methods that only numbers have."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import BOOL, INT, is_literal
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.foreign import call_foreign
+from ssagraph.ops.pointwise import cast
+
+from ..handles import wrap
+from ..operands import integer, is_integer, operand
+from ..rules import implements
+
+
+@implements(float.is_integer, method="is_integer")
+def is_whole(x: Any, /) -> Any:
+    if is_literal(x) or is_integer(x):
+        return is_integer(x) or x.is_integer()
+    value = operand(x)
+    is_exact = ew.equal(ew.UFUNCS[np.floor](value), value)
+    return wrap(cast(ew.logical_and(ew.UFUNCS[np.isfinite](value), is_exact), to=BOOL))
+
+
+@implements(int.bit_length, method="bit_length")
+def bit_length(x: Any, /) -> Any:
+    return x.bit_length() if is_literal(x) else wrap(*call_foreign(_bit_length, [integer(x)], [INT]))
+
+
+def _bit_length(x: int) -> int:
+    return int(x).bit_length()
