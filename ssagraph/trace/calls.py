@@ -224,6 +224,8 @@ def _numeric_attribute(x: Any, name: str) -> Any:
         return functools.partial(METHODS[name], x)
     if type(x) in (int, float):
         return getattr(x, name)
+    if (method := getattr(python_type(x), name)) in FUNCTIONS:
+        return functools.partial(FUNCTIONS[method], x)
     raise CompileError(
         f"`.{name}` of an array or a number is not supported yet",
         "Write it with the functions in docs/supported.md.",

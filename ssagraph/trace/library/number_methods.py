@@ -15,8 +15,10 @@ from ..handles import wrap
 from ..operands import integer, is_integer, operand
 from ..rules import implements
 
+_KINDS = {int, float, *np.sctypeDict.values()}
 
-@implements(float.is_integer, method="is_integer")
+
+@implements(*[kind.is_integer for kind in _KINDS if hasattr(kind, "is_integer")])
 def is_whole(x: Any, /) -> Any:
     if is_literal(x) or is_integer(x):
         return is_integer(x) or x.is_integer()
@@ -25,7 +27,7 @@ def is_whole(x: Any, /) -> Any:
     return wrap(cast(ew.logical_and(ew.UFUNCS[np.isfinite](value), is_exact), to=BOOL))
 
 
-@implements(int.bit_length, method="bit_length")
+@implements(int.bit_length)
 def bit_length(x: Any, /) -> Any:
     return x.bit_length() if is_literal(x) else wrap(*call_foreign(_bit_length, [integer(x)], [INT]))
 

@@ -22,13 +22,12 @@ from ..iteration import range_
 from ..loops import run_for
 from ..operands import as_array, as_dtype, shown
 from ..outside import CURRENT_OUTSIDE
-from ..rules import RESOLVERS, Rule, implements
+from ..rules import RESOLVERS, Rule
 from .traced_numpy import xp
 
 _WAY_OUT = "Write the loop."
 
 
-@implements(np.vectorize)
 def vectorize(pyfunc: Any, otypes: Any = None) -> Rule:
     return Rule("a vectorized function", functools.partial(_apply, pyfunc, otypes))
 
@@ -55,7 +54,10 @@ def _apply(function: Any, otypes: Any, /, *args: Any) -> Any:
     return Array.new(reshape(result.read(), shape), "C" if len(shape) < 2 else None)
 
 
-def _from_outside(function: Any) -> Rule | None:
+def _resolve(function: Any) -> Rule | None:
+    """For the class, and for an instance that was made outside."""
+    if function is np.vectorize:
+        return Rule("np.vectorize", vectorize)
     if type(function) is not np.vectorize:
         return None
     fetch = functools.partial(CURRENT_OUTSIDE.get().fetch, current_trace().guards.root(function), getattr)
@@ -64,4 +66,4 @@ def _from_outside(function: Any) -> Rule | None:
     return vectorize(fetch("pyfunc"), fetch("otypes"))
 
 
-RESOLVERS.insert(0, _from_outside)
+RESOLVERS.insert(0, _resolve)
