@@ -24,7 +24,7 @@ from ..indexing import normalise_slice
 from ..loops import run_for
 from ..operands import as_array, integer, is_integer, operand, strong
 from ..rules import FUNCTIONS, METHODS, OBJECTS, Rule, implements
-from . import builtins, creation, ordering  # noqa: F401 - their rules serve for every other list
+from . import builtins, creation, ordering, scalar_conversions  # noqa: F401 - their rules serve for other lists
 
 _list, _tolist = FUNCTIONS[list], METHODS["tolist"]
 
