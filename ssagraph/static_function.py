@@ -139,13 +139,20 @@ class StaticFunction(Traceable):
             raise error.with_traceback(None) from None
 
 
-def to_static(fn: Any = None, *, input_spec: Sequence[Any] | None = None, backend: str | None = None) -> Any:
+def to_static(
+    fn: Any = None,
+    *,
+    input_spec: Sequence[Any] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
+) -> Any:
     """Compile a NumPy function, unchanged. Use as `@to_static` or `@to_static(backend=...)`.
 
     Gives a `StaticFunction`; or, for a Layer, that Layer with its `forward` compiled.
     `input_spec` has an `InputSpec`, or None, for each leading argument: one program then serves all
     the sizes that it leaves open.
     `backend` is "native" or "interpreter"; the default is `SSAGRAPH_BACKEND`, or "native".
+    `full_graph` is Paddle's, and changes nothing: the whole function is always compiled.
     """
     if fn is None:
         return functools.partial(to_static, input_spec=input_spec, backend=backend_name(backend))
@@ -169,7 +176,9 @@ def static_function(
 
 # Inside a trace, everything is compiled anyway.
 implements(to_static)(
-    lambda fn=None, *, input_spec=None, backend=None: (lambda given: given) if fn is None else fn
+    lambda fn=None, *, input_spec=None, backend=None, full_graph=True: (
+        (lambda given: given) if fn is None else fn
+    )
 )
 
 

@@ -40,6 +40,7 @@ class EagerCell(Cell, Described):
     is_local = is_in_scope = True
     # The first tensor that is made of a cell owns it. Any later one is a view.
     has_owner = False
+    is_parameter = False
 
     def __init__(self, node: Node, strides: Strides) -> None:
         self._node = node

@@ -46,14 +46,11 @@ def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def run_write(target: Tensor, rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    """`run`, for a rule that writes `target`. A leaf stays one, unless another operand needs a gradient."""
+    """`run`, for a rule that writes `target`. Setting a parameter to constants is not part of any loss."""
     target.require_writable()
     cell = target.handle.cell
-    if (
-        isinstance(cell, EagerCell)
-        and cell.is_leaf
-        and not _brings_gradient([*args, *kwargs.values()], target)
-    ):
+    is_parameter = isinstance(cell, EagerCell) and (target.is_parameter or cell.is_parameter) and cell.is_leaf
+    if is_parameter and not _brings_gradient([*args, *kwargs.values()], target):
         with no_grad():
             run(rule, *args, **kwargs)
     else:

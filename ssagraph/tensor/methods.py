@@ -66,6 +66,7 @@ def detach(self: Tensor) -> Tensor:
     if isinstance(handle.cell, EagerCell) and MODE.graph is None:
         return Tensor.box(detached(handle))
     stopped: Tensor = run(_stopped, self)
+    stopped.detached_from = self
     return stopped
 
 

@@ -53,7 +53,7 @@ def create_parameter(
     initializer = attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform())
     parameter = constant_tensor(np.array(initializer.values(list(shape)), dtype_or_default(dtype)))
     parameter.name = name or f"{'b' if is_bias else 'w'}_{next(_numbers)}"
-    parameter.is_parameter = True
+    parameter.is_parameter = parameter._cell("a parameter").is_parameter = True
     parameter.stop_gradient = not attr.trainable
     if MODE.graph is not None:
         MODE.graph.adopt(parameter)

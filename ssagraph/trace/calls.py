@@ -135,6 +135,8 @@ def set_attr(thing: Any, name: str, value: Any) -> None:
         attr(thing, name)[...] = value
     elif isinstance(thing, Array) and name == "shape":
         thing.assign_shape(METHODS["reshape"](thing, value))
+    elif isinstance(thing, Boxed) and name == "stop_gradient":
+        raise CompileError("`.stop_gradient` cannot be set in a compiled function", "Write y = y.detach().")
     else:
         what = f"assigning `.{name}` of a {python_type(thing).__name__}"
         raise CompileError(f"{what} is not supported", "Keep the value in a variable, or return it.")

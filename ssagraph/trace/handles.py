@@ -188,6 +188,8 @@ class Boxed(Described):
     """An array under another interface than NumPy's: a Tensor."""
 
     handle: Array
+    # For what `detach()` gives in a trace: the tensor whose memory it shares.
+    detached_from: Boxed | None = None
 
     @classmethod
     def box(cls, handle: Array) -> Self:

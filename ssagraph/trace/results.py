@@ -144,6 +144,9 @@ class Exporter:
         return make
 
     def _boxed(self, boxed: Boxed) -> Maker:
+        if boxed.detached_from is not None and not boxed.handle.cell.is_written:
+            original = self._boxed(boxed.detached_from)
+            return lambda run: original(run).detach()
         array, box = boxed.handle, type(boxed).box
         base, writable = self._base(array.cell, is_boxed=True), array.writable
         view = None if array.is_whole else self._view(array.view)

@@ -37,13 +37,25 @@ def double_first(w):
         compiled(lambda w: w.zero_()),
     ],
 )
-def test_a_leaf_stays_a_leaf_when_constants_are_written(write):
-    w = leaf([1.0, 2.0])
+def test_a_parameter_stays_a_leaf_when_constants_are_written(write):
+    w = paddle.create_parameter([2], "float64", default_initializer=paddle.nn.initializer.Assign([1.0, 2.0]))
     write(w)
     assert w.is_leaf
     assert w.tolist() != [1, 2]
     (w * 3).sum().backward()
     assert w.grad.tolist() == [3, 3]
+
+
+@in_both_modes
+def test_an_overwritten_element_of_a_leaf_gets_no_gradient(prepare):
+    def function(x):
+        x[0] = 10
+        x[1:] *= 2
+        return (x * x).sum()
+
+    x = leaf([1.0, 2.0])
+    prepare(function)(x).backward()
+    assert (x.tolist(), x.grad.tolist()) == ([10, 4], [0, 16])
 
 
 @in_both_modes
@@ -126,6 +138,30 @@ def test_no_grad_in_a_compiled_function_points_to_detach():
     def function(x):
         with paddle.no_grad():
             return x * 2
+
+    with pytest.raises(paddle.CompileError, match="detach"):
+        compiled(function)(leaf(1.0))
+
+
+def test_detached_tensors_leave_a_compiled_function():
+    layer = paddle.nn.Layer()
+
+    def function(x):
+        h = x * 2
+        layer.h = h.detach()
+        return h.detach(), h, x.detach()
+
+    x = leaf([1.0])
+    frozen, h, same = compiled(function)(x)
+    h.backward()
+    frozen[0], same[0] = 7, 8
+    assert [y.stop_gradient for y in (frozen, h, same, layer.h)] == [True, False, True, True]
+    assert [float(y) for y in (x.grad, h, layer.h, x)] == [2, 7, 7, 8]
+
+
+def test_stop_gradient_in_a_compiled_function_points_to_detach():
+    def function(x):
+        x.stop_gradient = True
 
     with pytest.raises(paddle.CompileError, match="detach"):
         compiled(function)(leaf(1.0))
