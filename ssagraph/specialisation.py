@@ -13,7 +13,7 @@ from ssagraph.dynamic.tape import RECORDING, Node
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
-from ssagraph.trace.results import Run
+from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.tracer import Traced
 
 

@@ -20,11 +20,11 @@ from ssagraph.runtime.backends import backend_name
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
 from ssagraph.tensor.core import Tensor
+from ssagraph.trace.boundary.variation import Variation
+from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
-from ssagraph.trace.signatures import Traceable
 from ssagraph.trace.survey import other_refusals
 from ssagraph.trace.tracer import Traced, declare_open_sizes, trace_call
-from ssagraph.trace.variation import Variation
 from ssagraph.transpile import convert
 
 # How many programs one function keeps. The oldest makes way.

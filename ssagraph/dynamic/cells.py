@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ssagraph.ir import Operand, current_builder
-from ssagraph.trace.cells import Cell, Link
-from ssagraph.trace.layout import Strides, dense
-from ssagraph.trace.signatures import Described
-from ssagraph.trace.views import View
+from ssagraph.trace.arrays.cells import Cell, Link
+from ssagraph.trace.arrays.layout import Strides, dense
+from ssagraph.trace.arrays.views import View
+from ssagraph.trace.objects.signatures import Described
 
 from .kernels import buffer_of
 from .recorder import Recorder

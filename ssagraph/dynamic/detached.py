@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ssagraph.ir import Operand, building
-from ssagraph.trace.handles import Array
-from ssagraph.trace.views import View
+from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.arrays.views import View
 
 from .cells import Eager, EagerCell, current_eager
 from .tape import Node, Sink

@@ -9,7 +9,7 @@ import numpy as np
 from ssagraph.ir import building
 from ssagraph.ops.definition import Op, Update
 from ssagraph.ops.shapes import reshape
-from ssagraph.trace.cells import Immediate
+from ssagraph.trace.arrays.cells import Immediate
 
 
 def buffer_of(data: Any) -> Any:

@@ -11,7 +11,7 @@ from ssagraph.ir import Operand, Shape, Span, Type, type_of
 from . import elementwise as ew
 from . import sizes
 from .definition import Op, Pullback, require
-from .derivatives import Partials
+from .partials import Partials
 from .shapes import broadcast, iota, reshape
 from .slicing import set_slice, slice_, span_along
 

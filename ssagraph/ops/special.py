@@ -13,8 +13,8 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Type, type_of
 
 from .definition import Op, Pullback, require
-from .derivatives import Partial, Partials
 from .elementwise import UFUNCS, add, divide, multiply, negative, scale, subtract
+from .partials import Partial, Partials
 
 exp, log, log1p, sign, square = (UFUNCS[f] for f in (np.exp, np.log, np.log1p, np.sign, np.square))
 _ERF_SLOPE = 2 / math.sqrt(math.pi)

@@ -17,7 +17,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import label, stop_gradient
 from ssagraph.passes.dataflow import reachable
 from ssagraph.tensor.core import Tensor, map_arrays, unboxed_all
-from ssagraph.trace.handles import Array
+from ssagraph.trace.arrays.handles import Array
 
 from .variable import LiveVariable, Variable
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.tensor.creation import dtype_or_default
-from ssagraph.trace.operands import as_dtype
+from ssagraph.trace.values.operands import as_dtype
 
 from .program import default_main_program, require_static
 from .variable import Variable

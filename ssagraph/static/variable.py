@@ -8,7 +8,7 @@ from ssagraph.dynamic.cells import EagerCell
 from ssagraph.ir import Value
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.shapes import numel, with_item
-from ssagraph.trace.handles import Array
+from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.library.operators import BINARY
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.broadcasting import broadcast_together
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.pointwise import cast as cast_op
-from ssagraph.trace.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.library import products
 from ssagraph.trace.library.ufuncs import apply
-from ssagraph.trace.mixed import for_each_type
-from ssagraph.trace.operands import as_dtype, operand
+from ssagraph.trace.values.operands import as_dtype, operand
 
 from .core import Tensor, numpy_call, numpy_rule, run_pure
 from .creation import dtype_or_default

@@ -14,9 +14,9 @@ from ssagraph.dynamic.tape import Node
 from ssagraph.errors import CompileError
 from ssagraph.ir import active_builder, building
 from ssagraph.ops.markers import stop_gradient
-from ssagraph.trace.constants import known
-from ssagraph.trace.handles import Array, Boxed, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.rules import METHODS
+from ssagraph.trace.state.known import known
 
 from .modes import MODE
 

@@ -12,9 +12,9 @@ from ssagraph.dynamic.detached import off_tape
 from ssagraph.dynamic.recipes import recipe_for
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.ir import active_builder, building
-from ssagraph.trace.handles import Array, Scalar
-from ssagraph.trace.operands import as_array
+from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule
+from ssagraph.trace.values.operands import as_array
 
 from .base import Tensor, constant_tensor
 from .modes import MODE, SETTINGS, no_grad

@@ -9,11 +9,12 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.ops.markers import stop_gradient as stopped
-from ssagraph.trace.calls import attr, call
-from ssagraph.trace.context import current_trace, is_tracing
-from ssagraph.trace.handles import Array, Boxed, Scalar, first_boxed, wrap
-from ssagraph.trace.operands import as_dtype
-from ssagraph.trace.outside import CURRENT_OUTSIDE
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, first_boxed, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.state.context import current_trace, is_tracing
+from ssagraph.trace.values.operands import as_dtype
 
 from .core import Tensor, constant_tensor, numpy_call, numpy_rule, run
 from .modes import MODE, SETTINGS

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssagraph.dynamic.backward import leaf_gradients
 from ssagraph.dynamic.cells import new_cell
-from ssagraph.trace.handles import Array
+from ssagraph.trace.arrays.handles import Array
 
 from .core import Tensor
 

@@ -12,8 +12,8 @@ from ssagraph.dynamic.detached import detached
 from ssagraph.dynamic.tape import Node
 from ssagraph.ir import building
 from ssagraph.ops.markers import stop_gradient
-from ssagraph.trace.cells import Link
-from ssagraph.trace.handles import Array, Handle, Scalar
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import Array, Handle, Scalar
 from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.trace.operands import as_array
+from ssagraph.trace.values.operands import as_array
 
 from . import arithmetic, creation, shapes
 from .core import Tensor, numpy_call, numpy_rule, run, run_pure

@@ -9,11 +9,11 @@ import numpy as np
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.ir import Value
 from ssagraph.ops.sizes import product
-from ssagraph.trace.constants import known
-from ssagraph.trace.context import is_tracing
-from ssagraph.trace.handles import Array, wrap
-from ssagraph.trace.indexing import get_item, set_item
-from ssagraph.trace.operands import as_axes, as_axis
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.state.context import is_tracing
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import get_item, set_item
+from ssagraph.trace.values.operands import as_axes, as_axis
 
 from .core import Tensor, numpy_call, numpy_rule, run, run_write
 

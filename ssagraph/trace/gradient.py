@@ -9,17 +9,17 @@ from ssagraph.ir import Operand, Scope, Value, is_literal, type_of
 from ssagraph.passes.autodiff import differentiate
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .calls import call, python_type
-from .cells import Cell, Link
-from .context import Construct, current_trace
-from .failures import Unreachable, attempt
-from .forms import Absent, contents_of, items_of
-from .handles import Array, Scalar, unboxed, wrap
-from .operands import operand
-from .outside import CURRENT_OUTSIDE
+from .arrays.cells import Cell, Link
+from .arrays.handles import Array, Scalar, unboxed, wrap
+from .boundary.outside import CURRENT_OUTSIDE
+from .flow.failures import Unreachable, attempt
+from .language.calls import call, python_type
+from .language.trees import Tree, is_leaf
+from .objects.standins import Instance
 from .rules import implements
-from .standins import Instance
-from .trees import Tree, is_leaf
+from .state.context import Construct, current_trace
+from .values.forms import Absent, contents_of, items_of
+from .values.operands import operand
 
 
 def trace_gradient(

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ssagraph.errors import CompileError
 
-from .mixed import for_each_type
+from .flow.mixed import for_each_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 

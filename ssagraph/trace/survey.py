@@ -11,9 +11,9 @@ from typing import Any
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile import convert
 
-from .library_code import is_library, name_of
+from .objects.library_code import is_library, name_of
+from .objects.signatures import Traceable
 from .rules import FUNCTIONS, RESOLVERS
-from .signatures import Traceable
 
 Refusal = tuple[str, Location]
 

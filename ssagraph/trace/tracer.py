@@ -13,17 +13,17 @@ from ssagraph.errors import CompileError, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .calls import call
-from .changes import replay_of_changes
-from .context import Hints, Retry, Trace
-from .failures import attempt
-from .forms import Absent
-from .guards import Guards
+from .boundary.changes import replay_of_changes
+from .boundary.inputs import Inputs
+from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
+from .boundary.results import Exporter, Maker, Run
+from .boundary.variation import Variation
+from .flow.failures import attempt
 from .helpers import HELPERS
-from .inputs import Inputs
-from .outside import CURRENT_OUTSIDE, Outside, cell_of
-from .results import Exporter, Maker, Run
-from .variation import Variation
+from .language.calls import call
+from .state.context import Hints, Retry, Trace
+from .state.guards import Guards
+from .values.forms import Absent
 
 # The callee, its positional arguments, and its keyword arguments.
 Invocation: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]

@@ -8,7 +8,7 @@ from ssagraph import nn, static
 from ssagraph.optimizer import SGD
 from ssagraph.passes.rewrite import Rewriter
 from ssagraph.tensor.core import run
-from ssagraph.trace.handles import Array
+from ssagraph.trace.arrays.handles import Array
 
 
 def leaf(data):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.runtime.native.cells import SMALL_BYTES, address_of
+from ssagraph.runtime.native.abi import SMALL_BYTES, address_of
 
 
 def test_address_is_that_of_the_first_element():

@@ -18,7 +18,7 @@ from ssagraph.ir import Operation, Value, map_values
 from ssagraph.passes.ownership import taken_over
 
 from ..interpreter import run_operation
-from .cells import CELL, CELL_BYTES, WORD, array_at, packed, row
+from .abi import CELL, CELL_BYTES, WORD, array_at, packed, row
 from .instructions import INT64, POINTER, declare, item
 
 _API = [

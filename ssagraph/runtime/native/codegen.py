@@ -20,8 +20,8 @@ from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from . import memory, scalar
+from .abi import CELL
 from .callbacks import emit_call, emit_copy, inputs_of
-from .cells import CELL
 from .elements import Elements
 from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
 from .kernels import emit_kernel, has_lowering

@@ -16,8 +16,8 @@ from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in
 
 from ..executable import Executable
+from .abi import CELL_BYTES, SMALL_BYTES, WORD, address_of, array_at, copy_at, packed, row
 from .callbacks import HOST_CELLS, Callback, Host
-from .cells import CELL_BYTES, SMALL_BYTES, WORD, address_of, array_at, copy_at, packed, row
 from .codegen import ENTRY, RELEASE, Codegen
 from .jit import MachineCode
 from .memory import BORROWED

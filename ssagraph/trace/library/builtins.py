@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ops import sizes
-
-from ..branches import truth
-from ..calls import attr, call, fresh
-from ..handles import Array, ArrayLike, Handle, unboxed, wrap
-from ..iteration import Range
-from ..operands import as_array
-from ..patterns import has_attribute, type_in_python
-from ..rules import implements
-from ..standins import Instance
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, unboxed, wrap
+from ssagraph.trace.flow.branches import truth
+from ssagraph.trace.flow.iteration import Range
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.language.patterns import has_attribute, type_in_python
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import as_array
 
 _NO_DEFAULT: Any = object()
 

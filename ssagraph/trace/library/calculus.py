@@ -11,17 +11,12 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import broadcast, iota
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, as_axes, as_axis, operand
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..operands import (
-    as_array,
-    as_axes,
-    as_axis,
-    operand,
-)
-from ..rules import implements
 from .creation import array, as_real, full_like
 from .cumulative import cumsum
 from .joining import along, concatenate, diff

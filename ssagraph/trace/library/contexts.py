@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-
-from ..calls import attr, call
-from ..context import current_trace, is_user_frame
-from ..handlers import run_try
-from ..rules import OBJECTS, RESOLVERS, Rule, implements, require_default
-from ..text import Deferred
+from ssagraph.trace.flow.handlers import run_try
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements, require_default
+from ssagraph.trace.state.context import current_trace, is_user_frame
+from ssagraph.trace.values.text import Deferred
 
 Body: TypeAlias = Callable[[Any], None]
 

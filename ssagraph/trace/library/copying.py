@@ -11,19 +11,21 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
+from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.branches import logical_and, logical_not, truth
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call, python_type
+from ssagraph.trace.language.instances import can_instantiate
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.objects.library_code import is_library
+from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import contents_of, items_of, rebuild
 
-from ..branches import logical_and, logical_not, truth
-from ..calls import attr, call, fresh, python_type
-from ..context import current_trace
-from ..forms import contents_of, items_of, rebuild
-from ..growing import GrowingList
-from ..handles import Array, Scalar
-from ..instances import can_instantiate
-from ..library_code import is_library
-from ..outside import CURRENT_OUTSIDE
-from ..rules import implements
-from ..signatures import BY_VALUE, is_constant
-from ..standins import Function, Instance
 from .ordering import are_equal
 from .traced_numpy import xp
 

@@ -15,15 +15,15 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, constant
-
-from .. import layout
-from ..cells import Link
-from ..constants import known
-from ..handles import Array, Handle, wrap
-from ..indexing import set_item
-from ..iteration import Range
-from ..layout import Strides
-from ..operands import (
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import Array, Handle, wrap
+from ssagraph.trace.arrays.layout import Strides
+from ssagraph.trace.flow.iteration import Range
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import (
     as_array,
     as_dtype,
     as_shape,
@@ -32,7 +32,6 @@ from ..operands import (
     require_fits,
     strong,
 )
-from ..rules import implements, require_default
 
 
 def array_shape(shape: Any, dtype: Any = bool) -> Shape:

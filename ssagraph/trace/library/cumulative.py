@@ -9,12 +9,9 @@ import numpy as np
 
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.scans import scan
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import as_array, as_axis
 
-from ..operands import (
-    as_array,
-    as_axis,
-)
-from ..rules import implements
 from .rearranging import atleast_1d, flatten
 from .reductions import prepended, reduction_dtype
 from .ufuncs import deliver, like, made_from

@@ -10,17 +10,18 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-
-from .. import helpers
-from ..branches import choose
-from ..calls import attr, call, fresh
-from ..growing import GrowingList
-from ..handles import Array, ArrayLike, wrap
-from ..iteration import Indexed
-from ..loops import run_for
-from ..operands import as_array, integer
-from ..results import Exporter
-from ..rules import OBJECTS, Rule, implements
+from ssagraph.trace.arrays.handles import Array, ArrayLike, wrap
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.results import Exporter
+from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.iteration import Indexed
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.language import operators
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.values.operands import as_array, integer
 
 # Those that do what a list's do.
 _LIST_METHODS = ("clear", "count", "reverse")
@@ -82,10 +83,10 @@ class Deque(Indexed, ArrayLike):
         raise CompileError(f"{operation} is not supported for a deque", "Use a list, or an array.")
 
     def __getitem__(self, key: Any) -> Any:
-        return helpers.getitem(self.items, wrap(integer(key)))
+        return operators.getitem(self.items, wrap(integer(key)))
 
     def __setitem__(self, key: Any, item: Any) -> None:
-        helpers.setitem(self.items, wrap(integer(key)), item)
+        operators.setitem(self.items, wrap(integer(key)), item)
 
     def _drop_excess(self, position: int) -> None:
         if self.maxlen is not None:

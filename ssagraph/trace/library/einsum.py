@@ -16,13 +16,11 @@ from ssagraph.ops.broadcasting import common_shape, stretch
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import broadcast, reshape, static_size, transpose
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..operands import (
-    as_array,
-)
-from ..rules import implements
 from .matrices import diagonal_values, diagonal_view
 from .rearranging import moveaxis, rearranged
 from .ufuncs import deliver, example, in_unknown_order, output_array, require_shape

@@ -13,11 +13,11 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota, reshape
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axes, integer, integers, is_integer
 
-from ..constants import known
-from ..handles import wrap
-from ..operands import as_array, as_axes, integer, integers, is_integer
-from ..rules import implements, require_default
 from .traced_numpy import xp
 from .ufuncs import like_copy, output_array, store
 

@@ -5,29 +5,27 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.arrays.handles import Scalar, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.branches import logical_not, truth
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.language.operators import delitem, identical, inplace
+from ssagraph.trace.rules import RESOLVERS, Rule, implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import integer, is_integer
 
-from .. import helpers
-from ..calls import attr, call, fresh
-from ..constants import known
-from ..context import current_trace
-from ..handles import Scalar, wrap
-from ..operands import integer, is_integer
-from ..outside import CURRENT_OUTSIDE
-from ..rules import RESOLVERS, Rule, implements
+from .printing import modulo
 
 _ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xor"
 _OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
 _CACHED = type(functools.cache(abs))
-
-
-def _helper(name: str, *first: Any) -> Callable[..., Any]:
-    """The helper that rewritten code calls for an operator. The table is complete only after this import."""
-    return lambda *args: helpers.HELPERS[name](*first, *args)
 
 
 def _register_plain(function: Any) -> None:
@@ -37,12 +35,18 @@ def _register_plain(function: Any) -> None:
 for _name in (*_ARITHMETIC.split(), *_OTHERS.split()):
     _register_plain(getattr(operator, _name))
 for _name in (*_ARITHMETIC.replace("_", "").split(), "mod", "concat"):
-    implements(getattr(operator, f"i{_name}"), takes_mixed=True)(_helper("inplace", f"i{_name}"))
-_HELPED = {"delitem": "delitem", "is_": "identical", "mod": "modulo", "not_": "logical_not", "truth": "truth"}
-for _name, _helper_name in _HELPED.items():
-    implements(getattr(operator, _name), takes_mixed=True)(_helper(_helper_name))
+    implements(getattr(operator, f"i{_name}"), takes_mixed=True)(functools.partial(inplace, f"i{_name}"))
+_HELPED: dict[str, Any] = {
+    "delitem": delitem,
+    "is_": identical,
+    "mod": modulo,
+    "not_": logical_not,
+    "truth": truth,
+}
+for _name, _helper in _HELPED.items():
+    implements(getattr(operator, _name), takes_mixed=True)(_helper)
 implements(operator.getitem, takes_mixed=True)(operator.getitem)
-implements(operator.is_not, takes_mixed=True)(lambda a, b: not _helper("identical")(a, b))
+implements(operator.is_not, takes_mixed=True)(lambda a, b: not identical(a, b))
 implements(operator.contains, takes_mixed=True)(lambda container, x: _helper("is_in")(x, container))
 implements(operator.index)(lambda x: wrap(integer(x)))
 implements(operator.call, takes_mixed=True)(call)

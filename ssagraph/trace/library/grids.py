@@ -17,11 +17,13 @@ from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota
-
-from ..constants import holds_handles, known
-from ..handles import Array, wrap
-from ..iteration import Range
-from ..operands import (
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.iteration import Range
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import OBJECTS, Rule, implements, require_default
+from ssagraph.trace.state.known import holds_handles, known
+from ssagraph.trace.values.operands import (
     as_array,
     as_dtype,
     as_shape,
@@ -31,9 +33,7 @@ from ..operands import (
     require_fits,
     shown,
 )
-from ..outside import CURRENT_OUTSIDE
-from ..rules import OBJECTS, Rule, implements, require_default
-from ..standins import Instance
+
 from .creation import adopt, array, array_shape
 from .joining import concatenate, stack
 from .rearranging import broadcast_arrays, expand_dims, moveaxis, reshape, swapaxes

@@ -14,17 +14,11 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION, index_put
 from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.values.operands import as_array, as_shape, integer, is_integer, operand
 
-from ..handles import Array, wrap
-from ..iteration import indexed
-from ..operands import (
-    as_array,
-    as_shape,
-    integer,
-    is_integer,
-    operand,
-)
-from ..rules import implements, require_default
 from .creation import array, as_real
 from .grids import linspace
 from .joining import diff

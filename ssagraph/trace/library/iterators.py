@@ -13,19 +13,19 @@ from ssagraph.ir import Operand
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-
-from .. import iteration
-from ..branches import choose, logical_and, logical_not, logical_or, truth
-from ..calls import call, fresh, python_type
-from ..comprehensions import Reducible, fold
-from ..constants import known
-from ..context import current_trace
-from ..forms import Absent
-from ..handles import wrap
-from ..iteration import Guarded, Once, Range, indexed, is_indexed, items
-from ..operands import condition, integer, is_integer
-from ..python_scalars import checked
-from ..rules import implements
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.flow import iteration
+from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
+from ssagraph.trace.flow.iteration import Guarded, Once, Range, indexed, is_indexed, items
+from ssagraph.trace.language.calls import call, python_type
+from ssagraph.trace.language.comprehensions import Reducible, fold
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.forms import Absent
+from ssagraph.trace.values.operands import condition, integer, is_integer
+from ssagraph.trace.values.python_scalars import checked
 
 _NO_DEFAULT: Any = object()
 # The state of a fold that starts from its first item: whether there has been one, and the total.

@@ -17,13 +17,13 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import set_slice, whole
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, shown
 
-from .. import layout
-from ..constants import known
-from ..handles import Array, wrap
-from ..iteration import indexed
-from ..operands import as_array, as_axis, integers, operand, shown
-from ..rules import implements
 from .creation import array, copy_
 from .rearranging import (
     atleast_1d,

@@ -15,12 +15,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.matrices import adjoint, any_of, identity, is_complex, mirrored, product, shape_of
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
+from ssagraph.trace.arrays.cells import Immediate
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, condition, operand
 
-from ..cells import Immediate
-from ..constants import known
-from ..handles import wrap
-from ..operands import as_array, condition, operand
-from ..rules import implements
 from .matrix_operands import for_columns, inexact, matrices, on_one_stack, result, square
 from .opaque import opaque
 from .traced_numpy import xp

@@ -9,9 +9,9 @@ import numpy as np
 
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import as_array, as_axis
 
-from ..operands import as_array, as_axis
-from ..rules import implements
 from .traced_numpy import xp
 
 # Stands in for a run-time size when the order of products is chosen.

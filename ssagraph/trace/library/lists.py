@@ -14,16 +14,16 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import broadcast
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.boundary.growing import GrowingList, list_of_numbers
+from ssagraph.trace.flow.branches import logical_and, logical_not
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, Rule, implements
+from ssagraph.trace.state.known import depends_on_data
+from ssagraph.trace.values.indexing import normalise_slice
+from ssagraph.trace.values.operands import as_array, integer, is_integer, operand, strong
 
-from ..branches import logical_and, logical_not
-from ..calls import fresh
-from ..constants import depends_on_data
-from ..growing import GrowingList, list_of_numbers
-from ..handles import Array, Scalar, wrap
-from ..indexing import normalise_slice
-from ..loops import run_for
-from ..operands import as_array, integer, is_integer, operand, strong
-from ..rules import FUNCTIONS, METHODS, OBJECTS, Rule, implements
 from . import builtins, creation, ordering, scalar_conversions  # noqa: F401 - their rules serve for other lists
 
 _list, _tolist = FUNCTIONS[list], METHODS["tolist"]

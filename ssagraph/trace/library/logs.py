@@ -8,11 +8,10 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.call_objects import CALL_OBJECTS
-
-from ..context import current_trace, user_frames
-from ..outside import CURRENT_OUTSIDE
-from ..rules import OBJECTS, Rule, implements
-from ..text import Deferred
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.state.context import current_trace, user_frames
+from ssagraph.trace.values.text import Deferred
 
 _LEVELS = {name: getattr(logging, name.upper()) for name in ("debug", "info", "warning", "error", "critical")}
 

@@ -8,19 +8,14 @@ import numpy as np
 
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, as_axis, integers, shown
 
-from ..calls import call
-from ..constants import known
-from ..context import current_trace
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..operands import (
-    as_array,
-    as_axis,
-    integers,
-    shown,
-)
-from ..rules import implements
 from .creation import array, full_like
 from .grids import indices
 from .rearranging import expand_dims, moveaxis

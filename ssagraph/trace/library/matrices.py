@@ -14,19 +14,14 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import clamped, require_size
 from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import iota, zeros
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.views import Window
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, integer, require_fits, shown
 
-from ..cells import Link
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..operands import (
-    as_array,
-    integer,
-    require_fits,
-    shown,
-)
-from ..rules import implements
-from ..views import Window
 from .creation import adopt, array, array_shape
 from .cumulative import cumprod
 from .rearranging import flatten, moveaxis, swapaxes

@@ -15,9 +15,8 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.matrices import as_column, shape_of
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, reshape
-
-from ..handles import wrap
-from ..operands import as_array
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.values.operands import as_array
 
 
 def inexact(*arguments: Any) -> list[Operand]:

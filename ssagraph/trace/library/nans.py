@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.rules import Rule, implements
+from ssagraph.trace.values.operands import as_array, operand
 
-from ..operands import (
-    as_array,
-    operand,
-)
-from ..rules import Rule, implements
 from .cumulative import cumprod, cumsum
 from .reductions import all_, any_, argmax, argmin, max_, mean, min_, prod, root, sum_, var
 from .selection import where as choose_where

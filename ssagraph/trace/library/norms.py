@@ -12,11 +12,11 @@ from ssagraph.ops.matrices import adjoint
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axes, operand
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..operands import as_array, as_axes, operand
-from ..rules import implements
 from .linalg import svdvals
 from .matrix_operands import inexact, result, square
 from .traced_numpy import xp

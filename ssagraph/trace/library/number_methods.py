@@ -10,10 +10,9 @@ from ssagraph.ir import BOOL, INT, is_literal
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
-
-from ..handles import wrap
-from ..operands import integer, is_integer, operand
-from ..rules import implements
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import integer, is_integer, operand
 
 _KINDS = {int, float, *np.sctypeDict.values()}
 

@@ -16,14 +16,14 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.iteration import Guarded, Indexed
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.rules import Rule, implements
+from ssagraph.trace.values.operands import operand, require_fits
+from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
-from ..branches import choose
-from ..calls import call
-from ..handles import wrap
-from ..iteration import Guarded, Indexed
-from ..operands import operand, require_fits
-from ..rules import Rule, implements
-from ..text import RunTimeText, holds_run_time_values
 from .selection import round_ as round_array
 
 _FLOAT, _COMPLEX = type_of(0.0), type_of(0j)

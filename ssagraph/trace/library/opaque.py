@@ -16,11 +16,11 @@ from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, wrap
+from ssagraph.trace.rules import RESOLVERS, Rule
+from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.values.operands import assemble, operand
 
-from ..forms import rebuild
-from ..handles import Array, ArrayLike, Handle, wrap
-from ..operands import assemble, operand
-from ..rules import RESOLVERS, Rule
 from .probing import Unfit, probe, try_out
 
 _COMPUTING_MODULES = re.compile(

@@ -12,15 +12,15 @@ from ssagraph.ir import is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.handles import Array, Handle, Scalar, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
+from ssagraph.trace.rules import PROPERTIES, implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import get_item, set_item
+from ssagraph.trace.values.operands import as_array, condition, operand, shown
+from ssagraph.trace.values.python_scalars import python_arithmetic
 
-from ..constants import known
-from ..handles import Array, Handle, Scalar, wrap
-from ..indexing import get_item, set_item
-from ..iteration import indexed
-from ..mixed import for_each_type, is_mixed, without_branches
-from ..operands import as_array, condition, operand, shown
-from ..python_scalars import python_arithmetic
-from ..rules import PROPERTIES, implements
 from .products import matmul
 from .reductions import any_
 from .ufuncs import apply

@@ -12,17 +12,18 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Scalar
+from ssagraph.trace.boundary.columns import Numbers
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.comprehensions import fold
+from ssagraph.trace.language.mutation import fresh, prepare_change
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import condition
+from ssagraph.trace.values.text import holds_run_time_values
 
-from ..branches import choose, logical_and, logical_not, logical_or, truth
-from ..calls import call, fresh, prepare_change
-from ..columns import Numbers
-from ..comprehensions import fold
-from ..constants import known
-from ..growing import GrowingList
-from ..handles import Scalar
-from ..operands import condition
-from ..rules import implements
-from ..text import holds_run_time_values
 from . import iterators
 from .traced_numpy import xp
 

@@ -13,16 +13,13 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.shapes import iota, zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.known import holds_handles
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, as_shape
 
-from ..constants import holds_handles
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..iteration import indexed
-from ..operands import (
-    as_array,
-    as_shape,
-)
-from ..rules import implements, require_default
 from .joining import along
 from .rearranging import broadcast_to
 from .reductions import max_, mean, min_

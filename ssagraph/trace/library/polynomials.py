@@ -11,16 +11,12 @@ from ssagraph.errors import CompileError
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import iota
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, operand, shown
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..operands import (
-    as_array,
-    operand,
-    shown,
-)
-from ..rules import implements
 from .calculus import convolve
 from .creation import array, full, full_like
 from .joining import concatenate

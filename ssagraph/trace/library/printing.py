@@ -12,11 +12,11 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.call_objects import CALL_OBJECTS
-
-from ..calls import attr, call
-from ..rules import OBJECTS, Rule, implements
-from ..standins import Instance
-from ..text import Deferred, RunTimeText, text
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.values.text import Deferred, RunTimeText, text
 
 _CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
 

@@ -14,12 +14,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import broadcast, reshape
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axes, operand
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..iteration import indexed
-from ..operands import as_array, as_axes, operand
-from ..rules import implements
 from .creation import array, is_fortran
 from .joining import stack
 from .rearranging import expand_dims, flatten, matrix_transpose, moveaxis, swapaxes

@@ -11,13 +11,13 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Type, type_of
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.language import operators
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.values.operands import condition, integer, operand
 
-from .. import helpers
-from ..calls import call
-from ..generators import Made, draw, make, place_of
-from ..handles import wrap
-from ..operands import condition, integer, operand
-from ..rules import OBJECTS, Rule, implements
+from .random_generators import Made, draw, make, place_of
 
 _FLOAT = type_of(0.0)
 
@@ -41,7 +41,7 @@ def _normal(method: str, generator: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any
 def _choice(generator: Any, seq: Any) -> Any:
     length = call(len, seq)
     ensure(condition(length), IndexError, "Cannot choose from an empty sequence")
-    return helpers.getitem(seq, _draw(generator, "randrange", INT, integer(length)))
+    return operators.getitem(seq, _draw(generator, "randrange", INT, integer(length)))
 
 
 def _seed_of(a: Any) -> Any:

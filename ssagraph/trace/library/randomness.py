@@ -18,14 +18,23 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import broadcast
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
+from ssagraph.trace.values.operands import (
+    as_array,
+    as_axis,
+    as_dtype,
+    as_shape,
+    condition,
+    integer,
+    is_integer,
+    shown,
+)
 
-from ..generators import GLOBAL, Made, draw, make, place_of
-from ..handles import Array, wrap
-from ..operands import as_array, as_axis, as_dtype, as_shape, condition, integer, is_integer, shown
-from ..rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
-from ..standins import Instance
 from .opaque import as_argument
 from .probing import Unfit
+from .random_generators import GLOBAL, Made, draw, make, place_of
 from .traced_numpy import xp
 
 _FLOAT = type_of(0.0)

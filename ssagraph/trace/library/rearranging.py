@@ -16,12 +16,12 @@ from ssagraph.ops.broadcasting import common_shape, fit_into
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import PROPERTIES, implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axes, as_axis, integers, operand, shown
 
-from .. import layout
-from ..constants import known
-from ..handles import Array, wrap
-from ..operands import as_array, as_axes, as_axis, integers, operand, shown
-from ..rules import PROPERTIES, implements
 from .creation import array_shape, c_or_fortran, known_layout, unless_same_memory
 
 

@@ -17,11 +17,11 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.scans import positions_along, scan
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.ops.slicing import set_slice, slice_, span_along
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_dtype, converted, operand
 
-from .. import layout
-from ..handles import Array, wrap
-from ..operands import as_array, as_axes, as_axis, as_dtype, converted, operand
-from ..rules import implements, require_default
 from .rearranging import flatten
 from .ufuncs import apply, common_layout, deliver, example, like, output_array
 

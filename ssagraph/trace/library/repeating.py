@@ -13,20 +13,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION, index_put, nonzero
 from ssagraph.ops.limits import LONGEST, require_size
 from ssagraph.ops.shapes import broadcast, iota, reshape, zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import normalise_slice, set_item
+from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_shape, is_integer, operand, shown
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import normalise_slice, set_item
-from ..operands import (
-    as_array,
-    as_axes,
-    as_axis,
-    as_shape,
-    is_integer,
-    operand,
-    shown,
-)
-from ..rules import implements
 from .creation import array, array_shape, full
 from .cumulative import cumsum
 from .rearranging import broadcast_to, flatten, moveaxis

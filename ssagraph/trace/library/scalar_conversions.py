@@ -10,15 +10,10 @@ from ssagraph.ir import INT, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import as_array, converted, operand, require_fits
 
-from ..handles import Array, wrap
-from ..operands import (
-    as_array,
-    converted,
-    operand,
-    require_fits,
-)
-from ..rules import implements
 from .creation import asarray
 
 

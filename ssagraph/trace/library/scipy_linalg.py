@@ -26,10 +26,10 @@ from ssagraph.ops.matrices import (
 )
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, condition, operand
 
-from ..constants import known
-from ..handles import wrap
-from ..operands import as_array, condition, operand
 from . import linalg, norms
 from .matrix_operands import for_columns, inexact, result, square
 from .scipy_rules import covered_if, implements_scipy

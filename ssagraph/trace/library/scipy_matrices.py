@@ -11,9 +11,9 @@ from ssagraph.ops.limits import checked_sum
 from ssagraph.ops.matrices import from_blocks
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.values.operands import as_array
 
-from ..handles import Array, wrap
-from ..operands import as_array
 from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
 

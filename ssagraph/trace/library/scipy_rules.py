@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ssagraph.ir.references import lookup, name_of
+from ssagraph.trace.rules import RESOLVERS, F, Rule
 
-from ..rules import RESOLVERS, F, Rule
 from .opaque import opaque
 
 SCIPY: dict[str, Callable[..., Any]] = {}

@@ -13,10 +13,10 @@ from ssagraph.ops.broadcasting import broadcast_together
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.special import SPECIAL
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, condition, operand
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..operands import as_array, condition, operand
 from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
 from .ufuncs import like

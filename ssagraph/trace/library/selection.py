@@ -14,12 +14,12 @@ from ssagraph.ops.broadcasting import broadcast_together, fit_into
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.slicing import slice_
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import true_positions
+from ssagraph.trace.values.operands import as_array, condition, operand, strong
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import true_positions
-from ..operands import as_array, condition, operand, strong
-from ..rules import implements
 from .creation import array, asarray
 from .joining import stack
 from .rearranging import flatten, imag, real

@@ -15,18 +15,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.pointwise import astype
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, shown
 
-from ..constants import known
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..operands import (
-    as_array,
-    as_axis,
-    integers,
-    operand,
-    shown,
-)
-from ..rules import implements
 from .creation import array, full
 from .cumulative import cumsum
 from .joining import concatenate, diff

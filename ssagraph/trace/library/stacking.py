@@ -9,11 +9,11 @@ import numpy as np
 
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.rules import FUNCTIONS, implements
+from ssagraph.trace.values.operands import as_axis
 
-from ..growing import GrowingList
-from ..handles import Array, wrap
-from ..operands import as_axis
-from ..rules import FUNCTIONS, implements
 from . import joining  # noqa: F401 - its rules serve for every other list
 from .creation import array
 from .rearranging import moveaxis, reshape

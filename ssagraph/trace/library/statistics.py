@@ -15,16 +15,11 @@ from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import broadcast
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_array, as_axes, operand, shown
 
-from ..constants import known
-from ..handles import wrap
-from ..operands import (
-    as_array,
-    as_axes,
-    operand,
-    shown,
-)
-from ..rules import implements, require_default
 from .creation import array, as_real, full
 from .joining import concatenate
 from .matrices import diagonal

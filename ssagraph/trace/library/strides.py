@@ -16,18 +16,11 @@ from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import zeros
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, Handle, wrap
+from ssagraph.trace.rules import PROPERTIES, implements, require_default
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, shown
 
-from .. import layout
-from ..handles import Array, Handle, wrap
-from ..operands import (
-    as_array,
-    as_axis,
-    as_shape,
-    integers,
-    operand,
-    shown,
-)
-from ..rules import PROPERTIES, implements, require_default
 from .creation import array_shape, is_fortran
 from .matrices import detached
 from .rearranging import flatten, moveaxis

@@ -15,19 +15,12 @@ from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.limits import checked_product
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota, zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.iteration import Once, indexed
+from ssagraph.trace.rules import PROPERTIES, implements
+from ssagraph.trace.values.indexing import select, set_item
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape, converted, operand, shown
 
-from ..handles import Array, wrap
-from ..indexing import select, set_item
-from ..iteration import Once, indexed
-from ..operands import (
-    as_array,
-    as_axis,
-    as_shape,
-    converted,
-    operand,
-    shown,
-)
-from ..rules import PROPERTIES, implements
 from .creation import array, c_or_fortran
 from .rearranging import flatten
 from .reductions import all_

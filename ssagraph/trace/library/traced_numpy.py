@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..rules import FUNCTIONS
+from ssagraph.trace.rules import FUNCTIONS
 
 
 class _TracedNumPy:

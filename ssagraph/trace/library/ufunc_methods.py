@@ -15,16 +15,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import index_combine
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.views import Gather
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.indexing import select
+from ssagraph.trace.values.operands import as_array, operand, strong
 
-from ..handles import Array, wrap
-from ..indexing import select
-from ..operands import (
-    as_array,
-    operand,
-    strong,
-)
-from ..rules import implements
-from ..views import Gather
 from .cumulative import accumulate
 from .joining import concatenate
 from .rearranging import moveaxis

@@ -16,12 +16,11 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import Pointwise, astype
 from ssagraph.ops.reductions import all_axes, max_
 from ssagraph.ops.shapes import broadcast, reshape
-
-from .. import layout
-from ..handles import Array, Handle, wrap
-from ..mixed import COMPARISONS, for_each_type, is_mixed, without_branches
-from ..operands import as_dtype, operand, require_fits, strong
-from ..rules import implements
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, Handle, wrap
+from ssagraph.trace.flow.mixed import COMPARISONS, for_each_type, is_mixed, without_branches
+from ssagraph.trace.rules import implements
+from ssagraph.trace.values.operands import as_dtype, operand, require_fits, strong
 
 
 def apply(

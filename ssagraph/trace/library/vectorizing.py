@@ -13,16 +13,17 @@ from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.iteration import range_
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.rules import RESOLVERS, Rule
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import as_array, as_dtype, shown
 
-from ..calls import attr, call
-from ..context import current_trace
-from ..handles import Array, wrap
-from ..indexing import set_item
-from ..iteration import range_
-from ..loops import run_for
-from ..operands import as_array, as_dtype, shown
-from ..outside import CURRENT_OUTSIDE
-from ..rules import RESOLVERS, Rule
 from .traced_numpy import xp
 
 _WAY_OUT = "Write the loop."

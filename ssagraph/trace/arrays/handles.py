@@ -1,0 +1,230 @@
+"""What the user's code holds in place of arrays and of numbers that are known only at run time.
+
+Their operators and methods are NumPy's business, and are attached by the `library` package.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
+from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.elementwise import equal
+from ssagraph.ops.pointwise import astype
+from ssagraph.trace.objects.signatures import Described
+
+from . import layout
+from .cells import Cell, new_cell
+from .layout import Strides
+from .views import View
+
+# A tag is a position in this list.
+SCALAR_TYPES = [*WEAK_TYPES.values(), *map(Type, DTYPE_NAMES)]
+
+
+class Handle:
+    # Makes NumPy's scalars leave mixed arithmetic to us.
+    __array_ufunc__ = None
+
+    # False at run time if the variable that holds this handle was never assigned.
+    bound: Operand = True
+
+    def require_bound(self) -> None:
+        if self.bound is not True:
+            ensure(self.bound, UnboundLocalError, "cannot access a local variable that has no value")
+
+    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+        raise CompileError(
+            "a traced value reached NumPy code that cannot be compiled",
+            "Call the NumPy function directly, or move this step out of the compiled function.",
+        )
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, key: Any) -> Any: ...
+
+
+class Scalar(Handle):
+    """A Python or NumPy scalar.
+
+    After a branch or in a loop it may be of one of several `types`, as `total = 0; total += x[i]` makes it.
+    Then `tag` says which at run time, and the operand has a type that holds them all.
+    """
+
+    def __init__(self, operand: Operand, types: frozenset[Type] | None = None, tag: Operand = None) -> None:
+        self.stored = operand
+        self.types = types or frozenset([type_of(operand)])
+        self.tag = SCALAR_TYPES.index(type_of(operand)) if tag is None else tag
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.types) > 1
+
+    def read(self) -> Operand:
+        self.require_bound()
+        return self.stored
+
+    def adopt_name(self, name: str) -> None:
+        _name(self.stored, name)
+
+
+class Array(Handle):
+    """An ndarray: a view of a cell."""
+
+    def __init__(self, cell: Cell, view: View | None = None, *, writable: bool | None = True) -> None:
+        self._cell = cell
+        self.view = view or cell.whole
+        self.is_whole = view is None or view == cell.whole
+        # None where that depends on a branch taken.
+        self.writable = writable
+
+    @staticmethod
+    def new(operand: Operand, strides: Strides | str = "C") -> Array:
+        operand = astype(operand, type_of(operand).dtype)
+        return Array(
+            new_cell(operand, layout.dense(type_of(operand).shape) if isinstance(strides, str) else strides)
+        )
+
+    @property
+    def cell(self) -> Cell:
+        self.require_bound()
+        return self._cell
+
+    @property
+    def sizes(self) -> Shape:
+        self.require_bound()
+        return self.view.shape
+
+    @property
+    def type(self) -> Type:
+        dtype = self._cell.type.dtype
+        return Type(np.finfo(dtype).dtype if self.view.part else dtype, self.view.shape)
+
+    @property
+    def layout(self) -> Strides:
+        return (
+            self._cell.strides
+            if self.is_whole
+            else layout.through(self.view, self._cell.type.shape, self._cell.strides)
+        )
+
+    def viewed(self, view: View) -> Array:
+        return Array(self.cell, view, writable=self.writable)
+
+    def read(self) -> Operand:
+        return self.cell.read() if self.is_whole else self.cell.read_through(self.view)
+
+    def require_writable(self, message: str = "assignment destination is read-only") -> None:
+        if self.writable is None:
+            raise CompileError("whether this array is read-only depends on data", "Write to a copy of it.")
+        ensure(self.writable, ValueError, message)
+
+    def write(self, value: Operand) -> None:
+        """Assign a value that broadcasts to this array, and has its dtype unless it is scattered."""
+        self.require_writable()
+        self.cell.change(lambda whole: self.view.write(whole, value))
+
+    def assign_shape(self, reshaped: Array) -> None:
+        """`x.shape = ...`, given `x.reshape(...)`. Other views of the same cell keep their shapes."""
+        if reshaped.cell is not self.cell:
+            if self.layout is not None and self.type.is_static:
+                raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
+        if reshaped.cell is not self.cell or self.cell.is_shared or not self.cell.is_local:
+            cause = "`.shape` can be assigned only in the function, branch or loop that made the array"
+            raise CompileError(cause, "Write x = x.reshape(...).")
+        self.view, self.is_whole = reshaped.view, reshaped.is_whole
+
+    def adopt_name(self, name: str) -> None:
+        if self.is_whole:
+            _name(self._cell.latest, name)
+
+
+class Choice:
+    """One of some constants, such as None or strings, or else a `value`. Its `tag` says which at run time.
+
+    `choices` attaches its operators.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, tag: Operand, labels: Mapping[int, Any], *value: Any) -> None:
+        self.tag = tag
+        # By tag. The tag of the value, if there may be one, is 0.
+        self.labels = labels
+        self.value = value
+
+    def cases(self) -> dict[int, Any]:
+        return {**dict(enumerate(self.value)), **self.labels}
+
+    def unless_none(self, error: type[Exception]) -> Any:
+        """The value, after a check, if the only other case is None. Otherwise the choice itself."""
+        if not self.value or any(label is not None for label in self.labels.values()):
+            return self
+        ensure(equal(self.tag, 0), error, "a value is needed here, but this is None. Test for None first.")
+        return self.value[0]
+
+
+class ArrayLike:
+    """A sequence whose length may be known only at run time."""
+
+    # What it is in plain Python.
+    kind: type
+    length: Operand
+
+    def as_array(self) -> Array:
+        raise NotImplementedError
+
+    def as_index(self) -> Array:
+        """Unlike the array of an empty list, this holds integers or bools."""
+        raise NotImplementedError
+
+
+class Boxed(Described):
+    """An array under another interface than NumPy's: a Tensor."""
+
+    handle: Array
+    # For what `detach()` gives in a trace: the tensor whose memory it shares.
+    detached_from: Boxed | None = None
+
+    @classmethod
+    def box(cls, handle: Array) -> Self:
+        boxed = object.__new__(cls)
+        boxed.handle = handle
+        return boxed
+
+    @classmethod
+    def apply_numpy(cls, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Run the rule of a NumPy function on arguments of which some are boxed."""
+        raise NotImplementedError
+
+    def signature(self) -> Any:
+        return type(self), None if self.handle.is_whole else self.handle.view, self.handle.writable
+
+
+def first_boxed(x: Any) -> Boxed | None:
+    if isinstance(x, (list, tuple)):
+        return next((found for found in map(first_boxed, x) if found is not None), None)
+    return x if isinstance(x, Boxed) else None
+
+
+def unboxed(x: Any) -> Any:
+    """The array or the number in something that stands for one."""
+    x = x.unless_none(CompileError) if isinstance(x, Choice) else x
+    return x.handle if isinstance(x, Boxed) else x
+
+
+def wrap(operand: Operand, strides: Strides | str = "C") -> Any:
+    """A result as the user's code sees it: a scalar at rank 0, and a plain one if it is known."""
+    if is_literal(operand):
+        return operand
+    return Array.new(operand, strides) if type_of(operand).shape else Scalar(operand)
+
+
+def _name(operand: Operand, name: str) -> None:
+    if isinstance(operand, Value) and operand.name is None:
+        operand.name = name

@@ -1,0 +1,58 @@
+"""Repeats, after each run, what the trace did to the caller's lists, dicts, attributes and variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import CellType
+from typing import Any
+
+from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
+from ssagraph.trace.state.context import Namespace, Trace
+from ssagraph.trace.values.forms import items_of
+
+from .outside import Outside
+from .results import Exporter, Maker, Run
+
+
+def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Callable[[Run], None]:
+    changes: list[tuple[int, Callable[[Any, Any], None], Maker]] = []
+    tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
+    for place, before in trace.open[0].journal.items():
+        if id(place.holder) in tails:
+            read, tail = tails[id(place.holder)]
+            changes.append((read, list.extend, tail.export(exporter)))
+        else:
+            read = outside.origins[id(place.holder)]
+            assign, contents = _change(place, before)
+            changes.append(
+                (read, assign, (lambda run: MISSING) if contents is MISSING else exporter.maker(contents))
+            )
+        outside.keep_apart(read)
+
+    def replay(run: Run) -> None:
+        # All new contents come first, since they may be made from the old ones.
+        for read, assign, contents in [(read, assign, make(run)) for read, assign, make in changes]:
+            assign(run.reads[read], contents)
+
+    return replay
+
+
+def _change(place: Place, before: Any) -> tuple[Callable[[Any, Any], None], Any]:
+    """How to assign to the original of a place, and what."""
+    key, contents = place.key, place.get()
+    if isinstance(place.holder, Namespace):
+        return lambda globals_, new: Entry(globals_, key).set(new), contents
+    if isinstance(place.holder, CellType):
+        return lambda cell, new: Nonlocal(cell).set(new), contents
+    if isinstance(place, Entry):
+        return lambda thing, new: None if new is MISSING else setattr(thing, str(key), new), contents
+    old, new = items_of(before) or {}, items_of(contents) or {}
+    if list(old) != list(new)[: len(old)] or (isinstance(contents, list) and len(old) != len(new)):
+        return lambda container, whole: Items(container).set(whole), contents
+    # The other items stay untouched, since another thread may be changing them.
+    return _assign_items, {key: item for key, item in new.items() if item is not old.get(key, MISSING)}
+
+
+def _assign_items(container: Any, items: dict[Any, Any]) -> None:
+    for key, item in items.items():
+        container[key] = item

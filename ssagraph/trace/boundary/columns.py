@@ -1,0 +1,180 @@
+"""How a growing list holds its items: each number or array in them goes to the end of a vector of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Shape, Span, Type, is_literal, same, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.reductions import max_, min_
+from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
+from ssagraph.ops.slicing import extend_tape, set_slice, slice_
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+from ssagraph.trace.values.forms import Mismatch, ScalarForm, loses_integers
+
+_TAG = np.dtype(np.int8)
+
+
+class Numbers(NamedTuple):
+    """Scalars of these types. The column is their values, and a tag for each."""
+
+    types: frozenset[Type]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return ScalarForm(self.types, maybe_unbound=False).storage.dtype
+
+    def empty(self) -> tuple[Array, ...]:
+        return _empty(self.dtype), _empty(_TAG)
+
+    def filled(self, values: Operand, example: Any) -> tuple[Array, ...]:
+        """The column for a vector of numbers, each with the type of `example`."""
+        if type_of(values).dtype.kind in "iu" and self.dtype.kind in "fc":
+            # An integer that the column cannot hold exactly is refused, as it is on its own.
+            for extreme, bound in ((min_, ew.UFUNCS[np.minimum]), (max_, ew.UFUNCS[np.maximum])):
+                self.parts(wrap(bound(extreme(values, axes=(0,)), 0)))
+        tags = broadcast(self.parts(example)[1], type_of(values).shape)
+        return Array.new(astype(values, self.dtype)), Array.new(tags)
+
+    def extended(self, column: tuple[Array, ...], literals: list[Any]) -> tuple[Array, ...]:
+        pairs = zip(column, zip(*map(self.parts, literals), strict=True), strict=True)
+        return tuple(Array.new(extend_tape(old.read(), constant(value=np.array(new)))) for old, new in pairs)
+
+    def appended(self, column: tuple[Array, ...], item: Any) -> tuple[Array, ...]:
+        pairs = zip(column, self.parts(item), strict=True)
+        return tuple(Array.new(extend_tape(old.read(), part)) for old, part in pairs)
+
+    def assigned(self, column: tuple[Array, ...], position: Operand, item: Any) -> tuple[Array, ...]:
+        pairs = zip(column, self.parts(item), strict=True)
+        return tuple(Array.new(set_slice(old.read(), (position,), part)) for old, part in pairs)
+
+    def parts(self, item: Any) -> tuple[Operand, Operand]:
+        """The value and the tag that stand for an item."""
+        scalar = item if isinstance(item, Scalar) else Scalar(item)
+        scalar.require_bound()
+        value = ScalarForm(self.types, maybe_unbound=False).stored(scalar)
+        return astype(value, self.dtype), astype(scalar.tag, _TAG)
+
+    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+        value, tag = (slice_(part.read(), (position,)) for part in column)
+        if len(self.types) == 1:
+            return wrap(cast(value, to=next(iter(self.types))))
+        return Scalar(value, self.types, cast(tag, to=INT))
+
+    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
+        values, tags = (part.read() for part in column)
+        if any(type_.dtype != self.dtype for type_ in self.types):
+            # The array has the widest dtype only if some item has it.
+            widest = [ew.equal(tags, SCALAR_TYPES.index(t)) for t in self.types if t.dtype == self.dtype]
+            found: Operand = False
+            for matches in widest:
+                found = ew.logical_or(found, max_(matches, axes=(0,)))
+            cause = "the dtype of an array made from this list depends on data. Give its items one type."
+            ensure(ew.logical_or(found, sizes.is_equal(length, 0)), CompileError, cause)
+        return reshape(values, (length,))
+
+
+class Arrays(NamedTuple):
+    """Arrays of one dtype and rank. The column holds copies, which a write to an original spoils."""
+
+    dtype: np.dtype[Any]
+    rank: int
+
+    def empty(self) -> tuple[Array, ...]:
+        return (_empty(self.dtype),)
+
+    def appended(self, column: tuple[Array, ...], item: Array) -> tuple[Array, ...]:
+        (old,) = column
+        new = _successor(old, extend_tape(old.read(), item.read()))
+        for cell in (item.cell, *item.cell.links):
+            if cell is not new.cell and cell is not old.cell:
+                new.cell.link(cell, Link(overlaps=True))
+        return (new,)
+
+    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+        size, (vector,) = sizes.product(shape), column
+        view = vector.view.narrowed({0: Span(sizes.times(position, size), size)}).reshaped(shape)
+        # Two items may be one array, so a write to one cannot be followed.
+        return Array(vector.cell, view, writable=None)
+
+    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
+        return reshape(column[0].read(), (length, *shape))
+
+
+class Record(NamedTuple):
+    """Tuples, plain or named."""
+
+    kind: type
+    fields: tuple[Template, ...]
+
+
+Template: TypeAlias = Numbers | Arrays | Record
+
+
+def template_of(item: Any, others: Template | None = None) -> Template:
+    """What `item` has in common with the other items. Raises `Mismatch` if that is too little."""
+    if is_literal(item) or isinstance(item, Scalar):
+        types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
+        types |= others.types if isinstance(others, Numbers) else frozenset()
+        if (others is None or isinstance(others, Numbers)) and not loses_integers(types):
+            return Numbers(types)
+    elif isinstance(item, Array):
+        arrays = Arrays(item.type.dtype, item.type.rank)
+        if others is None or (isinstance(others, Arrays) and others == arrays):
+            return arrays
+    elif isinstance(item, tuple) and item and (type(item) is tuple or hasattr(item, "_fields")):
+        if others is None:
+            return Record(type(item), tuple(map(template_of, item)))
+        if isinstance(others, Record) and others.kind is type(item) and len(others.fields) == len(item):
+            return Record(type(item), tuple(map(template_of, item, others.fields)))
+    raise Mismatch
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    """The numbers and arrays in an item, or their counterparts in its template."""
+    if isinstance(tree, tuple) and not isinstance(tree, (Numbers, Arrays)):
+        for part in tree.fields if isinstance(tree, Record) else tree:
+            yield from leaves(part)
+    else:
+        yield tree
+
+
+def assembled(template: Template, parts: Iterator[Any]) -> Any:
+    if not isinstance(template, Record):
+        return next(parts)
+    return getattr(template.kind, "_make", tuple)([assembled(field, parts) for field in template.fields])
+
+
+def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span) -> tuple[Array, ...]:
+    """Some of the `count` items in a column."""
+    width = sizes.product(shape)
+
+    def select(vector: Operand) -> Operand:
+        size = sizes.times(span.size, width)
+        if not shape:
+            return slice_(vector, (span,))
+        if same(span.step, 1):
+            return slice_(vector, (Span(sizes.times(span.start, width), size),))
+        return reshape(slice_(reshape(vector, (count, width)), (span, Span(0, width))), (size,))
+
+    return tuple(_successor(old, select(old.read())) for old in column)
+
+
+def _successor(old: Array, contents: Operand) -> Array:
+    """A vector that is spoiled by whatever would have spoiled `old`."""
+    new = Array.new(contents)
+    for cell, link in old.cell.links.items():
+        new.cell.link(cell, Link(overlaps=link.overlaps))
+    return new
+
+
+def _empty(dtype: np.dtype[Any]) -> Array:
+    return Array.new(zeros(Type(dtype, (0,))))

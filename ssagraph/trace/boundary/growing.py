@@ -1,0 +1,283 @@
+"""A list that grows in a loop, or under a branch, without anything being unrolled.
+
+A list starts out plain. When an append to it has to cross a loop or a branch, the trace starts again with a
+`GrowingList` in its place; and again with a plain one, if that is asked for something that it cannot do.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NoReturn, TypeAlias
+from weakref import WeakSet
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Shape, Span, Value, is_literal, same, type_of
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import cast
+from ssagraph.ops.shapes import transpose
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.cells import Cell, Link
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, ArrayLike, Scalar, wrap
+from ssagraph.trace.flow.iteration import Indexed
+from ssagraph.trace.flow.mismatches import Obstacle
+from ssagraph.trace.objects.places import Entry
+from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.values.forms import Mismatch
+from ssagraph.trace.values.operands import assemble, integer
+
+from .columns import Numbers, Record, Template, assembled, leaves, selected, template_of
+from .results import Exporter
+
+_STATE = "a list"
+# A list of at most this many numbers is better off as that many variables.
+_SHORT = 8
+_UNLIKE_ITEMS = "holding other than all numbers, all arrays of one dtype and shape, or tuples of those"
+
+Columns: TypeAlias = Sequence[tuple[Array, ...]]
+
+
+def before_append(plain: list[Any], item: Any) -> None:
+    """Start the trace again if `plain` would be better off growing, and has not tried that."""
+    trace = current_trace()
+    site = trace.list_sites.get(id(plain))
+    if site is not None and site not in trace.hints.growing and trace.is_carried(plain):
+        try:
+            trace.hints.growing[site] = template_of(item)
+        except Mismatch:
+            trace.hints.growing[site] = Obstacle(_UNLIKE_ITEMS, trace.builder.location)
+        else:
+            raise Retry
+
+
+def before_index(plain: Any, key: Any) -> None:
+    """The same, where a run-time index into a long list of numbers would otherwise unroll its loop."""
+    is_long = type(plain) is list and isinstance(key, Scalar) and len(plain) > _SHORT
+    if is_long and all(is_literal(item) or isinstance(item, Scalar) for item in plain):
+        before_append(plain, plain[0])
+
+
+def new_list(items: list[Any], site: Hashable) -> Any:
+    """`items`, or the growing list that an earlier attempt asked for at this site."""
+    trace = current_trace()
+    if not trace.hints.growing.get(site):
+        trace.list_sites[id(items)] = site
+        return items
+    growing = GrowingList(site)
+    growing.extend(items)
+    items.clear()  # Nothing else holds it, and it should keep no array alive.
+    return growing
+
+
+def list_of_numbers(example: Any) -> GrowingList | None:
+    """An empty list for numbers like this one, unless the one that is made here has given up."""
+    trace = current_trace()
+    site = trace.site()
+    return GrowingList(site) if trace.hints.growing.setdefault(site, template_of(example)) else None
+
+
+class GrowingList(Indexed, ArrayLike):
+    """`library.lists` gives it the methods and operators of a list."""
+
+    kind = list
+
+    def __init__(self, site: Hashable, *, is_tail: bool = False) -> None:
+        """With `is_tail` it holds only what is appended to a list of the caller's, and cannot be read."""
+        self._site = site
+        self._is_tail = is_tail
+        self.template: Template = current_trace().hints.growing[site]
+        self._first_newer_value = Value(INT).serial
+        self._shapes: list[Shape] | None = None
+        self._appended: WeakSet[Cell] = WeakSet()
+        self._items_are_distinct = True
+        # How many items have left by the front, the length, and the columns.
+        # In a dict, so that loops and branches carry them as a place.
+        self.state: dict[str, Any] = {_STATE: (0, 0, tuple(leaf.empty() for leaf in leaves(self.template)))}
+        (current_trace().note_outside if is_tail else current_trace().note_birth)(self.state)
+
+    @property
+    def length(self) -> Operand:
+        return self.give_up("any use but appending to the caller's list") if self._is_tail else self._get()[1]
+
+    def append(self, item: Any) -> None:
+        self._admit(item)
+        shapes = [part.sizes if isinstance(part, Array) else () for part in leaves(item)]
+        if shapes != (self._shapes or shapes) or not all(
+            self._lasts(size) for shape in shapes for size in shape
+        ):
+            self.give_up("appending arrays whose shapes may differ")
+        self._shapes = shapes
+        start, length, columns = self._get()
+        for part in leaves(item):
+            if isinstance(part, Array):
+                is_plain = layout.is_contiguous(part.sizes, part.layout) or len(part.sizes) <= 1
+                repeats = part.cell.outlives_iteration or part.cell in self._appended
+                self._items_are_distinct &= not repeats and all(part.cell is not c[0].cell for c in columns)
+                self._appended.add(part.cell)
+                if not is_plain and part.layout is not None:
+                    self.give_up("appending an array that is not contiguous")
+        parts = zip(leaves(self.template), columns, leaves(item), strict=True)
+        self._set(start, sizes.plus(length, 1), [leaf.appended(column, part) for leaf, column, part in parts])
+
+    def extend(self, items: Iterable[Any]) -> None:
+        items = list(items)
+        if len(items) <= _SHORT or not isinstance(self.template, Numbers) or not all(map(is_literal, items)):
+            for item in items:
+                self.append(item)
+            return
+        # A long run of constants is one operation.
+        for example in {type(item): item for item in items}.values():
+            self._admit(example)
+        start, length, (column,) = self._get()
+        self._set(start, sizes.plus(length, len(items)), [self.template.extended(column, items)])
+
+    def fill(self, example: Any, values: Operand) -> None:
+        """Hold just the numbers in a vector, each with the type of `example`."""
+        self._admit(example)
+        assert isinstance(self.template, Numbers)
+        self._set(0, type_of(values).shape[0], [self.template.filled(values, example)])
+
+    def assign(self, position: Operand, item: Any) -> None:
+        if not all(isinstance(leaf, Numbers) for leaf in leaves(self.template)):
+            self.give_up("assigning an item that holds an array")
+        self._admit(item)
+        start, length, columns = self._get()
+        parts = zip(leaves(self.template), columns, leaves(item), strict=True)
+        position = sizes.plus(start, position)
+        self._set(start, length, [leaf.assigned(column, position, part) for leaf, column, part in parts])
+
+    def drop_first(self) -> None:
+        """Takes no time: the item stays in its columns."""
+        start, length, columns = self._get()
+        self._set(sizes.plus(start, 1), sizes.minus(length, 1), columns)
+
+    def keep(self, span: Span) -> None:
+        """Hold just these of its items."""
+        self._set(0, span.size, self._selected(span))
+
+    def part(self, span: Span) -> GrowingList:
+        """A new list of some of its items. It gives up along with this one."""
+        other, columns = copy.copy(self), self._selected(span)
+        for leaf, new, old in zip(leaves(self.template), columns, self._get()[2], strict=True):
+            if not isinstance(leaf, Numbers):
+                new[0].cell.link(old[0].cell, Link(overlaps=True))
+        other.state = {_STATE: (0, wrap(span.size), tuple(columns))}
+        current_trace().note_birth(other.state)
+        return other
+
+    def item(self, position: Operand) -> Any:
+        start, _, columns = self._get()
+        parts = zip(leaves(self.template), columns, self._item_shapes(), strict=True)
+        position = sizes.plus(start, position)
+        return assembled(self.template, (leaf.item(column, position, shape) for leaf, column, shape in parts))
+
+    def take(self) -> Indexed:
+        state = self.state[_STATE]
+
+        def item(position: Operand) -> Any:
+            if self.state[_STATE] is not state:
+                self.give_up("changing it in a loop over it")
+            return self.item(position)
+
+        return Indexed(self.length, item)
+
+    def as_array(self) -> Array:
+        length, template = self.length, self.template
+        if not isinstance(template, Numbers) or template.dtype != float:
+            cause = "an array made from an empty list has another type than was compiled. Test for that case."
+            ensure(sizes.is_at_most(1, length), CompileError, cause)
+        stacks = self._stacks()
+        if not isinstance(template, Record):
+            return stacks[0]
+        by_field = assemble(assembled(template, iter(stacks)))
+        if len(stacks) != len(template.fields) or not stacks:
+            self.give_up("making an array of nested tuples")
+        return Array.new(transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank))))
+
+    def as_index(self) -> Array:
+        is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
+        return self.as_vector() if is_whole else self.give_up("using it as an index")
+
+    def as_vector(self) -> Array:
+        """Of a list of numbers: an array that has their dtype even if there are none."""
+        return self._stacks()[0]
+
+    def export(self, exporter: Exporter) -> Callable[[Any], list[Any]]:
+        """How to make the list after a run."""
+        give_up = functools.partial(self.give_up, "returning one of its arrays twice")
+        if not self._items_are_distinct:
+            give_up()
+        template, length = self.template, self._get()[1]
+        makers = []
+        for leaf, column, shape in self._columns():
+            # An item that leaves under another name too would lose its identity.
+            exporter.on_overlap[column[0].cell] = give_up
+            makers.append((leaf, exporter.maker((*column, tuple(map(wrap, (length, *shape)))))))
+
+        def make(run: Any) -> list[Any]:
+            parts = [_items(leaf, *make_column(run)) for leaf, make_column in makers]
+            return [assembled(template, iter(row)) for row in zip(*parts, strict=True)]
+
+        return make
+
+    def give_up(self, operation: str) -> NoReturn:
+        trace = current_trace()
+        trace.hints.growing[self._site] = Obstacle(operation, trace.builder.location or trace.last_location)
+        raise Retry
+
+    def _get(self) -> tuple[Operand, Operand, Columns]:
+        start, length, columns = self.state[_STATE]
+        return integer(start), integer(length), columns
+
+    def _set(self, start: Operand, length: Operand, columns: Columns) -> None:
+        current_trace().record(Entry(self.state, _STATE), _STATE)
+        self.state[_STATE] = wrap(start), wrap(length), tuple(columns)
+
+    def _admit(self, item: Any) -> None:
+        """Start the trace again if the columns have no room for such an item."""
+        try:
+            template = template_of(item, self.template)
+        except Mismatch:
+            self.give_up(_UNLIKE_ITEMS)
+        if template != self.template:
+            current_trace().hints.growing[self._site] = template
+            raise Retry
+
+    def _selected(self, span: Span) -> Columns:
+        start, length, columns = self._get()
+        if same(length, 0):
+            return [leaf.empty() for leaf in leaves(self.template)]
+        count, span = sizes.plus(start, length), span._replace(start=sizes.plus(start, span.start))
+        pairs = zip(columns, self._item_shapes(), strict=True)
+        return [selected(column, count, shape, span) for column, shape in pairs]
+
+    def _columns(self) -> list[tuple[Any, Any, Shape]]:
+        start, length, columns = self._get()
+        columns = columns if same(start, 0) else self._selected(Span(0, length))
+        return list(zip(leaves(self.template), columns, self._item_shapes(), strict=True))
+
+    def _stacks(self) -> list[Array]:
+        return [
+            Array.new(leaf.stacked(column, self.length, shape)) for leaf, column, shape in self._columns()
+        ]
+
+    def _item_shapes(self) -> list[Shape]:
+        templates = list(leaves(self.template))
+        if self._shapes is None and not all(isinstance(leaf, Numbers) for leaf in templates):
+            self.give_up("reading it before any array is appended")
+        return self._shapes or [()] * len(templates)
+
+    def _lasts(self, size: Operand) -> bool:
+        """Whether a size is the same for every item, and is still in scope wherever the list is."""
+        is_input = size in current_trace().open[0].scope.region.params
+        return not isinstance(size, Value) or size.serial < self._first_newer_value or is_input
+
+
+def _items(leaf: Any, values: Any, *rest: Any) -> list[Any]:
+    if isinstance(leaf, Numbers):
+        return [cast.run(value, to=SCALAR_TYPES[tag]) for value, tag in zip(values, rest[0], strict=True)]
+    return [np.asarray(row) for row in values.reshape(rest[0])]

@@ -1,0 +1,206 @@
+"""Brings arguments, globals, closure cells and attributes into a trace, each through a guarded read."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import operator
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import is_supported
+from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
+from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.state.context import Namespace, Trace
+from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.transpile import convert
+
+from .growing import GrowingList
+from .inputs import Inputs
+
+CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
+# Stands for a global that is not there, or a cell that is empty.
+_ABSENT = object()
+
+
+class Outside:
+    def __init__(self, trace: Trace, inputs: Inputs, helpers: dict[str, Any]) -> None:
+        self._trace = trace
+        self._guards = trace.guards
+        self._inputs = inputs
+        self._helpers = helpers
+        self._brought: dict[int, Any] = {}
+        # By id: the first read of each object that can change.
+        self._first_reads: dict[int, int] = {}
+        # By the id of a stand-in, or of the dict of its attributes: the read of the original.
+        self.origins: dict[int, int] = {}
+        # By read: what is appended to the lists that nothing else is done with.
+        self.tails: dict[int, GrowingList] = {}
+
+    def fetch(
+        self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
+    ) -> Any:
+        """What traced code sees of `how(value of the read parent, key)`."""
+        name = name or (key if isinstance(key, str) else None)
+        try:
+            read = self._guards.read(parent, how, key, name and f"`{name}`")
+        except AttributeError:
+            self._guards.read(parent, hasattr, key)  # The failure holds only while the attribute is missing.
+            raise
+        return self.bring(read, name)
+
+    def bring(self, read: int, name: str | None = None) -> Any:
+        if read not in self._brought:
+            x = self._guards.examples[read]
+            can_change = not (type(x) in BY_VALUE or isinstance(x, _VALUE_LIKE) or is_constant(x))
+            earlier = self._first_reads.setdefault(id(x), read) if can_change else read
+            if earlier != read and earlier in self._brought:
+                self._guards.relax(read, lambda x, values: x is values[earlier])
+                self._brought[read] = self._brought[earlier]
+            else:
+                with self._trace.builder.inside(self._trace.open[0].scope):
+                    self._brought[read] = self._stand_in(x, read, name)
+        return self._brought[read]
+
+    def namespace(self, globals_: dict[str, Any]) -> Namespace:
+        """What stands for the globals of a module. A name is read when it is first needed."""
+        read = self._guards.root(globals_)
+        if read not in self._brought:
+            namespace = Namespace(functools.partial(self._global, read))
+            namespace["__builtins__"] = builtins
+            self._brought[read] = self._changeable(namespace, read)
+        brought: Namespace = self._brought[read]
+        return brought
+
+    def is_reached_from(self, stand_in: Any, other: Any) -> bool:
+        """Whether the original of `stand_in` is that of `other`, or was read through it."""
+        read, start = self.origins.get(id(stand_in)), self.origins.get(id(contents_of(other)))
+        if read is None or start is None:
+            return False
+        path: Any = self._guards.path(read)
+        while isinstance(path, tuple) and path != self._guards.path(start):
+            path = path[0]
+        return isinstance(path, tuple)
+
+    def pin(self, read: int) -> Any:
+        """The very object of a read, for when its identity matters."""
+        self._guards.require(read, lambda x, _: Identity(x))
+        return self._guards.examples[read]
+
+    def keep_apart(self, read: int) -> None:
+        """The trace changed this object, and did not see that change through any other read."""
+        kind = type(self._guards.examples[read])
+        for other in self._first_reads.values():
+            if type(self._guards.examples[other]) is kind and other != read:
+                self._guards.keep_apart(read, other)
+
+    def _stand_in(self, x: Any, read: int, name: str | None) -> Any:
+        if isinstance(x, np.ndarray):
+            return self._inputs.array(read, name, self.fetch)
+        if isinstance(x, Boxed):
+            return type(x).box(self._boxed_array(x, read, name))
+        if isinstance(x, Cell):
+            return self._inputs.cell(read, name)
+        if type(x) in (float, complex) or (isinstance(x, np.generic) and is_supported(x.dtype)):
+            return Scalar(self._guards.add_scalar(read, name))
+        if type(x) is int:
+            return self._inputs.integer(read, name)
+        if type(x) is set:
+            x = set(x)
+            self._trace.freeze(x)
+        if type(x) in BY_VALUE or is_constant(x):
+            return x
+        if type(x) is list and self._trace.hints.growing.get(self._guards.path(read)):
+            # A list that is only appended to may have any length, and so causes no new trace.
+            self._guards.relax(read, lambda x, _: type(x))
+            tail = self.tails[read] = GrowingList(self._guards.path(read), is_tail=True)
+            self.origins[id(tail)] = self.origins[id(tail.state)] = read
+            return tail
+        if (items := items_of(x)) is not None and not getattr(x, "__dict__", None):
+            container = rebuild(
+                kind_of(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
+            )
+            return container if isinstance(x, tuple) else self._changeable(container, read)
+        if isinstance(x, FunctionType):
+            return Function(lambda: self._function(x, read), functools.cache(lambda: self.pin(read)))
+        if isinstance(x, CellType):
+            contents = self.fetch(read, _contents, None, name)
+            return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
+        if isinstance(x, Traceable):
+            return self.fetch(read, getattr, "callee", name)
+        if isinstance(x, MethodType):
+            return MethodType(
+                self.fetch(read, getattr, "__func__", name), self.fetch(read, getattr, "__self__", "self")
+            )
+        if type(x) is functools.partial:
+            function, args, keywords = (
+                self.fetch(read, getattr, part) for part in ("func", "args", "keywords")
+            )
+            return functools.partial(function, *args, **keywords)
+        instance = Instance(type(x), read)
+        self._changeable(instance.attributes, read)
+        return instance
+
+    def _boxed_array(self, x: Boxed, read: int, name: str | None) -> Array:
+        cell = self.fetch(read, cell_of, None, name)
+        return Array(cell, None if x.handle.is_whole else x.handle.view, writable=x.handle.writable)
+
+    def _changeable(self, stand_in: Any, read: int) -> Any:
+        self.origins[id(stand_in)] = read
+        self._trace.note_outside(stand_in)
+        self._trace.list_sites[id(stand_in)] = self._guards.path(read)
+        return stand_in
+
+    def _function(self, function: FunctionType, read: int) -> FunctionType:
+        names = function.__code__.co_freevars
+        cells = {name: self.fetch(read, _closure_cell, position, name) for position, name in enumerate(names)}
+        rewritten = convert(function).instantiate(self._helpers, self.namespace(function.__globals__), cells)
+        if function.__defaults__:
+            rewritten.__defaults__ = self.fetch(read, getattr, "__defaults__", "default")
+        if function.__kwdefaults__:
+            rewritten.__kwdefaults__ = self.fetch(read, getattr, "__kwdefaults__", "default")
+        return rewritten
+
+    def _global(self, read: int, name: str) -> Any:
+        value = self.fetch(read, _lookup, name)
+        if value is _ABSENT:
+            raise KeyError(name)  # Python then looks among the builtins.
+        return value
+
+
+# Which of these is which makes no difference, so they are not told apart by identity.
+_VALUE_LIKE = (
+    tuple,
+    float,
+    complex,
+    np.generic,
+    FunctionType,
+    MethodType,
+    Traceable,
+    Boxed,
+)
+
+
+def _lookup(namespace: dict[str, Any], name: str) -> Any:
+    return namespace.get(name, _ABSENT)
+
+
+def _closure_cell(function: Any, position: int) -> Any:
+    return function.__closure__[position]
+
+
+def _contents(cell: CellType, _: None) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+def cell_of(boxed: Boxed, _: None) -> Cell:
+    return boxed.handle.cell

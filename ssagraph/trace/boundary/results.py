@@ -1,0 +1,213 @@
+"""From what a traced function returns to the program's outputs, and on each call back again."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Region, Value, is_literal
+from ssagraph.ops.checks import check
+from ssagraph.ops.elementwise import logical_not
+from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
+from ssagraph.trace.arrays.views import View
+from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.values.forms import Absent, items_of, rebuild
+
+
+@dataclass
+class Run:
+    """One call: what the guards read, the program's inputs among that, and its outputs."""
+
+    reads: list[Any]
+    inputs: list[Any]
+    outputs: list[Any]
+    # For a call with Tensors: a new cell with these strides that holds the output at a position.
+    output_cell: Callable[[int, layout.Strides], Cell] | None = None
+    # What has been made already, so that what was one object in the trace is one object here.
+    made: dict[Any, Any] = field(default_factory=dict)
+
+
+Maker: TypeAlias = Callable[[Run], Any]
+
+
+class Exporter:
+    def __init__(self, body: Region, input_cells: Mapping[Cell, Value], origins: Mapping[int, int]) -> None:
+        self._body = body
+        self._origins = origins
+        self._positions: dict[Value, int] = {}
+        self._bases = {cell: _input(body.params.index(param)) for cell, param in input_cells.items()}
+        self._makers: dict[int, tuple[object, Maker]] = {}
+        # The positions of the outputs that become Tensors.
+        self.boxed: list[int] = []
+        # What to do if a cell may overlap another that leaves too. By default a run that finds so refuses.
+        self.on_overlap: dict[Cell, Callable[[], None]] = {}
+
+    def output(self, operand: Operand) -> int:
+        """Make `operand` a new result of the program. Returns its position."""
+        self._body.results.append(operand)
+        return len(self._body.results) - 1
+
+    def maker(self, thing: Any) -> Maker:
+        """A function that builds, from a run, what `thing` stands for."""
+        if id(thing) not in self._makers:
+            self._makers[id(thing)] = thing, _once(self._new_maker(thing))
+        return self._makers[id(thing)][1]
+
+    def _new_maker(self, thing: Any) -> Maker:
+        if isinstance(thing, Array):
+            return self._array(thing)
+        if isinstance(thing, Boxed):
+            return self._boxed(thing)
+        if isinstance(thing, Choice):
+            chosen, cases = (
+                self._scalar(thing.tag),
+                {tag: self.maker(case) for tag, case in thing.cases().items()},
+            )
+            return lambda run: cases[chosen(run)](run)
+        if isinstance(thing, Scalar):
+            value, tag = self._scalar(thing.read()), self._scalar(thing.tag)
+            return (lambda run: cast.run(value(run), to=SCALAR_TYPES[tag(run)])) if thing.is_mixed else value
+        read = self._origins.get(id(thing.attributes if isinstance(thing, Instance) else thing))
+        if read is not None:
+            return lambda run: run.reads[read]
+        if isinstance(thing, Instance):
+            return self._instance(thing)
+        if (items := items_of(thing)) is not None:
+            kind, makers = type(thing), {key: self.maker(item) for key, item in items.items()}
+            return lambda run: rebuild(kind, {key: make(run) for key, make in makers.items()})
+        if isinstance(thing, slice):
+            bounds = self.maker((thing.start, thing.stop, thing.step))
+            return lambda run: slice(*bounds(run))
+        if hasattr(type(thing), "export"):
+            exported: Maker = thing.export(self)
+            return exported
+        if isinstance(thing, Function) or not (
+            is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)
+        ):
+            raise CompileError(
+                f"a {type(thing).__name__.lower()} cannot leave a compiled function",
+                "Return arrays and numbers, or containers and objects that hold them.",
+            )
+        return lambda run: (
+            None if thing is Absent.UNSET else copy.copy(thing) if type(thing) is set else thing
+        )
+
+    def _scalar(self, operand: Operand) -> Maker:
+        if not isinstance(operand, Value):
+            return lambda run: operand
+        if operand not in self._positions:
+            self._positions[operand] = self.output(operand)
+        position = self._positions[operand]
+        return lambda run: run.outputs[position]
+
+    def _instance(self, instance: Instance) -> Maker:
+        kind: Any = instance.kind
+        read, makers = instance.read, {name: self.maker(value) for name, value in instance.attributes.items()}
+
+        def make(run: Run) -> Any:
+            result = kind.__new__(kind) if read is None else copy.copy(run.reads[read])
+            for name, make_attribute in makers.items():
+                object.__setattr__(result, name, make_attribute(run))
+            return result
+
+        return make
+
+    def _view(self, view: View) -> Callable[[Run], View]:
+        numbers = {value: self._scalar(value) for value in view.values()}
+        return lambda run: view.mapped(lambda value: numbers[value](run)) if numbers else view
+
+    def _array(self, array: Array) -> Maker:
+        base = self._base(array.cell, is_boxed=False)
+        if array.is_whole:
+            return base
+        view, part, writable = self._view(array.view), array.view.part, array.writable
+
+        def make(run: Run) -> Any:
+            result = base(run)
+            for window in view(run).stages:
+                result = window.view_of(result)
+            result = getattr(result, part) if part else result
+            result.flags.writeable &= writable is not False
+            return result
+
+        return make
+
+    def _boxed(self, boxed: Boxed) -> Maker:
+        if boxed.detached_from is not None and not boxed.handle.cell.is_written:
+            original = self._boxed(boxed.detached_from)
+            return lambda run: original(run).detach()
+        array, box = boxed.handle, type(boxed).box
+        base, writable = self._base(array.cell, is_boxed=True), array.writable
+        view = None if array.is_whole else self._view(array.view)
+        return lambda run: box(Array(base(run), view and view(run), writable=writable is not False))
+
+    def _base(self, cell: Cell, *, is_boxed: bool) -> Maker:
+        """The memory of a cell. Results that share a cell share it, as do results and inputs."""
+        if cell not in self._bases:
+            candidates = self._candidates(cell, is_boxed=is_boxed)
+            position, order = self.output(cell.read()), _unusual_order(cell)
+            self.boxed += [position] * is_boxed
+            strides = functools.lru_cache(maxsize=1)(functools.partial(layout.dense, order=order))
+
+            def make(run: Run) -> Any:
+                for is_same, other in candidates:
+                    if is_same(run):
+                        return other(run)
+                array = np.asarray(run.outputs[position])
+                if run.output_cell and is_boxed:
+                    return run.output_cell(position, strides(array.shape))
+                return (
+                    np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
+                    if order
+                    else array
+                )
+
+            self._bases[cell] = _once(make)
+        return self._bases[cell]
+
+    def _candidates(self, cell: Cell, *, is_boxed: bool) -> list[tuple[Maker, Maker]]:
+        """The other memory that a cell may turn out to be, each after the condition for it."""
+        related = cell.links if is_boxed else cell.peers
+        links = {other: link for other, link in related.items() if other in self._bases}
+        for other, link in links.items():
+            for one in (cell, other):
+                if link.overlaps is not False and one in self.on_overlap:
+                    self.on_overlap[one]()
+            cause = "a result may share part of its memory with an input or another result. Return a copy."
+            check(logical_not(link.overlaps), error=CompileError(cause))
+        candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
+        for base, view, holds in [] if is_boxed else cell.anchors:
+            candidates.append((self._scalar(holds), self._array(Array(base, view))))
+        return candidates
+
+
+def _once(make: Maker) -> Maker:
+    def cached(run: Run) -> Any:
+        if make not in run.made:
+            run.made[make] = make(run)
+        return run.made[make]
+
+    return cached
+
+
+def _input(position: int) -> Maker:
+    return lambda run: run.inputs[position]
+
+
+def _unusual_order(cell: Cell) -> list[int] | None:
+    """The order in which NumPy would hold the axes in memory, unless it is C's."""
+    shape = cell.type.shape
+    if cell.strides is None or layout.is_contiguous(shape, cell.strides):
+        return None
+    order = layout.memory_order(shape, cell.strides)
+    return [axis for axis in range(len(shape)) if axis not in order] + order

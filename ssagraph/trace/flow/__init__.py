@@ -1,0 +1,1 @@
+"""Branches, loops and exceptions, and how variables cross the points where paths meet."""

@@ -1,0 +1,126 @@
+"""`if`, conditional expressions, `and`, `or` and `not`. A condition known while tracing is just followed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ssagraph.ir import Operand, Value
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import Branch
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.known import loops_behind
+from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, join
+from ssagraph.trace.values.operands import condition
+
+from .failures import Unreachable, attempt
+from .junction import Junction
+from .mismatches import refusal
+from .variables import Variables
+
+Arm = Callable[[], dict[Any, Any]]
+# What messages call the outcome of a conditional expression.
+_VALUE = "the value of this expression"
+
+
+def run_if(
+    test: Any,
+    then: Callable[[], None],
+    otherwise: Callable[[], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    returns: tuple[str, str] | None = None,
+) -> None:
+    branch_on(condition(test), (then, otherwise), Variables((then, otherwise), assigned, live), returns)
+
+
+def branch_on(
+    taken: Operand,
+    bodies: Sequence[Callable[[], None]],
+    variables: Variables,
+    returns: Sequence[str] | None = None,
+) -> None:
+    if not isinstance(taken, Value):
+        return bodies[0 if taken else 1]()
+    before = variables.snapshot()
+
+    def run(body: Callable[[], None]) -> dict[Any, Any]:
+        variables.restore(before)
+        body()
+        return variables.live_state()
+
+    variables.restore(_merge(taken, [partial(run, body) for body in bodies], returns))
+
+
+def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    taken = condition(test)
+    if not isinstance(taken, Value):
+        return then() if taken else otherwise()
+    return _merge(taken, [lambda: {_VALUE: then()}, lambda: {_VALUE: otherwise()}])[_VALUE]
+
+
+def logical_and(left: Any, right: Callable[[], Any]) -> Any:
+    return choose(left, right, lambda: left)
+
+
+def logical_or(left: Any, right: Callable[[], Any]) -> Any:
+    return choose(left, lambda: left, right)
+
+
+def logical_not(x: Any) -> Any:
+    return wrap(ew.logical_not(condition(x)))
+
+
+def truth(x: Any) -> Any:
+    return wrap(condition(x))
+
+
+def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[Any, Any]:
+    """Trace both arms, and return their variables as they are after the branch."""
+    trace, branch = current_trace(), Branch(taken)
+    constructs = [Construct(scope) for scope in branch.arms]
+    outcomes, changes = [], []
+    for construct, arm in zip(constructs, arms, strict=True):
+        with trace.inside(construct):
+            outcomes.append(attempt(arm))
+        changes.append(construct.undo())
+    reached = [outcome for outcome in outcomes if not isinstance(outcome, Absent)]
+    if not reached:
+        branch.finish()
+        raise Unreachable
+    states = [dict.fromkeys(reached[0], Absent.UNSET) if isinstance(o, Absent) else o for o in outcomes]
+    if returns:
+        _forget_after_return(states, *returns)
+    places = constructs[0].journal | constructs[1].journal
+    for state, outcome, changed in zip(states, outcomes, changes, strict=True):
+        state.update(dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed)
+    junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
+    try:
+        junction.widen(states[1])
+    except Mismatch as mismatch:
+        reason = refusal(mismatch, "and data decides which", "on both paths")
+        trace.unroll(loops_behind(taken), reason)
+    for scope, state in zip(branch.arms, states, strict=True):
+        with trace.builder.inside(scope):
+            junction.relate(state)
+    columns = []
+    for scope, state in zip(branch.arms, states, strict=True):
+        with trace.builder.inside(scope):
+            columns.append(junction.flatten(state))
+    merged = junction.rebuild(branch.finish(list(zip(*columns, strict=True))))
+    for place in places:
+        place.set(merged[place])
+    return merged
+
+
+def _forget_after_return(states: list[dict[Any, Any]], returned: str, result: str) -> None:
+    """A path that has returned reads no more variables, so it need not agree with the other about them."""
+    for state in states:
+        if state.get(returned) is True:
+            for name in state.keys() - {result}:
+                try:
+                    join(Fixed(states[0][name]), Fixed(states[1][name]))
+                except Mismatch:
+                    state[name] = Absent.UNSET

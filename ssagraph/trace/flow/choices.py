@@ -1,0 +1,117 @@
+"""Python objects that data chooses among: a status string, a result that may be None, an item of a list."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Value
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Choice, Scalar, wrap
+from ssagraph.trace.state.known import depends_on_data, known
+from ssagraph.trace.values.operands import integer, is_integer
+
+from .branches import choose, truth
+
+# Each case is traced, so a longer list has to be an array.
+_MOST_CASES = 256
+
+
+def for_each_choice(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """Call `function` in a branch for each thing that a `Choice` among `args` may be."""
+    choice = next((x for x in args if isinstance(x, Choice)), None)
+    if choice is None:
+        return function(*args)
+    cases = dict(sorted(choice.cases().items()))
+    return _by_cases(
+        choice.tag,
+        list(cases),
+        lambda tag: for_each_choice(function, [cases[tag] if x is choice else x for x in args]),
+    )
+
+
+def with_key(container: Any, key: Any, action: Callable[[Any], Any], *, is_write: bool = False) -> Any:
+    """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
+    if type(container) not in (list, tuple, dict) or not 0 < len(container) <= _MOST_CASES:
+        return action(key)
+    if isinstance(key, Choice):
+        return for_each_choice(action, [key])
+    if not (
+        isinstance(key, Scalar)
+        and is_integer(key)
+        and isinstance(key.stored, Value)
+        and depends_on_data(key.stored)
+    ):
+        return action(key)
+    position, length = integer(key), len(container)
+    if isinstance(container, dict):
+        keys = sorted(k for k in container if type(k) is int)
+        if len(keys) < length:
+            return action(key)
+        is_there = functools.reduce(ew.logical_or, [ew.equal(position, k) for k in keys])
+        if is_write:
+            ensure(
+                is_there,
+                CompileError,
+                "adding the key {} that data gives is not supported. Set it before.",
+                position,
+            )
+        ensure(is_there, KeyError, "{}", position)
+        return _by_cases(position, keys, action)
+    position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, length))
+    is_inside = ew.logical_and(sizes.is_at_most(0, position), ew.less(position, length))
+    ensure(is_inside, IndexError, f"{type(container).__name__} index out of range")
+    return _by_cases(position, range(length), action)
+
+
+def _by_cases(number: Value, cases: Sequence[int], action: Callable[[int], Any]) -> Any:
+    """A binary search, where `number` is known to be one of the sorted `cases`."""
+    if len(cases) == 1:
+        return action(cases[0])
+    half = len(cases) // 2
+    low, high = cases[:half], cases[half:]
+    is_low = wrap(ew.less(number, high[0]))
+    return choose(is_low, lambda: _by_cases(number, low, action), lambda: _by_cases(number, high, action))
+
+
+def _by_case(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: for_each_choice(function, args)
+
+
+def _on_value(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what None cannot do: a check, and then no branch."""
+    return lambda *args: for_each_choice(
+        function, [x.unless_none(TypeError) if isinstance(x, Choice) else x for x in args]
+    )
+
+
+def _known(choice: Choice) -> Any:
+    return choice.cases()[known(wrap(choice.tag), "this use of an object that a branch has chosen")]
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "bool": _by_case(truth),
+    "eq": _by_case(operator.eq),
+    "ne": _by_case(operator.ne),
+    "hash": lambda self: hash(_known(self)),
+    "str": lambda self: str(_known(self)),
+    "repr": lambda self: repr(_known(self)),
+    "format": lambda self, spec: format(_known(self), spec),
+    "index": lambda self: operator.index(self.unless_none(TypeError)),
+    "iter": lambda self: iter(value if (value := self.unless_none(TypeError)) is not self else _known(self)),
+}
+_OTHERS = "getitem setitem lt le gt ge neg pos abs invert"
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
+for _name in _OTHERS.split():
+    _METHODS[_name] = _on_value(getattr(operator, f"__{_name}__"))
+for _name in _ARITHMETIC.split():
+    _forward = _METHODS[_name] = _on_value(getattr(operator, f"__{_name}__"))
+    _METHODS[f"i{_name}"] = _on_value(getattr(operator, f"__i{_name}__"))
+    _METHODS[f"r{_name}"] = lambda self, other, forward=_forward: forward(other, self)
+for _name, _method in _METHODS.items():
+    setattr(Choice, f"__{_name}__", _method)

@@ -1,0 +1,89 @@
+"""An exception met while tracing belongs to the program: it is raised if, and when, a run gets there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from ssagraph.errors import CompileError, Location
+from ssagraph.ir import IRError
+from ssagraph.ops.checks import check, raise_
+from ssagraph.trace.state.context import current_trace, is_user_frame
+from ssagraph.trace.values.forms import Absent
+from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
+
+T = TypeVar("T")
+
+
+class Unreachable(BaseException):
+    """Every path to here has raised."""
+
+
+def attempt(action: Callable[[], T]) -> T | Absent:
+    """Trace `action`. If it raises, emit that instead, and return UNSET."""
+    trace = current_trace()
+    try:
+        result = action()
+        trace.name_values()
+        return result
+    except Unreachable:
+        pass
+    except CompileError as error:
+        error.location = error.location or _origin(error)[0]
+        raise
+    except RecursionError as error:
+        cause = "calls or containers nest too deeply; recursion must end while the function is traced"
+        raise CompileError(cause, "Write the recursion as a loop.", _origin(error)[0]) from None
+    except IRError as error:
+        cause = f"a value is used outside the branch or loop that made it ({str(error).splitlines()[0]})"
+        raise CompileError(cause, "Pass it out through a plain variable.", _origin(error)[0]) from error
+    except Exception as error:
+        if is_ours(error):
+            cause = "text that is formatted from run-time values can only be printed, or be a message"
+            raise CompileError(cause, "Use the numbers themselves.", _origin(error)[0]) from None
+        _emit(error)
+    return Absent.UNSET
+
+
+def is_ours(error: Exception) -> bool:
+    """Whether `error` is about compiling the function, rather than something that the function raises."""
+    if isinstance(error, (CompileError, IRError, RecursionError)):
+        return True
+    # This is how code written in C rejects a stand-in for a string.
+    messages = [arg for arg in error.args if isinstance(arg, str)]
+    return isinstance(error, TypeError) and any(RunTimeText.__name__ in message for message in messages)
+
+
+def as_python_raises(error: Exception) -> Exception:
+    if type(error) is NameError and "free variable" in str(error):
+        # The bodies of branches and loops reach the function's locals through cells.
+        return UnboundLocalError(f"cannot access local variable {error.name!r}, which has no value")
+    return error
+
+
+def throw(error: Exception) -> None:
+    raise error
+
+
+def _emit(error: Exception) -> None:
+    location, is_users = _origin(error)
+    error = as_python_raises(error)
+    with current_trace().builder.located(location):
+        if holds_run_time_values(error.args):
+            Deferred(throw, error).emit()
+        elif is_users or error.args != (str(error),) or type(error).__module__ != "builtins":
+            raise_(error=error.with_traceback(None))
+        else:
+            check(False, error=type(error)(str(error).replace("{", "{{").replace("}", "}}")))
+
+
+def _origin(error: BaseException) -> tuple[Location | None, bool]:
+    """The user's line on which `error` arose, and whether that line raised it itself."""
+    location, is_users = None, False
+    entry = error.__traceback__
+    while entry is not None:
+        is_users = is_user_frame(entry.tb_frame)
+        if is_users:
+            location = Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
+        entry = entry.tb_next
+    return location or current_trace().builder.location, is_users

@@ -1,0 +1,188 @@
+"""What loops run over. A range or an array gives an item at any position, so its loop stays one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Value
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import integer
+from ssagraph.trace.values.python_scalars import checked
+
+
+class Indexed:
+    """`length` items, where a length below 0 means none."""
+
+    def __init__(self, length: Operand, item: Callable[[Operand], Any]) -> None:
+        self.length = length
+        self.item = item
+
+    def take(self) -> Indexed:
+        """Called when a loop starts over it."""
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return Guarded(self.take().in_python())
+
+    def in_python(self) -> Iterator[Any]:
+        for position in range(known(wrap(self.length), "unpacking, or a comprehension,")):
+            current_trace().spend()
+            yield self.item(position)
+
+
+class Range(Indexed):
+    """A `range` with a bound that is known only at run time."""
+
+    def __init__(self, start: Operand, stop: Operand, step: Operand) -> None:
+        ensure(ew.not_equal(step, 0), ValueError, "range() arg 3 must not be zero")
+        self.start, self.stop, self.step = start, stop, step
+        length = sizes.steps_in(checked("sub", stop, start), step)
+        super().__init__(length, lambda position: wrap(sizes.plus(start, sizes.times(position, step))))
+
+    def __bool__(self) -> bool:
+        return bool(known(wrap(self.length), "the truth of a range") > 0)
+
+    def __getitem__(self, key: Any) -> Any:
+        return list(self)[key]
+
+    def __eq__(self, other: object) -> bool:
+        raise CompileError("comparing a range with run-time bounds is not supported", "Compare the bounds.")
+
+
+class Once(Indexed):
+    """What `enumerate`, `zip` and `reversed` give: an iterator, which one loop uses up."""
+
+    def __init__(self, kind: type, length: Operand, item: Callable[[Operand], Any]) -> None:
+        super().__init__(length, item)
+        self.kind = kind
+        self._is_taken = False
+        # Set once items are taken one by one.
+        self.stepper: Iterator[Any] | None = None
+        current_trace().note_birth(self)
+
+    def take(self) -> Indexed:
+        current_trace().allow_change(self, "an iterator")
+        if self._is_taken:
+            raise CompileError("using an iterator a second time is not supported yet", "Make a new one.")
+        self._is_taken = True
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        self.stepper = self.stepper or super().__iter__()
+        return self.stepper
+
+    def __next__(self) -> Any:
+        return next(iter(self))
+
+
+class Guarded(Iterator[Any]):
+    """A Python iterator, which advances only where the program would advance it too."""
+
+    def __init__(self, iterator: Iterator[Any]) -> None:
+        self._iterator = iterator
+        self.kind = type(iterator)
+        # The iterators that draw on this one, and so may have advanced it.
+        self._consumers: list[Guarded] = []
+        current_trace().note_birth(self)
+
+    @staticmethod
+    def over(make: Callable[..., Iterator[Any]], *iterables: Any) -> Guarded:
+        """`make(*iterables)`, which from now on answers for where they advance."""
+        sources = [x.iterator if isinstance(x, Guarded) else items(x) for x in iterables]
+        consumer = Guarded(make(*sources))
+        for iterable in iterables:
+            if isinstance(iterable, Guarded):
+                iterable._consumers.append(consumer)
+        return consumer
+
+    @property
+    def iterator(self) -> Iterator[Any]:
+        """The bare iterator, if it may advance here."""
+        pending = [self]
+        for guarded in pending:
+            current_trace().allow_change(guarded, "an iterator")
+            pending += guarded._consumers
+        return self._iterator
+
+    def __next__(self) -> Any:
+        return next(self.iterator)
+
+
+def is_indexed(iterable: Any) -> bool:
+    is_started = isinstance(iterable, Once) and iterable.stepper is not None
+    return isinstance(iterable, (Indexed, range, Array)) and not is_started
+
+
+def items(iterable: Any) -> Iterator[Any]:
+    """An iterator for another one to draw on, which then answers for where both advance."""
+    return indexed(iterable).in_python() if is_indexed(iterable) else iter(iterable)
+
+
+def indexed(iterable: Any) -> Indexed:
+    if isinstance(iterable, range):
+        return Range(iterable.start, iterable.stop, iterable.step)
+    if not isinstance(iterable, Array):
+        taken: Indexed = iterable.take()
+        return taken
+    if not iterable.sizes:
+        raise TypeError("iteration over a 0-d array")
+
+    def item(position: Operand) -> Any:
+        row = iterable.viewed(iterable.view.narrowed({0: position}))
+        return row if row.sizes else wrap(row.read())
+
+    return Indexed(iterable.sizes[0], item)
+
+
+def range_(*bounds: Any) -> range | Range:
+    operands = [integer(bound) for bound in bounds]
+    if not any(isinstance(bound, Value) for bound in operands) or not 1 <= len(operands) <= 3:
+        return range(*operands)
+    return Range(*[0, *operands, 1] if len(operands) == 1 else [*operands, 1][:3])
+
+
+def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
+    if not is_indexed(iterable):
+        return Guarded.over(
+            lambda source: enumerate(source, known(start, "the start of enumerate")), iterable
+        )
+    source, first = indexed(iterable), integer(start)
+    return Once(
+        enumerate,
+        source.length,
+        lambda position: (wrap(checked("add", first, position)), source.item(position)),
+    )
+
+
+def zip_(*iterables: Any, strict: bool = False) -> Iterable[Any]:
+    iterators = [id(iterable) for iterable in iterables if isinstance(iterable, Once)]
+    if len(set(iterators)) < len(iterators):
+        return Guarded(zip(*iterables, strict=strict))
+    if not iterables or not all(map(is_indexed, iterables)):
+        return Guarded.over(partial(zip, strict=strict), *iterables)
+    sources = [indexed(iterable) for iterable in iterables]
+    if strict:
+        first, *others = (sizes.larger(source.length, 0) for source in sources)
+        for other in others:
+            ensure(sizes.is_equal(first, other), ValueError, "zip() arguments differ in length")
+    length = reduce(sizes.smaller, [source.length for source in sources])
+    return Once(zip, length, lambda position: tuple(source.item(position) for source in sources))
+
+
+def reversed_(sequence: Any) -> Iterable[Any]:
+    if not is_indexed(sequence) or isinstance(sequence, Once):
+        return Guarded(reversed(sequence))
+    source = indexed(sequence)
+    return Once(
+        reversed,
+        source.length,
+        lambda position: source.item(sizes.minus(sizes.minus(source.length, 1), position)),
+    )

@@ -1,0 +1,164 @@
+"""Carries variables across a point where paths meet: takes them apart into operands, and rebuilds them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
+from ssagraph.ops.pointwise import cast
+from ssagraph.ops.shapes import zeros
+from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Choice, Handle, Scalar, wrap
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import (
+    Absent,
+    ArrayForm,
+    ChoiceForm,
+    Container,
+    Fixed,
+    Form,
+    Mismatch,
+    ScalarForm,
+    as_choice,
+    contents_of,
+    items_of,
+    join,
+    rebuild,
+)
+
+from .aliases import Aliases, Path
+
+State: TypeAlias = Mapping[Any, Any]
+
+
+class Junction:
+    """Each array that differs between the paths gets a new cell, linked to every cell that it may be."""
+
+    def __init__(self, forms: Mapping[Any, Form]) -> None:
+        self.forms = dict(forms)
+        self._aliases = Aliases()
+
+    def widen(self, state: State) -> bool:
+        """Make room for one more path. Returns whether anything had to change."""
+        before = dict(self.forms)
+        for name, form in before.items():
+            try:
+                self.forms[name] = join(form, Fixed(state[name]))
+            except Mismatch as mismatch:
+                mismatch.holder = name
+                raise
+        return not all(_equal(before[name], form) for name, form in self.forms.items())
+
+    def relate(self, state: State) -> bool:
+        """Note what the arrays on one path may share. Returns whether any of it is news."""
+        return self._aliases.note(self._arrays(state))
+
+    def flatten(self, state: State) -> list[Operand]:
+        """The operands that stand for `state`: alike in number and type on every path."""
+        operands = []
+        for _, form, thing in self._leaves(state):
+            if form.maybe_unbound:
+                operands.append(thing.bound if isinstance(thing, Handle) else thing is not Absent.UNBOUND)
+            operands += _flatten(form, _assuming_bound(thing))
+        return operands + self._aliases.flatten(self._arrays(state))
+
+    def shapes(self) -> list[Sequence[Size | None]]:
+        """The shape of each of those operands, with None for a size that varies."""
+        shapes: list[Sequence[Size | None]] = []
+        for _, form, _ in self._leaves(dict.fromkeys(self.forms, Absent.UNSET)):
+            own = [form.shape] if isinstance(form, ArrayForm) else [()] * min(len(form.types), 2)
+            shapes += [()] * form.maybe_unbound + own
+        return shapes + [()] * self._aliases.count
+
+    def rebuild(self, operands: Sequence[Operand]) -> dict[Any, Any]:
+        remaining = iter(operands)
+        cells: dict[Path, Cell] = {}
+
+        def make(form: Form, path: Path) -> Any:
+            if isinstance(form, Fixed):
+                return form.thing
+            if isinstance(form, ChoiceForm):
+                tag, value = next(remaining), make(form.value, (*path, 0))
+                choice = Choice(tag, form.labels, *[value] * form.has_value)
+                return choice if isinstance(tag, Value) else choice.cases().get(tag, Absent.UNSET)
+            if isinstance(form, Container):
+                container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
+                current_trace().freeze(contents_of(container))
+                return container
+            bound = next(remaining) if form.maybe_unbound else True
+            thing = _rebuild(form, remaining)
+            if isinstance(thing, Array):
+                cells[path] = thing.cell
+            if bound is not True:
+                thing = thing if isinstance(thing, Handle) else Scalar(thing)
+                thing.bound = bound
+            return thing
+
+        state = {name: make(form, (name,)) for name, form in self.forms.items()}
+        self._aliases.rebuild(cells, remaining)
+        return state
+
+    def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
+        for name, form in self.forms.items():
+            yield from _leaves((name,), form, state[name])
+
+    def _arrays(self, state: State) -> dict[Path, Array]:
+        return {path: _assuming_bound(x) for path, _, x in self._leaves(state) if isinstance(x, Array)}
+
+
+def _leaves(path: Path, form: Form, thing: Any) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
+    if isinstance(form, Container):
+        items = items_of(thing)
+        if items is not None:
+            # The container that stands for this one would miss a later change to it.
+            current_trace().freeze(contents_of(thing))
+        for key, item in form.items:
+            yield from _leaves((*path, key), item, thing if items is None else items[key])
+    elif isinstance(form, ChoiceForm):
+        tag, value = as_choice(thing)
+        yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
+        yield from _leaves((*path, 0), form.value, value)
+    elif not isinstance(form, Fixed):
+        yield path, form, thing
+
+
+def _assuming_bound(thing: Any) -> Any:
+    """Passing a variable on is no read of it."""
+    if isinstance(thing, Handle) and thing.bound is not True:
+        thing = copy.copy(thing)
+        thing.bound = True
+    return thing
+
+
+def _flatten(form: ScalarForm | ArrayForm, thing: Any) -> list[Operand]:
+    if isinstance(form, ArrayForm):
+        filler = Type(form.dtype, tuple(size or 0 for size in form.shape))
+        return [thing.read() if isinstance(thing, Array) else zeros(filler)]
+    if isinstance(thing, Absent):
+        thing = min(form.types, key=SCALAR_TYPES.index).scalar(0)
+    scalar = thing if isinstance(thing, Scalar) else Scalar(thing)
+    return [form.stored(scalar), scalar.tag][: len(form.types)]
+
+
+def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Any:
+    operand = next(operands)
+    if isinstance(form, ArrayForm):
+        array = Array.new(operand, "C" if form.is_contiguous else None)
+        array.writable = form.writable
+        return array
+    tag = next(operands) if len(form.types) > 1 else SCALAR_TYPES.index(type_of(operand))
+    if isinstance(tag, Value):
+        return Scalar(operand, form.types, tag)
+    return wrap(cast(operand, to=SCALAR_TYPES[tag]))
+
+
+def _equal(a: Form, b: Form) -> bool:
+    if isinstance(a, Fixed) and isinstance(b, Fixed):
+        return a.thing is b.thing
+    if isinstance(a, Container) and isinstance(b, Container):
+        return all(_equal(x, y) for (_, x), (_, y) in zip(a.items, b.items, strict=True))
+    if isinstance(a, ChoiceForm) and isinstance(b, ChoiceForm):
+        return a.labels.keys() == b.labels.keys() and _equal(a.value, b.value)
+    return a == b

@@ -1,0 +1,193 @@
+"""`for` and `while`. A loop stays a loop unless its body needs the Python value of something that varies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Value, is_literal
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import Loop, LoopOp, for_, while_
+from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.places import Place
+from ssagraph.trace.state.context import Construct, Lessons, current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
+from ssagraph.trace.values.operands import condition
+
+from .branches import branch_on, choose
+from .failures import attempt
+from .iteration import Guarded, indexed, is_indexed
+from .junction import Junction
+from .mismatches import refusal
+from .variables import Variables
+
+# A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
+_MOST_PEELED = 2
+# Forms only widen, so a fixed point comes quickly. This is a backstop.
+_MOST_PASSES = 50
+
+
+def run_for(
+    iterable: Any,
+    body: Callable[[Any], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    stop: str | None = None,
+) -> None:
+    loop = _Loop(Variables([body], assigned, live), stop)
+    if not is_indexed(iterable):
+        return loop.unroll(iterable, body)
+    sequence = indexed(iterable)
+    length = sequence.length
+    if isinstance(length, Value) and loop.unrolled:
+        try:
+            length = known(wrap(length), "unrolling")
+        except CompileError:
+            raise current_trace().hints.unrolled[loop.site].reason from None
+    peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
+    loop.unroll(map(sequence.item, range(peeled)), body)
+    count = ew.subtract(length, peeled)
+
+    def iterate(counter: Value) -> Operand:
+        body(sequence.item(ew.add(counter, peeled)))
+        return None if stop is None else ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count))
+
+    if stop is None:
+        loop.emit(for_, count, iterate)
+    else:
+        loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
+
+
+def run_while(
+    test: Callable[[], Any],
+    body: Callable[[], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    stop: str | None = None,
+) -> None:
+    loop = _Loop(Variables([test, body], assigned, live), stop)
+
+    def holds() -> Operand:
+        return condition(choose(wrap(loop.goes_on()), lambda: wrap(condition(test())), lambda: False))
+
+    def iterate(counter: Value) -> Operand:
+        body()
+        return holds()
+
+    proceed, peeled = holds(), 0
+    while proceed is True and peeled < loop.unrolled:
+        current_trace().spend(loop.site)
+        body()
+        proceed, peeled = holds(), peeled + 1
+    loop.emit(while_, proceed, iterate)
+
+
+class _Loop:
+    def __init__(self, variables: Variables, stop: str | None) -> None:
+        self._trace = current_trace()
+        self._variables = variables
+        self._stop = stop
+        self.site = self._trace.site()
+        unrolling = self._trace.hints.unrolled.get(self.site)
+        self.unrolled = unrolling.iterations if unrolling else 0
+
+    def goes_on(self) -> Operand:
+        """Whether no `break` or `return` has ended the loop."""
+        return self._stop is None or ew.logical_not(condition(self._variables[self._stop]))
+
+    def unroll(self, iterable: Iterable[Any], body: Callable[[Any], None]) -> None:
+        iterator, is_finished = iter(iterable), False
+        if isinstance(iterator, Guarded):
+            self._trace.allow_change(iterator, "an iterator")
+        # Each step may be under a branch, but a step that is skipped is also the last.
+        source = iterator.iterator if isinstance(iterator, Guarded) else iterator
+
+        def step() -> None:
+            nonlocal is_finished
+            item = next(source, Absent.UNSET)
+            is_finished = item is Absent.UNSET
+            if not is_finished:
+                self._trace.spend(self.site)
+                body(item)
+
+        while not is_finished and (goes_on := self.goes_on()) is not False:
+            branch_on(goes_on, (step, lambda: None), self._variables)
+        if isinstance(self.goes_on(), Value):
+            self._trace.freeze(iterator)  # How far it has come depends on data.
+
+    def emit(
+        self, kind: LoopOp, head: Operand, iterate: Callable[[Value], Operand], limit: Operand = None
+    ) -> None:
+        """Trace the body until what it carries has room for what it produces."""
+        if is_literal(head) and head <= 0:
+            return
+        trace, variables = self._trace, self._variables
+        lessons = self._lessons()
+        # The places that it changed last time, if they are still those of the present pass.
+        places = [name for name in lessons.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
+        for place in places:
+            trace.record(place, str(place))
+        entry: dict[Any, Any] = variables.live_state()
+        junction = Junction({})
+
+        def restore(state: dict[Any, Any]) -> None:
+            variables.restore(state)
+            for place in places:
+                place.set(state[place])
+
+        for _ in range(_MOST_PASSES):
+            entry.update({place: place.get() for place in places if place not in entry})
+            for name in entry.keys() - junction.forms.keys():
+                junction.forms[name] = adapt(lessons.forms.get(name, Fixed(None)), Fixed(entry[name]))
+            junction.forms = {name: junction.forms[name] for name in entry}
+            junction.relate(entry)
+            loop = Loop(kind, head)
+            loop.counter.limit = loop.counter.limit if limit is None else limit
+            pairs = zip(junction.flatten(entry), junction.shapes(), strict=True)
+            params = [loop.scope.carry(init, shape) for init, shape in pairs]
+            lessons.visits.clear()
+            with trace.inside(construct := Construct(loop.scope, self.site, lessons=lessons)):
+                restore(junction.rebuild(params))
+                proceed = attempt(partial(iterate, loop.counter))
+                end = variables.live_state() | {place: place.get() for place in places}
+                found = [place for place in construct.undo() if place not in entry]
+                if proceed is Absent.UNSET:
+                    updates, proceed = list(params), False
+                    break
+                places += found
+                if not self._widen(junction, end) and not junction.relate(end) and not found:
+                    updates = junction.flatten(end)
+                    break
+        else:
+            raise CompileError(
+                "the variables of this loop do not settle on one type each", "Simplify the loop."
+            )
+        lessons.forms = dict(junction.forms)
+        finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
+        # After at least one iteration, what each one ends with is known if it is a constant.
+        has_run = is_literal(head)
+        restore(
+            junction.rebuild(
+                [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
+            )
+        )
+
+    def _widen(self, junction: Junction, end: dict[Any, Any]) -> bool:
+        try:
+            return junction.widen(end)
+        except Mismatch as mismatch:
+            reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
+            more = self.unrolled + 1 if self.unrolled < _MOST_PEELED else float("inf")
+            self._trace.unroll([self.site], reason, more)
+
+    def _lessons(self) -> Lessons:
+        outer = next(
+            (construct.lessons for construct in reversed(self._trace.open) if construct.lessons), None
+        )
+        if outer is None:
+            return Lessons()
+        outer.visits[self.site] += 1
+        return outer.inner.setdefault((self.site, outer.visits[self.site]), Lessons())

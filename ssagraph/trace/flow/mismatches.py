@@ -1,0 +1,34 @@
+"""The refusal for paths that meet with things which no one value can stand for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ssagraph.errors import CompileError, Location
+from ssagraph.trace.objects.places import Items
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import Mismatch
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """What made a growing list give up. Among the hints it is false, like None: the list stays plain."""
+
+    operation: str
+    location: Location | None
+
+    def __bool__(self) -> bool:
+        return False
+
+
+def refusal(mismatch: Mismatch, circumstance: str, where: str) -> CompileError:
+    trace, holder = current_trace(), mismatch.holder
+    site = trace.list_sites.get(id(holder.holder)) if isinstance(holder, Items) else None
+    if isinstance(obstacle := trace.hints.growing.get(site), Obstacle):
+        return CompileError(
+            f"{obstacle.operation} is not supported for a list whose length depends on data",
+            "Keep the items in an array with a count, or work on np.array(items).",
+            obstacle.location,
+        )
+    name = holder if " " in str(holder) else f"`{holder}`"
+    return CompileError(f"{name} is {mismatch}, {circumstance}", f"{mismatch.remedy} {where}.")

@@ -1,0 +1,86 @@
+"""Operations on a scalar whose type depends on data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any
+
+from ssagraph.ir import Operand, Type, Value, is_literal, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.pointwise import Pointwise, cast
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+
+from .branches import choose
+
+# On floats, Python and NumPy agree about these.
+_ALIKE = {"add", "subtract", "multiply", "negative", "positive", "absolute"}
+COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+
+
+def is_mixed(x: Any) -> bool:
+    return isinstance(x, Scalar) and x.is_mixed
+
+
+def for_each_type(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """Call `function` in a branch for each type that a mixed argument may have."""
+    position = next((position for position, x in enumerate(args) if is_mixed(x)), None)
+    if position is None:
+        return function(*args)
+    x = args[position]
+    first, *others = sorted(x.types, key=SCALAR_TYPES.index)
+
+    def given(types: Sequence[Type]) -> Any:
+        narrowed = (
+            Scalar(x.read(), frozenset(types), x.tag) if types[1:] else wrap(cast(x.read(), to=types[0]))
+        )
+        return for_each_type(function, [narrowed if arg is x else arg for arg in args])
+
+    return choose(wrap(_has_type(x, first)), lambda: given([first]), lambda: given(others))
+
+
+def without_branches(op: Pointwise, args: Sequence[Any]) -> tuple[list[Any], Callable[[Any], Any]] | None:
+    """Where every type leads to the same arithmetic: plain arguments, and what gives the result its type.
+
+    This keeps `total += x[i]` a single addition.
+    """
+    if not all(isinstance(x, (Array, Scalar)) or is_literal(x) for x in args):
+        return None
+    cases = list(product(*map(_types, args)))
+    try:
+        loops = {op.dtypes(*[Value(type_) for type_ in case]) for case in cases}
+    except TypeError:
+        return None
+    dtypes = loops.pop()
+    python_cases = [case for case in cases if all(type_.weak for type_ in case)]
+    alike = op.name in COMPARISONS or (op.name in _ALIKE and dtypes[0].kind == "f")
+    if loops or (dtypes[0].kind not in "fc" and op.name not in COMPARISONS) or (python_cases and not alike):
+        return None
+    plain = [
+        wrap(cast(x.read(), to=Type(d))) if is_mixed(x) else x for x, d in zip(args, dtypes, strict=False)
+    ]
+    if not python_cases:
+        return plain, lambda result: result
+    is_python: Operand = True
+    for x in filter(is_mixed, args):
+        # Python's types come first in the list of tags.
+        is_python = ew.logical_and(is_python, ew.less(x.tag, sum(type_.weak for type_ in SCALAR_TYPES)))
+    types = Type(dtypes[-1], (), weak=True), Type(dtypes[-1])
+    if len(python_cases) == len(cases):
+        return plain, lambda result: wrap(cast(_stored(result), to=types[0]))
+    tag = ew.where(is_python, *map(SCALAR_TYPES.index, types))
+    return plain, lambda result: Scalar(_stored(result), frozenset(types), tag)
+
+
+def _stored(x: Any) -> Operand:
+    return x.stored if isinstance(x, Scalar) else x
+
+
+def _types(x: Any) -> frozenset[Type]:
+    if isinstance(x, Scalar):
+        return x.types
+    return frozenset([x.type.element if isinstance(x, Array) else type_of(x)])
+
+
+def _has_type(x: Scalar, type_: Type) -> Operand:
+    return ew.equal(x.tag, SCALAR_TYPES.index(type_))

@@ -1,0 +1,1 @@
+"""The rest of Python: calls, attributes, classes, comprehensions, patterns and simple statements."""

@@ -1,0 +1,135 @@
+"""Reading and assigning attributes in rewritten code, and the special methods of the user's objects."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import Enum
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.iteration import Guarded, Indexed
+from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.objects.library_code import is_library, name_of
+from ssagraph.trace.objects.signatures import Traceable
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES
+from ssagraph.trace.state.context import current_trace
+
+from .calls import call, python_type
+from .instances import Super, get_attribute, get_inherited, set_attribute
+from .mutation import rebind
+
+
+def attr(thing: Any, name: str) -> Any:
+    if isinstance(thing, Choice):
+        return for_each_choice(attr, [thing.unless_none(AttributeError), name])
+    if isinstance(thing, Handle) or is_literal(thing):
+        return _numeric_attribute(thing, name)
+    if isinstance(thing, Instance):
+        return OBJECTS[thing.kind](thing, name) if thing.kind in OBJECTS else get_attribute(thing, name, call)
+    if isinstance(thing, Super):
+        return get_inherited(thing, name, call)
+    if isinstance(thing, ModuleType) and _may_change(thing) and name in vars(thing):
+        return CURRENT_OUTSIDE.get().namespace(vars(thing))[name]
+    if isinstance(thing, (ModuleType, type)) and (
+        _may_change(thing) or type(vars(thing).get(name)) in OBJECTS
+    ):
+        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(thing), getattr, name)
+    if type(thing) in OBJECTS:
+        return OBJECTS[type(thing)](thing, name)
+    if isinstance(thing, (Function, Indexed, Guarded)):
+        raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
+    if is_library(thing) or isinstance(thing, (Boxed, BaseException)):
+        return getattr(thing, name)
+    return _attribute_of_original(thing, name)
+
+
+def _attribute_of_original(thing: Any, name: str) -> Any:
+    """Of an object of the user's that came in as itself: a named tuple, an enum, or a key of a dict."""
+    outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
+    if not isinstance(thing, (tuple, Enum)):
+        stand_in = outside.bring(guards.root(thing))
+        return getattr(thing, name) if stand_in is thing else attr(stand_in, name)
+    member = inspect.getattr_static(type(thing), name, None)
+    if isinstance(member, property):
+        return call(member.fget, thing)
+    if isinstance(thing, Enum):
+        return outside.fetch(guards.root(thing), getattr, name)
+    is_class_attribute = member is not None and not hasattr(member, "__get__")
+    return attr(type(thing), name) if is_class_attribute else getattr(thing, name)
+
+
+def set_attr(thing: Any, name: str, value: Any) -> None:
+    thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
+    if isinstance(thing, Instance):
+        set_attribute(thing, name, value, call)
+    elif isinstance(thing, ModuleType) and not is_library(thing):
+        namespace = CURRENT_OUTSIDE.get().namespace(vars(thing))
+        rebind(namespace, name)
+        namespace[name] = value
+    elif isinstance(thing, Array) and name in ("real", "imag", "flat"):
+        attr(thing, name)[...] = value
+    elif isinstance(thing, Array) and name == "shape":
+        thing.assign_shape(METHODS["reshape"](thing, value))
+    elif isinstance(thing, Boxed) and name == "stop_gradient":
+        raise CompileError("`.stop_gradient` cannot be set in a compiled function", "Write y = y.detach().")
+    else:
+        what = f"assigning `.{name}` of a {python_type(thing).__name__}"
+        raise CompileError(f"{what} is not supported", "Keep the value in a variable, or return it.")
+
+
+def _may_change(namespace: ModuleType | type) -> bool:
+    """Whether what a module or a class holds needs guards. `np.pi` does not, but `sys.argv` does."""
+    if isinstance(namespace, type):
+        return not is_library(namespace)
+    return namespace.__name__.partition(".")[0] not in ("numpy", "math", "cmath")
+
+
+def _numeric_attribute(x: Any, name: str) -> Any:
+    if isinstance(x, Scalar) and x.is_mixed and name not in METHODS:
+        return for_each_type(lambda one: attr(one, name), [x])
+    if not hasattr(python_type(x), name):
+        raise AttributeError(f"'{python_type(x).__name__}' object has no attribute '{name}'")
+    if name in PROPERTIES:
+        return PROPERTIES[name](x)
+    if name in METHODS:
+        return functools.partial(METHODS[name], x)
+    if type(x) in (int, float):
+        return getattr(x, name)
+    if (method := getattr(python_type(x), name)) in FUNCTIONS:
+        return functools.partial(FUNCTIONS[method], x)
+    raise CompileError(
+        f"`.{name}` of an array or a number is not supported yet",
+        "Write it with the functions in docs/supported.md.",
+    )
+
+
+def _special_method(name: str) -> Callable[..., Any]:
+    def method(instance: Instance, /, *args: Any, **kwargs: Any) -> Any:
+        if instance.kind in OBJECTS:
+            return call(attr(instance, name), *args, **kwargs)
+        member = inspect.getattr_static(instance.kind, name, None)
+        if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
+            return call(attr(instance.kind, name), instance, *args, **kwargs)
+        if name == "__bool__" and member is None:
+            return not hasattr(instance.kind, "__len__") or call(attr(instance, "__len__")) != 0
+        raise CompileError(
+            f"`{name}` of a {name_of(instance.kind)} is not supported yet",
+            "Pass arrays, numbers, tuples, lists, dicts, or objects that hold them in attributes.",
+        )
+
+    return method
+
+
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
+_OTHERS = """call getitem setitem len iter contains bool eq ne lt le gt ge neg pos abs invert
+    index int float hash str format"""
+for _name in (*_OTHERS.split(), *(prefix + stem for stem in _ARITHMETIC.split() for prefix in ("", "r"))):
+    setattr(Instance, f"__{_name}__", _special_method(f"__{_name}__"))

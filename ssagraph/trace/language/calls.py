@@ -1,0 +1,118 @@
+"""Calls in rewritten code. What is not known to be safe is refused."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import type_of
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Scalar, first_boxed
+from ssagraph.trace.boundary.growing import before_append
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.objects.library_code import is_library, name_of
+from ssagraph.trace.objects.signatures import Traceable
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule
+from ssagraph.trace.state.context import current_trace
+from ssagraph.transpile import is_converted
+
+from .instances import Super, can_instantiate, instantiate
+from .mutation import fresh, prepare_change
+
+_CONTAINERS = (list, dict, set)
+_IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
+_READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
+        return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
+    if isinstance(function, (Rule, Function)):
+        return function(*args, **kwargs)
+    if isinstance(function, Instance):
+        return function.__call__(*args, **kwargs)  # type: ignore[operator]
+    if isinstance(function, FunctionType) and is_converted(function):
+        return function(*args, **kwargs)
+    if isinstance(function, Traceable):
+        return call(function.callee, *args, **kwargs)
+    if isinstance(function, functools.partial):
+        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+    if isinstance(function, MethodType):
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if not callable(function):
+        raise TypeError(f"'{python_type(function).__name__}' object is not callable")
+    if isinstance(function, Hashable) and function in FUNCTIONS:
+        return _apply_rule(FUNCTIONS[function], function, args, kwargs)
+    if isinstance(function, FunctionType) and not is_library(function):
+        return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
+    if isinstance(function, type) and _is_plain_record(function):
+        return function(*args, **kwargs)
+    if isinstance(function, type) and can_instantiate(function):
+        return instantiate(function, args, kwargs, call)
+    if function is super and len(args) == 2 and isinstance(args[1], Instance):
+        return Super(*args)
+    owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    if type(owner) in (list, tuple) and (method := getattr(type(owner), function.__name__)) in FUNCTIONS:
+        return FUNCTIONS[method](owner, *args, **kwargs)
+    if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
+        if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
+            if type(owner) is list and function.__name__ == "append" and len(args) == 1:
+                before_append(owner, *args)
+            if type(owner) is list and function.__name__ == "pop" and owner:
+                before_append(owner, owner[0])
+            prepare_change(owner)
+        result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+        return fresh(result) if function.__name__ == "copy" else result
+    for resolve in RESOLVERS:
+        if rule := resolve(function):
+            return _apply_rule(rule, function, args, kwargs)
+    raise CompileError(
+        f"{name_of(function)} is not supported yet",
+        "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
+    )
+
+
+def python_type(x: Any) -> type:
+    """The type that `x` has when the function runs as plain Python."""
+    if isinstance(x, Scalar):
+        return type(type_of(x.read()).scalar(0))
+    if isinstance(x, (Instance, ArrayLike)):
+        return x.kind
+    return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
+
+
+def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    boxed = first_boxed([args, list(kwargs.values())])
+    is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
+        ("numpy.", "scipy.", "ufunc.")
+    )
+    return (
+        boxed.apply_numpy(rule, args, kwargs) if boxed is not None and is_numerical else rule(*args, **kwargs)
+    )
+
+
+def _is_builtin(function: Any) -> bool:
+    """Whether it is one of Python's that would look at the type of an argument, and not only store it."""
+    return any(function is builtin for builtin in (isinstance, type, len, callable, float, int, hasattr))
+
+
+def _callback(arg: Any) -> Any:
+    return functools.partial(call, arg) if callable(arg) else arg
+
+
+def _is_plain_record(kind: type) -> bool:
+    """Whether calling a class only stores its arguments: a named tuple, or a plain exception."""
+    if issubclass(kind, BaseException):
+        if not is_library(kind.__init__):
+            raise CompileError(
+                "an exception class with its own `__init__` is not supported", "Raise a plain one."
+            )
+        return True
+    maker = getattr(kind.__new__, "__code__", None)
+    return hasattr(kind, "_fields") and maker is not None and maker.co_filename == "<string>"

@@ -1,0 +1,142 @@
+"""List comprehensions and generator expressions. A long one, or one reduced at once, stays a loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.iteration import Guarded, Indexed, indexed, is_indexed, items
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.operands import condition
+
+from .attributes import attr
+from .calls import call
+from .mutation import fresh
+
+_REDUCERS = (all, any, max, min, math.prod, sum)
+# A list comprehension over at most this many items is unrolled, which leaves it a plain list.
+_SHORT = 8
+
+
+@dataclass(eq=False)
+class Each:
+    """A `for` clause. `rest` gives the later clauses for one item."""
+
+    iterable: Any
+    rest: Callable[[Any], Clauses]
+
+
+@dataclass(eq=False)
+class OnlyIf:
+    """An `if` clause."""
+
+    test: Any
+    rest: Callable[[], Clauses]
+
+
+# After the last clause comes the element, alone in a tuple.
+Clauses: TypeAlias = Each | OnlyIf | tuple[Any]
+
+
+@dataclass(eq=False)
+class Reducible:
+    """A comprehension that goes straight to a function that will `fold` it."""
+
+    clauses: Each
+    # Set for a list, all of whose elements are made before the first is used.
+    list_site: Hashable | None = None
+
+
+def collect(clauses: Each, consumer: Any = None) -> Any:
+    """A list comprehension, perhaps as the argument of `consumer`."""
+    trace = current_trace()
+    if (
+        any(consumer is reducer for reducer in _REDUCERS)
+        and (site := trace.site()) not in trace.hints.unrolled
+    ):
+        return Reducible(clauses, site)
+    made = fresh([])
+    _fold(lambda _, element: call(attr(made, "append"), element), clauses, None, None, unrolls=_SHORT)
+    return made
+
+
+def generator(clauses: Each, consumer: Any = None) -> Any:
+    if any(consumer is reducer for reducer in (*_REDUCERS, next)):
+        return Reducible(clauses)
+    # Python starts on the first iterable at once.
+    return Guarded.over(lambda source: _elements(Each(source, clauses.rest)), clauses.iterable)
+
+
+def fold(
+    step: Callable[[Any, Any], Any], iterable: Any, total: Any, until: Callable[[Any], Any] | None = None
+) -> Any:
+    """`functools.reduce` as a loop of the program, which may end once `until(total)` holds."""
+    if not isinstance(iterable, Reducible):
+        return _fold(step, Each(iterable, lambda item: (item,)), total, until)
+    if iterable.list_site is None:
+        return _fold(step, iterable.clauses, total, until)
+    elements = []
+
+    def noting(total: Any, element: Any) -> Any:
+        elements.append(element)
+        return step(total, element)
+
+    total = _fold(noting, iterable.clauses, total, None)
+    if not all(map(_keeps_its_value, elements)):
+        reason = CompileError("making this list changes its own elements", "Copy each element.")
+        current_trace().unroll([iterable.list_site], reason)
+    return total
+
+
+def decided(test: Any) -> bool:
+    """The truth of a condition that Python itself must follow."""
+    return bool(known(wrap(condition(test)), "deciding whether a generator or a comprehension gives an item"))
+
+
+def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any, unrolls: int = 0) -> Any:
+    if isinstance(clauses, tuple):
+        return step(total, clauses[0])
+    if isinstance(clauses, OnlyIf):
+        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until, unrolls), lambda: total)
+    done = False
+
+    def body(item: Any) -> None:
+        nonlocal total, done
+        total = _fold(step, clauses.rest(item), total, until, unrolls)
+        done = until and until(total)
+
+    carried = ["total", "done"] if until else ["total"]
+    source = indexed(clauses.iterable) if unrolls and is_indexed(clauses.iterable) else clauses.iterable
+    if isinstance(source, Indexed) and unrolls:
+        is_short = is_literal(source.length) and source.length <= unrolls
+        source = source.in_python() if is_short else Indexed(source.length, source.item)
+    run_for(source, body, assigned=carried, live=carried, stop=until and "done")
+    return total
+
+
+def _elements(clauses: Clauses) -> Iterator[Any]:
+    if isinstance(clauses, tuple):
+        yield clauses[0]
+    elif isinstance(clauses, Each):
+        for item in items(clauses.iterable):
+            yield from _elements(clauses.rest(item))
+    elif decided(clauses.test):
+        yield from _elements(clauses.rest())
+
+
+def _keeps_its_value(element: Any) -> bool:
+    """Whether making the later elements of a list cannot have changed this one."""
+    if isinstance(element, Array):
+        return not any(cell.is_in_scope and cell.is_written for cell in (element.cell, *element.cell.links))
+    if isinstance(element, tuple):
+        return all(map(_keeps_its_value, (items_of(element) or {}).values()))
+    return isinstance(element, (Scalar, str)) or is_literal(element)

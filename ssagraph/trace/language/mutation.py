@@ -1,0 +1,59 @@
+"""Notes where Python's containers and variables are made and changed, for the journal."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from ssagraph.trace.boundary.growing import new_list
+from ssagraph.trace.flow.iteration import Guarded
+from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
+from ssagraph.trace.state.context import Namespace, current_trace, user_frames
+from ssagraph.trace.values.forms import contents_of
+
+
+def rebind(namespace: Namespace, name: str) -> None:
+    """Call before a global is assigned."""
+    trace = current_trace()
+    if len(trace.open) > 1:
+        with contextlib.suppress(KeyError):
+            namespace[name]  # The paths that do not assign it need what it held before.
+    trace.record(Entry(namespace, name), "a global")
+
+
+def prepare_change(container: Any) -> None:
+    """Call before a list, a dict or a set is changed."""
+    if type(container) in (list, dict):
+        current_trace().record(Items(container), f"a {type(container).__name__}")
+    elif isinstance(container, (list, dict, set)):
+        current_trace().allow_change(container, f"a {type(container).__name__}")
+
+
+def fresh(thing: Any) -> Any:
+    """Note where a container or an iterator was made, which is where it may be changed."""
+    if isinstance(thing, Iterator) and not isinstance(thing, Guarded):
+        return Guarded(thing)
+    trace = current_trace()
+    trace.note_birth(contents_of(thing))
+    return new_list(thing, trace.site()) if type(thing) is list else thing
+
+
+def rebind_global(name: str) -> None:
+    namespace: Any = next(user_frames()).f_globals
+    rebind(namespace, name)
+
+
+def rebind_nonlocal(reader: Any) -> None:
+    """Called with `lambda: name` before a nonlocal name is assigned."""
+    trace, place = current_trace(), Nonlocal(reader.__closure__[0], reader.__code__.co_freevars[0])
+    # The cell is as old as the call that owns it, if that call is still running.
+    frames = list(user_frames())
+    owners = (
+        len(frames) - position
+        for position, frame in enumerate(frames)
+        if place.key in frame.f_code.co_cellvars and frame.f_locals.get(place.key, MISSING) is place.get()
+    )
+    depth = next(owners, None)
+    since = None if depth is None else [construct for construct in trace.open if construct.depth >= depth]
+    trace.record(place, "a nonlocal variable", since)

@@ -1,0 +1,99 @@
+"""Subscripts, augmented assignment and `is`, on whatever rewritten code applies them to."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal
+from ssagraph.trace.arrays.handles import Array, Choice, Handle, Scalar, unboxed
+from ssagraph.trace.boundary.growing import before_append, before_index
+from ssagraph.trace.flow.choices import for_each_choice, with_key
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.indexing import set_item
+
+from .attributes import attr
+from .calls import call, python_type
+from .mutation import fresh, prepare_change
+
+
+def setitem(x: Any, key: Any, value: Any) -> Any:
+    """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
+    if isinstance(x, Choice):
+        for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
+    elif isinstance(x, Array):
+        set_item(x, key, value)
+    elif isinstance(x, np.ndarray):
+        raise CompileError("assigning an item of this array is not supported", "Write to a copy of it.")
+    elif isinstance(x, Scalar):
+        raise TypeError("a scalar does not support item assignment")
+    else:
+        before_index(x, key)
+
+        def assign(known_key: Any) -> None:
+            prepare_change(x)
+            x[known_key] = value
+
+        with_key(x, key, assign, is_write=True)
+    return x
+
+
+def getitem(x: Any, key: Any) -> Any:
+    if type(x) is list and isinstance(key, slice):
+        return fresh(x[key])
+    before_index(x, key)
+    return with_key(x, key, lambda known_key: x[known_key])
+
+
+def inplace(name: str, x: Any, value: Any) -> Any:
+    """`x += value` and its kin."""
+    x = x.unless_none(TypeError) if isinstance(x, Choice) else x
+    if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
+        return call(attr(x, f"__{name}__"), value)
+    if type(x) is list and name == "iadd" and isinstance(value, (list, tuple)) and value:
+        before_append(x, value[0])
+    prepare_change(x)
+    return getattr(operator, name)(x, value)
+
+
+def identical(a: Any, b: Any) -> Any:
+    """`a is b`, unless that is a fact about one call that no guard covers."""
+    if isinstance(a, Choice) or isinstance(b, Choice):
+        return for_each_choice(identical, [a, b])
+    if a is b or a is None or b is None:
+        return a is b
+    if isinstance(a, Function) or isinstance(b, Function):
+        return bool(a == b) if isinstance(a, Function) else bool(b == a)
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        if a.read is not None and b.read is not None:
+            current_trace().guards.keep_apart(a.read, b.read)
+        is_unknown = not all(current_trace().is_alive(x.attributes) for x in (a, b))
+    elif isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
+        is_unknown = a.cell.is_shared and b.cell.is_shared
+    else:
+        is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
+        is_stand_in = type(a) is type(b) and (
+            isinstance(a, (list, dict, tuple)) or (type(a) is str and a == b)
+        )
+        is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
+    if is_unknown:
+        raise CompileError(
+            "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
+        )
+    return False
+
+
+def delitem(x: Any, key: Any) -> None:
+    if isinstance(x, Array):
+        raise ValueError("cannot delete array elements")
+    if not hasattr(python_type(x), "__delitem__"):
+        raise TypeError(f"'{python_type(x).__name__}' object doesn't support item deletion")
+    if isinstance(x, (list, dict)):
+        prepare_change(x)
+        del x[key]
+    else:
+        call(attr(x, "__delitem__"), key)

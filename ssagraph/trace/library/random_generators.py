@@ -1,0 +1,50 @@
+"""Random generators at run time. NumPy's own generator runs on every call, in program order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand
+from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.trace.objects.standins import Instance
+
+# The generator behind the functions of `np.random`.
+GLOBAL: Any = np.random.mtrand._rand
+
+
+class Made(Instance):
+    """A generator that the function makes. Its place among the call's objects is known only at run time."""
+
+    def __init__(self, kind: type, place: Operand) -> None:
+        self.kind, self.place, self.attributes = kind, place, {}
+
+    @property
+    def read(self) -> int:  # type: ignore[override]
+        raise CompileError(
+            "a random generator that is made inside a compiled function can only be drawn from",
+            "Make it outside, and pass it in.",
+        )
+
+
+def place_of(generator: Any) -> Operand:
+    """Where a generator is among the call's objects; None for the global one."""
+    if isinstance(generator, Instance):
+        return generator.place if isinstance(generator, Made) else generator.read
+    if generator is not GLOBAL:
+        raise CompileError("this random generator is not supported", "Pass it in as an argument.")
+    return None
+
+
+def draw(place: int | None, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(GLOBAL if place is None else CALL_OBJECTS.get()[place], method)(*args, **kwargs)
+
+
+def make(maker: Callable[..., Any], source: int | None, seed: Any) -> int:
+    """Add a generator to the call's objects: one built on the object at `source`, or else seeded."""
+    objects: Any = CALL_OBJECTS.get()
+    objects.append(maker(seed if source is None else objects[source]))
+    return len(objects) - 1

@@ -1,0 +1,254 @@
+"""The state of one attempt to trace a function."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NoReturn
+
+from ssagraph.errors import CompileError, Location
+from ssagraph.ir import Builder, Scope, building
+from ssagraph.trace.objects.places import Place
+
+from .guards import Guards
+
+# All the loop iterations that one trace may unroll.
+UNROLL_BUDGET = 10_000
+
+_CURRENT: ContextVar[Trace] = ContextVar("trace")
+
+
+class Retry(BaseException):
+    """Abandons this attempt. The next one unrolls what this one found that it must."""
+
+
+class Namespace(dict[str, Any]):
+    """The globals of rewritten code, by which its frames are known. A name is fetched when first read."""
+
+    def __init__(self, fetch: Callable[[str], Any]) -> None:
+        super().__init__()
+        self._fetch = fetch
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = value = self._fetch(name)
+        return value
+
+
+@dataclass
+class Unrolling:
+    """How many leading iterations of a loop run in Python, and why."""
+
+    iterations: float
+    reason: CompileError
+
+
+@dataclass
+class Lessons:
+    """What tracing a loop showed. Without it, each level of nesting would double the passes over a body."""
+
+    forms: dict[Hashable, Any] = field(default_factory=dict)
+    # For the loops inside it, by site and by which visit to that site it is in the present pass.
+    inner: dict[Hashable, Lessons] = field(default_factory=dict)
+    visits: Counter[Hashable] = field(default_factory=Counter)
+
+
+@dataclass(eq=False)
+class Construct:
+    """A branch, loop or differentiated call whose inside is being traced."""
+
+    scope: Scope
+    # Identifies a loop from one attempt to the next.
+    site: Hashable | None = None
+    is_call: bool = False
+    lessons: Lessons | None = None
+    # What each place that is older than the construct, and was changed inside it, held before.
+    journal: dict[Place, Any] = field(default_factory=dict)
+    # How many of the user's frames were running when it was entered.
+    depth: int = 0
+
+    def undo(self) -> dict[Place, Any]:
+        """Put back what the journal holds. Returns what the places held instead."""
+        changed = {place: place.get() for place in self.journal}
+        for place, before in self.journal.items():
+            place.set(before)
+        return changed
+
+
+@dataclass
+class Hints:
+    """What earlier attempts at one trace found that the next must do."""
+
+    unrolled: dict[Hashable, Unrolling] = field(default_factory=dict)
+    # By where a list is made: the form of its items if it grows on data, or None if it must stay plain.
+    growing: dict[Hashable, Any] = field(default_factory=dict)
+    # The paths of the inputs that share memory.
+    sharing: set[Hashable] = field(default_factory=set)
+
+
+class Trace:
+    def __init__(self, hints: Hints) -> None:
+        self.builder = Builder(self._locate)
+        self.guards = Guards(self.builder.scope.region)
+        self.hints = hints
+        # By id: where each plain list was made, or for one from outside, its path.
+        self.list_sites: dict[int, Hashable] = {}
+        self.loops: list[Construct] = []
+        self.open = [Construct(self.builder.scope, is_call=True)]
+        self._tags: dict[Hashable, tuple[int, object]] = {}
+        self._budget = UNROLL_BUDGET
+        # By id: each Python object whose age is known, and where it was made. None if it must not change.
+        self._births: dict[int, tuple[object, Construct | None]] = {}
+        self._outside = Construct(self.builder.scope)
+        self._frame: FrameType | None = None
+        self.last_location: Location | None = None
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            with building(self.builder):
+                yield
+        finally:
+            _CURRENT.reset(token)
+            self._frame = None
+
+    @contextmanager
+    def inside(self, construct: Construct) -> Iterator[None]:
+        self.open.append(construct)
+        construct.depth = sum(1 for _ in user_frames())
+        if construct.site is not None:
+            self.loops.append(Construct(construct.scope, construct.site))
+        try:
+            with self.builder.inside(construct.scope):
+                yield
+        finally:
+            self.open.pop()
+
+    def site(self) -> Hashable:
+        """Where the user's code stands, calls included."""
+        return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in user_frames())
+
+    def unroll(
+        self, sites: list[Hashable], reason: CompileError, iterations: float = float("inf")
+    ) -> NoReturn:
+        """Trace again with these loops unrolled, or raise `reason` if that has been tried."""
+        reason.location = reason.location or self.builder.location
+        untried = [
+            s for s in sites if s not in self.hints.unrolled or self.hints.unrolled[s].iterations < iterations
+        ]
+        if not untried:
+            raise reason
+        self.hints.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
+        raise Retry
+
+    def tag_of(self, label: object) -> int:
+        """A number above 0 that stands for a constant in this trace."""
+        key = label if isinstance(label, str) else id(label)
+        return self._tags.setdefault(key, (len(self._tags) + 1, label))[0]
+
+    def spend(self, site: Hashable | None = None) -> None:
+        """Count one unrolled iteration."""
+        self._budget -= 1
+        if self._budget < 0:
+            limit = f"more than {UNROLL_BUDGET:,} iterations would have to be unrolled"
+            if site not in self.hints.unrolled:
+                raise CompileError(limit, "Use a for statement over a range or an array.")
+            reason = self.hints.unrolled[site].reason
+            raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
+
+    def note_birth(self, thing: object) -> None:
+        self._births[id(thing)] = thing, self.open[-1]
+
+    def note_outside(self, stand_in: object) -> None:
+        self._births[id(stand_in)] = stand_in, self._outside
+
+    def freeze(self, thing: object) -> None:
+        """Mark an object that may or may not be another one, and so must not change."""
+        self._births[id(thing)] = thing, None
+
+    def record(self, place: Place, description: str, since: list[Construct] | None = None) -> None:
+        """Call before changing a place, so that the constructs entered `since` it was made can carry it."""
+        _, birth = self._births.get(id(place.holder), (None, None))
+        if birth is self._outside:
+            since = self.open
+        elif birth in self.open:
+            since = self.open[self.open.index(birth) + 1 :]
+        elif since is None:
+            return self.allow_change(place.holder, description)
+        for construct in since:
+            if place not in construct.journal:
+                construct.journal[place] = place.get()
+
+    def is_alive(self, thing: object) -> bool:
+        """Whether something comes from outside, or was made in a construct that is still open."""
+        _, birth = self._births.get(id(thing), (None, None))
+        return birth is self._outside or birth in self.open
+
+    def is_carried(self, thing: object) -> bool:
+        """Whether a change to something would now have to cross a branch, a loop, or the call itself."""
+        return self.is_alive(thing) and self._births[id(thing)][1] is not self.open[-1]
+
+    def allow_change(self, thing: object, description: str) -> None:
+        """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""
+        call = next(construct for construct in reversed(self.open) if construct.is_call)
+        _, birth = self._births.get(id(thing), (thing, call))
+        if birth is None or birth is self._outside:
+            raise CompileError(
+                f"changing {description} that comes from outside the function, or that data has chosen "
+                "among several, is not supported",
+                "Change a copy of it.",
+            )
+        if birth is not self.open[-1]:
+            since = self.open[self.open.index(birth) + 1 :] if birth in self.open else []
+            reason = CompileError(
+                f"changing {description} in a branch or a loop that runs on data is not supported",
+                "Keep the values in an array, or in plain variables.",
+            )
+            self.unroll([construct.site for construct in since if construct.site is not None], reason)
+
+    def name_values(self) -> None:
+        """Give values the names that the line last traced has for them."""
+        if self._frame is not None:
+            variables, code = self._frame.f_locals, self._frame.f_code
+            # In the body of a branch or a loop, the user's names are the free ones.
+            for name in (*code.co_freevars, *variables):
+                adopt = getattr(type(variables.get(name)), "adopt_name", None)
+                if adopt is not None:
+                    adopt(variables[name], name)
+
+    def _locate(self) -> Location | None:
+        frame = next(user_frames(), None)
+        if frame is None:
+            return None
+        location = Location(frame.f_code.co_filename, frame.f_lineno)
+        if frame is not self._frame or location != self.last_location:
+            self.name_values()
+            self._frame, self.last_location = frame, location
+            self.name_values()
+        return location
+
+
+def current_trace() -> Trace:
+    """The trace in progress. Rules also run outside any, where nothing needs to be remembered."""
+    return _CURRENT.get(None) or Trace(Hints())
+
+
+def is_tracing() -> bool:
+    return _CURRENT.get(None) is not None
+
+
+def is_user_frame(frame: FrameType) -> bool:
+    return type(frame.f_globals) is Namespace
+
+
+def user_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if is_user_frame(frame):
+            yield frame
+        frame = frame.f_back

@@ -1,0 +1,103 @@
+"""Python values for traced ones, where Python insists: an axis, a list index, a dict key."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operation, Value, building, current_builder, map_values
+from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.cells import Immediate
+from ssagraph.trace.arrays.handles import (
+    SCALAR_TYPES,
+    Array,
+    ArrayLike,
+    Boxed,
+    Choice,
+    Handle,
+    Scalar,
+    unboxed,
+)
+
+from .context import current_trace
+
+
+def known(x: Any, use: str) -> Any:
+    """`x` with each handle in it replaced by its value, which `use` needs while compiling."""
+    if type(x) in (tuple, list):
+        return type(x)(known(item, use) for item in x)
+    if isinstance(x, ArrayLike):
+        return known(list(x), use)  # type: ignore[call-overload]
+    x = unboxed(x)
+    if isinstance(x, Array):
+        return np.array(_evaluate(x.read(), use))
+    if isinstance(x, Scalar):
+        return cast.run(_evaluate(x.read(), use), to=SCALAR_TYPES[_evaluate(x.tag, use)])
+    return x
+
+
+def holds_handles(x: Any) -> bool:
+    items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
+    return isinstance(x, (Handle, Boxed, ArrayLike, Choice)) or any(map(holds_handles, items))
+
+
+def loops_behind(value: Value) -> list[Hashable]:
+    """The loops that `value` varies with."""
+    _, roots = _ancestry(value)
+    return [loop.site for loop in current_trace().loops if not roots.isdisjoint(loop.scope.region.params)]
+
+
+def depends_on_data(value: Value) -> bool:
+    """Whether `value` would still be unknown with its loops unrolled and the integer inputs pinned."""
+    _, roots = _ancestry(value)
+    return not all(root.limit is not None or current_trace().guards.can_pin(root) for root in roots)
+
+
+def _evaluate(operand: Any, use: str) -> Any:
+    """Compute an operand now. If it varies with a loop, the trace starts again with that loop unrolled."""
+    if not isinstance(operand, Value):
+        return operand
+    if isinstance(builder := current_builder(), Immediate):
+        return builder.value_of(operand)
+    trace = current_trace()
+    operations, roots = _ancestry(operand)
+    if not all(map(trace.guards.can_pin, roots)):
+        reason = CompileError(
+            f"{use} needs a value that is known only at run time",
+            "Use NumPy operations on the value, or compute it outside the compiled function.",
+        )
+        trace.unroll(loops_behind(operand), reason)
+    values = {root: trace.guards.pin(root) for root in roots}
+    with building(None), np.errstate(all="ignore"):
+        for operation in sorted(operations, key=lambda operation: operation.results[0].serial):
+            results = operation.kind.run(*map_values(values.__getitem__, operation.args), **operation.attrs)
+            values.update(
+                zip(operation.results, results if isinstance(results, list) else [results], strict=True)
+            )
+    return values[operand]
+
+
+def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:
+    """The plain operations behind `value`, and the values at which they start."""
+    operations, roots = set(), set()
+    seen, pending = {value}, [value]
+    while pending:
+        value = pending.pop()
+        operation = value.operation
+        if operation is None:
+            roots.add(value)
+            continue
+        if operation.kind.has_effect:
+            roots.add(value)
+        elif operation.regions:
+            # A loop is known by its counter. What decides a branch may turn constant once a loop is unrolled.
+            roots.update([value, *operation.regions[0].params[:1]])
+        else:
+            operations.add(operation)
+        sources = operation.operands if not operation.regions or not operation.regions[0].params else []
+        pending += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return operations, roots

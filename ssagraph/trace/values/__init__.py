@@ -1,0 +1,1 @@
+"""From the values in users' code to operands: conversions, indexing, Python's scalars and text."""

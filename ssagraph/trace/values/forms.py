@@ -1,0 +1,303 @@
+"""What a variable may hold where paths meet: after a branch, or at the head of a loop.
+
+A form says what is known whichever path was taken. Joining two forms gives up just what they disagree on.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from types import BuiltinFunctionType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import INT, Operand, Size, Type, Value, is_literal, same, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays import layout
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar
+from ssagraph.trace.objects.places import MISSING
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.state.context import current_trace
+
+# A float64 holds every integer up to this.
+_EXACT = 2**53
+# A loop that builds ever new strings has to be unrolled.
+_MOST_LABELS = 8
+
+
+class Absent(Enum):
+    # A variable that has not been assigned, and that must not be read.
+    UNBOUND = "unbound"
+    # A variable that nothing will read on this path.
+    UNSET = "unset"
+
+
+class Mismatch(Exception):
+    """Two things that no one value of a program can stand for."""
+
+    def __init__(self, difference: str = "", remedy: str = "Give it one kind of value") -> None:
+        super().__init__(difference)
+        self.remedy = remedy
+        # The variable or the place that holds them, once that is known.
+        self.holder: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """The same thing on every path."""
+
+    thing: Any
+
+
+@dataclass(frozen=True)
+class ScalarForm:
+    types: frozenset[Type]
+    maybe_unbound: bool
+
+    @property
+    def storage(self) -> Type:
+        if len(self.types) == 1:
+            return next(iter(self.types))
+        return Type(np.result_type(*[type_.dtype for type_ in self.types]))
+
+    def stored(self, scalar: Scalar) -> Operand:
+        """A scalar of one of the types, in the type that holds them all."""
+        value, storage = scalar.stored, self.storage
+        if type_of(value).dtype.kind in "iu" and type_of(value).dtype.itemsize == 8:
+            if storage.dtype.kind in "fc":
+                cause = "an integer too large for a float meets a float in one variable. Give it one type."
+                ensure(_is_exact_as_float(value), CompileError, cause)
+            elif type(value) is int:
+                storage.dtype.type(value)  # Raises OverflowError past 64 bits.
+        return cast(value, to=storage)
+
+
+@dataclass(frozen=True)
+class ArrayForm:
+    dtype: np.dtype[Any]
+    # None for a size that varies.
+    shape: tuple[Size | None, ...]
+    is_contiguous: bool
+    writable: bool | None
+    maybe_unbound: bool
+
+
+@dataclass(frozen=True)
+class Container:
+    kind: type
+    items: tuple[tuple[Any, Form], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ChoiceForm:
+    labels: dict[int, Any]
+    value: Form
+
+    @property
+    def has_value(self) -> bool:
+        return not (isinstance(self.value, Fixed) and self.value.thing is Absent.UNSET)
+
+
+Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm
+
+
+def join(a: Form, b: Form) -> Form:
+    """The narrowest form that covers both. It is `a` itself, or equal to it, if `a` covers `b`."""
+    if isinstance(a, Fixed) and isinstance(b, Fixed) and _identical(a.thing, b.thing):
+        return a
+    for form, other in ((a, b), (b, a)):
+        if isinstance(other, Fixed) and isinstance(other.thing, Absent):
+            return _detach(form, other.thing)
+    match _open(a), _open(b):
+        case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
+            first, second = _as_choice(a), _as_choice(b)
+            if len(labels := first.labels | second.labels) > _MOST_LABELS:
+                raise Mismatch(f"any of more than {_MOST_LABELS} constants", "Give it a number")
+            return ChoiceForm(labels, join(first.value, second.value))
+        case ScalarForm() as a, ScalarForm() as b if not loses_integers(a.types | b.types):
+            return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
+        case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
+            return ArrayForm(
+                a.dtype,
+                tuple(m if m == n else None for m, n in zip(a.shape, b.shape, strict=True)),
+                a.is_contiguous and b.is_contiguous,
+                a.writable if a.writable == b.writable else None,
+                a.maybe_unbound or b.maybe_unbound,
+            )
+        case Container() as a, Container() as b if a.kind is b.kind and _keys(a) == _keys(b):
+            pairs = zip(a.items, b.items, strict=True)
+            return Container(a.kind, tuple((key, join(x, y)) for (key, x), (_, y) in pairs))
+        case a, b:
+            raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another", _remedy(a, b))
+    raise AssertionError
+
+
+def adapt(lesson: Form, form: Form) -> Form:
+    """`form` widened as `lesson` was in an earlier pass over the same loop, whose values are gone."""
+    opened = _open(form)
+    match lesson, opened:
+        case Fixed() | ChoiceForm(), _:
+            return form
+        case Container(), Container() if _keys(lesson) == _keys(opened):
+            pairs = zip(lesson.items, opened.items, strict=True)
+            return replace(opened, items=tuple((key, adapt(x, y)) for (key, x), (_, y) in pairs))
+        case ArrayForm(), ArrayForm() if len(lesson.shape) == len(opened.shape):
+            pairs_of_sizes = zip(lesson.shape, opened.shape, strict=True)
+            lesson = replace(lesson, shape=tuple(old and new for old, new in pairs_of_sizes))
+    try:
+        return form if isinstance(lesson, Container) else join(lesson, form)
+    except Mismatch:
+        return form
+
+
+def items_of(thing: Any) -> dict[Any, Any] | None:
+    """The contents of something that can be taken apart and put together again."""
+    if type(thing) is dict:
+        return thing
+    if isinstance(thing, Boxed):
+        return {"handle": thing.handle}
+    if isinstance(thing, Instance):
+        return thing.attributes if thing.read is None else None
+    is_sequence = type(thing) in (tuple, list) or (isinstance(thing, tuple) and hasattr(thing, "_fields"))
+    return dict(enumerate(thing)) if is_sequence else None
+
+
+def contents_of(thing: Any) -> Any:
+    """The object that a change to `thing` is made in."""
+    return thing.attributes if isinstance(thing, Instance) else thing
+
+
+def kind_of(thing: Any) -> type:
+    return thing.kind if isinstance(thing, Instance) else type(thing)
+
+
+def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
+    """The inverse of `items_of`."""
+    if kind is dict:
+        return items
+    if issubclass(kind, Boxed):
+        return kind.box(items["handle"])
+    if issubclass(kind, (tuple, list)):
+        return getattr(kind, "_make", kind)(items.values())
+    return Instance(kind, None, items)
+
+
+def as_choice(thing: Any) -> tuple[Operand, Any]:
+    """The tag and the value that `thing` has as a case of a choice."""
+    if isinstance(thing, Choice):
+        return thing.tag, next(iter(thing.value), Absent.UNSET)
+    return (current_trace().tag_of(thing), Absent.UNSET) if _is_label(Fixed(thing)) else (0, thing)
+
+
+def _is_label(form: Form) -> bool:
+    if not isinstance(form, Fixed) or isinstance(form.thing, (Absent, Instance, Choice)):
+        return False
+    thing = form.thing
+    return thing is None or isinstance(thing, (str, Enum, Function, np.ufunc, BuiltinFunctionType))
+
+
+def _as_choice(form: Form) -> ChoiceForm:
+    if isinstance(form, ChoiceForm):
+        return form
+    if isinstance(form, Fixed) and form.thing is MISSING:
+        raise Mismatch("set on one path only", "Set it")
+    if isinstance(form, Fixed) and _is_label(form):
+        return ChoiceForm({current_trace().tag_of(form.thing): form.thing}, Fixed(Absent.UNSET))
+    return ChoiceForm({}, form)
+
+
+def _open(form: Form) -> Form:
+    """A fixed thing as the narrowest form of its kind, if it has one."""
+    if not isinstance(form, Fixed):
+        return form
+    thing = form.thing
+    if is_literal(thing):
+        return ScalarForm(frozenset([type_of(thing)]), maybe_unbound=False)
+    if isinstance(thing, Scalar):
+        return ScalarForm(thing.types, thing.bound is not True)
+    if isinstance(thing, Array):
+        dtype, shape, _ = thing.type
+        is_contiguous = layout.is_contiguous(shape, thing.layout)
+        return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
+    if isinstance(thing, Choice):
+        return ChoiceForm(dict(thing.labels), Fixed(as_choice(thing)[1]))
+    items = items_of(thing)
+    return (
+        form if items is None else Container(kind_of(thing), tuple((k, Fixed(x)) for k, x in items.items()))
+    )
+
+
+def _detach(form: Form, absent: Absent) -> Form:
+    """The form of something that exists on some paths only, and so can refer to nothing inside them."""
+    if isinstance(form, Fixed) and isinstance(form.thing, Absent):
+        return form if form.thing is Absent.UNBOUND else Fixed(absent)
+    if isinstance(form, Fixed) and is_literal(form.thing) and absent is Absent.UNSET:
+        return form
+    form = _open(form)
+    if isinstance(form, Container):
+        return replace(form, items=tuple((key, _detach(item, absent)) for key, item in form.items))
+    if isinstance(form, ChoiceForm) and absent is Absent.UNSET:
+        return replace(form, value=_detach(form.value, absent))
+    if isinstance(form, (Fixed, ChoiceForm)):
+        if absent is Absent.UNBOUND:
+            raise Mismatch(f"{_describe(form)} on one path and unassigned on another", "Assign it")
+        return form
+    if isinstance(form, ArrayForm):
+        form = replace(form, shape=tuple(None if isinstance(size, Value) else size for size in form.shape))
+    return replace(form, maybe_unbound=form.maybe_unbound or absent is Absent.UNBOUND)
+
+
+def _identical(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Scalar):
+        return same((a.stored, a.tag, a.bound), (b.stored, b.tag, b.bound))
+    if isinstance(a, Boxed):
+        return a.handle is b.handle
+    return same(a, b) if is_literal(a) else isinstance(a, (str, range, np.dtype)) and a == b
+
+
+def _is_exact_as_float(x: Operand) -> Operand:
+    if type_of(x).dtype.kind == "u" or is_literal(x):
+        return abs(int(x)) <= _EXACT if is_literal(x) else ew.less_equal(x, _EXACT)
+    whole = cast(x, to=INT)
+    return ew.logical_and(sizes.is_at_most(-_EXACT, whole), sizes.is_at_most(whole, _EXACT))
+
+
+def loses_integers(types: frozenset[Type]) -> bool:
+    return {type_.dtype.kind for type_ in types} >= {"i", "u"} and Type(np.dtype(np.uint64)) in types
+
+
+def _keys(container: Container) -> list[Any]:
+    return [key for key, _ in container.items]
+
+
+def _remedy(a: Form, b: Form) -> str:
+    match a, b:
+        case Container(), Container() if a.kind is b.kind:
+            return "Give it the same length" if issubclass(a.kind, (list, tuple)) else "Give it the same keys"
+        case ScalarForm() | ArrayForm(), ScalarForm() | ArrayForm():
+            return "Give it one dtype and rank"
+        case Fixed(), Fixed():
+            return "Give it the same object"
+    return "Give it one kind of value"
+
+
+def _describe(form: Form) -> str:
+    match form:
+        case ScalarForm():
+            return f"a scalar of type {form.storage}"
+        case ArrayForm():
+            return f"a {len(form.shape)}-dimensional {form.dtype} array"
+        case ChoiceForm():
+            return "one of several objects"
+        case Container():
+            return f"a {form.kind.__name__} of {len(form.items)}"
+    return f"a {form.thing.kind.__name__}" if isinstance(form.thing, Instance) else f"{form.thing!r:.40}"

@@ -1,0 +1,208 @@
+"""From what the user's code passes to the operands of ops."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import BOOL, INT, Operand, Shape, Span, Type, Value, is_literal, is_supported, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.shapes import constant, reshape, zeros
+from ssagraph.ops.slicing import set_slice
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, Scalar, unboxed, wrap
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.state.known import holds_handles, known
+
+
+def operand(x: Any) -> Operand:
+    """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
+    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
+    if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
+        kinds = " or ".join(sorted(map(str, x.types)))
+        raise CompileError(
+            f"this number may be of type {kinds}, depending on data",
+            "Give it one type on every path: start a sum from 0.0, say, instead of 0.",
+        )
+    if isinstance(x, (Array, Scalar)):
+        return x.read()
+    return x if is_literal(x) else assemble(x)
+
+
+def as_array(x: Any) -> Array:
+    x = unboxed(x)
+    return x if isinstance(x, Array) else Array.new(strong(operand(x)))
+
+
+def strong(x: Operand) -> Operand:
+    """A Python scalar as the NumPy scalar that it becomes on its own."""
+    return assemble(x) if is_literal(x) else astype(x, type_of(x).dtype)
+
+
+def as_dtype(spec: Any) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.dtype(spec)
+    if not is_supported(dtype):
+        raise CompileError(f"dtype {dtype} is not supported", "Use a bool, integer, float or complex dtype.")
+    return dtype
+
+
+def assemble(nested: Any, dtype: Any = None) -> Operand:
+    """`np.array` of nested sequences."""
+    if isinstance(nested, ArrayLike):
+        return operand(nested) if dtype is None else converted(nested, dtype)
+    if isinstance(nested, Choice):
+        raise CompileError(
+            "data decides whether this is a number", "Use it inside the branch that gives one."
+        )
+    if not holds_handles(nested):
+        if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
+            raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
+        value = np.array(nested, dtype, order="C")
+        as_dtype(value.dtype)
+        return constant(value=value)
+    leaves = dict(_leaves(nested, ()))
+    parts = {at: operand(leaf) if dtype is None else converted(leaf, dtype) for at, leaf in leaves.items()}
+    dtype = np.result_type(*{type_of(part).dtype for part in parts.values()})
+    shape = _nested_shape(nested, parts, ())
+    result = zeros(Type(dtype, shape))
+    for at, part in parts.items():
+        inner = shape[len(at) :]
+        result = set_slice(
+            result, (*at, *[Span(0, size) for size in inner]), reshape(astype(part, dtype), inner)
+        )
+    return result
+
+
+def _leaves(nested: Any, at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Any]]:
+    if isinstance(nested, (list, tuple)) and nested:
+        for position, item in enumerate(nested):
+            yield from _leaves(item, (*at, position))
+    else:
+        yield at, nested
+
+
+def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[int, ...]) -> Shape:
+    if at in parts:
+        return type_of(parts[at]).shape
+    first, *others = [_nested_shape(item, parts, (*at, position)) for position, item in enumerate(nested)]
+    message = "setting an array element with a sequence. The requested array has an inhomogeneous shape"
+    for other in others:
+        ensure(len(other) == len(first), ValueError, message)
+        for a, b in zip(first, other, strict=True):
+            ensure(sizes.is_equal(a, b), ValueError, message)
+    return (len(nested), *first)
+
+
+def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
+    """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
+    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
+    dtype = np.dtype(dtype)
+    if not isinstance(x, Handle) and not is_literal(x):
+        return assemble(x, dtype)
+    value = x.read() if isinstance(x, (Array, Scalar)) else x
+    types = x.types if isinstance(x, Scalar) else [type_of(value)]
+    weak = any(type_.weak for type_ in types)
+    if type_of(0j) in types and dtype.kind in "iuf":
+        raise TypeError("float() argument must be a string or a real number, not 'complex'")
+    checked = weak or (checks_numpy_scalars and not isinstance(x, Array) and dtype.kind == "i")
+    if checked and dtype.kind in "iu":
+        require_fits(value, dtype)
+    return astype(value, dtype)
+
+
+def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
+    """Raise what Python does if the scalar `x`, truncated, is no integer of this dtype."""
+    source, limits = type_of(x).dtype, np.iinfo(dtype)
+    if np.can_cast(source, dtype) and not is_literal(x):
+        return
+    if source.kind in "fc":
+        x = ew.UFUNCS[np.trunc](astype(x, np.float64))
+        ensure(ew.equal(x, x), ValueError, "cannot convert float NaN to integer")
+        fits = ew.logical_and(ew.less_equal(float(limits.min), x), ew.less(x, float(limits.max + 1)))
+    elif is_literal(x):
+        fits = limits.min <= int(x) <= limits.max
+    elif source == np.uint64:
+        fits = ew.less_equal(x, int(limits.max))
+    else:
+        x = cast(x, to=INT)
+        highest = min(int(limits.max), sizes.INT_MAX)
+        fits = ew.logical_and(sizes.is_at_most(int(limits.min), x), sizes.is_at_most(x, highest))
+    ensure(fits, OverflowError, f"Python integer out of bounds for {dtype}")
+
+
+def is_integer(x: Any) -> bool:
+    """Whether `operator.index` takes `x`."""
+    x = unboxed(x)
+    if isinstance(x, Scalar):
+        return all(type_.dtype.kind in "iu" or type_ == BOOL for type_ in x.types)
+    if isinstance(x, Array):
+        return not x.sizes and x.type.dtype.kind in "iu"
+    return isinstance(x, (int, np.integer))
+
+
+def integer(x: Any) -> Operand:
+    """`operator.index(x)`, as an int operand."""
+    x = unboxed(x)
+    if not isinstance(x, (Array, Scalar)):
+        return int(operator.index(x))
+    if not is_integer(x):
+        if isinstance(x, Scalar) and any(type_.dtype.kind in "iu" for type_ in x.types):
+            operand(x)  # Says that the type depends on data.
+        raise TypeError("only integer scalars can be interpreted as an integer")
+    value = x.read()
+    require_fits(value, INT.dtype)
+    return cast(value, to=INT)
+
+
+def integers(x: Any) -> list[Operand]:
+    """One integer or a sequence of them, as for a shape."""
+    x = unboxed(x)
+    is_sequence = isinstance(x, (list, tuple, range)) or (isinstance(x, Array) and x.sizes)
+    return [integer(item) for item in (x if is_sequence else [x])]
+
+
+def as_shape(x: Any) -> Shape:
+    shape = []
+    for size in integers(x):
+        ensure(sizes.is_at_most(0, size), ValueError, "negative dimensions are not allowed")
+        shape.append(size)
+    return tuple(shape)
+
+
+def shown(shape: Shape) -> tuple[Any, ...]:
+    """A shape as the user's code sees it."""
+    return tuple(map(wrap, shape))
+
+
+def as_axis(axis: Any, rank: int) -> int:
+    return int(np.lib.array_utils.normalize_axis_index(known(axis, "an axis"), rank))
+
+
+def as_axes(axes: Any, rank: int) -> tuple[int, ...]:
+    if axes is None:
+        return tuple(range(rank))
+    return tuple(np.lib.array_utils.normalize_axis_tuple(known(axes, "an axis"), rank))
+
+
+def condition(x: Any) -> Operand:
+    """`bool(x)`, as an operand."""
+    if isinstance(x, (Choice, Instance)):
+        x = x.__bool__()  # type: ignore[union-attr]  # Not through `bool`, which would want a constant.
+    x = wrap(x.length) if isinstance(x, ArrayLike) else unboxed(x)
+    if not isinstance(x, (Array, Scalar)):
+        return bool(x)
+    value = x.read()
+    if shape := type_of(value).shape:
+        message = (
+            "The truth value of an array with other than one element is ambiguous. Use a.any() or a.all()"
+        )
+        ensure(sizes.is_equal(sizes.product(shape), 1), ValueError, message)
+        value = reshape(value, ())
+    truth = cast(value, to=BOOL)
+    return truth if isinstance(truth, Value) else bool(truth)

@@ -1,0 +1,131 @@
+"""Text made from values that are known only at run time."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, is_literal
+from ssagraph.ops.foreign import call_foreign
+from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
+from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+
+from .forms import items_of, rebuild
+
+Maker: TypeAlias = Callable[[Sequence[Any]], Any]
+
+_USE = "using formatted text other than as a message"
+
+
+class Deferred:
+    """A call of a Python function on what its arguments hold now, to be made when the program gets here."""
+
+    def __init__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+        self.operands: list[Operand] = []
+        make_args, make_kwargs = self._maker(args), self._maker(kwargs)
+
+        def python(*values: Any) -> Any:
+            return function(*make_args(values), **make_kwargs(values))
+
+        # The IR text shows this name.
+        self.run = functools.update_wrapper(python, function, ("__module__", "__qualname__"), ())
+
+    def emit(self) -> None:
+        call_foreign(self.run, self.operands, [], effect=True)
+
+    def _maker(self, thing: Any) -> Maker:
+        """A function that builds, from the values of the operands, what `thing` stands for."""
+        at = len(self.operands)
+        if isinstance(thing, Array):
+            self.operands.append(thing.read())
+            return lambda values: np.array(values[at])
+        if isinstance(thing, Scalar):
+            self.operands += [thing.read(), thing.tag]
+            return lambda values: cast.run(values[at], to=SCALAR_TYPES[values[at + 1]])
+        if isinstance(thing, RunTimeText):
+            self.operands += thing.call.operands
+            run, end = thing.call.run, len(self.operands)
+            return lambda values: run(*values[at:end])
+        if isinstance(thing, Choice):
+            self.operands.append(thing.tag)
+            cases = {tag: self._maker(case) for tag, case in thing.cases().items()}
+            return lambda values: cases[values[at]](values)
+        if isinstance(thing, Boxed):
+            make_array, apply = self._maker(thing.handle), type(thing).apply_numpy
+            return lambda values: apply(lambda array: array, [make_array(values)], {})
+        if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
+            kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
+            return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
+        if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
+            error, make_args = type(thing), self._maker(thing.args)
+            return lambda values: error(*make_args(values))
+        if not (_is_plain(thing) or isinstance(thing, BaseException)):
+            shown = thing.kind if isinstance(thing, Instance) else type(thing)
+            raise CompileError(
+                f"turning a {shown.__name__} into text is not supported",
+                "Format the numbers, arrays and strings that it holds.",
+            )
+        kept = copy.copy(thing) if isinstance(thing, set) else thing
+        return lambda values: kept
+
+
+class RunTimeText:
+    """A string that can be printed, joined to others, or be the message of an exception.
+
+    Any other use has the trace start again, and format it at once from the values that it then must know.
+    """
+
+    def __init__(self, call: Deferred, site: Hashable) -> None:
+        self.call = call
+        self._site = site
+
+    def __add__(self, other: Any) -> Any:
+        return concatenate(self, other) if isinstance(other, (str, RunTimeText)) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return concatenate(other, self) if isinstance(other, str) else NotImplemented
+
+    def export(self, _: Any) -> NoReturn:
+        self.insist()
+
+    def insist(self, *_: Any) -> NoReturn:
+        current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
+
+
+_OTHER_USES = "bool contains eq float format ge getitem gt hash int iter le len lt mod mul ne repr rmul str"
+for _name in _OTHER_USES.split():
+    setattr(RunTimeText, f"__{_name}__", RunTimeText.insist)
+
+
+def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)`: a string if that is known while tracing."""
+    trace, call = current_trace(), Deferred(function, *args, **kwargs)
+    if call.operands and (site := trace.site()) not in trace.hints.unrolled:
+        return RunTimeText(call, site)
+    return call.run(*[known(wrap(operand), _USE) for operand in call.operands])
+
+
+def concatenate(*parts: Any) -> Any:
+    return text(str.join, "", parts)
+
+
+def holds_run_time_values(x: Any) -> bool:
+    items = items_of(x) or {}
+    return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, items.values()))
+
+
+def _is_plain(thing: Any) -> bool:
+    if isinstance(thing, (Instance, Function)):
+        return False
+    if isinstance(thing, slice):
+        return not holds_run_time_values((thing.start, thing.stop, thing.step))
+    return is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)
