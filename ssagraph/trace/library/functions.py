@@ -12,10 +12,11 @@ from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Scalar, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.branches import logical_not, truth
+from ssagraph.trace.language import operators
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
-from ssagraph.trace.language.operators import delitem, identical, inplace
+from ssagraph.trace.language.patterns import is_in
 from ssagraph.trace.rules import RESOLVERS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
@@ -35,10 +36,12 @@ def _register_plain(function: Any) -> None:
 for _name in (*_ARITHMETIC.split(), *_OTHERS.split()):
     _register_plain(getattr(operator, _name))
 for _name in (*_ARITHMETIC.replace("_", "").split(), "mod", "concat"):
-    implements(getattr(operator, f"i{_name}"), takes_mixed=True)(functools.partial(inplace, f"i{_name}"))
+    implements(getattr(operator, f"i{_name}"), takes_mixed=True)(
+        functools.partial(operators.inplace, f"i{_name}")
+    )
 _HELPED: dict[str, Any] = {
-    "delitem": delitem,
-    "is_": identical,
+    "delitem": operators.delitem,
+    "is_": operators.identical,
     "mod": modulo,
     "not_": logical_not,
     "truth": truth,
@@ -46,8 +49,8 @@ _HELPED: dict[str, Any] = {
 for _name, _helper in _HELPED.items():
     implements(getattr(operator, _name), takes_mixed=True)(_helper)
 implements(operator.getitem, takes_mixed=True)(operator.getitem)
-implements(operator.is_not, takes_mixed=True)(lambda a, b: not identical(a, b))
-implements(operator.contains, takes_mixed=True)(lambda container, x: _helper("is_in")(x, container))
+implements(operator.is_not, takes_mixed=True)(lambda a, b: not operators.identical(a, b))
+implements(operator.contains, takes_mixed=True)(lambda container, x: is_in(x, container))
 implements(operator.index)(lambda x: wrap(integer(x)))
 implements(operator.call, takes_mixed=True)(call)
 implements(operator.itemgetter, takes_mixed=True)(lambda *keys: operator.itemgetter(*keys))
@@ -56,7 +59,7 @@ implements(operator.attrgetter)(lambda *names: operator.attrgetter(*map(str, nam
 
 @implements(operator.setitem, takes_mixed=True)
 def setitem(x: Any, key: Any, value: Any) -> None:
-    _helper("setitem")(x, key, value)
+    operators.setitem(x, key, value)
 
 
 @implements(operator.methodcaller, takes_mixed=True)
