@@ -1,54 +1,54 @@
 """Checks many random programs, and prints each one that fails, cut down to what the failure needs."""
 
 import argparse
-import multiprocessing
+import contextlib
+import itertools
 import sys
-import traceback
+import time
 from collections import Counter
-
-import ssagraph as sg
 
 from .oracles import check
 from .programs import draw_sample
+from .worker import Worker
 
-TIMEOUT = 120
-
-
-def judge(sample, backends):
-    """A verdict and its detail, from a process of its own, so that a crash or a hang ends only that."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: sender.send(_verdict(sample, backends))
-    )
-    child.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(TIMEOUT) else ("timeout", "")
-    except EOFError:
-        return "crash", ""
-    finally:
-        child.kill()
-        child.join()
+TALLY_EVERY = 100
 
 
-def _verdict(sample, backends):
-    try:
-        check(sample, backends)
-    except sg.CompileError as error:
-        return "refused", error.cause
-    except Exception as error:
-        return type(error).__name__, traceback.format_exc(limit=-3)
-    return "ok", ""
+class Tally:
+    def __init__(self, seed):
+        self.next_seed = seed
+        self.verdicts, self.compared, self.refusals = Counter(), Counter(), Counter()
+        self._cpu_seconds = -time.process_time()
+
+    def add(self, verdict):
+        self.next_seed += 1
+        self._cpu_seconds += verdict.cpu_seconds
+        self.compared.update(verdict.compared)
+        if verdict.name == "refused":
+            self.refusals[verdict.detail] += 1
+        else:
+            self.verdicts[verdict.name] += 1
+
+    def __str__(self):
+        return (
+            f"{self.verdicts.total()} checked ({_listed(self.verdicts)}), {self.refusals.total()} refused; "
+            f"compared {_listed(self.compared)}; {self._cpu_seconds + time.process_time():.0f} CPU-seconds; "
+            f"go on with --seed {self.next_seed}"
+        )
 
 
-def shrink(sample, verdict, backends):
+def _listed(counts):
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common())
+
+
+def shrink(sample, verdict, worker):
     tried = 0
     while candidates := list(sample.smaller())[tried:]:
-        if _compiles(candidates[0]) and judge(candidates[0], backends)[0] == verdict:
-            sample = candidates[0]
+        if _compiles(candidates[0]) and (found := worker.judge(candidates[0])).name == verdict.name:
+            sample, verdict = candidates[0], found
         else:
             tried += 1
-    return sample
+    return sample, verdict
 
 
 def _compiles(sample):
@@ -59,33 +59,43 @@ def _compiles(sample):
     return True
 
 
-def main():
+def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.generated", description=__doc__)
-    parser.add_argument("count", type=int)
+    parser.add_argument("count", type=int, help="how many programs to check; refused ones do not count")
     parser.add_argument("--seed", type=int, default=0, help="that of the first program")
     parser.add_argument("--backends", nargs="+", default=["interpreter", "always_copy", "native"])
+    parser.add_argument("--optimise-all", action="store_true", help="run LLVM's optimiser on every program")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--show-refused", action="store_true")
-    options = parser.parse_args()
+    return parser.parse_args()
 
-    # Children inherit whatever this first call loads.
-    sg.to_static(lambda x: x + 1.0)(1.0)
-    verdicts, refusals = Counter(), Counter()
-    for seed in range(options.seed, options.seed + options.count):
-        sample = draw_sample(seed)
-        verdict, detail = judge(sample, options.backends)
-        verdicts[verdict] += 1
-        if verdict == "refused":
-            refusals[detail] += 1
-        if verdict != "ok" and (verdict != "refused" or options.show_refused):
-            if not options.no_shrink and verdict != "timeout":
-                sample = shrink(sample, verdict, options.backends)
-                verdict, detail = judge(sample, options.backends)
-            print(f"{sample}{verdict}: {detail}\n", flush=True)
-    for cause, count in refusals.most_common():
+
+def _run(options, worker, tally):
+    for seed in itertools.count(options.seed):
+        if tally.verdicts.total() >= options.count:
+            return
+        sample = draw_sample(seed, optimise=options.optimise_all)
+        verdict = shown = worker.judge(sample)
+        if verdict.name != "ok" and (verdict.name != "refused" or options.show_refused):
+            if not options.no_shrink and verdict.name != "timeout":
+                sample, shown = shrink(sample, verdict, worker)
+            print(f"{sample}{shown.name}: {shown.detail}\n", flush=True)
+        tally.add(verdict)
+        if tally.next_seed % TALLY_EVERY == 0:
+            print(tally, flush=True)
+
+
+def main():
+    options = _options()
+    # Workers inherit whatever this loads.
+    check(draw_sample(0).emptied(), options.backends)
+    tally = Tally(options.seed)
+    with contextlib.closing(Worker(options.backends)) as worker, contextlib.suppress(KeyboardInterrupt):
+        _run(options, worker, tally)
+    for cause, count in tally.refusals.most_common():
         print(f"{count:6} refused: {cause}")
-    print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
-    return int(not verdicts.keys() <= {"ok", "refused"})
+    print(tally)
+    return int(tally.verdicts["ok"] < options.count)
 
 
 if __name__ == "__main__":

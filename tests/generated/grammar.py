@@ -131,44 +131,7 @@ SWEEPS = _rules(
         | c = {m} * 0.5 | w = {v}.copy() | {s} = {wide}""",
 )
 
-PRELUDE = """\
-import numpy as np
-
-import ssagraph as sg
-
-
-def squash(x):
-    return x / (1 + x * np.conj(x))
-
-
-def row(x, i):
-    return x[i]
-
-
-def relax(x, y):
-    x[1:] += 0.5 * y[:-1]
-    return x
-
-
-def first_above(x, level):
-    for item in x:
-        if item.real > level:
-            return item
-    return x[0] * 2
-
-
-def loss(*args):
-    total = 0.0
-    for x in (*program(*args), *args[:4]):
-        total = total + np.sin(np.real(x) + 0.5 * np.imag(x) + 0.3).sum()
-    return total + (args[0] * args[2]).real.sum()
-
-
-def steepness(*args):
-    da, du = sg.grad(loss, (0, 2))(*args)
-    return np.sin(da).real.sum() + np.sin(du).real.sum()
-
-
+HEADER = """\
 def program(a, b, u, v, s, k, p):
     N, c, w, r, t, j = len(u), a * b, u + v, v[1:] * 2, 0.0, 1
 """

@@ -1,7 +1,8 @@
 """Checks one program: its values against NumPy, and its derivatives against finite differences."""
 
+import contextlib
 import itertools
-import runpy
+import os
 import tempfile
 import warnings
 from pathlib import Path
@@ -13,6 +14,9 @@ import ssagraph as sg
 from ssagraph.passes.pipeline import Target, make_plan
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.interpreter import Interpreter
+
+from .economies import sharing_traces, without_llvm_optimisation
+from .programs import load
 
 DRAWS = range(3)
 FLOAT_ARGUMENTS = (0, 1, 2, 3, 4)
@@ -28,26 +32,28 @@ def _native_plan(program, written):
 
 
 def check(sample, backends=("interpreter", "always_copy", "native")):
-    """Raises AssertionError for a wrong answer, and CompileError for a refusal."""
+    """What could be compared. Raises AssertionError for a wrong answer, and CompileError for a refusal."""
     with (
         tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, SSAGRAPH_CACHE_DIR=folder),
         mock.patch.dict(BACKENDS, always_copy=_always_copy, native_plan=_native_plan),
+        sharing_traces(),
+        contextlib.nullcontext() if sample.is_optimised else without_llvm_optimisation(),
         warnings.catch_warnings(action="ignore"),
     ):
         path = Path(folder, "sample.py")
         path.write_text(sample.source)
-        module = runpy.run_path(str(path))
-        for backend in backends:
-            _check_values(sample, module["program"], backend)
-        if not sample.is_double or sample.sharing != "apart":
-            return
-        for backend in backends:
-            _check_gradient(sample, module["loss"], module["loss"], backend)
-        if sample.seed % 4 == 0:
-            steepness = sg.to_static(module["steepness"], backend="interpreter")
-            _check_gradient(
-                sample, module["steepness"], steepness, backends[sample.seed // 4 % len(backends)]
-            )
+        module = load(sample, str(path))
+        compared = {"values": _check_values(sample, module["program"], backends)}
+        if sample.is_double and sample.sharing == "apart":
+            compared["gradients"] = _check_gradient(sample, module["loss"], module["loss"], backends)
+            if sample.has_second_derivative:
+                steepness = sg.to_static(module["steepness"], backend="interpreter")
+                backend = backends[sample.seed % len(backends)]
+                compared["second derivatives"] = _check_gradient(
+                    sample, module["steepness"], steepness, [backend]
+                )
+        return tuple(what for what, count in compared.items() if count)
 
 
 def _outcome(function, args):
@@ -60,47 +66,56 @@ def _outcome(function, args):
         return error
 
 
-def _check_values(sample, program, backend):
-    compiled = sg.to_static(program, backend=backend)
+def _check_values(sample, program, backends):
+    compiled = {backend: sg.to_static(program, backend=backend) for backend in backends}
     nudge, tolerance = (1e-13, 1e-9) if sample.is_double else (1e-6, 1e-3)
+    compared = 0
     for draw in DRAWS:
-        where = f"{backend}, draw {draw}"
-        want, got = (_outcome(f, sample.arguments(draw)) for f in (program, compiled))
-        if isinstance(want, Exception):
-            # An error in a value that nothing uses may go unraised, and so let a later one through.
-            assert not isinstance(got, Exception) or _may_raise(got, want), f"{where}: {got!r}, not {want!r}"
-            continue
-        if isinstance(got, Exception):
-            raise AssertionError(f"{where}: NumPy raises nothing") from got
-        nudged = _outcome(program, sample.arguments(draw, nudge))
-        if isinstance(nudged, Exception) or not all(
-            _close(x, y, tolerance / 10) for x, y in zip(nudged, want)
-        ):
-            continue  # Rounding alone could change the answer.
-        for position, (x, y) in enumerate(zip(got, want, strict=True)):
-            assert _kind(x) == _kind(y), f"{where}: item {position} is {_kind(x)}, not {_kind(y)}"
-            assert _close(x, y, tolerance), f"{where}: item {position} is\n{x}\nnot\n{y}"
-        assert _sharing(got) == _sharing(want), f"{where}: shares {_sharing(got)}, not {_sharing(want)}"
+        want, nudged = (_outcome(program, sample.arguments(draw, step)) for step in (0, nudge))
+        # Otherwise rounding alone could change the answer.
+        is_stable = (
+            isinstance(want, list)
+            and isinstance(nudged, list)
+            and all(_close(x, y, tolerance / 10) for x, y in zip(nudged, want))
+        )
+        compared += is_stable
+        for backend, function in compiled.items():
+            where, got = f"{backend}, draw {draw}", _outcome(function, sample.arguments(draw))
+            if isinstance(want, Exception):
+                # An error in a value that nothing uses may go unraised, and so let a later one through.
+                assert isinstance(got, list) or _may_raise(got, want), f"{where}: {got!r}, not {want!r}"
+            elif isinstance(got, Exception):
+                raise AssertionError(f"{where}: NumPy raises nothing") from got
+            elif is_stable:
+                _compare(got, want, tolerance, where)
+    return compared
+
+
+def _compare(got, want, tolerance, where):
+    for position, (x, y) in enumerate(zip(got, want, strict=True)):
+        assert _kind(x) == _kind(y), f"{where}: item {position} is {_kind(x)}, not {_kind(y)}"
+        assert _close(x, y, tolerance), f"{where}: item {position} is\n{x}\nnot\n{y}"
+    assert _sharing(got) == _sharing(want), f"{where}: shares {_sharing(got)}, not {_sharing(want)}"
 
 
 def _may_raise(got, want):
     return isinstance(got, type(want)) or isinstance(want, type(got))
 
 
-def _check_gradient(sample, function, evaluate, backend):
-    gradient = sg.value_and_grad(sg.to_static(function, backend=backend), FLOAT_ARGUMENTS)
-    for draw in DRAWS:
+def _check_gradient(sample, function, evaluate, backends):
+    compiled = {b: sg.value_and_grad(sg.to_static(function, backend=b), FLOAT_ARGUMENTS) for b in backends}
+    smooth = {draw: found for draw in DRAWS if (found := _value_and_slope(sample, evaluate, draw))}
+    for draw, backend in itertools.product(smooth, backends):
         where = f"gradient of {function.__name__}, {backend}, draw {draw}"
-        if (smooth := _value_and_slope(sample, evaluate, draw)) is None:
-            continue
         args = sample.arguments(draw)
-        value, gradients = gradient(*args)
+        value, gradients = compiled[backend](*args)
         assert all(map(np.array_equal, args, sample.arguments(draw))), f"{where}: an argument was written"
         assert [_kind(g)[1:] for g in gradients] == [_kind(x)[1:] for x in args[:5]], f"{where}: wrong types"
         slope = sum(np.vdot(g, d).real for g, d in zip(gradients, sample.direction(draw)))
-        assert np.allclose((value, slope), smooth, rtol=1e-4, atol=1e-4), (
-            f"{where}: value and slope are {value}, {slope}, not {smooth}"
+        assert np.allclose((value, slope), smooth[draw], rtol=1e-4, atol=1e-4), (
+            f"{where}: value and slope are {value}, {slope}, not {smooth[draw]}"
         )
+    return len(smooth)
 
 
 def _value_and_slope(sample, function, draw, step=1e-6):
@@ -121,7 +136,8 @@ def _kind(x):
 def _close(x, y, tolerance):
     if np.shape(x) != np.shape(y):
         return False
-    return np.allclose(x, y, rtol=0, atol=tolerance * np.abs(y).max(initial=1)) and np.isfinite(y).all()
+    scale = np.abs(y).max(initial=1)
+    return np.isfinite(scale) and np.abs(np.subtract(x, y, dtype=complex)).max(initial=0) <= tolerance * scale
 
 
 def _sharing(items):

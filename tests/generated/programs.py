@@ -1,5 +1,6 @@
 """Draws a program, and arguments for it, from a seed."""
 
+import functools
 import random
 import re
 import warnings
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .grammar import CASTS, GRAMMAR, NAMES, PRELUDE, STENCILS, SWEEPS
+from . import prelude
+from .grammar import CASTS, GRAMMAR, HEADER, NAMES, STENCILS, SWEEPS
 
 INDENT = "    "
 LAYOUTS = {
@@ -26,6 +28,9 @@ SHARING = {
 # Each with the length of its axes.
 THEMES = [({}, 4), ({}, 4), ({}, 6), ({}, 20), (SWEEPS, 6), (SWEEPS, 6), (STENCILS, 20)]
 
+# Most faults need few statements, and cost goes with length.
+MOST_LINES = [*[6] * 8, *[10] * 6, 16, 40]
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -37,11 +42,14 @@ class Sample:
     layouts: tuple[str, ...]
     sharing: str
     scalar_type: type
+    # These two cost several times as much as all the rest, so only a share of the programs have them.
+    is_optimised: bool
+    has_second_derivative: bool
     lines: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def source(self):
-        return PRELUDE + "".join(f"{INDENT}{line}\n" for line in self.lines)
+        return HEADER + "".join(f"{INDENT}{line}\n" for line in self.lines)
 
     @property
     def is_double(self):
@@ -50,8 +58,9 @@ class Sample:
 
     def arguments(self, draw, step=0.0):
         """Fresh arguments, moved by `step` along `direction(draw)`."""
-        rng, n = np.random.default_rng([self.seed, draw]), self.sizes[draw]
-        *arrays, s = [x + step * d for x, d in zip(self._floats(rng, n), self.direction(draw))]
+        n = self.sizes[draw]
+        point, direction, positions = _numbers(self.seed, draw, n, self.dtypes)
+        *arrays, s = [x + step * d for x, d in zip(point, direction)]
         arrays = [
             LAYOUTS[layout]((x * 3 if "int" in dtype else x).astype(dtype))
             for x, dtype, layout in zip(arrays, self.dtypes, self.layouts)
@@ -60,17 +69,11 @@ class Sample:
             *SHARING[self.sharing](*arrays),
             self.scalar_type(s),
             self.seed % (n - 1),
-            rng.integers(n, size=n),
+            positions.copy(),
         )
 
     def direction(self, draw):
-        return self._floats(np.random.default_rng([self.seed, draw, 1]), self.sizes[draw])
-
-    def _floats(self, rng, n):
-        shapes = [(n,) * rank for rank in (2, 2, 1, 1)]
-        parts = [rng.uniform(-1, 1, (2, *shape)) for shape in shapes]
-        arrays = [x + 1j * y if "complex" in dtype else x for (x, y), dtype in zip(parts, self.dtypes)]
-        return [*arrays, rng.uniform(-1, 1)]
+        return _numbers(self.seed, draw, self.sizes[draw], self.dtypes)[1]
 
     def smaller(self):
         """Each way to drop a statement, or to put a block in the place of its header."""
@@ -81,11 +84,33 @@ class Sample:
             if block := tuple(inner.removeprefix(INDENT) for inner in self.lines[start + 1 : end]):
                 yield replace(self, lines=self.lines[:start] + block + self.lines[end:])
 
+    def emptied(self):
+        return replace(self, lines=("return s, u, a, r",))
+
     def __str__(self):
-        return f"# {self!r}\n{self.source[self.source.index('def program') :]}"
+        return f"# {self!r}\n{self.source}"
 
 
-def draw_sample(seed):
+@functools.lru_cache(maxsize=3)
+def _numbers(seed, draw, n, dtypes):
+    """The float arguments, a direction to move them in, and positions along an axis."""
+    rng = np.random.default_rng([seed, draw])
+
+    def floats():
+        parts = [rng.uniform(-1, 1, (2, *[n] * rank)) for rank in (2, 2, 1, 1)]
+        arrays = [x + 1j * y if "complex" in dtype else x for (x, y), dtype in zip(parts, dtypes)]
+        return [*arrays, rng.uniform(-1, 1)]
+
+    return floats(), floats(), rng.integers(n, size=n)
+
+
+def load(sample, filename="sample"):
+    """The globals of the prelude, with the sample as their `program`."""
+    exec(compile(sample.source, filename, "exec"), vars(prelude))
+    return vars(prelude)
+
+
+def draw_sample(seed, optimise=False):
     rng = random.Random(seed)
     mixed = ["float64", "float32", "float32", "int64", "int16", "complex128", "complex64"]
     dtypes = rng.choice([["float64"]] * 6 + [["complex128"], ["float32"], mixed[:2], mixed])
@@ -93,16 +118,21 @@ def draw_sample(seed):
     theme, size = rng.choice(THEMES)
     sample = Sample(
         seed,
-        rng.choice([(size,) * 3, (size,) * 3, (size, size + 2, size + 4)]),
+        (size, size + 2, size + 4) if rng.random() < 1 / 8 else (size,) * 3,
         tuple(rng.choices(dtypes, k=4)),
         tuple(rng.choices(layouts, k=4)),
         rng.choice([*["apart"] * 12, *SHARING]),
         rng.choice([float, np.float64]),
+        is_optimised=rng.random() < 1 / 10 or optimise,
+        has_second_derivative=rng.random() < 1 / 16,
     )
     writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)
     lines, ending = (), (writer.expand("return {result}"),)
+    most_lines = rng.choice(MOST_LINES)
     for _ in range(rng.randint(2, 7)):
         longer = lines + tuple(writer.statement(depth=0, counters=()))
+        if len(longer) > most_lines and lines:
+            continue
         # A few programs keep a statement that raises.
         if _runs(replace(sample, lines=longer + ending)) or rng.random() < 0.1:
             lines = longer
@@ -172,12 +202,10 @@ class _Writer:
 
 def _runs(sample):
     """Whether NumPy runs it, and its numbers stay small enough to compare."""
-    namespace = {}
-    exec(sample.source, namespace)
     args = sample.arguments(0)
     try:
         with warnings.catch_warnings(action="error"):
-            return all(np.all(np.abs(x) < 1e3) for x in (*namespace["program"](*args), *args))
+            return all(np.all(np.abs(x) < 1e3) for x in (*load(sample)["program"](*args), *args))
     except Exception:
         return False
 

@@ -1,19 +1,23 @@
-import pytest
+from hypothesis import Phase, given, note, reject, settings
+from hypothesis import strategies as st
 
 import ssagraph as sg
 
 from .oracles import check
 from .programs import draw_sample
 
+# A smaller seed is no smaller program: `python -m tests.generated 1 --seed SEED` cuts a failure down.
+samples = st.integers(0, 2**32).map(draw_sample)
 
-@pytest.mark.parametrize("seed", range(12))
-def test_program_agrees_with_numpy_and_finite_differences(seed):
-    sample = draw_sample(seed)
-    print(sample)
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
+@given(samples)
+def test_program_agrees_with_numpy_and_finite_differences(sample):
+    note(str(sample))
     try:
-        check(sample, ["interpreter", "always_copy", "native"] if seed % 3 == 0 else ["native_plan"])
+        check(sample)
     except sg.CompileError as error:
         # Data may decide neither an array's dtype, nor which elements two arrays share.
         if "share" not in error.cause and "array on another" not in error.cause:
             raise
-        pytest.skip(f"refused: {error.cause}")
+        reject()

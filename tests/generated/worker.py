@@ -1,0 +1,80 @@
+"""Judges programs in another process, so that a crash or a hang ends only that."""
+
+import gc
+import multiprocessing
+import time
+import traceback
+from typing import NamedTuple
+
+import ssagraph as sg
+
+from .oracles import check
+
+TIMEOUT = 120
+# A new process now and then bounds what caches can hold.
+PROGRAMS_PER_PROCESS = 500
+
+
+class Verdict(NamedTuple):
+    name: str
+    detail: str = ""
+    # Which of values, gradients and second derivatives could be compared.
+    compared: tuple[str, ...] = ()
+    cpu_seconds: float = 0.0
+
+
+class Worker:
+    def __init__(self, backends):
+        self._backends = backends
+        self._process = None
+
+    def judge(self, sample):
+        if self._process is None:
+            self._start()
+        self._connection.send(sample)
+        self._judged += 1
+        try:
+            verdict = self._connection.recv() if self._connection.poll(TIMEOUT) else Verdict("timeout")
+        except (EOFError, ConnectionError):
+            verdict = Verdict("crash")
+        # A failure may have damaged memory.
+        if verdict.name not in ("ok", "refused") or self._judged == PROGRAMS_PER_PROCESS:
+            self.close()
+        return verdict
+
+    def close(self):
+        if self._process is not None:
+            self._process.kill()
+            self._process.join()
+            self._connection.close()
+            self._process = None
+
+    def _start(self):
+        self._connection, far_end = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(target=self._serve, args=(far_end,))
+        self._process.start()
+        far_end.close()
+        self._judged = 0
+
+    def _serve(self, connection):
+        self._connection.close()
+        # One collection for each program, of nothing but what programs left behind.
+        gc.freeze()
+        gc.disable()
+        try:
+            while True:
+                sample, start = connection.recv(), time.process_time()
+                verdict = _verdict(sample, self._backends)
+                gc.collect()
+                connection.send(verdict._replace(cpu_seconds=time.process_time() - start))
+        except (EOFError, KeyboardInterrupt):
+            return
+
+
+def _verdict(sample, backends):
+    try:
+        return Verdict("ok", compared=check(sample, backends))
+    except sg.CompileError as error:
+        return Verdict("refused", error.cause)
+    except Exception as error:
+        return Verdict(type(error).__name__, traceback.format_exc(limit=-3))
