@@ -114,10 +114,10 @@ class Builder:
         """Append an operation, unless an equal one that can serve for it is in scope already."""
         key = None
         if kind.merges:
-            key = kind, identity(args), identity(tuple(attrs.items()))
+            key = kind, identity(args), identity(tuple(attrs.items())) if attrs else ()
             for scope in self.scope.outward():
-                if key in scope.available:
-                    return scope.available[key]
+                if earlier := scope.available.get(key):
+                    return earlier
         operation = Operation(kind, args, attrs, self.location)
         self.scope.region.operations.append(operation)
         if key is not None:

@@ -68,7 +68,7 @@ class Operation:
 
     def _resolve(self, type_: Type) -> Type:
         sizes: Sequence[Any] = type_.shape
-        if not any(isinstance(size, ResultSize) for size in sizes):
+        if ResultSize not in map(type, sizes):
             return type_
         return type_.with_shape(self.results[s.position] if isinstance(s, ResultSize) else s for s in sizes)
 
@@ -83,7 +83,8 @@ class Operation:
 
     @property
     def regions(self) -> list[Region]:
-        return [arg for arg in self.args if isinstance(arg, Region)]
+        args = self.args
+        return [arg for arg in args if type(arg) is Region] if args and type(args[-1]) is Region else []
 
     @property
     def operands(self) -> list[Value]:
@@ -148,15 +149,18 @@ def values_in(arg: Any) -> list[Value]:
     return found
 
 
+_NESTS = (tuple, list, Span)
+
+
 def map_values(function: Callable[[Value], Any], arg: Any) -> Any:
     """An argument with each value in it replaced."""
     if isinstance(arg, Value):
         return function(arg)
-    if isinstance(arg, Span):
-        return Span(*[map_values(function, item) for item in arg])
-    if type(arg) in (tuple, list):
-        return type(arg)([map_values(function, item) for item in arg])
-    return arg
+    kind = type(arg)
+    if kind not in _NESTS:
+        return arg
+    items = [function(item) if type(item) is Value else map_values(function, item) for item in arg]
+    return Span(*items) if kind is Span else kind(items)
 
 
 def _with_sizes(values: list[Value]) -> list[Value]:

@@ -46,7 +46,7 @@ class Type(NamedTuple):
 
     @property
     def element(self) -> Type:
-        return Type(self.dtype, (), self.weak)
+        return Type(self.dtype, (), self.weak) if self.shape else self
 
     def with_shape(self, shape: Iterable[Size]) -> Type:
         return Type(self.dtype, tuple(shape))
@@ -100,19 +100,22 @@ def is_literal(x: object) -> bool:
 def type_of(x: Operand) -> Type:
     if isinstance(x, Value):
         return x.type
-    if isinstance(x, (np.generic, np.ndarray)):
-        return Type(x.dtype, x.shape)
     if type(x) in WEAK_TYPES:
         return WEAK_TYPES[type(x)]
+    if isinstance(x, (np.generic, np.ndarray)):
+        return Type(x.dtype, x.shape)
     raise IRError(f"{x!r} is not an operand")
+
+
+_OWN_IDENTITY = frozenset({Value, int, str})
 
 
 def identity(x: Any) -> object:
     """A key that is equal only for interchangeable arguments: 0, 0.0 and -0.0 all differ."""
-    if isinstance(x, Value) or type(x) is int:
+    if type(x) in _OWN_IDENTITY or isinstance(x, Value):
         return x
     if isinstance(x, tuple):
-        return tuple(map(identity, x))
+        return tuple([item if type(item) in _OWN_IDENTITY else identity(item) for item in x])
     if isinstance(x, (np.generic, float, complex)):
         return type(x), np.asarray(x).tobytes()
     if isinstance(x, BaseException):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
@@ -53,15 +54,20 @@ class Pointwise(Op):
         )
 
     def infer(self, *operands: Operand) -> Type:
-        types = [type_of(x) for x in operands]
+        types = list(map(type_of, operands))
+        shapes = {type_.shape for type_ in types if type_.shape}
+        require(len(shapes) <= 1, "operands differ in shape")
+        element = self._element(*[type_.element for type_ in types])
+        return element.with_shape(*shapes) if shapes else element
+
+    @functools.cache  # noqa: B019
+    def _element(self, *types: Type) -> Type:
         try:
-            *inputs, output = self.dtypes(*operands)
+            *inputs, output = self._dtypes(*types)
         except TypeError as error:
             raise IRError(str(error)) from None
         require(all(t.weak or t.dtype == d for t, d in zip(types, inputs, strict=True)), "a cast is missing")
-        shapes = {type_.shape for type_ in types if type_.shape}
-        require(len(shapes) <= 1, "operands differ in shape")
-        return Type(output, shapes.pop() if shapes else (), all(type_.weak for type_ in types))
+        return Type(output, (), all(type_.weak for type_ in types))
 
     def run(self, *operands: Any) -> Any:
         result = self._kernel(*operands)
@@ -77,8 +83,8 @@ class Pointwise(Op):
         if all(map(is_literal, operands)):
             with np.errstate(all="ignore"):
                 return self.run(*operands)
-        scalars = [_repeated_scalar(x) for x in operands]
-        if any(scalar is not x for scalar, x in zip(scalars, operands, strict=True)):
+        scalars = list(map(_repeated_scalar, operands))
+        if any(map(operator.is_not, scalars, operands)):
             return broadcast(bind(self, *scalars), self.infer(*operands).shape)
         simpler = self.rewrite(*operands)
         return simpler if simpler is not None and type_of(simpler) == self.infer(*operands) else None

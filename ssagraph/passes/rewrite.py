@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from ssagraph.ir import (
@@ -52,10 +54,11 @@ class Rewriter:
     def inline(self, region: Region) -> list[Operand]:
         """Emit the operations of `region`, whose parameters are defined already. Returns its results."""
         builder = current_builder()
-        for operation in region.operations:
-            with builder.located(operation.location):
-                for old, new in zip(operation.results, self.emit(operation), strict=True):
-                    self.define(old, new)
+        for location, operations in groupby(region.operations, attrgetter("location")):
+            with builder.located(location):
+                for operation in operations:
+                    for old, new in zip(operation.results, self.emit(operation), strict=True):
+                        self.define(old, new)
         return list(self.get(region.results))
 
     def emit(self, operation: Operation) -> list[Operand]:

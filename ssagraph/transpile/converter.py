@@ -55,6 +55,12 @@ class Converter(Templates, ast.NodeTransformer):
             converted += replacement if isinstance(replacement, list) else [replacement]
         return converted
 
+    def visit_Name(self, node: Node) -> Node:
+        return node  # Most nodes are names or constants, and looking inside them is wasted.
+
+    def visit_Constant(self, node: Node) -> Node:
+        return node
+
     def visit_If(self, node: Node) -> Node:
         node.test = self.visit(node.test)
         node.body, node.orelse = self.block(node.body), self.block(node.orelse)

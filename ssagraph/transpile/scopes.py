@@ -48,6 +48,8 @@ def walk(nodes: Iterable[Node], comprehensions: bool = True) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
+        if isinstance(node, (gast.Name, gast.Constant)):  # Most nodes are these, and nothing is in them.
+            continue
         outer, inner = split(node)
         pending += reversed(outer + inner if comprehensions and isinstance(node, COMPREHENSIONS) else outer)
 

@@ -29,7 +29,7 @@ SHARING = {
 THEMES = [({}, 4), ({}, 4), ({}, 6), ({}, 20), (SWEEPS, 6), (SWEEPS, 6), (STENCILS, 20)]
 
 # Most faults need few statements, and cost goes with length.
-MOST_LINES = [*[6] * 8, *[10] * 6, 16, 40]
+MOST_LINES = [*[5] * 16, *[8] * 12, *[14] * 3, 32]
 
 
 @dataclass(frozen=True)
@@ -118,20 +118,20 @@ def draw_sample(seed, optimise=False):
     theme, size = rng.choice(THEMES)
     sample = Sample(
         seed,
-        (size, size + 2, size + 4) if rng.random() < 1 / 8 else (size,) * 3,
+        (size, size + 2, size + 4) if rng.random() < 1 / 10 else (size,) * 3,
         tuple(rng.choices(dtypes, k=4)),
         tuple(rng.choices(layouts, k=4)),
         rng.choice([*["apart"] * 12, *SHARING]),
         rng.choice([float, np.float64]),
-        is_optimised=rng.random() < 1 / 10 or optimise,
-        has_second_derivative=rng.random() < 1 / 16,
+        is_optimised=rng.random() < 1 / 16 or optimise,
+        has_second_derivative=rng.random() < 1 / 24,
     )
     writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)
     lines, ending = (), (writer.expand("return {result}"),)
     most_lines = rng.choice(MOST_LINES)
-    for _ in range(rng.randint(2, 7)):
+    for _ in range(most_lines):
         longer = lines + tuple(writer.statement(depth=0, counters=()))
-        if len(longer) > most_lines and lines:
+        if len(longer) > most_lines:
             continue
         # A few programs keep a statement that raises.
         if _runs(replace(sample, lines=longer + ending)) or rng.random() < 0.1:
