@@ -1,0 +1,1 @@
+"""Measurements of ssagraph. Run each from the repository's root, as `python -m benchmarks.NAME`."""
