@@ -23,8 +23,11 @@ class Plan:
     program: Program
     # The parameters that the program may overwrite, by position, each with the result that it turns into.
     donated: Mapping[int, int]
+    always_copy: bool = False
     # The buffers that are dead after an operation, or on entry to a region.
     releases: dict[Operation | Region, list[Value]] = field(default_factory=dict)
+    # Why each copy was inserted.
+    copies: dict[Operation, str] = field(default_factory=dict)
 
 
 def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
@@ -40,18 +43,17 @@ def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
     }
 
 
-def assign_buffers(program: Program, donated: Mapping[int, int], *, always_copy: bool = False) -> Plan:
-    """Insert copies into a fused program, in place. With `always_copy` no buffer is ever taken over."""
-    plan = Plan(program, donated)
-    owned = {program.body.params[position] for position in donated}
-    _Assignment(plan, always_copy).visit(program.body, owned)
-    return plan
+def assign_buffers(plan: Plan) -> None:
+    """Insert copies into a fused program, in place."""
+    body = plan.program.body
+    _Assignment(plan).visit(body, {body.params[position] for position in plan.donated})
 
 
 class _Assignment:
-    def __init__(self, plan: Plan, always_copy: bool) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._releases = plan.releases
-        self._always_copy = always_copy
+        self._copies = plan.copies
+        self._always_copy = plan.always_copy
 
     def visit(self, region: Region, given: set[Value]) -> None:
         """Walk `region` backward. `given` are the arrays from outside that it may use up."""
@@ -59,6 +61,15 @@ class _Assignment:
         owned = given | set(arrays_in(made))
         live: set[Value] = set()
         backward: list[Operation] = []
+
+        def why_copy(x: Value, *, is_read: bool) -> str | None:
+            if x not in owned:
+                return "it is an input, a constant or a value from outside the loop, and must stay as it is"
+            if x in live:
+                return "its old value is read later"
+            if is_read:
+                return "the same step needs it twice"
+            return "nothing is done in place" if self._always_copy else None
 
         def hand_over(
             operands: list[Operand], kept: set[Value], location: Location | None
@@ -68,8 +79,9 @@ class _Assignment:
             for position, x in enumerate(operands):
                 if arrays_in(x):
                     remaining[x] -= 1
-                    if self._always_copy or x not in owned or x in live or x in kept or remaining[x]:
+                    if reason := why_copy(x, is_read=x in kept or remaining[x] > 0):
                         copies.append(Operation(copy, (x,), {}, location))
+                        self._copies[copies[-1]] = reason
                         operands[position] = copies[-1].result
                         owned.add(copies[-1].result)
             return copies

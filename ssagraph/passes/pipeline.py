@@ -23,15 +23,40 @@ class Target(NamedTuple):
     can_inline: Callable[[Operation], bool] = lambda _: True
 
 
+def _gather(plan: Plan, target: Target) -> None:
+    body = plan.program.body
+    plan.program.body = gather_additions(body) if target.fuses_loops else Rewriter().rebuild(body)
+
+
+def _donate(plan: Plan, _: Target) -> None:
+    plan.donated = donations(plan.program, plan.donated)
+
+
+# By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
+PASSES: dict[str, Callable[[Plan, Target], None]] = {
+    "gather": _gather,
+    "prune": lambda plan, _: remove_dead_code(plan.program.body),
+    "donate": _donate,
+    "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
+    "buffers": lambda plan, _: assign_buffers(plan),
+}
+
+
 def make_plan(
-    program: Program, written: Mapping[int, int], target: Target, *, always_copy: bool = False
+    program: Program,
+    written: Mapping[int, int],
+    target: Target,
+    *,
+    always_copy: bool = False,
+    observe: Callable[[str, Program], None] = lambda name, program: None,
 ) -> Plan:
-    """Plan a copy of `program`. `written` maps each parameter that it may overwrite to its final value."""
-    body = gather_additions(program.body) if target.fuses_loops else Rewriter().rebuild(program.body)
-    planned = Program(program.name, body)
-    remove_dead_code(body)
-    donated = donations(planned, written)
-    fuse(body, target.can_inline)
-    plan = assign_buffers(planned, donated, always_copy=always_copy)
-    verify(planned)
+    """Plan a copy of `program`. `written` maps each parameter that it may overwrite to its final value.
+
+    With `always_copy` no buffer is ever taken over. `observe` sees the program after each pass.
+    """
+    plan = Plan(Program(program.name, program.body), written, always_copy)
+    for name, run in PASSES.items():
+        run(plan, target)
+        observe(name, plan.program)
+    verify(plan.program)
     return plan
