@@ -18,13 +18,12 @@ def _lowered(program: Program) -> Program:
 
 
 def _native(program: Program, written: Mapping[int, int]) -> Executable:
-    # Loading LLVM takes longer than all the rest of `import ssagraph`.
+    # The interpreter does without LLVM, which takes long to load.
     from .native.executable import NativeExecutable
     from .native.kernels import can_inline
 
-    return NativeExecutable(
-        make_plan(_lowered(program), written, Target(fuses_loops=True, can_inline=can_inline))
-    )
+    target = Target(fuses_loops=True, can_inline=can_inline)
+    return NativeExecutable(program, written, lambda: make_plan(_lowered(program), written, target))
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from ssagraph.passes.buffers import Plan
 
 class Executable:
     """A planned program that can be called."""
+
+    # If there is one, a quicker way in: a function of the inputs, which must be of exactly their types.
+    direct: Callable[..., list[Any]] | None = None
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan

@@ -1,64 +1,42 @@
-"""How values pass between Python and compiled code: in rows of cells, each a scalar or an address."""
+"""How values pass to and from compiled code: in rows of cells, each a scalar or an address."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from .instructions import INT64
+from .instructions import INT64, declare
 
 CELL_BYTES = 16
 CELL = ir.ArrayType(INT64, 2)
-WORD = np.dtype(np.int64)
-# Up to this size, copying an array is quicker than making one over foreign memory.
-SMALL_BYTES = 4096
-_small_block_at: Callable[[int], Any] = (ctypes.c_char * SMALL_BYTES).from_address
-_word_at = ctypes.c_int64.from_address
-# An ndarray's first field, after the header that every object has, points to its data.
-_DATA_OFFSET = object.__basicsize__
 
 
-def row(dtypes: list[np.dtype[Any]]) -> np.dtype[Any]:
-    return np.dtype(
-        {
-            "names": [f"cell{position}" for position in range(len(dtypes))],
-            "formats": dtypes,
-            "offsets": [CELL_BYTES * position for position in range(len(dtypes))],
-            "itemsize": CELL_BYTES * max(len(dtypes), 1),
-        }
+class ArrayObject(ctypes.Structure):
+    """PyArrayObject_fields, from numpy/ndarraytypes.h."""
+
+    _fields_ = (
+        ("head", ctypes.c_byte * object.__basicsize__),
+        ("data", ctypes.c_void_p),
+        ("nd", ctypes.c_int),
+        ("dimensions", ctypes.c_void_p),
+        ("strides", ctypes.c_void_p),
+        ("base", ctypes.c_void_p),
+        ("descr", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("weakreflist", ctypes.c_void_p),
+        ("buffer_info", ctypes.c_void_p),
+        ("mem_handler", ctypes.c_void_p),
     )
 
 
-def packed(array: Any) -> Any:
-    """Compiled code takes every buffer to be contiguous and aligned."""
-    return array if array.flags.c_contiguous and array.flags.aligned else np.array(array, order="C")
-
-
-def address_of(array: Any) -> int:
+def address_of(array: np.ndarray[Any, Any]) -> int:
     """What `PyArray_DATA` does in C. `array.ctypes.data` takes several times as long."""
-    return _word_at(id(array) + _DATA_OFFSET).value
+    return ArrayObject.from_address(id(array)).data or 0
 
 
-def copy_at(address: int, shape: Any, dtype: np.dtype[Any]) -> Any:
-    """A copy of an array of at most `SMALL_BYTES`."""
-    return np.ndarray(shape, dtype, _small_block_at(address)).copy()
-
-
-def array_at(
-    address: int, shape: tuple[int, ...], dtype: np.dtype[Any], owner: object, *, writable: bool = True
-) -> Any:
-    """An array over memory that stays valid as long as `owner` lives."""
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    interface = {"version": 3, "data": (address, not writable), "shape": shape, "typestr": dtype.str}
-    return np.asarray(_Memory(interface, owner))
-
-
-class _Memory:
-    def __init__(self, interface: dict[str, Any], owner: object) -> None:
-        self.__array_interface__ = interface
-        self._owner = owner
+def call_c(builder: ir.IRBuilder, result: ir.Type, name: str, *args: ir.Value) -> ir.Value:
+    """Call a function of the C library, or of the C API of CPython or NumPy."""
+    return builder.call(declare(builder.module, name, result, *(arg.type for arg in args)), args)

@@ -26,7 +26,7 @@ from .elements import Elements
 from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, define, is_true, item, stack_slot
 from .kernels import emit_kernel, has_lowering
 
-ENTRY, SWEEP, RELEASE = "run", "sweep", "release"
+ENTRY, SWEEP = "run", "sweep"
 _TOO_MANY_BYTES = 2**61
 # A kernel this small is worth inlining, so that its arrays can live in registers.
 _TINY = 16
@@ -58,7 +58,6 @@ class Codegen:
         self._write_outputs(outputs)
         self.slot_count = self._slots.count
         memory.define_sweep(self.module, SWEEP, self.slot_count)
-        memory.define_release(self.module, RELEASE)
 
     def _read_inputs(self, inputs: ir.Value) -> None:
         builder = self._builder

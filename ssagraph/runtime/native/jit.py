@@ -1,40 +1,79 @@
-"""Optimises an LLVM module for this processor, and loads it."""
+"""Turns an LLVM module into object code for this processor, and loads object code."""
 
 from __future__ import annotations
 
+import functools
 import weakref
+from typing import NamedTuple
 
 from llvmlite import binding, ir
 
+from .symbols import resolve
+
+
+class ObjectCode(NamedTuple):
+    """It holds no address, so it is valid in any process on a like machine."""
+
+    contents: bytes
+    # The symbols that it needs from the process.
+    imports: tuple[str, ...]
+
 
 class MachineCode:
-    """The functions of a module stay callable as long as this object lives."""
+    """Loaded object code. Its functions stay callable as long as this object lives."""
 
-    def __init__(self, module: ir.Module) -> None:
-        machine = _host_machine()
-        self._module = binding.parse_assembly(str(module), binding.create_context())
-        self._module.triple, self._module.data_layout = machine.triple, str(machine.target_data)
-        self._module.verify()
-        tuning = binding.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization = tuning.slp_vectorization = True
-        passes = binding.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(self._module, passes)
-        self._engine = binding.create_mcjit_compiler(self._module, machine)
-        self._engine.finalize_object()
-        # Keeps the engine out of garbage cycles, in which its context could be freed before it.
+    def __init__(self, code: ObjectCode) -> None:
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _host_machine(0))
+        # Keeps the engine out of garbage cycles, in which the code could be freed while it is still needed.
         weakref.finalize(self, self._engine.close).atexit = False
+        # LLVM would end the process.
+        if missing := [symbol for symbol in code.imports if not resolve(symbol)]:
+            raise LookupError(f"compiled code needs {', '.join(missing)}, which this process lacks")
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(code.contents))
+        self._engine.finalize_object()
 
     def address(self, function: str) -> int:
         return int(self._engine.get_function_address(function))
 
-    def __str__(self) -> str:
-        return str(self._module)
+
+def assemble(module: ir.Module, *, optimise: bool = True) -> ObjectCode:
+    machine = _host_machine(2 if optimise else 0)
+    parsed = _optimised(module, machine) if optimise else _parsed(module, machine)
+    symbols = [*parsed.functions, *parsed.global_variables]
+    imports = tuple(x.name for x in symbols if x.is_declaration and not x.name.startswith("llvm."))
+    return ObjectCode(machine.emit_object(parsed), imports)
 
 
-def _host_machine() -> binding.TargetMachine:
-    """A new one each time, since an engine takes over the machine that it is given."""
+def optimised_text(module: ir.Module) -> str:
+    return str(_optimised(module, _host_machine(2)))
+
+
+@functools.cache
+def host() -> tuple[str, str, str]:
+    """The triple, the name and the features of this processor."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(), features=binding.get_host_cpu_features().flatten(), opt=2, jit=True
-    )
+    return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+
+
+def _parsed(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
+    parsed = binding.parse_assembly(str(module), binding.create_context())
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.verify()
+    return parsed
+
+
+def _optimised(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
+    parsed = _parsed(module, machine)
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = True
+    passes = binding.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(parsed, passes)
+    return parsed
+
+
+def _host_machine(level: int) -> binding.TargetMachine:
+    """A new one each time, since an engine takes over the machine that it is given."""
+    triple, cpu, features = host()
+    target = binding.Target.from_triple(triple)
+    return target.create_target_machine(cpu=cpu, features=features, opt=level, jit=True)

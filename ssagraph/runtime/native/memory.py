@@ -2,7 +2,7 @@
 
 Each live array has a slot in one table, holding an address and a capacity. A slot keeps its memory when its
 array dies, so a loop allocates only in its first iteration, and whatever way a run ends, one sweep over the
-table frees everything.
+table frees everything. Results go to NumPy, which frees them with `free`.
 """
 
 from __future__ import annotations
@@ -121,14 +121,6 @@ def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
                 builder.store(ZERO, fields[1])
     builder.ret_void()
     return builder.function
-
-
-def define_release(module: ir.Module, name: str) -> None:
-    """An entry point that frees a result, with the very allocator that made it."""
-    builder = define(module, name, ir.VoidType(), [POINTER])
-    builder.function.linkage = "external"
-    _free(builder, builder.function.args[0])
-    builder.ret_void()
 
 
 def _owned(builder: ir.IRBuilder, address: ir.Value, capacity: ir.Value) -> ir.Value:

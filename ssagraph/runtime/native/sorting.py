@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from ssagraph.ir import Operation
 from ssagraph.ir.values import DTYPE_NAMES
@@ -27,6 +26,7 @@ from .instructions import (
     loop_nest,
     stack_slot,
 )
+from .symbols import NUMPY_API
 
 # From NumPy's headers, and fixed for all of NumPy 2: the place of PyDataType_GetArrFuncs in the C API, of
 # the routines in a PyArray_ArrFuncs, and of the stable one among those.
@@ -89,9 +89,7 @@ def _symbol(name: str, dtype: np.dtype[Any], stable: bool) -> str:
 
 def _register_routines() -> None:
     table = ctypes.POINTER(ctypes.c_void_p)
-    open_capsule = ctypes.PYFUNCTYPE(table, ctypes.py_object, ctypes.c_char_p)
-    api = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)
-    functions_of = ctypes.PYFUNCTYPE(table, ctypes.py_object)(api[_GET_FUNCTIONS])
+    functions_of = ctypes.PYFUNCTYPE(table, ctypes.py_object)(NUMPY_API[_GET_FUNCTIONS])
     for dtype in DTYPE_NAMES:
         for name, place in _ROUTINES.items():
             for stable in (False, True):

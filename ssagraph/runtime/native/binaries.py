@@ -1,0 +1,93 @@
+"""Compiled code and what a caller must know about it: from the disk cache, or else newly made."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ssagraph.ir import Operation, Region, values_in
+from ssagraph.ops.checks import check, raise_
+from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.shapes import static_size
+from ssagraph.ops.slicing import append
+from ssagraph.passes.buffers import Plan
+from ssagraph.passes.ownership import arrays_in
+
+from . import disk_cache
+from .cache_keys import Key
+from .codegen import Codegen
+from .jit import MachineCode, ObjectCode, assemble
+
+T = TypeVar("T")
+# A run that touches fewer elements takes microseconds. Getting the GIL back can take milliseconds.
+_BRIEF = 10_000
+
+
+def load_or_build(subject: Any, build: Callable[[], tuple[ObjectCode, T]]) -> tuple[MachineCode, T]:
+    """Load what `build` gives, which must depend on nothing but `subject` and the compiler's own source."""
+    key = None
+    # A program may hold any of the user's constants, and there is no telling what pickling those raises.
+    with contextlib.suppress(Exception):
+        key = Key(subject)
+        if stored := disk_cache.load(key.digest):
+            code, facts = key.loads(stored)
+            return MachineCode(code), facts
+    code, facts = build()
+    if key:
+        with contextlib.suppress(Exception):
+            disk_cache.store(key.digest, key.dumps((code, facts)))
+    return MachineCode(code), facts
+
+
+class Interface(NamedTuple):
+    """What it takes to call the code of a program, besides the types of its parameters and results."""
+
+    donated: Mapping[int, int]
+    constants: list[Any]
+    callbacks: list[Operation]
+    # By status: the check or raise that failed; or else the operation's line, and what it had no memory for.
+    failures: list[Any]
+    detail_count: int
+    slot_count: int
+    has_tapes: bool
+    is_brief: bool
+
+
+def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
+    codegen, body = Codegen(plan), plan.program.body
+    return assemble(codegen.module), Interface(
+        donated=plan.donated,
+        constants=[np.ascontiguousarray(operation.attrs["value"]) for operation in codegen.constants],
+        callbacks=codegen.callbacks,
+        failures=list(map(_failure, codegen.failures)),
+        detail_count=max((len(operation.args) for operation in codegen.failures), default=0),
+        slot_count=codegen.slot_count,
+        has_tapes=any(operation.kind is append for operation in body.walk()),
+        is_brief=_elements_touched(body) < _BRIEF,
+    )
+
+
+def _failure(operation: Operation) -> Any:
+    if operation.kind in (check, raise_):
+        return operation
+    return operation.location, ", ".join(str(array.type) for array in arrays_in(operation.results))
+
+
+def _elements_touched(region: Region) -> float:
+    """A rough bound, which is large if a size or a count of iterations is known only at run time."""
+    total = 0.0
+    for operation in region.operations:
+        repeats = 1
+        if isinstance(operation.kind, LoopOp):
+            parts = LoopParts(operation)
+            if parts.proceed is not None or not isinstance(parts.head, int):
+                return math.inf
+            repeats = max(parts.head, 1)
+        values = values_in([operation.args, operation.results])
+        total += max((min(static_size(x.type, unknown=_BRIEF), _BRIEF) for x in values), default=1)
+        total += repeats * sum(map(_elements_touched, operation.regions))
+    return total

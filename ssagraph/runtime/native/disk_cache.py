@@ -1,0 +1,84 @@
+"""A folder of checksummed files, which any number of processes may share.
+
+It never fails: what cannot be read is a miss, and what cannot be written is dropped.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import sys
+from pathlib import Path
+
+# Entries fall into groups by the first digit of their key. Each group is kept within its share of the
+# bounds, so that a write has few files to look at.
+MOST_BYTES = 256 << 20
+MOST_ENTRIES = 4096
+_GROUPS = 16
+_SUFFIX = ".ssagraph"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def load(key: str) -> bytes | None:
+    """What was stored under a key of 64 hexadecimal digits."""
+    try:
+        path = _folder() / f"{key}{_SUFFIX}"
+        # The contents will be run, so another user's file is not trusted.
+        if hasattr(os, "geteuid") and path.stat().st_uid not in (os.geteuid(), 0):
+            return None
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(key, contents):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # The entry that was used longest ago is the first to go.
+    return contents
+
+
+def store(key: str, contents: bytes) -> None:
+    if _CHECKSUM_BYTES + len(contents) > MOST_BYTES // _GROUPS:
+        return
+    with contextlib.suppress(OSError):
+        folder = _folder()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = folder / f"{key}-{os.urandom(8).hex()}{_SUFFIX}"
+        try:
+            draft.touch(mode=0o644, exist_ok=False)
+            draft.write_bytes(_checksum(key, contents) + contents)
+            draft.replace(folder / f"{key}{_SUFFIX}")
+        finally:
+            draft.unlink(missing_ok=True)
+        _evict(folder, key[0])
+
+
+def _evict(folder: Path, group: str) -> None:
+    """Remove the oldest entries of a group, and the drafts of killed processes, but no other file."""
+    is_ours = re.compile(rf"[0-9a-f]{{64}}(-[0-9a-f]+)?{re.escape(_SUFFIX)}").fullmatch
+    entries = []
+    for path in [folder / name for name in os.listdir(folder) if name[0] == group and is_ours(name)]:
+        with contextlib.suppress(FileNotFoundError):
+            status = path.stat()
+            entries.append((status.st_mtime_ns, status.st_size, path))
+    total = 0
+    for count, (_, size, path) in enumerate(sorted(entries, reverse=True), 1):
+        total += size
+        if total > MOST_BYTES // _GROUPS or count > MOST_ENTRIES // _GROUPS:
+            path.unlink(missing_ok=True)
+
+
+def _checksum(key: str, contents: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + contents).digest()
+
+
+def _folder() -> Path:
+    if chosen := os.environ.get("SSAGRAPH_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen))
+    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
+    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual))
+    if not base.is_absolute():
+        raise FileNotFoundError("the user has no cache folder")
+    return base / "ssagraph"

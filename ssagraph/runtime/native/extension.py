@@ -1,0 +1,92 @@
+"""What a C extension module would provide, compiled once for all programs."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from .abi import call_c
+from .binaries import load_or_build
+from .entry import ENTER, Table, define_entry
+from .instructions import INT64, POINTER, define
+from .jit import ObjectCode, assemble
+
+_METH_FASTCALL = 0x80
+_CAPSULE_NAME = b"mem_handler"
+# The functions of the C library that NumPy frees and resizes results with, in the order of its handler.
+_ALLOCATOR = {
+    "malloc": (POINTER, [INT64]),
+    "calloc": (POINTER, [INT64, INT64]),
+    "realloc": (POINTER, [POINTER, INT64]),
+    "free": (ir.VoidType(), [POINTER]),
+}
+
+
+class _MethodDefinition(ctypes.Structure):
+    """PyMethodDef."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+class _MemoryHandler(ctypes.Structure):
+    """PyDataMem_Handler."""
+
+    _fields_ = (
+        ("name", ctypes.c_char * 127),
+        ("version", ctypes.c_uint8),
+        ("context", ctypes.c_void_p),
+        *((name, ctypes.c_void_p) for name in _ALLOCATOR),
+    )
+
+
+class _TableOwner(bytes):
+    referents: object
+
+
+def entry_for(table: Table, referents: object) -> Callable[..., list[Any]]:
+    """The built-in function that runs a program. `referents` holds all that the table points to."""
+    definition, handler = _load()
+    table.handler = id(handler)
+    owner = _TableOwner(table)
+    owner.referents = table, referents
+    new_function = _api("PyCFunction_NewEx", ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    entry: Callable[..., list[Any]] = new_function(ctypes.addressof(definition), owner, None)
+    return entry
+
+
+@functools.cache
+def _load() -> tuple[_MethodDefinition, object]:
+    code, _ = load_or_build("extension", _build)
+    definition = _MethodDefinition(b"compiled_program", code.address(ENTER), _METH_FASTCALL)
+    handler = _MemoryHandler(b"ssagraph", 1, None, *(code.address(f"handler.{name}") for name in _ALLOCATOR))
+    new_capsule = _api("PyCapsule_New", ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+    capsule = new_capsule(ctypes.addressof(handler), _CAPSULE_NAME, None)
+    # Like an extension module, these are never unloaded: a result may be the last object to go.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, definition, handler, capsule, _CAPSULE_NAME)))
+    return definition, capsule
+
+
+def _build() -> tuple[ObjectCode, None]:
+    module = ir.Module("extension")
+    define_entry(module)
+    for name, (result, params) in _ALLOCATOR.items():
+        builder = define(module, f"handler.{name}", result, [POINTER, *params])
+        builder.function.linkage = "external"
+        block = call_c(builder, result, name, *builder.function.args[1:])
+        builder.ret(block) if result == POINTER else builder.ret_void()
+    # It only strings calls together, so optimising it would gain nanoseconds.
+    return assemble(module, optimise=False), None
+
+
+def _api(name: str, *params: Any) -> Any:
+    """A function of CPython's that returns an object."""
+    return ctypes.PYFUNCTYPE(ctypes.py_object, *params)((name, ctypes.pythonapi))

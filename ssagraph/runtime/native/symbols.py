@@ -1,0 +1,29 @@
+"""Finds what compiled code calls outside itself: in the C library, CPython and NumPy."""
+
+from __future__ import annotations
+
+import ctypes
+
+from llvmlite import binding
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+
+from .scalar import register_symbols
+
+_Table = ctypes.POINTER(ctypes.c_void_p)
+_open_capsule = ctypes.PYFUNCTYPE(_Table, ctypes.py_object, ctypes.c_char_p)
+NUMPY_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)
+# Places in that table, from NumPy's headers. They are fixed for all of NumPy 2.
+_NUMPY_PLACES = {"PyArray_Type": 2, "PyArray_Scalar": 60, "PyArray_NewCopy": 85, "PyArray_NewFromDescr": 94}
+
+
+def resolve(symbol: str) -> bool:
+    """Tell LLVM where a symbol is, unless it knows. Returns whether it knows now."""
+    if binding.address_of_symbol(symbol):
+        return True
+    if symbol in _NUMPY_PLACES:
+        binding.add_symbol(symbol, NUMPY_API[_NUMPY_PLACES[symbol]])
+    elif symbol.startswith("numpy."):
+        register_symbols()
+    elif hasattr(ctypes.pythonapi, symbol):
+        binding.add_symbol(symbol, ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value)
+    return bool(binding.address_of_symbol(symbol))
