@@ -42,7 +42,7 @@ def test_scalars_of_every_type_go_in_and_come_out():
 
 def scale(a, b):
     a[1:] += b[:-1]
-    return a * b, np.linalg.norm(np.kaiser(3, b[0, 0]))
+    return a * b, np.i0(b)
 
 
 def misaligned(x):

@@ -1,8 +1,8 @@
 """Runs the operations that have no lowering, by calling their NumPy kernels from compiled code.
 
-Both sides use one row of cells, the mailbox. Compiled code puts in the operation's number and its inputs, takes
-the GIL, and calls a Python object, which puts the results in their place. The call goes through Python's C API:
-a ctypes callback would swallow an interrupt that arrives before its first statement.
+Both sides use one row of cells, the mailbox. Compiled code puts in the operation's number and its inputs,
+takes the GIL, and calls a Python object, which puts the results in their place. The call goes through the
+C API: a ctypes callback would swallow an interrupt that arrives before its first statement.
 """
 
 from __future__ import annotations
@@ -85,14 +85,16 @@ class Callback:
             memory = _Memory.from_address(values[x] or id(self))
             memory.owner = owner
             values[x] = array = np.ndarray(_shape(x, values), x.type.dtype, memory)
-            array.setflags(is_writable)
+            array.setflags(write=is_writable)
         results, reply = run_operation(self._operation, values), []
         for position, result in enumerate(self._operation.results):
             if result.type.shape:
                 array = results[position] = packed(results[position])
                 # Compiled code copies as many bytes as the type says.
                 assert array.dtype == result.type.dtype, f"{self._operation} gave {array.dtype}"
-                assert array.shape == _shape(result, values), f"{self._operation} gave the shape {array.shape}"
+                assert array.shape == _shape(result, values), (
+                    f"{self._operation} gave the shape {array.shape}"
+                )
                 reply.append(address_of(array))
             else:
                 values[result] = results[position]

@@ -15,7 +15,18 @@ from typing import Any
 from llvmlite import ir
 
 from .abi import CELL, CELL_BYTES, ArrayObject, call_c
-from .instructions import INT32, INT64, POINTER, ZERO, counted_loop, declare, define, is_true, item, stack_slot
+from .instructions import (
+    INT32,
+    INT64,
+    POINTER,
+    ZERO,
+    counted_loop,
+    declare,
+    define,
+    is_true,
+    item,
+    stack_slot,
+)
 from .memory import BORROWED
 
 ENTER = "enter"
@@ -90,7 +101,7 @@ class _Fields:
 
 
 def define_entry(module: ir.Module) -> None:
-    """`enter(owner, args, count)`, a METH_FASTCALL function. `owner` is a bytes object that holds a `Table`."""
+    """`enter(owner, args, count)`, a METH_FASTCALL function. `owner` is the bytes of a `Table`."""
     builder = define(module, ENTER, POINTER, [POINTER, POINTER, INT64])
     builder.function.linkage = "external"
     _Entry(builder).emit()
@@ -233,7 +244,9 @@ class _Entry:
         builder.store(_NULL, made)
         with builder.if_then(builder.and_(is_borrowed, builder.icmp_signed(">=", row["replaces"], ZERO))):
             given = self._pointer(self._held, row["replaces"])
-            with builder.if_then(builder.icmp_unsigned("==", _Fields(builder, ArrayObject, given)["data"], address)):
+            with builder.if_then(
+                builder.icmp_unsigned("==", _Fields(builder, ArrayObject, given)["data"], address)
+            ):
                 builder.store(self._new_reference(given), made)
         with builder.if_then(self._is_null(builder.load(made, typ=POINTER))):
             array = self._array_over(row, cell, address)

@@ -70,7 +70,7 @@ class NativeExecutable(Executable):
 
 
 def _entry(program: Program, code: MachineCode, interface: Interface) -> Callable[..., list[Any]]:
-    """A function of the program's inputs, then the cells of a `Host` and a table of slots if it needs them."""
+    """A function of the inputs, then the cells of a `Host` and a table of slots if it needs them."""
     params = program.body.params
     inputs = [Input(_kind(p.type), position, p.type.dtype.itemsize) for position, p in enumerate(params)]
     inputs += [Input(Kind.FIXED, 0, address_of(constant)) for constant in interface.constants]

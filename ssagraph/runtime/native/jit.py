@@ -53,7 +53,11 @@ def host() -> tuple[str, str, str]:
     """The triple, the name and the features of this processor."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    return (
+        binding.get_process_triple(),
+        binding.get_host_cpu_name(),
+        binding.get_host_cpu_features().flatten(),
+    )
 
 
 def _parsed(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:

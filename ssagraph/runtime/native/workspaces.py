@@ -28,7 +28,7 @@ _kept: dict[Workspaces, tuple[Slots, weakref.finalize[..., Slots]]] = {}
 class Workspaces:
     def __init__(self, code: MachineCode, count: int) -> None:
         self._code = code
-        self._empty = bytes(CELL_BYTES * count)
+        self._empty = bytearray(CELL_BYTES * count)
         self._sweep = _Sweep(code.address(SWEEP))
 
     def take(self) -> Slots:
@@ -39,7 +39,7 @@ class Workspaces:
         return Slots(self._empty)
 
     def give_back(self, slots: Slots, *, failed: bool) -> None:
-        """What the table still holds is freed along with it. A failed run's traceback may show it till then."""
+        """What the table still holds is freed along with it. Until then, a traceback may show it."""
         if slots == self._empty:
             return
         # Not `__del__`: in a cycle, such as a traceback makes, the code that sweeps might be unloaded first.
