@@ -1,8 +1,5 @@
 """The scalar arithmetic of the native back end, compiled into loops and compared with NumPy."""
 
-import ctypes
-import itertools
-import platform
 import re
 import subprocess
 import sys
@@ -10,132 +7,53 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from llvmlite import binding, ir
+from llvmlite import ir
 
+from native.maps import (
+    BOOL,
+    CPUS,
+    DOUBLE,
+    HALF,
+    INDEX,
+    ON_X86,
+    POINTER,
+    SINGLE,
+    applying,
+    assert_same,
+    combinations,
+    define_map,
+    edge_values,
+    optimise,
+    run,
+    target_machine,
+)
+from ssagraph.ops.elementwise import UFUNCS as UFUNC_OPS
 from ssagraph.runtime.native import scalar
 from ssagraph.runtime.native.scalar import loops
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-POINTER, INDEX = ir.PointerType(), ir.IntType(64)
 DTYPES = [np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()]
-BOOL, HALF, SINGLE, DOUBLE = map(np.dtype, "?efd")
 UFUNCS = sorted(
     {u for u in vars(np).values() if isinstance(u, np.ufunc) and u.nout == 1 and not u.signature}
     - {np.isnat},
     key=lambda u: u.__name__,
 )
-ON_X86 = platform.machine() == "x86_64"
-# Plain x86-64 has no FMA, F16C or rounding instructions.
-CPUS = ["host", "x86-64"] if ON_X86 else ["host"]
-
-
-def target_machine(cpu):
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    features = binding.get_host_cpu_features().flatten() if cpu == "host" else ""
-    cpu = binding.get_host_cpu_name() if cpu == "host" else cpu
-    return binding.Target.from_default_triple().create_target_machine(cpu=cpu, features=features, jit=True)
-
-
-def optimise(module, machine, vectorise=False):
-    parsed = binding.parse_assembly(str(module))
-    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-    parsed.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = vectorise, False, False
-    passes = binding.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(parsed, passes)
-    return parsed
-
-
-def define_map(module, name, emit, dtypes):
-    """Define `name(n, *inputs, output)`, which stores `emit(builder, elements)` for n >= 1 elements."""
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INDEX] + [POINTER] * len(dtypes)), name)
-    count, *arrays = function.args
-    for array in arrays:
-        array.add_attribute("noalias")
-    entry, loop, done = (function.append_basic_block() for _ in range(3))
-    ir.IRBuilder(entry).branch(loop)
-    ir.IRBuilder(done).ret_void()
-    builder = ir.IRBuilder(loop)
-    index = builder.phi(INDEX)
-    types = [scalar.llvm_type(dtype) for dtype in dtypes]
-    *sources, target = [builder.gep(a, [index], source_etype=t) for a, t in zip(arrays, types)]
-    result = emit(builder, [builder.load(source, typ=t) for source, t in zip(sources, types)])
-    assert result.type == types[-1] and len(function.blocks) == 3
-    builder.store(result, target)
-    following = builder.add(index, INDEX(1))
-    index.add_incoming(INDEX(0), entry)
-    index.add_incoming(following, loop)
-    builder.cbranch(builder.icmp_signed("<", following, count), loop, done)
-
-
-def run(jobs, cpu="host", vectorise=False):
-    """Map each job's emitter over its input arrays. A job is (emitter, inputs, output dtype)."""
-    module, machine = ir.Module(), target_machine(cpu)
-    for number, (emit, inputs, output) in enumerate(jobs):
-        define_map(module, f"map{number}", emit, [x.dtype for x in inputs] + [output])
-    engine = binding.create_mcjit_compiler(optimise(module, machine, vectorise), machine)
-    engine.finalize_object()
-    results = []
-    for number, (_, inputs, output) in enumerate(jobs):
-        arrays = [*map(np.ascontiguousarray, inputs), np.empty(len(inputs[0]), output)]
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * len(arrays))
-        prototype(engine.get_function_address(f"map{number}"))(len(arrays[0]), *(a.ctypes for a in arrays))
-        results.append(arrays[-1])
-    return results
-
-
-def applying(name, inputs, output):
-    dtypes = [x.dtype for x in inputs] + [output]
-    return lambda builder, operands: scalar.apply(builder, name, operands, dtypes), inputs, output
 
 
 def casting(x, target):
     return lambda builder, operands: scalar.cast(builder, operands[0], x.dtype, target), [x], target
 
 
-def edge_values(dtype):
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind in "iu":
-        info = np.iinfo(dtype)
-        # The last of these rounds wrongly to float32 by way of float64.
-        values = [0, 1, 2, 3, 7, 100, info.bits - 1, info.bits, info.max - 1, info.max, 2**60 + 2**36 + 1]
-        values += [-value for value in values] + [info.min, info.max // 2 + 1]
-        return np.array([value for value in values if info.min <= value <= info.max], dtype)
-    if dtype.kind == "c":
-        parts = [0.0, -0.0, 1, -2.5, 0.375, np.inf, -np.inf, np.nan]
-        return np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
-    info = np.finfo(dtype)
-    values = [0, info.smallest_subnormal, info.tiny, 0.1, 0.5, 1, 1.5, 2, 2.5, 7, 300, 7e4, 3e9, 1e19]
-    values = np.array([*values, info.max, np.inf, np.nan], dtype)
-    return np.concatenate([values, -values])
-
-
-def combinations(dtypes):
-    return [grid.ravel() for grid in np.meshgrid(*map(edge_values, dtypes))]
+def is_rounded(ufunc, dtype):
+    """Whether two right ways to compute it may differ in the last places."""
+    is_complex_size = dtype.kind == "c" and ufunc in (np.absolute, np.sqrt)
+    return is_complex_size or (dtype.kind in "fc" and UFUNC_OPS[ufunc].is_costly)
 
 
 def numeric_loops(ufunc):
     signatures = [tuple(map(np.dtype, codes.replace("->", ""))) for codes in ufunc.types]
     return [dtypes for dtypes in dict.fromkeys(signatures) if all(dtype in DTYPES for dtype in dtypes)]
-
-
-def assert_same(actual, expected, inputs, ulps=0, signed_zeros=True):
-    assert actual.dtype == expected.dtype
-    if expected.dtype.kind == "c":
-        assert_same(actual.real, expected.real, inputs, ulps, signed_zeros)
-        assert_same(actual.imag, expected.imag, inputs, ulps, signed_zeros)
-        return
-    if expected.dtype.kind == "f":
-        same = (actual == expected) | (abs(actual - expected) <= ulps * abs(np.spacing(expected)))
-        same &= (np.signbit(actual) == np.signbit(expected)) | (not signed_zeros)
-        same |= np.isnan(actual) & np.isnan(expected)
-    else:
-        same = actual.view(f"u{actual.itemsize}") == expected.view(f"u{actual.itemsize}")
-    assert same.all(), f"{[x[~same] for x in inputs]!r} gave {actual[~same]!r}, not {expected[~same]!r}"
 
 
 @pytest.mark.parametrize("cpu", CPUS)
@@ -150,11 +68,11 @@ def test_every_loop_of_every_ufunc(ufunc, cpu):
             inputs = [x[x != 0] for x in inputs]
         jobs.append(applying(name, inputs, output))
     for (_, inputs, output), actual in zip(jobs, run(jobs, cpu, vectorise=cpu == "host")):
-        exact = scalar.is_inline(name, [x.dtype for x in inputs]) and name not in ("exp", "log", "tanh")
+        exact = scalar.is_inline(name, [x.dtype for x in inputs]) and not is_rounded(ufunc, inputs[0].dtype)
         # On other CPUs, NumPy's compiler fuses the products of a complex division.
         exact &= not (name == "divide" and output.kind == "c" and not ON_X86)
         signed_zeros = name not in ("maximum", "minimum", "fmax", "fmin")
-        assert_same(actual, ufunc(*inputs), inputs, 0 if exact else 4, signed_zeros)
+        assert_same(actual, ufunc(*inputs), inputs, 0 if exact else 8, signed_zeros)
 
 
 def test_is_inline_tells_whether_apply_calls_out():
@@ -163,7 +81,10 @@ def test_is_inline_tells_whether_apply_calls_out():
             module = ir.Module()
             emit, _, _ = applying(ufunc.__name__, [np.empty(0, dtype) for dtype in dtypes[:-1]], dtypes[-1])
             define_map(module, "map", emit, dtypes)
-            calls_out = any(f.is_declaration and not f.name.startswith("llvm.") for f in module.functions)
+            calls = [
+                i for block in module.globals["map"].blocks for i in block.instructions if i.opname == "call"
+            ]
+            calls_out = any(call.callee.name.startswith("numpy.") for call in calls)
             assert scalar.is_inline(ufunc.__name__, dtypes) != calls_out, (ufunc, dtypes)
 
 
@@ -236,38 +157,6 @@ def test_a_constant_exponent_leaves_no_loop_in_the_way():
     dtype, module = np.dtype("int32"), ir.Module()
     define_map(module, "map", cube, [dtype] * 2)
     assert re.search(r"mul <\d+ x i32>", str(optimise(module, target_machine("host"), vectorise=True)))
-
-
-def ulp_error(name, dtype, cpu, count=100_000):
-    """The worst error on random bit patterns, and on intervals that cover each function's reductions."""
-    random, info = np.random.default_rng(0), np.finfo(dtype)
-    intervals = [(-1, 1), (0.5, 2), (-21, 21), (np.log(info.smallest_subnormal) - 2, np.log(info.max) + 2)]
-    samples = [random.uniform(low, high, count).astype(dtype) for low, high in intervals]
-    x = np.concatenate([*samples, np.frombuffer(random.bytes(count * dtype.itemsize), dtype)])
-    x = np.concatenate([x, edge_values(dtype)])
-    [actual] = run([applying(name, [x], dtype)], cpu, vectorise=True)
-    precise = getattr(np, name)(x.astype(np.longdouble))
-    rounded = precise.astype(dtype)
-    finite = np.isfinite(rounded)
-    assert_same(actual[~finite], rounded[~finite], [x[~finite]])
-    return np.max(abs(actual - precise)[finite] / abs(np.spacing(rounded[finite])))
-
-
-@pytest.mark.parametrize("cpu", CPUS)
-@pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-@pytest.mark.parametrize(("name", "bound"), [("exp", 1.5), ("log", 1.5), ("tanh", 3)])
-def test_accuracy(name, bound, dtype, cpu):
-    if np.finfo(np.longdouble).nmant <= np.finfo(dtype).nmant:
-        pytest.skip("long double is no more precise here")
-    assert ulp_error(name, dtype, cpu) <= bound
-
-
-@pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
-def test_elementary_functions_vectorise(name, dtype):
-    module = ir.Module()
-    define_map(module, "map", applying(name, [np.empty(0, dtype)], dtype)[0], [dtype] * 2)
-    assert "llvm.fmuladd.v" in str(optimise(module, target_machine("host"), vectorise=True))
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

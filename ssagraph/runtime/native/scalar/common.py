@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable
+from typing import Any
 
-from .values import Bit, Number, nonzero
+from .values import Bit, Limited, Number, nonzero
 
 # For each ufunc's name, a function from its unpacked operands to its result.
-Rules = dict[str, Callable[..., Number | Bit]]
+Rules = dict[str, Callable[..., Number | Bit | Limited[Any]]]
 
 LOGIC: Rules = {
     "logical_and": lambda x, y: nonzero(x) & nonzero(y),

@@ -11,7 +11,7 @@ def call_external(
     """Call a function that LLVM knows or the linker finds. A pure call may be moved, merged or dropped."""
     function = builder.module.globals.get(name)
     if function is None:
-        function = _declare(builder.module, name, result, arguments)
+        function = declare(builder.module, name, result, [argument.type for argument in arguments])
         if pure:
             function.attributes.add("readnone")
     return builder.call(function, arguments)
@@ -27,13 +27,13 @@ def call_internal(
     """Call a function whose body `define(builder, *parameters)` emits, once for each module."""
     function = builder.module.globals.get(name)
     if function is None:
-        function = _declare(builder.module, name, result, arguments)
+        function = declare(builder.module, name, result, [argument.type for argument in arguments])
         function.linkage = "internal"
         define(ir.IRBuilder(function.append_basic_block("entry")), *function.args)
     return builder.call(function, arguments)
 
 
-def _declare(module: ir.Module, name: str, result: ir.Type, arguments: Sequence[ir.Value]) -> ir.Function:
-    function = ir.Function(module, ir.FunctionType(result, [argument.type for argument in arguments]), name)
+def declare(module: ir.Module, name: str, result: ir.Type, parameters: Sequence[ir.Type]) -> ir.Function:
+    function = ir.Function(module, ir.FunctionType(result, parameters), name)
     function.attributes.add("nounwind")
     return function

@@ -4,8 +4,8 @@ import math
 import operator
 from functools import partial
 
-from . import elementary
 from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
+from .elementary import exponentials, logarithms, powers, remainders, trigonometry
 from .functions import call_external
 from .values import Complex, Real, select
 
@@ -45,7 +45,7 @@ INLINE: Rules = {
     "sign": _sign,
     "copysign": Real.copysign,
     "heaviside": _heaviside,
-    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "sqrt": Real.sqrt,
     "floor": lambda x: x.intrinsic("floor"),
     "ceil": lambda x: x.intrinsic("ceil"),
     "trunc": lambda x: x.intrinsic("trunc"),
@@ -63,9 +63,35 @@ INLINE: Rules = {
     "rad2deg": _degrees,
     "radians": _radians,
     "deg2rad": _radians,
-    "exp": elementary.exp,
-    "log": elementary.log,
-    "tanh": elementary.tanh,
+    "exp": exponentials.exp,
+    "exp2": exponentials.exp2,
+    "expm1": exponentials.expm1,
+    "sinh": exponentials.sinh,
+    "cosh": exponentials.cosh,
+    "tanh": exponentials.tanh,
+    "log": logarithms.log,
+    "log2": logarithms.log2,
+    "log10": logarithms.log10,
+    "log1p": logarithms.log1p,
+    "logaddexp": logarithms.logaddexp,
+    "logaddexp2": logarithms.logaddexp2,
+    "arcsinh": logarithms.arcsinh,
+    "arccosh": logarithms.arccosh,
+    "arctanh": logarithms.arctanh,
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
+    "tan": trigonometry.tan,
+    "arcsin": trigonometry.arcsin,
+    "arccos": trigonometry.arccos,
+    "arctan": trigonometry.arctan,
+    "arctan2": trigonometry.arctan2,
+    "power": powers.power,
+    "float_power": powers.power,
+    "cbrt": powers.cbrt,
+    "hypot": powers.hypot,
+    "fmod": remainders.fmod,
+    "remainder": remainders.remainder,
+    "floor_divide": remainders.floor_divide,
     "complex": Complex,
     "scale": lambda x, y: select(x != 0, x * y, 0),
 }
@@ -84,4 +110,4 @@ _NAMES_IN_C = {
     "float_power": "pow",
 }
 
-LIBM: Rules = {name: partial(_call_libm, name_in_c) for name, name_in_c in _NAMES_IN_C.items()}
+LIBM = {name: partial(_call_libm, name_in_c) for name, name_in_c in _NAMES_IN_C.items()}

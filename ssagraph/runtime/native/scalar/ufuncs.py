@@ -8,9 +8,10 @@ from llvmlite import ir
 
 from . import complexes, integers, reals
 from .common import Rules
+from .fallbacks import unless
 from .loops import call_on_element
 from .storage import pack, unpack
-from .values import nonzero
+from .values import Complex, Limited, Number, Real, nonzero
 
 # By the kind of the first operand.
 _INLINE: dict[str, Rules] = {
@@ -20,7 +21,6 @@ _INLINE: dict[str, Rules] = {
     "f": reals.INLINE,
     "c": complexes.INLINE,
 }
-_RULES = {**_INLINE, "f": reals.INLINE | reals.LIBM}
 
 
 def apply(
@@ -35,13 +35,56 @@ def apply(
     if name == "where":
         condition, chosen, otherwise = operands
         return builder.select(nonzero(unpack(builder, condition, inputs[0])).llvm, chosen, otherwise)
-    rule = _RULES[inputs[0].kind].get(name)
-    if rule is None:
-        return call_on_element(builder, name, operands, dtypes)
-    values = [unpack(builder, operand, dtype) for operand, dtype in zip(operands, inputs, strict=True)]
-    return pack(rule(*values), output)
+    if not is_inline(name, dtypes):
+        return _call_library(builder, name, operands, dtypes)
+    outcome = _INLINE[inputs[0].kind][name](*_unpack_all(builder, operands, dtypes))
+    return pack(
+        _complete(outcome, name, operands, dtypes) if isinstance(outcome, Limited) else outcome, output
+    )
 
 
 def is_inline(name: str, dtypes: Sequence[np.dtype[Any]]) -> bool:
-    """Whether `apply` does without a call to libm or NumPy."""
+    """Whether `apply` does without a call to libm or NumPy, but for rare operands."""
     return name == "where" or name in _INLINE[dtypes[0].kind]
+
+
+def _call_library(
+    builder: ir.IRBuilder, name: str, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
+) -> ir.Value:
+    if dtypes[0].kind == "f" and name in reals.LIBM:
+        return pack(reals.LIBM[name](*_parts(*_unpack_all(builder, operands, dtypes))), dtypes[-1])
+    return call_on_element(builder, name, operands, dtypes)
+
+
+def _complete(
+    limited: Limited[Any], name: str, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
+) -> Real | Complex:
+    """Ask a library where the formula does not hold. A vector has no complex lanes, so parts go singly."""
+    parts = _parts(*_unpack_all(limited.holds.builder, operands, dtypes))
+
+    def complete(position: int, result: Real) -> Real:
+        def fallback(builder: ir.IRBuilder, parameters: Sequence[ir.Value]) -> ir.Value:
+            given = [Real(builder, parameter) for parameter in parameters]
+            elements = [pack(x, dtypes[0]) for x in _wholes(given, dtypes[0])]
+            answer = _call_library(builder, name, elements, dtypes)
+            return _parts(unpack(builder, answer, dtypes[-1]))[position].llvm
+
+        symbol = f"rare.{name}.{dtypes[0]}.{position}"
+        return result.holding(unless(limited.holds, result.llvm, symbol, [x.llvm for x in parts], fallback))
+
+    [whole] = _wholes([complete(*pair) for pair in enumerate(_parts(limited.result))], dtypes[-1])
+    return whole
+
+
+def _unpack_all(
+    builder: ir.IRBuilder, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
+) -> list[Number]:
+    return [unpack(builder, operand, dtype) for operand, dtype in zip(operands, dtypes[:-1], strict=True)]
+
+
+def _parts(*numbers: Any) -> list[Real]:
+    return [part for x in numbers for part in ((x.real, x.imag) if isinstance(x, Complex) else (x,))]
+
+
+def _wholes(parts: Sequence[Real], dtype: np.dtype[Any]) -> Sequence[Real | Complex]:
+    return list(map(Complex, parts[::2], parts[1::2])) if dtype.kind == "c" else parts

@@ -7,7 +7,7 @@ either side becomes a constant of the other side's type.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -148,6 +148,11 @@ class Real(Ordered):
     def format(self) -> np.finfo[Any]:
         return np.finfo(f"float{self.width}")
 
+    @property
+    def constant(self) -> float | None:
+        """The number, if it is known now."""
+        return float(self.llvm.constant) if isinstance(self.llvm, ir.Constant) else None
+
     def compare(self, relation: str, other: Self | float) -> Bit:
         return Bit(self.builder, self.builder.fcmp_ordered(relation, self.llvm, self.like(other).llvm))
 
@@ -163,6 +168,9 @@ class Real(Ordered):
     def __truediv__(self, other: Self | float) -> Self:
         return self._emit("fdiv", other)
 
+    def __rsub__(self, other: float) -> Self:
+        return self.like(other) - self
+
     def __rtruediv__(self, other: float) -> Self:
         return self.like(other) / self
 
@@ -175,6 +183,13 @@ class Real(Ordered):
     def multiply_add(self, factor: Self | float, term: Self | float) -> Self:
         """`self * factor + term`, rounded once on a CPU with FMA and twice on others."""
         return self.intrinsic("fmuladd", factor, term)
+
+    def fused_multiply_add(self, factor: Self | float, term: Self | float) -> Self:
+        """`self * factor + term`, rounded once. A CPU without FMA calls the C library for it."""
+        return self.intrinsic("fma", factor, term)
+
+    def sqrt(self) -> Self:
+        return self.intrinsic("sqrt")
 
     def copysign(self, other: Self) -> Self:
         return self.intrinsic("copysign", other)
@@ -200,6 +215,17 @@ class Real(Ordered):
 class Complex:
     real: Real
     imag: Real
+
+
+F = TypeVar("F", Real, Complex)
+
+
+@dataclass(frozen=True, eq=False)
+class Limited(Generic[F]):
+    """The result of a formula that holds for all but rare operands."""
+
+    result: F
+    holds: Bit
 
 
 Number = Int | Real | Complex
