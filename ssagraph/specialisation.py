@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.boundary.results import Run
-from ssagraph.trace.tracer import Traced
+from ssagraph.trace.tracer import Invocation, Traced
 
 
 class Specialisation:
@@ -22,6 +23,9 @@ class Specialisation:
 
     def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
         self.traced = traced
+        self.has_run = False
+        # What `hot_call` made of it.
+        self.hot: Callable[[Invocation], Any] | None = None
         self._compile = compile_ = BACKENDS[backend]
         inputs = traced.guards.inputs(reads)
         # The positions of the inputs that are Tensors, and of those that are ndarrays.
@@ -38,7 +42,13 @@ class Specialisation:
     def executable(self) -> Executable:
         return self._compile(self.traced.program, self.traced.written)
 
+    @property
+    def direct(self) -> Callable[..., list[Any]] | None:
+        """From the inputs straight to the outputs, if a run needs neither the tape nor the call's objects."""
+        return None if self._taped else self.executable.direct
+
     def run(self, reads: list[Any]) -> Any:
+        self.has_run = True
         run = Run(reads, self.traced.guards.inputs(reads), [])
         token = CALL_OBJECTS.set(reads)
         try:
@@ -52,7 +62,8 @@ class Specialisation:
             target = run.inputs[position]
             if run.outputs[output] is not target and not isinstance(target, EagerCell):
                 target[...] = run.outputs[output]
-        self.traced.replay_changes(run)
+        if self.traced.replay_changes:
+            self.traced.replay_changes(run)
         return self.traced.make_result(run)
 
     def _run_on_tape(self, taped: TapedProgram, run: Run) -> None:

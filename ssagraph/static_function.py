@@ -7,13 +7,14 @@ import inspect
 import logging
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError, Location, blame
+from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
 from ssagraph.runtime.backends import backend_name
@@ -24,7 +25,7 @@ from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
 from ssagraph.trace.survey import other_refusals
-from ssagraph.trace.tracer import Traced, declare_open_sizes, trace_call
+from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
 from ssagraph.transpile import convert
 
 # How many programs one function keeps. The oldest makes way.
@@ -44,6 +45,8 @@ class StaticFunction(Traceable):
         self._original = original
         self._backend = backend_name(backend)
         self._specialisations: list[Specialisation] = []
+        # The quick ways in to those that have run before.
+        self._hot: list[Callable[[Invocation], Any]] = []
         self._variation = Variation()
         self._input_spec = tuple(input_spec)
         for position, spec in enumerate(self._input_spec):
@@ -52,7 +55,16 @@ class StaticFunction(Traceable):
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._input_spec:
+            args, kwargs = self._as_specified(args, kwargs)
+        invocation = self.callee, args, kwargs
+        for hot in self._hot:
+            if (result := hot(invocation)) is not DECLINED:
+                return result
         specialisation, reads = self._specialise(args, kwargs)
+        if specialisation.has_run and specialisation.hot is None:
+            specialisation.hot = hot_call(specialisation, reads)
+            self._list_hot_calls()
         return specialisation.run(reads)
 
     def __reduce__(self) -> Any:
@@ -67,7 +79,7 @@ class StaticFunction(Traceable):
         if instance is None:
             return self
         bound = object.__new__(StaticFunction)
-        vars(bound).update(vars(self))
+        bound.__dict__ = self.__dict__.copy()
         bound.callee = MethodType(self.callee, instance)
         bound._original = bound.__wrapped__ = MethodType(self._original, instance)  # type: ignore[attr-defined]
         return bound
@@ -103,7 +115,11 @@ class StaticFunction(Traceable):
             traced, reads = self._trace(invocation)
             specialisation = Specialisation(traced, self._backend, reads)
             self._specialisations[:] = [specialisation, *self._specialisations[: MOST_PROGRAMS - 1]]
+            self._list_hot_calls()
             return specialisation, reads
+
+    def _list_hot_calls(self) -> None:
+        self._hot[:] = [specialisation.hot for specialisation in self._specialisations if specialisation.hot]
 
     def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments, by position where they can be, checked against the `input_spec`."""

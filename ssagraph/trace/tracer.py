@@ -38,7 +38,7 @@ class Traced:
     # The positions of the outputs that become Tensors.
     boxed: list[int]
     make_result: Maker
-    replay_changes: Callable[[Run], None]
+    replay_changes: Callable[[Run], None] | None
 
 
 def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int | None]) -> None:
@@ -130,7 +130,7 @@ def _finish(trace: Trace, inputs: Inputs, outside: Outside, result: Any, like: A
         if result is Absent.UNSET:
             trace.open[0].journal.clear()
         make_result = exporter.maker(result)
-        replay_changes = replay_of_changes(trace, outside, exporter)
+        replay_changes = replay_of_changes(trace, outside, exporter) if trace.open[0].journal else None
     written = {
         body.params.index(param): exporter.output(cell.read())
         for cell, param in params.items()

@@ -35,7 +35,7 @@ def owner(x: Any, _: object = None) -> Any:
     return x
 
 
-def offset_in_owner(x: Any, _: object = None) -> int:
+def offset_in_owner(x: Any) -> int:
     return int(x.ctypes.data - owner(x).ctypes.data)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -68,7 +69,7 @@ class Inputs:
         shape = self._shape(read, cell.type.shape)
         strides = cell.strides
         if shape != cell.type.shape:
-            self._guards.relax(read, lambda x, _: (x.type.dtype, x.type.rank, _is_contiguous(x)))
+            self._guards.relax(read, lambda x: (x.type.dtype, x.type.rank, _is_contiguous(x)))
             strides = layout.dense(shape) if _is_contiguous(cell) else None
         return self._cell(read, Value(Type(cell.type.dtype, shape), name), strides)
 
@@ -90,7 +91,7 @@ class Inputs:
             if symbol is None:
                 shape.append(example[axis])
                 continue
-            self._guards.relax(size, lambda *_: None)
+            self._guards.relax(size, None)
             param = self._parameter(symbol, size, "n")
             param.limit = _LONGEST_AXIS
             shape.append(param)
@@ -99,7 +100,7 @@ class Inputs:
     def _parameter(self, symbol: Hashable, read: int, name: str | None) -> Value:
         if symbol in self._symbols:
             first = self._symbols[symbol][0]
-            self._guards.require(read, lambda x, values: x == values[first])
+            self._guards.require(read, operator.eq, first)
         else:
             self._symbols[symbol] = read, self._guards.add_scalar(read, name)
         return self._symbols[symbol][1]

@@ -61,7 +61,7 @@ class Outside:
             can_change = not (type(x) in BY_VALUE or isinstance(x, _VALUE_LIKE) or is_constant(x))
             earlier = self._first_reads.setdefault(id(x), read) if can_change else read
             if earlier != read and earlier in self._brought:
-                self._guards.relax(read, lambda x, values: x is values[earlier])
+                self._guards.relax(read, operator.is_, earlier)
                 self._brought[read] = self._brought[earlier]
             else:
                 with self._trace.builder.inside(self._trace.open[0].scope):
@@ -90,7 +90,7 @@ class Outside:
 
     def pin(self, read: int) -> Any:
         """The very object of a read, for when its identity matters."""
-        self._guards.require(read, lambda x, _: Identity(x))
+        self._guards.require(read, Identity)
         return self._guards.examples[read]
 
     def keep_apart(self, read: int) -> None:
@@ -118,7 +118,7 @@ class Outside:
             return x
         if type(x) is list and self._trace.hints.growing.get(self._guards.path(read)):
             # A list that is only appended to may have any length, and so causes no new trace.
-            self._guards.relax(read, lambda x, _: type(x))
+            self._guards.relax(read, type)
             tail = self.tails[read] = GrowingList(self._guards.path(read), is_tail=True)
             self.origins[id(tail)] = self.origins[id(tail.state)] = read
             return tail

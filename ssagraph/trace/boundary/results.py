@@ -40,12 +40,54 @@ class Run:
 Maker: TypeAlias = Callable[[Run], Any]
 
 
+@dataclass
+class Picked:
+    """Makes an item of the run's "reads", "inputs" or "outputs"."""
+
+    source: str
+    position: int
+
+    def __call__(self, run: Run) -> Any:
+        return getattr(run, self.source)[self.position]
+
+
+@dataclass
+class Fixed:
+    thing: Any
+
+    def __call__(self, run: Run) -> Any:
+        return self.thing
+
+
+@dataclass
+class Container:
+    kind: type
+    makers: dict[Any, Maker]
+
+    def __call__(self, run: Run) -> Any:
+        return rebuild(self.kind, {key: make(run) for key, make in self.makers.items()})
+
+
+@dataclass(eq=False)
+class Once:
+    """Gives the same object however often one run asks."""
+
+    make: Maker
+
+    def __call__(self, run: Run) -> Any:
+        if self not in run.made:
+            run.made[self] = self.make(run)
+        return run.made[self]
+
+
 class Exporter:
     def __init__(self, body: Region, input_cells: Mapping[Cell, Value], origins: Mapping[int, int]) -> None:
         self._body = body
         self._origins = origins
         self._positions: dict[Value, int] = {}
-        self._bases = {cell: _input(body.params.index(param)) for cell, param in input_cells.items()}
+        self._bases: dict[Cell, Maker] = {
+            cell: Picked("inputs", body.params.index(param)) for cell, param in input_cells.items()
+        }
         self._makers: dict[int, tuple[object, Maker]] = {}
         # The positions of the outputs that become Tensors.
         self.boxed: list[int] = []
@@ -60,7 +102,7 @@ class Exporter:
     def maker(self, thing: Any) -> Maker:
         """A function that builds, from a run, what `thing` stands for."""
         if id(thing) not in self._makers:
-            self._makers[id(thing)] = thing, _once(self._new_maker(thing))
+            self._makers[id(thing)] = thing, Once(self._new_maker(thing))
         return self._makers[id(thing)][1]
 
     def _new_maker(self, thing: Any) -> Maker:
@@ -79,12 +121,11 @@ class Exporter:
             return (lambda run: cast.run(value(run), to=SCALAR_TYPES[tag(run)])) if thing.is_mixed else value
         read = self._origins.get(id(thing.attributes if isinstance(thing, Instance) else thing))
         if read is not None:
-            return lambda run: run.reads[read]
+            return Picked("reads", read)
         if isinstance(thing, Instance):
             return self._instance(thing)
         if (items := items_of(thing)) is not None:
-            kind, makers = type(thing), {key: self.maker(item) for key, item in items.items()}
-            return lambda run: rebuild(kind, {key: make(run) for key, make in makers.items()})
+            return Container(type(thing), {key: self.maker(item) for key, item in items.items()})
         if isinstance(thing, slice):
             bounds = self.maker((thing.start, thing.stop, thing.step))
             return lambda run: slice(*bounds(run))
@@ -98,17 +139,16 @@ class Exporter:
                 f"a {type(thing).__name__.lower()} cannot leave a compiled function",
                 "Return arrays and numbers, or containers and objects that hold them.",
             )
-        return lambda run: (
-            None if thing is Absent.UNSET else copy.copy(thing) if type(thing) is set else thing
-        )
+        if type(thing) is set:
+            return lambda run: copy.copy(thing)
+        return Fixed(None if thing is Absent.UNSET else thing)
 
     def _scalar(self, operand: Operand) -> Maker:
         if not isinstance(operand, Value):
-            return lambda run: operand
+            return Fixed(operand)
         if operand not in self._positions:
             self._positions[operand] = self.output(operand)
-        position = self._positions[operand]
-        return lambda run: run.outputs[position]
+        return Picked("outputs", self._positions[operand])
 
     def _instance(self, instance: Instance) -> Maker:
         kind: Any = instance.kind
@@ -172,7 +212,8 @@ class Exporter:
                     else array
                 )
 
-            self._bases[cell] = _once(make)
+            is_plain = cell.type.shape and not (candidates or is_boxed or order)
+            self._bases[cell] = Picked("outputs", position) if is_plain else Once(make)
         return self._bases[cell]
 
     def _candidates(self, cell: Cell, *, is_boxed: bool) -> list[tuple[Maker, Maker]]:
@@ -189,19 +230,6 @@ class Exporter:
         for base, view, holds in [] if is_boxed else cell.anchors:
             candidates.append((self._scalar(holds), self._array(Array(base, view))))
         return candidates
-
-
-def _once(make: Maker) -> Maker:
-    def cached(run: Run) -> Any:
-        if make not in run.made:
-            run.made[make] = make(run)
-        return run.made[make]
-
-    return cached
-
-
-def _input(position: int) -> Maker:
-    return lambda run: run.inputs[position]
 
 
 def _unusual_order(cell: Cell) -> list[int] | None:

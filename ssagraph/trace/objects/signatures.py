@@ -48,7 +48,7 @@ def is_constant(x: Any) -> bool:
     return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
 
 
-def signature(x: Any, _: object = None) -> Any:
+def signature(x: Any) -> Any:
     kind = type(x)
     if kind is np.ndarray:
         return x.dtype, x.shape, x.strides, x.flags.writeable
@@ -74,7 +74,7 @@ def _key(key: Any) -> Any:
     return type(key), tuple(map(_key, key)) if isinstance(key, tuple) else key
 
 
-def signature_for_any_size(x: Any, _: object = None) -> Any:
+def signature_for_any_size(x: Any) -> Any:
     """The signature of an int or an array, short of its value or its sizes."""
     if type(x) is np.ndarray:
         return x.dtype, x.ndim, contiguity(x), x.flags.writeable

@@ -5,16 +5,25 @@ Arrays and floats are the program's inputs. Of anything else, what the trace rel
 
 from __future__ import annotations
 
+import keyword
+import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ssagraph.ir import Region, Value, type_of
 from ssagraph.trace.arrays.overlap import overlap
+from ssagraph.trace.objects.scripts import Script
 from ssagraph.trace.objects.signatures import Identity, signature
 
-# Takes a value, and the values of all earlier reads.
-Describe: TypeAlias = Callable[[Any, list[Any]], Any]
+from .shortcuts import shortcut
+
+# Takes the value of a read, and those of any earlier reads that it is compared with. None says nothing.
+Describe: TypeAlias = Callable[..., Any] | None
+# What a read raises if its path leads nowhere.
+_GONE = (LookupError, AttributeError, ValueError)
 
 
 @dataclass(slots=True)
@@ -23,12 +32,16 @@ class _Read:
     parent: int | None
     how: Callable[[Any, Any], Any]
     key: Any
-    # What must be the same on a later call.
-    describe: Describe
-    expected: Any
     # Names the same read in another trace.
     path: Hashable
     label: str
+    # What must be the same on a later call.
+    describe: Describe = None
+    others: tuple[int, ...] = ()
+    expected: Any = None
+
+    def description(self, value: Any, earlier: list[Any]) -> Any:
+        return self.describe and self.describe(value, *[earlier[other] for other in self.others])
 
 
 class _Input(NamedTuple):
@@ -48,13 +61,13 @@ class Guards:
         self.examples: list[Any] = []
 
     def start(self, call: tuple[Any, ...]) -> int:
-        return self._add(None, _same, None, call, _nothing, "call", "the call")
+        return self._add(None, _same, None, call, "call", "the call")
 
     def root(self, thing: object) -> int:
         """A read of an object that is itself guarded already, or that belongs to the code."""
         path = "root", id(thing)
         if path not in self._known:
-            self._known[path] = self._add(None, _key, thing, thing, _nothing, path, "")
+            self._known[path] = self._add(None, _key, thing, thing, path, "")
         return self._known[path]
 
     def read(
@@ -64,7 +77,8 @@ class Guards:
         if (parent, how, key) not in self._known:
             source, example = self._reads[parent], how(self.examples[parent], key)
             path, label = (source.path, how, key), label or source.label
-            self._known[parent, how, key] = self._add(parent, how, key, example, signature, path, label)
+            self._known[parent, how, key] = self._add(parent, how, key, example, path, label)
+            self.relax(self._known[parent, how, key], signature)
         return self._known[parent, how, key]
 
     def has_read(self, parent: int | None, how: Callable[[Any, Any], Any], key: Hashable) -> bool:
@@ -73,14 +87,16 @@ class Guards:
     def path(self, read: int) -> Hashable:
         return self._reads[read].path
 
-    def relax(self, read: int, describe: Describe) -> None:
-        """Rely only on what `describe` says of a read."""
-        self._reads[read].describe = describe
-        self._reads[read].expected = describe(self.examples[read], self.examples)
+    def relax(self, read: int, describe: Describe, *others: int) -> None:
+        """Rely only on what `describe` says of a read, and of the earlier reads `others`."""
+        guard = self._reads[read]
+        guard.describe, guard.others = describe, others
+        guard.expected = guard.description(self.examples[read], self.examples)
 
-    def require(self, read: int, describe: Describe) -> None:
-        """Rely also on what `describe` says of a read."""
-        self._add(read, _same, None, self.examples[read], describe, None, self._reads[read].label)
+    def require(self, read: int, describe: Describe, *others: int) -> None:
+        """Rely also on what `describe` says."""
+        again = self._add(read, _same, None, self.examples[read], None, self._reads[read].label)
+        self.relax(again, describe, *others)
 
     def keep_apart(self, changed: int, other: int) -> None:
         self._apart.append((changed, other))
@@ -99,7 +115,7 @@ class Guards:
     def pin(self, param: Value) -> Any:
         """The present value of an integer input, for which alone the program will then serve."""
         read = self._inputs[self._body.params.index(param)].read
-        self.require(read, lambda x, _: int(x))
+        self.require(read, int)
         return param.type.scalar(self.examples[read])
 
     def finish(self) -> list[Any]:
@@ -120,12 +136,37 @@ class Guards:
             return "its inputs share memory in another way"
         read = self._reads[len(values)]
         try:
-            now = read.describe(
+            now = read.description(
                 read.how(call if read.parent is None else values[read.parent], read.key), values
             )
-        except (LookupError, AttributeError, ValueError):
+        except _GONE:
             return f"{read.label} is gone"
         return f"{read.label} was {read.expected} and is now {now}"
+
+    def unroll(self, script: Script, call: str, examples: list[Any], give_up: str) -> list[str]:
+        """Write out `replay`, for calls like one that it gave `examples` for. Returns a variable per read.
+
+        The statement `give_up` is reached if the program does not serve, and now and then even if it does.
+        """
+        names: list[str] = []
+        script.lines.append("try:")
+        for read, example in zip(self._reads, examples, strict=True):
+            name, parent = f"read{len(names)}", call if read.parent is None else names[read.parent]
+            script.lines.append(f"    {name} = {_step(script, read, parent)}")
+            if read.describe:
+                script.lines.append(f"    if not ({_test(script, read, example, name, names)}): {give_up}")
+            names.append(name)
+        script.lines.append(f"except {script.name(_GONE)}: {give_up}")
+        if self._apart:
+            apart = f"not {script.name(self.clashes)}([{', '.join(names)}])"
+            involved = sorted({read for pair in self._apart for read in pair})
+            if all(type(examples[k]) is np.ndarray and examples[k].flags.forc for k in involved):
+                # Contiguous arrays that each own their memory cannot overlap.
+                own = " and ".join(f"{names[k]}.flags.owndata" for k in involved)
+                ids = ", ".join(f"id({names[k]})" for k in involved)
+                apart = f"{own} and len({{{ids}}}) == {len(involved)} or {apart}"
+            script.lines.append(f"if not ({apart}): {give_up}")
+        return names
 
     def inputs(self, values: list[Any]) -> list[Any]:
         return [values[read] for read, _ in self._inputs]
@@ -138,14 +179,14 @@ class Guards:
         for read in self._reads:
             try:
                 value = read.how(call if read.parent is None else values[read.parent], read.key)
-            except (LookupError, AttributeError, ValueError):
+            except _GONE:
                 return False
             # Working out anew that an object is a constant, or is not, takes far longer than this.
             expected = read.expected
             is_known = read.describe is signature and (
                 type(value) is expected or (type(expected) is Identity and value is expected.thing)
             )
-            if not is_known and read.describe(value, values) != expected:
+            if not is_known and read.description(value, values) != expected:
                 return False
             values.append(value)
         return not (self._apart and self.clashes(values))
@@ -156,13 +197,32 @@ class Guards:
         how: Callable[[Any, Any], Any],
         key: Any,
         example: Any,
-        describe: Describe,
         path: Hashable,
         label: str,
     ) -> int:
-        self._reads.append(_Read(parent, how, key, describe, describe(example, self.examples), path, label))
+        self._reads.append(_Read(parent, how, key, path, label))
         self.examples.append(example)
         return len(self._reads) - 1
+
+
+def _step(script: Script, read: _Read, parent: str) -> str:
+    """An expression for `read.how(parent, read.key)`."""
+    how, key = read.how, read.key
+    if how is operator.getitem:
+        return f"{parent}[{script.name(key)}]"
+    if how is getattr and key.isascii() and key.isidentifier() and not keyword.iskeyword(key):
+        return f"{parent}.{key}"
+    if how in (_same, _key):
+        return parent if how is _same else script.name(key)
+    return f"{script.name(how)}({parent}, {script.name(key)})"
+
+
+def _test(script: Script, read: _Read, example: Any, name: str, earlier: list[str]) -> str:
+    if quick := shortcut(read.describe, example, read.expected):
+        template, *objects = quick
+        return template.format(*map(script.name, objects), x=name)
+    values = ", ".join([name, *(earlier[other] for other in read.others)])
+    return f"{script.name(read.describe)}({values}) == {script.name(read.expected)}"
 
 
 def _same(x: Any, _: None) -> Any:
@@ -171,7 +231,3 @@ def _same(x: Any, _: None) -> Any:
 
 def _key(_: object, key: Any) -> Any:
     return key
-
-
-def _nothing(x: object, values: object) -> None:
-    return None

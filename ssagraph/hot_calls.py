@@ -1,0 +1,64 @@
+"""Writes out, as one straight-line function, all that a repeated call does: guards, run and results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ssagraph.specialisation import Specialisation
+from ssagraph.trace.boundary.results import Container, Fixed, Maker, Once, Picked
+from ssagraph.trace.objects.scripts import Script
+from ssagraph.trace.tracer import Invocation
+from ssagraph.trace.values.forms import rebuild
+
+# What such a function gives for a call that it does not serve. It has then done nothing.
+DECLINED = object()
+
+
+def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invocation], Any]:
+    """A function for calls like the one that the guards gave `reads` for."""
+    script, traced = Script(), specialisation.traced
+    names = traced.guards.unroll(script, "invocation", reads, f"return {script.name(DECLINED)}")
+    direct = specialisation.direct
+    has_0d_inputs = any(type(x) is np.ndarray and not x.ndim for x in traced.guards.inputs(reads))
+    if direct and not has_0d_inputs and not traced.replay_changes and _is_plain(traced.make_result):
+        inputs = traced.guards.inputs(names)
+        run = script.assign(f"{script.name(direct)}({', '.join(inputs)})")
+        outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
+        for position, output in traced.written.items():
+            target, final = inputs[position], outputs[output]
+            script.lines.append(f"if {final} is not {target}: {target}[...] = {final}")
+        result = _expression(
+            script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {}
+        )
+    else:
+        result = f"{script.name(specialisation.run)}([{', '.join(names)}])"
+    script.lines.append(f"return {result}")
+    function: Callable[[Invocation], Any] = script.function("invocation")
+    return function
+
+
+def _is_plain(maker: Maker) -> bool:
+    if isinstance(maker, Container):
+        return all(map(_is_plain, maker.makers.values()))
+    return _is_plain(maker.make) if isinstance(maker, Once) else isinstance(maker, (Picked, Fixed))
+
+
+def _expression(script: Script, maker: Any, run: Mapping[str, list[str]], made: dict[Once, str]) -> str:
+    """What a plain maker gives, from the names of the parts of a run."""
+    if isinstance(maker, Once):
+        if maker not in made:
+            made[maker] = script.assign(_expression(script, maker.make, run, made))
+        return made[maker]
+    if isinstance(maker, Picked):
+        return run[maker.source][maker.position]
+    if isinstance(maker, Fixed):
+        return script.name(maker.thing)
+    items = {key: _expression(script, item, run, made) for key, item in maker.makers.items()}
+    if maker.kind in (tuple, list):
+        listed = "".join(f"{item}, " for item in items.values())
+        return f"({listed})" if maker.kind is tuple else f"[{listed}]"
+    pairs = ", ".join(f"{script.name(key)}: {item}" for key, item in items.items())
+    return f"{script.name(rebuild)}({script.name(maker.kind)}, {{{pairs}}})"
