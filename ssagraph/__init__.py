@@ -1,46 +1,29 @@
 """A compiler that differentiates ordinary NumPy code, unchanged, and runs it at native speed."""
 
-from math import pi
+import importlib.util as _modules
+import typing as _typing
+from importlib import import_module as _import
 
-from ssagraph import jit, nn, optimizer, static
-from ssagraph.derivatives import grad, value_and_grad
-from ssagraph.errors import CompileError
-from ssagraph.static import InputSpec
-from ssagraph.static.program import disable_static, enable_static
-from ssagraph.static_function import StaticFunction, to_static
-from ssagraph.tensor import arithmetic, creation, dtypes, reductions, shapes
-from ssagraph.tensor.arithmetic import *  # noqa: F403
-from ssagraph.tensor.core import Tensor
-from ssagraph.tensor.creation import *  # noqa: F403
-from ssagraph.tensor.dtypes import *  # noqa: F403
-from ssagraph.tensor.modes import in_dynamic_mode, no_grad
-from ssagraph.tensor.parameters import ParamAttr, create_parameter
-from ssagraph.tensor.reductions import *  # noqa: F403
-from ssagraph.tensor.shapes import *  # noqa: F403
+# The names are listed in `public`. That imports the whole compiler, so it waits until one of them is used.
+if _typing.TYPE_CHECKING:
+    from ssagraph.public import *  # noqa: F403
+else:
 
-__all__ = [
-    "CompileError",
-    "InputSpec",
-    "ParamAttr",
-    "StaticFunction",
-    "Tensor",
-    "create_parameter",
-    "disable_static",
-    "enable_static",
-    "grad",
-    "in_dynamic_mode",
-    "jit",
-    "nn",
-    "no_grad",
-    "optimizer",
-    "pi",
-    "static",
-    "to_static",
-    "value_and_grad",
-]
-__all__ += arithmetic.__all__
-__all__ += creation.__all__
-__all__ += dtypes.__all__
-__all__ += reductions.__all__
-__all__ += shapes.__all__
-del arithmetic, creation, dtypes, reductions, shapes
+    def __getattr__(name: str) -> object:
+        is_public = name.isidentifier() and not name.startswith("_")
+        if is_public and _modules.find_spec(f"{__name__}.{name}"):
+            return _import(f"{__name__}.{name}")
+        if is_public or name == "__all__":
+            _export()
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        _export()
+        return sorted(globals())
+
+    def _export() -> None:
+        public = vars(_import(f"{__name__}.public"))
+        names = sorted(name for name in public if not name.startswith("_"))
+        globals().update({name: public[name] for name in names}, __all__=names)

@@ -17,7 +17,7 @@ from ssagraph.errors import CompileError, Location, blame
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
-from ssagraph.runtime.backends import backend_name
+from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
 from ssagraph.tensor.core import Tensor
@@ -44,6 +44,7 @@ class StaticFunction(Traceable):
         self.callee = callee
         self._original = original
         self._backend = backend_name(backend)
+        load_backend(self._backend)
         self._specialisations: list[Specialisation] = []
         # The quick ways in to those that have run before.
         self._hot: list[Callable[[Invocation], Any]] = []

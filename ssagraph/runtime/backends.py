@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable, Mapping
 
@@ -34,6 +35,12 @@ BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {
     "native": _native,
     "interpreter": _interpreter,
 }
+
+
+def load_backend(name: str) -> None:
+    """Import ahead what the back end's first program would have to wait for."""
+    if name == "native":
+        importlib.import_module(f"{__package__}.native.executable")
 
 
 def backend_name(chosen: str | None) -> str:

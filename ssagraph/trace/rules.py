@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from ssagraph.errors import CompileError
 
 from .flow.mixed import for_each_type
 
+V = TypeVar("V")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -41,7 +44,30 @@ class Rule:
         return for_each_type(invoke, [*args, *kwargs.values()])
 
 
-FUNCTIONS: dict[Any, Rule] = {}
+# Modules of rules, each with the package that must have been imported for them to be of use.
+WAITING: dict[str, str] = {}
+
+
+class _Table(dict[Any, V]):
+    """Before it denies having a key, it imports the waiting modules whose time has come."""
+
+    def __contains__(self, key: object) -> bool:
+        if not super().__contains__(key):
+            for module, package in list(WAITING.items()):
+                if package in sys.modules:
+                    importlib.import_module(module)
+        return super().__contains__(key)
+
+    def __missing__(self, key: object) -> V:
+        if key not in self:
+            raise KeyError(key)
+        return self[key]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
+FUNCTIONS: dict[Any, Rule] = _Table()
 # Of arrays and NumPy's scalars.
 METHODS: dict[str, Rule] = {}
 PROPERTIES: dict[str, Callable[[Any], Any]] = {}
@@ -49,7 +75,7 @@ PROPERTIES: dict[str, Callable[[Any], Any]] = {}
 RESOLVERS: list[Callable[[Any], Rule | None]] = []
 # By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
 # special method of it.
-OBJECTS: dict[type, Callable[[Any, str], Any]] = {}
+OBJECTS: dict[type, Callable[[Any, str], Any]] = _Table()
 
 
 def implements(*functions: Any, method: str | None = None, takes_mixed: bool = False) -> Callable[[F], F]:

@@ -257,7 +257,7 @@ def _at_compile_time(function: Any) -> Callable[..., Any]:
 # Their results are new, and follow from their arguments, which are mostly sizes.
 _TABLES = """diag_indices tril_indices triu_indices bartlett blackman hamming hanning kaiser
     dtype finfo iinfo issubdtype isdtype promote_types"""
-for _function in (*(getattr(np, name) for name in _TABLES.split()), np.fft.fftfreq, np.fft.rfftfreq):
+for _function in (getattr(np, name) for name in _TABLES.split()):
     implements(_function)(_at_compile_time(_function))
 
 

@@ -22,7 +22,7 @@ from .creation import array, full, full_like
 from .joining import concatenate
 from .linalg import inv, lstsq
 from .matrices import vander
-from .rearranging import atleast_1d, flip, transpose
+from .rearranging import atleast_1d, transpose
 from .reductions import argmax, sum_
 from .ufuncs import apply, example, require_shape
 
@@ -33,20 +33,6 @@ def polyval(p: Any, x: Any) -> Any:
     result: Any = full_like(points, 0)
     for coefficient in array(p):
         result = result * points + coefficient
-    return result
-
-
-@implements(np.polynomial.polynomial.polyval)
-def polyval_from_lowest(x: Any, c: Any, tensor: Any = True) -> Any:
-    coefficients, points = array(c, ndmin=1), array(x) if isinstance(x, (list, tuple)) else x
-    if coefficients.type.dtype.kind in "biu":
-        coefficients = coefficients + 0.0
-    if tensor:
-        coefficients = coefficients[(..., *[None] * len(as_array(x).sizes))]
-    highest, *others = flip(coefficients, 0)
-    result = highest + points * 0
-    for coefficient in others:
-        result = coefficient + result * points
     return result
 
 

@@ -12,8 +12,10 @@ from ssagraph.ir import Operand
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.trace.objects.standins import Instance
 
-# The generator behind the functions of `np.random`.
-GLOBAL: Any = np.random.mtrand._rand
+
+def global_generator() -> Any:
+    """The one behind the functions of `np.random`, which is imported only now."""
+    return np.random.mtrand._rand
 
 
 class Made(Instance):
@@ -34,13 +36,15 @@ def place_of(generator: Any) -> Operand:
     """Where a generator is among the call's objects; None for the global one."""
     if isinstance(generator, Instance):
         return generator.place if isinstance(generator, Made) else generator.read
-    if generator is not GLOBAL:
+    if generator is not global_generator():
         raise CompileError("this random generator is not supported", "Pass it in as an argument.")
     return None
 
 
 def draw(place: int | None, method: str, /, *args: Any, **kwargs: Any) -> Any:
-    return getattr(GLOBAL if place is None else CALL_OBJECTS.get()[place], method)(*args, **kwargs)
+    return getattr(global_generator() if place is None else CALL_OBJECTS.get()[place], method)(
+        *args, **kwargs
+    )
 
 
 def make(maker: Callable[..., Any], source: int | None, seed: Any) -> int:

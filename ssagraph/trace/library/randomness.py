@@ -1,10 +1,9 @@
-"""`np.random`, its generators, and the clocks. All are effects."""
+"""`np.random` and its generators. All are effects."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -34,7 +33,7 @@ from ssagraph.trace.values.operands import (
 
 from .opaque import as_argument
 from .probing import Unfit
-from .random_generators import GLOBAL, Made, draw, make, place_of
+from .random_generators import Made, draw, global_generator, make, place_of
 from .traced_numpy import xp
 
 _FLOAT = type_of(0.0)
@@ -79,7 +78,7 @@ def _sample(generator: Any, method: str, element: Type, shape: Shape | None, /, 
 
 
 def _is_legacy(generator: Any) -> bool:
-    return generator is GLOBAL or generator.kind is np.random.RandomState
+    return generator is global_generator() or generator.kind is np.random.RandomState
 
 
 def _shape(size: Any, *parameters: Any) -> Shape | None:
@@ -234,12 +233,6 @@ def _make(maker: Any, kind: type, seed: Any = None) -> Any:
     return Made(kind, place)
 
 
-def _read_clock(name: str) -> Any:
-    return wrap(
-        *call_foreign(getattr(time, name), [], [INT if name.endswith("_ns") else _FLOAT], effect=True)
-    )
-
-
 for _kind in _GENERATORS:
     OBJECTS[_kind] = _attribute
     for _name in _METHODS.keys() & dir(_kind):
@@ -247,8 +240,7 @@ for _kind in _GENERATORS:
 for _maker in (*_GENERATORS, *_BIT_GENERATORS):
     implements(_maker)(functools.partial(_make, _maker, _maker))
 implements(np.random.default_rng)(functools.partial(_make, np.random.default_rng, np.random.Generator))
-implements(np.random.seed)(functools.partial(_seed, GLOBAL))
-implements(np.random.sample, np.random.ranf)(lambda size=None: _elementwise("random", GLOBAL, size=size))
-for _clock in ("time", "perf_counter", "monotonic", "process_time"):
-    for _name in (_clock, f"{_clock}_ns"):
-        implements(getattr(time, _name))(functools.partial(_read_clock, _name))
+implements(np.random.seed)(functools.partial(_seed, global_generator()))
+implements(np.random.sample, np.random.ranf)(
+    lambda size=None: _elementwise("random", global_generator(), size=size)
+)

@@ -1,0 +1,73 @@
+"""The package and its rules are imported as they are needed."""
+
+import inspect
+import pkgutil
+import subprocess
+import sys
+from types import ModuleType
+
+import ssagraph as sg
+
+SCRIPT = """
+import sys
+import ssagraph as sg
+assert [name for name in sys.modules if name.startswith("ssagraph.")] == []
+assert not hasattr(sg, "__wrapped__") and not hasattr(sg, "absent")
+
+import numpy as np
+assert sg.grad(sg.to_static(lambda x: np.sin(x).sum(), backend="interpreter"))(np.zeros(1)) == 1
+assert not {"llvmlite", "numpy.fft", "numpy.polynomial", "numpy.random", "scipy"} & sys.modules.keys()
+
+def late(x):
+    noise = np.random.default_rng(0).normal(size=4)
+    return np.polynomial.polynomial.polyval(np.fft.fft(x).real * noise, [0, 2]).sum()
+
+x = np.ones(4)
+np.testing.assert_allclose(sg.grad(sg.to_static(late, backend="interpreter"))(x) @ x, late(x))
+"""
+
+
+def test_nothing_is_imported_before_it_is_needed(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(SCRIPT)
+    subprocess.run([sys.executable, script], check=True)
+
+
+def test_no_submodule_hides_a_public_name():
+    submodules = {module.name for module in pkgutil.iter_modules(sg.__path__)}
+    assert {"to_static", "nn", "exp"} <= set(sg.__all__) <= set(dir(sg))
+    for name in submodules.intersection(sg.__all__):
+        assert isinstance(getattr(sg.public, name), ModuleType)
+
+
+def model(x: float, /, scale=2.0, *, shift=0.0) -> float:
+    """What the model does."""
+    return x * scale + shift
+
+
+class Holder:
+    @sg.to_static
+    def method(self, x):
+        """What the method does."""
+        return x
+
+
+def test_decorators_keep_names_signatures_and_docstrings():
+    for wrapped in (
+        sg.to_static(model),
+        sg.to_static(backend="interpreter")(model),
+        sg.grad(model),
+        sg.no_grad()(model),
+    ):
+        assert (wrapped.__name__, wrapped.__module__, wrapped.__doc__) == ("model", __name__, model.__doc__)
+        assert inspect.signature(wrapped) == inspect.signature(model)
+    assert list(inspect.signature(Holder().method).parameters) == ["x"]
+    assert Holder().method.__doc__ == "What the method does."
+
+
+def test_public_functions_show_their_own_parameters():
+    functions = {name: x for name in sg.__all__ if inspect.isfunction(x := getattr(sg, name))}
+    hidden = [
+        name for name, x in functions.items() if list(inspect.signature(x).parameters) == ["args", "kwargs"]
+    ]
+    assert set(hidden) <= {"grad"}  # It has two forms, ours and Paddle's.
