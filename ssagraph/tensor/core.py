@@ -13,7 +13,7 @@ from ssagraph.dynamic.recipes import recipe_for
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.ir import active_builder, building
 from ssagraph.trace.arrays.handles import Array, Scalar
-from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule
+from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule, resolve
 from ssagraph.trace.values.operands import as_array
 
 from .base import Tensor, constant_tensor
@@ -90,7 +90,7 @@ def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
 
 
 def numpy_rule(function: Any) -> Callable[..., Any]:
-    rule = FUNCTIONS.get(function) or next(filter(None, (resolve(function) for resolve in RESOLVERS)), None)
+    rule = FUNCTIONS.get(function) or resolve(function)
     if rule is None:
         raise TypeError(
             f"{function.__name__} does not take Tensors. Call .numpy() first, which leaves the tape."
@@ -136,4 +136,4 @@ def _resolve(function: Any) -> Rule | None:
     return Rule(function.__name__, function) if is_ours else None
 
 
-RESOLVERS.insert(0, _resolve)
+RESOLVERS.append(_resolve)

@@ -71,8 +71,10 @@ FUNCTIONS: dict[Any, Rule] = _Table()
 # Of arrays and NumPy's scalars.
 METHODS: dict[str, Rule] = {}
 PROPERTIES: dict[str, Callable[[Any], Any]] = {}
-# Asked in turn for the rule of a library function that `FUNCTIONS` lacks. Each gives one, or None.
+# Each gives the rule for a family of callables that `FUNCTIONS` lacks, and None for any other.
 RESOLVERS: list[Callable[[Any], Rule | None]] = []
+# The same, for what no resolver knows.
+FALLBACKS: list[Callable[[Any], Rule | None]] = []
 # By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
 # special method of it.
 OBJECTS: dict[type, Callable[[Any, str], Any]] = _Table()
@@ -86,12 +88,23 @@ def implements(*functions: Any, method: str | None = None, takes_mixed: bool = F
 
     def register(implementation: F) -> F:
         for function in functions:
-            FUNCTIONS[function] = Rule(function.__name__, implementation, takes_mixed=takes_mixed)
+            _enter(FUNCTIONS, function, Rule(function.__name__, implementation, takes_mixed=takes_mixed))
         if method:
-            METHODS[method] = Rule(f"ndarray.{method}", implementation)
+            _enter(METHODS, method, Rule(f"ndarray.{method}", implementation))
         return implementation
 
     return register
+
+
+def _enter(table: dict[Any, Rule], key: Any, rule: Rule) -> None:
+    # Between two rules, the order of imports would decide.
+    assert key not in table, f"{key} has a rule already"
+    table[key] = rule
+
+
+def resolve(function: Any) -> Rule | None:
+    """The rule for a callable that `FUNCTIONS` lacks, if there is one."""
+    return next(filter(None, (resolver(function) for resolver in (*RESOLVERS, *FALLBACKS))), None)
 
 
 def require_default(name: str, value: Any, *supported: Any) -> None:

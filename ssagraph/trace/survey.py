@@ -13,7 +13,7 @@ from ssagraph.transpile import convert
 
 from .objects.library_code import is_library, name_of
 from .objects.signatures import Traceable
-from .rules import FUNCTIONS, RESOLVERS
+from .rules import FUNCTIONS, resolve
 
 Refusal = tuple[str, Location]
 
@@ -37,6 +37,8 @@ def _refusals(function: FunctionType, seen: set[FunctionType]) -> Iterator[Refus
     except CompileError as error:
         yield error.cause, Location(file, function.__code__.co_firstlineno)
         return
+    except RecursionError:
+        return  # The refusal at hand says so.
     for line, what, _ in converted.refused:
         yield what, Location(file, line)
     for line, path, is_called in converted.mentions:
@@ -72,6 +74,6 @@ def _lacks_rule(callee: Any) -> bool:
     if is_exception or is_method or not hasattr(callee, "__name__") or callee in FUNCTIONS:
         return False
     try:
-        return not any(resolve(callee) for resolve in RESOLVERS)
+        return resolve(callee) is None
     except CompileError:
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from ssagraph.errors import CompileError, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
-from .boundary.changes import replay_of_changes
+from .boundary.changes import emit_changes, replay_of_changes
 from .boundary.inputs import Inputs
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
 from .boundary.results import Exporter, Maker, Run
@@ -74,6 +75,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
         trace = Trace(hints)
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
+        trace.before_raising = functools.partial(emit_changes, trace, outside, inputs)
         token = CURRENT_OUTSIDE.set(outside)
         try:
             with contextlib.suppress(Retry), trace.activated():

@@ -1,5 +1,6 @@
 """`break`, `continue` and `return` become flags, and what they would skip runs only if those are unset."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import gast
@@ -9,6 +10,10 @@ from ssagraph.transpile.scopes import Node
 from ssagraph.transpile.templates import constant
 
 GUARD = "if FLAG: pass\nelse: BLOCK"
+# The assignment tells the tracer that this path has jumped, and needs none of the block's variables.
+KNOWING_GUARD = "if FLAG: FLAG = True\nelse: BLOCK"
+# What follows a jump is nested in its `else`, but for no more than this many jumps in a row.
+MOST_NESTED = 12
 
 
 class LoopExits(Converter):
@@ -66,11 +71,22 @@ class Jumps(Converter):
         ]
 
     def block(self, statements: list[Node]) -> list[Node]:
-        for position, statement in enumerate(statements):
-            if jumps_from([statement]):
-                before, after = statements[:position], statements[position + 1 :]
-                return super().block(before) + self._jump_over(statement, after)
-        return super().block(statements)
+        jumping = [position for position, statement in enumerate(statements) if jumps_from([statement])]
+        if not jumping:
+            return super().block(statements)
+        if len(jumping) > MOST_NESTED:
+            return self._in_parts(statements, jumping[MOST_NESTED::MOST_NESTED])
+        before, (first, *after) = statements[: jumping[0]], statements[jumping[0] :]
+        return super().block(before) + self._jump_over(first, after)
+
+    def _in_parts(self, statements: list[Node], cuts: list[int]) -> list[Node]:
+        """Convert a block as parts that follow one another, each skipped after a jump."""
+        flag = self.loops[-1].skip if self.loops else self.returned
+        converted = self.block(statements[: cuts[0]])
+        for start, end in pairwise([*cuts, len(statements)]):
+            part = self.block(statements[start:end])
+            converted += self.statements(KNOWING_GUARD, statements[start], FLAG=flag, BLOCK=part)
+        return converted
 
     def _jump_over(self, statement: Node, rest: list[Node]) -> list[Node]:
         """Convert a statement that may jump, and the `rest` of its block."""

@@ -98,7 +98,7 @@ def test_refused(body, cause):
         "try: return x[k + 2]\nexcept LookupError: return x[0]",
         "try:\n if k > 1: raise KeyError\nexcept KeyError: pass\nreturn x[3]",
         "try:\n if k > 1: raise KeyError(k)\nexcept KeyError: pass\nreturn x[3]",
-        "try: math.factorial(2 - k)\nexcept ValueError: return x[0]\nreturn x[3]",
+        "try: math.isqrt(2 - k)\nexcept ValueError: return x[0]\nreturn x[3]",
         "try: np.linalg.cholesky(np.eye(2) * x[0])\nexcept np.linalg.LinAlgError: return x[0]\nreturn x[3]",
         "try: return x[k + 2]\nfinally: print('last')",
     ],

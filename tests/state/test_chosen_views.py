@@ -90,17 +90,49 @@ def test_an_array_swapped_with_its_own_transpose(steps):
     compare((got, actual), (alternate(expected, steps), expected), "result and argument", None)
 
 
-def test_a_view_that_keeps_narrowing_may_be_read_but_not_written():
-    def fold(x, writes):
-        total = 0.0
-        while len(x) > 1:
-            if writes:
-                x[0] += x[-1]
-            total += x[0]
-            x = x[1:]
-        return total
+def fold_into_the_rest(a):
+    x = a[0]
+    while len(x) > 1:
+        x[1] += np.sin(x[0]) * x[-1]
+        x = x[1:]
+    return x
 
-    compiled = sg.to_static(fold, backend="interpreter")
-    assert compiled(np.arange(5.0), False) == 6
-    with pytest.raises(sg.CompileError, match="share memory"):
-        compiled(np.arange(5.0), True)
+
+def eliminate(a):
+    rest = a
+    for _ in range(len(a) - 1):
+        rest[1:, 1:] -= np.outer(rest[1:, 0], rest[0, 1:]) / (2 + rest[0, 0] ** 2)
+        rest = rest[1:, 1:]
+    return rest
+
+
+def coarsen(a):
+    grid = a
+    while len(grid) > 1:
+        grid[::2] *= np.cos(grid[1, 0])
+        a[0, 0] += grid[-1, -1]
+        grid = grid[::2, ::-1].T[1:]
+    return grid
+
+
+def peel_either_end(a):
+    x = a.ravel()
+    while x.size > 2:
+        x[0] = x[0] * x[-1] + 0.25
+        x = x[2:] if x[0] > 0.25 else x[None, :-3][0]
+    return x
+
+
+@pytest.mark.parametrize("function", [fold_into_the_rest, eliminate, coarsen, peel_either_end])
+def test_a_view_that_keeps_narrowing_is_written_through(function):
+    start = np.random.default_rng(0).uniform(-1, 1, (6, 6))
+    expected, actual = start.copy(), start.copy()
+    got = sg.to_static(function, backend="native" if function is coarsen else "interpreter")(actual)
+    compare((got, actual), (function(expected), expected), "result and argument", None)
+    assert np.shares_memory(got, actual) or not got.size
+
+    def loss(a):
+        return function(a).sum() + (a * a).sum()
+
+    slope = sg.grad(sg.to_static(loss, backend="interpreter"))(start).sum()
+    assert slope == pytest.approx((loss(start + 1e-6) - loss(start - 1e-6)) / 2e-6, rel=1e-5)

@@ -165,6 +165,18 @@ class View(NamedTuple):
         view = self.reshaped(self.shape) if resizes_new_axis else self
         return view._with_last(view.stages[-1].narrowed(entries))
 
+    def followed_by(self, view: View, base: Shape) -> View:
+        """`view` of what this one gives, which has the shape `base`. Only a reshape adds a stage."""
+        first, *rest = view.stages
+        if first.source != base:
+            return View((*self.stages, *view.stages), self.part or view.part)
+        kept = [axis for axis, entry in enumerate(first.entries) if isinstance(entry, Span)]
+        joined = self.narrowed(dict(enumerate(first.entries))).rearranged(
+            [None if axis is None else kept.index(axis) for axis in first.axes],
+            [size for axis, size in zip(first.axes, first.shape, strict=True) if axis is None],
+        )
+        return View((*joined.stages, *rest), self.part or view.part)
+
     def gathered(self, arrays: Mapping[int, Operand], place: int, *, accumulate: bool = False) -> View:
         """Advanced indexing: arrays of one shape for some axes."""
         view = self.reshaped(self.shape) if None in self.stages[-1].axes else self

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from ssagraph.ir import INT, Operand, Value, current_builder
+from ssagraph.ir import INT, Operand, Span, Value, current_builder, same
 from ssagraph.ops.elementwise import logical_and, logical_or, where
 from ssagraph.trace.arrays.cells import Anchor, Cell, Link
 from ssagraph.trace.arrays.handles import Array
@@ -17,7 +17,7 @@ Path: TypeAlias = tuple[Hashable, ...]
 
 # The first stands for the first run-time number in a view, and so on. The junction carries the numbers.
 _hole = functools.cache(lambda _: Value(INT))
-# A loop that keeps narrowing a view would otherwise make a longer one on every pass.
+# A loop that keeps reshaping a view would otherwise make a longer one on every pass.
 _MOST_STAGES = 2
 
 
@@ -27,6 +27,18 @@ class _Alias(NamedTuple):
     path: Path
     other: Path | Cell
     relation: str | View
+
+
+class _Kin(NamedTuple):
+    """What is needed of one array to relate it to any other."""
+
+    array: Array
+    peers: dict[Cell, Link]
+    # The cells that it is anchored to and that end at the junction.
+    inner_bases: set[Cell]
+    # Those, its peers, and its own cell.
+    related: set[Cell]
+    is_view_of_outside: bool
 
 
 class Aliases:
@@ -65,16 +77,17 @@ class Aliases:
         relations: list[tuple[Path, Path | Cell, str | View, Operand]] = [
             (path, *one) for path, array in arrays.items() for one in self._with_outside(array)
         ]
-        for (path, a), (other, b) in combinations(arrays.items(), 2):
-            relations += [(path, other, *one) for one in self._between(a, b)._asdict().items()]
+        kin = {path: self._kin(array) for path, array in arrays.items()}
+        for (path, a), (other, b) in combinations(kin.items(), 2):
+            if not a.related.isdisjoint(b.related):
+                relations += [(path, other, *one) for one in _between(a, b)._asdict().items()]
         found: dict[_Alias, list[Operand]] = {}
         for path, partner, relation, holds in relations:
             if holds is False:
                 continue
             numbers: list[Operand] = []
             if isinstance(relation, View):
-                numbers = list(dict.fromkeys(relation.values()))
-                relation = relation.mapped({x: _hole(k) for k, x in enumerate(numbers)}.__getitem__)
+                relation, numbers = _with_holes(relation)
             alias = _Alias(path, partner, relation)
             if alias in found:
                 earlier, *earlier_numbers = found[alias]
@@ -99,11 +112,7 @@ class Aliases:
     ) -> Iterator[tuple[Cell, str | View, Operand]]:
         for anchor in cell.anchors:
             base, both = anchor.base, logical_and(holds, anchor.holds)
-            joined = (
-                anchor.view
-                if view is None
-                else View((*anchor.view.stages, *view.stages), anchor.view.part or view.part)
-            )
+            joined = anchor.view if view is None else anchor.view.followed_by(view, cell.type.shape)
             relation: str | View = joined if len(joined.stages) <= _MOST_STAGES else "overlaps"
             if self._is_outside(base) and relation is joined:
                 yield base, relation, both
@@ -114,18 +123,12 @@ class Aliases:
                     yield other, "overlaps", logical_and(both, link.overlaps)
             yield from self._through_anchors(base, joined, both)
 
-    def _between(self, a: Array, b: Array) -> Link:
-        link = Link(same=True) if a.cell is b.cell else a.cell.peers.get(b.cell, Link())
-        if not (a.is_whole and b.is_whole):
-            # A view of an outside cell stays in step with everything through its anchor.
-            is_anchored = any(self._is_outside(x.cell) and not x.is_whole for x in (a, b))
-            link = Link() if is_anchored else Link(overlaps=logical_or(*link))
-        # An anchor to a cell that ends here cannot be kept.
-        bases = [{x.cell, *x.cell.peers, *self._inner_bases(x.cell)} for x in (a, b)]
-        for x, others in ((a, bases[1]), (b, bases[0])):
-            if not others.isdisjoint(self._inner_bases(x.cell)):
-                return link._replace(overlaps=True)
-        return link
+    def _kin(self, array: Array) -> _Kin:
+        cell = array.cell
+        peers, bases = cell.peers, self._inner_bases(cell)
+        return _Kin(
+            array, peers, bases, {cell, *peers, *bases}, self._is_outside(cell) and not array.is_whole
+        )
 
     def _inner_bases(self, cell: Cell) -> set[Cell]:
         inner = {anchor.base for anchor in cell.anchors if not self._is_outside(anchor.base)}
@@ -134,3 +137,36 @@ class Aliases:
     def _is_outside(self, cell: Cell) -> bool:
         with current_builder().inside(self._outside):
             return cell.is_in_scope
+
+
+def _between(a: _Kin, b: _Kin) -> Link:
+    link = Link(same=True) if a.array.cell is b.array.cell else a.peers.get(b.array.cell, Link())
+    if not (a.array.is_whole and b.array.is_whole):
+        # A view of an outside cell stays in step with everything through its anchor.
+        is_anchored = a.is_view_of_outside or b.is_view_of_outside
+        link = Link() if is_anchored else Link(overlaps=logical_or(*link))
+    # An anchor to a cell that ends here cannot be kept.
+    is_followed = b.related.isdisjoint(a.inner_bases) and a.related.isdisjoint(b.inner_bases)
+    return link if is_followed else link._replace(overlaps=True)
+
+
+def _with_holes(view: View) -> tuple[View, list[Operand]]:
+    """A view with holes, and what fills them.
+
+    Constant positions and strides become holes too, or a loop that moves a view would never settle.
+    """
+    numbers: dict[Value, Operand] = {}
+
+    def unknown(number: Operand) -> Value:
+        numbers[value := Value(INT)] = number
+        return value
+
+    def loosened(entry: Any) -> Any:
+        if not isinstance(entry, Span):
+            return unknown(entry)
+        return Span(unknown(entry.start), entry.size, 1 if same(entry.step, 1) else unknown(entry.step))
+
+    stages = tuple(stage._replace(entries=tuple(map(loosened, stage.entries))) for stage in view.stages)
+    loose = View(stages, view.part)
+    holes = {value: _hole(k) for k, value in enumerate(dict.fromkeys(loose.values()))}
+    return loose.mapped(holes.__getitem__), [numbers.get(value, value) for value in holes]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import traceback
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import IRError
 from ssagraph.ops.checks import check, raise_
-from ssagraph.trace.state.context import current_trace, is_user_frame
+from ssagraph.trace.state.context import current_trace, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
 
@@ -32,8 +34,7 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         error.location = error.location or _origin(error)[0]
         raise
     except RecursionError as error:
-        cause = "calls or containers nest too deeply; recursion must end while the function is traced"
-        raise CompileError(cause, "Write the recursion as a loop.", _origin(error)[0]) from None
+        raise _too_deep(error) from None
     except IRError as error:
         cause = f"a value is used outside the branch or loop that made it ({str(error).splitlines()[0]})"
         raise CompileError(cause, "Pass it out through a plain variable.", _origin(error)[0]) from error
@@ -43,6 +44,18 @@ def attempt(action: Callable[[], T]) -> T | Absent:
             raise CompileError(cause, "Use the numbers themselves.", _origin(error)[0]) from None
         _emit(error)
     return Absent.UNSET
+
+
+def _too_deep(error: RecursionError) -> CompileError:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)] + list(user_frames())
+    visits = Counter(frame.f_code for frame in frames if is_user_frame(frame))
+    if max(visits.values(), default=0) > 1:
+        cause = "calls nest too deeply; recursion must end while the function is traced"
+        way_out = "Write the recursion as a loop."
+    else:
+        cause = "branches, expressions or containers nest too deeply for Python's recursion limit"
+        way_out = "Split a long chain of `elif` or of operators, or call sys.setrecursionlimit."
+    return CompileError(cause, way_out, _origin(error)[0])
 
 
 def is_ours(error: Exception) -> bool:
@@ -69,6 +82,7 @@ def _emit(error: Exception) -> None:
     location, is_users = _origin(error)
     error = as_python_raises(error)
     with current_trace().builder.located(location):
+        current_trace().before_raising()
         if holds_run_time_values(error.args):
             Deferred(throw, error).emit()
         elif is_users or error.args != (str(error),) or type(error).__module__ != "builtins":

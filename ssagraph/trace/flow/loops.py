@@ -12,7 +12,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
-from ssagraph.trace.state.context import Construct, Lessons, current_trace
+from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, Lessons, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
@@ -26,6 +26,8 @@ from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
 _MOST_PEELED = 2
+# An array whose dtype never settles is an oversight, and not worth minutes of compiling.
+_MOST_RETYPED = 100
 # Forms only widen, so a fixed point comes quickly. This is a backstop.
 _MOST_PASSES = 50
 
@@ -180,8 +182,10 @@ class _Loop:
             return junction.widen(end)
         except Mismatch as mismatch:
             reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
-            more = self.unrolled + 1 if self.unrolled < _MOST_PEELED else float("inf")
-            self._trace.unroll([self.site], reason, more)
+            if self.unrolled < _MOST_PEELED:
+                self._trace.unroll([self.site], reason, self.unrolled + 1)
+            cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1
+            self._trace.unroll([self.site], reason, cost=cost)
 
     def _lessons(self) -> Lessons:
         outer = next(

@@ -18,7 +18,7 @@ from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule
+from ssagraph.trace.rules import FUNCTIONS, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.transpile import is_converted
 
@@ -69,9 +69,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             prepare_change(owner)
         result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
         return fresh(result) if function.__name__ == "copy" else result
-    for resolve in RESOLVERS:
-        if rule := resolve(function):
-            return _apply_rule(rule, function, args, kwargs)
+    if rule := resolve(function):
+        return _apply_rule(rule, function, args, kwargs)
     raise CompileError(
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",

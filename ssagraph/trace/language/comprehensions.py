@@ -99,7 +99,13 @@ def fold(
 
 def decided(test: Any) -> bool:
     """The truth of a condition that Python itself must follow."""
-    return bool(known(wrap(condition(test)), "deciding whether a generator or a comprehension gives an item"))
+    try:
+        return bool(known(wrap(condition(test)), "a generator"))
+    except CompileError:
+        raise CompileError(
+            "data decides whether this generator or comprehension gives another item, which is not supported",
+            "Append the items to a list and return that, or make the test in the loop that uses them.",
+        ) from None
 
 
 def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any, unrolls: int = 0) -> Any:

@@ -36,8 +36,8 @@ def _register_plain(function: Any) -> None:
     implements(function, takes_mixed=True)(lambda *args, **kwargs: fresh(function(*args, **kwargs)))
 
 
-_EXCEPTIONS = [x for x in vars(builtins).values() if isinstance(x, type) and issubclass(x, Exception)]
-for _kind in (list, tuple, dict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
+_EXCEPTIONS = {x for x in vars(builtins).values() if isinstance(x, type) and issubclass(x, Exception)}
+for _kind in (tuple, dict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
     _register_plain(_kind)
 for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
     _register_plain(_function)

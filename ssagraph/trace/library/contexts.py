@@ -83,7 +83,7 @@ def _decorated_with_errstate(function: Any) -> Rule | None:
     return Rule("np.errstate", lambda *args, **kwargs: call(wrapped, *args, **kwargs), takes_mixed=True)
 
 
-RESOLVERS.insert(0, _decorated_with_errstate)
+RESOLVERS.append(_decorated_with_errstate)
 
 
 @implements(warnings.catch_warnings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 import operator
 from types import FunctionType
 from typing import Any
@@ -17,6 +18,7 @@ from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.patterns import is_in
+from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.rules import RESOLVERS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
@@ -27,6 +29,8 @@ from .printing import modulo
 _ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xor"
 _OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
 _CACHED = type(functools.cache(abs))
+
+_logger = logging.getLogger("ssagraph")
 
 
 def _register_plain(function: Any) -> None:
@@ -109,7 +113,11 @@ def _cached(function: Any) -> Rule | None:
 
 
 def _look_up(function: Any, key: Any) -> Any:
-    return function(*key[0], **dict(key[1]))
+    misses = function.cache_info().misses
+    value = function(*key[0], **dict(key[1]))
+    if function.cache_info().misses != misses:
+        _logger.info("%s ran as plain Python, to fill its cache", name_of(function))
+    return value
 
 
 def _is_constant_key(x: Any) -> bool:
@@ -118,4 +126,4 @@ def _is_constant_key(x: Any) -> bool:
     return x is None or isinstance(x, (int, float, complex, str, bytes, type))
 
 
-RESOLVERS[:0] = [_cached, _getter]
+RESOLVERS.extend([_cached, _getter])

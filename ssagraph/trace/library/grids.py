@@ -26,6 +26,7 @@ from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.values.operands import (
     as_array,
     as_dtype,
+    as_index,
     as_shape,
     integer,
     is_integer,
@@ -146,7 +147,9 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 
 @implements(np.ix_)
 def ix_(*args: Any) -> tuple[Any, ...]:
-    vectors = [array(x, POSITION if isinstance(x, list) and not x else None, copy=None) for x in args]
+    vectors = [
+        array(as_index(x), POSITION if isinstance(x, list) and not x else None, copy=None) for x in args
+    ]
     ensure(all(len(x.sizes) == 1 for x in vectors), ValueError, "Cross index must be 1 dimensional")
     return tuple(_open_mesh([flatnonzero(x) if x.type.dtype == bool else x for x in vectors]))
 

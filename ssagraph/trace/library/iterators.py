@@ -27,6 +27,8 @@ from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.operands import condition, integer, is_integer
 from ssagraph.trace.values.python_scalars import checked
 
+from .ordering import compare
+
 _NO_DEFAULT: Any = object()
 # The state of a fold that starts from its first item: whether there has been one, and the total.
 _NOTHING_YET = (False, Absent.UNSET)
@@ -46,11 +48,6 @@ def _traced(function: Any) -> Any:
 @implements(iter)
 def iter_(iterable: Any, /) -> Any:
     return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
-
-
-@implements(sorted)
-def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    return fresh(sorted(iterable, key=_traced(key), reverse=known(reverse, "the order of a sort")))
 
 
 @implements(map)
@@ -99,9 +96,9 @@ def reduce(function: Any, iterable: Any, initial: Any = _NO_DEFAULT, /) -> Any:
     return _found(outcome, _NO_DEFAULT, TypeError, "reduce() of empty iterable with no initial value")
 
 
-def _register_extreme(function: Any, beats: Callable[[Any, Any], Any]) -> None:
+def _register_extreme(function: Any, relation: Callable[[Any, Any], Any]) -> None:
     def better(best: tuple[Any, ...], x: tuple[Any, ...]) -> Any:
-        return choose(beats(x[0], best[0]), lambda: x, lambda: best)
+        return choose(compare(relation, x[0], best[0]), lambda: x, lambda: best)
 
     @implements(function, takes_mixed=True)
     def extreme(*args: Any, key: Any = None, default: Any = _NO_DEFAULT) -> Any:

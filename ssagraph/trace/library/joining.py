@@ -43,7 +43,6 @@ def along(axis: int, start: Any, stop: Any) -> tuple[slice, ...]:
     return (*[slice(None)] * axis, slice(start, stop))
 
 
-@implements(np.concatenate)
 def concatenate(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
@@ -75,19 +74,16 @@ def concatenate(
     return deliver(made_from(result, *parts), out)
 
 
-@implements(np.stack)
 def stack(
     arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
     return concatenate([expand_dims(x, axis) for x in arrays], axis, out, dtype=dtype, casting=casting)
 
 
-@implements(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     return concatenate([atleast_2d(x) for x in tup], dtype=dtype, casting=casting)
 
 
-@implements(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     parts = [atleast_1d(x) for x in tup]
     return concatenate(parts, 0 if parts and len(parts[0].sizes) == 1 else 1, dtype=dtype, casting=casting)
@@ -119,7 +115,6 @@ def block(arrays: Any) -> Any:
     return join(arrays, depths[0]) if depths[0] else copy_(arrays)
 
 
-@implements(np.column_stack)
 def column_stack(tup: Any) -> Any:
     parts = [as_array(x) for x in tup]
     return concatenate([x if len(x.sizes) > 1 else transpose(atleast_2d(x)) for x in parts], 1)

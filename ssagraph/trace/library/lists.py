@@ -19,14 +19,13 @@ from ssagraph.trace.boundary.growing import GrowingList, list_of_numbers
 from ssagraph.trace.flow.branches import logical_and, logical_not
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.language.mutation import fresh
-from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, Rule, implements
+from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.state.known import depends_on_data
 from ssagraph.trace.values.indexing import normalise_slice
 from ssagraph.trace.values.operands import as_array, integer, is_integer, operand, strong
 
-from . import builtins, creation, ordering, scalar_conversions  # noqa: F401 - their rules serve for other lists
-
-_list, _tolist = FUNCTIONS[list], METHODS["tolist"]
+from . import ordering
+from .scalar_conversions import as_nested_lists
 
 
 def combine(name: str, a: Any, b: Any) -> Any:
@@ -44,7 +43,7 @@ def combine(name: str, a: Any, b: Any) -> Any:
 
 @implements(list, takes_mixed=True)
 def list_(iterable: Any = (), /) -> Any:
-    return _copy(iterable) if isinstance(iterable, GrowingList) else _list(iterable)
+    return _copy(iterable) if isinstance(iterable, GrowingList) else fresh(list(iterable))
 
 
 @implements(method="tolist")
@@ -55,7 +54,7 @@ def tolist(a: Any) -> Any:
         if (growing := list_of_numbers(example)) is not None:
             growing.fill(example, a.read())
             return growing
-    return _tolist(a)
+    return as_nested_lists(a)
 
 
 def _is_count(x: Any) -> bool:

@@ -17,7 +17,7 @@ from ssagraph.trace.values.operands import integer, is_integer, operand
 _KINDS = {int, float, *np.sctypeDict.values()}
 
 
-@implements(*[kind.is_integer for kind in _KINDS if hasattr(kind, "is_integer")])
+@implements(*{kind.is_integer for kind in _KINDS if hasattr(kind, "is_integer")})
 def is_whole(x: Any, /) -> Any:
     if is_literal(x) or is_integer(x):
         return is_integer(x) or x.is_integer()

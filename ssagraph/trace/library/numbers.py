@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import BOOL, INT, Operand, Type, type_of
+from ssagraph.ir import BOOL, INT, Operand, Type, is_literal, type_of
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
@@ -20,13 +21,21 @@ from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.language.calls import call
-from ssagraph.trace.rules import Rule, implements
-from ssagraph.trace.values.operands import operand, require_fits
+from ssagraph.trace.rules import FUNCTIONS, Rule, implements
+from ssagraph.trace.values.operands import integer, operand, require_fits
+from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
 from .selection import round_ as round_array
 
 _FLOAT, _COMPLEX = type_of(0.0), type_of(0j)
+# The functions that give an int, each with the largest argument for which that surely has 64 bits.
+_WHOLE: dict[Any, float] = {
+    math.comb: 66,
+    math.factorial: 20,
+    math.perm: 20,
+    **dict.fromkeys((math.gcd, math.isqrt, math.lcm), math.inf),
+}
 
 
 def _number(x: Any, name: str) -> Operand:
@@ -182,16 +191,29 @@ def _in_python(function: Any, *results: Type) -> Callable[..., Any]:
     return rule
 
 
+def _whole_in_python(function: Any, safe: float) -> Callable[..., Any]:
+    """A result of any size is to be had from constants. At run time it must have 64 bits."""
+
+    @functools.wraps(function)
+    def checked(*args: int) -> int:
+        return require_64_bits(function(*args))
+
+    def rule(*args: Any) -> Any:
+        values = [integer(x) for x in args]
+        if any(sizes.Linear.of(x).magnitude() > safe for x in values):
+            values = [constant_if_cheap(x, f"math.{function.__name__}") for x in values]
+        if all(map(is_literal, values)):
+            return function(*values)
+        return wrap(*call_foreign(checked, values, [INT]))
+
+    return rule
+
+
 _on_handles(float)(lambda x: wrap(_real(x)))
 _on_handles(int)(lambda x: _whole(_number(x, "int")))
 _on_handles(complex)(_complex)
 _on_handles(round)(_round)
 
-# The rules further down replace most of these.
-for _function in vars(math).values():
-    if inspect.isbuiltin(_function) and _function is not math.prod:
-        _is_whole = _function.__name__ in ("comb", "factorial", "gcd", "isqrt", "lcm", "perm")
-        _on_handles(_function)(_in_python(_function, INT if _is_whole else _FLOAT))
 _on_handles(math.frexp)(_in_python(math.frexp, _FLOAT, INT))
 
 _SHARED = "acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log10 sin sinh sqrt tan tanh"
@@ -210,3 +232,8 @@ _on_handles(math.modf)(_modf)
 _on_handles(cmath.phase)(_phase)
 _on_handles(cmath.polar)(lambda z: (abs(wrap(_as_complex(z, "polar"))), _phase(z)))
 _on_handles(cmath.rect)(_rect)
+for _function, _safe in _WHOLE.items():
+    _on_handles(_function)(_whole_in_python(_function, _safe))
+for _function in vars(math).values():
+    if inspect.isbuiltin(_function) and _function is not math.prod and _function not in FUNCTIONS:
+        _on_handles(_function)(_in_python(_function, _FLOAT))

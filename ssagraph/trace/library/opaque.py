@@ -17,7 +17,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
 from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, wrap
-from ssagraph.trace.rules import RESOLVERS, Rule
+from ssagraph.trace.rules import FALLBACKS, Rule
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
 
@@ -112,10 +112,6 @@ def _shaped_like(sample: Any, results: Iterator[Operand]) -> Any:
 
 
 def _resolve(function: Any) -> Rule | None:
-    # This is the last resort, whatever the order of imports.
-    for other in RESOLVERS[RESOLVERS.index(_resolve) + 1 :]:
-        if rule := other(function):
-            return rule
     name = name_of(function)
     module, _, short = name.rpartition(".")
     is_public = _COMPUTING_MODULES.fullmatch(module) and not short.startswith("_")
@@ -124,4 +120,4 @@ def _resolve(function: Any) -> Rule | None:
     return Rule(name, functools.partial(opaque, function))
 
 
-RESOLVERS.append(_resolve)
+FALLBACKS.append(_resolve)

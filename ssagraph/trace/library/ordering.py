@@ -24,7 +24,6 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import condition
 from ssagraph.trace.values.text import holds_run_time_values
 
-from . import iterators
 from .traced_numpy import xp
 
 # Each pair of items is a branch.
@@ -145,7 +144,3 @@ def _are_sequences(a: Any, b: Any) -> bool:
         isinstance(a, kind) and isinstance(b, kind) and type(a).__lt__ is type(b).__lt__ is kind.__lt__
         for kind in (tuple, list)
     )
-
-
-iterators._register_extreme(max, lambda a, b: compare(operator.gt, a, b))
-iterators._register_extreme(min, lambda a, b: compare(operator.lt, a, b))

@@ -50,6 +50,8 @@ implements(np.polysub)(partial(_aligned, np.subtract))
 def _trimmed(a: Any, tolerance: float = 0) -> Any:
     """Without leading zeros, but with at least one coefficient."""
     x = array(a, ndmin=1)
+    if not sizes.at_most(1, x.sizes[0]):
+        x = concatenate([full(1, 0, x.type.dtype), x])
     return x[argmax(~(abs(x) <= tolerance) | (wrap(iota(x.sizes[0])) == wrap(x.sizes[0]) - 1)) :]
 
 
@@ -61,6 +63,7 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     dtype = np.result_type(example(atleast_1d(u)), example(atleast_1d(v)), 0.0)
     rest, divisor = array(u, dtype, ndmin=1), array(v, dtype, ndmin=1)
     size, width = known(shown((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
+    ensure(size > 0 and width > 0, IndexError, "index 0 is out of bounds for axis 0 with size 0")
     quotient = full(max(size - width + 1, 1), 0, dtype)
     for k in range(size - width + 1):
         set_item(quotient, k, rest[k] / divisor[0])

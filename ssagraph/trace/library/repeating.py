@@ -17,7 +17,16 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import normalise_slice, set_item
-from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_shape, is_integer, operand, shown
+from ssagraph.trace.values.operands import (
+    as_array,
+    as_axes,
+    as_axis,
+    as_index,
+    as_shape,
+    is_integer,
+    operand,
+    shown,
+)
 
 from .creation import array, array_shape, full
 from .cumulative import cumsum
@@ -83,7 +92,7 @@ def _positions_of_unmarked(size: Size, marked: Any, count: Size | None) -> Any:
 @implements(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     x, axis = _with_axis(arr, axis)
-    size, count = x.sizes[axis], None
+    size, count, obj = x.sizes[axis], None, as_index(obj)
     if isinstance(obj, slice):
         count = sizes.minus(size, normalise_slice(obj, size).size)
     elif as_array(obj).type.dtype == bool:
@@ -101,6 +110,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     x, axis = _with_axis(arr, axis)
     size, leading = x.sizes[axis], [slice(None)] * axis
+    obj = as_index(obj)
     if isinstance(obj, slice):
         obj = wrap(iota(size))[obj]
     places: Any = flatnonzero(obj) if as_array(obj).type.dtype == bool else as_positions(obj)
@@ -112,7 +122,11 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     is_inside = all_((places >= -wrap(size)) & (places <= wrap(size)))
     ensure(operand(is_inside), IndexError, f"index is out of bounds for axis {axis} with size {{}}", size)
     places = where(places < 0, places + wrap(size), places)
-    if known(wrap(sizes.is_equal(sizes.product(places.sizes), 1)), "the number of places to insert at"):
+    # One place takes all the values, which for one value is what several places do too.
+    is_one_place = sizes.is_equal(sizes.product(places.sizes), 1)
+    if is_one_place is True or (
+        as_array(values).sizes and known(wrap(is_one_place), "the number of places to insert at")
+    ):
         values = array(values, x.type.dtype, ndmin=len(x.sizes))
         values = values if places.sizes else moveaxis(values, 0, axis)
         targets = flatten(places) + wrap(iota(values.sizes[axis]))

@@ -37,9 +37,8 @@ def item(a: Any, *index: Any) -> Any:
     return wrap(cast(element, to=python))
 
 
-@implements(method="tolist")
-def tolist(a: Any) -> Any:
-    return [tolist(row) for row in a] if as_array(a).sizes else item(a)
+def as_nested_lists(a: Any) -> Any:
+    return [as_nested_lists(row) for row in a] if as_array(a).sizes else item(a)
 
 
 def _register_scalar_type(kind: Any) -> None:

@@ -125,7 +125,7 @@ def unique(
     order: Any = None
     if len(x.sizes) > 1:
         table = reshape(x, shown((x.sizes[0], sizes.product(x.sizes[1:]))))
-        order = lexsort(swapaxes(table, 0, 1)[::-1])
+        order = lexsort(list(swapaxes(table, 0, 1)[::-1]) or [full(wrap(x.sizes[0]), 0)])
     elif return_index or return_inverse:
         order = argsort(x, stable=True)
     ordered = sort(x) if order is None else pick(x, order)

@@ -1,4 +1,4 @@
-"""Joining the items of a list that grew on data, which are one array already."""
+"""The rules for joining a list of arrays. The items of one that grew on data are one array already."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.boundary.growing import GrowingList
-from ssagraph.trace.rules import FUNCTIONS, implements
+from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_axis
 
-from . import joining  # noqa: F401 - its rules serve for every other list
+from . import joining
 from .creation import array
 from .rearranging import moveaxis, reshape
 
@@ -54,8 +54,8 @@ def _column_stack(items: Array) -> Any:
     )
 
 
-def _extend(function: Any, on_items: Callable[..., Any]) -> None:
-    general = FUNCTIONS[function]
+def _register(function: Any, on_any: Callable[..., Any], on_items: Callable[..., Any]) -> None:
+    general = Rule(function.__name__, on_any)
 
     @implements(function, takes_mixed=True)
     def join(*args: Any, **kwargs: Any) -> Any:
@@ -65,8 +65,8 @@ def _extend(function: Any, on_items: Callable[..., Any]) -> None:
         return on_items(args[0].as_array(), *args[1:], **kwargs)
 
 
-_extend(np.stack, _stack)
-_extend(np.concatenate, _concatenate)
-_extend(np.vstack, _vstack)
-_extend(np.hstack, _hstack)
-_extend(np.column_stack, _column_stack)
+_register(np.stack, joining.stack, _stack)
+_register(np.concatenate, joining.concatenate, _concatenate)
+_register(np.vstack, joining.vstack, _vstack)
+_register(np.hstack, joining.hstack, _hstack)
+_register(np.column_stack, joining.column_stack, _column_stack)

@@ -19,7 +19,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import Once, indexed
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.values.indexing import select, set_item
-from ssagraph.trace.values.operands import as_array, as_axis, as_shape, converted, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axis, as_index, as_shape, converted, operand, shown
 
 from .creation import array, c_or_fortran
 from .rearranging import flatten
@@ -29,7 +29,7 @@ from .ufuncs import apply, deliver, example, made_from, output_array, require_sh
 
 
 def as_positions(indices: Any) -> Any:
-    x = as_array(indices)
+    x = as_array(as_index(indices))
     if isinstance(indices, Array) and x.type.dtype.kind not in "biu":
         raise TypeError(f"Cannot cast array data from {x.type.dtype!r} to an index")
     return Array.new(astype(x.read(), POSITION))

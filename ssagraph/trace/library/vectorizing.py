@@ -67,4 +67,4 @@ def _resolve(function: Any) -> Rule | None:
     return vectorize(fetch("pyfunc"), fetch("otypes"))
 
 
-RESOLVERS.insert(0, _resolve)
+RESOLVERS.append(_resolve)

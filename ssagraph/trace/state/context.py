@@ -45,6 +45,8 @@ class Unrolling:
 
     iterations: float
     reason: CompileError
+    # What one iteration takes from the budget.
+    cost: int = 1
 
 
 @dataclass
@@ -106,6 +108,8 @@ class Trace:
         self._outside = Construct(self.builder.scope)
         self._frame: FrameType | None = None
         self.last_location: Location | None = None
+        # Emits whatever the caller must see although the function raises here.
+        self.before_raising: Callable[[], None] = lambda: None
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -134,7 +138,7 @@ class Trace:
         return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in user_frames())
 
     def unroll(
-        self, sites: list[Hashable], reason: CompileError, iterations: float = float("inf")
+        self, sites: list[Hashable], reason: CompileError, iterations: float = float("inf"), cost: int = 1
     ) -> NoReturn:
         """Trace again with these loops unrolled, or raise `reason` if that has been tried."""
         reason.location = reason.location or self.builder.location
@@ -143,7 +147,7 @@ class Trace:
         ]
         if not untried:
             raise reason
-        self.hints.unrolled.update({site: Unrolling(iterations, reason) for site in untried})
+        self.hints.unrolled.update({site: Unrolling(iterations, reason, cost) for site in untried})
         raise Retry
 
     def tag_of(self, label: object) -> int:
@@ -153,12 +157,14 @@ class Trace:
 
     def spend(self, site: Hashable | None = None) -> None:
         """Count one unrolled iteration."""
-        self._budget -= 1
+        unrolling = self.hints.unrolled.get(site)
+        cost = unrolling.cost if unrolling else 1
+        self._budget -= cost
         if self._budget < 0:
-            limit = f"more than {UNROLL_BUDGET:,} iterations would have to be unrolled"
-            if site not in self.hints.unrolled:
+            limit = f"more than {UNROLL_BUDGET // cost:,} iterations would have to be unrolled"
+            if unrolling is None:
                 raise CompileError(limit, "Use a for statement over a range or an array.")
-            reason = self.hints.unrolled[site].reason
+            reason = unrolling.reason
             raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
 
     def note_birth(self, thing: object) -> None:

@@ -28,6 +28,7 @@ from ssagraph.trace.state.context import current_trace
 _EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.
 _MOST_LABELS = 8
+_ONE_TYPE = "Give it one dtype and rank"
 
 
 class Absent(Enum):
@@ -45,6 +46,11 @@ class Mismatch(Exception):
         self.remedy = remedy
         # The variable or the place that holds them, once that is known.
         self.holder: Any = None
+
+    @property
+    def is_of_numbers(self) -> bool:
+        """Whether both are scalars or arrays, which differ in dtype or rank."""
+        return self.remedy == _ONE_TYPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,7 +290,7 @@ def _remedy(a: Form, b: Form) -> str:
         case Container(), Container() if a.kind is b.kind:
             return "Give it the same length" if issubclass(a.kind, (list, tuple)) else "Give it the same keys"
         case ScalarForm() | ArrayForm(), ScalarForm() | ArrayForm():
-            return "Give it one dtype and rank"
+            return _ONE_TYPE
         case Fixed(), Fixed():
             return "Give it the same object"
     return "Give it one kind of value"

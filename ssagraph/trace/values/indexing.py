@@ -20,7 +20,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.arrays.views import Gather, View
 
-from .operands import assemble, converted, integer, is_integer, operand
+from .operands import as_index, assemble, converted, integer, is_integer, operand
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
@@ -137,6 +137,7 @@ def _classify(item: Any) -> Any:
     """An entry of a key as None, an ellipsis, a slice, an int operand, or an integer or boolean array."""
     if item is None or item is ... or isinstance(item, slice):
         return item
+    item = as_index(item)
     if isinstance(item, (list, tuple, range)):
         value = assemble(item)
         value = astype(value, POSITION) if 0 in type_of(value).shape else value

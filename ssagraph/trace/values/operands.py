@@ -40,6 +40,11 @@ def as_array(x: Any) -> Array:
     return x if isinstance(x, Array) else Array.new(strong(operand(x)))
 
 
+def as_index(x: Any) -> Any:
+    """`x`, or for a list that grew on data, an array that can index even if it is empty."""
+    return x.as_index() if isinstance(x, ArrayLike) else x
+
+
 def strong(x: Operand) -> Operand:
     """A Python scalar as the NumPy scalar that it becomes on its own."""
     return assemble(x) if is_literal(x) else astype(x, type_of(x).dtype)

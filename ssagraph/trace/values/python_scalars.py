@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import BOOL, INT, Operand, Value, type_of
+from ssagraph.ir import BOOL, INT, Operand, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import check, ensure, fits
@@ -19,6 +20,8 @@ from ssagraph.trace.state.known import depends_on_data, known, loops_behind
 
 _MOST_UNROLLED = 1100
 _TOO_BIG = "this Python int needs more than the 64 bits that compiled code has"
+# A float holds every int up to this.
+_EXACT = 2**53
 _FLOAT = type_of(0.0)
 isfinite = ew.UFUNCS[np.isfinite]
 
@@ -28,15 +31,13 @@ def python_arithmetic(op: Pointwise, *operands: Operand) -> Operand:
     if not (op.name.startswith("bitwise") and all(type_of(x) == BOOL for x in operands)):
         operands = tuple(cast(x, to=INT) if type_of(x) == BOOL else x for x in operands)
     kinds = {type_of(x).dtype.kind for x in operands}
-    if kinds != {"i"}:
-        operands = tuple(float(x) if type(x) is int and abs(x) > sizes.INT_MAX else x for x in operands)
-    ensure(
-        all(type(x) is not int or -sizes.INT_MAX - 1 <= x <= sizes.INT_MAX for x in operands),
-        OverflowError,
-        _TOO_BIG,
-    )
     if "c" in kinds and op.name.startswith(("less", "greater")):
         raise TypeError("complex numbers cannot be ordered")
+    if "i" in kinds and len(kinds) > 1 and op.name.startswith(("less", "greater", "equal", "not_equal")):
+        return _compare_exactly(op, *operands)
+    if kinds != {"i"}:
+        operands = tuple(float(x) if type(x) is int and abs(x) > sizes.INT_MAX else x for x in operands)
+    operands = tuple(require_64_bits(x) if type(x) is int else x for x in operands)
     if op in (ew.divide, ew.floor_divide, ew.remainder):
         op.dtypes(*operands)  # A TypeError comes first.
         ensure(ew.not_equal(operands[1], 0), ZeroDivisionError, "division by zero")
@@ -68,10 +69,38 @@ def _constant_if_risky(exponent: Operand, base: Operand) -> Operand:
         return exponent
     lowest, highest = sizes.Linear.of(exponent).lowest(), -(sizes.Linear.of(exponent) * -1).lowest()
     is_small = isinstance(base, Value) or abs(base) <= 1 or highest * math.log2(abs(base)) < 63
-    if (lowest >= 0 and is_small) or depends_on_data(exponent):
-        return exponent
-    is_short = not loops_behind(exponent) or highest - lowest <= _MOST_UNROLLED
-    return known(wrap(exponent), "this power") if is_short else exponent
+    return exponent if lowest >= 0 and is_small else constant_if_cheap(exponent, "this power")
+
+
+def constant_if_cheap(x: Operand, use: str) -> Operand:
+    """The value of an int, if that takes no more than unrolling a short loop."""
+    if not isinstance(x, Value) or depends_on_data(x):
+        return x
+    spread = -(sizes.Linear.of(x) * -1).lowest() - sizes.Linear.of(x).lowest()
+    return known(wrap(x), use) if not loops_behind(x) or spread <= _MOST_UNROLLED else x
+
+
+def require_64_bits(number: int) -> int:
+    if not -sizes.INT_MAX - 1 <= number <= sizes.INT_MAX:
+        raise OverflowError(_TOO_BIG)
+    return number
+
+
+def _compare_exactly(op: Pointwise, a: Operand, b: Operand) -> Operand:
+    """An int against a float. Where the rounded int ties with the float, what rounding dropped decides."""
+    whole, other = (a, b) if type_of(a) == INT else (b, a)
+    if sizes.Linear.of(whole).magnitude() <= _EXACT or (is_literal(other) and abs(other) < _EXACT):
+        return op(a, b)
+    if isinstance(whole, Value):
+        rounded = cast(whole, to=_FLOAT)
+        # The largest ints round to 2**63, which is no int.
+        dropped = ew.subtract(whole, cast(ew.minimum(rounded, math.nextafter(2.0**63, 0)), to=INT))
+        dropped = ew.where(ew.less(rounded, 2.0**63), dropped, -1)
+    else:
+        rounded = float(min(max(whole, -sys.float_info.max), sys.float_info.max))
+        dropped = (whole > rounded) - (whole < rounded)
+    order = 1 if whole is a else -1
+    return ew.where(ew.equal(rounded, other), op(*(dropped, 0)[::order]), op(*(rounded, other)[::order]))
 
 
 def _int_power(base: Operand, exponent: Operand) -> Operand:
