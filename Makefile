@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
 PYTHON ?= python3
 
-.PHONY: example test lint benchmark clean
+.PHONY: example test lint benchmark peers clean
 
 example: .venv-example/ready
 	.venv-example/bin/python examples/conductivity.py
@@ -16,13 +16,20 @@ lint: .venv-lint/ready
 	.venv-lint/bin/lint-imports
 
 benchmark: .venv-example/ready
-	.venv-example/bin/python benchmarks/core.py
+	.venv-example/bin/python -m benchmarks.core
+	.venv-example/bin/python -m benchmarks.gradients
+
+# `make peers OPTIONS='--kernels lu --sizes small'` runs a part.
+peers: .venv-peers/ready
+	@mkdir -p build
+	.venv-peers/bin/python -m benchmarks.peers --json build/peers.json --chart build/peers.png $(OPTIONS)
 
 clean:
-	rm -rf .venv-example .venv-test .venv-lint
+	rm -rf .venv-example .venv-test .venv-lint .venv-peers
 
 .venv-example/ready: INSTALL = --editable '.[examples]'
 .venv-test/ready: INSTALL = --editable '.[test]'
+.venv-peers/ready: INSTALL = --editable '.[peers]'
 .venv-lint/ready: INSTALL = --editable '.[lint]' --constraint .ci/lint-constraints.txt
 .venv-lint/ready: .ci/lint-constraints.txt
 

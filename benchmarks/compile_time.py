@@ -1,6 +1,6 @@
 """CPU time to trace and plan programs of growing size. It should grow in step with them.
 
-python benchmarks/compile_time.py [NAME ...]
+python -m benchmarks.compile_time [NAME ...]
 """
 
 from __future__ import annotations

@@ -1,13 +1,11 @@
 """The training loop of examples/complex_training.py: against PyTorch, compiled, and without the cast cache.
 
-pip install -e '.[benchmark]' && python benchmarks/modes.py
+pip install -e '.[benchmark]' && python -m benchmarks.modes
 """
 
 from __future__ import annotations
 
 import runpy
-import statistics
-import time
 from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
@@ -16,6 +14,7 @@ import numpy as np
 import torch
 
 import ssagraph as paddle
+from benchmarks.timing import median_times
 from ssagraph.dynamic.tape import Node
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "complex_training.py"))
@@ -64,18 +63,12 @@ def pytorch(size: int, steps: int) -> Callable[[], list[float]]:
     return train
 
 
-def median_times(loops: list[Callable[[], list[float]]]) -> list[float]:
-    """The loops take turns. The first round warms up, and shows that they agree."""
+def seconds(loops: list[Callable[[], list[float]]]) -> list[float]:
+    """A first round warms up, and shows that the loops agree."""
     first, *others = (loop() for loop in loops)
     for losses in others:
         np.testing.assert_allclose(losses, first, rtol=1e-3, atol=1e-3 * abs(first[0]))
-    times: list[list[float]] = [[] for _ in loops]
-    for _ in range(ROUNDS):
-        for loop, taken in zip(loops, times, strict=True):
-            began = time.perf_counter()
-            loop()
-            taken.append(time.perf_counter() - began)
-    return [statistics.median(taken) for taken in times]
+    return median_times(loops, ROUNDS)
 
 
 def main() -> None:
@@ -84,7 +77,7 @@ def main() -> None:
     )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for size, steps in ((10, 1000), (300, 20)):
-        peer, eager, static, uncached = median_times(
+        peer, eager, static, uncached = seconds(
             [make(size, steps) for make in (pytorch, dynamic, compiled, without_cache)]
         )
         print(

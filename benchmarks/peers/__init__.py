@@ -1,0 +1,1 @@
+"""ssagraph against NumPy, Numba and JAX, on the programs of `benchmarks.kernels`."""
