@@ -55,5 +55,6 @@ def require_slopes(
             for shift in (step, -step)
         )
         slope, expected = np.vdot(gradient, direction).real, (ahead - behind) / (2 * step)
-        if not abs(slope - expected) <= 1e-3 * abs(expected):
+        rounding = 4 * np.spacing(abs(ahead)) / step
+        if not abs(slope - expected) <= 1e-3 * abs(expected) + rounding:
             raise WrongResultError(f"the slope along argument {position} is {slope:.6g}, not {expected:.6g}")
