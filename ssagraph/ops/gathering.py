@@ -42,9 +42,11 @@ def _selection(x: Operand, index: Index) -> Type:
 
 def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
     """A view of `x` with the spans applied and moved to the back, and the positions for its front axes."""
-    view = x[tuple(numpy_slice(entry) if isinstance(entry, Span) else slice(None) for entry in index)]
-    axes = [axis for axis, entry in enumerate(index) if not isinstance(entry, Span)]
-    return np.moveaxis(view, axes, range(len(axes))), tuple(index[axis] for axis in axes)
+    if Span not in map(type, index):
+        return x, index
+    view = x[tuple([numpy_slice(entry) if isinstance(entry, Span) else slice(None) for entry in index])]
+    order = sorted(range(len(index)), key=lambda axis: isinstance(index[axis], Span))
+    return view.transpose(order), tuple([entry for entry in index if not isinstance(entry, Span)])
 
 
 def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -109,6 +110,14 @@ class Cast(Op):
             array = array.real
         converted = array.astype(to.dtype)[()]
         return converted.item() if to.weak else converted
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        source, to = type_of(operation.args[0]), operation.attrs["to"]
+        if source.shape and source.dtype.kind != "c":
+            return methodcaller("astype", to.dtype)
+        if not source.shape and np.can_cast(source.dtype, to.dtype):
+            return PYTHON_TYPES[to.dtype.kind] if to.weak else to.dtype.type
+        return super().kernel(operation)
 
     def simplify(self, x: Operand, *, to: Type) -> Operand | None:
         type_ = type_of(x)

@@ -79,6 +79,11 @@ class Reshape(Op):
     def run(self, x: Any, shape: tuple[int, ...]) -> Any:
         return np.reshape(x, shape)[()]
 
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        if type_of(operation.args[0]).shape and operation.args[1]:
+            return np.ndarray.reshape
+        return self.run
+
     def simplify(self, x: Operand, shape: Shape) -> Operand | None:
         if type_of(x) == type_of(x).with_shape(shape):
             return x

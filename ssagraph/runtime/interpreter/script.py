@@ -1,0 +1,89 @@
+"""Python source in the making, with the objects that it names and the operation behind each line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from ssagraph.ir import Operation, Span, Value, values_in
+from ssagraph.ops.checks import blame_operation
+
+_Line = tuple[str, Operation | None]
+
+
+class Script:
+    def __init__(self) -> None:
+        self._names: dict[Value, str] = {}
+        self._objects: dict[str, Any] = {}
+        self._finished: list[_Line] = []
+        # The lines of the function that is being written, and how many blocks are open in it.
+        self._lines: list[_Line] = []
+        self.depth = 0
+
+    def expression(self, arg: Any) -> str:
+        """An argument of an operation, however it is nested."""
+        if isinstance(arg, Value):
+            return self._names.setdefault(arg, f"v{len(self._names)}")
+        if type(arg) in (int, bool):
+            return f"({arg})" if arg < 0 else str(arg)
+        if not values_in(arg):
+            return self.name_for(arg)
+        if isinstance(arg, Span):
+            return f"{self.name_for(Span, 'Span')}({self.listed(arg)})"
+        return f"[{self.listed(arg)}]" if isinstance(arg, list) else f"({self.listed(arg)})"
+
+    def listed(self, args: Iterable[Any]) -> str:
+        """With a comma after each, so that even one makes a tuple."""
+        return " ".join(f"{self.expression(arg)}," for arg in args)
+
+    def name_for(self, thing: Any, stem: str = "constant") -> str:
+        name = f"{stem.replace('.', '_')}_{len(self._objects)}"
+        self._objects[name] = thing
+        return name
+
+    def write(self, statement: str, operation: Operation | None = None) -> None:
+        """Add a line. What it raises is blamed on `operation`."""
+        self._lines.append(("    " * self.depth + statement, operation))
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.write(f"{header}:")
+        self.depth += 1
+        before = len(self._lines)
+        yield
+        if len(self._lines) == before:
+            self.write("pass")
+        self.depth -= 1
+
+    @contextmanager
+    def function(self, params: Iterable[Value]) -> Iterator[str]:
+        """Write a function at the top level, even in the middle of another. Gives its name."""
+        name, suspended = self.name_for(None, "region"), (self._lines, self.depth)
+        self._lines, self.depth = [], 0
+        with self.block(f"def {name}({self.listed(params)})"):
+            with self.block("try"):
+                yield name
+            with self.block("except BaseException as error"):
+                self.write("blame(error)")
+                self.write("raise")
+        self._finished += self._lines
+        self._lines, self.depth = suspended
+
+    def load(self, name: str) -> Callable[..., list[Any]]:
+        scope = {**self._objects, "blame": partial(_blame, [operation for _, operation in self._finished])}
+        exec(compile(str(self), "<interpreter>", "exec"), scope)
+        # Left among its own globals, it would be a cycle that keeps the constants until a collection.
+        function: Callable[..., list[Any]] = scope.pop(name)
+        return function
+
+    def __str__(self) -> str:
+        return "\n".join(text for text, _ in self._finished)
+
+
+def _blame(operations: list[Operation | None], error: BaseException) -> None:
+    """The traceback starts at the frame that has just caught the error."""
+    line = error.__traceback__ and error.__traceback__.tb_lineno
+    if line and (operation := operations[line - 1]):
+        blame_operation(error, operation)

@@ -1,0 +1,104 @@
+"""Writes a planned program as Python: its control flow, and the end of each buffer's life."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ssagraph.ir import Operand, Operation, Region, Value
+from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.planning import copy
+from ssagraph.passes.buffers import Plan
+from ssagraph.passes.ownership import arrays_in, root_of, taken_over
+
+from .script import Script
+from .statements import statement
+from .steps import steps_of
+
+# Python compiles no more than 20 nested loops, so a deeper region gets a function of its own.
+_MOST_BLOCKS = 16
+
+
+class Translation:
+    def __init__(self, plan: Plan, script: Script, copier: Callable[[Any], Any]) -> None:
+        self._plan = plan
+        self._script = script
+        self._copy = script.name_for(copier, "copy")
+
+    def function(self, region: Region, captures: Sequence[Value] = ()) -> str:
+        """Write a function from the parameters and `captures` to the results, and give its name."""
+        with self._script.function([*region.params, *captures]) as name:
+            self._operations(region)
+            self._script.write(f"return [{self._script.listed(region.results)}]")
+        return name
+
+    def _operations(self, region: Region) -> None:
+        self._forget(self._plan.releases[region])
+        for operation in region.operations:
+            if operation.kind is if_:
+                self._branch(operation)
+            elif isinstance(operation.kind, LoopOp):
+                self._loop(LoopParts(operation))
+            else:
+                self._kernel(operation)
+            self._forget([*self._plan.releases[operation], *arrays_in(taken_over(operation))])
+
+    def _region(self, region: Region, receivers: Sequence[Value]) -> None:
+        script = self._script
+        if script.depth < _MOST_BLOCKS:
+            self._operations(region)
+            self._assign(receivers, region.results)
+            self._forget([x for x in arrays_in(region.results) if x not in receivers])
+        else:
+            captures = region.captures()
+            call = f"{self.function(region, captures)}({script.listed([*region.params, *captures])})"
+            script.write(f"[{script.listed(receivers)}] = {call}")
+
+    def _branch(self, operation: Operation) -> None:
+        condition, then, otherwise = operation.args
+        for header, arm in ((f"if {self._script.expression(condition)}", then), ("else", otherwise)):
+            with self._script.block(header):
+                self._region(arm, operation.results)
+
+    def _loop(self, loop: LoopParts) -> None:
+        script = self._script
+        counter = script.expression(loop.counter)
+        self._assign(loop.params, loop.inits)
+        self._forget(arrays_in(loop.inits))
+        if loop.proceed is None:
+            with script.block(f"for {counter} in range({script.expression(loop.head)})"):
+                self._region(loop.body, loop.params)
+        else:
+            proceed = Value(loop.counter.type)
+            self._assign([loop.counter, proceed], [0, loop.head])
+            with script.block(f"while {script.expression(proceed)}"):
+                self._region(loop.body, [proceed, *loop.params])
+                script.write(f"{counter} += 1")
+            self._assign([loop.count], [loop.counter])
+        self._assign(loop.finals, loop.params)
+        self._forget(arrays_in(loop.params))
+
+    def _kernel(self, operation: Operation) -> None:
+        script, root = self._script, root_of(operation)
+        if operation.kind is copy:
+            return self._copy_into(operation.result, operation.args[0], operation)
+        spare = [] if self._plan.always_copy else self._plan.releases[operation]
+        for step in steps_of(operation, spare):
+            script.write(statement(script, step), step.operation)
+            self._forget(step.dead)
+        # A view stays a view only inside a kernel.
+        if root.kind.is_view and root.result.type.shape and not taken_over(operation):
+            self._copy_into(operation.result, operation.result, operation)
+
+    def _copy_into(self, target: Value, source: Value, operation: Operation) -> None:
+        name = self._script.expression
+        self._script.write(f"{name(target)} = {self._copy}({name(source)})", operation)
+
+    def _assign(self, receivers: Sequence[Value], operands: Sequence[Operand]) -> None:
+        """All at once, as a loop may swap what it carries."""
+        if receivers:
+            self._script.write(f"{self._script.listed(receivers)} = {self._script.listed(operands)}")
+
+    def _forget(self, arrays: Sequence[Value]) -> None:
+        if arrays:
+            self._script.write(" = ".join([*map(self._script.expression, arrays), "None"]))
