@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import logging
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
@@ -17,6 +17,7 @@ from ssagraph.errors import CompileError, Location, blame
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
+from ssagraph.pickling import imported_under_name_of, portable
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
@@ -69,11 +70,29 @@ class StaticFunction(Traceable):
         return specialisation.run(reads)
 
     def __reduce__(self) -> Any:
-        """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
-        module = sys.modules.get(self.__module__)
-        if self.__module__ != "__main__" and getattr(module, getattr(self, "__qualname__", ""), None) is self:
+        """Programs stay behind. The receiver compiles its own, for its own processor."""
+        if imported_under_name_of(self) is self:
             return self.__qualname__
-        return StaticFunction, (self.callee, self._original, self._backend, self._input_spec)
+        # In two steps, since the function may refer to this object.
+        return object.__new__, (type(self),), [portable(part) for part in self._parts()]
+
+    def __setstate__(self, parts: Sequence[Any]) -> None:
+        StaticFunction.__init__(self, *parts)
+
+    def __copy__(self) -> StaticFunction:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
+        """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
+        if imported_under_name_of(self) is self:
+            return self
+        copied: StaticFunction = object.__new__(type(self))
+        memo[id(self)] = copied
+        copied.__setstate__(copy.deepcopy(self._parts(), memo))
+        return copied
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.callee, self._original, self._backend, self._input_spec
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:
         """As a method, it shares its programs among all instances."""

@@ -9,6 +9,7 @@ import linecache
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import Any
 
 import gast
 
@@ -17,15 +18,28 @@ from ssagraph.transpile.scopes import Node
 
 Definition = ast.FunctionDef | ast.Lambda
 
+# The texts that came with pickled functions, oldest first. Not by file, whose name a pickler may drop.
+_received: dict[str, None] = {}
+
+
+def known_sources(file: str, scope: dict[str, Any] | None = None) -> list[str]:
+    """The texts that a function from this file may have been compiled from."""
+    texts = ["".join(linecache.getlines(file, scope)), *reversed(list(_received))]
+    return [text for text in dict.fromkeys(texts) if text]
+
+
+def receive_sources(texts: list[str]) -> None:
+    _received.update(dict.fromkeys(texts))
+
 
 def find_definition(function: FunctionType) -> tuple[Node, str]:
     """A new tree of the function's `def` or lambda, and the name of the class around it, or ""."""
     code = function.__code__
-    found = _search(function)
+    found = _search_all(function)
     if not found:
         # The module may have been reloaded since linecache read it.
         linecache.checkcache(code.co_filename)
-        found = _search(function)
+        found = _search_all(function)
     if found:
         node, class_name = found
         return gast.ast_to_gast(node), class_name
@@ -54,11 +68,16 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
             yield from code_objects(constant)
 
 
-def _search(function: FunctionType) -> tuple[Definition, str] | None:
-    """Compile the source again, and see which definition gives the function's code."""
+def _search_all(function: FunctionType) -> tuple[Definition, str] | None:
     code = function.__code__
+    texts = known_sources(code.co_filename, function.__globals__)
+    return next(filter(None, (_search(code, text) for text in texts)), None)
+
+
+def _search(code: CodeType, text: str) -> tuple[Definition, str] | None:
+    """Compile the source again, and see which definition gives this code."""
     try:
-        module = _parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
+        module = _parse(text)
         for statement in module.body:
             if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
                 candidates = dict(_definitions(statement, code.co_firstlineno))

@@ -2,6 +2,8 @@
 
 import gc
 import mmap
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,3 +71,62 @@ def test_threads_trace_compile_and_run_at_once(backend):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda args: shared(*args), calls))
     np.testing.assert_equal(results, [reference(*args) for args in calls])
+
+
+def pick(x, index, log):
+    log["last"] = x[index]
+    return x * 2, {"total": x.sum()}
+
+
+def pick_plainly(x, index, log):
+    return x * x[index], x.sum()
+
+
+def pick_in_a_loop(x, index, log):
+    return sg.grad(smooth)(x, index)
+
+
+def pick_by_callback(x, index, log):
+    return np.linalg.cholesky(np.diag(x) * (5 - index))
+
+
+@pytest.mark.parametrize(
+    ("plain", "calls"),
+    [(pick_plainly, 100_000), (pick, 10_000), (pick_in_a_loop, 10_000), (pick_by_callback, 3000)],
+)
+def test_many_small_calls_leak_no_objects_or_references(plain, calls):
+    function, x, log = sg.to_static(plain, backend="native"), np.ones(8)[::2], {"last": np.float64(0)}
+    good, bad = np.int64(1), np.int64(9)
+
+    def counts_after(times):
+        failures = 0
+        for call in range(times):
+            try:
+                function(x, good if call % 10 else bad, log)
+            except (IndexError, np.linalg.LinAlgError):
+                failures += 1
+        assert failures == times // 10
+        gc.collect()
+        return np.array([sys.getallocatedblocks(), *map(sys.getrefcount, (x, x.dtype, good, bad, log))])
+
+    before = counts_after(100)
+    blocks, *references = counts_after(calls) - before
+    assert blocks < 200
+    assert references == [0] * 5
+
+
+@pytest.mark.parametrize("plain", [pick_plainly, pick_in_a_loop, pick_by_callback])
+def test_eight_threads_make_the_first_call_together(plain):
+    function, start = sg.to_static(plain, backend="native"), threading.Barrier(8)
+    reference = sg.to_static(plain, backend="interpreter")
+
+    def work(seed):
+        inputs = [(x, np.int64(seed % 4), None) for x in np.random.default_rng(seed).random((20, 128))]
+        start.wait()
+        return [(args, function(*args)) for args in inputs]
+
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = [outcome for part in pool.map(work, range(8)) for outcome in part]
+    for args, result in outcomes:
+        np.testing.assert_allclose(np.hstack(result), np.hstack(reference(*args)))
+    assert len(function._specialisations) == 1
