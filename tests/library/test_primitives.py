@@ -120,3 +120,19 @@ def test_at_narrows_after_each_step():
 def test_a_histogram_stays_inside_its_bins_when_an_edge_is_nan():
     count = sg.to_static(lambda x, edges: np.histogram(x, edges)[0], backend="native")
     assert count(np.ones(3), np.array([5.0, np.nan, 1.0])).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("backend", ["native", "interpreter"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_even_bins_agree_with_their_edges(dtype, backend):
+    def count(x, low, high):
+        return np.histogram(x, 37, (low, high))[0]
+
+    compiled = sg.to_static(count, backend=backend)
+    for low, high in [(0.0, 1.0), (-0.3, 0.7), (1000.1, 1000.2), (-1e30, 1e-3)]:
+        edges = np.histogram_bin_edges(np.empty(0, dtype), 37, (low, high))
+        beside = [np.nextafter(edges, side) for side in (-np.inf, np.inf)]
+        x = np.concatenate([edges, *beside, [np.nan, np.inf, -np.inf]], dtype=dtype)
+        np.testing.assert_array_equal(compiled(x, low, high), count(x, low, high))
+    with pytest.raises(ValueError, match="Too many bins"):
+        compiled(x, 1.0, 1 + float(np.finfo(dtype).eps))

@@ -12,7 +12,8 @@ from ssagraph.ir import Shape, Type
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
-from ssagraph.ops.gathering import POSITION, index_put
+from ssagraph.ops.gathering import POSITION, index_get, index_put
+from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import indexed
@@ -88,11 +89,24 @@ def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) ->
     return linspace(low - widening, high + widening, bins + 1, dtype=dtype)
 
 
-def _histogram(columns: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
-    """Values outside the edges are counted in a bin at each end, which is then cut off."""
-    pairs = list(zip(columns, edges, strict=True))
+def _searched(x: Any, cuts: Any) -> Any:
+    """How many of the edges each value has reached. The last bin includes its end."""
     # Among edges with a NaN, the search may not get as far as the last one.
-    places = [apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0) for x, cuts in pairs]
+    return apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0)
+
+
+def _measured(x: Any, cuts: Any) -> Any:
+    """The same for even bins. As in NumPy, the edges correct an estimate that may be off by one."""
+    ensure(operand(all_(cuts[:-1] < cuts[1:])), ValueError, "Too many bins for data range.")
+    count, ends = wrap(cuts.sizes[0]) - 1, array(cuts, float)
+    estimate = (x - ends[0]) / (ends[-1] - ends[0]) * count
+    near = astype(operand(apply(np.fmin, apply(np.fmax, estimate, 0), count - 1)), POSITION)
+    low, high = (wrap(index_get(operand(side), (near,))) for side in (cuts[:-1], cuts[1:]))
+    return wrap(near) + (x >= low) + ((x >= high) & (x != cuts[-1]))
+
+
+def _histogram(places: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
+    """Values outside the edges are counted in a bin at each end, which is then cut off."""
     counts = _tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
     counts = array(counts[(slice(1, -1),) * len(edges)])
     if not density:
@@ -109,7 +123,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     if weights is not None:
         require_shape(as_array(weights).sizes, as_array(a).sizes, "weights should have the same shape as a.")
         dtype = as_array(weights).type.dtype
-    return _histogram([flatten(a)], [edges], weights, dtype, density), edges
+    places = (_measured if is_integer(bins) else _searched)(flatten(a), edges)
+    return _histogram([places], [edges], weights, dtype, density), edges
 
 
 @implements(np.histogramdd)
@@ -126,7 +141,7 @@ def histogramdd(
             as_array(weights).sizes, columns[0].sizes, "The weights and list don't have the same length."
         )
         weights = as_real(weights)
-    return _histogram(columns, edges, weights, float, density), edges
+    return _histogram(list(map(_searched, columns, edges)), edges, weights, float, density), edges
 
 
 @implements(np.histogram2d)
