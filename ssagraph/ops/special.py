@@ -1,4 +1,4 @@
-"""The elementwise functions of `scipy.special`, with their partial derivatives. SciPy computes them."""
+"""The elementwise functions of `scipy.special`, with their partial derivatives. SciPy computes most."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ssagraph.ir import Operand, Type, type_of
 from .definition import Op, Pullback, require
 from .elementwise import UFUNCS, add, divide, multiply, negative, scale, subtract
 from .partials import Partial, Partials
+from .pointwise import Pointwise
 
 exp, log, log1p, sign, square = (UFUNCS[f] for f in (np.exp, np.log, np.log1p, np.sign, np.square))
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
@@ -35,6 +36,8 @@ class Special(Op):
         self._function = function
         self._derivative = Partials(*partials)
         self.arity = len(partials)
+        # The same function of real numbers, in operations that fuse.
+        self.on_reals: Callable[..., Operand] | None = None
         SPECIAL[function] = self
 
     def infer(self, *operands: Operand) -> Type:
@@ -46,6 +49,10 @@ class Special(Op):
     def run(self, *operands: Any) -> Any:
         function = getattr(importlib.import_module("scipy.special"), self._function)
         return np.asarray(function(*operands), _common_dtype(operands))[()]
+
+    def simplify(self, *operands: Operand) -> Operand | None:
+        are_real = all(type_of(x).dtype.kind == "f" and not type_of(x).weak for x in operands)
+        return self.on_reals(*operands) if self.on_reals and are_real else None
 
     def vjp(self, back: Pullback, g: Operand, *operands: Operand) -> None:
         self._derivative.vjp(back, g, operands)
@@ -108,14 +115,23 @@ def _scaled_k(v: Operand, x: Operand, r: Operand) -> Operand:
     return add(_neighbours("kve", add, -0.5)(v, x, r), r)
 
 
-Special("erf", lambda x, r: _bell(x))
-Special("erfc", lambda x, r: negative(_bell(x)))
+def _inline(name: str, slope: Partial) -> Pointwise:
+    """For real numbers native code has this function inline, so there it is an elementwise op that fuses."""
+    special = Special(name, slope)
+    op = Pointwise(name, special.run, lambda x: (np.result_type(x, 0.0),) * 2)
+    op.derivative, op.is_costly, special.on_reals = Partials(slope), True, op
+    return op
+
+
+_inline("erf", lambda x, r: _bell(x))
+erfc = _inline("erfc", lambda x, r: negative(_bell(x)))
 Special("erfcx", lambda x, r: subtract(multiply(multiply(x, 2), r), _ERF_SLOPE))
 Special("erfi", lambda x, r: multiply(_ERF_SLOPE, exp(square(x))))
 Special("erfinv", lambda x, r: divide(1, _bell(r)))
 Special("erfcinv", lambda x, r: divide(-1, _bell(r)))
 Special("dawsn", lambda x, r: subtract(1, multiply(multiply(x, 2), r)))
-Special("ndtr", lambda x, r: exp(_log_density(x)))
+ndtr = Special("ndtr", lambda x, r: exp(_log_density(x)))
+ndtr.on_reals = lambda x: multiply(erfc(multiply(x, -(0.5**0.5))), 0.5)
 Special("log_ndtr", lambda x, r: divide(math.sqrt(2 / math.pi), SPECIAL["erfcx"](multiply(x, -(0.5**0.5)))))
 Special("ndtri", lambda x, r: exp(negative(_log_density(r))))
 

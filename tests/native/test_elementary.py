@@ -99,6 +99,15 @@ def test_angles_nearest_to_multiples_of_a_right_angle(name, dtype):
     assert ulp_error(name, [np.concatenate(angles, dtype=dtype)]) <= BOUNDS[name]
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+@each_real
+@pytest.mark.parametrize(("name", "bound"), [("erf", 4), ("erfc", 8)])
+def test_error_functions(name, bound, dtype, cpu):
+    x = samples(dtype, 3000)
+    [actual] = run([applying(name, [x], dtype)], cpu, vectorise=True)
+    assert worst_error(actual, np.array(list(map(getattr(math, name), x)), np.longdouble), [x]) <= bound
+
+
 @each_real
 def test_powers_of_bases_near_one_up_to_overflow(dtype):
     random, most = np.random.default_rng(0), np.log(np.finfo(dtype).max)

@@ -5,7 +5,7 @@ import operator
 from functools import partial
 
 from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
-from .elementary import exponentials, logarithms, powers, remainders, trigonometry
+from .elementary import error_functions, exponentials, logarithms, powers, remainders, trigonometry
 from .functions import call_external
 from .values import Complex, Real, select
 
@@ -92,6 +92,8 @@ INLINE: Rules = {
     "fmod": remainders.fmod,
     "remainder": remainders.remainder,
     "floor_divide": remainders.floor_divide,
+    "erf": error_functions.erf,
+    "erfc": error_functions.erfc,
     "complex": Complex,
     "scale": lambda x, y: select(x != 0, x * y, 0),
 }

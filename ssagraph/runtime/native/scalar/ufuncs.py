@@ -28,8 +28,9 @@ def apply(
 ) -> ir.Value:
     """Compute `np.<name>` of one element of each operand.
 
-    `dtypes` are those of one of the ufunc's loops: the operands', then the result's. Five names are not
-    ufuncs: `where`, `real`, `imag`, `complex`, and `scale`, a product that is 0 if its first factor is.
+    `dtypes` are those of one of the ufunc's loops: the operands', then the result's. Some names are not
+    NumPy's: `where`, `real`, `imag`, `complex`, `erf`, `erfc`, and `scale`, a product that is 0 if its first
+    factor is.
     """
     *inputs, output = dtypes
     if name == "where":

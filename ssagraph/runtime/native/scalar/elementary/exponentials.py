@@ -4,9 +4,9 @@ import math
 from fractions import Fraction
 
 from ..values import Int, Limited, Real, select
+from .polynomials import Series
 from .tools import (
     LN2,
-    Series,
     at_least,
     at_most,
     bias,
@@ -20,7 +20,7 @@ from .tools import (
 _REACH = math.log(2) / 2
 # expm1(r) = r + r**2 * series(r). Where 1 is not added to it, an error counts for more.
 _EXP = Series(lambda n: 1 / math.factorial(n + 2), (-_REACH, _REACH), {32: 5, 64: 10})
-_EXPM1 = Series(_EXP.coefficient, _EXP.interval, {32: 6, 64: 11})
+_EXPM1 = Series(_EXP.source, _EXP.interval, {32: 6, 64: 11})
 # 2**r = 1 + r * series(r)
 _EXP2 = Series(lambda n: math.log(2) ** (n + 1) / math.factorial(n + 1), (-0.5, 0.5), {32: 6, 64: 11})
 

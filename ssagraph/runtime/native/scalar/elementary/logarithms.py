@@ -8,11 +8,12 @@ from fractions import Fraction
 
 from ..values import Limited, Real, select
 from .exponentials import exp, exp2
-from .tools import LN2, LN10, Series, bias, exact_product, exact_sum, parts, short_parts
+from .polynomials import Series
+from .tools import LN2, LN10, bias, exact_product, exact_sum, parts, short_parts
 
 # 2 * atanh(s) = 2 * s + s**3 * series(s**2)
 _ATANH = Series(lambda n: 2 / (2 * n + 3), (0, (3 - math.sqrt(8)) ** 2), {32: 3, 64: 7})
-_PRECISE_ATANH = Series(_ATANH.coefficient, _ATANH.interval, {32: 4, 64: 8})
+_PRECISE_ATANH = Series(_ATANH.source, _ATANH.interval, {32: 4, 64: 8})
 
 
 def log(x: Real) -> Real:

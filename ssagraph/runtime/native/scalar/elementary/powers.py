@@ -6,7 +6,8 @@ from fractions import Fraction
 from ..values import Bit, Limited, Real, select
 from .exponentials import NORMAL_LIMIT, exp_of_sum
 from .logarithms import log_in_parts, split_exponent
-from .tools import Series, at_least, at_most, bias, exact_product, nearest_multiple, with_exponent
+from .polynomials import Series
+from .tools import at_least, at_most, bias, exact_product, nearest_multiple, with_exponent
 
 # Each product adds a rounding error, so larger constant exponents go the general way.
 _MOST_FACTORS = 12

@@ -1,58 +1,12 @@
-"""What the formulas are made of: polynomials, constants in parts, and arithmetic without rounding errors."""
+"""What the formulas are made of: constants in parts, bits, and arithmetic without rounding errors."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from decimal import Context
 from fractions import Fraction
-from functools import cached_property
 
 from ..values import Int, Real, select
 
 LN2, LN10 = (Fraction(Context(prec=60).ln(n)) for n in (2, 10))
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
-
-_TAYLOR_TERMS = 40
-
-
-@dataclass(frozen=True)
-class Series:
-    """The sum of `coefficient(n) * x**n` on an interval, as a polynomial of so many terms for each width."""
-
-    coefficient: Callable[[int], float]
-    interval: tuple[float, float]
-    terms: dict[int, int]
-
-    def __call__(self, x: Real) -> Real:
-        return _polynomial(x, self._coefficients[x.width])
-
-    @cached_property
-    def _coefficients(self) -> dict[int, list[float]]:
-        return {width: self._interpolate(count) for width, count in self.terms.items()}
-
-    def _interpolate(self, count: int) -> list[float]:
-        """The polynomial that meets the series at Chebyshev's nodes, which is close to the best one.
-
-        It is the remainder of dividing the series by the polynomial that vanishes at those nodes.
-        """
-        (low, high), divisor = self.interval, [1.0]
-        for n in range(count):
-            node = (high + low + (high - low) * math.cos(math.pi * (n + 0.5) / count)) / 2
-            divisor = [a - node * b for a, b in zip([0.0, *divisor], [*divisor, 0.0], strict=True)]
-        remainder = [self.coefficient(n) for n in range(_TAYLOR_TERMS)]
-        while len(remainder) > count:
-            leading = remainder.pop()
-            remainder[-count:] = [a - leading * b for a, b in zip(remainder[-count:], divisor, strict=False)]
-        return remainder
-
-
-def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
-    """Estrin's scheme, lowest power first: its latency grows as the logarithm of the degree."""
-    terms = [x.like(coefficient) for coefficient in coefficients]
-    while len(terms) > 1:
-        paired = [odd.multiply_add(x, even) for even, odd in zip(terms[::2], terms[1::2], strict=False)]
-        terms, x = paired + terms[2 * len(paired) :], x * x
-    return terms[0]
 
 
 def parts(constant: Fraction, like: Real, count: int = 2) -> list[float]:

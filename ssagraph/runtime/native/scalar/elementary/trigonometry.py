@@ -3,7 +3,8 @@
 import math
 
 from ..values import Bit, Int, Limited, Real, select
-from .tools import PI, Series, flip_sign, nearest_multiple, parts
+from .polynomials import Series
+from .tools import PI, flip_sign, nearest_multiple, parts
 
 # A little over pi / 4, since the multiple that is taken away from a large angle may not be the nearest.
 _SQUARES = (0, 0.795**2)
