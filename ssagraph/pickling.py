@@ -50,7 +50,11 @@ def portable(thing: Any) -> Any:
     return _carried(thing, _REDUCERS[type(thing)]) if _needs_carrier(thing, set()) else thing
 
 
-def imported_under_name_of(thing: Any) -> Any:
+def is_importable(thing: Any) -> bool:
+    return _imported_under_name_of(thing) is thing
+
+
+def _imported_under_name_of(thing: Any) -> Any:
     """What another process would find under the module and the name of `thing`, or None."""
     if getattr(thing, "__module__", "__main__") in ("__main__", "__mp_main__"):
         return None
@@ -65,7 +69,7 @@ def _carried(thing: Any, reduce: Callable[[Any], Any]) -> _Carrier:
 
 def _needs_carrier(thing: Any, seen: set[int]) -> bool:
     if type(thing) is FunctionType:
-        return imported_under_name_of(thing) is not thing
+        return not is_importable(thing)
     if type(thing) not in (tuple, list, dict):
         return type(thing) in _REDUCERS
     if id(thing) in seen:
@@ -75,7 +79,7 @@ def _needs_carrier(thing: Any, seen: set[int]) -> bool:
 
 
 def _reduce_function(function: FunctionType) -> Any:
-    decorated = imported_under_name_of(function)
+    decorated = _imported_under_name_of(function)
     if getattr(decorated, "__wrapped__", None) is function:
         return getattr, (decorated, "__wrapped__")
     code, scope = function.__code__, function.__globals__

@@ -17,7 +17,7 @@ from ssagraph.errors import CompileError, Location, blame
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
-from ssagraph.pickling import imported_under_name_of, portable
+from ssagraph.pickling import is_importable, portable
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
@@ -71,8 +71,8 @@ class StaticFunction(Traceable):
 
     def __reduce__(self) -> Any:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
-        if imported_under_name_of(self) is self:
-            return self.__qualname__
+        if is_importable(self):
+            return vars(self)["__qualname__"]
         # In two steps, since the function may refer to this object.
         return object.__new__, (type(self),), [portable(part) for part in self._parts()]
 
@@ -84,9 +84,9 @@ class StaticFunction(Traceable):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
         """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
-        if imported_under_name_of(self) is self:
+        if is_importable(self):
             return self
-        copied: StaticFunction = object.__new__(type(self))
+        copied = object.__new__(type(self))
         memo[id(self)] = copied
         copied.__setstate__(copy.deepcopy(self._parts(), memo))
         return copied

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
+from ssagraph.ir import Program
 from ssagraph.passes.buffers import Plan
 
 
 class Executable:
     """A planned program that can be called."""
 
+    plan: Plan
     # If there is one, a quicker way in: a function of the inputs, which must be of exactly their types.
     direct: Callable[..., list[Any]] | None = None
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        params = plan.program.body.params
+    def __init__(self, program: Program) -> None:
+        params = program.body.params
         self._scalars = [(position, p.type) for position, p in enumerate(params) if not p.type.shape]
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
@@ -26,13 +25,7 @@ class Executable:
         inputs = list(inputs)
         for position, type_ in self._scalars:
             inputs[position] = type_.scalar(inputs[position])
-        results = self._run(inputs)
-        for param, own_result in self.plan.donated.items():
-            # A loop that swaps arrays can leave one result in the memory of another's input.
-            for position, result in enumerate(results):
-                if position != own_result and np.may_share_memory(result, inputs[param]):
-                    results[position] = result.copy()
-        return results
+        return self._run(inputs)
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         raise NotImplementedError

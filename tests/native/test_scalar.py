@@ -182,7 +182,7 @@ from ssagraph.runtime.native import scalar
 
 binding.initialize_native_target()
 binding.initialize_native_asmprinter()
-scalar.register_symbols()
+scalar.register_symbols("sin")
 machine = binding.Target.from_default_triple().create_target_machine(jit=True)
 engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
 engine.add_object_file(sys.argv[1])

@@ -11,20 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operation, Value, map_values
-from ssagraph.ops.checks import blame_operation
-from ssagraph.ops.planning import copy, fused
+from ssagraph.ops.planning import copy
 from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
 from .script import Script
-from .statements import kernel_of
 from .translation import Translation
 
 
 class Interpreter(Executable):
     def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+        super().__init__(plan.program)
+        self.plan = plan
         self.script, self._copier = Script(), _Copier()
         entry = Translation(plan, self.script, self._copier).function(plan.program.body)
         self._function = self.script.load(entry)
@@ -37,7 +35,13 @@ class Interpreter(Executable):
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         self._copier.copied_bytes = 0
         with np.errstate(all="ignore"):
-            return self._function(*inputs)
+            results = self._function(*inputs)
+        for param, own_result in self.plan.donated.items():
+            # A loop that swaps arrays can leave one result in the memory of another's input.
+            for position, result in enumerate(results):
+                if position != own_result and np.may_share_memory(result, inputs[param]):
+                    results[position] = result.copy()
+        return results
 
 
 class _Copier:
@@ -46,17 +50,3 @@ class _Copier:
     def __call__(self, array: Any) -> Any:
         self.copied_bytes += array.nbytes
         return copy.run(array)
-
-
-def run_operation(operation: Operation, values: dict[Value, Any]) -> list[Any]:
-    """The results of one operation or kernel, given its inputs. An update runs in place."""
-    if operation.kind is fused:
-        for member in operation.args[0].operations:
-            values.update(zip(member.results, results := run_operation(member, values), strict=True))
-        return results
-    try:
-        outcome = kernel_of(operation)(*map_values(values.__getitem__, operation.args))
-    except BaseException as error:
-        blame_operation(error, operation)
-        raise
-    return [outcome] if len(operation.results) == 1 else list(outcome)

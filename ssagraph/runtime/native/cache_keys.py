@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import mmap
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -30,8 +31,10 @@ def _toolchain() -> bytes:
     versions = sys.version, np.__version__, llvmlite.__version__
     digest = hashlib.sha256(repr((versions, host(), mmap.PAGESIZE)).encode())
     package = Path(__file__).parents[2]
+    folders = [folder for part in _COMPILER for folder in os.walk(package / part)]
+    files = [os.path.join(folder, name) for folder, _, names in folders for name in names]
+    sources = sorted(file for file in files if file.endswith((".py", ".ll")))
     # Without sources, as in a frozen application, the executable stands for them.
-    sources = sorted(str(path) for part in _COMPILER for path in (package / part).rglob("*.py"))
     for source in sources or [sys.executable]:
         digest.update(hashlib.sha256(Path(source).read_bytes()).digest())
     return digest.digest()

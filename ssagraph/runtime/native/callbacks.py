@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir import Operation, Value
-from ssagraph.passes.ownership import taken_over
+from ssagraph.ir import INT, Operation, Value
+from ssagraph.ops.planning import fused
+from ssagraph.passes.ownership import arrays_in, taken_over
 
-from ..interpreter import run_operation
+from ..interpreter.script import Script
+from ..interpreter.statements import kernel_of
 from .abi import CELL, CELL_BYTES, address_of, call_c
 from .instructions import INT32, INT64, POINTER, item
 
@@ -65,64 +67,75 @@ class _Memory(ctypes.c_char * sys.maxsize):  # type: ignore[misc]
     owner: object
 
 
-class Callback:
-    """One operation, and how its inputs and results lie in the mailbox."""
+class Callbacks:
+    """The operations that call back, each written out as a function of a mailbox and an owner."""
 
-    def __init__(self, operation: Operation) -> None:
-        self._operation = operation
-        self._inputs = inputs = inputs_of(operation)
-        self._numpy_scalars = [x for x in inputs if not (x.type.shape or x.type.weak)]
-        self._arrays = [(x, x in taken_over(operation)) for x in inputs if x.type.shape]
-        self._request, self._reply = _row(inputs, start=1), _row(operation.results, start=0)
-        self.cells = max(1 + len(inputs), len(operation.results))
-
-    def __call__(self, mailbox: Any, owner: object) -> list[Any]:
-        values = dict(zip(self._inputs, np.ndarray((), self._request, mailbox).item(), strict=True))
-        for x in self._numpy_scalars:
-            values[x] = x.type.dtype.type(values[x])
-        for x, is_writable in self._arrays:
-            # An empty array may have no address.
-            memory = _Memory.from_address(values[x] or id(self))
-            memory.owner = owner
-            values[x] = array = np.ndarray(_shape(x, values), x.type.dtype, memory)
-            array.setflags(write=is_writable)
-        results, reply = run_operation(self._operation, values), []
-        for position, result in enumerate(self._operation.results):
-            if result.type.shape:
-                array = results[position] = packed(results[position])
-                # Compiled code copies as many bytes as the type says.
-                assert array.dtype == result.type.dtype, f"{self._operation} gave {array.dtype}"
-                assert array.shape == _shape(result, values), (
-                    f"{self._operation} gave the shape {array.shape}"
-                )
-                reply.append(address_of(array))
-            else:
-                values[result] = results[position]
-                reply.append(results[position])
-        if reply:
-            np.ndarray((), self._reply, mailbox)[()] = tuple(reply)
-        return results
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self.functions = list(map(_function_for, operations))
+        cells = max(max(1 + len(inputs_of(operation)), len(operation.results)) for operation in operations)
+        self.new_mailbox = ctypes.c_int64 * (CELL_BYTES // 8 * cells)
 
 
 class Host:
     """What one run calls. `owner` holds the run's memory, which the traceback of an error may still show."""
 
-    def __init__(self, callbacks: Sequence[Callback], owner: object) -> None:
-        self._callbacks = callbacks
+    def __init__(self, callbacks: Callbacks, owner: object) -> None:
+        self._functions, self._mailbox = callbacks.functions, callbacks.new_mailbox()
         self._owner = owner
-        self._mailbox = (ctypes.c_int64 * (CELL_BYTES // 8 * max([c.cells for c in callbacks])))()
-        self._results: list[Any] = []
 
     def cells(self) -> tuple[int, int]:
         return ctypes.addressof(self._mailbox), id(self)
 
     def __call__(self) -> None:
         # Compiled code copies the results, and is done with that by its next call.
-        self._results = self._callbacks[self._mailbox[0]](self._mailbox, self._owner)
+        self._results = self._functions[self._mailbox[0]](self._mailbox, self._owner)
 
 
-def _shape(array: Value, values: dict[Value, Any]) -> tuple[int, ...]:
-    return tuple([values[size] if isinstance(size, Value) else size for size in array.type.shape])
+def _function_for(operation: Operation) -> Callable[..., list[Any]]:
+    script, mailbox, owner = Script(), Value(INT), Value(INT)
+    inputs, writable = inputs_of(operation), taken_over(operation)
+
+    def call(function: Any, *args: Any) -> str:
+        return f"{script.name_for(function)}({script.listed(args)})"
+
+    def replace(x: Value, function: Any, *args: Any) -> None:
+        script.write(f"{script.expression(x)} = {call(function, x, *args)}")
+
+    with script.function([mailbox, owner]) as name:
+        script.write(
+            f"[{script.listed(inputs)}] = {call(np.ndarray, (), _row(inputs, start=1), mailbox)}.item()"
+        )
+        for x in inputs:
+            if x.type.shape:
+                replace(x, _array_at, x.type.shape, x.type.dtype, x in writable, owner)
+            elif not x.type.weak:
+                replace(x, x.type.dtype.type)
+        for member in operation.args[0].operations if operation.kind is fused else [operation]:
+            results = script.listed(member.results)
+            targets = results.rstrip(",") if len(member.results) == 1 else f"[{results}]"
+            script.write(f"{targets} = {call(kernel_of(member), *member.args)}", member)
+        for x in arrays_in(member.results):
+            replace(x, _as_declared, x.type.shape, x.type.dtype)
+        if member.results:
+            cells = [call(address_of, x) if x.type.shape else script.expression(x) for x in member.results]
+            reply = call(np.ndarray, (), _row(member.results, start=0), mailbox)
+            script.write(f"{reply}[()] = ({', '.join(cells)},)")
+        script.write(f"return [{results}]")
+    return script.load(name)
+
+
+def _array_at(address: int, shape: Any, dtype: np.dtype[Any], is_writable: bool, owner: object) -> Any:
+    memory = _Memory.from_address(address or id(owner))  # An empty array may have no address.
+    memory.owner = owner
+    array = np.ndarray(shape, dtype, memory)
+    array.setflags(write=is_writable)
+    return array
+
+
+def _as_declared(array: Any, shape: Any, dtype: np.dtype[Any]) -> Any:
+    """Compiled code copies as many bytes as the type says."""
+    assert (array.shape, array.dtype) == (shape, dtype), f"a kernel gave {array.dtype}{array.shape}"
+    return packed(array)
 
 
 def _row(values: Sequence[Value], *, start: int) -> np.dtype[Any]:

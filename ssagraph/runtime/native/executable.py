@@ -16,7 +16,7 @@ from ssagraph.passes.buffers import Plan
 from ..executable import Executable
 from .abi import address_of
 from .binaries import Interface, compile_plan, load_or_build
-from .callbacks import HOST_CELLS, Callback, Host, packed
+from .callbacks import HOST_CELLS, Callbacks, Host, packed
 from .codegen import ENTRY, SWEEP, Codegen
 from .entry import Input, Kind, Result, Table
 from .extension import entry_for
@@ -30,11 +30,11 @@ class NativeExecutable(Executable):
     """The program is planned only if its code is not in the disk cache."""
 
     def __init__(self, program: Program, written: Mapping[int, int], make_plan: Callable[[], Plan]) -> None:
+        super().__init__(program)
         self._make_plan = make_plan
-        self._scalars = [(k, p.type) for k, p in enumerate(program.body.params) if not p.type.shape]
         code, interface = load_or_build((program.body, dict(written)), lambda: compile_plan(make_plan()))
         self._enter = _entry(program, code, interface)
-        self._callbacks = list(map(Callback, interface.callbacks))
+        self._callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
         self._workspaces = Workspaces(code, interface.slot_count)
         if not self._callbacks:
             self.direct = self._enter_with_slots if interface.has_tapes else self._enter
@@ -48,10 +48,7 @@ class NativeExecutable(Executable):
         """The optimised LLVM IR."""
         return optimised_text(Codegen(self.plan).module)
 
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        inputs = list(inputs)
-        for position, type_ in self._scalars:
-            inputs[position] = type_.scalar(inputs[position])
+    def _run(self, inputs: Sequence[Any]) -> list[Any]:
         return (self.direct or self._enter_with_slots)(*inputs)
 
     def _enter_with_slots(self, *inputs: Any) -> list[Any]:

@@ -23,7 +23,7 @@ def resolve(symbol: str) -> bool:
     if symbol in _NUMPY_PLACES:
         binding.add_symbol(symbol, NUMPY_API[_NUMPY_PLACES[symbol]])
     elif symbol.startswith("numpy."):
-        register_symbols()
+        register_symbols(symbol.split(".")[1])
     elif hasattr(ctypes.pythonapi, symbol):
         binding.add_symbol(symbol, ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value)
     return bool(binding.address_of_symbol(symbol))

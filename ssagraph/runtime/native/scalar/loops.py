@@ -50,7 +50,7 @@ def call_loop(
     The data must be aligned. An integer `power` must have no negative exponent: its loop would raise.
     """
     symbol = _symbol(name, dtypes)
-    if symbol not in register_symbols():
+    if symbol not in register_symbols(name):
         raise LookupError(f"NumPy has no loop of {name} for ({', '.join(map(str, dtypes))})")
     arrays = [
         _array(builder, _POINTER, pointers),
@@ -82,9 +82,9 @@ def call_on_element(
 
 
 @cache
-def register_symbols() -> frozenset[str]:
-    """Tell LLVM where NumPy's loops are, and give their symbols. Call this before loading cached code."""
-    ufuncs = {value for value in vars(np).values() if isinstance(value, np.ufunc)}
+def register_symbols(name: str) -> frozenset[str]:
+    """Tell LLVM where the loops of the ufunc of this name are, and give their symbols."""
+    ufuncs = {value for value in vars(np).values() if isinstance(value, np.ufunc) and value.__name__ == name}
     symbols: set[str] = set()
     for ufunc in ufuncs:
         for symbol, function, data_slot in _numeric_loops(ufunc):
