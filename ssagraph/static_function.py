@@ -57,7 +57,8 @@ class StaticFunction(Traceable):
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._input_spec:
+        # A program's guards admit only what the `input_spec` does, but they look for arguments by position.
+        if kwargs and self._input_spec:
             args, kwargs = self._as_specified(args, kwargs)
         invocation = self.callee, args, kwargs
         for hot in self._hot:

@@ -133,3 +133,15 @@ def test_written_arguments_get_their_own_values(order):
         assert function(*got, steps) is got[steps % 2]
         swap(*wanted, steps)
         np.testing.assert_array_equal(got, wanted)
+
+
+def test_an_input_spec_is_still_enforced():
+    spec = [sg.InputSpec([None, 2], "float64")]
+    function = sg.to_static(lambda x, n: x.sum() * n, input_spec=spec, backend="interpreter")
+    for n in range(1, 5):
+        warm(function, np.ones((n, 2)), n)
+    assert function(n=2, x=np.ones((7, 2))) == 28
+    with pytest.raises(ValueError, match="must match"):
+        function(np.ones((4, 3)), 4)
+    with pytest.raises(TypeError, match="must match"):
+        function(np.ones((4, 2), np.float32), 4)
