@@ -11,6 +11,7 @@ import gast
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile.names import BUILTINS, Names, mangle
+from ssagraph.transpile.remembered import Rewritten, remembered
 from ssagraph.transpile.rewrite import rewrite
 from ssagraph.transpile.scopes import Node, mentions, parameters
 from ssagraph.transpile.source import code_objects, compile_like, find_definition
@@ -48,16 +49,9 @@ class Converted:
                 "Write it as a plain function that returns its results.",
                 Location(code.co_filename, code.co_firstlineno),
             )
-        node, class_name = find_definition(function)
-        mangle(node, class_name)
-        names = Names(node, code.co_freevars, function.__globals__)
-        self._definition = _bare_definition(node, names)
-        self.mentions = sorted(mentions(self._definition))
-        rewrite(self._definition, names)
-        # What will be refused if it is reached: its line, what it is, and the way out.
-        self.refused = [(at.lineno, what, way_out) for at, what, way_out in names.refused]
-        self._helpers = {spelling: helper for helper, spelling in names.helpers.items()}
-        self._code = _compile(self._definition, [*code.co_freevars, *self._helpers], code)
+        self._code, facts = remembered(function, _rewritten)
+        # `refused` is what will be refused if it is reached: its line, what it is, and the way out.
+        self._definition, self._helpers, self.mentions, self.refused = facts
         _products.update({id(product): product for product in code_objects(self._code)})
 
     @functools.cached_property
@@ -77,6 +71,20 @@ class Converted:
             for name in self._code.co_freevars
         )
         return FunctionType(self._code, globals_, closure=closure)
+
+
+def _rewritten(function: FunctionType) -> Rewritten:
+    code = function.__code__
+    node, class_name = find_definition(function)
+    mangle(node, class_name)
+    names = Names(node, code.co_freevars, function.__globals__)
+    definition = _bare_definition(node, names)
+    mentioned = sorted(mentions(definition))
+    rewrite(definition, names)
+    refused = [(at.lineno, what, way_out) for at, what, way_out in names.refused]
+    helpers = {spelling: helper for helper, spelling in names.helpers.items()}
+    new_code = _compile(definition, [*code.co_freevars, *helpers], code)
+    return new_code, (definition, helpers, mentioned, refused)
 
 
 def _bare_definition(node: Node, names: Names) -> Node:

@@ -1,6 +1,8 @@
 """Compiled code is kept on disk, and serves only the program that it was made for."""
 
+import linecache
 import os
+import runpy
 import subprocess
 import sys
 from unittest import mock
@@ -9,7 +11,9 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.runtime.native import cache_keys, disk_cache, executable
+from ssagraph import disk_cache
+from ssagraph.runtime.native import cache_keys, executable
+from ssagraph.transpile import converted
 
 X = np.arange(1.0, 5.0)
 
@@ -76,13 +80,30 @@ def test_stored_code_uses_this_programs_functions_errors_and_lines(folder, capsy
             afresh(function, X, np.int64(7))
 
 
+def test_a_function_is_rewritten_again_only_if_it_may_mean_something_else(folder, tmp_path):
+    def outcome(source, **scope):
+        (tmp_path / "module.py").write_text(source)
+        linecache.checkcache()
+        function = sg.to_static(
+            runpy.run_path(str(tmp_path / "module.py"), scope)["f"], backend="interpreter"
+        )
+        with mock.patch.object(converted, "rewrite", wraps=converted.rewrite) as rewrite:
+            return function.code, rewrite.called
+
+    source = "def f(x):\n    x[0] = len(vars())\n"
+    code, _ = outcome(source)
+    assert outcome(source) == (code, False)
+    for other, is_rewritten in (outcome(source, vars=list), outcome(source.replace("0", "10"))):
+        assert is_rewritten and other != code
+
+
 def test_another_toolchain_has_its_own_entries(folder, monkeypatch):
     toolchains = {cache_keys.TOOLCHAIN}
     for holder, name, value in [
         (np, "__version__", "2.0"),
         (cache_keys.llvmlite, "__version__", "0.1"),
         (cache_keys, "host", lambda: "another processor"),
-        (cache_keys.Path, "read_bytes", lambda path: b"another compiler"),
+        (disk_cache.Path, "read_bytes", lambda path: b"another compiler"),
     ]:
         with mock.patch.object(holder, name, value):
             toolchains.add(cache_keys._toolchain())
@@ -97,8 +118,8 @@ def test_another_toolchain_has_its_own_entries(folder, monkeypatch):
 )
 def test_a_damaged_entry_is_rebuilt(folder, damage):
     afresh(affine, X)
-    (entry,) = folder.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in folder.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
     for is_new in (True, False):
         result, compiled = afresh(affine, X)
         np.testing.assert_array_equal(result, affine(X))
@@ -146,6 +167,7 @@ import sys
 import numpy as np
 import ssagraph as sg
 from ssagraph.runtime.native import jit
+from ssagraph.transpile import converted
 
 def model(a, x):
     for _ in range(3):
@@ -153,7 +175,7 @@ def model(a, x):
     return x.sum()
 
 if sys.argv[1] == "stored":
-    jit._parsed = None
+    jit._parsed = converted.rewrite = None
 a, x = np.eye(3) + 0.5, np.arange(3.0)
 value, gradient = sg.value_and_grad(sg.to_static(model, backend="native"), 1)(a, x)
 np.testing.assert_allclose(value, model(a, x))
@@ -167,4 +189,4 @@ def test_processes_share_a_folder(folder, tmp_path):
     racers = [subprocess.Popen([sys.executable, script, "cold"]) for _ in range(2)]
     assert [racer.wait() for racer in racers] == [0, 0]
     subprocess.run([sys.executable, script, "stored"], check=True)
-    assert len(list(folder.iterdir())) == 2  # The program, and the entry point.
+    assert not list(folder.glob("*-*")), "a draft was left"

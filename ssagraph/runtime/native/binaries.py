@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ssagraph import disk_cache
 from ssagraph.ir import Operation, Region, values_in
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOp, LoopParts
@@ -17,7 +18,6 @@ from ssagraph.ops.slicing import append
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in
 
-from . import disk_cache
 from .cache_keys import Key
 from .codegen import Codegen
 from .jit import MachineCode, ObjectCode, assemble

@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import io
 import mmap
-import os
 import pickle
 import sys
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numpy as np
 
+from ssagraph.disk_cache import source_digest
 from ssagraph.errors import Location
 from ssagraph.ir import Value
 from ssagraph.ir.references import name_of
@@ -22,25 +21,13 @@ from ssagraph.ops.definition import OPS, Op
 
 from .jit import host
 
-# What stands between a traced program and its object code.
-_COMPILER = ("ir", "ops", "passes", "runtime")
-
 
 def _toolchain() -> bytes:
     """Everything but the program that object code depends on."""
-    versions = sys.version, np.__version__, llvmlite.__version__
-    digest = hashlib.sha256(repr((versions, host(), mmap.PAGESIZE)).encode())
-    package = Path(__file__).parents[2]
-    folders = [folder for part in _COMPILER for folder in os.walk(package / part)]
-    files = [os.path.join(folder, name) for folder, _, names in folders for name in names]
-    sources = sorted(file for file in files if file.endswith((".py", ".ll")))
-    # Without sources, as in a frozen application, the executable stands for them.
-    for source in sources or [sys.executable]:
-        digest.update(hashlib.sha256(Path(source).read_bytes()).digest())
-    return digest.digest()
+    compiler = source_digest("ir", "ops", "passes", "runtime")
+    return repr((compiler, sys.version, np.__version__, llvmlite.__version__, host(), mmap.PAGESIZE)).encode()
 
 
-# Taken while the compiler is being imported, since its files may be replaced later.
 TOOLCHAIN = _toolchain()
 
 

@@ -21,6 +21,18 @@ _SUFFIX = ".ssagraph"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
+def source_digest(*packages: str) -> str:
+    """Of these parts of ssagraph. Take it as they are imported, since their files may be replaced later."""
+    folders = [folder for package in packages for folder in os.walk(Path(__file__).parent / package)]
+    files = [os.path.join(folder, name) for folder, _, names in folders for name in names]
+    sources = sorted(file for file in files if file.endswith((".py", ".ll")))
+    digest = hashlib.sha256()
+    # Without sources, as in a frozen application, the executable stands for them.
+    for source in sources or [sys.executable]:
+        digest.update(hashlib.sha256(Path(source).read_bytes()).digest())
+    return digest.hexdigest()
+
+
 def load(key: str) -> bytes | None:
     """What was stored under a key of 64 hexadecimal digits."""
     try:

@@ -1,0 +1,41 @@
+"""Keeps rewritten functions in the disk cache. Rewriting one takes longer than tracing it."""
+
+import builtins
+import contextlib
+import hashlib
+import marshal
+import pickle
+import sys
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any, TypeAlias
+
+import gast
+
+from ssagraph import disk_cache
+from ssagraph.transpile.source import known_sources
+
+# The new code, and whatever else is known about it.
+Rewritten: TypeAlias = tuple[CodeType, Any]
+
+_TRANSPILER = disk_cache.source_digest("transpile"), gast.__version__, sys.version, sys.flags.optimize
+# The last version of the format that writes equal objects alike, whoever else refers to them.
+_MARSHAL_VERSION = 2
+
+
+def remembered(function: FunctionType, rewrite: Callable[[FunctionType], Rewritten]) -> Rewritten:
+    """`rewrite(function)`, which may depend on its code, its source and which builtins are hidden."""
+    code, scope = function.__code__, function.__globals__
+    hidden = sorted(scope.keys() & vars(builtins).keys())
+    described = _TRANSPILER, code, known_sources(code.co_filename, scope), hidden
+    try:
+        key = hashlib.sha256(marshal.dumps(described, _MARSHAL_VERSION)).hexdigest()
+    except ValueError:  # Some tool has put its own objects among the constants.
+        return rewrite(function)
+    if stored := disk_cache.load(key):
+        marshalled, facts = pickle.loads(stored)
+        return marshal.loads(marshalled), facts
+    new_code, facts = rewrite(function)
+    with contextlib.suppress(RecursionError):
+        disk_cache.store(key, pickle.dumps((marshal.dumps(new_code), facts)))
+    return new_code, facts
