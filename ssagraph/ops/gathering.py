@@ -43,10 +43,18 @@ def _selection(x: Operand, index: Index) -> Type:
 def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
     """A view of `x` with the spans applied and moved to the back, and the positions for its front axes."""
     if Span not in map(type, index):
-        return x, index
+        return _flattened(x, index) if x.flags.c_contiguous else (x, index)
     view = x[tuple([numpy_slice(entry) if isinstance(entry, Span) else slice(None) for entry in index])]
     order = sorted(range(len(index)), key=lambda axis: isinstance(index[axis], Span))
     return view.transpose(order), tuple([entry for entry in index if not isinstance(entry, Span)])
+
+
+def _flattened(x: Any, positions: Index) -> tuple[Any, tuple[Any]]:
+    """NumPy is several times as quick with one array of positions."""
+    flat = positions[0]
+    for size, along in zip(x.shape[1:], positions[1:], strict=True):
+        flat = flat * size + along
+    return x.ravel(), (flat,)
 
 
 def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
