@@ -6,8 +6,17 @@ from ssagraph import jit as jit
 from ssagraph import nn as nn
 from ssagraph import optimizer as optimizer
 from ssagraph import static as static
+from ssagraph.derivatives import check_grads as check_grads
+from ssagraph.derivatives import custom_vjp as custom_vjp
+from ssagraph.derivatives import debug_nans as debug_nans
 from ssagraph.derivatives import grad as grad
+from ssagraph.derivatives import hessian as hessian
+from ssagraph.derivatives import jacobian as jacobian
+from ssagraph.derivatives import jvp as jvp
+from ssagraph.derivatives import stop_gradient as stop_gradient
 from ssagraph.derivatives import value_and_grad as value_and_grad
+from ssagraph.derivatives import vjp as vjp
+from ssagraph.derivatives import vmap as vmap
 from ssagraph.errors import CompileError as CompileError
 from ssagraph.static import InputSpec as InputSpec
 from ssagraph.static.program import disable_static as disable_static

@@ -70,6 +70,7 @@ class Undefined(Op):
     """Contents that the tracer cannot vouch for. A program is refused if anything reads them."""
 
     merges = False
+    linear_in = (0,)
 
     def infer(self, x: Operand, *, error: CompileError) -> Type:
         return type_of(x)

@@ -35,6 +35,15 @@ class Pullback(Protocol):
         """Replace the adjoint of `x` by `change(adjoint)`, so that a small read costs little."""
 
 
+class Derivative(Protocol):
+    """The derivative of an elementwise op, in both modes."""
+
+    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None: ...
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        """What the tangent `t` of one operand adds to that of the result, or None."""
+
+
 class Op:
     """One primitive: its shape rule, kernel, rewrites, derivative, effects and aliasing."""
 
@@ -48,6 +57,10 @@ class Op:
     is_costly = False
     # Its kernel may raise even after every check has passed.
     may_fail = False
+    # Forward mode applies the op to the tangents of the arguments that it is jointly linear in, or uses
+    # its table of partials. An op with neither gets its tangent by transposing `vjp`.
+    linear_in: tuple[int, ...] = ()
+    derivative: Derivative | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name

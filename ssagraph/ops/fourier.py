@@ -23,6 +23,7 @@ class Transform(Op):
     """From a signal of `n` points, or to one. `size` is the length of the result."""
 
     is_costly = True
+    linear_in = (0,)
 
     def __init__(self, name: str, *, takes: str = "c", gives: str = "c") -> None:
         super().__init__(name)

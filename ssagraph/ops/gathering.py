@@ -67,6 +67,8 @@ def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
 
 
 class IndexGet(Op):
+    linear_in = (0,)
+
     def infer(self, x: Operand, index: Index) -> Type:
         return _selection(x, index)
 
@@ -93,6 +95,8 @@ class Scatter(Write):
 
 class IndexPut(Scatter):
     """Writes a value, broadcast and cast. Of repeated positions the last wins, unless they accumulate."""
+
+    linear_in = (0, 2)
 
     def infer(self, x: Operand, index: Index, value: Operand, *, accumulate: bool) -> Type:
         require(broadcasts_to(type_of(value).shape, _selection(x, index).shape), "the value does not fit")
@@ -174,6 +178,8 @@ class IndexPutGrad(Update):
 
     The value's shape and dtype are arguments, since the index cannot tell what was broadcast or cast.
     """
+
+    linear_in = (0,)
 
     def infer(
         self, g: Operand, index: Index, shape: Shape, *, value_type: Type, accumulate: bool

@@ -4,29 +4,64 @@ from __future__ import annotations
 
 from typing import Any
 
-from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ir import Operand, Program, Type, parse, type_of
 
-from .definition import Op, Pullback
+from .definition import OPS, Op, Pullback, require
 
 
 class Marker(Op):
+    """Gives its first argument. Unless it is linear in that, its derivative is by its second one alone."""
+
     # Each stands for a variable of its own, with a gradient of its own.
     merges = False
 
-    def __init__(self, name: str, *, passes_gradient: bool) -> None:
-        super().__init__(name)
-        self._passes_gradient = passes_gradient
-
-    def infer(self, x: Operand) -> Type:
+    def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
         return type_of(x)
 
-    def run(self, x: Any) -> Any:
+    def run(self, x: Any, *args: Any, **attrs: Any) -> Any:
         return x
 
+
+class Label(Marker):
+    linear_in = (0,)
+
     def vjp(self, back: Pullback, g: Operand, x: Operand) -> None:
-        if self._passes_gradient:
-            back.add(x, g)
+        back.add(x, g)
 
 
-label = Marker("label", passes_gradient=True)
-stop_gradient = Marker("stop_gradient", passes_gradient=False)
+class StopGradient(Marker):
+    def vjp(self, back: Pullback, g: Operand, x: Operand) -> None:
+        pass
+
+
+class RuleText(str):
+    """The text of a program, which keeps the program too: text lacks locations and the user's functions."""
+
+    program: Program
+
+    @staticmethod
+    def of(program: Program) -> RuleText:
+        text = RuleText(program)
+        text.program = program
+        return text
+
+
+class CustomVjp(Marker):
+    """`custom_vjp(result, [arguments, captured], saved, rule=)`: a result with the user's own derivative.
+
+    `rule` is the text of a program from `saved` and a cotangent to a cotangent for each of `arguments`.
+    There is no derivative by `captured`, and none at all if the rule is None.
+    """
+
+    def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
+        require(len(args) == 2 and len(args[0]) == 2, "the arguments do not fit")
+        require(isinstance(attrs.get("rule", 0), (str, type(None))), "the rule must be text")
+        return type_of(x)
+
+    def program(self, rule: str) -> Program:
+        return rule.program if isinstance(rule, RuleText) else parse(rule, OPS)
+
+
+label = Label("label")
+stop_gradient = StopGradient("stop_gradient")
+custom_vjp = CustomVjp("custom_vjp")

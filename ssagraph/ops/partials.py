@@ -64,20 +64,45 @@ class Partials:
 
     def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
         """What the cotangent `g` passes on to one operand."""
-        partial = self._partials[position] or _constant(False)
-        factors = partial(*operands, result)
-        return reduce(_chain, factors if isinstance(factors, tuple) else (factors,), g)
+        factors = self._factors(position, operands, result)
+        # A complex gradient is dL/dRe + i dL/dIm, hence the conjugate.
+        return reduce(_chain, [conjugate(f) if _is_complex(f) else f for f in factors], g)
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        factors = self._factors(position, operands, result)
+        if factors[0] is False:
+            return None
+        # The reverse of the cotangent's order, but for the masks, which have to meet the tangent first.
+        return reduce(_chain, sorted(factors, key=_is_mask)[::-1], t)
+
+    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Any, ...]:
+        factors = (self._partials[position] or _constant(False))(*operands, result)
+        return factors if isinstance(factors, tuple) else (factors,)
+
+
+class _Scaling(Partials):
+    """Of `scale`, whose zeros beat the tangent of the factor as they beat the factor."""
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        return scale(operands[0], t) if position else scale(t, operands[1])
+
+
+def _is_mask(factor: Any) -> bool:
+    return not isinstance(factor, Pointwise) and type_of(factor).dtype == bool
+
+
+def _is_complex(factor: Any) -> bool:
+    return not isinstance(factor, Pointwise) and type_of(factor).dtype.kind == "c"
 
 
 def _chain(g: Operand, factor: Any) -> Operand:
     if isinstance(factor, Pointwise):
         return factor(g)
-    if type_of(factor).dtype == bool:
+    if _is_mask(factor):
         return where(factor, g, 0)
     if same(factor, 1):
         return g
-    # A complex gradient is dL/dRe + i dL/dIm, hence the conjugate.
-    return negative(g) if same(factor, -1) else scale(g, conjugate(factor))
+    return negative(g) if same(factor, -1) else scale(g, factor)
 
 
 def _constant(factor: object) -> Partial:
@@ -197,7 +222,7 @@ for _ufunc, _partials in _TABLE.items():
     UFUNCS[_ufunc].derivative = Partials(*_partials)
 
 where.derivative = Partials(None, lambda c, x, y, r: c, lambda c, x, y, r: logical_not(c))
-scale.derivative = Partials(lambda a, b, r: b, lambda a, b, r: a)
+scale.derivative = _Scaling(lambda a, b, r: b, lambda a, b, r: a)
 real.derivative = Partials(_constant(1))
 imag.derivative = Partials(_constant(-1j))
 make_complex.derivative = Partials(_constant(1), _constant(1j))

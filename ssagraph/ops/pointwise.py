@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable
 from operator import methodcaller
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,9 @@ from ssagraph.ir import IRError, Operand, Operation, Type, is_literal, type_of
 from ssagraph.ir.values import PYTHON_TYPES
 
 from .definition import Op, Pullback, bind, made_by, require
-from .shapes import broadcast, filler
+from .shapes import broadcast, filler, reshape
 
 DTypes: TypeAlias = tuple[np.dtype[Any], ...]
-
-
-class Derivative(Protocol):
-    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None: ...
 
 
 class Pointwise(Op):
@@ -35,7 +31,6 @@ class Pointwise(Op):
         self._kernel = kernel
         self._loop = loop
         self.rewrite: Callable[..., Operand | None] = lambda *_: None
-        self.derivative: Derivative | None = None
 
     def __call__(self, *operands: Operand) -> Operand:
         pairs = zip(operands, self.dtypes(*operands), strict=False)
@@ -99,6 +94,8 @@ class Pointwise(Op):
 class Cast(Op):
     """Converts to another dtype or kind of scalar, like `astype`."""
 
+    linear_in = (0,)
+
     def infer(self, x: Operand, *, to: Type) -> Type:
         shape = type_of(x).shape
         require(not (to.weak and shape), "an array cannot be a Python scalar")
@@ -143,6 +140,11 @@ def astype(x: Operand, dtype: Any) -> Operand:
     """`x` as a NumPy scalar or array of this dtype."""
     to = Type(np.dtype(dtype))
     return x if type_of(x).element == to else cast(x, to=to)
+
+
+def conformed(x: Operand, type_: Type) -> Operand:
+    """`x`, which is known to have the elements of this type, cast to it and with its very sizes."""
+    return cast(reshape(x, type_.shape) if type_of(x).shape != type_.shape else x, to=type_.element)
 
 
 def _repeated_scalar(x: Operand) -> Operand:

@@ -46,6 +46,8 @@ class Reduction(Op):
 
 
 class Sum(Reduction):
+    linear_in = (0,)
+
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
         back.add(x, spread(g, back.shape(x), axes))
 

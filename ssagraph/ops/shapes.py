@@ -42,6 +42,7 @@ class Broadcast(Op):
     """NumPy's broadcasting, of the axes that are missing or have the constant size 1."""
 
     is_view = True
+    linear_in = (0,)
 
     def infer(self, x: Operand, shape: Shape) -> Type:
         require_ints(*shape)
@@ -68,6 +69,7 @@ class Reshape(Op):
     """The same elements, in C order, under another shape. Run-time sizes are taken on trust."""
 
     is_view = True
+    linear_in = (0,)
 
     def infer(self, x: Operand, shape: Shape) -> Type:
         require_ints(*shape)
@@ -97,6 +99,7 @@ class Reshape(Op):
 
 class Transpose(Op):
     is_view = True
+    linear_in = (0,)
 
     def infer(self, x: Operand, *, axes: tuple[int, ...]) -> Type:
         type_ = type_of(x)

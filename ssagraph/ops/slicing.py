@@ -76,6 +76,7 @@ def _window(x: Operand, index: Index) -> Type:
 
 class Slice(Op):
     is_view = True
+    linear_in = (0,)
 
     def infer(self, x: Operand, index: Index) -> Type:
         return _window(x, index)
@@ -101,6 +102,8 @@ class Slice(Op):
 
 class SliceWrite(Write):
     """Writes a value, which has the window's shape or is a scalar, into a window of an array."""
+
+    linear_in = (0, 2)
 
     def infer(self, x: Operand, index: Index, value: Operand) -> Type:
         window = _window(x, index)
@@ -168,6 +171,8 @@ class AddSlice(SliceWrite):
 class Append(Update):
     """A vector followed by the elements of a value, `size` in all. Tapes grow by this."""
 
+    linear_in = (0, 1)
+
     def infer(self, x: Operand, value: Operand, size: Size) -> Type:
         require_ints(size)
         require(type_of(x).rank == 1, "only a vector can grow")
@@ -191,6 +196,8 @@ class Append(Update):
 
 class Truncate(Update):
     """The first `size` elements of a vector. Unlike a slice it keeps the buffer, so nothing moves."""
+
+    linear_in = (0,)
 
     def infer(self, x: Operand, size: Size) -> Type:
         require_ints(size)

@@ -34,7 +34,7 @@ class Special(Op):
     def __init__(self, function: str, *partials: Partial) -> None:
         super().__init__(f"special.{function}")
         self._function = function
-        self._derivative = Partials(*partials)
+        self.derivative: Partials = Partials(*partials)
         self.arity = len(partials)
         # The same function of real numbers, in operations that fuse.
         self.on_reals: Callable[..., Operand] | None = None
@@ -55,7 +55,7 @@ class Special(Op):
         return self.on_reals(*operands) if self.on_reals and are_real else None
 
     def vjp(self, back: Pullback, g: Operand, *operands: Operand) -> None:
-        self._derivative.vjp(back, g, operands)
+        self.derivative.vjp(back, g, operands)
 
 
 def _common_dtype(operands: tuple[Operand, ...]) -> np.dtype[Any]:

@@ -1,6 +1,6 @@
 """Eigenvalues, singular values, and the least-squares solutions that rest on them.
 
-Where values coincide their vectors have no derivative, and a gradient that needs one is not finite.
+Where values coincide their vectors have no derivative, and a gradient that needs one is refused.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from .matrices import (
     is_complex,
     largest_magnitude,
     off_diagonal,
+    per_matrix,
     product,
     shape_of,
 )
@@ -39,10 +40,30 @@ from .shapes import reshape, transpose
 from .slicing import slice_
 from .solvers import divide_left
 
+# Values that differ by no more than this many roundings of the largest one count as repeated.
+_ROUNDINGS = 100
+
 
 def _over_gaps(x: Operand, values: Operand) -> Operand:
     """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
-    return ew.scale(off_diagonal(x), ew.divide(1, each(ew.subtract, as_row(values), as_column(values))))
+    return _over(off_diagonal(x), each(ew.subtract, as_row(values), as_column(values)), values)
+
+
+def _over(x: Operand, gaps: Operand, values: Operand) -> Operand:
+    """`x / gaps`. Where a gap between these values is only rounding noise, `x` has to be 0."""
+    largest = max_(ew.absolute(values), axes=all_axes(values)[-1:])
+    noise = ew.multiply(largest, _ROUNDINGS * float(np.finfo(type_of(values).dtype).eps))
+    is_noise = each(ew.less_equal, ew.absolute(gaps), per_matrix(noise))
+    refuse_where(
+        each(ew.logical_and, is_noise, ew.not_equal(x, 0)),
+        "the result depends on the vectors of a repeated eigenvalue or singular value, which have no "
+        "derivative. Use the values alone, a function such as solve or expm, or perturb the matrix.",
+    )
+    return each(ew.scale, x, _reciprocal_unless(is_noise, gaps))
+
+
+def _reciprocal_unless(is_zero: Operand, x: Operand) -> Operand:
+    return ew.where(is_zero, 0, ew.divide(1, ew.where(is_zero, 1, x)))
 
 
 def _root_epsilon(x: Operand) -> float:
@@ -185,19 +206,23 @@ class Svd(Routine):
             refuse_spare_columns(g, k, "Pass full_matrices=False.")
         u, gu, v, gv = (block(x, Span(0, shape_of(x)[-2]), Span(0, k)) for x in sides)
         left, right = product(adjoint(u), gu), product(adjoint(v), gv)
-        turns = [_over_gaps(x, ew.multiply(s, s)) for x in (left, right)]
+        # The gaps between the squares, in two factors: small values are distinct though their squares vanish.
+        sums = each(ew.add, as_row(s), as_column(s))
+        turns = [
+            ew.scale(_over_gaps(x, s), _reciprocal_unless(ew.equal(sums, 0), sums)) for x in (left, right)
+        ]
         by_u, by_v = (ew.add(x, adjoint(x)) for x in turns)
         inner = ew.add(each(ew.multiply, by_u, as_row(s)), each(ew.multiply, by_v, as_column(s)))
-        along, inverse = gs[0], ew.divide(1, s)
+        along = gs[0]
         if is_complex(a):
             _refuse_phase(ew.add(left, right), gu, gv)
-            along = ew.make_complex(along, ew.scale(ew.imag(diagonal(left)), inverse))
+            along = ew.make_complex(along, ew.scale(ew.imag(diagonal(left)), ew.divide(1, s)))
         ga = product(u, ew.add(inner, diagonal_matrix(along)), adjoint(v))
 
         def outside(basis: Operand, g: Operand, overlaps: Operand, size: Operand) -> Operand:
             """The part of `g` that leaves the span of the basis, over the singular values."""
             part = ew.where(ew.less(k, size), ew.subtract(g, product(basis, overlaps)), 0)
-            return each(ew.scale, part, as_row(inverse))
+            return _over(part, as_row(s), s)
 
         ga = ew.add(ga, product(outside(u, gu, left, m), adjoint(v)))
         return [ew.add(ga, product(u, adjoint(outside(v, gv, right, n))))]

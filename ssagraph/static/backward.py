@@ -10,7 +10,7 @@ from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast
 from ssagraph.passes.autodiff import pull_back
-from ssagraph.passes.autodiff.reverse import active_values
+from ssagraph.passes.autodiff.activity import active_values
 from ssagraph.passes.dataflow import dependencies, reachable
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.gradients import as_list

@@ -107,6 +107,11 @@ def resolve(function: Any) -> Rule | None:
     return next(filter(None, (resolver(function) for resolver in (*RESOLVERS, *FALLBACKS))), None)
 
 
+def step(function: F) -> F:
+    """Let traced code call a function of ours that itself works on what traced code holds."""
+    return implements(function, takes_mixed=True)(function)
+
+
 def require_default(name: str, value: Any, *supported: Any) -> None:
     if not any(value is option or (isinstance(value, str) and value == option) for option in supported):
         raise CompileError(f"this value of `{name}` is not supported yet", f"Leave `{name}` out.")

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError, blame
 from ssagraph.ir import IRError, Program, verify
+from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
 
 from .boundary.changes import emit_changes, replay_of_changes
@@ -145,4 +146,6 @@ def _finish(trace: Trace, inputs: Inputs, outside: Outside, result: Any, like: A
         raise CompileError(cause, "Pass it out through a plain variable.") from error
     program = Program(name, simplify(body))
     refuse_undefined(program.body)
+    if trace.checks_finite:
+        program.body = with_finite_checks(program.body)
     return Traced(program, trace.guards, written, exporter.boxed, make_result, replay_changes)

@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation, from IR to IR."""
+"""Differentiation, from IR to IR."""
 
 from .reverse import differentiate, pull_back
 

@@ -21,9 +21,11 @@ from ssagraph.ops import sizes
 from ssagraph.ops.control import Branch, Loop, LoopOp, LoopParts, for_, if_
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import add
+from ssagraph.ops.markers import custom_vjp
 from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import reshape, zeros
 
+from ..regions import run_region
 from .primals import Primals
 
 
@@ -102,10 +104,29 @@ class Adjoints:
         self._operation = operation
         gs = [self._adjoint(result).get() for result in operation.results]
         try:
-            operation.kind.vjp(self, gs[0] if len(gs) == 1 else gs, *operation.args, **operation.attrs)
+            if operation.kind is custom_vjp:
+                self._custom(gs[0], *operation.args[1:], **operation.attrs)
+            else:
+                operation.kind.vjp(self, gs[0] if len(gs) == 1 else gs, *operation.args, **operation.attrs)
         except CompileError as error:
             blame(error, operation.location)
             raise
+
+    def _custom(self, g: Operand, sources: Any, saved: Any, rule: str | None) -> None:
+        arguments, captured = sources
+        if rule is None:
+            raise CompileError(
+                "this derivative of a custom_vjp function is of a higher order than it was compiled for",
+                "Take all the derivatives with grad, jacobian or hessian, around the Python function.",
+            )
+        if any(map(self.wants, captured)):
+            raise CompileError(
+                "a custom_vjp function has no derivative by what it captures, or by its nondiff_argnums",
+                "Pass the value as an argument that the rule gives a cotangent for, or use stop_gradient.",
+            )
+        cotangents = run_region(custom_vjp.program(rule).body, [*self.value(saved), g])
+        for x, cotangent in zip(arguments, cotangents, strict=True):
+            self.add(x, cotangent)
 
     def _branch(self, operation: Operation) -> None:
         cotangents = self._cotangents(operation)

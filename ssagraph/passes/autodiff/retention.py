@@ -7,20 +7,16 @@ is a minimum cut between the needed values and those that cannot be computed aga
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from ssagraph.ir import Operand, Region, Shape, Value
-from ssagraph.ops.control import LoopOp, LoopParts, for_
+from ssagraph.ir import Region, Shape, Value
+from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import Update
-from ssagraph.ops.sizes import Linear
 
 from ..chains import Chain, Chains
+from ..estimates import element_count, trip_count
 from .mincut import minimum_cut
-
-# Stands in for a size or a trip count that has no useful bound.
-TYPICAL_SIZE = 1000
 
 
 @dataclass
@@ -47,11 +43,11 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
             if isinstance(operation.kind, LoopOp):
                 parts = LoopParts(operation)
                 counters.add(parts.counter)
-                trips = _estimate(parts.head) if operation.kind is for_ else TYPICAL_SIZE
+                trips = int(trip_count(operation))
             runs.update(dict.fromkeys(operation.regions, runs[home] * trips))
 
     def stored(value: Value, shape: Shape) -> int:
-        return runs[chains.home(value)] * math.prod(map(_estimate, shape)) * value.type.dtype.itemsize
+        return runs[chains.home(value)] * int(element_count(shape)) * value.type.dtype.itemsize
 
     def cost(node: Hashable) -> int:
         if isinstance(node, Value):
@@ -74,8 +70,3 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
         for chain in node.group if isinstance(node, Chain) else ():
             retention.restored.setdefault(chain.home, []).append(chain)
     return retention
-
-
-def _estimate(size: Operand) -> int:
-    highest = -(Linear.of(size) * -1).lowest()
-    return max(int(highest), 1) if highest < 2**40 else TYPICAL_SIZE

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from ssagraph.ir import (
     Operand,
@@ -17,16 +17,15 @@ from ssagraph.ir import (
     type_of,
     values_in,
 )
-from ssagraph.ops.definition import made_by
-from ssagraph.ops.markers import stop_gradient
-from ssagraph.ops.pointwise import Pointwise
+from ssagraph.ops.pointwise import Pointwise, conformed
 from ssagraph.ops.shapes import zeros
 from ssagraph.ops.slicing import extend_tape, read_tape
 
 from ..chains import Chains
-from ..dataflow import dependencies, reachable
+from ..regions import retyped
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
+from .activity import active_values
 from .adjoints import Adjoints
 from .primals import Primals, Tapes
 from .retention import Retention, choose_retention
@@ -39,10 +38,9 @@ def differentiate(
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
     """
-    results, backward, known = forward_and_backward(
-        region, dict(zip(region.params, args, strict=True)), cotangents
-    )
-    return results, Rewriter(known).inline(backward)
+    sweeps = Sweeps(region, cotangents)
+    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
+    return results, Rewriter(known).inline(sweeps.backward)
 
 
 def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Operand]:
@@ -56,15 +54,43 @@ def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Oper
     return Rewriter(forward.finish()).inline(backward)
 
 
-def forward_and_backward(
-    region: Region, given: Mapping[Value, Operand], cotangents: Sequence[Operand | None]
-) -> tuple[list[Operand], Region, dict[Value, Operand]]:
-    """Emit the forward sweep. Returns its results, the backward sweep, and what that sweep's captures are."""
-    backward, tapes = _backward_sweep(region, cotangents)
-    forward = _Recorder(tapes)
-    for value, operand in given.items():
-        forward.define(value, operand)
-    return forward.inline(region), backward, forward.finish()
+class Sweeps:
+    """The two sweeps of a region, each to be emitted any number of times.
+
+    `cotangents` has an operand or None for each result. A placeholder among them gets its value later.
+    """
+
+    def __init__(self, region: Region, cotangents: Sequence[Operand | None]) -> None:
+        self.region, self.seeds = region, cotangents
+        self.cotangents = [g for g in cotangents if g is not None]
+        self.backward, self.tapes = _backward_sweep(region, cotangents)
+
+    @staticmethod
+    def of_results(region: Region, positions: Collection[int]) -> Sweeps:
+        """With a placeholder for the cotangent of each result at these positions."""
+        types = map(type_of, region.results)
+        return Sweeps(
+            region, [Value(type_, "g") if k in positions else None for k, type_ in enumerate(types)]
+        )
+
+    def forward(self, given: Mapping[Value, Operand]) -> tuple[list[Operand], dict[Value, Operand]]:
+        """Emit the forward sweep. Returns its results, and what the backward sweep's captures are."""
+        recorder = Recorder(self.tapes)
+        for value, operand in given.items():
+            recorder.define(value, operand)
+        return recorder.inline(self.region), recorder.finish()
+
+    def saved(self) -> list[Value]:
+        """What the backward sweep needs besides the cotangents. Sizes come before their arrays."""
+        sizes = values_in([type_of(g).shape for g in self.cotangents])
+        needed = {*self.backward.captures(), *sizes} - set(values_in(self.cotangents))
+        return sorted(needed, key=lambda value: value.serial)
+
+    def pull(self, known: Mapping[Value, Operand], cotangents: Sequence[Operand]) -> list[Operand]:
+        """Emit the backward sweep, for cotangents whose sizes are those of the placeholders."""
+        pairs = zip(self.cotangents, cotangents, strict=True)
+        given = {placeholder: conformed(g, retyped(placeholder.type, known)) for placeholder, g in pairs}
+        return Rewriter({**known, **given}).inline(self.backward)
 
 
 def _backward_sweep(region: Region, cotangents: Sequence[Operand | None]) -> tuple[Region, Tapes]:
@@ -88,33 +114,7 @@ def _backward_sweep(region: Region, cotangents: Sequence[Operand | None]) -> tup
     return backward, tapes
 
 
-def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
-    """The floating-point values on a path from a parameter to a result that has a cotangent."""
-    needs = smooth_dependencies(region)
-    users = defaultdict(list)
-    for value, sources in needs.items():
-        if value.type.dtype.kind in "fc":
-            for source in sources:
-                users[source].append(value)
-    outputs = values_in(
-        [result for result, g in zip(region.results, cotangents, strict=True) if g is not None]
-    )
-    return reachable(region.params, users) & reachable(outputs, needs)
-
-
-def smooth_dependencies(region: Region) -> dict[Value, list[Value]]:
-    """For each value, those that it is made from directly and may pass a gradient to."""
-    return {
-        value: [
-            source
-            for source in sources
-            if source.type.dtype.kind in "fc" and not made_by(value, stop_gradient)
-        ]
-        for value, sources in dependencies(region).items()
-    }
-
-
-class _Recorder(Rewriter):
+class Recorder(Rewriter):
     """The forward sweep: the function itself, and the appends that fill the tapes."""
 
     def __init__(self, tapes: Tapes) -> None:
@@ -139,6 +139,10 @@ class _Recorder(Rewriter):
             self._record(operation, operation.kind.overwritten(*self.get(operation.args[:2])))
         return super().emit(operation)
 
+    def recorded(self) -> dict[Any, Operand]:
+        """Each tape as it is now."""
+        return {key: tape.get() for key, tape in self._tapes.items()}
+
     def finish(self) -> dict[Value, Operand]:
         """What the values that the backward sweep captures have become."""
         for key, placeholder in self._placeholders.items():
@@ -154,7 +158,7 @@ class _Recorder(Rewriter):
         self._tapes[key].set(tape)
 
 
-class _TapeFiller(_Recorder):
+class _TapeFiller(Recorder):
     """The forward sweep of a region whose values exist. Only what appends to a tape runs again."""
 
     def __init__(self, tapes: Tapes, region: Region) -> None:

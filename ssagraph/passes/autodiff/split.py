@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ssagraph.ir import Builder, Program, Region, Value, building, map_values, type_of
+from ssagraph.ir import Builder, Program, Region, Value, building
 
 from ..dataflow import reachable
+from ..regions import placeholders
 from ..simplify import simplify
-from .reverse import forward_and_backward, smooth_dependencies
+from .activity import smooth_dependencies
+from .reverse import Sweeps
 
 
 @dataclass
@@ -25,20 +27,14 @@ def split(program: Program, wrt: Sequence[int], differentiated: Sequence[int]) -
     """For the gradients of the results at `differentiated` with respect to the inputs at `wrt`."""
     body, builder = program.body, Builder()
     forward = builder.scope.region
-    fresh: dict[Value, Value] = {}
-    for param in body.params:
-        fresh[param] = Value(
-            param.type._replace(shape=map_values(fresh.__getitem__, param.type.shape)), param.name
-        )
+    fresh = placeholders(body.params)
     forward.params = list(fresh.values())
-    cotangents = {position: Value(type_of(body.results[position]), "g") for position in differentiated}
     region = Region([body.params[position] for position in wrt], body.operations, body.results)
     with building(builder):
-        seeds = [cotangents.get(position) for position in range(len(body.results))]
-        forward.results, backward, known = forward_and_backward(region, fresh, seeds)
+        sweeps = Sweeps.of_results(region, differentiated)
+        forward.results, known = sweeps.forward(fresh)
 
-    sizes = [size for g in cotangents.values() for size in g.type.shape if isinstance(size, Value)]
-    needed = sorted({*backward.captures(), *sizes} - set(cotangents.values()), key=lambda value: value.serial)
+    needed, backward = sweeps.saved(), sweeps.backward
     saved = []
     for value in needed:
         if isinstance(known[value], Value) and known[value] in forward.params:
@@ -46,7 +42,7 @@ def split(program: Program, wrt: Sequence[int], differentiated: Sequence[int]) -
         else:
             saved.append(len(forward.params) + len(forward.results))
             forward.results.append(known[value])
-    backward.params = [*needed, *cotangents.values()]
+    backward.params = [*needed, *sweeps.cotangents]
     sweep = Program(f"{program.name}_backward", simplify(backward))
     return Split(Program(program.name, simplify(forward)), sweep, saved)
 

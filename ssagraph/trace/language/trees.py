@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Handle
+from ssagraph.trace.arrays.handles import Boxed, Handle, unboxed
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.operands import as_array
 
 from .attributes import attr
+
+# The keys that lead from the root to a place.
+Path: TypeAlias = tuple[Any, ...]
 
 
 def is_leaf(thing: Any) -> bool:
     return isinstance(thing, Handle) or is_literal(thing)
+
+
+def parts_of(thing: Any) -> dict[Any, Any] | None:
+    """By key, the branches of a tree; or None if this is none."""
+    items = items_of(thing)
+    if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
+        return {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)}
+    return items
 
 
 class Tree:
@@ -24,35 +36,59 @@ class Tree:
 
     def __init__(self, root: Any, keeps: Callable[[Any], bool] = lambda _: False) -> None:
         self.leaves: list[Any] = []
+        self.paths: list[Path] = []
         # What is neither a leaf nor made of any, such as a string.
-        self.others: list[Any] = []
+        self.others: dict[Path, Any] = {}
+        self.has_tensors = False
         self._keeps = keeps
-        self._make = self._take_apart(root)
+        self._trace = current_trace()
+        self._make = self._take_apart(root, ())
 
     def with_leaves(self, leaves: Iterable[Any]) -> Any:
         return self._make(iter(leaves))
 
-    def _take_apart(self, thing: Any) -> Callable[[Any], Any]:
+    def leaves_in(self, other: Any, its_name: str, my_name: str, *, partly: bool = False) -> list[Any]:
+        """What `other` has in place of each leaf. With `partly` it may have more, or None for a branch."""
+        theirs = Tree(other)
+        found = {**theirs.others, **dict(zip(theirs.paths, theirs.leaves, strict=True))}
+        if partly:
+            gaps = {path for path, thing in theirs.others.items() if thing is None}
+            found |= {path: None for path in self.paths if any(path[:k] in gaps for k in range(len(path)))}
+        missing = [path for path in self.paths if path not in found]
+        surplus = [] if partly else [path for path in theirs.paths if path not in set(self.paths)]
+        for path in (*missing, *surplus):
+            where = f" at {''.join(f'[{key!r}]' for key in path)}" if path else ""
+            raise TypeError(f"{its_name} must have the structure of {my_name}, but the two differ{where}")
+        return [found[path] for path in self.paths]
+
+    def _take_apart(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
         if self._keeps(thing):
             return lambda _: thing
-        if is_leaf(thing):
-            self.leaves.append(thing)
-            return next
-        items, read = items_of(thing), None
-        if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
-            items, read = (
-                {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)},
-                thing.read,
-            )
-        if items is None:
-            self.others.append(thing)
+        if is_leaf(thing) or (isinstance(thing, Boxed) and not self._keeps(thing.handle)):
+            self.leaves.append(unboxed(thing))
+            self.paths.append(path)
+            self.has_tensors |= isinstance(thing, Boxed)
+            return (lambda leaves: _boxed_like(thing, next(leaves))) if isinstance(thing, Boxed) else next
+        if (items := parts_of(thing)) is None:
+            self.others[path] = thing
             return lambda _: thing
-        kind, makers = kind_of(thing), {key: self._take_apart(item) for key, item in items.items()}
+        kind, makers = (
+            kind_of(thing),
+            {key: self._take_apart(item, (*path, key)) for key, item in items.items()},
+        )
+        read = thing.read if isinstance(thing, Instance) else None
 
-        def make(leaves: Any) -> Any:
+        def make(leaves: Iterator[Any]) -> Any:
             made = {key: make_item(leaves) for key, make_item in makers.items()}
-            container = rebuild(kind, made) if read is None else Instance(kind, read, made)
+            # An original is known only to the trace that read it.
+            has_original = read is not None and current_trace() is self._trace
+            container = Instance(kind, read, made) if has_original else rebuild(kind, made)
             current_trace().note_birth(contents_of(container))
             return container
 
         return make
+
+
+def _boxed_like(boxed: Boxed, leaf: Any) -> Any:
+    """A Tensor stays one, unless a whole tree is put in its place."""
+    return type(boxed).box(as_array(leaf)) if is_leaf(leaf) else leaf

@@ -110,6 +110,8 @@ class Trace:
         self.last_location: Location | None = None
         # Emits whatever the caller must see although the function raises here.
         self.before_raising: Callable[[], None] = lambda: None
+        # Whether the program is to stop at the first NaN or infinity that it makes.
+        self.checks_finite = False
 
     @contextmanager
     def activated(self) -> Iterator[None]:

@@ -1,0 +1,137 @@
+"""The transformations that take a function and give a compiled one."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, overload
+
+from ssagraph.errors import CompileError
+from ssagraph.static_function import StaticFunction, static_function
+from ssagraph.tensor.core import Tensor
+from ssagraph.tensor.gradients import tensor_grad
+from ssagraph.trace.rules import implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.transforms.gradient import trace_gradient
+from ssagraph.trace.transforms.linear import trace_jacobian
+from ssagraph.trace.transforms.mapping import trace_map
+
+ArgNums = int | Sequence[int]
+# More than any machine has, and far from the end of the range of an int.
+_ALL_MEMORY = 2**53
+
+
+@overload
+def grad(
+    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> StaticFunction: ...
+@overload
+def grad(outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any: ...
+def grad(*args: Any, **kwargs: Any) -> Any:
+    """`grad(fn, argnums=0, has_aux=False, memory_limit=None)`: the gradient of a real scalar function.
+
+    A gradient has the structure, shape and dtype of its argument; a complex one is dL/dRe + i dL/dIm.
+    With `has_aux`, `fn` returns `(value, aux)` and the result is `(gradient, aux)`.
+    Nothing is written to the arguments, even if `fn` writes to them.
+    With `memory_limit`, loops are run again from checkpoints, to store no more than that many bytes.
+
+    Given Tensors, this is Paddle's `grad(outputs, inputs, grad_outputs=None, retain_graph=None, ...)`.
+    """
+    of_tensors = "outputs" in kwargs or (args and isinstance(args[0], (Tensor, list, tuple)))
+    return tensor_grad(*args, **kwargs) if of_tensors else compiled(_grad, *args, **kwargs)
+
+
+def value_and_grad(
+    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> StaticFunction:
+    """Like `grad`, but gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`."""
+    return compiled(_value_and_grad, fn, argnums, has_aux, memory_limit)
+
+
+def jacobian(
+    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> StaticFunction:
+    """All first derivatives, in forward or reverse mode, whichever takes fewer sweeps.
+
+    For each array of the result there is a tree like the argument. An array in that has the axes of the
+    result and then those of the argument. A complex function of complex numbers needs `holomorphic`.
+    """
+    return compiled(_jacobian, fn, argnums, has_aux, holomorphic)
+
+
+def hessian(
+    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> StaticFunction:
+    """All second derivatives: the `jacobian` of the `jacobian`."""
+    return compiled(_hessian, fn, argnums, has_aux, holomorphic)
+
+
+def vmap(
+    fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, axis_size: int | None = None
+) -> StaticFunction:
+    """`fn` for each item along an axis of its arguments, with the results stacked along an axis.
+
+    `in_axes` is an int, None for what all items share, or a tree of these with an entry per argument.
+    `out_axes` is the like for the result. Keyword arguments are mapped along their first axis.
+    """
+    static = static_function(fn)
+    # The function's own input_spec describes a single item.
+    return StaticFunction(
+        _vmap(static.callee, in_axes, out_axes, axis_size=axis_size), static._original, static._backend
+    )
+
+
+def compiled(transform: Callable[..., Any], /, fn: Any, *args: Any, **kwargs: Any) -> StaticFunction:
+    """`transform(fn, ...)`, which is for use in a trace, as a function with the back end of `fn`."""
+    static = static_function(fn)
+    callee = transform(static.callee, *args, **kwargs)
+    return StaticFunction(callee, static._original, static._backend, static._input_spec)
+
+
+@implements(grad)
+def _grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:
+    if isinstance(fn, (Tensor, list, tuple)):
+        raise CompileError("in a compiled function, grad takes a function", "Write grad(f)(x).")
+    return partial(trace_gradient, fn, _argnums(argnums), bool(has_aux), _bytes(memory_limit), False)
+
+
+@implements(value_and_grad)
+def _value_and_grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:
+    return partial(trace_gradient, fn, _argnums(argnums), bool(has_aux), _bytes(memory_limit), True)
+
+
+@implements(jacobian)
+def _jacobian(fn: Any, argnums: Any = 0, has_aux: bool = False, holomorphic: bool = False) -> Any:
+    return partial(trace_jacobian, fn, _argnums(argnums), bool(has_aux), bool(holomorphic))
+
+
+@implements(hessian)
+def _hessian(fn: Any, argnums: Any = 0, has_aux: bool = False, holomorphic: bool = False) -> Any:
+    return _jacobian(_jacobian(fn, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)
+
+
+@implements(vmap)
+def _vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0, *, axis_size: Any = None) -> Any:
+    return partial(trace_map, fn, in_axes, out_axes, axis_size)
+
+
+def _argnums(argnums: Any) -> int | tuple[int, ...]:
+    try:
+        return (
+            tuple(map(operator.index, argnums)) if isinstance(argnums, Sequence) else operator.index(argnums)
+        )
+    except TypeError:
+        raise TypeError(f"argnums must be an int or a sequence of ints, not {argnums!r}") from None
+
+
+def _bytes(limit: Any) -> int | None:
+    if limit is None:
+        return None
+    limit = known(limit, "memory_limit")
+    if isinstance(limit, bool) or not isinstance(limit, numbers.Real):
+        raise TypeError(f"memory_limit must be a number of bytes, not {limit!r}")
+    if not float(limit) > 0:
+        raise ValueError(f"memory_limit must be more than 0 bytes, not {limit}")
+    return int(min(float(limit), _ALL_MEMORY))

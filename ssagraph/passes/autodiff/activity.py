@@ -1,0 +1,40 @@
+"""Which values a derivative passes through."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from ssagraph.ir import Operand, Region, Value, type_of, values_in
+from ssagraph.ops.markers import Marker
+
+from ..dataflow import dependencies, reachable
+
+
+def is_inexact(x: Operand) -> bool:
+    return type_of(x).dtype.kind in "fc"
+
+
+def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:
+    """The floating-point values on a path from a parameter to a result that has a cotangent."""
+    needs = smooth_dependencies(region)
+    outputs = [result for result, g in zip(region.results, cotangents, strict=True) if g is not None]
+    return dependents(region.params, needs) & reachable(filter(is_inexact, values_in(outputs)), needs)
+
+
+def smooth_dependencies(region: Region) -> dict[Value, list[Value]]:
+    """For each value, those that it is made from directly and may pass a gradient to."""
+    needs = dependencies(region)
+    for operation in region.walk():
+        if isinstance(operation.kind, Marker) and not operation.kind.linear_in:
+            needs.update(dict.fromkeys(operation.results, values_in(operation.args[1:2])))
+    return {value: list(filter(is_inexact, sources)) for value, sources in needs.items()}
+
+
+def dependents(starts: Iterable[Value], needs: Mapping[Value, Sequence[Value]]) -> set[Value]:
+    """`starts`, and the values that are made from them."""
+    users = defaultdict(list)
+    for value, sources in needs.items():
+        for source in sources:
+            users[source].append(value)
+    return reachable(starts, users)

@@ -1,0 +1,184 @@
+"""Gradients within a memory limit: which loops are checkpointed, and how they share the room.
+
+Such a loop tapes nothing in the forward sweep. A marker on its results has a pullback that runs it again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ssagraph.ir import INT, Operand, Operation, Region, Value, current_builder, type_of, values_in
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.definition import Pullback, made_by
+from ssagraph.ops.markers import Marker
+from ssagraph.ops.pointwise import conformed
+from ssagraph.ops.shapes import constant
+
+from ..estimates import TYPICAL_SIZE, element_count, trip_count
+from ..regions import region_of
+from ..rewrite import Rewriter
+from .activity import active_values, is_inexact
+from .primals import Tapes
+from .replay import effect_tapes
+from .reverse import Recorder, Sweeps
+from .schedule import least_room, schedule_for
+from .stretches import TAPE_GROWTH, Reversal, Stretch, bytes_of
+
+
+def differentiate_within(
+    limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], list[Operand]]:
+    """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
+    sweeps, budget = Sweeps(region, cotangents), _Budget(limit, Value(INT))
+    loops = _outermost_loops(region)
+    chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
+    if chosen:
+        sweeps = _marked(sweeps, chosen, budget)
+    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
+    made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(region.params)
+    saved = [x for x in sweeps.saved() if x in made and x.type.shape and not _is_free(x)]
+    known[budget.kept] = bytes_of(values_in([known[x] for x in saved]))
+    gradients = Rewriter(known).inline(sweeps.backward)
+    # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.
+    budget.require(known[budget.kept])
+    return results, gradients
+
+
+@dataclass(frozen=True)
+class _Budget:
+    limit: int
+    # A placeholder for the bytes that the forward sweep leaves behind.
+    kept: Value
+    # A loop may use one part in so many of the rest. One that has checkpointed loops inside leaves them half.
+    parts: int = 1
+
+    def require(self, needed: Operand) -> None:
+        message = f"memory_limit={self.limit} cannot be met: this gradient needs at least {{}} bytes"
+        ensure(sizes.is_at_most(needed, self.limit), MemoryError, message, needed)
+
+    def room(self, least: Operand) -> Operand:
+        self.require(ew.add(self.kept, ew.multiply(least, self.parts)))
+        return ew.floor_divide(ew.subtract(self.limit, self.kept), self.parts)
+
+
+class _Checkpointed(Marker):
+    """Marks the carried results of `loop`. It lasts only until the region that holds it is differentiated."""
+
+    def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
+        return list(map(type_of, x))
+
+    def simplify(self, finals: tuple[Operand, ...], *args: Any, **attrs: Any) -> Any:
+        return list(finals) if len(finals) > 1 else finals[0]
+
+    def vjp(
+        self, back: Pullback, g: Any, *args: Any, loop: Operation, active: set[Value], budget: _Budget
+    ) -> None:
+        finals, (inits, captured), count, tapes = args
+        gs = g if len(finals) > 1 else [g]
+        stretch = Stretch(loop, values_in(list(effect_tapes(LoopParts(loop).body))))
+        # A carried value may have a cotangent though its first value is a constant.
+        moving = [k for k, param in enumerate(LoopParts(loop).params) if param in active]
+        outside = [k for k, x in enumerate(captured) if back.wants(x)]
+        stretch.region.params = [*(stretch.state[k] for k in moving), *(stretch.outside[k] for k in outside)]
+        sweeps = Sweeps.of_results(stretch.region, moving)
+        if inner := _heavy_inner_loops(stretch.region, sweeps.tapes, budget.limit):
+            budget = replace(budget, parts=2 * budget.parts)
+            sweeps = _marked(sweeps, inner, budget)
+
+        given = dict(zip([*stretch.outside, *stretch.tapes], back.value([*captured, *tapes]), strict=True))
+        for tape in stretch.tapes:
+            given.update(zip(values_in(tape.type.shape), type_of(given[tape]).shape, strict=True))
+        count = sizes.larger(back.value(count), 0)
+        reversal = Reversal(stretch, sweeps, given, [*back.value(inits), *[0] * len(tapes)], count)
+        demand = count, reversal.state_bytes, reversal.step_bytes
+        room = budget.room(ew.add(reversal.working_bytes, least_room(*demand)))
+        schedule = schedule_for(*demand, ew.subtract(room, reversal.working_bytes))
+        gradients = reversal.pull_back(schedule, [gs[k] for k in moving])
+        for x, gradient in zip(
+            [*(inits[k] for k in moving), *(captured[k] for k in outside)], gradients, strict=True
+        ):
+            back.add(x, conformed(gradient, type_of(x)._replace(shape=back.shape(x))))
+
+
+_checkpointed = _Checkpointed("checkpointed")
+
+
+def _marked(sweeps: Sweeps, loops: set[Operation], budget: _Budget) -> Sweeps:
+    """The sweeps of the same region, with these of its loops checkpointed."""
+    region, marking = sweeps.region, _Marking(loops, active_values(sweeps.region, sweeps.seeds), budget)
+    marked = region_of(region.params, lambda: marking.inline(region))
+    return Sweeps(
+        marked,
+        [
+            Value(type_of(result), "g") if isinstance(g, Value) else g
+            for result, g in zip(marked.results, sweeps.seeds, strict=True)
+        ],
+    )
+
+
+class _Marking(Rewriter):
+    def __init__(self, loops: set[Operation], active: set[Value], budget: _Budget) -> None:
+        super().__init__()
+        self._loops = loops
+        self._attrs = {"active": active, "budget": budget}
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation not in self._loops:
+            return super().emit(operation)
+        parts, leading = LoopParts(operation), operation.kind.leading
+        captured = sorted(parts.body.captures(), key=lambda value: value.serial)
+        first_run = Recorder(effect_tapes(parts.body))
+        first_run.replacements.update(self.replacements)
+        results = first_run.emit(operation)
+        count = results[0] if leading else self.get(parts.head)
+        sources = tuple(self.get(parts.inits)), tuple(self.get(captured))
+        args = tuple(results[leading:]), sources, count, tuple(first_run.recorded().values())
+        marker = current_builder().append(_checkpointed, args, {"loop": operation, **self._attrs})
+        # Sizes have to stay the values that the types name.
+        pairs = zip(results[leading:], marker.results, strict=True)
+        return [*results[:leading], *(marked if is_inexact(plain) else plain for plain, marked in pairs)]
+
+
+def _outermost_loops(region: Region) -> list[Operation]:
+    loops = []
+    for operation in region.operations:
+        if isinstance(operation.kind, LoopOp):
+            loops.append(operation)
+        else:
+            loops += [loop for arm in operation.regions for loop in _outermost_loops(arm)]
+    return loops
+
+
+def _heavy_inner_loops(region: Region, tapes: Tapes, limit: int) -> set[Operation]:
+    """Those that would take up much of the limit, and tape far more than a few checkpoints of them hold."""
+    heavy = set()
+    for outer in _outermost_loops(region):
+        for loop in _outermost_loops(LoopParts(outer).body):
+            state = sum(element_count(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
+            if _taped(loop, tapes, TYPICAL_SIZE) > max(limit / 4, 16 * state):
+                heavy.add(loop)
+    return heavy
+
+
+def _taped(operation: Operation, tapes: Tapes, unbounded: float) -> float:
+    """About the most bytes of tape that one run of a branch or a loop needs."""
+    total = 0.0
+    for region in operation.regions:
+        types = [value.type for value in region.defined() if value in tapes]
+        types += [
+            op.result.type.with_shape(op.kind.window(op.args[1])) for op in region.operations if op in tapes
+        ]
+        total += sum(element_count(t.shape, unbounded) * t.dtype.itemsize * TAPE_GROWTH for t in types)
+        total += sum(_taped(inner, tapes, unbounded) for inner in region.operations)
+    return total * trip_count(operation, unbounded) if total and isinstance(operation.kind, LoopOp) else total
+
+
+def _is_free(value: Value) -> bool:
+    """Whether an array takes no memory of its own."""
+    return bool(made_by(value, constant) or (value.operation and value.operation.kind.is_view))

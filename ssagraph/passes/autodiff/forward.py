@@ -1,0 +1,181 @@
+"""Forward mode: emits each operation together with its tangent. Nothing is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError, blame
+from ssagraph.ir import Operand, Operation, Region, Type, Value, map_values, type_of, values_in
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.definition import bind
+from ssagraph.ops.markers import custom_vjp
+from ssagraph.ops.pointwise import cast, conformed
+from ssagraph.ops.shapes import broadcast, iota, zeros
+
+from ..dataflow import dependencies
+from ..regions import region_of, retyped, run_region
+from .activity import active_values, dependents
+from .primals import Tapes
+from .replay import Replay, effect_tapes
+from .reverse import Recorder, Sweeps, differentiate
+
+
+def push_forward(
+    region: Region, args: Sequence[Operand], tangents: Sequence[Operand], wanted: Sequence[int]
+) -> tuple[list[Operand], list[Operand]]:
+    """Emit `region` on `args`. Returns its results, and the tangents of those at the positions `wanted`."""
+    outputs = [region.results[position] for position in wanted]
+    smooth = Region(region.params, region.operations, outputs)
+    sweep = _Tangents(active_values(smooth, outputs), effect_tapes(region))
+    for param, arg, tangent in zip(region.params, args, tangents, strict=True):
+        sweep.define(param, arg)
+        sweep.define(sweep.shadow(param), tangent)
+    results = sweep.inline(region)
+    if sweep.has_conditional_rule:
+        _refuse_as_reverse_mode_would(smooth, args, sweep.recorded())
+    return results, [sweep.get(sweep.shadow(output)) for output in outputs]
+
+
+def generic(type_: Type, seed: float) -> Operand:
+    """Numbers between -1 and 1 that follow no pattern, and differ from seed to seed."""
+
+    def part(offset: int) -> Operand:
+        k = ew.add(iota(sizes.product(type_.shape)), offset + 0.5)
+        return ew.UFUNCS[np.sin](ew.multiply(ew.multiply(k, k), 12.9898 + seed))
+
+    return conformed(ew.make_complex(part(1), part(-99)) if type_.dtype.kind == "c" else part(1), type_)
+
+
+def _refuse_as_reverse_mode_would(
+    region: Region, args: Sequence[Operand], tapes: Mapping[Any, Operand]
+) -> None:
+    """Some results, such as the phase of an eigenvector, have no derivative, and often nothing needs one.
+
+    Only a cotangent shows whether anything does. So one is pulled back, for the sake of its checks alone.
+    """
+    from_the_start = {value: (tape, 0) for value, tape in tapes.items()}
+    again = region_of(region.params, lambda: Replay({}, from_the_start).inline(region))
+    sweeps = Sweeps.of_results(again, range(len(again.results)))
+    results, known = sweeps.forward(dict(zip(again.params, args, strict=True)))
+    sweeps.pull(known, [generic(type_of(result), seed) for seed, result in enumerate(results)])
+
+
+class _Tangents(Recorder):
+    """The tangent of an old value is what its shadow is replaced by. A shadow that has nothing is zero."""
+
+    def __init__(self, active: set[Value], tapes: Tapes) -> None:
+        super().__init__(tapes)
+        self._active = active
+        self._shadows: dict[Value, Value] = {}
+        self._is_shadow: set[Value] = set()
+        # Whether a rule was met that refuses some cotangents.
+        self.has_conditional_rule = False
+
+    def shadow(self, x: Operand) -> Operand:
+        if not isinstance(x, Value):
+            return type_of(x).scalar(0)
+        if x not in self._shadows:
+            self._shadows[x] = Value(x.type, x.name and f"d{x.name}")
+            self._is_shadow.add(self._shadows[x])
+        return self._shadows[x]
+
+    def get(self, arg: Any) -> Any:
+        return map_values(self._replacement, arg)
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        # A loop may need a tangent from one iteration to the next that nothing needs after the last.
+        is_loop = isinstance(operation.kind, LoopOp)
+        outcomes = LoopParts(operation).params if is_loop else operation.results
+        first = len(operation.results) - len(outcomes)
+        moving = [k for k, value in enumerate(outcomes, first) if value in self._active]
+        if not moving:
+            return super().emit(operation)
+        if operation.regions:
+            emitted = super().emit(self._with_shadows(operation, moving))
+            results, tangents = emitted[: len(operation.results)], emitted[len(operation.results) :]
+        else:
+            results = super().emit(operation)
+            try:
+                tangents = self._tangents(operation, results, moving)
+            except CompileError as error:
+                blame(error, operation.location)
+                raise
+        for position, tangent in zip(moving, tangents, strict=False):
+            self.define(
+                self.shadow(operation.results[position]), conformed(tangent, type_of(results[position]))
+            )
+        return results
+
+    def _replacement(self, value: Value) -> Operand:
+        if value in self._is_shadow and value not in self.replacements:
+            return zeros(retyped(value.type, self.replacements))
+        return self.replacements.get(value, value)
+
+    def _moves(self, x: Operand) -> bool:
+        return isinstance(x, Value) and x in self._active and self._shadows.get(x) in self.replacements
+
+    def _with_shadows(self, operation: Operation, moving: list[int]) -> Operation:
+        """The branch or loop, handing on the shadows of its results at `moving` too."""
+
+        def extended(operands: Sequence[Operand], first: int = 0) -> list[Operand]:
+            return [*operands, *(self.shadow(operands[k - first]) for k in moving)]
+
+        if operation.kind is if_:
+            arms = [Region([], arm.operations, extended(arm.results)) for arm in operation.regions]
+            return Operation(if_, (operation.args[0], *arms), {})
+        parts, leading = LoopParts(operation), operation.kind.leading
+        params = [parts.counter, *extended(parts.params, leading)]
+        body = Region(params, parts.body.operations, extended(parts.body.results))
+        return Operation(operation.kind, (parts.head, tuple(extended(parts.inits, leading)), body), {})
+
+    def _tangents(self, operation: Operation, results: list[Operand], moving: list[int]) -> list[Operand]:
+        """For the results at `moving`; or none, if all are zero."""
+        kind = operation.kind
+        if not any(map(self._moves, operation.operands)):
+            return []
+        if kind.linear_in:
+            args = [self.shadow(arg) if k in kind.linear_in else arg for k, arg in enumerate(operation.args)]
+            applied = bind(kind, *self.get(args), **operation.attrs)
+            return [applied[k] for k in moving] if isinstance(applied, list) else [applied]
+        if kind.derivative is None:
+            return self._by_transposition(operation, moving)
+        operands, (result,) = self.get(operation.args), results
+        pushed = [
+            kind.derivative.push(k, self.get(self.shadow(x)), operands, result)
+            for k, x in enumerate(operation.args)
+            if self._moves(x)
+        ]
+        terms = [cast(term, to=type_of(result).element) for term in pushed if term is not None]
+        return [broadcast(reduce(ew.add, terms), type_of(result).shape)] if terms else []
+
+    def _by_transposition(self, operation: Operation, moving: list[int]) -> list[Operand]:
+        """A pullback is linear in the cotangent, and its own pullback is the pushforward."""
+        sources = list(filter(self._moves, dict.fromkeys(operation.operands)))
+        primals, tangents = self.get(sources), self.get(list(map(self.shadow, sources)))
+        params = {x: Value(type_of(primal)) for x, primal in zip(sources, primals, strict=True)}
+        args = map_values(lambda x: params.get(x) or self.get(x), operation.args)
+        alone = Operation(operation.kind, args, operation.attrs, operation.location)
+        function = Region(list(params.values()), [alone], [alone.results[k] for k in moving])
+
+        gs = [Value(result.type) for result in function.results]
+        pullback = region_of(gs, lambda: differentiate(function, primals, gs)[1])
+        pushforward = region_of(gs, lambda: differentiate(pullback, gs, tangents)[1])
+        varying = dependents(gs, dependencies(pushforward))
+        if operation.kind is custom_vjp and not varying.isdisjoint(values_in(pushforward.results)):
+            raise CompileError(
+                "forward mode needs a custom_vjp rule that is linear in the cotangent",
+                "Use grad, vjp, jacobian or hessian, which do without forward mode here.",
+            )
+        # Its checks, and what a user's rule prints, are about a cotangent that does not exist.
+        dropped = {
+            op for op in pushforward.walk() if op.kind.has_effect and varying.intersection(op.operands)
+        }
+        self.has_conditional_rule |= bool(dropped) and operation.kind is not custom_vjp
+        pushforward.operations = [op for op in pushforward.operations if op not in dropped]
+        return run_region(pushforward, [zeros(g.type) for g in gs])

@@ -1,0 +1,46 @@
+"""Running part of a program again without its effects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ssagraph.ir import INT, Operand, Operation, Region, Type, Value, Variable
+from ssagraph.ops import sizes
+from ssagraph.ops.pointwise import cast
+from ssagraph.ops.slicing import read_tape
+
+from ..rewrite import Rewriter
+from .primals import Tapes
+
+
+def effect_tapes(region: Region) -> Tapes:
+    """A placeholder for the tape of each result of an effect, such as a random draw."""
+    drawn = [
+        result for operation in region.walk() if operation.kind.has_effect for result in operation.results
+    ]
+    return {value: Value(Type(value.type.dtype, (Value(INT),))) for value in drawn}
+
+
+class Replay(Rewriter):
+    """Leaves out the effects, checks included, and reads their results from the tapes of the first run."""
+
+    def __init__(
+        self, replacements: Mapping[Value, Operand], tapes: Mapping[Value, tuple[Operand, Operand]]
+    ) -> None:
+        """`tapes` has, for each such result, its tape and the position to start from."""
+        super().__init__(replacements)
+        self._tapes = {value: (tape, Variable(start)) for value, (tape, start) in tapes.items()}
+
+    @property
+    def positions(self) -> list[Operand]:
+        """How far each tape has been read."""
+        return [cursor.get() for _, cursor in self._tapes.values()]
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if not operation.kind.has_effect:
+            return super().emit(operation)
+        for result in operation.results:
+            (tape, cursor), shape = self._tapes[result], self.get(result.type.shape)
+            self.define(result, cast(read_tape(tape, cursor.get(), shape), to=result.type.element))
+            cursor.set(sizes.plus(cursor.get(), sizes.product(shape)))
+        return list(self.get(operation.results))

@@ -1,0 +1,104 @@
+"""Inserts checks that stop a run at the first NaN or infinity that it makes out of other numbers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+
+from ssagraph.ir import Operand, Operation, Region, Value, is_literal, values_in
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.definition import Write
+from ssagraph.ops.foreign import leaves_of
+from ssagraph.ops.markers import Marker
+from ssagraph.ops.matrices import any_of
+from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.shapes import constant
+from ssagraph.ops.slicing import append, set_slice, truncate
+from ssagraph.ops.special import Special
+
+from .autodiff.activity import is_inexact
+from .rewrite import Rewriter
+
+_ELEMENTWISE = Pointwise, Special, Cast
+_ONLY_MOVE = constant, set_slice, append, truncate, ew.where
+
+
+def with_finite_checks(region: Region) -> Region:
+    return _Checking(_partials(region)).rebuild(region)
+
+
+def _partials(region: Region) -> set[Value]:
+    """The values that only serve as the factor of a `scale`. They are judged by its product.
+
+    A derivative rule may make an infinite one that a zero cotangent then beats.
+    """
+    uses: dict[Value, list[Operation | None]] = defaultdict(list)
+    for home in region.tree():
+        for value in values_in(home.results):
+            uses[value].append(None)
+        for operation in home.operations:
+            for value in values_in(operation.args[:1] if operation.kind is ew.scale else operation.args):
+                uses[value].append(operation)
+    found: set[Value] = set()
+    for operation in reversed(list(region.walk())):
+        if isinstance(operation.kind, _ELEMENTWISE):
+            if all(user and not found.isdisjoint(user.results) for user in uses[operation.result]):
+                found.add(operation.result)
+    return found
+
+
+class _Checking(Rewriter):
+    def __init__(self, partials: set[Value]) -> None:
+        super().__init__()
+        self._partials = partials
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        results, kind = super().emit(operation), operation.kind
+        if operation.regions or kind.is_view or kind in _ONLY_MOVE or isinstance(kind, Marker):
+            return results
+        if not self._partials.isdisjoint(operation.results):
+            return results
+        made, operands = list(filter(is_inexact, results)), self.get(self._origins(operation))
+        if made and isinstance(kind, Write):
+            x, index, value = self.get(operation.args)
+            made, operands = [kind.overwritten(made[0], index)], [kind.overwritten(x, index), value]
+        name = "a derivative" if kind is ew.scale else kind.name
+        for result in made:
+            for what, test, excuse in (("NaN", _is_nan, _is_nan), ("infinity", _is_infinite, _is_not_finite)):
+                is_new = _is_new(result, operands, test, excuse, by_element=isinstance(kind, _ELEMENTWISE))
+                ensure(ew.logical_not(is_new), FloatingPointError, f"{what} first appears in {name}")
+        return results
+
+    def _origins(self, operation: Operation) -> list[Operand]:
+        """The numbers that an operation starts from, seen through the values that go unchecked."""
+        found: dict[int, Operand] = {}
+        pending, seen = list(leaves_of(operation.args)), set()
+        while pending:
+            x = pending.pop()
+            if isinstance(x, Value) and x in self._partials and x.operation:
+                pending += [] if x in seen else leaves_of(x.operation.args)
+                seen.add(x)
+            elif (isinstance(x, Value) or is_literal(x)) and is_inexact(x):
+                found[id(x)] = x
+        return list(found.values())
+
+
+_Test = Callable[[Operand], Operand]
+_is_nan, _is_infinite = ew.UFUNCS[np.isnan], ew.UFUNCS[np.isinf]
+
+
+def _is_not_finite(x: Operand) -> Operand:
+    return ew.logical_not(ew.UFUNCS[np.isfinite](x))
+
+
+def _is_new(
+    result: Operand, operands: Sequence[Operand], test: _Test, excuse: _Test, *, by_element: bool
+) -> Operand:
+    """Whether `test` holds somewhere in the result, where `excuse` holds for none of the operands."""
+    summary: _Test = (lambda mask: mask) if by_element else any_of
+    excused = reduce(ew.logical_or, [summary(excuse(x)) for x in operands], False)
+    return any_of(ew.logical_and(summary(test(result)), ew.logical_not(excused)))

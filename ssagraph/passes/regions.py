@@ -1,0 +1,41 @@
+"""Small tools for building regions on the side, and for emitting them where they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, current_builder, map_values
+from ssagraph.ops.checks import check, raise_
+
+from .rewrite import Rewriter
+
+
+def placeholders(values: Iterable[Value]) -> dict[Value, Value]:
+    """A new value like each of these. A size among them has to come before the arrays that have it."""
+    fresh: dict[Value, Value] = {}
+    for value in values:
+        fresh[value] = Value(retyped(value.type, fresh), value.name)
+    return fresh
+
+
+def retyped(type_: Type, replacements: Mapping[Value, Operand]) -> Type:
+    return type_._replace(shape=map_values(lambda size: replacements.get(size, size), type_.shape))
+
+
+def region_of(params: Iterable[Value], emit: Callable[[], Sequence[Operand]]) -> Region:
+    """What `emit` emits and returns, kept apart. It may use the values that are in scope now."""
+    builder = current_builder()
+    with builder.inside(Scope(builder.scope)) as scope:
+        scope.region.params = list(params)
+        scope.region.results = list(emit())
+    return scope.region
+
+
+def run_region(region: Region, args: Sequence[Operand]) -> list[Operand]:
+    return Rewriter(dict(zip(region.params, args, strict=True))).inline(region)
+
+
+def shows_repetition(operation: Operation) -> bool:
+    """Whether running it twice differs from running it once. An error is raised only the first time."""
+    nested = [inner for region in operation.regions for inner in region.walk()]
+    return any(op.kind.has_effect and op.kind not in (check, raise_) for op in (operation, *nested))

@@ -1,0 +1,197 @@
+"""Derivatives that the user decides: `custom_vjp` and `stop_gradient`."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Program, Region, Span, Type, Value, type_of, values_in
+from ssagraph.ops import sizes
+from ssagraph.ops.markers import RuleText, custom_vjp, stop_gradient
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.slicing import read_tape, set_slice
+from ssagraph.passes.autodiff.activity import is_inexact, smooth_dependencies
+from ssagraph.passes.dataflow import reachable
+from ssagraph.passes.regions import region_of, run_region
+from ssagraph.passes.simplify import simplify
+from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.flow.failures import Unreachable
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.trees import Tree
+from ssagraph.trace.rules import step
+from ssagraph.trace.values.operands import operand
+
+from .foreign_code import call_at_run_time
+from .staging import ORDER, Staged, filled, like, matched, of_order
+
+_logger = logging.getLogger("ssagraph")
+# The order inside a rule that serves the last derivative. A rule may call its own function, without end.
+_NO_MORE = -1
+
+
+def trace_stop_gradient(x: Any) -> Any:
+    tree = Tree(x)
+    return tree.with_leaves(
+        like(leaf, stop_gradient(operand(leaf))) if _is_float(leaf) else leaf for leaf in tree.leaves
+    )
+
+
+@step
+def trace_custom(function: Any, forward: Any, backward: Any, nondiff: Sequence[int], /, *args: Any) -> Any:
+    """Inside a derivative the value comes from `forward`. Elsewhere that runs only if the rule comes to."""
+    order, arguments = ORDER.get(), _Arguments(args, nondiff)
+    with of_order(order - 1 if order > 1 else _NO_MORE):
+        staged = arguments.staged(forward if order > 0 else function, gives_residuals=order > 0)
+        results = run_region(staged.region, arguments.primals)
+        value, residuals = staged.finish(results)
+        positions = [position for position in staged.positions if is_inexact(results[position])]
+        if not positions:
+            return value
+        packing = _Packing([results[position] for position in positions])
+
+        def pull_back(g: Value) -> list[Operand]:
+            try:
+                saved = residuals if order else arguments.residuals(forward)
+                return arguments.cotangents(backward, saved, Tree(value), packing.unpack(g))
+            except Unreachable:  # The rule raises, if it ever runs.
+                return arguments.primals
+
+        rule, saved = (None, []) if order < 0 else _closed(pull_back, type_of(packing.packed))
+    sources = tuple(arguments.primals), _captured(staged.region, positions)
+    marked = packing.unpack(custom_vjp(packing.packed, sources, tuple(saved), rule=rule))
+    for position, result in zip(positions, marked, strict=True):
+        results[position] = result
+    return staged.finish(results)[0]
+
+
+class _Arguments:
+    """The arguments of a `custom_vjp` function. The floats in those that the rule covers are its primals."""
+
+    def __init__(self, args: Sequence[Any], nondiff: Sequence[int]) -> None:
+        if not all(0 <= k < len(args) for k in nondiff):
+            raise TypeError(f"nondiff_argnums is {nondiff}, but there are {len(args)} arguments")
+        self._args = args
+        self._fixed = [args[k] for k in sorted(nondiff)]
+        self._covered = {k: arg for k, arg in enumerate(args) if k not in nondiff}
+        self._tree = Tree(
+            self._covered,
+            keeps=lambda x: isinstance(x, (Array, Scalar, int, np.integer)) and not _is_float(x),
+        )
+        self.primals = list(map(operand, self._tree.leaves))
+
+    def staged(self, function: Any, *, gives_residuals: bool) -> Staged:
+        def body(invoke: Callable[..., Any], stand_ins: list[Any]) -> tuple[Any, Any]:
+            given = self._tree.with_leaves(stand_ins)
+            result = invoke(function, *[given.get(k, arg) for k, arg in enumerate(self._args)])
+            if gives_residuals and not (isinstance(result, (tuple, list)) and len(result) == 2):
+                raise TypeError("the forward function of a custom_vjp must return a pair: (value, residuals)")
+            return result if gives_residuals else (result, None)
+
+        staged = _traced_or_called(lambda invoke: Staged(partial(body, invoke), self._tree.leaves))
+        if staged.writes_outside:
+            raise CompileError(
+                "a custom_vjp function writes to an array from outside it, which its rule cannot account for",
+                "Write to a copy, and return that.",
+            )
+        return staged
+
+    def residuals(self, forward: Any) -> Any:
+        staged = self.staged(forward, gives_residuals=True)
+        staged.forget_changes()
+        return staged.finish(run_region(staged.region, self.primals))[1]
+
+    def cotangents(self, backward: Any, residuals: Any, value: Tree, gs: list[Operand]) -> list[Operand]:
+        """Those of the primals, given those of the floats in the value."""
+        remaining = iter(gs)
+        leaves = [
+            like(leaf, next(remaining) if _is_float(leaf) else zeros(type_of(operand(leaf))))
+            for leaf in value.leaves
+        ]
+
+        def body(invoke: Callable[..., Any], _: object) -> tuple[Any, None]:
+            result = invoke(backward, *self._fixed, residuals, value.with_leaves(leaves))
+            if not isinstance(result, (tuple, list)) or len(result) != len(self._covered):
+                raise TypeError(
+                    f"the backward function of a custom_vjp must return a tuple of {len(self._covered)}: "
+                    "a cotangent, or None, for each argument that is not in nondiff_argnums"
+                )
+            given = dict(zip(self._covered, result, strict=True))
+            found = self._tree.leaves_in(given, "the rule's cotangents", "the arguments", partly=True)
+            cotangents = [
+                zeros(type_of(x)) if g is None else matched(g, type_of(x), "a cotangent from the rule")
+                for g, x in zip(found, self.primals, strict=True)
+            ]
+            return filled(Tree(self._tree.leaves), cotangents), None
+
+        staged = _traced_or_called(lambda invoke: _refuse_changes(Staged(partial(body, invoke), [])))
+        results = run_region(staged.region, [])
+        staged.finish(results)
+        return results
+
+
+def _traced_or_called(stage: Callable[[Callable[..., Any]], Staged]) -> Staged:
+    """With a rule of its own, code that cannot be compiled may still be called."""
+    try:
+        return stage(call)
+    except CompileError as refusal:
+        _logger.info("a part of a custom_vjp function runs as Python: %s", refusal)
+        return stage(partial(call_at_run_time, refusal))
+
+
+def _refuse_changes(staged: Staged) -> Staged:
+    if staged.changed:
+        raise CompileError("the rule of a custom_vjp changes a list, an object or a variable outside it")
+    return staged
+
+
+def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[RuleText, list[Value]]:
+    """The rule as a program, and the values that it takes before the cotangent."""
+    g = Value(type_, "g")
+    region = region_of([g], lambda: pull_back(g))
+    saved = sorted(region.captures(), key=lambda value: value.serial)
+    return RuleText.of(
+        Program("rule", simplify(Region([*saved, g], region.operations, region.results)))
+    ), saved
+
+
+def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:
+    """What a gradient would reach from these results, other than the parameters."""
+    reached = reachable(values_in([region.results[k] for k in positions]), smooth_dependencies(region))
+    return tuple(value for value in region.captures() if value in reached and is_inexact(value))
+
+
+def _is_float(leaf: Any) -> bool:
+    return is_inexact(leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf)
+
+
+class _Packing:
+    """Several arrays end to end in one vector, so that a single marker stands for them all."""
+
+    def __init__(self, arrays: Sequence[Operand]) -> None:
+        self._types = list(map(type_of, arrays))
+        self._starts: list[Operand] = [0]
+        for type_ in self._types:
+            self._starts.append(sizes.plus(self._starts[-1], sizes.product(type_.shape)))
+        self.packed = arrays[0]
+        if len(arrays) > 1:
+            dtype = np.result_type(*[type_.dtype for type_ in self._types])
+            self.packed = zeros(Type(dtype, (self._starts[-1],)))
+            for array, start in zip(arrays, self._starts, strict=False):
+                size = sizes.product(type_of(array).shape)
+                self.packed = set_slice(
+                    self.packed, (Span(start, size),), reshape(astype(array, dtype), (size,))
+                )
+
+    def unpack(self, packed: Operand) -> list[Operand]:
+        if len(self._types) == 1:
+            return [packed]
+        return [
+            cast(read_tape(packed, start, t.shape), to=t.element)
+            for t, start in zip(self._types, self._starts, strict=False)
+        ]

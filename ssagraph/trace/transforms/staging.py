@@ -1,0 +1,231 @@
+"""Traces a call into a region of its own. Writes to arrays, and changes to arguments, stay inside."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import accumulate, combinations
+from typing import Any
+
+from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure, shape_pattern
+from ssagraph.ops.pointwise import conformed
+from ssagraph.passes.simplify import refuse_undefined, simplify
+from ssagraph.trace.arrays.cells import Cell, Link
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.failures import Unreachable, attempt
+from ssagraph.trace.language.calls import call, python_type
+from ssagraph.trace.language.trees import Tree
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.forms import Absent, contents_of, items_of
+from ssagraph.trace.values.operands import operand
+
+# How many derivatives will be taken of what is being traced.
+ORDER: ContextVar[int] = ContextVar("order", default=0)
+
+
+@contextmanager
+def of_order(order: int) -> Iterator[None]:
+    token = ORDER.set(order)
+    try:
+        yield
+    finally:
+        ORDER.reset(token)
+
+
+class Staged:
+    """`body(stand_ins)`, which gives `(value, aux)`, as a region with a parameter for each of `leaves`.
+
+    `items` gives the parameters, if they are to stand for parts of the leaves. `arguments` holds all that
+    the function was given.
+    """
+
+    def __init__(
+        self,
+        body: Callable[[list[Any]], tuple[Any, Any]],
+        leaves: Sequence[Any],
+        arguments: Any = (),
+        items: Sequence[tuple[Value, Any]] | None = None,
+    ) -> None:
+        trace = current_trace()
+        scope = Scope(trace.builder.scope)
+        items = [_whole(leaf) for leaf in leaves] if items is None else items
+        scope.region.params = [param for param, _ in items]
+        self.value = self._aux = self._changes = Tree(())
+
+        def run() -> None:
+            value, aux = body(_stand_ins(leaves, items))
+            trees = Tree(value), Tree(aux)
+            scope.region.results = [part for tree in trees for leaf in tree.leaves for part in _parts(leaf)]
+            self.value, self._aux = trees
+
+        try:
+            with trace.inside(construct := Construct(scope, is_call=True)):
+                self.always_raises = isinstance(attempt(run), Absent)
+        finally:
+            changed = construct.undo()
+        self.changed = {p: new for p, new in changed.items() if not _is_argument(p.holder, arguments)}
+        if not self.always_raises:
+            self._changes = Tree(list(self.changed.values()), keeps=_is_outside)
+        with trace.builder.inside(scope):
+            scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
+        self.writes_outside = any(variable.home is not scope for variable in scope.variables)
+        self.region = simplify(scope.region)
+        refuse_undefined(self.region)
+        # Where each leaf of the value is among the region's results.
+        self.positions = list(accumulate(map(_width, self.value.leaves), initial=0))[:-1]
+
+    def forget_changes(self) -> None:
+        self.changed, self._changes = {}, Tree(())
+
+    def finish(self, results: Sequence[Operand]) -> tuple[Any, Any]:
+        """The value and the aux, from the results of the emitted region. Makes the changes that it made."""
+        if self.always_raises:
+            raise Unreachable
+        remaining = iter(results)
+        value, aux, contents = (
+            tree.with_leaves([_from_parts(leaf, remaining) for leaf in tree.leaves])
+            for tree in (self.value, self._aux, self._changes)
+        )
+        for place, new in zip(self.changed, contents, strict=True):
+            place.set(new)
+        return value, aux
+
+
+class Differentiated(Staged):
+    """A call, staged for a derivative by the arguments that `argnums` picks."""
+
+    def __init__(
+        self,
+        function: Any,
+        argnums: Any,
+        has_aux: bool,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        vet: Callable[[Any], None] = lambda _: None,
+    ) -> None:
+        self._argnums = known(argnums, "argnums")
+        picked = [self._argnums] if isinstance(self._argnums, int) else self._argnums
+        self._picked = [_position(argnum, len(args)) for argnum in picked]
+        self.wrt = Tree({position: args[position] for position in self._picked})
+        self.primals = _differentiable(self.wrt)
+
+        def body(stand_ins: list[Any]) -> tuple[Any, Any]:
+            given = self.wrt.with_leaves(stand_ins)
+            result = call(function, *[given.get(k, arg) for k, arg in enumerate(args)], **kwargs)
+            if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+                raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
+            value, aux = result if has_aux else (result, None)
+            vet(value)
+            return value, aux
+
+        with of_order(max(ORDER.get(), 0) + 1):
+            super().__init__(body, self.wrt.leaves, [args, kwargs])
+
+    def like_arguments(self, operands: Sequence[Operand]) -> Any:
+        """An operand per primal, in the structure that `argnums` asks for."""
+        by_position = filled(self.wrt, operands)
+        picked = tuple(by_position[position] for position in self._picked)
+        return picked[0] if isinstance(self._argnums, int) else picked
+
+
+def filled(tree: Tree, operands: Sequence[Operand]) -> Any:
+    """A tree like this one that holds these operands."""
+    return tree.with_leaves(map(like, tree.leaves, operands))
+
+
+def like(leaf: Any, value: Operand) -> Any:
+    return Array.new(value) if isinstance(leaf, Array) else wrap(value)
+
+
+def matched(given: Any, type_: Type, what: str) -> Operand:
+    """A tangent or a cotangent that the user gives, checked against its type and cast to it."""
+    value = operand(given)
+    shape = type_of(value).shape
+    message = f"{what} has shape {shape_pattern(shape)}, but must have shape {shape_pattern(type_.shape)}"
+    for agrees in (len(shape) == type_.rank, *map(sizes.is_equal, shape, type_.shape)):
+        ensure(agrees, ValueError, message, *shape, *type_.shape)
+    if type_of(value).dtype.kind == "c" != type_.dtype.kind:
+        raise TypeError(f"{what} is complex, but is given for real numbers")
+    return conformed(value, type_)
+
+
+def _position(argnum: int, count: int) -> int:
+    if not -count <= argnum < count:
+        raise TypeError(f"argnums has {argnum}, but the function was given {count} positional arguments")
+    return argnum % count
+
+
+def _differentiable(wanted: Tree) -> list[Operand]:
+    for thing in wanted.others.values():
+        if thing is not None:
+            raise TypeError(
+                f"cannot differentiate with respect to a {python_type(thing).__name__}: "
+                "pass floats and arrays, or tuples, lists, dicts and dataclasses of them"
+            )
+    values = [operand(leaf) for leaf in wanted.leaves]
+    for type_ in map(type_of, values):
+        if type_.dtype.kind not in "fc":
+            raise TypeError(
+                f"cannot differentiate with respect to {type_}: pass floats, not integers or bools"
+            )
+    return values
+
+
+def _whole(leaf: Any) -> tuple[Value, Any]:
+    value = operand(leaf)
+    return Value(type_of(value), getattr(value, "name", None)), leaf.layout if isinstance(
+        leaf, Array
+    ) else None
+
+
+def _stand_ins(leaves: Sequence[Any], items: Sequence[tuple[Value, Any]]) -> list[Any]:
+    """Arguments are told apart even if they are one array, so a write to such an array is refused."""
+    stand_ins: list[Any] = []
+    copies: list[tuple[Cell, set[Cell]]] = []
+    for leaf, (param, strides) in zip(leaves, items, strict=True):
+        if isinstance(leaf, Array) and (param.type.shape or not leaf.sizes):
+            stand_ins.append(Array(Cell(param, strides), writable=leaf.writable))
+            copies.append((stand_ins[-1].cell, {leaf.cell, *leaf.cell.links}))
+        else:
+            stand_ins.append(Scalar(param))
+    for cell, originals in copies:
+        for original in originals:
+            cell.link(original, Link(overlaps=True))
+    for (cell, originals), (other, other_originals) in combinations(copies, 2):
+        cell.link(other, Link(overlaps=not originals.isdisjoint(other_originals)))
+    return stand_ins
+
+
+def _width(leaf: Any) -> int:
+    """A scalar whose type depends on data comes with its tag."""
+    return 2 if isinstance(leaf, Scalar) and leaf.is_mixed else 1
+
+
+def _parts(leaf: Any) -> list[Operand]:
+    return [leaf.read(), leaf.tag] if _width(leaf) == 2 else [operand(leaf)]
+
+
+def _from_parts(leaf: Any, parts: Iterator[Operand]) -> Any:
+    return Scalar(next(parts), leaf.types, next(parts)) if _width(leaf) == 2 else like(leaf, next(parts))
+
+
+def _is_outside(thing: Any) -> bool:
+    """Whether something is older than the staged call, which has ended."""
+    if isinstance(thing, Array):
+        return thing.cell.is_in_scope
+    return is_literal(thing) or current_trace().is_alive(contents_of(thing))
+
+
+def _is_argument(holder: Any, arguments: Any) -> bool:
+    """Whether an object that the function changed was reached through these arguments."""
+    outside = CURRENT_OUTSIDE.get()
+    if outside.is_reached_from(holder, arguments):
+        return True
+    parts = arguments.attributes if isinstance(arguments, Instance) else items_of(arguments) or {}
+    return contents_of(arguments) is holder or any(_is_argument(holder, part) for part in parts.values())
