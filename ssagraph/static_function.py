@@ -140,7 +140,10 @@ class StaticFunction(Traceable):
             return specialisation, reads
 
     def _list_hot_calls(self) -> None:
-        self._hot[:] = [specialisation.hot for specialisation in self._specialisations if specialisation.hot]
+        with self._lock:
+            self._hot[:] = [
+                specialisation.hot for specialisation in self._specialisations if specialisation.hot
+            ]
 
     def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments, by position where they can be, checked against the `input_spec`."""

@@ -2,5 +2,5 @@
 
 import os
 
-# Programs that run once would only crowd out the user's own.
-os.environ.setdefault("SSAGRAPH_CACHE_DIR", os.devnull)
+# These programs run once, and most are compiled without optimisation, so they must not be kept.
+os.environ["SSAGRAPH_CACHE_DIR"] = os.devnull

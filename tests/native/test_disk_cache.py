@@ -97,6 +97,13 @@ def test_a_function_is_rewritten_again_only_if_it_may_mean_something_else(folder
         assert is_rewritten and other != code
 
 
+def test_what_is_stored_refers_to_the_readers_own_objects():
+    writers, readers = ([object(), lambda: None, ValueError("text")] for _ in range(2))
+    writer, reader = cache_keys.Key(writers), cache_keys.Key(readers)
+    assert writer.digest == reader.digest
+    assert reader.loads(writer.dumps(writers[::-1])) == readers[::-1]
+
+
 def test_another_toolchain_has_its_own_entries(folder, monkeypatch):
     toolchains = {cache_keys.TOOLCHAIN}
     for holder, name, value in [

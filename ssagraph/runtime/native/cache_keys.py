@@ -34,8 +34,8 @@ TOOLCHAIN = _toolchain()
 class Key:
     """A digest of the toolchain and of `subject`, which may hold IR.
 
-    The functions, errors, arrays and source lines in the IR stay in their process. What is written under the
-    key refers to them by position, and the reader puts in its own.
+    The objects in the subject, such as functions, errors and source lines, stay in their process. What is
+    written under the key refers to them by position, and the reader puts in its own.
     """
 
     def __init__(self, subject: Any) -> None:
@@ -64,14 +64,13 @@ class _Describer(pickle.Pickler):
         self._numbers: dict[Any, int] = {}
 
     def persistent_id(self, thing: Any) -> Any:
+        self.own.append(thing)
         if isinstance(thing, Op):
             return thing.name
         if isinstance(thing, np.dtype):
             return repr(thing) if thing.fields else thing.str
-        if not isinstance(thing, Value):
-            if not (callable(thing) or isinstance(thing, (Location, BaseException, np.ndarray))):
-                return None
-            self.own.append(thing)
+        if not (callable(thing) or isinstance(thing, (Value, Location, BaseException, np.ndarray))):
+            return None
         # The passes merge what is equal, so each is numbered.
         equal = thing if isinstance(thing, Location) else identity(thing)
         if equal in self._numbers:

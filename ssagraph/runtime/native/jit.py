@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from llvmlite import binding, ir
@@ -38,14 +40,19 @@ class MachineCode:
 
 def assemble(module: ir.Module, *, optimise: bool = True) -> ObjectCode:
     machine = _host_machine(2 if optimise else 0)
-    parsed = _optimised(module, machine) if optimise else _parsed(module, machine)
-    symbols = [*parsed.functions, *parsed.global_variables]
-    imports = tuple(x.name for x in symbols if x.is_declaration and not x.name.startswith("llvm."))
-    return ObjectCode(machine.emit_object(parsed), imports)
+    with _parsed(module, machine) as parsed:
+        if optimise:
+            _optimise(parsed, machine)
+        symbols = [*parsed.functions, *parsed.global_variables]
+        imports = tuple(x.name for x in symbols if x.is_declaration and not x.name.startswith("llvm."))
+        return ObjectCode(machine.emit_object(parsed), imports)
 
 
 def optimised_text(module: ir.Module) -> str:
-    return str(_optimised(module, _host_machine(2)))
+    machine = _host_machine(2)
+    with _parsed(module, machine) as parsed:
+        _optimise(parsed, machine)
+        return str(parsed)
 
 
 @functools.cache
@@ -60,20 +67,20 @@ def host() -> tuple[str, str, str]:
     )
 
 
-def _parsed(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
-    parsed = binding.parse_assembly(str(module), binding.create_context())
-    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-    parsed.verify()
-    return parsed
+@contextmanager
+def _parsed(module: ir.Module | str, machine: binding.TargetMachine) -> Iterator[binding.ModuleRef]:
+    """Left to the garbage collector, as after Ctrl-C, the context could be freed before its module."""
+    with binding.parse_assembly(str(module), binding.create_context()) as parsed:
+        parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+        parsed.verify()
+        yield parsed
 
 
-def _optimised(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
-    parsed = _parsed(module, machine)
+def _optimise(parsed: binding.ModuleRef, machine: binding.TargetMachine) -> None:
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = True
     passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(parsed, passes)
-    return parsed
 
 
 def _host_machine(level: int) -> binding.TargetMachine:
