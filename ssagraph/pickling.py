@@ -12,12 +12,14 @@ import functools
 import importlib
 import marshal
 import pickle
+import pkgutil
 import sys
 import weakref
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.transpile.source import code_objects, known_sources, receive_sources
 
 _ATTRIBUTES = (
@@ -47,7 +49,9 @@ _carriers: weakref.WeakValueDictionary[Any, _Carrier] = weakref.WeakValueDiction
 
 def portable(thing: Any) -> Any:
     """Something to pickle that is unpickled as `thing`."""
-    return _carried(thing, _REDUCERS[type(thing)]) if _needs_carrier(thing, set()) else thing
+    if not _needs_carrier(thing, set()):
+        return thing
+    return _carried(thing, _REDUCERS.get(type(thing), _reduce_decorator))
 
 
 def is_importable(thing: Any) -> bool:
@@ -70,12 +74,21 @@ def _carried(thing: Any, reduce: Callable[[Any], Any]) -> _Carrier:
 def _needs_carrier(thing: Any, seen: set[int]) -> bool:
     if type(thing) is FunctionType:
         return not is_importable(thing)
+    if isinstance(thing, Traceable):
+        return type(thing).__reduce__ is object.__reduce__
     if type(thing) not in (tuple, list, dict):
         return type(thing) in _REDUCERS
     if id(thing) in seen:
         return False
     seen.add(id(thing))
     return any(_needs_carrier(item, seen) for item in (thing.values() if type(thing) is dict else thing))
+
+
+def _reduce_decorator(thing: Traceable) -> Any:
+    """An object of ours that has taken the name of the function that it holds."""
+    if is_importable(thing):
+        return pkgutil.resolve_name, ("{__module__}:{__qualname__}".format_map(vars(thing)),)
+    return object.__new__, (type(thing),), portable(vars(thing))
 
 
 def _reduce_function(function: FunctionType) -> Any:

@@ -64,6 +64,20 @@ def test_closures_share_what_they_shared():
     assert (read(), log_copy, calls, log) == (1, [3], 0, [])
 
 
+@sg.custom_vjp
+def doubled(x):
+    return x * 2
+
+
+doubled.defvjp(lambda x: (x * 2, None), lambda _, g: (g * 3,))
+
+
+def test_custom_rules_come_along():
+    local = sg.custom_vjp(lambda x: x)
+    local.defvjp(lambda x: (x, None), lambda _, g: (g * 5,))
+    assert round_trip(sg.grad(sg.to_static(lambda x: local(doubled(x)), backend="interpreter")))(1.0) == 15
+
+
 def test_settings_are_kept():
     function = round_trip(sg.to_static(lambda x: x, input_spec=[sg.InputSpec([2])], backend="interpreter"))
     assert function._backend == "interpreter"
