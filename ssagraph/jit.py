@@ -1,5 +1,6 @@
-"""`to_static`, where Paddle has it."""
+"""`to_static`, `save` and `load`, where Paddle has them."""
 
+from ssagraph.saving import load, save
 from ssagraph.static_function import to_static
 
-__all__ = ["to_static"]
+__all__ = ["load", "save", "to_static"]

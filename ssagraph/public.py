@@ -18,6 +18,8 @@ from ssagraph.derivatives import value_and_grad as value_and_grad
 from ssagraph.derivatives import vjp as vjp
 from ssagraph.derivatives import vmap as vmap
 from ssagraph.errors import CompileError as CompileError
+from ssagraph.saving import load as load
+from ssagraph.saving import save as save
 from ssagraph.static import InputSpec as InputSpec
 from ssagraph.static.program import disable_static as disable_static
 from ssagraph.static.program import enable_static as enable_static

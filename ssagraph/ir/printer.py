@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,44 +19,57 @@ from .values import Type, Value, same, type_of
 INDENT = "  "
 
 
+class Line(NamedTuple):
+    text: str
+    # The operation that starts on this line, if any.
+    operation: Operation | None = None
+
+
 def format_program(name: str, body: Region, *, source: bool = False, mark: Operation | None = None) -> str:
     """A program as text that `parse` reads back. `mark` is an operation to point at."""
-    printer = _Printer(source, mark)
-    title = name if name.isidentifier() else json.dumps(name)
-    return f"program {title}{printer.region(body, '', 'return', always_params=True)}"
+    texts: list[str] = []
+    shown: Location | None = None
+    for text, operation in Listing(name, body).lines:
+        if source and operation and operation.location not in (None, shown):
+            shown = operation.location
+            comment = printable(" ".join(f"{shown}: {shown and shown.text}".split()))
+            texts.append(f"{text.removesuffix(text.lstrip())}# {comment}")
+        texts.append(f"{text}  # <-- here" if mark and operation is mark else text)
+    return "\n".join(texts)
 
 
-class _Printer:
-    def __init__(self, source: bool, mark: Operation | None) -> None:
-        self._source = source
-        self._mark = mark
+def printable(text: str) -> str:
+    """With escapes in place of the characters that a terminal or a viewer would act on."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class Listing:
+    """The lines of a program's text."""
+
+    def __init__(self, name: str, body: Region) -> None:
         self._names: dict[Value, str] = {}
         self._uses_of_name: Counter[str | None] = Counter()
-        self._shown: Location | None = None
+        self.lines = [Line(f"program {name if name.isidentifier() else json.dumps(name)}")]
+        self._region(body, "", f"({self.definitions(body.params)}) {{", "return")
 
-    def region(self, region: Region, indent: str, end: str = "yield", *, always_params: bool = False) -> str:
-        params = f"({self._definitions(region.params)}) " if region.params or always_params else ""
+    def _region(self, region: Region, indent: str, opening: str, end: str) -> None:
+        self.lines[-1] = self.lines[-1]._replace(text=self.lines[-1].text + opening)
         inner = indent + INDENT
-        lines = [self._operation(operation, inner) for operation in region.operations]
-        lines.append(f"{inner}{end} {self._items(region.results)}".rstrip())
-        return "\n".join([params + "{", *lines, indent + "}"])
+        for operation in region.operations:
+            self.lines.append(Line(inner + self.heading(operation), operation))
+            for nested in operation.regions:
+                params = f" ({self.definitions(nested.params)})" if nested.params else ""
+                self._region(nested, inner, params + " {", "yield")
+        self.lines += [Line(f"{inner}{end} {self.items(region.results)}".rstrip()), Line(indent + "}")]
 
-    def _operation(self, operation: Operation, indent: str) -> str:
-        comment = self._source_line(operation.location, indent)
-        results = f"{self._definitions(operation.results)} = " if operation.results else ""
+    def heading(self, operation: Operation) -> str:
+        """An operation, short of its regions."""
+        results = f"{self.definitions(operation.results)} = " if operation.results else ""
         arguments = [self._argument(arg) for arg in operation.args if not isinstance(arg, Region)]
         arguments += [f"{name}={self._argument(attr)}" for name, attr in operation.attrs.items()]
-        regions = "".join(f" {self.region(region, indent)}" for region in operation.regions)
-        mark = "  # <-- here" if operation is self._mark else ""
-        return f"{comment}{indent}{results}{operation.kind.name}({', '.join(arguments)}){regions}{mark}"
+        return f"{results}{operation.kind.name}({', '.join(arguments)})"
 
-    def _source_line(self, location: Location | None, indent: str) -> str:
-        if not self._source or location is None or location == self._shown:
-            return ""
-        self._shown = location
-        return f"{indent}# {' '.join(f'{location}: {location.text}'.split())}\n"
-
-    def _definitions(self, values: Sequence[Value]) -> str:
+    def definitions(self, values: Sequence[Value]) -> str:
         return ", ".join(f"{self._name(value)}: {value.type.format(self._argument)}" for value in values)
 
     def _name(self, value: Value) -> str:
@@ -66,7 +80,7 @@ class _Printer:
             self._names[value] = f"%{count}" if name is None else f"%{name}.{count}" if count else f"%{name}"
         return self._names[value]
 
-    def _items(self, items: Sequence[Any]) -> str:
+    def items(self, items: Sequence[Any]) -> str:
         return ", ".join(map(self._argument, items))
 
     def _argument(self, arg: Any) -> str:
@@ -79,13 +93,15 @@ class _Printer:
                 stride = "" if same(step, 1) else f":{self._argument(step)}"
                 return f"{self._argument(start)}:+{self._argument(size)}{stride}"
             case tuple() | list():
-                return f"[{self._items(arg)}]"
+                return f"[{self.items(arg)}]"
             case np.ndarray() | np.generic():
-                return f"{type_of(arg)}({self._items(np.ravel(arg).tolist())})"
+                return f"{type_of(arg)}({self.items(np.ravel(arg).tolist())})"
             case complex():
-                return f"complex({arg.real!r}, {arg.imag!r})"
+                return f"complex({self.items((arg.real, arg.imag))})"
+            case float() if math.isnan(arg):
+                return "-nan" if math.copysign(1, arg) < 0 else "nan"
             case str():
                 return json.dumps(arg)
             case BaseException():
-                return f"{type(arg).__name__}({self._items(arg.args)})"
+                return f"{type(arg).__name__}({self.items(arg.args)})"
         return f"@{name_of(arg)}" if callable(arg) else repr(arg)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .colours import for_notebook
 from .operations import Region
 from .printer import format_program
 
@@ -21,3 +22,6 @@ class Program:
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self.text(source=True))

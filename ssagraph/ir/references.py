@@ -8,13 +8,9 @@ import re
 import sys
 from typing import Any
 
-# Reading a program imports nothing but these packages.
-_PACKAGES = ("numpy", "scipy")
-_NUMBER_TYPES = {f"builtins.{kind.__name__}": kind for kind in (bool, int, float, complex)}
-
 
 def name_of(thing: Any) -> str:
-    """A dotted name for `thing`. For what NumPy and SciPy define, `lookup` finds it again."""
+    """A dotted name for `thing`. For the functions of NumPy and SciPy, `lookup` finds it again."""
     if isinstance(thing, functools.partial):
         return f"partial.{name_of(thing.func)}"
     name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None)
@@ -34,13 +30,9 @@ def name_of(thing: Any) -> str:
 
 
 def lookup(name: str) -> Any:
-    """What `name_of` gave this name, or None unless that is part of NumPy or SciPy."""
-    package, *path = name.split(".")
-    if package not in _PACKAGES:
-        return _NUMBER_TYPES.get(name)
+    """What has this name, or None. It imports the module, so the name must be known to be safe."""
+    module, _, attribute = name.rpartition(".")
     try:
-        found = functools.reduce(getattr, path, importlib.import_module(package))
-    except (ImportError, AttributeError):
+        return getattr(importlib.import_module(module), attribute, None)
+    except ImportError:
         return None
-    # A path may lead out of the package, through a module that it imports.
-    return found if callable(found) and name_of(found).partition(".")[0] in _PACKAGES else None

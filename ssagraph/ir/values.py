@@ -89,6 +89,10 @@ class Value:
         return f"<%{self.name or self.serial}: {self.type}>"
 
 
+# The types of scalars, by how the text form spells them.
+NAMED_TYPES = {str(type_): type_ for type_ in (*map(Type, DTYPE_NAMES), *WEAK_TYPES.values())}
+
+
 def is_supported(dtype: np.dtype[Any]) -> bool:
     return dtype in DTYPE_NAMES
 

@@ -60,4 +60,5 @@ class _Verifier:
 
     def _fail(self, message: str, operation: Operation | None) -> NoReturn:
         text = format_program(self._program.name, self._program.body, mark=operation)
-        raise IRError(f"{message}\n{text}")
+        where = f"{operation.location}: " if operation and operation.location else ""
+        raise IRError(f"{where}{message}\n{text}")

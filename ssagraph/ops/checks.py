@@ -7,7 +7,7 @@ import operator
 from typing import Any
 
 from ssagraph.errors import CompileError, blame
-from ssagraph.ir import BOOL, Operand, Operation, Type, Value, is_literal, type_of
+from ssagraph.ir import BOOL, Operand, Operation, Region, Type, Value, is_literal, type_of
 
 from .definition import Op, Pullback, require, require_ints
 from .pointwise import cast
@@ -99,6 +99,18 @@ def ensure(condition: Operand, error: type[Exception], message: str, *values: Op
 def shape_pattern(shape: tuple[Any, ...]) -> str:
     """How NumPy's messages show a shape, with a `{}` for each size."""
     return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
+
+
+def certain_error(region: Region) -> tuple[Exception, Operation] | None:
+    """What a region raises whatever its data, and where. A `?` stands for a number that only a run knows."""
+    for operation in region.operations:
+        if operation.kind is raise_ or (operation.kind is check and operation.args[0] is False):
+            values: list[Any] = ["?" if isinstance(arg, Value) else arg for arg in operation.args]
+            try:
+                operation.kind.run(*values, **operation.attrs)
+            except Exception as error:
+                return error, operation
+    return None
 
 
 def blame_operation(error: BaseException, operation: Operation) -> None:

@@ -18,10 +18,9 @@ from ssagraph.ops.markers import label, stop_gradient
 from ssagraph.passes.dataflow import reachable
 from ssagraph.tensor.core import Tensor, map_arrays, unboxed_all
 from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.boundary.inputs import LONGEST_AXIS
 
 from .variable import LiveVariable, Variable
-
-_LONGEST_AXIS = 2**48
 
 
 class Graph:
@@ -65,7 +64,13 @@ class Graph:
 
     def added_for(self, values: Sequence[Value]) -> set[Operation]:
         """The operations that came with these variables and with all that they were made from."""
-        return {operation for value in reachable(values, self._sources) for operation in self._added[value]}
+        batches = {id(self._added[value]): self._added[value] for value in reachable(values, self._sources)}
+        return {operation for batch in batches.values() for operation in batch}
+
+    def rely_on_everything(self) -> None:
+        """Let each variable so far rely on every check, for when it is not known which came with it."""
+        everything = list(self.region.operations)
+        self._added = dict.fromkeys(self._sources, everything)
 
     def emit(self, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         used: list[Variable] = []
@@ -102,7 +107,7 @@ class Graph:
         sizes = [self._input(INT, "n") if size is None else size for size in shape]
         for size in sizes:
             if isinstance(size, Value):
-                size.limit = _LONGEST_AXIS
+                size.limit = LONGEST_AXIS
         param = self._input(Type(dtype, tuple(sizes)), name)
         with self.adding([]):
             variable = self.define(param, name, stops=True)

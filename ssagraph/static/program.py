@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ssagraph import ir
+from ssagraph.ir.colours import for_notebook
 from ssagraph.passes.lowering import lower
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.modes import MODE
@@ -28,6 +29,9 @@ class Program:
 
     def all_parameters(self) -> list[Tensor]:
         return list(self._graph.parameters)
+
+    def list_vars(self) -> list[Variable]:
+        return list(dict.fromkeys(self._graph.variables.values()))
 
     def __contains__(self, variable: Variable) -> bool:
         return variable in self._graph
@@ -54,6 +58,9 @@ class Program:
         return str(ir.Program("main", lower(ir.Region(region.params, region.operations, updates))))
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return for_notebook(str(self))
 
 
 class _Defaults:

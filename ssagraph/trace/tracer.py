@@ -10,13 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ssagraph.errors import CompileError, blame
+from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
+from ssagraph.transpile import Converted
 
 from .boundary.changes import emit_changes, replay_of_changes
 from .boundary.inputs import Inputs
+from .boundary.outlines import outline_call
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
 from .boundary.results import Exporter, Maker, Run
 from .boundary.variation import Variation
@@ -41,6 +43,10 @@ class Traced:
     boxed: list[int]
     make_result: Maker
     replay_changes: Callable[[Run], None] | None
+    # By line: how many iterations of a loop there were unrolled, and why.
+    unrolled: dict[Location, tuple[int, str]]
+    # The functions that the trace went through, each with the line that it starts on.
+    functions: dict[Location, Converted]
 
 
 def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int | None]) -> None:
@@ -64,6 +70,7 @@ def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple
             variation.generalises = False
             outcome = outcome or _until_settled(invocation, like, variation)
     variation.commit()
+    variation.calls.append(outline_call(*invocation[1:]))
     assert outcome is not None
     return outcome
 
@@ -82,7 +89,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
             with contextlib.suppress(Retry), trace.activated():
                 result = _call(trace.guards, outside, invocation, like)
                 _separate_inputs(trace, inputs)
-                return _finish(trace, inputs, outside, result, like), trace.guards.finish()
+                return _finish(trace, outside, result, like), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
             if not any(hints.growing.values()):
@@ -125,9 +132,9 @@ def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
         )
 
 
-def _finish(trace: Trace, inputs: Inputs, outside: Outside, result: Any, like: Any) -> Traced:
+def _finish(trace: Trace, outside: Outside, result: Any, like: Any) -> Traced:
     body, name = trace.builder.scope.region, getattr(like, "__name__", "function")
-    params = {cell: param for cell, (_, param) in inputs.cells.items()}
+    params = outside.params
     exporter = Exporter(body, params, outside.origins)
     with trace.builder.located(trace.last_location):
         if result is Absent.UNSET:
@@ -148,4 +155,13 @@ def _finish(trace: Trace, inputs: Inputs, outside: Outside, result: Any, like: A
     refuse_undefined(program.body)
     if trace.checks_finite:
         program.body = with_finite_checks(program.body)
-    return Traced(program, trace.guards, written, exporter.boxed, make_result, replay_changes)
+    return Traced(
+        program,
+        trace.guards,
+        written,
+        exporter.boxed,
+        make_result,
+        replay_changes,
+        trace.unrolled,
+        outside.functions,
+    )

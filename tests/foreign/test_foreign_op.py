@@ -54,7 +54,7 @@ def test_text_names_the_function_and_parses_back():
     text = str(program(unique))
     assert "function=@numpy.unique" in text
     assert str(parse(text, OPS)) == text
-    with pytest.raises(ParseError, match="not a function of NumPy"):
+    with pytest.raises(ParseError, match="not one of the numeric functions"):
         parse(text.replace("numpy.unique", "builtins.print"), OPS)
 
 

@@ -20,7 +20,7 @@ from ssagraph.trace.state.guards import Guards
 from .variation import Variation
 
 # No axis is longer. Knowing that keeps arithmetic on sizes free of overflow checks.
-_LONGEST_AXIS = 2**48
+LONGEST_AXIS = 2**48
 
 
 class Inputs:
@@ -93,7 +93,7 @@ class Inputs:
                 continue
             self._guards.relax(size, None)
             param = self._parameter(symbol, size, "n")
-            param.limit = _LONGEST_AXIS
+            param.limit = LONGEST_AXIS
             shape.append(param)
         return tuple(shape)
 

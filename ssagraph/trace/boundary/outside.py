@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import is_supported
+from ssagraph.errors import Location
+from ssagraph.ir import Value, is_supported
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
-from ssagraph.transpile import convert
+from ssagraph.transpile import Converted, convert
 
 from .growing import GrowingList
 from .inputs import Inputs
@@ -42,6 +43,12 @@ class Outside:
         self.origins: dict[int, int] = {}
         # By read: what is appended to the lists that nothing else is done with.
         self.tails: dict[int, GrowingList] = {}
+        self.functions: dict[Location, Converted] = {}
+
+    @property
+    def params(self) -> dict[Cell, Value]:
+        """The parameter that each array from outside starts as."""
+        return {cell: param for cell, (_, param) in self._inputs.cells.items()}
 
     def fetch(
         self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
@@ -158,9 +165,11 @@ class Outside:
         return stand_in
 
     def _function(self, function: FunctionType, read: int) -> FunctionType:
-        names = function.__code__.co_freevars
+        code = function.__code__
+        converted = self.functions[Location(code.co_filename, code.co_firstlineno)] = convert(function)
+        names = code.co_freevars
         cells = {name: self.fetch(read, _closure_cell, position, name) for position, name in enumerate(names)}
-        rewritten = convert(function).instantiate(self._helpers, self.namespace(function.__globals__), cells)
+        rewritten = converted.instantiate(self._helpers, self.namespace(function.__globals__), cells)
         if function.__defaults__:
             rewritten.__defaults__ = self.fetch(read, getattr, "__defaults__", "default")
         if function.__kwdefaults__:

@@ -16,7 +16,7 @@ from ssagraph.ops.checks import check
 from ssagraph.ops.elementwise import logical_not
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
@@ -224,12 +224,16 @@ class Exporter:
             for one in (cell, other):
                 if link.overlaps is not False and one in self.on_overlap:
                     self.on_overlap[one]()
-            cause = "a result may share part of its memory with an input or another result. Return a copy."
-            check(logical_not(link.overlaps), error=CompileError(cause))
+            refuse_overlap(link)
         candidates = [(self._scalar(link.same), self._bases[other]) for other, link in links.items()]
         for base, view, holds in [] if is_boxed else cell.anchors:
             candidates.append((self._scalar(holds), self._array(Array(base, view))))
         return candidates
+
+
+def refuse_overlap(link: Link) -> None:
+    cause = "a result may share part of its memory with an input or another result. Return a copy."
+    check(logical_not(link.overlaps), error=CompileError(cause))
 
 
 def _unusual_order(cell: Cell) -> list[int] | None:

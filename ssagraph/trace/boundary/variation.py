@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable
+
+from .outlines import Record
 
 # Constants make faster code, so a number has to take this many values before any is given up.
 _VALUES_BEFORE_GIVING_UP = 3
 _REMEMBERED = 8
+_CALLS_REMEMBERED = 64
 
 
 class Variation:
@@ -18,6 +22,8 @@ class Variation:
         # The numbers that are inputs from the first trace on.
         self.declared: set[Hashable] = set()
         self.generalises = False
+        # The positional and keyword arguments of the calls that were traced.
+        self.calls: deque[Record] = deque(maxlen=_CALLS_REMEMBERED)
 
     def start(self) -> None:
         self._present = {}

@@ -103,6 +103,8 @@ class Trace:
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._tags: dict[Hashable, tuple[int, object]] = {}
         self._budget = UNROLL_BUDGET
+        # By line: how many iterations of a loop there were unrolled, and why.
+        self.unrolled: dict[Location, tuple[int, str]] = {}
         # By id: each Python object whose age is known, and where it was made. None if it must not change.
         self._births: dict[int, tuple[object, Construct | None]] = {}
         self._outside = Construct(self.builder.scope)
@@ -162,6 +164,10 @@ class Trace:
         unrolling = self.hints.unrolled.get(site)
         cost = unrolling.cost if unrolling else 1
         self._budget -= cost
+        if frame := next(user_frames(), None):
+            line = Location(frame.f_code.co_filename, frame.f_lineno)
+            cause = unrolling.reason.cause if unrolling else "it goes over Python objects"
+            self.unrolled[line] = self.unrolled.get(line, (0,))[0] + 1, cause
         if self._budget < 0:
             limit = f"more than {UNROLL_BUDGET // cost:,} iterations would have to be unrolled"
             if unrolling is None:

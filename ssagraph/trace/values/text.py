@@ -38,6 +38,17 @@ class Deferred:
 
         # The IR text shows this name.
         self.run = functools.update_wrapper(python, function, ("__module__", "__qualname__"), ())
+        self._parts = function, args, kwargs
+        # For a file, which cannot hold the call: the exceptions among its arguments, as far as is known.
+        vars(self.run)["errors"] = [_sketched(arg) for arg in args if isinstance(arg, BaseException)]
+
+    def sketch(self) -> Any:
+        """The text that the call gives, with a `?` for each value that only a run knows."""
+        function, args, kwargs = self._parts
+        try:
+            return function(*_sketched(args), **_sketched(kwargs))
+        except (TypeError, ValueError, LookupError, AttributeError):
+            return "?"
 
     def emit(self) -> None:
         call_foreign(self.run, self.operands, [], effect=True)
@@ -121,6 +132,24 @@ def concatenate(*parts: Any) -> Any:
 def holds_run_time_values(x: Any) -> bool:
     items = items_of(x) or {}
     return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, items.values()))
+
+
+class _Unknown:
+    def __format__(self, spec: str) -> str:
+        return "?"
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+def _sketched(thing: Any) -> Any:
+    if isinstance(thing, RunTimeText):
+        return thing.call.sketch()
+    if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
+        return type(thing)(*[str(_sketched(x)) if holds_run_time_values(x) else x for x in thing.args])
+    if type(thing) in (tuple, list, dict):
+        return rebuild(type(thing), {key: _sketched(x) for key, x in (items_of(thing) or {}).items()})
+    return _Unknown() if holds_run_time_values(thing) else thing
 
 
 def _is_plain(thing: Any) -> bool:
