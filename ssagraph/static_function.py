@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError, Location, blame
+from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
@@ -118,6 +119,10 @@ class StaticFunction(Traceable):
     def program(self, /, *args: Any, **kwargs: Any) -> Program:
         """The program for a call with these arguments. Its `str()` is the IR text. Nothing is run."""
         return self._specialise(args, kwargs)[0].traced.program
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """By source line: what stayed a loop, runs in NumPy, is copied or is taped. Nothing is run."""
+        return explain(self._specialise(args, kwargs)[0], self._backend)
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
         """The program that serves for these arguments, and what its guards read."""

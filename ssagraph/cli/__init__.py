@@ -1,0 +1,35 @@
+"""The command line: `ssagraph dump` and `ssagraph run`."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Sequence
+
+from ssagraph.errors import CompileError
+
+from .options import Failure, parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        options = parser().parse_args(argv)
+        # The compiler is imported only now, so that `--help` and `--version` are quick.
+        command = importlib.import_module(f"{__name__}.{options.command}")
+        if text := command.execute(options).rstrip():
+            encoding = sys.stdout.encoding or "utf-8"
+            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python must not flush again on its way out.
+        with contextlib.suppress(BrokenPipeError):
+            sys.stdout.close()
+    except (Failure, OSError) as error:
+        print(f"ssagraph: {' '.join(str(error).split())}", file=sys.stderr)
+        return getattr(error, "status", 2)
+    except CompileError as error:
+        print(f"ssagraph: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,96 @@
+"""`ssagraph run`."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import inspect
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ssagraph.derivatives import grad
+from ssagraph.errors import CompileError
+from ssagraph.ir.printer import printable
+from ssagraph.saving.archive import replacing, write_array
+from ssagraph.static import Executor, Program
+from ssagraph.static_function import static_function
+from ssagraph.tensor.core import Tensor
+from ssagraph.trace.boundary.outlines import fields_of
+from ssagraph.trace.values.forms import items_of
+
+from .arguments import read_inputs
+from .options import Failure, UsageError
+from .targets import callable_of, find_target, for_target
+
+
+def execute(options: argparse.Namespace) -> str:
+    args, kwargs = read_inputs([*options.inputs, *options.arg])
+    thing = find_target(options.target).thing
+    run = _run_program if isinstance(thing, Program) else _run_function
+    try:
+        results = run(thing, args, kwargs, options)
+    except (CompileError, Failure, BrokenPipeError):
+        raise
+    except Exception as error:
+        notes = " ".join(getattr(error, "__notes__", ()))
+        raise Failure(f"{options.target} failed: {type(error).__name__}: {error} {notes}") from None
+    if options.output is None:
+        return "\n".join(f"{printable(name)} = {array!r}" for name, array in results.items())
+    with replacing(options.output) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in results.items():
+            write_array(archive, name, array)
+    return ""
+
+
+def _run_program(program: Program, args: Any, feed: Any, options: argparse.Namespace) -> dict[str, Any]:
+    if args or options.grad is not None or not options.fetch:
+        raise UsageError("a static Program takes its inputs by name, at least one --fetch, and no --grad")
+    fetched = Executor(backend=options.backend).run(program, feed, options.fetch)
+    return dict(zip(options.fetch, fetched, strict=True))
+
+
+def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespace) -> dict[str, Any]:
+    """The results, and each argument that the function writes."""
+    if options.fetch:
+        raise UsageError("--fetch is for a static Program")
+    function = static_function(callable_of(thing), options.backend)
+    try:
+        # By position where they can be, since `--grad` counts positions.
+        bound = inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        raise UsageError(f"{options.target} does not take these inputs: {error}") from None
+    args, kwargs = (
+        [for_target(thing, x) for x in bound.args],
+        {k: for_target(thing, x) for k, x in bound.kwargs.items()},
+    )
+    if options.grad is not None:
+        function = grad(function, options.grad[0] if len(options.grad) == 1 else options.grad)
+    specialisation, reads = function._specialise(tuple(args), kwargs)
+    inputs = specialisation.traced.guards.inputs(reads)
+    written = {id(inputs[position]) for position in specialisation.traced.written}
+    named: list[tuple[str, Any]] = list(_leaves("result", function(*args, **kwargs)))
+    for name, argument in inspect.signature(function).bind(*args, **kwargs).arguments.items():
+        named += [
+            (path, x)
+            for path, x in _leaves(name, argument)
+            if id(x.handle.cell if isinstance(x, Tensor) else x) in written
+        ]
+    results = {name: np.asarray(x) for name, x in named}
+    if len(results) != len(named):
+        raise Failure("two of the results would have one name")
+    if strange := [name for name, array in results.items() if array.dtype.hasobject]:
+        raise Failure(f"{strange[0]} is not an array, a number or a string")
+    return results
+
+
+def _leaves(name: str, x: Any) -> Iterator[tuple[str, Any]]:
+    """Each under the dotted path to it."""
+    items = None if isinstance(x, Tensor) else fields_of(x) if dataclasses.is_dataclass(x) else items_of(x)
+    if items is None:
+        yield from [] if x is None else [(name, x)]
+        return
+    for key, item in zip(getattr(x, "_fields", items), items.values(), strict=True):
+        yield from _leaves(f"{name}.{key}", item)
