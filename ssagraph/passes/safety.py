@@ -16,6 +16,7 @@ from ssagraph.ir import (
     INT,
     Operand,
     Operation,
+    Program,
     Scope,
     Shape,
     Size,
@@ -31,6 +32,7 @@ from ssagraph.ops.checks import check, ensure, fits, raise_
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import POSITION, index_combine, index_get, index_put, index_put_grad, nonzero
 from ssagraph.ops.limits import require_size
+from ssagraph.ops.markers import RuleText, custom_vjp
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.routines import Routine
@@ -66,6 +68,9 @@ class Checked(Rewriter):
         kind = operation.kind
         if kind is raise_ or (kind is check and args[0] is False):
             return self._fail(kind, *args, **operation.attrs)
+        if kind is custom_vjp and operation.attrs["rule"] is not None:
+            rule = Checked().rebuild(custom_vjp.program(operation.attrs["rule"]).body)
+            return kind(*args, rule=RuleText.of(Program("rule", rule)))
         if kind is not slicing.slice_ and not isinstance(kind, Foreign):
             for result in operation.results:
                 require_shape(self.get(result.type.shape), [type_of(x).shape for x in values_in(args)])

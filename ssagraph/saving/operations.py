@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operation, Program, Region, Span, Type, Value, is_literal, type_of
+from ssagraph.ir import INT, Operation, Program, Region, Span, Type, Value, is_literal, type_of, verify
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES
 from ssagraph.ops.fourier import OPPOSITE_NORM
+from ssagraph.ops.markers import custom_vjp
+from ssagraph.passes.regions import retyped
 
 _UNARY = """absolute arccos arccosh arcsin arcsinh arctan arctanh bitwise_count cbrt ceil conjugate cos cosh
     deg2rad degrees erf erfc exp exp2 expm1 fabs floor imag invert isfinite isinf isnan log log10 log1p log2
@@ -62,6 +64,7 @@ _FAMILIES = {
     "eig": "operands shapes int vectors=flag real=flag",
     "svd": "operands shapes int vectors=flag full=flag?",
     "complex_unless": "operand operand error=error",
+    "custom_vjp": "operand groups operands rule=text",
     "if": "operand region region",
     "for while": "operand operands region",
     "fits": "int int of=word",
@@ -70,19 +73,36 @@ _FAMILIES = {
     "foreign": "data declared function=function elements=types keywords=words?",
 }
 SIGNATURES = {name: signature.split() for names, signature in _FAMILIES.items() for name in names.split()}
+_MOST_RULES = 8
 
 
 class Unstorable(CompileError):
     """A program has something that is not part of the format."""
 
 
-def require_storable(program: Program) -> None:
+def require_storable(program: Program, depth: int = 0) -> None:
     for region in program.body.tree():
         if not all(map(_is_operand, region.results)):
             raise Unstorable("a region gives something other than values and numbers")
     for operation in program.body.walk():
         if cause := _foreign_code(operation) or _misfit(operation):
             raise Unstorable(cause, location=operation.location)
+        if operation.kind is custom_vjp and operation.attrs["rule"] is not None:
+            _require_rule(operation, depth + 1)
+
+
+def _require_rule(operation: Operation, depth: int) -> None:
+    """A rule is a program too, and must fit the place where a gradient will run it."""
+    if depth > _MOST_RULES:
+        raise Unstorable(f"the rules of custom_vjp nest more than {_MOST_RULES} deep")
+    rule, (x, (arguments, _), saved) = custom_vjp.program(operation.attrs["rule"]), operation.args
+    require_storable(rule, depth)
+    verify(rule)
+    params, given = rule.body.params, [*saved, x]
+    sizes = dict(zip(params, given, strict=False))
+    types = [retyped(type_of(part), sizes) for part in (*params, *rule.body.results)]
+    if len(params) != len(given) or types != list(map(type_of, (*given, *arguments))):
+        raise Unstorable("the rule of a custom_vjp does not fit its arguments", location=operation.location)
 
 
 def _foreign_code(operation: Operation) -> str | None:
@@ -163,6 +183,8 @@ def _each(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
 _KINDS: dict[str, Callable[[Any], bool]] = {
     "operand": _is_operand,
     "operands": _each(_is_operand),
+    "groups": _each(_each(_is_operand)),
+    "text": lambda x: x is None or isinstance(x, str),
     "int": _is_int,
     "ints": _each(_is_int),
     "shapes": _each(_each(_is_int)),

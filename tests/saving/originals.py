@@ -6,6 +6,8 @@ import numpy as np
 import scipy.linalg
 import scipy.special
 
+import ssagraph as sg
+
 UNARY = """absolute arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh deg2rad degrees exp exp2
     expm1 fabs floor isfinite isinf isnan log log10 log1p log2 logical_not negative positive rad2deg radians
     reciprocal rint sign signbit sin sinh spacing sqrt square tan tanh trunc"""
@@ -91,3 +93,15 @@ def loss(v, a, i):
         u[k] = np.sin(u[k - 1]) * u[k]
     u[i] = u[i] * OFFSETS
     return np.sqrt(u * u).prod() + np.linalg.det(a)
+
+
+@sg.custom_vjp
+def rounded(x):
+    return np.round(x)
+
+
+rounded.defvjp(lambda x: (rounded(x), x), lambda x, g: (g * x[::-1],))
+
+
+def custom(v):
+    return rounded(v * 3).sum()

@@ -66,6 +66,20 @@ def test_a_saved_gradient_can_be_differentiated(reloaded):
     assert np.vdot(sg.grad(norm)(x), direction) == pytest.approx(expected, rel=1e-5)
 
 
+def test_other_derivatives(reloaded):
+    def wave(x):
+        x = x * 2
+        for i in range(1, len(x)):
+            x[i] = np.sin(x[i - 1]) * x[i]
+        return x.sum()
+
+    loaded = reloaded(wave, VECTOR)
+    for transform, x in ((sg.hessian, ramp(3)), (sg.vmap, ramp(2, 3))):
+        expected = transform(wave)(x)
+        np.testing.assert_allclose(transform(loaded)(x), expected)
+        np.testing.assert_allclose(reloaded(transform(wave), x)(x), expected)
+
+
 def test_it_needs_no_source(tmp_path):
     (tmp_path / "model.py").write_text(
         "import numpy as np, ssagraph as sg\nW = np.arange(3.0)\n"

@@ -74,12 +74,20 @@ def test_a_missing_check_is_put_back(body, backend):
         ("%y = foreign([@numpy.i0], [[]], function=@numpy.i0, elements=[f64])", "foreign takes"),
         ("%y = foreign([%x], [[]], function=@numpy.float64, elements=[f64])", "not among the functions"),
         ("%y = foreign_effect([%x], [[]], function=@numpy.i0, elements=[f64])", "some other effect"),
+        ('%y = custom_vjp(%x, [[%x], []], [], rule="program r(%g: f64[9]) { return %g }")', "does not fit"),
         ("%y: f64[9] = sin(%x)", "ill-typed sin"),
     ],
 )
 def test_what_no_check_can_make_safe_is_refused(body, message):
     with pytest.raises(BadFile, match=message):
         function_of(f"{HEAD} {body}  return %y }}")
+
+
+def test_a_custom_rule_gets_its_checks():
+    rule = "program r(%n: int, %g: f64[%n]) { %h = slice(%g, [1:+%n])  return %h }"
+    body = f'%y = custom_vjp(%x, [[%x], []], [%n], rule="{rule}")  %s = sum(%y, axes=[0])'
+    with pytest.raises(ValueError, match="out of bounds"):
+        sg.grad(function_of(f"{HEAD} {body}  return %s }}"))(np.ones(4), 0, np.array([0, 0]))
 
 
 def test_checks_that_can_be_proved_are_left_out():

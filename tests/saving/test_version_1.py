@@ -58,6 +58,12 @@ def test_gradient(backend):
     assert np.vdot(gv, dv) + np.vdot(ga, da) == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-6)
 
 
+def test_a_custom_rule():
+    v, custom = originals.arguments()[0], load("custom")
+    assert custom(v) == originals.custom(v)
+    np.testing.assert_allclose(sg.grad(custom)(v), 9 * v[::-1])
+
+
 def test_layer():
     layer = load("layer")
     assert list(layer.state_dict()) == ["0.weight", "0.bias"]
