@@ -136,7 +136,7 @@ class Loop:
         self._kind, self._head = kind, head
         self.scope = Scope(self._builder.scope, is_loop=True)
         self.counter = Value(INT, counter_name)
-        self.counter.limit = head if kind is for_ else 2**62
+        self.counter.limit = head if isinstance(kind, For) else 2**62
         self.scope.region.params.append(self.counter)
         self.count: Operand = head
 

@@ -53,6 +53,8 @@ class Op:
     merges = True
     # The result only rearranges the elements of the first argument.
     is_view = False
+    # Each element of the result can be computed on demand, from a few elements of the operands.
+    is_by_element = False
     # Slow enough per result that storing a scalar result beats computing it twice.
     is_costly = False
     # Its kernel may raise even after every check has passed.

@@ -40,6 +40,15 @@ def _selection(x: Operand, index: Index) -> Type:
     return type_of(x).with_shape(selected_shape(index))
 
 
+def unravel(flat: Operand, shape: Shape) -> list[Operand]:
+    """Positions in a flattened array, as positions along each of its axes."""
+    positions = []
+    for size in shape[:0:-1]:
+        positions.append(ew.remainder(flat, size))
+        flat = ew.floor_divide(flat, size)
+    return [flat, *reversed(positions)]
+
+
 def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
     """A view of `x` with the spans applied and moved to the back, and the positions for its front axes."""
     if Span not in map(type, index):
@@ -68,6 +77,7 @@ def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
 
 class IndexGet(Op):
     linear_in = (0,)
+    is_by_element = True
 
     def infer(self, x: Operand, index: Index) -> Type:
         return _selection(x, index)

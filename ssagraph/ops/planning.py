@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Region, Type, type_of
+from ssagraph.ir import Operand, Region, Shape, Span, Type, type_of
 
-from .control import Body
-from .definition import Op, require
+from .control import Body, For
+from .definition import Op, require, require_ints
+from .slicing import Index, SetSlice, set_slice, whole
 
 
 class Copy(Op):
@@ -26,6 +27,8 @@ class Copy(Op):
 
 class Pad(Op):
     """An array of fixed size that is not empty, set in a larger one of what leaves any sum as it is."""
+
+    is_by_element = True
 
     def infer(self, x: Operand, shape: tuple[int, ...], *, before: tuple[int, ...]) -> Type:
         inner: Any = type_of(x).shape
@@ -49,6 +52,37 @@ class Pad(Op):
         return x if type_of(x).shape == shape else None
 
 
+class Empty(Op):
+    """An array whose elements are all written before any is read."""
+
+    merges = False
+
+    def infer(self, shape: Shape, *, like: Type) -> Type:
+        require_ints(*shape)
+        return like.with_shape(shape)
+
+    def run(self, shape: tuple[int, ...], *, like: Type) -> Any:
+        return np.empty(shape, like.dtype)
+
+
+class Overlay(Op):
+    """`set_slice` into a new buffer, for a window without gaps. Only the frame around it is copied."""
+
+    def infer(self, x: Operand, index: Index, value: Operand) -> Type:
+        require(all(isinstance(entry, Span) and entry.step == 1 for entry in index), "the window has gaps")
+        return set_slice.infer(x, index, value)
+
+    def run(self, x: Any, index: Index, value: Any) -> Any:
+        return set_slice.run(x, index, value)
+
+
+class Overwrite(SetSlice):
+    """A `set_slice` that stays one even if its window is the whole array, whose buffer it then reuses."""
+
+    def simplify(self, x: Operand, index: Index, value: Operand) -> Operand | None:
+        return None if index == whole(type_of(x).shape) else set_slice(x, index, value)
+
+
 class Fused(Op):
     """Array operations that run as one loop nest. Only the results of the last one reach memory."""
 
@@ -64,4 +98,9 @@ class Fused(Op):
 
 copy = Copy("copy")
 pad = Pad("pad")
+empty = Empty("empty")
+overlay = Overlay("overlay")
+overwrite = Overwrite("overwrite")
 fused = Fused("fused")
+# A loop of few iterations, none of which touches an element that another writes.
+parallel = For("parallel")

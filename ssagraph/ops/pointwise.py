@@ -26,6 +26,8 @@ class Pointwise(Op):
     Calling the op inserts the casts; `bind` does not.
     """
 
+    is_by_element = True
+
     def __init__(self, name: str, kernel: Callable[..., Any], loop: Callable[..., DTypes]) -> None:
         super().__init__(name)
         self._kernel = kernel
@@ -95,6 +97,7 @@ class Cast(Op):
     """Converts to another dtype or kind of scalar, like `astype`."""
 
     linear_in = (0,)
+    is_by_element = True
 
     def infer(self, x: Operand, *, to: Type) -> Type:
         shape = type_of(x).shape

@@ -30,6 +30,8 @@ class Constant(Op):
 class Iota(Op):
     """0, 1, ..., size - 1."""
 
+    is_by_element = True
+
     def infer(self, size: Size) -> Type:
         require_ints(size)
         return Type(np.dtype(np.int64), (size,))

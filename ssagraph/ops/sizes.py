@@ -32,7 +32,7 @@ class Linear:
             return Linear(int(x), {})
         operation = x.operation
         linear_ops = (ew.add, ew.subtract, ew.negative, ew.multiply)
-        if depth and x.type == INT and operation and operation.kind in linear_ops:
+        if depth and x.type == INT and x.limit is None and operation and operation.kind in linear_ops:
             a, b = [Linear.of(arg, depth - 1) for arg in (0, *operation.args)[-2:]]
             if operation.kind is not ew.multiply:
                 return a + b if operation.kind is ew.add else a - b

@@ -12,7 +12,6 @@ from ssagraph.ops.control import LoopOp, if_
 from ssagraph.ops.planning import copy
 from ssagraph.ops.shapes import constant, reshape
 
-from .chains import Chains
 from .ownership import arrays_in, replace_taken_over, root_of, taken_over
 
 
@@ -28,19 +27,6 @@ class Plan:
     releases: dict[Operation | Region, list[Value]] = field(default_factory=dict)
     # Why each copy was inserted.
     copies: dict[Operation, str] = field(default_factory=dict)
-
-
-def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
-    """Of the (parameter, result) pairs in `written`, those where nothing but the writes lies in between.
-
-    Only these may use the caller's memory: after an error it must hold no other array's data.
-    """
-    chains, body = Chains(program.body), program.body
-    return {
-        param: result
-        for param, result in written.items()
-        if (chain := chains.of.get(body.params[param])) and chain.last is body.results[result]
-    }
 
 
 def assign_buffers(plan: Plan) -> None:

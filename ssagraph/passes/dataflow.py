@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ssagraph.ir import Region, Value, values_in
+from ssagraph.ir import Operation, Region, Value, values_in
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 
 
@@ -41,6 +41,10 @@ def reachable(starts: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -
                 found.add(value)
                 pending.append(value)
     return found
+
+
+def has_effect(operation: Operation) -> bool:
+    return operation.kind.has_effect or any(op.kind.has_effect for x in operation.regions for op in x.walk())
 
 
 def homes(region: Region) -> dict[Value, Region]:

@@ -6,17 +6,18 @@ read through them. A view that would outlive a write to its base is copied inste
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of
+from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of, values_in
 from ssagraph.ops.control import if_
-from ssagraph.ops.definition import Update
+from ssagraph.ops.definition import Update, made_by
 from ssagraph.ops.gathering import Scatter, index_get, nonzero
-from ssagraph.ops.planning import fused, pad
+from ssagraph.ops.planning import fused, overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
@@ -25,10 +26,14 @@ from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
 from ssagraph.ops.slicing import SliceWrite, are_disjoint, slice_
 from ssagraph.ops.sorting import sort
 
+from .costs import weight
 from .ownership import arrays_in, taken_over
 
 # Beside reductions, updates and views: the ops that can ask for the elements of their operands one by one.
-_CONSUMERS = (matmul, nonzero, scan, recurrence, sort)
+_CONSUMERS = (matmul, nonzero, overlay, scan, recurrence, sort)
+# A reduction of so few terms is written out where it is used.
+_UNROLLED = 4
+_MOST_COPIES = 3
 
 
 @dataclass(eq=False)
@@ -65,6 +70,11 @@ def fuse(region: Region, can_inline: Callable[[Operation], bool]) -> None:
     for home in region.tree():
         kept = [operation for operation in home.operations if operation not in grouping.absorbed]
         home.operations = [_outline(grouping.kernels[op]) if op in grouping.kernels else op for op in kept]
+
+
+def kernel_roots(region: Region, can_inline: Callable[[Operation], bool]) -> set[Operation]:
+    """The operations that would each end a kernel, and so make a pass over memory."""
+    return set(_Grouping(region, set(), can_inline).kernels)
 
 
 class _Grouping:
@@ -106,10 +116,12 @@ class _Grouping:
     def _is_producer(self, operation: Operation) -> bool:
         """Whether it can give any one element of its result on demand."""
         kind = operation.kind
-        elementwise = isinstance(kind, Cast) or (isinstance(kind, Pointwise) and self._can_inline(operation))
-        return (elementwise or kind.is_view or kind in (iota, index_get, pad)) and bool(
-            operation.result.type.shape
-        )
+        if isinstance(kind, Reduction):
+            terms = [operation.args[0].type.shape[axis] for axis in operation.attrs["axes"]]
+            can_compute = not values_in(terms) and math.prod(terms) <= _UNROLLED
+        else:
+            can_compute = kind.is_view or (kind.is_by_element and self._can_inline(operation))
+        return can_compute and bool(operation.result.type.shape)
 
     def _sink(self, operation: Operation, times: dict[Operation, float], deadline: int) -> bool:
         """Move `operation` into the kernels that use it, where that is safe and pays. True if into all."""
@@ -124,8 +136,11 @@ class _Grouping:
         if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:
-            # Work is never done twice, nor moved into a branch or a loop.
-            once = len(uses) == 1 and operation.result not in self._stored
+            # Work is never moved into a branch or a loop, and done twice only if that beats storing it.
+            once = (
+                len(uses) <= (_MOST_COPIES if _is_trifle(operation) else 1)
+                and operation.result not in self._stored
+            )
             accepted = {
                 use
                 for use in accepted
@@ -149,13 +164,27 @@ class _Grouping:
         kind = operation.kind
         for position, arg in enumerate(operation.args):
             for x in arrays_in(arg):
-                if position == 0 and (isinstance(kind, Update) or _needs_flat_operand(operation)):
+                if position == 0 and (
+                    isinstance(kind, Update) or kind is overlay or _needs_flat_operand(operation)
+                ):
                     self._stored.add(x)
                     continue
                 moves = kind.is_view or not isinstance(kind, (Pointwise, Cast, SliceWrite))
                 path = (*use.path, operation) if moves else use.path
                 repeats = use.repeats or _repeats(operation, position, x)
                 self._uses[x].add(use._replace(path=path, repeats=repeats))
+
+
+def _is_trifle(operation: Operation) -> bool:
+    """Whether it is one instruction, on at most one array that is not a broadcast of a smaller one."""
+    arrays = [x for x in dict.fromkeys(arrays_in(operation.args)) if not made_by(x, broadcast)]
+    sources_are_stored = all(x.operation is None or not x.operation.kind.is_by_element for x in arrays)
+    return (
+        isinstance(operation.kind, Pointwise)
+        and weight(operation) <= 2
+        and len(arrays) <= 1
+        and sources_are_stored
+    )
 
 
 def _overwritten(operation: Operation) -> Iterator[Value]:
@@ -202,6 +231,9 @@ def _conflicts(kernel: _Kernel) -> Iterator[Value]:
     for member, uses in kernel.members.items():
         if target not in member.operands:
             continue
+        if root.kind is overwrite and isinstance(member.kind, (Pointwise, Cast)):
+            if not any(use.path for use in uses):
+                continue
         if member.kind is slice_ and isinstance(root.kind, SliceWrite):
             in_step = member.args[1] == index and not any(use.path for use in uses)
             if in_step or are_disjoint(member.args[1], index):
@@ -220,7 +252,7 @@ def _outline(kernel: _Kernel) -> Operation:
     copies: dict[Value, Value] = {}
     for operation in (*reversed(kernel.members), root):
         args = map_values(lambda value: copies.get(value, value), operation.args)
-        if operation is root and isinstance(root.kind, Update):
+        if operation is root and (isinstance(root.kind, Update) or root.kind is overlay):
             args = (root.args[0], *args[1:])
         clone = Operation(operation.kind, args, operation.attrs, operation.location)
         body.operations.append(clone)

@@ -26,14 +26,15 @@ _LONGEST_RUN = 27
 
 
 def gather_additions(region: Region) -> Region:
-    """A new region. The additions that it has merged are left behind, dead."""
-    return _Gatherer(region).rebuild(region)
+    """A region with the same results. The additions that it has merged are left behind, dead."""
+    gatherer = _Gatherer(region)
+    return gatherer.rebuild(region) if gatherer.runs else region
 
 
 class _Gatherer(Rewriter):
     def __init__(self, region: Region) -> None:
         super().__init__()
-        self._runs: dict[Operation, list[Operation]] = {}
+        self.runs: dict[Operation, list[Operation]] = {}
         for home in region.tree():
             uses = Counter([*values_in(home.results), *(x for op in home.operations for x in op.inputs)])
             open_runs: dict[Operation, list[Operation]] = {}
@@ -45,12 +46,12 @@ class _Gatherer(Rewriter):
                         open_runs[operation] = [*open_runs.pop(run[-1]), operation]
                     else:
                         open_runs[operation] = [operation]
-            self._runs.update({last: run for last, run in open_runs.items() if len(run) > 1})
+            self.runs.update({last: run for last, run in open_runs.items() if len(run) > 1})
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
-        if operation not in self._runs:
+        if operation not in self.runs:
             return super().apply(operation, args)
-        run = self._runs[operation]
+        run = self.runs[operation]
         box = _box(run)
         assert box is not None
         x, index = self.get(run[0].args[0]), self.get(box)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from ssagraph.ir import Operation, Program, verify
+from ssagraph.ir import Operation, Program, Region, verify
 
-from .buffers import Plan, assign_buffers, donations
+from .buffers import Plan, assign_buffers
+from .donations import donations, safely_overwritten
 from .fusion import fuse
 from .gathers import gather_additions
+from .hoisting import hoist_invariants
+from .placement import place_writes
+from .products import expand_products
 from .rewrite import Rewriter
+from .sharing import share_loops
 from .simplify import remove_dead_code
+from .tiling import tile
 
 
 class Target(NamedTuple):
@@ -23,9 +29,24 @@ class Target(NamedTuple):
     can_inline: Callable[[Operation], bool] = lambda _: True
 
 
-def _gather(plan: Plan, target: Target) -> None:
-    body = plan.program.body
-    plan.program.body = gather_additions(body) if target.fuses_loops else Rewriter().rebuild(body)
+Pass: TypeAlias = Callable[[Plan, Target], None]
+
+
+def _replacing_body(rewrite: Callable[[Region, Target], Region]) -> Pass:
+    def run(plan: Plan, target: Target) -> None:
+        plan.program.body = rewrite(plan.program.body, target)
+        remove_dead_code(plan.program.body)
+
+    return run
+
+
+def _for_loop_nests(run: Pass) -> Pass:
+    return lambda plan, target: run(plan, target) if target.fuses_loops else None
+
+
+def _place(plan: Plan, _: Target) -> None:
+    plan.donated = safely_overwritten(plan.program, plan.donated)
+    place_writes(plan.program, plan.donated)
 
 
 def _donate(plan: Plan, _: Target) -> None:
@@ -33,9 +54,15 @@ def _donate(plan: Plan, _: Target) -> None:
 
 
 # By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
-PASSES: dict[str, Callable[[Plan, Target], None]] = {
-    "gather": _gather,
-    "prune": lambda plan, _: remove_dead_code(plan.program.body),
+PASSES: dict[str, Pass] = {
+    "products": _replacing_body(
+        lambda body, target: expand_products(body) if target.fuses_loops else Rewriter().rebuild(body)
+    ),
+    "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
+    "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),
+    "place": _for_loop_nests(_place),
+    "tile": _for_loop_nests(_replacing_body(lambda body, target: tile(body, target.can_inline))),
+    "share": _for_loop_nests(_replacing_body(lambda body, _: share_loops(body))),
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),

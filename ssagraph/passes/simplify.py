@@ -11,11 +11,13 @@ from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 
 from .dataflow import dependencies, reachable
+from .masks import select_by_masks
 from .rewrite import Rewriter
 
 
 def simplify(region: Region) -> Region:
     """A simpler region with the same results and effects."""
+    region = select_by_masks(region)
     while True:
         before = _weight(region)
         region = Rewriter().rebuild(region)

@@ -16,6 +16,7 @@ from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.interpreter import Interpreter
 
 from .economies import sharing_traces, without_llvm_optimisation
+from .miniature import in_miniature
 from .programs import load
 
 DRAWS = range(3)
@@ -39,6 +40,7 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
         mock.patch.dict(BACKENDS, always_copy=_always_copy, native_plan=_native_plan),
         sharing_traces(),
         contextlib.nullcontext() if sample.is_optimised else without_llvm_optimisation(),
+        in_miniature() if sample.seed % 2 else contextlib.nullcontext(),
         warnings.catch_warnings(action="ignore"),
     ):
         path = Path(folder, "sample.py")

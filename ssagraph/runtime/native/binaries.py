@@ -10,12 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ssagraph import disk_cache
-from ssagraph.ir import Operation, Region, values_in
+from ssagraph.ir import Operation
 from ssagraph.ops.checks import check, raise_
-from ssagraph.ops.control import LoopOp, LoopParts
-from ssagraph.ops.shapes import static_size
 from ssagraph.ops.slicing import append
 from ssagraph.passes.buffers import Plan
+from ssagraph.passes.costs import total_work
 from ssagraph.passes.ownership import arrays_in
 
 from .cache_keys import Key
@@ -23,8 +22,8 @@ from .codegen import Codegen
 from .jit import MachineCode, ObjectCode, assemble
 
 T = TypeVar("T")
-# A run that touches fewer elements takes microseconds. Getting the GIL back can take milliseconds.
-_BRIEF = 10_000
+# A run of less work takes microseconds. Getting the GIL back can take milliseconds.
+_BRIEF = 50_000
 
 
 def load_or_build(subject: Any, build: Callable[[], tuple[ObjectCode, T]]) -> tuple[MachineCode, T]:
@@ -67,7 +66,7 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
         detail_count=max((len(operation.args) for operation in codegen.failures), default=0),
         slot_count=codegen.slot_count,
         has_tapes=any(operation.kind is append for operation in body.walk()),
-        is_brief=_elements_touched(body) < _BRIEF,
+        is_brief=total_work(body.operations, math.inf) < _BRIEF,
     )
 
 
@@ -75,19 +74,3 @@ def _failure(operation: Operation) -> Any:
     if operation.kind in (check, raise_):
         return operation
     return operation.location, ", ".join(str(array.type) for array in arrays_in(operation.results))
-
-
-def _elements_touched(region: Region) -> float:
-    """A rough bound, which is large if a size or a count of iterations is known only at run time."""
-    total = 0.0
-    for operation in region.operations:
-        repeats = 1
-        if isinstance(operation.kind, LoopOp):
-            parts = LoopParts(operation)
-            if parts.proceed is not None or not isinstance(parts.head, int):
-                return math.inf
-            repeats = max(parts.head, 1)
-        values = values_in([operation.args, operation.results])
-        total += max((min(static_size(x.type, unknown=_BRIEF), _BRIEF) for x in values), default=1)
-        total += repeats * sum(map(_elements_touched, operation.regions))
-    return total

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,17 @@ from ssagraph.ir import Operand, Operation, Shape, Span, Value, type_of
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import pad
 from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
 from ssagraph.ops.slicing import Index, slice_
+from ssagraph.passes.costs import weight
 
 from . import scalar
-from .instructions import BIT, INT64, ZERO, counted_loop, item, loop_nest
+from .instructions import BIT, INT64, ZERO, counted_loop, item, larger, product, smaller
+from .schedule import Schedule
 
 Position = Sequence[Any]
+_LIGHT = 16
 
 
 class Elements:
@@ -27,11 +33,20 @@ class Elements:
     Any other array is computed from the operation that defines it.
     """
 
-    def __init__(self, builder: ir.IRBuilder, known: Mapping[Value, ir.Value]) -> None:
+    def __init__(
+        self,
+        builder: ir.IRBuilder,
+        known: Mapping[Value, ir.Value],
+        schedule: Schedule | None = None,
+        part: Sequence[ir.Value] = (),
+    ) -> None:
+        """`part` is the range of the split axis that this run of the kernel covers, if not all of it."""
         self.builder = builder
         self.known = known
-        # The counter of an innermost loop that stays clear of all padding.
-        self._clear: ir.Value | None = None
+        self.schedule = schedule or Schedule([])
+        self.part = part
+        # The position in an innermost loop that stays clear of all padding.
+        self._clear: Position = ()
 
     def scalar(self, x: Operand) -> ir.Value:
         return self.known[x] if isinstance(x, Value) else scalar.constant(x, type_of(x).dtype)
@@ -39,30 +54,62 @@ class Elements:
     def sizes(self, shape: Shape) -> list[ir.Value]:
         return [self.scalar(size) for size in shape]
 
-    def for_each(self, shape: Shape, source: Operation, visit: Callable[[Position], None]) -> None:
-        """Emit `visit` for each position, in any order. `source` is the operation whose operands it reads.
+    def extent(self, axis: int, size: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """Where the loop along an axis of the nest stops, and where it starts."""
+        return (self.part[1], self.part[0]) if self.part and axis == self.schedule.split else (size, ZERO)
 
-        The columns that touch padding get a loop of their own, so that the others need no tests.
-        """
-        builder, width = self.builder, shape[-1] if shape else 0
+    @contextmanager
+    def loops(self, shape: Shape, axes: Iterable[int]) -> Iterator[dict[int, ir.Value]]:
+        """Nested loops along some axes of the nest, which has this shape. Gives each one's counter."""
+        with ExitStack() as stack:
+            yield {
+                axis: ZERO
+                if shape[axis] == 1
+                else stack.enter_context(
+                    counted_loop(self.builder, *self.extent(axis, self.scalar(shape[axis])))
+                )
+                for axis in axes
+            }
+
+    def for_each(self, shape: Shape, source: Operation, visit: Callable[[Position], None]) -> None:
+        """Emit `visit` for each position, as scheduled. `source` is the operation whose operands it reads."""
+        if self.schedule.is_flat:
+            with counted_loop(
+                self.builder, *self.extent(0, product(self.builder, self.sizes(shape)))
+            ) as step:
+                last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+                return visit([step if axis == last else ZERO for axis in range(len(shape))])
         pads = [op for op in self._feeding(source) if op.kind is pad]
-        left = max((op.attrs["before"][-1] for op in pads), default=0)
-        right = max(
-            (op.args[1][-1] - op.attrs["before"][-1] - op.args[0].type.shape[-1] for op in pads), default=0
-        )
-        if (
-            not isinstance(width, int)
-            or not 0 < left + right < width
-            or any(op.args[1][-1] != width for op in pads)
-        ):
-            with loop_nest(builder, self.sizes(shape)) as position:
-                return visit(position)
-        with loop_nest(builder, self.sizes(shape[:-1])) as row:
-            with counted_loop(builder, INT64(width - right), INT64(left)) as self._clear:
-                visit([*row, self._clear])
-            with counted_loop(builder, INT64(left + right)) as edge:
-                is_left = builder.icmp_signed("<", edge, INT64(left))
-                visit([*row, builder.select(is_left, edge, builder.add(edge, INT64(width - left - right)))])
+        if pads and all(op.args[1] == shape for op in pads):
+            return self._for_each_padded(shape, pads, visit)
+        with self.loops(shape, self.schedule.order) as counters:
+            visit([counters[axis] for axis in range(len(shape))])
+
+    def _for_each_padded(self, shape: Any, pads: list[Operation], visit: Callable[[Position], None]) -> None:
+        """The positions that touch padding get a loop of their own, so that the others need no tests."""
+        builder, last = self.builder, len(shape) - 1
+        lows = [INT64(max(op.attrs["before"][axis] for op in pads)) for axis in range(len(shape))]
+        highs = [
+            INT64(min(op.attrs["before"][axis] + op.args[0].type.shape[axis] for op in pads))
+            for axis in range(len(shape))
+        ]
+        with self.loops(shape, range(last)) as counters:
+            row, is_clear = list(counters.values()), BIT(1)
+            for step, low, high in zip(row, lows, highs, strict=False):
+                is_inside = builder.and_(
+                    builder.icmp_signed(">=", step, low), builder.icmp_signed("<", step, high)
+                )
+                is_clear = builder.and_(is_clear, is_inside)
+            stop, start = self.extent(last, INT64(shape[last]))
+            first = smaller(builder, larger(builder, start, lows[last]), stop)
+            end = builder.select(is_clear, larger(builder, smaller(builder, stop, highs[last]), first), first)
+            with counted_loop(builder, end, first) as column:
+                self._clear = [*row, column]
+                visit(self._clear)
+            self._clear, skipped = (), builder.sub(end, first)
+            with counted_loop(builder, builder.sub(stop, skipped), start, is_cold=True) as edge:
+                is_left = builder.icmp_signed("<", edge, first)
+                visit([*row, builder.select(is_left, edge, builder.add(edge, skipped))])
 
     def at(self, x: Operand, position: Position, dtype: np.dtype[Any] | None = None) -> ir.Value:
         """One element of `x`, broadcast to the rank of `position` and cast to `dtype`."""
@@ -131,12 +178,25 @@ class Elements:
             return self._element(args[0], position, dtype, memo)
         if kind is pad:
             return self._padded(operation, position, memo)
+        if isinstance(kind, Reduction):
+            return self._unrolled(operation, position, memo)
         if kind is iota:
             return position[0]
         if kind is reshape and type_of(args[0]).shape and args[0] in self.known:
             offset = self.flatten(args[1], position)
             return self.load(item(self.builder, self.known[args[0]], offset, scalar.llvm_type(dtype)), dtype)
         return self._element(args[0], self._through(operation, position), dtype, memo)
+
+    def _unrolled(self, reduction: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
+        """An element of a reduction over a few."""
+        (x,), axes, dtype = reduction.args, reduction.attrs["axes"], reduction.result.type.dtype
+        total = scalar.constant(reduction.kind.identity(dtype), dtype)
+        for steps in itertools.product(*(map(INT64, range(x.type.shape[axis])) for axis in axes)):
+            kept, reduced = iter(position), iter(steps)
+            inner = [next(reduced if axis in axes else kept) for axis in range(x.type.rank)]
+            operands = [total, self._element(x, inner, dtype, memo)]
+            total = scalar.apply(self.builder, reduction.kind.ufunc.__name__, operands, (dtype,) * 3)
+        return total
 
     def _padded(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
         """In the padding, the first element along that axis is read and then thrown away."""
@@ -146,12 +206,16 @@ class Elements:
             zip(position, operation.attrs["before"], x.type.shape, strict=True)
         ):
             shifted = builder.sub(step, INT64(start), flags=["nsw"])
-            if size != operation.args[1][axis] and not (step is self._clear and axis == len(position) - 1):
+            if size != operation.args[1][axis] and not (self._clear and step is self._clear[axis]):
                 fits = builder.icmp_unsigned("<", shifted, INT64(size))
                 is_inside, shifted = builder.and_(is_inside, fits), builder.select(fits, shifted, ZERO)
             inner.append(shifted)
         filling = scalar.constant(pad.filling(x.type.dtype), x.type.dtype)
         return builder.select(is_inside, self._element(x, inner, x.type.dtype, memo), filling)
+
+    def is_light(self, operation: Operation) -> bool:
+        """Whether an element takes so little computing that memory sets the pace."""
+        return sum(map(weight, self._feeding(operation))) <= _LIGHT
 
     def _feeding(self, operation: Operation) -> list[Operation]:
         """`operation`, and all that are computed on demand for it."""

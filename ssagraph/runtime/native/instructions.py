@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -33,15 +34,37 @@ def item(builder: ir.IRBuilder, base: ir.Value, offset: ir.Value | int, type_: i
     return builder.gep(base, [offset], inbounds=True, source_etype=type_)
 
 
+def smaller(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+
+def product(builder: ir.IRBuilder, factors: Sequence[ir.Value]) -> ir.Value:
+    return functools.reduce(builder.mul, factors) if factors else ONE
+
+
+def copy_bytes(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, count: ir.Value) -> None:
+    memcpy = declare(builder.module, "llvm.memcpy.p0.p0.i64", ir.VoidType(), POINTER, POINTER, INT64, BIT)
+    builder.call(memcpy, [target, source, count, BIT(0)])
+
+
 def declare(module: ir.Module, name: str, result: ir.Type, *params: ir.Type) -> ir.Function:
     return module.globals.get(name) or ir.Function(module, ir.FunctionType(result, params), name)
 
 
-def define(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Type]) -> ir.IRBuilder:
+def define(
+    module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Type], *, noalias: bool = False
+) -> ir.IRBuilder:
     """Start an internal function. Its entry block is kept for stack slots."""
     function = ir.Function(module, ir.FunctionType(result, params), module.get_unique_name(name))
     function.linkage = "internal"
     function.attributes.add("nounwind")
+    for param in function.args:
+        if noalias and param.type == POINTER:
+            param.add_attribute("noalias")
     builder = ir.IRBuilder(function.append_basic_block("entry"))
     start = function.append_basic_block("start")
     builder.branch(start)
@@ -51,8 +74,9 @@ def define(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Ty
 
 @contextmanager
 def counted_loop(
-    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1
+    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, *, is_cold: bool = False
 ) -> Iterator[Any]:
+    """A cold loop is neither vectorised nor unrolled, which saves compile time."""
     before = builder.block
     test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
     builder.branch(test)
@@ -63,8 +87,19 @@ def counted_loop(
     builder.position_at_end(body)
     yield counter
     counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
-    builder.branch(test)
+    back_edge = builder.branch(test)
+    if is_cold:
+        back_edge.set_metadata("llvm.loop", _loop_hints(builder.module))
     builder.position_at_end(after)
+
+
+def _loop_hints(module: ir.Module) -> ir.MDValue:
+    hints = [["llvm.loop.vectorize.enable", BIT(0)], ["llvm.loop.unroll.disable"]]
+    nodes = [module.add_metadata(hint) for hint in hints]
+    # LLVM wants the node to start with itself, which llvmlite cannot make in one step.
+    loop = module.add_metadata([*nodes, "cold"])
+    loop.operands = (loop, *nodes)
+    return loop
 
 
 @contextmanager

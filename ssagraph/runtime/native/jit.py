@@ -38,7 +38,7 @@ class MachineCode:
         return int(self._engine.get_function_address(function))
 
 
-def assemble(module: ir.Module, *, optimise: bool = True) -> ObjectCode:
+def assemble(module: ir.Module | str, *, optimise: bool = True) -> ObjectCode:
     machine = _host_machine(2 if optimise else 0)
     with _parsed(module, machine) as parsed:
         if optimise:

@@ -7,29 +7,40 @@ from typing import Any
 
 from llvmlite import ir
 
-from ssagraph.ir import Operand, Operation, Shape, Value, type_of
+from ssagraph.ir import Operand, Operation, Value, type_of
 from ssagraph.ops.gathering import (
     Scatter,
     index_combine,
-    index_get,
     index_put,
     index_put_grad,
     nonzero,
     selected_shape,
 )
-from ssagraph.ops.planning import copy, pad
-from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.planning import copy, empty, overlay, overwrite
+from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import max_, min_, prod, sum_
 from ssagraph.ops.scans import recurrence, scan
-from ssagraph.ops.shapes import iota
-from ssagraph.ops.slicing import add_slice, append, set_slice, truncate
+from ssagraph.ops.slicing import add_slice, append, set_slice, span_shape, truncate
 from ssagraph.ops.sorting import argsort, search, sort
 from ssagraph.passes.ownership import root_of
 
 from . import scalar
 from .elements import Elements, Position, align
-from .instructions import INT64, ONE, ZERO, is_true, item, loop_nest, stack_slot
+from .instructions import (
+    BIT,
+    INT64,
+    ONE,
+    ZERO,
+    copy_bytes,
+    is_true,
+    item,
+    larger,
+    loop_nest,
+    product,
+    smaller,
+    stack_slot,
+)
 from .reductions import emit_reduction
 from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
@@ -37,8 +48,7 @@ from .sorting import emit_search, emit_sort
 
 def has_lowering(operation: Operation) -> bool:
     kind = root_of(operation).kind
-    by_element = isinstance(kind, (Pointwise, Cast)) or kind.is_view or kind in (iota, index_get, pad)
-    return by_element or kind in _EMITTERS
+    return kind.is_by_element or kind.is_view or kind is empty or kind in _EMITTERS
 
 
 def can_inline(operation: Operation) -> bool:
@@ -96,14 +106,39 @@ def _write(elements: Elements, root: Operation) -> None:
         with loop_nest(elements.builder, elements.sizes(selected_shape(index))) as position:
             write(position)
     else:
-        elements.for_each(root.kind.window(index), root, write)
+        elements.for_each(span_shape(index), root, write)
+
+
+def _overlay(elements: Elements, root: Operation) -> None:
+    builder, (x, index, _), window = elements.builder, root.args, span_shape(root.args[1])
+    sizes, split = elements.sizes(x.type.shape), elements.schedule.split if elements.part else None
+
+    def copy_margins(axis: int, counters: dict[int, ir.Value]) -> None:
+        """What lies before and after the window along one axis, at a position inside it along the earlier."""
+        outer = elements.select(index[:axis], list(counters.values()))
+        start = larger(builder, smaller(builder, elements.scalar(index[axis].start), sizes[axis]), ZERO)
+        stop = builder.add(start, elements.scalar(window[axis]))
+        row = product(builder, [INT64(x.type.dtype.itemsize), *sizes[axis + 1 :]])
+        for first, count in ((ZERO, start), (stop, builder.sub(sizes[axis], stop))):
+            corner = [*outer, first, *[ZERO] * (len(sizes) - axis - 1)]
+            target, source = (elements.address(array, corner) for array in (root.result, x))
+            copy_bytes(builder, target, source, builder.mul(count, row))
+
+    for axis in range(len(sizes)):
+        if window[axis] != x.type.shape[axis]:
+            is_whole = split is not None and axis <= split
+            is_mine = builder.icmp_signed("==", elements.part[0], ZERO) if is_whole else BIT(1)
+            with builder.if_then(is_mine), elements.loops(window, range(axis)) as counters:
+                copy_margins(axis, counters)
+    _write(elements, root)
 
 
 def _index_put_grad(elements: Elements, root: Operation) -> None:
     """Takes each cotangent and clears it, last write first, so that an overwritten one gets nothing."""
     builder, index = elements.builder, root.args[1]
     x_grad, value_grad = root.results
-    _fill(elements, value_grad, lambda _: scalar.constant(0, value_grad.type.dtype))
+    with loop_nest(builder, elements.sizes(value_grad.type.shape)) as position:
+        builder.store(scalar.constant(0, value_grad.type.dtype), elements.address(value_grad, position))
     sizes = elements.sizes(selected_shape(index))
     with loop_nest(builder, sizes) as forward:
         position = [
@@ -119,12 +154,15 @@ def _index_put_grad(elements: Elements, root: Operation) -> None:
 def _append(elements: Elements, root: Operation) -> None:
     builder, (tape, value, _) = elements.builder, root.args
     shape = type_of(value).shape
-    with loop_nest(builder, elements.sizes(shape)) as position:
+
+    def store(position: Position) -> None:
         offset = builder.add(
             elements.scalar(tape.type.shape[0]), elements.flatten(shape, position), flags=["nsw"]
         )
         element = elements.at(value, position)
         builder.store(element, item(builder, elements.known[root.result], offset, element.type))
+
+    elements.for_each(shape, root, store)
 
 
 def _nonzero(elements: Elements, root: Operation) -> None:
@@ -141,8 +179,8 @@ def _matmul(elements: Elements, root: Operation) -> None:
     """NumPy's own inner loop picks the BLAS routine, and reads transposes and slices where they lie."""
     builder, (a, b), dtype = elements.builder, root.args, root.result.type.dtype
     matrices = (a, b, root.result)
-    with loop_nest(builder, elements.sizes(a.type.shape[:-2])) as stack:
-        pointers, steps = [], [ZERO] * 3
+    with elements.loops(a.type.shape, range(a.type.rank - 2)) as counters:
+        stack, pointers, steps = list(counters.values()), [], [ZERO] * 3
         for x in matrices:
             base, corner = elements.locate(x, [*stack, ZERO, ZERO])
             pointers.append(builder.gep(base, [corner], source_etype=scalar.llvm_type(dtype)))
@@ -156,28 +194,22 @@ def _matmul(elements: Elements, root: Operation) -> None:
 def _call_ufunc(elements: Elements, root: Operation) -> None:
     builder, dtypes = elements.builder, root.kind.dtypes(*root.args)
     operands: list[Operand] = [*root.args, root.result]
+    stop, start = elements.extent(0, product(builder, elements.sizes(root.result.type.shape)))
     pointers, steps = [], []
     for x, dtype in zip(operands, dtypes, strict=True):
         if type_of(x).shape:
-            pointers.append(elements.known[x])
+            pointers.append(item(builder, elements.known[x], start, scalar.llvm_type(dtype)))
             steps.append(INT64(dtype.itemsize))
         else:
             pointers.append(stack_slot(builder, scalar.llvm_type(dtype), elements.at(x, (), dtype)))
             steps.append(ZERO)
-    scalar.call_loop(
-        builder, root.kind.name, dtypes, pointers, [_count(elements, root.result.type.shape)], steps
-    )
-
-
-def _count(elements: Elements, shape: Shape) -> ir.Value:
-    count = ONE
-    for size in elements.sizes(shape):
-        count = elements.builder.mul(count, size)
-    return count
+    scalar.call_loop(builder, root.kind.name, dtypes, pointers, [builder.sub(stop, start)], steps)
 
 
 _EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
     copy: _copy,
+    overlay: _overlay,
+    overwrite: _write,
     set_slice: _write,
     add_slice: _write,
     index_put: _write,

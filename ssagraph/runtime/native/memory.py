@@ -15,7 +15,19 @@ from llvmlite import ir
 
 from ssagraph.ir import Value
 
-from .instructions import BIT, INT32, INT64, POINTER, ZERO, counted_loop, declare, define, is_true, item
+from .instructions import (
+    BIT,
+    INT32,
+    INT64,
+    POINTER,
+    ZERO,
+    counted_loop,
+    declare,
+    define,
+    is_true,
+    item,
+    stack_slot,
+)
 
 # The capacity of a slot that holds the caller's array, which is never resized or freed.
 BORROWED = -1
@@ -32,12 +44,13 @@ class Slots:
     def __init__(self, builder: ir.IRBuilder, table: ir.Value) -> None:
         self._builder = builder
         self._table = table
-        self._resize = _define_resize(builder.module)
         self.of: dict[Value, int] = {}
+        # Slots that the caller of this function is using.
+        self.reserved: set[int] = set()
         self.count = 0
 
     def claim(self, array: Value) -> None:
-        taken = set(self.of.values())
+        taken = {*self.of.values(), *self.reserved}
         self.of[array] = slot = next(slot for slot in itertools.count() if slot not in taken)
         self.count = max(self.count, slot + 1)
 
@@ -63,7 +76,10 @@ class Slots:
         before = builder.block
         with builder.if_then(builder.icmp_signed("<", capacity, size), likely=False):
             wanted = _with_room_to_grow(builder, size) if keep else size
-            resized = builder.call(self._resize, [address, capacity, wanted, BIT(keep)])
+            resized = builder.call(
+                builder.module.globals.get("resize") or _define_resize(builder.module),
+                [address, capacity, wanted, BIT(keep)],
+            )
             is_null = builder.icmp_unsigned("==", resized, _NULL)
             self.store(slot, (resized, builder.select(is_null, ZERO, wanted)))
             growing = builder.block
@@ -95,6 +111,17 @@ class Slots:
                 self.store(target, first)
                 self.of = {x: source if slot == target else slot for x, slot in self.of.items()}
                 self.of[array] = target
+
+
+def new_table(builder: ir.IRBuilder, count: int) -> ir.Value:
+    """Empty slots on the stack."""
+    table = ir.ArrayType(INT64, 2 * count)
+    return stack_slot(builder, table, table(None))
+
+
+def free_table(builder: ir.IRBuilder, table: ir.Value, count: int) -> None:
+    for slot in range(count):
+        _free(builder, builder.load(_fields(builder, table, INT64(slot))[0], typ=POINTER))
 
 
 def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:

@@ -1,53 +1,89 @@
-"""Loop nests for reductions. Axes at the end are reduced in registers, and the others in the result."""
+"""Loop nests for reductions. The innermost axes are reduced in registers, and the others in the result."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir import Operation, Shape, Type
+from ssagraph.ir import Operation, Shape, Size, Type
 from ssagraph.ops.reductions import Extreme, sum_
 from ssagraph.ops.shapes import static_size
+from ssagraph.passes.costs import bound
 
 from . import scalar
 from .elements import Elements, Position
-from .instructions import INT64, counted_loop, declare, loop_nest, stack_slot
+from .instructions import INT64, ZERO, counted_loop, declare, loop_nest, stack_slot
 
 # The vectoriser spreads a block over 16 or more partial sums, so each adds up about as few terms as a
 # leaf of NumPy's pairwise sum.
 BLOCK = 512
+_JAMMED = 4
 
+Counters = dict[int, ir.Value]
 Term = Callable[[Position], ir.Value]
 
 
 def emit_reduction(elements: Elements, root: Operation) -> None:
     builder, x, result, axes = elements.builder, root.args[0], root.result, root.attrs["axes"]
-    shape, dtype = x.type.shape, x.type.dtype
-    kept = [axis for axis in range(len(shape)) if axis not in axes]
-    split = kept[-1] + 1 if kept else 0
-    in_memory = len(kept) < split
+    shape, dtype, order = x.type.shape, x.type.dtype, elements.schedule.order
+    kept = [axis for axis in order if axis not in axes]
+    depth = order.index(kept[-1]) + 1 if kept else 0
+    outer, inner = order[:depth], order[depth:]
     identity = scalar.constant(root.kind.identity(dtype), dtype)
-    if in_memory:
-        with loop_nest(builder, elements.sizes(result.type.shape)) as position:
-            builder.store(identity, elements.address(result, position))
-    with loop_nest(builder, elements.sizes(shape[:split])) as outer:
 
-        def term(inner: Position) -> ir.Value:
-            return elements.at(x, [*outer, *inner])
+    def address(counters: Counters) -> ir.Value:
+        return elements.address(result, [counters[axis] for axis in sorted(kept)])
 
-        if split == len(shape):
-            reduced = term(())
-        elif root.kind is sum_ and dtype.kind in "fc" and dtype != np.float16:
-            reduced = _float_sum(elements, Type(dtype, shape[split:]), term)
-        else:
-            reduced = _fold(elements, root, shape[split:], identity, term)
-        address = elements.address(result, [outer[axis] for axis in kept])
-        if in_memory:
-            reduced = _combine(builder, root, builder.load(address, typ=reduced.type), reduced)
-        builder.store(reduced, address)
+    def reduced(counters: Counters) -> ir.Value:
+        def term(steps: Position) -> ir.Value:
+            position = counters | dict(zip(inner, steps, strict=True))
+            return elements.at(x, [position[axis] for axis in range(len(shape))])
+
+        terms = Type(dtype, tuple(shape[axis] for axis in inner))
+        if not inner:
+            return term(())
+        if root.kind is sum_ and dtype.kind in "fc" and dtype != np.float16:
+            return _float_sum(elements, terms, term)
+        return _fold(elements, root, terms.shape, identity, term)
+
+    def accumulate(*rows: Counters) -> None:
+        term = functools.reduce(functools.partial(_combine, builder, root), map(reduced, rows))
+        target = address(rows[0])
+        builder.store(_combine(builder, root, builder.load(target, typ=term.type), term), target)
+
+    if all(shape[axis] == 1 for axis in outer if axis in axes):
+        with elements.loops(shape, outer) as counters:
+            builder.store(reduced(counters), address(counters))
+        return
+    with elements.loops(shape, kept) as counters:
+        builder.store(identity, address(counters))
+    *around, down, across = outer
+    if (
+        inner
+        or down in kept
+        or min(bound(shape[across]), 2 * bound(shape[down])) < 32
+        or not elements.is_light(root)
+    ):
+        with elements.loops(shape, outer) as counters:
+            return accumulate(counters)
+    # Several rows at once spare most of the loads and stores of the result.
+    count = elements.scalar(shape[down])
+    jammed = builder.and_(count, INT64(-_JAMMED))
+    with elements.loops(shape, around) as counters:
+        for stop, start, step in ((jammed, ZERO, _JAMMED), (count, jammed, 1))[
+            : 1 if _divides(shape[down]) else 2
+        ]:
+            with counted_loop(builder, stop, start, step) as row, elements.loops(shape, [across]) as column:
+                rows = [builder.add(row, INT64(k), flags=["nsw"]) for k in range(step)]
+                accumulate(*(counters | column | {down: one} for one in rows))
+
+
+def _divides(size: Size) -> bool:
+    return isinstance(size, int) and size % _JAMMED == 0
 
 
 def _combine(builder: ir.IRBuilder, root: Operation, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -56,6 +92,8 @@ def _combine(builder: ir.IRBuilder, root: Operation, a: ir.Value, b: ir.Value) -
         # LLVM knows this intrinsic as a reduction, and it passes on NaNs as NumPy does.
         intrinsic = declare(builder.module, f"llvm.{name}.f{8 * dtype.itemsize}", a.type, a.type, a.type)
         return builder.call(intrinsic, [a, b])
+    if root.kind is sum_ and dtype in (np.float32, np.float64):
+        return builder.fadd(a, b, flags=["reassoc"])
     return scalar.apply(builder, name, [a, b], (dtype,) * 3)
 
 

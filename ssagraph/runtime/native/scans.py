@@ -45,7 +45,8 @@ def _sweep(
         return builder.sub(builder.sub(sizes[axis], ONE), count) if backward else count
 
     with builder.if_then(builder.icmp_signed(">", sizes[axis], ZERO)):
-        with loop_nest(builder, sizes[:axis]) as outer:
+        with elements.loops(root.result.type.shape, range(axis)) as counters:
+            outer = list(counters.values())
             with loop_nest(builder, sizes[axis + 1 :]) as inner:
                 first = [*outer, place(ZERO), *inner]
                 builder.store(elements.at(root.args[-1], first), elements.address(root.result, first))

@@ -24,6 +24,10 @@ def resolve(symbol: str) -> bool:
         binding.add_symbol(symbol, NUMPY_API[_NUMPY_PLACES[symbol]])
     elif symbol.startswith("numpy."):
         register_symbols(symbol.split(".")[1])
+    elif symbol.startswith("ssagraph."):
+        from .threads import team  # It is itself compiled code.
+
+        team()
     elif hasattr(ctypes.pythonapi, symbol):
         binding.add_symbol(symbol, ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value)
     return bool(binding.address_of_symbol(symbol))

@@ -11,7 +11,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into, stretch
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.gathering import POSITION, nonzero
+from ssagraph.ops.gathering import POSITION, nonzero, unravel
 from ssagraph.ops.limits import clamped
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
@@ -206,11 +206,7 @@ def true_positions(mask: Operand) -> list[Operand]:
     count = cast(sum_(astype(mask, POSITION), axes=all_axes(mask)), to=INT)
     if isinstance(count, Value):
         count.limit = sizes.plus(total, 1)
-    flat, positions = nonzero(reshape(mask, (total,)), count), []
-    for size in shape[:0:-1]:
-        positions.append(ew.remainder(flat, size))
-        flat = ew.floor_divide(flat, size)
-    return [flat, *reversed(positions)]
+    return unravel(nonzero(reshape(mask, (total,)), count), shape)
 
 
 def normalise_slice(key: slice, size: Size) -> Span:

@@ -1,0 +1,89 @@
+"""Rough prices of operations, in units of one simple operation on one element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from ssagraph.ir import Operand, Operation, Shape, Value, type_of
+from ssagraph.ops.control import LoopOp, if_, while_
+from ssagraph.ops.definition import Write
+from ssagraph.ops.elementwise import divide, sqrt
+from ssagraph.ops.planning import empty, fused, overlay
+from ssagraph.ops.pointwise import Pointwise
+from ssagraph.ops.products import matmul
+from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.sizes import Linear
+from ssagraph.ops.slicing import span_shape
+
+from .ownership import arrays_in, root_of, taken_over
+
+# Stands in for a size or a trip count that has no useful bound.
+TYPICAL_SIZE = 1000
+# Work that ends too soon for anyone to interrupt it.
+BRIEF = 1 << 20
+MOST_CHUNKS = 256
+_CHUNK = 40_000
+# BLAS has threads of its own for a product with more multiplications than this.
+LONE_PRODUCT = 1 << 18
+# An operation on one element takes as long as on a whole vector.
+_LANES = 4
+
+
+def chunk_work(is_in_loop: bool) -> int:
+    """The least work worth handing to another thread. Outside a loop, that thread must first start."""
+    return _CHUNK if is_in_loop else 10 * _CHUNK
+
+
+def bound(size: Operand, unknown: float = TYPICAL_SIZE) -> float:
+    """A constant size itself. For any other, the most that it can be, but no more than `unknown`."""
+    if not isinstance(size, Value):
+        return max(int(size), 0)
+    highest = -(Linear.of(size) * -1).lowest()
+    return min(max(highest, 1), unknown) if highest < 2**40 else unknown
+
+
+def volume(shape: Iterable[Operand], unknown: float = TYPICAL_SIZE) -> float:
+    bounds = [bound(size, unknown) for size in shape]
+    return 0 if 0 in bounds else math.prod(bounds)
+
+
+def space(operation: Operation) -> Shape:
+    """The shape of what an operation, or the loop nest of a kernel, visits."""
+    root = root_of(operation)
+    if isinstance(root.kind, Write):
+        return root.kind.window(root.args[1])
+    if root.kind is overlay:
+        return span_shape(root.args[1])
+    if isinstance(root.kind, Reduction):
+        return type_of(root.args[0]).shape
+    if root.kind is matmul:
+        return (*type_of(root.args[0]).shape, root.result.type.shape[-1])
+    if root.kind.is_view or root.kind.is_by_element or root.kind is empty:
+        return root.result.type.shape
+    visited = arrays_in(root.args[1:] if taken_over(operation) else [root.args, root.results])
+    return max((x.type.shape for x in visited), key=volume, default=())
+
+
+def weight(operation: Operation) -> int:
+    """The price of one step of the loop nest. A view counts as the load that it stands for."""
+    if operation.kind is fused:
+        return sum(map(weight, operation.args[0].operations))
+    if not isinstance(operation.kind, Pointwise):
+        return 1
+    price = 25 if operation.kind.is_costly else 8 if operation.kind in (divide, sqrt) else 2
+    return price * 4 if operation.result.type.dtype.kind == "c" else price
+
+
+def work(operation: Operation, unknown: float = TYPICAL_SIZE) -> float:
+    """The price of running it once. With `unknown` infinite, that is an upper bound."""
+    if operation.kind is if_:
+        return 1 + max(total_work(arm.operations, unknown) for arm in operation.regions)
+    if isinstance(operation.kind, LoopOp):
+        trips = unknown if operation.kind is while_ else bound(operation.args[0], unknown)
+        return trips and trips * (1 + total_work(operation.args[2].operations, unknown))
+    return weight(operation) * max(volume(space(operation), unknown), _LANES)
+
+
+def total_work(operations: Iterable[Operation], unknown: float = TYPICAL_SIZE) -> float:
+    return sum(work(operation, unknown) for operation in operations)

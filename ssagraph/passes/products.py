@@ -1,0 +1,55 @@
+"""Writes out as sums the matrix products that gain nothing from BLAS, so that they fuse like any other."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ssagraph.ir import Operand, Operation, Region, type_of
+from ssagraph.ops.elementwise import multiply
+from ssagraph.ops.products import matmul
+from ssagraph.ops.reductions import sum_
+from ssagraph.ops.shapes import broadcast, reshape
+
+from .costs import bound, volume
+from .rewrite import Rewriter
+
+# Up to this many multiplications, a call of BLAS takes longer than they do.
+_FEW = 256
+# With no more terms than this in an element, storing the result is most of the work.
+_THIN = 4
+
+
+def expand_products(region: Region) -> Region:
+    return _Expander().rebuild(region)
+
+
+class _Expander(Rewriter):
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        if operation.kind is matmul and _is_better_as_sum(*args):
+            return _as_sum(*args)
+        return super().apply(operation, args)
+
+
+def _is_better_as_sum(a: Operand, b: Operand) -> bool:
+    (*_, rows, terms), columns, dtype = type_of(a).shape, type_of(b).shape[-1], type_of(a).dtype
+    if dtype.kind == "b" or dtype.name == "float16":
+        return False
+    is_small = volume((rows, terms, columns), math.inf) <= _FEW or bound(terms, math.inf) <= _THIN
+    # A product with a vector reads each element once, so memory sets its pace.
+    return (
+        is_small
+        or dtype.kind in "iu"
+        or (rows == columns == 1 if dtype.kind == "c" else 1 in (rows, columns))
+    )
+
+
+def _as_sum(a: Operand, b: Operand) -> Operand:
+    (*stack, rows, terms), columns = type_of(a).shape, type_of(b).shape[-1]
+    # The axes of size 1 that stand for a vector's missing side are left out.
+    down, across = ([] if size == 1 else [size] for size in (rows, columns))
+    shape = (*stack, *down, terms, *across)
+    left = reshape(a, (*stack, *down, terms, *[1] * len(across)))
+    right = reshape(b, (*stack, *[1] * len(down), terms, *across))
+    total = sum_(multiply(broadcast(left, shape), broadcast(right, shape)), axes=(len(stack) + len(down),))
+    return reshape(total, (*stack, rows, columns))

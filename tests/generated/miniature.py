@@ -1,0 +1,34 @@
+"""Makes the compiler treat small arrays as it does large ones, so that short tests reach those passes."""
+
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+THRESHOLDS = {
+    "passes.costs._CHUNK": 2,
+    "passes.gathers._SMALLEST": 2,
+    "passes.placement._SMALLEST": 2,
+    "passes.placement._FEWEST_STEPS": 1,
+    "passes.placement._COVER": 0.2,
+    "passes.sharing._FEWEST_ITERATIONS": 2,
+    "passes.sharing._WORK_PER_COPY": 0,
+    "passes.tile_groups.LARGE": 4,
+    "passes.tiling.LARGE": 4,
+    "passes.tiling._TILE": 3,
+    "passes.tiling._FEWEST_ROWS": 2,
+    "passes.tiling._SUMMED_ROWS": 2,
+    "passes.tiling._SHORTEST": 1,
+    "passes.tiling._LONG_LOOP": 1,
+    "runtime.native.control.BRIEF": 64,
+    "runtime.native.frames.TINY": 4,
+    "runtime.native.operations.TINY": 4,
+    "runtime.native.operations._ALIGNMENT": 2,
+    "runtime.native.operations._NARROWEST": 1,
+}
+
+
+@contextmanager
+def in_miniature():
+    with ExitStack() as stack:
+        for name, value in THRESHOLDS.items():
+            stack.enter_context(mock.patch(f"ssagraph.{name}", value))
+        yield
