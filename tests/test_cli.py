@@ -243,6 +243,7 @@ def test_spellings(dump, spec, type_):
         ("run norm.ssa text.npy", "text.npy is not a .npy or .npz file"),
         ("run norm.ssa cut.npy", "cannot read cut.npy"),
         ("run norm.ssa objects.npy", "cannot read objects.npy"),
+        ("run norm.ssa x.npy --fast", "unrecognized arguments: --fast"),
         ("run norm.ssa x", "neither a .npy or .npz file nor"),
         ("run norm.ssa", "missing a required argument: 'x'"),
         ("run dumped.py:put put.npz x=x.npy", "x is given twice"),
@@ -392,6 +393,7 @@ def test_html(dump, folder):
     [
         ("norm.ssa x.npy", {"result": 14}),
         ("norm.ssa --arg x=x.npy --grad 0 --backend interpreter", {"result": [0, 2, 4, 6]}),
+        ("tail.ir x.npy --backend interpreter 1", {"result": [1, 2]}),
         ("tail.ir numbered.npz", {"result": [2, 3]}),
         ("dumped.py:put put.npz", {"result": 3, "x": [[0, 0, 0], [1, 1, 1]]}),
         ("dumped.py:put put.npz --grad 0,2", {"result.0": np.zeros((2, 3)), "result.1": [2, 2, 2]}),

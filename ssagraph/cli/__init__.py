@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 from ssagraph.errors import CompileError
 
-from .options import Failure, parser
+from .options import Failure, read_options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        options = parser().parse_args(argv)
+        options = read_options(argv)
         # The compiler is imported only now, so that `--help` and `--version` are quick.
         command = importlib.import_module(f"{__name__}.{options.command}")
         if text := command.execute(options).rstrip():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib.metadata
 import re
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 _TARGETS = """TARGET is one of:
@@ -48,7 +49,17 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def parser() -> argparse.ArgumentParser:
+def read_options(argv: Sequence[str] | None) -> argparse.Namespace:
+    options, others = _parser().parse_known_args(argv)
+    # argparse stops collecting inputs at the first option.
+    if options.command == "run" and not any(other.startswith("--") for other in others):
+        options.inputs += others
+    elif others:
+        raise UsageError(f"unrecognized arguments: {' '.join(others)}")
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="ssagraph",
         description="Compile and differentiate NumPy code.",

@@ -23,6 +23,7 @@ _FUNCTIONS = {
     "numpy.polynomial.legendre": "legder legfit legint legval legvander",
     "numpy.polynomial.polynomial": """polyadd polyder polydiv polyfit polyfromroots polyint polymul polypow
         polyroots polysub polyval2d polyval3d polyvander""",
+    "numpy.polynomial.polyutils": "mapdomain trimcoef",
     "scipy.fft": """dct dctn dst dstn fft fft2 fftfreq fftn fftshift hfft idct idctn idst idstn ifft ifft2
         ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
     "scipy.fftpack": "dct dst idct idst",
@@ -39,9 +40,9 @@ _FUNCTIONS = {
         maximum_filter median_filter minimum_filter prewitt rotate shift sobel uniform_filter
         uniform_filter1d zoom""",
     "scipy.optimize": "linear_sum_assignment nnls rosen rosen_der rosen_hess",
-    "scipy.signal": """butter convolve convolve2d correlate correlate2d decimate detrend fftconvolve filtfilt
-        firwin hilbert lfilter medfilt oaconvolve periodogram resample resample_poly savgol_filter sawtooth
-        sosfilt sosfiltfilt square welch wiener""",
+    "scipy.signal": """argrelmax argrelmin butter convolve convolve2d correlate correlate2d decimate detrend
+        fftconvolve filtfilt firwin hilbert lfilter medfilt oaconvolve periodogram resample resample_poly
+        savgol_filter sawtooth sosfilt sosfiltfilt square welch wiener""",
     "scipy.spatial.distance": """cdist chebyshev cityblock correlation cosine euclidean jensenshannon
         mahalanobis minkowski pdist sqeuclidean squareform""",
     "scipy.special": """agm airy airye bdtr bdtrc bei ber betaincc betaincinv binom boxcox boxcox1p cbrt chdtr

@@ -6,7 +6,7 @@ import inspect
 import itertools
 from typing import Any
 
-from ssagraph.ir import Operand, Program, Size, Type, Value, is_literal, same, type_of
+from ssagraph.ir import INT, Operand, Program, Size, Type, Value, is_literal, same, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
@@ -133,6 +133,8 @@ def _numeric(x: Any, wanted: Type, label: str) -> Any:
     x = unboxed(x)
     is_numeric = isinstance(x, (Array, Scalar)) or is_literal(x)
     found = type_of(operand(x)) if is_numeric else None
+    if found == INT and wanted == type_of(0.0):
+        return x
     if found is None or found.dtype != wanted.dtype or (found.shape and not wanted.shape):
         what = found or f"a {python_type(x).__name__}"
         raise TypeError(f"{label} is {what}, but the function was saved for {wanted}")

@@ -119,7 +119,7 @@ def test_keywords_and_defaults(reloaded):
     loaded = reloaded(energy, MATRIX, int)
     assert str(inspect.signature(loaded)) == "(x, steps=3, scale=0.5)"
     assert loaded.__name__ == "energy"
-    for kwargs in ({}, {"steps": 1}, {"scale": 0.25, "steps": 5}):
+    for kwargs in ({}, {"steps": 1}, {"scale": 0.25, "steps": 5}, {"scale": 2}):
         assert loaded(x=ramp(4, 3), **kwargs) == pytest.approx(energy(ramp(4, 3), **kwargs))
 
 
