@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
+from types import SimpleNamespace
 from typing import Any
 
 from ssagraph.ir import Operand, Value
@@ -52,7 +53,12 @@ def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -
 
 @functools.lru_cache(maxsize=_MOST_FUNCTIONS)
 def _compiled(transform: Callable[..., Any], code: Hashable, backend: str) -> StaticFunction:
-    return StaticFunction(transform, transform, backend)
+    return StaticFunction(transform, _named(transform.__name__.rpartition("_")[2]), backend)
+
+
+def _named(name: str) -> Any:
+    """Stands for the original of a compiled function that has no source to show."""
+    return SimpleNamespace(__name__=name)
 
 
 @step
@@ -77,7 +83,7 @@ class _Pullback(functools.partial[Any]):
             InputSpec([None if isinstance(size, Value) else size for size in x.type.shape], x.type.dtype)
             for x in self._transposed.saved
         ]
-        sweep = StaticFunction(self.func, vjp, _BACKEND.get(), specs)
+        sweep = StaticFunction(self.func, _named("pullback"), _BACKEND.get(), specs)
         # As Tensors, the saved values keep the pullback's results on the tape.
         is_taped = [self._transposed.gives_tensors and is_inexact(x) for x in self._transposed.saved]
         pairs = zip(self.args, is_taped, strict=True)

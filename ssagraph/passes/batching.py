@@ -22,7 +22,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.control import Loop, for_
 from ssagraph.ops.definition import Op, bind
-from ssagraph.ops.markers import Marker
+from ssagraph.ops.markers import Label, StopGradient
 from ssagraph.ops.matrices import transposed
 from ssagraph.ops.pointwise import Cast, Pointwise, astype
 from ssagraph.ops.products import Matmul, matmul
@@ -207,7 +207,7 @@ def _rows_times(stack: Operand, matrix: Operand) -> Operand:
 
 
 _RULES: dict[Any, Callable[..., Operand]] = {
-    (Pointwise, Special, Cast, Marker): _Batcher.elementwise,
+    (Pointwise, Special, Cast, Label, StopGradient): _Batcher.elementwise,
     Broadcast: _Batcher.broadcast,
     Reshape: _Batcher.reshape,
     Transpose: _Batcher.transpose,

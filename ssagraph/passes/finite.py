@@ -66,11 +66,15 @@ class _Checking(Rewriter):
         if made and isinstance(kind, Write):
             x, index, value = self.get(operation.args)
             made, operands = [kind.overwritten(made[0], index)], [kind.overwritten(x, index), value]
-        name = "a derivative" if kind is ew.scale else kind.name
+        name = "a product" if kind is ew.scale else kind.name
         for result in made:
             for what, test, excuse in (("NaN", _is_nan, _is_nan), ("infinity", _is_infinite, _is_not_finite)):
                 is_new = _is_new(result, operands, test, excuse, by_element=isinstance(kind, _ELEMENTWISE))
-                ensure(ew.logical_not(is_new), FloatingPointError, f"{what} first appears in {name}")
+                ensure(
+                    ew.logical_not(is_new),
+                    FloatingPointError,
+                    f"{what} first appears in {name}, in this line or its derivative",
+                )
         return results
 
     def _origins(self, operation: Operation) -> list[Operand]:

@@ -1,5 +1,6 @@
 """custom_vjp, stop_gradient, and the checker for users' rules."""
 
+import ctypes
 import functools
 import struct
 
@@ -64,6 +65,12 @@ def test_a_nonlinear_rule_serves_reverse_mode_only():
 def test_a_foreign_body_has_derivatives_of_any_order(backend):
     assert_allclose(sg.to_static(root)(X), root(X))
     sg.check_grads(root, [X], order=2, modes=["fwd", "rev"])
+
+
+def test_a_body_that_calls_into_c():
+    pointer = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(np.exp)
+    exp = with_rule(lambda t: pointer(t), lambda t: (exp(t),) * 2, lambda y, g: (y * g,))
+    assert_allclose(sg.vmap(sg.hessian(exp))(X), np.exp(X))
 
 
 def test_a_foreign_rule():

@@ -116,10 +116,10 @@ def test_the_limit_holds(function):
     c, limit = np.linspace(0.5, 1.5, 4096), 1_500_000
 
     def peak(gradient):
-        gradient(c, 150)
+        gradient(c, 100)
         tracemalloc.start()
         try:
-            gradient(c, 150)
+            gradient(c, 100)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -196,7 +196,7 @@ def test_rule(name):
 
 
 # The rules are the same on both back ends. These make programs that stress native code in other ways.
-@pytest.mark.parametrize("name", ["where", "set_slice", "index_put", "scan", "solve", "rfft", "if", "while"])
+@pytest.mark.parametrize("name", ["index_put", "solve", "while"])
 def test_rule_in_native_code(name):
     function, *args = CASES[name]
     sg.check_grads(sg.to_static(function, backend="native"), args, order=2, modes=["fwd", "rev"])

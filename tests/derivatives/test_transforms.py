@@ -143,6 +143,23 @@ def test_complex_jacobians(rows):
     assert_allclose(sg.hessian(lambda z: m[0] @ z**3, holomorphic=True)(Z), np.diag(m[0] * 6 * Z))
 
 
+def test_lists_that_grow_in_loops():
+    def powers(x):
+        return [x[0] ** k for k in range(1, 4)]
+
+    def search(x):
+        history = [x[0]]
+        while history[-1] < 5:
+            history.append(history[-1] * x[1])
+        return history[-1], (history, "slow" if len(history) > 3 else None)
+
+    assert_allclose(sg.jacobian(powers)(np.array([2.0])), [[1], [4], [12]])
+    gradient, aux = sg.grad(search, has_aux=True)(np.array([1.0, 2.0]))
+    assert (gradient.tolist(), aux) == ([8, 12], ([1, 2, 4, 8], "slow"))
+    with pytest.raises(sg.CompileError, match="length depends on data"):
+        sg.jacobian(lambda x: search(x)[1][0])(X)
+
+
 def test_dtypes_and_empty_arrays():
     single = X.astype(np.float32)
     assert sg.jvp(np.sin, (single,), (T,))[1].dtype == sg.hessian(np.prod)(single).dtype == np.float32

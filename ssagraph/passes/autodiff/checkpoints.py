@@ -39,10 +39,11 @@ def differentiate_within(
     loops = _outermost_loops(region)
     chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
     if chosen:
-        sweeps = _marked(sweeps, chosen, budget)
+        sweeps = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
     results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
     made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(region.params)
-    saved = [x for x in sweeps.saved() if x in made and x.type.shape and not _is_free(x)]
+    bases = dict.fromkeys(_base(x, made) for x in sweeps.saved())
+    saved = [x for x in bases if x in made and x.type.shape and not made_by(x, constant)]
     known[budget.kept] = bytes_of(values_in([known[x] for x in saved]))
     gradients = Rewriter(known).inline(sweeps.backward)
     # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.
@@ -55,7 +56,8 @@ class _Budget:
     limit: int
     # A placeholder for the bytes that the forward sweep leaves behind.
     kept: Value
-    # A loop may use one part in so many of the rest. One that has checkpointed loops inside leaves them half.
+    # A loop may use one part in so many of the rest. Even loops that run in turn have a part each, since
+    # native code keeps a buffer's memory until the run ends.
     parts: int = 1
 
     def require(self, needed: Operand) -> None:
@@ -88,7 +90,7 @@ class _Checkpointed(Marker):
         stretch.region.params = [*(stretch.state[k] for k in moving), *(stretch.outside[k] for k in outside)]
         sweeps = Sweeps.of_results(stretch.region, moving)
         if inner := _heavy_inner_loops(stretch.region, sweeps.tapes, budget.limit):
-            budget = replace(budget, parts=2 * budget.parts)
+            budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
             sweeps = _marked(sweeps, inner, budget)
 
         given = dict(zip([*stretch.outside, *stretch.tapes], back.value([*captured, *tapes]), strict=True))
@@ -156,12 +158,12 @@ def _outermost_loops(region: Region) -> list[Operation]:
 
 
 def _heavy_inner_loops(region: Region, tapes: Tapes, limit: int) -> set[Operation]:
-    """Those that would take up much of the limit, and tape far more than a few checkpoints of them hold."""
+    """Those that may take up much of the limit, and tape far more than a few checkpoints of them hold."""
     heavy = set()
     for outer in _outermost_loops(region):
         for loop in _outermost_loops(LoopParts(outer).body):
             state = sum(element_count(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
-            if _taped(loop, tapes, TYPICAL_SIZE) > max(limit / 4, 16 * state):
+            if _taped(loop, tapes, math.inf) > limit / 4 and _taped(loop, tapes, TYPICAL_SIZE) > 16 * state:
                 heavy.add(loop)
     return heavy
 
@@ -179,6 +181,8 @@ def _taped(operation: Operation, tapes: Tapes, unbounded: float) -> float:
     return total * trip_count(operation, unbounded) if total and isinstance(operation.kind, LoopOp) else total
 
 
-def _is_free(value: Value) -> bool:
-    """Whether an array takes no memory of its own."""
-    return bool(made_by(value, constant) or (value.operation and value.operation.kind.is_view))
+def _base(x: Value, made: set[Value]) -> Any:
+    """The array whose memory a view keeps alive."""
+    while x in made and x.operation and x.operation.kind.is_view:
+        x = x.operation.args[0]
+    return x

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -47,7 +46,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(function.__func__, function.__self__, *args, **kwargs)
     if not callable(function):
         raise TypeError(f"'{python_type(function).__name__}' object is not callable")
-    if isinstance(function, Hashable) and function in FUNCTIONS:
+    if _is_hashable(function) and function in FUNCTIONS:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
@@ -94,6 +93,15 @@ def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[s
     return (
         boxed.apply_numpy(rule, args, kwargs) if boxed is not None and is_numerical else rule(*args, **kwargs)
     )
+
+
+def _is_hashable(function: Any) -> bool:
+    """Its class cannot tell: a function of ctypes has a `__hash__` that raises."""
+    try:
+        hash(function)
+    except TypeError:
+        return False
+    return True
 
 
 def _is_builtin(function: Any) -> bool:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Boxed, Handle, unboxed
+from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
+from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
-from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.operands import as_array, operand
 
 from .attributes import attr
 
@@ -70,8 +72,7 @@ class Tree:
             self.has_tensors |= isinstance(thing, Boxed)
             return (lambda leaves: _boxed_like(thing, next(leaves))) if isinstance(thing, Boxed) else next
         if (items := parts_of(thing)) is None:
-            self.others[path] = thing
-            return lambda _: thing
+            return self._other(thing, path)
         kind, makers = (
             kind_of(thing),
             {key: self._take_apart(item, (*path, key)) for key, item in items.items()},
@@ -85,6 +86,31 @@ class Tree:
             container = Instance(kind, read, made) if has_original else rebuild(kind, made)
             current_trace().note_birth(contents_of(container))
             return container
+
+        return make
+
+    def _other(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
+        if isinstance(thing, GrowingList):
+            thing.give_up("passing it through a derivative or vmap")
+        self.others[path] = thing
+        return lambda _: thing
+
+
+class Baggage(Tree):
+    """A tree that only gets its own values back, so that data may decide its structure."""
+
+    def _other(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
+        if isinstance(thing, Choice):
+            tag, value = self._take_apart(wrap(thing.tag), path), self._take_apart(thing.value, path)
+            return lambda leaves: Choice(operand(tag(leaves)), thing.labels, *value(leaves))
+        if not isinstance(thing, GrowingList):
+            return super()._other(thing, path)
+        state = self._take_apart(thing.state, path)
+
+        def make(leaves: Iterator[Any]) -> GrowingList:
+            made = copy.copy(thing)
+            made.state = state(leaves)
+            return made
 
         return make
 

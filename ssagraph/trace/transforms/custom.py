@@ -22,8 +22,8 @@ from ssagraph.passes.regions import region_of, run_region
 from ssagraph.passes.simplify import simplify
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
-from ssagraph.trace.language.calls import call
-from ssagraph.trace.language.trees import Tree
+from ssagraph.trace.language.calls import call, python_type
+from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.rules import step
 from ssagraph.trace.values.operands import operand
 
@@ -36,7 +36,12 @@ _NO_MORE = -1
 
 
 def trace_stop_gradient(x: Any) -> Any:
-    tree = Tree(x)
+    tree = Baggage(x)
+    for thing in tree.others.values():
+        if thing is not None and not isinstance(thing, str):
+            raise TypeError(
+                f"stop_gradient takes trees of arrays and numbers, not a {python_type(thing).__name__}"
+            )
     return tree.with_leaves(
         like(leaf, stop_gradient(operand(leaf))) if _is_float(leaf) else leaf for leaf in tree.leaves
     )

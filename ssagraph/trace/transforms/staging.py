@@ -8,17 +8,19 @@ from contextvars import ContextVar
 from itertools import accumulate, combinations
 from typing import Any
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
 from ssagraph.passes.simplify import refuse_undefined, simplify
 from ssagraph.trace.arrays.cells import Cell, Link
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
+from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.trees import Tree
+from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
@@ -60,7 +62,12 @@ class Staged:
 
         def run() -> None:
             value, aux = body(_stand_ins(leaves, items))
-            trees = Tree(value), Tree(aux)
+            trees = Tree(value), Baggage(aux)
+            if any(isinstance(thing, Choice) for thing in trees[0].others.values()):
+                raise CompileError(
+                    "data decides what kind of thing this function returns",
+                    "Return arrays and numbers on every path, or return the rest as aux.",
+                )
             scope.region.results = [part for tree in trees for leaf in tree.leaves for part in _parts(leaf)]
             self.value, self._aux = trees
 
@@ -71,7 +78,7 @@ class Staged:
             changed = construct.undo()
         self.changed = {p: new for p, new in changed.items() if not _is_argument(p.holder, arguments)}
         if not self.always_raises:
-            self._changes = Tree(list(self.changed.values()), keeps=_is_outside)
+            self._changes = Baggage(list(self.changed.values()), keeps=_is_outside)
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
@@ -219,7 +226,8 @@ def _is_outside(thing: Any) -> bool:
     """Whether something is older than the staged call, which has ended."""
     if isinstance(thing, Array):
         return thing.cell.is_in_scope
-    return is_literal(thing) or current_trace().is_alive(contents_of(thing))
+    holder = thing.state if isinstance(thing, GrowingList) else contents_of(thing)
+    return is_literal(thing) or current_trace().is_alive(holder)
 
 
 def _is_argument(holder: Any, arguments: Any) -> bool:
