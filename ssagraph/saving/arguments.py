@@ -20,8 +20,8 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import kind_of
 from ssagraph.trace.values.operands import as_array, is_integer, operand
 
-from .export import fields_in_trace
-from .manifest import Node, constant_of, parts_of
+from .nodes import Node, constant_of, parts_of
+from .outputs import fields_in_trace
 
 
 class Fitting:

@@ -4,38 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from typing import Any, NoReturn
+from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Program, Region, Span, Value, is_literal, type_of
+from ssagraph.ir import INT, Program, Region, Value
 from ssagraph.ir.references import name_of
-from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
 from ssagraph.passes.simplify import remove_dead_code
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
-from ssagraph.trace.arrays.views import Window
+from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.boundary.inputs import LONGEST_AXIS
 from ssagraph.trace.boundary.outlines import Blank, Constant, Outline, Record
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import refuse_overlap
 from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.flow.failures import attempt, throw
-from ssagraph.trace.language.attributes import attr
-from ssagraph.trace.language.calls import call, python_type
+from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.places import Items, Place
-from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.tracer import Invocation, trace_call
-from ssagraph.trace.values.forms import Absent, contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.forms import Absent, contents_of, items_of, rebuild
 
-from .manifest import Node, constant_node
-
-_PLAIN = "arrays, numbers, strings and None, in tuples, lists, dicts, named tuples and dataclasses"
+from .nodes import Node, container_node
+from .outputs import PLAIN, Outputs
 
 
 @dataclasses.dataclass
@@ -94,7 +88,7 @@ class _Tracing:
         if result is not Absent.UNSET:
             _refuse_changes({**given.contents, **current_trace().open[0].journal})
             captured = CURRENT_OUTSIDE.get().params
-            results = _Results(
+            results = Outputs(
                 body.results, {**given.cells, **captured}, [*given.params, *body.params], self._fixes_layout
             )
             self.entry = {
@@ -117,9 +111,9 @@ class _Tracing:
         bound = self._signature.bind(*args, **kwargs).arguments
         for name, parameter in self._signature.parameters.items():
             if name in bound and parameter.kind is parameter.VAR_POSITIONAL:
-                bound[name] = _container(tuple, dict(enumerate(bound[name])))
+                bound[name] = container_node(tuple, dict(enumerate(bound[name])))
             elif name in bound and parameter.kind is parameter.VAR_KEYWORD:
-                bound[name] = _container(dict, bound[name])
+                bound[name] = container_node(dict, bound[name])
         return dict(bound)
 
 
@@ -148,7 +142,7 @@ class _Arguments:
         if not isinstance(outline, Record):
             raise CompileError(
                 f"`{name}` is a {outline.name}, which a saved function cannot take",
-                f"It takes {_PLAIN}. Fix any other argument first, with functools.partial.",
+                f"It takes {PLAIN}. Fix any other argument first, with functools.partial.",
             )
         made = {key: self.make(item, key if isinstance(key, str) else name) for key, item in outline.items}
         container = rebuild(outline.kind, {key: stand_in for key, (stand_in, _) in made.items()})
@@ -156,7 +150,7 @@ class _Arguments:
             place = Items(contents_of(container))
             current_trace().note_birth(place.holder)
             self.contents[place] = place.get()
-        return container, _container(outline.kind, {key: node for key, (_, node) in made.items()})
+        return container, container_node(outline.kind, {key: node for key, (_, node) in made.items()})
 
     def _blank(self, blank: Blank, name: str) -> tuple[Any, Node]:
         if blank.role == "number":
@@ -180,131 +174,6 @@ class _Arguments:
     def _add(self, param: Value) -> Value:
         self.params.append(param)
         return param
-
-
-class _Results:
-    """Describes what a function returns, and adds the outputs that the description refers to."""
-
-    def __init__(
-        self, outputs: list[Operand], inputs: dict[Cell, Value], params: list[Value], fixes_layout: bool
-    ) -> None:
-        self._outputs = outputs
-        self._inputs = {cell: (param, params.index(param)) for cell, param in inputs.items()}
-        self._fixes_layout = fixes_layout
-        self._bases = {cell: {"input": position} for cell, (_, position) in self._inputs.items()}
-
-    def written(self) -> list[list[int]]:
-        return [
-            [position, self._output(cell.read())]
-            for cell, (param, position) in self._inputs.items()
-            if cell.read() is not param
-        ]
-
-    def node(self, thing: Any) -> Node:
-        if isinstance(thing, Array):
-            return self._array(thing)
-        if isinstance(thing, Boxed):
-            return {"tensor": self._array(thing.handle)}
-        if isinstance(thing, Choice):
-            return self._cases(thing.tag, {tag: self.node(case) for tag, case in thing.cases().items()})
-        if isinstance(thing, Scalar):
-            output, types = self._output(thing.read()), sorted(thing.types, key=str)
-            cases = {SCALAR_TYPES.index(type_): {"number": output, "type": str(type_)} for type_ in types}
-            return self._cases(thing.tag, cases)
-        if thing is None or type(thing) in (bool, int, str):
-            return {"constant": thing}
-        if is_literal(thing):
-            return {"number": self._output(thing), "type": str(type_of(thing))}
-        if (items := fields_in_trace(thing)) is None:
-            _refuse_result(thing)
-        return _container(kind_of(thing), {key: self.node(item) for key, item in items.items()})
-
-    def _cases(self, tag: Operand, cases: dict[int, Node]) -> Node:
-        (_, node), *others = cases.items()
-        for value, case in others:
-            node = self._choice(ew.equal(tag, value), case, node)
-        return node
-
-    def _choice(self, test: Operand, then: Node, otherwise: Node) -> Node:
-        if not isinstance(test, Value):
-            return then if test else otherwise
-        return {"if": self._output(test), "then": then, "else": otherwise}
-
-    def _array(self, array: Array) -> Node:
-        base, writable = self._base(array.cell), array.writable is not False
-        if array.is_whole and writable:
-            return base
-        windows = [] if array.is_whole else list(map(self._window, array.view.stages))
-        return {"view": base, "windows": windows, "part": array.view.part, "writable": writable}
-
-    def _base(self, cell: Cell) -> Node:
-        """A new array, unless the data makes it one that is known already."""
-        if cell in self._bases:
-            return self._bases[cell]
-        node: Node = {"array": self._output(cell.read()), "order": _order(cell)}
-        for base, view, holds in cell.anchors:
-            node = self._choice(holds, self._array(Array(base, view)), node)
-        for other, link in cell.peers.items():
-            if other in self._bases:
-                if link.overlaps is not False and not self._fixes_layout:
-                    raise CompileError("whether a result is a view depends on the layout of an argument")
-                refuse_overlap(link)
-                node = self._choice(link.same, self._bases[other], node)
-        self._bases[cell] = node
-        return node
-
-    def _window(self, window: Window) -> Node:
-        def numbers(x: Any) -> Any:
-            if isinstance(x, (tuple, Span)):
-                return list(map(numbers, x))
-            return {"number": self._output(x)} if isinstance(x, Value) else int(x)
-
-        pairs = zip(window.axes, window.shape, strict=True)
-        axes = [[numbers(size)] if axis is None else axis for axis, size in pairs]
-        return {"source": numbers(window.source), "index": numbers(window.entries), "axes": axes}
-
-    def _output(self, operand: Operand) -> int:
-        self._outputs.append(operand)
-        return len(self._outputs) - 1
-
-
-def fields_in_trace(thing: Any) -> dict[Any, Any] | None:
-    """The items of a container, or the fields of a dataclass."""
-    if not isinstance(thing, Instance):
-        return None if isinstance(thing, Boxed) else items_of(thing)
-    if not dataclasses.is_dataclass(thing.kind):
-        return None
-    return {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)}
-
-
-def _container(kind: type, items: dict[Any, Node]) -> Node:
-    if kind in (tuple, list):
-        return {kind.__name__: list(items.values())}
-    if kind is dict:
-        keys = list(map(constant_node, items))
-        if None in keys:
-            raise CompileError("a dict with such keys cannot be saved", "Use strings or numbers as its keys.")
-        return {"dict": list(map(list, zip(keys, items.values(), strict=True)))}
-    if (fields := getattr(kind, "_fields", None)) is not None:
-        return {"namedtuple": kind.__name__, "fields": dict(zip(fields, items.values(), strict=True))}
-    return {"dataclass": kind.__name__, "fields": items}
-
-
-def _order(cell: Cell) -> list[int] | None:
-    """The axes from slowest to fastest, if that is known."""
-    if cell.strides is None:
-        return None
-    order = layout.memory_order(cell.type.shape, cell.strides)
-    everything = list(range(cell.type.rank))
-    return (
-        everything if order == sorted(order) else [axis for axis in everything if axis not in order] + order
-    )
-
-
-def _refuse_result(thing: Any) -> NoReturn:
-    kind = python_type(thing).__name__
-    what = f"{kind} whose length only a run knows" if hasattr(type(thing), "as_array") else kind
-    raise CompileError(f"a saved function cannot return a {what}", f"Return {_PLAIN}.")
 
 
 def _refuse_changes(earlier: dict[Place, Any]) -> None:

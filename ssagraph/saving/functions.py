@@ -30,7 +30,8 @@ from ssagraph.trace.rules import Rule
 
 from .archive import BadFile, Contents
 from .export import Exported, export, split_arguments
-from .manifest import Node, Saved, constant_node, signature_of
+from .manifest import Saved
+from .nodes import parameter_node, signature_of
 from .operations import require_storable
 from .replay import replay
 from .storage import Storage, restore_state
@@ -48,7 +49,7 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
         exported.entry["stored"] = captured + storage.lift_constants(exported.program.body)
     manifest = {
         "kind": "layer" if isinstance(fn, Layer) else "function",
-        "signature": list(map(_parameter_node, function.signature.parameters.values())),
+        "signature": list(map(parameter_node, function.signature.parameters.values())),
         "programs": [exported.entry for exported in exports],
         "arrays": storage.entries,
     }
@@ -163,11 +164,6 @@ def _specified(x: Any, role: Any) -> Outline | None:
     if isinstance(x, InputSpec):
         return Blank(role, Type(x.dtype), x.shape)
     return Blank("number", WEAK_TYPES[x]) if isinstance(x, type) and x in WEAK_TYPES else None
-
-
-def _parameter_node(parameter: inspect.Parameter) -> Node:
-    default = {} if parameter.default is parameter.empty else {"default": constant_node(parameter.default)}
-    return {"name": parameter.name, "kind": parameter.kind.name.lower(), **default}
 
 
 def _layer(forward: StaticFunction, state: Iterable[Any]) -> Layer:

@@ -14,7 +14,8 @@ from ssagraph.static.graph import Graph
 from ssagraph.static.variable import LiveVariable
 
 from .archive import BadFile, Contents
-from .manifest import Node, Saved
+from .manifest import Saved
+from .nodes import Node
 from .operations import require_storable
 from .storage import Storage, restore_constant, restore_state
 

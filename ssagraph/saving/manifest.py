@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import json
 import keyword
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,15 +17,8 @@ from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops import OPS
 
 from .archive import BadFile, Contents, program_member
+from .nodes import PARAMETER_KINDS, Node, signature_of
 from .operations import Unstorable, require_storable
-
-# Part of a manifest: it says how an argument or a result is made up.
-Node: TypeAlias = dict[str, Any]
-
-PARAMETER_KINDS = {
-    name: getattr(inspect.Parameter, name.upper())
-    for name in ("positional_only", "positional_or_keyword", "var_positional", "keyword_only", "var_keyword")
-}
 
 
 @dataclass(eq=False)
@@ -79,34 +71,6 @@ def read_program(text: str, name: str, *, located: bool = False) -> Program:
     return program
 
 
-def parts_of(node: Node) -> dict[Any, Node] | None:
-    """The items of a node that stands for a container, by position, key or field."""
-    match node:
-        case {"tuple": [*items]} | {"list": [*items]}:
-            return dict(enumerate(items))
-        case {"dict": [*pairs]}:
-            return {constant_of(key): item for key, item in pairs}
-        case {"fields": dict(fields)}:
-            return fields
-    return None
-
-
-def constant_of(node: Node) -> Any:
-    """The value of a node that needs no program: a default, or a key."""
-    if "tuple" in node:
-        return tuple(map(constant_of, node["tuple"]))
-    return float(node["float"]) if "float" in node else node["constant"]
-
-
-def constant_node(x: Any) -> Node | None:
-    if type(x) is tuple:
-        items = list(map(constant_node, x))
-        return None if None in items else {"tuple": items}
-    if type(x) is float:
-        return {"float": repr(x)}
-    return {"constant": x} if x is None or type(x) in (bool, int, str) else None
-
-
 def _check_signature(parameters: Any) -> None:
     _expect(isinstance(parameters, list), parameters)
     for parameter in parameters:
@@ -120,19 +84,6 @@ def _check_signature(parameters: Any) -> None:
         signature_of(parameters)
     except ValueError:
         _reject(parameters)
-
-
-def signature_of(parameters: Sequence[Node]) -> inspect.Signature:
-    """A default that could not be saved shows as `...`."""
-
-    def default(parameter: Node) -> Any:
-        if "default" not in parameter:
-            return inspect.Parameter.empty
-        return ... if parameter["default"] is None else constant_of(parameter["default"])
-
-    return inspect.Signature(
-        [inspect.Parameter(x["name"], PARAMETER_KINDS[x["kind"]], default=default(x)) for x in parameters]
-    )
 
 
 def _check_constant(node: Any, depth: int = 0) -> None:

@@ -25,7 +25,8 @@ from ssagraph.trace.values.forms import contents_of, rebuild
 from ssagraph.trace.values.operands import as_array
 
 from .arguments import Fitting
-from .manifest import Node, Saved, constant_of, parts_of, signature_of
+from .manifest import Saved
+from .nodes import Node, constant_of, parts_of, signature_of
 from .storage import restore_constant
 
 

@@ -13,7 +13,7 @@ from ssagraph.ops.shapes import constant
 from ssagraph.tensor.core import Tensor, constant_tensor
 
 from .archive import Contents
-from .manifest import Node
+from .nodes import Node
 
 
 class Storage:

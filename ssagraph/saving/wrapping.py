@@ -7,7 +7,8 @@ import keyword
 from ssagraph.ir import Program, Type, type_of, values_in
 
 from .archive import Contents
-from .manifest import Node, Saved
+from .manifest import Saved
+from .nodes import Node
 
 
 def as_function(program: Program) -> Saved:
