@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -22,6 +23,7 @@ _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 SPECIAL: dict[str, Special] = {}
+OF_MATH: dict[str, Special] = {}
 
 
 class Special(Op):
@@ -30,15 +32,16 @@ class Special(Op):
     is_costly = True
     # Under `scipy.special.errstate`.
     may_fail = True
+    module, table = "special", SPECIAL
 
     def __init__(self, function: str, *partials: Partial) -> None:
-        super().__init__(f"special.{function}")
+        super().__init__(f"{self.module}.{function}")
         self._function = function
         self.derivative: Partials = Partials(*partials)
         self.arity = len(partials)
         # The same function of real numbers, in operations that fuse.
         self.on_reals: Callable[..., Operand] | None = None
-        SPECIAL[function] = self
+        self.table[function] = self
 
     def infer(self, *operands: Operand) -> Type:
         types = [type_of(x) for x in operands]
@@ -56,6 +59,19 @@ class Special(Op):
 
     def vjp(self, back: Pullback, g: Operand, *operands: Operand) -> None:
         self.derivative.vjp(back, g, operands)
+
+
+class OfMath(Special):
+    """The function of a float in Python's `math`, which raises where SciPy's does not."""
+
+    module, table = "math", OF_MATH
+
+    def __init__(self, function: str, slope: Partial) -> None:
+        super().__init__(function, slope)
+        self._kernel = np.vectorize(getattr(math, function), [float])
+
+    def run(self, *operands: Any) -> Any:
+        return self._kernel(*operands).astype(_common_dtype(operands))[()]
 
 
 def _common_dtype(operands: tuple[Operand, ...]) -> np.dtype[Any]:
@@ -117,9 +133,14 @@ def _scaled_k(v: Operand, x: Operand, r: Operand) -> Operand:
 
 def _inline(name: str, slope: Partial) -> Pointwise:
     """For real numbers native code has this function inline, so there it is an elementwise op that fuses."""
-    special = Special(name, slope)
-    op = Pointwise(name, special.run, lambda x: (np.result_type(x, 0.0),) * 2)
-    op.derivative, op.is_costly, special.on_reals = Partials(slope), True, op
+    special, of_math = Special(name, slope), OfMath(name, slope)
+
+    def run(x: Any) -> Any:
+        # `math` has it too, so it must do without SciPy.
+        return (special if "scipy.special" in sys.modules else of_math).run(x)
+
+    op = Pointwise(name, run, lambda x: (np.result_type(x, 0.0),) * 2)
+    op.derivative, op.is_costly, special.on_reals, of_math.on_reals = Partials(slope), True, op, op
     return op
 
 
@@ -140,6 +161,8 @@ polygamma: Special = Special("polygamma", _no_derivative, lambda n, x, r: polyga
 gammaln = Special("gammaln", lambda x, r: psi(x))
 Special("loggamma", lambda x, r: psi(x))
 Special("gamma", lambda x, r: multiply(r, psi(x)))
+OfMath("lgamma", lambda x, r: psi(x))
+OfMath("gamma", lambda x, r: multiply(r, psi(x)))
 betaln = Special("betaln", lambda a, b, r: _log_beta_slope(a, b), lambda a, b, r: _log_beta_slope(b, a))
 Special("beta", lambda a, b, r: (r, _log_beta_slope(a, b)), lambda a, b, r: (r, _log_beta_slope(b, a)))
 Special("gammainc", _no_derivative, lambda a, x, r: _gamma_density(a, x))

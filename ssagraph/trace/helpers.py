@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .flow import branches, handlers, loops
+from .flow import branches, handlers, iteration, loops
 from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
 from .library import contexts, lists, printing
 from .values import text
@@ -25,6 +25,7 @@ HELPERS: dict[str, Any] = {
     "formatted": printing.formatted,
     "fresh": mutation.fresh,
     "generator": comprehensions.generator,
+    "generator_of": iteration.generator_of,
     "getitem": operators.getitem,
     "has_fields": patterns.has_fields,
     "has_keys": patterns.has_keys,

@@ -98,7 +98,7 @@ def implements(*functions: Any, method: str | None = None, takes_mixed: bool = F
 
 def _enter(table: dict[Any, Rule], key: Any, rule: Rule) -> None:
     # Between two rules, the order of imports would decide.
-    assert key not in table, f"{key} has a rule already"
+    assert key not in table.keys(), f"{key} has a rule already"  # noqa: SIM118 - `in` would import
     table[key] = rule
 
 

@@ -24,6 +24,7 @@ HELPERS = (
     "fresh",
     "getitem",
     "generator",
+    "generator_of",
     "has_fields",
     "has_keys",
     "identical",

@@ -12,6 +12,7 @@ from ssagraph.transpile.control_flow import ControlFlow
 from ssagraph.transpile.converter import Converter, Function
 from ssagraph.transpile.displays import Displays, Lists
 from ssagraph.transpile.formatting import Formatting
+from ssagraph.transpile.generators import add_pushing_form
 from ssagraph.transpile.imports import Imports
 from ssagraph.transpile.jumps import Jumps, LoopExits
 from ssagraph.transpile.logic import Logic
@@ -43,17 +44,18 @@ CONVERTERS: tuple[type[Converter], ...] = (
 )
 
 
-def rewrite(definition: Node, names: Names) -> None:
+def rewrite(definition: Node, names: Names, *, is_split: bool = False) -> None:
     """Rewrite the body of a `def` in place, and those of the defs nested in it."""
-    function = Function(definition, names)
     docstring = [] if gast.get_docstring(definition) is None else [definition.body.pop(0)]
     definition.body = definition.body or [gast.copy_location(gast.Pass(), definition)]
+    yielding = None if is_split else add_pushing_form(definition, names)
+    function = Function(definition, names)
     nested = [node for node in walk(definition.body) if isinstance(node, gast.FunctionDef)]
     for converter in CONVERTERS:
         converter(function).run()
     definition.body = docstring + _declarations(function) + definition.body
     for node in nested:
-        rewrite(node, names)
+        rewrite(node, names, is_split=node is yielding)
 
 
 def _declarations(function: Function) -> list[Node]:

@@ -70,7 +70,12 @@ ROWS = [
     *each("diag_indices_from tril_indices_from triu_indices_from", "np.$(q)", gradient=None),
     Row("np.kaiser(4, 2.0)", gradient=None),
     Row("np.fromfunction(lambda x, y: x * s + y, (2, 3))"),
-    *each("shape ndim size iscomplexobj isrealobj isscalar isfortran", "np.$(f)", "np.$(z)", gradient=None),
+    *each(
+        "shape ndim size iscomplexobj isrealobj isscalar isfortran iterable",
+        "np.$(f)",
+        "np.$(z)",
+        gradient=None,
+    ),
     Row(
         "m.shape, m.ndim, m.size, m.itemsize, m.nbytes, m.dtype == float, m.device",
         name="np.ndarray.shape",

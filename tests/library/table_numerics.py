@@ -68,6 +68,7 @@ ROWS = [
     Row("np.vander(u)", "np.vander(i, k, True)"),
     Row("np.polyval(u, m)", "np.polyval([1, 2], k)"),
     Row("np.polynomial.polynomial.polyval(v, m)", "np.polynomial.polynomial.polyval(s, [1, 2])"),
+    Row("np.poly1d(v)(m)", "np.poly1d(v).deriv()(s)"),
     *each("polyadd polysub polymul polydiv", "np.$(v, u)", "np.$(i[1:], j[0])"),
     *each("polyder polyint", "np.$(v)", "np.$(i, 2)"),
     Row("np.poly(u)"),

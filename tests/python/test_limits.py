@@ -70,7 +70,7 @@ def test_many_jumps_in_one_loop():
         ),
         ("return x if k == 0 else f(x, k - 1)", "recursion must end"),
         (
-            "def head():\n    for y in x:\n        if y > 1: break\n        yield y\nreturn sum(head())",
+            "def head():\n    for y in x:\n        if y > 1: break\n        yield y\nreturn next(head())",
             "data decides whether this generator",
         ),
         (

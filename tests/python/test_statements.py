@@ -82,7 +82,7 @@ def test_raises(body):
     [
         ("with np.errstate(divide='raise'): return 1 / x", "errstate"),
         ("with warnings.catch_warnings():\n warnings.simplefilter('error')", "action"),
-        ("def g():\n if x[0] > 0: yield 1\nreturn list(g())", "generator"),
+        ("def g():\n if x[0] > 0: yield 1\nreturn next(g())", "generator"),
         ("try: return np.errstate(all='call')\nexcept Exception: return 0", "errstate"),
     ],
 )

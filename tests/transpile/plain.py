@@ -125,6 +125,7 @@ PLAIN = {
     "choose": lambda test, a, b: a() if test else b(),
     "combine": lambda name, a, b: getattr(operator, name)(a, b),
     "fresh": lambda value: value,
+    "generator_of": lambda pull, push, *args: pull(*args),
     "getitem": operator.getitem,
     "identical": operator.is_,
     "inplace": lambda name, a, b: getattr(operator, name)(a, b),

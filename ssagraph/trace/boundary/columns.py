@@ -110,10 +110,11 @@ class Arrays(NamedTuple):
 
 
 class Record(NamedTuple):
-    """Tuples, plain or named."""
+    """Tuples, plain or named, or dicts with these `keys`."""
 
     kind: type
     fields: tuple[Template, ...]
+    keys: tuple[str, ...] = ()
 
 
 Template: TypeAlias = Numbers | Arrays | Record
@@ -135,12 +136,19 @@ def template_of(item: Any, others: Template | None = None) -> Template:
             return Record(type(item), tuple(map(template_of, item)))
         if isinstance(others, Record) and others.kind is type(item) and len(others.fields) == len(item):
             return Record(type(item), tuple(map(template_of, item, others.fields)))
+    elif type(item) is dict and item and all(type(key) is str for key in item):
+        if others is None:
+            return Record(dict, tuple(map(template_of, item.values())), tuple(item))
+        if isinstance(others, Record) and others.keys == tuple(item):
+            return others._replace(fields=tuple(map(template_of, item.values(), others.fields)))
     raise Mismatch
 
 
 def leaves(tree: Any) -> Iterator[Any]:
     """The numbers and arrays in an item, or their counterparts in its template."""
-    if isinstance(tree, tuple) and not isinstance(tree, (Numbers, Arrays)):
+    if type(tree) is dict:
+        yield from leaves(tuple(tree.values()))
+    elif isinstance(tree, tuple) and not isinstance(tree, (Numbers, Arrays)):
         for part in tree.fields if isinstance(tree, Record) else tree:
             yield from leaves(part)
     else:
@@ -150,7 +158,17 @@ def leaves(tree: Any) -> Iterator[Any]:
 def assembled(template: Template, parts: Iterator[Any]) -> Any:
     if not isinstance(template, Record):
         return next(parts)
-    return getattr(template.kind, "_make", tuple)([assembled(field, parts) for field in template.fields])
+    fields = [assembled(field, parts) for field in template.fields]
+    if template.kind is dict:
+        return dict(zip(template.keys, fields, strict=True))
+    return getattr(template.kind, "_make", tuple)(fields)
+
+
+def dicts_in(item: Any) -> Iterator[dict[str, Any]]:
+    if type(item) is dict:
+        yield item
+    for part in item.values() if type(item) is dict else item if isinstance(item, tuple) else ():
+        yield from dicts_in(part)
 
 
 def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span) -> tuple[Array, ...]:

@@ -30,13 +30,15 @@ from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import assemble, integer
 
-from .columns import Numbers, Record, Template, assembled, leaves, selected, template_of
+from .columns import Numbers, Record, Template, assembled, dicts_in, leaves, selected, template_of
 from .results import Exporter
 
 _STATE = "a list"
 # A list of at most this many numbers is better off as that many variables.
 _SHORT = 8
-_UNLIKE_ITEMS = "holding other than all numbers, all arrays of one dtype and shape, or tuples of those"
+_UNLIKE_ITEMS = (
+    "holding other than all numbers, all arrays of one dtype and shape, or tuples or dicts of those"
+)
 
 Columns: TypeAlias = Sequence[tuple[Array, ...]]
 
@@ -173,7 +175,9 @@ class GrowingList(Indexed, ArrayLike):
         start, _, columns = self._get()
         parts = zip(leaves(self.template), columns, self._item_shapes(), strict=True)
         position = sizes.plus(start, position)
-        return assembled(self.template, (leaf.item(column, position, shape) for leaf, column, shape in parts))
+        item = assembled(self.template, (leaf.item(column, position, shape) for leaf, column, shape in parts))
+        self._forbid_changes(item)
+        return item
 
     def take(self) -> Indexed:
         state = self.state[_STATE]
@@ -193,9 +197,9 @@ class GrowingList(Indexed, ArrayLike):
         stacks = self._stacks()
         if not isinstance(template, Record):
             return stacks[0]
+        if len(stacks) != len(template.fields) or not stacks or template.keys:
+            self.give_up("making an array of dicts or of nested tuples")
         by_field = assemble(assembled(template, iter(stacks)))
-        if len(stacks) != len(template.fields) or not stacks:
-            self.give_up("making an array of nested tuples")
         return Array.new(transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank))))
 
     def as_index(self) -> Array:
@@ -246,6 +250,16 @@ class GrowingList(Indexed, ArrayLike):
         if template != self.template:
             current_trace().hints.growing[self._site] = template
             raise Retry
+        for part in dicts_in(item):
+            # An older dict could be in the list twice, or be known to the caller.
+            if current_trace().is_carried(part) or not current_trace().is_alive(part):
+                self.give_up("holding a dict that was not made just for it")
+        self._forbid_changes(item)
+
+    def _forbid_changes(self, item: Any) -> None:
+        """The columns hold copies, which would miss a change to a dict."""
+        for part in dicts_in(item):
+            current_trace().freeze(part, lambda _: self.give_up("changing a dict in it"))
 
     def _selected(self, span: Span) -> Columns:
         start, length, columns = self._get()

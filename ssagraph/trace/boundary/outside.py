@@ -75,11 +75,16 @@ class Outside:
                     self._brought[read] = self._stand_in(x, read, name)
         return self._brought[read]
 
+    def rewritten(self, function: FunctionType) -> FunctionType:
+        """A function that would come in as itself, since it is a library's."""
+        with self._trace.builder.inside(self._trace.open[0].scope):
+            return self._function(function, self._guards.root(function))
+
     def namespace(self, globals_: dict[str, Any]) -> Namespace:
         """What stands for the globals of a module. A name is read when it is first needed."""
         read = self._guards.root(globals_)
         if read not in self._brought:
-            namespace = Namespace(functools.partial(self._global, read))
+            namespace = Namespace(functools.partial(self._global, read), globals_.get("__name__", ""))
             namespace["__builtins__"] = builtins
             self._brought[read] = self._changeable(namespace, read)
         brought: Namespace = self._brought[read]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -101,7 +102,10 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
         junction.widen(states[1])
     except Mismatch as mismatch:
         reason = refusal(mismatch, "and data decides which", "on both paths")
-        trace.unroll(loops_behind(taken), reason)
+        loops = loops_behind(taken)
+        # It is often the first iteration alone that differs.
+        is_untried = trace.hints.unrolled.keys().isdisjoint(loops)
+        trace.unroll(loops, reason, 1 if is_untried else math.inf)
     for scope, state in zip(branch.arms, states, strict=True):
         with trace.builder.inside(scope):
             junction.relate(state)

@@ -14,6 +14,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Choice, Scalar, wrap
 from ssagraph.trace.state.known import depends_on_data, known
+from ssagraph.trace.values.forms import DICTS
 from ssagraph.trace.values.operands import integer, is_integer
 
 from .branches import choose, truth
@@ -37,7 +38,7 @@ def for_each_choice(function: Callable[..., Any], args: Sequence[Any]) -> Any:
 
 def with_key(container: Any, key: Any, action: Callable[[Any], Any], *, is_write: bool = False) -> Any:
     """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
-    if type(container) not in (list, tuple, dict) or not 0 < len(container) <= _MOST_CASES:
+    if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= _MOST_CASES:
         return action(key)
     if isinstance(key, Choice):
         return for_each_choice(action, [key])

@@ -10,7 +10,7 @@ from typing import TypeVar
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import IRError
 from ssagraph.ops.checks import check, raise_
-from ssagraph.trace.state.context import current_trace, is_user_frame, user_frames
+from ssagraph.trace.state.context import current_trace, is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
 
@@ -96,7 +96,7 @@ def _origin(error: BaseException) -> tuple[Location | None, bool]:
     location, is_users = None, False
     entry = error.__traceback__
     while entry is not None:
-        is_users = is_user_frame(entry.tb_frame)
+        is_users = is_shown(entry.tb_frame)
         if is_users:
             location = Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
         entry = entry.tb_next

@@ -91,6 +91,8 @@ class Guarded(Iterator[Any]):
         self.kind = type(iterator)
         # The iterators that draw on this one, and so may have advanced it.
         self._consumers: list[Guarded] = []
+        # Until it is started, a generator can instead hand its items to a function, until that returns True.
+        self.push: Callable[[Callable[[Any], Any]], None] | None = None
         current_trace().note_birth(self)
 
     @staticmethod
@@ -110,10 +112,22 @@ class Guarded(Iterator[Any]):
         for guarded in pending:
             current_trace().allow_change(guarded, "an iterator")
             pending += guarded._consumers
+        self.push = None
         return self._iterator
 
     def __next__(self) -> Any:
         return next(self.iterator)
+
+
+def generator_of(pull: Callable[..., Any], push: Callable[..., None], /, *args: Any) -> Guarded:
+    """A call of a generator function, which the transpiler has given these two forms."""
+    generator: Guarded = pull(*args)
+    generator.push = partial(push, *args)
+    return generator
+
+
+def can_push(iterable: Any) -> bool:
+    return isinstance(iterable, Guarded) and iterable.push is not None
 
 
 def is_indexed(iterable: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
@@ -31,12 +31,15 @@ from ssagraph.trace.values.forms import (
 from .aliases import Aliases, Path
 
 State: TypeAlias = Mapping[Any, Any]
+# Forbids changes to a container that a junction has taken apart or put together.
+Freeze: TypeAlias = Callable[[object], None]
 
 
 class Junction:
     """Each array that differs between the paths gets a new cell, linked to every cell that it may be."""
 
-    def __init__(self, forms: Mapping[Any, Form]) -> None:
+    def __init__(self, forms: Mapping[Any, Form], freeze: Freeze | None = None) -> None:
+        self._freeze = freeze or current_trace().freeze
         self.forms = dict(forms)
         self._aliases = Aliases()
 
@@ -85,7 +88,7 @@ class Junction:
                 return choice if isinstance(tag, Value) else choice.cases().get(tag, Absent.UNSET)
             if isinstance(form, Container):
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
-                current_trace().freeze(contents_of(container))
+                self._freeze(contents_of(container))
                 return container
             bound = next(remaining) if form.maybe_unbound else True
             thing = _rebuild(form, remaining)
@@ -102,24 +105,26 @@ class Junction:
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
         for name, form in self.forms.items():
-            yield from _leaves((name,), form, state[name])
+            yield from _leaves((name,), form, state[name], self._freeze)
 
     def _arrays(self, state: State) -> dict[Path, Array]:
         return {path: _assuming_bound(x) for path, _, x in self._leaves(state) if isinstance(x, Array)}
 
 
-def _leaves(path: Path, form: Form, thing: Any) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
+def _leaves(
+    path: Path, form: Form, thing: Any, freeze: Freeze
+) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
     if isinstance(form, Container):
         items = items_of(thing)
         if items is not None:
             # The container that stands for this one would miss a later change to it.
-            current_trace().freeze(contents_of(thing))
+            freeze(contents_of(thing))
         for key, item in form.items:
-            yield from _leaves((*path, key), item, thing if items is None else items[key])
+            yield from _leaves((*path, key), item, thing if items is None else items[key], freeze)
     elif isinstance(form, ChoiceForm):
         tag, value = as_choice(thing)
         yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
-        yield from _leaves((*path, 0), form.value, value)
+        yield from _leaves((*path, 0), form.value, value, freeze)
     elif not isinstance(form, Fixed):
         yield path, form, thing
 

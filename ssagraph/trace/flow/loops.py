@@ -9,17 +9,19 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.checks import check
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
+from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, Lessons, current_trace
-from ssagraph.trace.state.known import known
+from ssagraph.trace.state.known import assumed, can_assume, known, loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
 
 from .branches import branch_on, choose
 from .failures import attempt
-from .iteration import Guarded, indexed, is_indexed
+from .iteration import Guarded, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
 from .variables import Variables
@@ -40,6 +42,8 @@ def run_for(
     stop: str | None = None,
 ) -> None:
     loop = _Loop(Variables([body], assigned, live), stop)
+    if can_push(iterable) and not loop.unrolled:
+        return loop.receive(iterable, body)
     if not is_indexed(iterable):
         return loop.unroll(iterable, body)
     sequence = indexed(iterable)
@@ -51,16 +55,20 @@ def run_for(
             raise current_trace().hints.unrolled[loop.site].reason from None
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
-    count = ew.subtract(length, peeled)
 
     def iterate(counter: Value) -> Operand:
         body(sequence.item(ew.add(counter, peeled)))
         return None if stop is None else ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count))
 
-    if stop is None:
-        loop.emit(for_, count, iterate)
-    else:
-        loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
+    def emit() -> bool:
+        if stop is None:
+            return loop.emit(for_, count, iterate)
+        return loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
+
+    count = ew.subtract(length, peeled)
+    while not emit():
+        body(sequence.item(peeled))
+        peeled, count = peeled + 1, ew.subtract(count, 1)
 
 
 def run_while(
@@ -84,7 +92,9 @@ def run_while(
         current_trace().spend(loop.site)
         body()
         proceed, peeled = holds(), peeled + 1
-    loop.emit(while_, proceed, iterate)
+    while not loop.emit(while_, proceed, iterate):
+        body()
+        proceed = holds()
 
 
 class _Loop:
@@ -95,10 +105,28 @@ class _Loop:
         self.site = self._trace.site()
         unrolling = self._trace.hints.unrolled.get(self.site)
         self.unrolled = unrolling.iterations if unrolling else 0
+        self._peeled = 0
 
     def goes_on(self) -> Operand:
         """Whether no `break` or `return` has ended the loop."""
         return self._stop is None or ew.logical_not(condition(self._variables[self._stop]))
+
+    def receive(self, generator: Guarded, body: Callable[[Any], None]) -> None:
+        """Run the body wherever the generator yields, so that the generator's loops stay loops."""
+        trace, variables, push = self._trace, self._variables, generator.push
+        assert push is not None
+        trace.allow_change(generator, "an iterator")
+        # Any other use of it needs the generator itself to have run.
+        self._freeze(generator)
+        depth = len(trace.open)
+
+        def emit(item: Any) -> Any:
+            for name in variables.live:
+                trace.record(variables.places[name], name, since=trace.open[depth:])
+            body(item)
+            return wrap(ew.logical_not(self.goes_on()))
+
+        push(Function(lambda: emit))
 
     def unroll(self, iterable: Iterable[Any], body: Callable[[Any], None]) -> None:
         iterator, is_finished = iter(iterable), False
@@ -122,10 +150,13 @@ class _Loop:
 
     def emit(
         self, kind: LoopOp, head: Operand, iterate: Callable[[Value], Operand], limit: Operand = None
-    ) -> None:
-        """Trace the body until what it carries has room for what it produces."""
+    ) -> bool:
+        """Trace the body until what it carries has room for what it produces.
+
+        Gives False, and emits no loop, if the first iteration is sure to run and must be traced by itself.
+        """
         if is_literal(head) and head <= 0:
-            return
+            return True
         trace, variables = self._trace, self._variables
         lessons = self._lessons()
         # The places that it changed last time, if they are still those of the present pass.
@@ -133,13 +164,14 @@ class _Loop:
         for place in places:
             trace.record(place, str(place))
         entry: dict[Any, Any] = variables.live_state()
-        junction = Junction({})
+        junction = Junction({}, self._freeze)
 
         def restore(state: dict[Any, Any]) -> None:
             variables.restore(state)
             for place in places:
                 place.set(state[place])
 
+        mismatch = None
         for _ in range(_MOST_PASSES):
             entry.update({place: place.get() for place in places if place not in entry})
             for name in entry.keys() - junction.forms.keys():
@@ -160,13 +192,22 @@ class _Loop:
                     updates, proceed = list(params), False
                     break
                 places += found
-                if not self._widen(junction, end) and not junction.relate(end) and not found:
+                try:
+                    is_wider = junction.widen(end)
+                except Mismatch as error:
+                    mismatch = error
+                    break
+                if not is_wider and not junction.relate(end) and not found:
                     updates = junction.flatten(end)
                     break
         else:
             raise CompileError(
                 "the variables of this loop do not settle on one type each", "Simplify the loop."
             )
+        if mismatch is not None:
+            restore({place: place.get() for place in places} | entry)
+            starts = ew.less(0, head) if kind is for_ else head
+            return not self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
         lessons.forms = dict(junction.forms)
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
@@ -176,16 +217,27 @@ class _Loop:
                 [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
             )
         )
+        return True
 
-    def _widen(self, junction: Junction, end: dict[Any, Any]) -> bool:
-        try:
-            return junction.widen(end)
-        except Mismatch as mismatch:
-            reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
-            if self.unrolled < _MOST_PEELED:
-                self._trace.unroll([self.site], reason, self.unrolled + 1)
-            cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1
-            self._trace.unroll([self.site], reason, cost=cost)
+    def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> bool:
+        """Whether a loop that changes the kind of something runs at all, which decides that kind."""
+        reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
+        self._peeled += 1
+        if isinstance(condition, Value) and self._peeled <= _MOST_PEELED:
+            if can_assume(condition):
+                return assumed(condition)
+            # A count that follows an outer loop may become a constant once that is unrolled.
+            if not is_counted or not loops_behind(condition):
+                message = f"{reason.cause}, and this time the loop ends before that settles. {reason.way_out}"
+                check(condition, error=CompileError(message.replace("{", "{{").replace("}", "}}")))
+                return True
+        if self.unrolled < _MOST_PEELED:
+            self._trace.unroll([self.site], reason, self.unrolled + 1)
+        cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1
+        self._trace.unroll([self.site], reason, cost=cost)
+
+    def _freeze(self, thing: object) -> None:
+        self._trace.freeze(thing, lambda reason: self._trace.unroll([self.site], reason))
 
     def _lessons(self) -> Lessons:
         outer = next(

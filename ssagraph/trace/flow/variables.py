@@ -6,7 +6,25 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ssagraph.trace.objects.places import Place
 from ssagraph.trace.values.forms import Absent
+
+
+class Local(Place):
+    """A variable in its cell. The branches and loops of a generator know it only as a place."""
+
+    def get(self) -> Any:
+        try:
+            return self.holder.cell_contents
+        except ValueError:
+            return Absent.UNBOUND
+
+    def set(self, contents: Any) -> None:
+        if contents is not Absent.UNBOUND:
+            self.holder.cell_contents = contents
+        else:
+            with contextlib.suppress(ValueError):
+                del self.holder.cell_contents
 
 
 class Variables:
@@ -18,26 +36,19 @@ class Variables:
             for body in bodies
             for name, cell in zip(body.__code__.co_freevars, body.__closure__ or (), strict=True)
         }
-        self._cells = {name: cells[name] for name in assigned}
+        self.places = {name: Local(cells[name], name) for name in assigned}
         self.live = live
 
     def __getitem__(self, name: str) -> Any:
-        try:
-            return self._cells[name].cell_contents
-        except ValueError:
-            return Absent.UNBOUND
+        return self.places[name].get()
 
     def snapshot(self) -> dict[str, Any]:
-        return {name: self[name] for name in self._cells}
+        return {name: self[name] for name in self.places}
 
     def live_state(self) -> dict[str, Any]:
         return {name: self[name] for name in self.live}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Set the variables in `state`, and unbind the others."""
-        for name, cell in self._cells.items():
-            if state.get(name, Absent.UNBOUND) is not Absent.UNBOUND:
-                cell.cell_contents = state[name]
-            else:
-                with contextlib.suppress(ValueError):
-                    del cell.cell_contents
+        for name, place in self.places.items():
+            place.set(state.get(name, Absent.UNBOUND))

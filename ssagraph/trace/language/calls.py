@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -19,12 +20,13 @@ from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import FUNCTIONS, Rule, resolve
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
 from .instances import Super, can_instantiate, instantiate
 from .mutation import fresh, prepare_change
 
-_CONTAINERS = (list, dict, set)
+_CONTAINERS = (list, set, defaultdict, *DICTS)
 _IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
 _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 
@@ -74,6 +76,11 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
     )
+
+
+def call_rewritten(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Trace a library's function in plain Python, as if it were the user's."""
+    return CURRENT_OUTSIDE.get().rewritten(function)(*args, **kwargs)
 
 
 def python_type(x: Any) -> type:

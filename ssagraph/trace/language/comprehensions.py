@@ -103,8 +103,8 @@ def decided(test: Any) -> bool:
         return bool(known(wrap(condition(test)), "a generator"))
     except CompileError:
         raise CompileError(
-            "data decides whether this generator or comprehension gives another item, which is not supported",
-            "Append the items to a list and return that, or make the test in the loop that uses them.",
+            "data decides whether this generator gives another item, so its items cannot be taken one by one",
+            "Use it up in one for statement, or make a list of it first.",
         ) from None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
@@ -45,6 +46,11 @@ def get_attribute(instance: Instance, name: str, call: Call) -> Any:
     ):
         if isinstance(member, (property, FunctionType, Traceable)) and not is_library(kind):
             return _bound(instance, kind, name, call)
+        if type(member) is functools.cached_property and not is_library(kind):
+            value = _bound(instance, kind, name, call)
+            current_trace().record(Entry(instance.attributes, name), "an attribute")
+            instance.attributes[name] = value
+            return value
         # Any other descriptor, like a class's own ways of looking up, would run code that is not traced.
         is_stored = isinstance(member, (staticmethod, classmethod, MemberDescriptorType))
         if (hasattr(member, "__get__") and not is_stored) or (
@@ -145,13 +151,14 @@ def _initialise(
 
 def _bound(instance: Instance, kind: type, name: str, call: Call) -> Any:
     member = inspect.getattr_static(kind, name)
-    if isinstance(member, property):
+    if isinstance(member, (property, functools.cached_property)):
         return call(CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(kind), _getter, name), instance)
     return MethodType(class_attribute(kind, name), instance)
 
 
 def _getter(kind: type, name: str) -> Any:
-    return getattr(kind, name).fget
+    member = getattr(kind, name)
+    return member.fget if isinstance(member, property) else member.func
 
 
 def _has_own(instance: Instance, name: str) -> bool:

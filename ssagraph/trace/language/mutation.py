@@ -10,7 +10,7 @@ from ssagraph.trace.boundary.growing import new_list
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
 from ssagraph.trace.state.context import Namespace, current_trace, user_frames
-from ssagraph.trace.values.forms import contents_of
+from ssagraph.trace.values.forms import DICTS, contents_of
 
 
 def rebind(namespace: Namespace, name: str) -> None:
@@ -24,7 +24,7 @@ def rebind(namespace: Namespace, name: str) -> None:
 
 def prepare_change(container: Any) -> None:
     """Call before a list, a dict or a set is changed."""
-    if type(container) in (list, dict):
+    if type(container) in (list, *DICTS):
         current_trace().record(Items(container), f"a {type(container).__name__}")
     elif isinstance(container, (list, dict, set)):
         current_trace().allow_change(container, f"a {type(container).__name__}")

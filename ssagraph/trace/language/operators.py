@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,9 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
 def getitem(x: Any, key: Any) -> Any:
     if type(x) is list and isinstance(key, slice):
         return fresh(x[key])
+    if type(x) is defaultdict and x.default_factory is not None and key not in x:
+        prepare_change(x)
+        x[key] = call(x.default_factory)
     before_index(x, key)
     return with_key(x, key, lambda known_key: x[known_key])
 

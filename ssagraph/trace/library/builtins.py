@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+from collections import OrderedDict, defaultdict
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ implements(type)(type_in_python)
 implements(isinstance)(lambda x, kinds: issubclass(type_in_python(x), kinds))
 implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
 implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
+implements(np.iterable)(
+    lambda y: bool(y.sizes) if isinstance(y, Array) else hasattr(type_in_python(y), "__iter__")
+)
 implements(callable)(lambda x: "__call__" in dir(type_in_python(x)))
 implements(divmod, takes_mixed=True)(lambda a, b: (a // b, a % b))
 
@@ -37,7 +41,7 @@ def _register_plain(function: Any) -> None:
 
 
 _EXCEPTIONS = {x for x in vars(builtins).values() if isinstance(x, type) and issubclass(x, Exception)}
-for _kind in (tuple, dict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
+for _kind in (tuple, dict, OrderedDict, defaultdict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
     _register_plain(_kind)
 for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
     _register_plain(_function)

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -16,7 +17,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.flow import iteration
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
-from ssagraph.trace.flow.iteration import Guarded, Once, Range, indexed, is_indexed, items
+from ssagraph.trace.flow.iteration import Guarded, Once, Range, can_push, indexed, is_indexed, items
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.comprehensions import Reducible, fold
 from ssagraph.trace.language.mutation import fresh
@@ -36,13 +37,35 @@ _NOTHING_YET = (False, Absent.UNSET)
 _ENDLESS = 2**62
 
 implements(range, takes_mixed=True)(iteration.range_)
-implements(enumerate, takes_mixed=True)(iteration.enumerate_)
 implements(zip)(iteration.zip_)
 implements(reversed)(iteration.reversed_)
 
 
 def _traced(function: Any) -> Any:
     return None if function is None else functools.partial(call, function)
+
+
+@implements(enumerate, takes_mixed=True)
+def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    if not can_push(iterable) or current_trace().site() in current_trace().hints.unrolled:
+        return iteration.enumerate_(iterable, start)
+    site, first = current_trace().site(), wrap(integer(start))
+
+    def pull() -> Any:
+        current_trace().unroll(
+            [site], CompileError("this use of enumerate is not supported", "Count by hand.")
+        )
+        yield
+
+    def push(emit: Any) -> None:
+        def step(state: tuple[Any, Any], item: Any) -> tuple[Any, Any]:
+            return emit((state[1], item)), state[1] + 1
+
+        fold(step, iterable, (False, first), until=operator.itemgetter(0))
+
+    numbered = Guarded(pull())
+    numbered.kind, numbered.push = enumerate, push
+    return numbered
 
 
 @implements(iter)

@@ -17,7 +17,9 @@ from ssagraph.ops.shapes import broadcast
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.boundary.growing import GrowingList, list_of_numbers
 from ssagraph.trace.flow.branches import logical_and, logical_not
+from ssagraph.trace.flow.iteration import can_push
 from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.language.comprehensions import Each, collect
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.state.known import depends_on_data
@@ -43,7 +45,9 @@ def combine(name: str, a: Any, b: Any) -> Any:
 
 @implements(list, takes_mixed=True)
 def list_(iterable: Any = (), /) -> Any:
-    return _copy(iterable) if isinstance(iterable, GrowingList) else fresh(list(iterable))
+    if isinstance(iterable, GrowingList):
+        return _copy(iterable)
+    return collect(Each(iterable, lambda item: (item,))) if can_push(iterable) else fresh(list(iterable))
 
 
 @implements(method="tolist")
@@ -169,7 +173,10 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "setitem": _setitem,
     "repr": _giving_up("printing it, or choosing between it and another object,"),
     **dict.fromkeys(("lt", "le", "gt", "ge"), _giving_up("ordering it against another")),
-    **dict.fromkeys(("bool", "contains", "delitem", "index", "len"), _giving_up("this use")),
+    **dict.fromkeys(
+        ("bool", "contains", "delitem", "index", "len"),
+        _giving_up("unpacking it, or handing it to Python's own code,"),
+    ),
 }
 _ARITHMETIC = "mul imul rmul sub rsub truediv rtruediv floordiv rfloordiv rmod pow rpow"
 for _name in _ARITHMETIC.split():

@@ -16,13 +16,16 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
-from ssagraph.ops.pointwise import cast
+from ssagraph.ops.markers import stop_gradient
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.reductions import sum_
+from ssagraph.ops.special import OF_MATH, Special
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
-from ssagraph.trace.values.operands import integer, operand, require_fits
+from ssagraph.trace.values.operands import converted, integer, operand, require_fits
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
@@ -191,6 +194,20 @@ def _in_python(function: Any, *results: Type) -> Callable[..., Any]:
     return rule
 
 
+def _special(op: Special, x: Any, /) -> Any:
+    return wrap(cast(op(astype(_real(x), float)), to=_FLOAT))
+
+
+def _exact_sum(numbers: Any, /) -> Any:
+    """Python gives the value, and the plain sum the derivative."""
+    terms = converted(numbers, float)
+    ensure(type_of(terms).rank == 1, TypeError, "fsum() takes a sequence of real numbers")
+    (exact,) = call_foreign(math.fsum, [stop_gradient(terms)], [_FLOAT])
+    rounded = sum_(terms, axes=(0,))
+    zero = ew.where(ew.UFUNCS[np.isfinite](rounded), ew.subtract(rounded, stop_gradient(rounded)), 0.0)
+    return wrap(cast(ew.add(exact, zero), to=_FLOAT))
+
+
 def _whole_in_python(function: Any, safe: float) -> Callable[..., Any]:
     """A result of any size is to be had from constants. At run time it must have 64 bits."""
 
@@ -225,6 +242,9 @@ for _module, _convert, _names in ((math, _real, f"{_SHARED} {_REAL}"), (cmath, _
     _on_handles(_module.isclose)(_is_close(_convert))
 for _name in ("floor", "ceil", "trunc"):
     _on_handles(getattr(math, _name))(_rounding(getattr(np, _name)))
+for _name, _op in OF_MATH.items():
+    _on_handles(getattr(math, _name))(functools.partial(_special, _op))
+_on_handles(math.fsum)(_exact_sum)
 _on_handles(math.pow)(_pow)
 _on_handles(math.hypot)(_hypot)
 _on_handles(math.dist)(_dist)

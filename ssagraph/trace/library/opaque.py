@@ -32,7 +32,7 @@ _COMPUTING_MODULES = re.compile(
 _UNFIT_NAMES = {
     "it uses files or the screen": r"(load|save|from[fsrb]|genfrom|show_|print).*|info|test|.*_plot_.*",
     "it uses global state": r"(set|get)(_(?!window)|err|buf).*|.*_backend",
-    "it asks where an array lies in memory": r".*shares?_memory|isfortran|isscalar|iterable|from_dlpack",
+    "it asks where an array lies in memory": r".*shares?_memory|isfortran|isscalar|from_dlpack",
     "it writes to an argument": r"put.*|place|copyto|fill_diagonal",
     "it leaves memory unset": r"empty.*",
 }

@@ -47,7 +47,7 @@ implements(np.polyadd)(partial(_aligned, np.add))
 implements(np.polysub)(partial(_aligned, np.subtract))
 
 
-def _trimmed(a: Any, tolerance: float = 0) -> Any:
+def trimmed(a: Any, tolerance: float = 0) -> Any:
     """Without leading zeros, but with at least one coefficient."""
     x = array(a, ndmin=1)
     if not sizes.at_most(1, x.sizes[0]):
@@ -55,7 +55,7 @@ def _trimmed(a: Any, tolerance: float = 0) -> Any:
     return x[argmax(~(abs(x) <= tolerance) | (wrap(iota(x.sizes[0])) == wrap(x.sizes[0]) - 1)) :]
 
 
-implements(np.polymul)(lambda a1, a2: convolve(_trimmed(a1), _trimmed(a2)))
+implements(np.polymul)(lambda a1, a2: convolve(trimmed(a1), trimmed(a2)))
 
 
 @implements(np.polydiv)
@@ -68,7 +68,7 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     for k in range(size - width + 1):
         set_item(quotient, k, rest[k] / divisor[0])
         set_item(rest, slice(k, k + width), rest[k : k + width] - quotient[k] * divisor)
-    return quotient, _trimmed(rest, tolerance=1e-8)
+    return quotient, trimmed(rest, tolerance=1e-8)
 
 
 def _powers(p: Array) -> Any:

@@ -1,27 +1,33 @@
-"""`np.polynomial`, whose coefficients start from the lowest power."""
+"""`np.polynomial`, whose coefficients start from the lowest degree."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.rules import implements
-from ssagraph.trace.values.operands import as_array
-
-from .creation import array
-from .rearranging import flip
+from ssagraph.trace.state.known import known
 
 
-@implements(np.polynomial.polynomial.polyval)
-def polyval(x: Any, c: Any, tensor: Any = True) -> Any:
-    coefficients, points = array(c, ndmin=1), array(x) if isinstance(x, (list, tuple)) else x
-    if coefficients.type.dtype.kind in "biu":
-        coefficients = coefficients + 0.0
-    if tensor:
-        coefficients = coefficients[(..., *[None] * len(as_array(x).sizes))]
-    highest, *others = flip(coefficients, 0)
-    result = highest + points * 0
-    for coefficient in others:
-        result = coefficient + result * points
-    return result
+def _on_constants(function: Any, *args: Any) -> Any:
+    return function(*known(args, "a degree or an axis"))
+
+
+_FAMILIES = {
+    "chebyshev": "cheb",
+    "hermite": "herm",
+    "hermite_e": "herme",
+    "laguerre": "lag",
+    "legendre": "leg",
+    "polynomial": "poly",
+}
+# NumPy's own code for these is plain Python, and is traced like the user's.
+for _module, _prefix in _FAMILIES.items():
+    for _suffix in ("val", "der", "int", "vander"):
+        _function = getattr(getattr(np.polynomial, _module), _prefix + _suffix)
+        implements(_function)(partial(call_rewritten, _function))
+for _function in (np.polynomial.polyutils._as_int, np.lib.array_utils.normalize_axis_index):
+    implements(_function)(partial(_on_constants, _function))

@@ -14,14 +14,14 @@ _PACKAGES = {"numpy", "scipy", "ssagraph"}
 def is_library(thing: Any) -> bool:
     """Whether a module, a class, a function, or else an object's class, belongs to a library."""
     if isinstance(thing, ModuleType):
-        return _is_library_module(thing.__name__)
+        return is_library_module(thing.__name__)
     if isinstance(thing, FunctionType):
         # Not `__module__`, which `functools.wraps` copies.
-        return _is_library_module(thing.__globals__.get("__name__", ""))
+        return is_library_module(thing.__globals__.get("__name__", ""))
     if type(thing).__module__.startswith(("uarray", "_cython")):
         # The class of such a compiled function says nothing about whose it is.
-        return _is_library_module(str(getattr(thing, "__module__", "")))
-    return _is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
+        return is_library_module(str(getattr(thing, "__module__", "")))
+    return is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
 
 
 def name_of(thing: Any) -> str:
@@ -31,7 +31,7 @@ def name_of(thing: Any) -> str:
 
 
 @functools.cache
-def _is_library_module(name: str) -> bool:
+def is_library_module(name: str) -> bool:
     if name.startswith("ssagraph.nn."):
         return False  # Our layers are traced just as the user's are.
     package = name.partition(".")[0]

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import Builder, Scope, building
+from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
 from .guards import Guards
@@ -30,8 +31,9 @@ class Retry(BaseException):
 class Namespace(dict[str, Any]):
     """The globals of rewritten code, by which its frames are known. A name is fetched when first read."""
 
-    def __init__(self, fetch: Callable[[str], Any]) -> None:
+    def __init__(self, fetch: Callable[[str], Any], module: str) -> None:
         super().__init__()
+        self.is_library = is_library_module(module)
         self._fetch = fetch
 
     def __missing__(self, name: str) -> Any:
@@ -107,6 +109,7 @@ class Trace:
         self.unrolled: dict[Location, tuple[int, str]] = {}
         # By id: each Python object whose age is known, and where it was made. None if it must not change.
         self._births: dict[int, tuple[object, Construct | None]] = {}
+        self._remedies: dict[int, Callable[[CompileError], object]] = {}
         self._outside = Construct(self.builder.scope)
         self._frame: FrameType | None = None
         self.last_location: Location | None = None
@@ -181,9 +184,13 @@ class Trace:
     def note_outside(self, stand_in: object) -> None:
         self._births[id(stand_in)] = stand_in, self._outside
 
-    def freeze(self, thing: object) -> None:
-        """Mark an object that may or may not be another one, and so must not change."""
+    def freeze(self, thing: object, otherwise: Callable[[CompileError], object] = lambda _: None) -> None:
+        """Mark an object that may or may not be another one, and so must not change.
+
+        If it does, `otherwise` may start the trace again in a way that allows that.
+        """
         self._births[id(thing)] = thing, None
+        self._remedies[id(thing)] = otherwise
 
     def record(self, place: Place, description: str, since: list[Construct] | None = None) -> None:
         """Call before changing a place, so that the constructs entered `since` it was made can carry it."""
@@ -212,11 +219,14 @@ class Trace:
         call = next(construct for construct in reversed(self.open) if construct.is_call)
         _, birth = self._births.get(id(thing), (thing, call))
         if birth is None or birth is self._outside:
-            raise CompileError(
+            reason = CompileError(
                 f"changing {description} that comes from outside the function, or that data has chosen "
                 "among several, is not supported",
                 "Change a copy of it.",
             )
+            if id(thing) in self._remedies:
+                self._remedies[id(thing)](reason)
+            raise reason
         if birth is not self.open[-1]:
             since = self.open[self.open.index(birth) + 1 :] if birth in self.open else []
             reason = CompileError(
@@ -236,7 +246,7 @@ class Trace:
                     adopt(variables[name], name)
 
     def _locate(self) -> Location | None:
-        frame = next(user_frames(), None)
+        frame = next(filter(is_shown, user_frames()), None)
         if frame is None:
             return None
         location = Location(frame.f_code.co_filename, frame.f_lineno)
@@ -258,6 +268,12 @@ def is_tracing() -> bool:
 
 def is_user_frame(frame: FrameType) -> bool:
     return type(frame.f_globals) is Namespace
+
+
+def is_shown(frame: FrameType) -> bool:
+    """Whether messages may point to this frame. Those of a library's rewritten code mean nothing to users."""
+    namespace = frame.f_globals
+    return type(namespace) is Namespace and not namespace.is_library
 
 
 def user_frames() -> Iterator[FrameType]:

@@ -118,6 +118,12 @@ class Guards:
         self.require(read, int)
         return param.type.scalar(self.examples[read])
 
+    def assume(self, describe: Callable[..., Any], params: list[Value]) -> Any:
+        """What `describe` says of these integer inputs, which the program then relies on."""
+        first, *others = [self._inputs[self._body.params.index(param)].read for param in params]
+        self.require(first, describe, *others)
+        return self._reads[-1].expected
+
     def finish(self) -> list[Any]:
         """Close the record, and hand over the examples."""
         examples, self.examples = self.examples, []

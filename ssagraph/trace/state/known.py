@@ -9,7 +9,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Value, building, current_builder, map_values
-from ssagraph.ops.pointwise import cast
+from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import (
     SCALAR_TYPES,
@@ -56,6 +56,25 @@ def depends_on_data(value: Value) -> bool:
     return not all(root.limit is not None or current_trace().guards.can_pin(root) for root in roots)
 
 
+def can_assume(condition: Value) -> bool:
+    """Whether plain arithmetic on integer inputs decides it."""
+    operations, roots = _ancestry(condition)
+    is_plain = all(isinstance(operation.kind, Pointwise) for operation in operations)
+    return is_plain and bool(roots) and all(map(current_trace().guards.can_pin, roots))
+
+
+def assumed(condition: Value) -> bool:
+    """Whether such a condition holds for this call. The program serves the calls that agree."""
+    operations, roots = _ancestry(condition)
+    params = list(roots)
+
+    def holds(*numbers: Any) -> bool:
+        values = {param: param.type.scalar(number) for param, number in zip(params, numbers, strict=True)}
+        return bool(_compute(condition, operations, values))
+
+    return bool(current_trace().guards.assume(holds, params))
+
+
 def _evaluate(operand: Any, use: str) -> Any:
     """Compute an operand now. If it varies with a loop, the trace starts again with that loop unrolled."""
     if not isinstance(operand, Value):
@@ -70,14 +89,17 @@ def _evaluate(operand: Any, use: str) -> Any:
             "Use NumPy operations on the value, or compute it outside the compiled function.",
         )
         trace.unroll(loops_behind(operand), reason)
-    values = {root: trace.guards.pin(root) for root in roots}
+    return _compute(operand, operations, {root: trace.guards.pin(root) for root in roots})
+
+
+def _compute(value: Value, operations: set[Operation], values: dict[Value, Any]) -> Any:
     with building(None), np.errstate(all="ignore"):
         for operation in sorted(operations, key=lambda operation: operation.results[0].serial):
             results = operation.kind.run(*map_values(values.__getitem__, operation.args), **operation.attrs)
             values.update(
                 zip(operation.results, results if isinstance(results, list) else [results], strict=True)
             )
-    return values[operand]
+    return values[value]
 
 
 def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:

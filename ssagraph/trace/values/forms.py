@@ -5,6 +5,7 @@ A form says what is known whichever path was taken. Joining two forms gives up j
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import BuiltinFunctionType
@@ -24,6 +25,8 @@ from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 
+# The kinds of dict whose items are all their state.
+DICTS = (dict, OrderedDict)
 # A float64 holds every integer up to this.
 _EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.
@@ -163,7 +166,7 @@ def adapt(lesson: Form, form: Form) -> Form:
 
 def items_of(thing: Any) -> dict[Any, Any] | None:
     """The contents of something that can be taken apart and put together again."""
-    if type(thing) is dict:
+    if isinstance(thing, dict) and type(thing) in DICTS:
         return thing
     if isinstance(thing, Boxed):
         return {"handle": thing.handle}
@@ -184,8 +187,8 @@ def kind_of(thing: Any) -> type:
 
 def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
     """The inverse of `items_of`."""
-    if kind is dict:
-        return items
+    if kind in DICTS:
+        return items if kind is dict else kind(items)
     if issubclass(kind, Boxed):
         return kind.box(items["handle"])
     if issubclass(kind, (tuple, list)):

@@ -1,0 +1,103 @@
+"""`bisect` and `heapq`, in plain Python that is traced just as the user's is."""
+
+from __future__ import annotations
+
+import bisect
+import heapq
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from ssagraph.trace.language.calls import call_rewritten
+from ssagraph.trace.rules import Rule, implements
+
+from .ordering import compare
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_is_less = Rule("<", lambda a, b: compare(operator.lt, a, b), takes_mixed=True)
+
+
+def _stands_for(*functions: Any) -> Callable[[F], F]:
+    """The decorated function gets the rule too, so that the others here can call it."""
+
+    def register(implementation: F) -> F:
+        implements(*functions, implementation, takes_mixed=True)(partial(call_rewritten, implementation))
+        return implementation
+
+    return register
+
+
+@_stands_for()
+def _search(a: Any, is_before: Any, lo: Any, hi: Any, key: Any) -> Any:
+    if lo < 0:
+        raise ValueError("lo must be non-negative")
+    hi = len(a) if hi is None else hi
+    while lo < hi:
+        middle = (lo + hi) // 2
+        if is_before(a[middle] if key is None else key(a[middle])):
+            lo = middle + 1
+        else:
+            hi = middle
+    return lo
+
+
+@_stands_for(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+    return _search(a, lambda item: _is_less(item, x), lo, hi, key)
+
+
+@_stands_for(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+    return _search(a, lambda item: not _is_less(x, item), lo, hi, key)
+
+
+# These two move items in the very steps that CPython does, since the order of a heap's list can be seen.
+@_stands_for()
+def _raise_item(heap: Any, item: Any, position: Any, top: Any) -> None:
+    while position > top and _is_less(item, heap[(position - 1) // 2]):
+        heap[position] = heap[(position - 1) // 2]
+        position = (position - 1) // 2
+    heap[position] = item
+
+
+@_stands_for()
+def _sink_item(heap: Any, item: Any, top: Any) -> None:
+    position, child = top, 2 * top + 1
+    while child < len(heap):
+        if child + 1 < len(heap) and not _is_less(heap[child], heap[child + 1]):
+            child += 1
+        heap[position] = heap[child]
+        position, child = child, 2 * child + 1
+    _raise_item(heap, item, position, top)
+
+
+@_stands_for(heapq.heappush)
+def _push(heap: Any, item: Any, /) -> None:
+    heap.append(item)
+    _raise_item(heap, item, len(heap) - 1, 0)
+
+
+@_stands_for(heapq.heapreplace)
+def _replace(heap: Any, item: Any, /) -> Any:
+    least = heap[0]
+    _sink_item(heap, item, 0)
+    return least
+
+
+@_stands_for(heapq.heappop)
+def _pop(heap: Any, /) -> Any:
+    last = heap.pop()
+    return _replace(heap, last) if heap else last
+
+
+@_stands_for(heapq.heappushpop)
+def _push_and_pop(heap: Any, item: Any, /) -> Any:
+    return _replace(heap, item) if heap and _is_less(heap[0], item) else item
+
+
+@_stands_for(heapq.heapify)
+def _heapify(heap: Any, /) -> None:
+    for top in reversed(range(len(heap) // 2)):
+        _sink_item(heap, heap[top], top)
