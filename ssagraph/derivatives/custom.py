@@ -1,12 +1,15 @@
-"""`custom_vjp` and `stop_gradient`. In plain Python, without Tensors, neither changes anything."""
+"""`custom_vjp` and `stop_gradient`. In plain Python, without Tensors, neither changes a value."""
 
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ssagraph.static_function import StaticFunction
 from ssagraph.tensor.core import Tensor
@@ -40,8 +43,11 @@ class custom_vjp(Traceable):
         self._set_rule(fwd, bwd)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        # The tape knows of a rule only through a compiled call.
-        return (self._compiled if _holds_tensor((args, kwargs)) else self._fn)(*args, **kwargs)
+        if _holds_tensor((args, kwargs)):
+            # The tape knows of a rule only through a compiled call.
+            return self._compiled(*args, **kwargs)
+        # New arrays, as in a program, where the result has a derivative of its own.
+        return _copied(self._fn(*args, **kwargs))
 
     def _set_rule(self, fwd: Any, bwd: Any) -> None:
         self.callee = functools.partial(
@@ -78,11 +84,21 @@ def _holds_tensor(thing: Any) -> bool:
 
 def stop_gradient(x: Any) -> Any:
     """A copy of `x`, which may be a tree of arrays and numbers. Every derivative takes it for a constant."""
+    return _copied(x, lambda tensor: tensor.detach().clone())
+
+
+def _copied(x: Any, of_tensor: Callable[[Any], Any] = lambda tensor: tensor) -> Any:
+    """A tree with a copy of each array."""
     if isinstance(x, Tensor):
-        return x.detach().clone()
-    if (items := items_of(x)) is None:
-        return copy.deepcopy(x)
-    return rebuild(type(x), {key: stop_gradient(item) for key, item in items.items()})
+        return of_tensor(x)
+    if (items := items_of(x)) is not None:
+        return rebuild(type(x), {key: _copied(item, of_tensor) for key, item in items.items()})
+    if not dataclasses.is_dataclass(type(x)):
+        return x.copy() if isinstance(x, np.ndarray) else x
+    record = copy.copy(x)
+    for field in dataclasses.fields(x):
+        object.__setattr__(record, field.name, _copied(getattr(x, field.name), of_tensor))
+    return record
 
 
 implements(custom_vjp)(custom_vjp)

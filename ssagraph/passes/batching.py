@@ -32,7 +32,7 @@ from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshap
 from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
 from ssagraph.ops.special import Special
 
-from .estimates import element_count
+from .costs import volume
 from .regions import shows_repetition
 from .rewrite import Rewriter
 
@@ -122,7 +122,7 @@ def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bo
         return bool(_rule(operation.kind)) and varying.isdisjoint(positions) and not is_python_scalar
 
     def largest(operands: Sequence[Operand]) -> float:
-        return max((element_count((count, *type_of(x).shape)) for x in operands), default=0)
+        return max((volume((count, *type_of(x).shape)) for x in operands), default=0)
 
     if not all(map(has_rule, region.operations)):
         return False

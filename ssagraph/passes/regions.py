@@ -22,6 +22,11 @@ def retyped(type_: Type, replacements: Mapping[Value, Operand]) -> Type:
     return type_._replace(shape=map_values(lambda size: replacements.get(size, size), type_.shape))
 
 
+def captured_by(region: Region) -> list[Value]:
+    """What a region uses from outside, with sizes before the arrays that have them."""
+    return sorted(region.captures(), key=lambda value: value.serial)
+
+
 def region_of(params: Iterable[Value], emit: Callable[[], Sequence[Operand]]) -> Region:
     """What `emit` emits and returns, kept apart. It may use the values that are in scope now."""
     builder = current_builder()

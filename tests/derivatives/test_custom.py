@@ -1,6 +1,7 @@
 """custom_vjp, stop_gradient, and the checker for users' rules."""
 
 import ctypes
+import dataclasses
 import functools
 import struct
 
@@ -83,6 +84,33 @@ def test_a_foreign_rule():
     assert_allclose(sg.jacobian(square)(X), np.diag(2 * X))
     with pytest.raises(sg.CompileError, match="no derivative"):
         sg.hessian(square)(X)
+
+
+@dataclasses.dataclass(frozen=True)
+class Spring:
+    stiffness: np.ndarray
+    name: str = "steel"
+
+
+def test_foreign_code_sees_the_present_values_in_trees_and_partials():
+    def energy(spring, scale):
+        return through_bytes(spring.stiffness).sum() ** 2 * scale
+
+    function = functools.partial(energy, scale=0.5)
+    custom = with_rule(
+        function,
+        lambda spring: (custom(spring), spring),
+        lambda spring, g: (Spring(np.full(3, g * spring.stiffness.sum())),),
+    )
+    sg.check_grads(custom, [Spring(X)], order=2)
+
+
+def test_results_are_new_arrays_compiled_or_not():
+    def overwrite(x):
+        clipped(x)[0] = sg.stop_gradient(x)[1] = 9
+        return x.sum()
+
+    assert sg.to_static(overwrite)(X.copy()) == overwrite(X.copy()) == X.sum()
 
 
 def test_trees_keywords_integers_and_nondiff_arguments():

@@ -91,6 +91,7 @@ def energy(x):
     ("transform", "x", "message"),
     [
         (sg.to_static, 6.0, "infinity first appears in log(?s:.*)total \\+= np.log"),
+        (sg.grad, 6.0, "infinity first appears in log(?s:.*)total \\+= np.log"),
         (sg.grad, 0.0, "infinity first appears in(?s:.*)length = np.sqrt"),
         (lambda f: lambda x: sg.jvp(lambda x: np.arcsin(x), (x,), (x,)), 2.0, "NaN first appears in arcsin"),
     ],

@@ -14,16 +14,16 @@ from ssagraph.ir import INT, Operand, Operation, Region, Value, current_builder,
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.control import LoopOp, LoopParts, for_, while_
 from ssagraph.ops.definition import Pullback, made_by
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.pointwise import conformed
 from ssagraph.ops.shapes import constant
 
-from ..estimates import TYPICAL_SIZE, element_count, trip_count
-from ..regions import region_of
+from ..costs import TYPICAL_SIZE, bound, volume
+from ..regions import captured_by, region_of
 from ..rewrite import Rewriter
-from .activity import active_values, is_inexact
+from .activity import is_inexact
 from .primals import Tapes
 from .replay import effect_tapes
 from .reverse import Recorder, Sweeps
@@ -39,12 +39,9 @@ def differentiate_within(
     loops = _outermost_loops(region)
     chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
     if chosen:
-        sweeps = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
+        sweeps = Sweeps(_marked(sweeps, chosen, replace(budget, parts=len(chosen))), cotangents)
     results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
-    made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(region.params)
-    bases = dict.fromkeys(_base(x, made) for x in sweeps.saved())
-    saved = [x for x in bases if x in made and x.type.shape and not made_by(x, constant)]
-    known[budget.kept] = bytes_of(values_in([known[x] for x in saved]))
+    known[budget.kept] = bytes_of(values_in([known[x] for x in _left_behind(sweeps)]))
     gradients = Rewriter(known).inline(sweeps.backward)
     # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.
     budget.require(known[budget.kept])
@@ -70,7 +67,10 @@ class _Budget:
 
 
 class _Checkpointed(Marker):
-    """Marks the carried results of `loop`. It lasts only until the region that holds it is differentiated."""
+    """`checkpointed(finals, [inits, captured], count, tapes)` marks the carried results of `loop`.
+
+    It folds away when it is emitted again, so it lasts only until its region is differentiated.
+    """
 
     def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
         return list(map(type_of, x))
@@ -82,46 +82,33 @@ class _Checkpointed(Marker):
         self, back: Pullback, g: Any, *args: Any, loop: Operation, active: set[Value], budget: _Budget
     ) -> None:
         finals, (inits, captured), count, tapes = args
-        gs = g if len(finals) > 1 else [g]
-        stretch = Stretch(loop, values_in(list(effect_tapes(LoopParts(loop).body))))
+        stretch = Stretch(loop)
         # A carried value may have a cotangent though its first value is a constant.
         moving = [k for k, param in enumerate(LoopParts(loop).params) if param in active]
-        outside = [k for k, x in enumerate(captured) if back.wants(x)]
-        stretch.region.params = [*(stretch.state[k] for k in moving), *(stretch.outside[k] for k in outside)]
+        wanted = [k for k, x in enumerate(captured) if back.wants(x)]
+        stretch.region.params = [stretch.state[k] for k in moving] + [stretch.outside[k] for k in wanted]
         sweeps = Sweeps.of_results(stretch.region, moving)
         if inner := _heavy_inner_loops(stretch.region, sweeps.tapes, budget.limit):
             budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
-            sweeps = _marked(sweeps, inner, budget)
+            sweeps = Sweeps.of_results(_marked(sweeps, inner, budget), moving)
 
-        given = dict(zip([*stretch.outside, *stretch.tapes], back.value([*captured, *tapes]), strict=True))
-        for tape in stretch.tapes:
-            given.update(zip(values_in(tape.type.shape), type_of(given[tape]).shape, strict=True))
-        count = sizes.larger(back.value(count), 0)
-        reversal = Reversal(stretch, sweeps, given, [*back.value(inits), *[0] * len(tapes)], count)
-        demand = count, reversal.state_bytes, reversal.step_bytes
+        reversal = Reversal(stretch, sweeps, *back.value((inits, captured, tapes, count)))
+        demand = reversal.count, reversal.state_bytes, reversal.step_bytes
         room = budget.room(ew.add(reversal.working_bytes, least_room(*demand)))
         schedule = schedule_for(*demand, ew.subtract(room, reversal.working_bytes))
-        gradients = reversal.pull_back(schedule, [gs[k] for k in moving])
-        for x, gradient in zip(
-            [*(inits[k] for k in moving), *(captured[k] for k in outside)], gradients, strict=True
-        ):
+        gradients = reversal.pull_back(schedule, [g[k] for k in moving] if len(finals) > 1 else [g])
+        sources = [inits[k] for k in moving] + [captured[k] for k in wanted]
+        for x, gradient in zip(sources, gradients, strict=True):
             back.add(x, conformed(gradient, type_of(x)._replace(shape=back.shape(x))))
 
 
 _checkpointed = _Checkpointed("checkpointed")
 
 
-def _marked(sweeps: Sweeps, loops: set[Operation], budget: _Budget) -> Sweeps:
-    """The sweeps of the same region, with these of its loops checkpointed."""
-    region, marking = sweeps.region, _Marking(loops, active_values(sweeps.region, sweeps.seeds), budget)
-    marked = region_of(region.params, lambda: marking.inline(region))
-    return Sweeps(
-        marked,
-        [
-            Value(type_of(result), "g") if isinstance(g, Value) else g
-            for result, g in zip(marked.results, sweeps.seeds, strict=True)
-        ],
-    )
+def _marked(sweeps: Sweeps, loops: set[Operation], budget: _Budget) -> Region:
+    """The region of these sweeps, with some of its loops checkpointed."""
+    marking = _Marking(loops, sweeps.active, budget)
+    return region_of(sweeps.region.params, lambda: marking.inline(sweeps.region))
 
 
 class _Marking(Rewriter):
@@ -134,12 +121,11 @@ class _Marking(Rewriter):
         if operation not in self._loops:
             return super().emit(operation)
         parts, leading = LoopParts(operation), operation.kind.leading
-        captured = sorted(parts.body.captures(), key=lambda value: value.serial)
         first_run = Recorder(effect_tapes(parts.body))
         first_run.replacements.update(self.replacements)
         results = first_run.emit(operation)
         count = results[0] if leading else self.get(parts.head)
-        sources = tuple(self.get(parts.inits)), tuple(self.get(captured))
+        sources = tuple(self.get(parts.inits)), tuple(self.get(captured_by(parts.body)))
         args = tuple(results[leading:]), sources, count, tuple(first_run.recorded().values())
         marker = current_builder().append(_checkpointed, args, {"loop": operation, **self._attrs})
         # Sizes have to stay the values that the types name.
@@ -162,13 +148,13 @@ def _heavy_inner_loops(region: Region, tapes: Tapes, limit: int) -> set[Operatio
     heavy = set()
     for outer in _outermost_loops(region):
         for loop in _outermost_loops(LoopParts(outer).body):
-            state = sum(element_count(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
+            state = sum(volume(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
             if _taped(loop, tapes, math.inf) > limit / 4 and _taped(loop, tapes, TYPICAL_SIZE) > 16 * state:
                 heavy.add(loop)
     return heavy
 
 
-def _taped(operation: Operation, tapes: Tapes, unbounded: float) -> float:
+def _taped(operation: Operation, tapes: Tapes, unknown: float) -> float:
     """About the most bytes of tape that one run of a branch or a loop needs."""
     total = 0.0
     for region in operation.regions:
@@ -176,13 +162,23 @@ def _taped(operation: Operation, tapes: Tapes, unbounded: float) -> float:
         types += [
             op.result.type.with_shape(op.kind.window(op.args[1])) for op in region.operations if op in tapes
         ]
-        total += sum(element_count(t.shape, unbounded) * t.dtype.itemsize * TAPE_GROWTH for t in types)
-        total += sum(_taped(inner, tapes, unbounded) for inner in region.operations)
-    return total * trip_count(operation, unbounded) if total and isinstance(operation.kind, LoopOp) else total
+        total += sum(volume(t.shape, unknown) * t.dtype.itemsize * TAPE_GROWTH for t in types)
+        total += sum(_taped(inner, tapes, unknown) for inner in region.operations)
+    trips = (
+        bound(operation.args[0], unknown)
+        if operation.kind is for_
+        else unknown
+        if operation.kind is while_
+        else 1
+    )
+    return total * trips if total and trips else 0
 
 
-def _base(x: Value, made: set[Value]) -> Any:
-    """The array whose memory a view keeps alive."""
-    while x in made and x.operation and x.operation.kind.is_view:
-        x = x.operation.args[0]
-    return x
+def _left_behind(sweeps: Sweeps) -> set[Value]:
+    """The arrays that the forward sweep makes and the backward sweep reads, if only through a view."""
+    made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(sweeps.region.params)
+
+    def base(x: Any) -> Any:
+        return base(x.operation.args[0]) if x in made and x.operation and x.operation.kind.is_view else x
+
+    return {x for x in map(base, sweeps.saved()) if x in made and x.type.shape and not made_by(x, constant)}

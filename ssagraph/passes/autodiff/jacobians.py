@@ -21,7 +21,7 @@ from ssagraph.ops.shapes import iota, transpose
 from ssagraph.ops.slicing import slice_, span_along
 
 from ..batching import map_region
-from ..estimates import element_count
+from ..costs import volume
 from ..regions import region_of, run_region, shows_repetition
 from ..simplify import remove_dead_code
 from .forward import push_forward
@@ -76,9 +76,7 @@ class _Basis:
     def __init__(self, arrays: Sequence[Operand], holomorphic: bool) -> None:
         self._types = list(map(type_of, arrays))
         self._units = [(1, 1j) if t.dtype.kind == "c" and not holomorphic else (1,) for t in self._types]
-        self.estimate = sum(
-            element_count(t.shape) * len(u) for t, u in zip(self._types, self._units, strict=True)
-        )
+        self.estimate = sum(volume(t.shape) * len(u) for t, u in zip(self._types, self._units, strict=True))
 
     def images(self, linear_map: Callable[[list[Operand]], list[Operand]]) -> Blocks:
         """For each of the arrays, and each result of the map: the images of its elements, stacked."""

@@ -7,15 +7,16 @@ is a minimum cut between the needed values and those that cannot be computed aga
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from ssagraph.ir import Region, Shape, Value
-from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ir import Operand, Region, Shape, Value
+from ssagraph.ops.control import LoopOp, LoopParts, for_
 from ssagraph.ops.definition import Update
 
 from ..chains import Chain, Chains
-from ..estimates import element_count, trip_count
+from ..costs import TYPICAL_SIZE, bound
 from .mincut import minimum_cut
 
 
@@ -43,11 +44,11 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
             if isinstance(operation.kind, LoopOp):
                 parts = LoopParts(operation)
                 counters.add(parts.counter)
-                trips = int(trip_count(operation))
+                trips = _estimate(parts.head) if operation.kind is for_ else TYPICAL_SIZE
             runs.update(dict.fromkeys(operation.regions, runs[home] * trips))
 
     def stored(value: Value, shape: Shape) -> int:
-        return runs[chains.home(value)] * int(element_count(shape)) * value.type.dtype.itemsize
+        return runs[chains.home(value)] * math.prod(map(_estimate, shape)) * value.type.dtype.itemsize
 
     def cost(node: Hashable) -> int:
         if isinstance(node, Value):
@@ -70,3 +71,8 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
         for chain in node.group if isinstance(node, Chain) else ():
             retention.restored.setdefault(chain.home, []).append(chain)
     return retention
+
+
+def _estimate(size: Operand) -> int:
+    highest = bound(size, math.inf)
+    return max(int(highest), 1) if highest < math.inf else TYPICAL_SIZE

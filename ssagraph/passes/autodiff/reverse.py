@@ -48,7 +48,7 @@ def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Oper
 
     A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
-    backward, tapes = _backward_sweep(region, cotangents)
+    backward, tapes = _backward_sweep(region, cotangents, active_values(region, cotangents))
     forward = _TapeFiller(tapes, region)
     forward.inline(region)
     return Rewriter(forward.finish()).inline(backward)
@@ -61,9 +61,10 @@ class Sweeps:
     """
 
     def __init__(self, region: Region, cotangents: Sequence[Operand | None]) -> None:
-        self.region, self.seeds = region, cotangents
+        self.region = region
+        self.active = active_values(region, cotangents)
         self.cotangents = [g for g in cotangents if g is not None]
-        self.backward, self.tapes = _backward_sweep(region, cotangents)
+        self.backward, self.tapes = _backward_sweep(region, cotangents, self.active)
 
     @staticmethod
     def of_results(region: Region, positions: Collection[int]) -> Sweeps:
@@ -93,9 +94,10 @@ class Sweeps:
         return Rewriter({**known, **given}).inline(self.backward)
 
 
-def _backward_sweep(region: Region, cotangents: Sequence[Operand | None]) -> tuple[Region, Tapes]:
+def _backward_sweep(
+    region: Region, cotangents: Sequence[Operand | None], active: set[Value]
+) -> tuple[Region, Tapes]:
     chains = Chains(region)
-    active = active_values(region, cotangents)
 
     def sweep(retention: Retention) -> tuple[Region, Tapes]:
         scope = Scope(None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -12,7 +12,6 @@ from ssagraph.ir import (
     Operation,
     Region,
     Span,
-    Type,
     Value,
     Variable,
     current_builder,
@@ -27,9 +26,9 @@ from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import read_tape, set_slice
 
 from ..dataflow import dependencies, reachable
-from ..regions import placeholders, region_of, retyped
+from ..regions import captured_by, placeholders, region_of, retyped
 from ..rewrite import Rewriter
-from .replay import Replay
+from .replay import Replay, effect_tapes
 from .reverse import Sweeps
 from .schedule import Schedule, next_stop
 
@@ -48,13 +47,13 @@ class Stretch:
     Its results are the next `state`: the carried values, and then how far each tape of draws has been read.
     """
 
-    def __init__(self, loop: Operation, draws: Sequence[Value]) -> None:
+    def __init__(self, loop: Operation) -> None:
         parts = LoopParts(loop)
-        self.captured = sorted(parts.body.captures(), key=lambda value: value.serial)
-        fresh = placeholders([*self.captured, *parts.params])
+        captured, draws = captured_by(parts.body), effect_tapes(parts.body)
+        fresh = placeholders([*captured, *parts.params])
         self.start, self.length = Value(INT), Value(INT)
-        self.tapes = [Value(Type(value.type.dtype, (Value(INT),))) for value in draws]
-        self.outside = [fresh[value] for value in self.captured]
+        self.tapes = list(draws.values())
+        self.outside = [fresh[value] for value in captured]
         self.state = [*(fresh[param] for param in parts.params), *(Value(INT) for _ in draws)]
 
         def emit() -> list[Operand]:
@@ -75,30 +74,34 @@ class _Resumed(Replay):
 
     def __init__(self, replacements: Any, tapes: Any, counter: Value, start: Value) -> None:
         super().__init__(replacements, tapes)
-        self._counter, self._start = counter, start
+        self.counter, self._start = counter, start
 
     def define(self, old: Value, new: Operand) -> None:
-        super().define(old, sizes.plus(self._start, new) if old is self._counter else new)
+        super().define(old, sizes.plus(self._start, new) if old is self.counter else new)
 
 
 class Reversal:
     """The backward sweep of one run of a loop.
 
     The parameters of `sweeps` are the parts of the state that have a cotangent, and then outside values.
-    `given` says what the stretch's outside values and tapes are, and `first` is the state at the start.
+    The other arguments are what that run started from, captured and drew, and how many steps it took.
     """
 
     def __init__(
         self,
         stretch: Stretch,
         sweeps: Sweeps,
-        given: Mapping[Value, Operand],
-        first: Sequence[Operand],
+        inits: Sequence[Operand],
+        captured: Sequence[Operand],
+        tapes: Sequence[Operand],
         count: Operand,
     ) -> None:
-        self._stretch, self._sweeps, self._given = stretch, sweeps, given
-        self._first = dict(zip(stretch.state, first, strict=True))
-        self._count = count
+        self._stretch, self._sweeps = stretch, sweeps
+        self._given = dict(zip([*stretch.outside, *stretch.tapes], [*captured, *tapes], strict=True))
+        for placeholder, tape in zip(stretch.tapes, tapes, strict=True):
+            self._given.update(zip(values_in(placeholder.type.shape), type_of(tape).shape, strict=True))
+        self._first = dict(zip(stretch.state, [*inits, *[0] * len(tapes)], strict=True))
+        self.count = sizes.larger(count, 0)
         # A checkpoint holds only what the backward sweep comes to depend on.
         taped = [key if isinstance(key, Value) else key.result for key in sweeps.tapes]
         shapes = values_in([x.type.shape for x in stretch.state])
@@ -118,7 +121,7 @@ class Reversal:
 
         def reverse(stop: Operand, state: dict[Value, Operand]) -> None:
             start = ew.multiply(stop, schedule.stride)
-            length = ew.minimum(schedule.stride, ew.subtract(self._count, start))
+            length = ew.minimum(schedule.stride, ew.subtract(self.count, start))
             _, known = sweeps.forward(self._inputs(start, length, state))
             gradients = sweeps.pull(known, [adjoint.get() for adjoint in adjoints])
             for adjoint, g in zip(adjoints, gradients, strict=False):
@@ -162,7 +165,7 @@ class Reversal:
         first, builder = self._first, current_builder()
         step = Variable(0)
         largest = {x: Variable(sizes.product(type_of(first[x]).shape)) for x in self._stretch.state}
-        loop = Loop(for_, self._count)
+        loop = Loop(for_, self.count)
         state: dict[Value, Operand] = {}
         for x in self._kept:
             state[x] = loop.scope.carry(first[x], retyped(x.type, {**self._given, **state}).shape)
@@ -224,7 +227,9 @@ class _Resizable:
     def __init__(self, first: Operand, varies: bool) -> None:
         self._varies, self._type = varies, type_of(first)
         self._variable = Variable(self._stored(first), grows=varies)
-        self.get: Callable[[], Operand] = self._variable.get
+
+    def get(self) -> Operand:
+        return self._variable.get()
 
     def set(self, operand: Operand) -> None:
         self._variable.set(self._stored(operand))

@@ -50,13 +50,18 @@ _FILLINGS: list[Callable[[tuple[int, ...], np.random.Generator], Any]] = [
 ]
 
 
-def probe(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, list[Type]]:
-    """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`."""
+def probe(
+    function: Callable[..., Any], args: tuple[Any, ...], enough: int | None = None
+) -> tuple[Any, list[Type]]:
+    """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`.
+
+    It stops early once `enough` trials have succeeded.
+    """
     trials: list[_Trial] = []
     errors = []
     # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
     for spacing, (number, fill) in product((3, 0), enumerate(_FILLINGS)):
-        if number == spacing == 0 and trials:
+        if (number == spacing == 0 and trials) or len(trials) == enough:
             break
         given, sizes = _made_up(args, fill, number, spacing)
         try:

@@ -18,7 +18,7 @@ from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import read_tape, set_slice
 from ssagraph.passes.autodiff.activity import is_inexact, smooth_dependencies
 from ssagraph.passes.dataflow import reachable
-from ssagraph.passes.regions import region_of, run_region
+from ssagraph.passes.regions import captured_by, region_of, run_region
 from ssagraph.passes.simplify import simplify
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
@@ -159,10 +159,9 @@ def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[R
     """The rule as a program, and the values that it takes before the cotangent."""
     g = Value(type_, "g")
     region = region_of([g], lambda: pull_back(g))
-    saved = sorted(region.captures(), key=lambda value: value.serial)
-    return RuleText.of(
-        Program("rule", simplify(Region([*saved, g], region.operations, region.results)))
-    ), saved
+    saved = captured_by(region)
+    region.params = [*saved, g]
+    return RuleText.of(Program("rule", simplify(region))), saved
 
 
 def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import dataclasses
 import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -13,14 +14,18 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir.references import name_of
 from ssagraph.ops.foreign import call_foreign, is_numeric
-from ssagraph.trace.arrays.handles import Array, Handle, unboxed, wrap
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, unboxed, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.language.trees import parts_of
 from ssagraph.trace.library.probing import Unfit, probe
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.values.forms import items_of, rebuild
+from ssagraph.trace.values.forms import kind_of, rebuild
 from ssagraph.trace.values.operands import operand
 from ssagraph.transpile import is_converted
+
+# The code may be slow, and later trials have wilder numbers, on which a solver may never end.
+_TRIALS = 2
 
 
 def call_at_run_time(refusal: CompileError, function: Any, /, *args: Any) -> Any:
@@ -34,9 +39,9 @@ def call_at_run_time(refusal: CompileError, function: Any, /, *args: Any) -> Any
         return _Slot(len(operands) - 1)
 
     try:
-        callee = _Flat(_original(function), _mapped(note, args))
+        callee = _Flat(*_mapped(note, (function, args)))
         # An empty context has no program under construction, so that compiled functions run there as usual.
-        _, types = contextvars.Context().run(probe, callee, tuple(operands))
+        _, types = contextvars.Context().run(probe, callee, tuple(operands), _TRIALS)
     except Unfit as reason:
         refusal.way_out += f"\nThe code of this custom_vjp cannot be called at run time either: {reason}."
         raise refusal from None
@@ -47,7 +52,7 @@ def call_at_run_time(refusal: CompileError, function: Any, /, *args: Any) -> Any
             return thing
         return Array.new(next(results)) if isinstance(thing, np.ndarray) else wrap(next(results))
 
-    return _mapped(traced, callee.sample)
+    return _mapped(traced, callee.sample, record=rebuild)
 
 
 class _Slot(int):
@@ -58,7 +63,7 @@ class _Flat:
     """A function of nested arguments and results, as one of flat ones."""
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        self._function, self._args = function, args
+        self._call = function, args
         self.__qualname__ = name_of(function).rpartition(".")[2]
         self.__module__ = getattr(function, "__module__", None) or __name__
         # What it first returned.
@@ -67,7 +72,8 @@ class _Flat:
     def __call__(self, *operands: Any) -> list[Any]:
         # Code in other languages often insists on arrays that are contiguous and writable.
         copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in operands]
-        result = self._function(*_mapped(lambda x: copies[x] if type(x) is _Slot else x, self._args))
+        function, args = _mapped(lambda x: copies[x] if type(x) is _Slot else x, self._call)
+        result = function(*args)
         if any(
             isinstance(x, np.ndarray) and x.tobytes() != y.tobytes()
             for x, y in zip(operands, copies, strict=True)
@@ -84,25 +90,36 @@ class _Flat:
         return [leaf.copy() if isinstance(leaf, np.ndarray) else leaf for leaf in leaves if leaf is not None]
 
 
-def _mapped(change: Callable[[Any], Any], thing: Any) -> Any:
-    thing = unboxed(thing)
-    if isinstance(thing, Instance) or (items := items_of(thing)) is None:
+def _record(kind: Any, attributes: dict[str, Any]) -> Any:
+    record = kind.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(record, name, value)
+    return record
+
+
+def _mapped(change: Callable[[Any], Any], thing: Any, record: Callable[..., Any] = _record) -> Any:
+    """A tree, traced or real, with each leaf changed. `record` makes its objects from their attributes."""
+    thing, inner = unboxed(thing), functools.partial(_mapped, change, record=record)
+    if isinstance(thing, MethodType):
+        return MethodType(inner(thing.__func__), inner(thing.__self__))
+    if isinstance(thing, functools.partial):
+        return functools.partial(inner(thing.func), *inner(thing.args), **inner(thing.keywords))
+    items, kind = parts_of(thing), kind_of(thing)
+    if items is None and dataclasses.is_dataclass(kind):
+        items = {field.name: getattr(thing, field.name) for field in dataclasses.fields(kind)}
+    if items is None:
         return change(thing)
-    return rebuild(type(thing), {key: _mapped(change, item) for key, item in items.items()})
+    build = rebuild if issubclass(kind, (tuple, list, dict)) else record
+    return build(kind, {key: inner(item) for key, item in items.items()})
 
 
 def _original(thing: Any) -> Any:
     """The object that a stand-in stands for. The program then serves for that object alone."""
     if isinstance(thing, Function):
         return thing.pin()
-    if isinstance(thing, Instance) and thing.read is not None:
+    if isinstance(thing, Instance) and thing.read is not None and not thing.attributes:
         return CURRENT_OUTSIDE.get().pin(thing.read)
-    if isinstance(thing, MethodType):
-        return MethodType(_original(thing.__func__), _original(thing.__self__))
-    if isinstance(thing, functools.partial):
-        function, args, keywords = _mapped(_original, (thing.func, thing.args, thing.keywords))
-        return functools.partial(function, *args, **keywords)
     is_local = isinstance(thing, FunctionType) and is_converted(thing)
-    if is_local or isinstance(thing, (Instance, Handle, Traceable)):
-        raise Unfit("it is, or is given, a function or an object that exists only while compiling")
+    if is_local or isinstance(thing, (Instance, Choice, ArrayLike, Traceable)):
+        raise Unfit("it is, or is given, something that the compiled function has made or changed")
     return thing

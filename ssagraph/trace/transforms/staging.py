@@ -13,6 +13,7 @@ from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
+from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
@@ -84,6 +85,9 @@ class Staged:
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
         self.region = simplify(scope.region)
         refuse_undefined(self.region)
+        if trace.checks_finite:
+            # Now, since a derivative drops the values that it does not need.
+            self.region = with_finite_checks(self.region)
         # Where each leaf of the value is among the region's results.
         self.positions = list(accumulate(map(_width, self.value.leaves), initial=0))[:-1]
 
