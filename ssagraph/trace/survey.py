@@ -28,7 +28,7 @@ def other_refusals(function: FunctionType, error: CompileError) -> list[Refusal]
 
 
 def _refusals(function: FunctionType, seen: set[FunctionType]) -> Iterator[Refusal]:
-    if function in seen:
+    if function in seen or is_library(function):
         return
     seen.add(function)
     file = function.__code__.co_filename

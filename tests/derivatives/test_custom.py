@@ -57,15 +57,27 @@ def test_the_rule_replaces_the_derivative_in_loops_and_batches(backend):
     assert sg.grad(lambda b: sg.vmap(loss)(b).sum())(np.ones((2, 2))).tolist() == [[1, 1], [1, 1]]
 
 
-def test_a_nonlinear_rule_serves_reverse_mode_only():
+@pytest.mark.parametrize(
+    "limited", [clipped, with_rule(np.copy, lambda x: (x, ()), lambda _, g: (np.sign(g),))]
+)
+def test_a_nonlinear_rule_serves_reverse_mode_only(limited):
     with pytest.raises(sg.CompileError, match="linear in the cotangent"):
-        sg.jvp(clipped, (X,), (X,))
-    assert_array_equal(sg.jacobian(lambda x: clipped(x) * 5)(X), np.eye(3))
+        sg.jvp(limited, (X,), (X,))
+    assert_array_equal(sg.jacobian(lambda x: limited(x) * 5)(X), np.eye(3))
 
 
 def test_a_foreign_body_has_derivatives_of_any_order(backend):
     assert_allclose(sg.to_static(root)(X), root(X))
     sg.check_grads(root, [X], order=2, modes=["fwd", "rev"])
+
+
+def test_a_rule_may_call_its_own_function():
+    def backward(saved, g):
+        adjoint = divide(g, saved[0])
+        return adjoint, -adjoint * saved[1]
+
+    divide = with_rule(lambda b, a: through_bytes(b / a), lambda b, a: (x := divide(b, a), (a, x)), backward)
+    sg.check_grads(divide, [X, X[::-1] + 1], order=2, modes=["fwd", "rev"])
 
 
 def test_a_body_that_calls_into_c():

@@ -13,17 +13,20 @@ from ssagraph.ir import Operand, Operation, Region, Type, Value, map_values, typ
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOp, LoopParts, if_
-from ssagraph.ops.definition import bind
-from ssagraph.ops.markers import custom_vjp
+from ssagraph.ops.definition import bind, made_by
+from ssagraph.ops.markers import custom_vjp, stop_gradient
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, iota, zeros
 
-from ..dataflow import dependencies
+from ..dataflow import dependencies, reachable
 from ..regions import region_of, retyped, run_region
-from .activity import active_values, dependents
+from .activity import active_values, dependents, is_inexact
 from .primals import Tapes
 from .replay import Replay, effect_tapes
 from .reverse import Recorder, Sweeps, differentiate
+
+_ROUNDING = np.floor, np.ceil, np.trunc, np.rint, np.sign, np.floor_divide, np.remainder, np.fmod
+_STEPS = stop_gradient, *(ew.UFUNCS[ufunc] for ufunc in _ROUNDING)
 
 
 def push_forward(
@@ -64,6 +67,14 @@ def _refuse_as_reverse_mode_would(
     sweeps = Sweeps.of_results(again, range(len(again.results)))
     results, known = sweeps.forward(dict(zip(again.params, args, strict=True)))
     sweeps.pull(known, [generic(type_of(result), seed) for seed, result in enumerate(results)])
+
+
+def _has_steps(region: Region) -> bool:
+    """Whether the results depend on the parameters in a way that no derivative shows, as by rounding."""
+    needs = dependencies(region)
+    needs.update({op.result: values_in(op.args[1]) for op in region.walk() if op.kind is custom_vjp})
+    between = dependents(region.params, needs) & reachable(values_in(region.results), needs)
+    return any(not is_inexact(value) or made_by(value, *_STEPS) for value in between)
 
 
 class _Tangents(Recorder):
@@ -167,7 +178,8 @@ class _Tangents(Recorder):
         pullback = region_of(gs, lambda: differentiate(function, primals, gs)[1])
         pushforward = region_of(gs, lambda: differentiate(pullback, gs, tangents)[1])
         varying = dependents(gs, dependencies(pushforward))
-        if operation.kind is custom_vjp and not varying.isdisjoint(values_in(pushforward.results)):
+        is_curved = not varying.isdisjoint(values_in(pushforward.results))
+        if operation.kind is custom_vjp and (is_curved or _has_steps(pullback)):
             raise CompileError(
                 "forward mode needs a custom_vjp rule that is linear in the cotangent",
                 "Use grad, vjp, jacobian or hessian, which do without forward mode here.",

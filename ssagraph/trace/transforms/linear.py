@@ -25,7 +25,7 @@ def trace_jvp(function: Any, primals: Any, tangents: Any, has_aux: bool = False)
             raise TypeError(
                 f"{name} must be a tuple with an item per argument, not a {python_type(given).__name__}"
             )
-    staged = Differentiated(function, tuple(range(len(primals))), has_aux, primals, {})
+    staged = Differentiated(function, tuple(range(len(primals))), has_aux, primals, {}, may_go_forward=True)
     leaves = staged.wrt.leaves_in(tangents, "the tangents", "the primals")
     directions = [
         matched(leaf, type_of(x), "a tangent") for leaf, x in zip(leaves, staged.primals, strict=True)
@@ -76,7 +76,7 @@ def linearised(
 def trace_jacobian(
     function: Any, argnums: Any, has_aux: bool, holomorphic: bool, /, *args: Any, **kwargs: Any
 ) -> Any:
-    staged = Differentiated(function, argnums, has_aux, args, kwargs)
+    staged = Differentiated(function, argnums, has_aux, args, kwargs, may_go_forward=True)
     outputs = [staged.region.results[position] for position in staged.positions]
     _require_one_meaning(staged.primals, outputs, holomorphic)
     results, blocks = jacobian_of(staged.region, staged.primals, staged.positions, holomorphic=holomorphic)

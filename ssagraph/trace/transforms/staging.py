@@ -119,6 +119,8 @@ class Differentiated(Staged):
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         vet: Callable[[Any], None] = lambda _: None,
+        *,
+        may_go_forward: bool = False,
     ) -> None:
         self._argnums = known(argnums, "argnums")
         picked = [self._argnums] if isinstance(self._argnums, int) else self._argnums
@@ -135,7 +137,8 @@ class Differentiated(Staged):
             vet(value)
             return value, aux
 
-        with of_order(max(ORDER.get(), 0) + 1):
+        # To transpose a user's rule, forward mode takes a derivative of it.
+        with of_order(max(ORDER.get(), 0) + (2 if may_go_forward else 1)):
             super().__init__(body, self.wrt.leaves, [args, kwargs])
 
     def like_arguments(self, operands: Sequence[Operand]) -> Any:
