@@ -1,5 +1,7 @@
 """Every primitive, to second order in both modes. A new one must be entered here, or be exempt."""
 
+import math
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -8,7 +10,7 @@ import scipy.special
 import ssagraph as sg
 from ssagraph.ops import OPS, planning
 from ssagraph.ops.elementwise import UFUNCS
-from ssagraph.ops.special import SPECIAL
+from ssagraph.ops.special import OF_MATH, SPECIAL
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.uniform(0.2, 0.8, (2, 4))
@@ -148,7 +150,8 @@ NOT_SMOOTH = {"argsort", "check", "constant", "fits", "iota", "nonzero", "raise"
 # A derivative through these is refused, or stops by design. `label` is static mode's, and is tested there.
 NO_DERIVATIVE = {"foreign", "foreign_effect", "undefined", "stop_gradient", "label"}
 # These are made once the derivatives are taken, or are gone before.
-LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__} | {"checkpointed"}
+LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
+LATE |= {"checkpointed", "parallel", "math.erf", "math.erfc"}
 
 
 def gives_floats(ufunc):
@@ -170,6 +173,8 @@ def on_each_dtype(ufunc):
 
 def special_case(name, op):
     function = getattr(scipy.special, name)
+    if op.on_reals:
+        return lambda z: function(z), Z
     if name == "polygamma":
         return lambda x: function(2, x), X
     if name in ("gammainc", "gammaincc", "betainc") or name[1] == "v":
@@ -180,6 +185,8 @@ def special_case(name, op):
 ORDERING = {np.maximum, np.minimum, np.fmax, np.fmin}
 ELEMENTWISE = {op.name: on_each_dtype(ufunc) for ufunc, op in UFUNCS.items() if gives_floats(ufunc)}
 ELEMENTWISE |= {op.name: special_case(name, op) for name, op in SPECIAL.items()}
+ELEMENTWISE |= {op.name: (getattr(math, name), 0.4) for name, op in OF_MATH.items() if not op.on_reals}
+ELEMENTWISE |= {name: (getattr(scipy.special, name), X) for name in ("erf", "erfc")}
 NOT_SMOOTH |= {op.name for ufunc, op in UFUNCS.items() if not gives_floats(ufunc)}
 
 
