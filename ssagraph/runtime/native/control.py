@@ -21,6 +21,8 @@ from .instructions import (
     ONE,
     POINTER,
     ZERO,
+    Hints,
+    advise,
     copy_bytes,
     define,
     is_true,
@@ -137,8 +139,8 @@ def _iterate(frame: Frame, operation: Operation, variables: dict[Value, ir.Value
     is_watched = work(operation, math.inf) > BRIEF
     length = max(BRIEF // price, 1) if is_watched and max(prices, default=0) <= BRIEF else 1
 
-    block, test, body, pause, after = map(
-        builder.append_basic_block, ("block", "test", "body", "pause", "after")
+    block, test, pause, after, body = map(
+        builder.append_basic_block, ("block", "test", "pause", "after", "body")
     )
     builder.branch(block)
     builder.position_at_end(block)
@@ -167,7 +169,12 @@ def _iterate(frame: Frame, operation: Operation, variables: dict[Value, ir.Value
         builder.store(frame.scalar(parts.proceed), proceed)
     if is_watched and length == 1:
         team.spend(builder, frame.context.watch, INT64(price))
-    builder.branch(test)
+    advise(
+        builder.branch(test),
+        body,
+        parts.head if length == 1 and type(parts.head) is int else None,
+        Hints(unrolled=8),
+    )
 
     builder.position_at_end(pause)
     if length > 1:

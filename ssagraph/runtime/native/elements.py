@@ -20,7 +20,7 @@ from ssagraph.ops.slicing import Index, slice_
 from ssagraph.passes.costs import weight
 
 from . import scalar
-from .instructions import BIT, INT64, ZERO, counted_loop, item, larger, product, smaller
+from .instructions import BIT, INT64, ZERO, Hints, counted_loop, item, larger, product, smaller
 from .schedule import Schedule
 
 Position = Sequence[Any]
@@ -45,6 +45,7 @@ class Elements:
         self.known = known
         self.schedule = schedule or Schedule([])
         self.part = part
+        self.hints = self.schedule.hints
         # The position in an innermost loop that stays clear of all padding.
         self._clear: Position = ()
 
@@ -66,7 +67,7 @@ class Elements:
                 axis: ZERO
                 if shape[axis] == 1
                 else stack.enter_context(
-                    counted_loop(self.builder, *self.extent(axis, self.scalar(shape[axis])))
+                    counted_loop(self.builder, *self.extent(axis, self.scalar(shape[axis])), hints=self.hints)
                 )
                 for axis in axes
             }
@@ -75,7 +76,7 @@ class Elements:
         """Emit `visit` for each position, as scheduled. `source` is the operation whose operands it reads."""
         if self.schedule.is_flat:
             with counted_loop(
-                self.builder, *self.extent(0, product(self.builder, self.sizes(shape)))
+                self.builder, *self.extent(0, product(self.builder, self.sizes(shape))), hints=self.hints
             ) as step:
                 last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
                 return visit([step if axis == last else ZERO for axis in range(len(shape))])
@@ -107,7 +108,7 @@ class Elements:
                 self._clear = [*row, column]
                 visit(self._clear)
             self._clear, skipped = (), builder.sub(end, first)
-            with counted_loop(builder, builder.sub(stop, skipped), start, is_cold=True) as edge:
+            with counted_loop(builder, builder.sub(stop, skipped), start, hints=Hints(vectors=0)) as edge:
                 is_left = builder.icmp_signed("<", edge, first)
                 visit([*row, builder.select(is_left, edge, builder.add(edge, skipped))])
 

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 
 BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.PointerType()
 ZERO, ONE = INT64(0), INT64(1)
+# In instructions, and in iterations.
+_SMALL_BODY, _LARGE_BODY, _SHORT_LOOP = 80, 400, 64
+
+
+class Hints(NamedTuple):
+    # How many vectors a loop with a small body computes at a time, if any.
+    vectors: int = 2
+    # Up to this many iterations are written out.
+    unrolled: int = 4
 
 
 def is_true(builder: ir.IRBuilder, flag: ir.Value) -> ir.Value:
@@ -74,11 +84,10 @@ def define(
 
 @contextmanager
 def counted_loop(
-    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, *, is_cold: bool = False
+    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, hints: Hints | None = None
 ) -> Iterator[Any]:
-    """A cold loop is neither vectorised nor unrolled, which saves compile time."""
     before = builder.block
-    test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
+    test, after, body = (builder.append_basic_block(name) for name in ("test", "after", "body"))
     builder.branch(test)
     builder.position_at_end(test)
     counter = builder.phi(INT64)
@@ -87,23 +96,44 @@ def counted_loop(
     builder.position_at_end(body)
     yield counter
     counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
-    back_edge = builder.branch(test)
-    if is_cold:
-        back_edge.set_metadata("llvm.loop", _loop_hints(builder.module))
+    is_fixed = isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)
+    advise(
+        builder.branch(test),
+        body,
+        (stop.constant - start.constant) // step if is_fixed else None,
+        hints or Hints(),
+    )
     builder.position_at_end(after)
 
 
-def _loop_hints(module: ir.Module) -> ir.MDValue:
-    hints = [["llvm.loop.vectorize.enable", BIT(0)], ["llvm.loop.unroll.disable"]]
-    nodes = [module.add_metadata(hint) for hint in hints]
-    # LLVM wants the node to start with itself, which llvmlite cannot make in one step.
-    loop = module.add_metadata([*nodes, "cold"])
-    loop.operands = (loop, *nodes)
-    return loop
+def advise(back_edge: ir.Instruction, body: ir.Block, trips: int | None, hints: Hints) -> None:
+    """Tell LLVM how to copy the body of a loop, whose blocks are the last of their function.
+
+    Left to itself it copies every body many times, which costs more compile time than it ever saves.
+    """
+    blocks = [body, *itertools.takewhile(lambda block: block is not body, reversed(body.function.blocks))]
+    size = sum(len(block.instructions) for block in blocks)
+    if trips is not None and trips <= hints.unrolled and size <= _LARGE_BODY:
+        hint = ["llvm.loop.unroll.full"]
+    elif not hints.vectors:
+        hint = ["llvm.loop.vectorize.enable", BIT(0)]
+    elif trips is None or trips > _SHORT_LOOP or size > _SMALL_BODY:
+        most = hints.vectors if size <= _SMALL_BODY else 2 if size <= _LARGE_BODY else 1
+        hint = ["llvm.loop.interleave.count", INT32(most if trips is None or trips > _SHORT_LOOP else 1)]
+    else:
+        return
+    module = body.module
+    node = module.add_metadata(hint)
+    # LLVM wants a loop's node to start with itself, which llvmlite cannot make in one step.
+    loop = module.add_metadata([node, node])
+    loop.operands = (loop, node)
+    back_edge.set_metadata("llvm.loop", loop)
 
 
 @contextmanager
-def loop_nest(builder: ir.IRBuilder, sizes: Sequence[ir.Value]) -> Iterator[list[Any]]:
+def loop_nest(
+    builder: ir.IRBuilder, sizes: Sequence[ir.Value], hints: Hints | None = None
+) -> Iterator[list[Any]]:
     """Visit every index of a shape, in C order."""
     with ExitStack() as stack:
-        yield [stack.enter_context(counted_loop(builder, size)) for size in sizes]
+        yield [stack.enter_context(counted_loop(builder, size, hints=hints)) for size in sizes]

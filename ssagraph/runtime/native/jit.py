@@ -79,6 +79,7 @@ def _parsed(module: ir.Module | str, machine: binding.TargetMachine) -> Iterator
 def _optimise(parsed: binding.ModuleRef, machine: binding.TargetMachine) -> None:
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = True
+    tuning.loop_unrolling = False  # But where a loop asks for it.
     passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(parsed, passes)
 

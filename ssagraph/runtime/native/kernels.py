@@ -103,7 +103,7 @@ def _write(elements: Elements, root: Operation) -> None:
 
     if isinstance(root.kind, Scatter):
         # The order decides which write to a repeated position wins.
-        with loop_nest(elements.builder, elements.sizes(selected_shape(index))) as position:
+        with loop_nest(elements.builder, elements.sizes(selected_shape(index)), elements.hints) as position:
             write(position)
     else:
         elements.for_each(span_shape(index), root, write)
@@ -137,10 +137,10 @@ def _index_put_grad(elements: Elements, root: Operation) -> None:
     """Takes each cotangent and clears it, last write first, so that an overwritten one gets nothing."""
     builder, index = elements.builder, root.args[1]
     x_grad, value_grad = root.results
-    with loop_nest(builder, elements.sizes(value_grad.type.shape)) as position:
+    with loop_nest(builder, elements.sizes(value_grad.type.shape), elements.hints) as position:
         builder.store(scalar.constant(0, value_grad.type.dtype), elements.address(value_grad, position))
     sizes = elements.sizes(selected_shape(index))
-    with loop_nest(builder, sizes) as forward:
+    with loop_nest(builder, sizes, elements.hints) as forward:
         position = [
             builder.sub(builder.sub(size, ONE), step) for size, step in zip(sizes, forward, strict=True)
         ]
@@ -168,7 +168,7 @@ def _append(elements: Elements, root: Operation) -> None:
 def _nonzero(elements: Elements, root: Operation) -> None:
     builder, mask = elements.builder, root.args[0]
     found = stack_slot(builder, INT64, ZERO)
-    with loop_nest(builder, elements.sizes(mask.type.shape)) as position:
+    with loop_nest(builder, elements.sizes(mask.type.shape), elements.hints) as position:
         with builder.if_then(is_true(builder, elements.at(mask, position))):
             count = builder.load(found, typ=INT64)
             builder.store(position[0], elements.address(root.result, [count]))

@@ -11,7 +11,7 @@ from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, reshape
 from ssagraph.ops.slicing import append
-from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, chunk_work, space, volume, weight, work
+from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, bound, chunk_work, space, volume, weight, work
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from . import team
@@ -19,12 +19,13 @@ from .abi import CELL
 from .callbacks import emit_call, emit_copy, inputs_of
 from .elements import Elements
 from .frames import TINY, Frame, llvm_type
-from .instructions import BIT, INT32, INT64, ONE, ZERO, define, is_true, item, larger, product, smaller
+from .instructions import BIT, INT32, INT64, ONE, ZERO, Hints, define, is_true, item, larger, product, smaller
 from .kernels import emit_kernel, has_lowering
 from .schedule import Schedule, schedule
 
 # Chunks of an innermost loop start at multiples of the one. In each of many rows they span the other.
 _ALIGNMENT, _NARROWEST = 16, 256
+_MOST_UNROLLED = 16
 
 
 def emit_operation(frame: Frame, operation: Operation) -> None:
@@ -49,7 +50,8 @@ def calls_back(operation: Operation) -> bool:
 
 def is_inline(operation: Operation) -> bool:
     """Whether a kernel is too small for a function of its own."""
-    return volume(space(operation), math.inf) <= TINY
+    count = volume(shape := space(operation), math.inf)
+    return count <= min(_MOST_UNROLLED, TINY) or (count <= TINY and all(bound(size) <= 4 for size in shape))
 
 
 def _place_results(frame: Frame, operation: Operation) -> None:
@@ -97,6 +99,8 @@ def _compute(frame: Frame, operation: Operation) -> None:
 
     plan = schedule(operation)
     if is_inline(operation):
+        # With constant positions, arrays on the stack become registers.
+        plan = plan._replace(hints=Hints(unrolled=_MOST_UNROLLED))
         failed = emit(frame.builder, arguments)
     else:
         is_split = (

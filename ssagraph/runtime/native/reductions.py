@@ -22,6 +22,8 @@ from .instructions import INT64, ZERO, counted_loop, declare, loop_nest, stack_s
 # leaf of NumPy's pairwise sum.
 BLOCK = 512
 _JAMMED = 4
+# Independent totals hide the latency of each addition.
+_CHAINS = 4
 
 Counters = dict[int, ir.Value]
 Term = Callable[[Position], ir.Value]
@@ -100,7 +102,9 @@ def _combine(builder: ir.IRBuilder, root: Operation, a: ir.Value, b: ir.Value) -
 def _fold(elements: Elements, root: Operation, shape: Shape, identity: ir.Value, term: Term) -> ir.Value:
     builder = elements.builder
     total = stack_slot(builder, identity.type, identity)
-    with loop_nest(builder, elements.sizes(shape)) as position:
+    with loop_nest(
+        builder, elements.sizes(shape), hints=elements.hints._replace(vectors=_CHAINS)
+    ) as position:
         builder.store(_combine(builder, root, builder.load(total, typ=identity.type), term(position)), total)
     return builder.load(total, typ=identity.type)
 
@@ -110,7 +114,7 @@ def _float_sum(elements: Elements, terms: Type, term: Term) -> ir.Value:
     builder, sizes = elements.builder, elements.sizes(terms.shape)
     if static_size(terms, unknown=BLOCK + 1) <= BLOCK:
         total = _Sums(builder, terms.dtype)
-        with loop_nest(builder, sizes) as position:
+        with loop_nest(builder, sizes, hints=elements.hints._replace(vectors=_CHAINS)) as position:
             total.add(term(position))
         return total.value()
     # Short rows make millions of blocks, whose errors would themselves round in single precision.
@@ -119,7 +123,7 @@ def _float_sum(elements: Elements, terms: Type, term: Term) -> ir.Value:
         block = _Sums(builder, terms.dtype)
         end = builder.add(start, INT64(BLOCK))
         stop = builder.select(builder.icmp_signed("<", end, sizes[-1]), end, sizes[-1])
-        with counted_loop(builder, stop, start) as column:
+        with counted_loop(builder, stop, start, hints=elements.hints._replace(vectors=_CHAINS)) as column:
             block.add(term([*row, column]))
         sums = [_two_sum(builder, a, b) for a, b in zip(total.parts(), block.parts(), strict=True)]
         total.store([rounded for rounded, _ in sums])

@@ -17,6 +17,8 @@ from ssagraph.passes.axes import moving_with, nest_axis, result_axis
 from ssagraph.passes.costs import LONE_PRODUCT, bound, space, volume
 from ssagraph.passes.ownership import root_of
 
+from .instructions import Hints
+
 # An axis this short is unrolled, so the one outside it fills the vectors.
 _SHORT = 4
 # Fewer rows than this are hard to share evenly.
@@ -31,6 +33,7 @@ class Schedule(NamedTuple):
     split: int | None = None
     # Whether all the arrays have one shape and layout, so that a single loop can run over them.
     is_flat: bool = False
+    hints: Hints = Hints()
 
 
 def schedule(operation: Operation) -> Schedule:
