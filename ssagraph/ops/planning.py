@@ -25,33 +25,6 @@ class Copy(Op):
         return np.array(x, order="C")
 
 
-class Pad(Op):
-    """An array of fixed size that is not empty, set in a larger one of what leaves any sum as it is."""
-
-    is_by_element = True
-
-    def infer(self, x: Operand, shape: tuple[int, ...], *, before: tuple[int, ...]) -> Type:
-        inner: Any = type_of(x).shape
-        require(type_of(x).is_static, "the sizes must be constants")
-        fit = zip(before, inner, shape, strict=True)
-        require(
-            all(0 <= start < start + size <= total for start, size, total in fit), "the array does not fit"
-        )
-        return type_of(x).with_shape(shape)
-
-    def filling(self, dtype: np.dtype[Any]) -> Any:
-        # Adding 0.0 would turn -0.0 into 0.0.
-        return -dtype.type(0) if dtype.kind in "fc" else dtype.type(0)
-
-    def run(self, x: Any, shape: tuple[int, ...], *, before: tuple[int, ...]) -> Any:
-        padded = np.full(shape, self.filling(x.dtype))
-        padded[tuple(slice(start, start + size) for start, size in zip(before, x.shape, strict=True))] = x
-        return padded
-
-    def simplify(self, x: Operand, shape: tuple[int, ...], *, before: tuple[int, ...]) -> Operand | None:
-        return x if type_of(x).shape == shape else None
-
-
 class Empty(Op):
     """An array whose elements are all written before any is read."""
 
@@ -76,6 +49,12 @@ class Overlay(Op):
         return set_slice.run(x, index, value)
 
 
+class Inset(Overlay):
+    """An overlay of constant sizes, with each element taken from the value or from the frame on demand."""
+
+    is_by_element = True
+
+
 class Overwrite(SetSlice):
     """A `set_slice` that stays one even if its window is the whole array, whose buffer it then reuses."""
 
@@ -97,7 +76,7 @@ class Fused(Op):
 
 
 copy = Copy("copy")
-pad = Pad("pad")
+inset = Inset("inset")
 empty = Empty("empty")
 overlay = Overlay("overlay")
 overwrite = Overwrite("overwrite")

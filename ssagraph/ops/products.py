@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Type, type_of
+from ssagraph.ir import Operand, Operation, Shape, Type, type_of
 
-from .definition import Op, Pullback, require
+from . import sizes
+from .definition import Op, Pullback, made_by, require
 from .elementwise import conjugate, multiply
-from .shapes import broadcast, transpose
+from .shapes import broadcast, reshape, transpose
 
 
 class Matmul(Op):
@@ -35,17 +36,26 @@ class Matmul(Op):
         return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else np.matmul
 
     def simplify(self, a: Operand, b: Operand) -> Operand | None:
-        if type_of(a).shape[-1] != 1:
-            return None
-        # An outer product is elementwise, and so fuses with what uses it.
-        shape = self.infer(a, b).shape
-        return multiply(broadcast(a, shape), broadcast(b, shape))
+        shape, matrix = self.infer(a, b).shape, type_of(b).shape[-2:]
+        if matrix[0] == 1:
+            # An outer product is elementwise, and so fuses with what uses it.
+            return multiply(broadcast(a, shape), broadcast(b, shape))
+        stacked = made_by(b, broadcast)
+        if len(shape) > 2 and stacked and _is_one_matrix(type_of(stacked.args[0]).shape, matrix):
+            # A stack that is multiplied by one matrix is a taller matrix.
+            tall = reshape(a, (sizes.product(shape[:-1]), matrix[0]))
+            return reshape(self(tall, reshape(stacked.args[0], matrix)), shape)
+        return None
 
     def vjp(self, back: Pullback, g: Operand, a: Operand, b: Operand) -> None:
         if back.wants(a):
             back.add(a, self(g, _adjoint(back.value(b))))
         if back.wants(b):
             back.add(b, self(_adjoint(back.value(a)), g))
+
+
+def _is_one_matrix(shape: Shape, matrix: Shape) -> bool:
+    return shape[-2:] == matrix and all(size == 1 for size in shape[:-2])
 
 
 def _adjoint(matrices: Operand) -> Operand:

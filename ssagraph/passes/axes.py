@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ssagraph.ir import Operand, Operation, Span, Value, type_of
-from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import overlay
+from ssagraph.ops.gathering import index_get, index_put
+from ssagraph.ops.planning import inset, overlay
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import reshape, transpose
 from ssagraph.ops.slicing import Index, SliceWrite, append, slice_
@@ -20,6 +20,8 @@ def moving_with(operation: Operation, axis: int) -> dict[Value, int]:
     """
     kind, args = operation.kind, operation.args
     rank = len(space(operation))
+    if kind is inset:
+        return _aligned((args[0], args[2]), axis, rank)
     if kind is transpose:
         return {args[0]: operation.attrs["axes"][axis]}
     if kind is reshape:
@@ -30,6 +32,8 @@ def moving_with(operation: Operation, axis: int) -> dict[Value, int]:
         if axis < leading:
             return _aligned(args[1], axis, leading)
         return {args[0]: span_axes(args[1])[axis - leading]}
+    if kind is index_put:
+        return _aligned(args[1], axis, rank - len(span_axes(args[1]))) | _aligned(args[2], axis, rank)
     if isinstance(kind, SliceWrite) or kind is overlay:
         return {args[0]: span_axes(args[1])[axis], **_aligned(args[2], axis, rank)}
     return _aligned(args[1] if kind is append else args, axis, rank)
@@ -37,6 +41,8 @@ def moving_with(operation: Operation, axis: int) -> dict[Value, int]:
 
 def result_axis(operation: Operation, axis: int) -> int | None:
     """The axis of the result that goes with `axis` of the nest. None if it is reduced."""
+    if operation.kind is index_put:
+        return None
     if isinstance(operation.kind, Reduction):
         reduced = operation.attrs["axes"]
         return None if axis in reduced else axis - sum(other < axis for other in reduced)

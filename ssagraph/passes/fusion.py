@@ -17,13 +17,13 @@ from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of, val
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import Update, made_by
 from ssagraph.ops.gathering import Scatter, index_get, nonzero
-from ssagraph.ops.planning import fused, overlay, overwrite
+from ssagraph.ops.planning import fused, inset, overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
-from ssagraph.ops.slicing import SliceWrite, are_disjoint, slice_
+from ssagraph.ops.slicing import SliceWrite, append, are_disjoint, slice_
 from ssagraph.ops.sorting import sort
 
 from .costs import weight
@@ -34,6 +34,8 @@ _CONSUMERS = (matmul, nonzero, overlay, scan, recurrence, sort)
 # A reduction of so few terms is written out where it is used.
 _UNROLLED = 4
 _MOST_COPIES = 3
+# The ops that ask for the same element of their operands as they give or write.
+_IN_STEP, _WRITERS = (Pointwise, Cast, SliceWrite), (overlay, append)
 
 
 @dataclass(eq=False)
@@ -146,6 +148,9 @@ class _Grouping:
                 for use in accepted
                 if once and not use.repeats and times[use.kernel.root] % 1 == 0 and use.kernel.has_room
             }
+        if kind is inset:
+            # Its edges get a loop of their own only in a nest that runs over it as it is.
+            accepted = {use for use in accepted if not use.path and _fills(use.kernel.root)}
         for use in accepted:
             use.kernel.members.setdefault(operation, set()).add(use)
             self._ask_operands(operation, use)
@@ -169,10 +174,16 @@ class _Grouping:
                 ):
                     self._stored.add(x)
                     continue
-                moves = kind.is_view or not isinstance(kind, (Pointwise, Cast, SliceWrite))
+                moves = (
+                    position == 2 if kind is inset else not (isinstance(kind, _IN_STEP) or kind in _WRITERS)
+                )
                 path = (*use.path, operation) if moves else use.path
                 repeats = use.repeats or _repeats(operation, position, x)
                 self._uses[x].add(use._replace(path=path, repeats=repeats))
+
+
+def _fills(root: Operation) -> bool:
+    return isinstance(root.kind, _IN_STEP) or root.kind in (*_WRITERS, inset)
 
 
 def _is_trifle(operation: Operation) -> bool:

@@ -8,20 +8,22 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from ssagraph.ir import Operand, Operation, Region, Span, type_of, values_in
+from ssagraph.ir import Operand, Operation, Region, Shape, Span, type_of, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import add
-from ssagraph.ops.planning import pad
-from ssagraph.ops.shapes import broadcast, static_size
+from ssagraph.ops.planning import inset
+from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import Index, add_slice, set_slice, slice_, span_shape
 
+from .costs import volume
 from .rewrite import Rewriter
+from .windows import edge_of
 
 # Below this many elements the passes stay in cache, and the edges are most of the work.
 _SMALLEST = 256
-# How much larger than its smallest window the box around a run may be.
-_SLACK = 1.5
+# How much larger than a window the box around a run may be.
+_SLACK = 1.6
 _LONGEST_RUN = 27
 
 
@@ -39,7 +41,7 @@ class _Gatherer(Rewriter):
             uses = Counter([*values_in(home.results), *(x for op in home.operations for x in op.inputs)])
             open_runs: dict[Operation, list[Operation]] = {}
             for operation in home.operations:
-                if operation.kind is add_slice:
+                if operation.kind is add_slice and operation.result.type.dtype.kind in "fc":
                     before = made_by(operation.args[0], add_slice)
                     run = open_runs.get(before, []) if before and uses[before.result] == 1 else []
                     if run and len(run) < _LONGEST_RUN and _box([*run, operation]):
@@ -58,18 +60,14 @@ class _Gatherer(Rewriter):
         # The terms are added in their old order, so not a bit changes.
         total: Operand = slice_(x, index)
         for _, window, term in (member.args for member in run):
-            spans = [
-                (inner, outer) for inner, outer in zip(window, box, strict=True) if isinstance(inner, Span)
-            ]
-            before = tuple((Linear.of(inner.start) - outer.start).constant for inner, outer in spans)
-            total = add(
-                total, pad(broadcast(self.get(term), span_shape(window)), span_shape(box), before=before)
-            )
+            # Adding 0.0 would turn -0.0 into 0.0.
+            nothing = broadcast(-type_of(x).scalar(0), span_shape(box))
+            total = add(total, inset(nothing, _within(window, box), self.get(term)))
         return set_slice(x, index, total)
 
 
 def _box(run: list[Operation]) -> Index | None:
-    """The window that covers all those of `run`, if they are large, of fixed size, and barely shifted."""
+    """The window around those of `run`, if each has a fixed place in it: most of it, or an edge."""
     box = []
     for entries in zip(*(operation.args[1] for operation in run), strict=True):
         first = entries[0]
@@ -86,9 +84,16 @@ def _box(run: list[Operation]) -> Index | None:
         low, lowest = min(zip((shift.constant for shift in shifts), range(len(entries)), strict=True))
         high = max(shift.constant + entry.size for shift, entry in zip(shifts, entries, strict=True))
         box.append(Span(entries[lowest].start, high - low))
-    array = type_of(run[0].result)
-    smallest = min(static_size(array.with_shape(span_shape(operation.args[1]))) for operation in run)
-    fits = (
-        smallest >= _SMALLEST and static_size(array.with_shape(span_shape(tuple(box)))) <= _SLACK * smallest
-    )
-    return tuple(box) if fits else None
+    shape = span_shape(tuple(box))
+    windows = [_within(operation.args[1], tuple(box)) for operation in run]
+    fits = all(_is_large(window, shape) or edge_of(shape, window) is not None for window in windows)
+    return tuple(box) if fits and volume(shape) >= _SMALLEST else None
+
+
+def _is_large(window: Index, shape: Shape) -> bool:
+    return _SLACK * volume(span_shape(window)) >= volume(shape)
+
+
+def _within(window: Index, box: Index) -> Index:
+    pairs = [(inner, outer) for inner, outer in zip(window, box, strict=True) if isinstance(inner, Span)]
+    return tuple(Span((Linear.of(inner.start) - outer.start).constant, inner.size) for inner, outer in pairs)

@@ -12,11 +12,13 @@ from .donations import donations, safely_overwritten
 from .fusion import fuse
 from .gathers import gather_additions
 from .hoisting import hoist_invariants
+from .insets import make_insets
 from .placement import place_writes
 from .products import expand_products
 from .rewrite import Rewriter
 from .sharing import share_loops
 from .simplify import remove_dead_code
+from .stores import spare_copies
 from .tiling import tile
 
 
@@ -59,10 +61,12 @@ PASSES: dict[str, Pass] = {
         lambda body, target: expand_products(body) if target.fuses_loops else Rewriter().rebuild(body)
     ),
     "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
+    "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),
     "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),
     "place": _for_loop_nests(_place),
     "tile": _for_loop_nests(_replacing_body(lambda body, target: tile(body, target.can_inline))),
     "share": _for_loop_nests(_replacing_body(lambda body, _: share_loops(body))),
+    "stores": _for_loop_nests(lambda plan, _: spare_copies(plan.program.body)),
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),

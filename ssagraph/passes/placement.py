@@ -9,23 +9,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from ssagraph.ir import Operand, Operation, Program, Region, Span, Value
-from ssagraph.ops import sizes
+from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.planning import overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.slicing import Index, add_slice, are_disjoint, set_slice, slice_, span_shape, whole
+from ssagraph.ops.slicing import Index, add_slice, are_disjoint, set_slice, slice_, whole
 
 from .chains import Chains
 from .costs import bound, volume
 from .ownership import arrays_in
+from .windows import SMALLEST, covers
 
-# Smaller arrays cost next to nothing to copy.
-_SMALLEST = 65
-# How much of an array a window must cover; with run-time sizes, how wide the margins may be.
-_COVER, _MARGINS = 0.6, 8
 # A second buffer costs an argument one copy on the way in and one on the way out.
 _FEWEST_STEPS = 4
 
@@ -60,7 +56,7 @@ class _Body:
 
     def overlay_stencils(self) -> None:
         for operation, time in self._times.items():
-            if operation.kind in (set_slice, add_slice) and _covers(*operation.args[:2]):
+            if operation.kind in (set_slice, add_slice) and covers(*operation.args[:2]):
                 x, index, value = operation.args
                 if self._last_read[x] > time or self._reads_elsewhere(value, x, index):
                     if operation.kind is add_slice:
@@ -70,7 +66,7 @@ class _Body:
     def overwrite(self, pairs: Iterable[tuple[Value, Operand]], chains: Chains) -> None:
         """For each pair, let the second array be computed into the memory of the first."""
         for old, new in pairs:
-            if volume(old.type.shape) < _SMALLEST or not isinstance(new, Value) or new.type != old.type:
+            if volume(old.type.shape) < SMALLEST or not isinstance(new, Value) or new.type != old.type:
                 continue
             while (before := chains.previous(new)) is not None:
                 new = before
@@ -112,14 +108,3 @@ class _Body:
                 stays = is_in_step and isinstance(operation.kind, (Pointwise, Cast))
                 pending += [(operand, stays) for operand in arrays_in(operation.args)]
         return False
-
-
-def _covers(x: Value, index: Index) -> bool:
-    if volume(x.type.shape) < _SMALLEST or not all(isinstance(e, Span) and e.step == 1 for e in index):
-        return False
-    window = span_shape(index)
-    if x.type.is_static and x.type.with_shape(window).is_static:
-        return volume(window) >= _COVER * volume(x.type.shape)
-    return all(
-        sizes.at_most(sizes.Linear.of(n) - _MARGINS, m) for n, m in zip(x.type.shape, window, strict=True)
-    )

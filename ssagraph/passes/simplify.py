@@ -1,4 +1,4 @@
-"""Folding, merging of equal operations, and removal of dead code."""
+"""Folding, merging of equal operations, hoisting, and removal of dead code."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 
 from .dataflow import dependencies, reachable
+from .hoisting import hoist_invariants
 from .masks import select_by_masks
 from .rewrite import Rewriter
 
@@ -22,6 +23,7 @@ def simplify(region: Region) -> Region:
         before = _weight(region)
         region = Rewriter().rebuild(region)
         remove_dead_code(region)
+        hoist_invariants(region)
         if _weight(region) >= before:
             return region
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ssagraph.ir import Operation, Region, Size, Span, Value, same
 from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopParts, for_
-from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import pad
+from ssagraph.ops.definition import Write
+from ssagraph.ops.gathering import index_get, index_put
+from ssagraph.ops.planning import inset
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import reshape
 from ssagraph.ops.slicing import SliceWrite, slice_
@@ -77,7 +78,7 @@ class Group:
         for operation in reversed(earlier):
             if operation in self.members:
                 continue
-            if _is_splittable(operation) and not isinstance(operation.kind, SliceWrite):
+            if _is_splittable(operation) and not isinstance(operation.kind, Write):
                 x = operation.result
                 axes = {self._axis_read(user, x) for user in users[x]}
                 if x not in kept and len(axes) == 1 and overwritten.isdisjoint(operation.operands):
@@ -96,7 +97,9 @@ class Group:
             isinstance(span.step, Value) or not span.step or first in arrays_in(operation.args[1:])
         ):
             return False
-        if operation.kind is index_get and first in arrays_in(operation.args[1]):
+        if operation.kind in (index_get, index_put) and first in arrays_in(operation.args[1:]):
+            return False
+        if operation.kind is index_put and (axis or first in self.cuts or first in self.newest):
             return False
         for x in arrays_in(operation.args):
             if x in self.cuts and not self._fits(x, moving.get(x), span if x is first else self.whole):
@@ -258,7 +261,8 @@ def span_at(operation: Operation, axis: int) -> Span:
 def _is_splittable(operation: Operation) -> bool:
     kind = operation.kind
     is_simple = kind.is_view or kind.is_by_element or isinstance(kind, (Reduction, SliceWrite))
-    return is_simple and kind is not pad and bool(space(operation))
+    is_simple |= kind is index_put and operation.attrs["accumulate"]
+    return is_simple and kind is not inset and bool(space(operation))
 
 
 def _is_large(x: Value) -> bool:

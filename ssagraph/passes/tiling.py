@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Region, Shape, Span, Type, Value, current_builder, same, type_of
+from ssagraph.ir import Operand, Operation, Region, Shape, Span, Type, Value, current_builder, same, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import Loop, LoopOp, LoopParts, for_
 from ssagraph.ops.definition import bind
-from ssagraph.ops.gathering import index_get
+from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.planning import empty
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, iota, reshape
@@ -64,6 +64,8 @@ class _Tiler(Rewriter):
         self.has_groups = self.has_large_rows = False
         self._orders: dict[Region, list[Operation | Group]] = {}
         self._needed: dict[Group, set[Value]] = {}
+        # Members that are computed again after their group, where they fuse, rather than stored.
+        self._repeated: set[Operation] = set()
         if any(_seeds(operation, math.inf) for operation in region.walk()):
             self._chains, self._roots = Chains(region), kernel_roots(region, can_inline)
             self._arrange(region, LARGE)
@@ -71,7 +73,9 @@ class _Tiler(Rewriter):
     def inline(self, region: Region) -> list[Operand]:
         for step in self._orders.get(region, region.operations):
             if isinstance(step, Group):
-                self._emit_group(step, [op for op in region.operations if op in step.members])
+                members = [op for op in region.operations if op in step.members]
+                self._emit_group(step, members)
+                super().inline(Region([], [op for op in members if op in self._repeated]))
             else:
                 super().inline(Region([], [step]))
         return list(self.get(region.results))
@@ -133,10 +137,16 @@ class _Tiler(Rewriter):
     def _is_closed(self, group: Group, region: Region) -> bool:
         """Whether the arrays written in place need no copies, and no older version of them is missed."""
         outside = [op for op in region.operations if op not in group.members]
-        needed = self._needed[group] = set(arrays_in([region.results, *(op.inputs for op in outside)]))
-        needed.update(
-            x for op in group.members if op.kind is not for_ for x in op.results if x not in group.cuts
-        )
+        needed = self._needed[group] = set(values_in([region.results, *(op.inputs for op in outside)]))
+        repeated = set()
+        for operation in reversed([op for op in region.operations if op in group.members]):
+            arrays = arrays_in(operation.inputs)
+            is_gone = any(x in group.newest or (x in group.cuts and group.cuts[x].span) for x in arrays)
+            if operation.kind is not for_ and operation not in self._roots and operation.result in needed:
+                if not is_gone:
+                    repeated.add(operation)
+                    needed.remove(operation.result)
+                    needed.update(arrays)
         if any(x in needed and cut.span and x not in group.newest.values() for x, cut in group.cuts.items()):
             return False
         for origin, newest in group.newest.items():
@@ -149,6 +159,7 @@ class _Tiler(Rewriter):
                     is_written = axis is None or (
                         operation.result in group.cuts and group.cuts[operation.result] == cut
                     )
+        self._repeated |= repeated
         return True
 
     def _emit_group(self, group: Group, members: list[Operation]) -> None:
@@ -169,8 +180,12 @@ class _Tiler(Rewriter):
                 body = _TileBody(
                     group, Span(start, size), self.replacements | {x: carried[x] for x in group.newest}
                 )
-                body.inline(Region([], members))
-                updates = {carried[x]: body.deliver(x, carried[x]) for x in outputs}
+                updates = {}
+                for member in members:
+                    body.inline(Region([], [member]))
+                    updates |= {
+                        carried[x]: body.deliver(x, carried[x]) for x in member.results if x in outputs
+                    }
                 updates |= {carried[x]: body.get(newest) for x, newest in group.newest.items()}
             finals = loop.finish(updates)
             for x, param in carried.items():
@@ -182,6 +197,8 @@ class _Tiler(Rewriter):
         if x in group.cuts:
             return empty(shape, like=Type(dtype))
         assert x.operation is not None
+        if x.operation.kind is index_put:
+            return self.get(x.operation.args[0])
         # Many tiles add up one after another, which in single precision would lose more than NumPy does.
         wide = (
             np.result_type(dtype, np.float64)
@@ -203,6 +220,8 @@ class _TileBody(Rewriter):
                 total, span_along(total.type.shape, self._group.cuts[x].axis, self._tile), self.get(x)
             )
         assert x.operation is not None
+        if x.operation.kind is index_put:
+            return self._narrowed(x.operation, 0, onto=total)
         return ew.UFUNCS[x.operation.kind.ufunc](total, self.get(x))
 
     def emit(self, operation: Operation) -> list[Operand]:
@@ -220,7 +239,7 @@ class _TileBody(Rewriter):
             return super().emit(clone)
         return [self._narrowed(operation, axis)]
 
-    def _narrowed(self, operation: Operation, axis: int) -> Operand:
+    def _narrowed(self, operation: Operation, axis: int, onto: Operand = None) -> Operand:
         kind, moving, (start, size, _) = operation.kind, moving_with(operation, axis), self._tile
         if kind is iota:
             return ew.add(iota(size), start)
@@ -231,6 +250,8 @@ class _TileBody(Rewriter):
             return self._rows(arg, moving[arg]) if isinstance(arg, Value) and arg in moving else self.get(arg)
 
         x, *rest = operation.args
+        if onto is not None:
+            return bind(kind, onto, *rows(tuple(rest)), **operation.attrs)
         if kind in (broadcast, reshape):
             return kind(rows(x), _replaced(self.get(rest[0]), axis, size))
         if (kind in (slice_, index_get) or isinstance(kind, SliceWrite)) and x in moving:

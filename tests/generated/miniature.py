@@ -6,9 +6,11 @@ from unittest import mock
 THRESHOLDS = {
     "passes.costs._CHUNK": 2,
     "passes.gathers._SMALLEST": 2,
-    "passes.placement._SMALLEST": 2,
+    "passes.placement.SMALLEST": 2,
+    "passes.stores.SMALLEST": 2,
+    "passes.windows.SMALLEST": 2,
     "passes.placement._FEWEST_STEPS": 1,
-    "passes.placement._COVER": 0.2,
+    "passes.windows._COVER": 0.2,
     "passes.sharing._FEWEST_ITERATIONS": 2,
     "passes.sharing._WORK_PER_COPY": 0,
     "passes.tile_groups.LARGE": 4,

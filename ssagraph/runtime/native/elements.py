@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,15 +13,16 @@ from llvmlite import ir
 
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, type_of
 from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import pad
+from ssagraph.ops.planning import inset
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
 from ssagraph.ops.slicing import Index, slice_
 from ssagraph.passes.costs import weight
+from ssagraph.passes.windows import edge_of
 
 from . import scalar
-from .instructions import BIT, INT64, ZERO, Hints, counted_loop, item, larger, product, smaller
+from .instructions import BIT, INT64, ZERO, Hints, counted_loop, item, larger, product, smaller, stack_slot
 from .schedule import Schedule
 
 Position = Sequence[Any]
@@ -46,7 +48,7 @@ class Elements:
         self.schedule = schedule or Schedule([])
         self.part = part
         self.hints = self.schedule.hints
-        # The position in an innermost loop that stays clear of all padding.
+        # The leading steps of the position, as far as they are known to be clear of the edges of every inset.
         self._clear: Position = ()
 
     def scalar(self, x: Operand) -> ir.Value:
@@ -80,37 +82,60 @@ class Elements:
             ) as step:
                 last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
                 return visit([step if axis == last else ZERO for axis in range(len(shape))])
-        pads = [op for op in self._feeding(source) if op.kind is pad]
-        if pads and all(op.args[1] == shape for op in pads):
-            return self._for_each_padded(shape, pads, visit)
+        if insets := self._insets(source):
+            return self._for_each_framed(shape, insets, visit)
         with self.loops(shape, self.schedule.order) as counters:
             visit([counters[axis] for axis in range(len(shape))])
 
-    def _for_each_padded(self, shape: Any, pads: list[Operation], visit: Callable[[Position], None]) -> None:
-        """The positions that touch padding get a loop of their own, so that the others need no tests."""
+    def _for_each_framed(
+        self, shape: Any, insets: list[Operation], visit: Callable[[Position], None]
+    ) -> None:
+        """The positions near the edges get loops of their own, so that the others need no tests."""
         builder, last = self.builder, len(shape) - 1
-        lows = [INT64(max(op.attrs["before"][axis] for op in pads)) for axis in range(len(shape))]
-        highs = [
-            INT64(min(op.attrs["before"][axis] + op.args[0].type.shape[axis] for op in pads))
-            for axis in range(len(shape))
-        ]
+        lows, highs = [0] * len(shape), list(shape)
+        for _, index, _ in (operation.args for operation in insets):
+            edge = edge_of(shape, index)
+            for axis, (start, size, _) in enumerate(index):
+                if edge is None:
+                    lows[axis], highs[axis] = max(lows[axis], start), min(highs[axis], start + size)
+                elif axis == edge:
+                    lows[axis], highs[axis] = (
+                        (lows[axis], min(highs[axis], start))
+                        if start
+                        else (max(lows[axis], size), highs[axis])
+                    )
+        highs = list(map(max, lows, highs))
         with self.loops(shape, range(last)) as counters:
             row, is_clear = list(counters.values()), BIT(1)
             for step, low, high in zip(row, lows, highs, strict=False):
-                is_inside = builder.and_(
-                    builder.icmp_signed(">=", step, low), builder.icmp_signed("<", step, high)
-                )
-                is_clear = builder.and_(is_clear, is_inside)
+                is_clear = builder.and_(is_clear, _is_within(builder, step, low, high - low))
             stop, start = self.extent(last, INT64(shape[last]))
-            first = smaller(builder, larger(builder, start, lows[last]), stop)
-            end = builder.select(is_clear, larger(builder, smaller(builder, stop, highs[last]), first), first)
-            with counted_loop(builder, end, first) as column:
-                self._clear = [*row, column]
-                visit(self._clear)
-            self._clear, skipped = (), builder.sub(end, first)
-            with counted_loop(builder, builder.sub(stop, skipped), start, hints=Hints(vectors=0)) as edge:
-                is_left = builder.icmp_signed("<", edge, first)
-                visit([*row, builder.select(is_left, edge, builder.add(edge, skipped))])
+            with builder.if_else(is_clear) as (clear, near_edge):
+                with clear:
+                    self._clear = row
+                    first, end = (
+                        larger(builder, start, INT64(lows[last])),
+                        smaller(builder, stop, INT64(highs[last])),
+                    )
+                    with counted_loop(builder, end, first) as column:
+                        self._clear = [*row, column]
+                        visit(self._clear)
+                    self._clear, skipped = row, highs[last] - lows[last]
+                    with counted_loop(
+                        builder, INT64(shape[last] - skipped), hints=Hints(vectors=0)
+                    ) as edge_step:
+                        is_left = builder.icmp_signed("<", edge_step, INT64(lows[last]))
+                        column = builder.select(is_left, edge_step, builder.add(edge_step, INT64(skipped)))
+                        is_mine = builder.icmp_unsigned(
+                            "<", builder.sub(column, start), builder.sub(stop, start)
+                        )
+                        with builder.if_then(is_mine):
+                            visit([*row, column])
+                    self._clear = ()
+                with near_edge:
+                    if (lows[:last], highs[:last]) != ([0] * last, list(shape[:last])):
+                        with counted_loop(builder, stop, start, hints=Hints(vectors=1)) as column:
+                            visit([*row, column])
 
     def at(self, x: Operand, position: Position, dtype: np.dtype[Any] | None = None) -> ir.Value:
         """One element of `x`, broadcast to the rank of `position` and cast to `dtype`."""
@@ -177,8 +202,8 @@ class Elements:
             return scalar.apply(self.builder, kind.name, operands, dtypes)
         if isinstance(kind, Cast):
             return self._element(args[0], position, dtype, memo)
-        if kind is pad:
-            return self._padded(operation, position, memo)
+        if kind is inset:
+            return self._inset(operation, position, memo)
         if isinstance(kind, Reduction):
             return self._unrolled(operation, position, memo)
         if kind is iota:
@@ -199,20 +224,31 @@ class Elements:
             total = scalar.apply(self.builder, reduction.kind.ufunc.__name__, operands, (dtype,) * 3)
         return total
 
-    def _padded(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
-        """In the padding, the first element along that axis is read and then thrown away."""
-        builder, x = self.builder, operation.args[0]
-        is_inside, inner = BIT(1), []
-        for axis, (step, start, size) in enumerate(
-            zip(position, operation.attrs["before"], x.type.shape, strict=True)
-        ):
-            shifted = builder.sub(step, INT64(start), flags=["nsw"])
-            if size != operation.args[1][axis] and not (self._clear and step is self._clear[axis]):
-                fits = builder.icmp_unsigned("<", shifted, INT64(size))
-                is_inside, shifted = builder.and_(is_inside, fits), builder.select(fits, shifted, ZERO)
-            inner.append(shifted)
-        filling = scalar.constant(pad.filling(x.type.dtype), x.type.dtype)
-        return builder.select(is_inside, self._element(x, inner, x.type.dtype, memo), filling)
+    def _inset(self, operation: Operation, position: Position, memo: dict[Any, Any]) -> ir.Value:
+        builder, (x, index, value), dtype = self.builder, operation.args, operation.result.type.dtype
+        clear = [axis for axis, step in enumerate(self._clear) if step is position[axis]]
+        if (edge := edge_of(x.type.shape, index)) in clear:
+            return self._element(x, position, dtype, memo)
+        inner = [
+            builder.sub(step, INT64(span.start), flags=["nsw"]) if span.start else step
+            for step, span in zip(position, index, strict=True)
+        ]
+        tests = [
+            _is_within(builder, position[axis], span.start, span.size)
+            for axis, span in enumerate(index)
+            if span.size != x.type.shape[axis] and (axis not in clear or edge is not None)
+        ]
+        if not tests:
+            return self._element(value, inner, dtype, memo)
+        chosen = stack_slot(builder, scalar.llvm_type(dtype))
+        with builder.if_else(functools.reduce(builder.and_, tests)) as arms:
+            for arm, source, place in zip(arms, (value, x), (inner, position), strict=True):
+                with arm:
+                    builder.store(self._element(source, place, dtype, dict(memo)), chosen)
+        return builder.load(chosen, typ=scalar.llvm_type(dtype))
+
+    def _insets(self, operation: Operation) -> list[Operation]:
+        return [member for member in self._feeding(operation) if member.kind is inset]
 
     def is_light(self, operation: Operation) -> bool:
         """Whether an element takes so little computing that memory sets the pace."""
@@ -259,6 +295,10 @@ class Elements:
         if getattr(b, "constant", None) != 1:
             a = self.builder.mul(a, b, flags=["nsw"])
         return a if getattr(c, "constant", None) == 0 else self.builder.add(a, c, flags=["nsw"])
+
+
+def _is_within(builder: ir.IRBuilder, step: ir.Value, start: int, size: int) -> ir.Value:
+    return builder.icmp_unsigned("<", builder.sub(step, INT64(start)), INT64(size))
 
 
 def align(shape: Shape, position: Position) -> Position:

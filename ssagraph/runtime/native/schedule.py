@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ssagraph.ir import Operation, Span, Value
 from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import copy, fused, overlay, overwrite, pad
+from ssagraph.ops.planning import copy, fused, inset, overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
@@ -49,7 +49,7 @@ def schedule(operation: Operation) -> Schedule:
     elif kind in (scan, recurrence):
         free = order[: root.attrs["axis"]]
     elif isinstance(kind, (Reduction, SliceWrite)) or kind.is_view or kind.is_by_element or kind in _PLAIN:
-        if all(member.kind is not pad for member in members):
+        if all(member.kind is not inset for member in members):
             order = _by_stride(root, set(members))
         free = [axis for axis in order if _is_independent(root, axis)]
     else:
