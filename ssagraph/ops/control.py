@@ -154,7 +154,7 @@ class Loop:
         operation = self._builder.append(
             self._kind, (self._head, tuple(scope.inits.values()), scope.region), {}
         )
-        parts = LoopParts(operation)
+        parts = self.parts = LoopParts(operation)
         self.count = parts.count
         finals = dict(zip(parts.params, parts.finals, strict=True))
         for param, final in finals.items():

@@ -69,4 +69,4 @@ def reshaped_axis(shape: tuple[Operand, ...], axis: int, other: tuple[Operand, .
 
 def _aligned(arg: object, axis: int, rank: int) -> dict[Value, int]:
     places = {x: axis - rank + x.type.rank for x in arrays_in(arg)}
-    return {x: place for x, place in places.items() if place >= 0 and x.type.shape[place] != 1}
+    return {x: place for x, place in places.items() if 0 <= place < x.type.rank and x.type.shape[place] != 1}

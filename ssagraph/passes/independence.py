@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
 from ssagraph.ir import Operand, Operation, Span, Value, same, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -132,6 +134,13 @@ class Carried:
                 ):
                     return False
         return True
+
+
+def summing_steps(parts: LoopParts) -> list[Operation]:
+    """The additions of the scalar sums in a loop. In single precision their order would show."""
+    sums = [param for param in parts.params if not param.type.shape and param.type.dtype == np.float64]
+    totals = list(map(Carried(parts).total, sums)) if sums else []
+    return [step for total in totals if total and total[0] is sum_ for step in total[1]]
 
 
 def _reduction(user: Operation, x: Value) -> Reduction | None:

@@ -9,6 +9,7 @@ from ssagraph.ir import Operation, Program, Region, verify
 
 from .buffers import Plan, assign_buffers
 from .donations import donations, safely_overwritten
+from .forwarding import skip_unread_writes
 from .fusion import fuse
 from .gathers import gather_additions
 from .hoisting import hoist_invariants
@@ -60,6 +61,7 @@ PASSES: dict[str, Pass] = {
     "products": _replacing_body(
         lambda body, target: expand_products(body) if target.fuses_loops else Rewriter().rebuild(body)
     ),
+    "forward": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
     "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
     "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),
     "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),

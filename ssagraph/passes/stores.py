@@ -1,10 +1,12 @@
-"""Spares copies: each buffer of zeros is filled on its own, and a value that is written is not stored twice."""
+"""Spares copies: each buffer of zeros is filled on its own, and what is written is not stored twice."""
 
 from __future__ import annotations
 
-from ssagraph.ir import Operation, Region, Value, map_values
-from ssagraph.ops.shapes import broadcast, filler
-from ssagraph.ops.slicing import set_slice, slice_
+from typing import Any
+
+from ssagraph.ir import Operation, Region, Span, Value, map_values
+from ssagraph.ops.shapes import broadcast, filler, reshape, static_size
+from ssagraph.ops.slicing import append, set_slice, slice_
 
 from .costs import volume
 from .ownership import arrays_in, replace_taken_over, taken_over
@@ -21,18 +23,20 @@ def spare_copies(region: Region) -> None:
         own = set(home.operations)
         for operation in home.operations:
             if not operation.regions:
-                operation.args = map_values(lambda x: stored.get(x, x), operation.args)  # noqa: B023
+                operation.args = _substituted(operation.args, stored)
             operations += _fresh_fills(operation)
             operations.append(operation)
             value = _written_value(operation)
             if value is not None and value not in read and value.operation in own:
-                operations.append(
-                    Operation(slice_, (operation.result, operation.args[1]), {}, operation.location)
-                )
+                operations += _read_back(operation, value)
                 stored[value] = operations[-1].result
             read.update(arrays_in(operation.inputs))
         home.operations = operations
     remove_dead_code(region)
+
+
+def _substituted(args: Any, replacements: dict[Value, Value]) -> Any:
+    return map_values(lambda x: replacements.get(x, x), args)
 
 
 def _fresh_fills(operation: Operation) -> list[Operation]:
@@ -48,8 +52,18 @@ def _fresh_fills(operation: Operation) -> list[Operation]:
 
 def _written_value(operation: Operation) -> Value | None:
     """The array that a write stores, if it could be computed right there."""
-    if operation.kind is not set_slice or not is_solid(operation.args[1]):
+    if operation.kind not in (set_slice, append):
         return None
-    value: Value = operation.args[2]
-    is_computed = arrays_in(value) and value.operation is not None and value.operation.kind.is_by_element
-    return value if is_computed and volume(value.type.shape) >= SMALLEST else None
+    value: Value = operation.args[1 if operation.kind is append else 2]
+    if not arrays_in(value) or value.operation is None or not value.operation.kind.is_by_element:
+        return None
+    is_plain = value.type.is_static if operation.kind is append else is_solid(operation.args[1])
+    return value if is_plain and volume(value.type.shape) >= SMALLEST else None
+
+
+def _read_back(write: Operation, value: Value) -> list[Operation]:
+    if write.kind is set_slice:
+        return [Operation(slice_, (write.result, write.args[1]), {}, write.location)]
+    span = Span(write.args[0].type.shape[0], static_size(value.type))
+    flat = Operation(slice_, (write.result, (span,)), {}, write.location)
+    return [flat, Operation(reshape, (flat.result, value.type.shape), {}, write.location)]

@@ -12,7 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Region, Shape, Span, Type, Value, current_builder, same, type_of, values_in
+from ssagraph.ir import (
+    Operand,
+    Operation,
+    Region,
+    Shape,
+    Span,
+    Type,
+    Value,
+    current_builder,
+    same,
+    type_of,
+    values_in,
+)
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import Loop, LoopOp, LoopParts, for_
@@ -296,7 +308,8 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
         x for op, axis in group.members.items() if axis is not None for x in op.results if x not in group.cuts
     ]
     fewest = _SUMMED_ROWS if any(_SUMMED_ROWS * volume(x.type.shape) > volume(row) for x in totals) else 1
-    if get is not None and not all(isinstance(size, int) for size in row):
+    # A size that is defined inside a loop of the group has no value out here.
+    if get is not None and values_in(row) and all(get(size) is not size for size in values_in(row)):
         return sizes.larger(ew.floor_divide(_TILE, sizes.larger(sizes.product(get(row)), 1)), fewest)
     rows = max(_TILE // max(int(volume(row)), 1), fewest)
     if any(op.kind is for_ for op in group.members):

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from llvmlite import ir
 
 from ssagraph.ir import Operation, Region, Value
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import LoopOp, LoopParts, for_, if_
 from ssagraph.ops.planning import parallel
 from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, work
+from ssagraph.passes.independence import summing_steps
 from ssagraph.passes.ownership import arrays_in
 
 from . import memory, team
@@ -93,6 +94,8 @@ def _loop(frame: Frame, operation: Operation) -> None:
 
     pinned = [*arrays_in(parts.body.captures()), *(param for param in params if param in steady)]
     inner = list(_directly_in(parts.body))
+    if operation.kind is for_ and not any(isinstance(op.kind, LoopOp) for op in inner):
+        frame.unit.summing.update(summing_steps(parts))
     is_shared = operation.kind is parallel and not frame.is_chunk and steady.issuperset(parts.params)
     if is_shared and not any(map(calls_back, parts.body.walk())):
         _share_out(frame, operation)

@@ -40,6 +40,8 @@ class Unit:
     # A status above 0 is a place in this list, counted from 1.
     failures: list[Operation] = field(default_factory=list)
     callbacks: list[Operation] = field(default_factory=list)
+    # The additions that make up a sum in a loop, which may be reordered like any other sum.
+    summing: set[Operation] = field(default_factory=set)
     # Kernels by their text, so that equal ones are compiled once.
     kernels: dict[str, ir.Function] = field(default_factory=dict)
 

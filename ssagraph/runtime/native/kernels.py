@@ -41,6 +41,7 @@ from .instructions import (
     smaller,
     stack_slot,
 )
+from .lapack import emit_routine, has_loop
 from .reductions import emit_reduction
 from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
@@ -48,7 +49,13 @@ from .sorting import emit_search, emit_sort
 
 def has_lowering(operation: Operation) -> bool:
     kind = root_of(operation).kind
-    return kind.is_by_element or kind.is_view or kind is empty or kind in _EMITTERS
+    return (
+        kind.is_by_element
+        or kind.is_view
+        or kind is empty
+        or kind in _EMITTERS
+        or has_loop(root_of(operation))
+    )
 
 
 def can_inline(operation: Operation) -> bool:
@@ -61,7 +68,9 @@ def emit_kernel(elements: Elements, root: Operation) -> ir.Value | None:
     """A kernel that allocates memory of its own returns whether that failed."""
     if root.kind in _EMITTERS:
         return _EMITTERS[root.kind](elements, root)
-    if can_inline(root) or not root.result.type.shape:
+    if has_loop(root):
+        emit_routine(elements, root)
+    elif can_inline(root) or not root.result.type.shape:
         _fill(elements, root.result, lambda position: elements.compute(root, position))
     else:
         _call_ufunc(elements, root)

@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from ssagraph.ir import Operation
 from ssagraph.ops.checks import check, fits, raise_
+from ssagraph.ops.elementwise import add
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, reshape
 from ssagraph.ops.slicing import append
@@ -39,6 +40,13 @@ def emit_operation(frame: Frame, operation: Operation) -> None:
         overflowing = getattr(builder, f"s{operation.attrs['of']}_with_overflow")
         overflows = builder.extract_value(overflowing(*map(frame.scalar, operation.args)), 1)
         frame.values[operation.result] = builder.zext(builder.not_(overflows), llvm_type(operation.result))
+    elif operation in frame.unit.summing:
+        terms = [
+            Elements(builder, frame.values).at(x, (), operation.result.type.dtype) for x in operation.args
+        ]
+        frame.values[operation.result] = (builder.fadd if kind is add else builder.fsub)(
+            *terms, flags=["reassoc"]
+        )
     elif kind is not constant:
         (_compute if has_lowering(operation) else _call_back)(frame, operation)
 

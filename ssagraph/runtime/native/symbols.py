@@ -14,6 +14,8 @@ _open_capsule = ctypes.PYFUNCTYPE(_Table, ctypes.py_object, ctypes.c_char_p)
 NUMPY_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)
 # Places in that table, from NumPy's headers. They are fixed for all of NumPy 2.
 _NUMPY_PLACES = {"PyArray_Type": 2, "PyArray_Scalar": 60, "PyArray_NewCopy": 85, "PyArray_NewFromDescr": 94}
+_UFUNC_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._UFUNC_API, None)
+_UFUNC_PLACES = {"PyUFunc_getfperr": 28}
 
 
 def resolve(symbol: str) -> bool:
@@ -22,6 +24,8 @@ def resolve(symbol: str) -> bool:
         return True
     if symbol in _NUMPY_PLACES:
         binding.add_symbol(symbol, NUMPY_API[_NUMPY_PLACES[symbol]])
+    elif symbol in _UFUNC_PLACES:
+        binding.add_symbol(symbol, _UFUNC_API[_UFUNC_PLACES[symbol]])
     elif symbol.startswith("numpy."):
         register_symbols(symbol.split(".")[1])
     elif symbol.startswith("ssagraph."):

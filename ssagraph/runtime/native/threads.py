@@ -50,13 +50,17 @@ class Team:
         self.resize(count)
         os.register_at_fork(before=self._let_workers_end, after_in_child=self._forget_workers)
 
+    @property
+    def has_workers(self) -> bool:
+        return any(self._states[::_LINE_WORDS])
+
     def resize(self, count: int) -> None:
         self._threads.value = min(count, _MOST_THREADS)
 
     def _let_workers_end(self) -> None:
         """Python warns of a fork in a process that has threads."""
         for _ in range(20):
-            if not any(self._states[::_LINE_WORDS]):
+            if not self.has_workers:
                 return
             time.sleep(0.002)
 

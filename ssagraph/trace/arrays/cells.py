@@ -104,6 +104,11 @@ class Cell:
     def read_through(self, view: View) -> Operand:
         return view.read(self.read())
 
+    def restate(self, operand: Operand) -> None:
+        """Hold another operand that has the very same elements."""
+        self.latest = operand
+        self._variable.set(operand)
+
     def change(self, write: Callable[[Operand], Operand]) -> None:
         """Apply a write, here and wherever else it may show."""
         self._change(write, source=None)

@@ -73,6 +73,15 @@ class Aliases:
             else:
                 cell.link(partner, cell.peers.get(partner, Link())._replace(**{relation: holds}))
 
+    def contenders(self, first: int) -> dict[Cell, list[int]]:
+        """For each outside cell: where the conditions stand that an array is it, counting from `first`."""
+        places: dict[Cell, list[int]] = {}
+        for (_, other, relation), count in self._known.items():
+            if relation == "same" and isinstance(other, Cell):
+                places.setdefault(other, []).append(first)
+            first += count
+        return places
+
     def _find(self, arrays: Mapping[Path, Array]) -> dict[_Alias, list[Operand]]:
         relations: list[tuple[Path, Path | Cell, str | View, Operand]] = [
             (path, *one) for path, array in arrays.items() for one in self._with_outside(array)

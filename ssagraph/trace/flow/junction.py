@@ -103,6 +103,10 @@ class Junction:
         self._aliases.rebuild(cells, remaining)
         return state
 
+    def contenders(self) -> dict[Cell, list[int]]:
+        """For each older cell: the places among the operands of the conditions that a new cell is it."""
+        return self._aliases.contenders(len(self.shapes()) - self._aliases.count)
+
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
         for name, form in self.forms.items():
             yield from _leaves((name,), form, state[name], self._freeze)

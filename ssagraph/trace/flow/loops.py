@@ -24,6 +24,7 @@ from .failures import attempt
 from .iteration import Guarded, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
+from .swaps import settle
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
@@ -217,6 +218,8 @@ class _Loop:
                 [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
             )
         )
+        for cell, conditions in junction.contenders().items():
+            settle(cell, loop.parts, conditions)
         return True
 
     def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> bool:

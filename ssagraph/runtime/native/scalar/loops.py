@@ -84,7 +84,8 @@ def call_on_element(
 @cache
 def register_symbols(name: str) -> frozenset[str]:
     """Tell LLVM where the loops of the ufunc of this name are, and give their symbols."""
-    ufuncs = {value for value in vars(np).values() if isinstance(value, np.ufunc) and value.__name__ == name}
+    members = (*vars(np).values(), *vars(np.linalg._umath_linalg).values())  # type: ignore[attr-defined]
+    ufuncs = {value for value in members if isinstance(value, np.ufunc) and value.__name__ == name}
     symbols: set[str] = set()
     for ufunc in ufuncs:
         for symbol, function, data_slot in _numeric_loops(ufunc):
