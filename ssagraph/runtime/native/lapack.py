@@ -33,7 +33,7 @@ def emit_routine(elements: Elements, root: Operation) -> None:
     steps = [product(builder, [item_size, *core]) for core in cores]
     steps += [product(builder, [item_size, *core[axis + 1 :]]) for core in cores for axis in range(len(core))]
     dimensions = [product(builder, elements.sizes(stack)), *cores[len(operands) - 1][: len(operands)]]
-    # A loop tells of a failure by the processor's flag for an invalid operation. Reading the flags clears them.
+    # A loop reports failure by the processor's flag for an invalid operation. Reading the flags clears them.
     take_flags = declare(builder.module, "PyUFunc_getfperr", INT32)
     builder.call(take_flags, [])
     pointers = [elements.known[x] for x in (*operands, packed)]
