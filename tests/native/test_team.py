@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
+from ssagraph.runtime.native.executable import NativeExecutable
 from ssagraph.runtime.native.threads import team, thread_count
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
@@ -106,9 +107,8 @@ def test_a_signal_handler_can_stop_a_run(function, resize):
 
     def interrupt(_, frame):
         # Not while compiling: only once the run is the innermost thing that Python knows of.
-        if "results" in frame.f_code.co_varnames or frame.f_code.co_name in ("__call__", "run"):
-            if frame.f_code.co_filename.endswith("executable.py"):
-                raise KeyboardInterrupt
+        if frame.f_code is NativeExecutable._run.__code__:
+            raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
