@@ -152,17 +152,21 @@ class Group:
                 return False
         self.members[operation] = None
         self.pull_in(parts.body, parts.body.operations)
-        # Each tile repeats what is not tiled.
-        repeated = [op for op in parts.body.operations if op not in self.members and not op.kind.is_view]
-        if any(volume(space(op)) > _FEW or op.regions for op in repeated) or total_work(repeated) > work(
-            operation
-        ):
+        if not self._can_repeat([op for op in parts.body.operations if op not in self.members], operation):
             return False
         for param, update, final, cut in zip(parts.params, parts.updates, parts.finals, cuts, strict=True):
             if self.cuts.get(update) != cut or (cut.span and not self._ends_chain(param, update, final, cut)):
                 return False
             self.cuts[final] = cut
         return True
+
+    def _can_repeat(self, untiled: list[Operation], loop: Operation) -> bool:
+        """Each tile repeats what is not tiled, so that must be cheap, and read nothing that tiles write."""
+        read = [x for operation in untiled for x in arrays_in(operation.inputs)]
+        self.reads |= dict.fromkeys(read)
+        computed = [operation for operation in untiled if not operation.kind.is_view]
+        is_cheap = all(volume(space(op)) <= _FEW and not op.regions for op in computed)
+        return is_cheap and total_work(computed) <= work(loop) and self.newest.keys().isdisjoint(read)
 
     def _ends_chain(self, param: Value, update: Value, final: Value, cut: Cut) -> bool:
         return self._chains.of.get(param) is self._chains.of.get(update) and self._write(update, final, cut)

@@ -222,3 +222,12 @@ def test_kernels_in_miniature(name):
     args = kernel.make_inputs(np.random.default_rng(0), *(2 * n + 1 for n in kernel.tiny))
     with in_miniature():
         require_numpy_outputs(kernel, sg.to_static(kernel.function, backend="native"), args)
+
+
+def test_a_tiled_loop_sees_the_old_rows_of_an_array_that_is_written_after_it():
+    def function(x, y):
+        for k in range(40):
+            y = 0.5 * y + x[k, 0]
+        x[1:] = y
+
+    run(function, (301, 300), (300, 300))
