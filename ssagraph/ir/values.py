@@ -114,6 +114,10 @@ def type_of(x: Operand) -> Type:
 _OWN_IDENTITY = frozenset({Value, int, str})
 
 
+# The bytes of the largest arrays that are told apart by their contents.
+_MOST_COMPARED = 1 << 16
+
+
 def identity(x: Any) -> object:
     """A key that is equal only for interchangeable arguments: 0, 0.0 and -0.0 all differ."""
     if type(x) in _OWN_IDENTITY or isinstance(x, Value):
@@ -124,7 +128,9 @@ def identity(x: Any) -> object:
         return type(x), np.asarray(x).tobytes()
     if isinstance(x, BaseException):
         return type(x), x.args
-    return id(x) if isinstance(x, np.ndarray) else (type(x), x)
+    if isinstance(x, np.ndarray):
+        return (x.dtype, x.shape, x.tobytes()) if x.nbytes <= _MOST_COMPARED else id(x)
+    return type(x), x
 
 
 def same(a: Any, b: Any) -> bool:

@@ -44,7 +44,7 @@ def _fresh_fills(operation: Operation) -> list[Operation]:
     operands, fills = taken_over(operation), []
     for position, x in enumerate(operands):
         if arrays_in(x) and filler(x) is not None:
-            fills.append(Operation(broadcast, x.operation.args, {}, operation.location))
+            fills.append(Operation(broadcast, x.operation.args, {}, x.operation.location))
             operands[position] = fills[-1].result
     replace_taken_over(operation, operands)
     return fills

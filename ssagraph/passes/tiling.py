@@ -192,7 +192,7 @@ class _Tiler(Rewriter):
                 body = _TileBody(
                     group, Span(start, size), self.replacements | {x: carried[x] for x in group.newest}
                 )
-                updates = {}
+                updates: dict[Value, Operand] = {}
                 for member in members:
                     body.inline(Region([], [member]))
                     updates |= {

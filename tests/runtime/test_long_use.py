@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
+from ssagraph.runtime.native import workspaces
 
 STATM = Path("/proc/self/statm")
 
@@ -130,3 +131,18 @@ def test_eight_threads_make_the_first_call_together(plain):
     for args, result in outcomes:
         np.testing.assert_allclose(np.hstack(result), np.hstack(reference(*args)))
     assert len(function._specialisations) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere no memory may be kept")
+@pytest.mark.parametrize("limit", [None, 6_000_000])
+def test_a_tape_is_kept_for_the_next_call_unless_memory_is_limited(limit):
+    def relax(rate, u):
+        for _ in range(100):
+            u[1:-1] += rate[1:-1] * np.sin(u[2:] - u[:-2])
+        return u.sum()
+
+    gradient = sg.grad(sg.to_static(relax, backend="native"), memory_limit=limit)
+    args = np.full(10_000, 0.1), np.linspace(0, 1, 10_000)
+    np.testing.assert_array_equal(gradient(*args), gradient(*args))
+    is_kept = gradient._specialise(args, {})[0].executable._workspaces in workspaces._kept
+    assert is_kept == (limit is None)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ssagraph import disk_cache
-from ssagraph.ir import Operation
+from ssagraph.ir import Operation, Region
 from ssagraph.ops.checks import check, raise_
+from ssagraph.ops.control import LoopOp
 from ssagraph.ops.slicing import append
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.costs import total_work
@@ -52,7 +53,7 @@ class Interface(NamedTuple):
     failures: list[Any]
     detail_count: int
     slot_count: int
-    has_tapes: bool
+    keeps_tapes: bool
     is_brief: bool
 
 
@@ -65,9 +66,17 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
         failures=list(map(_failure, codegen.failures)),
         detail_count=max((len(operation.args) for operation in codegen.failures), default=0),
         slot_count=codegen.slot_count,
-        has_tapes=any(operation.kind is append for operation in body.walk()),
+        keeps_tapes=_keeps_tapes(body),
         is_brief=total_work(body.operations, math.inf) < _BRIEF,
     )
+
+
+def _keeps_tapes(body: Region) -> bool:
+    """Not if a tape starts inside a loop, as under a memory limit. That loop reuses the memory by itself."""
+    loops = [operation for operation in body.walk() if isinstance(operation.kind, LoopOp)]
+    nested = {inner for loop in loops for inner in loop.args[2].walk()}
+    restarts = any(x.type.shape == (0,) for loop in loops if loop in nested for x in arrays_in(loop.args[1]))
+    return not restarts and any(operation.kind is append for operation in body.walk())
 
 
 def _failure(operation: Operation) -> Any:

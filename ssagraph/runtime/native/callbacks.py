@@ -22,6 +22,7 @@ from ssagraph.passes.ownership import arrays_in, taken_over
 from ..interpreter.script import Script
 from ..interpreter.statements import kernel_of
 from .abi import CELL, CELL_BYTES, address_of, call_c
+from .frames import TINY
 from .instructions import INT32, INT64, POINTER, item
 
 # The inputs that a program with callbacks takes after its own: the mailbox and the object.
@@ -128,6 +129,8 @@ def _array_at(address: int, shape: Any, dtype: np.dtype[Any], is_writable: bool,
     memory = _Memory.from_address(address or id(owner))  # An empty array may have no address.
     memory.owner = owner
     array = np.ndarray(shape, dtype, memory)
+    if array.size <= TINY:
+        array = array.copy()  # It may lie on the stack, which no owner can hold.
     array.setflags(write=is_writable)
     return array
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import mmap
+import sys
 from collections.abc import Sequence
 
 from llvmlite import ir
@@ -21,11 +22,13 @@ from .instructions import (
     INT64,
     POINTER,
     ZERO,
+    copy_bytes,
     counted_loop,
     declare,
     define,
     is_true,
     item,
+    larger,
     stack_slot,
 )
 
@@ -35,7 +38,11 @@ BORROWED = -1
 _HUGE = 4 << 20
 # Up to this size, reserving many times as much is no risk.
 _MODEST = 128 << 20
+# A result fills so small a part of its block only if that was something else's.
+_SPARSE = 16
 _NULL = POINTER(None)
+# A Python that was built for old systems, as conda's is, lacks names that Linux has.
+_ADVICE = ({"MADV_FREE": 8, "MADV_HUGEPAGE": 14} if sys.platform == "linux" else {}) | vars(mmap)
 
 
 class Slots:
@@ -89,17 +96,10 @@ class Slots:
         return failed
 
     def give_away(self, slot: int, size: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """Empty a slot that holds a result of `size` bytes, and return what it held, cut down to that."""
-        builder = self._builder
-        address, capacity = self.load(slot)
-        with builder.if_then(builder.icmp_signed(">", capacity, size)):
-            shrunk = _realloc(builder, address, size)
-            self.store(
-                slot, (builder.select(builder.icmp_unsigned("==", shrunk, _NULL), address, shrunk), size)
-            )
-        contents = self.load(slot)
-        self.store(slot)
-        return contents
+        """A block for the result of `size` bytes that a slot holds, and the slot's capacity."""
+        builder, capacity = self._builder, self.load(slot)[1]
+        detach = builder.module.globals.get("detach") or _define_detach(builder.module)
+        return builder.call(detach, [*_fields(builder, self._table, INT64(slot)), size]), capacity
 
     def move(self, arrays: Sequence[Value], targets: Sequence[int]) -> None:
         """Bring each array into its target slot, by swaps, so that no memory is lost."""
@@ -136,7 +136,7 @@ def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
         fields = _fields(builder, table, slot)
         address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
         is_huge = builder.icmp_signed(">=", capacity, INT64(_HUGE))
-        stays = builder.and_(builder.and_(is_huge, is_true(builder, spare)), BIT(hasattr(mmap, "MADV_FREE")))
+        stays = builder.and_(builder.and_(is_huge, is_true(builder, spare)), BIT("MADV_FREE" in _ADVICE))
         with builder.if_else(stays) as (staying, leaving):
             with staying:
                 # Only whole pages inside the block: the allocator keeps its own data just outside.
@@ -156,10 +156,10 @@ def _owned(builder: ir.IRBuilder, address: ir.Value, capacity: ir.Value) -> ir.V
 
 def _advise(builder: ir.IRBuilder, advice: str, address: ir.Value, length: ir.Value) -> None:
     """`madvise`, from the start of the page of `address`, on a system that knows this advice."""
-    if hasattr(mmap, advice):
+    if advice in _ADVICE:
         page = builder.and_(address, INT64(-mmap.PAGESIZE))
         madvise = declare(builder.module, "madvise", INT32, INT64, INT64, INT32)
-        builder.call(madvise, [page, length, INT32(getattr(mmap, advice))])
+        builder.call(madvise, [page, length, INT32(_ADVICE[advice])])
 
 
 def _realloc(builder: ir.IRBuilder, address: ir.Value, size: ir.Value) -> ir.Value:
@@ -201,4 +201,28 @@ def _define_resize(module: ir.Module) -> ir.Function:
         length = builder.add(size, builder.and_(start, INT64(mmap.PAGESIZE - 1)))
         _advise(builder, "MADV_HUGEPAGE", start, length)
     builder.ret(block)
+    return builder.function
+
+
+def _define_detach(module: ir.Module) -> ir.Function:
+    """`detach(address field, capacity field, size)` takes the block out of a slot, cut down to `size`.
+
+    A result may have taken the slot of a dead tape. It is then copied, so that the tape's block can be kept.
+    """
+    builder = define(module, "detach", POINTER, [POINTER, POINTER, INT64])
+    builder.function.attributes.add("noinline")
+    *fields, size = builder.function.args
+    address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
+    least = larger(builder, builder.mul(size, INT64(_SPARSE)), INT64(_HUGE))
+    with builder.if_then(builder.icmp_signed(">=", capacity, least)):
+        fresh = _realloc(builder, _NULL, size)
+        with builder.if_then(builder.icmp_unsigned("!=", fresh, _NULL)):
+            copy_bytes(builder, fresh, address, size)
+            builder.ret(fresh)
+    builder.store(_NULL, fields[0])
+    builder.store(ZERO, fields[1])
+    with builder.if_then(builder.icmp_signed(">", capacity, size)):
+        shrunk = _realloc(builder, address, size)
+        builder.ret(builder.select(builder.icmp_unsigned("==", shrunk, _NULL), address, shrunk))
+    builder.ret(address)
     return builder.function

@@ -84,7 +84,7 @@ def call_on_element(
 @cache
 def register_symbols(name: str) -> frozenset[str]:
     """Tell LLVM where the loops of the ufunc of this name are, and give their symbols."""
-    members = (*vars(np).values(), *vars(np.linalg._umath_linalg).values())  # type: ignore[attr-defined]
+    members = (*vars(np).values(), *vars(np.linalg._umath_linalg).values())
     ufuncs = {value for value in members if isinstance(value, np.ufunc) and value.__name__ == name}
     symbols: set[str] = set()
     for ufunc in ufuncs:
