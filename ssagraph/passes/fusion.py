@@ -26,7 +26,7 @@ from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
 from ssagraph.ops.slicing import SliceWrite, append, are_disjoint, slice_
 from ssagraph.ops.sorting import sort
 
-from .costs import weight
+from .costs import volume, weight
 from .ownership import arrays_in, taken_over
 
 # Beside reductions, updates and views: the ops that can ask for the elements of their operands one by one.
@@ -34,6 +34,8 @@ _CONSUMERS = (matmul, nonzero, overlay, scan, recurrence, sort)
 # A reduction of so few terms is written out where it is used.
 _UNROLLED = 4
 _MOST_COPIES = 3
+# From this many elements on, an array leaves a core's own caches, and storing one has about this weight.
+_UNCACHED, _STORE = 1 << 16, 128
 # The ops that ask for the same element of their operands as they give or write.
 _IN_STEP, _WRITERS = (Pointwise, Cast, SliceWrite), (overlay, append)
 
@@ -139,10 +141,7 @@ class _Grouping:
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:
             # Work is never moved into a branch or a loop, and done twice only if that beats storing it.
-            once = (
-                len(uses) <= (_MOST_COPIES if _is_trifle(operation) else 1)
-                and operation.result not in self._stored
-            )
+            once = operation.result not in self._stored and (len(uses) <= 1 or _is_cheap(operation, uses))
             accepted = {
                 use
                 for use in accepted
@@ -184,6 +183,23 @@ class _Grouping:
 
 def _fills(root: Operation) -> bool:
     return isinstance(root.kind, _IN_STEP) or root.kind in (*_WRITERS, inset)
+
+
+def _is_cheap(operation: Operation, uses: set[_Use]) -> bool:
+    """Whether computing an element for each use is quicker than storing and loading it."""
+    if len(uses) <= _MOST_COPIES and _is_trifle(operation):
+        return True
+    if volume(operation.result.type.shape) < _UNCACHED or len({use.kernel for use in uses}) > 1:
+        return False
+    sources, allowance = [operation], _STORE // len(uses)
+    for source in sources:
+        if (allowance := allowance - weight(source)) < 0:
+            return False
+        if source.kind.is_by_element:
+            sources += [
+                x.operation for x in arrays_in(source.args) if x.operation and x.operation not in sources
+            ]
+    return True
 
 
 def _is_trifle(operation: Operation) -> bool:

@@ -21,6 +21,7 @@ from .sharing import share_loops
 from .simplify import remove_dead_code
 from .stores import spare_copies
 from .tiling import tile
+from .unrolling import unroll_sums
 
 
 class Target(NamedTuple):
@@ -61,6 +62,7 @@ PASSES: dict[str, Pass] = {
     "products": _replacing_body(
         lambda body, target: expand_products(body) if target.fuses_loops else Rewriter().rebuild(body)
     ),
+    "unroll": _for_loop_nests(_replacing_body(lambda body, _: unroll_sums(body))),
     "forward": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
     "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
     "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),

@@ -19,13 +19,14 @@ from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import SliceWrite, set_slice, whole
 
-from .costs import LONE_PRODUCT, bound, chunk_work, space, total_work, volume, work
+from .costs import LONE_PRODUCT, TYPICAL_SIZE, bound, chunk_work, space, total_work, volume, work
 from .independence import Carried
 from .rewrite import Rewriter
 
 _FEWEST_ITERATIONS, _MOST_CHUNKS = 4, 64
 # Every chunk has its own copy of an array that the loop adds to.
 _MOST_CHUNKS_WITH_ARRAYS, _WORK_PER_COPY = 8, 32
+_SHORT = 32
 # Every thread has its own temporaries. Operations larger than this are better shared one by one.
 _LARGEST_STEP = 1 << 18
 
@@ -66,9 +67,10 @@ class _Sharer(Rewriter):
                     return False
                 totals[param] = total[0]
         copied = sum(volume(total.type.shape) for total in totals if total.type.shape)
-        price = 1 + total_work(parts.body.operations)
+        # Copies that the work does not repay do real harm, so for them unknown sizes count as small.
+        price = 1 + total_work(parts.body.operations, _SHORT if copied else TYPICAL_SIZE)
         least = max(least, int(_WORK_PER_COPY * copied))
-        if work(operation) < 2 * least:
+        if bound(parts.head) * price < 2 * least:
             return False
         self.chosen[operation] = (
             totals,

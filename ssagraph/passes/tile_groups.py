@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ssagraph.ir import Operation, Region, Size, Span, Value, same
 from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopParts, for_
-from ssagraph.ops.definition import Write
+from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.planning import inset
 from ssagraph.ops.reductions import Reduction
@@ -266,7 +266,9 @@ def _is_splittable(operation: Operation) -> bool:
     kind = operation.kind
     is_simple = kind.is_view or kind.is_by_element or isinstance(kind, (Reduction, SliceWrite))
     is_simple |= kind is index_put and operation.attrs["accumulate"]
-    return is_simple and kind is not inset and bool(space(operation))
+    # An inset fuses only with an operation on all of it.
+    has_inset = any(made_by(x, inset) for x in (*operation.operands, *operation.results))
+    return is_simple and not has_inset and bool(space(operation))
 
 
 def _is_large(x: Value) -> bool:

@@ -142,7 +142,7 @@ class _Tiler(Rewriter):
             return False
         passes = [op for op in group.members if op in self._roots and volume(space(op), unknown) >= LARGE]
         totals = [op.result for op in passes if op.result not in group.cuts]
-        if any(volume(x.type.shape) > LARGE for x in totals):
+        if any(volume(x.type.shape) > 4 * LARGE for x in totals):
             return False
         return len(passes) > 1 or bool(totals) or any(op.kind is for_ for op in group.members)
 

@@ -8,6 +8,7 @@ THRESHOLDS = {
     "passes.gathers._SMALLEST": 2,
     "passes.placement.SMALLEST": 2,
     "passes.stores.SMALLEST": 2,
+    "passes.unrolling.SMALLEST": 2,
     "passes.windows.SMALLEST": 2,
     "passes.placement._FEWEST_STEPS": 1,
     "passes.windows._COVER": 0.2,

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from llvmlite import ir
 
+import ssagraph as sg
 from native.maps import (
     CPUS,
     DOUBLE,
@@ -203,3 +204,16 @@ if __name__ == "__main__":
     for name in sorted(BOUNDS):
         errors = [ulp_error(name, operands(name, dtype, 100_000)) for dtype in (SINGLE, DOUBLE)]
         print(f"| `{name}` | {errors[0]:.2f} | {errors[1]:.2f} |")
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_division_by_a_constant_gives_the_same_bits(dtype):
+    def quotients(x):
+        return x / 3, x / 5, x / 6, x / 7, x / 27, x / 1023
+
+    bits = np.frombuffer(np.random.default_rng(0).bytes(1 << 19), dtype)
+    tiny, info = np.arange(-3000, 3000, dtype=dtype), np.finfo(dtype)
+    special = np.array([0, np.inf, info.max, info.tiny], dtype)
+    x = np.concatenate([bits[~np.isnan(bits)], tiny * info.smallest_subnormal, special, -special])
+    for got, want in zip(sg.to_static(quotients, backend="native")(x), quotients(x), strict=True):
+        assert got.tobytes() == want.tobytes()

@@ -231,3 +231,31 @@ def test_a_tiled_loop_sees_the_old_rows_of_an_array_that_is_written_after_it():
         x[1:] = y
 
     run(function, (301, 300), (300, 300))
+
+
+def test_a_short_loop_of_large_terms_is_one_pass():
+    def function(x, taps):
+        total = np.zeros(500)
+        for k in range(5):
+            total += taps[k] * x[k : k + 500]
+        return total
+
+    operations = names(run(function, 504, 5))
+    assert "for" not in operations and operations.count("fused") == 1
+
+
+def test_a_cheap_stage_of_a_large_stencil_is_not_stored():
+    def function(x):
+        flux = np.maximum(x[1:] - x[:-1], 0)
+        return flux[1:] - flux[:-1]
+
+    assert names(run(function, 100_000)).count("fused") == 1
+
+
+def test_a_large_total_is_not_copied_for_threads():
+    def function(x, y):
+        for i in range(len(x)):
+            start = int(x[i] * 1000)
+            y[start : start + int(x[i] * 9)] += x[i]
+
+    assert "parallel" not in names(run(function, 20_000, 400_000))

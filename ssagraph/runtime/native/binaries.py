@@ -15,12 +15,13 @@ from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.slicing import append
 from ssagraph.passes.buffers import Plan
-from ssagraph.passes.costs import total_work
-from ssagraph.passes.ownership import arrays_in
+from ssagraph.passes.costs import total_work, volume
+from ssagraph.passes.ownership import arrays_in, taken_over
 
 from .cache_keys import Key
 from .codegen import Codegen
 from .jit import MachineCode, ObjectCode, assemble
+from .memory import HUGE
 
 T = TypeVar("T")
 # A run of less work takes microseconds. Getting the GIL back can take milliseconds.
@@ -53,7 +54,7 @@ class Interface(NamedTuple):
     failures: list[Any]
     detail_count: int
     slot_count: int
-    keeps_tapes: bool
+    keeps_blocks: bool
     is_brief: bool
 
 
@@ -66,17 +67,23 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
         failures=list(map(_failure, codegen.failures)),
         detail_count=max((len(operation.args) for operation in codegen.failures), default=0),
         slot_count=codegen.slot_count,
-        keeps_tapes=_keeps_tapes(body),
+        keeps_blocks=_keeps_blocks(body),
         is_brief=total_work(body.operations, math.inf) < _BRIEF,
     )
 
 
-def _keeps_tapes(body: Region) -> bool:
-    """Not if a tape starts inside a loop, as under a memory limit. That loop reuses the memory by itself."""
+def _keeps_blocks(body: Region) -> bool:
+    """Whether it may have huge temporaries that each run would fault in again.
+
+    Not if a tape starts inside a loop, as under a memory limit. That loop reuses the memory by itself.
+    """
     loops = [operation for operation in body.walk() if isinstance(operation.kind, LoopOp)]
     nested = {inner for loop in loops for inner in loop.args[2].walk()}
-    restarts = any(x.type.shape == (0,) for loop in loops if loop in nested for x in arrays_in(loop.args[1]))
-    return not restarts and any(operation.kind is append for operation in body.walk())
+    if any(x.type.shape == (0,) for loop in loops if loop in nested for x in arrays_in(loop.args[1])):
+        return False
+    made = arrays_in([operation.results for operation in body.operations if not taken_over(operation)])
+    sizes = [volume(x.type.shape, math.inf) * x.type.dtype.itemsize for x in made if x not in body.results]
+    return max(sizes, default=0) >= HUGE or any(operation.kind is append for operation in body.walk())
 
 
 def _failure(operation: Operation) -> Any:

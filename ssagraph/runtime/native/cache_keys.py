@@ -19,7 +19,7 @@ from ssagraph.ir.references import name_of
 from ssagraph.ir.values import identity
 from ssagraph.ops.definition import OPS, Op
 
-from .jit import host
+from .processor import host
 
 
 def _toolchain() -> bytes:

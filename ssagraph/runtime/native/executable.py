@@ -37,7 +37,7 @@ class NativeExecutable(Executable):
         self._callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
         self._workspaces = Workspaces(code, interface.slot_count)
         if not self._callbacks:
-            self.direct = self._enter_with_slots if interface.keeps_tapes else self._enter
+            self.direct = self._enter_with_slots if interface.keeps_blocks else self._enter
 
     @functools.cached_property
     def plan(self) -> Plan:  # type: ignore[override]
@@ -88,8 +88,8 @@ def _entry(program: Program, code: MachineCode, interface: Interface) -> Callabl
         output_cells=cells,
         detail_count=interface.detail_count,
         slot_count=interface.slot_count,
-        borrows_slots=interface.keeps_tapes or bool(interface.callbacks),
-        spares_blocks=interface.keeps_tapes,
+        borrows_slots=interface.keeps_blocks or bool(interface.callbacks),
+        spares_blocks=interface.keeps_blocks,
         releases_gil=not interface.is_brief,
         fail=id(fail),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from llvmlite import binding, ir
 
+from .processor import host
 from .symbols import resolve
 
 
@@ -53,18 +53,6 @@ def optimised_text(module: ir.Module) -> str:
     with _parsed(module, machine) as parsed:
         _optimise(parsed, machine)
         return str(parsed)
-
-
-@functools.cache
-def host() -> tuple[str, str, str]:
-    """The triple, the name and the features of this processor."""
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return (
-        binding.get_process_triple(),
-        binding.get_host_cpu_name(),
-        binding.get_host_cpu_features().flatten(),
-    )
 
 
 @contextmanager

@@ -35,7 +35,7 @@ from .instructions import (
 # The capacity of a slot that holds the caller's array, which is never resized or freed.
 BORROWED = -1
 # From this size on, huge pages are asked for, as NumPy does. They make first writes several times cheaper.
-_HUGE = 4 << 20
+HUGE = 4 << 20
 # Up to this size, reserving many times as much is no risk.
 _MODEST = 128 << 20
 # A result fills so small a part of its block only if that was something else's.
@@ -135,7 +135,7 @@ def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
     with counted_loop(builder, INT64(count)) as slot:
         fields = _fields(builder, table, slot)
         address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
-        is_huge = builder.icmp_signed(">=", capacity, INT64(_HUGE))
+        is_huge = builder.icmp_signed(">=", capacity, INT64(HUGE))
         stays = builder.and_(builder.and_(is_huge, is_true(builder, spare)), BIT("MADV_FREE" in _ADVICE))
         with builder.if_else(stays) as (staying, leaving):
             with staying:
@@ -196,7 +196,7 @@ def _define_resize(module: ir.Module) -> ir.Function:
     with builder.if_then(builder.icmp_unsigned("==", block, _NULL)):
         _free(builder, kept)
         builder.ret(_NULL)
-    with builder.if_then(builder.icmp_signed(">=", size, INT64(_HUGE))):
+    with builder.if_then(builder.icmp_signed(">=", size, INT64(HUGE))):
         start = builder.ptrtoint(block, INT64)
         length = builder.add(size, builder.and_(start, INT64(mmap.PAGESIZE - 1)))
         _advise(builder, "MADV_HUGEPAGE", start, length)
@@ -213,7 +213,7 @@ def _define_detach(module: ir.Module) -> ir.Function:
     builder.function.attributes.add("noinline")
     *fields, size = builder.function.args
     address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
-    least = larger(builder, builder.mul(size, INT64(_SPARSE)), INT64(_HUGE))
+    least = larger(builder, builder.mul(size, INT64(_SPARSE)), INT64(HUGE))
     with builder.if_then(builder.icmp_signed(">=", capacity, least)):
         fresh = _realloc(builder, _NULL, size)
         with builder.if_then(builder.icmp_unsigned("!=", fresh, _NULL)):

@@ -1,7 +1,7 @@
 """The tables of slots that outlive a run.
 
-Faulting in a fresh tape takes longer than the function that fills it, and a gradient is mostly called over
-and over. So the last few runs that had tapes leave their large blocks for the next run of the same program.
+Faulting in a huge block takes longer than filling it, and a function is mostly called over and over. So the
+last few runs that had tapes or other such blocks leave them for the next run of the same program.
 """
 
 from __future__ import annotations

@@ -1,11 +1,10 @@
 """Ufuncs on floats."""
 
 import math
-import operator
 from functools import partial
 
 from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
-from .elementary import error_functions, exponentials, logarithms, powers, remainders, trigonometry
+from .elementary import error_functions, exponentials, logarithms, powers, quotients, remainders, trigonometry
 from .functions import call_external
 from .values import Complex, Real, select
 
@@ -38,7 +37,7 @@ INLINE: Rules = {
     **ARITHMETIC,
     **LOGIC,
     **COMPARISONS,
-    "divide": operator.truediv,
+    "divide": quotients.divide,
     "reciprocal": lambda x: 1 / x,
     "absolute": abs,
     "fabs": abs,

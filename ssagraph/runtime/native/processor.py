@@ -1,0 +1,21 @@
+"""The processor that code is compiled for."""
+
+import functools
+
+from llvmlite import binding
+
+
+@functools.cache
+def host() -> tuple[str, str, str]:
+    """The triple, the name and the features of this processor."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return (
+        binding.get_process_triple(),
+        binding.get_host_cpu_name(),
+        binding.get_host_cpu_features().flatten(),
+    )
+
+
+def has_feature(name: str) -> bool:
+    return f"+{name}" in host()[2].split(",")
