@@ -1,13 +1,20 @@
 # Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
 PYTHON ?= python3
 
-.PHONY: example test lint benchmark peers clean
+.PHONY: example test test-oldest test-install lint benchmark peers clean
 
 example: .venv-example/ready
 	.venv-example/bin/python examples/conductivity.py
 
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest -n 2
+
+# The same tests, on the oldest dependencies that pyproject.toml admits.
+test-oldest: .venv-oldest/ready
+	.venv-oldest/bin/python -m pytest -n 2
+
+test-install:
+	PYTHON='$(PYTHON)' .ci/check-install
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
@@ -25,10 +32,12 @@ peers: .venv-peers/ready
 	.venv-peers/bin/python -m benchmarks.peers --json build/peers.json --chart build/peers.png $(OPTIONS)
 
 clean:
-	rm -rf .venv-example .venv-test .venv-lint .venv-peers
+	rm -rf .venv-example .venv-test .venv-oldest .venv-lint .venv-peers
 
 .venv-example/ready: INSTALL = --editable '.[examples]'
 .venv-test/ready: INSTALL = --editable '.[test]'
+.venv-oldest/ready: INSTALL = --editable '.[test]' --constraint .ci/oldest-constraints.txt
+.venv-oldest/ready: .ci/oldest-constraints.txt
 .venv-peers/ready: INSTALL = --editable '.[peers]'
 .venv-lint/ready: INSTALL = --editable '.[lint]' --constraint .ci/lint-constraints.txt
 .venv-lint/ready: .ci/lint-constraints.txt
