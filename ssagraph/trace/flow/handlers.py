@@ -103,6 +103,7 @@ def _watch(function: Callable[..., Any], caught: Any) -> Callable[..., Any]:
 
 def _refusal(error: Exception) -> CompileError:
     return CompileError(
-        f"a {type(error).__name__} that depends on data arose inside a try or a with statement, where "
-        "compiled code cannot handle it. Test for the condition with if, or catch the error in the caller."
+        f"an error that depends on data, {type(error).__name__}, arose inside a try or a with statement, "
+        "where compiled code cannot handle it",
+        "Test for the condition with if, or catch the error in the caller.",
     )
