@@ -31,9 +31,11 @@ class Optimizer:
         self._states: dict[Tensor, Sequence[Any]] = {}
 
     def get_lr(self) -> float:
+        """The learning rate."""
         return float(self._rate._data())
 
     def set_lr(self, value: float) -> None:
+        """Change the learning rate, also for a Program that is built already."""
         self._rate.set_value(float(value))
 
     @np.errstate(all="ignore")
@@ -52,6 +54,7 @@ class Optimizer:
                 parameter.set_value(self._moved(parameter, parameter.numpy(), np.array(parameter.grad), rate))
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
+        """`clear_grad` of each of its parameters."""
         for parameter in self._parameters or ():
             parameter.clear_grad(set_to_zero)
 
@@ -100,6 +103,8 @@ class Optimizer:
 
 
 class SGD(Optimizer):
+    """Gradient descent. `weight_decay` times a parameter is added to its gradient."""
+
     def __init__(
         self,
         learning_rate: float = 0.001,
@@ -113,6 +118,8 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
+    """Adam, with bias correction. `weight_decay` times a parameter is added to its gradient."""
+
     def __init__(
         self,
         learning_rate: float = 0.001,

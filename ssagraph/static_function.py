@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
@@ -30,13 +30,17 @@ from ssagraph.trace.survey import other_refusals
 from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
 from ssagraph.transpile import convert
 
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+L = TypeVar("L", bound=Layer)
+
 # How many programs one function keeps. The oldest makes way.
 MOST_PROGRAMS = 64
 
 _logger = logging.getLogger("ssagraph")
 
 
-class StaticFunction(Traceable):
+class StaticFunction(Traceable, Generic[P, R]):
     """A function that is traced once for each kind of call, and from then on runs as a program."""
 
     def __init__(
@@ -57,11 +61,12 @@ class StaticFunction(Traceable):
                 declare_open_sizes(self._variation, position, spec.shape)
         self._lock = threading.RLock()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         # A program's guards admit only what the `input_spec` does, but they look for arguments by position.
         if kwargs and self._input_spec:
-            args, kwargs = self._as_specified(args, kwargs)
+            args, kwargs = self._as_specified(args, kwargs)  # type: ignore[assignment]
         invocation = self.callee, args, kwargs
+        result: R
         for hot in self._hot:
             if (result := hot(invocation)) is not DECLINED:
                 return result
@@ -69,7 +74,8 @@ class StaticFunction(Traceable):
         if specialisation.has_run and specialisation.hot is None:
             specialisation.hot = hot_call(specialisation, reads)
             self._list_hot_calls()
-        return specialisation.run(reads)
+        result = specialisation.run(reads)
+        return result
 
     def __reduce__(self) -> Any:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
@@ -81,10 +87,10 @@ class StaticFunction(Traceable):
     def __setstate__(self, parts: Sequence[Any]) -> None:
         StaticFunction.__init__(self, *parts)
 
-    def __copy__(self) -> StaticFunction:
+    def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
         if is_importable(self):
             return self
@@ -96,7 +102,7 @@ class StaticFunction(Traceable):
     def _parts(self) -> tuple[Any, ...]:
         return self.callee, self._original, self._backend, self._input_spec
 
-    def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:
+    def __get__(self, instance: object, owner: type | None = None) -> StaticFunction[..., R]:
         """As a method, it shares its programs among all instances."""
         if instance is None:
             return self
@@ -184,6 +190,31 @@ class StaticFunction(Traceable):
             raise error.with_traceback(None) from None
 
 
+class _Decorator(Protocol):
+    """What `to_static` gives for options alone."""
+
+    @overload
+    def __call__(self, fn: L) -> L: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, fn: Callable[P, R]) -> StaticFunction[P, R]: ...
+
+
+@overload
+def to_static(  # type: ignore[overload-overlap]
+    fn: L, *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
+) -> L: ...
+@overload
+def to_static(
+    fn: Callable[P, R],
+    *,
+    input_spec: Sequence[Any] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
+) -> StaticFunction[P, R]: ...
+@overload
+def to_static(
+    *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
+) -> _Decorator: ...
 def to_static(
     fn: Any = None,
     *,
@@ -211,7 +242,7 @@ def to_static(
 
 def static_function(
     fn: Any, backend: str | None = None, input_spec: Sequence[Any] | None = None
-) -> StaticFunction:
+) -> StaticFunction[..., Any]:
     if not callable(fn):
         raise TypeError(f"expected a function, not a {type(fn).__name__}")
     if isinstance(fn, StaticFunction):

@@ -22,7 +22,7 @@ from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.native.kernels import can_inline
 from ssagraph.saving.archive import replacing
 from ssagraph.static import Program as StaticProgram
-from ssagraph.static_function import StaticFunction, static_function
+from ssagraph.static_function import static_function
 from ssagraph.transpile import Converted
 
 from .arguments import example
@@ -87,9 +87,7 @@ def _subjects(target: Target, options: argparse.Namespace) -> list[_Subject]:
         raise UsageError("a static Program takes neither --arg nor --grad")
     examples = list(map(example, options.arg))
     specs = [spec for _, spec in examples]
-    function: StaticFunction = static_function(
-        callable_of(target.thing), "native", specs if any(specs) else None
-    )
+    function = static_function(callable_of(target.thing), "native", specs if any(specs) else None)
     if options.grad is not None:
         function = grad(function, options.grad)
     try:

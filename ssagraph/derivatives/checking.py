@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.static_function import StaticFunction, static_function
+from ssagraph.static_function import P, R, StaticFunction, static_function
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import implements, step
 from ssagraph.trace.state.context import current_trace
@@ -42,7 +42,9 @@ def check_grads(
     if modes is not None and not (modes and set(modes) <= _MODES.keys()):
         raise ValueError(f'modes must hold "fwd", "rev" or both, not {modes!r}')
     static = static_function(fn)
-    projections = StaticFunction(trace_projections, static._original, static._backend)
+    projections: StaticFunction[..., Any] = StaticFunction(
+        trace_projections, static._original, static._backend
+    )
 
     def evaluate(position: int = 0, distance: float = 0.0) -> Any:
         steps = [distance if k == position else 0.0 for k in range(order)]
@@ -74,7 +76,7 @@ def check_grads(
             )
 
 
-def debug_nans(fn: Callable[..., Any]) -> StaticFunction:
+def debug_nans(fn: Callable[P, R]) -> StaticFunction[P, R]:
     """`fn`, compiled to raise `FloatingPointError` at the first NaN or infinity that it makes.
 
     The error names the line. To cover a backward sweep too, put this outside: `debug_nans(grad(f))`.

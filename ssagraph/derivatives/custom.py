@@ -7,11 +7,11 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
-from ssagraph.static_function import StaticFunction
+from ssagraph.static_function import P, R, StaticFunction
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements, step
@@ -19,13 +19,13 @@ from ssagraph.trace.transforms.custom import trace_custom, trace_stop_gradient
 from ssagraph.trace.values.forms import items_of, rebuild
 
 
-class custom_vjp(Traceable):
+class custom_vjp(Traceable, Generic[P, R]):
     """A function with a hand-written derivative, which `defvjp` gives. Use as a decorator.
 
     The arguments at `nondiff_argnums` get no cotangent, and may be functions or other objects.
     """
 
-    def __init__(self, fn: Callable[..., Any], nondiff_argnums: Sequence[int] = ()) -> None:
+    def __init__(self, fn: Callable[P, R], nondiff_argnums: Sequence[int] = ()) -> None:
         if not callable(fn):
             raise TypeError(f"expected a function, not a {type(fn).__name__}")
         functools.update_wrapper(self, fn, updated=())
@@ -42,18 +42,19 @@ class custom_vjp(Traceable):
             raise TypeError("defvjp takes two functions")
         self._set_rule(fwd, bwd)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if _holds_tensor((args, kwargs)):
             # The tape knows of a rule only through a compiled call.
             return self._compiled(*args, **kwargs)
         # New arrays, as in a program, where the result has a derivative of its own.
-        return _copied(self._fn(*args, **kwargs))
+        result: R = _copied(self._fn(*args, **kwargs))
+        return result
 
     def _set_rule(self, fwd: Any, bwd: Any) -> None:
         self.callee = functools.partial(
             _trace_call, self._fn, fwd, bwd, self._nondiff, *_parameters(self._fn)
         )
-        self._compiled = StaticFunction(self.callee, self._fn, None)
+        self._compiled: StaticFunction[P, R] = StaticFunction(self.callee, self._fn, None)
 
 
 def _parameters(function: Any) -> tuple[tuple[str, ...], dict[str, Any]]:

@@ -52,7 +52,7 @@ def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -
 
 
 @functools.lru_cache(maxsize=_MOST_FUNCTIONS)
-def _compiled(transform: Callable[..., Any], code: Hashable, backend: str) -> StaticFunction:
+def _compiled(transform: Callable[..., Any], code: Hashable, backend: str) -> StaticFunction[..., Any]:
     return StaticFunction(transform, _named(transform.__name__.rpartition("_")[2]), backend)
 
 
@@ -83,7 +83,7 @@ class _Pullback(functools.partial[Any]):
             InputSpec([None if isinstance(size, Value) else size for size in x.type.shape], x.type.dtype)
             for x in self._transposed.saved
         ]
-        sweep = StaticFunction(self.func, _named("pullback"), _BACKEND.get(), specs)
+        sweep: StaticFunction[..., Any] = StaticFunction(self.func, _named("pullback"), _BACKEND.get(), specs)
         # As Tensors, the saved values keep the pullback's results on the tape.
         is_taped = [self._transposed.gives_tensors and is_inexact(x) for x in self._transposed.saved]
         pairs = zip(self.args, is_taped, strict=True)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, overload
 
 from ssagraph.errors import CompileError
-from ssagraph.static_function import StaticFunction, static_function
+from ssagraph.static_function import P, StaticFunction, static_function
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.gradients import tensor_grad
 from ssagraph.trace.rules import implements
@@ -25,8 +25,8 @@ _ALL_MEMORY = 2**53
 
 @overload
 def grad(
-    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
-) -> StaticFunction: ...
+    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> StaticFunction[P, Any]: ...
 @overload
 def grad(outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any: ...
 def grad(*args: Any, **kwargs: Any) -> Any:
@@ -44,15 +44,15 @@ def grad(*args: Any, **kwargs: Any) -> Any:
 
 
 def value_and_grad(
-    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
-) -> StaticFunction:
+    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> StaticFunction[P, Any]:
     """Like `grad`, but gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`."""
     return compiled(_value_and_grad, fn, argnums, has_aux, memory_limit)
 
 
 def jacobian(
-    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
-) -> StaticFunction:
+    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> StaticFunction[P, Any]:
     """All first derivatives, in forward or reverse mode, whichever takes fewer sweeps.
 
     For each array of the result there is a tree like the argument. An array in that has the axes of the
@@ -62,15 +62,15 @@ def jacobian(
 
 
 def hessian(
-    fn: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
-) -> StaticFunction:
+    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> StaticFunction[P, Any]:
     """All second derivatives: the `jacobian` of the `jacobian`."""
     return compiled(_hessian, fn, argnums, has_aux, holomorphic)
 
 
 def vmap(
     fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, axis_size: int | None = None
-) -> StaticFunction:
+) -> StaticFunction[..., Any]:
     """`fn` for each item along an axis of its arguments, with the results stacked along an axis.
 
     `in_axes` is an int, None for what all items share, or a tree of these with an entry per argument.
@@ -83,7 +83,9 @@ def vmap(
     )
 
 
-def compiled(transform: Callable[..., Any], /, fn: Any, *args: Any, **kwargs: Any) -> StaticFunction:
+def compiled(
+    transform: Callable[..., Any], /, fn: Callable[P, Any], *args: Any, **kwargs: Any
+) -> StaticFunction[P, Any]:
     """`transform(fn, ...)`, which is for use in a trace, as a function with the back end of `fn`."""
     static = static_function(fn)
     callee = transform(static.callee, *args, **kwargs)

@@ -22,10 +22,12 @@ class LayerList(Layer):
         return super().add_sublayer(name, sublayer)
 
     def append(self, sublayer: Layer) -> LayerList:
+        """Add a Layer at the end."""
         self.add_sublayer(str(len(self)), sublayer)
         return self
 
     def extend(self, sublayers: Iterable[Layer]) -> LayerList:
+        """Add Layers at the end."""
         for sublayer in sublayers:
             self.append(sublayer)
         return self

@@ -10,11 +10,13 @@ __all__ = ["mse_loss", "relu", "sigmoid", "softmax", "tanh"]
 
 
 def relu(x: Any, name: Any = None) -> Any:
+    """`x` where it is positive, and elsewhere 0."""
     # Unlike `maximum`, this has no slope at zero.
     return where(x <= 0, 0, x)
 
 
 def softmax(x: Any, axis: int = -1, dtype: Any = None, name: Any = None) -> Any:
+    """`exp(x)`, scaled to add up to 1 along `axis`."""
     if dtype is not None:
         x = x.astype(dtype)
     # The shift cancels, and keeps the exponentials finite.
@@ -23,6 +25,7 @@ def softmax(x: Any, axis: int = -1, dtype: Any = None, name: Any = None) -> Any:
 
 
 def mse_loss(input: Any, label: Any, reduction: str = "mean", name: Any = None) -> Any:
+    """The squared differences: their "mean", their "sum", or with "none" each of them."""
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
     squares = (input - label).square()

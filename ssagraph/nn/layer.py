@@ -30,6 +30,7 @@ class Layer:
         return self.forward(*inputs, **kwargs)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """What calling the Layer computes."""
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def create_parameter(
@@ -44,17 +45,21 @@ class Layer:
         return create_parameter(shape, dtype or self._dtype, None, attr, is_bias, default_initializer)
 
     def add_parameter(self, name: str, parameter: Tensor) -> Tensor:
+        """Keep a parameter as the attribute `name`, and return it."""
         setattr(self, name, parameter)
         return parameter
 
     def add_sublayer(self, name: str, sublayer: Layer) -> Layer:
+        """Keep a Layer as the attribute `name`, and return it."""
         setattr(self, name, sublayer)
         return sublayer
 
     def named_sublayers(self, prefix: str = "", include_self: bool = False) -> Iterator[tuple[str, Layer]]:
+        """Each Layer within this one, at any depth, after its path of attributes."""
         return iter([(name, layer) for layer, name in _layers(self, prefix).values()][not include_self :])
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
+        """Each Layer within this one, at any depth."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     def named_parameters(
@@ -69,6 +74,7 @@ class Layer:
         return iter(found.values())
 
     def parameters(self, include_sublayers: bool = True) -> list[Tensor]:
+        """Each parameter once."""
         return [parameter for _, parameter in self.named_parameters(include_sublayers=include_sublayers)]
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -95,14 +101,17 @@ class Layer:
         return [name for name in own if name not in values], [name for name in state_dict if name not in own]
 
     def clear_gradients(self) -> None:
+        """`clear_grad()` of every parameter."""
         for parameter in self.parameters():
             parameter.clear_grad()
 
     def train(self) -> None:
+        """Set `training` to True, here and in every sublayer."""
         for layer in self.sublayers(include_self=True):
             layer.training = True
 
     def eval(self) -> None:
+        """Set `training` to False, here and in every sublayer."""
         for layer in self.sublayers(include_self=True):
             layer.training = False
 

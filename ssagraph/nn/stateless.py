@@ -9,16 +9,22 @@ from .layer import Layer
 
 
 class ReLU(Layer):
+    """`functional.relu` as a Layer."""
+
     def forward(self, x: Any) -> Any:
         return relu(x)
 
 
 class Tanh(Layer):
+    """`functional.tanh` as a Layer."""
+
     def forward(self, x: Any) -> Any:
         return tanh(x)
 
 
 class MSELoss(Layer):
+    """`functional.mse_loss` as a Layer."""
+
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
         self.reduction = reduction

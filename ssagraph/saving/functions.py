@@ -56,7 +56,7 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
     return Contents(manifest, [str(exported.program) for exported in exports], storage.arrays)
 
 
-def restore_function(saved: Saved) -> StaticFunction | Layer:
+def restore_function(saved: Saved) -> StaticFunction[..., Any] | Layer:
     state, name = restore_state(saved.contents), saved.programs[0].name
     callee = functools.partial(Rule(name, functools.partial(replay, saved)), state)
     # It lends its name and its signature. Through `operator.call`, no code of ours passes for its source.
@@ -64,7 +64,7 @@ def restore_function(saved: Saved) -> StaticFunction | Layer:
     vars(original).update(
         __name__=name, __doc__="A loaded function.", __signature__=signature_of(saved.manifest["signature"])
     )
-    function = StaticFunction(callee, original, None)
+    function: StaticFunction[..., Any] = StaticFunction(callee, original, None)
     return _layer(function, state.values()) if saved.manifest["kind"] == "layer" else function
 
 
@@ -166,7 +166,7 @@ def _specified(x: Any, role: Any) -> Outline | None:
     return Blank("number", WEAK_TYPES[x]) if isinstance(x, type) and x in WEAK_TYPES else None
 
 
-def _layer(forward: StaticFunction, state: Iterable[Any]) -> Layer:
+def _layer(forward: StaticFunction[..., Any], state: Iterable[Any]) -> Layer:
     """A Layer whose parameters have the dotted names that they had."""
     root = Layer()
     for parameter in state:

@@ -28,9 +28,11 @@ class Program:
         self._initial: dict[Tensor, Any] = {}
 
     def all_parameters(self) -> list[Tensor]:
+        """The parameters that it uses."""
         return list(self._graph.parameters)
 
     def list_vars(self) -> list[Variable]:
+        """Its Variables."""
         return list(dict.fromkeys(self._graph.variables.values()))
 
     def __contains__(self, variable: Variable) -> bool:
@@ -98,10 +100,12 @@ def disable_static(place: Any = None) -> None:
 
 
 def default_main_program() -> Program:
+    """The Program that operations are added to."""
     return _DEFAULTS.main
 
 
 def default_startup_program() -> Program:
+    """The Program that, when it is run, resets parameters and optimizers."""
     return _DEFAULTS.startup
 
 

@@ -194,14 +194,17 @@ subtract = _binary("subtract", np.subtract)
 
 
 def reciprocal(x: Tensor, name: Any = None) -> Tensor:
+    """`1 / x`."""
     return divide(1.0, x)
 
 
 def rsqrt(x: Tensor, name: Any = None) -> Tensor:
+    """`1 / sqrt(x)`."""
     return reciprocal(sqrt(x))
 
 
 def sigmoid(x: Tensor, name: Any = None) -> Tensor:
+    """`1 / (1 + exp(-x))`."""
     # The exponential of a number that is not positive, so that it cannot overflow.
     is_positive = greater_equal(x, 0)
     small = exp(where(is_positive, neg(x), x))
@@ -216,22 +219,27 @@ def round(x: Tensor, decimals: int = 0, name: Any = None) -> Tensor:
 def isclose(
     x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: Any = None
 ) -> Tensor:
+    """For each element, whether `abs(x - y) <= atol + rtol * abs(y)`."""
     return numpy_call(np.isclose, x, y, rtol, atol, equal_nan)
 
 
 def real(x: Tensor, name: Any = None) -> Tensor:
+    """The real parts."""
     return _tensor(numpy_rule(np.real), x)
 
 
 def imag(x: Tensor, name: Any = None) -> Tensor:
+    """The imaginary parts."""
     return _tensor(numpy_rule(np.imag), x)
 
 
 def angle(x: Tensor, name: Any = None) -> Tensor:
+    """The phase of each element, in radians."""
     return numpy_call(np.angle, x)
 
 
 def complex(real: Tensor, imag: Tensor, name: Any = None) -> Tensor:
+    """The complex tensor with these parts."""
     return _tensor(_complex, real, imag)
 
 
@@ -240,15 +248,18 @@ def _complex(real: Array, imag: Array) -> Any:
 
 
 def cast(x: Tensor, dtype: Any) -> Tensor:
+    """A copy with another dtype."""
     return numpy_call(np.array, x, as_dtype(dtype))
 
 
 def clip(x: Tensor, min: Any = None, max: Any = None, name: Any = None) -> Tensor:
+    """Each element, raised to `min` and then lowered to `max`."""
     clipped = numpy_call(np.array, x) if min is None else maximum(x, min)
     return clipped if max is None else minimum(clipped, max)
 
 
 def where(condition: Tensor, x: Any, y: Any, name: Any = None) -> Tensor:
+    """The elements of `x` where `condition` holds, and elsewhere those of `y`."""
     chosen = numpy_call(np.where, condition, x, y)
     has_tensor = isinstance(x, Tensor) or isinstance(y, Tensor)
     return chosen if has_tensor or chosen.dtype.kind != "f" else cast(chosen, dtype_or_default(None))
@@ -257,6 +268,7 @@ def where(condition: Tensor, x: Any, y: Any, name: Any = None) -> Tensor:
 def matmul(
     x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: Any = None
 ) -> Tensor:
+    """`x @ y`. Either may first have its last two axes swapped."""
     x, y = (
         numpy_call(np.swapaxes, t, -1, -2) if flips and t.ndim > 1 else t
         for t, flips in ((x, transpose_x), (y, transpose_y))
@@ -265,10 +277,12 @@ def matmul(
 
 
 def mm(input: Tensor, mat2: Tensor, name: Any = None) -> Tensor:
+    """`input @ mat2`."""
     return matmul(input, mat2)
 
 
 def bmm(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+    """The products of two stacks of matrices."""
     if x.ndim != 3 or y.ndim != 3:
         raise ValueError(f"bmm takes two stacks of matrices, not {x.ndim} and {y.ndim} dimensions")
     return matmul(x, y)
@@ -282,4 +296,5 @@ def dot(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
 
 
 def outer(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+    """The matrix of each element of `x` times each element of `y`."""
     return numpy_call(np.outer, x, y)

@@ -47,18 +47,22 @@ class Tensor(Boxed):
 
     @property
     def shape(self) -> list[Any]:
+        """The sizes, as a list."""
         return [wrap(size) for size in self.handle.sizes]
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of the elements."""
         return self.handle.type.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.handle.sizes)
 
     @property
     def size(self) -> Any:
+        """The number of elements."""
         count = 1
         for size in self.shape:
             count = count * size
@@ -87,6 +91,7 @@ class Tensor(Boxed):
 
     @property
     def trainable(self) -> bool:
+        """The opposite of `stop_gradient`."""
         return not self.stop_gradient
 
     @trainable.setter
@@ -100,6 +105,7 @@ class Tensor(Boxed):
 
     @property
     def is_leaf(self) -> bool:
+        """Whether the tape starts at this tensor."""
         return self._cell("is_leaf").is_leaf
 
     @property
@@ -143,6 +149,7 @@ class Tensor(Boxed):
         return node, seed
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Set `.grad` to zeros, or else to None."""
         sink = self._cell("clear_grad()").sink
         if sink is not None and (self.handle.is_whole or not self._is_view):
             sink.clear(set_to_zero)
@@ -158,11 +165,13 @@ class Tensor(Boxed):
         return np.array(self._data(), order="C")
 
     def item(self) -> Any:
+        """The one element, as a Python number."""
         return (
             self.numpy().item() if isinstance(self.handle.cell, EagerCell) else METHODS["item"](self.numpy())
         )
 
     def tolist(self) -> Any:
+        """The elements, as nested lists of Python numbers."""
         return self._known("tolist()").tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -211,10 +220,21 @@ class Tensor(Boxed):
         )
 
     if TYPE_CHECKING:
-
+        # `methods` attaches these. A type checker looks for operators by name, not through `__getattr__`.
         def __getattr__(self, name: str) -> Any: ...
         def __getitem__(self, key: Any) -> Tensor: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
+        def _unary(self) -> Tensor: ...
+        def _binary(self, other: Any) -> Tensor: ...
+
+        __neg__ = __pos__ = __abs__ = __invert__ = _unary
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = _binary
+        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _binary
+        __pow__ = __rpow__ = __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _binary
+        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = _binary
+        __lt__ = __le__ = __gt__ = __ge__ = _binary
 
     def require_writable(self) -> None:
         if MODE.graph is not None and active_builder() is None:

@@ -49,10 +49,12 @@ __all__ = [
 
 
 def get_default_dtype() -> str:
+    """The name of the dtype that new floats get."""
     return dtype_or_default(None).name
 
 
 def set_default_dtype(d: Any) -> None:
+    """Set the float dtype that is used where none is given. It starts as float32."""
     refuse_in_trace("set_default_dtype")
     if as_dtype(d).kind != "f":
         raise TypeError(f"the default dtype must be a float dtype, not {d}")
@@ -111,6 +113,7 @@ def _has_own_dtype(data: Any) -> bool:
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """A tensor with `fill_value` everywhere."""
     if dtype is None and isinstance(fill_value, (bool, complex)):
         dtype = bool if isinstance(fill_value, bool) else np.result_type(dtype_or_default(None), 1j)
     sizes = list(shape) if isinstance(shape, Tensor) and shape.ndim else shape
@@ -118,22 +121,27 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Te
 
 
 def zeros(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """A tensor of zeros."""
     return full(shape, 0, dtype)
 
 
 def ones(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """A tensor of ones."""
     return full(shape, 1, dtype)
 
 
 def full_like(x: Tensor, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """`full`, with the shape of `x` and by default its dtype."""
     return numpy_call(np.full_like, x, fill_value, dtype, "C")
 
 
 def zeros_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+    """`zeros`, with the shape of `x` and by default its dtype."""
     return full_like(x, 0, dtype)
 
 
 def ones_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+    """`ones`, with the shape of `x` and by default its dtype."""
     return full_like(x, 1, dtype)
 
 
@@ -141,6 +149,7 @@ empty, empty_like = zeros, zeros_like
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Any = None) -> Tensor:
+    """The numbers from `start` in steps up to `end`, which is left out. One argument is the end."""
     values = numpy_call(np.arange, *((0, start) if end is None else (start, end)), step)
     return (
         numpy_call(np.array, values, dtype_or_default(dtype)) if dtype or values.dtype.kind == "f" else values
@@ -148,10 +157,12 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, na
 
 
 def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """`num` evenly spaced numbers, from `start` to `stop` inclusive."""
     return numpy_call(np.array, numpy_call(np.linspace, start, stop, num), dtype_or_default(dtype))
 
 
 def eye(num_rows: int, num_columns: int | None = None, dtype: Any = None, name: Any = None) -> Tensor:
+    """A matrix with ones on its diagonal and zeros elsewhere."""
     return numpy_call(np.eye, num_rows, num_columns, dtype=dtype_or_default(dtype))
 
 
@@ -172,6 +183,7 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
 
 
 def is_tensor(x: Any) -> bool:
+    """Whether `x` is a Tensor or a Variable."""
     return isinstance(x, Tensor)
 
 
@@ -182,28 +194,34 @@ def shape(input: Tensor) -> Tensor:
 
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:
+    """A sum of products, in the notation of `np.einsum`."""
     return numpy_call(np.einsum, equation, *operands)
 
 
 def uniform(shape: Any, dtype: Any = None, min: float = -1.0, max: float = 1.0, name: Any = None) -> Tensor:
+    """Random numbers, uniform between `min` and `max`."""
     return _sample("uniform", (min, max), shape, dtype_or_default(dtype))
 
 
 def rand(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """Random numbers, uniform between 0 and 1."""
     return uniform(shape, dtype, 0.0, 1.0)
 
 
 def randn(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+    """Random numbers from the standard normal distribution."""
     return _sample("normal", (0.0, 1.0), shape, dtype_or_default(dtype))
 
 
 def normal(mean: float = 0.0, std: float = 1.0, shape: Any = None, name: Any = None) -> Tensor:
+    """Random numbers from a normal distribution."""
     return _sample("normal", (mean, std), shape or [], dtype_or_default(None))
 
 
 def randint(
     low: int = 0, high: int | None = None, shape: Any = (1,), dtype: Any = None, name: Any = None
 ) -> Tensor:
+    """Random integers from `low` up to `high`, which is left out. One argument is the upper end."""
     return _sample("integers", (low, high), shape, as_dtype(dtype or np.int64))
 
 

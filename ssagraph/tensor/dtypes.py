@@ -30,10 +30,12 @@ class CPUPlace:
 
 
 def set_device(device: str) -> CPUPlace:
+    """Accepts only "cpu"."""
     if device != get_device():
         raise ValueError(f"the only device is 'cpu', not {device!r}")
     return CPUPlace()
 
 
 def get_device() -> str:
+    """Always "cpu"."""
     return "cpu"

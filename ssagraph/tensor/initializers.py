@@ -13,7 +13,10 @@ from .modes import SETTINGS
 
 
 class Initializer:
+    """Subclass it and define `values`. Calling one on a parameter sets that parameter."""
+
     def values(self, shape: Sequence[int]) -> Any:
+        """The array that a parameter of this shape starts as."""
         raise NotImplementedError
 
     def __call__(self, param: Any) -> None:
@@ -21,6 +24,8 @@ class Initializer:
 
 
 class Assign(Initializer):
+    """A copy of `value`, which must have the parameter's shape."""
+
     def __init__(self, value: Any, name: str | None = None) -> None:
         self.value = np.array(value)
 
@@ -34,6 +39,8 @@ class Assign(Initializer):
 
 @dataclass
 class Constant(Initializer):
+    """`value` everywhere."""
+
     value: float = 0.0
 
     def values(self, shape: Sequence[int]) -> Any:
@@ -42,6 +49,8 @@ class Constant(Initializer):
 
 @dataclass
 class Uniform(Initializer):
+    """Random numbers, uniform between `low` and `high`."""
+
     low: float = -1.0
     high: float = 1.0
     name: str | None = None
@@ -52,6 +61,8 @@ class Uniform(Initializer):
 
 @dataclass
 class Normal(Initializer):
+    """Random numbers from a normal distribution."""
+
     mean: float = 0.0
     std: float = 1.0
     name: str | None = None

@@ -43,6 +43,7 @@ def _in_place(ufunc: Any) -> Callable[..., Tensor]:
         run_write(self, arithmetic.elementwise, ufunc, self, y, out=self)
         return self
 
+    method.__doc__ = f"`np.{ufunc.__name__}` of each element, in place."
     return method
 
 
@@ -106,8 +107,19 @@ def _array_ufunc(self: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: 
 
 
 def fill_(self: Tensor, value: Any) -> Tensor:
+    """Write `value` to every element."""
     self[...] = value
     return self
+
+
+def zero_(self: Tensor) -> Tensor:
+    """Write 0 to every element."""
+    return fill_(self, 0)
+
+
+def dim(self: Tensor) -> int:
+    """The number of axes."""
+    return self.ndim
 
 
 def set_value(self: Tensor, value: Any) -> None:
@@ -134,13 +146,13 @@ _METHODS: dict[str, Any] = {
     "__setitem__": _setitem,
     "__matmul__": lambda self, other: run_pure(products.matmul, self, other),
     "__rmatmul__": lambda self, other: run_pure(products.matmul, other, self),
-    "T": property(lambda self: numpy_call(np.transpose, self)),
+    "T": property(lambda self: numpy_call(np.transpose, self), doc="A view with the axes reversed."),
     "astype": arithmetic.cast,
     "clone": creation.clone,
     "fill_": fill_,
-    "zero_": lambda self: fill_(self, 0),
+    "zero_": zero_,
     "set_value": set_value,
-    "dim": lambda self: self.ndim,
+    "dim": dim,
     **{f"{ufunc.__name__}_": _in_place(ufunc) for ufunc in (np.add, np.subtract, np.multiply, np.divide)},
     **{f"__{name}__": _operator(ufunc) for name, ufunc in (BINARY | OTHERS).items()},
     **{f"__r{name}__": _operator(ufunc, reflected=True) for name, ufunc in BINARY.items()},

@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextvars import Token
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ssagraph.dynamic.tape import RECORDING
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.trace.rules import implements
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Graph(Protocol):
@@ -48,9 +50,14 @@ MODE, SETTINGS = Mode(), Settings()
 
 
 def in_dynamic_mode() -> bool:
+    """False between `enable_static` and `disable_static`."""
     return MODE.graph is None
 
 
+@overload
+def no_grad(func: None = None) -> _NoGrad: ...
+@overload
+def no_grad(func: F) -> F: ...
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
     """No gradient passes through what is inside. Use as `with no_grad():`, `@no_grad()` or `@no_grad`."""
     return _NoGrad() if func is None else _NoGrad()(func)
@@ -74,7 +81,7 @@ class _NoGrad:
     def __exit__(self, *_: object) -> None:
         RECORDING.reset(self._tokens.pop())
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: F) -> F:
         def call(*args: Any, **kwargs: Any) -> Any:
             with _NoGrad():
                 return function(*args, **kwargs)
@@ -82,7 +89,7 @@ class _NoGrad:
         def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             return (yield from _resumed_off_tape(function(*args, **kwargs)))
 
-        return functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
+        return cast(F, functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call))
 
 
 def _resumed_off_tape(generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:

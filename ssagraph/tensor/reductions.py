@@ -51,54 +51,65 @@ def _rule(function: Any, *names: str) -> Callable[..., Any]:
 
 
 def sum(x: Tensor, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """The sum along `axis`, or of all elements."""
     return _reduce(np.sum, x, axis, keepdim, dtype=dtype)
 
 
 def prod(x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = None, name: Any = None) -> Tensor:
+    """The product along `axis`, or of all elements."""
     return _reduce(np.prod, x, axis, keepdim, dtype=dtype)
 
 
 def mean(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """The mean along `axis`, or of all elements."""
     return _reduce(np.mean, x, axis, keepdim)
 
 
 def max(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """The largest element along `axis`, or of all."""
     return _reduce(np.max, x, axis, keepdim)
 
 
 def min(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """The smallest element along `axis`, or of all."""
     return _reduce(np.min, x, axis, keepdim)
 
 
 def all(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """Whether every element is true, along `axis` or in all."""
     return _reduce(np.all, x, axis, keepdim)
 
 
 def any(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """Whether some element is true, along `axis` or in all."""
     return _reduce(np.any, x, axis, keepdim)
 
 
 def argmax(
     x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Any = None
 ) -> Tensor:
+    """The position of the first largest element along `axis`, or in the flattened tensor."""
     return arithmetic.cast(_reduce(np.argmax, x, axis, keepdim), dtype)
 
 
 def argmin(
     x: Tensor, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Any = None
 ) -> Tensor:
+    """The position of the first smallest element along `axis`, or in the flattened tensor."""
     return arithmetic.cast(_reduce(np.argmin, x, axis, keepdim), dtype)
 
 
 def var(
     x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Any = None
 ) -> Tensor:
+    """The variance. If `unbiased`, the divisor is one less than the count."""
     return _reduce(np.var, x, axis, keepdim, ddof=int(unbiased))
 
 
 def std(
     x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Any = None
 ) -> Tensor:
+    """The square root of `var`."""
     return arithmetic.sqrt(var(x, axis, unbiased, keepdim))
 
 
@@ -112,6 +123,7 @@ def norm(x: Tensor, p: Any = None, axis: Any = None, keepdim: bool = False, name
 
 
 def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = None) -> Tensor:
+    """`log(sum(exp(x)))`, without overflow."""
     # The shift cancels, so no gradient needs to pass through it.
     peak = max(x, axis, keepdim=True).detach()
     shift = arithmetic.where(arithmetic.isfinite(peak), peak, 0.0)
@@ -120,14 +132,17 @@ def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = No
 
 
 def cumsum(x: Tensor, axis: Any = None, dtype: Any = None, name: Any = None) -> Tensor:
+    """Running totals along `axis`, or of the flattened tensor."""
     return numpy_call(np.cumsum, x, axis, dtype)
 
 
 def allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, name: Any = None) -> Tensor:
+    """Whether `isclose` holds everywhere."""
     return all(numpy_call(np.isclose, x, y, rtol, atol))
 
 
 def equal_all(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+    """Whether the shapes and all elements are equal."""
     equal: Tensor = run(lambda a, b: as_array(numpy_rule(np.array_equal)(a, b)), x, y)
     return equal
 
@@ -147,6 +162,7 @@ def argsort(
 def sort(
     x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Any = None
 ) -> Tensor:
+    """A copy, sorted along `axis`."""
     return numpy_call(np.take_along_axis, x, argsort(x, axis, descending), axis)
 
 

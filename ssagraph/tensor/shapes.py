@@ -74,10 +74,13 @@ def _sizes(shape: Any) -> Any:
 
 
 def numel(x: Tensor, name: Any = None) -> Tensor:
+    """The number of elements, as a tensor."""
     return _by_rule(lambda array: numpy_rule(np.array)(wrap(product(array.sizes)), np.int64), x)
 
 
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = None) -> Tensor:
+    """`x` with the axes from `start_axis` to `stop_axis` inclusive merged into one."""
+
     def rule(array: Array) -> Any:
         sizes = [wrap(size) for size in array.sizes] or [1]
         start, stop = as_axis(start_axis, len(sizes)), as_axis(stop_axis, len(sizes)) + 1
@@ -92,10 +95,12 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = Non
 
 
 def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
+    """A view with the axes in the order `perm`."""
     return numpy_call(np.transpose, x, perm)
 
 
 def t(input: Tensor, name: Any = None) -> Tensor:
+    """The transpose of a matrix. A vector or a scalar stays as it is."""
     if input.ndim > 2:
         raise ValueError(f"t takes a tensor of at most 2 dimensions, not {input.ndim}; use transpose")
     return numpy_call(np.transpose, input)
@@ -113,6 +118,7 @@ def squeeze(x: Tensor, axis: Any = None, name: Any = None) -> Tensor:
 
 
 def unsqueeze(x: Tensor, axis: Any, name: Any = None) -> Tensor:
+    """A view with a new axis of size 1 at `axis`, or at each of several in turn."""
     for one in axis if isinstance(axis, (list, tuple)) else [axis]:
         x = numpy_call(np.expand_dims, x, one)
     return x
@@ -132,22 +138,27 @@ broadcast_to = expand
 
 
 def tile(x: Tensor, repeat_times: Any, name: Any = None) -> Tensor:
+    """`x` repeated that many times along each axis."""
     return numpy_call(np.tile, x, repeat_times)
 
 
 def flip(x: Tensor, axis: Any, name: Any = None) -> Tensor:
+    """A copy, reversed along `axis`."""
     return numpy_call(np.array, numpy_call(np.flip, x, axis), order="C")
 
 
 def roll(x: Tensor, shifts: Any, axis: Any = None, name: Any = None) -> Tensor:
+    """A copy with the elements moved on along `axis`. Those that leave at one end enter at the other."""
     return numpy_call(np.roll, x, shifts, axis)
 
 
 def concat(x: Any, axis: Any = 0, name: Any = None) -> Tensor:
+    """The tensors in `x`, joined along an axis that they have."""
     return numpy_call(np.concatenate, list(x), axis)
 
 
 def stack(x: Any, axis: int = 0, name: Any = None) -> Tensor:
+    """The tensors in `x`, joined along a new axis."""
     return numpy_call(np.stack, list(x), axis)
 
 
@@ -164,6 +175,7 @@ def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> l
 
 
 def chunk(x: Tensor, chunks: int, axis: int = 0, name: Any = None) -> list[Tensor]:
+    """Copies of that many equal parts."""
     return split(x, chunks, axis)
 
 
@@ -177,19 +189,23 @@ def diag(x: Tensor, offset: int = 0, padding_value: Any = 0, name: Any = None) -
 
 
 def tril(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
+    """A copy with zeros above the given diagonal."""
     return numpy_call(np.tril, x, diagonal)
 
 
 def triu(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
+    """A copy with zeros below the given diagonal."""
     return numpy_call(np.triu, x, diagonal)
 
 
 def gather(x: Tensor, index: Tensor, axis: int | None = None, name: Any = None) -> Tensor:
+    """The slices of `x` at the positions `index` along `axis`, which is by default the first."""
     positions = reshape(index, [-1]) if index.ndim > 1 else index
     return getitem(x, (*[slice(None)] * as_axis(axis or 0, x.ndim), positions))
 
 
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: Any = None) -> Tensor:
+    """The slices of `x` at the positions `index` along `axis`."""
     return gather(x, index, axis)
 
 
