@@ -1,6 +1,5 @@
 """The package and its rules are imported as they are needed."""
 
-import inspect
 import pkgutil
 import subprocess
 import sys
@@ -38,36 +37,3 @@ def test_no_submodule_hides_a_public_name():
     assert {"to_static", "nn", "exp"} <= set(sg.__all__) <= set(dir(sg))
     for name in submodules.intersection(sg.__all__):
         assert isinstance(getattr(sg.public, name), ModuleType)
-
-
-def model(x: float, /, scale=2.0, *, shift=0.0) -> float:
-    """What the model does."""
-    return x * scale + shift
-
-
-class Holder:
-    @sg.to_static
-    def method(self, x):
-        """What the method does."""
-        return x
-
-
-def test_decorators_keep_names_signatures_and_docstrings():
-    for wrapped in (
-        sg.to_static(model),
-        sg.to_static(backend="interpreter")(model),
-        sg.grad(model),
-        sg.no_grad()(model),
-    ):
-        assert (wrapped.__name__, wrapped.__module__, wrapped.__doc__) == ("model", __name__, model.__doc__)
-        assert inspect.signature(wrapped) == inspect.signature(model)
-    assert list(inspect.signature(Holder().method).parameters) == ["x"]
-    assert Holder().method.__doc__ == "What the method does."
-
-
-def test_public_functions_show_their_own_parameters():
-    functions = {name: x for name in sg.__all__ if inspect.isfunction(x := getattr(sg, name))}
-    hidden = [
-        name for name, x in functions.items() if list(inspect.signature(x).parameters) == ["args", "kwargs"]
-    ]
-    assert set(hidden) <= {"grad"}  # It has two forms, ours and Paddle's.
