@@ -323,7 +323,7 @@ def test_after_each_pass(dump):
     arguments = "repeat --arg f64[80] --arg 9"
     shown = dump(f"{arguments} --after all")
     headings = [line.split()[2].rstrip(":") for line in shown.splitlines() if line.startswith("# after")]
-    assert headings == ["trace", "lower", *PASSES]
+    assert headings == ["trace", *PASSES]
     assert dump(f"{arguments} --after fuse").strip() in shown
     function = sg.to_static(sys.modules["dumped"].repeat, backend="native")
     planned = function._specialise((np.ones(80), 9), {})[0].executable.plan.program

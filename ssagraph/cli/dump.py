@@ -15,7 +15,6 @@ from ssagraph.ir.colours import for_terminal
 from ssagraph.ir.printer import Listing
 from ssagraph.ops.checks import certain_error
 from ssagraph.passes import pipeline
-from ssagraph.passes.lowering import lower
 from ssagraph.passes.safety import Checked
 from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS
@@ -32,7 +31,7 @@ from .page import as_page
 from .targets import Target, callable_of, find_target, for_target
 
 # What `--after` takes: the program as it was traced, or read from its file, and then each pass.
-STEPS = ["trace", "lower", *pipeline.PASSES]
+STEPS = ["trace", *pipeline.PASSES]
 
 
 class _Subject(NamedTuple):
@@ -117,9 +116,8 @@ def _after(
     for subject in subjects:
         observe("trace", subject.program)
         if steps != ["trace"]:
-            observe("lower", lowered := Program(subject.program.name, lower(subject.runnable().body)))
             pipeline.make_plan(
-                lowered,
+                subject.runnable(),
                 subject.written,
                 pipeline.Target(fuses_loops=True, can_inline=can_inline),
                 observe=observe,

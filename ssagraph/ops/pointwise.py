@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import IRError, Operand, Operation, Type, is_literal, type_of
+from ssagraph.ir import INT, IRError, Operand, Operation, Type, Value, is_literal, type_of
 from ssagraph.ir.values import PYTHON_TYPES
 
 from .definition import Op, Pullback, bind, made_by, require
@@ -154,3 +154,20 @@ def _repeated_scalar(x: Operand) -> Operand:
     """The scalar that fills `x`, or else `x`."""
     scalar = filler(x)
     return x if scalar is None else astype(scalar, type_of(x).dtype)
+
+
+def takes_any_elements(operation: Operation) -> bool:
+    """Whether an elementwise operation relies on no check, so that it may run where it was not meant to.
+
+    A negative power of an integer raises, and so does a Python int that is too large for its dtype.
+    """
+    if not isinstance(operation.kind, Pointwise):
+        return True
+    dtypes = operation.kind.dtypes(*operation.args)
+    if operation.kind.name == "power" and dtypes[-1].kind in "iu":
+        return False
+    pairs = zip(operation.args, dtypes, strict=False)
+    return not any(
+        isinstance(x, Value) and x.type == INT and dtype.kind in "iu" and dtype != INT.dtype
+        for x, dtype in pairs
+    )

@@ -30,10 +30,15 @@ def span_along(shape: Shape, axis: int, entry: Any) -> Index:
     return (*whole(shape[:axis]), entry, *whole(shape[axis + 1 :]))
 
 
+def as_span(entry: Any) -> Span:
+    """An entry of an index, with a position as a span of one."""
+    return entry if isinstance(entry, Span) else Span(entry, 1)
+
+
 def are_disjoint(a: Index, b: Index) -> bool:
     """Whether two windows of one array are proved to share no element."""
     for pair in zip(a, b, strict=True):
-        spans = [entry if isinstance(entry, Span) else Span(entry, 1) for entry in pair]
+        spans = list(map(as_span, pair))
         if all(same(span.step, 1) for span in spans):
             for first, second in (spans, spans[::-1]):
                 if sizes.at_most(sizes.Linear.of(first.start) + first.size, second.start):

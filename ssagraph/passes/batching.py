@@ -43,8 +43,11 @@ _ROOMY = 2**22
 def map_region(region: Region, batches: Sequence[Operand], count: Size) -> list[Operand]:
     """The results of `region` for each item along the first axis of `batches`, stacked along a first axis."""
     varying, shared, own = set(region.params), Region(), Region(region.params, [], region.results)
+    is_observed = False
     for operation in region.operations:
-        if shows_repetition(operation) or not varying.isdisjoint(operation.inputs):
+        # From then on, an error must not come ahead of its turn.
+        is_observed |= shows_repetition(operation)
+        if is_observed or not varying.isdisjoint(operation.inputs):
             varying.update(operation.results)
             own.operations.append(operation)
         else:

@@ -21,6 +21,7 @@ class Plan:
 
     program: Program
     # The parameters that the program may overwrite, by position, each with the result that it turns into.
+    # The passes narrow them down to those that it will.
     donated: Mapping[int, int]
     always_copy: bool = False
     # The buffers that are dead after an operation, or on entry to a region.

@@ -5,10 +5,9 @@ The adjoint of a stencil is such a run: one `add_slice` per point. As a gather i
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
-from ssagraph.ir import Operand, Operation, Region, Shape, Span, type_of, values_in
+from ssagraph.ir import Operand, Operation, Region, Shape, Span, type_of
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.planning import inset
@@ -17,11 +16,12 @@ from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import Index, add_slice, set_slice, slice_, span_shape
 
 from .costs import volume
+from .dataflow import use_counts
 from .rewrite import Rewriter
 from .windows import edge_of
 
 # Below this many elements the passes stay in cache, and the edges are most of the work.
-_SMALLEST = 256
+_SMALLEST_BOX = 256
 # How much larger than a window the box around a run may be.
 _SLACK = 1.6
 _LONGEST_RUN = 27
@@ -38,7 +38,7 @@ class _Gatherer(Rewriter):
         super().__init__()
         self.runs: dict[Operation, list[Operation]] = {}
         for home in region.tree():
-            uses = Counter([*values_in(home.results), *(x for op in home.operations for x in op.inputs)])
+            uses = use_counts(home)
             open_runs: dict[Operation, list[Operation]] = {}
             for operation in home.operations:
                 if operation.kind is add_slice and operation.result.type.dtype.kind in "fc":
@@ -87,7 +87,7 @@ def _box(run: list[Operation]) -> Index | None:
     shape = span_shape(tuple(box))
     windows = [_within(operation.args[1], tuple(box)) for operation in run]
     fits = all(_is_large(window, shape) or edge_of(shape, window) is not None for window in windows)
-    return tuple(box) if fits and volume(shape) >= _SMALLEST else None
+    return tuple(box) if fits and volume(shape) >= _SMALLEST_BOX else None
 
 
 def _is_large(window: Index, shape: Shape) -> bool:

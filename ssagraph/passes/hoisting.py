@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from ssagraph.ir import Operand, Operation, Region, Span, values_in
+from ssagraph.ir import Operand, Operation, Region, values_in
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.elementwise import power
-from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.pointwise import Cast, Pointwise, takes_any_elements
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, constant, iota, reshape, transpose
-from ssagraph.ops.slicing import slice_
+from ssagraph.ops.slicing import as_span, slice_
 
 from .ownership import arrays_in
 
@@ -47,13 +46,13 @@ def _is_safe(operation: Operation) -> bool:
         return x.type.is_static and not values_in(index) and all(map(_is_inside, index, x.type.shape))
     if kind in (broadcast, reshape, iota):
         return all(x.type.is_static for x in (operation.result, *operation.operands))
-    if kind.may_fail or (kind is power and operation.result.type.dtype.kind not in "fc"):
+    if kind.may_fail or not takes_any_elements(operation):
         return False
     return isinstance(kind, (Pointwise, Cast, Reduction)) or kind in (matmul, transpose, constant)
 
 
 def _is_inside(entry: Operand, size: int) -> bool:
-    span: Operand = entry if isinstance(entry, Span) else Span(entry, 1)
+    span: Operand = as_span(entry)
     start, count, step = span
     return bool(count > 0 and 0 <= start < size and 0 <= start + (count - 1) * step < size)
 

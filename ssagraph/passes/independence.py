@@ -1,20 +1,24 @@
-"""Whether the iterations of a loop can run in any order."""
+"""Whether the iterations of a loop can run in any order.
+
+Unlike `chains.py`, this follows scalars too, and minds every reader of a version and not only its successor.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Span, Value, same, values_in
+from ssagraph.ir import Operand, Operation, Value, same, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.reductions import Reduction, max_, min_, sum_
-from ssagraph.ops.slicing import Index, add_slice, are_disjoint, slice_
+from ssagraph.ops.slicing import Index, add_slice, are_disjoint, as_span, slice_
 
 _REDUCTIONS = {ew.add: sum_, ew.subtract: sum_, ew.maximum: max_, ew.minimum: min_}
 
@@ -82,7 +86,7 @@ class Carried:
             if isinstance(operand, Value):
                 self._heirs[operand].append(heir)
 
-    def _versions(self, param: Value, continues: Any) -> set[Value] | None:
+    def _versions(self, param: Value, continues: Callable[[Operation, Value], bool]) -> set[Value] | None:
         """All that `param` becomes, unless that mixes with other values on the way round the loop."""
         versions, pending = {param}, [param]
         while pending:
@@ -99,8 +103,8 @@ class Carried:
         for a, b in zip(write, other, strict=True):
             if any(x.type.shape for x in values_in([a, b])):
                 continue
-            if (stride := self._stride(a)) is not None and same(_span(a).start, _span(b).start):
-                if all(same(e.step, 1) and sizes.at_most(e.size, stride) for e in map(_span, (a, b))):
+            if (stride := self._stride(a)) is not None and same(as_span(a).start, as_span(b).start):
+                if all(same(e.step, 1) and sizes.at_most(e.size, stride) for e in map(as_span, (a, b))):
                     return True
             if self._is_invariant(b) and are_disjoint((a,), (b,)):
                 return True
@@ -111,7 +115,7 @@ class Carried:
         counter = self._parts.counter
         terms = [
             term
-            for term in sizes.Linear.of(_span(entry).start).terms.items()
+            for term in sizes.Linear.of(as_span(entry).start).terms.items()
             if not self._is_invariant(term[0])
         ]
         if len(terms) != 1:
@@ -148,7 +152,3 @@ def _reduction(user: Operation, x: Value) -> Reduction | None:
     if user.kind is add_slice or (user.kind is index_put and user.attrs["accumulate"]):
         return sum_ if user.args[0] is x else None
     return _REDUCTIONS.get(user.kind) if user.kind is not ew.subtract or user.args[0] is x else None
-
-
-def _span(entry: Any) -> Span:
-    return entry if isinstance(entry, Span) else Span(entry, 1)

@@ -5,21 +5,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from ssagraph.ir import Operation, Region, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.planning import inset
 from ssagraph.ops.shapes import filler
 from ssagraph.ops.slicing import set_slice
 
+from .dataflow import use_counts
 from .windows import covers, edge_of
 
 
 def make_insets(region: Region) -> None:
     """In place."""
     for home in region.tree():
-        uses = Counter([*values_in(home.results), *(x for op in home.operations for x in op.inputs)])
+        uses = use_counts(home)
         runs: dict[Operation, list[Operation]] = {}
         for operation in home.operations:
             if operation.kind is set_slice and _is_fixed(operation):

@@ -1,4 +1,7 @@
-"""In a planned program: which arrays lie in the very memory of an earlier one."""
+"""In a planned program: which arrays lie in the very memory of an earlier one.
+
+`chains.py` says where that could be so. This says where it is, now that the copies are in.
+"""
 
 from __future__ import annotations
 

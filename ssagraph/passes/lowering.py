@@ -8,12 +8,13 @@ from ssagraph.ir import Operation, Region
 from ssagraph.ops.markers import Marker
 
 from .hoisting import hoist_invariants
+from .masks import select_by_masks
 from .rewrite import Rewriter
 
 
 def lower(region: Region) -> Region:
-    """A new region without markers."""
-    lowered = _Lowering().rebuild(region)
+    """A new region without markers, and simplified in the ways that would have changed a derivative."""
+    lowered = _Lowering().rebuild(select_by_masks(region, keeps_derivatives=False))
     hoist_invariants(lowered)
     return lowered
 

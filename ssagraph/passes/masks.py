@@ -11,8 +11,8 @@ from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, same, ty
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import bind, made_by
 from ssagraph.ops.gathering import index_get, index_put, nonzero, unravel
-from ssagraph.ops.pointwise import Cast, astype
-from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.pointwise import Cast, astype, takes_any_elements
+from ssagraph.ops.reductions import Extreme, Reduction
 from ssagraph.ops.shapes import broadcast, filler, reshape
 from ssagraph.ops.slicing import Index, whole
 
@@ -20,7 +20,7 @@ from .ownership import arrays_in
 from .rewrite import Rewriter
 
 # Special functions cost too much to compute for elements that nobody wants.
-_CHEAP = {*ew.UFUNCS.values(), ew.where, ew.real, ew.imag, ew.make_complex, ew.scale}
+_COMMON = {*ew.UFUNCS.values(), ew.where, ew.real, ew.imag, ew.make_complex, ew.scale}
 
 
 class _Selection(NamedTuple):
@@ -35,23 +35,24 @@ class _Selection(NamedTuple):
         return ew.where(mask, self.full, otherwise)
 
 
-def select_by_masks(region: Region) -> Region:
+def select_by_masks(region: Region, *, keeps_derivatives: bool = True) -> Region:
     """A region with the same results. What it no longer needs is left behind, dead."""
     if not any(operation.kind is nonzero for operation in region.walk()):
         return region
-    return _Selector().rebuild(region)
+    return _Selector(keeps_derivatives).rebuild(region)
 
 
 class _Selector(Rewriter):
-    def __init__(self) -> None:
+    def __init__(self, keeps_derivatives: bool) -> None:
         super().__init__()
+        self._keeps_derivatives = keeps_derivatives
         self._selections: dict[Value, _Selection] = {}
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         kind = operation.kind
         if kind is index_put and (written := self._write(*args, **operation.attrs)) is not None:
             return written
-        if isinstance(kind, Reduction) and args[0] in self._selections and 0 in operation.attrs["axes"]:
+        if self._can_fill(operation) and args[0] in self._selections and 0 in operation.attrs["axes"]:
             selection = self._selections[args[0]]
             count = type_of(selection.mask).rank
             axes = (*range(count), *(axis + count - 1 for axis in operation.attrs["axes"][1:]))
@@ -63,6 +64,12 @@ class _Selector(Rewriter):
             elif _is_harmless(operation) and (mapped := self._elementwise(operation, args)):
                 self._selections[result] = mapped
         return result
+
+    def _can_fill(self, operation: Operation) -> bool:
+        """An infinite extreme would tie with the filling, and share its derivative with that."""
+        if isinstance(operation.kind, Extreme):
+            return not (self._keeps_derivatives and operation.result.type.dtype.kind in "fc")
+        return isinstance(operation.kind, Reduction)
 
     def _elementwise(self, operation: Operation, args: tuple[Any, ...]) -> _Selection | None:
         args = tuple(x if (scalar := filler(x)) is None else astype(scalar, x.type.dtype) for x in args)
@@ -89,10 +96,7 @@ class _Selector(Rewriter):
 
 
 def _is_harmless(operation: Operation) -> bool:
-    """Whether it may run on any elements at all. A negative power of an integer raises."""
-    if operation.kind is ew.power:
-        return bool(operation.result.type.dtype.kind in "fc")
-    return operation.kind in _CHEAP or isinstance(operation.kind, Cast)
+    return (operation.kind in _COMMON or isinstance(operation.kind, Cast)) and takes_any_elements(operation)
 
 
 def _mask_behind(index: Index, shape: Shape) -> Operand | None:

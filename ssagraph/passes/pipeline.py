@@ -9,18 +9,18 @@ from ssagraph.ir import Operation, Program, Region, verify
 
 from .buffers import Plan, assign_buffers
 from .donations import donations, safely_overwritten
-from .forwarding import skip_unread_writes
 from .fusion import fuse
 from .gathers import gather_additions
 from .hoisting import hoist_invariants
 from .insets import make_insets
+from .lowering import lower
 from .placement import place_writes
 from .products import expand_products
-from .rewrite import Rewriter
 from .sharing import share_loops
 from .simplify import remove_dead_code
 from .stores import spare_copies
 from .tiling import tile
+from .unread_writes import skip_unread_writes
 from .unrolling import unroll_sums
 
 
@@ -59,11 +59,10 @@ def _donate(plan: Plan, _: Target) -> None:
 
 # By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
 PASSES: dict[str, Pass] = {
-    "products": _replacing_body(
-        lambda body, target: expand_products(body) if target.fuses_loops else Rewriter().rebuild(body)
-    ),
+    "lower": _replacing_body(lambda body, _: lower(body)),
+    "products": _for_loop_nests(_replacing_body(lambda body, _: expand_products(body))),
     "unroll": _for_loop_nests(_replacing_body(lambda body, _: unroll_sums(body))),
-    "forward": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
+    "unread": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
     "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
     "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),
     "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),

@@ -15,9 +15,9 @@ from .costs import bound, volume
 from .rewrite import Rewriter
 
 # Up to this many multiplications, a call of BLAS takes longer than they do.
-_FEW = 256
+_FEW_PRODUCTS = 256
 # With no more terms than this in an element, storing the result is most of the work.
-_THIN = 4
+_FEW_TERMS = 4
 
 
 def expand_products(region: Region) -> Region:
@@ -35,7 +35,9 @@ def _is_better_as_sum(a: Operand, b: Operand) -> bool:
     (*_, rows, terms), columns, dtype = type_of(a).shape, type_of(b).shape[-1], type_of(a).dtype
     if dtype.kind == "b" or dtype.name == "float16":
         return False
-    is_small = volume((rows, terms, columns), math.inf) <= _FEW or bound(terms, math.inf) <= _THIN
+    is_small = (
+        volume((rows, terms, columns), math.inf) <= _FEW_PRODUCTS or bound(terms, math.inf) <= _FEW_TERMS
+    )
     # A product with a vector reads each element once, so memory sets its pace.
     return (
         is_small

@@ -34,6 +34,10 @@ class Rewriter:
         """An argument in terms of the new values. Values from outside the region stay."""
         return map_values(lambda value: self.replacements.get(value, value), arg)
 
+    def retyped(self, old: Type) -> Type:
+        """A type in terms of the new sizes."""
+        return old._replace(shape=self.get(old.shape))
+
     def define(self, old: Value, new: Operand) -> None:
         self.replacements[old] = new
         if isinstance(new, Value):
@@ -45,7 +49,7 @@ class Rewriter:
         rebuilt = builder.scope.region
         for position, param in enumerate(region.params):
             type_ = param_types[position] if param_types else param.type
-            rebuilt.params.append(Value(type_._replace(shape=self.get(type_.shape))))
+            rebuilt.params.append(Value(self.retyped(type_)))
             self.define(param, rebuilt.params[-1])
         with building(builder):
             rebuilt.results = self.inline(region)
@@ -65,7 +69,7 @@ class Rewriter:
         if operation.kind is if_:
             return self._branch(operation)
         if isinstance(operation.kind, LoopOp):
-            return self._loop(operation)
+            return self.loop(operation, self.get(operation.args[1]))
         results = self.apply(operation, self.get(operation.args))
         return results if isinstance(results, list) else [results]
 
@@ -82,9 +86,10 @@ class Rewriter:
                 columns.append(self.inline(region))
         return branch.finish(list(zip(*columns, strict=True)))
 
-    def _loop(self, operation: Operation) -> list[Operand]:
+    def loop(self, operation: Operation, inits: Sequence[Operand]) -> list[Operand]:
+        """Emit a loop that starts from these new values."""
         parts, leading = LoopParts(operation), operation.kind.leading
-        head, inits = self.get(parts.head), self.get(parts.inits)
+        head = self.get(parts.head)
         if not isinstance(head, Value) and head <= 0:
             return [0] * leading + list(inits)
         loop = Loop(operation.kind, head)

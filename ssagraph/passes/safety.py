@@ -61,7 +61,7 @@ class Checked(Rewriter):
                 self._fail(raise_, error=error.with_traceback(None))
         # Past a failure the sizes need not make sense, so only the types are kept.
         for result in operation.results:
-            self.define(result, zeros(result.type._replace(shape=self.get(result.type.shape))))
+            self.define(result, zeros(self.retyped(result.type)))
         return list(self.get(operation.results))
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:

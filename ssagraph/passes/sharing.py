@@ -1,6 +1,7 @@
 """Cuts loops with independent iterations into chunks, for threads to share.
 
-The chunks depend on the sizes alone, so the result is the same with any number of threads.
+The chunks depend on the sizes alone, so the result is the same with any number of threads. `parallel`
+is only a permission: native code takes it up if the buffer plan leaves every carried array where it is.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from .costs import LONE_PRODUCT, TYPICAL_SIZE, bound, chunk_work, space, total_w
 from .independence import Carried
 from .rewrite import Rewriter
 
-_FEWEST_ITERATIONS, _MOST_CHUNKS = 4, 64
+_FEWEST_ITERATIONS, _CHUNKS_OF_A_LOOP = 4, 64
 # Every chunk has its own copy of an array that the loop adds to.
 _MOST_CHUNKS_WITH_ARRAYS, _WORK_PER_COPY = 8, 32
 _SHORT = 32
@@ -75,7 +76,7 @@ class _Sharer(Rewriter):
         self.chosen[operation] = (
             totals,
             int(-(-least // price)),
-            _MOST_CHUNKS_WITH_ARRAYS if copied else _MOST_CHUNKS,
+            _MOST_CHUNKS_WITH_ARRAYS if copied else _CHUNKS_OF_A_LOOP,
         )
         return True
 
@@ -91,7 +92,7 @@ class _Sharer(Rewriter):
         even = ew.multiply(ew.floor_divide(count, 2 * fewest), 2)
         chunks = sizes.larger(sizes.smaller(even, most), 1)
         outer, inits = Loop(parallel, chunks), dict(zip(parts.params, self.get(parts.inits), strict=True))
-        types = {param: param.type._replace(shape=self.get(param.type.shape)) for param in totals}
+        types = {param: self.retyped(param.type) for param in totals}
         partials = {
             param: empty((chunks, *type_.shape), like=Type(type_.dtype)) for param, type_ in types.items()
         }

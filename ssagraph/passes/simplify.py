@@ -16,9 +16,12 @@ from .masks import select_by_masks
 from .rewrite import Rewriter
 
 
-def simplify(region: Region) -> Region:
-    """A simpler region with the same results and effects."""
-    region = select_by_masks(region)
+def simplify(region: Region, *, widens_masks: bool = True) -> Region:
+    """A simpler region with the same results and effects.
+
+    Without `widens_masks` it computes no element that was not computed before, so it makes no new NaN.
+    """
+    region = select_by_masks(region) if widens_masks else region
     while True:
         before = _weight(region)
         region = Rewriter().rebuild(region)

@@ -25,7 +25,7 @@ from .ownership import arrays_in, taken_over
 
 # From this many elements on, a pass over an array leaves the fastest caches.
 LARGE = 1 << 14
-_FEW = 64
+_LARGEST_REPEATED = 64
 
 
 class Cut(NamedTuple):
@@ -165,7 +165,7 @@ class Group:
         read = [x for operation in untiled for x in arrays_in(operation.inputs)]
         self.reads |= dict.fromkeys(read)
         computed = [operation for operation in untiled if not operation.kind.is_view]
-        is_cheap = all(volume(space(op)) <= _FEW and not op.regions for op in computed)
+        is_cheap = all(volume(space(op)) <= _LARGEST_REPEATED and not op.regions for op in computed)
         return is_cheap and total_work(computed) <= work(loop) and self.newest.keys().isdisjoint(read)
 
     def _ends_chain(self, param: Value, update: Value, final: Value, cut: Cut) -> bool:

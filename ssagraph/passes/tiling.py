@@ -106,7 +106,7 @@ class _Tiler(Rewriter):
                 start = max((k + 1 for k, step in enumerate(done) if isinstance(step, Group)), default=0)
                 earlier = [*done[start:], *(op for op in following if op not in passed)]
                 group.pull_in(region, earlier)
-                if self._is_worthwhile(group, unknown) and self._is_closed(group, region):
+                if self._is_worthwhile(group, unknown) and self._settle(group, region):
                     done[start:] = [*(op for op in earlier if op not in group.members), group]
                     pending[len(pending) - len(following) :] = waiting[::-1]
                     self.has_groups = True
@@ -146,8 +146,11 @@ class _Tiler(Rewriter):
             return False
         return len(passes) > 1 or bool(totals) or any(op.kind is for_ for op in group.members)
 
-    def _is_closed(self, group: Group, region: Region) -> bool:
-        """Whether the arrays written in place need no copies, and no older version of them is missed."""
+    def _settle(self, group: Group, region: Region) -> bool:
+        """Decide what the group delivers, and what is computed again after it.
+
+        False if an array that it writes in place would need a copy, or an older version of one is missed.
+        """
         outside = [op for op in region.operations if op not in group.members]
         needed = self._needed[group] = set(values_in([region.results, *(op.inputs for op in outside)]))
         repeated = set()
@@ -241,14 +244,12 @@ class _TileBody(Rewriter):
         if operation not in group.members:
             return super().emit(operation)
         if (axis := group.members[operation]) is None:
-            parts, before = LoopParts(operation), dict(self.replacements)
-            for param, init in zip(parts.params, parts.inits, strict=True):
-                if group.cuts[param].span is None:
-                    before[init] = self._rows(init, group.cuts[param].axis)
-            clone = Operation.__new__(Operation)
-            inits = tuple(before.get(init, init) for init in parts.inits)
-            clone.kind, clone.args, clone.results = for_, (parts.head, inits, parts.body), operation.results
-            return super().emit(clone)
+            parts = LoopParts(operation)
+            cuts = [group.cuts[param] for param in parts.params]
+            pairs = zip(parts.inits, cuts, strict=True)
+            return self.loop(
+                operation, [self.get(x) if cut.span else self._rows(x, cut.axis) for x, cut in pairs]
+            )
         return [self._narrowed(operation, axis)]
 
     def _narrowed(self, operation: Operation, axis: int, onto: Operand = None) -> Operand:
@@ -313,16 +314,7 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
         return sizes.larger(ew.floor_divide(_TILE, sizes.larger(sizes.product(get(row)), 1)), fewest)
     rows = max(_TILE // max(int(volume(row)), 1), fewest)
     if any(op.kind is for_ for op in group.members):
-        # A column of an array takes a line of cache for each element, and threads want several tiles.
-        widest = max(
-            (
-                volume(x.type.shape) / bound(x.type.shape[group.cuts[new].axis])
-                for x, new in group.newest.items()
-            ),
-            default=1,
-        )
-        rows = min(rows, max(int(8 * _TILE / max(widest, 1)), 1), -(-int(bound(extent, 2**40)) // 4))
-        rows = max(rows, -(-_SHORTEST // max(int(volume(row)), 1)))
+        rows = max(min(rows, _most_rows_of_a_loop(group)), -(-_SHORTEST // max(int(volume(row)), 1)))
     if isinstance(extent, int):
         # Equal tiles have constant sizes.
         return next(
@@ -334,6 +326,14 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
             rows,
         )
     return rows
+
+
+def _most_rows_of_a_loop(group: Group) -> int:
+    """A column of an array takes a line of cache for each element, and threads want several tiles."""
+    widths = [
+        volume(x.type.shape) / bound(x.type.shape[group.cuts[new].axis]) for x, new in group.newest.items()
+    ]
+    return min(max(int(8 * _TILE / max([1, *widths])), 1), -(-int(bound(group.extent, 2**40)) // 4))
 
 
 def _replaced(items: tuple[Any, ...], position: int, item: Any) -> tuple[Any, ...]:

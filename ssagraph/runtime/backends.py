@@ -7,15 +7,10 @@ import os
 from collections.abc import Callable, Mapping
 
 from ssagraph.ir import Program
-from ssagraph.passes.lowering import lower
 from ssagraph.passes.pipeline import Target, make_plan
 
 from .executable import Executable
 from .interpreter import Interpreter
-
-
-def _lowered(program: Program) -> Program:
-    return Program(program.name, lower(program.body))
 
 
 def _native(program: Program, written: Mapping[int, int]) -> Executable:
@@ -24,11 +19,11 @@ def _native(program: Program, written: Mapping[int, int]) -> Executable:
     from .native.kernels import can_inline
 
     target = Target(fuses_loops=True, can_inline=can_inline)
-    return NativeExecutable(program, written, lambda: make_plan(_lowered(program), written, target))
+    return NativeExecutable(program, written, lambda: make_plan(program, written, target))
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
-    return Interpreter(make_plan(_lowered(program), written, Target()))
+    return Interpreter(make_plan(program, written, Target()))
 
 
 BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {

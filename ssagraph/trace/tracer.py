@@ -151,7 +151,7 @@ def _finish(trace: Trace, outside: Outside, result: Any, like: Any) -> Traced:
     except IRError as error:
         cause = "a value is used outside the branch or loop that made it"
         raise CompileError(cause, "Pass it out through a plain variable.") from error
-    program = Program(name, simplify(body))
+    program = Program(name, simplify(body, widens_masks=not trace.checks_finite))
     refuse_undefined(program.body)
     if trace.checks_finite:
         program.body = with_finite_checks(program.body)

@@ -308,3 +308,13 @@ MISUSES = [
 def test_misuse_gets_a_clear_error(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse()
+
+
+def test_vmap_prints_what_comes_before_an_error(capsys):
+    def function(x, y, k):
+        print("before")
+        return x + y[k[0]]
+
+    with pytest.raises(IndexError):
+        sg.vmap(function, in_axes=(0, None, None))(np.ones(2), np.ones(2), np.array([5]))
+    assert capsys.readouterr().out == "before\n"

@@ -5,7 +5,7 @@ from unittest import mock
 
 THRESHOLDS = {
     "passes.costs._CHUNK": 2,
-    "passes.gathers._SMALLEST": 2,
+    "passes.gathers._SMALLEST_BOX": 2,
     "passes.placement.SMALLEST": 2,
     "passes.stores.SMALLEST": 2,
     "passes.unrolling.SMALLEST": 2,

@@ -259,3 +259,29 @@ def test_a_large_total_is_not_copied_for_threads():
             y[start : start + int(x[i] * 9)] += x[i]
 
     assert "parallel" not in names(run(function, 20_000, 400_000))
+
+
+def test_an_infinite_extreme_of_a_selection_keeps_its_whole_gradient():
+    def function(x):
+        return x[x < 0].max()
+
+    assert sg.grad(function)(np.array([-np.inf, 1, 2])).tolist() == [1, 0, 0]
+
+
+def test_what_a_mask_leaves_out_is_no_nan_to_debug():
+    def function(x):
+        x[x > 0] = np.log(x[x > 0])
+        return x.sum()
+
+    assert sg.debug_nans(sg.grad(function))(np.array([-1.0, 0, 2])).tolist() == [1, 1, 0.5]
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_what_relies_on_a_check_stays_in_its_loop(backend):
+    def function(x, settings):
+        total, term = np.zeros_like(x), int(settings[0])
+        for _ in range(settings[1]):
+            total += x + term
+        return total
+
+    assert not sg.to_static(function, backend=backend)(np.ones(3, np.uint8), np.array([300, 0])).any()

@@ -25,6 +25,7 @@ from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.rules import step
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 
 from .foreign_code import call_at_run_time
@@ -161,7 +162,8 @@ def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[R
     region = region_of([g], lambda: pull_back(g))
     saved = captured_by(region)
     region.params = [*saved, g]
-    return RuleText.of(Program("rule", simplify(region))), saved
+    region = simplify(region, widens_masks=not current_trace().checks_finite)
+    return RuleText.of(Program("rule", region)), saved
 
 
 def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:

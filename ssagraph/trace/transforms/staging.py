@@ -83,7 +83,7 @@ class Staged:
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
-        self.region = simplify(scope.region)
+        self.region = simplify(scope.region, widens_masks=not trace.checks_finite)
         refuse_undefined(self.region)
         if trace.checks_finite:
             # Now, since a derivative drops the values that it does not need.
