@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.runtime.interpreter.script import Script
 from ssagraph.specialisation import Specialisation
 from ssagraph.trace.boundary.results import Container, Fixed, Maker, Once, Picked
-from ssagraph.trace.objects.scripts import Script
 from ssagraph.trace.tracer import Invocation
 from ssagraph.trace.values.forms import rebuild
 
@@ -19,25 +19,26 @@ DECLINED = object()
 
 def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invocation], Any]:
     """A function for calls like the one that the guards gave `reads` for."""
-    script, traced = Script(), specialisation.traced
-    names = traced.guards.unroll(script, "invocation", reads, f"return {script.name(DECLINED)}")
-    direct = specialisation.direct
+    script, guards = Script(), specialisation.traced.guards
+    with script.function(["invocation"]) as name:
+        names = guards.unroll(script, "invocation", reads, f"return {script.name_for(DECLINED)}")
+        script.write(f"return {_run(script, specialisation, reads, names)}")
+    return script.load(name)
+
+
+def _run(script: Script, specialisation: Specialisation, reads: list[Any], names: list[str]) -> str:
+    """Write the run, given a variable for each read. Returns an expression for the result of the call."""
+    traced, direct = specialisation.traced, specialisation.direct
     has_0d_inputs = any(type(x) is np.ndarray and not x.ndim for x in traced.guards.inputs(reads))
-    if direct and not has_0d_inputs and not traced.replay_changes and _is_plain(traced.make_result):
-        inputs = traced.guards.inputs(names)
-        run = script.assign(f"{script.name(direct)}({', '.join(inputs)})")
-        outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
-        for position, output in traced.written.items():
-            target, final = inputs[position], outputs[output]
-            script.lines.append(f"if {final} is not {target}: {target}[...] = {final}")
-        result = _expression(
-            script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {}
-        )
-    else:
-        result = f"{script.name(specialisation.run)}([{', '.join(names)}])"
-    script.lines.append(f"return {result}")
-    function: Callable[[Invocation], Any] = script.function("invocation")
-    return function
+    if not direct or has_0d_inputs or traced.replay_changes or not _is_plain(traced.make_result):
+        return f"{script.name_for(specialisation.run)}([{', '.join(names)}])"
+    inputs = traced.guards.inputs(names)
+    run = script.local(f"{script.name_for(direct)}({', '.join(inputs)})")
+    outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
+    for position, output in traced.written.items():
+        target, final = inputs[position], outputs[output]
+        script.write(f"if {final} is not {target}: {target}[...] = {final}")
+    return _expression(script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {})
 
 
 def _is_plain(maker: Maker) -> bool:
@@ -50,15 +51,15 @@ def _expression(script: Script, maker: Any, run: Mapping[str, list[str]], made: 
     """What a plain maker gives, from the names of the parts of a run."""
     if isinstance(maker, Once):
         if maker not in made:
-            made[maker] = script.assign(_expression(script, maker.make, run, made))
+            made[maker] = script.local(_expression(script, maker.make, run, made))
         return made[maker]
     if isinstance(maker, Picked):
         return run[maker.source][maker.position]
     if isinstance(maker, Fixed):
-        return script.name(maker.thing)
+        return script.name_for(maker.thing)
     items = {key: _expression(script, item, run, made) for key, item in maker.makers.items()}
     if maker.kind in (tuple, list):
         listed = "".join(f"{item}, " for item in items.values())
         return f"({listed})" if maker.kind is tuple else f"[{listed}]"
-    pairs = ", ".join(f"{script.name(key)}: {item}" for key, item in items.items())
-    return f"{script.name(rebuild)}({script.name(maker.kind)}, {{{pairs}}})"
+    pairs = ", ".join(f"{script.name_for(key)}: {item}" for key, item in items.items())
+    return f"{script.name_for(rebuild)}({script.name_for(maker.kind)}, {{{pairs}}})"

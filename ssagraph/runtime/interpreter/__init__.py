@@ -35,7 +35,7 @@ class Interpreter(Executable):
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         self._copier.copied_bytes = 0
         with np.errstate(all="ignore"):
-            results = self._function(*inputs)
+            results: list[Any] = self._function(*inputs)
         for param, own_result in self.plan.donated.items():
             # A loop that swaps arrays can leave one result in the memory of another's input.
             for position, result in enumerate(results):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,6 +14,8 @@ _Line = tuple[str, Operation | None]
 
 
 class Script:
+    """Objects come in by generated names, so no text of the user's becomes code."""
+
     def __init__(self) -> None:
         self._names: dict[Value, str] = {}
         self._objects: dict[str, Any] = {}
@@ -43,6 +45,20 @@ class Script:
         self._objects[name] = thing
         return name
 
+    def call(self, function: Callable[..., Any], *args: Any) -> str:
+        return f"{self.name_for(function)}({self.listed(args)})"
+
+    def assign(self, results: Sequence[Value], call: str, operation: Operation | None = None) -> None:
+        """Write the call of a kernel, which gives a list unless it has exactly one result."""
+        target = self.expression(results[0]) if len(results) == 1 else f"[{self.listed(results)}]"
+        self.write(f"{target} = {call}", operation)
+
+    def local(self, expression: str) -> str:
+        """A new variable that holds the value of `expression`."""
+        name = f"local{len(self._lines)}"
+        self.write(f"{name} = {expression}")
+        return name
+
     def write(self, statement: str, operation: Operation | None = None) -> None:
         """Add a line. What it raises is blamed on `operation`."""
         self._lines.append(("    " * self.depth + statement, operation))
@@ -58,11 +74,12 @@ class Script:
         self.depth -= 1
 
     @contextmanager
-    def function(self, params: Iterable[Value]) -> Iterator[str]:
+    def function(self, params: Iterable[Value | str]) -> Iterator[str]:
         """Write a function at the top level, even in the middle of another. Gives its name."""
         name, suspended = self.name_for(None, "region"), (self._lines, self.depth)
         self._lines, self.depth = [], 0
-        with self.block(f"def {name}({self.listed(params)})"):
+        names = [param if isinstance(param, str) else self.expression(param) for param in params]
+        with self.block(f"def {name}({', '.join(names)})"):
             with self.block("try"):
                 yield name
             with self.block("except BaseException as error"):
@@ -71,11 +88,11 @@ class Script:
         self._finished += self._lines
         self._lines, self.depth = suspended
 
-    def load(self, name: str) -> Callable[..., list[Any]]:
+    def load(self, name: str) -> Callable[..., Any]:
         scope = {**self._objects, "blame": partial(_blame, [operation for _, operation in self._finished])}
-        exec(compile(str(self), "<interpreter>", "exec"), scope)
+        exec(compile(str(self), "<ssagraph>", "exec"), scope)
         # Left among its own globals, it would be a cycle that keeps the constants until a collection.
-        function: Callable[..., list[Any]] = scope.pop(name)
+        function: Callable[..., Any] = scope.pop(name)
         return function
 
     def __str__(self) -> str:

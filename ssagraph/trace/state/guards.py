@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ssagraph.ir import Region, Value, type_of
+from ssagraph.runtime.interpreter.script import Script
 from ssagraph.trace.arrays.overlap import overlap
-from ssagraph.trace.objects.scripts import Script
 from ssagraph.trace.objects.signatures import Identity, signature
 
 from .shortcuts import shortcut
@@ -155,23 +155,22 @@ class Guards:
         The statement `give_up` is reached if the program does not serve, and now and then even if it does.
         """
         names: list[str] = []
-        script.lines.append("try:")
-        for read, example in zip(self._reads, examples, strict=True):
-            name, parent = f"read{len(names)}", call if read.parent is None else names[read.parent]
-            script.lines.append(f"    {name} = {_step(script, read, parent)}")
-            if read.describe:
-                script.lines.append(f"    if not ({_test(script, read, example, name, names)}): {give_up}")
-            names.append(name)
-        script.lines.append(f"except {script.name(_GONE)}: {give_up}")
+        with script.block("try"):
+            for read, example in zip(self._reads, examples, strict=True):
+                name = script.local(_step(script, read, call if read.parent is None else names[read.parent]))
+                if read.describe:
+                    script.write(f"if not ({_test(script, read, example, name, names)}): {give_up}")
+                names.append(name)
+        script.write(f"except {script.name_for(_GONE)}: {give_up}")
         if self._apart:
-            apart = f"not {script.name(self.clashes)}([{', '.join(names)}])"
+            apart = f"not {script.name_for(self.clashes)}([{', '.join(names)}])"
             involved = sorted({read for pair in self._apart for read in pair})
             if all(type(examples[k]) is np.ndarray and examples[k].flags.forc for k in involved):
                 # Contiguous arrays that each own their memory cannot overlap.
                 own = " and ".join(f"{names[k]}.flags.owndata" for k in involved)
                 ids = ", ".join(f"id({names[k]})" for k in involved)
                 apart = f"{own} and len({{{ids}}}) == {len(involved)} or {apart}"
-            script.lines.append(f"if not ({apart}): {give_up}")
+            script.write(f"if not ({apart}): {give_up}")
         return names
 
     def inputs(self, values: list[Any]) -> list[Any]:
@@ -215,20 +214,20 @@ def _step(script: Script, read: _Read, parent: str) -> str:
     """An expression for `read.how(parent, read.key)`."""
     how, key = read.how, read.key
     if how is operator.getitem:
-        return f"{parent}[{script.name(key)}]"
+        return f"{parent}[{script.name_for(key)}]"
     if how is getattr and key.isascii() and key.isidentifier() and not keyword.iskeyword(key):
         return f"{parent}.{key}"
     if how in (_same, _key):
-        return parent if how is _same else script.name(key)
-    return f"{script.name(how)}({parent}, {script.name(key)})"
+        return parent if how is _same else script.name_for(key)
+    return f"{script.name_for(how)}({parent}, {script.name_for(key)})"
 
 
 def _test(script: Script, read: _Read, example: Any, name: str, earlier: list[str]) -> str:
     if quick := shortcut(read.describe, example, read.expected):
         template, *objects = quick
-        return template.format(*map(script.name, objects), x=name)
+        return template.format(*map(script.name_for, objects), x=name)
     values = ", ".join([name, *(earlier[other] for other in read.others)])
-    return f"{script.name(read.describe)}({values}) == {script.name(read.expected)}"
+    return f"{script.name_for(read.describe)}({values}) == {script.name_for(read.expected)}"
 
 
 def _same(x: Any, _: None) -> Any:
