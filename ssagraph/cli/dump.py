@@ -14,11 +14,10 @@ from ssagraph.ir import Program
 from ssagraph.ir.colours import for_terminal
 from ssagraph.ir.printer import Listing
 from ssagraph.ops.checks import certain_error
-from ssagraph.passes import pipeline
+from ssagraph.passes.pipeline import PASSES, make_plan
 from ssagraph.passes.safety import Checked
 from ssagraph.passes.simplify import simplify
-from ssagraph.runtime.backends import BACKENDS
-from ssagraph.runtime.native.kernels import can_inline
+from ssagraph.runtime.backends import BACKENDS, native_target
 from ssagraph.saving.archive import replacing
 from ssagraph.static import Program as StaticProgram
 from ssagraph.static_function import static_function
@@ -31,7 +30,7 @@ from .page import as_page
 from .targets import Target, callable_of, find_target, for_target
 
 # What `--after` takes: the program as it was traced, or read from its file, and then each pass.
-STEPS = ["trace", *pipeline.PASSES]
+STEPS = ["trace", *PASSES]
 
 
 class _Subject(NamedTuple):
@@ -116,12 +115,7 @@ def _after(
     for subject in subjects:
         observe("trace", subject.program)
         if steps != ["trace"]:
-            pipeline.make_plan(
-                subject.runnable(),
-                subject.written,
-                pipeline.Target(fuses_loops=True, can_inline=can_inline),
-                observe=observe,
-            )
+            make_plan(subject.runnable(), subject.written, native_target(), observe=observe)
     return shown
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import html
 import importlib.resources
 import inspect
 import linecache
 import string
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from ssagraph.errors import Location
 from ssagraph.ir.colours import as_html
@@ -29,9 +27,7 @@ def as_page(
     for start, converted in functions.items():
         source += [_heading(str(start)), *(rows.plain(at, text, at.line) for at, text in _source(start))]
         rewritten.append(_heading(str(start)))
-        rewritten += [
-            rows.plain(start._replace(line=line), text, line) for line, text in _rewritten(converted)
-        ]
+        rewritten += [rows.plain(start._replace(line=line), text, line) for line, text in converted.lines()]
     for step, lines in listings:
         ir.append(_heading(f"after {step}"))
         for text, operation in lines:
@@ -67,26 +63,6 @@ class _Rows:
 def _source(start: Location) -> Iterator[tuple[Location, str]]:
     lines = inspect.getblock(linecache.getlines(start.file)[start.line - 1 :])
     return ((start._replace(line=number), text.rstrip()) for number, text in enumerate(lines, start.line))
-
-
-def _rewritten(converted: Converted) -> Iterator[tuple[int, str]]:
-    """Each line of the rewritten source, after the line of the statement that it comes from."""
-    printed = ast.parse(converted.code).body[0]
-    pairs = zip(_statements(printed), _statements(converted._definition), strict=False)
-    origins = {shown.lineno: original.lineno for shown, original in pairs}
-    origin = 0
-    for number, text in enumerate(converted.code.splitlines(), 1):
-        origin = origins.get(number, origin)
-        if text.strip():
-            yield origin, text
-
-
-def _statements(node: Any) -> Iterator[Any]:
-    """In the order of the text. The rewritten tree is gast's, whose classes are not those of `ast`."""
-    if any(base.__name__ == "stmt" for base in type(node).__mro__):
-        yield node
-    for child in ast.iter_child_nodes(node):
-        yield from _statements(child)
 
 
 def _heading(text: str) -> str:

@@ -13,13 +13,17 @@ from .executable import Executable
 from .interpreter import Interpreter
 
 
-def _native(program: Program, written: Mapping[int, int]) -> Executable:
+def native_target() -> Target:
     # The interpreter does without LLVM, which takes long to load.
-    from .native.executable import NativeExecutable
     from .native.kernels import can_inline
 
-    target = Target(fuses_loops=True, can_inline=can_inline)
-    return NativeExecutable(program, written, lambda: make_plan(program, written, target))
+    return Target(fuses_loops=True, can_inline=can_inline)
+
+
+def _native(program: Program, written: Mapping[int, int]) -> Executable:
+    from .native.executable import NativeExecutable
+
+    return NativeExecutable(program, written, lambda: make_plan(program, written, native_target()))
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:

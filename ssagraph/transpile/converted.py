@@ -3,7 +3,7 @@
 import functools
 import inspect
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -61,6 +61,16 @@ class Converted:
 
         return to_source(gast.gast_to_ast(self._definition))
 
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line of `code` that is not blank, after the number of the source line that it comes from."""
+        pairs = zip(_statements(gast.parse(self.code).body[0]), _statements(self._definition), strict=False)
+        origins = {printed.lineno: original.lineno for printed, original in pairs}
+        origin = 0
+        for number, text in enumerate(self.code.splitlines(), 1):
+            origin = origins.get(number, origin)
+            if text.strip():
+                yield origin, text
+
     def instantiate(
         self, helpers: Mapping[str, object], globals_: dict[str, Any], cells: Mapping[str, CellType]
     ) -> FunctionType:
@@ -71,6 +81,14 @@ class Converted:
             for name in self._code.co_freevars
         )
         return FunctionType(self._code, globals_, closure=closure)
+
+
+def _statements(node: Node) -> Iterator[Node]:
+    """In the order of the text."""
+    if isinstance(node, gast.stmt):
+        yield node
+    for child in gast.iter_child_nodes(node):
+        yield from _statements(child)
 
 
 def _rewritten(function: FunctionType) -> Rewritten:
