@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
-from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
 from ssagraph.tensor.core import Tensor
+from ssagraph.trace.boundary.outlines import Record
 from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
@@ -38,6 +39,16 @@ L = TypeVar("L", bound=Layer)
 MOST_PROGRAMS = 64
 
 _logger = logging.getLogger("ssagraph")
+
+
+class Definition(NamedTuple):
+    """What a `StaticFunction` is made from, in the order of its parameters."""
+
+    # What is traced, and the user's function, which lends its name, signature and source.
+    callee: Any
+    original: Any
+    backend: str | None
+    input_spec: Sequence[Any] = ()
 
 
 class StaticFunction(Traceable, Generic[P, R]):
@@ -82,7 +93,7 @@ class StaticFunction(Traceable, Generic[P, R]):
         if is_importable(self):
             return vars(self)["__qualname__"]
         # In two steps, since the function may refer to this object.
-        return object.__new__, (type(self),), [portable(part) for part in self._parts()]
+        return object.__new__, (type(self),), [portable(part) for part in definition_of(self)]
 
     def __setstate__(self, parts: Sequence[Any]) -> None:
         StaticFunction.__init__(self, *parts)
@@ -96,11 +107,8 @@ class StaticFunction(Traceable, Generic[P, R]):
             return self
         copied = object.__new__(type(self))
         memo[id(self)] = copied
-        copied.__setstate__(copy.deepcopy(self._parts(), memo))
+        copied.__setstate__(copy.deepcopy(definition_of(self), memo))
         return copied
-
-    def _parts(self) -> tuple[Any, ...]:
-        return self.callee, self._original, self._backend, self._input_spec
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction[..., R]:
         """As a method, it shares its programs among all instances."""
@@ -115,7 +123,7 @@ class StaticFunction(Traceable, Generic[P, R]):
     @property
     def code(self) -> str:
         """The function's source, as rewritten for tracing."""
-        function = _plain_function(self._original)
+        function = plain_function(self._original)
         if function is None:
             raise CompileError(
                 f"{self._original!r} has no Python source", "Call it from a function of your own."
@@ -183,7 +191,7 @@ class StaticFunction(Traceable, Generic[P, R]):
         try:
             return trace_call(invocation, self._original, self._variation)
         except CompileError as error:
-            if function := _plain_function(self._original):
+            if function := plain_function(self._original):
                 blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
                 error.others = other_refusals(function, error)
             # The message shows the user's line. Our own frames would only bury it.
@@ -243,11 +251,28 @@ def to_static(
 def static_function(
     fn: Any, backend: str | None = None, input_spec: Sequence[Any] | None = None
 ) -> StaticFunction[..., Any]:
+    own = definition_of(fn, backend)
+    return StaticFunction(*own._replace(input_spec=input_spec or own.input_spec))
+
+
+def definition_of(fn: Any, backend: str | None = None) -> Definition:
+    """Of a plain or a compiled function. A compiled one keeps its back end, unless one is given."""
     if not callable(fn):
         raise TypeError(f"expected a function, not a {type(fn).__name__}")
     if isinstance(fn, StaticFunction):
-        return StaticFunction(fn.callee, fn._original, backend or fn._backend, input_spec or fn._input_spec)
-    return StaticFunction(fn, fn, backend, input_spec or ())
+        return Definition(fn.callee, fn._original, backend or fn._backend, fn._input_spec)
+    return Definition(fn, fn, backend_name(backend))
+
+
+def traced_for(function: StaticFunction[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Traced, list[Any]]:
+    """The trace that serves for a call, and the inputs of its program. Nothing is run."""
+    specialisation, reads = function._specialise(args, kwargs)
+    return specialisation.traced, specialisation.traced.guards.inputs(reads)
+
+
+def calls_traced(fn: Any) -> list[Record]:
+    """The kinds of call that a function has been traced for, each once."""
+    return list(dict.fromkeys(fn._variation.calls)) if isinstance(fn, StaticFunction) else []
 
 
 # Inside a trace, everything is compiled anyway.
@@ -258,7 +283,7 @@ implements(to_static)(
 )
 
 
-def _plain_function(function: Any) -> FunctionType | None:
+def plain_function(function: Any) -> FunctionType | None:
     """The `def` or lambda behind a method, a partial or a callable object."""
     while not isinstance(function, FunctionType):
         if isinstance(function, (MethodType, functools.partial)):

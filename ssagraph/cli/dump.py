@@ -20,7 +20,7 @@ from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, native_target
 from ssagraph.saving.archive import replacing
 from ssagraph.static import Program as StaticProgram
-from ssagraph.static_function import static_function
+from ssagraph.static_function import static_function, traced_for
 from ssagraph.transpile import Converted
 
 from .arguments import example
@@ -89,7 +89,7 @@ def _subjects(target: Target, options: argparse.Namespace) -> list[_Subject]:
     if options.grad is not None:
         function = grad(function, options.grad)
     try:
-        traced = function._specialise(tuple(for_target(target.thing, x) for x, _ in examples), {})[0].traced
+        traced, _ = traced_for(function, *[for_target(target.thing, x) for x, _ in examples])
     except (TypeError, ValueError) as misfit:
         raise UsageError(f"{options.target} does not take these arguments: {misfit}") from None
     # A program that can only raise means that the arguments do not suit the function.

@@ -16,7 +16,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir.printer import printable
 from ssagraph.saving.archive import replacing, write_array
 from ssagraph.static import Executor, Program
-from ssagraph.static_function import static_function
+from ssagraph.static_function import static_function, traced_for
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.boundary.outlines import fields_of
 from ssagraph.trace.values.forms import items_of
@@ -68,9 +68,8 @@ def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespac
     )
     if options.grad is not None:
         function = grad(function, options.grad[0] if len(options.grad) == 1 else options.grad)
-    specialisation, reads = function._specialise(tuple(args), kwargs)
-    inputs = specialisation.traced.guards.inputs(reads)
-    written = {id(inputs[position]) for position in specialisation.traced.written}
+    traced, inputs = traced_for(function, *args, **kwargs)
+    written = {id(inputs[position]) for position in traced.written}
     named: list[tuple[str, Any]] = list(_leaves("result", function(*args, **kwargs)))
     for name, argument in inspect.signature(function).bind(*args, **kwargs).arguments.items():
         named += [

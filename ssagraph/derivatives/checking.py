@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.static_function import P, R, StaticFunction, static_function
+from ssagraph.static_function import P, R, StaticFunction, definition_of
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import implements, step
 from ssagraph.trace.state.context import current_trace
@@ -41,14 +41,12 @@ def check_grads(
         raise ValueError(f"order must be an int of at least 1, not {order!r}")
     if modes is not None and not (modes and set(modes) <= _MODES.keys()):
         raise ValueError(f'modes must hold "fwd", "rev" or both, not {modes!r}')
-    static = static_function(fn)
-    projections: StaticFunction[..., Any] = StaticFunction(
-        trace_projections, static._original, static._backend
-    )
+    callee, original, backend, _ = definition_of(fn)
+    projections: StaticFunction[..., Any] = StaticFunction(trace_projections, original, backend)
 
     def evaluate(position: int = 0, distance: float = 0.0) -> Any:
         steps = [distance if k == position else 0.0 for k in range(order)]
-        return projections(static.callee, tuple(modes or _MODES), args, *steps)
+        return projections(callee, tuple(modes or _MODES), args, *steps)
 
     try:
         exact, precision = evaluate()

@@ -11,7 +11,7 @@ from typing import Any
 from ssagraph.ir import Operand, Value
 from ssagraph.passes.autodiff.activity import is_inexact
 from ssagraph.static import InputSpec
-from ssagraph.static_function import StaticFunction, _plain_function, static_function
+from ssagraph.static_function import StaticFunction, definition_of, plain_function
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.boundary.results import Exporter, Maker
@@ -42,11 +42,11 @@ def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
 
 def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The function is an argument of the compiled call, so a lambda that is made anew finds its program."""
-    static = static_function(fn)
-    code: Any = getattr(_plain_function(static._original), "__code__", type(fn))
-    token = _BACKEND.set(static._backend)
+    callee, original, backend, _ = definition_of(fn)
+    code: Any = getattr(plain_function(original), "__code__", type(fn))
+    token = _BACKEND.set(backend)
     try:
-        return _compiled(transform, code, static._backend)(static.callee, *args, **kwargs)
+        return _compiled(transform, code, backend)(callee, *args, **kwargs)
     finally:
         _BACKEND.reset(token)
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, overload
 
 from ssagraph.errors import CompileError
-from ssagraph.static_function import P, StaticFunction, static_function
+from ssagraph.static_function import P, StaticFunction, definition_of
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.gradients import tensor_grad
 from ssagraph.trace.rules import implements
@@ -76,20 +76,17 @@ def vmap(
     `in_axes` is an int, None for what all items share, or a tree of these with an entry per argument.
     `out_axes` is the like for the result. Keyword arguments are mapped along their first axis.
     """
-    static = static_function(fn)
+    callee, original, backend, _ = definition_of(fn)
     # The function's own input_spec describes a single item.
-    return StaticFunction(
-        _vmap(static.callee, in_axes, out_axes, axis_size=axis_size), static._original, static._backend
-    )
+    return StaticFunction(_vmap(callee, in_axes, out_axes, axis_size=axis_size), original, backend)
 
 
 def compiled(
     transform: Callable[..., Any], /, fn: Callable[P, Any], *args: Any, **kwargs: Any
 ) -> StaticFunction[P, Any]:
     """`transform(fn, ...)`, which is for use in a trace, as a function with the back end of `fn`."""
-    static = static_function(fn)
-    callee = transform(static.callee, *args, **kwargs)
-    return StaticFunction(callee, static._original, static._backend, static._input_spec)
+    definition = definition_of(fn)
+    return StaticFunction(*definition._replace(callee=transform(definition.callee, *args, **kwargs)))
 
 
 @implements(grad)

@@ -17,7 +17,7 @@ from ssagraph.ir import Type
 from ssagraph.ir.values import WEAK_TYPES
 from ssagraph.nn import Layer
 from ssagraph.static import InputSpec
-from ssagraph.static_function import StaticFunction, static_function
+from ssagraph.static_function import StaticFunction, calls_traced, definition_of
 from ssagraph.trace.boundary.outlines import (
     Blank,
     Outline,
@@ -72,13 +72,12 @@ class _Function:
     def __init__(self, fn: Any) -> None:
         self._is_layer = isinstance(fn, Layer)
         own = fn.forward if self._is_layer else fn
-        static = static_function(own)
-        self._callee = fn if self._is_layer else static.callee
-        self._name = type(fn).__name__ if self._is_layer else getattr(static, "__name__", "function")
-        self._input_spec = static._input_spec
-        self._calls = list(dict.fromkeys(own._variation.calls)) if isinstance(own, StaticFunction) else []
+        callee, original, _, self._input_spec = definition_of(own)
+        self._callee = fn if self._is_layer else callee
+        self._name = type(fn).__name__ if self._is_layer else getattr(original, "__name__", "function")
+        self._calls = calls_traced(own)
         try:
-            self.signature = inspect.signature(static._original, follow_wrapped=False)
+            self.signature = inspect.signature(original, follow_wrapped=False)
         except ValueError:
             self.signature = inspect.signature(lambda *args, **kwargs: None)
 
