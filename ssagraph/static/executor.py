@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ssagraph import ir
-from ssagraph.ir import Operation, Region, Value
-from ssagraph.passes.dataflow import dependencies, reachable
+from ssagraph.ir import Region, Value
+from ssagraph.passes.dataflow import dependencies, has_effect, reachable
 from ssagraph.passes.lowering import lower
 from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, backend_name
@@ -127,15 +127,11 @@ def _pruned(graph: Graph, results: tuple[Value, ...]) -> tuple[Region, list[Valu
     params = [param for param in region.params if param in needed or param in params]
     available, operations = set(params), []
     for operation in region.operations:
-        is_wanted = operation in relied_on or not _has_effect(operation)
+        is_wanted = operation in relied_on or not has_effect(operation)
         if is_wanted and available.issuperset(operation.inputs):
             available.update(operation.results)
             operations.append(operation)
     return Region(params, operations, list(results)), params
-
-
-def _has_effect(operation: Operation) -> bool:
-    return any(inner.kind.has_effect for inner in Region([], [operation]).walk())
 
 
 def _sizes(value: Value) -> list[Value]:

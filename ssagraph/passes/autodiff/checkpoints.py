@@ -164,13 +164,10 @@ def _taped(operation: Operation, tapes: Tapes, unknown: float) -> float:
         ]
         total += sum(volume(t.shape, unknown) * t.dtype.itemsize * TAPE_GROWTH for t in types)
         total += sum(_taped(inner, tapes, unknown) for inner in region.operations)
-    trips = (
-        bound(operation.args[0], unknown)
-        if operation.kind is for_
-        else unknown
-        if operation.kind is while_
-        else 1
-    )
+    if operation.kind is for_:
+        trips = bound(operation.args[0], unknown)
+    else:
+        trips = unknown if operation.kind is while_ else 1
     return total * trips if total and trips else 0
 
 

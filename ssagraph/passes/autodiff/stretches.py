@@ -74,10 +74,10 @@ class _Resumed(Replay):
 
     def __init__(self, replacements: Any, tapes: Any, counter: Value, start: Value) -> None:
         super().__init__(replacements, tapes)
-        self.counter, self._start = counter, start
+        self._counter, self._start = counter, start
 
     def define(self, old: Value, new: Operand) -> None:
-        super().define(old, sizes.plus(self._start, new) if old is self.counter else new)
+        super().define(old, sizes.plus(self._start, new) if old is self._counter else new)
 
 
 class Reversal:

@@ -50,6 +50,10 @@ class Outside:
         """The parameter that each array from outside starts as."""
         return {cell: param for cell, (_, param) in self._inputs.cells.items()}
 
+    def read_of(self, cell: Cell) -> int | None:
+        """The read that gave an array from outside."""
+        return self._inputs.cells[cell][0] if cell in self._inputs.cells else None
+
     def fetch(
         self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
     ) -> Any:

@@ -99,13 +99,13 @@ def _require_distinct(part: Any, others: list[Any]) -> None:
         elif others and not trace.is_alive(contents_of(part)):
             _refuse("an object that data has chosen")
         return
-    inputs = outside._inputs.cells
     for other in (x for x in others if isinstance(x, Array)):
         is_twin = part.cell is other.cell and part.view == other.view
         if is_twin or other.cell in part.cell.links or part.cell in other.cell.links:
             _refuse("two arrays that may be one")
-        if part.cell is not other.cell and part.cell in inputs and other.cell in inputs:
-            trace.guards.keep_apart(inputs[part.cell][0], inputs[other.cell][0])
+        first, second = outside.read_of(part.cell), outside.read_of(other.cell)
+        if part.cell is not other.cell and first is not None and second is not None:
+            trace.guards.keep_apart(first, second)
 
 
 def _refuse(what: str) -> NoReturn:

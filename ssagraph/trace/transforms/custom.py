@@ -29,7 +29,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 
 from .foreign_code import call_at_run_time
-from .staging import ORDER, Staged, filled, like, matched, of_order
+from .staging import ORDER, Staged, filled, held_by, like, matched, of_order
 
 _logger = logging.getLogger("ssagraph")
 # The order inside a rule that serves the last derivative. A rule may call its own function, without end.
@@ -173,7 +173,7 @@ def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:
 
 
 def _is_float(leaf: Any) -> bool:
-    return is_inexact(leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf)
+    return is_inexact(held_by(leaf))
 
 
 class _Packing:

@@ -7,13 +7,13 @@ from typing import Any
 from ssagraph.ir import type_of
 from ssagraph.passes.autodiff import differentiate
 from ssagraph.passes.autodiff.checkpoints import differentiate_within
-from ssagraph.trace.arrays.handles import Array, Scalar, unboxed
+from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.language.trees import is_leaf
 from ssagraph.trace.rules import step
 from ssagraph.trace.state.known import known
 
-from .staging import Differentiated
+from .staging import Differentiated, held_by
 
 
 @step
@@ -41,7 +41,7 @@ def _require_real_scalar(value: Any) -> None:
         raise TypeError(
             f"a gradient needs a real scalar result, not a {python_type(value).__name__}. {way_out}"
         )
-    type_ = type_of(value.read() if isinstance(value, (Array, Scalar)) else value)
+    type_ = type_of(held_by(value))
     if type_.shape:
         raise TypeError(
             f"a gradient needs a real scalar result, not {type_}. Sum it, or use jacobian or vjp."

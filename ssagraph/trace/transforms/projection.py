@@ -13,7 +13,7 @@ from ssagraph.ops.pointwise import astype, conformed
 from ssagraph.ops.reductions import all_axes, sum_
 from ssagraph.passes.autodiff.activity import is_inexact
 from ssagraph.passes.autodiff.forward import generic
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.trees import Tree
 from ssagraph.trace.rules import Rule, step
@@ -21,7 +21,7 @@ from ssagraph.trace.values.operands import operand
 
 from .gradient import trace_gradient
 from .linear import trace_jvp
-from .staging import like
+from .staging import held_by, like
 
 
 @step
@@ -35,7 +35,7 @@ def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], 
     precisions: list[float] = []
 
     def floats(leaves: list[Any]) -> dict[int, Operand]:
-        values = [leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf for leaf in leaves]
+        values = map(held_by, leaves)
         found = {position: value for position, value in enumerate(values) if is_inexact(value)}
         precisions.extend(float(np.finfo(type_of(value).dtype).eps) for value in found.values())
         return found

@@ -153,6 +153,11 @@ def filled(tree: Tree, operands: Sequence[Operand]) -> Any:
     return tree.with_leaves(map(like, tree.leaves, operands))
 
 
+def held_by(leaf: Any) -> Operand:
+    """Unlike `operand`, this does not branch on a scalar whose type depends on data."""
+    return leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf
+
+
 def like(leaf: Any, value: Operand) -> Any:
     return Array.new(value) if isinstance(leaf, Array) else wrap(value)
 
@@ -193,9 +198,8 @@ def _differentiable(wanted: Tree) -> list[Operand]:
 
 def _whole(leaf: Any) -> tuple[Value, Any]:
     value = operand(leaf)
-    return Value(type_of(value), getattr(value, "name", None)), leaf.layout if isinstance(
-        leaf, Array
-    ) else None
+    strides = leaf.layout if isinstance(leaf, Array) else None
+    return Value(type_of(value), getattr(value, "name", None)), strides
 
 
 def _stand_ins(leaves: Sequence[Any], items: Sequence[tuple[Value, Any]]) -> list[Any]:
