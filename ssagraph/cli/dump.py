@@ -18,7 +18,7 @@ from ssagraph.passes.pipeline import PASSES, make_plan
 from ssagraph.passes.safety import Checked
 from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, native_target
-from ssagraph.saving.archive import replacing
+from ssagraph.saving.atomic import replacing
 from ssagraph.static import Program as StaticProgram
 from ssagraph.static_function import static_function, traced_for
 from ssagraph.transpile import Converted

@@ -14,7 +14,8 @@ import numpy as np
 from ssagraph.derivatives import grad
 from ssagraph.errors import CompileError
 from ssagraph.ir.printer import printable
-from ssagraph.saving.archive import replacing, write_array
+from ssagraph.saving.archive import write_array
+from ssagraph.saving.atomic import replacing
 from ssagraph.static import Executor, Program
 from ssagraph.static_function import static_function, traced_for
 from ssagraph.tensor.core import Tensor

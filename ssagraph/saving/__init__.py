@@ -10,7 +10,8 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.static import Program
 
-from .archive import BadFile, read_archive, replacing, write_archive
+from .archive import BadFile, read_archive, write_archive
+from .atomic import replacing
 from .functions import contents_of_function, restore_function
 from .graphs import contents_of_program, restore_program
 from .manifest import Saved, validated

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError, blame
-from ssagraph.ir import Operand, Operation, Region, Type, Value, map_values, type_of, values_in
+from ssagraph.ir import Operand, Operation, Region, Value, map_values, type_of, values_in
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.definition import bind, made_by
 from ssagraph.ops.markers import custom_vjp, stop_gradient
 from ssagraph.ops.pointwise import cast, conformed
-from ssagraph.ops.shapes import broadcast, iota, zeros
+from ssagraph.ops.shapes import broadcast, zeros
 
 from ..dataflow import dependencies, reachable
 from ..regions import region_of, retyped, run_region
 from .activity import active_values, dependents, is_inexact
+from .directions import arbitrary
 from .primals import Tapes
 from .replay import Replay, effect_tapes
 from .reverse import Recorder, Sweeps, differentiate
@@ -45,16 +45,6 @@ def push_forward(
     return results, [sweep.get(sweep.shadow(output)) for output in outputs]
 
 
-def generic(type_: Type, seed: float) -> Operand:
-    """Numbers between -1 and 1 that follow no pattern, and differ from seed to seed."""
-
-    def part(offset: int) -> Operand:
-        k = ew.add(iota(sizes.product(type_.shape)), offset + 0.5)
-        return ew.UFUNCS[np.sin](ew.multiply(ew.multiply(k, k), 12.9898 + seed))
-
-    return conformed(ew.make_complex(part(1), part(-99)) if type_.dtype.kind == "c" else part(1), type_)
-
-
 def _refuse_as_reverse_mode_would(
     region: Region, args: Sequence[Operand], tapes: Mapping[Any, Operand]
 ) -> None:
@@ -66,7 +56,7 @@ def _refuse_as_reverse_mode_would(
     again = region_of(region.params, lambda: Replay({}, from_the_start).inline(region))
     sweeps = Sweeps.of_results(again, range(len(again.results)))
     results, known = sweeps.forward(dict(zip(again.params, args, strict=True)))
-    sweeps.pull(known, [generic(type_of(result), seed) for seed, result in enumerate(results)])
+    sweeps.pull(known, [arbitrary(type_of(result), seed) for seed, result in enumerate(results)])
 
 
 def _has_steps(region: Region) -> bool:

@@ -12,7 +12,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.pointwise import astype, conformed
 from ssagraph.ops.reductions import all_axes, sum_
 from ssagraph.passes.autodiff.activity import is_inexact
-from ssagraph.passes.autodiff.forward import generic
+from ssagraph.passes.autodiff.directions import arbitrary
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.trees import Tree
@@ -71,7 +71,7 @@ def _moved(x: Operand, distances: Sequence[Any], seed: int) -> Operand:
     moved = x
     for k, distance in enumerate(distances):
         moved = ew.add(
-            moved, ew.multiply(ew.multiply(generic(type_of(x), seed + k), scale), operand(distance))
+            moved, ew.multiply(ew.multiply(arbitrary(type_of(x), seed + k), scale), operand(distance))
         )
     return conformed(moved, type_of(x))
 
@@ -81,7 +81,7 @@ def _weighted_sum(outputs: dict[int, Operand], seed: float) -> Operand:
     for position, y in outputs.items():
         y = astype(y, np.result_type(type_of(y).dtype, float))
         terms = ew.real(
-            ew.multiply(ew.where(ew.UFUNCS[np.isinf](y), 0, y), generic(type_of(y), seed + position))
+            ew.multiply(ew.where(ew.UFUNCS[np.isinf](y), 0, y), arbitrary(type_of(y), seed + position))
         )
         total = ew.add(total, sum_(terms, axes=all_axes(terms)))
     return total
