@@ -215,3 +215,14 @@ def test_check_grads_finds_a_wrong_second_derivative():
     sg.check_grads(square, [X])
     with pytest.raises(AssertionError, match="order 2"):
         sg.check_grads(square, [X], order=2)
+
+
+def test_forward_mode_leaves_out_what_a_rule_prints_in_a_loop(capsys):
+    def backward(_, g):
+        for i in range(len(g)):
+            print(g[i])
+        return (2 * g,)
+
+    double = with_rule(lambda x: 2 * x, lambda x: (2 * x, None), backward)
+    assert_array_equal(sg.jvp(double, (X,), (X,))[1], 2 * X)
+    assert capsys.readouterr().out == ""

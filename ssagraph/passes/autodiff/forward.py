@@ -179,5 +179,6 @@ class _Tangents(Recorder):
             op for op in pushforward.walk() if op.kind.has_effect and varying.intersection(op.operands)
         }
         self.has_conditional_rule |= bool(dropped) and operation.kind is not custom_vjp
-        pushforward.operations = [op for op in pushforward.operations if op not in dropped]
+        for region in pushforward.tree():
+            region.operations = [op for op in region.operations if op not in dropped]
         return run_region(pushforward, [zeros(g.type) for g in gs])
