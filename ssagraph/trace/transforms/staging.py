@@ -154,7 +154,7 @@ def filled(tree: Tree, operands: Sequence[Operand]) -> Any:
 
 
 def held_by(leaf: Any) -> Operand:
-    """Unlike `operand`, this does not branch on a scalar whose type depends on data."""
+    """Unlike `operand`, this admits a scalar whose type depends on data."""
     return leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf
 
 
