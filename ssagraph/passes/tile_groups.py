@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ssagraph.ir import Operation, Region, Size, Span, Value, same
+from ssagraph.ir import Operation, Region, Size, Span, Value, same, values_in
 from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopParts, for_
 from ssagraph.ops.definition import Write, made_by
@@ -158,7 +158,9 @@ class Group:
             if self.cuts.get(update) != cut or (cut.span and not self._ends_chain(param, update, final, cut)):
                 return False
             self.cuts[final] = cut
-        return True
+        # A row of a window that moves is another element in each iteration.
+        inside = {x for region in parts.body.tree() for x in region.defined()}
+        return inside.isdisjoint(values_in([[cut.span for cut in cuts], list(self.newest.items())]))
 
     def _can_repeat(self, untiled: list[Operation], loop: Operation) -> bool:
         """Each tile repeats what is not tiled, so that must be cheap, and read nothing that tiles write."""

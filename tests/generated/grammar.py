@@ -110,7 +110,7 @@ CASTS = _rules(
     matrix="({matrix} * np.float32(0.5)) | {matrix}.conj() | {matrix_view}.real",
 )
 
-# These two replace rules of the grammar, to reach passes that few programs would.
+# These replace rules of the grammar, to reach passes that few programs would.
 # The gradients of stencils on large arrays are gathered.
 STENCILS = _rules(
     write="""{m}[1:-1, 1:-1] {put} {stencil} | {matrix_view}[{shift}, {shift}] {put} np.sin({stencil})
@@ -129,6 +129,28 @@ SWEEPS = _rules(
         | {m}.ravel()[{i}] {put} {wide} | np.add.at({v}, p[:3], {wide}) | {m}.T[{at}, :{i}] {put} {wide}""",
     assignment="""{s} = {s} * 0.5 + {wide} | a, b = b, a | u, v = v, u | u, v, w = v, w, u | j = {i}
         | c = {m} * 0.5 | w = {v}.copy() | {s} = {wide}""",
+)
+# Rows that are independent are tiled and shared among threads. These mostly are, and now and then not.
+ROWS = _rules(
+    window=": | : | 1:-1 | 2: | :-2 | {counter} % 3:{counter} % 3 + 4 | ::-1 | ::2 | k % 2:k % 2 + 4",
+    scalar="{number} | {s} | {s} | {v}[{counter}] | {m}[{counter}, 0] | {v}[-1] | {vector}.mean() | {counter}",
+    vector="""{v} | {v} | np.sin({vector}) | ({vector} * {scalar}) | ({vector} + {vector}) | {m}[:, {counter}]
+        | {m}[{counter}] | {matrix}.mean(axis=1) | {matrix}.mean(axis=0) | ({matrix} @ {v} / N) | {v}[::-1]
+        | np.roll({v}, 1) | {v}[p] | np.tanh({vector}) | {matrix}.real.max(axis=1)""",
+    matrix="""{m} | {m} | np.sin({matrix}) | ({matrix} * {vector}) | ({matrix} - {vector}[:, None]) | {m}.T
+        | ({matrix} * {scalar}) | ({matrix} + {matrix}) | np.roll({m}, -1, axis=0) | np.tanh({matrix})
+        | np.sin({m}[:, None] - {m}).mean(axis=1) | np.pad({m}[1:-1, 1:-1], 1)""",
+    write="""{v1}[{window1}] = {v1}[{window1}] * 0.5 + {scalar} | {v}[{window1}] {put} {vector}[{window1}]
+        | {m}[{window1}] {put} {matrix}[{window1}] | {m}[:, {window1}] {put} {matrix}[:, {window1}]
+        | {m1}[{window1}, {counter}] = {m1}[{window1}, {counter} - 1] * {vector}[{window1}]
+        | {m1}[{counter}, {window1}] += np.sin({m1}[{counter} - 1, {window1}]) | {v} += {vector}
+        | {m}[{counter}] {put} {vector} | {m}[:, {counter}] {put} {vector} | {v}[{counter}] {put} {scalar}
+        | {m} -= {matrix} | np.add.at({v}, p, {vector}) | {v}[1:-1] {put} {vector}[2:] - {vector}[:-2]
+        | {v1}[{v2}.real > 0.37] += {vector}[{v2}.real > 0.37] | {m}[{counter}, {counter}] {put} {scalar}""",
+    assignment="""{v1} = {v1} * 0.5 + {vector} | {m1} = {m1} * 0.5 + {matrix} | {v} = np.sin({vector})
+        | {m} = np.sin({matrix}) | {s} += {scalar} | {v} = {v}.copy() | {m} = {m}.copy() | u, v = v, u""",
+    range="range(N) | range(N) | range(1, N - 1) | range(3) | range(N - 1, -1, -1)",
+    test="k > 1",
 )
 
 HEADER = """\

@@ -40,7 +40,7 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
         mock.patch.dict(BACKENDS, always_copy=_always_copy, native_plan=_native_plan),
         sharing_traces(),
         contextlib.nullcontext() if sample.is_optimised else without_llvm_optimisation(),
-        in_miniature() if sample.seed % 2 else contextlib.nullcontext(),
+        in_miniature() if sample.is_miniature else contextlib.nullcontext(),
         warnings.catch_warnings(action="ignore"),
     ):
         path = Path(folder, "sample.py")

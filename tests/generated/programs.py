@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from . import prelude
-from .grammar import CASTS, GRAMMAR, HEADER, NAMES, STENCILS, SWEEPS
+from .grammar import CASTS, GRAMMAR, HEADER, NAMES, ROWS, STENCILS, SWEEPS
 
 INDENT = "    "
 LAYOUTS = {
@@ -26,7 +26,7 @@ SHARING = {
     "parts": lambda a, b, u, v: (a, b, a[1], a[:, 2]),
 }
 # Each with the length of its axes.
-THEMES = [({}, 4), ({}, 4), ({}, 6), ({}, 20), (SWEEPS, 6), (SWEEPS, 6), (STENCILS, 20)]
+THEMES = [({}, 4), ({}, 4), ({}, 6), ({}, 20), (SWEEPS, 6), (SWEEPS, 6), (STENCILS, 20), (ROWS, 6), (ROWS, 7)]
 
 # Most faults need few statements, and cost goes with length.
 MOST_LINES = [*[5] * 16, *[8] * 12, *[14] * 3, 32]
@@ -42,6 +42,8 @@ class Sample:
     layouts: tuple[str, ...]
     sharing: str
     scalar_type: type
+    # Whether the compiler treats its small arrays as it does large ones.
+    is_miniature: bool
     # These two cost several times as much as all the rest, so only a share of the programs have them.
     is_optimised: bool
     has_second_derivative: bool
@@ -123,6 +125,7 @@ def draw_sample(seed, optimise=False):
         tuple(rng.choices(layouts, k=4)),
         rng.choice([*["apart"] * 12, *SHARING]),
         rng.choice([float, np.float64]),
+        is_miniature=theme is ROWS or seed % 2 == 1,
         is_optimised=rng.random() < 1 / 16 or optimise,
         has_second_derivative=rng.random() < 1 / 24,
     )

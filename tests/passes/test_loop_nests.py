@@ -285,3 +285,29 @@ def test_what_relies_on_a_check_stays_in_its_loop(backend):
         return total
 
     assert not sg.to_static(function, backend=backend)(np.ones(3, np.uint8), np.array([300, 0])).any()
+
+
+def sliding(x):
+    for i in range(100):
+        x[i : i + 5000] = x[i : i + 5000] * 0.5 + i
+
+
+def driven_by_its_start(x):
+    start = x.copy()
+    for t in range(50):
+        x = x * 0.9 + start[t]
+    return x
+
+
+def patched_anew(x):
+    total = np.zeros(len(x) - 2)
+    for t in range(50):
+        patched = x.copy()
+        patched[1:-1] = total + t
+        total = 0.5 * patched[1:-1]
+    return total
+
+
+@pytest.mark.parametrize("function", [sliding, driven_by_its_start, patched_anew])
+def test_loops_whose_rows_only_look_independent(function):
+    run(function, 20_001)
