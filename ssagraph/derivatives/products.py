@@ -53,6 +53,7 @@ def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -
 
 @functools.lru_cache(maxsize=_MOST_FUNCTIONS)
 def _compiled(transform: Callable[..., Any], code: Hashable, backend: str) -> StaticFunction[..., Any]:
+    """`code` only keys the cache, so that each function has its own room for programs."""
     return StaticFunction(transform, _named(transform.__name__.rpartition("_")[2]), backend)
 
 
