@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.runtime.interpreter.script import Script
+from ssagraph.runtime.script import Script
 from ssagraph.specialisation import Specialisation
 from ssagraph.trace.boundary.results import Container, Fixed, Maker, Once, Picked
 from ssagraph.trace.tracer import Invocation

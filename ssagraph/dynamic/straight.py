@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.ir import Program
-from ssagraph.runtime.interpreter.script import Script
+from ssagraph.runtime.script import Script
 
 
 def straight_line(program: Program) -> Callable[[Sequence[Any]], list[Any]]:

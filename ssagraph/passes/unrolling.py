@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ssagraph.ir import Operand, Operation, Region
 from ssagraph.ops.control import LoopParts, for_
+from ssagraph.ops.pointwise import takes_any_elements
 
 from .costs import volume
 from .independence import Carried
@@ -38,4 +39,6 @@ def _pays(operation: Operation) -> bool:
     if type(steps) is not int or steps > _MOST_STEPS or steps * len(body) > _MOST_OPERATIONS:
         return False
     large = [param for param in parts.params if volume(param.type.shape) >= SMALLEST]
-    return not any(inner.regions for inner in body) and any(map(Carried(parts).total, large))
+    # With the counter a constant, what relies on a check would raise while it is folded.
+    is_plain = all(takes_any_elements(inner) and not inner.regions for inner in body)
+    return is_plain and any(map(Carried(parts).total, large))

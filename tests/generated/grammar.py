@@ -133,7 +133,7 @@ SWEEPS = _rules(
 # Rows that are independent are tiled and shared among threads. These mostly are, and now and then not.
 ROWS = _rules(
     window=": | : | 1:-1 | 2: | :-2 | {counter} % 3:{counter} % 3 + 4 | ::-1 | ::2 | k % 2:k % 2 + 4",
-    scalar="{number} | {s} | {s} | {v}[{counter}] | {m}[{counter}, 0] | {v}[-1] | {vector}.mean() | {counter}",
+    scalar="{number} | {s} | {v}[{counter}] | {m}[{counter}, 0] | {v}[-1] | {vector}.mean() | {counter}",
     vector="""{v} | {v} | np.sin({vector}) | ({vector} * {scalar}) | ({vector} + {vector}) | {m}[:, {counter}]
         | {m}[{counter}] | {matrix}.mean(axis=1) | {matrix}.mean(axis=0) | ({matrix} @ {v} / N) | {v}[::-1]
         | np.roll({v}, 1) | {v}[p] | np.tanh({vector}) | {matrix}.real.max(axis=1)""",

@@ -15,7 +15,7 @@ from ssagraph.ops.planning import copy
 from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
-from .script import Script
+from ..script import Script
 from .translation import Translation
 
 

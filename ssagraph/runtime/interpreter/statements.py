@@ -15,7 +15,7 @@ from ssagraph.ops.definition import Op, Update
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.slicing import Index, add_slice, numpy_slice, set_slice, slice_
 
-from .script import Script
+from ..script import Script
 from .steps import Step, is_plain
 
 _ARITHMETIC = {"add": "{0} + {1}", "subtract": "{0} - {1}", "multiply": "{0} * {1}", "negative": "-{0}"}

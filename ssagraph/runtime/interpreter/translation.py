@@ -11,7 +11,7 @@ from ssagraph.ops.planning import copy
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
-from .script import Script
+from ..script import Script
 from .statements import statement
 from .steps import steps_of
 

@@ -19,8 +19,8 @@ from ssagraph.ir import INT, Operation, Value
 from ssagraph.ops.planning import fused
 from ssagraph.passes.ownership import arrays_in, taken_over
 
-from ..interpreter.script import Script
 from ..interpreter.statements import kernel_of
+from ..script import Script
 from .abi import CELL, CELL_BYTES, address_of, call_c
 from .frames import TINY
 from .instructions import INT32, INT64, POINTER, item
@@ -94,13 +94,10 @@ class Host:
 
 def _function_for(operation: Operation) -> Callable[..., list[Any]]:
     script, mailbox, owner = Script(), Value(INT), Value(INT)
-    inputs, writable = inputs_of(operation), taken_over(operation)
-
-    def call(function: Any, *args: Any) -> str:
-        return f"{script.name_for(function)}({script.listed(args)})"
+    inputs, writable, call = inputs_of(operation), taken_over(operation), script.call
 
     def replace(x: Value, function: Any, *args: Any) -> None:
-        script.write(f"{script.expression(x)} = {call(function, x, *args)}")
+        script.assign([x], call(function, x, *args))
 
     with script.function([mailbox, owner]) as name:
         script.write(
@@ -112,16 +109,14 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
             elif not x.type.weak:
                 replace(x, x.type.dtype.type)
         for member in operation.args[0].operations if operation.kind is fused else [operation]:
-            results = script.listed(member.results)
-            targets = results.rstrip(",") if len(member.results) == 1 else f"[{results}]"
-            script.write(f"{targets} = {call(kernel_of(member), *member.args)}", member)
+            script.assign(member.results, call(kernel_of(member), *member.args), member)
         for x in arrays_in(member.results):
             replace(x, _as_declared, x.type.shape, x.type.dtype)
         if member.results:
             cells = [call(address_of, x) if x.type.shape else script.expression(x) for x in member.results]
             reply = call(np.ndarray, (), _row(member.results, start=0), mailbox)
             script.write(f"{reply}[()] = ({', '.join(cells)},)")
-        script.write(f"return [{results}]")
+        script.write(f"return [{script.listed(member.results)}]")
     return script.load(name)
 
 

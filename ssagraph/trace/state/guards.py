@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ssagraph.ir import Region, Value, type_of
-from ssagraph.runtime.interpreter.script import Script
+from ssagraph.runtime.script import Script
 from ssagraph.trace.arrays.overlap import overlap
 from ssagraph.trace.objects.signatures import Identity, signature
 
