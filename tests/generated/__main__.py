@@ -64,7 +64,9 @@ def _options():
     parser.add_argument("count", type=int, help="how many programs to check; refused ones do not count")
     parser.add_argument("--seed", type=int, default=0, help="that of the first program")
     parser.add_argument("--backends", nargs="+", default=["interpreter", "always_copy", "native"])
-    parser.add_argument("--optimise-all", action="store_true", help="run LLVM's optimiser on every program")
+    parser.add_argument(
+        "--thorough", action="store_true", help="optimise every program, and its gradient, with LLVM"
+    )
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--show-refused", action="store_true")
     return parser.parse_args()
@@ -74,7 +76,7 @@ def _run(options, worker, tally):
     for seed in itertools.count(options.seed):
         if tally.verdicts.total() >= options.count:
             return
-        sample = draw_sample(seed, optimise=options.optimise_all)
+        sample = draw_sample(seed, thorough=options.thorough)
         verdict = shown = worker.judge(sample)
         if verdict.name != "ok" and (verdict.name != "refused" or options.show_refused):
             if not options.no_shrink and verdict.name != "timeout":

@@ -48,7 +48,9 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
         module = load(sample, str(path))
         compared = {"values": _check_values(sample, module["program"], backends)}
         if sample.is_double and sample.sharing == "apart":
-            compared["gradients"] = _check_gradient(sample, module["loss"], module["loss"], backends)
+            chosen = [name for name in backends if name != "native" or sample.has_native_gradient]
+            compared["gradients"] = _check_gradient(sample, module["loss"], module["loss"], chosen)
+            compared["native gradients"] = compared["gradients"] and "native" in chosen
             if sample.has_second_derivative:
                 steepness = sg.to_static(module["steepness"], backend="interpreter")
                 backend = backends[sample.seed % len(backends)]

@@ -30,7 +30,7 @@ def first_above(x, level):
 def loss(*args):
     total = 0.0
     for x in (*program(*args), *args[:4]):
-        total = total + np.sin(np.real(x) + 0.5 * np.imag(x) + 0.3).sum()
+        total = total + np.square(np.real(x) + 0.5 * np.imag(x) + 0.3).sum()
     return total + (args[0] * args[2]).real.sum()
 
 

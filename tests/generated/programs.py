@@ -44,7 +44,8 @@ class Sample:
     scalar_type: type
     # Whether the compiler treats its small arrays as it does large ones.
     is_miniature: bool
-    # These two cost several times as much as all the rest, so only a share of the programs have them.
+    # These cost as much as all the rest or more, so only a share of the programs have them.
+    has_native_gradient: bool
     is_optimised: bool
     has_second_derivative: bool
     lines: tuple[str, ...] = field(default=(), repr=False)
@@ -112,7 +113,7 @@ def load(sample, filename="sample"):
     return vars(prelude)
 
 
-def draw_sample(seed, optimise=False):
+def draw_sample(seed, thorough=False):
     rng = random.Random(seed)
     mixed = ["float64", "float32", "float32", "int64", "int16", "complex128", "complex64"]
     dtypes = rng.choice([["float64"]] * 6 + [["complex128"], ["float32"], mixed[:2], mixed])
@@ -126,7 +127,8 @@ def draw_sample(seed, optimise=False):
         rng.choice([*["apart"] * 12, *SHARING]),
         rng.choice([float, np.float64]),
         is_miniature=theme is ROWS or seed % 2 == 1,
-        is_optimised=rng.random() < 1 / 16 or optimise,
+        has_native_gradient=seed % 4 < 2 or thorough,
+        is_optimised=rng.random() < 1 / 16 or thorough,
         has_second_derivative=rng.random() < 1 / 24,
     )
     writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)

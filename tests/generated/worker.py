@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import signal
 import time
 import traceback
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import ssagraph as sg
 
 from .oracles import check
 
-TIMEOUT = 120
+# In seconds of CPU time, so that a busy machine fails no program.
+TIMEOUT = 60
 # A new process now and then bounds what caches can hold.
 PROGRAMS_PER_PROCESS = 500
 
@@ -34,9 +36,10 @@ class Worker:
         self._connection.send(sample)
         self._judged += 1
         try:
-            verdict = self._connection.recv() if self._connection.poll(TIMEOUT) else Verdict("timeout")
+            verdict = self._connection.recv()
         except (EOFError, ConnectionError):
-            verdict = Verdict("crash")
+            self._process.join()
+            verdict = Verdict("timeout" if self._process.exitcode == -signal.SIGPROF else "crash")
         # A failure may have damaged memory.
         if verdict.name not in ("ok", "refused") or self._judged == PROGRAMS_PER_PROCESS:
             self.close()
@@ -64,6 +67,7 @@ class Worker:
         try:
             while True:
                 sample, start = connection.recv(), time.process_time()
+                signal.setitimer(signal.ITIMER_PROF, TIMEOUT)  # Nothing handles it, so it ends the process.
                 verdict = _verdict(sample, self._backends)
                 gc.collect()
                 connection.send(verdict._replace(cpu_seconds=time.process_time() - start))
