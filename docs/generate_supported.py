@@ -1,6 +1,7 @@
 """Writes supported.md from the registry of rules and the tables in tests/library.
 
-Run it from anywhere: `python docs/generate_supported.py`.
+Run it from anywhere: `python docs/generate_supported.py`. It needs a NumPy that has every function in the
+tables: 2.2 to 2.4.
 """
 
 import sys

@@ -196,6 +196,8 @@ def test_every_primitive_has_a_case_or_needs_none():
 
 @pytest.mark.parametrize("name", CASES | ELEMENTWISE)
 def test_rule(name):
+    if name == "complex_unless" and np.iscomplexobj(np.linalg.eigvals([[1.0]])):
+        pytest.skip("this NumPy never narrows a spectrum, so no program has the op")
     function, *args = (CASES | ELEMENTWISE)[name]
     compiled = sg.to_static(function, backend="interpreter")
     assert name in {operation.kind.name for operation in compiled.program(*args).body.walk()}

@@ -130,7 +130,10 @@ def test_a_failed_run_may_be_collected_in_a_cycle_with_its_code(run):
     assert witness() is None
 
 
-def test_an_interrupt_stops_the_program(run):
+def test_an_interrupt_stops_the_program(run, request):
+    # A shell starts its background jobs with this signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     with pytest.raises(KeyboardInterrupt):
         run(lambda x: call_foreign(signal.raise_signal, [int(signal.SIGINT)], [], effect=True))
 

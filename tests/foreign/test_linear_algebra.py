@@ -63,7 +63,7 @@ def test_the_text_parses_back():
         lambda a: np.linalg.slogdet(a)[1],
         lambda a: np.linalg.cholesky(a + 9 * np.eye(4)),
         lambda a: np.linalg.eigh(a)[1],
-        lambda a: np.linalg.eig(a)[1].real,
+        lambda a: np.linalg.eig(a)[1].real ** 2,  # LAPACK may flip a vector between nearby matrices.
         lambda a: np.linalg.svd(a[:3])[0],
         lambda a: np.linalg.qr(a[:3])[1],
         lambda a: np.linalg.pinv(a[:3]),
@@ -98,7 +98,6 @@ def test_gradients_at_singular_and_repeated_values(function, x):
         (lambda a: np.linalg.eigh(a + 1j * B)[1].imag.sum(), "phase"),
         (lambda a: np.linalg.svd(a + 1j * B)[0].imag.sum(), "phase"),
         (lambda a: np.linalg.pinv(a, 0.9).sum(), "drops singular values"),
-        (lambda a: np.real(np.sum(np.linalg.eigvals(a + a.T) ** 2)), "eigenvalues are real"),
         (lambda a: scipy.special.jv(a, 1.0).sum(), "by its order"),
         (lambda a: scipy.linalg.solve(a, B, overwrite_a=True).sum(), "overwrite_a"),
     ],
@@ -106,6 +105,17 @@ def test_gradients_at_singular_and_repeated_values(function, x):
 def test_refusals(function, reason):
     with pytest.raises(sg.CompileError, match=reason):
         sg.grad(sg.to_static(function, backend="interpreter"))(A)
+
+
+def test_a_real_spectrum_is_refused_only_if_numpy_narrows_it():
+    gradient = sg.grad(
+        sg.to_static(lambda a: np.sum(np.linalg.eigvals(a + a.T) ** 2).real, backend="interpreter")
+    )
+    if np.iscomplexobj(np.linalg.eigvals(A + A.T)):
+        np.testing.assert_allclose(gradient(A), 4 * (A + A.T))
+    else:
+        with pytest.raises(sg.CompileError, match="eigenvalues are real"):
+            gradient(A)
 
 
 def test_dynamic_mode_narrows_a_real_spectrum():

@@ -61,6 +61,12 @@ class Row:
         self.table = None
 
     @property
+    def is_installed(self):
+        """NumPy's functions come and go with its versions."""
+        package, name, *_ = self.name.split(".")
+        return package != "np" or hasattr(np, name)
+
+    @property
     def programs(self):
         return [Program(text, self.table) for text in self.texts]
 

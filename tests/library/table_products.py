@@ -1,6 +1,11 @@
 """Products and contractions."""
 
+import numpy as np
+
 from library.rows import Row
+
+PLANAR = ["np.cross(u[:2], v[:2])", "np.cross(u[:2], m.T)"]
+ACCEPTED, REJECTED = (PLANAR, []) if np.lib.NumpyVersion(np.__version__) < "2.5.0" else ([], PLANAR)
 
 ROWS = [
     Row(
@@ -44,9 +49,8 @@ ROWS = [
     Row(
         "np.cross(m.T, u)",
         "np.cross(m, n, axis=0)",
-        "np.cross(u[:2], v[:2])",
-        "np.cross(u[:2], m.T)",
-        raises=["np.cross(v, w)"],
+        *ACCEPTED,
+        raises=["np.cross(v, w)", *REJECTED],
     ),
     Row(
         "np.einsum('ij,jk->ik', m, q)",

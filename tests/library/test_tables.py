@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::Depre
 
 
 def for_rows(wanted=lambda row: True):
-    return pytest.mark.parametrize("row", list(filter(wanted, all_rows())), ids=lambda row: row.name)
+    rows = [row for row in all_rows() if row.is_installed and wanted(row)]
+    return pytest.mark.parametrize("row", rows, ids=lambda row: row.name)
 
 
 @contextlib.contextmanager

@@ -67,6 +67,31 @@ def test_dataclasses():
         assert_same(static(State(x.copy())), records(State(x.copy())))
 
 
+@dataclasses.dataclass
+class Pair:
+    first: object
+    second: object
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [
+        lambda x: (
+            Pair(x[0], 1) == Pair(x[1], 1),
+            Pair(x[0], 1) == Pair(x[0] + 0, 1),
+            Pair(1, x[0]) != Pair(1, 2),
+        ),
+        lambda x: Pair(1, x[:1]) == Pair(1, x[:1] + 0),
+        lambda x: Pair(Pair(1, x[0]), 2) == Pair(Pair(1, x[1]), 2),
+        lambda x: (pair := Pair(1, x)) == pair,
+    ],
+)
+def test_equality_of_dataclasses_has_pythons_type(compare):
+    static = sg.to_static(compare, backend="interpreter")
+    for x, _ in INPUTS:
+        assert_same(static(x), compare(x))
+
+
 def write_first_copy(pair):
     a, b = copy.deepcopy(pair)
     a += 1

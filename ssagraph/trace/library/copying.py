@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -14,7 +15,7 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.flow.branches import logical_and, logical_not, truth
+from ssagraph.trace.flow.branches import logical_and, logical_not
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.instances import can_instantiate
@@ -152,8 +153,8 @@ def _equal(a: Instance, b: Any) -> Any:
     owner = _generated_equality(a)
     if owner is None or not isinstance(b, Instance) or b.kind is not a.kind:
         return _own_equal(a, b)
-    # Since Python 3.13 the fields are compared on their own, and not as the items of a tuple.
-    compare = are_equal if sys.version_info < (3, 13) or a is b else lambda x, y: truth(x == y)
+    # Since Python 3.13 the fields are compared on their own, and the last `==` gives the result as it is.
+    compare = are_equal if sys.version_info < (3, 13) or a is b else operator.eq
     equal = True
     for name in (field.name for field in dataclasses.fields(owner) if field.compare):
         equal = logical_and(equal, lambda name=name: compare(attr(a, name), attr(b, name)))  # type: ignore[misc]

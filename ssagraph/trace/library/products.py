@@ -143,8 +143,10 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
     if axis is not None:
         axisa = axisb = axisc = axis
     u, v = (list(indexed(moveaxis(x, along, 0))) for x, along in ((a, axisa), (b, axisb)))
-    if {len(u), len(v)} - {2, 3}:
-        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+    lengths = [2, 3] if np.lib.NumpyVersion(np.__version__) < "2.5.0" else [3]
+    if len(u) not in lengths or len(v) not in lengths:
+        allowed = " or ".join(map(str, lengths))
+        raise ValueError(f"incompatible dimensions for cross product (dimension must be {allowed})")
 
     def term(i: int, j: int) -> Any:
         return u[i] * v[j] if i < len(u) and j < len(v) else 0

@@ -25,6 +25,7 @@ from ssagraph.ops.matrices import (
     transposed,
 )
 from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.routines import scipy_linalg
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.state.known import known
@@ -127,8 +128,11 @@ def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite:
 def cho_factor(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     a = _square(*_operands(a, check=check_finite, overwrite=overwrite_a))
     factor, offset = linalg.cholesky(wrap(a), upper=not lower).read(), offsets(shape_of(a))
-    # LAPACK leaves the other triangle as it was.
-    return result(where(less_equal(offset, 0) if lower else less_equal(0, offset), factor, a)), lower
+    # Versions of SciPy differ: the other triangle is kept or cleared, and the flag is a bool or an array.
+    sample, flag = scipy_linalg().cho_factor(np.array([[2.0, 1.0], [1.0, 2.0]]))
+    if sample.all():
+        factor = where(less_equal(offset, 0) if lower else less_equal(0, offset), factor, a)
+    return result(factor), xp.array(lower) if isinstance(flag, np.ndarray) else lower
 
 
 @implements_scipy("linalg.cho_solve")
