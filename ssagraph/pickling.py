@@ -7,19 +7,18 @@ globals that they use and with their source. All other objects are left to the p
 from __future__ import annotations
 
 import contextlib
+import copy
 import dis
 import functools
 import importlib
 import marshal
 import pickle
-import pkgutil
 import sys
 import weakref
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, Self
 
-from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.transpile.source import code_objects, known_sources, receive_sources
 
 _ATTRIBUTES = (
@@ -31,6 +30,30 @@ _ATTRIBUTES = (
     "__kwdefaults__",
     "__dict__",
 )
+
+
+class Decorated:
+    """An object that has taken the name of the function that it holds, and is pickled and copied like one."""
+
+    def __reduce__(self) -> Any:
+        if _is_importable(self):
+            return vars(self)["__qualname__"]
+        # In two steps, since the function may refer to this object.
+        return object.__new__, (type(self),), _portable(self.__getstate__())
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copy follows the copy of an object that it is bound to."""
+        if _is_importable(self):
+            return self
+        copied = memo[id(self)] = object.__new__(type(self))
+        copied.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return copied
 
 
 class _Carrier:
@@ -47,14 +70,14 @@ class _Carrier:
 _carriers: weakref.WeakValueDictionary[Any, _Carrier] = weakref.WeakValueDictionary()
 
 
-def portable(thing: Any) -> Any:
+def _portable(thing: Any) -> Any:
     """Something to pickle that is unpickled as `thing`."""
     if not _needs_carrier(thing, set()):
         return thing
-    return _carried(thing, _REDUCERS.get(type(thing), _reduce_decorator))
+    return _carried(thing, _REDUCERS[type(thing)])
 
 
-def is_importable(thing: Any) -> bool:
+def _is_importable(thing: Any) -> bool:
     return _imported_under_name_of(thing) is thing
 
 
@@ -73,22 +96,13 @@ def _carried(thing: Any, reduce: Callable[[Any], Any]) -> _Carrier:
 
 def _needs_carrier(thing: Any, seen: set[int]) -> bool:
     if type(thing) is FunctionType:
-        return not is_importable(thing)
-    if isinstance(thing, Traceable):
-        return type(thing).__reduce__ is object.__reduce__
+        return not _is_importable(thing)
     if type(thing) not in (tuple, list, dict):
         return type(thing) in _REDUCERS
     if id(thing) in seen:
         return False
     seen.add(id(thing))
     return any(_needs_carrier(item, seen) for item in (thing.values() if type(thing) is dict else thing))
-
-
-def _reduce_decorator(thing: Traceable) -> Any:
-    """An object of ours that has taken the name of the function that it holds."""
-    if is_importable(thing):
-        return pkgutil.resolve_name, ("{__module__}:{__qualname__}".format_map(vars(thing)),)
-    return object.__new__, (type(thing),), portable(vars(thing))
 
 
 def _reduce_function(function: FunctionType) -> Any:
@@ -99,10 +113,10 @@ def _reduce_function(function: FunctionType) -> Any:
     instructions = [one for part in code_objects(code) for one in dis.get_instructions(part)]
     names = [one.argval for one in instructions if one.opname.endswith(("_GLOBAL", "LOAD_NAME"))]
     used = {name: scope[name] for name in names if name in scope}
-    attributes = {name: portable(getattr(function, name)) for name in _ATTRIBUTES}
+    attributes = {name: _portable(getattr(function, name)) for name in _ATTRIBUTES}
     cells = tuple(_carried(cell, _reduce_cell) for cell in function.__closure__ or ())
     args = sys.implementation.cache_tag, marshal.dumps(code), _carried(scope, _reduce_globals), cells
-    state = portable(used), attributes, _sources(function), list(map(portable, _submodules(function, used)))
+    state = _portable(used), attributes, _sources(function), list(map(_portable, _submodules(function, used)))
     return _new_function, args, state, None, None, _fill_function
 
 
@@ -155,7 +169,7 @@ def _reduce_globals(scope: dict[str, Any]) -> Any:
 
 def _reduce_cell(cell: CellType) -> Any:
     try:
-        return _new_cell, (), (portable(cell.cell_contents),), None, None, _fill_cell
+        return _new_cell, (), (_portable(cell.cell_contents),), None, None, _fill_cell
     except ValueError:
         return _new_cell, ()
 
@@ -179,10 +193,10 @@ def _new_partial(function: Any, args: tuple[Any, ...], keywords: dict[str, Any])
 _REDUCERS: dict[type, Callable[[Any], Any]] = {
     FunctionType: _reduce_function,
     # Not by its name on the instance, under which a compiled Layer has the compiled function itself.
-    MethodType: lambda x: (_new_method, (portable(x.__func__), x.__self__)),
-    functools.partial: lambda x: (_new_partial, tuple(map(portable, (x.func, x.args, x.keywords)))),
+    MethodType: lambda x: (_new_method, (_portable(x.__func__), x.__self__)),
+    functools.partial: lambda x: (_new_partial, tuple(map(_portable, (x.func, x.args, x.keywords)))),
     ModuleType: lambda x: (importlib.import_module, (x.__name__,)),
-    tuple: lambda x: (tuple, (list(map(portable, x)),)),
-    list: lambda x: (list, (), None, map(portable, x)),
-    dict: lambda x: (dict, (), None, None, zip(x, map(portable, x.values()), strict=True)),
+    tuple: lambda x: (tuple, (list(map(_portable, x)),)),
+    list: lambda x: (list, (), None, map(_portable, x)),
+    dict: lambda x: (dict, (), None, None, zip(x, map(_portable, x.values()), strict=True)),
 }

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import logging
 import threading
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
-from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
-from ssagraph.pickling import is_importable, portable
+from ssagraph.pickling import Decorated
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
 from ssagraph.static import InputSpec
@@ -51,7 +50,7 @@ class Definition(NamedTuple):
     input_spec: Sequence[Any] = ()
 
 
-class StaticFunction(Traceable, Generic[P, R]):
+class StaticFunction(Traceable, Decorated, Generic[P, R]):
     """A function that is traced once for each kind of call, and from then on runs as a program."""
 
     def __init__(
@@ -88,27 +87,12 @@ class StaticFunction(Traceable, Generic[P, R]):
         result = specialisation.run(reads)
         return result
 
-    def __reduce__(self) -> Any:
+    def __getstate__(self) -> list[Any]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
-        if is_importable(self):
-            return vars(self)["__qualname__"]
-        # In two steps, since the function may refer to this object.
-        return object.__new__, (type(self),), [portable(part) for part in definition_of(self)]
+        return list(definition_of(self))
 
     def __setstate__(self, parts: Sequence[Any]) -> None:
         StaticFunction.__init__(self, *parts)
-
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy starts without programs, so that it follows the copy of an object that it is bound to."""
-        if is_importable(self):
-            return self
-        copied = object.__new__(type(self))
-        memo[id(self)] = copied
-        copied.__setstate__(copy.deepcopy(definition_of(self), memo))
-        return copied
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction[..., R]:
         """As a method, it shares its programs among all instances."""

@@ -78,6 +78,14 @@ def test_custom_rules_come_along():
     assert round_trip(sg.grad(sg.to_static(lambda x: local(doubled(x)), backend="interpreter")))(1.0) == 15
 
 
+@pytest.mark.parametrize("send", [round_trip, copy.deepcopy, copy.copy])
+def test_a_function_with_a_custom_rule_travels_on_its_own(send):
+    local = sg.custom_vjp(lambda x: x)
+    local.defvjp(lambda x: (local(x), None), lambda _, g: (g * 5,))
+    assert send(doubled) is doubled
+    assert sg.grad(sg.to_static(send(local), backend="interpreter"))(1.0) == 5
+
+
 def test_settings_are_kept():
     function = round_trip(sg.to_static(lambda x: x, input_spec=[sg.InputSpec([2])], backend="interpreter"))
     assert function._backend == "interpreter"

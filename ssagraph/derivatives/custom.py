@@ -11,6 +11,7 @@ from typing import Any, Generic
 
 import numpy as np
 
+from ssagraph.pickling import Decorated
 from ssagraph.static_function import P, R, StaticFunction
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.objects.signatures import Traceable
@@ -19,7 +20,7 @@ from ssagraph.trace.transforms.custom import trace_custom, trace_stop_gradient
 from ssagraph.trace.values.forms import items_of, rebuild
 
 
-class custom_vjp(Traceable, Generic[P, R]):
+class custom_vjp(Traceable, Decorated, Generic[P, R]):
     """A function with a hand-written derivative, which `defvjp` gives. Use as a decorator.
 
     The arguments at `nondiff_argnums` get no cotangent, and may be functions or other objects.
