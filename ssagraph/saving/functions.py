@@ -34,10 +34,12 @@ from .manifest import Saved
 from .nodes import parameter_node, signature_of
 from .operations import require_storable
 from .replay import replay
-from .storage import Storage, restore_state
+from .storage import Storage, restore_state, with_state
 
 
 def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
+    if input_spec is None and (loaded := _as_loaded(fn)):
+        return loaded
     function, storage = _Function(fn), Storage()
     for name, parameter in fn.named_parameters() if isinstance(fn, Layer) else ():
         assert isinstance(parameter.handle.cell, EagerCell)
@@ -58,7 +60,7 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
 
 def restore_function(saved: Saved) -> StaticFunction[..., Any] | Layer:
     state, name = restore_state(saved.contents), saved.programs[0].name
-    callee = functools.partial(Rule(name, functools.partial(replay, saved)), state)
+    callee = functools.partial(_Replay(name, saved), state)
     # It lends its name and its signature. Through `operator.call`, no code of ours passes for its source.
     original = functools.partial(operator.call, callee)
     vars(original).update(
@@ -66,6 +68,20 @@ def restore_function(saved: Saved) -> StaticFunction[..., Any] | Layer:
     )
     function: StaticFunction[..., Any] = StaticFunction(callee, original, None)
     return _layer(function, state.values()) if saved.manifest["kind"] == "layer" else function
+
+
+class _Replay(Rule):
+    def __init__(self, name: str, saved: Saved) -> None:
+        super().__init__(name, functools.partial(replay, saved))
+        self.contents = saved.contents
+
+
+def _as_loaded(fn: Any) -> Contents | None:
+    """What `fn` was loaded from, if it was, with the values that its arrays have now."""
+    callee = definition_of(fn.forward if isinstance(fn, Layer) else fn).callee
+    if isinstance(callee, functools.partial) and isinstance(callee.func, _Replay) and len(callee.args) == 1:
+        return None if callee.keywords else with_state(callee.func.contents, *callee.args)
+    return None
 
 
 class _Function:

@@ -67,6 +67,16 @@ def restore_state(contents: Contents) -> dict[int, Any]:
     return state
 
 
+def with_state(contents: Contents, state: dict[int, Any]) -> Contents:
+    """The inverse of `restore_state`."""
+    entries, arrays = list(contents.manifest["arrays"]), list(contents.arrays)
+    for number, x in state.items():
+        if isinstance(x, Tensor):
+            entries[number] = entries[number] | {"trainable": not x.stop_gradient}
+        arrays[number] = x.numpy() if isinstance(x, Tensor) else x
+    return Contents(contents.manifest | {"arrays": entries}, contents.texts, arrays)
+
+
 def restore_constant(param: Value, array: np.ndarray[Any, Any]) -> Operand:
     return constant(value=array) if array.shape else param.type.scalar(array[()])
 

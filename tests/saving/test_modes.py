@@ -40,6 +40,11 @@ def test_a_layer_goes_on_training(reloaded):
         np.testing.assert_allclose(ours[name], value, rtol=1e-5, atol=1e-7)
 
 
+def test_a_loaded_layer_is_saved_with_its_open_sizes_and_its_new_values(reloaded):
+    train(loaded := reloaded(Net(), sg.InputSpec([None, 3])))
+    assert reloaded(loaded)(X[:1]).item() == loaded(X[:1]).item()
+
+
 def test_a_compiled_layer_is_saved_as_it_was_called(reloaded):
     net = sg.to_static(Net())
     expected = net(sg.to_tensor(X)).item()
