@@ -311,3 +311,13 @@ def patched_anew(x):
 @pytest.mark.parametrize("function", [sliding, driven_by_its_start, patched_anew])
 def test_loops_whose_rows_only_look_independent(function):
     run(function, 20_001)
+
+
+def test_a_constant_in_a_branch_of_a_loop():
+    def function(a):
+        for i in range(len(a)):
+            if a[i, 0] > 0.5:
+                a[[0, 1]] = a[[1, 0]]
+            a[i, 1] += 1
+
+    run(function, (30, 3))

@@ -10,6 +10,7 @@ from llvmlite import ir
 from ssagraph.ir import Operation, Region, Value
 from ssagraph.ops.control import LoopOp, LoopParts, for_, if_
 from ssagraph.ops.planning import parallel
+from ssagraph.ops.shapes import constant
 from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, work
 from ssagraph.passes.independence import summing_steps
 from ssagraph.passes.ownership import arrays_in
@@ -205,7 +206,9 @@ def _callee(frame: Frame, name: str, passed: Sequence[ir.Value]) -> tuple[Frame,
 def _needs(operation: Operation) -> list[Value]:
     parts = LoopParts(operation)
     head = [parts.head] if isinstance(parts.head, Value) else []
-    return list(dict.fromkeys([*head, *parts.body.captures(), *arrays_in(parts.params)]))
+    # Wherever they stand, constants come in through the program's entry.
+    constants = [inner.result for inner in parts.body.walk() if inner.kind is constant]
+    return list(dict.fromkeys([*head, *parts.body.captures(), *arrays_in(parts.params), *constants]))
 
 
 def _outline(
