@@ -23,9 +23,9 @@ def name_of(thing: Any) -> str:
     module = getattr(thing, "__module__", None) or getattr(thing, "__objclass__", type(thing)).__module__
     if getattr(sys.modules.get("scipy.special"), name, None) is thing:
         module = "scipy.special"
-    public = re.sub(r"\._.*", "", module)
-    if getattr(sys.modules.get(public), name, None) is thing:
-        module = public
+    # What a private module defines is public in its package, or in `x` if the module is `_x_impl`.
+    publics = re.sub(r"\._.*", "", module), re.sub(r"\._(\w+)_impl$", r".\1", module)
+    module = next((one for one in publics if getattr(sys.modules.get(one), name, None) is thing), module)
     return re.sub(r"[^\w.]", "", f"{module}.{name}")
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+NUMPY = np.lib.NumpyVersion(np.__version__)
 _random = np.random.default_rng(0)
 
 
@@ -59,12 +60,6 @@ class Row:
         self.gradient = gradient
         self.tolerance = tolerance
         self.table = None
-
-    @property
-    def is_installed(self):
-        """NumPy's functions come and go with its versions."""
-        package, name, *_ = self.name.split(".")
-        return package != "np" or hasattr(np, name)
 
     @property
     def programs(self):
@@ -118,3 +113,10 @@ def all_rows():
             row.table = table
             rows.append(row)
     return rows
+
+
+def installed_rows():
+    """NumPy's functions come and go with its versions."""
+    return [
+        row for row in all_rows() if not row.name.startswith("np.") or hasattr(np, row.name.split(".")[1])
+    ]

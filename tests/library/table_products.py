@@ -1,11 +1,9 @@
 """Products and contractions."""
 
-import numpy as np
-
-from library.rows import Row
+from library.rows import NUMPY, Row
 
 PLANAR = ["np.cross(u[:2], v[:2])", "np.cross(u[:2], m.T)"]
-ACCEPTED, REJECTED = (PLANAR, []) if np.lib.NumpyVersion(np.__version__) < "2.5.0" else ([], PLANAR)
+ACCEPTED, REJECTED = (PLANAR, []) if NUMPY < "2.5.0" else ([], PLANAR)
 
 ROWS = [
     Row(

@@ -1,6 +1,6 @@
 """Views, joins, splits and padding."""
 
-from library.rows import Row, each
+from library.rows import NUMPY, Row, each
 
 ROWS = [
     Row(
@@ -81,7 +81,7 @@ ROWS = [
         "np.trim_zeros(v * (i < 2))",
         "np.trim_zeros(v * (i < 2), 'b')",
         "np.trim_zeros(0 * v)",
-        "np.trim_zeros(np.pad(m, 1))",
+        *(["np.trim_zeros(np.pad(m, 1))"] if NUMPY >= "2.2.0" else []),
     ),
     Row(
         "np.pad(m, 1)",

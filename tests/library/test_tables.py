@@ -11,15 +11,14 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from library.rows import all_rows
+from library.rows import installed_rows
 
 FULL = bool(os.environ.get("FULL_TABLES"))
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
 
 
 def for_rows(wanted=lambda row: True):
-    rows = [row for row in all_rows() if row.is_installed and wanted(row)]
-    return pytest.mark.parametrize("row", rows, ids=lambda row: row.name)
+    return pytest.mark.parametrize("row", list(filter(wanted, installed_rows())), ids=lambda row: row.name)
 
 
 @contextlib.contextmanager

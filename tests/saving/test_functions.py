@@ -14,7 +14,7 @@ import scipy.special
 
 import check
 import ssagraph as sg
-from library.rows import all_rows
+from library.rows import installed_rows
 
 VECTOR, MATRIX = sg.InputSpec([None], "float64"), sg.InputSpec([None, 3], "float64")
 WEIGHTS = np.array([0.5, -1.0, 2.0])
@@ -340,7 +340,7 @@ def test_arguments_that_a_file_cannot_describe(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
-@pytest.mark.parametrize("row", all_rows()[::8], ids=lambda row: row.name)
+@pytest.mark.parametrize("row", installed_rows()[::8], ids=lambda row: row.name)
 def test_the_restored_checks_pass_what_is_right(reloaded, row):
     program = row.programs[0]
     compiled = sg.to_static(program.function)

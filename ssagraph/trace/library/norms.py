@@ -104,4 +104,6 @@ def cond(x: Any, p: Any = None) -> Any:
         inverse = adjoint(solvers.inverse_adjoint(square(*inexact(x))))
         ratio = matrix_norm(x, ord=order) * matrix_norm(wrap(inverse), ord=order)
     is_singular = xp.isnan(ratio) & ~xp.any(xp.isnan(x), (-2, -1))
-    return result(operand(xp.where(is_singular, np.inf, ratio)))
+    ratio = operand(xp.where(is_singular, np.inf, ratio))
+    # For some orders, older versions of NumPy give the dtype of a complex matrix.
+    return result(astype(ratio, np.linalg.cond(np.ones((1, 1), as_array(x).type.dtype), order).dtype))

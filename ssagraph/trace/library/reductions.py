@@ -23,6 +23,7 @@ from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_dtype, converted, operand
 
 from .rearranging import flatten
+from .scalar_conversions import item
 from .ufuncs import apply, common_layout, deliver, example, like, output_array
 
 _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
@@ -188,7 +189,10 @@ def all_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, wh
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return sum_(like(astype(as_array(a).read(), bool), [a]), axis, keepdims=keepdims)
+    count = sum_(like(astype(as_array(a).read(), bool), [a]), axis, keepdims=keepdims)
+    # Older versions of NumPy count a whole array into a Python int.
+    gives_int = not isinstance(np.count_nonzero(0), np.integer)
+    return item(count) if gives_int and axis is None and not keepdims else count
 
 
 def _require_elements(x: Array, axes: tuple[int, ...], name: str) -> None:

@@ -144,6 +144,8 @@ def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
     if trim.lower() not in ("fb", "bf", "f", "b") or not isinstance(filt, Array):
         raise CompileError("np.trim_zeros needs an array, and 'f', 'b' or 'fb'", "Pass those.")
     rank = len(filt.sizes)
+    if (rank != 1 or axis is not None) and np.lib.NumpyVersion(np.__version__) < "2.2.0":
+        raise CompileError("before NumPy 2.2, np.trim_zeros takes a vector and no axis", "Upgrade NumPy.")
     key = [slice(None)] * rank
     for along in as_axes(axis, rank):
         is_used = any_(filt, tuple(other for other in range(rank) if other != along))
