@@ -17,6 +17,7 @@ from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
+from ssagraph.trace.values.assignment import assign
 from ssagraph.trace.values.indexing import true_positions
 from ssagraph.trace.values.operands import as_array, condition, operand, strong
 
@@ -95,7 +96,11 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         value = operand(
             apply(np.positive, src, dtype=np.result_type(target.type.dtype, type_of(value).scalar(0)))
         )
-    store(fit_into(value, target.sizes), target, where=where, name="copyto", casting=casting)
+    value = fit_into(value, target.sizes)
+    if where is True and type_of(value).dtype == target.type.dtype:
+        assign(target, src, astype(value, target.type.dtype))
+    else:
+        store(value, target, where=where, name="copyto", casting=casting)
 
 
 @implements(np.round, np.around, method="round")

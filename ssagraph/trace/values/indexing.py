@@ -20,6 +20,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.arrays.views import Gather, View
 
+from .assignment import assign
 from .operands import as_index, assemble, converted, integer, is_integer, operand
 
 _INVALID = (
@@ -70,7 +71,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
     extra_axes = type_of(stored).rank > len(view.shape)
     if extra_axes and (is_element or not (is_scatter or isinstance(value, Array))):
         raise ValueError("setting an array element with a sequence.")
-    target.write(fit_into(stored, view.shape))
+    assign(target, value, fit_into(stored, view.shape))
 
 
 def select(array: Array, key: Any, *, accumulate: bool = False) -> Selection:
