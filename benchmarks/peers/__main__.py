@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import platform
 import re
@@ -15,7 +16,7 @@ from benchmarks.peers.comparisons import PEERS
 from benchmarks.peers.contestants import CONTESTANTS
 from benchmarks.peers.measurement import MODES, SIZES
 from benchmarks.peers.overheads import measure_overheads
-from benchmarks.peers.processes import run_kernel
+from benchmarks.peers.processes import ROOT, run_kernel
 from benchmarks.peers.results import Results
 from benchmarks.peers.tables import markdown
 
@@ -63,6 +64,8 @@ def describe_setting() -> str:
 
 
 def run(options: argparse.Namespace) -> Results:
+    # pip has done this for the peers, and the environment may forbid Python to do it on import.
+    compileall.compile_dir(ROOT / "ssagraph", quiet=1)
     overheads = {} if options.no_overheads else measure_overheads(options.contestants)
     results = Results(describe_setting(), [], overheads)
     for count, name in enumerate(options.kernels, 1):

@@ -76,6 +76,8 @@ OVERHEADS = (
     ("`x * 2 + 1` on 8 floats, against NumPy", "call", "numpy", 1),
     ("`x * 2 + 1` on 8 floats, against Numba", "call", "numba", None),
     ("`import ssagraph`, against `import numpy`", "import", "numpy", 0.5),
+    ("the same up to the first decorator, against `import numpy`", "start", "numpy", None),
+    ("the same up to the first decorator, against `import jax`", "start", "jax", None),
 )
 # The figures that are shown kernel by kernel: a forward and a gradient comparison under each heading.
 SECTIONS = {

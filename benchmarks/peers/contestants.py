@@ -91,6 +91,8 @@ class Ssagraph(NumPy):
 
         self.sg = ssagraph
         self.backend = backend
+        # This imports the rest of the compiler, and LLVM. It compiles nothing.
+        self.compile(misfit)
 
     def compile(self, function: Function) -> Function:
         return self.sg.to_static(function, backend=self.backend)

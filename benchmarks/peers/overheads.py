@@ -13,7 +13,11 @@ import numpy as np
 from benchmarks.peers.contestants import CONTESTANTS
 from benchmarks.peers.processes import run_python
 
-IMPORT = "import time; began = time.perf_counter(); import {}; print(time.perf_counter() - began)"
+TIMED = "import time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
+# ssagraph puts off most of its imports, so its start is timed up to its first decorator as well.
+STARTS = {name: f"import {name}" for name in ("numpy", "numba", "jax")} | {
+    "ssagraph": "import ssagraph; ssagraph.to_static(lambda x: x)"
+}
 IMPORT_ROUNDS = 7
 CALLS = 5_000
 
@@ -38,12 +42,16 @@ def printed_seconds(arguments: Sequence[str], rounds: int = 1) -> float | None:
 
 
 def measure_overheads(contestants: Sequence[str]) -> dict[str, dict[str, float | None]]:
-    """Seconds for "call" and for "import", by contestant."""
-    callers = [name for name in contestants if name in ("numpy", "numba", "jax", "ssagraph")]
-    modules = [name for name in contestants if name in ("numpy", "ssagraph")]
+    """Seconds for "call", "start" and "import", by contestant."""
+
+    def timed(statement: str) -> float | None:
+        return printed_seconds(["-c", TIMED.format(statement)], IMPORT_ROUNDS)
+
+    names = [name for name in contestants if name in STARTS]
     return {
-        "call": {name: printed_seconds(["-m", __name__, name]) for name in callers},
-        "import": {name: printed_seconds(["-c", IMPORT.format(name)], IMPORT_ROUNDS) for name in modules},
+        "call": {name: printed_seconds(["-m", __name__, name]) for name in names},
+        "start": {name: timed(STARTS[name]) for name in names},
+        "import": {name: timed(f"import {name}") for name in names if name in ("numpy", "ssagraph")},
     }
 
 
