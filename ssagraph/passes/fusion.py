@@ -33,9 +33,8 @@ from .ownership import arrays_in, taken_over
 _CONSUMERS = (matmul, nonzero, overlay, scan, recurrence, sort)
 # A reduction of so few terms is written out where it is used.
 _UNROLLED = 4
-_MOST_COPIES = 3
-# From this many elements on, an array leaves a core's own caches, and storing one has about this weight.
-_UNCACHED, _STORE = 1 << 16, 128
+# The weight of storing an element; and the same for an array so large that it leaves a core's own caches.
+_STORE, _UNCACHED_STORE, _UNCACHED = 14, 128, 1 << 16
 # The ops that ask for the same element of their operands as they give or write.
 _IN_STEP, _WRITERS = (Pointwise, Cast, SliceWrite), (overlay, append)
 
@@ -187,31 +186,20 @@ def _fills(root: Operation) -> bool:
 
 def _is_cheap(operation: Operation, uses: set[_Use]) -> bool:
     """Whether computing an element for each use is quicker than storing and loading it."""
-    if len(uses) <= _MOST_COPIES and _is_trifle(operation):
-        return True
-    if volume(operation.result.type.shape) < _UNCACHED or len({use.kernel for use in uses}) > 1:
-        return False
-    sources, allowance = [operation], _STORE // len(uses)
-    for source in sources:
-        if (allowance := allowance - weight(source)) < 0:
+    is_shared = len({use.kernel for use in uses}) > 1
+    is_uncached = volume(operation.result.type.shape) >= _UNCACHED and not is_shared
+    allowance = (_UNCACHED_STORE if is_uncached else _STORE) // len(uses)
+    computed, loaded = [operation], set()
+    for step in computed:
+        for x in arrays_in(step.args):
+            if x.operation is None or not x.operation.kind.is_by_element:
+                loaded.add(x)
+            elif x.operation not in computed:
+                computed.append(x.operation)
+        if sum(map(weight, computed)) + len(loaded) > allowance:
             return False
-        if source.kind.is_by_element:
-            sources += [
-                x.operation for x in arrays_in(source.args) if x.operation and x.operation not in sources
-            ]
-    return True
-
-
-def _is_trifle(operation: Operation) -> bool:
-    """Whether it is one instruction, on at most one array that is not a broadcast of a smaller one."""
-    arrays = [x for x in dict.fromkeys(arrays_in(operation.args)) if not made_by(x, broadcast)]
-    sources_are_stored = all(x.operation is None or not x.operation.kind.is_by_element for x in arrays)
-    return (
-        isinstance(operation.kind, Pointwise)
-        and weight(operation) <= 2
-        and len(arrays) <= 1
-        and sources_are_stored
-    )
+    # No kernel may read more arrays than it would have.
+    return is_uncached or sum(not made_by(x, broadcast) for x in loaded) <= 1
 
 
 def _overwritten(operation: Operation) -> Iterator[Value]:

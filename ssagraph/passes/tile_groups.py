@@ -126,6 +126,10 @@ class Group:
     def whole(self) -> Span:
         return Span(0, self.extent)
 
+    def has_overwritten(self, x: Value) -> bool:
+        is_in_place = x in self.newest or (x in self.cuts and self.cuts[x].span is not None)
+        return is_in_place and x not in self.newest.values()
+
     def _take_loop(self, operation: Operation, end: int) -> bool:
         parts, cuts = LoopParts(operation), []
         if isinstance(self.extent, Value) and self.extent not in operation.inputs:

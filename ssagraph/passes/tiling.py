@@ -77,7 +77,7 @@ class _Tiler(Rewriter):
         self._orders: dict[Region, list[Operation | Group]] = {}
         self._needed: dict[Group, set[Value]] = {}
         # Members that are computed again after their group, where they fuse, rather than stored.
-        self._repeated: set[Operation] = set()
+        self._repeated: dict[Group, list[Operation]] = {}
         if any(_seeds(operation, math.inf) for operation in region.walk()):
             self._chains, self._roots = Chains(region), kernel_roots(region, can_inline)
             self._arrange(region, LARGE)
@@ -85,9 +85,7 @@ class _Tiler(Rewriter):
     def inline(self, region: Region) -> list[Operand]:
         for step in self._orders.get(region, region.operations):
             if isinstance(step, Group):
-                members = [op for op in region.operations if op in step.members]
-                self._emit_group(step, members)
-                super().inline(Region([], [op for op in members if op in self._repeated]))
+                self._emit_group(step, [op for op in region.operations if op in step.members])
             else:
                 super().inline(Region([], [step]))
         return list(self.get(region.results))
@@ -108,7 +106,8 @@ class _Tiler(Rewriter):
                 group.pull_in(region, earlier)
                 if self._is_worthwhile(group, unknown) and self._settle(group, region):
                     done[start:] = [*(op for op in earlier if op not in group.members), group]
-                    pending[len(pending) - len(following) :] = waiting[::-1]
+                    pending[len(pending) - len(following) :] = [*waiting[::-1], *self._repeated[group]]
+                    tried.update(self._repeated[group])
                     self.has_groups = True
                     break
                 tried.update(op for op in group.members if op.kind is not for_)
@@ -153,16 +152,16 @@ class _Tiler(Rewriter):
         """
         outside = [op for op in region.operations if op not in group.members]
         needed = self._needed[group] = set(values_in([region.results, *(op.inputs for op in outside)]))
-        repeated = set()
+        repeated = self._repeated[group] = []
         for operation in reversed([op for op in region.operations if op in group.members]):
             arrays = arrays_in(operation.inputs)
-            is_gone = any(x in group.newest or (x in group.cuts and group.cuts[x].span) for x in arrays)
+            is_gone = any(map(group.has_overwritten, arrays))
             if operation.kind is not for_ and operation not in self._roots and operation.result in needed:
                 if not is_gone:
-                    repeated.add(operation)
+                    repeated.append(operation)
                     needed.remove(operation.result)
                     needed.update(arrays)
-        if any(x in needed and cut.span and x not in group.newest.values() for x, cut in group.cuts.items()):
+        if any(x in needed and group.has_overwritten(x) for x in group.cuts):
             return False
         for origin, newest in group.newest.items():
             is_written = False
@@ -174,7 +173,6 @@ class _Tiler(Rewriter):
                     is_written = axis is None or (
                         operation.result in group.cuts and group.cuts[operation.result] == cut
                     )
-        self._repeated |= repeated
         return True
 
     def _emit_group(self, group: Group, members: list[Operation]) -> None:

@@ -19,6 +19,9 @@ from ..chains import Chain, Chains
 from ..costs import TYPICAL_SIZE, bound
 from .mincut import minimum_cut
 
+# A log has to be written back, so a tape of the whole array is better unless it is this much larger.
+_UNDOING = 1.5
+
 
 @dataclass
 class Retention:
@@ -56,7 +59,7 @@ def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) ->
         assert isinstance(node, Chain)
         logs = [stored(op.result, op.kind.window(op.args[1])) for chain in node.group for op in chain.writes]
         ends = [stored(chain.last, chain.last.type.shape) for chain in node.group if chain.home is not region]
-        return sum(logs) + sum(ends)
+        return int(_UNDOING * sum(logs)) + sum(ends)
 
     def sources(node: Hashable) -> Sequence[Hashable] | None:
         if not isinstance(node, Value):
