@@ -12,11 +12,12 @@ from llvmlite import ir
 from ssagraph.ir import Operation, Shape, Size, Type
 from ssagraph.ops.reductions import Extreme, sum_
 from ssagraph.ops.shapes import static_size
-from ssagraph.passes.costs import bound
+from ssagraph.passes.costs import bound, volume
 
 from . import scalar
 from .elements import Elements, Position
-from .instructions import INT64, ZERO, counted_loop, declare, loop_nest, stack_slot
+from .instructions import INT64, ZERO, counted_loop, declare, loop_nest, smaller, stack_slot
+from .schedule import SHORT
 
 # The vectoriser spreads a block over 16 or more partial sums, so each adds up about as few terms as a
 # leaf of NumPy's pairwise sum.
@@ -119,12 +120,16 @@ def _float_sum(elements: Elements, terms: Type, term: Term) -> ir.Value:
         return total.value()
     # Short rows make millions of blocks, whose errors would themselves round in single precision.
     total, error = _Sums(builder, terms.dtype), _Sums(builder, np.result_type(terms.dtype, np.float64))
-    with loop_nest(builder, sizes[:-1]) as row, counted_loop(builder, sizes[-1], step=BLOCK) as start:
+    # Blocks are cut from the axis that fills the vectors. Short ones inside it are unrolled.
+    axis = next(axis for axis in range(terms.rank) if volume(terms.shape[axis + 1 :]) <= SHORT)
+    with loop_nest(builder, sizes[:axis]) as row, counted_loop(builder, sizes[axis], step=BLOCK) as start:
         block = _Sums(builder, terms.dtype)
-        end = builder.add(start, INT64(BLOCK))
-        stop = builder.select(builder.icmp_signed("<", end, sizes[-1]), end, sizes[-1])
-        with counted_loop(builder, stop, start, hints=elements.hints._replace(vectors=_CHAINS)) as column:
-            block.add(term([*row, column]))
+        stop = smaller(builder, builder.add(start, INT64(BLOCK)), sizes[axis])
+        with (
+            counted_loop(builder, stop, start, hints=elements.hints._replace(vectors=_CHAINS)) as column,
+            loop_nest(builder, sizes[axis + 1 :]) as rest,
+        ):
+            block.add(term([*row, column, *rest]))
         sums = [_two_sum(builder, a, b) for a, b in zip(total.parts(), block.parts(), strict=True)]
         total.store([rounded for rounded, _ in sums])
         error.store(

@@ -20,7 +20,7 @@ from ssagraph.passes.ownership import root_of
 from .instructions import Hints
 
 # An axis this short is unrolled, so the one outside it fills the vectors.
-_SHORT = 4
+SHORT = 4
 # Fewer rows than this are hard to share evenly.
 _PLENTY = 8
 _PLAIN = (append, overlay)
@@ -74,7 +74,7 @@ def _by_stride(root: Operation, members: set[Operation]) -> list[int]:
     def jumps_in(x: Value, axis: int) -> int:
         source = x.operation
         if source is None or source not in members or _reads_flat(source):
-            return int(volume(x.type.shape[axis + 1 :]) > _SHORT)
+            return int(volume(x.type.shape[axis + 1 :]) > SHORT)
         if (x, axis) not in counted:
             inner = nest_axis(source, axis)
             counted[x, axis] = 0 if inner is None else jumps(source, inner)
@@ -89,10 +89,10 @@ def _by_stride(root: Operation, members: set[Operation]) -> list[int]:
         stored = result_axis(root, axis)
         if shape[axis] == 1:
             return 0, 0
-        if stored is None and bound(shape[axis]) <= _SHORT:
+        if stored is None and bound(shape[axis]) <= SHORT:
             return 2, 0
         visited = shape[axis + 1 :] if root.kind is append else root.result.type.shape[(stored or 0) + 1 :]
-        return 1, -jumps(root, axis) - (stored is not None and volume(visited) > _SHORT)
+        return 1, -jumps(root, axis) - (stored is not None and volume(visited) > SHORT)
 
     return sorted(range(len(shape)), key=priority) if len(shape) > 1 else list(range(len(shape)))
 
