@@ -1,5 +1,7 @@
 """`CompileError`, and the source locations that errors and operations carry."""
 
+import contextlib
+import inspect
 import linecache
 from typing import NamedTuple
 
@@ -39,6 +41,25 @@ class CompileError(Exception):
         others = [f"  {location}: {what}" for what, location in self.others]
         heading = "Also unsupported, if it is reached:" if others else ""
         return "\n".join(part for part in (self.cause, where, self.way_out, heading, *others) if part)
+
+
+def duplicate(error: BaseException) -> BaseException:
+    """A copy of `error`, for one run to raise and annotate.
+
+    `copy.copy` obeys `copyreg`, where Dask registers reducers that drop an exception's slots.
+    """
+    kind = type(error)
+    twin = kind.__new__(kind, *error.args)
+    object.__setattr__(twin, "args", error.args)
+    vars(twin).update(vars(error))
+    if hasattr(error, "__notes__"):
+        vars(twin)["__notes__"] = list(error.__notes__)
+    for name, slot in inspect.getmembers(kind, inspect.ismemberdescriptor):
+        with contextlib.suppress(AttributeError):  # The slot is empty, or read-only and set by `__new__`.
+            # `OSError` prints a field that was set to None, so an equal one is left alone.
+            if not hasattr(twin, name) or getattr(twin, name) is not getattr(error, name):
+                slot.__set__(twin, getattr(error, name))
+    return twin
 
 
 def blame(error: BaseException, location: Location | None, *, reword: bool = True) -> None:

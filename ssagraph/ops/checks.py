@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from typing import Any
 
-from ssagraph.errors import CompileError, blame
+from ssagraph.errors import CompileError, blame, duplicate
 from ssagraph.ir import BOOL, Operand, Operation, Region, Type, Value, is_literal, type_of
 
 from .definition import Op, Pullback, require, require_ints
@@ -42,7 +41,7 @@ class Raise(Op):
         return []
 
     def run(self, *, error: Exception) -> Any:
-        raise copy.copy(error)
+        raise duplicate(error)
 
 
 class Fits(Op):
@@ -76,7 +75,7 @@ class Undefined(Op):
         return type_of(x)
 
     def run(self, x: Any, *, error: CompileError) -> Any:
-        raise copy.copy(error)
+        raise duplicate(error)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, error: CompileError) -> None:
         back.add(x, self(g, error=error))

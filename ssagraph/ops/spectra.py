@@ -5,12 +5,11 @@ Where values coincide their vectors have no derivative, and a gradient that need
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import CompileError, duplicate
 from ssagraph.ir import Operand, Shape, Span, Type, is_literal, type_of
 
 from . import elementwise as ew
@@ -157,7 +156,7 @@ class ComplexUnless(Op):
 
     def run(self, z: Any, is_real: Any, *, error: CompileError) -> Any:
         if is_real:
-            raise copy.copy(error)
+            raise duplicate(error)
         return z.copy()
 
     def vjp(self, back: Pullback, g: Operand, z: Operand, is_real: Operand, *, error: CompileError) -> None:

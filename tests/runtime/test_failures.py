@@ -1,5 +1,6 @@
 """Bad input raises NumPy's exception type, and names the user's line."""
 
+import copyreg
 import ctypes
 import inspect
 
@@ -92,6 +93,32 @@ def test_error_names_the_line(function, error, backend):
         function(np.arange(4.0), np.array([2, 4]))
     with pytest.raises(error, match=rf'test_failures.py", line {line}\b'):
         sg.to_static(function, backend=backend)(np.arange(4.0), np.array([2, 4]))
+
+
+def lacks_an_axis(x):
+    if x.sum() > 0:
+        x.sum(axis=1)
+
+
+def lacks_a_file(x):
+    if x.sum() > 0:
+        raise OSError(2, "no such grid", "grid.npy")
+
+
+@pytest.mark.parametrize("function", [lacks_an_axis, lacks_a_file])
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_every_call_raises_the_whole_exception(function, backend, monkeypatch):
+    with pytest.raises(Exception) as expected:
+        function(np.ones(2))
+    # Dask registers its own reducers for all exceptions.
+    monkeypatch.setitem(copyreg.dispatch_table, expected.type, lambda error: (type(error), ("lost",)))
+    compiled = sg.to_static(function, backend=backend)
+    for _ in range(2):
+        with pytest.raises(expected.type) as raised:
+            compiled(np.ones(2))
+        assert str(raised.value) == str(expected.value)
+        assert len(vars(raised.value).pop("__notes__")) == 1
+        assert vars(raised.value) == vars(expected.value)
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "native"])
