@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from itertools import compress
 
-from ssagraph.errors import blame
+from ssagraph.errors import blame, duplicate
 from ssagraph.ir import Operation, Region, Value, values_in
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import LoopOp, LoopParts, if_
@@ -35,7 +34,7 @@ def refuse_undefined(region: Region) -> None:
     """Raise the error of any undefined value that simplification has left, since something reads it."""
     for operation in region.walk():
         if operation.kind is undefined:
-            error = copy.copy(operation.attrs["error"])
+            error = duplicate(operation.attrs["error"])
             blame(error, operation.location)
             raise error
 
