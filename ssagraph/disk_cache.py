@@ -12,6 +12,8 @@ import re
 import sys
 from pathlib import Path
 
+import platformdirs
+
 # Entries fall into groups by the first digit of their key. Each group is kept within its share of the
 # bounds, so that a write has few files to look at.
 MOST_BYTES = 256 << 20
@@ -19,6 +21,8 @@ MOST_ENTRIES = 4096
 _GROUPS = 16
 _SUFFIX = ".ssagraph"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+# platformdirs raises the second for a user who has no home.
+_UNAVAILABLE = OSError, RuntimeError
 
 
 def source_digest(*packages: str) -> str:
@@ -41,7 +45,7 @@ def load(key: str) -> bytes | None:
         if hasattr(os, "geteuid") and path.stat().st_uid not in (os.geteuid(), 0):
             return None
         stored = path.read_bytes()
-    except OSError:
+    except _UNAVAILABLE:
         return None
     checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if checksum != _checksum(key, contents):
@@ -54,7 +58,7 @@ def load(key: str) -> bytes | None:
 def store(key: str, contents: bytes) -> None:
     if _CHECKSUM_BYTES + len(contents) > MOST_BYTES // _GROUPS:
         return
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(*_UNAVAILABLE):
         folder = _folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = folder / f"{key}-{os.urandom(8).hex()}{_SUFFIX}"
@@ -89,8 +93,4 @@ def _checksum(key: str, contents: bytes) -> bytes:
 def _folder() -> Path:
     if chosen := os.environ.get("SSAGRAPH_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
-    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
-    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual))
-    if not base.is_absolute():
-        raise FileNotFoundError("the user has no cache folder")
-    return base / "ssagraph"
+    return platformdirs.user_cache_path("ssagraph", appauthor=False)

@@ -1,6 +1,7 @@
 """The command line, as a user types it."""
 
 import html.parser
+import io
 import os
 import shlex
 import shutil
@@ -63,6 +64,11 @@ def größe(länge):
     if länge[0] < 0:
         raise ValueError('</script><b> "a" \\\\N &amp; \\x1b[2J')
     return {"doubled": double(länge), "none": None}
+
+
+def loud(λ):
+    print("λ")
+    return λ + 1
 
 
 layer = sg.nn.Linear(3, 1)
@@ -404,6 +410,52 @@ def test_run(run, tmp_path, command, expected):
     assert run(f"run {command} -o {tmp_path}/out.npz") == (0, "", [])
     with np.load(tmp_path / "out.npz") as saved:
         np.testing.assert_equal(dict(saved), expected)
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd and named pipes")
+
+
+def redirected(run, monkeypatch, command):
+    """The bytes that reach a file from a standard output like that of Windows."""
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252", newline="\n"))
+    assert run(command)[0] == 0
+    return sys.stdout.buffer.getvalue()
+
+
+@pytest.mark.parametrize("option", ["", "-o -", pytest.param("-o /dev/stdout", marks=posix_only)])
+def test_a_redirected_dump_is_utf8_and_reads_back(run, monkeypatch, tmp_path, option):
+    text = redirected(run, monkeypatch, f"dump dumped.py:twice --arg f64[2] {option}")
+    (tmp_path / "again.ir").write_bytes(text.replace(b"%x", "%λ".encode()))
+    again = redirected(run, monkeypatch, f"dump {(tmp_path / 'again.ir').as_posix()} {option}")
+    assert again.decode() == text.decode().replace("%x", "%λ")
+    assert not os.path.exists("-")
+
+
+def test_an_archive_has_standard_output_to_itself(run, monkeypatch):
+    archive = redirected(run, monkeypatch, "run dumped.py:loud 1.5 --backend interpreter -o -")
+    assert np.load(io.BytesIO(archive))["result"] == 2.5
+
+
+@posix_only
+@pytest.mark.parametrize("through_a_link", [False, True])
+def test_output_to_an_open_descriptor_keeps_what_is_there(run, tmp_path, through_a_link):
+    with open(tmp_path / "log", "ab", buffering=0) as log:
+        (link := tmp_path / "link").symlink_to(name := f"/dev/fd/{log.fileno()}")
+        log.write(b"before")
+        assert run(f"run norm.ssa x.npy --backend interpreter -o {link if through_a_link else name}")[0] == 0
+        log.write(b"after")
+    logged = (tmp_path / "log").read_bytes()
+    assert logged.startswith(b"before") and logged.endswith(b"after") and link.is_symlink()
+    assert np.load(io.BytesIO(logged[6:-5]))["result"] == 14
+
+
+@posix_only
+def test_output_to_a_named_pipe(run, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert run(f"dump norm.ssa -o {pipe}") == (0, "", [])
+        assert reader.read().decode() == run("dump norm.ssa")[1]
+    assert pipe.is_fifo()
 
 
 def test_run_prints_without_a_file(run):

@@ -18,7 +18,6 @@ from ssagraph.passes.pipeline import PASSES, make_plan
 from ssagraph.passes.safety import Checked
 from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, native_target
-from ssagraph.saving.atomic import replacing
 from ssagraph.static import Program as StaticProgram
 from ssagraph.static_function import static_function, traced_for
 from ssagraph.transpile import Converted
@@ -26,6 +25,7 @@ from ssagraph.transpile import Converted
 from .arguments import example
 from .dot import as_dot
 from .options import UsageError
+from .output import open_output
 from .page import as_page
 from .targets import Target, callable_of, find_target, for_target
 
@@ -62,7 +62,7 @@ def execute(options: argparse.Namespace) -> str:
     if options.output is None:
         is_ir = steps and options.format == "text"
         return for_terminal(text) if is_ir and _wants_colour() else text
-    with replacing(options.output) as file:
+    with open_output(options.output) as file:
         file.write(f"{text.rstrip()}\n".encode(errors="backslashreplace"))
     return ""
 

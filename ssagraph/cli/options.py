@@ -95,7 +95,7 @@ def _add_dump(dump: argparse.ArgumentParser) -> None:
     when.add_argument("--after", metavar="PASS", help="the IR after this pass; `all` shows and names each")
     dump.add_argument("--format", choices=["text", "dot", "html"], default="text", help="default: text")
     dump.add_argument("--lines", action="store_true", help="show the source lines as comments in the IR")
-    dump.add_argument("-o", "--output", metavar="FILE", help="write to this file instead of stdout")
+    dump.add_argument("-o", "--output", metavar="FILE", help="write to this file; `-` is stdout")
 
 
 def _add_run(run: argparse.ArgumentParser) -> None:
@@ -114,7 +114,7 @@ def _add_run(run: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="for a static Program: a variable to give",
     )
-    run.add_argument("-o", "--output", metavar="FILE.npz", help="write the results here instead of printing")
+    run.add_argument("-o", "--output", metavar="FILE.npz", help="write the results here; `-` is stdout")
 
 
 def _argnums(text: str) -> tuple[int, ...]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import inspect
+import sys
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +17,6 @@ from ssagraph.derivatives import grad
 from ssagraph.errors import CompileError
 from ssagraph.ir.printer import printable
 from ssagraph.saving.archive import write_array
-from ssagraph.saving.atomic import replacing
 from ssagraph.static import Executor, Program
 from ssagraph.static_function import static_function, traced_for
 from ssagraph.tensor.core import Tensor
@@ -24,6 +25,7 @@ from ssagraph.trace.values.forms import items_of
 
 from .arguments import read_inputs
 from .options import Failure, UsageError
+from .output import is_standard_output, open_output
 from .targets import callable_of, find_target, for_target
 
 
@@ -31,8 +33,11 @@ def execute(options: argparse.Namespace) -> str:
     args, kwargs = read_inputs([*options.inputs, *options.arg])
     thing = find_target(options.target).thing
     run = _run_program if isinstance(thing, Program) else _run_function
+    # What the function prints must not end up in the archive.
+    printed = sys.stderr if options.output and is_standard_output(options.output) else sys.stdout
     try:
-        results = run(thing, args, kwargs, options)
+        with contextlib.redirect_stdout(printed):
+            results = run(thing, args, kwargs, options)
     except (CompileError, Failure, BrokenPipeError):
         raise
     except Exception as error:
@@ -40,7 +45,7 @@ def execute(options: argparse.Namespace) -> str:
         raise Failure(f"{options.target} failed: {type(error).__name__}: {error} {notes}") from None
     if options.output is None:
         return "\n".join(f"{printable(name)} = {array!r}" for name, array in results.items())
-    with replacing(options.output) as file, zipfile.ZipFile(file, "w") as archive:
+    with open_output(options.output) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in results.items():
             write_array(archive, name, array)
     return ""

@@ -148,6 +148,24 @@ def test_another_users_entry_is_a_miss(folder):
     assert disk_cache.load("a" * 64) == b"code"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other folders")
+@pytest.mark.parametrize(("setting", "base"), [("{}/xdg", "xdg"), ("xdg", ".cache"), ("", ".cache")])
+def test_the_default_folder_obeys_only_an_absolute_setting(tmp_path, monkeypatch, setting, base):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SSAGRAPH_CACHE_DIR")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", setting.format(tmp_path))
+    disk_cache.store("a" * 64, b"code")
+    assert [path.parent for path in tmp_path.rglob("*.ssagraph")] == [tmp_path / base / "ssagraph"]
+
+
+def test_a_user_without_a_home_has_no_cache(monkeypatch):
+    monkeypatch.delenv("SSAGRAPH_CACHE_DIR")
+    with mock.patch("platformdirs.user_cache_path", side_effect=RuntimeError):
+        disk_cache.store("a" * 64, b"code")
+        assert disk_cache.load("a" * 64) is None
+
+
 @pytest.mark.parametrize("step", ["mkdir", "touch", "write_bytes", "replace"])
 def test_a_folder_that_cannot_be_written_only_turns_the_cache_off(folder, step):
     with mock.patch.object(disk_cache.Path, step, side_effect=PermissionError):

@@ -133,8 +133,9 @@ def test_workers_end_when_there_is_nothing_to_do(resize):
 
 def test_the_setting(monkeypatch):
     monkeypatch.delenv("SSAGRAPH_NUM_THREADS", raising=False)
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert thread_count() == 3
+    for setting, count in {"3": 3, "1,1": 1, " 7 , 2": 7, "9\n": 9}.items():
+        monkeypatch.setenv("OMP_NUM_THREADS", setting)
+        assert thread_count() == count
     monkeypatch.setenv("SSAGRAPH_NUM_THREADS", "5")
     assert thread_count() == 5
     monkeypatch.setenv("SSAGRAPH_NUM_THREADS", "many")

@@ -25,11 +25,13 @@ def thread_count() -> int:
         if not given.strip().isdecimal() or not int(given):
             raise ValueError(f"SSAGRAPH_NUM_THREADS must be a positive integer, not {given!r}")
         return int(given)
-    if (shared := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(shared):
-        return int(shared)
+    # OpenMP takes a list, with a number for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        return int(outermost)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text(encoding="ascii").split())
         cores = min(cores, max(quota // period, 1))
     return cores
 
@@ -37,7 +39,7 @@ def thread_count() -> int:
 class Team:
     def __init__(self) -> None:
         count = thread_count()
-        source = Path(__file__).with_name("team.ll").read_text()
+        source = Path(__file__).with_name("team.ll").read_text(encoding="utf-8")
         code, _ = load_or_build(source, lambda: (assemble(source, optimise=False), None))
         # A worker may still be spinning in this code while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
