@@ -17,7 +17,7 @@ from .program import Program
 from .references import lookup
 from .tokens import Token, tokens
 from .values import DTYPE_NAMES, NAMED_TYPES, Type, Value
-from .vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES
+from .vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES, WARNINGS
 
 T = TypeVar("T")
 
@@ -187,7 +187,7 @@ class _Parser:
 
     def _reference(self) -> Any:
         name = self._next.text[1:]
-        if name not in FUNCTIONS and name not in NUMBER_TYPES:
+        if name not in FUNCTIONS and name not in NUMBER_TYPES and name not in WARNINGS:
             self._fail(f"{_shown(self._next)} is not one of the numeric functions that a program may call")
         if (found := NUMBER_TYPES.get(name) or lookup(name)) is None:
             self._fail(f"{name} is not installed")

@@ -67,6 +67,14 @@ NUMBER_TYPES: dict[str, type] = {
     **{f"numpy.{name}": getattr(np, name) for name in _NUMPY_TYPES.split()},
 }
 
+# The categories of warnings, which are named as functions are.
+_WARNINGS = {
+    "builtins": "DeprecationWarning FutureWarning RuntimeWarning UserWarning Warning",
+    "numpy.exceptions": "ComplexWarning RankWarning VisibleDeprecationWarning",
+    "scipy.linalg": "LinAlgWarning",
+}
+WARNINGS = frozenset(f"{module}.{name}" for module, names in _WARNINGS.items() for name in names.split())
+
 _BUILTIN_EXCEPTIONS = """ArithmeticError AssertionError AttributeError Exception FloatingPointError IndexError
     KeyError LookupError MemoryError NameError NotImplementedError OverflowError RuntimeError StopIteration
     TimeoutError TypeError UnboundLocalError ValueError ZeroDivisionError"""

@@ -49,6 +49,8 @@ class Op:
 
     # Keeps its place in the order, and is never dropped.
     has_effect = False
+    # Its only effect is to warn. Its results can be computed again, or early, with the warnings turned off.
+    only_warns = False
     # An earlier equal operation can serve for a later one.
     merges = True
     # The result only rearranges the elements of the first argument.

@@ -71,7 +71,9 @@ class LU(Routine):
         return [shape_of(a), shape_of(a)[:1], shape_of(a)[:1]]
 
     def compute(self, a: Any) -> Any:
-        factors, swaps = scipy_linalg().lu_factor(a, check_finite=False)
+        # Not `lu_factor`, which would warn each time that a derivative runs it again.
+        getrf = scipy_linalg().get_lapack_funcs("getrf", (a,))
+        factors, swaps, _ = getrf(a) if a.size else (a, np.zeros(0, int), 0)
         return factors, swaps, order_after(swaps)
 
     def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:

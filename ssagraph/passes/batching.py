@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.ir import (
+    INT,
     Operand,
     Operation,
     Region,
@@ -24,13 +25,14 @@ from ssagraph.ops.control import Loop, for_
 from ssagraph.ops.definition import Op, bind
 from ssagraph.ops.markers import Label, StopGradient
 from ssagraph.ops.matrices import transposed
-from ssagraph.ops.pointwise import Cast, Pointwise, astype
+from ssagraph.ops.pointwise import Cast, Pointwise, astype, cast
 from ssagraph.ops.products import Matmul, matmul
-from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.reductions import Reduction, sum_
 from ssagraph.ops.scans import Scan
 from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshape, zeros
 from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
 from ssagraph.ops.special import Special
+from ssagraph.ops.warning import warn
 
 from .costs import volume
 from .regions import shows_repetition
@@ -121,6 +123,8 @@ class _OpenStack:
 def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bool:
     def has_rule(operation: Operation) -> bool:
         positions = values_in([arg for arg in operation.args if isinstance(arg, tuple)])
+        if operation.kind is warn:
+            return varying.isdisjoint(values_in(operation.args[1:]))
         is_python_scalar = any(result.type.weak for result in operation.results)
         return bool(_rule(operation.kind)) and varying.isdisjoint(positions) and not is_python_scalar
 
@@ -146,6 +150,9 @@ class _Batcher:
             self._rewriter.define(param, batch)
         for operation in region.operations:
             with current_builder().located(operation.location):
+                if operation.kind is warn:
+                    self._warn(*operation.args, **operation.attrs)
+                    continue
                 rule, like = _rule(operation.kind), operation.result
                 assert rule is not None
                 self._rewriter.define(
@@ -164,6 +171,10 @@ class _Batcher:
         if self._varies(x):
             stack = reshape(stack, (self._count, *[1] * (len(shape) - len(own)), *own))
         return broadcast(stack, (self._count, *shape))
+
+    def _warn(self, count: Operand, *values: Operand, **attrs: Any) -> None:
+        total = sum_(astype(self._stacked(count), INT.dtype), axes=(0,))
+        warn(cast(total, to=INT), *self._get(values), **attrs)
 
     def elementwise(self, op: Op, like: Value, *operands: Operand, **attrs: Any) -> Operand:
         stacks = [

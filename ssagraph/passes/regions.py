@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, current_builder, map_values
 from ssagraph.ops.checks import check, raise_
+from ssagraph.ops.foreign import foreign
+from ssagraph.ops.warning import library_call, silenced, warn
 
 from .rewrite import Rewriter
 
@@ -41,6 +44,24 @@ def run_region(region: Region, args: Sequence[Operand]) -> list[Operand]:
 
 
 def shows_repetition(operation: Operation) -> bool:
-    """Whether running it twice differs from running it once. An error is raised only the first time."""
+    """Whether running it twice differs from running it once, but for warnings.
+
+    An error is raised only the first time.
+    """
     nested = [inner for region in operation.regions for inner in region.walk()]
-    return any(op.kind.has_effect and op.kind not in (check, raise_) for op in (operation, *nested))
+    kinds = [op.kind for op in (operation, *nested)]
+    return any(kind.has_effect and not kind.only_warns and kind not in (check, raise_) for kind in kinds)
+
+
+def without_warnings(region: Region) -> Region:
+    """For running a region once more than the user's code does."""
+    if not any(operation.kind.only_warns for operation in region.walk()):
+        return region
+    return region_of(region.params, lambda: _Silencer().inline(region))
+
+
+class _Silencer(Rewriter):
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        if operation.kind is library_call:
+            return foreign(*args, **silenced(operation.attrs))
+        return [] if operation.kind is warn else super().apply(operation, args)

@@ -11,6 +11,7 @@ from ssagraph.ir import INT, Program, Region, Value
 from ssagraph.ir.references import name_of
 from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
+from ssagraph.ops.warning import library_call, original, warn
 from ssagraph.passes.simplify import remove_dead_code
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
@@ -51,6 +52,7 @@ def export(
     invocation: Invocation = Rule("save", tracing.run, takes_mixed=True), (callee,), {}
     traced, reads = trace_call(invocation, None, Variation())
     _fix_messages(traced.program.body)
+    _forget_call_sites(traced.program.body)
     if failure := certain_error(traced.program.body):
         blame_operation(*failure)
         raise failure[0]
@@ -70,6 +72,15 @@ def _fix_messages(body: Region) -> None:
             (error,) = operation.attrs["function"].errors
             operation.kind, operation.args, operation.attrs = raise_, (), {"error": error}
     remove_dead_code(body)
+
+
+def _forget_call_sites(body: Region) -> None:
+    """A file has no source, so its warnings name the line that calls it."""
+    for operation in body.walk():
+        if operation.kind is warn:
+            operation.attrs = {key: attr for key, attr in operation.attrs.items() if key != "module"}
+        elif operation.kind is library_call:
+            operation.attrs = {**operation.attrs, "function": original(operation.attrs["function"])}
 
 
 class _Tracing:

@@ -14,7 +14,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operation, Program, Region, Span, Type, Value, is_literal, type_of, verify
 from ssagraph.ir.references import lookup, name_of
-from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES
+from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES, WARNINGS
 from ssagraph.ops.fourier import OPPOSITE_NORM
 from ssagraph.ops.markers import custom_vjp
 from ssagraph.passes.regions import retyped
@@ -70,7 +70,8 @@ _FAMILIES = {
     "fits": "int int of=word",
     "check": "operand int* error=error",
     "raise": "error=error",
-    "foreign": "data declared function=function elements=types keywords=words?",
+    "warn": "operand int* category=category message=word module=word? filters=filters? error=error?",
+    "foreign library_call": "data declared function=function elements=types keywords=words?",
 }
 SIGNATURES = {name: signature.split() for names, signature in _FAMILIES.items() for name in names.split()}
 _MOST_RULES = 8
@@ -109,7 +110,7 @@ def _foreign_code(operation: Operation) -> str | None:
     error, function = operation.attrs.get("error"), operation.attrs.get("function")
     if isinstance(error, BaseException) and type(error) not in EXCEPTIONS.values():
         return f"the program raises {type(error).__name__}, which is not one of the standard exceptions"
-    if callable(function) and operation.kind.has_effect:
+    if callable(function) and operation.kind.has_effect and not operation.kind.only_warns:
         return f"the program prints, draws random numbers or has some other effect ({name_of(function)})"
     if callable(function) and not _is_function(function):
         return f"the program calls {name_of(function)}, which is not among the functions that a file may name"
@@ -162,6 +163,17 @@ def _is_function(x: Any) -> bool:
     return callable(x) and name_of(x) in FUNCTIONS and lookup(name_of(x)) is x
 
 
+def _is_category(x: Any) -> bool:
+    return isinstance(x, type) and name_of(x) in WARNINGS and lookup(name_of(x)) is x
+
+
+def _is_filter(x: Any) -> bool:
+    if type(x) is not tuple or len(x) != 4:
+        return False
+    action, message, category, module = x
+    return type(action) is type(message) is type(module) is str and _is_category(category)
+
+
 def _is_plain(x: Any, *, or_values: bool = False) -> bool:
     if type(x) is tuple:
         return all(_is_plain(item, or_values=or_values) for item in x)
@@ -203,6 +215,8 @@ _KINDS: dict[str, Callable[[Any], bool]] = {
     "array": lambda x: isinstance(x, (np.ndarray, np.generic)),
     "error": _is_error,
     "function": _is_function,
+    "category": _is_category,
+    "filters": _each(_is_filter),
     "data": _each(lambda x: _is_plain(x, or_values=True)),
     "declared": _each(_each(lambda size: type(size) is str or _is_int(size))),
 }
@@ -213,12 +227,12 @@ def _keeps_dtype(x: Any, of: str) -> bool:
     return f"{type_of(x).dtype.char * 2}->{type_of(x).dtype.char}" in getattr(np, of).types
 
 
-def _is_template(_: Any, *values: Any, error: Exception) -> bool:
+def _is_template(message: Any, values: tuple[Any, ...]) -> bool:
     """Whether the message has only plain `{}`, which can look at nothing but the values."""
-    if len(error.args) != 1 or type(error.args[0]) is not str:
+    if type(message) is not str:
         return False
     try:
-        fields = [rest for _, *rest in string.Formatter().parse(error.args[0]) if rest[0] is not None]
+        fields = [rest for _, *rest in string.Formatter().parse(message) if rest[0] is not None]
     except ValueError:
         return False
     return len(fields) <= len(values) and all(field == ["", "", None] for field in fields)
@@ -238,7 +252,8 @@ def _takes(*, matrices: int, scalars: int = 0) -> Callable[..., bool]:
 _OF_ONE_MATRIX = "det cofactors slogdet expm cholesky lu qr eigh eig svd"
 # What the shape rules take for granted.
 _FURTHER: dict[str, Callable[..., bool]] = {
-    "check": _is_template,
+    "check": lambda _, *values, error: len(error.args) == 1 and _is_template(error.args[0], values),
+    "warn": lambda count, *values, message, **_: _is_template(message, values),
     "scan": lambda x, *, of, axis: _keeps_dtype(x, of),
     "index_combine": lambda x, index, value, *, of: _keeps_dtype(value, of),
     "recurrence": lambda factors, terms, **_: type_of(terms).dtype.kind in "fc",

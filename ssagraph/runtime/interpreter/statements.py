@@ -14,6 +14,7 @@ from ssagraph.ops.checks import check
 from ssagraph.ops.definition import Op, Update
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.slicing import Index, add_slice, numpy_slice, set_slice, slice_
+from ssagraph.ops.warning import warn
 
 from ..script import Script
 from .steps import Step, is_plain
@@ -66,6 +67,8 @@ def statement(script: Script, step: Step) -> str:
     kind, args = step.operation.kind, step.args
     if kind is check:
         return f"if not {script.expression(args[0])}: {_call(script, step)}"
+    if kind is warn:
+        return f"if {script.expression(args[0])}: {_call(script, step)}"
     if len(step.results) != 1:
         return f"[{script.listed(step.results)}] = {_call(script, step)}"
     result = script.expression(step.results[0])

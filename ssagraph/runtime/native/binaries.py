@@ -14,6 +14,7 @@ from ssagraph.ir import Operation, Region
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.slicing import append
+from ssagraph.ops.warning import warn
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.costs import total_work, volume
 from ssagraph.passes.ownership import arrays_in, taken_over
@@ -50,7 +51,7 @@ class Interface(NamedTuple):
     donated: Mapping[int, int]
     constants: list[Any]
     callbacks: list[Operation]
-    # By status: the check or raise that failed; or else the operation's line, and what it had no memory for.
+    # By status: the check, raise or warn; or else the operation's line, and what it had no memory for.
     failures: list[Any]
     detail_count: int
     slot_count: int
@@ -87,6 +88,6 @@ def _keeps_blocks(body: Region) -> bool:
 
 
 def _failure(operation: Operation) -> Any:
-    if operation.kind in (check, raise_):
+    if operation.kind in (check, raise_, warn):
         return operation
     return operation.location, ", ".join(str(array.type) for array in arrays_in(operation.results))

@@ -25,7 +25,8 @@ from .abi import CELL, CELL_BYTES, address_of, call_c
 from .frames import TINY
 from .instructions import INT32, INT64, POINTER, item
 
-# The inputs that a program with callbacks takes after its own: the mailbox and the object.
+# After its own inputs, every program takes the function that reports its failures. One with callbacks takes
+# two more: the mailbox and the object.
 HOST_CELLS = 2
 _ADDRESS = np.dtype(np.int64)
 
@@ -38,9 +39,7 @@ def emit_call(
     builder: ir.IRBuilder, host_cells: ir.Value, number: int, inputs: Sequence[ir.Value]
 ) -> tuple[ir.Value, ir.Value]:
     """Run callback `number`. Returns whether it raised, and the mailbox."""
-    mailbox, host = (
-        builder.load(item(builder, host_cells, position, CELL), typ=POINTER) for position in range(HOST_CELLS)
-    )
+    mailbox, host = (builder.load(item(builder, host_cells, cell, CELL), typ=POINTER) for cell in (1, 2))
     for position, content in enumerate([INT64(number), *inputs]):
         builder.store(content, item(builder, mailbox, position, CELL))
     gil = call_c(builder, INT32, "PyGILState_Ensure")
@@ -48,6 +47,22 @@ def emit_call(
     call_c(builder, ir.VoidType(), "Py_DecRef", returned)
     call_c(builder, ir.VoidType(), "PyGILState_Release", gil)
     return builder.icmp_unsigned("==", returned, POINTER(None)), mailbox
+
+
+def emit_report(
+    builder: ir.IRBuilder, host_cells: ir.Value, status: int, details: ir.Value, count: int
+) -> ir.Value:
+    """Hand a status and `count` details to the function that reports failures. Returns whether it raised."""
+    gil = call_c(builder, INT32, "PyGILState_Ensure")
+    number = call_c(builder, POINTER, "PyLong_FromLongLong", INT64(status))
+    words = call_c(builder, POINTER, "PyBytes_FromStringAndSize", details, INT64(8 * count))
+    signature, name = ir.FunctionType(POINTER, [POINTER], var_arg=True), "PyObject_CallFunctionObjArgs"
+    call = builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
+    returned = builder.call(call, [builder.load(host_cells, typ=POINTER), number, words, POINTER(None)])
+    for thing in (returned, number, words):
+        call_c(builder, ir.VoidType(), "Py_DecRef", thing)
+    call_c(builder, ir.VoidType(), "PyGILState_Release", gil)
+    return builder.icmp_unsigned("==", returned, POINTER(None))
 
 
 def emit_copy(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: ir.Value) -> None:

@@ -23,7 +23,7 @@ ENTRY, SWEEP = "run", "sweep"
 
 
 class Codegen:
-    """Inputs: a cell per parameter, then per constant, then those that callbacks need.
+    """Inputs: a cell per parameter, then per constant, then those that lead back to Python.
 
     Outputs: per result a cell, then one per size.
     """

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import blame
 from ssagraph.ir import Operation, Program, Type, type_of
 from ssagraph.ops.checks import blame_operation, check
+from ssagraph.ops.warning import warn
 from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
@@ -71,13 +72,14 @@ def _entry(program: Program, code: MachineCode, interface: Interface) -> Callabl
     params = program.body.params
     inputs = [Input(_kind(p.type), position, p.type.dtype.itemsize) for position, p in enumerate(params)]
     inputs += [Input(Kind.FIXED, 0, address_of(constant)) for constant in interface.constants]
+    fail = functools.partial(_fail, interface.failures)
+    inputs.append(Input(Kind.FIXED, 0, id(fail)))
     inputs += [Input(Kind.INT, len(params) + k) for k in range(HOST_CELLS if interface.callbacks else 0)]
     replaced = {result: param for param, result in interface.donated.items()}
     types, results, cells = list(map(type_of, program.body.results)), [], 0
     for position, type_ in enumerate(types):
         results.append(Result(_kind(type_), cells, type_.rank, id(type_.dtype), replaced.get(position, -1)))
         cells += 1 + type_.rank
-    fail = functools.partial(_fail, interface.failures)
     table = Table(
         run=code.address(ENTRY),
         sweep=code.address(SWEEP),
@@ -100,16 +102,20 @@ def _kind(type_: Type) -> Kind:
     return Kind.ARRAY if type_.shape else _PYTHON_KINDS[type_.dtype.kind] if type_.weak else Kind.NUMPY_SCALAR
 
 
-def _fail(failures: list[Any], status: int, details: bytes) -> NoReturn:
-    """Raise what the kernel of the operation would have."""
+def _fail(failures: list[Any], status: int, details: bytes) -> None:
+    """Raise what the kernel of the operation would have, or give its warning."""
     failure = failures[status - 1]
     if not isinstance(failure, Operation):
         location, wanted = failure
         lack = MemoryError(f"unable to allocate an array of type {wanted}")
         blame(lack, location, reword=False)
         raise lack
-    values = memoryview(details).cast("q")[: len(failure.args) - 1]
+    words = memoryview(details).cast("q")
+    values = words[: len(failure.args) - 1]
     try:
+        if failure.kind is warn:
+            warn.kernel(failure)(*words[: len(failure.args)])
+            return
         failure.kind.run(*((False, *values) if failure.kind is check else ()), **failure.attrs)
     except Exception as error:
         blame_operation(error, failure)

@@ -12,12 +12,13 @@ from ssagraph.ops.elementwise import add
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, reshape
 from ssagraph.ops.slicing import append
+from ssagraph.ops.warning import warn
 from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, bound, chunk_work, space, volume, weight, work
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from . import team
 from .abi import CELL
-from .callbacks import emit_call, emit_copy, inputs_of
+from .callbacks import emit_call, emit_copy, emit_report, inputs_of
 from .elements import Elements
 from .frames import TINY, Frame, llvm_type
 from .instructions import BIT, INT32, INT64, ONE, ZERO, Hints, define, is_true, item, larger, product, smaller
@@ -27,6 +28,7 @@ from .schedule import Schedule, schedule
 # Chunks of an innermost loop start at multiples of the one. In each of many rows they span the other.
 _ALIGNMENT, _NARROWEST = 16, 256
 _MOST_UNROLLED = 16
+_WITHOUT_KERNEL = check, raise_, warn, fits, constant
 
 
 def emit_operation(frame: Frame, operation: Operation) -> None:
@@ -36,6 +38,8 @@ def emit_operation(frame: Frame, operation: Operation) -> None:
         frame.fail_if(builder.not_(is_true(builder, condition)), operation, details)
     elif kind is raise_:
         frame.fail_if(BIT(1), operation)
+    elif kind is warn:
+        _warn(frame, operation)
     elif kind is fits:
         overflowing = getattr(builder, f"s{operation.attrs['of']}_with_overflow")
         overflows = builder.extract_value(overflowing(*map(frame.scalar, operation.args)), 1)
@@ -53,7 +57,7 @@ def emit_operation(frame: Frame, operation: Operation) -> None:
 
 def calls_back(operation: Operation) -> bool:
     is_control = bool(operation.regions) and root_of(operation) is operation
-    return not (is_control or operation.kind in (check, raise_, fits, constant) or has_lowering(operation))
+    return not (is_control or operation.kind in _WITHOUT_KERNEL or has_lowering(operation))
 
 
 def is_inline(operation: Operation) -> bool:
@@ -89,6 +93,18 @@ def _call_back(frame: Frame, operation: Operation) -> None:
     _place_results(frame, operation)
     for result in arrays_in(operation.results):
         emit_copy(builder, frame.get(result), given[result], frame.bytes(result))
+
+
+def _warn(frame: Frame, operation: Operation) -> None:
+    """It is reported as a failure is, and the run goes on unless that raises. So it needs no `Host`."""
+    builder, (count, *values) = frame.builder, map(frame.scalar, operation.args)
+    with builder.if_then(is_true(builder, count), likely=False):
+        details = [builder.zext(count, INT64), *values]
+        for position, detail in enumerate(details):
+            builder.store(detail, item(builder, frame.context.details, position, INT64))
+        status = len(frame.unit.failures) + 1
+        raised = emit_report(builder, frame.context.host_cells, status, frame.context.details, len(details))
+        frame.fail_if(raised, operation)
 
 
 def _compute(frame: Frame, operation: Operation) -> None:

@@ -14,7 +14,8 @@ from typing import Any, TypeAlias
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Region
 from ssagraph.ops.checks import check, raise_
-from ssagraph.ops.foreign import foreign, foreign_effect
+from ssagraph.ops.foreign import Foreign, foreign_effect
+from ssagraph.ops.warning import warn
 from ssagraph.trace.state.context import current_trace
 
 from .failures import as_python_raises, is_ours
@@ -76,7 +77,10 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
     if kind in (check, raise_):
         if not is_ours(attrs["error"]) and isinstance(attrs["error"], caught()):
             return [Operation(kind, operation.args, {"error": _refusal(attrs["error"])}, operation.location)]
-    elif kind in (foreign, foreign_effect):
+    elif kind is warn:
+        if "error" not in attrs and issubclass(attrs["category"], caught()):
+            operation.attrs = {**attrs, "error": _refusal(attrs["category"]())}
+    elif isinstance(kind, Foreign):
         # Whether it fails now matters even if its result does not. Its results are in use, so it stays.
         operation.kind = foreign_effect
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Span, Type, type_of
+from ssagraph.ir import INT, Operand, Span, Type, type_of
 from ssagraph.ops import factorisations, sizes, solvers
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.elementwise import conjugate, less_equal, where
+from ssagraph.ops.elementwise import add, conjugate, less, less_equal, where
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.matrices import (
@@ -26,9 +26,10 @@ from ssagraph.ops.matrices import (
 )
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.routines import scipy_linalg
-from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.shapes import iota, reshape, zeros
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.state.known import known
+from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, condition, operand
 
 from . import linalg, norms
@@ -156,6 +157,12 @@ def _square_lu(a: Any, overwrite: Any, check: Any) -> list[Operand]:
 @implements_scipy("linalg.lu_factor")
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     factors, swaps, _ = _square_lu(a, overwrite_a, check_finite)
+    n = shape_of(factors)[0]
+    first = operand(
+        xp.min(xp.where(xp.diagonal(wrap(factors)) == 0, wrap(iota(n)), wrap(n)), initial=wrap(n))
+    )
+    message = "Diagonal number {} is exactly zero. Singular matrix."
+    warn_if(less(first, n), scipy_linalg().LinAlgWarning, message, cast(add(first, 1), to=INT))
     return result(factors), result(astype(swaps, np.int32))
 
 

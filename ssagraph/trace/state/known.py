@@ -10,6 +10,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Value, building, current_builder, map_values
 from ssagraph.ops.pointwise import Pointwise, cast
+from ssagraph.ops.warning import library_call, silenced
 from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import (
     SCALAR_TYPES,
@@ -95,7 +96,8 @@ def _evaluate(operand: Any, use: str) -> Any:
 def _compute(value: Value, operations: set[Operation], values: dict[Value, Any]) -> Any:
     with building(None), np.errstate(all="ignore"):
         for operation in sorted(operations, key=lambda operation: operation.results[0].serial):
-            results = operation.kind.run(*map_values(values.__getitem__, operation.args), **operation.attrs)
+            attrs = silenced(operation.attrs) if operation.kind is library_call else operation.attrs
+            results = operation.kind.run(*map_values(values.__getitem__, operation.args), **attrs)
             values.update(
                 zip(operation.results, results if isinstance(results, list) else [results], strict=True)
             )
@@ -112,7 +114,7 @@ def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:
         if operation is None:
             roots.add(value)
             continue
-        if operation.kind.has_effect:
+        if operation.kind.has_effect and not operation.kind.only_warns:
             roots.add(value)
         elif operation.regions:
             # A loop is known by its counter. What decides a branch may turn constant once a loop is unrolled.

@@ -1,0 +1,142 @@
+"""The warnings that a library gives on purpose, and the calls of a library that may give some."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import warnings
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple, TypeAlias
+
+from ssagraph.errors import CompileError, Location, duplicate
+from ssagraph.ir import BOOL, INT, Operand, Operation, Type, is_literal, type_of
+from ssagraph.ir.references import name_of
+
+from .definition import Op, require, require_ints
+from .foreign import Foreign
+
+# The arguments of `warnings.filterwarnings`: action, message, category and module.
+Filter: TypeAlias = tuple[Any, str, type[Warning], str]
+
+
+class CallSite(NamedTuple):
+    """A line of the user's, with the filters that the compiled function has added by the time it gets there.
+
+    Without a module, it is a line that is running, `level` calls up from where it called into ssagraph.
+    """
+
+    location: Location | None = None
+    module: str | None = None
+    filters: tuple[Filter, ...] = ()
+    level: int = 0
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call `function` as this line would. A warning then finds the line on the stack."""
+        location, module = self.location, self.module
+        if location is None or module is None:
+            location, module = _running_line(self.level)
+        with warnings.catch_warnings() if self.filters else contextlib.nullcontext():
+            for entry in self.filters:
+                warnings.filterwarnings(*entry)
+            return _caller_at(location, module)(function, args, kwargs)
+
+    def calling(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, called from this line. The text of a program shows it under its own name."""
+
+        def called(*args: Any, **kwargs: Any) -> Any:
+            return self.call(function, *args, **kwargs)
+
+        called.__module__, _, called.__qualname__ = name_of(function).rpartition(".")
+        vars(called)["original"] = function
+        return called
+
+
+def _running_line(level: int) -> tuple[Location, str]:
+    frame = sys._getframe()
+    while frame.f_back is not None:
+        # The functions that ssagraph generates belong to no module.
+        if frame.f_globals.get("__name__", "ssagraph").partition(".")[0] != "ssagraph":
+            if level == 0:
+                break
+            level -= 1
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno), frame.f_globals.get("__name__", "<string>")
+
+
+@functools.lru_cache(maxsize=1024)
+def _caller_at(location: Location, module: str) -> Callable[..., Any]:
+    """A function whose one line passes for that one. Its globals remember which warnings were shown."""
+    code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+    placed = code.replace(co_filename=location.file, co_firstlineno=location.line, co_name="<compiled>")
+    return FunctionType(placed, {"__name__": module})
+
+
+class Warn(Op):
+    """Warns `count` times, with the values put in the `{}` of the message. The count may be a bool.
+
+    `module` and `filters` are those of a `CallSite`. If a filter makes the warning an exception, `error` is
+    raised in its place, where there is one.
+    """
+
+    has_effect = only_warns = True
+    merges = False
+
+    def infer(self, count: Operand, *values: Operand, category: type, message: str, **_: Any) -> list[Type]:
+        is_count = type_of(count) in (BOOL, Type(BOOL.dtype), INT)
+        require(is_count, "the count must be a bool or an int")
+        require(issubclass(category, Warning), "the category must be a kind of warning")
+        require_ints(*values)
+        return []
+
+    def run(
+        self,
+        count: int,
+        *values: int,
+        category: type[Warning],
+        message: str,
+        module: str | None = None,
+        filters: tuple[Filter, ...] = (),
+        error: CompileError | None = None,
+        location: Location | None = None,
+    ) -> list[Any]:
+        for _ in range(int(count)):
+            try:
+                CallSite(location, module, filters).call(warnings.warn, message.format(*values), category)
+            except category as warning:
+                if error is None:
+                    raise
+                raise duplicate(error) from warning
+        return []
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        return functools.partial(self.run, location=operation.location, **operation.attrs)
+
+    def simplify(self, count: Operand, *values: Operand, **_: Any) -> list[Any] | None:
+        return [] if is_literal(count) and count <= 0 else None
+
+
+class LibraryCall(Foreign):
+    """Calls a function that is pure but for its warnings, so it is neither dropped nor merged nor repeated.
+
+    The function is one that `CallSite.calling` gave.
+    """
+
+    has_effect = only_warns = True
+    merges = False
+
+
+warn = Warn("warn")
+library_call = LibraryCall("library_call")
+
+
+def silenced(attrs: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a `library_call`, changed so that it gives no warning."""
+    quiet = CallSite(filters=(("ignore", "", Warning, ""),))
+    return {**attrs, "function": quiet.calling(original(attrs["function"]))}
+
+
+def original(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function of the library behind one that `CallSite.calling` gave."""
+    return getattr(function, "original", function)
