@@ -15,6 +15,7 @@ from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
 from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.elementwise import equal
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.objects.signatures import Described
 
@@ -216,6 +217,24 @@ def unboxed(x: Any) -> Any:
     """The array or the number in something that stands for one."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     return x.handle if isinstance(x, Boxed) else x
+
+
+def as_plain(x: Any) -> Any:
+    """What Python or NumPy gets on converting `x`: of a Tensor, the values without their gradient."""
+    x = x.unless_none(CompileError) if isinstance(x, Choice) else x
+    if not isinstance(x, Boxed):
+        return x
+    value = x.handle.read()
+    copy = Array.new(stop_gradient(value) if type_of(value).dtype.kind in "fc" else value)
+    return Array(copy.cell, writable=False)
+
+
+def as_number(x: Any) -> Any:
+    """`x` where one number is wanted, for which a Tensor with one element serves at any rank."""
+    x = x.unless_none(CompileError) if isinstance(x, Choice) else x
+    if isinstance(x, Boxed) and all(size == 1 for size in x.handle.sizes):
+        x = x.box(x.handle.viewed(x.handle.view.reshaped(())))
+    return x
 
 
 def wrap(operand: Operand, strides: Strides | str = "C") -> Any:
