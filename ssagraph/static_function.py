@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
@@ -69,7 +69,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         for position, spec in enumerate(self._input_spec):
             if isinstance(spec, InputSpec):
                 declare_open_sizes(self._variation, position, spec.shape)
-        self._lock = threading.RLock()
+        self._lock = forks.Lock()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         # A program's guards admit only what the `input_spec` does, but they look for arguments by position.
@@ -112,7 +112,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             raise CompileError(
                 f"{self._original!r} has no Python source", "Call it from a function of your own."
             )
-        return convert(function).code
+        with forks.postponed():
+            return convert(function).code
 
     def program(self, /, *args: Any, **kwargs: Any) -> Program:
         """The program for a call with these arguments. Its `str()` is the IR text. Nothing is run."""
@@ -120,7 +121,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """By source line: what stayed a loop, runs in NumPy, is copied or is taped. Nothing is run."""
-        return explain(self._specialise(args, kwargs)[0], self._backend)
+        specialisation, _ = self._specialise(args, kwargs)
+        with forks.postponed():
+            return explain(specialisation, self._backend)
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
         """The program that serves for these arguments, and what its guards read."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Callable, Mapping
 
+from ssagraph import forks
 from ssagraph.ir import Program
 from ssagraph.passes.pipeline import Target, make_plan
 
@@ -21,13 +21,15 @@ def native_target() -> Target:
 
 
 def _native(program: Program, written: Mapping[int, int]) -> Executable:
-    from .native.executable import NativeExecutable
+    with forks.postponed():
+        from .native.executable import NativeExecutable
 
-    return NativeExecutable(program, written, lambda: make_plan(program, written, native_target()))
+        return NativeExecutable(program, written, lambda: make_plan(program, written, native_target()))
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
-    return Interpreter(make_plan(program, written, Target()))
+    with forks.postponed():
+        return Interpreter(make_plan(program, written, Target()))
 
 
 BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {
@@ -39,7 +41,7 @@ BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {
 def load_backend(name: str) -> None:
     """Import ahead what the back end's first program would have to wait for."""
     if name == "native":
-        importlib.import_module(f"{__package__}.native.executable")
+        forks.import_module(f"{__package__}.native.executable")
 
 
 def backend_name(chosen: str | None) -> str:

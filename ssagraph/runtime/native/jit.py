@@ -9,8 +9,13 @@ from typing import NamedTuple
 
 from llvmlite import binding, ir
 
+from ssagraph import forks
+
 from .processor import host
 from .symbols import resolve
+
+# Any thread may be in LLVM, to free code or on behalf of another library. This lock is held meanwhile.
+forks.GUARDS.append(lambda: binding.ffi.lib._lock)
 
 
 class ObjectCode(NamedTuple):
@@ -69,7 +74,13 @@ def _optimise(parsed: binding.ModuleRef, machine: binding.TargetMachine) -> None
     tuning.loop_vectorization = tuning.slp_vectorization = True
     tuning.loop_unrolling = False  # But where a loop asks for it.
     passes = binding.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(parsed, passes)
+    pipeline = passes.getModulePassManager()
+    try:
+        pipeline.run(parsed, passes)
+    finally:
+        # llvmlite never frees it: its class inherits an empty `_dispose` ahead of this one.
+        binding.NewPassManager._dispose(pipeline)
+        pipeline.detach()
 
 
 def _host_machine(level: int) -> binding.TargetMachine:

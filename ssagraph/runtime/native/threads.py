@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from llvmlite import binding
+
+from ssagraph import forks
 
 from .binaries import load_or_build
 from .jit import assemble
@@ -50,7 +52,7 @@ class Team:
         )
         self._states = (ctypes.c_int64 * (_MOST_THREADS * _LINE_WORDS)).from_address(code.address("states"))
         self.resize(count)
-        os.register_at_fork(before=self._let_workers_end, after_in_child=self._forget_workers)
+        forks.GUARDS.append(self._around_fork)
 
     @property
     def has_workers(self) -> bool:
@@ -58,6 +60,14 @@ class Team:
 
     def resize(self, count: int) -> None:
         self._threads.value = min(count, _MOST_THREADS)
+
+    @contextlib.contextmanager
+    def _around_fork(self) -> Iterator[None]:
+        parent = os.getpid()
+        self._let_workers_end()
+        yield
+        if os.getpid() != parent:
+            self._forget_workers()
 
     def _let_workers_end(self) -> None:
         """Python warns of a fork in a process that has threads."""
@@ -72,7 +82,7 @@ class Team:
 
 
 _loaded: list[Team] = []
-_loading = threading.Lock()
+_loading = forks.Lock()
 
 
 def team() -> Team:
