@@ -22,7 +22,7 @@ from ssagraph.ops.slicing import slice_, span_along
 
 from ..batching import map_region
 from ..costs import volume
-from ..regions import region_of, run_region, shows_repetition
+from ..regions import region_of, run_region, shows_repetition, without_warnings
 from ..simplify import remove_dead_code
 from .forward import push_forward
 from .reverse import Sweeps
@@ -41,7 +41,8 @@ def jacobian_of(
     # Forward mode runs the function again for each column, which must not show.
     if inputs.estimate <= outputs.estimate and not any(map(shows_repetition, region.operations)):
         with suppress(CompileError):  # A user's rule may serve reverse mode only.
-            columns = inputs.images(lambda tangents: push_forward(region, args, tangents, wanted)[1])
+            quiet = without_warnings(region)
+            columns = inputs.images(lambda tangents: push_forward(quiet, args, tangents, wanted)[1])
             results = run_region(region, args)
             return results, [
                 [
