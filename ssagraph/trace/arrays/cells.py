@@ -7,12 +7,13 @@ cells it may stand for, each under a condition, and a write is repeated there un
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
+from ssagraph.ir import Builder, Operand, Scope, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import when
 from ssagraph.ops.elementwise import logical_or
@@ -20,6 +21,11 @@ from ssagraph.ops.shapes import reshape
 
 from .layout import Strides
 from .views import View
+
+# From what an array holds before a write to what it holds afterwards.
+Change: TypeAlias = Callable[[Operand], Operand]
+# Sees each write to a cell, and gives the one to make.
+WATCHER: ContextVar[Callable[[Cell, Change], Change] | None] = ContextVar("watcher", default=None)
 
 
 class Link(NamedTuple):
@@ -53,6 +59,11 @@ class Cell:
         # A cell that nothing refers to any more needs no updates, hence the weak keys.
         self._links: WeakKeyDictionary[Cell, Link] = WeakKeyDictionary()
         self._anchored: WeakKeyDictionary[Cell, None] = WeakKeyDictionary()
+
+    @property
+    def home(self) -> Scope:
+        """Where it was made."""
+        return self._variable.home
 
     @property
     def is_in_scope(self) -> bool:
@@ -109,11 +120,12 @@ class Cell:
         self.latest = operand
         self._variable.set(operand)
 
-    def change(self, write: Callable[[Operand], Operand]) -> None:
+    def change(self, write: Change) -> None:
         """Apply a write, here and wherever else it may show."""
-        self._change(write, source=None)
+        watch = WATCHER.get()
+        self._change(watch(self, write) if watch else write, source=None)
 
-    def _change(self, write: Callable[[Operand], Operand], source: Cell | None) -> None:
+    def _change(self, write: Change, source: Cell | None) -> None:
         """`source` is an anchored cell that has the write already."""
         self._apply(write)
         self._refresh_anchored(source)
@@ -123,12 +135,12 @@ class Cell:
         for anchor in self.anchors:
             when(anchor.holds, partial(self._write_back, anchor))
 
-    def _apply(self, write: Callable[[Operand], Operand]) -> None:
+    def _apply(self, write: Change) -> None:
         self.latest = write(self.read())
         self._variable.set(self.latest)
         self.is_written = True
 
-    def _mirror(self, write: Callable[[Operand], Operand], source: Cell | None) -> None:
+    def _mirror(self, write: Change, source: Cell | None) -> None:
         self._apply(write)
         self._refresh_anchored(source)
 

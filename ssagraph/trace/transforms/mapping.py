@@ -48,7 +48,9 @@ def trace_map(
         return call(function, *[given.get(k, arg) for k, arg in enumerate(args)], **keywords), None
 
     items = [_item(*pair) for pair in arrays.values()]
-    staged = Staged(body, [array for array, _ in arrays.values()], [args, kwargs], items)
+    staged = Staged(
+        body, [array for array, _ in arrays.values()], [args, kwargs], items, may_lose_writes=False
+    )
     if staged.changed:
         raise CompileError(
             "a function under vmap changes a list, an object or a variable outside it",

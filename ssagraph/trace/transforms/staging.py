@@ -15,7 +15,7 @@ from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
-from ssagraph.trace.arrays.cells import Cell, Link
+from ssagraph.trace.arrays.cells import WATCHER, Cell, Link
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
@@ -27,6 +27,8 @@ from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
 from ssagraph.trace.values.operands import operand
+
+from .lost_writes import LostWrites
 
 # How many derivatives will be taken of what is being traced.
 ORDER: ContextVar[int] = ContextVar("order", default=0)
@@ -45,7 +47,7 @@ class Staged:
     """`body(stand_ins)`, which gives `(value, aux)`, as a region with a parameter for each of `leaves`.
 
     `items` gives the parameters, if they are to stand for parts of the leaves. `arguments` holds all that
-    the function was given.
+    the function was given. Unless it `may_lose_writes`, a write that the call has no use for is refused.
     """
 
     def __init__(
@@ -54,6 +56,8 @@ class Staged:
         leaves: Sequence[Any],
         arguments: Any = (),
         items: Sequence[tuple[Value, Any]] | None = None,
+        *,
+        may_lose_writes: bool = True,
     ) -> None:
         trace = current_trace()
         scope = Scope(trace.builder.scope)
@@ -72,10 +76,13 @@ class Staged:
             scope.region.results = [part for tree in trees for leaf in tree.leaves for part in _parts(leaf)]
             self.value, self._aux = trees
 
+        lost = None if may_lose_writes else LostWrites(scope)
+        token = WATCHER.set(lost.watch if lost else None)
         try:
             with trace.inside(construct := Construct(scope, is_call=True)):
                 self.always_raises = isinstance(attempt(run), Absent)
         finally:
+            WATCHER.reset(token)
             changed = construct.undo()
         self.changed = {p: new for p, new in changed.items() if not _is_argument(p.holder, arguments)}
         if not self.always_raises:
@@ -83,7 +90,8 @@ class Staged:
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
-        self.region = simplify(scope.region, widens_masks=not trace.checks_finite)
+        region = lost.refuse(scope.region) if lost and not self.always_raises else scope.region
+        self.region = simplify(region, widens_masks=not trace.checks_finite)
         refuse_undefined(self.region)
         if trace.checks_finite:
             # Now, since a derivative drops the values that it does not need.
