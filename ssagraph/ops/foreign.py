@@ -1,7 +1,8 @@
 """Calls of Python functions at run time.
 
-The arguments are operands and hashable constants, nested in tuples. The function sees arrays read-only. What
-it returns is flattened, through tuples and lists, and must match the declared types, one for one.
+The arguments are operands and hashable constants, nested in tuples. A tuple that starts with `LIST` stands
+for a list of its other items. The function sees arrays read-only. What it returns is flattened, through
+tuples and lists, and must match the declared types, one for one.
 
 A declared size is an int, a run-time int, or a name such as "n" if it depends on the data. Each name becomes
 a leading result of the operation, and sizes that share a name must come out equal.
@@ -22,6 +23,7 @@ from ssagraph.ir.references import name_of
 from .definition import Op, Pullback, require, require_ints
 
 Shapes = tuple[tuple[Any, ...], ...]
+LIST = "<list>"
 
 
 class Foreign(Op):
@@ -46,7 +48,7 @@ class Foreign(Op):
     def run(
         self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()
     ) -> Any:
-        args, count = self._protected(args), len(args) - len(keywords)
+        args, count = with_lists(self._protected(args)), len(args) - len(keywords)
         returned = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
         leaves = list(leaves_of(returned)) if elements else []
         sizes: dict[str, int] = {}
@@ -70,7 +72,7 @@ class Foreign(Op):
             return tuple(map(self._protected, arg))
         if isinstance(arg, np.ndarray):
             # An effect may keep what it is given, while the buffer goes on to hold other values.
-            arg = arg.copy() if self.has_effect else arg.view()
+            arg = arg.copy() if self.has_effect and not self.only_warns else arg.view()
             arg.flags.writeable = False
         return arg
 
@@ -93,11 +95,12 @@ def call_foreign(
     *,
     kwargs: Mapping[str, Any] | None = None,
     effect: bool = False,
+    op: Foreign = foreign,
 ) -> list[Operand]:
     """`function(*args, **kwargs)` at run time: an operand for each type in `results`."""
     kwargs = kwargs or {}
     shapes = tuple(tuple(type_.shape) for type_ in results)
-    values = (foreign_effect if effect else foreign)(
+    values = (foreign_effect if effect else op)(
         (*args, *kwargs.values()),
         shapes,
         function=function,
@@ -105,6 +108,18 @@ def call_foreign(
         **({"keywords": tuple(kwargs)} if kwargs else {}),
     )
     return (values if isinstance(values, list) else [values])[len(_size_names(shapes)) :]
+
+
+def with_lists(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments of a call, with a list for each tuple that stands for one."""
+
+    def restored(arg: Any) -> Any:
+        if not isinstance(arg, tuple):
+            return arg
+        is_list = bool(arg) and isinstance(arg[0], str) and arg[0] == LIST
+        return list(with_lists(arg[1:])) if is_list else with_lists(arg)
+
+    return tuple(map(restored, args))
 
 
 def leaves_of(returned: Any) -> Iterator[Any]:

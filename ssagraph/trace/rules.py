@@ -22,12 +22,12 @@ class Rule:
 
     def __init__(self, name: str, function: Callable[..., Any], *, takes_mixed: bool = False) -> None:
         self._name = name
-        self._function = function
+        self.function = function
         self._takes_mixed = takes_mixed
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        return inspect.signature(self._function)
+        return inspect.signature(self.function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -36,10 +36,10 @@ class Rule:
             way_out = f"It takes ({', '.join(self._signature.parameters)})."
             raise CompileError(f"this call of {self._name} is not supported: {error}", way_out) from None
         if self._takes_mixed:
-            return self._function(*args, **kwargs)
+            return self.function(*args, **kwargs)
 
         def invoke(*values: Any) -> Any:
-            return self._function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+            return self.function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
         return for_each_type(invoke, [*args, *kwargs.values()])
 

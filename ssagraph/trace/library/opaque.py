@@ -14,14 +14,16 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.foreign import call_foreign, leaves_of
+from ssagraph.ops.foreign import LIST, call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
+from ssagraph.ops.warning import library_call
 from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, wrap
 from ssagraph.trace.rules import FALLBACKS, Rule
+from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
 
-from .probing import Unfit, probe, try_out
+from .probing import VARIED, ZEROS, Unfit, probe, try_out, unseen
 
 _COMPUTING_MODULES = re.compile(
     r"numpy(\.(linalg|fft|lib\.scimath|polynomial\.\w+))?"
@@ -36,6 +38,8 @@ _UNFIT_NAMES = {
     "it writes to an argument": r"put.*|place|copyto|fill_diagonal",
     "it leaves memory unset": r"empty.*",
 }
+# They index with an argument unchecked, so that made-up numbers would corrupt memory.
+_TRUSTING = {"lu_solve"}
 _RANDOM_PARAMETERS = {"rng", "seed", "random_state"}
 _WRITING_PARAMETERS = re.compile(r"out|output|inplace|overwrite.*")
 
@@ -50,17 +54,26 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _require_harmless(function, args, kwargs)
         given = as_argument((*args, *kwargs.values()))
         if all(made_by(x, constant) for x in values_in(given)):
-            sample = try_out(invoke, map_values(_copy_of_constant, given))
-            results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
-        else:
-            sample, types = probe(invoke, given)
-            named = dict(zip(kwargs, given[len(args) :], strict=True))
-            results = call_foreign(function, given[: len(args)], types, kwargs=named)
+            with unseen() as effects:
+                sample = try_out(invoke, map_values(_copy_of_constant, given))
+            if not effects.warns and not effects.draws:
+                results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
+                return _shaped_like(sample, iter(results))
+        with unseen() as effects:
+            sample, types = probe(invoke, given, fillings=ZEROS if function.__name__ in _TRUSTING else VARIED)
     except Unfit as reason:
         raise CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",
             "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
         ) from None
+    results = call_foreign(
+        call_site().calling(function),
+        given[: len(args)],
+        types,
+        kwargs=dict(zip(kwargs, given[len(args) :], strict=True)),
+        effect=effects.draws,
+        op=library_call,
+    )
     return _shaped_like(sample, iter(results))
 
 
@@ -68,8 +81,10 @@ def as_argument(x: Any) -> Any:
     """What traced code passes, as an argument of a foreign call."""
     if isinstance(x, (Handle, ArrayLike, np.ndarray)):
         return operand(x)
-    if isinstance(x, (tuple, list, range)):
+    if isinstance(x, tuple):
         return tuple(map(as_argument, x))
+    if isinstance(x, (list, range)):
+        return (LIST, *map(as_argument, x))
     if isinstance(x, np.dtype):
         return x.str
     is_dtype = isinstance(x, type) and (x in (bool, int, float, complex) or issubclass(x, np.generic))

@@ -7,17 +7,19 @@ from __future__ import annotations
 
 import contextlib
 import io
-import warnings
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ssagraph.ir import Operand, Type, Value, map_values, type_of, values_in
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.foreign import is_numeric, leaves_of
+from ssagraph.ops.foreign import is_numeric, leaves_of, with_lists
 from ssagraph.ops.shapes import constant
+from ssagraph.trace.state.trials import intercepted_warnings, tame
 
 
 class Unfit(Exception):
@@ -31,17 +33,20 @@ class _Trial(NamedTuple):
     sizes: dict[Value, int]
 
 
-def _tame(shape: tuple[int, ...], random: np.random.Generator) -> Any:
-    """What most functions accept: rising numbers between 0 and 1, or positive definite matrices."""
-    values = np.sort(random.uniform(0.1, 0.9, shape), axis=None).reshape(shape)
-    if len(shape) < 2 or shape[-1] != shape[-2]:
-        return values
-    return values + values.mT + 2 * shape[-1] * np.eye(shape[-1])
+@dataclass
+class SideEffects:
+    """What a function did beside computing, which a program must do on every run."""
+
+    warns: bool = False
+    draws: bool = False
 
 
-_FILLINGS: list[Callable[[tuple[int, ...], np.random.Generator], Any]] = [
-    _tame,
-    lambda shape, random: 1 + 3 * _tame(shape, random),
+# Each gives the elements of a made-up array.
+Filling: TypeAlias = "Callable[[tuple[int, ...], np.random.Generator], Any]"
+ZEROS: Sequence[Filling] = [lambda shape, random: np.zeros(shape)] * 2
+VARIED: Sequence[Filling] = [
+    lambda shape, random: tame(shape),
+    lambda shape, random: 1 + 3 * tame(shape),
     lambda shape, random: np.arange(np.prod(shape)).reshape(shape) % 1000,
     lambda shape, random: np.ones(shape),
     lambda shape, random: np.zeros(shape),
@@ -50,8 +55,27 @@ _FILLINGS: list[Callable[[tuple[int, ...], np.random.Generator], Any]] = [
 ]
 
 
+@contextlib.contextmanager
+def unseen() -> Iterator[SideEffects]:
+    """Hide what the trials in a block do beside computing. Afterwards, its value says what that was."""
+    effects, state = SideEffects(), np.random.get_state(legacy=False)
+    try:
+        with intercepted_warnings("ignore") as warned, contextlib.redirect_stdout(io.StringIO()) as printed:
+            yield effects
+    finally:
+        effects.draws = pickle.dumps(np.random.get_state(legacy=False)) != pickle.dumps(state)
+        if effects.draws:
+            np.random.set_state(state)
+    if printed.getvalue():
+        raise Unfit("it prints")
+    effects.warns = bool(warned)
+
+
 def probe(
-    function: Callable[..., Any], args: tuple[Any, ...], enough: int | None = None
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    enough: int | None = None,
+    fillings: Sequence[Filling] = VARIED,
 ) -> tuple[Any, list[Type]]:
     """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`.
 
@@ -60,7 +84,7 @@ def probe(
     trials: list[_Trial] = []
     errors = []
     # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
-    for spacing, (number, fill) in product((3, 0), enumerate(_FILLINGS)):
+    for spacing, (number, fill) in product((3, 0), enumerate(fillings)):
         if (number == spacing == 0 and trials) or len(trials) == enough:
             break
         given, sizes = _made_up(args, fill, number, spacing)
@@ -83,14 +107,10 @@ def probe(
 
 
 def try_out(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    """`function(*args)`, watched for all that a program could not repeat."""
+    """`function(*args)`, watched for writes and views, which a program could not repeat."""
     arrays = [x for x in leaves_of(args) if isinstance(x, np.ndarray)]
     before = [x.tobytes() for x in arrays]
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()) as printed:
-        with np.errstate(all="ignore"):
-            returned = function(*args)
-    if printed.getvalue():
-        raise Unfit("it prints")
+    returned = function(*with_lists(args))
     if before != [x.tobytes() for x in arrays]:
         raise Unfit("it writes to an argument")
     _require_plain(returned)
@@ -110,7 +130,7 @@ def _require_plain(returned: Any) -> None:
         raise Unfit(f"it returns a {type(returned).__name__}, which is not a number or an array of numbers")
 
 
-def _made_up(args: tuple[Any, ...], fill: Any, number: int, spacing: int) -> tuple[Any, dict[Value, int]]:
+def _made_up(args: tuple[Any, ...], fill: Filling, number: int, spacing: int) -> tuple[Any, dict[Value, int]]:
     random = np.random.default_rng(number)
     unknown = dict.fromkeys(size for x in values_in(args) for size in values_in(x.type.shape))
     sizes = {size: 4 + number**2 + spacing * position for position, size in enumerate(unknown)}

@@ -19,6 +19,7 @@ from ssagraph.ops.slicing import set_slice
 from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.known import holds_handles, known
+from ssagraph.trace.state.warning import deferred_warnings, warn_if
 
 
 def operand(x: Any) -> Operand:
@@ -68,7 +69,8 @@ def assemble(nested: Any, dtype: Any = None) -> Operand:
     if not holds_handles(nested):
         if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
-        value = np.array(nested, dtype, order="C")
+        with deferred_warnings():
+            value = np.array(nested, dtype, order="C")
         as_dtype(value.dtype)
         return constant(value=value)
     leaves = dict(_leaves(nested, ()))
@@ -115,10 +117,17 @@ def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Opera
     weak = any(type_.weak for type_ in types)
     if type_of(0j) in types and dtype.kind in "iuf":
         raise TypeError("float() argument must be a string or a real number, not 'complex'")
+    warn_of_discarding(type_of(value).dtype, dtype)
     checked = weak or (checks_numpy_scalars and not isinstance(x, Array) and dtype.kind == "i")
     if checked and dtype.kind in "iu":
         require_fits(value, dtype)
     return astype(value, dtype)
+
+
+def warn_of_discarding(source: np.dtype[Any], dtype: np.dtype[Any]) -> None:
+    """Give NumPy's warning if a cast between these dtypes drops an imaginary part."""
+    message = "Casting complex values to real discards the imaginary part"
+    warn_if(source.kind == "c" and dtype.kind in "iuf", np.exceptions.ComplexWarning, message)
 
 
 def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:

@@ -1,0 +1,50 @@
+"""What it takes to try a library's function while compiling: made-up arrays, and no warning that shows."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from threading import get_ident
+from typing import Any, Literal
+
+import numpy as np
+
+
+def tame(shape: tuple[int, ...]) -> Any:
+    """What most functions accept: rising numbers between 0 and 1, or positive definite matrices."""
+    steps = np.arange(np.prod(shape))
+    # The steps are uneven, or the rows of a matrix would depend on one another.
+    values = np.reshape(0.1 + 0.8 * (steps + np.sin(steps**2.0) / 3) / max(len(steps), 1), shape)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        return values
+    return values + values.mT + 2 * shape[-1] * np.eye(shape[-1])
+
+
+class _InThisThread:
+    """Takes the place of a filter's pattern, and matches every warning of one thread."""
+
+    def __init__(self) -> None:
+        self._thread = get_ident()
+        self.messages: list[str] = []
+
+    def match(self, message: str) -> bool:
+        if get_ident() == self._thread:
+            self.messages.append(message)
+        return get_ident() == self._thread
+
+
+@contextlib.contextmanager
+def intercepted_warnings(action: Literal["ignore", "error"]) -> Iterator[list[str]]:
+    """Apply `action` to the warnings of a block, and list their messages. Floating-point ones are off.
+
+    `warnings.catch_warnings` would change the filters of all threads, and for good if two were to overlap.
+    """
+    pattern = _InThisThread()
+    filters: Any = warnings.filters
+    filters.insert(0, entry := (action, pattern, Warning, None, 0))
+    try:
+        with np.errstate(all="ignore"):
+            yield pattern.messages
+    finally:
+        filters.remove(entry)
