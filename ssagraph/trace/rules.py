@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
+from ssagraph import forks
 from ssagraph.errors import CompileError
 
 from .flow.mixed import for_each_type
@@ -20,12 +21,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Rule:
     """Stands in for a library function. An argument that it lacks is refused, never ignored."""
 
-    def __init__(self, name: str, function: Callable[..., Any], *, takes_mixed: bool = False) -> None:
-        self._name = name
+    def __init__(
+        self, name: str, function: Callable[..., Any], *, original: Any = None, takes_mixed: bool = False
+    ) -> None:
+        self.name = name
         self.function = function
+        # The library's function, if a call is to be checked against it.
+        self.original = original
         self._takes_mixed = takes_mixed
 
-    @functools.cached_property
+    @forks.cached_property
     def _signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
 
@@ -34,7 +39,7 @@ class Rule:
             self._signature.bind(*args, **kwargs)
         except TypeError as error:
             way_out = f"It takes ({', '.join(self._signature.parameters)})."
-            raise CompileError(f"this call of {self._name} is not supported: {error}", way_out) from None
+            raise CompileError(f"this call of {self.name} is not supported: {error}", way_out) from None
         if self._takes_mixed:
             return self.function(*args, **kwargs)
 
@@ -55,7 +60,7 @@ class _Table(dict[Any, V]):
         if not super().__contains__(key):
             for module, package in list(WAITING.items()):
                 if package in sys.modules:
-                    importlib.import_module(module)
+                    forks.import_module(module)
         return super().__contains__(key)
 
     def __missing__(self, key: object) -> V:
@@ -88,9 +93,11 @@ def implements(*functions: Any, method: str | None = None, takes_mixed: bool = F
 
     def register(implementation: F) -> F:
         for function in functions:
-            _enter(FUNCTIONS, function, Rule(function.__name__, implementation, takes_mixed=takes_mixed))
+            rule = Rule(function.__name__, implementation, original=function, takes_mixed=takes_mixed)
+            _enter(FUNCTIONS, function, rule)
         if method:
-            _enter(METHODS, method, Rule(f"ndarray.{method}", implementation))
+            rule = Rule(f"ndarray.{method}", implementation, original=getattr(np.ndarray, method))
+            _enter(METHODS, method, rule)
         return implementation
 
     return register

@@ -78,7 +78,10 @@ def _compare_errors(ours, theirs):
     if theirs is None:
         return Verdict("raised", f"{ours!r:.150}")
     public = next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__)
-    if isinstance(ours, public):
+    # Beside a bad index, a complaint about something else shows two mistakes, and either may be reported.
+    others = [error for error in (ours, theirs) if not isinstance(error, IndexError)]
+    has_two_mistakes = len(others) == 1 and not re.search("bound|range|entry", str(others[0]).split("\n")[0])
+    if isinstance(ours, public) or has_two_mistakes:
         return Verdict("rejected")
     return Verdict("exception", f"{ours!r:.100} instead of {theirs!r:.100}")
 

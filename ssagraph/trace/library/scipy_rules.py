@@ -45,7 +45,7 @@ def _resolve(function: Any) -> Rule | None:
         except Uncovered:
             return opaque(function, *args, **kwargs)
 
-    return Rule(name, rule)
+    return Rule(name, rule, original=function)
 
 
 def _accepts(implementation: Callable[..., Any], args: Any, kwargs: Any) -> bool:

@@ -19,7 +19,8 @@ from ssagraph.ops.slicing import set_slice
 from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.known import holds_handles, known
-from ssagraph.trace.state.warning import deferred_warnings, warn_if
+from ssagraph.trace.state.trials import intercepted_warnings
+from ssagraph.trace.state.warning import warn_if
 
 
 def operand(x: Any) -> Operand:
@@ -69,8 +70,10 @@ def assemble(nested: Any, dtype: Any = None) -> Operand:
     if not holds_handles(nested):
         if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
-        with deferred_warnings():
+        with intercepted_warnings("ignore") as warned:
             value = np.array(nested, dtype, order="C")
+        if warned:
+            warn_of_discarding(np.array(nested).dtype, value.dtype)
         as_dtype(value.dtype)
         return constant(value=value)
     leaves = dict(_leaves(nested, ()))

@@ -1,0 +1,166 @@
+"""Lets the library judge each call that a rule stands in for, so that rules need not repeat its checks.
+
+The library is tried on a miniature of the call: the same options, with small made-up arrays and numbers. A
+miniature may be wrong where the real call is right. So if anything raises or warns, the rule is run on the
+miniature too, and only a difference between the two counts:
+
+| library | rule | what the program does |
+|---|---|---|
+| raises | accepts | Calls the library on the real arguments first, which raises if they are wrong too |
+| raises | raises another error | Raises the library's error, if the rule rejects the real call as well |
+| accepts | raises | Is refused, if the rule rejects the real call as well |
+| warns | is silent | Gives the warning, if it is of a kind that data has no part in |
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Callable
+from types import MethodDescriptorType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Program, Scope, Value, is_literal
+from ssagraph.ir.references import name_of
+from ssagraph.ops.foreign import leaves_of
+from ssagraph.runtime.backends import BACKENDS
+from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.flow.failures import is_ours
+from ssagraph.trace.rules import Rule
+from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.trials import intercepted_warnings, tame
+from ssagraph.trace.state.warning import warn_if
+from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.text import Deferred
+
+Arguments: TypeAlias = tuple[Any, ...]
+
+_NUMBERS = (int, float, complex)
+# In a miniature no size is above this, and no number, since it may be a count.
+_LARGEST = 5
+# The warnings that are about options and types.
+_ABOUT_THE_CALL = (
+    DeprecationWarning,
+    PendingDeprecationWarning,
+    FutureWarning,
+    UserWarning,
+    np.exceptions.ComplexWarning,
+    np.exceptions.VisibleDeprecationWarning,
+)
+
+
+class _NoMiniature(Exception):
+    """An argument is a function, an object, or of a type that depends on data."""
+
+
+class _Outcome(NamedTuple):
+    error: Exception | None = None
+    warning: Warning | None = None
+
+
+def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    """`rule(*args, **kwargs)`, which raises and warns as the library does."""
+    if not _can_try(original := rule.original):
+        return rule(*args, **kwargs)
+
+    def run_rule() -> _Outcome:
+        return _outcome(lambda: _run(rule, *_mapped(_miniature, (args, kwargs))))
+
+    try:
+        theirs = _outcome(lambda: _call(original, *_mapped(_miniature, (args, kwargs))))
+    except _NoMiniature:
+        return rule(*args, **kwargs)
+    if theirs.error is not None and run_rule().error is None:
+        Deferred(functools.partial(_check_arguments, original), args, kwargs).emit()
+    elif theirs.warning is not None and type(theirs.warning) in _ABOUT_THE_CALL and not run_rule().warning:
+        warn_if(True, type(theirs.warning), str(theirs.warning).replace("{", "{{").replace("}", "}}"))
+    try:
+        return rule(*args, **kwargs)
+    except Exception as error:
+        is_agreed = theirs.error is not None and isinstance(error, type(theirs.error))
+        if is_ours(error) or is_agreed or type(run_rule().error) is not type(error):
+            raise
+        raise theirs.error or CompileError(
+            f"this call of {rule.name} is not supported ({type(error).__name__}: {error})",
+            "Pass its arguments in their usual form: arrays for data, and ints for axes and counts.",
+        ) from None
+
+
+@functools.cache
+def _can_try(function: Any) -> bool:
+    """Whether all that it does is compute, or write to its arguments."""
+    return function is not None and bool(re.match(r"(numpy|scipy)\.(?!random\.)", name_of(function)))
+
+
+def _call(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, MethodDescriptorType):
+        # The rule for a method of arrays serves scalars too.
+        function, args = getattr(args[0], function.__name__), args[1:]
+    return function(*args, **kwargs)
+
+
+def _mapped(convert: Callable[[Any], Any], x: Any) -> Any:
+    if type(x) is dict:
+        return {key: _mapped(convert, item) for key, item in x.items()}
+    if isinstance(x, (tuple, list)):
+        return (list if isinstance(x, list) else tuple)(_mapped(convert, item) for item in x)
+    return convert(x)
+
+
+def _miniature(x: Any) -> Any:
+    """Integer arrays hold zeros, which are in range as indices."""
+    if isinstance(x, Array):
+        dtype = x.type.dtype
+        shape = tuple(_LARGEST if isinstance(size, Value) else min(size, _LARGEST) for size in x.sizes)
+        return (tame(shape) if dtype.kind in "fc" else np.full(shape, dtype.kind == "b")).astype(dtype)
+    if isinstance(x, Scalar) and not x.is_mixed:
+        (type_,) = x.types
+        return type_.scalar(0.5 if type_.dtype.kind in "fc" else 1)
+    if isinstance(x, (int, float, np.integer, np.floating)) and is_literal(x):
+        magnitude = abs(float(x)) if isinstance(x, np.generic) else abs(x)
+        bounded = min(max(magnitude, 1 / _LARGEST), _LARGEST)
+        return type(x)(bounded if x > 0 else -bounded) if 0 < magnitude < math.inf else x
+    if isinstance(x, range):
+        return x[:_LARGEST]
+    is_dtype = isinstance(x, np.dtype) or (isinstance(x, type) and issubclass(x, (np.generic, *_NUMBERS)))
+    if x is None or x is ... or type(x) is str or is_literal(x) or is_dtype:
+        return x
+    raise _NoMiniature
+
+
+def _outcome(action: Callable[[], object]) -> _Outcome:
+    """The error that `action` raises, and the first warning that it gives."""
+    warning = None
+    try:
+        try:
+            with intercepted_warnings("error"):
+                action()
+        except Warning as given:
+            warning = given
+            with intercepted_warnings("ignore"):
+                action()
+    except _NoMiniature:
+        raise
+    except Exception as error:
+        return _Outcome(error.with_traceback(None), warning)
+    return _Outcome(None, warning)
+
+
+def _run(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
+    """Trace a rule on constants into a program of its own, and run that."""
+    scope = Scope(None)
+    with current_trace().inside(Construct(scope, is_call=True)):
+        args, kwargs = _mapped(lambda x: as_array(x) if isinstance(x, np.ndarray) else x, (args, kwargs))
+        results = leaves_of(rule(*args, **kwargs))
+        scope.region.results = [x.read() for x in results if isinstance(x, (Array, Scalar))]
+    BACKENDS["interpreter"](Program(rule.name, scope.region), {})([])
+
+
+def _check_arguments(original: Callable[..., Any], args: Arguments, kwargs: dict[str, Any]) -> None:
+    """Call the library at run time for the sake of its exception."""
+    with intercepted_warnings("ignore"):
+        _call(original, args, kwargs)
