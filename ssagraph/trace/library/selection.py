@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial, reduce
 from typing import Any
 
@@ -83,6 +84,11 @@ def clip(
         limits = np.iinfo(result.type.dtype)
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
+    if low is not None and high is not None and result.type.dtype.kind == "f":
+        # Between equal bounds the result is the bound, and so is its derivative.
+        are_equal = apply(np.equal, low, high)
+        if operand(are_equal) is not np.False_:
+            result = where(are_equal & (result == low), low, result)
     if low is not None:
         result = apply(np.maximum, result, low)
     result = apply(np.positive, result, out=out) if high is None else apply(np.minimum, result, high, out=out)
@@ -142,10 +148,12 @@ def angle(z: Any, deg: Any = False) -> Any:
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
     y = apply(np.multiply, np.pi, as_array(x))
-    # Near 0 the quotient's derivatives cancel to nothing, and the series is exact.
-    is_small = abs(y) < 1e-2
-    safe, square = where(is_small, 1, y), y * y
-    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
+    # Near 0 the derivatives of the quotient cancel, and those of the series do not.
+    is_small = abs(y) < 1
+    safe, square = where(is_small, 1, y), where(is_small, y, 0) ** 2
+    series: Any = 0
+    for k in reversed(range(11)):
+        series = series * square + (-1) ** k / math.factorial(2 * k + 1)
     return like(operand(where(is_small, series, apply(np.sin, safe) / safe)), [x])
 
 

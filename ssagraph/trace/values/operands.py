@@ -16,7 +16,17 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, Scalar, unboxed, wrap
+from ssagraph.trace.arrays.handles import (
+    Array,
+    ArrayLike,
+    Choice,
+    Handle,
+    Scalar,
+    as_number,
+    as_plain,
+    unboxed,
+    wrap,
+)
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.state.trials import intercepted_warnings
@@ -25,7 +35,7 @@ from ssagraph.trace.state.warning import warn_if
 
 def operand(x: Any) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
-    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(x)
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
         raise CompileError(
@@ -38,7 +48,7 @@ def operand(x: Any) -> Operand:
 
 
 def as_array(x: Any) -> Array:
-    x = unboxed(x)
+    x = as_plain(x)
     return x if isinstance(x, Array) else Array.new(strong(operand(x)))
 
 
@@ -111,7 +121,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
-    x = x.as_array() if isinstance(x, ArrayLike) else unboxed(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(x)
     dtype = np.dtype(dtype)
     if not isinstance(x, Handle) and not is_literal(x):
         return assemble(x, dtype)
@@ -155,7 +165,7 @@ def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
 
 def is_integer(x: Any) -> bool:
     """Whether `operator.index` takes `x`."""
-    x = unboxed(x)
+    x = unboxed(as_number(x))
     if isinstance(x, Scalar):
         return all(type_.dtype.kind in "iu" or type_ == BOOL for type_ in x.types)
     if isinstance(x, Array):
@@ -165,7 +175,7 @@ def is_integer(x: Any) -> bool:
 
 def integer(x: Any) -> Operand:
     """`operator.index(x)`, as an int operand."""
-    x = unboxed(x)
+    x = unboxed(as_number(x))
     if not isinstance(x, (Array, Scalar)):
         return int(operator.index(x))
     if not is_integer(x):
