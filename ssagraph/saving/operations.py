@@ -37,12 +37,16 @@ _FAMILIES = {
     f"{_BINARY} complex scale matmul": "operand operand",
     " ".join(f"special.{name}" for name in _SPECIAL_UNARY.split()): "operand",
     " ".join(f"special.{name}" for name in _SPECIAL_BINARY.split()): "operand operand",
-    "where special.betainc": "operand operand operand",
+    "expit gaussian sech_squared cos_arcsin slope.inverse_mills_ratio": "operand",
+    "direction_cosine slope.gamma_density": "operand operand",
+    "slope.erfcx_ratio": "order operand",
+    "slope.polygamma_step slope.hankel_series": "order operand operand",
+    "where special.betainc scale_by_ratio": "operand operand operand",
     "cast": "operand to=type",
     "constant": "value=array",
     "iota": "int",
     "broadcast reshape": "operand ints",
-    "transpose sum prod max min": "operand axes=counts",
+    "transpose sum prod max min softmax log_softmax logsumexp": "operand axes=counts",
     "slice index_get": "operand index",
     "set_slice add_slice": "operand index operand",
     "append": "operand operand int",
@@ -75,6 +79,8 @@ _FAMILIES = {
 }
 SIGNATURES = {name: signature.split() for names, signature in _FAMILIES.items() for name in names.split()}
 _MOST_RULES = 8
+# Of a derivative. A kernel takes that many steps.
+_HIGHEST_ORDER = 30
 
 
 class Unstorable(CompileError):
@@ -204,6 +210,7 @@ _KINDS: dict[str, Callable[[Any], bool]] = {
     "region": lambda x: isinstance(x, Region),
     "flag": lambda x: type(x) is bool,
     "count": _is_count,
+    "order": lambda x: _is_count(x) and x <= _HIGHEST_ORDER,
     "counts": _each(_is_count),
     "numbers": _each(_is_number),
     "word": lambda x: type(x) is str,
