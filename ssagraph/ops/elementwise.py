@@ -36,18 +36,18 @@ for _name in _TRANSCENDENTAL.split():
     UFUNCS[getattr(np, _name)].is_costly = True
 
 
-def _common(*dtypes: Any) -> np.dtype[Any]:
+def common_dtype(*dtypes: Any) -> np.dtype[Any]:
     """The promoted dtype, where the types int, float and complex stand for weak scalars."""
     return np.result_type(*[dtype() if isinstance(dtype, type) else dtype for dtype in dtypes])
 
 
 def _part_loop(z: Any) -> DTypes:
-    whole = _common(z, complex)
+    whole = common_dtype(z, complex)
     return whole, np.finfo(whole).dtype
 
 
 def _complex_loop(re: Any, im: Any) -> DTypes:
-    whole, part = _part_loop(_common(re, im))
+    whole, part = _part_loop(common_dtype(re, im))
     return part, part, whole
 
 
@@ -65,12 +65,12 @@ def _scale(g: Any, factor: Any) -> Any:
     return np.where(g == 0, 0, np.multiply(g, factor))[()]
 
 
-where = Pointwise("where", _where, lambda _, x, y: (np.dtype(bool), *[_common(x, y)] * 3))
+where = Pointwise("where", _where, lambda _, x, y: (np.dtype(bool), *[common_dtype(x, y)] * 3))
 real = Pointwise("real", lambda z: np.array(np.real(z))[()], _part_loop)
 imag = Pointwise("imag", lambda z: np.array(np.imag(z))[()], _part_loop)
 make_complex = Pointwise("complex", _complex, _complex_loop)
 # A product in which a zero on the left beats an infinity or a NaN on the right.
-scale = Pointwise("scale", _scale, lambda g, factor: (_common(g, factor, float),) * 3)
+scale = Pointwise("scale", _scale, lambda g, factor: (common_dtype(g, factor, float),) * 3)
 
 
 def _is(x: Operand, number: float) -> bool:

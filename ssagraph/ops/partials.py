@@ -1,22 +1,23 @@
 """The partial derivatives of the elementwise ops.
 
-A row gives one function per operand. Each takes the operands and then the result `r`.
+A row gives one function per operand. Each takes the operands and then the result `r`. A partial is
+written so that it keeps its relative accuracy everywhere: `1 - r**2`, for one, is 0 in the tails of `tanh`.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, is_literal, same, type_of
+from ssagraph.ir import Operand, is_literal, type_of
 
-from .definition import Pullback
+from .chain_rule import Division, Partial, Partials, Ratio, Scaling
 from .elementwise import (
     UFUNCS,
+    absolute,
     add,
     conjugate,
     divide,
@@ -28,7 +29,6 @@ from .elementwise import (
     logical_or,
     make_complex,
     multiply,
-    negative,
     not_equal,
     power,
     real,
@@ -37,80 +37,27 @@ from .elementwise import (
     subtract,
     where,
 )
+from .formulas import (
+    cos_arcsin,
+    direction_cosine,
+    expit,
+    gaussian,
+    is_complex,
+    real_part,
+    scale_by_ratio,
+    sech_squared,
+    times_i,
+)
 from .pointwise import Pointwise, astype
 
 sin, cos, sinh, cosh = UFUNCS[np.sin], UFUNCS[np.cos], UFUNCS[np.sinh], UFUNCS[np.cosh]
-exp, exp2, log, sign = UFUNCS[np.exp], UFUNCS[np.exp2], UFUNCS[np.log], UFUNCS[np.sign]
+exp, log, sign, hypot = UFUNCS[np.exp], UFUNCS[np.log], UFUNCS[np.sign], UFUNCS[np.hypot]
 square, isnan, copysign = UFUNCS[np.square], UFUNCS[np.isnan], UFUNCS[np.copysign]
 LN2, LN10 = math.log(2), math.log(10)
 
 
-# Takes the operands and the result. Gives the partial derivative, or a tuple of its factors.
-# A boolean factor is a mask, which unlike a factor of zero also stops infinities.
-# A factor may also be `conjugate` or `real`, which are linear over the real numbers only.
-Partial: TypeAlias = Callable[..., Any]
-
-
-class Partials:
-    """The derivative of an elementwise op: a partial per operand, or None where it is zero."""
-
-    def __init__(self, *partials: Partial | None) -> None:
-        self._partials = partials
-
-    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None:
-        for position, (x, partial) in enumerate(zip(operands, self._partials, strict=True)):
-            if partial is not None and back.wants(x):
-                back.add(x, self.pull(position, g, back.value(operands), back.result))
-
-    def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
-        """What the cotangent `g` passes on to one operand."""
-        factors = self._factors(position, operands, result)
-        # A complex gradient is dL/dRe + i dL/dIm, hence the conjugate.
-        return reduce(_chain, [conjugate(f) if _is_complex(f) else f for f in factors], g)
-
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
-        factors = self._factors(position, operands, result)
-        if factors[0] is False:
-            return None
-        # The reverse of the cotangent's order, but for the masks, which have to meet the tangent first.
-        return reduce(_chain, sorted(factors, key=_is_mask)[::-1], t)
-
-    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Any, ...]:
-        factors = (self._partials[position] or _constant(False))(*operands, result)
-        return factors if isinstance(factors, tuple) else (factors,)
-
-
-class _Scaling(Partials):
-    """Of `scale`, whose zeros beat the tangent of the factor as they beat the factor."""
-
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
-        return scale(operands[0], t) if position else scale(t, operands[1])
-
-
-def _is_mask(factor: Any) -> bool:
-    return not isinstance(factor, Pointwise) and type_of(factor).dtype == bool
-
-
-def _is_complex(factor: Any) -> bool:
-    return not isinstance(factor, Pointwise) and type_of(factor).dtype.kind == "c"
-
-
-def _chain(g: Operand, factor: Any) -> Operand:
-    if isinstance(factor, Pointwise):
-        return factor(g)
-    if _is_mask(factor):
-        return where(factor, g, 0)
-    if same(factor, 1):
-        return g
-    return negative(g) if same(factor, -1) else scale(g, factor)
-
-
 def _constant(factor: object) -> Partial:
     return lambda *_: factor
-
-
-def _one_minus_square(x: Operand) -> Operand:
-    return multiply(subtract(1, x), add(1, x))
 
 
 def _like(x: Operand, r: Operand) -> Operand:
@@ -119,14 +66,18 @@ def _like(x: Operand, r: Operand) -> Operand:
 
 
 def _power_by_base(x: Operand, n: Operand, r: Operand) -> Any:
+    """For a negative `n`, `x ** (n - 1)` leaves the range of floats before `r` does."""
+    is_falling = less(real_part(n), 0)
     if is_literal(n):
-        return multiply(n, power(x, subtract(n, 1))) if n != 0 else False
+        return False if n == 0 else (Ratio(r, x), n) if is_falling else (power(x, subtract(n, 1)), n)
     # x ** -1 is infinite at 0, where x ** 0 is flat.
-    return scale(_like(n, r), power(x, subtract(n, 1)))
+    top = scale(_like(n, r), where(is_falling, r, power(x, subtract(n, 1))))
+    return Ratio(top, where(is_falling, _like(x, r), 1))
 
 
-def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Operand:
-    return scale(r, log(_like(x, r)))
+def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Any:
+    # A power of 0 stays 0, whatever the logarithm of its base.
+    return log(where(equal(r, 0), 1, _like(x, r))), r
 
 
 def _extreme(beats: Pointwise, *, skips_nan: bool) -> tuple[Partial, Partial]:
@@ -139,26 +90,53 @@ def _extreme(beats: Pointwise, *, skips_nan: bool) -> tuple[Partial, Partial]:
     return first, lambda a, b, r: first(b, a, r)
 
 
-def _arctan2_by(top: Operand, y: Operand, x: Operand) -> Operand:
-    length = UFUNCS[np.hypot](y, x)
-    return divide(divide(top, length), length)
+def _leg(leg: Operand, other: Operand, length: Operand) -> Any:
+    return not_equal(length, 0), direction_cosine(leg, other)
 
 
-def _leg(leg: Operand, length: Operand) -> Any:
-    return not_equal(length, 0), divide(leg, length)
+def _turn(x: Operand, y: Operand) -> Ratio:
+    """The slope of the angle of the vector (x, y) by y."""
+    return Ratio(direction_cosine(x, y), hypot(x, y))
+
+
+def _cosh_arcsinh(x: Operand) -> Operand:
+    """`sqrt(1 + x**2)`, with the cuts of `arcsinh`."""
+    return cos_arcsin(times_i(x)) if is_complex(x) else hypot(x, 1)
+
+
+def _sinh_arccosh(x: Operand) -> Operand:
+    """`sqrt(x**2 - 1)`, with the cut of `arccosh`."""
+    if is_complex(x):
+        return multiply(times_i(cos_arcsin(x)), copysign(1, imag(x)))
+    return multiply(sqrt(subtract(x, 1)), sqrt(add(x, 1)))
+
+
+def _over_square(x: Operand) -> tuple[Ratio, Ratio]:
+    return Ratio(1, x), Ratio(1, x)
 
 
 def _sign(x: Operand, r: Operand) -> Any:
     """A complex sign moves only along the unit circle, by the part of a step that is tangent to it."""
-    if type_of(x).dtype.kind != "c":
+    if not is_complex(x):
         return False
     tangent, is_nonzero = multiply(r, 1j), not_equal(x, 0)
-    return is_nonzero, tangent, real, divide(conjugate(tangent), where(is_nonzero, UFUNCS[np.absolute](x), 1))
+    return is_nonzero, tangent, real, conjugate(tangent), Ratio(1, where(is_nonzero, absolute(x), 1))
 
 
-def _share(x: Operand, r: Operand, exponential: Pointwise) -> Any:
-    # A term of -inf adds nothing, even if the sum is -inf too.
-    return not_equal(x, -math.inf), exponential(subtract(x, r))
+def _doubling(count: Operand) -> Callable[[Operand], Operand]:
+    """`2 ** count` need not be a float."""
+    ldexp = UFUNCS[np.ldexp]
+    return lambda g: ldexp(g, count)
+
+
+def _shares(log_base: float) -> tuple[Partial, Partial]:
+    """The partials of the logarithm of a sum. They avoid `r`, in which a large term absorbs the rest."""
+
+    def first(a: Operand, b: Operand, r: Operand) -> Any:
+        # A term of -inf adds nothing, even if the sum is -inf too.
+        return not_equal(a, -math.inf), expit(multiply(subtract(a, b), log_base))
+
+    return first, lambda a, b, r: first(b, a, r)
 
 
 _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
@@ -168,8 +146,6 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
     np.conjugate: (_constant(conjugate),),
     np.positive: (_constant(1),),
     np.multiply: (lambda a, b, r: b, lambda a, b, r: a),
-    np.divide: (lambda a, b, r: divide(1.0, b), lambda a, b, r: (divide(r, b), -1)),
-    np.reciprocal: (lambda x, r: (square(r), -1),),
     np.square: (lambda x, r: multiply(2, x),),
     np.sqrt: (lambda x, r: divide(0.5, r),),
     np.cbrt: (lambda x, r: divide(1 / 3, square(r)),),
@@ -178,26 +154,26 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
     np.exp: (lambda x, r: r,),
     np.exp2: (lambda x, r: (r, LN2),),
     np.expm1: (lambda x, r: exp(x),),
-    np.log: (lambda x, r: divide(1.0, x),),
-    np.log2: (lambda x, r: divide(1 / LN2, x),),
-    np.log10: (lambda x, r: divide(1 / LN10, x),),
-    np.log1p: (lambda x, r: divide(1.0, add(1, x)),),
-    np.logaddexp: (lambda a, b, r: _share(a, r, exp), lambda a, b, r: _share(b, r, exp)),
-    np.logaddexp2: (lambda a, b, r: _share(a, r, exp2), lambda a, b, r: _share(b, r, exp2)),
+    np.log: (lambda x, r: Ratio(1, x),),
+    np.log2: (lambda x, r: (Ratio(1, x), 1 / LN2),),
+    np.log10: (lambda x, r: (Ratio(1, x), 1 / LN10),),
+    np.log1p: (lambda x, r: Ratio(1, add(1, x)),),
+    np.logaddexp: _shares(1),
+    np.logaddexp2: _shares(LN2),
     np.sin: (lambda x, r: cos(x),),
     np.cos: (lambda x, r: (sin(x), -1),),
-    np.tan: (lambda x, r: add(1, square(r)),),
-    np.arcsin: (lambda x, r: divide(1.0, sqrt(_one_minus_square(x))),),
-    np.arccos: (lambda x, r: divide(-1.0, sqrt(_one_minus_square(x))),),
-    np.arctan: (lambda x, r: divide(1.0, add(1, square(x))),),
-    np.arctan2: (lambda y, x, r: _arctan2_by(x, y, x), lambda y, x, r: (_arctan2_by(y, y, x), -1)),
-    np.hypot: (lambda a, b, r: _leg(a, r), lambda a, b, r: _leg(b, r)),
+    np.tan: (lambda x, r: sech_squared(times_i(x)) if is_complex(x) else add(1, square(r)),),
+    np.arcsin: (lambda x, r: Ratio(1, cos_arcsin(x)),),
+    np.arccos: (lambda x, r: (Ratio(1, cos_arcsin(x)), -1),),
+    np.arctan: (lambda x, r: _over_square(_cosh_arcsinh(x)),),
+    np.arctan2: (lambda y, x, r: _turn(x, y), lambda y, x, r: (_turn(y, x), -1)),
+    np.hypot: (_leg, lambda a, b, r: _leg(b, a, r)),
     np.sinh: (lambda x, r: cosh(x),),
     np.cosh: (lambda x, r: sinh(x),),
-    np.tanh: (lambda x, r: _one_minus_square(r),),
-    np.arcsinh: (lambda x, r: divide(1.0, cosh(r)),),
-    np.arccosh: (lambda x, r: divide(1.0, sinh(r)),),
-    np.arctanh: (lambda x, r: divide(1.0, _one_minus_square(x)),),
+    np.tanh: (lambda x, r: sech_squared(x),),
+    np.arcsinh: (lambda x, r: Ratio(1, _cosh_arcsinh(x)),),
+    np.arccosh: (lambda x, r: Ratio(1, _sinh_arccosh(x)),),
+    np.arctanh: (lambda x, r: _over_square(cos_arcsin(x)),),
     np.deg2rad: (_constant(math.pi / 180),),
     np.radians: (_constant(math.pi / 180),),
     np.rad2deg: (_constant(180 / math.pi),),
@@ -211,7 +187,7 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
     np.fmin: _extreme(less, skips_nan=True),
     np.remainder: (_constant(1), lambda a, b, r: (floor_divide(a, b), -1)),
     np.fmod: (_constant(1), lambda a, b, r: UFUNCS[np.rint](divide(subtract(r, a), b))),
-    np.ldexp: (lambda x, n, r: UFUNCS[np.ldexp](_like(1.0, r), n), None),
+    np.ldexp: (lambda x, n, r: _doubling(n), None),
     np.heaviside: (None, lambda x, at_zero, r: equal(x, 0)),
     np.nextafter: (_constant(1), None),
     np.sign: (_sign,),
@@ -221,8 +197,23 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
 for _ufunc, _partials in _TABLE.items():
     UFUNCS[_ufunc].derivative = Partials(*_partials)
 
+divide.derivative = Division(lambda a, b, r: Ratio(1, b), lambda a, b, r: (Ratio(r, b), -1))
+UFUNCS[np.reciprocal].derivative = Division(lambda x, r: (Ratio(r, x), -1))
 where.derivative = Partials(None, lambda c, x, y, r: c, lambda c, x, y, r: logical_not(c))
-scale.derivative = _Scaling(lambda a, b, r: b, lambda a, b, r: a)
+scale.derivative = Scaling(lambda a, b, r: b, lambda a, b, r: a)
 real.derivative = Partials(_constant(1))
 imag.derivative = Partials(_constant(-1j))
 make_complex.derivative = Partials(_constant(1), _constant(1j))
+
+scale_by_ratio.derivative = Scaling(
+    lambda g, top, bottom, r: Ratio(top, bottom),
+    lambda g, top, bottom, r: Ratio(g, bottom),
+    lambda g, top, bottom, r: (Ratio(r, bottom), -1),
+)
+expit.derivative = Partials(lambda x, r: (sech_squared(multiply(x, 0.5)), 0.25))
+gaussian.derivative = Partials(lambda x, r: (scale(r, x), -2))
+sech_squared.derivative = Partials(lambda x, r: (r, UFUNCS[np.tanh](x), -2))
+cos_arcsin.derivative = Partials(lambda x, r: (Ratio(x, r), -1))
+direction_cosine.derivative = Partials(
+    lambda x, y, r: (direction_cosine(y, x), _turn(y, x)), lambda x, y, r: (r, _turn(y, x), -1)
+)

@@ -13,6 +13,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.definition import Write
 from ssagraph.ops.foreign import leaves_of
+from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.matrices import any_of
 from ssagraph.ops.pointwise import Cast, Pointwise
@@ -25,6 +26,7 @@ from .rewrite import Rewriter
 
 _ELEMENTWISE = Pointwise, Special, Cast
 _ONLY_MOVE = constant, set_slice, append, truncate, ew.where
+_SCALINGS = ew.scale, scale_by_ratio
 
 
 def with_finite_checks(region: Region) -> Region:
@@ -32,7 +34,7 @@ def with_finite_checks(region: Region) -> Region:
 
 
 def _partials(region: Region) -> set[Value]:
-    """The values that only serve as the factor of a `scale`. They are judged by its product.
+    """The values that only serve as a factor of a scaling. They are judged by its product.
 
     A derivative rule may make an infinite one that a zero cotangent then beats.
     """
@@ -41,7 +43,7 @@ def _partials(region: Region) -> set[Value]:
         for value in values_in(home.results):
             uses[value].append(None)
         for operation in home.operations:
-            for value in values_in(operation.args[:1] if operation.kind is ew.scale else operation.args):
+            for value in values_in(operation.args[:1] if operation.kind in _SCALINGS else operation.args):
                 uses[value].append(operation)
     found: set[Value] = set()
     for operation in reversed(list(region.walk())):
@@ -66,7 +68,7 @@ class _Checking(Rewriter):
         if made and isinstance(kind, Write):
             x, index, value = self.get(operation.args)
             made, operands = [kind.overwritten(made[0], index)], [kind.overwritten(x, index), value]
-        name = "a product" if kind is ew.scale else kind.name
+        name = "a product" if kind in _SCALINGS else kind.name
         for result in made:
             for what, test, excuse in (("NaN", _is_nan, _is_nan), ("infinity", _is_infinite, _is_not_finite)):
                 is_new = _is_new(result, operands, test, excuse, by_element=isinstance(kind, _ELEMENTWISE))

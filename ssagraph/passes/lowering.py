@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ssagraph.ir import Operation, Region
+from ssagraph.ops.composite import Composite
 from ssagraph.ops.markers import Marker
 
 from .hoisting import hoist_invariants
@@ -13,7 +14,7 @@ from .rewrite import Rewriter
 
 
 def lower(region: Region) -> Region:
-    """A new region without markers, and simplified in the ways that would have changed a derivative."""
+    """A new region without markers and composites, simplified in ways that would have changed a derivative."""
     lowered = _Lowering().rebuild(select_by_masks(region, keeps_derivatives=False))
     hoist_invariants(lowered)
     return lowered
@@ -21,4 +22,6 @@ def lower(region: Region) -> Region:
 
 class _Lowering(Rewriter):
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        if isinstance(operation.kind, Composite):
+            return operation.kind.expand(*args, **operation.attrs)
         return args[0] if isinstance(operation.kind, Marker) else super().apply(operation, args)

@@ -9,17 +9,26 @@ import numpy as np
 
 from ssagraph.ir import Operand, type_of
 from ssagraph.ir.references import lookup
+from ssagraph.ops import formulas, sizes
+from ssagraph.ops import softmax as ops
 from ssagraph.ops.broadcasting import broadcast_together
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
+from ssagraph.ops.reductions import kept_shape
+from ssagraph.ops.shapes import reshape
 from ssagraph.ops.special import SPECIAL
+from ssagraph.ops.underflow import flat_where_underflowed
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, condition, operand
+from ssagraph.trace.values.operands import as_array, as_axes, condition, operand
 
 from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
 from .ufuncs import like
+
+# These have an infinite slope at 0.
+_STEEP_AT_ZERO = "entr", "xlogy", "rel_entr", "kl_div"
 
 
 def _promoted(name: str, *args: Any) -> tuple[list[Operand], Any]:
@@ -33,6 +42,8 @@ def _promoted(name: str, *args: Any) -> tuple[list[Operand], Any]:
 def _elementwise(name: str, /, *args: Any) -> Any:
     covered_if(len(args) == SPECIAL[name].arity)
     operands, sample = _promoted(name, *args)
+    if name in _STEEP_AT_ZERO:
+        operands = list(map(flat_where_underflowed, operands))
     result = SPECIAL[name](*broadcast_together(operands))
     return (
         Array.new(result)
@@ -47,7 +58,7 @@ for _name in SPECIAL:
 
 @implements_scipy("special.expit")
 def expit(x: Any, /) -> Any:
-    return 1 / (1 + xp.exp(-like(_promoted("expit", x)[0][0], [x])))
+    return like(formulas.expit(*_promoted("expit", x)[0]), [x])
 
 
 @implements_scipy("special.log_expit")
@@ -71,9 +82,10 @@ def multigammaln(a: Any, d: Any) -> Any:
     return count * (count - 1) / 4 * np.log(np.pi) + xp.sum(terms, -1)
 
 
-def _finite_peak(x: Any, axis: Any) -> Any:
-    peak = xp.max(x, axis, keepdims=True, initial=-np.inf)
-    return xp.where(xp.isfinite(peak), peak, 0)
+def _axes(x: Any, axis: Any) -> tuple[int, ...]:
+    """As in a reduction, a scalar has an axis 0."""
+    rank = xp.ndim(x)
+    return tuple(sorted(as_axes(axis, max(rank, 1))))[:rank]
 
 
 @implements_scipy("special.logsumexp")
@@ -83,27 +95,51 @@ def logsumexp(
     dtype = np.result_type(*[type_of(operand(x)).scalar(0) for x in (a, b) if x is not None], 0.0)
     covered_if(dtype.kind == "f")
     x = xp.atleast_1d(like(astype(operand(a), dtype), [a]))
-    weights = 1 if b is None else wrap(astype(operand(b), dtype))
     if b is not None:
-        # A term of weight 0 sets no scale, however large. It must not overflow either.
-        peak = _finite_peak(xp.where(weights == 0, -np.inf, x), axis)
-        terms = weights * xp.exp(xp.where((weights == 0) & ~xp.isfinite(xp.exp(x - peak)), -np.inf, x - peak))
+        x, weights = xp.broadcast_arrays(x, like(astype(operand(b), dtype), [b]))
+        value, sign = _weighted_logsumexp(x, weights, _axes(x, axis))
+        value = value if return_sign else xp.where(sign < 0, np.nan, value)
     else:
-        peak = _finite_peak(x, axis)
-        terms = xp.exp(x - peak)
-    total = xp.sum(terms, axis, keepdims=keepdims)
-    value = xp.log(xp.abs(total) if return_sign else total) + xp.reshape(peak, xp.shape(total))
-    return (value, xp.sign(total)) if return_sign else value
+        total = ops.logsumexp(operand(x), axes=_axes(x, axis))
+        value = like(reshape(total, kept_shape(x.sizes, _axes(x, axis))), [x])
+        sign = xp.where(xp.isnan(value), value, value != -np.inf)
+    # SciPy takes the sign of the value if there are no terms.
+    sign = xp.where(xp.size(x) == 0, -1, sign)
+    results = [part if keepdims else xp.squeeze(part, _axes(x, axis))[()] for part in (value, sign)]
+    return tuple(results) if return_sign else results[0]
 
 
-@implements_scipy("special.softmax")
-def softmax(x: Any, axis: Any = None) -> Any:
-    powers = xp.exp(xp.subtract(x, xp.max(x, axis, keepdims=True)))
-    return powers / xp.sum(powers, axis, keepdims=True)
+def _weighted_logsumexp(x: Any, weights: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
+    """The logarithm of the size of the sum, and its sign."""
+
+    def total(terms: Any) -> Any:
+        return xp.sum(terms, axes, keepdims=True)
+
+    # A term of weight 0 sets no scale, however large.
+    counted = wrap(stop_gradient(operand(xp.where(weights == 0, -np.inf, x))))
+    peak = xp.max(counted, axes, keepdims=True, initial=-np.inf)
+    is_peak = (counted == peak) & xp.isfinite(peak)
+    peak = xp.where(xp.isfinite(peak), peak, 0)
+    # Measured from a term that outweighs the rest, the others give its derivatives without cancellation.
+    shares = abs(weights) * xp.exp(counted - peak)
+    leads = is_peak & (2 * shares > total(shares))
+    origin = xp.where(xp.any(leads, axes, keepdims=True), total(xp.where(leads, x, 0)), peak)
+    shifted = xp.where(leads, 0, x - origin)
+    terms = weights * xp.exp(xp.where((weights == 0) & ~xp.isfinite(xp.exp(shifted)), -np.inf, shifted))
+    first, rest = total(xp.where(is_peak, terms, 0)), total(xp.where(is_peak, 0, terms))
+    close = xp.log1p(rest / first) + xp.log(abs(first))
+    value = xp.where(abs(rest) < abs(first), close, xp.log(abs(first + rest))) + origin
+    return value, xp.sign(first + rest)
 
 
-@implements_scipy("special.log_softmax")
-def log_softmax(x: Any, axis: Any = None) -> Any:
-    peak = xp.max(x, axis, keepdims=True)
-    shifted = xp.subtract(x, xp.where(xp.isfinite(peak), peak, 0))
-    return shifted - xp.log(xp.sum(xp.exp(shifted), axis, keepdims=True))
+def _normalised(op: ops.OverAxes, /, x: Any, axis: Any = None) -> Any:
+    x = as_array(x)
+    covered_if(x.type.dtype != bool)
+    axes = _axes(x, axis)
+    has_terms = sizes.is_at_most(1, sizes.product(x.sizes[k] for k in axes))
+    ensure(has_terms, ValueError, "zero-size array to reduction operation maximum which has no identity")
+    return like(op(astype(x.read(), np.exp.resolve_dtypes((x.type.dtype, None))[-1]), axes=axes), [x])
+
+
+implements_scipy("special.softmax")(partial(_normalised, ops.softmax))
+implements_scipy("special.log_softmax")(partial(_normalised, ops.log_softmax))

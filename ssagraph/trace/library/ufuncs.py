@@ -16,6 +16,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import Pointwise, astype
 from ssagraph.ops.reductions import all_axes, max_
 from ssagraph.ops.shapes import broadcast, reshape
+from ssagraph.ops.underflow import flat_where_underflowed
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.flow.mixed import COMPARISONS, for_each_type, is_mixed, without_branches
@@ -171,7 +172,8 @@ def _compute(op: Pointwise, operands: Sequence[Operand]) -> Operand:
         ensure(
             ew.logical_not(any_negative), ValueError, "Integers to negative integer powers are not allowed."
         )
-    return op(*operands)
+    is_root = op is ew.sqrt or (op is ew.power and type(operands[1]) is float and 0 < operands[1] < 1)
+    return op(flat_where_underflowed(operands[0]), *operands[1:]) if is_root else op(*operands)
 
 
 def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Any, Any]]) -> None:

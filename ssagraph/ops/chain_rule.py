@@ -1,0 +1,106 @@
+"""Applies the partial derivatives of an elementwise op to a cotangent or a tangent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssagraph.ir import Operand, same, type_of
+
+from .definition import Pullback
+from .elementwise import UFUNCS, conjugate, equal, logical_and, logical_not, negative, scale, where
+from .formulas import is_complex, scale_by_ratio
+
+# Takes the operands and the result. Gives the partial derivative, or a tuple of its factors, which meet the
+# cotangent one by one: so a partial that is out of range does no harm if its factors are all large or all
+# small. Beside a number, a factor may be:
+# - a `Ratio`;
+# - a boolean mask, which unlike a factor of zero also stops infinities;
+# - a function that is linear over the real numbers, and its own transpose, such as `conjugate`.
+Partial: TypeAlias = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio:
+    """The factor `top / bottom`, which need not be in range itself."""
+
+    top: Operand
+    bottom: Operand
+
+
+class Partials:
+    """The derivative of an elementwise op: a partial per operand, or None where it is zero."""
+
+    def __init__(self, *partials: Partial | None) -> None:
+        self._partials = partials
+
+    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None:
+        for position, (x, partial) in enumerate(zip(operands, self._partials, strict=True)):
+            if partial is not None and back.wants(x):
+                back.add(x, self.pull(position, g, back.value(operands), back.result))
+
+    def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
+        """What the cotangent `g` passes on to one operand."""
+        # A complex gradient is dL/dRe + i dL/dIm, hence the conjugate.
+        return reduce(_chain, map(_conjugated, self._factors(position, operands, result)), g)
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        factors = self._factors(position, operands, result)
+        if factors[0] is False:
+            return None
+        # The reverse of the cotangent's order, but for the masks, which have to meet the tangent first.
+        return reduce(_chain, sorted(factors, key=_is_mask)[::-1], t)
+
+    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Any, ...]:
+        partial = self._partials[position]
+        factors = partial(*operands, result) if partial else False
+        return factors if isinstance(factors, tuple) else (factors,)
+
+
+class Scaling(Partials):
+    """Of an op whose first operand, if zero, beats the others. It then beats their derivatives too."""
+
+    def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
+        return super().pull(position, _beaten(g, by=operands[0]) if position else g, operands, result)
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        return super().push(position, _beaten(t, by=operands[0]) if position else t, operands, result)
+
+
+class Division(Partials):
+    """A divisor that has overflowed leaves a quotient of zero, which its infinite tangent does not move."""
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+        is_divisor = position == len(operands) - 1
+        return super().push(position, _beaten(t, by=result) if is_divisor else t, operands, result)
+
+
+def _beaten(x: Operand, *, by: Operand) -> Operand:
+    """`x`, but 0 where `x * by` would be NaN for a zero `by`. A finite `x` stays for the next derivative."""
+    return where(logical_and(equal(by, 0), logical_not(UFUNCS[np.isfinite](x))), 0, x)
+
+
+def _is_mask(factor: Any) -> bool:
+    return not (callable(factor) or isinstance(factor, Ratio)) and type_of(factor).dtype == bool
+
+
+def _conjugated(factor: Any) -> Any:
+    if isinstance(factor, Ratio):
+        return Ratio(_conjugated(factor.top), _conjugated(factor.bottom))
+    return conjugate(factor) if not callable(factor) and is_complex(factor) else factor
+
+
+def _chain(g: Operand, factor: Any) -> Operand:
+    if isinstance(factor, Ratio):
+        return scale_by_ratio(g, factor.top, factor.bottom)
+    if callable(factor):
+        return factor(g)
+    if _is_mask(factor):
+        return where(factor, g, 0)
+    if same(factor, 1):
+        return g
+    return negative(g) if same(factor, -1) else scale(g, factor)

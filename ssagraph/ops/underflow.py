@@ -1,0 +1,58 @@
+"""Keeps an infinite slope at 0, as of `entr` or `sqrt`, from meeting a weight that has underflowed.
+
+The weight's own derivative has underflowed with it, and the product of the two would be NaN. In truth it is
+as negligible as the value. That does not hold for `log`, whose value there is far from its limit.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ssagraph.ir import Operand, Value, is_literal
+
+from . import elementwise as ew
+from .definition import made_by
+from .formulas import expit
+from .gathering import index_get
+from .pointwise import cast
+from .reductions import sum_
+from .softmax import softmax
+from .special_partials import erfc
+
+_POSITIVE = ew.UFUNCS[np.exp], ew.UFUNCS[np.exp2], expit, softmax, erfc
+
+
+def flat_where_underflowed(x: Operand) -> Operand:
+    """`x`. If it can be 0 only by rounding, then with no derivative there."""
+    return ew.where(ew.equal(x, 0), 0, x) if isinstance(x, Value) and _is_never_zero(x) else x
+
+
+def _is_never_zero(x: Value) -> bool:
+    """Whether that would hold in exact arithmetic, as far as the operations that made `x` show."""
+    pending, seen = [x], set()
+    while pending:
+        value = pending.pop()
+        if is_literal(value) and value.real > 0:
+            continue
+        if not isinstance(value, Value) or (operation := value.operation) is None:
+            return False
+        kind, args = operation.kind, operation.args
+        if value in seen or kind in _POSITIVE or _is_complement(value):
+            continue
+        seen.add(value)
+        if kind in (ew.add, ew.multiply, ew.divide):
+            pending += args
+        elif kind.is_view or kind in (cast, index_get, sum_):
+            pending.append(args[0])
+        else:
+            return False
+    return True
+
+
+def _is_complement(x: Value) -> bool:
+    """Whether it is one minus a probability."""
+    difference = made_by(x, ew.subtract)
+    if difference is None:
+        return False
+    whole, part = difference.args
+    return is_literal(whole) and bool(whole == 1) and made_by(part, expit, softmax) is not None
