@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.ir import INT, Operand, Type, type_of
 
 from .chain_rule import Partial, Partials
@@ -44,7 +44,7 @@ class Special(Op):
         return Type(_common_dtype(operands), shapes.pop() if shapes else ())
 
     def run(self, *operands: Any) -> Any:
-        function = getattr(importlib.import_module("scipy.special"), self._function)
+        function = getattr(forks.import_module("scipy.special"), self._function)
         return np.asarray(function(*operands), _common_dtype(operands))[()]
 
     def simplify(self, *operands: Operand) -> Operand | None:

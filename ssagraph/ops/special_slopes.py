@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir.references import lookup
+from ssagraph import forks
 
 Array: TypeAlias = Any
 
@@ -26,7 +26,7 @@ _HANKEL_TERMS = 40
 
 
 def _scipy(name: str, *args: Any) -> Array:
-    return lookup(f"scipy.special.{name}")(*args)
+    return getattr(forks.import_module("scipy.special"), name)(*args)
 
 
 def erfcx_ratio(n: int, x: Array) -> Array:
