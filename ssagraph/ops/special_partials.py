@@ -177,7 +177,7 @@ ndtr.on_reals = lambda x: multiply(erfc(multiply(x, -_ROOT_HALF)), 0.5)
 Special("log_ndtr", lambda x, r: inverse_mills_ratio(x))
 Special("ndtri", lambda x, r: (exp(multiply(square(r), 0.5)), math.sqrt(math.tau)))
 
-psi = Special("psi", _trigamma)
+psi: Special = Special("psi", _trigamma)
 polygamma: Special = Special("polygamma", _no_derivative, lambda n, x, r: polygamma(add(n, 1), x))
 Special("gammaln", lambda x, r: psi(x))
 Special("loggamma", lambda x, r: psi(x))

@@ -29,7 +29,8 @@ def flat_where_underflowed(x: Operand) -> Operand:
 
 def _is_never_zero(x: Value) -> bool:
     """Whether that would hold in exact arithmetic, as far as the operations that made `x` show."""
-    pending, seen = [x], set()
+    pending: list[Operand] = [x]
+    seen: set[Value] = set()
     while pending:
         value = pending.pop()
         if is_literal(value) and value.real > 0:

@@ -20,7 +20,7 @@ from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.special import OF_MATH, Special
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.arrays.handles import as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.language.calls import call
@@ -42,7 +42,7 @@ _WHOLE: dict[Any, float] = {
 
 
 def _number(x: Any, name: str) -> Operand:
-    value = operand(x)
+    value = operand(as_number(x))
     if type_of(value).shape:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     if type_of(value) == _COMPLEX and name != "complex":
