@@ -14,7 +14,7 @@ from .rewrite import Rewriter
 
 
 def lower(region: Region) -> Region:
-    """A new region without markers and composites, simplified in ways that would have changed a derivative."""
+    """A new region without markers and composites, and simplified in ways that would change a derivative."""
     lowered = _Lowering().rebuild(select_by_masks(region, keeps_derivatives=False))
     hoist_invariants(lowered)
     return lowered
