@@ -139,6 +139,11 @@ class IndexCombine(Scatter):
     Each step is computed in the value's dtype, which only for an array of integers or bools may be wider.
     """
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # The `vjp` for each ufunc that has one. They are in `combining.py`, since they need sorting.
+        self.pullbacks: dict[str, Callable[[Pullback, Operand, Operand, Index, Operand], None]] = {}
+
     def infer(self, x: Operand, index: Index, value: Operand, *, of: str) -> Type:
         dtype, shape, _ = _selection(x, index)
         require(type_of(value).shape == shape, "the value does not fit")
@@ -150,37 +155,9 @@ class IndexCombine(Scatter):
         return x
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand, *, of: str) -> None:
-        index, result = back.value(index), back.result
-        inputs = back.value(x), back.value(value)
-        outcomes = result, index_get(result, index)
-
-        def count(in_x: Operand, in_value: Operand) -> tuple[Operand, Operand]:
-            """For each input, how many of those that end in the same place are marked."""
-            counts = index_put(astype(in_x, type_of(g).dtype), index, in_value, accumulate=True)
-            return counts, index_get(counts, index)
-
-        if of in ("maximum", "minimum", "fmax", "fmin"):
-            chosen = list(map(ew.equal, inputs, outcomes))
-            slopes = [ew.where(c, ew.divide(1, n), 0) for c, n in zip(chosen, count(*chosen), strict=True)]
-        elif of == "multiply":
-            slopes = self._other_factors(inputs, index, count)
-        else:
+        if of not in self.pullbacks:
             raise CompileError(f"np.{of}.at has no derivative", "Use np.add.at, or a loop.")
-        back.add(value, ew.scale(index_get(g, index), ew.conjugate(slopes[1])))
-        back.add(x, ew.scale(g, ew.conjugate(slopes[0])))
-
-    def _other_factors(self, inputs: Any, index: Index, count: Callable[..., Any]) -> list[Operand]:
-        """For each factor the product of the others, with the zeros among them kept apart, undivided."""
-        is_zero = [ew.equal(factor, 0) for factor in inputs]
-        rest = [ew.where(zero, 1, factor) for zero, factor in zip(is_zero, inputs, strict=True)]
-        vanishing = [ew.where(zero, factor, 1) for zero, factor in zip(is_zero, inputs, strict=True)]
-        rests, zeros = (self(first, index, second, of="multiply") for first, second in (rest, vanishing))
-        slopes = []
-        for side, zero_count in enumerate(count(*is_zero)):
-            all_rest, all_zeros = (index_get(x, index) if side else x for x in (rests, zeros))
-            other_zeros = ew.where(is_zero[side], ew.equal(zero_count, 1), all_zeros)
-            slopes.append(ew.multiply(ew.divide(all_rest, rest[side]), other_zeros))
-        return slopes
+        self.pullbacks[of](back, g, x, back.value(index), value)
 
 
 class IndexPutGrad(Update):

@@ -1,4 +1,4 @@
-"""The matrix product."""
+"""The matrix product, and the one that its derivatives are made of."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ import numpy as np
 
 from ssagraph.ir import Operand, Operation, Shape, Type, type_of
 
+from . import elementwise as ew
 from . import sizes
 from .definition import Op, Pullback, made_by, require
-from .elementwise import conjugate, multiply
 from .shapes import broadcast, reshape, transpose
 
 
 class Matmul(Op):
     """Multiplies two stacks of matrices that have one dtype and the same leading sizes."""
 
-    def infer(self, a: Operand, b: Operand) -> Type:
+    def infer(self, a: Operand, b: Operand, **_: bool) -> Type:
         left, right = type_of(a), type_of(b)
         require(left.dtype == right.dtype, "the dtypes differ")
         require(
@@ -26,7 +26,7 @@ class Matmul(Op):
         )
         return left.with_shape((*left.shape[:-1], right.shape[-1]))
 
-    def run(self, a: Any, b: Any) -> Any:
+    def run(self, a: Any, b: Any, **_: bool) -> Any:
         return np.matmul(a, b)
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
@@ -35,23 +35,68 @@ class Matmul(Op):
         are_matrices = a.rank == 2 and all(isinstance(n, int) and n > 1 for n in (*a.shape, *b.shape))
         return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else np.matmul
 
-    def simplify(self, a: Operand, b: Operand) -> Operand | None:
+    def simplify(self, a: Operand, b: Operand, **strong: bool) -> Operand | None:
         shape, matrix = self.infer(a, b).shape, type_of(b).shape[-2:]
         if matrix[0] == 1:
             # An outer product is elementwise, and so fuses with what uses it.
-            return multiply(broadcast(a, shape), broadcast(b, shape))
+            return strong_product(broadcast(a, shape), broadcast(b, shape), **strong)
         stacked = made_by(b, broadcast)
         if len(shape) > 2 and stacked and _is_one_matrix(type_of(stacked.args[0]).shape, matrix):
             # A stack that is multiplied by one matrix is a taller matrix.
             tall = reshape(a, (sizes.product(shape[:-1]), matrix[0]))
-            return reshape(self(tall, reshape(stacked.args[0], matrix)), shape)
+            return reshape(self(tall, reshape(stacked.args[0], matrix), **strong), shape)
         return None
 
-    def vjp(self, back: Pullback, g: Operand, a: Operand, b: Operand) -> None:
+    def vjp(
+        self, back: Pullback, g: Operand, a: Operand, b: Operand, *, left: bool = False, right: bool = False
+    ) -> None:
+        if self is matmul:
+            if back.wants(a):
+                back.add(a, self(g, _adjoint(back.value(b))))
+            if back.wants(b):
+                back.add(b, self(_adjoint(back.value(a)), g))
+            return
         if back.wants(a):
-            back.add(a, self(g, _adjoint(back.value(b))))
+            back.add(a, scaled_matmul(g, _adjoint(back.value(b)), left=True, right=right))
         if back.wants(b):
-            back.add(b, self(_adjoint(back.value(a)), g))
+            back.add(b, scaled_matmul(_adjoint(back.value(a)), g, left=left, right=True))
+
+
+class ScaledMatmul(Matmul):
+    """A sum of `strong_product`s: a zero on the `left`, or on the `right`, beats an infinity or a NaN.
+
+    It differs from the plain product only where that is NaN, so it costs little more unless there is one.
+    """
+
+    def infer(self, a: Operand, b: Operand, **strong: bool) -> Type:
+        require(type_of(a).dtype.kind in "fc", "it takes floats or complex numbers")
+        return super().infer(a, b)
+
+    def run(self, a: Any, b: Any, **strong: bool) -> Any:
+        result = np.matmul(a, b)
+        if not np.isnan(result).any():
+            return result
+        # Each step along the inner axis adds an outer product. BLAS does the steps that are all finite.
+        columns, rows = np.moveaxis(a, -1, 0), np.moveaxis(b, -2, 0)
+        others = tuple(range(1, a.ndim))
+        is_finite = np.isfinite(columns).all(others) & np.isfinite(rows).all(others)
+        is_zero = (strong["left"] & ~columns.any(others)) | (strong["right"] & ~rows.any(others))
+        result = np.matmul(a[..., is_finite], b[..., is_finite, :])
+        for k in np.flatnonzero(~is_finite & ~is_zero):
+            result += strong_product(*np.broadcast_arrays(a[..., k, None], b[..., k, None, :]), **strong)
+        return result
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        return Op.kernel(self, operation)
+
+
+def strong_product(a: Operand, b: Operand, *, left: bool = False, right: bool = False) -> Operand:
+    """`a * b`, in which a zero on each side that is named beats an infinity or a NaN on the other."""
+    if left and right:
+        # Only what is not finite is replaced, which keeps the derivative by `b` where it is zero.
+        is_beaten = ew.logical_and(ew.equal(b, 0), ew.logical_not(ew.UFUNCS[np.isfinite](a)))
+        a = ew.where(is_beaten, 0, a)
+    return ew.scale(a, b) if left else ew.scale(b, a) if right else ew.multiply(a, b)
 
 
 def _is_one_matrix(shape: Shape, matrix: Shape) -> bool:
@@ -60,7 +105,8 @@ def _is_one_matrix(shape: Shape, matrix: Shape) -> bool:
 
 def _adjoint(matrices: Operand) -> Operand:
     *stack, rows, columns = range(type_of(matrices).rank)
-    return transpose(conjugate(matrices), axes=(*stack, columns, rows))
+    return transpose(ew.conjugate(matrices), axes=(*stack, columns, rows))
 
 
 matmul = Matmul("matmul")
+scaled_matmul = ScaledMatmul("scaled_matmul")

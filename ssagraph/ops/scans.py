@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,18 @@ from . import elementwise as ew
 from . import sizes
 from .definition import Op, Pullback, require
 from .partials import Partials
+from .products import strong_product
 from .shapes import broadcast, iota, reshape
 from .slicing import set_slice, slice_, span_along
 
 
 class Scan(Op):
     """`accumulate` of the ufunc named `of`, in the operand's dtype."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # For ufuncs with a better rule than that of their partials: `(cotangent, x, axis)` to that of `x`.
+        self.pullbacks: dict[str, Callable[[Operand, Operand, int], Operand]] = {}
 
     def infer(self, x: Operand, *, of: str, axis: int) -> Type:
         require(0 <= axis < type_of(x).rank, "bad axis")
@@ -29,6 +36,8 @@ class Scan(Op):
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, of: str, axis: int) -> None:
         if of == "add":
             return back.add(x, flipped(self(flipped(g, axis), of=of, axis=axis), axis))
+        if of in self.pullbacks:
+            return back.add(x, self.pullbacks[of](g, back.value(x), axis))
         partials, shape = ew.UFUNCS[getattr(np, of)].derivative, back.shape(x)
         if not isinstance(partials, Partials):
             return super().vjp()
@@ -42,7 +51,8 @@ class Scan(Op):
 class Recurrence(Op):
     """`y[i] = terms[i] + factors[i] * y[i-1]`, or transposed `y[i] = terms[i] + factors[i+1] * y[i+1]`.
 
-    The derivative of any scan is one of these, and so is its own.
+    The derivative of any scan is one of these, and so is its own. A zero on either side of the product beats
+    an infinity or a NaN: a factor of zero is how an extreme, for one, forgets the terms before it.
     """
 
     def infer(self, factors: Operand, terms: Operand, *, axis: int, transposed: bool) -> Type:
@@ -53,9 +63,10 @@ class Recurrence(Op):
     def run(self, factors: Any, terms: Any, *, axis: int, transposed: bool) -> Any:
         result = np.array(terms, order="C")
         a, y = np.moveaxis(factors, axis, 0), np.moveaxis(result, axis, 0)
-        for i in range(1, len(y))[:: -1 if transposed else 1]:
-            source, target = (i, i - 1) if transposed else (i - 1, i)
-            y[target] += ew.scale.run(y[source], a[i])
+        if transposed:
+            _carry(a[:0:-1], y[::-1])
+        else:
+            _carry(a[1:], y)
         return result
 
     def vjp(
@@ -66,7 +77,28 @@ class Recurrence(Op):
         if back.wants(factors):
             y = ew.conjugate(back.result)
             pair = (shifted(totals, axis), y) if transposed else (totals, shifted(y, axis))
-            back.add(factors, ew.scale(*pair))
+            back.add(factors, strong_product(*pair, left=True, right=True))
+
+
+def _carry(links: Any, y: Any) -> None:
+    """`y[i+1] += links[i] * y[i]` for each `i` in turn. Two steps are made one while that loses nothing."""
+    if len(y) < 2:
+        return
+    into_odd, into_even = links[::2], links[1::2]
+    try:
+        with np.errstate(over="raise", under="raise"):
+            pairs = _times(into_odd[1:], into_even[: len(into_odd) - 1])
+    except FloatingPointError:
+        for i, link in enumerate(links):
+            y[i + 1] += _times(link, y[i])
+        return
+    y[1::2] += _times(into_odd, y[:-1:2])
+    _carry(pairs, y[1::2])
+    y[2::2] += _times(into_even, y[1:-1:2])
+
+
+def _times(a: Any, b: Any) -> Any:
+    return np.where((a == 0) | (b == 0), 0, a * b)
 
 
 scan = Scan("scan")

@@ -11,7 +11,7 @@ from ssagraph.ops.definition import Write
 from ssagraph.ops.elementwise import divide, sqrt
 from ssagraph.ops.planning import empty, fused, overlay
 from ssagraph.ops.pointwise import Pointwise
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import span_shape
@@ -57,7 +57,7 @@ def space(operation: Operation) -> Shape:
         return span_shape(root.args[1])
     if isinstance(root.kind, Reduction):
         return type_of(root.args[0]).shape
-    if root.kind is matmul:
+    if isinstance(root.kind, Matmul):
         return (*type_of(root.args[0]).shape, root.result.type.shape[-1])
     if root.kind.is_view or root.kind.is_by_element or root.kind is empty:
         return root.result.type.shape

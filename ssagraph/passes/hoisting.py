@@ -6,7 +6,7 @@ from ssagraph.ir import Operand, Operation, Region, values_in
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.pointwise import Cast, Pointwise, takes_any_elements
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, constant, iota, reshape, transpose
 from ssagraph.ops.slicing import as_span, slice_
@@ -48,7 +48,7 @@ def _is_safe(operation: Operation) -> bool:
         return all(x.type.is_static for x in (operation.result, *operation.operands))
     if kind.may_fail or not takes_any_elements(operation):
         return False
-    return isinstance(kind, (Pointwise, Cast, Reduction)) or kind in (matmul, transpose, constant)
+    return isinstance(kind, (Pointwise, Cast, Reduction, Matmul)) or kind in (transpose, constant)
 
 
 def _is_inside(entry: Operand, size: int) -> bool:

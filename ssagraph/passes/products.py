@@ -1,4 +1,7 @@
-"""Writes out as sums the matrix products that gain nothing from BLAS, so that they fuse like any other."""
+"""Writes products out in ops that fuse like any other.
+
+Those are the matrix products that gain nothing from BLAS, as sums, and the derivatives of running products.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,9 @@ import math
 from typing import Any
 
 from ssagraph.ir import Operand, Operation, Region, type_of
-from ssagraph.ops.elementwise import multiply
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul, strong_product
 from ssagraph.ops.reductions import sum_
+from ssagraph.ops.running_products import ProductDerivative
 from ssagraph.ops.shapes import broadcast, reshape
 
 from .costs import bound, volume
@@ -26,8 +29,10 @@ def expand_products(region: Region) -> Region:
 
 class _Expander(Rewriter):
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
-        if operation.kind is matmul and _is_better_as_sum(*args):
-            return _as_sum(*args)
+        if isinstance(operation.kind, Matmul) and _is_better_as_sum(*args):
+            return _as_sum(*args, **operation.attrs)
+        if isinstance(operation.kind, ProductDerivative):
+            return operation.kind.run(*args, **operation.attrs)
         return super().apply(operation, args)
 
 
@@ -46,12 +51,12 @@ def _is_better_as_sum(a: Operand, b: Operand) -> bool:
     )
 
 
-def _as_sum(a: Operand, b: Operand) -> Operand:
+def _as_sum(a: Operand, b: Operand, **strong: bool) -> Operand:
     (*stack, rows, terms), columns = type_of(a).shape, type_of(b).shape[-1]
     # The axes of size 1 that stand for a vector's missing side are left out.
     down, across = ([] if size == 1 else [size] for size in (rows, columns))
     shape = (*stack, *down, terms, *across)
     left = reshape(a, (*stack, *down, terms, *[1] * len(across)))
     right = reshape(b, (*stack, *[1] * len(down), terms, *across))
-    total = sum_(multiply(broadcast(left, shape), broadcast(right, shape)), axes=(len(stack) + len(down),))
-    return reshape(total, (*stack, rows, columns))
+    products = strong_product(broadcast(left, shape), broadcast(right, shape), **strong)
+    return reshape(sum_(products, axes=(len(stack) + len(down),)), (*stack, rows, columns))

@@ -115,7 +115,9 @@ CASES = {
     "max": (lambda a: a.max(0), A),
     "min": (np.min, A),
     "scan": (lambda x, z: (np.cumsum(z), np.cumprod(z), np.maximum.accumulate(x)), X, Z),
-    "recurrence": (slope(np.cumprod), X),
+    "recurrence": (slope(np.hypot.accumulate), X),
+    "product_gradient": (slope(np.cumprod), X),
+    "product_tangent": (lambda z, w: sg.jvp(np.cumprod, (z,), (w,))[1], Z, W),
     "sort": (np.sort, A),
     "partition": (lambda x: np.partition(x, 2), X),
     "matmul": (lambda a, c: a @ c, A, C),
@@ -149,6 +151,7 @@ CASES = {
 NOT_SMOOTH = {"argsort", "check", "constant", "fits", "iota", "nonzero", "raise", "search"}
 # A derivative through these is refused, or stops by design. `label` is static mode's, and is tested there.
 NO_DERIVATIVE = {"foreign", "foreign_effect", "undefined", "stop_gradient", "label"}
+NO_DERIVATIVE |= {"warn", "library_call", "scaled_matmul"}
 # These are made once the derivatives are taken, or are gone before.
 LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
 LATE |= {"checkpointed", "parallel", "math.erf", "math.erfc"}

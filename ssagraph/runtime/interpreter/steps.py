@@ -11,7 +11,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import fused
 from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import Index, SliceWrite
@@ -73,7 +73,7 @@ def is_plain(index: Index) -> bool:
 def _is_new(x: Value) -> bool:
     """Whether the array is known to be a writable one that NumPy made for this value alone."""
     kind = x.operation and root_of(x.operation).kind
-    return isinstance(kind, (Pointwise, Cast, Reduction)) or kind in (matmul, index_get)
+    return isinstance(kind, (Pointwise, Cast, Reduction, Matmul)) or kind is index_get
 
 
 def _unbroadcast(operation: Operation, temporaries: set[Value]) -> tuple[Any, ...]:

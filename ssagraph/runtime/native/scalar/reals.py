@@ -5,8 +5,9 @@ from functools import partial
 
 from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
 from .elementary import error_functions, exponentials, logarithms, powers, quotients, remainders, trigonometry
+from .elementary.tools import bias, with_exponent
 from .functions import call_external
-from .values import Complex, Real, select
+from .values import Complex, Int, Real, select
 
 
 def _sign(x: Real) -> Real:
@@ -24,6 +25,21 @@ def _degrees(x: Real) -> Real:
 
 def _radians(x: Real) -> Real:
     return x * (x.like(math.pi) / 180)
+
+
+def _ldexp(x: Real, n: Int) -> Real:
+    """In three steps, each a power of two that the format has. Those on the way down round only once."""
+    n, highest, lowest = n.resize(64), bias(x), x.format.minexp
+
+    def times_power(x: Real, exponent: Int) -> Real:
+        return x * with_exponent(exponent.resize(x.width) + highest, x)
+
+    for _ in range(2):
+        step = select(
+            n > highest, n.like(highest), select(n < lowest, n.like(lowest + x.format.nmant + 1), 0)
+        )
+        x, n = times_power(x, step), n - step
+    return times_power(x, select(n > highest, n.like(highest), select(n < lowest, n.like(lowest), n)))
 
 
 def _call_libm(name: str, x: Real, *others: Real) -> Real:
@@ -44,6 +60,7 @@ INLINE: Rules = {
     "sign": _sign,
     "copysign": Real.copysign,
     "heaviside": _heaviside,
+    "ldexp": _ldexp,
     "sqrt": Real.sqrt,
     "floor": lambda x: x.intrinsic("floor"),
     "ceil": lambda x: x.intrinsic("ceil"),
