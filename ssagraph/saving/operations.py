@@ -56,6 +56,8 @@ _FAMILIES = {
     "index_put_grad": "operand index ints value_type=type accumulate=flag",
     "scan": "operand of=ufunc axis=count",
     "recurrence": "operand operand axis=count transposed=flag",
+    "product_tangent product_gradient": "operand operand operand operand* axis=count",
+    "scaled_matmul": "operand operand left=flag right=flag",
     "sort argsort": "operand stable=flag",
     "partition": "operand kth=numbers",
     "search": "operand operand right=flag",
