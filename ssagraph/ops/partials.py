@@ -77,7 +77,7 @@ def _power_by_base(x: Operand, n: Operand, r: Operand) -> Any:
 
 def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Any:
     # A power of 0 stays 0, whatever the logarithm of its base.
-    return log(where(equal(r, 0), 1, _like(x, r))), r
+    return scale(r, log(where(equal(r, 0), 1, _like(x, r))))
 
 
 def _extreme(beats: Pointwise, *, skips_nan: bool) -> tuple[Partial, Partial]:

@@ -79,7 +79,7 @@ def _are_close(x: Operand, y: Operand) -> Operand:
 
 def _log_ratio(x: Operand, y: Operand) -> Operand:
     far = subtract(log(x), log(y))
-    moderate = where(less(absolute(far), 500), log(divide(x, y)), far)
+    moderate = where(less(absolute(far), 64), log(divide(x, y)), far)
     return where(_are_close(x, y), log1p(divide(subtract(x, y), y)), moderate)
 
 

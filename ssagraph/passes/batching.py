@@ -31,6 +31,7 @@ from ssagraph.ops.reductions import Reduction, sum_
 from ssagraph.ops.scans import Scan
 from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshape, zeros
 from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
+from ssagraph.ops.softmax import OverAxes
 from ssagraph.ops.special import Special
 from ssagraph.ops.warning import warn
 
@@ -225,7 +226,7 @@ _RULES: dict[Any, Callable[..., Operand]] = {
     Broadcast: _Batcher.broadcast,
     Reshape: _Batcher.reshape,
     Transpose: _Batcher.transpose,
-    Reduction: _Batcher.reduction,
+    (Reduction, OverAxes): _Batcher.reduction,
     Scan: _Batcher.scan,
     Slice: _Batcher.slice,
     SliceWrite: _Batcher.write,
