@@ -43,12 +43,12 @@ class Junction:
         self.forms = dict(forms)
         self._aliases = Aliases()
 
-    def widen(self, state: State) -> bool:
+    def widen(self, state: State, *, may_mix_signs: bool = True) -> bool:
         """Make room for one more path. Returns whether anything had to change."""
         before = dict(self.forms)
         for name, form in before.items():
             try:
-                self.forms[name] = join(form, Fixed(state[name]))
+                self.forms[name] = join(form, Fixed(state[name]), may_mix_signs=may_mix_signs)
             except Mismatch as mismatch:
                 mismatch.holder = name
                 raise

@@ -194,7 +194,8 @@ class _Loop:
                     break
                 places += found
                 try:
-                    is_wider = junction.widen(end)
+                    # A sum of uint64 that starts at 0 has one type after the first iteration, if that runs.
+                    is_wider = junction.widen(end, may_mix_signs=not is_literal(head))
                 except Mismatch as error:
                     mismatch = error
                     break

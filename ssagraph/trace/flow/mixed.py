@@ -10,6 +10,7 @@ from ssagraph.ir import Operand, Type, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+from ssagraph.trace.values.operands import mixes_signs
 
 from .branches import choose
 
@@ -45,6 +46,8 @@ def without_branches(op: Pointwise, args: Sequence[Any]) -> tuple[list[Any], Cal
     This keeps `total += x[i]` a single addition.
     """
     if not all(isinstance(x, (Array, Scalar)) or is_literal(x) for x in args):
+        return None
+    if any(mixes_signs(_types(x)) for x in args):
         return None
     cases = list(product(*map(_types, args)))
     try:

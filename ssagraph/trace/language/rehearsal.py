@@ -35,6 +35,7 @@ from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.trials import intercepted_warnings, tame
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.subclasses import numpy_number
 from ssagraph.trace.values.text import Deferred
 
 Arguments: TypeAlias = tuple[Any, ...]
@@ -66,14 +67,17 @@ def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
     if not _can_try(original := rule.original):
         return rule(*args, **kwargs)
-
-    def run_rule() -> _Outcome:
-        return _outcome(lambda: _run(rule, *_mapped(_miniature, (args, kwargs))))
-
     try:
-        theirs = _outcome(lambda: _call(original, *_mapped(_miniature, (args, kwargs))))
+        plain = _mapped(numpy_number, (args, kwargs))
+        miniature = _mapped(_miniature, plain)
     except _NoMiniature:
         return rule(*args, **kwargs)
+    args, kwargs = plain
+
+    def run_rule() -> _Outcome:
+        return _outcome(lambda: _run(rule, *_mapped(_miniature, plain)))
+
+    theirs = _outcome(lambda: _call(original, *miniature))
     if theirs.error is not None and run_rule().error is None:
         Deferred(functools.partial(_check_arguments, original), args, kwargs).emit()
     elif theirs.warning is not None and type(theirs.warning) in _ABOUT_THE_CALL and not run_rule().warning:
@@ -143,8 +147,6 @@ def _outcome(action: Callable[[], object]) -> _Outcome:
             warning = given
             with intercepted_warnings("ignore"):
                 action()
-    except _NoMiniature:
-        raise
     except Exception as error:
         return _Outcome(error.with_traceback(None), warning)
     return _Outcome(None, warning)

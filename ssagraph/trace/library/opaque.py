@@ -22,6 +22,7 @@ from ssagraph.trace.rules import FALLBACKS, Rule
 from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
+from ssagraph.trace.values.subclasses import base_number
 
 from .probing import VARIED, ZEROS, Unfit, probe, try_out, unseen
 
@@ -79,7 +80,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def as_argument(x: Any) -> Any:
     """What traced code passes, as an argument of a foreign call."""
-    if isinstance(x, (Handle, ArrayLike, np.ndarray)):
+    if isinstance(x, (Handle, ArrayLike, np.ndarray)) or base_number(x) is not x:
         return operand(x)
     if isinstance(x, tuple):
         return tuple(map(as_argument, x))

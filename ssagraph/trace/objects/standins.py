@@ -38,3 +38,6 @@ class Instance:
         self.read = read
         # What it holds in place of the original's attributes.
         self.attributes = {} if attributes is None else attributes
+
+    # If its class derives from int, float or complex: the number that it is. `language` attaches this.
+    number: Any

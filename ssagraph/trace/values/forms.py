@@ -25,6 +25,8 @@ from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 
+from .operands import mixes_signs
+
 # The kinds of dict whose items are all their state.
 DICTS = (dict, OrderedDict)
 # A float64 holds every integer up to this.
@@ -72,6 +74,8 @@ class ScalarForm:
     def storage(self) -> Type:
         if len(self.types) == 1:
             return next(iter(self.types))
+        if mixes_signs(self.types):
+            return Type(np.dtype(np.uint64))
         return Type(np.result_type(*[type_.dtype for type_ in self.types]))
 
     def stored(self, scalar: Scalar) -> Operand:
@@ -82,7 +86,7 @@ class ScalarForm:
                 cause = "an integer too large for a float meets a float in one variable. Give it one type."
                 ensure(_is_exact_as_float(value), CompileError, cause)
             elif type(value) is int:
-                storage.dtype.type(value)  # Raises OverflowError past 64 bits.
+                np.int64(value)  # Raises OverflowError past 64 bits.
         return cast(value, to=storage)
 
 
@@ -115,20 +119,24 @@ class ChoiceForm:
 Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm
 
 
-def join(a: Form, b: Form) -> Form:
-    """The narrowest form that covers both. It is `a` itself, or equal to it, if `a` covers `b`."""
+def join(a: Form, b: Form, *, may_mix_signs: bool = True) -> Form:
+    """The narrowest form that covers both. It is `a` itself, or equal to it, if `a` covers `b`.
+
+    Unless it `may_mix_signs`, a uint64 is joined with a signed integer only in a form that has both already.
+    """
     if isinstance(a, Fixed) and isinstance(b, Fixed) and _identical(a.thing, b.thing):
         return a
     for form, other in ((a, b), (b, a)):
         if isinstance(other, Fixed) and isinstance(other.thing, Absent):
             return _detach(form, other.thing)
+    may_mix_signs &= not any(_is_beyond_int64(form) for form in (a, b))
     match _open(a), _open(b):
         case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
             first, second = _as_choice(a), _as_choice(b)
             if len(labels := first.labels | second.labels) > _MOST_LABELS:
                 raise Mismatch(f"any of more than {_MOST_LABELS} constants", "Give it a number")
-            return ChoiceForm(labels, join(first.value, second.value))
-        case ScalarForm() as a, ScalarForm() as b if not loses_integers(a.types | b.types):
+            return ChoiceForm(labels, join(first.value, second.value, may_mix_signs=may_mix_signs))
+        case ScalarForm() as a, ScalarForm() as b if _can_share(a.types, b.types, may_mix_signs):
             return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
         case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
             return ArrayForm(
@@ -140,7 +148,8 @@ def join(a: Form, b: Form) -> Form:
             )
         case Container() as a, Container() as b if a.kind is b.kind and _keys(a) == _keys(b):
             pairs = zip(a.items, b.items, strict=True)
-            return Container(a.kind, tuple((key, join(x, y)) for (key, x), (_, y) in pairs))
+            items = [(key, join(x, y, may_mix_signs=may_mix_signs)) for (key, x), (_, y) in pairs]
+            return Container(a.kind, tuple(items))
         case a, b:
             raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another", _remedy(a, b))
     raise AssertionError
@@ -280,8 +289,20 @@ def _is_exact_as_float(x: Operand) -> Operand:
     return ew.logical_and(sizes.is_at_most(-_EXACT, whole), sizes.is_at_most(whole, _EXACT))
 
 
-def loses_integers(types: frozenset[Type]) -> bool:
-    return {type_.dtype.kind for type_ in types} >= {"i", "u"} and Type(np.dtype(np.uint64)) in types
+def _is_beyond_int64(form: Form) -> bool:
+    return isinstance(form, Fixed) and type(form.thing) is int and form.thing > sizes.INT_MAX
+
+
+def _can_share(a: frozenset[Type], b: frozenset[Type], may_mix_signs: bool) -> bool:
+    """Whether one operand can hold scalars of all these types."""
+    if not mixes_signs(a | b):
+        return True
+    are_whole = all(type_.dtype.kind in "biu" for type_ in a | b)
+    return are_whole and (may_mix_signs or mixes_signs(a) or mixes_signs(b))
+
+
+# The name under which growing lists know it.
+loses_integers = mixes_signs
 
 
 def _keys(container: Container) -> list[Any]:

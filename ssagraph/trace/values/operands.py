@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
 from ssagraph.trace.arrays.handles import (
+    SCALAR_TYPES,
     Array,
     ArrayLike,
     Choice,
@@ -32,10 +33,14 @@ from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.state.trials import intercepted_warnings
 from ssagraph.trace.state.warning import warn_if
 
+from .subclasses import base_number, numpy_number
+
+_UINT64 = Type(np.dtype(np.uint64))
+
 
 def operand(x: Any) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
-    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(numpy_number(x))
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
         raise CompileError(
@@ -54,7 +59,7 @@ def as_array(x: Any) -> Array:
 
 def as_index(x: Any) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
-    return x.as_index() if isinstance(x, ArrayLike) else x
+    return x.as_index() if isinstance(x, ArrayLike) else base_number(x)
 
 
 def strong(x: Operand) -> Operand:
@@ -73,11 +78,13 @@ def assemble(nested: Any, dtype: Any = None) -> Operand:
     """`np.array` of nested sequences."""
     if isinstance(nested, ArrayLike):
         return operand(nested) if dtype is None else converted(nested, dtype)
+    if base_number(nested) is not nested:
+        return operand(nested) if dtype is None else converted(nested, dtype)
     if isinstance(nested, Choice):
         raise CompileError(
             "data decides whether this is a number", "Use it inside the branch that gives one."
         )
-    if not holds_handles(nested):
+    if not holds_handles(nested) and not any(isinstance(x, Instance) for _, x in _leaves(nested, ())):
         if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
         with intercepted_warnings("ignore") as warned:
@@ -121,8 +128,10 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
-    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(x)
+    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(base_number(x))
     dtype = np.dtype(dtype)
+    if isinstance(x, Scalar) and mixes_signs(x.types):
+        return _by_sign(x, lambda part: converted(part, dtype, checks_numpy_scalars=checks_numpy_scalars))
     if not isinstance(x, Handle) and not is_literal(x):
         return assemble(x, dtype)
     value = x.read() if isinstance(x, (Array, Scalar)) else x
@@ -135,6 +144,19 @@ def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Opera
     if checked and dtype.kind in "iu":
         require_fits(value, dtype)
     return astype(value, dtype)
+
+
+def mixes_signs(types: frozenset[Type]) -> bool:
+    """Whether no integer dtype holds them all. A scalar of such types is kept as a uint64, wrapped around."""
+    return _UINT64 in types and any(type_.dtype.kind == "i" for type_ in types)
+
+
+def _by_sign(x: Scalar, convert: Callable[[Scalar], Operand]) -> Operand:
+    """Convert a scalar whose types mix signs. The case that does not hold gets 0, which passes any check."""
+    is_unsigned, bits = ew.equal(x.tag, SCALAR_TYPES.index(_UINT64)), x.read()
+    unsigned = Scalar(ew.where(is_unsigned, bits, np.uint64(0)))
+    signed = Scalar(ew.where(is_unsigned, np.int64(0), astype(bits, np.int64)), x.types - {_UINT64}, x.tag)
+    return ew.where(is_unsigned, convert(unsigned), convert(signed))
 
 
 def warn_of_discarding(source: np.dtype[Any], dtype: np.dtype[Any]) -> None:
@@ -165,7 +187,7 @@ def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
 
 def is_integer(x: Any) -> bool:
     """Whether `operator.index` takes `x`."""
-    x = unboxed(as_number(x))
+    x = unboxed(as_number(base_number(x)))
     if isinstance(x, Scalar):
         return all(type_.dtype.kind in "iu" or type_ == BOOL for type_ in x.types)
     if isinstance(x, Array):
@@ -175,7 +197,9 @@ def is_integer(x: Any) -> bool:
 
 def integer(x: Any) -> Operand:
     """`operator.index(x)`, as an int operand."""
-    x = unboxed(as_number(x))
+    x = unboxed(as_number(base_number(x)))
+    if isinstance(x, Scalar) and mixes_signs(x.types):
+        return _by_sign(x, integer)
     if not isinstance(x, (Array, Scalar)):
         return int(operator.index(x))
     if not is_integer(x):
