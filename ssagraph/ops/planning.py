@@ -10,6 +10,7 @@ from ssagraph.ir import Operand, Region, Shape, Span, Type, type_of
 
 from .control import Body, For
 from .definition import Op, require, require_ints
+from .pointwise import Pointwise
 from .slicing import Index, SetSlice, set_slice, whole
 
 
@@ -75,6 +76,22 @@ class Fused(Op):
         return body()
 
 
+class CompensatedAdd(Pointwise):
+    """Adds a float64 to a complex128 whose parts are a sum and that sum's rounding errors."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, self._add, lambda *_: (np.dtype(complex), np.dtype(float), np.dtype(complex)))
+
+    @staticmethod
+    def _add(total: Any, term: Any) -> Any:
+        rounded = total.real + term
+        from_term = rounded - total.real
+        result = np.array(rounded, complex)
+        result.imag = total.imag + ((total.real - (rounded - from_term)) + (term - from_term))
+        return result[()]
+
+
+compensated_add = CompensatedAdd("compensated_add")
 copy = Copy("copy")
 inset = Inset("inset")
 empty = Empty("empty")

@@ -13,8 +13,8 @@ from ssagraph.ir import Operand, Operation, Shape, Type, type_of
 from . import elementwise as ew
 from .definition import Op, Pullback, require
 from .pointwise import astype, cast
-from .scans import flipped, scan, shifted
-from .shapes import broadcast, reshape
+from .shapes import broadcast, reshape, static_size
+from .summation import LEAF, pairwise_sum
 
 
 class Reduction(Op):
@@ -46,28 +46,35 @@ class Reduction(Op):
 
 
 class Sum(Reduction):
+    """The error of a sum of floats is that of a pairwise sum, on every back end and along any axes."""
+
     linear_in = (0,)
+
+    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+        x = np.asarray(x)
+        return pairwise_sum(x, axes) if axes and x.dtype.kind in "fc" else super().run(x, axes=axes)
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        x, axes = type_of(operation.args[0]), operation.attrs["axes"]
+        count = static_size(x.with_shape(x.shape[axis] for axis in axes), unknown=LEAF + 1)
+        is_long = x.dtype.kind in "fc" and x.rank > 1 and count > LEAF
+        return partial(pairwise_sum, axes=axes) if is_long else super().kernel(operation)
+
+    def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
+        if axes and type_of(x).dtype == np.float16:
+            return astype(self(astype(x, np.float32), axes=axes), np.float16)
+        return super().simplify(x, axes=axes)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
         back.add(x, spread(g, back.shape(x), axes))
 
 
 class Product(Reduction):
+    # From `(cotangent, x, axes)` to the cotangent of `x`. It is in `running_products.py`.
+    pullback: Callable[[Operand, Operand, tuple[int, ...]], Operand]
+
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
-        # Each factor gets the product of those before and after it. Dividing would fail at a zero.
-        factors, shape = back.value(x), back.shape(x)
-        contribution = spread(g, shape, axes)
-        for axis in axes:
-            others = ew.multiply(
-                _product_before(factors, axis), flipped(_product_before(flipped(factors, axis), axis), axis)
-            )
-            contribution = ew.scale(contribution, broadcast(ew.conjugate(others), shape))
-            factors = reshape(self(factors, axes=(axis,)), kept_shape(type_of(factors).shape, (axis,)))
-        back.add(x, contribution)
-
-
-def _product_before(x: Operand, axis: int) -> Operand:
-    return scan(shifted(x, axis, first=1), of="multiply", axis=axis)
+        back.add(x, self.pullback(g, back.value(x), axes))
 
 
 class Extreme(Reduction):

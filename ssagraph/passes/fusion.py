@@ -19,7 +19,7 @@ from ssagraph.ops.definition import Update, made_by
 from ssagraph.ops.gathering import Scatter, index_get, nonzero
 from ssagraph.ops.planning import fused, inset, overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
@@ -29,8 +29,8 @@ from ssagraph.ops.sorting import sort
 from .costs import volume, weight
 from .ownership import arrays_in, taken_over
 
-# Beside reductions, updates and views: the ops that can ask for the elements of their operands one by one.
-_CONSUMERS = (matmul, nonzero, overlay, scan, recurrence, sort)
+# Beside reductions, updates, products and views: the ops that ask for their operands element by element.
+_CONSUMERS = (nonzero, overlay, scan, recurrence, sort)
 # A reduction of so few terms is written out where it is used.
 _UNROLLED = 4
 # The weight of storing an element; and the same for an array so large that it leaves a core's own caches.
@@ -156,10 +156,11 @@ class _Grouping:
 
     def _start_kernel(self, operation: Operation) -> None:
         kind = operation.kind
-        is_consumer = isinstance(kind, (Reduction, Update)) or kind.is_view or kind in _CONSUMERS
+        is_consumer = isinstance(kind, (Reduction, Update, Matmul)) or kind.is_view or kind in _CONSUMERS
         if is_consumer or self._is_producer(operation):
             kernel = self.kernels[operation] = _Kernel(operation)
-            self._ask_operands(operation, _Use(kernel, repeats=kind is matmul, strided=kind is matmul))
+            is_product = isinstance(kind, Matmul)
+            self._ask_operands(operation, _Use(kernel, repeats=is_product, strided=is_product))
         else:
             self._stored.update(arrays_in(operation.args))
 

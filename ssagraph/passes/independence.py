@@ -17,6 +17,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get, index_put
+from ssagraph.ops.planning import compensated_add
 from ssagraph.ops.reductions import Reduction, max_, min_, sum_
 from ssagraph.ops.slicing import Index, add_slice, are_disjoint, as_span, slice_
 
@@ -149,6 +150,6 @@ def summing_steps(parts: LoopParts) -> list[Operation]:
 
 def _reduction(user: Operation, x: Value) -> Reduction | None:
     """The reduction of which `user` is a step, if `x` is the total so far."""
-    if user.kind is add_slice or (user.kind is index_put and user.attrs["accumulate"]):
+    if user.kind in (add_slice, compensated_add) or (user.kind is index_put and user.attrs["accumulate"]):
         return sum_ if user.args[0] is x else None
     return _REDUCTIONS.get(user.kind) if user.kind is not ew.subtract or user.args[0] is x else None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, same, type_of
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.composite import Formula
 from ssagraph.ops.definition import bind, made_by
 from ssagraph.ops.gathering import index_get, index_put, nonzero, unravel
 from ssagraph.ops.pointwise import Cast, astype, takes_any_elements
@@ -96,7 +97,9 @@ class _Selector(Rewriter):
 
 
 def _is_harmless(operation: Operation) -> bool:
-    return (operation.kind in _COMMON or isinstance(operation.kind, Cast)) and takes_any_elements(operation)
+    return (operation.kind in _COMMON or isinstance(operation.kind, (Cast, Formula))) and takes_any_elements(
+        operation
+    )
 
 
 def _mask_behind(index: Index, shape: Shape) -> Operand | None:

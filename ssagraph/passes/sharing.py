@@ -15,7 +15,7 @@ from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import Loop, LoopOp, LoopParts, for_
 from ssagraph.ops.planning import empty, parallel
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import SliceWrite, set_slice, whole
@@ -130,7 +130,7 @@ def _runs_on_any_thread(operation: Operation) -> bool:
     kind = operation.kind
     if kind.has_effect:
         return kind in (check, raise_)
-    if kind is matmul:
+    if isinstance(kind, Matmul):
         return volume(space(operation)[-3:]) <= LONE_PRODUCT
     is_stored = not (operation.regions or kind.is_view or isinstance(kind, SliceWrite))
     return not is_stored or volume(space(operation)) <= _LARGEST_STEP

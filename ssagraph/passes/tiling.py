@@ -10,8 +10,6 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from ssagraph.ir import (
     Operand,
     Operation,
@@ -29,9 +27,9 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import Loop, LoopOp, LoopParts, for_
 from ssagraph.ops.definition import bind
-from ssagraph.ops.gathering import index_get, index_put
+from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import empty
-from ssagraph.ops.pointwise import astype
+from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, iota, reshape
 from ssagraph.ops.slicing import Index, SliceWrite, set_slice, slice_, span_along
 
@@ -44,12 +42,13 @@ from .ownership import arrays_in
 from .rewrite import Rewriter
 from .simplify import remove_dead_code
 from .tile_groups import LARGE, Group, carried_cut, span_at
+from .totals import Total
 
 # The elements of one array in a tile. A few such fit the first level of cache, and many the second.
 _TILE = 2048
 _FEWEST_ROWS = 4
-# With so many rows, adding a tile's total to the whole is a small part of the work.
-_SUMMED_ROWS = 8
+# With so many rows, or half as many, adding a tile's total to the whole is a small part of the work.
+_SUMMED_ROWS = 16
 # Fewer elements at a time do not pay for a loop over vectors.
 _SHORTEST = 32
 # How far a group may reach, which keeps this pass linear.
@@ -184,6 +183,12 @@ class _Tiler(Rewriter):
             outputs = [
                 x for op in members for x in op.results if x in needed and x not in group.newest.values()
             ]
+            totals = {
+                op.result: Total(loop, op.kind, self.retyped(op.result.type))
+                for op in members
+                if isinstance(op.kind, Reduction) and op.result in outputs and op.result not in group.cuts
+            }
+            outputs = [x for x in outputs if x not in totals]
             inits = {x: self._start(x, group) for x in outputs} | {x: self.get(x) for x in group.newest}
             carried = {x: loop.scope.carry(init) for x, init in inits.items()}
             with builder.inside(loop.scope):
@@ -196,29 +201,24 @@ class _Tiler(Rewriter):
                 updates: dict[Value, Operand] = {}
                 for member in members:
                     body.inline(Region([], [member]))
-                    updates |= {
-                        carried[x]: body.deliver(x, carried[x]) for x in member.results if x in outputs
-                    }
+                    for x in member.results:
+                        if x in totals:
+                            updates |= totals[x].updates(body.get(x))
+                        elif x in outputs:
+                            updates[carried[x]] = body.deliver(x, carried[x])
                 updates |= {carried[x]: body.get(newest) for x, newest in group.newest.items()}
             finals = loop.finish(updates)
             for x, param in carried.items():
-                result = group.newest.get(x, x)
-                self.define(result, astype(finals[param], result.type.dtype))
+                self.define(group.newest.get(x, x), finals[param])
+            for x, total in totals.items():
+                self.define(x, total.result(finals))
 
     def _start(self, x: Value, group: Group) -> Operand:
-        shape, dtype = self.get(x.type.shape), x.type.dtype
+        """What tiles write their rows into, or else what they scatter terms into."""
         if x in group.cuts:
-            return empty(shape, like=Type(dtype))
+            return empty(self.get(x.type.shape), like=Type(x.type.dtype))
         assert x.operation is not None
-        if x.operation.kind is index_put:
-            return self.get(x.operation.args[0])
-        # Many tiles add up one after another, which in single precision would lose more than NumPy does.
-        wide = (
-            np.result_type(dtype, np.float64)
-            if dtype.kind in "fc" and x.operation.kind.ufunc is np.add
-            else dtype
-        )
-        return broadcast(x.operation.kind.identity(wide), shape)
+        return self.get(x.operation.args[0])
 
 
 class _TileBody(Rewriter):
@@ -233,9 +233,7 @@ class _TileBody(Rewriter):
                 total, span_along(total.type.shape, self._group.cuts[x].axis, self._tile), self.get(x)
             )
         assert x.operation is not None
-        if x.operation.kind is index_put:
-            return self._narrowed(x.operation, 0, onto=total)
-        return ew.UFUNCS[x.operation.kind.ufunc](total, self.get(x))
+        return self._narrowed(x.operation, 0, onto=total)
 
     def emit(self, operation: Operation) -> list[Operand]:
         group = self._group
@@ -306,7 +304,7 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
     totals = [
         x for op, axis in group.members.items() if axis is not None for x in op.results if x not in group.cuts
     ]
-    fewest = _SUMMED_ROWS if any(_SUMMED_ROWS * volume(x.type.shape) > volume(row) for x in totals) else 1
+    fewest = _SUMMED_ROWS if any(_SUMMED_ROWS * volume(x.type.shape) > 2 * volume(row) for x in totals) else 1
     # A size that is defined inside a loop of the group has no value out here.
     if get is not None and values_in(row) and all(get(size) is not size for size in values_in(row)):
         return sizes.larger(ew.floor_divide(_TILE, sizes.larger(sizes.product(get(row)), 1)), fewest)
@@ -316,11 +314,7 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
     if isinstance(extent, int):
         # Equal tiles have constant sizes.
         return next(
-            (
-                n
-                for n in range(rows, max(rows // 2, fewest - 1), -1)
-                if extent % n == 0 and (n * volume(row)) % 8 == 0
-            ),
+            (n for n in range(rows, rows // 2, -1) if extent % n == 0 and (n * volume(row)) % 8 == 0),
             rows,
         )
     return rows

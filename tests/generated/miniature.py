@@ -24,8 +24,20 @@ THRESHOLDS = {
     "runtime.native.control.BRIEF": 64,
     "runtime.native.frames.TINY": 4,
     "runtime.native.operations.TINY": 4,
-    "runtime.native.operations._ALIGNMENT": 2,
-    "runtime.native.operations._NARROWEST": 1,
+    "runtime.native.launch._ALIGNMENT": 2,
+    "runtime.native.launch._NARROWEST": 1,
+    "runtime.native.launch._LONG": 64,
+    "runtime.native.loops.STRIP": 5,
+    "runtime.native.loops._FEW_STEPS": 2,
+    "runtime.native.reductions.LEAF": 2,
+    "runtime.native.reductions._WIDE": 4,
+    "runtime.native.sums.LEAF": 2,
+    "runtime.native.sums._BLOCK": 8,
+    "runtime.native.sums._SHORT_BLOCK": 4,
+    "ops.reductions.LEAF": 2,
+    "ops.summation.LEAF": 2,
+    "ops.summation._LARGEST": 16,
+    "passes.totals.LEAF": 2,
 }
 
 

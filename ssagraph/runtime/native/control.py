@@ -138,7 +138,7 @@ def _iterate(frame: Frame, operation: Operation, variables: dict[Value, ir.Value
         p: variables[final] for p, final in zip(parts.params, parts.finals, strict=True) if final in variables
     }
     counter, proceed = stack_slot(builder, INT64, ZERO), stack_slot(builder, head.type, head)
-    prices = [work(inner, math.inf) for inner in parts.body.operations]
+    prices = [work(inner, math.inf) for inner in _directly_in(parts.body)]
     price = 1 + int(sum(x for x in prices if x <= BRIEF))  # The longer ones count their own work.
     is_watched = work(operation, math.inf) > BRIEF
     length = max(BRIEF // price, 1) if is_watched and max(prices, default=0) <= BRIEF else 1

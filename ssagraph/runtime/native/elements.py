@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir import Operand, Operation, Shape, Span, Value, type_of
+from ssagraph.ir import Operand, Operation, Shape, Size, Span, Value, type_of
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import inset
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
 from ssagraph.ops.slicing import Index, slice_
-from ssagraph.passes.costs import weight
+from ssagraph.passes.costs import bound, volume
 from ssagraph.passes.windows import edge_of
 
 from . import scalar
-from .instructions import BIT, INT64, ZERO, Hints, counted_loop, item, larger, product, smaller, stack_slot
+from .instructions import BIT, INT64, ZERO, Hints, item, larger, product, smaller, stack_slot
+from .loops import Loops, Range
 from .schedule import Schedule
 
 Position = Sequence[Any]
-_LIGHT = 16
 
 
 class Elements:
@@ -40,13 +41,20 @@ class Elements:
         builder: ir.IRBuilder,
         known: Mapping[Value, ir.Value],
         schedule: Schedule | None = None,
-        part: Sequence[ir.Value] = (),
+        loops: Loops | None = None,
+        parts: Mapping[int, Range] | None = None,
+        scratch: ir.Value | None = None,
     ) -> None:
-        """`part` is the range of the split axis that this run of the kernel covers, if not all of it."""
+        """`parts` has the axes of the nest of which this run covers only a part.
+
+        `scratch` is the address of an array like the result, for a kernel that needs one.
+        """
         self.builder = builder
         self.known = known
         self.schedule = schedule or Schedule([])
-        self.part = part
+        self.loops = loops or Loops(builder)
+        self.scratch = scratch
+        self.parts = dict(parts or {})
         self.hints = self.schedule.hints
         # The leading steps of the position, as far as they are known to be clear of the edges of every inset.
         self._clear: Position = ()
@@ -57,34 +65,50 @@ class Elements:
     def sizes(self, shape: Shape) -> list[ir.Value]:
         return [self.scalar(size) for size in shape]
 
-    def extent(self, axis: int, size: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """Where the loop along an axis of the nest stops, and where it starts."""
-        return (self.part[1], self.part[0]) if self.part and axis == self.schedule.split else (size, ZERO)
+    def ranges(self, shape: Shape) -> list[Range]:
+        return [Range(ZERO, self.scalar(size), bound(size, math.inf)) for size in shape]
+
+    def extent(self, axis: int, size: Size) -> Range:
+        """What the loop along an axis of the nest covers."""
+        return self.parts.get(axis) or self.ranges((size,))[0]
+
+    def flat_extent(self, shape: Shape) -> Range:
+        """What the single loop of a flat nest covers."""
+        whole = Range(ZERO, product(self.builder, self.sizes(shape)), volume(shape, math.inf))
+        return self.parts.get(0, whole)
 
     @contextmanager
-    def loops(self, shape: Shape, axes: Iterable[int]) -> Iterator[dict[int, ir.Value]]:
-        """Nested loops along some axes of the nest, which has this shape. Gives each one's counter."""
-        with ExitStack() as stack:
-            yield {
-                axis: ZERO
-                if shape[axis] == 1
-                else stack.enter_context(
-                    counted_loop(self.builder, *self.extent(axis, self.scalar(shape[axis])), hints=self.hints)
-                )
-                for axis in axes
-            }
+    def restricted(self, axis: int, part: Range) -> Iterator[None]:
+        """Meanwhile, loops along this axis of the nest cover only a part of it."""
+        before, self.parts = self.parts, self.parts | {axis: part}
+        yield
+        self.parts = before
+
+    @contextmanager
+    def nest(self, shape: Shape, axes: Sequence[int], **hints: int) -> Iterator[dict[int, ir.Value]]:
+        """Nested loops along some axes of the nest, which has this shape. Gives each one's counter.
+
+        Along each single axis the steps are taken in order.
+        """
+        ranges = [self.extent(axis, shape[axis]) for axis in axes]
+        with self.loops.nest(ranges, self.hints._replace(**hints), in_order=False) as counters:
+            yield dict(zip(axes, counters, strict=True))
+
+    @contextmanager
+    def positions(self, shape: Shape) -> Iterator[list[ir.Value]]:
+        """Visit every position in a shape, in C order."""
+        with self.loops.nest(self.ranges(shape), self.hints) as position:
+            yield position
 
     def for_each(self, shape: Shape, source: Operation, visit: Callable[[Position], None]) -> None:
         """Emit `visit` for each position, as scheduled. `source` is the operation whose operands it reads."""
         if self.schedule.is_flat:
-            with counted_loop(
-                self.builder, *self.extent(0, product(self.builder, self.sizes(shape))), hints=self.hints
-            ) as step:
+            with self.loops.nest([self.flat_extent(shape)], self.hints) as (step,):
                 last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
                 return visit([step if axis == last else ZERO for axis in range(len(shape))])
         if insets := self._insets(source):
             return self._for_each_framed(shape, insets, visit)
-        with self.loops(shape, self.schedule.order) as counters:
+        with self.nest(shape, self.schedule.order) as counters:
             visit([counters[axis] for axis in range(len(shape))])
 
     def _for_each_framed(
@@ -105,11 +129,11 @@ class Elements:
                         else (max(lows[axis], size), highs[axis])
                     )
         highs = list(map(max, lows, highs))
-        with self.loops(shape, range(last)) as counters:
+        with self.nest(shape, range(last)) as counters:
             row, is_clear = list(counters.values()), BIT(1)
             for step, low, high in zip(row, lows, highs, strict=False):
                 is_clear = builder.and_(is_clear, _is_within(builder, step, low, high - low))
-            stop, start = self.extent(last, INT64(shape[last]))
+            start, stop, most = whole = self.extent(last, shape[last])
             with builder.if_else(is_clear) as (clear, near_edge):
                 with clear:
                     self._clear = row
@@ -117,13 +141,13 @@ class Elements:
                         larger(builder, start, INT64(lows[last])),
                         smaller(builder, stop, INT64(highs[last])),
                     )
-                    with counted_loop(builder, end, first) as column:
+                    with self.loops.nest([Range(first, end, most)]) as (column,):
                         self._clear = [*row, column]
                         visit(self._clear)
                     self._clear, skipped = row, highs[last] - lows[last]
-                    with counted_loop(
-                        builder, INT64(shape[last] - skipped), hints=Hints(vectors=0)
-                    ) as edge_step:
+                    with self.loops.nest(self.ranges((shape[last] - skipped,)), Hints(vectors=0)) as (
+                        edge_step,
+                    ):
                         is_left = builder.icmp_signed("<", edge_step, INT64(lows[last]))
                         column = builder.select(is_left, edge_step, builder.add(edge_step, INT64(skipped)))
                         is_mine = builder.icmp_unsigned(
@@ -134,7 +158,7 @@ class Elements:
                     self._clear = ()
                 with near_edge:
                     if (lows[:last], highs[:last]) != ([0] * last, list(shape[:last])):
-                        with counted_loop(builder, stop, start, hints=Hints(vectors=1)) as column:
+                        with self.loops.nest([whole], Hints(vectors=1)) as (column,):
                             visit([*row, column])
 
     def at(self, x: Operand, position: Position, dtype: np.dtype[Any] | None = None) -> ir.Value:
@@ -249,10 +273,6 @@ class Elements:
 
     def _insets(self, operation: Operation) -> list[Operation]:
         return [member for member in self._feeding(operation) if member.kind is inset]
-
-    def is_light(self, operation: Operation) -> bool:
-        """Whether an element takes so little computing that memory sets the pace."""
-        return sum(map(weight, self._feeding(operation))) <= _LIGHT
 
     def _feeding(self, operation: Operation) -> list[Operation]:
         """`operation`, and all that are computed on demand for it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -128,12 +128,3 @@ def advise(back_edge: ir.Instruction, body: ir.Block, trips: int | None, hints: 
     loop = module.add_metadata([node, node])
     loop.operands = (loop, node)
     back_edge.set_metadata("llvm.loop", loop)
-
-
-@contextmanager
-def loop_nest(
-    builder: ir.IRBuilder, sizes: Sequence[ir.Value], hints: Hints | None = None
-) -> Iterator[list[Any]]:
-    """Visit every index of a shape, in C order."""
-    with ExitStack() as stack:
-        yield [stack.enter_context(counted_loop(builder, size, hints=hints)) for size in sizes]

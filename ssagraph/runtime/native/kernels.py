@@ -18,7 +18,7 @@ from ssagraph.ops.gathering import (
 )
 from ssagraph.ops.planning import copy, empty, overlay, overwrite
 from ssagraph.ops.pointwise import Pointwise
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import matmul, scaled_matmul
 from ssagraph.ops.reductions import max_, min_, prod, sum_
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.slicing import add_slice, append, set_slice, span_shape, truncate
@@ -36,12 +36,12 @@ from .instructions import (
     is_true,
     item,
     larger,
-    loop_nest,
     product,
     smaller,
     stack_slot,
 )
 from .lapack import emit_routine, has_loop
+from .products import emit_matmul
 from .reductions import emit_reduction
 from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
@@ -112,7 +112,7 @@ def _write(elements: Elements, root: Operation) -> None:
 
     if isinstance(root.kind, Scatter):
         # The order decides which write to a repeated position wins.
-        with loop_nest(elements.builder, elements.sizes(selected_shape(index)), elements.hints) as position:
+        with elements.positions(selected_shape(index)) as position:
             write(position)
     else:
         elements.for_each(span_shape(index), root, write)
@@ -120,7 +120,7 @@ def _write(elements: Elements, root: Operation) -> None:
 
 def _overlay(elements: Elements, root: Operation) -> None:
     builder, (x, index, _), window = elements.builder, root.args, span_shape(root.args[1])
-    sizes, split = elements.sizes(x.type.shape), elements.schedule.split if elements.part else None
+    sizes, split = elements.sizes(x.type.shape), next(iter(elements.parts), None)
 
     def copy_margins(axis: int, counters: dict[int, ir.Value]) -> None:
         """What lies before and after the window along one axis, at a position inside it along the earlier."""
@@ -135,9 +135,10 @@ def _overlay(elements: Elements, root: Operation) -> None:
 
     for axis in range(len(sizes)):
         if window[axis] != x.type.shape[axis]:
-            is_whole = split is not None and axis <= split
-            is_mine = builder.icmp_signed("==", elements.part[0], ZERO) if is_whole else BIT(1)
-            with builder.if_then(is_mine), elements.loops(window, range(axis)) as counters:
+            is_mine = BIT(1)
+            if split is not None and axis <= split:
+                is_mine = builder.icmp_signed("==", elements.parts[split].start, ZERO)
+            with builder.if_then(is_mine), elements.nest(window, range(axis)) as counters:
                 copy_margins(axis, counters)
     _write(elements, root)
 
@@ -146,10 +147,10 @@ def _index_put_grad(elements: Elements, root: Operation) -> None:
     """Takes each cotangent and clears it, last write first, so that an overwritten one gets nothing."""
     builder, index = elements.builder, root.args[1]
     x_grad, value_grad = root.results
-    with loop_nest(builder, elements.sizes(value_grad.type.shape), elements.hints) as position:
+    with elements.positions(value_grad.type.shape) as position:
         builder.store(scalar.constant(0, value_grad.type.dtype), elements.address(value_grad, position))
     sizes = elements.sizes(selected_shape(index))
-    with loop_nest(builder, sizes, elements.hints) as forward:
+    with elements.positions(selected_shape(index)) as forward:
         position = [
             builder.sub(builder.sub(size, ONE), step) for size, step in zip(sizes, forward, strict=True)
         ]
@@ -177,42 +178,27 @@ def _append(elements: Elements, root: Operation) -> None:
 def _nonzero(elements: Elements, root: Operation) -> None:
     builder, mask = elements.builder, root.args[0]
     found = stack_slot(builder, INT64, ZERO)
-    with loop_nest(builder, elements.sizes(mask.type.shape), elements.hints) as position:
+    with elements.positions(mask.type.shape) as position:
         with builder.if_then(is_true(builder, elements.at(mask, position))):
             count = builder.load(found, typ=INT64)
             builder.store(position[0], elements.address(root.result, [count]))
             builder.store(builder.add(count, ONE), found)
 
 
-def _matmul(elements: Elements, root: Operation) -> None:
-    """NumPy's own inner loop picks the BLAS routine, and reads transposes and slices where they lie."""
-    builder, (a, b), dtype = elements.builder, root.args, root.result.type.dtype
-    matrices = (a, b, root.result)
-    with elements.loops(a.type.shape, range(a.type.rank - 2)) as counters:
-        stack, pointers, steps = list(counters.values()), [], [ZERO] * 3
-        for x in matrices:
-            base, corner = elements.locate(x, [*stack, ZERO, ZERO])
-            pointers.append(builder.gep(base, [corner], source_etype=scalar.llvm_type(dtype)))
-            for unit in ([ONE, ZERO], [ZERO, ONE]):
-                distance = builder.sub(elements.locate(x, [*stack, *unit])[1], corner)
-                steps.append(builder.mul(distance, INT64(dtype.itemsize)))
-        dimensions = elements.sizes((1, *a.type.shape[-2:], b.type.shape[-1]))
-        scalar.call_loop(builder, "matmul", (dtype,) * 3, pointers, dimensions, steps)
-
-
 def _call_ufunc(elements: Elements, root: Operation) -> None:
     builder, dtypes = elements.builder, root.kind.dtypes(*root.args)
     operands: list[Operand] = [*root.args, root.result]
-    stop, start = elements.extent(0, product(builder, elements.sizes(root.result.type.shape)))
-    pointers, steps = [], []
-    for x, dtype in zip(operands, dtypes, strict=True):
-        if type_of(x).shape:
-            pointers.append(item(builder, elements.known[x], start, scalar.llvm_type(dtype)))
-            steps.append(INT64(dtype.itemsize))
-        else:
-            pointers.append(stack_slot(builder, scalar.llvm_type(dtype), elements.at(x, (), dtype)))
-            steps.append(ZERO)
-    scalar.call_loop(builder, root.kind.name, dtypes, pointers, [builder.sub(stop, start)], steps)
+    with elements.loops.strips(elements.flat_extent(root.result.type.shape)) as (start, stop, _):
+        pointers, steps = [], []
+        for x, dtype in zip(operands, dtypes, strict=True):
+            if type_of(x).shape:
+                pointers.append(item(builder, elements.known[x], start, scalar.llvm_type(dtype)))
+                steps.append(INT64(dtype.itemsize))
+            else:
+                pointers.append(stack_slot(builder, scalar.llvm_type(dtype), elements.at(x, (), dtype)))
+                steps.append(ZERO)
+        scalar.call_loop(builder, root.kind.name, dtypes, pointers, [builder.sub(stop, start)], steps)
+        elements.loops.count(builder.sub(stop, start))
 
 
 _EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
@@ -227,7 +213,8 @@ _EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
     append: _append,
     truncate: lambda elements, root: None,
     nonzero: _nonzero,
-    matmul: _matmul,
+    matmul: emit_matmul,
+    scaled_matmul: emit_matmul,
     scan: emit_scan,
     recurrence: emit_recurrence,
     sort: emit_sort,

@@ -6,27 +6,27 @@ import math
 
 from llvmlite import ir
 
-from ssagraph.ir import Operation
+from ssagraph.ir import Operation, Value
 from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, reshape
 from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import warn
-from ssagraph.passes.costs import BRIEF, MOST_CHUNKS, bound, chunk_work, space, volume, weight, work
+from ssagraph.passes.costs import bound, space, volume
 from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
-from . import team
 from .abi import CELL
 from .callbacks import emit_call, emit_copy, emit_report, inputs_of
 from .elements import Elements
 from .frames import TINY, Frame, llvm_type
-from .instructions import BIT, INT32, INT64, ONE, ZERO, Hints, define, is_true, item, larger, product, smaller
+from .instructions import BIT, INT64, Hints, is_true, item
 from .kernels import emit_kernel, has_lowering
-from .schedule import Schedule, schedule
+from .launch import launch
+from .loops import Loops, Range
+from .reductions import needs_scratch
+from .schedule import schedule
 
-# Chunks of an innermost loop start at multiples of the one. In each of many rows they span the other.
-_ALIGNMENT, _NARROWEST = 16, 256
 _MOST_UNROLLED = 16
 _WITHOUT_KERNEL = check, raise_, warn, fits, constant
 
@@ -114,82 +114,27 @@ def _compute(frame: Frame, operation: Operation) -> None:
         return
     variables = frame.variables(operation.results)
     inputs = [x for x in dict.fromkeys(operation.inputs) if x not in reused]
-    arguments = [variables.get(x) or frame.get(x) for x in (*operation.results, *inputs)]
-
-    def emit(builder: ir.IRBuilder, params: list[ir.Value], *part: ir.Value) -> ir.Value | None:
-        known = dict(zip([*root.results, *inputs], params, strict=True))
-        known.update(zip(reused, params, strict=False))
-        return emit_kernel(Elements(builder, known, plan, part), root)
-
     plan = schedule(operation)
+    # It lives only as long as the kernel runs.
+    scratch = [Value(root.result.type)] if needs_scratch(root, plan) else []
+    for array in scratch:
+        frame.allocate(array, operation)
+    arguments = [variables.get(x) or frame.get(x) for x in (*operation.results, *inputs, *scratch)]
+
+    def emit(loops: Loops, params: list[ir.Value], parts: dict[int, Range]) -> ir.Value | None:
+        known = dict(zip([*root.results, *inputs, *scratch], params, strict=True))
+        known.update(zip(reused, params, strict=False))
+        elements = Elements(loops.builder, known, plan, loops, parts, *map(known.get, scratch))
+        return emit_kernel(elements, root)
+
     if is_inline(operation):
         # With constant positions, arrays on the stack become registers.
         plan = plan._replace(hints=Hints(unrolled=_MOST_UNROLLED))
-        failed = emit(frame.builder, arguments)
+        failed = emit(Loops(frame.builder), arguments, {})
     else:
-        is_split = (
-            plan.split is not None
-            and not frame.is_chunk
-            and work(operation, math.inf) >= 2 * chunk_work(frame.repeats)
-        )
-        # Only the arguments of a function can be declared not to alias.
-        types = [x.type for x in arguments] + [INT64] * 2 * is_split
-        builder = define(frame.builder.module, f"kernel.{root.kind.name}", BIT, types, noalias=True)
-        params = list(builder.function.args)
-        can_fail = emit(builder, params[: len(arguments)], *params[len(arguments) :])
-        builder.ret(BIT(0) if can_fail is None else can_fail)
-        kernel = _shared(frame, builder.function)
-        outcome = _run_kernel(frame, operation, kernel, arguments, plan if is_split else None)
-        failed = None if can_fail is None else outcome
+        failed = launch(frame, operation, plan, arguments, emit)
     if failed is not None:
-        frame.fail_if(failed, operation)
+        frame.fail_if(failed, operation, [frame.bytes(operation.results[0])])
+    for array in scratch:
+        frame.slots.of.pop(array, None)
     frame.load(variables)
-
-
-def _shared(frame: Frame, kernel: ir.Function) -> ir.Function:
-    kernel.attributes.add("noinline")
-    first = frame.unit.kernels.setdefault(str(kernel).replace(kernel.name, "", 1), kernel)
-    if first is not kernel:
-        del kernel.module.globals[kernel.name]
-    return first
-
-
-def _run_kernel(
-    frame: Frame, operation: Operation, kernel: ir.Function, arguments: list[ir.Value], plan: Schedule | None
-) -> ir.Value | None:
-    """With a schedule, in chunks. Their number depends on the sizes alone, and never on the threads."""
-    builder, sizes = frame.builder, list(map(frame.scalar, space(operation)))
-    amount = product(builder, [INT64(weight(operation)), *sizes])
-    if plan is None or plan.split is None:
-        if work(operation, math.inf) > BRIEF and frame.repeats:
-            team.spend(builder, frame.context.watch, amount)
-        return builder.call(kernel, arguments)
-    extent = product(builder, sizes) if plan.is_flat else sizes[plan.split]
-    is_innermost = (
-        volume(space(operation)[axis] for axis in plan.order[plan.order.index(plan.split) + 1 :]) == 1
-    )
-    wanted = builder.udiv(amount, INT64(chunk_work(frame.repeats)))
-    if is_innermost and plan.split != plan.order[0]:
-        wanted = smaller(builder, wanted, smaller(builder, builder.udiv(extent, INT64(_NARROWEST)), INT64(4)))
-    even = builder.and_(smaller(builder, smaller(builder, wanted, extent), INT64(MOST_CHUNKS)), INT64(-2))
-    chunks = larger(builder, even, ONE)
-
-    def task(builder: ir.IRBuilder, watch: ir.Value, chunk: ir.Value, received: list[ir.Value]) -> None:
-        *passed, extent, chunks, amount = received
-        ends = [builder.udiv(builder.mul(extent, k), chunks) for k in (chunk, builder.add(chunk, ONE))]
-        if is_innermost:
-            rounded = (
-                builder.and_(builder.add(end, INT64(_ALIGNMENT - 1)), INT64(-_ALIGNMENT)) for end in ends
-            )
-            ends = [smaller(builder, end, extent) for end in rounded]
-        builder.call(kernel, [*passed, *ends])
-        team.spend(builder, watch, builder.udiv(amount, chunks))
-        builder.ret(INT32(0))
-
-    with builder.if_else(builder.icmp_signed("==", chunks, ONE)) as (small, large):
-        with small:
-            builder.call(kernel, [*arguments, ZERO, extent])
-            team.spend(builder, frame.context.watch, amount)
-        with large:
-            team.run_chunks(builder, frame.context.watch, chunks, [*arguments, extent, chunks, amount], task)
-    return None

@@ -10,7 +10,7 @@ from ssagraph.ir import Operation
 
 from . import scalar
 from .elements import Elements, Position
-from .instructions import ONE, ZERO, counted_loop, loop_nest
+from .instructions import ONE, ZERO
 
 
 def emit_scan(elements: Elements, root: Operation) -> None:
@@ -30,6 +30,9 @@ def emit_recurrence(elements: Elements, root: Operation) -> None:
     def step(position: Position, before: Position) -> ir.Value:
         factor = elements.at(factors, before if transposed else position)
         carried = scalar.apply(builder, "scale", [elements.at(root.result, before), factor], dtypes)
+        carried = scalar.apply(
+            builder, "where", [factor, carried, scalar.constant(0, dtypes[0])], (*dtypes, dtypes[0])
+        )
         return scalar.apply(builder, "add", [elements.at(terms, position), carried], dtypes)
 
     _sweep(elements, root, step, backward=transposed)
@@ -39,18 +42,18 @@ def _sweep(
     elements: Elements, root: Operation, step: Callable[[Position, Position], ir.Value], *, backward: bool
 ) -> None:
     """Copy the first slab from the last operand, and fill each other by `step(position, before)`."""
-    builder, axis, sizes = elements.builder, root.attrs["axis"], elements.sizes(root.result.type.shape)
+    builder, axis, shape = elements.builder, root.attrs["axis"], root.result.type.shape
+    along, *across = elements.ranges(shape[axis:])
 
     def place(count: ir.Value) -> ir.Value:
-        return builder.sub(builder.sub(sizes[axis], ONE), count) if backward else count
+        return builder.sub(builder.sub(along.stop, ONE), count) if backward else count
 
-    with builder.if_then(builder.icmp_signed(">", sizes[axis], ZERO)):
-        with elements.loops(root.result.type.shape, range(axis)) as counters:
+    with builder.if_then(builder.icmp_signed(">", along.stop, ZERO)):
+        with elements.nest(shape, range(axis)) as counters:
             outer = list(counters.values())
-            with loop_nest(builder, sizes[axis + 1 :]) as inner:
+            with elements.loops.nest(across) as inner:
                 first = [*outer, place(ZERO), *inner]
                 builder.store(elements.at(root.args[-1], first), elements.address(root.result, first))
-            with counted_loop(builder, sizes[axis], ONE) as count:
-                with loop_nest(builder, sizes[axis + 1 :]) as inner:
-                    here, before = ([*outer, place(n), *inner] for n in (count, builder.sub(count, ONE)))
-                    builder.store(step(here, before), elements.address(root.result, here))
+            with elements.loops.nest([along._replace(start=ONE), *across]) as (count, *inner):
+                here, before = ([*outer, place(n), *inner] for n in (count, builder.sub(count, ONE)))
+                builder.store(step(here, before), elements.address(root.result, here))

@@ -8,13 +8,13 @@ from ssagraph.ir import Operation, Span, Value
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import copy, fused, inset, overlay, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.products import matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.shapes import only_moves_ones, reshape
 from ssagraph.ops.slicing import SliceWrite, append
 from ssagraph.passes.axes import moving_with, nest_axis, result_axis
-from ssagraph.passes.costs import LONE_PRODUCT, bound, space, volume
+from ssagraph.passes.costs import LONE_PRODUCT, bound, space, volume, weight
 from ssagraph.passes.ownership import root_of
 
 from .instructions import Hints
@@ -23,6 +23,7 @@ from .instructions import Hints
 SHORT = 4
 # Fewer rows than this are hard to share evenly.
 _PLENTY = 8
+_LIGHT = 16
 _PLAIN = (append, overlay)
 
 
@@ -33,6 +34,8 @@ class Schedule(NamedTuple):
     split: int | None = None
     # Whether all the arrays have one shape and layout, so that a single loop can run over them.
     is_flat: bool = False
+    # Whether an element takes so little computing that memory sets the pace.
+    is_light: bool = False
     hints: Hints = Hints()
 
 
@@ -40,11 +43,12 @@ def schedule(operation: Operation) -> Schedule:
     root, shape = root_of(operation), space(operation)
     kind, order = root.kind, list(range(len(shape)))
     members = operation.args[0].operations if operation.kind is fused else [root]
+    is_light = weight(operation) <= _LIGHT
     if all(
         isinstance(member.kind, (Pointwise, Cast)) or member.kind in (copy, overwrite) for member in members
     ):
-        return Schedule([0], 0, is_flat=True) if shape else Schedule([])
-    if kind is matmul:
+        return Schedule([0], 0, is_flat=True, is_light=is_light) if shape else Schedule([])
+    if isinstance(kind, Matmul):
         free = order[:-3] if volume(shape[-3:]) <= LONE_PRODUCT else []
     elif kind in (scan, recurrence):
         free = order[: root.attrs["axis"]]
@@ -56,7 +60,7 @@ def schedule(operation: Operation) -> Schedule:
         free = []
     free = [axis for axis in free if shape[axis] != 1]
     plenty = [axis for axis in free if bound(shape[axis]) >= _PLENTY]
-    return Schedule(order, next(iter(plenty + free), None))
+    return Schedule(order, next(iter(plenty + free), None), is_light=is_light)
 
 
 def _is_independent(root: Operation, axis: int) -> bool:

@@ -20,12 +20,11 @@ from .instructions import (
     ONE,
     POINTER,
     ZERO,
-    counted_loop,
     declare,
     is_true,
-    loop_nest,
     stack_slot,
 )
+from .loops import Range
 from .symbols import NUMPY_API
 
 # From NumPy's headers, and fixed for all of NumPy 2: the place of PyDataType_GetArrFuncs in the C API, of
@@ -41,10 +40,10 @@ def emit_sort(elements: Elements, root: Operation) -> ir.Value:
     Returns whether a routine failed to get scratch memory.
     """
     builder, (x,), result = elements.builder, root.args, root.result
-    *stack, width = elements.sizes(x.type.shape)
+    stack, width = x.type.shape[:-1], elements.scalar(x.type.shape[-1])
     status = stack_slot(builder, INT32, INT32(0))
-    with builder.if_then(builder.icmp_signed(">", width, ZERO)), loop_nest(builder, stack) as row:
-        with counted_loop(builder, width) as column:
+    with builder.if_then(builder.icmp_signed(">", width, ZERO)), elements.positions(stack) as row:
+        with elements.positions(x.type.shape[-1:]) as (column,):
             entry = column if root.kind is argsort else elements.at(x, [*row, column])
             builder.store(entry, elements.address(result, [*row, column]))
         arrays = [x, result] if root.kind is argsort else [result]
@@ -60,11 +59,11 @@ def emit_search(elements: Elements, root: Operation) -> None:
     (size,), dtype = elements.sizes(vector.type.shape), vector.type.dtype
     count_zeros = declare(builder.module, "llvm.ctlz.i64", INT64, INT64, ir.IntType(1))
     halvings = builder.sub(INT64(64), builder.call(count_zeros, [size, ir.IntType(1)(0)]))
-    with loop_nest(builder, elements.sizes(root.result.type.shape)) as position:
+    with elements.positions(root.result.type.shape) as position:
         value, answer = elements.at(values, position), elements.address(root.result, position)
         builder.store(ZERO, answer)
         # The answer is found bit by bit, from the highest, with no branch to mispredict.
-        with counted_loop(builder, halvings) as count:
+        with elements.loops.loop(Range(ZERO, halvings, 64)) as count:
             found = builder.load(answer, typ=INT64)
             guess = builder.add(found, builder.shl(ONE, builder.sub(builder.sub(halvings, ONE), count)))
             guess = builder.select(builder.icmp_signed("<", guess, size), guess, size)

@@ -4,6 +4,7 @@ import math
 
 from .common import LOGIC, Rules
 from .elementary import exponentials, logarithms, powers, trigonometry
+from .summation import compensated_add
 from .values import Bit, Complex, Limited, Real, nonzero, select
 
 # Whole exponents of up to so many bits are inline.
@@ -110,4 +111,5 @@ INLINE: Rules = {
     "real": lambda x: x.real,
     "imag": lambda x: x.imag,
     "scale": _scale,
+    "compensated_add": compensated_add,
 }

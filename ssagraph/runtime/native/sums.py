@@ -1,0 +1,113 @@
+"""Sums of floats whose error does not grow with their length.
+
+Terms are added in any order within a block, which is short. The blocks are added without losing their
+rounding errors.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from ssagraph.ir import Shape
+from ssagraph.ops.summation import LEAF
+from ssagraph.passes.costs import volume
+
+from .elements import Elements, Position
+from .instructions import stack_slot
+from .loops import Range
+from .scalar.storage import pack, unpack
+from .scalar.summation import two_sum
+from .scalar.values import REAL_TYPES, Complex, Real, select
+from .schedule import SHORT, Schedule
+
+Term = Callable[[Position], ir.Value]
+# Independent totals hide the latency of each addition.
+VECTORS = 4
+# The vectoriser spreads a block over partial sums, so each adds up about as few terms as a leaf of NumPy's
+# pairwise sum. Doubles that take much computing get the fewest partial sums.
+_BLOCK, _SHORT_BLOCK = 512, 256
+
+
+def vector_block(schedule: Schedule, dtype: np.dtype[Any]) -> int:
+    """The terms in a block along an axis that fills the vectors."""
+    return _BLOCK if schedule.is_light or np.finfo(dtype).bits < 64 else _SHORT_BLOCK
+
+
+def blocked_axis(shape: Shape) -> int:
+    """The axis of the terms that blocks are cut from. Short ones inside it are unrolled."""
+    return next(axis for axis in range(len(shape)) if volume(shape[axis + 1 :], math.inf) <= SHORT)
+
+
+def sum_in_registers(elements: Elements, dtype: np.dtype[Any], shape: Shape, term: Term) -> ir.Value:
+    """The sum of `term` over all the positions in a shape."""
+    builder, loops, ranges = elements.builder, elements.loops, elements.ranges(shape)
+    axis, width, count = blocked_axis(shape), np.finfo(dtype).bits, 1 + (dtype.kind == "c")
+    length = max(vector_block(elements.schedule, dtype) // max(int(volume(shape[axis + 1 :])), 1), 1)
+
+    def block_sum(row: Position, block: Sequence[Range]) -> list[Real]:
+        partials = [_Variable(builder, width) for _ in range(count)]
+        with loops.nest(block, elements.hints._replace(vectors=VECTORS)) as rest:
+            for partial, part in zip(partials, _parts(builder, term([*row, *rest]), dtype), strict=True):
+                partial.store(_add(partial.load(), part))
+        return [partial.load() for partial in partials]
+
+    if volume(shape, math.inf) <= LEAF or (axis == 0 and ranges[0].most <= length):
+        return _whole(block_sum((), ranges), dtype)
+    # Short rows make millions of blocks, whose errors would themselves round in single precision.
+    sums = [(_Variable(builder, width), _Variable(builder, 64)) for _ in range(count)]
+    with loops.nest(ranges[:axis]) as row, loops.blocks(ranges[axis], length) as block:
+        for (total, error), part in zip(sums, block_sum(row, [block, *ranges[axis + 1 :]]), strict=True):
+            rounded, lost = two_sum(total.load(), part)
+            total.store(rounded)
+            error.store(error.load() + lost.resize(64))
+    return _whole([total.load() + _or_zero(error.load()).resize(width) for total, error in sums], dtype)
+
+
+def add(builder: ir.IRBuilder, dtype: np.dtype[Any], a: ir.Value, b: ir.Value) -> ir.Value:
+    """An addition that may be reordered with others."""
+    return _whole(list(map(_add, _parts(builder, a, dtype), _parts(builder, b, dtype))), dtype)
+
+
+def carry(elements: Elements, dtype: np.dtype[Any], total: ir.Value, partial: ir.Value) -> None:
+    """Move the sum at one address into the total at another. What does not fit there stays behind."""
+    builder = elements.builder
+    operands = (_parts(builder, elements.load(address, dtype), dtype) for address in (total, partial))
+    sums = list(map(two_sum, *operands))
+    builder.store(_whole([rounded for rounded, _ in sums], dtype), total)
+    builder.store(_whole([_or_zero(lost) for _, lost in sums], dtype), partial)
+
+
+def _add(a: Real, b: Real) -> Real:
+    return a.holding(a.builder.fadd(a.llvm, b.llvm, flags=["reassoc"]))
+
+
+def _or_zero(error: Real) -> Real:
+    return select(~error.isnan(), error, 0)
+
+
+def _parts(builder: ir.IRBuilder, element: ir.Value, dtype: np.dtype[Any]) -> list[Real]:
+    x: Any = unpack(builder, element, dtype)
+    return [x.real, x.imag] if isinstance(x, Complex) else [x]
+
+
+def _whole(parts: Sequence[Real], dtype: np.dtype[Any]) -> ir.Value:
+    return pack(Complex(*parts) if dtype.kind == "c" else parts[0], dtype)
+
+
+class _Variable:
+    """A real number of so many bits, at first zero."""
+
+    def __init__(self, builder: ir.IRBuilder, width: int) -> None:
+        self._builder, self._type = builder, REAL_TYPES[width]
+        self._slot = stack_slot(builder, self._type, self._type(0))
+
+    def load(self) -> Real:
+        return Real(self._builder, self._builder.load(self._slot, typ=self._type))
+
+    def store(self, x: Real) -> None:
+        self._builder.store(x.llvm, self._slot)
