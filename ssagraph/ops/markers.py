@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.ir import Operand, Program, Type, parse, type_of
@@ -34,6 +35,34 @@ class StopGradient(Marker):
         pass
 
 
+class StraightThrough(Marker):
+    """`straight_through(value, x)`: `x` as computed in another way, which takes the derivative of `x`."""
+
+    def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
+        require([type_of(x)] == list(map(type_of, args)), "the operands differ in type")
+        return type_of(x)
+
+    def vjp(self, back: Pullback, g: Operand, value: Operand, x: Operand) -> None:
+        back.add(x, g)
+
+
+class Reset(Marker):
+    """`reset(new, [new, old, sources...])`: a parameter after a write of something made from `sources`.
+
+    Unless a derivative is taken by one of those, the write only sets the parameter. The gradient at its new
+    value then counts as that at the old one.
+    """
+
+    def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
+        require(len(args) == 1 and len(args[0]) >= 2, "the arguments do not fit")
+        require(type_of(x) == type_of(args[0][0]) == type_of(args[0][1]), "the values differ in type")
+        return type_of(x)
+
+    def vjp(self, back: Pullback, g: Operand, x: Operand, origins: Sequence[Operand]) -> None:
+        new, old, *sources = origins
+        back.add(new if any(map(back.wants, sources)) else old, g)
+
+
 class RuleText(str):
     """The text of a program, which keeps the program too: text lacks locations and the user's functions."""
 
@@ -64,4 +93,6 @@ class CustomVjp(Marker):
 
 label = Label("label")
 stop_gradient = StopGradient("stop_gradient")
+straight_through = StraightThrough("straight_through")
+reset = Reset("reset")
 custom_vjp = CustomVjp("custom_vjp")
