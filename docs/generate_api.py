@@ -43,15 +43,24 @@ SECTIONS = {
         "From here on the names are Paddle's; see [Modes](modes.md). Functions of tensors ignore `name`.",
         ("tensor.creation",),
     ),
-    "Arithmetic on tensors": ("", ("tensor.arithmetic",)),
+    "Arithmetic on tensors": ("", ("tensor.arithmetic", "tensor.accumulation")),
     "Reducing and sorting tensors": ("", ("tensor.reductions",)),
-    "Rearranging tensors": ("", ("tensor.shapes",)),
+    "Rearranging tensors": ("", ("tensor.shapes", "tensor.indexing")),
     "Tensors, parameters and modes": (
         "A Tensor also has Python's operators, indexing and a `name`.",
         ("tensor", "static.program"),
     ),
 }
-NAMESPACES = (sg.jit, sg.static, sg.nn, sg.nn.functional, sg.nn.initializer, sg.optimizer)
+NAMESPACES = (
+    sg.device,
+    sg.jit,
+    sg.static,
+    sg.static.nn,
+    sg.nn,
+    sg.nn.functional,
+    sg.nn.initializer,
+    sg.optimizer,
+)
 # A user gets these from functions, and does not call the class.
 NOT_CONSTRUCTED = (sg.CompileError, sg.StaticFunction, sg.Tensor, sg.static.Variable)
 # What one package of ours offers another.
@@ -144,7 +153,7 @@ def page():
         named = [(name, thing) for name, thing in names_in(space) if thing not in NAMESPACES]
         shared = [name for name, thing in named if getattr(sg, name, None) is thing]
         own = [(name, thing) for name, thing in named if name not in shared]
-        heading = f"`{space.__name__.replace('ssagraph', 'sg')}`"
+        heading = f"`{space.__name__.replace('ssagraph', 'sg').replace('.tensor', '')}`"
         parts.append(section(heading, shared and f"As in `sg`: {listing(shared)}.", own))
     return "\n".join(parts)
 

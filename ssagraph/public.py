@@ -25,10 +25,14 @@ from ssagraph.static.program import disable_static as disable_static
 from ssagraph.static.program import enable_static as enable_static
 from ssagraph.static_function import StaticFunction as StaticFunction
 from ssagraph.static_function import to_static as to_static
+from ssagraph.tensor import device as device
+from ssagraph.tensor.accumulation import *  # noqa: F403
 from ssagraph.tensor.arithmetic import *  # noqa: F403
 from ssagraph.tensor.core import Tensor as Tensor
 from ssagraph.tensor.creation import *  # noqa: F403
+from ssagraph.tensor.device import *  # noqa: F403
 from ssagraph.tensor.dtypes import *  # noqa: F403
+from ssagraph.tensor.indexing import *  # noqa: F403
 from ssagraph.tensor.modes import in_dynamic_mode as in_dynamic_mode
 from ssagraph.tensor.modes import no_grad as no_grad
 from ssagraph.tensor.parameters import ParamAttr as ParamAttr

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, overload
 
-from ssagraph.errors import CompileError
 from ssagraph.static_function import P, StaticFunction, definition_of
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.gradients import tensor_grad
@@ -39,8 +38,7 @@ def grad(*args: Any, **kwargs: Any) -> Any:
 
     Given Tensors, this is Paddle's `grad(outputs, inputs, grad_outputs=None, retain_graph=None, ...)`.
     """
-    of_tensors = "outputs" in kwargs or (args and isinstance(args[0], (Tensor, list, tuple)))
-    return tensor_grad(*args, **kwargs) if of_tensors else compiled(_grad, *args, **kwargs)
+    return tensor_grad(*args, **kwargs) if _is_of_tensors(args, kwargs) else compiled(_grad, *args, **kwargs)
 
 
 def value_and_grad(
@@ -89,10 +87,16 @@ def compiled(
     return StaticFunction(*definition._replace(callee=transform(definition.callee, *args, **kwargs)))
 
 
+def _is_of_tensors(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    return "outputs" in kwargs or (bool(args) and isinstance(args[0], (Tensor, list, tuple)))
+
+
 @implements(grad)
+def _traced_grad(*args: Any, **kwargs: Any) -> Any:
+    return (tensor_grad if _is_of_tensors(args, kwargs) else _grad)(*args, **kwargs)
+
+
 def _grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:
-    if isinstance(fn, (Tensor, list, tuple)):
-        raise CompileError("in a compiled function, grad takes a function", "Write grad(f)(x).")
     return partial(trace_gradient, fn, _argnums(argnums), bool(has_aux), _bytes(memory_limit), False)
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,35 +18,28 @@ from .kernels import Kernels, buffer_of
 from .recorder import data_of
 from .tape import Node, Sink, Step
 
-_Key = tuple[Step | Sink | None, int]
+# Where the gradient of a node adds up.
+Key: TypeAlias = tuple[Step | Sink | None, int]
 _serial = attrgetter("serial")
 
 
 @np.errstate(all="ignore")
 def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
-    """Add to the sink of each leaf behind `result`."""
-    for sink, gradient in leaf_gradients([result], [cotangent], retain_graph=retain_graph).items():
-        if sink.is_open:
-            sink.add(gradient)
-
-
-def leaf_gradients(
-    results: Sequence[Node], cotangents: Sequence[Any], *, retain_graph: bool
-) -> dict[Sink, Any]:
-    """The gradient of each leaf behind `results`, None if zero. Unless it is retained, the graph is freed."""
-    steps, sinks = _behind(results)
-    adjoints = _Adjoints()
+    """Add to the sink of each leaf behind `result`. Unless it is retained, the graph is freed."""
+    steps, sinks = behind([result])
+    adjoints = Adjoints()
     with building(None):
-        for result, cotangent in zip(results, cotangents, strict=True):
-            adjoints.add(result, cotangent)
+        adjoints.add(result, cotangent)
         for step in steps:
             adjoints.transpose(step)
             if not retain_graph:
                 step.free()
-    return {sink: adjoints.totals.get((sink, 0)) for sink in sinks}
+    for sink in sinks:
+        if sink.is_open:
+            sink.add(adjoints.totals.get((sink, 0)))
 
 
-def _behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
+def behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
     """The steps, latest first, and the sinks. A loop, since a tape is far longer than the stack is deep."""
     found: set[Step] = set()
     sinks: set[Sink] = set()
@@ -66,17 +59,19 @@ def _behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
     return sorted(found, key=_serial, reverse=True), sinks
 
 
-def _zeros(like: Any) -> Any:
+def zeros_like(like: Any) -> Any:
     array = np.asarray(like)
     return np.zeros(array.shape, array.dtype)[()]
 
 
-class _Adjoints:
+class Adjoints:
     """The `Pullback` of dynamic mode. An adjoint whose buffer is private is updated in place."""
 
-    def __init__(self) -> None:
-        self.totals: dict[_Key, Any] = {}
-        self._private: set[_Key] = set()
+    def __init__(self, wanted: Collection[Key] = ()) -> None:
+        """The totals at `wanted` are complete when their steps come to be transposed."""
+        self._wanted = wanted
+        self.totals: dict[Key, Any] = {}
+        self._private: set[Key] = set()
         self._kernels = Kernels()
         self._step: Step
 
@@ -87,6 +82,11 @@ class _Adjoints:
     @property
     def results(self) -> Sequence[Operand]:
         return self._step.outputs
+
+    def total(self, key: Key) -> Node | None:
+        """What has added up so far."""
+        self._private.discard(key)
+        return Node(self.totals[key]) if key in self.totals else None
 
     def value(self, arg: Any) -> Any:
         return map_values(data_of, arg)
@@ -121,6 +121,7 @@ class _Adjoints:
         if (
             isinstance(x.source, Step)
             and x.source.kind is reshape
+            and (x.source, 0) not in self._wanted
             and type_of(base := x.source.args[0]).shape
         ):
             return self.update(base, lambda g: reshape(change(reshape(g, x.type.shape)), base.type.shape))
@@ -151,7 +152,7 @@ class _Adjoints:
         for position, output in enumerate(step.outputs):
             g = self.totals.pop((step, position), None)
             is_reached |= g is not None
-            gs.append(_zeros(output) if g is None else g)
+            gs.append(zeros_like(output) if g is None else g)
         if is_reached:
             step.kind.vjp(self, gs, *step.args, **step.attrs)
 

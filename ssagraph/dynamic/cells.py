@@ -25,10 +25,9 @@ class Eager(Recorder):
 
     def new_cell(self, operand: Operand, strides: Strides) -> Cell:
         node = operand if isinstance(operand, Node) else Node(operand)
-        # A copy, or an op that was simplified away, gives its operand's node.
-        return EagerCell(
-            node if self.is_recording or node.source is None else node.with_source(None), strides
-        )
+        if node.source is not None:
+            node = node.for_another_cell() if self.is_recording else node.with_source(None)
+        return EagerCell(node, strides)
 
     def value_of(self, operand: Operand) -> Any:
         return operand.data
@@ -44,6 +43,7 @@ class EagerCell(Cell, Described):
 
     def __init__(self, node: Node, strides: Strides) -> None:
         self._node = node
+        node.is_held = True
         self._is_private = False
         self.type = node.type
         self.whole = _whole(node.type.shape)
@@ -77,6 +77,10 @@ class EagerCell(Cell, Described):
     def is_leaf(self) -> bool:
         return self._current().source in (None, self.sink)
 
+    @property
+    def is_leaf_parameter(self) -> bool:
+        return self.is_parameter and self.is_leaf
+
     def start_gradient(self) -> None:
         if not self.needs_gradient:
             self.sink = self.sink or Sink(self.type)
@@ -102,7 +106,8 @@ class EagerCell(Cell, Described):
         eager.updated = None
         new = self._with_buffer(write)
         if new is not old:
-            self.replace(new if isinstance(new, Node) else Node(new), is_recorded=eager.is_recording)
+            node = new.for_another_cell() if isinstance(new, Node) else Node(new)
+            self.replace(node, is_recorded=eager.is_recording)
             self._is_private = eager.updated is not None and buffer_of(self._node.data) is eager.updated
 
     def replace(self, node: Node, *, is_recorded: bool) -> None:
@@ -111,7 +116,7 @@ class EagerCell(Cell, Described):
             node = Node(node.data, self._node.source, self._node.position)
         elif node.source is None and self.sink and self.sink.is_open:
             node = Node(node.data, self.sink)
-        self._node, self._is_private = node, False
+        self._node, self._is_private, node.is_held = node, False, True
 
     def assign(self, data: Any) -> None:
         """Take over an array of this cell's type, off the tape."""
@@ -148,6 +153,12 @@ class EagerCell(Cell, Described):
             return action(self._current())
         finally:
             eager.private = None
+
+
+def eager_that(*, records: bool) -> Eager:
+    eager = Eager()
+    eager.is_recording = records
+    return eager
 
 
 def new_cell(data: Any) -> EagerCell:

@@ -9,7 +9,7 @@ from ssagraph.ir import Operand, building
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.views import View
 
-from .cells import Eager, EagerCell, current_eager
+from .cells import EagerCell, current_eager, eager_that
 from .tape import Node, Sink
 
 
@@ -17,7 +17,7 @@ class DetachedCell(EagerCell):
     """The memory of another cell, without its history."""
 
     def __init__(self, base: EagerCell) -> None:
-        self._base = base.storage
+        self._base: EagerCell = base._base if isinstance(base, DetachedCell) else base
         self.type, self.whole, self.strides = base.type, base.whole, base.strides
         self.is_shared = False
         self.sink = None
@@ -27,7 +27,7 @@ class DetachedCell(EagerCell):
 
     @property
     def storage(self) -> EagerCell:
-        return self._base
+        return self._base.storage
 
     @property
     def is_private(self) -> bool:
@@ -61,7 +61,7 @@ class DetachedCell(EagerCell):
             return twin.read_through(view)
         if self.needs_gradient:
             return view.read(self.read())
-        with building(_unrecorded()):
+        with building(eager_that(records=False)):
             part = self._base.read_through(view)
         return Node(part.data) if isinstance(part, Node) else part
 
@@ -69,7 +69,7 @@ class DetachedCell(EagerCell):
         twin = self._current_twin() or (self._new_twin() if current_eager().is_recording else None)
         if twin:
             twin.change(write)
-        with building(_unrecorded()):
+        with building(eager_that(records=False)):
             self._base.change(write)
         self._keep(twin)
 
@@ -106,9 +106,3 @@ def detached(array: Array) -> Array:
 def off_tape(array: Array) -> Array:
     """What a result must be under `no_grad`, where a view would share the history of its base."""
     return detached(array) if isinstance(array.cell, EagerCell) and array.cell.needs_gradient else array
-
-
-def _unrecorded() -> Eager:
-    eager = Eager()
-    eager.is_recording = False
-    return eager

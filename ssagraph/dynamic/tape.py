@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ir import Type, Value
+from ssagraph.ops.markers import label
 from ssagraph.ops.pointwise import cast
 
 RECORDING: ContextVar[bool] = ContextVar("recording", default=True)
@@ -80,10 +81,19 @@ class Step:
         self.is_freed = True
 
 
+class LastingStep(Step):
+    """A step that a backward pass does not free. It lasts until all that follows it has let go of it."""
+
+    __slots__ = ()
+
+    def free(self) -> None:
+        pass
+
+
 class Node(Value):
     """An array or a NumPy scalar, and where its gradient goes: to a step, to a sink, or nowhere."""
 
-    __slots__ = ("casts", "data", "position", "source")
+    __slots__ = ("casts", "data", "is_held", "position", "source")
 
     def __init__(self, data: Any, source: Step | Sink | None = None, position: int = 0) -> None:
         self.type = _type(data.dtype, data.shape)
@@ -93,6 +103,8 @@ class Node(Value):
         self.position = position
         # Its promoted copies, by dtype. Since a write makes a new node, none can go stale.
         self.casts: dict[Any, Any] | None = None
+        # Whether it is, or was, the contents of a cell.
+        self.is_held = False
 
     def promoted(self, dtype: Any) -> Any:
         if self.casts is None:
@@ -106,6 +118,13 @@ class Node(Value):
         node = Node(self.data, source)
         node.casts = self.casts = {} if self.casts is None else self.casts
         return node
+
+    def for_another_cell(self) -> Node:
+        """A copy, or an op that was simplified away, gives its operand's node, but has its own gradient."""
+        if self.source is None or not (self.is_held or type(self.source) is Sink):
+            return self
+        kind = Step if type(self.source) is Step else LastingStep
+        return self.with_source(kind(label, (self,), {}, [self], [self.data]))
 
     def __repr__(self) -> str:
         return f"<node: {self.type}>"

@@ -1,12 +1,13 @@
-"""Activations and losses."""
+"""Activations, losses and padding."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ssagraph.tensor.arithmetic import exp, sigmoid, tanh, where
+from ssagraph.tensor.padding import pad
 
-__all__ = ["mse_loss", "relu", "sigmoid", "softmax", "tanh"]
+__all__ = ["mse_loss", "pad", "relu", "sigmoid", "softmax", "tanh"]
 
 
 def relu(x: Any, name: Any = None) -> Any:

@@ -2,6 +2,7 @@
 
 from ssagraph.tensor.parameters import create_parameter
 
+from . import nn
 from .backward import append_backward, gradients
 from .executor import Executor
 from .inputs import InputSpec, data
@@ -19,6 +20,7 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "gradients",
+    "nn",
     "program_guard",
     "setitem",
 ]

@@ -29,7 +29,7 @@ def append_backward(
     """
     graph = _graph_of([loss])
     wanted = [variable for variable in graph.variables.values() if not variable.stop_gradient]
-    found = _gradients(graph, [loss], wanted, [None], no_grad_set)
+    found = _gradients(graph, [graph.variable_of(loss)], wanted, [None], no_grad_set)
     owners = {variable: parameter for parameter, variable in graph.parameters.items()}
     chosen = list(owners) if parameter_list is None else [_lookup(graph, x) for x in parameter_list]
     return [(owners.get(variable, variable), found[variable]) for variable in chosen if variable in found]
@@ -39,8 +39,8 @@ def gradients(
     targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Iterable[Any] | None = None
 ) -> list[Variable | None]:
     """For each input, the gradient of the sum of the targets, or None if they do not depend on it."""
-    targets = as_list(targets)
-    graph = _graph_of(targets)
+    graph = _graph_of(as_list(targets))
+    targets = [graph.variable_of(target) for target in as_list(targets)]
     variables = [_lookup(graph, x) for x in as_list(inputs)]
     weights = [None] * len(targets) if target_gradients is None else as_list(target_gradients)
     if len(weights) != len(targets):
@@ -90,8 +90,6 @@ def _graph_of(targets: Sequence[Any]) -> Graph:
         raise TypeError("what is differentiated must be a Variable of a Program")
     default = default_main_program()._graph
     graph: Graph = default if targets[0] in default else targets[0].graph
-    for target in targets:
-        graph.variable_of(target)
     return graph
 
 

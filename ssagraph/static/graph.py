@@ -6,13 +6,14 @@ import copy
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from types import FrameType
 from typing import Any
 
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.errors import Location
-from ssagraph.ir import INT, Builder, Operand, Operation, Region, Type, Value, building
+from ssagraph.ir import INT, Builder, Operand, Operation, Region, Scope, Type, Value, building
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import label, stop_gradient
 from ssagraph.passes.dataflow import reachable
@@ -38,6 +39,11 @@ class Graph:
         # For each variable: those that it was made from, and the operations that were added with it.
         self._sources: dict[Value, Sequence[Value]] = {}
         self._added: dict[Value, list[Operation]] = {}
+        # For a variable that was overwritten: what it means now.
+        self._successors: dict[Value, Variable] = {}
+        self._top = self._builder.scope
+        # For each open branch or loop: the variables that it has read.
+        self._reads: tuple[list[Variable], ...] = ()
 
     def __contains__(self, variable: Variable) -> bool:
         return variable.value in self._sources
@@ -48,19 +54,57 @@ class Graph:
         vars(twin).update({name: dict(table) for name, table in vars(self).items() if type(table) is dict})
         twin._builder = Builder(_callers_line)
         twin.region = Region(list(self.region.params), list(self.region.operations))
-        twin._builder.scope.region = twin.region
+        twin._top = twin._builder.scope
+        twin._top.region = twin.region
         return twin
 
     @contextmanager
     def adding(self, sources: Sequence[Variable]) -> Iterator[None]:
         """Emit operations. Variables defined meanwhile rely on their checks, and on those of `sources`."""
-        operations, start = self.region.operations, len(self.region.operations)
+        operations = self._builder.scope.region.operations
+        start = len(operations)
         with building(self._builder):
             yield
         added = operations[start:]
         for value in (result for operation in added for result in operation.results):
             if value in self._sources and value not in self._added:
                 self._sources[value], self._added[value] = [source.value for source in sources], added
+
+    @contextmanager
+    def block(self, scope: Scope, used: list[Variable]) -> Iterator[None]:
+        """Let the user's code add to a branch or a loop. `used` gains the variables that it reads.
+
+        The variables that it makes end with it.
+        """
+        self._reads += (used,)
+        try:
+            with self._builder.inside(scope), building(None):
+                yield
+        finally:
+            self._reads = self._reads[:-1]
+            inner = {result for operation in scope.region.operations for result in operation.results}
+            for name, variable in list(self.variables.items()):
+                if variable.value in inner:
+                    if variable.is_barrier and (marker := variable.value.operation):
+                        marker.kind = stop_gradient
+                    del self.variables[name]
+            for value in inner:
+                self._sources.pop(value, None)
+            used[:] = [variable for variable in used if variable in self]
+
+    def overwrite(self, tensor: Tensor, successor: Variable) -> None:
+        """Let a variable, and its name, mean `successor` from now on. Earlier operations keep the old one."""
+        if not isinstance(tensor, Variable):
+            return tensor.require_writable()
+        old = self.variable_of(tensor)
+        if old.value.operation not in self._builder.scope.region.operations:
+            raise RuntimeError(
+                f"{old.name} cannot be changed in a branch or a loop that it was made outside of. "
+                "Pass it in loop_vars, or return its new value."
+            )
+        self._successors[old.value] = successor
+        for name in [name for name, variable in self.variables.items() if variable is old]:
+            self.variables[name], self.variables[f"{name}@{len(self._successors)}"] = successor, old
 
     def added_for(self, values: Sequence[Value]) -> set[Operation]:
         """The operations that came with these variables and with all that they were made from."""
@@ -82,19 +126,20 @@ class Graph:
             handles.append(Array.new(used[-1].value))
             return handles[-1]
 
-        def define(array: Array) -> Variable:
-            operand = array.read() if RECORDING.get() else stop_gradient(array.read())
-            return self.define(operand, stops=all(variable.stop_gradient for variable in used))
-
         with self.adding(used):
             result = rule(
                 *unboxed_all(list(args), unbox), **{k: unboxed_all(x, unbox) for k, x in kwargs.items()}
             )
-            result = map_arrays(define, result)
+            result = map_arrays(lambda array: self.define_from(used, array.read()), result)
         for variable, handle in zip(used, handles, strict=True):
             if handle.cell.is_written:
                 variable.require_writable()
         return result
+
+    def define_from(self, sources: Sequence[Variable], operand: Operand) -> Variable:
+        """A new variable for what an operation made of `sources`."""
+        operand = operand if RECORDING.get() else stop_gradient(operand)
+        return self.define(operand, stops=all(variable.stop_gradient for variable in sources))
 
     def define(self, operand: Operand, name: str | None = None, *, stops: bool) -> Variable:
         """A new variable. Call it while `adding`."""
@@ -109,19 +154,33 @@ class Graph:
             if isinstance(size, Value):
                 size.limit = LONGEST_AXIS
         param = self._input(Type(dtype, tuple(sizes)), name)
-        with self.adding([]):
+        with self._builder.inside(self._top), self.adding([]):
             variable = self.define(param, name, stops=True)
         self.feeds[name] = param
         return variable
 
     def draw(self, sample: Callable[[], Any], type_: Type) -> Variable:
+        if any(scope.is_loop for scope in self._builder.scope.outward()):
+            raise RuntimeError(
+                "a Program cannot draw random numbers in a loop. Draw them all before it, or use to_static."
+            )
         param = self._input(type_, "random")
         self.draws[param] = sample
         with self.adding([]):
             return self.define(param, stops=True)
 
     def variable_of(self, tensor: Tensor) -> Variable:
+        variable = self._variable_of(tensor)
+        for used in self._reads:
+            used.append(variable)
+        return variable
+
+    def _variable_of(self, tensor: Tensor) -> Variable:
         if isinstance(tensor, Variable):
+            while tensor.value in self._successors:
+                tensor = self._successors[tensor.value]
+            if tensor not in self and tensor.graph is self:
+                raise ValueError(f"{tensor.name} was made in a branch or a loop; return it from there")
             if tensor not in self:
                 raise ValueError(
                     f"{tensor.name} belongs to another Program; use it inside that one's program_guard"
@@ -132,7 +191,7 @@ class Graph:
         if cell not in self.tensors:
             name = tensor.name if tensor.handle.is_whole and tensor.name not in self.variables else None
             param = self._input(cell.type, name)
-            with self.adding([]):
+            with self._builder.inside(self._top), self.adding([]):
                 value, name = self._labelled(param, name)
                 self.variables[name] = LiveVariable(self, Array.new(value), value, name, cell)
             self.tensors[cell] = param, self.variables[name]
@@ -149,7 +208,8 @@ class Graph:
         if name in self.variables:
             raise ValueError(f"this program has a variable named {name!r} already")
         value = label(operand)
-        value.name = name = name or f"tmp_{len(self.variables)}"
+        candidates = (f"tmp_{number}" for number in count(len(self.variables)))
+        value.name = name = name or next(one for one in candidates if one not in self.variables)
         self._sources[value] = ()
         return value, name
 

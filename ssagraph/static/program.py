@@ -77,6 +77,9 @@ class _Defaults:
     def draw(self, sample: Callable[[], Any], type_: ir.Type) -> Variable:
         return self.main._graph.draw(sample, type_)
 
+    def overwrite(self, variable: Tensor, successor: Variable) -> None:
+        self.main._graph.overwrite(variable, successor)
+
     def adopt(self, tensor: Tensor, startup: Program | None = None) -> None:
         self.main._graph.variable_of(tensor)
         (startup or self.startup)._initial[tensor] = tensor.numpy()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.ir import Value
 from ssagraph.tensor.core import Tensor
-from ssagraph.tensor.shapes import numel, with_item
+from ssagraph.tensor.indexing import with_item
+from ssagraph.tensor.shapes import numel
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.library.operators import BINARY
 

@@ -1,5 +1,8 @@
 """Paddle's Tensor and functions. Each is written once, on the library's rules, and serves all three modes."""
 
-from . import methods
+import ssagraph.dynamic.selected  # noqa: F401 - registers its kind of cell
 
-__all__ = ["methods"]
+from . import methods
+from .creation import fill_constant
+
+__all__ = ["fill_constant", "methods"]

@@ -12,13 +12,17 @@ from ssagraph.dynamic.cells import Eager, EagerCell, new_cell
 from ssagraph.dynamic.detached import detached
 from ssagraph.dynamic.tape import Node
 from ssagraph.errors import CompileError
-from ssagraph.ir import active_builder, building
+from ssagraph.ir import building
 from ssagraph.ops.markers import stop_gradient
+from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.rules import METHODS
+from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.state.known import known
 
-from .modes import MODE
+from .device import CPUPlace
+from .modes import is_building_program
 
 
 class Tensor(Boxed):
@@ -69,12 +73,22 @@ class Tensor(Boxed):
         return count
 
     @property
+    def place(self) -> CPUPlace:
+        """The device, which is always the CPU."""
+        return CPUPlace()
+
+    @property
     def stop_gradient(self) -> bool:
         """False if gradients flow to this tensor. A view follows its base until it is set itself."""
         return not self._cell("stop_gradient").needs_gradient
 
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
+        if is_tracing():
+            if stops or not ask_input(self.handle.cell, "needs_gradient"):
+                way_out = "Write y = y.detach()." if stops else "Set it before the call."
+                raise CompileError("`.stop_gradient` cannot be changed in a compiled function", way_out)
+            return
         cell = self._cell("stop_gradient")
         # As in Paddle, an integer tensor takes the setting and never gets a gradient.
         if not stops and (cell.needs_gradient or self.dtype.kind not in "fc"):
@@ -200,7 +214,7 @@ class Tensor(Boxed):
         return complex(self._known("complex()").item())
 
     def __index__(self) -> int:
-        return int(self._known("an index").__index__())
+        return int(self._known("an index").squeeze().__index__())
 
     def __format__(self, spec: str) -> str:
         return format(self._known("formatting").item(), spec) if spec else repr(self)
@@ -209,13 +223,15 @@ class Tensor(Boxed):
 
     def __repr__(self) -> str:
         values = np.array2string(self._known("formatting"), separator=", ", prefix=" " * 7)
-        head = f"shape={self.shape}, dtype={self.dtype}, place=Place(cpu), stop_gradient={self.stop_gradient}"
+        head = (
+            f"shape={self.shape}, dtype={self.dtype}, place={self.place}, stop_gradient={self.stop_gradient}"
+        )
         return "Parameter containing:\n" * self.is_parameter + f"Tensor({head},\n       {values})"
 
     def __reduce__(self) -> Any:
         return (
             _restore,
-            (self.numpy(), self.stop_gradient),
+            (self.numpy(), self.stop_gradient, self.is_parameter),
             {k: v for k, v in vars(self).items() if k not in ("handle", "_is_view")},
         )
 
@@ -237,7 +253,7 @@ class Tensor(Boxed):
         __lt__ = __le__ = __gt__ = __ge__ = _binary
 
     def require_writable(self) -> None:
-        if MODE.graph is not None and active_builder() is None:
+        if is_building_program():
             raise RuntimeError(
                 "a tensor cannot be changed in place in static mode, where each value is assigned once. "
                 "Instead of x[i] = v, write x = ssagraph.static.setitem(x, i, v)."
@@ -274,12 +290,21 @@ class Tensor(Boxed):
         return self.numpy() if isinstance(self.handle.cell, EagerCell) else known(self.handle, use)
 
 
+def ask_input(cell: Cell, attribute: str) -> Any:
+    """An attribute of the caller's cell that `cell` stands for, or None. The program relies on it."""
+    outside = CURRENT_OUTSIDE.get()
+    read = outside.read_of(cell)
+    is_tensor = read is not None and isinstance(current_trace().guards.examples[read], EagerCell)
+    return outside.fetch(read, getattr, attribute) if read is not None and is_tensor else None
+
+
 def constant_tensor(array: Any) -> Tensor:
     """A dynamic-mode tensor, whatever the mode, that takes over an array which nothing else holds."""
     return Tensor.box(Array(new_cell(array[()])))
 
 
-def _restore(array: Any, stops_gradient: bool) -> Tensor:
+def _restore(array: Any, stops_gradient: bool, is_parameter: bool = False) -> Tensor:
     tensor = constant_tensor(array)
+    tensor._cell("a parameter").is_parameter = is_parameter
     tensor.stop_gradient = stops_gradient
     return tensor

@@ -7,27 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.dynamic.cells import Eager, EagerCell
+from ssagraph.dynamic.cells import Eager
 from ssagraph.dynamic.detached import off_tape
 from ssagraph.dynamic.recipes import recipe_for
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.ir import active_builder, building
-from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Scalar, box_of
 from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule, resolve
 from ssagraph.trace.values.operands import as_array
 
 from .base import Tensor, constant_tensor
-from .modes import MODE, SETTINGS, no_grad
+from .modes import MODE, SETTINGS
 
 __all__ = [
     "Tensor",
+    "as_numbers",
     "constant_tensor",
     "map_arrays",
     "numpy_call",
     "numpy_rule",
     "run",
     "run_pure",
-    "run_write",
+    "single",
     "unboxed_all",
 ]
 
@@ -43,24 +44,6 @@ def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     with building(Eager()), np.errstate(all="ignore"):
         result = rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()})
         return _boxed(result) if RECORDING.get() else map_arrays(lambda x: Tensor.box(off_tape(x)), result)
-
-
-def run_write(target: Tensor, rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    """`run`, for a rule that writes `target`. Setting a parameter to constants is not part of any loss."""
-    target.require_writable()
-    cell = target.handle.cell
-    is_parameter = isinstance(cell, EagerCell) and (target.is_parameter or cell.is_parameter) and cell.is_leaf
-    if is_parameter and not _brings_gradient([*args, *kwargs.values()], target):
-        with no_grad():
-            run(rule, *args, **kwargs)
-    else:
-        run(rule, *args, **kwargs)
-
-
-def _brings_gradient(x: Any, target: Tensor) -> bool:
-    if isinstance(x, (list, tuple)):
-        return any(_brings_gradient(item, target) for item in x)
-    return isinstance(x, Tensor) and x is not target and not x.stop_gradient
 
 
 def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
@@ -109,8 +92,23 @@ def unboxed_all(x: Any, unbox: Callable[[Tensor], Array] = lambda tensor: tensor
     if kind is tuple or kind is list:
         return kind([unboxed_all(item, unbox) for item in x])
     if kind is slice:
-        return slice(*unboxed_all((x.start, x.stop, x.step), unbox))
+        return slice(*map(single, unboxed_all((x.start, x.stop, x.step), unbox)))
+    if isinstance(x, ArrayLike):
+        return x.with_boxes_open()
     return unbox(x) if isinstance(x, Tensor) else as_array(x) if kind is np.ndarray else x
+
+
+def single(x: Any) -> Any:
+    """What a rule gets for a number: a tensor with one element serves for it at any rank."""
+    is_single = isinstance(x, Array) and all(size == 1 for size in x.sizes)
+    return x.viewed(x.view.reshaped(())) if is_single else x
+
+
+def as_numbers(x: Any) -> Any:
+    """An argument that is a number or a sequence of them, with each tensor among them as one of rank 0."""
+    if isinstance(x, (list, tuple)):
+        return [as_numbers(item) for item in x] if box_of(x) else x
+    return run(single, x) if isinstance(x, Tensor) and x.ndim else x
 
 
 def map_arrays(make: Callable[[Array], Any], result: Any) -> Any:

@@ -9,15 +9,18 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.ops.markers import stop_gradient as stopped
-from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, first_boxed, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, box_of, wrap
+from ssagraph.trace.boundary.columns import Numbers, leaves
+from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.values.operands import as_dtype
 
-from .core import Tensor, constant_tensor, numpy_call, numpy_rule, run
-from .modes import MODE, SETTINGS
+from .core import Tensor, as_numbers, constant_tensor, numpy_call, numpy_rule, run
+from .indexing import with_item
+from .modes import MODE, SETTINGS, is_building_program
 
 __all__ = [
     "arange",
@@ -27,6 +30,7 @@ __all__ = [
     "empty",
     "empty_like",
     "eye",
+    "fill_constant",
     "full",
     "full_like",
     "get_default_dtype",
@@ -90,7 +94,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
                 else dtype_or_default(None)
             )
             array = numpy_rule(np.array)(array, wanted)
-        return array if first_boxed([data]) is None else Array.new(stopped(array.read()))
+        return array if box_of(data) is None else Array.new(stopped(array.read()))
 
     if isinstance(data, np.ndarray) and type(data) is not np.ndarray:
         raise TypeError(f"to_tensor takes a plain ndarray, not a {type(data).__name__}")
@@ -98,7 +102,9 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
         tensor: Tensor = run(copy, data)
     except CompileError as error:
         raise error if is_tracing() else TypeError(f"to_tensor: {error.cause}") from None
-    if not stop_gradient or (first_boxed([data]) is not None and not is_tracing()):
+    if not stop_gradient and is_tracing():
+        raise CompileError("a leaf cannot be made in a compiled function", "Make it before, and pass it in.")
+    if not stop_gradient or (box_of(data) and not is_tracing()):
         tensor.stop_gradient = True
         tensor.stop_gradient = stop_gradient
     return tensor
@@ -107,6 +113,11 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
 def _has_own_dtype(data: Any) -> bool:
     if isinstance(data, (list, tuple)):
         return any(map(_has_own_dtype, data))
+    if isinstance(data, GrowingList):
+        return any(
+            not isinstance(leaf, Numbers) or not all(type_.weak for type_ in leaf.types)
+            for leaf in leaves(data.template)
+        )
     if isinstance(data, Scalar):
         return not any(type_.weak for type_ in data.types)
     return isinstance(data, (Array, Boxed, np.generic))
@@ -116,8 +127,23 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Te
     """A tensor with `fill_value` everywhere."""
     if dtype is None and isinstance(fill_value, (bool, complex)):
         dtype = bool if isinstance(fill_value, bool) else np.result_type(dtype_or_default(None), 1j)
-    sizes = list(shape) if isinstance(shape, Tensor) and shape.ndim else shape
-    return numpy_call(np.full, sizes, fill_value, dtype_or_default(dtype))
+    sizes = list(shape) if isinstance(shape, Tensor) and shape.ndim else as_numbers(shape)
+    return numpy_call(np.full, sizes, as_numbers(fill_value), dtype_or_default(dtype))
+
+
+def fill_constant(
+    shape: Any,
+    dtype: Any,
+    value: Any,
+    force_cpu: bool = False,
+    out: Tensor | None = None,
+    place: Any = None,
+    name: Any = None,
+) -> Tensor:
+    """`full`, but no gradient reaches `value`. The result goes to `out` if that is given."""
+    value = float(value) if isinstance(value, str) else value.detach() if isinstance(value, Tensor) else value
+    filled = full(shape, value, dtype)
+    return filled if out is None else assign(filled, out)
 
 
 def zeros(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
@@ -150,7 +176,7 @@ empty, empty_like = zeros, zeros_like
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Any = None) -> Tensor:
     """The numbers from `start` in steps up to `end`, which is left out. One argument is the end."""
-    values = numpy_call(np.arange, *((0, start) if end is None else (start, end)), step)
+    values = numpy_call(np.arange, *as_numbers((0, start, step) if end is None else (start, end, step)))
     return (
         numpy_call(np.array, values, dtype_or_default(dtype)) if dtype or values.dtype.kind == "f" else values
     )
@@ -158,12 +184,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, na
 
 def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Any = None) -> Tensor:
     """`num` evenly spaced numbers, from `start` to `stop` inclusive."""
-    return numpy_call(np.array, numpy_call(np.linspace, start, stop, num), dtype_or_default(dtype))
+    return numpy_call(
+        np.array, numpy_call(np.linspace, *as_numbers((start, stop, num))), dtype_or_default(dtype)
+    )
 
 
 def eye(num_rows: int, num_columns: int | None = None, dtype: Any = None, name: Any = None) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
-    return numpy_call(np.eye, num_rows, num_columns, dtype=dtype_or_default(dtype))
+    return numpy_call(np.eye, *as_numbers((num_rows, num_columns)), dtype=dtype_or_default(dtype))
 
 
 def clone(x: Tensor, name: Any = None) -> Tensor:
@@ -178,7 +206,10 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         return clone(source)
     if source.ndim != output.ndim:
         raise ValueError(f"assign: the output has shape {output.shape}, but the value has {source.shape}")
-    output[...] = source
+    if MODE.graph is not None and is_building_program():
+        MODE.graph.overwrite(output, with_item(output, ..., source))
+    else:
+        output[...] = source
     return output
 
 

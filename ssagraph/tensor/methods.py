@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,16 @@ from ssagraph.dynamic.tape import Node
 from ssagraph.ir import building
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.trace.arrays.cells import Link
-from ssagraph.trace.arrays.handles import Array, Handle, Scalar
+from ssagraph.trace.arrays.handles import Array, Handle
 from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 
-from . import arithmetic, creation, reductions, shapes
-from .core import Tensor, numpy_call, numpy_rule, run, run_pure, run_write, unboxed_all
+from . import accumulation, arithmetic, creation, indexing, protocols, reductions, shapes
+from .core import Tensor, numpy_call, run, run_pure
 from .modes import MODE, no_grad
+from .writes import run_write
 
 _OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
-_WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
-_CONVERSIONS = set(
-    map(numpy_rule, (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray))
-)
-_OPERATORS = {numpy_rule(ufunc): ufunc for ufunc in (BINARY | OTHERS).values()}
 
 
 def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
@@ -50,14 +46,14 @@ def _in_place(ufunc: Any) -> Callable[..., Tensor]:
 def _setitem(self: Tensor, key: Any, value: Any) -> None:
     # `w[0] *= 2` ends by assigning a view to itself, which must not put a leaf on the tape.
     if not (isinstance(value, Tensor) and _is_part(value, self, key)):
-        run_write(self, shapes.assign_item, self, key, value)
+        run_write(self, indexing.assign_item, self, key, value)
 
 
 def _is_part(part: Tensor, whole: Tensor, key: Any) -> bool:
     cell = part.handle.cell
     if cell is not whole.handle.cell or not isinstance(cell, EagerCell) or MODE.graph is not None:
         return False
-    chosen = shapes.getitem(whole, key).handle
+    chosen = indexing.getitem(whole, key).handle
     return chosen.cell is cell and chosen.view == part.handle.view and chosen.writable is True
 
 
@@ -71,39 +67,11 @@ def detach(self: Tensor) -> Tensor:
     return stopped
 
 
-def _protocol_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    rule = numpy_rule(function)
-    writes_first = function in _WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at"
-    out = kwargs.get("out")
-    targets = list(args[:1]) if writes_first else list(out) if isinstance(out, tuple) else [out]
-    if any(isinstance(target, np.ndarray) for target in targets):
-        raise TypeError("a Tensor cannot be written into an ndarray. Call .numpy() on it first.")
-    if len(targets) == 1 and isinstance(targets[0], Tensor):
-        run_write(targets[0], rule, *args, **kwargs)
-        return None if writes_first else targets[0]
-    return _apply_numpy(rule, args, kwargs)
-
-
-def _apply_numpy(rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if rule in _CONVERSIONS:
-        # NumPy converts without asking the Tensor, so in dynamic mode these give ndarrays.
-        arrays = unboxed_all([args, list(kwargs.values())], Tensor.numpy)
-        return rule(*arrays[0], **dict(zip(kwargs, arrays[1], strict=True)))
-    if rule in _OPERATORS and len(args) == 2 and not kwargs and isinstance(args[0], (np.generic, Scalar)):
-        # This is how `np.sqrt(2) * x` arrives.
-        return run(arithmetic.elementwise, _OPERATORS[rule], *args)
-    return run(rule, *args, **kwargs)
-
-
 def _stopped(x: Array) -> Array:
     result = Array.new(stop_gradient(x.read()))
     for cell in (x.cell, *x.cell.links):
         result.cell.link(cell, Link(overlaps=True))
     return result
-
-
-def _array_ufunc(self: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    return _protocol_call(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
 
 
 def fill_(self: Tensor, value: Any) -> Tensor:
@@ -138,15 +106,16 @@ def set_value(self: Tensor, value: Any) -> None:
 
 
 _METHODS: dict[str, Any] = {
-    "__array_ufunc__": _array_ufunc,
-    "__array_function__": lambda self, function, types, args, kwargs: _protocol_call(function, args, kwargs),
-    "apply_numpy": staticmethod(_apply_numpy),
+    "__array_ufunc__": protocols.array_ufunc,
+    "__array_function__": protocols.array_function,
+    "apply_numpy": staticmethod(protocols.apply_in_trace),
     "detach": detach,
-    "__getitem__": shapes.getitem,
+    "__getitem__": indexing.getitem,
     "__setitem__": _setitem,
     "__matmul__": lambda self, other: run_pure(products.matmul, self, other),
     "__rmatmul__": lambda self, other: run_pure(products.matmul, other, self),
     "T": property(lambda self: numpy_call(np.transpose, self), doc="A view with the axes reversed."),
+    "increment": accumulation.increment,
     "astype": arithmetic.cast,
     "clone": creation.clone,
     "fill_": fill_,
@@ -158,7 +127,7 @@ _METHODS: dict[str, Any] = {
     **{f"__r{name}__": _operator(ufunc, reflected=True) for name, ufunc in BINARY.items()},
     **{f"__i{name}__": _in_place(ufunc) for name, ufunc in BINARY.items()},
 }
-for _module in (arithmetic, reductions, shapes):
+for _module in (arithmetic, indexing, reductions, shapes):
     _METHODS.update(
         {
             name: getattr(_module, name)

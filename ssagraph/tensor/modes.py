@@ -10,9 +10,10 @@ from typing import Any, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.errors import CompileError
-from ssagraph.ir import Type
+from ssagraph.ir import Type, active_builder
 from ssagraph.trace.rules import implements
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,6 +26,9 @@ class Graph(Protocol):
 
     def draw(self, sample: Callable[[], Any], type_: Type) -> Any:
         """A variable that gets a new sample on each run."""
+
+    def overwrite(self, variable: Any, successor: Any) -> None:
+        """Let a variable mean its successor in the operations that are added from now on."""
 
     def adopt(self, tensor: Any, startup: Any = None) -> None:
         """Note a tensor that lives across runs, and that running the startup program resets."""
@@ -41,7 +45,7 @@ class Mode:
 class Settings:
     dtype: np.dtype[Any] = np.dtype(np.float32)
 
-    @functools.cached_property
+    @forks.cached_property
     def generator(self) -> np.random.Generator:
         return np.random.default_rng()
 
@@ -52,6 +56,11 @@ MODE, SETTINGS = Mode(), Settings()
 def in_dynamic_mode() -> bool:
     """False between `enable_static` and `disable_static`."""
     return MODE.graph is None
+
+
+def is_building_program() -> bool:
+    """Whether an operation on tensors now goes to a Program. In a compiled function it never does."""
+    return MODE.graph is not None and active_builder() is None
 
 
 @overload

@@ -11,7 +11,7 @@ import numpy as np
 from ssagraph.trace.values.operands import as_array
 
 from . import arithmetic, creation, shapes
-from .core import Tensor, numpy_call, numpy_rule, run, run_pure
+from .core import Tensor, as_numbers, numpy_call, numpy_rule, run, run_pure
 
 __all__ = [
     "all",
@@ -37,6 +37,7 @@ __all__ = [
 
 
 def _reduce(function: Any, x: Tensor, axis: Any, keepdim: bool, **options: Any) -> Tensor:
+    axis = as_numbers(axis)
     axes = (tuple(axis) or None) if isinstance(axis, (list, tuple)) else axis
     reduced: Tensor = run_pure(_rule(function, *options), x, axes, keepdim, *options.values())
     return reduced

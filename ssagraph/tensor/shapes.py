@@ -1,7 +1,8 @@
-"""Rearranging, joining and indexing tensors."""
+"""Rearranging and joining tensors."""
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,12 @@ import numpy as np
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.ir import Value
 from ssagraph.ops.sizes import product
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array, ArrayLike, wrap
 from ssagraph.trace.state.context import is_tracing
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.indexing import get_item, set_item
 from ssagraph.trace.values.operands import as_axes, as_axis
 
-from .core import Tensor, numpy_call, numpy_rule, run, run_write
+from .core import Tensor, as_numbers, numpy_call, numpy_rule, run
 
 __all__ = [
     "broadcast_to",
@@ -25,10 +25,6 @@ __all__ = [
     "expand",
     "flatten",
     "flip",
-    "gather",
-    "index_put",
-    "index_put_",
-    "index_select",
     "numel",
     "reshape",
     "roll",
@@ -69,7 +65,7 @@ def reshape(x: Tensor, shape: Any, name: Any = None) -> Tensor:
 def _sizes(shape: Any) -> Any:
     """A shape that may be a tensor, as a sequence."""
     if not isinstance(shape, Tensor):
-        return shape
+        return as_numbers(shape)
     return shape.tolist() if isinstance(shape.handle.cell, EagerCell) else list(shape)
 
 
@@ -120,7 +116,7 @@ def squeeze(x: Tensor, axis: Any = None, name: Any = None) -> Tensor:
 def unsqueeze(x: Tensor, axis: Any, name: Any = None) -> Tensor:
     """A view with a new axis of size 1 at `axis`, or at each of several in turn."""
     for one in axis if isinstance(axis, (list, tuple)) else [axis]:
-        x = numpy_call(np.expand_dims, x, one)
+        x = numpy_call(np.expand_dims, x, as_numbers(one))
     return x
 
 
@@ -139,7 +135,7 @@ broadcast_to = expand
 
 def tile(x: Tensor, repeat_times: Any, name: Any = None) -> Tensor:
     """`x` repeated that many times along each axis."""
-    return numpy_call(np.tile, x, repeat_times)
+    return numpy_call(np.tile, x, as_numbers(repeat_times))
 
 
 def flip(x: Tensor, axis: Any, name: Any = None) -> Tensor:
@@ -149,22 +145,27 @@ def flip(x: Tensor, axis: Any, name: Any = None) -> Tensor:
 
 def roll(x: Tensor, shifts: Any, axis: Any = None, name: Any = None) -> Tensor:
     """A copy with the elements moved on along `axis`. Those that leave at one end enter at the other."""
-    return numpy_call(np.roll, x, shifts, axis)
+    return numpy_call(np.roll, x, as_numbers(shifts), axis)
+
+
+def listed(tensors: Any) -> Any:
+    """A sequence that a rule can take. A list that grew on data is one already."""
+    return tensors if isinstance(tensors, ArrayLike) else list(tensors)
 
 
 def concat(x: Any, axis: Any = 0, name: Any = None) -> Tensor:
     """The tensors in `x`, joined along an axis that they have."""
-    return numpy_call(np.concatenate, list(x), axis)
+    return numpy_call(np.concatenate, listed(x), as_numbers(axis))
 
 
 def stack(x: Any, axis: int = 0, name: Any = None) -> Tensor:
     """The tensors in `x`, joined along a new axis."""
-    return numpy_call(np.stack, list(x), axis)
+    return numpy_call(np.stack, listed(x), as_numbers(axis))
 
 
 def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> list[Tensor]:
     """Copies of that many equal parts, or of parts of these sizes, of which one may be -1."""
-    cuts = num_or_sections
+    cuts, axis = as_numbers(num_or_sections), operator.index(axis)
     if isinstance(cuts, (list, tuple)):
         total, given = x.shape[axis], sum(size for size in cuts if size != -1)
         if list(cuts).count(-1) > 1 or (total != -1 and (given > total if -1 in cuts else given != total)):
@@ -196,50 +197,3 @@ def tril(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
 def triu(x: Tensor, diagonal: int = 0, name: Any = None) -> Tensor:
     """A copy with zeros below the given diagonal."""
     return numpy_call(np.triu, x, diagonal)
-
-
-def gather(x: Tensor, index: Tensor, axis: int | None = None, name: Any = None) -> Tensor:
-    """The slices of `x` at the positions `index` along `axis`, which is by default the first."""
-    positions = reshape(index, [-1]) if index.ndim > 1 else index
-    return getitem(x, (*[slice(None)] * as_axis(axis or 0, x.ndim), positions))
-
-
-def index_select(x: Tensor, index: Tensor, axis: int = 0, name: Any = None) -> Tensor:
-    """The slices of `x` at the positions `index` along `axis`."""
-    return gather(x, index, axis)
-
-
-def getitem(x: Tensor, key: Any) -> Tensor:
-    def rule(array: Array, index: Any) -> Any:
-        items = index if isinstance(index, tuple) else (index,)
-        # With an ellipsis even one element is a view.
-        return get_item(array, items if any(item is ... for item in items) else (*items, ...))
-
-    return _by_rule(rule, x, key)
-
-
-def assign_item(array: Array, key: Any, value: Any, accumulate: bool = False) -> Array:
-    if accumulate:
-        numpy_rule(np.add.at)(array, key, value)
-    else:
-        items = key if isinstance(key, tuple) else (key,)
-        set_item(array, items if any(item is ... for item in items) else (*items, ...), value)
-    return array
-
-
-def with_item(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> Tensor:
-    """A copy of `x` after `x[key] = value`."""
-    return _by_rule(
-        lambda array, *rest: assign_item(Array.new(array.read()), *rest), x, key, value, accumulate
-    )
-
-
-def index_put(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
-    """A copy of `x` after `x[indices] = value`. Of repeated positions the last wins, or all add up."""
-    return with_item(x, tuple(indices), value, accumulate)
-
-
-def index_put_(x: Tensor, indices: Any, value: Any, accumulate: bool = False, name: Any = None) -> Tensor:
-    """`index_put`, in place."""
-    run_write(x, assign_item, x, tuple(indices), value, accumulate)
-    return x

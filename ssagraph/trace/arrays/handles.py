@@ -5,7 +5,7 @@ Their operators and methods are NumPy's business, and are attached by the `libra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -177,6 +177,15 @@ class ArrayLike:
     kind: type
     length: Operand
 
+    @property
+    def box(self) -> type[Boxed] | None:
+        """The class of the boxed arrays among its items, if there are any."""
+        return None
+
+    def with_boxes_open(self) -> Self:
+        """The same sequence, with each boxed array in it as the array that it holds."""
+        return self
+
     def as_array(self) -> Array:
         raise NotImplementedError
 
@@ -199,18 +208,19 @@ class Boxed(Described):
         return boxed
 
     @classmethod
-    def apply_numpy(cls, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """Run the rule of a NumPy function on arguments of which some are boxed."""
+    def apply_numpy(cls, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Call a function of NumPy's or SciPy's on arguments of which some are boxed."""
         raise NotImplementedError
 
     def signature(self) -> Any:
         return type(self), None if self.handle.is_whole else self.handle.view, self.handle.writable
 
 
-def first_boxed(x: Any) -> Boxed | None:
+def box_of(x: Any) -> type[Boxed] | None:
+    """The class of the first boxed array in `x`, which may be nested sequences."""
     if isinstance(x, (list, tuple)):
-        return next((found for found in map(first_boxed, x) if found is not None), None)
-    return x if isinstance(x, Boxed) else None
+        return next(filter(None, map(box_of, x)), None)
+    return x.box if isinstance(x, ArrayLike) else type(x) if isinstance(x, Boxed) else None
 
 
 def unboxed(x: Any) -> Any:

@@ -17,7 +17,7 @@ from ssagraph.ops.reductions import max_, min_
 from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
 from ssagraph.ops.slicing import extend_tape, set_slice, slice_
 from ssagraph.trace.arrays.cells import Link
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, box_of, unboxed, wrap
 from ssagraph.trace.values.forms import Mismatch, ScalarForm, loses_integers
 
 _TAG = np.dtype(np.int8)
@@ -87,13 +87,23 @@ class Arrays(NamedTuple):
 
     dtype: np.dtype[Any]
     rank: int
+    # Their class, if they are Tensors.
+    box: type[Boxed] | None = None
 
     def empty(self) -> tuple[Array, ...]:
         return (_empty(self.dtype),)
 
     def appended(self, column: tuple[Array, ...], item: Array) -> tuple[Array, ...]:
-        (old,) = column
-        new = _successor(old, extend_tape(old.read(), item.read()))
+        return self._holding(column[0], extend_tape(column[0].read(), item.read()), item)
+
+    def assigned(self, column: tuple[Array, ...], position: Operand, item: Array) -> tuple[Array, ...]:
+        size = sizes.product(item.sizes)
+        window = (Span(sizes.times(position, size), size),)
+        contents = set_slice(column[0].read(), window, reshape(item.read(), (size,)))
+        return self._holding(column[0], contents, item)
+
+    def _holding(self, old: Array, contents: Operand, item: Array) -> tuple[Array, ...]:
+        new = _successor(old, contents)
         for cell in (item.cell, *item.cell.links):
             if cell is not new.cell and cell is not old.cell:
                 new.cell.link(cell, Link(overlaps=True))
@@ -103,7 +113,10 @@ class Arrays(NamedTuple):
         size, (vector,) = sizes.product(shape), column
         view = vector.view.narrowed({0: Span(sizes.times(position, size), size)}).reshaped(shape)
         # Two items may be one array, so a write to one cannot be followed.
-        return Array(vector.cell, view, writable=None)
+        return self.boxed(Array(vector.cell, view, writable=None))
+
+    def boxed(self, array: Array) -> Any:
+        return self.box.box(array) if self.box else array
 
     def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
         return reshape(column[0].read(), (length, *shape))
@@ -127,8 +140,9 @@ def template_of(item: Any, others: Template | None = None) -> Template:
         types |= others.types if isinstance(others, Numbers) else frozenset()
         if (others is None or isinstance(others, Numbers)) and not loses_integers(types):
             return Numbers(types)
-    elif isinstance(item, Array):
-        arrays = Arrays(item.type.dtype, item.type.rank)
+    elif isinstance(item, (Array, Boxed)):
+        type_ = unboxed(item).type
+        arrays = Arrays(type_.dtype, type_.rank, box_of(item))
         if others is None or (isinstance(others, Arrays) and others == arrays):
             return arrays
     elif isinstance(item, tuple) and item and (type(item) is tuple or hasattr(item, "_fields")):
@@ -153,6 +167,17 @@ def leaves(tree: Any) -> Iterator[Any]:
             yield from leaves(part)
     else:
         yield tree
+
+
+def parts_of(item: Any) -> list[Any]:
+    """What the columns get of an item: its numbers and its arrays, out of their boxes."""
+    return [unboxed(leaf) for leaf in leaves(item)]
+
+
+def without_boxes(template: Template) -> Template:
+    if isinstance(template, Record):
+        return template._replace(fields=tuple(map(without_boxes, template.fields)))
+    return template._replace(box=None) if isinstance(template, Arrays) else template
 
 
 def assembled(template: Template, parts: Iterator[Any]) -> Any:
@@ -184,6 +209,11 @@ def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span
         return reshape(slice_(reshape(vector, (count, width)), (span, Span(0, width))), (size,))
 
     return tuple(_successor(old, select(old.read())) for old in column)
+
+
+def joined(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, ...]:
+    """The items of two selections from one column."""
+    return tuple(_successor(a, extend_tape(a.read(), b.read())) for a, b in zip(first, second, strict=True))
 
 
 def _successor(old: Array, contents: Operand) -> Array:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
@@ -18,11 +18,12 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Shape, Span, Value, is_literal, same, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import transpose
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, ArrayLike, Scalar, wrap
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, ArrayLike, Boxed, Scalar, wrap
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.mismatches import Obstacle
 from ssagraph.trace.objects.places import Entry
@@ -30,7 +31,20 @@ from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import assemble, integer
 
-from .columns import Numbers, Record, Template, assembled, dicts_in, leaves, selected, template_of
+from .columns import (
+    Arrays,
+    Numbers,
+    Record,
+    Template,
+    assembled,
+    dicts_in,
+    joined,
+    leaves,
+    parts_of,
+    selected,
+    template_of,
+    without_boxes,
+)
 from .results import Exporter
 
 _STATE = "a list"
@@ -105,25 +119,20 @@ class GrowingList(Indexed, ArrayLike):
     def length(self) -> Operand:
         return self.give_up("any use but appending to the caller's list") if self._is_tail else self._get()[1]
 
+    @property
+    def box(self) -> type[Boxed] | None:
+        return next((leaf.box for leaf in leaves(self.template) if _is_boxed(leaf)), None)
+
+    def with_boxes_open(self) -> Self:
+        opened = copy.copy(self)
+        opened.template = without_boxes(self.template)
+        return opened
+
     def append(self, item: Any) -> None:
-        self._admit(item)
-        shapes = [part.sizes if isinstance(part, Array) else () for part in leaves(item)]
-        if shapes != (self._shapes or shapes) or not all(
-            self._lasts(size) for shape in shapes for size in shape
-        ):
-            self.give_up("appending arrays whose shapes may differ")
-        self._shapes = shapes
+        parts = self._taken_in(item)
         start, length, columns = self._get()
-        for part in leaves(item):
-            if isinstance(part, Array):
-                is_plain = layout.is_contiguous(part.sizes, part.layout) or len(part.sizes) <= 1
-                repeats = part.cell.outlives_iteration or part.cell in self._appended
-                self._items_are_distinct &= not repeats and all(part.cell is not c[0].cell for c in columns)
-                self._appended.add(part.cell)
-                if not is_plain and part.layout is not None:
-                    self.give_up("appending an array that is not contiguous")
-        parts = zip(leaves(self.template), columns, leaves(item), strict=True)
-        self._set(start, sizes.plus(length, 1), [leaf.appended(column, part) for leaf, column, part in parts])
+        triples = zip(leaves(self.template), columns, parts, strict=True)
+        self._set(start, sizes.plus(length, 1), [leaf.appended(column, x) for leaf, column, x in triples])
 
     def extend(self, items: Iterable[Any]) -> None:
         items = list(items)
@@ -144,13 +153,19 @@ class GrowingList(Indexed, ArrayLike):
         self._set(0, type_of(values).shape[0], [self.template.filled(values, example)])
 
     def assign(self, position: Operand, item: Any) -> None:
-        if not all(isinstance(leaf, Numbers) for leaf in leaves(self.template)):
-            self.give_up("assigning an item that holds an array")
-        self._admit(item)
+        parts = self._taken_in(item)
         start, length, columns = self._get()
-        parts = zip(leaves(self.template), columns, leaves(item), strict=True)
+        triples = zip(leaves(self.template), columns, parts, strict=True)
         position = sizes.plus(start, position)
-        self._set(start, length, [leaf.assigned(column, position, part) for leaf, column, part in parts])
+        self._set(start, length, [leaf.assigned(column, position, x) for leaf, column, x in triples])
+
+    def drop(self, position: Operand) -> None:
+        after, length = sizes.plus(position, 1), self.length
+        head, tail = (
+            self._selected(Span(0, position)),
+            self._selected(Span(after, sizes.minus(length, after))),
+        )
+        self._set(0, sizes.minus(length, 1), list(map(joined, head, tail)))
 
     def drop_first(self) -> None:
         """Takes no time: the item stays in its columns."""
@@ -220,7 +235,8 @@ class GrowingList(Indexed, ArrayLike):
         for leaf, column, shape in self._columns():
             # An item that leaves under another name too would lose its identity.
             exporter.on_overlap[column[0].cell] = give_up
-            makers.append((leaf, exporter.maker((*column, tuple(map(wrap, (length, *shape)))))))
+            vectors = map(leaf.boxed, column) if _is_boxed(leaf) else column
+            makers.append((leaf, exporter.maker((*vectors, tuple(map(wrap, (length, *shape)))))))
 
         def make(run: Any) -> list[Any]:
             parts = [_items(leaf, *make_column(run)) for leaf, make_column in makers]
@@ -240,6 +256,26 @@ class GrowingList(Indexed, ArrayLike):
     def _set(self, start: Operand, length: Operand, columns: Columns) -> None:
         current_trace().record(Entry(self.state, _STATE), _STATE)
         self.state[_STATE] = wrap(start), wrap(length), tuple(columns)
+
+    def _taken_in(self, item: Any) -> list[Any]:
+        """The parts of an item that is about to be stored, which must be shaped like those before it."""
+        self._admit(item)
+        parts, columns = parts_of(item), self._get()[2]
+        shapes = [part.sizes if isinstance(part, Array) else () for part in parts]
+        if shapes != (self._shapes or shapes) or not all(
+            self._lasts(size) for shape in shapes for size in shape
+        ):
+            self.give_up("appending arrays whose shapes may differ")
+        self._shapes = shapes
+        for part in parts:
+            if isinstance(part, Array):
+                is_plain = layout.is_contiguous(part.sizes, part.layout) or len(part.sizes) <= 1
+                repeats = part.cell.outlives_iteration or part.cell in self._appended
+                self._items_are_distinct &= not repeats and all(part.cell is not c[0].cell for c in columns)
+                self._appended.add(part.cell)
+                if not is_plain and part.layout is not None:
+                    self.give_up("appending an array that is not contiguous")
+        return parts
 
     def _admit(self, item: Any) -> None:
         """Start the trace again if the columns have no room for such an item."""
@@ -275,9 +311,12 @@ class GrowingList(Indexed, ArrayLike):
         return list(zip(leaves(self.template), columns, self._item_shapes(), strict=True))
 
     def _stacks(self) -> list[Array]:
-        return [
-            Array.new(leaf.stacked(column, self.length, shape)) for leaf, column, shape in self._columns()
-        ]
+        """As for any list, making an array of it takes only the values of the Tensors in it."""
+        stacks = []
+        for leaf, column, shape in self._columns():
+            stack = leaf.stacked(column, self.length, shape)
+            stacks.append(Array.new(stop_gradient(stack) if _is_boxed(leaf) else stack))
+        return stacks
 
     def _item_shapes(self) -> list[Shape]:
         templates = list(leaves(self.template))
@@ -291,7 +330,11 @@ class GrowingList(Indexed, ArrayLike):
         return not isinstance(size, Value) or size.serial < self._first_newer_value or is_input
 
 
+def _is_boxed(leaf: Numbers | Arrays) -> bool:
+    return isinstance(leaf, Arrays) and leaf.box is not None
+
+
 def _items(leaf: Any, values: Any, *rest: Any) -> list[Any]:
     if isinstance(leaf, Numbers):
         return [cast.run(value, to=SCALAR_TYPES[tag]) for value, tag in zip(values, rest[0], strict=True)]
-    return [np.asarray(row) for row in values.reshape(rest[0])]
+    return [row.clone() if leaf.box else np.asarray(row) for row in np.reshape(values, rest[0])]

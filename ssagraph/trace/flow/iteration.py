@@ -11,7 +11,7 @@ from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import integer
@@ -132,7 +132,7 @@ def can_push(iterable: Any) -> bool:
 
 def is_indexed(iterable: Any) -> bool:
     is_started = isinstance(iterable, Once) and iterable.stepper is not None
-    return isinstance(iterable, (Indexed, range, Array)) and not is_started
+    return isinstance(iterable, (Indexed, range, Array, Boxed)) and not is_started
 
 
 def items(iterable: Any) -> Iterator[Any]:
@@ -143,6 +143,9 @@ def items(iterable: Any) -> Iterator[Any]:
 def indexed(iterable: Any) -> Indexed:
     if isinstance(iterable, range):
         return Range(iterable.start, iterable.stop, iterable.step)
+    if isinstance(iterable, Boxed):
+        box, array = iterable.box, iterable.handle
+        return Indexed(indexed(array).length, lambda k: box(array.viewed(array.view.narrowed({0: k}))))
     if not isinstance(iterable, Array):
         taken: Indexed = iterable.take()
         return taken

@@ -21,6 +21,7 @@ from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.subclasses import base_of, exact, inherited
 
 from .calls import call, python_type
 from .instances import Super, get_attribute, get_inherited, set_attribute
@@ -79,7 +80,7 @@ def set_attr(thing: Any, name: str, value: Any) -> None:
     elif isinstance(thing, Array) and name == "shape":
         thing.assign_shape(METHODS["reshape"](thing, value))
     elif isinstance(thing, Boxed) and name == "stop_gradient":
-        raise CompileError("`.stop_gradient` cannot be set in a compiled function", "Write y = y.detach().")
+        setattr(thing, name, value)
     else:
         what = f"assigning `.{name}` of a {python_type(thing).__name__}"
         raise CompileError(f"{what} is not supported", "Keep the value in a variable, or return it.")
@@ -118,6 +119,8 @@ def _special_method(name: str) -> Callable[..., Any]:
         member = inspect.getattr_static(instance.kind, name, None)
         if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
             return call(attr(instance.kind, name), instance, *args, **kwargs)
+        if base_of(instance.kind) and member is not None:
+            return inherited(name, instance, *args)
         if name == "__bool__" and member is None:
             return not hasattr(instance.kind, "__len__") or call(attr(instance, "__len__")) != 0
         raise CompileError(
@@ -127,6 +130,8 @@ def _special_method(name: str) -> Callable[..., Any]:
 
     return method
 
+
+Instance.number = property(lambda instance: CURRENT_OUTSIDE.get().fetch(instance.read, exact, None))
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _OTHERS = """call getitem setitem len iter contains bool eq ne lt le gt ge neg pos abs invert

@@ -11,7 +11,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import type_of
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Scalar, first_boxed
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Scalar, box_of
 from ssagraph.trace.boundary.growing import before_append
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
@@ -25,6 +25,7 @@ from ssagraph.transpile import is_converted
 
 from .instances import Super, can_instantiate, instantiate
 from .mutation import fresh, prepare_change
+from .rehearsal import rehearsed
 
 _CONTAINERS = (list, set, defaultdict, *DICTS)
 _IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
@@ -34,7 +35,9 @@ _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
         return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
-    if isinstance(function, (Rule, Function)):
+    if isinstance(function, Rule):
+        return rehearsed(function, args, kwargs)
+    if isinstance(function, Function):
         return function(*args, **kwargs)
     if isinstance(function, Instance):
         return function.__call__(*args, **kwargs)  # type: ignore[operator]
@@ -93,13 +96,11 @@ def python_type(x: Any) -> type:
 
 
 def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    boxed = first_boxed([args, list(kwargs.values())])
+    box = box_of([args, list(kwargs.values())])
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")
     )
-    return (
-        boxed.apply_numpy(rule, args, kwargs) if boxed is not None and is_numerical else rule(*args, **kwargs)
-    )
+    return box.apply_numpy(function, args, kwargs) if box and is_numerical else rehearsed(rule, args, kwargs)
 
 
 def _is_hashable(function: Any) -> bool:

@@ -10,12 +10,13 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Array, Choice, Handle, Scalar, unboxed
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.boundary.growing import before_append, before_index
 from ssagraph.trace.flow.choices import for_each_choice, with_key
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.indexing import set_item
+from ssagraph.trace.values.operands import integer, is_integer
 
 from .attributes import attr
 from .calls import call, python_type
@@ -33,6 +34,7 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
     elif isinstance(x, Scalar):
         raise TypeError("a scalar does not support item assignment")
     else:
+        key = _as_key(x, key)
         before_index(x, key)
 
         def assign(known_key: Any) -> None:
@@ -49,8 +51,15 @@ def getitem(x: Any, key: Any) -> Any:
     if type(x) is defaultdict and x.default_factory is not None and key not in x:
         prepare_change(x)
         x[key] = call(x.default_factory)
+    key = _as_key(x, key)
     before_index(x, key)
     return with_key(x, key, lambda known_key: x[known_key])
+
+
+def _as_key(container: Any, key: Any) -> Any:
+    """For a list or a tuple, a Tensor is just a position. A dict tells Tensors apart by identity."""
+    is_position = isinstance(key, Boxed) and type(container) in (list, tuple) and is_integer(key)
+    return wrap(integer(key)) if is_position else key
 
 
 def inplace(name: str, x: Any, value: Any) -> Any:

@@ -14,7 +14,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import broadcast
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.boundary.growing import GrowingList, list_of_numbers
 from ssagraph.trace.flow.branches import logical_and, logical_not
 from ssagraph.trace.flow.iteration import can_push
@@ -62,7 +62,7 @@ def tolist(a: Any) -> Any:
 
 
 def _is_count(x: Any) -> bool:
-    return is_integer(x) and not isinstance(x, Array)
+    return is_integer(x) and not isinstance(x, (Array, Boxed))
 
 
 def _comes_from_data(size: Operand) -> bool:
@@ -93,13 +93,18 @@ def _setitem(items: GrowingList, key: Any, item: Any) -> None:
 
 
 def _pop(items: GrowingList, key: Any = -1, /) -> Any:
-    if isinstance(key, (Scalar, slice)) or key not in (0, -1):
-        items.give_up("removing other than the first or the last item")
-    item = items.item(_position(items, key, "pop from empty list"))
-    if key == 0:
+    if isinstance(key, slice):
+        items.give_up("removing a slice")
+    index = integer(key)
+    ensure(sizes.is_at_most(1, items.length), IndexError, "pop from empty list")
+    position = _position(items, key, "pop index out of range")
+    item = items.item(position)
+    if same(index, 0):
         items.drop_first()
-    else:
+    elif same(index, -1):
         items.keep(Span(0, sizes.minus(items.length, 1)))
+    else:
+        items.drop(position)
     return item
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import clamped, require_size
 from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import iota, zeros
-from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.arrays.views import Window
+from ssagraph.trace.arrays.views import View, Window
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
@@ -31,12 +32,18 @@ from .taking import set_flat
 from .ufuncs import apply, made_from, output_array, require_shape
 
 
-def detached(copy: Operand, source: Array, *, writable: bool | None) -> Array:
-    """Stands for a view that cannot be followed: a write to either is refused if the other is then read."""
-    cell = Array.new(copy, None).cell
-    for other in (source.cell, *source.cell.links):
-        cell.link(other, Link(overlaps=True))
-    return Array(cell, writable=writable)
+def selection(source: Array, select: Callable[[Array], Operand], *, writable: bool | None) -> Array:
+    """A view of the elements that `select` picks, for where slices and reshapes cannot express it."""
+    return Array(selected_cell(source.cell, source.view, select), writable=writable)
+
+
+@singledispatch
+def selected_cell(cell: Cell, view: View, select: Callable[[Array], Operand]) -> Cell:
+    """In a trace it holds a copy, and a write to either is refused if the other is then read."""
+    copy = Array.new(select(Array(cell, view)), None).cell
+    for other in (cell, *cell.links):
+        copy.link(other, Link(overlaps=True))
+    return copy
 
 
 def _diagonal_extent(x: Array, offset: Operand) -> tuple[Operand, Operand, Size]:
@@ -92,7 +99,7 @@ def diagonal_view(x: Array, offset: Operand = 0) -> Array:
     for view in (_through_rows(x, offset), _through_rows(swapaxes(x, -1, -2), sizes.times(offset, -1))):
         if view.layout is not None and 0 not in view.layout:
             return view
-    return detached(diagonal_values(x, offset), x, writable=x.writable)
+    return selection(x, partial(diagonal_values, offset=offset), writable=x.writable)
 
 
 @implements(np.diagonal, method="diagonal")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ssagraph.ir import is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
-from ssagraph.trace.arrays.handles import Array, Handle, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
 from ssagraph.trace.rules import PROPERTIES, implements
@@ -20,6 +21,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import get_item, set_item
 from ssagraph.trace.values.operands import as_array, condition, operand, shown
 from ssagraph.trace.values.python_scalars import python_arithmetic
+from ssagraph.trace.values.subclasses import as_operands
 
 from .products import matmul
 from .reductions import any_
@@ -55,7 +57,7 @@ OTHERS: dict[str, np.ufunc] = {
 
 def operate(ufunc: Any, *args: Any) -> Any:
     """A Python operator, of which `ufunc` is NumPy's version."""
-    op = ew.UFUNCS[ufunc]
+    op, args = ew.UFUNCS[ufunc], tuple(as_operands(args))
     if not all(isinstance(x, (Handle, list, tuple, range, np.ndarray)) or is_literal(x) for x in args):
         is_array = any(isinstance(x, Array) for x in args)
         # An array compares with None or a string element by element.
@@ -89,7 +91,13 @@ def _method(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
 
 
 def _in_place(ufunc: Any) -> Callable[[Array, Any], Any]:
-    return lambda self, other: apply(ufunc, self, other, out=self)
+    return lambda self, other: _as_numpy_calls(ufunc, partial(apply, ufunc), self, other, out=self)
+
+
+def _as_numpy_calls(ufunc: Any, rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
+    boxed = next((x for x in args if isinstance(x, Boxed)), None)
+    return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
 
 
 def _constant(convert: Callable[..., Any], use: str) -> Callable[..., Any]:
@@ -108,7 +116,7 @@ for _name, _ufunc in OTHERS.items():
     setattr(Handle, f"__{_name}__", _method(_ufunc))
 
 _HANDLE_METHODS: dict[str, Callable[..., Any]] = {
-    "__matmul__": lambda self, other: matmul(self, other),
+    "__matmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other),
     "__rmatmul__": lambda self, other: matmul(other, self),
     "__getitem__": lambda self, key: get_item(as_array(self), key),
     "__iter__": lambda self: iter(indexed(as_array(self))),
@@ -125,7 +133,7 @@ _HANDLE_METHODS: dict[str, Callable[..., Any]] = {
     "__repr__": _constant(repr, "formatting"),
 }
 _ARRAY_METHODS: dict[str, Callable[..., Any]] = {
-    "__imatmul__": lambda self, other: matmul(self, other, self),
+    "__imatmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other, out=self),
     "__setitem__": set_item,
     "__contains__": lambda self, item: bool(any_(apply(np.equal, self, item))),
     "__hash__": _unhashable,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib import stride_tricks
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Type
+from ssagraph.ir import Operand, Size, Type
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
@@ -22,7 +23,7 @@ from ssagraph.trace.rules import PROPERTIES, implements, require_default
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, shown
 
 from .creation import array_shape, is_fortran
-from .matrices import detached
+from .matrices import selection
 from .rearranging import flatten, moveaxis
 from .reductions import all_
 from .taking import pick
@@ -34,21 +35,26 @@ def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: Any = False, writeable: Any = False
 ) -> Array:
     require_default("writeable", writeable, False)
-    source = windows = as_array(x)
+    source = as_array(x)
     rank = len(source.sizes)
     axes = range(rank) if axis is None else [as_axis(wrap(one), rank) for one in integers(axis)]
-    for along, width in zip(axes, as_shape(window_shape), strict=True):
+    widths = list(zip(axes, as_shape(window_shape), strict=True))
+    return selection(source, partial(_windows, widths), writable=False)
+
+
+def _windows(widths: list[tuple[int, Size]], windows: Array) -> Operand:
+    for along, width in widths:
         size = windows.sizes[along]
         ensure(
             sizes.is_at_most(width, size), ValueError, "window shape cannot be larger than input array shape"
         )
         shape = sizes.plus(sizes.minus(size, width), 1), width
         require_size(
-            (*windows.sizes[:along], *shape, *windows.sizes[along + 1 :]), source.type.dtype.itemsize
+            (*windows.sizes[:along], *shape, *windows.sizes[along + 1 :]), windows.type.dtype.itemsize
         )
         positions = ew.add(positions_along(shape, 0), positions_along(shape, 1))
         windows = moveaxis(pick(windows, wrap(positions), along), along + 1, -1)
-    return detached(windows.read(), source, writable=False)
+    return windows.read()
 
 
 @implements(stride_tricks.as_strided)
@@ -68,14 +74,16 @@ def as_strided(
         positions = ew.add(
             positions, ew.multiply(positions_along(shape, axis), ew.floor_divide(stride, itemsize))
         )
-    flat, at = flatten(source), wrap(positions)
+    count, at = wrap(sizes.product(source.sizes)), wrap(positions)
     ensure(
-        operand(all_((at >= 0) & (at < wrap(flat.sizes[0])))),
+        operand(all_((at >= 0) & (at < count))),
         CompileError,
         "as_strided reaches outside its array",
     )
     # Elements may coincide, so a write is refused.
-    return detached(operand(pick(flat, at)), source, writable=None if writeable else False)
+    return selection(
+        source, lambda now: operand(pick(flatten(now), at)), writable=None if writeable else False
+    )
 
 
 def _strides(a: Any) -> tuple[Any, ...]:

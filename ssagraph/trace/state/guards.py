@@ -15,6 +15,7 @@ import numpy as np
 
 from ssagraph.ir import Region, Value, type_of
 from ssagraph.runtime.script import Script
+from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.overlap import overlap
 from ssagraph.trace.objects.signatures import Identity, signature
 
@@ -110,18 +111,23 @@ class Guards:
         return self.add_input(read, Value(type_of(self.examples[read]), name))
 
     def can_pin(self, value: Value) -> bool:
-        return not value.type.shape and value.type.dtype.kind in "biu" and value in self._body.params
+        """Whether it is an input that is one integer, as a Tensor with one element is at any rank."""
+        if value.type.dtype.kind not in "biu" or value not in self._body.params:
+            return False
+        is_tensor = isinstance(self.examples[self._read_of(value)], Cell)
+        return all(is_tensor and size == 1 for size in value.type.shape)
 
     def pin(self, param: Value) -> Any:
         """The present value of an integer input, for which alone the program will then serve."""
-        read = self._inputs[self._body.params.index(param)].read
-        self.require(read, int)
-        return param.type.scalar(self.examples[read])
+        read = self._read_of(param)
+        self.require(read, _integer)
+        number, shape = param.type.scalar(_integer(self.examples[read])), param.type.shape
+        return np.full((1,) * len(shape), number) if shape else number
 
     def assume(self, describe: Callable[..., Any], params: list[Value]) -> Any:
         """What `describe` says of these integer inputs, which the program then relies on."""
-        first, *others = [self._inputs[self._body.params.index(param)].read for param in params]
-        self.require(first, describe, *others)
+        first, *others = map(self._read_of, params)
+        self.require(first, lambda *inputs: describe(*map(_integer, inputs)), *others)
         return self._reads[-1].expected
 
     def finish(self) -> list[Any]:
@@ -196,6 +202,9 @@ class Guards:
             values.append(value)
         return not (self._apart and self.clashes(values))
 
+    def _read_of(self, param: Value) -> int:
+        return self._inputs[self._body.params.index(param)].read
+
     def _add(
         self,
         parent: int | None,
@@ -228,6 +237,10 @@ def _test(script: Script, read: _Read, example: Any, name: str, earlier: list[st
         return template.format(*map(script.name_for, objects), x=name)
     values = ", ".join([name, *(earlier[other] for other in read.others)])
     return f"{script.name_for(read.describe)}({values}) == {script.name_for(read.expected)}"
+
+
+def _integer(x: Any) -> int:
+    return int(x.read().data.item() if isinstance(x, Cell) else x)
 
 
 def _same(x: Any, _: None) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Size, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -17,8 +18,9 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
 from ssagraph.trace.arrays.views import Gather, View
+from ssagraph.trace.state.known import assumed, can_assume
 
 from .assignment import assign
 from .operands import as_index, assemble, converted, integer, is_integer, operand
@@ -138,7 +140,7 @@ def _classify(item: Any) -> Any:
     """An entry of a key as None, an ellipsis, a slice, an int operand, or an integer or boolean array."""
     if item is None or item is ... or isinstance(item, slice):
         return item
-    item = as_index(item)
+    item = _as_numpy_reads(item) if isinstance(item, Boxed) else as_index(item)
     if isinstance(item, (list, tuple, range)):
         value = assemble(item)
         value = astype(value, POSITION) if 0 in type_of(value).shape else value
@@ -154,6 +156,21 @@ def _classify(item: Any) -> Any:
             "arrays used as indices must be of integer (or boolean) type" if type_.shape else _INVALID
         )
     return value if type_.shape or type_.dtype == bool else integer(item)
+
+
+def _as_numpy_reads(tensor: Boxed) -> Any:
+    """NumPy first tries a Tensor as an integer, which one with a single element is at any rank."""
+    array = tensor.handle
+    if array.type.dtype.kind not in "iu":
+        return array
+    is_single = sizes.is_equal(sizes.product(array.sizes), 1)
+    if isinstance(is_single, Value) and can_assume(is_single):
+        is_single = assumed(is_single)
+    if is_single is True:
+        return wrap(reshape(array.read(), ()))
+    cause = "this Tensor has one element, so NumPy would index with it as with an int. Call .numpy() on it."
+    ensure(ew.logical_not(is_single), CompileError, cause)
+    return array
 
 
 def _axes_taken(item: Any) -> int:
