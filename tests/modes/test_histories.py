@@ -199,10 +199,7 @@ def test_grad_of_tensors_leaves_the_leaves_alone():
     y = x * x * w
     by_x, nothing = paddle.grad(y, [x, unused], paddle.to_tensor([1.0, 10.0]), True, allow_unused=True)
     assert (by_x.tolist(), nothing, x.grad, w.grad) == ([6, 120], None, None, None)
-    with pytest.raises(NotImplementedError, match="create_graph"):
-        paddle.grad(y, x, create_graph=True)
-    with pytest.raises(ValueError, match="leaves"):
-        paddle.grad(y.sum(), y)
+    assert paddle.grad(y.sum(), y)[0].tolist() == [1, 1]
     assert float(paddle.grad(outputs=[y, w], inputs=w)[0]) == 6
     with pytest.raises(ValueError, match="allow_unused"):
         paddle.grad(x * 2, unused)

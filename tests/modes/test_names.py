@@ -7,6 +7,8 @@ import ssagraph as paddle
 from ssagraph import nn, static
 from ssagraph.nn import functional
 
+from .comparing import in_all_modes
+
 X = np.array([[0.5, -1.5, 0.5], [0.0, 3.0, -2.25]])
 
 
@@ -92,6 +94,79 @@ def test_the_only_device_is_the_cpu():
     assert isinstance(paddle.set_device("cpu"), paddle.CPUPlace)
     with pytest.raises(ValueError, match="gpu"):
         paddle.set_device("gpu")
+    assert paddle.device.set_device(paddle.CPUPlace()) == paddle.ones([1]).place
+    assert not paddle.is_compiled_with_cuda()
+    assert_in_all_modes(lambda x: paddle.to_tensor(X, place=x.place) * (x.place == paddle.CPUPlace()), X)
+
+
+CUBE = np.arange(24.0).reshape(1, 2, 3, 4)
+
+
+@pytest.mark.parametrize(
+    ("x", "widths", "options", "expected"),
+    [
+        (X, [1, 0], {"value": 7}, np.pad(X, [(0, 0), (1, 0)], constant_values=7)),
+        (X, [1, 0, 0, 2], {}, np.pad(X, [(1, 0), (0, 2)])),
+        (X, [1, 0, 0, 2], {"pad_from_left_axis": False}, np.pad(X, [(0, 2), (1, 0)])),
+        (X[None], [1, 0], {"data_format": "NLC"}, np.pad(X, [(1, 0), (0, 0)])[None]),
+        (X[None], [-1, 2], {"mode": "circular"}, X[None, :, [1, 2, 0, 1]]),
+        (CUBE, [3, 1, 0, 2], {"mode": "reflect"}, np.pad(CUBE, [(0, 0), (0, 0), (0, 2), (3, 1)], "reflect")),
+        (
+            CUBE[None],
+            [1, 0, 0, 1, 2, 0],
+            {"mode": "replicate", "data_format": "NDHWC"},
+            np.pad(CUBE[None], [(0, 0), (2, 0), (0, 1), (1, 0), (0, 0)], "edge"),
+        ),
+    ],
+)
+def test_pad(x, widths, options, expected):
+    np.testing.assert_array_equal(
+        in_all_modes(lambda x: functional.pad(x, widths, **options), x)[0], expected
+    )
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_pad_takes_its_widths_from_data(mode):
+    y = in_all_modes(lambda x, n: functional.pad(x, n, mode, data_format="NHWC"), CUBE, [2, -1, 0, 1])[0]
+    np.testing.assert_array_equal(y, np.pad(CUBE, [(0, 0), (0, 1), (2, 0), (0, 0)], mode)[:, :, :-1])
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: functional.pad(x[None], [3, 0], "reflect"),
+        lambda x: functional.pad(x, [1, 0], "reflect"),
+        lambda x: functional.pad(x, [1]),
+        lambda x: functional.pad(x[None], [1, 0], data_format="NCHW"),
+        lambda x: paddle.add_n([x, x[0]]),
+        lambda x: paddle.increment(x),
+        lambda x: paddle.strided_slice(x, [0, 1], [0], [1], [1]),
+    ],
+)
+def test_mistakes(mistake):
+    for function in (mistake, paddle.to_static(mistake, backend="interpreter")):
+        with pytest.raises(ValueError, match=r"takes|must"):
+            function(paddle.to_tensor(X))
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x, n: paddle.add_n([x, x * x, x]) + paddle.add_n(x), 3 * X + X * X),
+        (lambda x, n: paddle.increment(x[0, :1] * 2, 2.5) * paddle.increment(n * 1, 1.9), [10.5]),
+        (lambda x, n: x * paddle.fill_constant([n, 1], "float64", x[1, 1:2]), X * 3),
+        (lambda x, n: paddle.strided_slice(x, [1, 0], [n, 0], [-9, 1], [-2, 1]), X[:1, ::-2]),
+        (lambda x, n: paddle.slice(x, [1], n - 1, n + 5), X[:, 1:]),
+    ],
+)
+def test_functions_with_gradients(function, expected):
+    np.testing.assert_array_equal(in_all_modes(function, X, [2])[0], expected)
+
+
+def test_jit_save_has_paddles_arguments(tmp_path):
+    layer, x, path = nn.Linear(3, 1), paddle.ones([2, 3]), tmp_path / "new" / "model"
+    paddle.jit.save(layer=layer, path=path, input_spec=[x], output_spec=None)
+    np.testing.assert_allclose(paddle.jit.load(path)(x), layer(x), rtol=1e-5)
 
 
 def test_no_grad_nests_and_decorates():

@@ -63,7 +63,7 @@ def test_raises_as_python_does(use):
     ("body", "message"),
     [
         (GROWN + "a.insert(1, 2.0)", "`.insert` is not supported for a list"),
-        (GROWN + "a.pop(1)", "other than the first or the last"),
+        (GROWN + "del a[1:]", "removing a slice"),
         (GROWN.replace("(v)", "({})"), "holding other than"),
         ("return (1, 2) if k > 1 else (1,)", "value of this expression is a tuple(?s:.*)same length"),
         ("return sorted([x[0], x[1] * np.nan])", "NaN"),
