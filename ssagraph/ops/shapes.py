@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Shape, Size, Type, type_of
+from ssagraph.ir import Operand, Operation, Shape, Size, Type, is_literal, type_of
 
 from .definition import Op, Pullback, made_by, require, require_ints
 
@@ -161,6 +161,12 @@ def filler(x: Operand) -> Operand | None:
     """The scalar that `x` repeats, if it is known to."""
     filled = made_by(x, broadcast)
     return filled.args[0] if filled and not type_of(filled.args[0]).shape else None
+
+
+def is_zero(x: Operand) -> bool:
+    """Whether `x` is known to hold only zeros."""
+    scalar = x if is_literal(x) else filler(x)
+    return is_literal(scalar) and bool(scalar == 0)
 
 
 def refill(x: Operand, shape: Shape) -> Operand | None:

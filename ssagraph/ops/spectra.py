@@ -1,6 +1,7 @@
 """Eigenvalues, singular values, and the least-squares solutions that rest on them.
 
-Where values coincide their vectors have no derivative, and a gradient that needs one is refused.
+Where values coincide their vectors have no derivative, and a gradient that needs one is refused. A matrix
+function needs none: `passes/autodiff/spectral` takes it past these rules.
 """
 
 from __future__ import annotations
@@ -42,27 +43,50 @@ from .solvers import divide_left
 # Values that differ by no more than this many roundings of the largest one count as repeated.
 _ROUNDINGS = 100
 
+REPEATED = (
+    "the result depends on the vectors of a repeated eigenvalue or singular value, which have no derivative. "
+    "Write a matrix function in whole arrays, as (v * f(w)) @ v.T or u @ vh of a reduced svd; or use the "
+    "values alone, or perturb the matrix."
+)
+
+
+def rounding_noise(values: Operand) -> Operand:
+    """For each matrix of a stack, the gap between two of its values that rounding alone may make."""
+    largest = max_(ew.absolute(values), axes=all_axes(values)[-1:])
+    return ew.multiply(largest, _ROUNDINGS * float(np.finfo(type_of(values).dtype).eps))
+
+
+def are_close(gaps: Operand, noise: Operand) -> Operand:
+    """Where dividing a rounding error by the gap leaves less than half of the digits."""
+    limit = ew.divide(noise, _ROUNDINGS * _root_epsilon(noise))
+    return each(ew.less_equal, ew.absolute(gaps), per_matrix(limit))
+
+
+def reciprocal_unless(is_zero: Operand, x: Operand) -> Operand:
+    return ew.where(is_zero, 0, ew.divide(1, ew.where(is_zero, 1, x)))
+
 
 def _over_gaps(x: Operand, values: Operand) -> Operand:
     """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
-    return _over(off_diagonal(x), each(ew.subtract, as_row(values), as_column(values)), values)
+    return _over(off_diagonal(x), _gaps(values), values)
+
+
+def _gaps(values: Operand) -> Operand:
+    return each(ew.subtract, as_row(values), as_column(values))
 
 
 def _over(x: Operand, gaps: Operand, values: Operand) -> Operand:
     """`x / gaps`. Where a gap between these values is only rounding noise, `x` has to be 0."""
-    largest = max_(ew.absolute(values), axes=all_axes(values)[-1:])
-    noise = ew.multiply(largest, _ROUNDINGS * float(np.finfo(type_of(values).dtype).eps))
-    is_noise = each(ew.less_equal, ew.absolute(gaps), per_matrix(noise))
-    refuse_where(
-        each(ew.logical_and, is_noise, ew.not_equal(x, 0)),
-        "the result depends on the vectors of a repeated eigenvalue or singular value, which have no "
-        "derivative. Use the values alone, a function such as solve or expm, or perturb the matrix.",
-    )
-    return each(ew.scale, x, _reciprocal_unless(is_noise, gaps))
+    is_noise = each(ew.less_equal, ew.absolute(gaps), per_matrix(rounding_noise(values)))
+    refuse_where(each(ew.logical_and, is_noise, ew.not_equal(x, 0)), REPEATED)
+    return each(ew.scale, x, reciprocal_unless(is_noise, gaps))
 
 
-def _reciprocal_unless(is_zero: Operand, x: Operand) -> Operand:
-    return ew.where(is_zero, 0, ew.divide(1, ew.where(is_zero, 1, x)))
+def _refuse_cancellation(overlaps: Operand, values: Operand) -> None:
+    """What counts is `overlaps - adjoint(overlaps)`, over the gaps. Both are tiny for a smooth function."""
+    left_over = ew.absolute(ew.subtract(overlaps, adjoint(overlaps)))
+    cancels = ew.less(left_over, ew.multiply(ew.absolute(off_diagonal(overlaps)), _root_epsilon(overlaps)))
+    refuse_where(ew.logical_and(cancels, are_close(_gaps(values), rounding_noise(values))), REPEATED)
 
 
 def _root_epsilon(x: Operand) -> float:
@@ -102,6 +126,7 @@ class Eigh(Routine):
         inner = astype(diagonal_matrix(gs[0]), type_of(a).dtype)
         if vectors:
             overlaps = product(adjoint(v), gs[1])
+            _refuse_cancellation(overlaps, w)
             inner = ew.add(inner, _over_gaps(overlaps, w))
             if is_complex(a):
                 _refuse_phase(overlaps, gs[1])
@@ -205,10 +230,11 @@ class Svd(Routine):
             refuse_spare_columns(g, k, "Pass full_matrices=False.")
         u, gu, v, gv = (block(x, Span(0, shape_of(x)[-2]), Span(0, k)) for x in sides)
         left, right = product(adjoint(u), gu), product(adjoint(v), gv)
+        _refuse_cancellation(ew.add(left, right), s)
         # The gaps between the squares, in two factors: small values are distinct though their squares vanish.
         sums = each(ew.add, as_row(s), as_column(s))
         turns = [
-            ew.scale(_over_gaps(x, s), _reciprocal_unless(ew.equal(sums, 0), sums)) for x in (left, right)
+            ew.scale(_over_gaps(x, s), reciprocal_unless(ew.equal(sums, 0), sums)) for x in (left, right)
         ]
         by_u, by_v = (ew.add(x, adjoint(x)) for x in turns)
         inner = ew.add(each(ew.multiply, by_u, as_row(s)), each(ew.multiply, by_v, as_column(s)))

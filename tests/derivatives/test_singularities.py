@@ -20,6 +20,10 @@ def matrix_root(a):
     return (v * np.sqrt(w)[..., None, :] @ v.mT * WEIGHTS).sum()
 
 
+def squared_vectors(a):
+    return (np.linalg.eigh(a)[1] ** 2 * WEIGHTS).sum()
+
+
 def polar_factor(a):
     u, _, vh = np.linalg.svd(a, full_matrices=False)
     return (u @ vh * WEIGHTS[:, : a.shape[1]]).sum()
@@ -32,10 +36,10 @@ def eigenvector_sizes(a):
 @pytest.mark.parametrize(
     ("function", "a"),
     [
-        (matrix_root, with_values(1, 2, 2, 3)),
-        (matrix_root, np.eye(4)),
-        (matrix_root, np.stack([with_values(1, 2, 3, 4), with_values(1, 1, 3, 4) * 1e-9])),
-        (polar_factor, with_values(1, 2, 2, 3, right=V)),
+        (squared_vectors, with_values(1, 2, 2, 3)),
+        (squared_vectors, np.eye(4) + 1e-15 * WEIGHTS),
+        (squared_vectors, np.stack([with_values(1, 2, 3, 4), with_values(1, 1, 3, 4) * 1e-9])),
+        (lambda a: np.sum(np.linalg.svd(a)[0] ** 2 * WEIGHTS), with_values(1, 2, 2, 3, right=V)),
         (polar_factor, U[:, :2] * [1, 0] @ V[:2, :2]),
         (eigenvector_sizes, with_values(1, 2, 2, 3).astype(complex)),
     ],

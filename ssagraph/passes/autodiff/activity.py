@@ -5,10 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from ssagraph.ir import Operand, Region, Value, type_of, values_in
-from ssagraph.ops.markers import Marker
+from ssagraph.ops.elementwise import UFUNCS
+from ssagraph.ops.markers import Marker, stop_gradient
 
 from ..dataflow import dependencies, reachable
+
+_ROUNDING = np.floor, np.ceil, np.trunc, np.rint, np.sign, np.floor_divide
+# Ops that are constant between jumps, as far as a derivative can tell.
+STEPS = stop_gradient, *(UFUNCS[ufunc] for ufunc in _ROUNDING)
 
 
 def is_inexact(x: Operand) -> bool:

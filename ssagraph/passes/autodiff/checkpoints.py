@@ -28,6 +28,7 @@ from .primals import Tapes
 from .replay import effect_tapes
 from .reverse import Recorder, Sweeps
 from .schedule import least_room, schedule_for
+from .spectral import with_matrix_functions
 from .stretches import TAPE_GROWTH, Reversal, Stretch, bytes_of
 
 
@@ -35,11 +36,12 @@ def differentiate_within(
     limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
 ) -> tuple[list[Operand], list[Operand]]:
     """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
-    sweeps, budget = Sweeps(region, cotangents), _Budget(limit, Value(INT))
-    loops = _outermost_loops(region)
+    sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
+    loops = _outermost_loops(sweeps.region)
     chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
     if chosen:
-        sweeps = Sweeps(_marked(sweeps, chosen, replace(budget, parts=len(chosen))), cotangents)
+        marked = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
+        sweeps = Sweeps(with_matrix_functions(marked), cotangents)
     results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
     known[budget.kept] = bytes_of(values_in([known[x] for x in _left_behind(sweeps)]))
     gradients = Rewriter(known).inline(sweeps.backward)
@@ -88,7 +90,7 @@ class _Checkpointed(Marker):
         wanted = [k for k, x in enumerate(captured) if back.wants(x)]
         stretch.region.params = [stretch.state[k] for k in moving] + [stretch.outside[k] for k in wanted]
         sweeps = Sweeps.of_results(stretch.region, moving)
-        if inner := _heavy_inner_loops(stretch.region, sweeps.tapes, budget.limit):
+        if inner := _heavy_inner_loops(sweeps.region, sweeps.tapes, budget.limit):
             budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
             sweeps = Sweeps.of_results(_marked(sweeps, inner, budget), moving)
 

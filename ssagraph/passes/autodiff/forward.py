@@ -13,29 +13,30 @@ from ssagraph.ir import Operand, Operation, Region, Value, map_values, type_of, 
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.definition import bind, made_by
-from ssagraph.ops.markers import custom_vjp, stop_gradient
+from ssagraph.ops.markers import custom_vjp
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, zeros
 
 from ..dataflow import dependencies, reachable
 from ..regions import region_of, retyped, run_region
-from .activity import active_values, dependents, is_inexact
+from .activity import STEPS, active_values, dependents, is_inexact
 from .directions import arbitrary
 from .primals import Tapes
 from .replay import Replay, effect_tapes
 from .reverse import Recorder, Sweeps, differentiate
+from .spectral import with_matrix_functions
 
-_ROUNDING = np.floor, np.ceil, np.trunc, np.rint, np.sign, np.floor_divide, np.remainder, np.fmod
-_STEPS = stop_gradient, *(ew.UFUNCS[ufunc] for ufunc in _ROUNDING)
+_JUMPING = *STEPS, ew.remainder, ew.UFUNCS[np.fmod]
 
 
 def push_forward(
     region: Region, args: Sequence[Operand], tangents: Sequence[Operand], wanted: Sequence[int]
 ) -> tuple[list[Operand], list[Operand]]:
     """Emit `region` on `args`. Returns its results, and the tangents of those at the positions `wanted`."""
+    region = with_matrix_functions(region)
     outputs = [region.results[position] for position in wanted]
     smooth = Region(region.params, region.operations, outputs)
-    sweep = _Tangents(active_values(smooth, outputs), effect_tapes(region))
+    sweep = Tangents(active_values(smooth, outputs), effect_tapes(region))
     for param, arg, tangent in zip(region.params, args, tangents, strict=True):
         sweep.define(param, arg)
         sweep.define(sweep.shadow(param), tangent)
@@ -64,15 +65,15 @@ def _has_steps(region: Region) -> bool:
     needs = dependencies(region)
     needs.update({op.result: values_in(op.args[1]) for op in region.walk() if op.kind is custom_vjp})
     between = dependents(region.params, needs) & reachable(values_in(region.results), needs)
-    return any(not is_inexact(value) or made_by(value, *_STEPS) for value in between)
+    return any(not is_inexact(value) or made_by(value, *_JUMPING) for value in between)
 
 
-class _Tangents(Recorder):
+class Tangents(Recorder):
     """The tangent of an old value is what its shadow is replaced by. A shadow that has nothing is zero."""
 
     def __init__(self, active: set[Value], tapes: Tapes) -> None:
         super().__init__(tapes)
-        self._active = active
+        self.active = active
         self._shadows: dict[Value, Value] = {}
         self._is_shadow: set[Value] = set()
         # Whether a rule was met that refuses some cotangents.
@@ -94,7 +95,7 @@ class _Tangents(Recorder):
         is_loop = isinstance(operation.kind, LoopOp)
         outcomes = LoopParts(operation).params if is_loop else operation.results
         first = len(operation.results) - len(outcomes)
-        moving = [k for k, value in enumerate(outcomes, first) if value in self._active]
+        moving = [k for k, value in enumerate(outcomes, first) if value in self.active]
         if not moving:
             return super().emit(operation)
         if operation.regions:
@@ -118,8 +119,8 @@ class _Tangents(Recorder):
             return zeros(retyped(value.type, self.replacements))
         return self.replacements.get(value, value)
 
-    def _moves(self, x: Operand) -> bool:
-        return isinstance(x, Value) and x in self._active and self._shadows.get(x) in self.replacements
+    def moves(self, x: Operand) -> bool:
+        return isinstance(x, Value) and x in self.active and self._shadows.get(x) in self.replacements
 
     def _with_shadows(self, operation: Operation, moving: list[int]) -> Operation:
         """The branch or loop, handing on the shadows of its results at `moving` too."""
@@ -138,7 +139,7 @@ class _Tangents(Recorder):
     def _tangents(self, operation: Operation, results: list[Operand], moving: list[int]) -> list[Operand]:
         """For the results at `moving`; or none, if all are zero."""
         kind = operation.kind
-        if not any(map(self._moves, operation.operands)):
+        if not any(map(self.moves, operation.operands)):
             return []
         if kind.linear_in:
             args = [self.shadow(arg) if k in kind.linear_in else arg for k, arg in enumerate(operation.args)]
@@ -150,14 +151,14 @@ class _Tangents(Recorder):
         pushed = [
             kind.derivative.push(k, self.get(self.shadow(x)), operands, result)
             for k, x in enumerate(operation.args)
-            if self._moves(x)
+            if self.moves(x)
         ]
         terms = [cast(term, to=type_of(result).element) for term in pushed if term is not None]
         return [broadcast(reduce(ew.add, terms), type_of(result).shape)] if terms else []
 
     def _by_transposition(self, operation: Operation, moving: list[int]) -> list[Operand]:
         """A pullback is linear in the cotangent, and its own pullback is the pushforward."""
-        sources = list(filter(self._moves, dict.fromkeys(operation.operands)))
+        sources = list(filter(self.moves, dict.fromkeys(operation.operands)))
         primals, tangents = self.get(sources), self.get(list(map(self.shadow, sources)))
         params = {x: Value(type_of(primal)) for x, primal in zip(sources, primals, strict=True)}
         args = map_values(lambda x: params.get(x) or self.get(x), operation.args)

@@ -29,6 +29,7 @@ from .activity import active_values
 from .adjoints import Adjoints
 from .primals import Primals, Tapes
 from .retention import Retention, choose_retention
+from .spectral import with_matrix_functions
 
 
 def differentiate(
@@ -38,7 +39,7 @@ def differentiate(
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
     """
-    sweeps = Sweeps(region, cotangents)
+    sweeps = Sweeps(with_matrix_functions(region), cotangents)
     results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
     return results, Rewriter(known).inline(sweeps.backward)
 
@@ -69,6 +70,7 @@ class Sweeps:
     @staticmethod
     def of_results(region: Region, positions: Collection[int]) -> Sweeps:
         """With a placeholder for the cotangent of each result at these positions."""
+        region = with_matrix_functions(region)
         types = map(type_of, region.results)
         return Sweeps(
             region, [Value(type_, "g") if k in positions else None for k, type_ in enumerate(types)]

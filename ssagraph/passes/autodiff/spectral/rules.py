@@ -1,0 +1,288 @@
+"""What each kind of operation makes of legs and weights. A rule raises `Untracked` where it cannot tell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from ssagraph.ir import Operand, Operation, Span, Value, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.composite import Composite
+from ssagraph.ops.control import if_
+from ssagraph.ops.definition import Op, made_by
+from ssagraph.ops.formulas import scale_by_ratio
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.markers import label
+from ssagraph.ops.matrices import as_column, as_row, each, is_complex, shape_of
+from ssagraph.ops.pointwise import Pointwise, cast
+from ssagraph.ops.products import Matmul, matmul
+from ssagraph.ops.reductions import spread, sum_
+from ssagraph.ops.shapes import broadcast, is_zero, reshape, transpose
+from ssagraph.ops.slicing import set_slice, slice_
+
+from ..activity import is_inexact
+from ..squares import base_of_square
+from . import weights
+from .bases import Leg
+from .placement import Moves, Table, Untracked, moves_of, one_moved, reshaping
+from .spellings import as_scaling, diagonal_of, has_distinct_positions, may_follow_eigenvalues
+from .twins import Product, Vectors, joined, multiplied
+from .weights import Step, Weight
+
+Form: TypeAlias = Product | Weight
+
+# The operands that each op is proportional to.
+_FACTORS: dict[Op, tuple[int, ...]] = {
+    ew.multiply: (0, 1),
+    ew.scale: (0, 1),
+    ew.divide: (0,),
+    ew.negative: (0,),
+    scale_by_ratio: (0, 1),
+}
+_ADDITIVE = ew.add, ew.subtract, ew.where
+_OVER_THE_REALS = ew.real, ew.imag, ew.make_complex, cast
+
+
+class Rules:
+    """`form_of` gives the form of any operand, or None for one without legs. `first` is the oldest value."""
+
+    def __init__(self, form_of: Callable[[Operand], Form | None], first: int) -> None:
+        self._form_of = form_of
+        self._first = first
+
+    def follow(self, x: Value, operation: Operation) -> Form:
+        kind, args = operation.kind, operation.args
+        if kind is if_ or kind is set_slice:
+            return self._same_as(as_scaling(x, lambda base: self._form_of(base) is not None))
+        if (magnitude := made_by(base_of_square(operation), ew.absolute)) and self._has_legs(*magnitude.args):
+            return self._times(magnitude.args[0], ew.conjugate(magnitude.args[0]))
+        if not any(map(self._form_of, operation.operands)):
+            raise Untracked
+        if kind is label:
+            return self._same_as(args[0])
+        if kind in (transpose, broadcast):
+            return _viewed(self._same_as(args[0]), _again(operation), moves_of(operation))
+        if kind is reshape:
+            return self.reshaped(args[0], x)
+        if kind in (slice_, index_get):
+            return self._selection(operation)
+        if kind is sum_:
+            return _summed(self._product(args[0]), operation)
+        if isinstance(kind, Matmul):
+            return self._matmul(*args)
+        if isinstance(kind, Pointwise) or kind.derivative is not None or kind is cast:
+            return self._elementwise(operation)
+        if isinstance(kind, Composite):
+            return self._same_as(kind.expand(*args, **operation.attrs))
+        raise Untracked
+
+    def reshaped(self, source: Operand, result: Operand) -> Form:
+        form, shape = self._same_as(source), shape_of(result)
+        viewed = _viewed(form, lambda x: reshape(x, shape), reshaping(shape_of(source), shape))
+        return _entering(viewed, form.total) if isinstance(form, Product) else viewed
+
+    def _same_as(self, x: Operand) -> Form:
+        if (form := self._form_of(x)) is None:
+            raise Untracked
+        return form
+
+    def _product(self, x: Operand) -> Product:
+        if not isinstance(form := self._form_of(x), Product):
+            raise Untracked
+        return form
+
+    def _has_legs(self, x: Operand) -> bool:
+        return isinstance(self._form_of(x), Product)
+
+    def _weight(self, x: Operand) -> Weight:
+        form = self._form_of(x)
+        return Table.of(x) if form is None or isinstance(form, Product) else form
+
+    def _selection(self, operation: Operation) -> Form:
+        x, index = operation.args
+        form, moves, shape = self._same_as(x), moves_of(operation), operation.result.type.shape
+        for axis, entry in enumerate(index):
+            if entry == Span(0, shape_of(x)[axis]):
+                continue
+            if axis in _spectral_axes(form) and not has_distinct_positions(entry):
+                raise Untracked
+            form = _changed(
+                form,
+                lambda vectors, axis=axis, entry=entry: vectors.taken(axis, entry),  # type: ignore[misc]
+                lambda weight, axis=axis, entry=entry: weights.taken(weight, axis, entry),  # type: ignore[misc]
+            )
+        order = tuple(sorted(range(len(index)), key=lambda axis: moves.get(axis, -1)))
+        return _viewed(form, lambda x: reshape(transpose(x, axes=order), shape), moves)
+
+    def _elementwise(self, operation: Operation) -> Form:
+        kind, args = operation.kind, operation.args
+        moving = [k for k, x in enumerate(args) if self._has_legs(x)]
+        if not moving:
+            return Step(kind, operation.attrs, tuple(map(self._weight, args)))
+        if base_of_square(operation) is not None or (kind in (ew.multiply, ew.scale) and len(moving) == 2):
+            return self._times(args[moving[0]], args[moving[-1]])
+        if kind is ew.conjugate:
+            return self._product(args[0]).changed(Vectors.conjugated, lambda f: Step(kind, {}, (f,)))
+        if len(moving) == 1 and moving[0] in _factors(operation):
+            return self._scaled(operation, moving[0])
+        if kind in _ADDITIVE or (kind in _OVER_THE_REALS and is_inexact(operation.result)):
+            return self._combination(operation, moving)
+        raise Untracked
+
+    def _scaled(self, operation: Operation, position: int) -> Product:
+        args = operation.args
+        product = self._product(args[position])
+        if product.total is not None:
+            (terms,), axes, shape = product.total.args, product.total.attrs["axes"], shape_of(args[position])
+            whole = [spread(x, shape_of(terms), axes) if shape_of(x) else x for x in args]
+            whole[position] = terms
+            return self._product(reshape(sum_(operation.kind(*whole, **operation.attrs), axes=axes), shape))
+        vectors = product.vectors
+        operands = [self._weight(x) for k, x in enumerate(args) if k != position]
+        varying = set().union(*map(weights.varies_along, operands))
+        if varying.isdisjoint(_spectral_axes(product)):
+            same_axes = one_moved(operation.result.type.rank, 0, 0)
+            return replace(product, vectors=vectors.mapped(_again(operation, position), same_axes))
+
+        legs = {leg.plain for leg in vectors.legs}
+        along = {leg.axis for leg in legs}
+        if varying & (_spectral_axes(product) - along):
+            raise Untracked
+        for leaf in [leaf for operand in operands for leaf in weights.leaves(operand)]:
+            if isinstance(leaf, Leg) and leaf not in legs:
+                raise Untracked
+            if isinstance(leaf, Table) and along.intersection(leaf.places):
+                if may_follow_eigenvalues(leaf.array, self._first):
+                    raise Untracked
+        operands.insert(position, product.weight or Table(type_of(args[position]).scalar(1), ()))
+        return replace(product, weight=Step(operation.kind, operation.attrs, tuple(operands)))
+
+    def _times(self, x: Operand, y: Operand) -> Product:
+        left, right = self._product(x), self._product(y).resolved()
+        if left.partner is not None:
+            left = Product(left.resolved())
+        if _meet(left.vectors, _varying(x), right, _varying(y)):
+            return replace(left, partner=right)
+        return Product(multiplied(left.resolved(), right))
+
+    def _combination(self, operation: Operation, moving: list[int]) -> Product:
+        """A sum or a choice. Under the sum that closes a pair, a term without legs may join in."""
+        kind, args = operation.kind, operation.args
+        terms = {k: self._product(args[k]).resolved() for k in moving}
+        first = terms[moving[0]]
+        if any((term.legs, term.pairs) != (first.legs, first.pairs) for term in terms.values()):
+            raise Untracked
+        if kind is ew.where and first.axes & weights.varies_along(self._weight(args[0])):
+            raise Untracked
+        others = [x for k, x in enumerate(args) if k not in terms and (k or kind is not ew.where)]
+        if first.legs and not all(map(is_zero, others)):
+            raise Untracked
+        takes_apart = kind in _OVER_THE_REALS and not (kind is cast and is_complex(operation.result))
+        if takes_apart and any(is_complex(leg.basis.change) for leg in first.legs):
+            raise Untracked
+        twin = kind(*[terms[k].twin if k in terms else x for k, x in enumerate(args)], **operation.attrs)
+        return Product(replace(first, value=operation.result, twin=twin))
+
+    def _matmul(self, a: Operand, b: Operand) -> Form:
+        last = type_of(a).rank - 1
+        for x, other, lay_out in ((a, b, as_row), (b, a, as_column)):
+            if self._has_legs(x) and (factors := diagonal_of(other)) is not None:
+                return self._same_as(each(ew.multiply, x, lay_out(factors)))
+        # The product is a sum along a new last axis.
+        moves = one_moved(last + 1, last, last + 1), one_moved(last + 1, last - 1, last + 1)
+        forms = [form if isinstance(form := self._form_of(x), Product) else None for x in (a, b)]
+        if any(
+            f and f.partner and k in _spectral_axes(f) for f, k in zip(forms, (last, last - 1), strict=True)
+        ):
+            rows, columns = as_column(a), reshape(b, (*shape_of(b)[:-2], 1, *shape_of(b)[-2:]))
+            return self._same_as(sum_(each(ew.multiply, rows, columns), axes=(last,)))
+
+        varying = [{move[k] for k in _varying(x)} for x, move in zip((a, b), moves, strict=True)]
+        kept = {axis: axis for axis in range(last + 1)}
+        left, right = forms
+        if left and right:
+            x, y = (
+                f.resolved().mapped(lambda x: x, move) for f, move in zip((left, right), moves, strict=True)
+            )
+            _meet(x, varying[0], y, varying[1])
+            legs, pairs = joined(x, y)
+            whole = Vectors(_promoted(x.value, y.value), _promoted(x.twin, y.twin), legs, pairs)
+            return Product(_closed(whole, {last + 1}).mapped(lambda x: x, kept))
+        side = 0 if left else 1
+        product = self._product((a, b)[side])
+        if varying[1 - side] & {moves[side][axis] for axis in _spectral_axes(product)}:
+            raise Untracked
+        surviving = {axis: to for axis, to in moves[side].items() if to in kept}
+        return _linear(product, lambda x: _promoted(a, x) if side else _promoted(x, b), surviving)
+
+
+def _varying(x: Operand) -> set[int]:
+    return weights.varies_along(Table.of(x))
+
+
+def _spectral_axes(form: Form) -> set[int]:
+    if isinstance(form, Product):
+        return form.vectors.axes | (form.partner.axes if form.partner else set())
+    return {leaf.axis for leaf in weights.leaves(form) if isinstance(leaf, Leg)}
+
+
+def _changed(form: Form, vectors: Callable[[Vectors], Vectors], weight: Callable[[Weight], Weight]) -> Form:
+    return form.changed(vectors, weight) if isinstance(form, Product) else weight(form)
+
+
+def _viewed(form: Form, view: Callable[[Operand], Operand], moves: Moves) -> Form:
+    try:
+        return _changed(form, lambda x: x.mapped(view, moves), lambda f: weights.moved(f, moves))
+    except Untracked:
+        if not isinstance(form, Product):
+            raise
+        return Product(form.resolved().mapped(view, moves))
+
+
+def _linear(product: Product, linear_map: Callable[[Operand], Operand], moves: Moves) -> Form:
+    """After a map that adds up along the axes that are not in `moves`."""
+    return _viewed(Product(product.resolved()) if product.partner else product, linear_map, moves)
+
+
+def _summed(product: Product, operation: Operation) -> Form:
+    axes = set(operation.attrs["axes"])
+    if axes & _spectral_axes(product):
+        product = Product(_closed(product.resolved(), axes))
+    summed = _linear(product, _again(operation), moves_of(operation))
+    return _entering(summed, operation if product.partner else None)
+
+
+def _entering(form: Form, total: Operation | None) -> Form:
+    return replace(form, total=total) if isinstance(form, Product) else form
+
+
+def _closed(vectors: Vectors, summed: set[int]) -> Vectors:
+    return replace(vectors, pairs=frozenset(pair for pair in vectors.pairs if pair.axis not in summed))
+
+
+def _meet(a: Vectors, a_varies: set[int], b: Vectors, b_varies: set[int]) -> bool:
+    """Whether two factors have legs that pair up. Each has to be constant along the other's other legs."""
+    met = {leg.axis for leg in a.legs if leg.conjugated() in b.legs}
+    if (a.axes - met) & (b_varies | b.axes) or (b.axes - met) & a_varies:
+        raise Untracked
+    return bool(met)
+
+
+def _again(operation: Operation, position: int = 0) -> Callable[[Operand], Operand]:
+    """The operation as a function of one operand."""
+    before, after = operation.args[:position], operation.args[position + 1 :]
+    return lambda x: operation.kind(*before, x, *after, **operation.attrs)
+
+
+def _promoted(a: Operand, b: Operand) -> Operand:
+    to = type_of(a).element._replace(dtype=ew.multiply.dtypes(a, b)[-1])
+    return matmul(cast(a, to=to), cast(b, to=to))
+
+
+def _factors(operation: Operation) -> Sequence[int]:
+    if operation.kind is ew.where:
+        return [k for k in (1, 2) if is_zero(operation.args[3 - k])]
+    if operation.kind is cast:
+        return [0] if is_complex(operation.result) and not is_complex(operation.args[0]) else []
+    return _FACTORS.get(operation.kind, ())
