@@ -1,0 +1,158 @@
+"""Derivatives of a smooth function of a root that is zero, such as `norm(r) ** 2` or `cos(abs(x))` at 0.
+
+The chain rule has no slope to go by at `r = sqrt(t) = 0`, but `f(r) = f(0) + f'(0) r + f''(0) t / 2 + ...`.
+If the whole is smooth the middle term is absent, and the last is all that matters. This pass adds it, as a
+zero that has a derivative:
+
+    r = sqrt(t)             r = sqrt(t)
+    y = cos(r)       ->     y = cos(r) - where(r == 0, t, 0) * cos(r) / 2
+
+It follows `r` through elementwise operations, and through arrays that only store it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ssagraph.ir import Operand, Operation, Region, Value, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.definition import Update, bind
+from ssagraph.ops.formulas import is_complex
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.pointwise import cast, conformed
+from ssagraph.ops.shapes import broadcast, is_zero
+
+from ..regions import region_of
+from ..rewrite import Rewriter
+from ..simplify import remove_dead_code
+from .activity import dependents, smooth_dependencies
+from .forward import Tangents, push_forward
+from .squares import is_length, is_offset, is_sum_of_squares, radicand, sum_of_squares
+
+# A first derivative is taken so often that it follows only the ops that even functions are made of.
+_OF_EVEN_FUNCTIONS = {
+    *(ew.add, ew.subtract, ew.negative, ew.multiply, ew.power, cast),
+    *(ew.UFUNCS[ufunc] for ufunc in (np.square, np.cos, np.cosh)),
+}
+
+
+def with_smooth_squares(region: Region, *, is_nested: bool) -> Region:
+    """`region`, ready for a derivative by its parameters that `is_nested` in another one or not."""
+    roots = {op for op in region.walk() if op.kind.derivative and _is_root(op, is_nested)}
+    if not roots:
+        return region
+    needs = smooth_dependencies(region)
+    varying = dependents(region.params, needs)
+    roots = {root for root in roots if root.result in varying}
+    for operation in region.walk():
+        is_followed = _is_elementwise(operation) and (is_nested or operation.kind in _OF_EVEN_FUNCTIONS)
+        if not (is_followed or operation.regions or _only_stores(operation)):
+            needs.update({result: [] for result in operation.results})
+    for loop in [LoopParts(operation) for operation in region.walk() if isinstance(operation.kind, LoopOp)]:
+        # The state of a simulation would take the extra terms into every one of its operations.
+        inside = {x: needs[x] for home in loop.body.tree() for x in home.defined()}
+        for param in loop.params:
+            if any(x.operation and _is_elementwise(x.operation) for x in dependents([param], inside)):
+                needs[param] = []
+    sweep = _Kinks(dependents([root.result for root in roots], needs), roots)
+    smooth = region_of(region.params, lambda: sweep.inline(region))
+    remove_dead_code(smooth)
+    return smooth
+
+
+def _is_root(operation: Operation, is_nested: bool) -> bool:
+    """Whether it is a root that may be zero, and whose square then matters to the derivative."""
+    square = radicand(operation)
+    if square is None:
+        return is_nested and is_length(operation)
+    return not is_offset(square) and (is_nested or not is_sum_of_squares(square))
+
+
+def _is_elementwise(operation: Operation) -> bool:
+    return operation.kind.derivative is not None or operation.kind is cast
+
+
+def _only_stores(operation: Operation) -> bool:
+    kind = operation.kind
+    return bool(kind.linear_in) and (kind.is_view or kind is index_get or isinstance(kind, Update))
+
+
+class _Kink(NamedTuple):
+    """A value varies as `slope * sqrt(square)`, where `square` is zero and has a derivative."""
+
+    square: Operand
+    slope: Operand
+
+
+class _Kinks(Tangents):
+    """The shadow of a value is the square of its kink, which is what stores, branches and loops hand on."""
+
+    def __init__(self, active: set[Value], roots: set[Operation]) -> None:
+        super().__init__(active, {})
+        self._roots = roots
+        self._kinks: dict[Value, _Kink] = {}
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation.regions or self.active.isdisjoint(operation.results):
+            return super().emit(operation)
+        if not _is_elementwise(operation):
+            if (kink := self._kinks.get(operation.args[0])) and not isinstance(operation.kind, Update):
+                self._kinks[operation.result] = _Kink(*(self._viewed(operation, x) for x in kink))
+            return super().emit(operation)
+        (result,) = Rewriter.emit(self, operation)
+        kinks = [_Kink(self._square_under(operation, result), 1)] if operation in self._roots else []
+        for square, slopes in self._by_square(operation).items():
+            slope, curvature = _along(operation, self.get(operation.args), slopes)
+            kinks.append(_Kink(square, _finite(slope)))
+            if not is_zero(curvature):
+                # Subtracting a zero keeps the sign of one.
+                term = ew.scale(square, ew.multiply(_finite(curvature), -0.5))
+                result = conformed(ew.subtract(result, term), type_of(result))
+        if len(kinks) == 1:
+            self._kinks[operation.result] = kinks[0]
+        if kinks and not is_complex(result):
+            squares = [ew.scale(square, ew.multiply(slope, slope)) for square, slope in kinks]
+            self.define(self.shadow(operation.result), _like(reduce(ew.add, squares), result))
+        return [result]
+
+    def _viewed(self, view: Operation, x: Operand) -> Operand:
+        return bind(view.kind, x, *self.get(view.args[1:]), **view.attrs) if type_of(x).shape else x
+
+    def _square_under(self, root: Operation, result: Operand) -> Operand:
+        square = radicand(root)
+        whole = sum_of_squares(self.get(root.args)) if square is None else self.get(square)
+        return ew.where(ew.equal(result, 0), whole, 0)
+
+    def _by_square(self, operation: Operation) -> dict[Operand, dict[int, Operand]]:
+        """For each root that the operands vary with, their slopes by position."""
+        found: dict[Operand, dict[int, Operand]] = defaultdict(dict)
+        for position, x in enumerate(operation.args):
+            if isinstance(x, Value) and (x in self._kinks or self.moves(x)):
+                square, slope = self._kinks.get(x) or _Kink(self.get(self.shadow(x)), 1)
+                found[square][position] = slope
+        return found
+
+
+def _along(operation: Operation, args: tuple[Operand, ...], slopes: dict[int, Operand]) -> list[Operand]:
+    """The first two derivatives of an elementwise operation, as its operands move at these rates."""
+    params = {position: Value(type_of(args[position])) for position in slopes}
+    operands = [params.get(position, x) for position, x in enumerate(args)]
+    at, rates = [args[k] for k in slopes], [_like(slope, args[k]) for k, slope in slopes.items()]
+    function = region_of(params.values(), lambda: [bind(operation.kind, *operands, **operation.attrs)])
+    first = region_of(params.values(), lambda: push_forward(function, function.params, rates, [0])[1])
+    (slope,), (curvature,) = push_forward(first, at, rates, [0])
+    return [slope, curvature]
+
+
+def _like(x: Operand, other: Operand) -> Operand:
+    return broadcast(cast(x, to=type_of(other).element), type_of(other).shape)
+
+
+def _finite(x: Operand) -> Operand:
+    """Where the function is not smooth, the convention for the root's own slope decides."""
+    return ew.where(ew.UFUNCS[np.isfinite](x), x, 0)
