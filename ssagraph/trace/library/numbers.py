@@ -27,6 +27,7 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
 from ssagraph.trace.values.operands import converted, integer, operand, require_fits
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
+from ssagraph.trace.values.subclasses import base_number
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
 from .selection import round_ as round_array
@@ -61,7 +62,7 @@ def _on_handles(*functions: Any) -> Callable[[Callable[..., Any]], None]:
 
 
 def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else x for x in args)
+    args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else base_number(x) for x in args)
     if any(isinstance(x, RunTimeText) for x in args) or not holds_run_time_values([args, kwargs]):
         return function(*args, **kwargs)
     return Rule(function.__name__, traced)(*args, **kwargs)
