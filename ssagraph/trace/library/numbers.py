@@ -20,12 +20,11 @@ from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.special import OF_MATH, Special
-from ssagraph.trace.arrays.handles import as_number, wrap
+from ssagraph.trace.arrays.handles import Array, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
-from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
-from ssagraph.trace.values.operands import converted, integer, operand, require_fits
+from ssagraph.trace.values.operands import converted, integer, operand, require_fits, warn_of_discarding
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
 from ssagraph.trace.values.subclasses import base_number
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
@@ -46,8 +45,11 @@ def _number(x: Any, name: str) -> Operand:
     value = operand(as_number(x))
     if type_of(value).shape:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-    if type_of(value) == _COMPLEX and name != "complex":
-        raise TypeError(f"{name}() argument must be a real number, not 'complex'")
+    if name != "complex":
+        # Of complex numbers, only NumPy's scalars let their imaginary part be dropped.
+        if type_of(value) == _COMPLEX or (type_of(value).dtype.kind == "c" and isinstance(x, Array)):
+            raise TypeError(f"{name}() argument must be a real number, not 'complex'")
+        warn_of_discarding(type_of(value).dtype, _FLOAT.dtype)
     return value
 
 
@@ -179,7 +181,17 @@ def _phase(z: Any) -> Any:
 
 
 def _rect(r: Any, phi: Any) -> Any:
-    return _complex(*[wrap(_real(r)) * call(part, phi) for part in (math.cos, math.sin)])
+    """Beside an infinity or a NaN, a zero size or angle still decides the result."""
+    size, angle = _real(r), _real(phi)
+    isinf, isfinite = ew.UFUNCS[np.isinf], ew.UFUNCS[np.isfinite]
+    is_lost = ew.logical_and(isinf(angle), ew.less(0, ew.absolute(size)))
+    ensure(ew.logical_not(is_lost), ValueError, "math domain error")
+    re, im = (ew.multiply(size, ew.UFUNCS[part](angle)) for part in (np.cos, np.sin))
+    keeps_size = ew.logical_and(
+        ew.logical_not(isfinite(angle)), ew.logical_or(ew.equal(size, 0), isinf(size))
+    )
+    is_real = ew.logical_and(ew.UFUNCS[np.isnan](im), ew.logical_or(ew.equal(size, 0), ew.equal(angle, 0)))
+    return wrap(ew.make_complex(ew.where(keeps_size, ew.absolute(size), re), ew.where(is_real, 0.0, im)))
 
 
 def _in_python(function: Any, *results: Type) -> Callable[..., Any]:

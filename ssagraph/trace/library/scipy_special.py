@@ -99,6 +99,10 @@ def logsumexp(
         x, weights = xp.broadcast_arrays(x, like(astype(operand(b), dtype), [b]))
         value, sign = _weighted_logsumexp(x, weights, _axes(x, axis))
         value = value if return_sign else xp.where(sign < 0, np.nan, value)
+        # Where that is not finite, SciPy gives what the plain formula does.
+        plain = xp.sum(weights * xp.exp(x), _axes(x, axis), keepdims=True)
+        sign = xp.where(xp.isfinite(value), sign, xp.sign(plain))
+        value = xp.where(xp.isfinite(value), value, xp.log(abs(plain) if return_sign else plain))
     else:
         total = ops.logsumexp(operand(x), axes=_axes(x, axis))
         value = like(reshape(total, kept_shape(x.sizes, _axes(x, axis))), [x])
@@ -138,7 +142,8 @@ def _normalised(op: ops.OverAxes, /, x: Any, axis: Any = None) -> Any:
     axes = _axes(x, axis)
     has_terms = sizes.is_at_most(1, sizes.product(x.sizes[k] for k in axes))
     ensure(has_terms, ValueError, "zero-size array to reduction operation maximum which has no identity")
-    return like(op(astype(x.read(), np.exp.resolve_dtypes((x.type.dtype, None))[-1]), axes=axes), [x])
+    # Integers have no derivative, and are shifted in their own dtype.
+    return like((op if x.type.dtype.kind in "fc" else op.expand)(x.read(), axes=axes), [x])
 
 
 implements_scipy("special.softmax")(partial(_normalised, ops.softmax))
