@@ -30,8 +30,8 @@ _FUNCTIONS = {
     "scipy.integrate": "cumulative_simpson cumulative_trapezoid romb simpson trapezoid",
     "scipy.interpolate": "interpn pchip_interpolate",
     "scipy.linalg": """cho_solve_banded cholesky_banded companion coshm cosm eigh_tridiagonal
-        eigvalsh_tridiagonal hessenberg khatri_rao ldl logm lstsq matmul_toeplitz null_space orth
-        orthogonal_procrustes pinvh polar rq schur signm sinhm sinm solve_circulant solve_continuous_are
+        eigvalsh_tridiagonal hessenberg inv khatri_rao ldl logm lstsq matmul_toeplitz null_space orth
+        orthogonal_procrustes pinvh polar rq schur signm sinhm sinm solve solve_circulant solve_continuous_are
         solve_continuous_lyapunov solve_discrete_are solve_discrete_lyapunov solve_sylvester solve_toeplitz
         solveh_banded sqrtm subspace_angles tanhm tanm""",
     "scipy.ndimage": """binary_closing binary_dilation binary_erosion binary_fill_holes binary_opening

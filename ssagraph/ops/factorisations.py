@@ -11,11 +11,29 @@ from ssagraph.ir import Operand, Shape, Span, type_of
 from . import elementwise as ew
 from . import sizes
 from .gathering import index_put
-from .matrices import adjoint, block, from_blocks, identity, mirrored, product, shape_of, triangle
+from .matrices import (
+    adjoint,
+    as_row,
+    block,
+    diagonal,
+    each,
+    from_blocks,
+    identity,
+    mirrored,
+    offsets,
+    scaled_product,
+    shape_of,
+    transposed,
+    triangle,
+)
 from .pointwise import astype
+from .reductions import all_axes, max_, sum_
 from .routines import Routine, refuse_where, scipy_linalg
 from .shapes import zeros
 from .solvers import divide_left, divide_right
+
+# A pivot of no more than this many roundings of its terms counts as zero.
+_ROUNDINGS = 100
 
 
 class Cholesky(Routine):
@@ -31,7 +49,7 @@ class Cholesky(Routine):
 
     def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
         (factor,) = results
-        inner = mirrored(product(adjoint(factor), triangle(gs[0], lower=True)), lower=True)
+        inner = mirrored(scaled_product(adjoint(factor), triangle(gs[0], lower=True)), lower=True)
         return [ew.multiply(divide_right(divide_left(adjoint(factor), inner), factor), 0.5)]
 
 
@@ -56,10 +74,13 @@ class QR(Routine):
         q, gq = block(results[0], rows, first), block(gs[0], rows, first)
         r, gr = block(results[1], first, first), triangle(block(gs[1], first, first), lower=False)
         g_rest = block(gs[1], first, rest)
-        gq = ew.add(gq, product(block(a, rows, rest), adjoint(g_rest)))
-        inner = mirrored(ew.subtract(product(r, adjoint(gr)), product(adjoint(gq), q)), lower=True)
-        gx = divide_right(ew.add(gq, product(q, inner)), adjoint(r))
-        return [from_blocks(type_of(a), (0, 0, gx), (0, k, product(q, g_rest)))]
+        gq = ew.add(gq, scaled_product(block(a, rows, rest), adjoint(g_rest)))
+        along_r = scaled_product(r, adjoint(gr))
+        inner = mirrored(ew.subtract(along_r, scaled_product(adjoint(gq), q)), lower=True)
+        turning = ew.add(gq, scaled_product(q, ew.subtract(inner, adjoint(along_r))))
+        lengths = max_(ew.absolute(r), axes=all_axes(r)[-2:-1])
+        gx = ew.add(scaled_product(q, gr), _over_pivots(turning, r, lengths))
+        return [from_blocks(type_of(a), (0, 0, gx), (0, k, scaled_product(q, g_rest)))]
 
 
 class LU(Routine):
@@ -78,19 +99,37 @@ class LU(Routine):
 
     def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
         factors, _, order = results
-        lower, upper = map(adjoint, split_factors(factors))
-        inner = ew.add(
-            triangle(product(lower, triangle(gs[0], lower=True, strict=True)), lower=True, strict=True),
-            triangle(product(triangle(gs[0], lower=False), upper), lower=False),
-        )
+        lower, upper = split_factors(factors)
+        g_lower, g_upper = triangle(gs[0], lower=True, strict=True), triangle(gs[0], lower=False)
+        inner = ew.subtract(scaled_product(adjoint(lower), g_lower), scaled_product(g_upper, adjoint(upper)))
+        terms = sum_(ew.absolute(ew.multiply(transposed(lower), upper)), axes=(0,))
+        inner = ew.add(g_upper, _over_pivots(triangle(inner, lower=True, strict=True), upper, terms))
         index = astype(order, np.int64), Span(0, shape_of(a)[1])
-        permuted = divide_right(divide_left(lower, inner), upper)
+        permuted = divide_left(adjoint(lower), inner)
         return [index_put(zeros(type_of(a)), index, permuted, accumulate=False)]
 
 
 cholesky = Cholesky("cholesky")
 qr = QR("qr")
 lu = LU("lu")
+
+
+def _over_pivots(g: Operand, upper: Operand, magnitudes: Operand) -> Operand:
+    """`g @ inv(adjoint(upper))`. Each pivot was computed from terms of these magnitudes.
+
+    One that is only their rounding noise gives its column of the other factor no derivative. Its place is
+    taken by any number, which is harmless where it divides zeros.
+    """
+    noise = ew.multiply(magnitudes, _ROUNDINGS * float(np.finfo(type_of(upper).dtype).eps))
+    is_noise = as_row(ew.less_equal(ew.absolute(diagonal(upper)), noise))
+    is_replaced = each(ew.logical_and, is_noise, ew.equal(offsets(shape_of(upper)), 0))
+    quotient = divide_right(g, adjoint(ew.where(is_replaced, 1, upper)))
+    refuse_where(
+        each(ew.logical_and, is_noise, ew.not_equal(quotient, 0)),
+        "the columns of this matrix are dependent, and the result needs a part of its factors that then has "
+        "no derivative. Use lstsq or pinv, or perturb the matrix.",
+    )
+    return quotient
 
 
 def order_after(swaps: Any) -> Any:

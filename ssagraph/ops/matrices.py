@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 
 from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from .broadcasting import broadcast_together
 from .pointwise import Pointwise, astype
-from .products import matmul
+from .products import matmul, scaled_matmul
 from .reductions import all_axes, max_, sum_
 from .shapes import broadcast, iota, reshape, transpose, zeros
 from .slicing import set_slice, slice_, whole
@@ -26,6 +26,11 @@ def each(op: Pointwise, *operands: Operand) -> Operand:
 
 def product(*matrices: Operand) -> Operand:
     return reduce(matmul, matrices)
+
+
+def scaled_product(*matrices: Operand) -> Operand:
+    """A product with a cotangent among its factors. A zero beats an infinity or a NaN."""
+    return reduce(partial(scaled_matmul, left=True, right=True), matrices)
 
 
 def transposed(a: Operand) -> Operand:

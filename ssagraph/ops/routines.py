@@ -7,12 +7,13 @@ uses the results.
 
 from __future__ import annotations
 
-import importlib
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
 
@@ -53,7 +54,7 @@ class Routine(Op):
         return self._unpack(packed, shapes)
 
     def unchecked(self, *operands: Operand, **attrs: Any) -> list[Operand]:
-        """The results, which are NaN after a failure."""
+        """The results, which are NaN for a matrix that fails."""
         return self._unpack(*self._apply(operands, attrs))
 
     def infer(self, operands: tuple[Operand, ...], shapes: Any, length: Size, **attrs: Any) -> Type:
@@ -62,17 +63,27 @@ class Routine(Op):
         return Type(type_of(operands[0]).dtype, (length,))
 
     def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
-        packed, start = np.zeros(length, operands[0].dtype), 0
-        try:
-            results = self.compute(*operands, **attrs)
-        except np.linalg.LinAlgError:
-            packed[:-1], packed[-1] = np.nan, 1
-            return packed
-        for result, shape in zip(results, shapes, strict=True):
-            end = start + math.prod(shape)
-            packed[start:end].reshape(shape)[...] = result
-            start = end
+        packed, start, results = np.zeros(length, operands[0].dtype), 0, []
+        for shape in shapes:
+            results.append(packed[start : start + math.prod(shape)].reshape(shape))
+            start += results[-1].size
+        if not self._fill(results, operands, attrs):
+            packed[-1] = 1
+            # A matrix that fails spoils no other of its stack.
+            for item in np.ndindex(operands[0].shape[:-2]) if operands[0].ndim > 2 else ():
+                alone = [x[item] if np.ndim(x) else x for x in operands]
+                self._fill([result[*item, ...] for result in results], alone, attrs)
         return packed
+
+    def _fill(self, results: list[Any], operands: Sequence[Any], attrs: dict[str, Any]) -> bool:
+        """Compute the results, or else make them NaN. Returns whether that succeeded."""
+        try:
+            values, succeeded = self.compute(*operands, **attrs), True
+        except np.linalg.LinAlgError:
+            values, succeeded = [np.nan] * len(results), False
+        for result, value in zip(results, values, strict=True):
+            result[...] = value
+        return succeeded
 
     def vjp(self, back: Pullback, g: Operand, operands: Any, shapes: Any, length: Size, **attrs: Any) -> None:
         shapes = back.value(shapes)
@@ -105,4 +116,4 @@ def refuse_where(mask: Operand, cause: str) -> None:
 
 def scipy_linalg() -> Any:
     """SciPy is no dependency. Only the rules for its own functions make the ops that need it."""
-    return importlib.import_module("scipy.linalg")
+    return forks.import_module("scipy.linalg")

@@ -1,4 +1,4 @@
-"""Linear systems, determinants and the matrix exponential. The operands of an op share their stack."""
+"""Linear systems. The operands of an op share their stack."""
 
 from __future__ import annotations
 
@@ -9,67 +9,68 @@ import numpy as np
 from ssagraph.ir import Operand, Shape, Span, type_of
 
 from . import elementwise as ew
-from . import sizes
 from .gathering import index_get
-from .matrices import (
-    adjoint,
-    as_column,
-    as_row,
-    block,
-    each,
-    from_blocks,
-    identity,
-    is_complex,
-    per_matrix,
-    product,
-    shape_of,
-    transposed,
-    triangle,
-)
-from .reductions import all_axes, sum_
+from .matrices import adjoint, as_column, as_row, identity, scaled_product, shape_of, transposed, triangle
+from .products import strong_product
+from .reductions import sum_
 from .routines import Routine, scipy_linalg
 from .shapes import broadcast, iota
 
 
-class Solve(Routine):
-    failure = "Singular matrix"
+class Solver(Routine):
+    """Solves for each column of its second operand.
+
+    If it `is_scaled`, a column of zeros gives zeros whatever the matrix, as a zero does in `scale`.
+    """
+
+    failure = "singular matrix"
+
+    def __init__(self, name: str, *, is_scaled: bool = False) -> None:
+        super().__init__(name)
+        self.is_scaled = is_scaled
 
     def shapes(self, a: Operand, b: Operand, **_: Any) -> list[Shape]:
         return [shape_of(b)]
+
+    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+        packed, b = super().run(operands, shapes, length, **attrs), operands[1]
+        if self.is_scaled:
+            np.copyto(packed[:-1].reshape(b.shape), 0, where=~b.any(-2, keepdims=True))
+        return packed
+
+
+class Solve(Solver):
+    failure = "Singular matrix"
 
     def compute(self, a: Any, b: Any) -> Any:
         return [np.linalg.solve(a, b)]
 
     def pullback(self, gs: Any, results: Any, a: Operand, b: Operand) -> list[Operand]:
-        (gb,) = self.unchecked(adjoint(a), gs[0])
-        return [ew.negative(product(gb, adjoint(results[0]))), gb]
+        gb = divide_left(adjoint(a), gs[0])
+        return [ew.negative(scaled_product(gb, adjoint(results[0]))), gb]
 
 
-class SolveTriangular(Routine):
-    """Reads one triangle of one matrix."""
-
-    failure = "singular matrix"
-
-    def shapes(self, a: Operand, b: Operand, **_: Any) -> list[Shape]:
-        return [shape_of(b)]
+class SolveTriangular(Solver):
+    """Reads one triangle of one matrix. After a failure the result is what dividing by zero gives."""
 
     def compute(self, a: Any, b: Any, *, lower: bool, unit: bool) -> Any:
-        return [scipy_linalg().solve_triangular(a, b, lower=lower, unit_diagonal=unit, check_finite=False)]
+        trsm = scipy_linalg().get_blas_funcs("trsm", (a,))
+        return [trsm(1, a, b, lower=lower, diag=unit) if b.size else b]
+
+    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+        packed, (a, b) = super().run(operands, shapes, length, **attrs), operands
+        packed[-1] = b.size > 0 and not (attrs["unit"] or a.diagonal().all())
+        return packed
 
     def pullback(
         self, gs: Any, results: Any, a: Operand, b: Operand, *, lower: bool, unit: bool
     ) -> list[Operand]:
-        (gb,) = self.unchecked(adjoint(a), gs[0], lower=not lower, unit=unit)
-        return [triangle(ew.negative(product(gb, adjoint(results[0]))), lower=lower, strict=unit), gb]
+        (gb,) = scaled_solve_triangular.unchecked(adjoint(a), gs[0], lower=not lower, unit=unit)
+        return [triangle(ew.negative(scaled_product(gb, adjoint(results[0]))), lower=lower, strict=unit), gb]
 
 
-class SolveBanded(Routine):
+class SolveBanded(Solver):
     """Element (i, j) of the matrix is at `bands[above + i - j, j]`."""
-
-    failure = "singular matrix"
-
-    def shapes(self, bands: Operand, b: Operand, **_: Any) -> list[Shape]:
-        return [shape_of(b)]
 
     def compute(self, bands: Any, b: Any, *, below: int, above: int) -> Any:
         return [scipy_linalg().solve_banded((below, above), bands, b, check_finite=False)]
@@ -88,96 +89,30 @@ class SolveBanded(Routine):
 
         is_used, row = rows(below)
         flipped = ew.where(is_used, index_get(bands, (ew.subtract(below + above, band), row)), 0)
-        (gb,) = self.unchecked(ew.conjugate(flipped), gs[0], below=above, above=below)
+        (gb,) = scaled_solve_banded.unchecked(ew.conjugate(flipped), gs[0], below=above, above=below)
         is_used, row = rows(above)
-        terms = each(ew.multiply, index_get(gb, (row, Span(0, width))), ew.conjugate(results[0]))
+        x = broadcast(ew.conjugate(results[0]), (*shape, width))
+        terms = strong_product(index_get(gb, (row, Span(0, width))), x, left=True, right=True)
         return [ew.where(is_used, ew.negative(sum_(terms, axes=(2,))), 0), gb]
-
-
-class Det(Routine):
-    def shapes(self, a: Operand) -> list[Shape]:
-        return [shape_of(a)[:-2]]
-
-    def compute(self, a: Any) -> Any:
-        return [np.linalg.det(a)]
-
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
-        return [each(ew.scale, per_matrix(gs[0]), ew.conjugate(cofactors.unchecked(a)[0]))]
-
-
-class Cofactors(Routine):
-    """The derivative of the determinant, which a singular matrix has too."""
-
-    def shapes(self, a: Operand) -> list[Shape]:
-        return [shape_of(a)]
-
-    def compute(self, a: Any) -> Any:
-        determinant = np.linalg.det(a)
-        if np.all(determinant != 0):
-            return [determinant[..., None, None] * np.linalg.inv(a).mT]
-        u, s, vh = np.linalg.svd(a)
-        others = np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
-        return [np.linalg.det(u @ vh)[..., None, None] * ((u * others[..., None, :]) @ vh).conj()]
-
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
-        c, inverted = ew.conjugate(results[0]), inverse_adjoint(a)
-        weight = sum_(ew.multiply(gs[0], c), axes=all_axes(c)[-2:])
-        return [
-            ew.subtract(
-                each(ew.multiply, per_matrix(weight), inverted), product(inverted, transposed(gs[0]), c)
-            )
-        ]
-
-
-class Slogdet(Routine):
-    real_results = (1,)
-
-    def shapes(self, a: Operand) -> list[Shape]:
-        return [shape_of(a)[:-2]] * 2
-
-    def compute(self, a: Any) -> Any:
-        return np.linalg.slogdet(a)
-
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
-        g = gs[1]
-        if is_complex(a):
-            g = ew.make_complex(g, ew.imag(ew.multiply(gs[0], ew.conjugate(results[0]))))
-        return [each(ew.scale, per_matrix(g), inverse_adjoint(a))]
-
-
-class Expm(Routine):
-    def shapes(self, a: Operand) -> list[Shape]:
-        return [shape_of(a)]
-
-    def compute(self, a: Any) -> Any:
-        return [scipy_linalg().expm(a)]
-
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
-        # The corner of exp([[A, E], [0, A]]) is the derivative of exp at A in the direction E.
-        *stack, n, _ = shape_of(a)
-        doubled = type_of(a).with_shape((*stack, sizes.times(n, 2), sizes.times(n, 2)))
-        (whole,) = self.unchecked(from_blocks(doubled, (0, 0, adjoint(a)), (n, n, adjoint(a)), (0, n, gs[0])))
-        return [block(whole, Span(0, n), Span(n, n))]
 
 
 solve = Solve("solve")
 solve_triangular = SolveTriangular("solve_triangular")
 solve_banded = SolveBanded("solve_banded")
-det = Det("det")
-cofactors = Cofactors("cofactors")
-slogdet = Slogdet("slogdet")
-expm = Expm("expm")
+scaled_solve = Solve("scaled_solve", is_scaled=True)
+scaled_solve_triangular = SolveTriangular("scaled_solve_triangular", is_scaled=True)
+scaled_solve_banded = SolveBanded("scaled_solve_banded", is_scaled=True)
 
 
 def inverse_adjoint(a: Operand) -> Operand:
     return solve.unchecked(adjoint(a), identity(type_of(a)))[0]
 
 
-def divide_left(a: Operand, b: Operand) -> Operand:
-    """`inv(a) @ b`"""
-    return solve.unchecked(a, b)[0]
+def divide_left(a: Operand, g: Operand) -> Operand:
+    """`inv(a) @ g`, for a cotangent."""
+    return scaled_solve.unchecked(a, g)[0]
 
 
-def divide_right(b: Operand, a: Operand) -> Operand:
-    """`b @ inv(a)`"""
-    return transposed(divide_left(transposed(a), transposed(b)))
+def divide_right(g: Operand, a: Operand) -> Operand:
+    """`g @ inv(a)`, for a cotangent."""
+    return transposed(divide_left(transposed(a), transposed(g)))

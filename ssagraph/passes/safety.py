@@ -27,12 +27,13 @@ from ssagraph.ir import (
     values_in,
 )
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import factorisations, fourier, sizes, slicing, solvers, spectra
+from ssagraph.ops import factorisations, fourier, least_squares, sizes, slicing, solvers, spectra
 from ssagraph.ops.checks import check, ensure, fits, raise_
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import POSITION, index_combine, index_get, index_put, index_put_grad, nonzero
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.markers import RuleText, custom_vjp
+from ssagraph.ops.matrix_functions import Gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.routines import Routine
@@ -173,11 +174,14 @@ def _require_no_wrap(arithmetic: str | None, *operands: Operand) -> None:
 
 def _require_routine(kind: Routine, operands: Any, shapes: Any, length: Size, **attrs: Any) -> None:
     a, *others = (type_of(x).shape for x in operands)
-    if kind not in _ANY_MATRIX:
+    is_banded = isinstance(kind, solvers.SolveBanded)
+    if not (is_banded or kind in _ANY_MATRIX):
         _require_equal(a[-1:], a[-2:-1], f"{kind.name} needs a square matrix")
-    if kind in _SOLVERS:
-        rows = a[-1:] if kind is solvers.solve_banded else a[:-1]
+    if isinstance(kind, solvers.Solver) or kind is least_squares.lstsq:
+        rows = a[-1:] if is_banded else a[:-1]
         _require_equal(others[0][:-1], rows, f"the operands of {kind.name} do not match")
+    for direction in others if isinstance(kind, Gradient) else ():
+        _require_equal(direction, a, f"the operands of {kind.name} do not match")
     cause = f"{kind.name} is given the wrong shapes for its results"
     expected, total = kind.shapes(*operands, **attrs), 1
     _need(len(expected) == len(shapes), cause)
@@ -222,5 +226,4 @@ _PREMISES: dict[Any, Callable[..., None]] = {
     slicing.truncate: _require_truncate,
     nonzero: _require_count,
 }
-_ANY_MATRIX = (factorisations.qr, spectra.svd, spectra.pinv, spectra.lstsq, solvers.solve_banded)
-_SOLVERS = (solvers.solve, solvers.solve_triangular, solvers.solve_banded, spectra.lstsq)
+_ANY_MATRIX = (factorisations.qr, spectra.svd, least_squares.pinv, least_squares.lstsq)

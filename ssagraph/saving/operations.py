@@ -34,7 +34,7 @@ _SPECIAL_BINARY = "beta betaln gammainc gammaincc iv ive jv kl_div kv kve polyga
 # The kinds of the arguments, then of the attributes. `*` repeats one, and `?` marks one that may be left out.
 _FAMILIES = {
     f"{_UNARY} label stop_gradient": "operand",
-    f"{_BINARY} complex scale matmul": "operand operand",
+    f"{_BINARY} complex scale matmul straight_through": "operand operand",
     " ".join(f"special.{name}" for name in _SPECIAL_UNARY.split()): "operand",
     " ".join(f"special.{name}" for name in _SPECIAL_BINARY.split()): "operand operand",
     "expit gaussian sech_squared cos_arcsin slope.inverse_mills_ratio": "operand",
@@ -62,14 +62,15 @@ _FAMILIES = {
     "partition": "operand kth=numbers",
     "search": "operand operand right=flag",
     "fft ifft rfft irfft": "operand int int axis=count norm=norm",
-    "solve det cofactors slogdet expm cholesky lu pinv lstsq": "operands shapes int",
-    "solve_triangular": "operands shapes int lower=flag unit=flag",
-    "solve_banded": "operands shapes int below=count above=count",
+    "solve scaled_solve det cofactors slogdet expm cholesky lu pinv lstsq": "operands shapes int",
+    "solve_triangular scaled_solve_triangular": "operands shapes int lower=flag unit=flag",
+    "solve_banded scaled_solve_banded": "operands shapes int below=count above=count",
     "qr": "operands shapes int complete=flag",
     "eigh": "operands shapes int vectors=flag lower=flag scipy=flag?",
     "eig": "operands shapes int vectors=flag real=flag",
     "svd": "operands shapes int vectors=flag full=flag?",
     "complex_unless": "operand operand error=error",
+    "reset": "operand operands",
     "custom_vjp": "operand groups operands rule=text",
     "if": "operand region region",
     "for while": "operand operands region",
@@ -258,7 +259,8 @@ def _takes(*, matrices: int, scalars: int = 0) -> Callable[..., bool]:
     return test
 
 
-_OF_ONE_MATRIX = "det cofactors slogdet expm cholesky lu qr eigh eig svd"
+_OF_ONE_MATRIX = "det slogdet cholesky lu qr eigh eig svd"
+_SOLVERS = "solve solve_triangular solve_banded scaled_solve scaled_solve_triangular scaled_solve_banded"
 # What the shape rules take for granted.
 _FURTHER: dict[str, Callable[..., bool]] = {
     "check": lambda _, *values, error: len(error.args) == 1 and _is_template(error.args[0], values),
@@ -267,7 +269,10 @@ _FURTHER: dict[str, Callable[..., bool]] = {
     "index_combine": lambda x, index, value, *, of: _keeps_dtype(value, of),
     "recurrence": lambda factors, terms, **_: type_of(terms).dtype.kind in "fc",
     **dict.fromkeys(_OF_ONE_MATRIX.split(), _takes(matrices=1)),
-    **dict.fromkeys(("solve", "solve_triangular", "solve_banded"), _takes(matrices=2)),
+    **dict.fromkeys(_SOLVERS.split(), _takes(matrices=2)),
+    **dict.fromkeys(
+        ("cofactors", "expm"), lambda operands, *_: _takes(matrices=len(operands) or 1)(operands)
+    ),
     "pinv": _takes(matrices=1, scalars=1),
     "lstsq": _takes(matrices=2, scalars=1),
 }

@@ -59,6 +59,29 @@ def filtered(a):
         return first + second + factor(a)
 
 
+def solved(a):
+    close = a + np.diag([0, 1e-15])
+    return (
+        scipy.linalg.solve(close, a),
+        scipy.linalg.solve(close, a[0], assume_a="pos"),
+        scipy.linalg.inv(close),
+    )
+
+
+def opaque(a):
+    for _ in range(2):
+        scipy.linalg.sqrtm(a * (a > 3) + 0j)
+    return scipy.linalg.sqrtm(np.diag([1.0, 0]) + 0j)
+
+
+def stored(a):
+    out = np.zeros(2)
+    if a[0, 0] < 2:
+        out[:] = a[0] * 1j
+        out[0] = a[0, 0] * np.complex128(1j)
+    return out
+
+
 def deprecated(a, level):
     if a[0, 0] < 2:
         for _ in range(2):
@@ -74,7 +97,7 @@ def own(a):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("function", [factor, unused, in_a_loop, filtered, own])
+@pytest.mark.parametrize("function", [factor, unused, in_a_loop, filtered, solved, opaque, stored, own])
 def test_each_call_warns_as_python_does(function, backend):
     compiled = sg.to_static(function, backend=backend)
     assert given_by(function, SINGULAR)

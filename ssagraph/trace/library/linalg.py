@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.linalg import LinAlgError, _linalg
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Span, current_builder, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import factorisations, sizes, solvers, spectra
+from ssagraph.ops import factorisations, matrix_functions, sizes, solvers, spectra
+from ssagraph.ops import least_squares as fitting
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.matrices import adjoint, any_of, identity, is_complex, mirrored, product, shape_of
 from ssagraph.ops.pointwise import astype, cast
@@ -32,32 +34,36 @@ def _flag(x: Any) -> bool:
     return bool(known(x, "an option of linear algebra"))
 
 
+def _square(a: Any) -> Operand:
+    """NumPy looks at the shape before the dtype."""
+    return inexact(wrap(square(as_array(a).read())))[0]
+
+
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
-    a, b = inexact(a, b)
-    a = square(a)
+    a, b = inexact(wrap(_square(a)), b)
     return result(for_columns(lambda b: solvers.solve.checked(*on_one_stack(a, b))[0], b, shape_of(a)[-1]))
 
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
-    a = square(*inexact(a))
+    a = _square(a)
     return result(*solvers.solve.checked(a, identity(type_of(a))))
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
-    return result(*solvers.det.unchecked(square(*inexact(a))))
+    return result(*matrix_functions.det.unchecked(_square(a)))
 
 
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> Any:
-    return _linalg.SlogdetResult(*map(result, solvers.slogdet.unchecked(square(*inexact(a)))))
+    return _linalg.SlogdetResult(*map(result, matrix_functions.slogdet.unchecked(_square(a))))
 
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: Any = False) -> Any:
-    (factor,) = factorisations.cholesky.checked(mirrored(square(*inexact(a)), lower=not _flag(upper)))
+    (factor,) = factorisations.cholesky.checked(mirrored(_square(a), lower=not _flag(upper)))
     return result(adjoint(factor) if _flag(upper) else factor)
 
 
@@ -75,7 +81,7 @@ def hermitian_spectrum(a: Any, triangle: str, **options: bool) -> list[Any]:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
     lower = triangle.upper() == "L"
-    found = spectra.eigh.checked(mirrored(square(*inexact(a)), lower=lower), lower=lower, **options)
+    found = spectra.eigh.checked(mirrored(_square(a), lower=lower), lower=lower, **options)
     return list(map(result, found))
 
 
@@ -106,8 +112,9 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
 
 
 def _spectrum(a: Any, *, vectors: bool) -> list[Any]:
-    a = square(*inexact(a))
+    a = square(as_array(a).read())
     ensure(condition(xp.all(xp.isfinite(wrap(a)))), LinAlgError, "Array must not contain infs or NaNs")
+    (a,) = inexact(wrap(a))
     found = complex_spectrum(a, vectors=vectors)
     # Not every version of NumPy narrows a real spectrum.
     narrows = not is_complex(a) and np.linalg.eigvals([[1.0]]).dtype.kind == "f"
@@ -154,12 +161,14 @@ def rounding_level(a: Operand) -> Any:
 def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = _ABSENT) -> Any:
     if rcond is not None and rtol is not _ABSENT:
         raise ValueError("`rtol` and `rcond` can't be both set.")
+    if 0 in (given := as_array(a)).sizes[-2:] and len(given.sizes) >= 2:
+        return xp.zeros_like(xp.matrix_transpose(given), order="C")
     a = _completed(a, hermitian)
     if rcond is None:
         rcond = 1e-15 if rtol is _ABSENT else rounding_level(a) if rtol is None else rtol
     if as_array(rcond).sizes:
         return opaque(np.linalg.pinv, wrap(a), rcond)
-    return result(*spectra.pinv.checked(a, operand(rcond)))
+    return result(*fitting.pinv.checked(a, operand(rcond)))
 
 
 def least_squares(a: Operand, b: Operand, cutoff: Any) -> tuple[Any, Any, Any]:
@@ -168,7 +177,7 @@ def least_squares(a: Operand, b: Operand, cutoff: Any) -> tuple[Any, Any, Any]:
     found = []
 
     def solver(b: Operand) -> Operand:
-        x, rank = spectra.lstsq.checked(a, b, operand(cutoff))
+        x, rank = fitting.lstsq.checked(a, b, operand(cutoff))
         found.extend([xp.sum(xp.abs(wrap(ew.subtract(b, product(a, x)))) ** 2, 0), cast(rank, to=INT)])
         return x
 
@@ -200,14 +209,17 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = 
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: Any) -> Any:
-    exponent = known(n, "the exponent of matrix_power")
-    if not isinstance(exponent, (int, np.integer)):
-        raise TypeError("exponent must be an integer")
     base = square(as_array(a).read())
+    try:
+        exponent = operator.index(known(n, "the exponent of matrix_power"))
+    except TypeError:
+        raise TypeError("exponent must be an integer") from None
     if exponent == 1:
         return as_array(a)
     if exponent < 0:
         base, exponent = inv(a).read(), -exponent
+    if exponent == 3:  # NumPy's order, which shows where elements are not finite.
+        return result(product(base, base, base))
     factors = []
     while exponent:
         exponent, is_odd = divmod(exponent, 2)
@@ -234,7 +246,10 @@ def tensorinv(a: Any, ind: Any = 2) -> Any:
 def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
     x, b = as_array(a), as_array(b)
     if axes is not None:
-        x = xp.moveaxis(x, tuple(axes), tuple(range(-len(axes), 0)))
+        order = list(range(len(x.sizes)))
+        for axis in known(axes, "the axes of tensorsolve"):
+            order.append(order.pop(order.index(axis)))
+        x = xp.transpose(x, order)
     shape = x.sizes[len(b.sizes) - len(x.sizes) :]
     count = sizes.product(shape)
     message = "Input arrays must satisfy the requirement prod(a.shape[b.ndim:]) == prod(a.shape[:b.ndim])"

@@ -66,6 +66,7 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
         if stop - start == 1:
             return factors[start]
         split = cheapest(start, stop)[1]
-        return xp.matmul(multiply(start, split), multiply(split, stop), out=out)
+        halves = multiply(start, split), multiply(split, stop)
+        return xp.dot(*halves) if out is None else xp.dot(*halves, out=out)
 
     return multiply(0, len(factors), out)

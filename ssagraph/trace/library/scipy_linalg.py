@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ir import INT, Operand, Span, Type, type_of
-from ssagraph.ops import factorisations, sizes, solvers
+from ssagraph.ops import factorisations, matrix_functions, sizes, solvers
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.elementwise import add, conjugate, less, less_equal, where
 from ssagraph.ops.foreign import call_foreign
@@ -33,6 +33,7 @@ from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, condition, operand
 
 from . import linalg, norms
+from .conditioning import is_doubtful, recomputed_if, solve_and_probe
 from .matrix_operands import for_columns, inexact, result, square
 from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
@@ -75,14 +76,26 @@ def solve(
 ) -> Any:
     a, b = _operands(a, b, check=check_finite, overwrite=overwrite_a or overwrite_b)
     covered_if(not (transposed and is_complex(a)))
-    a = _square(a)
-    if assume_a in ("pos", "positive definite"):
-        return cho_solve(cho_factor(wrap(a), lower, check_finite=False), wrap(b), check_finite=False)
-    if assume_a in ("sym", "symmetric", "her", "hermitian"):
-        a = mirrored(a, lower=bool(lower), hermitian=assume_a.startswith("her"))
+    a, lower, transposed = _square(a), bool(lower), bool(transposed)
+    options = {"lower": lower, "transposed": transposed, **({"assume_a": assume_a} if assume_a else {})}
+    is_definite = assume_a in ("pos", "positive definite")
+    if is_definite or assume_a in ("sym", "symmetric", "her", "hermitian"):
+        matrix = mirrored(a, lower=lower, hermitian=not assume_a.startswith("sym"))
     else:
         covered_if(assume_a in (None, "gen", "general"))
-    return linalg.solve(wrap(_flipped(a, int(transposed))[0]), wrap(b))
+        matrix = _flipped(a, int(transposed))[0]
+
+    def divided(b: Operand) -> Operand:
+        if is_definite:
+            return _over_cholesky(factorisations.cholesky.unchecked(matrix)[0], b)
+        return solvers.solve.unchecked(matrix, b)[0]
+
+    def solver(b: Operand) -> Operand:
+        x, probed = solve_and_probe(divided, b)
+        doubt = is_doubtful(matrix, probed)
+        return recomputed_if(doubt, x, scipy_linalg().solve, a, b, check_finite=False, **options)
+
+    return result(for_columns(solver, b, shape_of(a)[0]))
 
 
 @implements_scipy("linalg.solve_triangular")
@@ -141,11 +154,13 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: 
     c, lower = c_and_lower
     c, b = _operands(c, b, check=check_finite, overwrite=overwrite_b)
     factor = _square(c if lower else adjoint(c))
+    return result(for_columns(lambda b: _over_cholesky(factor, b), b, shape_of(factor)[0]))
 
-    def solver(b: Operand) -> Operand:
-        return _divided(adjoint(factor), _divided(factor, b, lower=True), lower=False)
 
-    return result(for_columns(solver, b, shape_of(factor)[0]))
+def _over_cholesky(factor: Operand, b: Operand) -> Operand:
+    """SciPy raises nothing for a zero on the diagonal."""
+    (half,) = solvers.solve_triangular.unchecked(factor, b, lower=True, unit=False)
+    return solvers.solve_triangular.unchecked(adjoint(factor), half, lower=False, unit=False)[0]
 
 
 def _square_lu(a: Any, overwrite: Any, check: Any) -> list[Operand]:
@@ -203,7 +218,9 @@ def lu_solve(
 
 @implements_scipy("linalg.inv")
 def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
-    return linalg.inv(wrap(_square(*_operands(a, check=check_finite, overwrite=overwrite_a, stacks=True))))
+    a = _square(*_operands(a, check=check_finite, overwrite=overwrite_a, stacks=True))
+    (inverse,) = solvers.solve.unchecked(a, identity(type_of(a)))
+    return result(recomputed_if(is_doubtful(a, inverse), inverse, scipy_linalg().inv, a, check_finite=False))
 
 
 @implements_scipy("linalg.det")
@@ -214,7 +231,7 @@ def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
 
 @implements_scipy("linalg.expm")
 def expm(A: Any) -> Any:
-    return result(*solvers.expm.unchecked(square(*_operands(A, check=False, stacks=True))))
+    return result(*matrix_functions.expm.unchecked(square(*_operands(A, check=False, stacks=True))))
 
 
 @implements_scipy("linalg.eigh")

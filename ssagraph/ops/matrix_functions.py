@@ -1,0 +1,191 @@
+"""The determinant and the matrix exponential, and their derivatives of every order."""
+
+from __future__ import annotations
+
+from itertools import combinations, permutations
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import Operand, Shape
+
+from . import elementwise as ew
+from .matrices import adjoint, each, is_complex, per_matrix, shape_of
+from .routines import Routine, scipy_linalg
+from .solvers import inverse_adjoint
+
+
+class Det(Routine):
+    def shapes(self, a: Operand) -> list[Shape]:
+        return [shape_of(a)[:-2]]
+
+    def compute(self, a: Any) -> Any:
+        return [np.linalg.det(a)]
+
+    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+        return [each(ew.scale, per_matrix(gs[0]), ew.conjugate(cofactors.unchecked(a)[0]))]
+
+
+class Slogdet(Routine):
+    real_results = (1,)
+
+    def shapes(self, a: Operand) -> list[Shape]:
+        return [shape_of(a)[:-2]] * 2
+
+    def compute(self, a: Any) -> Any:
+        return np.linalg.slogdet(a)
+
+    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+        g = gs[1]
+        if is_complex(a):
+            g = ew.make_complex(g, ew.imag(ew.scale(gs[0], ew.conjugate(results[0]))))
+        return [each(ew.scale, per_matrix(g), inverse_adjoint(a))]
+
+
+class Gradient(Routine):
+    """The gradient of a holomorphic function of a matrix, differentiated along each of the further operands.
+
+    Derivatives commute, so a cotangent is only one more direction, and each order is computed as stably as
+    the first. A direction of zeros gives zeros, whatever the matrix.
+    """
+
+    def shapes(self, a: Operand, *directions: Operand) -> list[Shape]:
+        return [shape_of(a)]
+
+    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+        """Of a stack with one axis, in double precision."""
+        raise NotImplementedError
+
+    def dual(self, x: Operand) -> Operand:
+        """Turns a cotangent into a direction, and a result into a cotangent."""
+        raise NotImplementedError
+
+    def compute(self, a: Any, *directions: Any) -> Any:
+        result, is_wanted = np.zeros_like(a), np.full(a.shape[:-2], a.size > 0)
+        for direction in directions:
+            is_wanted &= direction.any((-2, -1))
+        if is_wanted.any():
+            a, *others = (x[is_wanted].astype(np.result_type(x, float)) for x in (a, *directions))
+            result[is_wanted] = self.derivative_along(a, others)
+        return [result]
+
+    def pullback(self, gs: Any, results: Any, a: Operand, *directions: Operand) -> list[Operand]:
+        kept = [directions, *(directions[:k] + directions[k + 1 :] for k in range(len(directions)))]
+        return [self.dual(self.unchecked(a, *others, self.dual(gs[0]))[0]) for others in kept]
+
+
+class Cofactors(Gradient):
+    """The gradient of the determinant, which a singular matrix has too."""
+
+    def dual(self, x: Operand) -> Operand:
+        return ew.conjugate(x)
+
+    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+        if directions:
+            return _cofactors_by_elimination(a, directions)
+        # However ill-conditioned, the two come from one factorisation, so their errors cancel.
+        determinant, inverse = np.linalg.det(a), np.full_like(a, np.nan)
+        is_normal = np.isfinite(determinant) & (abs(determinant) >= np.finfo(float).tiny)
+        inverse[is_normal] = np.linalg.inv(a[is_normal])
+        result = determinant[:, None, None] * inverse.mT
+        if (is_lost := ~np.isfinite(inverse).all((1, 2))).any():
+            result[is_lost] = _cofactors_by_elimination(a[is_lost], [])
+        return result
+
+
+def _cofactors_by_elimination(a: Any, directions: list[Any]) -> Any:
+    """At a diagonal matrix, a derivative of order k is a sum of k by k minors of the directions.
+
+    Each minor is weighted by the product of the diagonal's other elements, so nothing is divided by one.
+    """
+    sign, left, pivots, right = _diagonalised(a)
+    order, n = len(directions) + 1, a.shape[-1]
+    weights, turned = _products_of_others(pivots, order), [left @ x @ right for x in directions]
+    total = np.zeros_like(a)
+    for columns in permutations(range(order)):
+        terms: list[Any] = [weights, [..., *range(order)]]
+        for row, direction in enumerate(turned, 1):
+            terms += [direction, [..., row, columns[row]]]
+        parity = (-1) ** sum(first > second for first, second in combinations(columns, 2))
+        if columns[0] == 0:
+            total[:, range(n), range(n)] += parity * np.einsum(*terms, [..., 0])  # type: ignore[arg-type]
+        else:
+            total += parity * np.einsum(*terms, [..., 0, columns[0]])  # type: ignore[arg-type]
+    return sign[:, None, None] * (left.mT @ total @ right.mT)
+
+
+def _diagonalised(a: Any) -> tuple[Any, Any, Any, Any]:
+    """Gaussian elimination with complete pivoting, after which `left @ a @ right` has only the pivots.
+
+    Returns the determinant of `left @ right`, which is 1 or -1, and then `left`, the pivots and `right`.
+    """
+    count, n, _ = a.shape
+    # Operations on the rows of `a` make `left` beside it, and those on its columns make `right` below it.
+    work, items, sign = np.zeros((count, 2 * n, 2 * n), a.dtype), np.arange(count), np.ones(count)
+    work[:, :n, :n], work[:, :n, n:], work[:, n:, :n] = a, np.eye(n), np.eye(n)
+    for k in range(n - 1):
+        largest = abs(work[:, k:n, k:n]).reshape(count, -1).argmax(1)
+        for lines, offset in zip((work, work.mT), divmod(largest, n - k), strict=True):
+            lines[items, k], lines[items, k + offset] = lines[items, k + offset], lines[items, k]
+            sign[offset > 0] *= -1
+        pivot, rest = work[:, k, k, None, None], slice(k + 1, n)
+        pivot = np.where(pivot == 0, 1, pivot)
+        work[:, rest, k + 1 :] -= work[:, rest, k, None] / pivot * work[:, None, k, k + 1 :]
+        work[:, n:, rest] -= work[:, None, k, rest] / pivot * work[:, n:, k, None]
+    return sign, work[:, :n, n:], work.diagonal(0, 1, 2)[:, :n], work[:, n:, :n]
+
+
+def _products_of_others(x: Any, count: int) -> Any:
+    """For each row, and each choice of `count` different places in it: the product of the other elements."""
+    is_zero, n = x == 0, x.shape[1]
+    factors = np.where(is_zero, 1, x)
+    # Powers of two are kept apart, such that no partial product of what remains is far from 1.
+    logarithms = np.nan_to_num(np.log2(abs(factors)), posinf=0)
+    exponents = np.diff(np.rint(logarithms.cumsum(1)).astype(int), prepend=0)
+    factors = _ldexp(factors, -exponents)
+    places = np.ix_(*[range(n)] * count)
+    product, exponent, zeros = (
+        total.reshape(-1, *[1] * count) for total in (factors.prod(1), exponents.sum(1), is_zero.sum(1))
+    )
+    for place in places:
+        product = product / factors[:, place]
+        exponent, zeros = exponent - exponents[:, place], zeros - is_zero[:, place]
+    vanishes = zeros > 0
+    for first, second in combinations(places, 2):
+        vanishes |= first == second
+    return np.where(vanishes, 0, _ldexp(product, exponent))
+
+
+class Expm(Gradient):
+    """The transposed gradient of `trace(expm(a))`. So along directions it is a Fréchet derivative."""
+
+    def dual(self, x: Operand) -> Operand:
+        return adjoint(x)
+
+    def compute(self, a: Any, *directions: Any) -> Any:
+        return super().compute(a, *directions) if directions else [scipy_linalg().expm(a)]
+
+    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+        """The corner of exp([[A, E], [0, A]]) is the derivative of exp at A along E, and so on from there."""
+        # SciPy recomputes the superdiagonal of a triangular matrix by a difference that may cancel. A border
+        # of zeros keeps the directions off it.
+        n, border = a.shape[-1], ((0, 0), (0, 1), (0, 1))
+        whole, total = np.pad(a, border), 0
+        for k, direction in enumerate(directions):
+            # Scaled to a norm below 1, it adds no squarings, which would cost A its accuracy.
+            exponent = np.frexp(abs(direction).max((1, 2), keepdims=True))[1] + n.bit_length()
+            corner = np.kron(np.eye(2**k), np.pad(_ldexp(direction, -exponent), border))
+            whole, total = np.block([[whole, corner], [np.zeros_like(whole), whole]]), total + exponent
+        return _ldexp(scipy_linalg().expm(whole)[:, :n, -n - 1 : -1], total)
+
+
+def _ldexp(x: Any, exponent: Any) -> Any:
+    """`np.ldexp`, for complex numbers too."""
+    parts = np.ascontiguousarray(x)[..., None].view(float)
+    return np.ldexp(parts, np.expand_dims(exponent, -1).astype(np.intc), order="C").view(x.dtype)[..., 0]
+
+
+det = Det("det")
+slogdet = Slogdet("slogdet")
+cofactors = Cofactors("cofactors")
+expm = Expm("expm")
