@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +17,7 @@ from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, Lessons, current_trace
-from ssagraph.trace.state.known import assumed, can_assume, known, loops_behind
+from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
 
@@ -84,15 +86,20 @@ def run_while(
     def holds() -> Operand:
         return condition(choose(wrap(loop.goes_on()), lambda: wrap(condition(test())), lambda: False))
 
+    def decided(proceed: Operand) -> Operand:
+        """To unroll the loop, a test of constants and integer inputs is worked out now."""
+        is_known = isinstance(proceed, Value) and loop.unrolled == math.inf and not depends_on_data(proceed)
+        return known(wrap(proceed), "unrolling") if is_known else proceed
+
     def iterate(counter: Value) -> Operand:
         body()
         return holds()
 
-    proceed, peeled = holds(), 0
+    proceed, peeled = decided(holds()), 0
     while proceed is True and peeled < loop.unrolled:
         current_trace().spend(loop.site)
         body()
-        proceed, peeled = holds(), peeled + 1
+        proceed, peeled = decided(holds()), peeled + 1
     while not loop.emit(while_, proceed, iterate):
         body()
         proceed = holds()
@@ -230,11 +237,12 @@ class _Loop:
         if isinstance(condition, Value) and self._peeled <= _MOST_PEELED:
             if can_assume(condition):
                 return assumed(condition)
-            # A count that follows an outer loop may become a constant once that is unrolled.
-            if not is_counted or not loops_behind(condition):
-                message = f"{reason.cause}, and this time the loop ends before that settles. {reason.way_out}"
-                check(condition, error=CompileError(message.replace("{", "{{").replace("}", "}}")))
-                return True
+            # A count that follows another loop may become a constant once that is unrolled.
+            with contextlib.suppress(CompileError):
+                self._trace.unroll(loops_behind(condition) if is_counted else [], reason)
+            message = f"{reason.cause}, and this time the loop ends before that settles. {reason.way_out}"
+            check(condition, error=CompileError(message.replace("{", "{{").replace("}", "}}")))
+            return True
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
         cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1
