@@ -62,10 +62,8 @@ class Foreign(Op):
         return results[0] if len(results) == 1 else results
 
     def vjp(self, back: Pullback, g: Any, *args: Any, function: Any, **_: Any) -> None:
-        raise CompileError(
-            f"{name_of(function)} has no derivative here",
-            "Compute this from differentiable operations, or keep it off the path of the gradient.",
-        )
+        usual = "Compute this from differentiable operations, or keep it off the path of the gradient."
+        raise CompileError(f"{name_of(function)} has no derivative here", getattr(function, "way_out", usual))
 
     def _protected(self, arg: Any) -> Any:
         if isinstance(arg, tuple):

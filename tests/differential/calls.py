@@ -25,6 +25,9 @@ class Call(NamedTuple):
     inputs: dict[str, str]
     # Whether the sizes of the arrays are known only at run time.
     has_open_sizes: bool = False
+    # The input that is given as `out`, and whether it cannot hold the result.
+    out: str | None = None
+    is_lossy: bool = False
 
     def arguments(self):
         given = [eval(text, {**NAMESPACE, "laid_out": inputs.laid_out}) for text in self.inputs.values()]
@@ -157,8 +160,8 @@ class Draw:
         return "OUT"
 
     def fit_out(self, text):
-        """`text` with an array for `OUT`, of the result's shape and mostly of its dtype."""
-        call = Call(text.replace("(OUT,)", "None").replace("OUT", "None"), self.inputs)
+        """The call with an array for `OUT`, of the result's shape and mostly of its dtype."""
+        call = Call(text.replace("OUT", "None"), self.inputs)
         try:
             with warnings.catch_warnings(action="ignore"):
                 result = np.asarray(call.function()(*call.arguments()))
@@ -166,7 +169,9 @@ class Draw:
             result = self._filled(self._shape)
         is_kept = result.dtype.kind in "biufc" and self.random.random() < 0.6
         dtype = result.dtype if is_kept else self.random.choice(inputs.DTYPES)
-        return text.replace("OUT", self.given(np.ones(result.shape, dtype)))
+        out = self.given(np.ones(result.shape, dtype))
+        is_lossy = not np.can_cast(result.dtype, dtype, "same_kind")
+        return Call(text.replace("OUT", out), self.inputs, out=out, is_lossy=is_lossy)
 
 
 def draw_call(subject, seed):
@@ -191,4 +196,4 @@ def draw_call(subject, seed):
             arguments.append(text if is_positional else f"{parameter.name}={text}")
     owner = arguments.pop(0) if subject.callee.startswith(".") else ""
     text = f"{owner}{subject.callee}({', '.join(arguments)})"
-    return Call(draw.fit_out(text) if "OUT" in text else text, draw.inputs, random.random() < 0.15)
+    return draw.fit_out(text) if "OUT" in text else Call(text, draw.inputs, random.random() < 0.15)

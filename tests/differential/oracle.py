@@ -9,9 +9,7 @@ import numpy as np
 import ssagraph as sg
 
 # Compiled code leaves out the warnings of floating-point arithmetic.
-_FLOATING_POINT = re.compile(r"(divide by zero|overflow|underflow|invalid value) encountered")
-# Calls that leave some of their result unset.
-_UNSET = re.compile(r"np\.empty")
+_FLOATING_POINT = re.compile(r"(divide by zero|overflow|underflow|invalid value) encountered|One of rtol")
 # Which of two equal zeros these pick is not defined.
 _PICKS = re.compile(r"max|min|clip")
 
@@ -56,7 +54,10 @@ def check(call, backend="interpreter"):
         return Verdict("refused", ours.error.cause)
     if theirs.error or ours.error:
         return _compare_errors(ours.error, theirs.error)
-    precision = None if theirs.is_undefined or _is_unset(call) else _precision(call, theirs)
+    precision = None if theirs.is_undefined or _is_undefined(call) else _precision(call, theirs)
+    if call.out and isinstance(theirs.result, np.generic):
+        # The methods of NumPy's scalars fill `out`, and return a copy of it.
+        ours = ours._replace(result=ours.result[()])
     if verdict := _compare(ours.result, theirs.result, precision):
         return verdict
     if "overwrite" not in call.text and (verdict := _compare(ours.arguments, theirs.arguments, precision)):
@@ -76,6 +77,8 @@ def _compare_errors(ours, theirs):
     if ours is None:
         return Verdict("accepted", f"the library raises {theirs!r:.150}")
     if theirs is None:
+        if isinstance(ours, OverflowError) and re.search("the 64 bits|bounds for int64", str(ours)):
+            return Verdict("refused", "a Python int has 64 bits at run time")
         return Verdict("raised", f"{ours!r:.150}")
     public = next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__)
     # Beside a bad index, a complaint about something else shows two mistakes, and either may be reported.
@@ -99,9 +102,11 @@ def _ufunc(call):
     return function if isinstance(function, np.ufunc) else None
 
 
-def _is_unset(call):
-    has_out = re.search(r"out=\(?v", call.text)
-    return _UNSET.match(call.text) or (_ufunc(call) and "where=" in call.text and not has_out)
+def _is_undefined(call):
+    """Whether it leaves elements unset, or may pass running totals through an `out` that is too narrow."""
+    if _ufunc(call):
+        return "where=" in call.text and not call.out
+    return call.text.startswith("np.empty") or call.is_lossy
 
 
 class Precision(NamedTuple):

@@ -21,6 +21,10 @@ from ssagraph.trace.rules import FUNCTIONS, METHODS, WAITING
 CONSTRUCTORS = """np.errstate np.poly1d np.ndarray np.ndindex np.ndenumerate np.finfo np.iinfo
     np.random.Generator np.random.RandomState np.random.default_rng np.random.PCG64 np.random.PCG64DXSM
     np.random.MT19937 np.random.Philox np.random.SFC64""".split()
+# A program knows these as int64 and uint64.
+SYNONYMS = ["np.longlong", "np.ulonglong"]
+# With AVX-512, NumPy's own results skip elements.
+UNRELIABLE = ["np.arctan2.reduce", "np.power.reduce", "np.arctan2.reduceat", "np.power.reduceat"]
 
 
 class Subject(NamedTuple):
@@ -105,4 +109,8 @@ def all_subjects():
         for name, rule in METHODS.items()
     ]
     found = {subject.name: subject for subject in [*subjects, *_operators()] if subject}
-    return {name: found[name] for name in sorted(found) if name not in CONSTRUCTORS and "._" not in name}
+    return {
+        name: found[name]
+        for name in sorted(found)
+        if name not in CONSTRUCTORS + SYNONYMS + UNRELIABLE and "._" not in name
+    }

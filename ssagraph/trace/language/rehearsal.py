@@ -78,15 +78,19 @@ def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
         return _outcome(lambda: _run(rule, *_mapped(_miniature, plain)))
 
     theirs = _outcome(lambda: _call(original, *miniature))
-    if theirs.error is not None and run_rule().error is None:
-        Deferred(functools.partial(_check_arguments, original), args, kwargs).emit()
+    if theirs.error is not None:
+        ours = run_rule().error
+        # With open sizes, the rule may raise only for those that were made up.
+        if ours is None or (
+            not _is_alike(ours, theirs.error) and _has_open_sizes(plain) and not is_ours(ours)
+        ):
+            Deferred(functools.partial(_check_arguments, original), args, kwargs).emit()
     elif theirs.warning is not None and type(theirs.warning) in _ABOUT_THE_CALL and not run_rule().warning:
         warn_if(True, type(theirs.warning), str(theirs.warning).replace("{", "{{").replace("}", "}}"))
     try:
         return rule(*args, **kwargs)
     except Exception as error:
-        is_agreed = theirs.error is not None and isinstance(error, type(theirs.error))
-        if is_ours(error) or is_agreed or type(run_rule().error) is not type(error):
+        if is_ours(error) or _is_alike(error, theirs.error) or type(run_rule().error) is not type(error):
             raise
         raise theirs.error or CompileError(
             f"this call of {rule.name} is not supported ({type(error).__name__}: {error})",
@@ -98,6 +102,16 @@ def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
 def _can_try(function: Any) -> bool:
     """Whether all that it does is compute, or write to its arguments."""
     return function is not None and bool(re.match(r"(numpy|scipy)\.(?!random\.)", name_of(function)))
+
+
+def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
+    """Whether any handler for their error would catch ours. None can name a private class."""
+    return isinstance(ours, next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__))
+
+
+def _has_open_sizes(call: tuple[Arguments, dict[str, Any]]) -> bool:
+    given = leaves_of([*call[0], *call[1].values()])
+    return any(isinstance(x, Array) and not x.type.is_static for x in given)
 
 
 def _call(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:

@@ -136,6 +136,8 @@ def array(
         value = strong(operand(source)) if dtype is None else converted(source, as_dtype(dtype))
         result = Array.new(value, _strides(type_of(value).shape, None if order in ("K", "A") else order))
     if copy is False and result is not object:
+        if result.cell.links:
+            raise CompileError("whether this needs a copy is not known while compiling", "Pass copy=None.")
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     rank = len(result.sizes)
     return (

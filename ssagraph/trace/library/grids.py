@@ -95,7 +95,11 @@ def linspace(
     if dtype is not None:
         values = array(apply(np.floor, values) if np.dtype(dtype).kind in "iu" else values, dtype)
     values = moveaxis(values, 0, axis)
-    return (values, made_from(where(wrap(intervals) > 0, step, np.nan))) if retstep else values
+    if not retstep:
+        return values
+    if (has_step := wrap(intervals) > 0) is False:
+        return values, np.nan
+    return values, made_from(where(has_step, step, np.nan))
 
 
 @implements(np.logspace)

@@ -18,9 +18,11 @@ from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, as_shape, integer, is_integer, operand
 
 from .creation import array, as_real
+from .cumulative import cumsum
 from .grids import linspace
 from .joining import diff
 from .rearranging import atleast_2d, flatten, transpose
@@ -57,17 +59,28 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     edges, side = as_array(bins), "left" if right else "right"
     ensure(as_array(x).type.dtype.kind != "c", TypeError, "x may not be complex")
-    rises, falls = all_(edges[1:] >= edges[:-1]), all_(edges[1:] <= edges[:-1])
-    ensure(operand(rises | falls), ValueError, "bins must be monotonically increasing or decreasing")
+    # The first step that is not flat gives the direction. A NaN breaks no order.
+    before, after = as_real(edges[:-1]), as_real(edges[1:])
+    is_first_step = (before != after) & (cumsum(before != after) == 1)
+    rises = all_(before < after, where=is_first_step)
+    is_monotonic = ~any_(where(rises, before > after, before < after))
+    ensure(operand(is_monotonic), ValueError, "bins must be monotonically increasing or decreasing")
     places = searchsorted(where(rises, edges, edges[::-1]), x, side)
     return made_from(where(rises, places, wrap(edges.sizes[0]) - places))
 
 
 @implements(np.histogram_bin_edges)
 def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+    message = "Converting input from bool to <class 'numpy.uint8'> for compatibility."
+    warn_if(as_array(a).type.dtype == bool, RuntimeWarning, message)
+    return _edges(a, bins, range, weights)
+
+
+def _edges(a: Any, bins: Any, range: Any, weights: Any = None) -> Any:
     if as_array(a).type.dtype.kind == "c":
         raise CompileError("a histogram of complex numbers is not supported", "Use their .real or np.abs.")
     if isinstance(bins, str):
+        a = array(a, np.uint8) if as_array(a).type.dtype == bool else a
         require_default("weights", weights, None)
         dtype = np.histogram_bin_edges(example(a), bins).dtype
         args = [operand(a), bins, None if range is None else operand(range)]
@@ -135,7 +148,7 @@ def histogramdd(
     columns = list(indexed(transpose(sample) if is_table else atleast_2d(sample)))
     all_bins = [bins] * len(columns) if is_integer(bins) else bins
     ranges = [None] * len(columns) if range is None else range
-    edges = [bin_edges(*args) for args in zip(columns, all_bins, ranges, strict=True)]
+    edges = [_edges(*args) for args in zip(columns, all_bins, ranges, strict=True)]
     if weights is not None:
         require_shape(
             as_array(weights).sizes, columns[0].sizes, "The weights and list don't have the same length."

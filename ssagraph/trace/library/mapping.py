@@ -6,25 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.language.calls import call
-from ssagraph.trace.rules import implements
+from ssagraph.trace.language.rehearsal import rehearsed
+from ssagraph.trace.rules import FUNCTIONS, implements, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, as_axis, integers, shown
 
 from .creation import array, full_like
-from .grids import indices
 from .rearranging import expand_dims, moveaxis
 from .reductions import any_
 
 
 @implements(np.fromfunction)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
-    return call(function, *indices(shape, dtype), **kwargs)
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float, like: Any = None, **kwargs: Any) -> Any:
+    require_default("like", like, None)
+    return call(function, *rehearsed(FUNCTIONS[np.indices], (shape, dtype), {}), **kwargs)
 
 
 @implements(np.apply_along_axis)
@@ -48,7 +51,8 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
 def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
     x = as_array(a)
     rank = len(x.sizes)
-    for axis in (as_axis(wrap(one), rank) for one in integers(axes)):
+    for given in known([wrap(one) for one in integers(axes)], "an axis"):
+        axis = given + rank if given < 0 else given
         x = as_array(call(func, x, axis))
         x = x if len(x.sizes) == rank else expand_dims(x, axis)
         ensure(len(x.sizes) == rank, ValueError, "function is not returning an array of the correct shape")
@@ -57,12 +61,22 @@ def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
 
 @implements(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
-    points = as_array(x)
-    masks = array(condlist, bool)
+    points, masks = as_array(x), array(condlist, bool)
+    ensure(masks.sizes[:1] != (0,), IndexError, "list index out of range")
     conditions = list(masks) if len(masks.sizes) > min(len(points.sizes), 1) else [masks]
     if len(funclist) == len(conditions) + 1:
         conditions.append(~any_(conditions, 0))
     result = full_like(points, 0)
+
+    def fill(mask: Any, piece: Any) -> None:
+        chosen = points[mask]
+        # A function is not called on an empty piece, where it might fail.
+        is_used = wrap(sizes.is_at_most(1, sizes.product(chosen.sizes)))
+        choose(is_used, lambda: set_item(result, mask, call(piece, chosen, *args, **kwargs)), lambda: None)
+
     for mask, piece in zip(conditions, funclist, strict=True):
-        set_item(result, mask, call(piece, points[mask], *args, **kwargs) if callable(piece) else piece)
+        if callable(piece):
+            fill(mask, piece)
+        else:
+            set_item(result, mask, piece)
     return result

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import Rule, implements
-from ssagraph.trace.values.operands import as_array, operand
+from ssagraph.trace.values.operands import as_array, converted, operand
 
 from .cumulative import cumprod, cumsum
-from .reductions import all_, any_, argmax, argmin, max_, mean, min_, prod, root, sum_, var
+from .reductions import all_, any_, argmax, argmin, max_, mean, min_, prod, root, sum_, var, warn_if_any
 from .selection import where as choose_where
 from .ufuncs import deliver, made_from
 
@@ -21,6 +22,10 @@ from .ufuncs import deliver, made_from
 def _replaced(a: Any, number: float) -> Any:
     x = as_array(a)
     return choose_where(x != x, number, x) if x.type.dtype.kind in "fc" else x
+
+
+def _chosen(x: Array, where: Any) -> Any:
+    return (x == x) & where if x.type.dtype.kind in "fc" else where
 
 
 def _register_neutral(function: Any, rule: Callable[..., Any], neutral: int) -> None:
@@ -45,10 +50,19 @@ def _extreme(
     where: Any = True,
 ) -> Any:
     x = as_array(a)
+    if x.type.dtype.kind not in "fc":
+        return rule(x, axis, out, keepdims, initial, where)
+    if not isinstance(a, Array):
+        # NumPy has another way for lists, in which `initial` and `where` do not fill a slice of NaNs.
+        is_void, message = all_(x != x, axis, keepdims=keepdims), "All-NaN axis encountered"
+    else:
+        is_void, message = all_(x != x, axis, keepdims=keepdims, where=where), "All-NaN slice encountered"
+        if initial is not None:
+            start = wrap(converted(initial, x.type.dtype))
+            is_void, initial = is_void & (start != start), _replaced(start, loser)[()]
     result = rule(_replaced(x, loser), axis, None, keepdims, initial, where)
-    if initial is None and x.type.dtype.kind in "fc":
-        result = made_from(choose_where(all_(x != x, axis, keepdims=keepdims), np.nan, result), x)
-    return deliver(result, out, "unsafe")
+    warn_if_any(operand(is_void), message)
+    return deliver(made_from(choose_where(is_void, np.nan, result), x), out, "unsafe")
 
 
 def _first_extreme(
@@ -76,7 +90,7 @@ def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
 ) -> Any:
     x = as_array(a)
-    return mean(x, axis, dtype, out, keepdims, where=(x == x) & where)
+    return mean(x, axis, dtype, out, keepdims, where=_chosen(x, where))
 
 
 @implements(np.nanvar)
@@ -92,7 +106,7 @@ def nanvar(
     mean: Any = None,
 ) -> Any:
     x = as_array(a)
-    chosen = (x == x) & where
+    chosen = _chosen(x, where)
     result = var(_replaced(x, 0), axis, dtype, None, ddof, keepdims, where=chosen, mean=mean)
     if x.type.dtype.kind in "fc":
         result = made_from(choose_where(sum_(chosen, axis, keepdims=keepdims) > ddof, result, np.nan), x)

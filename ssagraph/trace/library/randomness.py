@@ -31,6 +31,7 @@ from ssagraph.trace.values.operands import (
     shown,
 )
 
+from .creation import is_fortran
 from .opaque import as_argument
 from .probing import Unfit
 from .random_generators import Made, draw, global_generator, make, place_of
@@ -178,14 +179,18 @@ def _permutation(generator: Any, x: Any, axis: Any = 0) -> Any:
 def _shuffle(generator: Any, x: Any, axis: Any = 0) -> None:
     if not isinstance(x, Array):
         raise CompileError("only an array can be shuffled", "Index with a permutation instead.")
+    ensure(bool(x.sizes), TypeError, "len() of unsized object")
     x.require_writable("array is read-only")
     x.write(_permutation(generator, x, axis).read())
 
 
 def _permuted(generator: Any, x: Any, axis: Any = None, out: Any = None) -> Any:
     require_default("out", out, None)
-    array = as_array(x)
-    return Array.new(_emit(generator, "permuted", [array.type], array, axis=axis)[0], None)
+    copy = xp.array(x)
+    # Without an axis, NumPy shuffles a copy in Fortran's order as it lies in memory.
+    if axis is None and is_fortran(copy):
+        return xp.transpose(_permuted(generator, xp.transpose(copy)))
+    return Array.new(_emit(generator, "permuted", [copy.type], copy, axis=axis)[0], copy.layout)
 
 
 def _seed(generator: Any, seed: Any = None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Shape, Span, Value, type_of
+from ssagraph.ir import BOOL, INT, Shape, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import shapes, sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into
@@ -129,6 +129,7 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
 def moveaxis(a: Any, source: Any, destination: Any) -> Array:
     x = as_array(a)
     rank = len(x.sizes)
+    ensure(source is not None and destination is not None, TypeError, "an axis must be an integer, not None")
     moves = dict(zip(as_axes(destination, rank), as_axes(source, rank), strict=True))
     others = (axis for axis in range(rank) if axis not in moves.values())
     return rearranged(x, [moves[axis] if axis in moves else next(others) for axis in range(rank)])
@@ -137,6 +138,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Array:
 @implements(np.expand_dims)
 def expand_dims(a: Any, axis: Any) -> Array:
     x = as_array(a)
+    ensure(axis is not None, TypeError, "an axis must be an integer, not None")
     rank = len(x.sizes) + (len(axis) if isinstance(axis, (tuple, list)) else 1)
     new, old = as_axes(axis, rank), iter(range(rank))
     return rearranged(x, [None if axis in new else next(old) for axis in range(rank)])
@@ -268,6 +270,8 @@ def real(val: Any) -> Any:
         x = as_array(val)
         return x.viewed(x.view._replace(part="real")) if x.type.dtype.kind == "c" else x
     value = operand(val)
+    if type_of(value) == BOOL:
+        return wrap(cast(value, to=INT))
     return wrap(ew.real(value)) if type_of(value).dtype.kind == "c" else val
 
 
@@ -275,7 +279,9 @@ def real(val: Any) -> Any:
 def imag(val: Any) -> Any:
     type_ = type_of(operand(val))
     if not isinstance(val, (Array, list, tuple)):
-        return wrap(ew.imag(operand(val)) if type_.dtype.kind == "c" else type_.scalar(0))
+        return wrap(
+            ew.imag(operand(val)) if type_.dtype.kind == "c" else 0 if type_ == BOOL else type_.scalar(0)
+        )
     x = as_array(val)
     if type_.dtype.kind == "c":
         return x.viewed(x.view._replace(part="imag"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,25 @@ from ssagraph.ops import reductions as ops
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.scans import positions_along, scan
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.ops.slicing import set_slice, slice_, span_along
+from ssagraph.ops.softmax import logsumexp
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements, require_default
-from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_dtype, converted, operand
+from ssagraph.trace.state.warning import warn_if
+from ssagraph.trace.values.operands import (
+    as_array,
+    as_axes,
+    as_axis,
+    as_dtype,
+    converted,
+    operand,
+    warn_of_discarding,
+)
 
 from .rearranging import flatten
 from .scalar_conversions import item
@@ -34,6 +46,8 @@ _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
     np.logical_or: ops.max_,
     np.logical_and: ops.min_,
 }
+# The sums of numbers that are given by their logarithms, each with the natural logarithm of its base.
+_LOGARITHMS: dict[np.ufunc, float] = {np.logaddexp: 1.0, np.logaddexp2: math.log(2)}
 
 
 def _axes(x: Array, axis: Any) -> tuple[int, ...]:
@@ -115,12 +129,26 @@ def reduce(
     if ufunc in _PRIMITIVES:
         result = _accumulate(_PRIMITIVES[ufunc], values, axes, dtype)
         result = result if start is None else ew.UFUNCS[ufunc](start, result)
+    elif ufunc in _LOGARITHMS and dtype in (np.float32, np.float64):
+        result = _logarithm_of_sum(values, axes, _LOGARITHMS[ufunc])
+        result = result if start is None else ew.UFUNCS[ufunc](start, result)
     else:
         ufunc.reduce(example(x), axes, dtype)  # Raises if the order of several axes would matter.
         result = values if axes or start is None else ew.UFUNCS[ufunc](start, values)
         for along in reversed(axes):
             result = _fold(name, result, along, start if along == axes[0] and start is not None else identity)
     return _finish(result, x, axes, out, keepdims, x, where)
+
+
+def _logarithm_of_sum(values: Operand, axes: tuple[int, ...], scale: float) -> Operand:
+    """Unlike a running total, this does not absorb its terms, so each gets its share of the derivative."""
+    if scale == 1:
+        return logsumexp(values, axes=axes)
+    # Only differences are scaled, since scaling rounds.
+    peak = stop_gradient(ops.max_(values, axes=axes))
+    peak = ew.where(ew.UFUNCS[np.isfinite](peak), peak, 0)
+    shifted = ew.subtract(values, ops.spread(peak, type_of(values).shape, axes))
+    return ew.add(ew.divide(logsumexp(ew.multiply(shifted, scale), axes=axes), scale), peak)
 
 
 def _fold(name: str, values: Operand, axis: int, start: Operand | None) -> Operand:
@@ -226,6 +254,7 @@ def _mean(
 ) -> Operand:
     source = type_of(values).dtype
     dtype = as_dtype(dtype) if dtype is not None else source if source.kind in "fc" else np.dtype(float)
+    warn_of_discarding(source, dtype)
     terms = values if mask is True else ew.where(mask, values, source.type(0))
     total = _accumulate(ops.sum_, terms, axes, np.float32 if dtype == np.float16 else dtype)
     return astype(ew.divide(total, count), dtype)
@@ -235,15 +264,32 @@ def _count_chosen(x: Array, axes: tuple[int, ...], mask: Operand) -> Operand:
     return _count(x, axes) if mask is True else ops.sum_(astype(mask, np.int64), axes=axes)
 
 
+def warn_if_any(is_bad: Operand, message: str) -> None:
+    """Give the warning of a reduction that has nothing to go on for some of its results."""
+    if type_of(is_bad).shape:
+        is_bad = ops.max_(is_bad, axes=ops.all_axes(is_bad))
+    warn_if(is_bad, RuntimeWarning, message)
+
+
+def _mean_into(out: Any, x: Array, count: Operand, axis: Any, dtype: Any, keepdims: Any, where: Any) -> Any:
+    """As in NumPy, the sum passes through `out`, and so through its dtype."""
+    total = sum_(x, axis, dtype, out, keepdims, where=where)
+    divisor = reshape(count, total.sizes) if type_of(count).shape else astype(count, type_of(count).dtype)
+    return apply(np.divide, total, wrap(divisor), out=total, casting="unsafe")
+
+
 @implements(np.mean, method="mean")
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
 ) -> Any:
     x = as_array(a)
     axes, mask = _axes(x, axis), _mask(where, x)
-    return _finish(
-        _mean(x.read(), axes, dtype, _count_chosen(x, axes, mask), mask), x, axes, out, keepdims, x, where
-    )
+    count = _count_chosen(x, axes, mask)
+    warn_if_any(sizes.is_equal(count, 0) if mask is True else ew.equal(count, 0), "Mean of empty slice")
+    if out is not None:
+        working = float if x.type.dtype.kind in "biu" else np.float32 if x.type.dtype == np.float16 else None
+        return _mean_into(out, x, count, axis, working if dtype is None else dtype, keepdims, where)
+    return _finish(_mean(x.read(), axes, dtype, count, mask), x, axes, None, keepdims, x, where)
 
 
 def _squared_magnitude(x: Operand) -> Operand:
@@ -272,8 +318,15 @@ def var(
     if mean is None:
         mean = wrap(ops.spread(_mean(x.read(), axes, dtype, count, mask), x.sizes, axes))
     squares = _squared_magnitude(operand(apply(np.subtract, x, mean)))
-    freedom = ew.maximum(ew.subtract(count, operand(ddof if correction is None else correction)), 0)
-    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, out, keepdims, *sources)
+    ddof = operand(ddof if correction is None else correction)
+    # The count is 64 bits wide in NumPy, whatever the dtype of `ddof`.
+    ddof = ddof if type_of(ddof).weak else astype(ddof, np.result_type(np.intp, type_of(ddof).dtype))
+    warn_if_any(ew.less_equal(count, ddof), "Degrees of freedom <= 0 for slice")
+    freedom = ew.maximum(ew.subtract(count, ddof), 0)
+    if out is not None:
+        working = float if dtype is None and x.type.dtype.kind in "biu" else dtype
+        return _mean_into(out, Array.new(squares), freedom, axis, working, keepdims, where)
+    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, None, keepdims, *sources)
 
 
 @implements(np.std, method="std")
@@ -286,10 +339,10 @@ def std(
     keepdims: Any = False,
     **options: Any,
 ) -> Any:
-    return deliver(root(var(a, axis, dtype, None, ddof, keepdims, **options)), out)
+    return deliver(root(var(a, axis, dtype, out, ddof, keepdims, **options)), out)
 
 
 def root(squares: Any) -> Any:
     """The square root of a sum of squares, whose infinite slope at 0 is kept out of the gradient."""
     value = operand(squares)
-    return like(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), [squares])
+    return like(astype(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), type_of(value).dtype), [squares])

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Span, type_of
+from ssagraph.ir import INT, Span, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import broadcast_together, fit_into
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.pointwise import astype
+from ssagraph.ops.pointwise import Pointwise, astype
 from ssagraph.ops.slicing import slice_
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.assignment import assign
@@ -73,6 +73,14 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     return Array.new(result.read())
 
 
+def _within(bound: Any, tighter: Pointwise, limit: int) -> Any:
+    """A Python int beyond the range of a dtype clips nothing."""
+    if type(bound) is int:
+        return (max if tighter is ew.maximum else min)(bound, limit)
+    is_int = isinstance(bound, Scalar) and bound.types == {INT}
+    return wrap(tighter(bound.read(), min(limit, sizes.INT_MAX))) if is_int else bound
+
+
 @implements(np.clip, method="clip")
 def clip(
     a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
@@ -80,10 +88,11 @@ def clip(
     result: Any = as_array(a)
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     if result.type.dtype.kind in "iu":
-        # A Python int beyond the dtype's range clips nothing.
         limits = np.iinfo(result.type.dtype)
-        low = None if type(low) is int and low <= limits.min else low
-        high = None if type(high) is int and high >= limits.max else high
+        low, high = _within(low, ew.maximum, limits.min), _within(high, ew.minimum, limits.max)
+    # The three are promoted together.
+    dtype = np.result_type(*[example(x) for x in (result, low, high) if x is not None])
+    result = array(result, dtype, copy=None)
     if low is not None and high is not None and result.type.dtype.kind == "f":
         # Between equal bounds the result is the bound, and so is its derivative.
         are_equal = apply(np.equal, low, high)
@@ -122,8 +131,8 @@ def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
         return deliver(like(ew.make_complex(*parts), [a]), out)
     there, back = (np.multiply, np.divide) if digits > 0 else (np.divide, np.multiply)
     factor = 10.0 ** abs(digits)
-    rounded = apply(back, apply(np.rint, apply(there, a, factor)), factor)
-    return deliver(made_from(astype(operand(rounded), dtype), a), out)
+    rounded = apply(back, apply(np.rint, apply(there, a, factor, out=out), out=out), factor, out=out)
+    return made_from(astype(operand(rounded), dtype), a) if out is None else rounded
 
 
 @implements(np.fix)

@@ -19,7 +19,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axis, integers, mixes_signs, operand, shown
 
 from .creation import array, full
 from .cumulative import cumsum
@@ -161,7 +161,15 @@ _register_unique(np.unique_counts, False, False, True)
 def isin(
     element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False, *, kind: Any = None
 ) -> Any:
-    x, known_values = as_array(element), sort(test_elements, None)
+    x, others = as_array(element), as_array(test_elements)
+    if mixes_signs(frozenset([x.type.element, others.type.element])):
+        # Whether NumPy compares these exactly or as floats depends on how many there are, and on their range.
+        options = known([assume_unique, invert], "an option of np.isin")
+        found = Type(np.dtype(bool), (sizes.product(x.sizes),))
+        vectors = flatten(x).read(), flatten(others).read()
+        (flat,) = call_foreign(np.isin, [*vectors, *options], [found], kwargs={"kind": kind})
+        return reshape(wrap(flat), shown(x.sizes))
+    known_values = sort(others, None)
     is_found = searchsorted(known_values, x, "right") > searchsorted(known_values, x)
     return Array.new(operand((is_found & (x == x)) != invert))
 
@@ -181,12 +189,21 @@ def setdiff1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
 
 @implements(np.setxor1d)
 def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
-    return sort(concatenate([setdiff1d(ar1, ar2, assume_unique), setdiff1d(ar2, ar1, assume_unique)]))
+    merged = sort(concatenate([_as_set(ar1, assume_unique), _as_set(ar2, assume_unique)]))
+    is_twin, is_alone = merged[1:] == merged[:-1], full(wrap(merged.sizes[0]), True)
+    set_item(is_alone, slice(1, None), ~is_twin)
+    set_item(is_alone, slice(-1), is_alone[:-1] & ~is_twin)
+    return merged[is_alone]
 
 
 @implements(np.intersect1d)
 def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
-    (a, in_a), (b, in_b) = unique(ar1, True), unique(ar2, True)
-    shared = flatnonzero(isin(a, b))
-    values = array(pick(a, shared), np.result_type(a.type.dtype, b.type.dtype))
-    return (values, pick(in_a, shared), in_b[searchsorted(b, values)]) if return_indices else values
+    (a, in_a), (b, in_b) = ((flatten(ar), None) if assume_unique else unique(ar, True) for ar in (ar1, ar2))
+    both = concatenate([a, b])
+    order = argsort(both, stable=True)
+    merged = pick(both, order)
+    twins = flatnonzero(merged[1:] == merged[:-1])
+    if not return_indices:
+        return pick(merged, twins)
+    first, second = pick(order, twins), pick(order, twins + 1) - wrap(a.sizes[0])
+    return pick(merged, twins), *((first, second) if assume_unique else (in_a[first], in_b[second]))

@@ -218,7 +218,7 @@ implements(method="compress")(lambda a, condition, axis=None, out=None: compress
 implements(np.extract)(lambda condition, arr: compress(flatten(condition), arr))
 
 
-@implements(np.choose, method="choose")
+@implements(np.choose)
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     options = list(choices)
     dtype = np.result_type(*map(example, options))
@@ -227,6 +227,11 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     for position, option in enumerate(options):
         result = where(positions == position, option, result)
     return deliver(made_from(result, a, *options), out, "unsafe")
+
+
+@implements(method="choose")
+def choose_method(a: Any, *choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    return choose(a, choices[0] if len(choices) == 1 else choices, out, mode)
 
 
 @implements(np.ravel_multi_index)
