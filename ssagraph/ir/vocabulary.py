@@ -14,7 +14,7 @@ from ssagraph.errors import CompileError
 _FUNCTIONS = {
     "math": """comb erf erfc factorial fma frexp fsum gamma gcd isqrt lcm ldexp lgamma nextafter perm
         remainder sumprod ulp""",
-    "numpy": """argpartition array_equiv histogram_bin_edges i0 packbits roots searchsorted unique
+    "numpy": """argpartition array_equiv histogram_bin_edges i0 isin packbits roots searchsorted unique
         unique_values unpackbits""",
     "numpy.lib.scimath": "arccos arcsin arctanh log log10 log2 logn power sqrt",
     "numpy.polynomial.chebyshev": "chebder chebfit chebint chebmul chebroots chebval chebval2d chebvander",
