@@ -1,4 +1,4 @@
-"""Eigenvalues, singular values, and the least-squares solutions that rest on them.
+"""Eigenvalues and singular values, and their vectors.
 
 Where values coincide their vectors have no derivative, and a gradient that needs one is refused. A matrix
 function needs none: `passes/autodiff/spectral` takes it past these rules.
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError, duplicate
-from ssagraph.ir import Operand, Shape, Span, Type, is_literal, type_of
+from ssagraph.ir import Operand, Shape, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -30,8 +30,9 @@ from .matrices import (
     largest_magnitude,
     off_diagonal,
     per_matrix,
-    product,
+    scaled_product,
     shape_of,
+    transposed,
 )
 from .pointwise import Pointwise, astype
 from .reductions import all_axes, max_, spread, sum_
@@ -125,12 +126,12 @@ class Eigh(Routine):
         w, v = results if vectors else self.unchecked(a, vectors=True, lower=True)
         inner = astype(diagonal_matrix(gs[0]), type_of(a).dtype)
         if vectors:
-            overlaps = product(adjoint(v), gs[1])
+            overlaps = scaled_product(adjoint(v), gs[1])
             _refuse_cancellation(overlaps, w)
             inner = ew.add(inner, _over_gaps(overlaps, w))
             if is_complex(a):
                 _refuse_phase(overlaps, gs[1])
-        return [product(v, inner, adjoint(v))]
+        return [scaled_product(v, inner, adjoint(v))]
 
 
 class Eig(Routine):
@@ -149,13 +150,15 @@ class Eig(Routine):
         w, v = results if vectors else self.unchecked(a, vectors=True, real=real)
         inner = diagonal_matrix(gs[0])
         if vectors:
-            inner = ew.add(inner, _over_gaps(product(adjoint(v), _normalising(v, gs[1])), ew.conjugate(w)))
+            inner = ew.add(
+                inner, _over_gaps(scaled_product(adjoint(v), _normalising(v, gs[1])), ew.conjugate(w))
+            )
         else:
             # Two runs of LAPACK need not find the values in one order.
             distance = ew.absolute(ew.subtract(w, results[0]))
             limit = ew.multiply(largest_magnitude(a), _root_epsilon(a))
             refuse_where(ew.less(limit, distance), "the eigenvalues cannot be told apart. Use np.linalg.eig.")
-        return [divide_left(adjoint(v), product(inner, adjoint(v)))]
+        return [divide_left(adjoint(v), scaled_product(inner, adjoint(v)))]
 
 
 def _normalising(v: Operand, g: Operand) -> Operand:
@@ -223,90 +226,37 @@ class Svd(Routine):
     ) -> list[Operand]:
         if not vectors:
             s, u, vh = self.unchecked(a, vectors=True)
-            return [product(each(ew.multiply, u, as_row(reshape(gs[0], shape_of(s)))), vh)]
+            return [scaled_product(each(ew.scale, as_row(reshape(gs[0], shape_of(s))), u), vh)]
         (m, n), s, k = shape_of(a)[-2:], results[0], shape_of(results[0])[-1]
         sides = results[1], gs[1], adjoint(results[2]), adjoint(gs[2])
         for g in sides[1::2]:
             refuse_spare_columns(g, k, "Pass full_matrices=False.")
         u, gu, v, gv = (block(x, Span(0, shape_of(x)[-2]), Span(0, k)) for x in sides)
-        left, right = product(adjoint(u), gu), product(adjoint(v), gv)
+        left, right = scaled_product(adjoint(u), gu), scaled_product(adjoint(v), gv)
         _refuse_cancellation(ew.add(left, right), s)
         # The gaps between the squares, in two factors: small values are distinct though their squares vanish.
         sums = each(ew.add, as_row(s), as_column(s))
-        turns = [
-            ew.scale(_over_gaps(x, s), reciprocal_unless(ew.equal(sums, 0), sums)) for x in (left, right)
-        ]
-        by_u, by_v = (ew.add(x, adjoint(x)) for x in turns)
-        inner = ew.add(each(ew.multiply, by_u, as_row(s)), each(ew.multiply, by_v, as_column(s)))
+        by_u, by_v = (ew.add(x, adjoint(x)) for x in (_over_gaps(left, s), _over_gaps(right, s)))
+        share = each(ew.divide, as_row(s), ew.where(ew.equal(sums, 0), 1, sums))
+        inner = ew.add(ew.scale(by_u, share), ew.scale(by_v, transposed(share)))
         along = gs[0]
         if is_complex(a):
             _refuse_phase(ew.add(left, right), gu, gv)
             along = ew.make_complex(along, ew.scale(ew.imag(diagonal(left)), ew.divide(1, s)))
-        ga = product(u, ew.add(inner, diagonal_matrix(along)), adjoint(v))
+        ga = scaled_product(u, ew.add(inner, diagonal_matrix(along)), adjoint(v))
 
         def outside(basis: Operand, g: Operand, overlaps: Operand, size: Operand) -> Operand:
             """The part of `g` that leaves the span of the basis, over the singular values."""
-            part = ew.where(ew.less(k, size), ew.subtract(g, product(basis, overlaps)), 0)
+            part = ew.where(ew.less(k, size), ew.subtract(g, scaled_product(basis, overlaps)), 0)
             return _over(part, as_row(s), s)
 
-        ga = ew.add(ga, product(outside(u, gu, left, m), adjoint(v)))
-        return [ew.add(ga, product(u, adjoint(outside(v, gv, right, n))))]
-
-
-class Pinv(Routine):
-    """Singular values up to `cutoff` times the largest count as zero."""
-
-    failure = "SVD did not converge"
-
-    def shapes(self, a: Operand, cutoff: Operand) -> list[Shape]:
-        return [shape_of(adjoint(a))]
-
-    def compute(self, a: Any, cutoff: Any) -> Any:
-        return [np.linalg.pinv(a, cutoff)]
-
-    def pullback(self, gs: Any, results: Any, a: Operand, cutoff: Operand) -> list[Operand | None]:
-        return [_through_pinv(a, results[0], gs[0], cutoff), None]
-
-
-class Lstsq(Routine):
-    """`pinv(a, cutoff) @ b` for one matrix, and its rank."""
-
-    failure = "SVD did not converge in Linear Least Squares"
-    real_results = (1,)
-
-    def shapes(self, a: Operand, b: Operand, cutoff: Operand) -> list[Shape]:
-        return [(shape_of(a)[1], shape_of(b)[1]), ()]
-
-    def compute(self, a: Any, b: Any, cutoff: Any) -> Any:
-        x, _, rank, _ = np.linalg.lstsq(a, b, cutoff)
-        return x, rank
-
-    def pullback(
-        self, gs: Any, results: Any, a: Operand, b: Operand, cutoff: Operand
-    ) -> list[Operand | None]:
-        (p,) = pinv.unchecked(a, cutoff)
-        return [_through_pinv(a, p, product(gs[0], adjoint(b)), cutoff), product(adjoint(p), gs[0]), None]
-
-
-def _through_pinv(a: Operand, p: Operand, g: Operand, cutoff: Operand) -> Operand:
-    """The derivative among matrices of one rank. It needs no gaps between the singular values."""
-    if not (is_literal(cutoff) and cutoff <= _root_epsilon(a)):
-        (s,) = svd.unchecked(a, vectors=False)
-        ratio = each(ew.divide, s, as_column(max_(s, axes=all_axes(s)[-1:])))
-        is_cut = ew.logical_and(ew.less(_root_epsilon(a), ratio), ew.less_equal(ratio, cutoff))
-        refuse_where(is_cut, "this cutoff drops singular values that matter. Truncate np.linalg.svd instead.")
-    ph, gh = adjoint(p), adjoint(g)
-    tall, wide = product(gh, product(p, ph)), product(ph, product(p, gh))
-    tall = ew.subtract(tall, product(a, product(p, tall)))
-    wide = ew.subtract(wide, product(wide, product(p, a)))
-    return ew.subtract(ew.add(tall, wide), product(ph, product(g, ph)))
+        ga = ew.add(ga, scaled_product(outside(u, gu, left, m), adjoint(v)))
+        return [ew.add(ga, scaled_product(u, adjoint(outside(v, gv, right, n))))]
 
 
 eigh = Eigh("eigh")
 eig = Eig("eig")
 svd = Svd("svd")
-pinv = Pinv("pinv")
-lstsq = Lstsq("lstsq")
 complex_unless = ComplexUnless("complex_unless")
 for _part in (ew.real, ew.imag, ew.absolute):
     complex_unless.let_through(_part)

@@ -20,7 +20,6 @@ EXACT = {f"{library}.linalg.{name}": _EXACT[name] for library in ("np", "scipy")
 
 _ONCE = {"at": [ordinary]}
 _EXTREMES = {"at": [ordinary, scaled(-0.9), scaled(0.9)]}
-_MODERATE = {"at": [ordinary, scaled(-0.2), scaled(0.2)]}
 _RISING = "np.argsort(x.imag)"
 
 CASES = [
@@ -43,10 +42,10 @@ CASES = [
     Case(
         "x, y, r = np.linalg.svd(tall, False); y, x[:, None] * r.T",
         "x, y, r = np.linalg.svd(c, False); y, x[:, None] * r.T",
-        **_MODERATE,
+        **_EXTREMES,
         ops="svd",
     ),
-    Case("np.linalg.svdvals(tall)", **_MODERATE),
+    Case("np.linalg.svdvals(tall)", **_EXTREMES),
     Case("x, y = scipy.linalg.eigh(columns); x, y * y[0]", **_ONCE),
     Case("scipy.linalg.eigvalsh(columns)", **_ONCE),
     Case((f"x = scipy.linalg.eig(turning)[0]; x[{_RISING}]", "np.linalg.eig(turning)[0]"), **_ONCE),
@@ -57,7 +56,6 @@ CASES = [
         "np.linalg.norm(tall, axis=1)",
         "[np.linalg.norm(c[0], order) for order in (1, 3, -2, np.inf)]",
         "[np.linalg.norm(columns, order) for order in (None, 1, -np.inf, 2, 'nuc')]",
-        at=[ordinary, *SCALES],
         bound=64,  # The rounding of 1 / 3 shows in a power of a large sum.
     ),
     Case(("np.linalg.vector_norm(tall, ord=3)", "np.linalg.norm(tall.ravel(), 3)"), **_ONCE),
@@ -67,6 +65,6 @@ CASES = [
     Case(
         ("np.linalg.cond(columns)", "np.linalg.norm(columns, 2) / np.linalg.norm(columns, -2)"),
         ("np.linalg.cond(c, 1)", "np.linalg.norm(c, 1) * np.linalg.norm(np.linalg.inv(c), 1)"),
-        **_MODERATE,
+        **_EXTREMES,
     ),
 ]
