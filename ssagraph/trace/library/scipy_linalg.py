@@ -39,12 +39,17 @@ from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
 
 
-def _operands(*arguments: Any, check: Any, overwrite: Any = False, stacks: bool = False) -> list[Operand]:
+def _operands(
+    *arguments: Any, check: Any, overwrite: Any = False, stacks: bool = False, rejects_nan: bool = False
+) -> list[Operand]:
+    """With `rejects_nan`, the routine of LAPACK does so even where SciPy does not `check`."""
     arrays = [as_array(x) for x in arguments]
     covered_if(not overwrite and len(arrays[0].sizes) >= 2 and all(x.sizes for x in arrays))
     covered_if(all(x.type.dtype.char in "fdFDlq" and (stacks or len(x.sizes) <= 2) for x in arrays))
     for x in arrays if check else ():
         ensure(condition(xp.all(xp.isfinite(x))), ValueError, "array must not contain infs or NaNs")
+    if rejects_nan and not check:
+        ensure(condition(~xp.any(xp.isnan(arrays[0]))), ValueError, "A has a NaN entry")
     return inexact(*arrays)
 
 
@@ -187,7 +192,9 @@ def lu(a: Any, permute_l: Any = False, overwrite_a: Any = False, check_finite: A
     lower, upper = factorisations.split_factors(factors)
     if permute_l:
         return result(_unpermuted(lower, astype(order, np.int64))), result(upper)
-    ones = identity(Type(type_of(order).dtype, shape_of(factors)))
+    # SciPy gives the permutation of a single element the dtype of the matrix.
+    dtype = type_of(factors if shape_of(factors) == (1, 1) else order).dtype
+    ones = identity(Type(dtype, shape_of(factors)))
     return result(_unpermuted(ones, astype(order, np.int64))), result(lower), result(upper)
 
 
@@ -217,8 +224,14 @@ def lu_solve(
 
 
 @implements_scipy("linalg.inv")
-def inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
-    a = _square(*_operands(a, check=check_finite, overwrite=overwrite_a, stacks=True))
+def inv(
+    a: Any, overwrite_a: Any = False, check_finite: Any = True, *, assume_a: Any = None, lower: Any = False
+) -> Any:
+    covered_if(assume_a is None)
+    # Every dtype is covered, since SciPy 1.17 can crash on the trials that an opaque call would make.
+    x = as_array(a).read()
+    x = astype(x, scipy_linalg().find_best_blas_type(dtype=type_of(x).dtype)[1])
+    a = _square(*_operands(wrap(x), check=check_finite, overwrite=overwrite_a, stacks=True))
     (inverse,) = solvers.solve.unchecked(a, identity(type_of(a)))
     return result(recomputed_if(is_doubtful(a, inverse), inverse, scipy_linalg().inv, a, check_finite=False))
 
@@ -259,19 +272,23 @@ def eigvalsh(a: Any, b: Any = None, *, lower: Any = True, check_finite: Any = Tr
 
 @implements_scipy("linalg.eig")
 def eig(a: Any, *, check_finite: Any = True) -> Any:
-    a = _square(*_operands(a, check=check_finite))
+    a = _square(*_operands(a, check=check_finite, rejects_nan=True))
     w, v = linalg.complex_spectrum(a, vectors=True)
     return result(w), result(v if is_complex(a) else linalg.unless_real(v, w))
 
 
 @implements_scipy("linalg.eigvals")
 def eigvals(a: Any, *, check_finite: Any = True) -> Any:
-    return result(*linalg.complex_spectrum(_square(*_operands(a, check=check_finite)), vectors=False))
+    return result(
+        *linalg.complex_spectrum(_square(*_operands(a, check=check_finite, rejects_nan=True)), vectors=False)
+    )
 
 
 @implements_scipy("linalg.svd")
 def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, *, check_finite: Any = True) -> Any:
-    found = linalg.svd(wrap(*_operands(a, check=check_finite, stacks=True)), full_matrices, compute_uv)
+    found = linalg.svd(
+        wrap(*_operands(a, check=check_finite, stacks=True, rejects_nan=True)), full_matrices, compute_uv
+    )
     return tuple(found) if compute_uv else found
 
 
@@ -289,7 +306,9 @@ def qr(a: Any, *, mode: str = "full", check_finite: Any = True) -> Any:
 
 @implements_scipy("linalg.pinv")
 def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
-    return linalg.pinv(wrap(*_operands(a, check=check_finite)), rtol=rtol)
+    if rtol is not None:
+        ensure(condition(~xp.less(rtol, 0)), ValueError, "atol and rtol values must be positive.")
+    return linalg.pinv(wrap(*_operands(a, check=check_finite, rejects_nan=True)), rtol=rtol)
 
 
 @implements_scipy("linalg.norm")
