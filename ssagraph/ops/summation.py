@@ -1,4 +1,4 @@
-"""Pairwise sums of NumPy's arrays along any axes.
+"""Sums over NumPy's arrays whose accuracy does not depend on the layout.
 
 NumPy's own sum is pairwise only along the axis that is innermost in memory. Which one that is here says
 nothing about which one it was in the user's program.
@@ -15,6 +15,8 @@ import numpy as np
 LEAF = 16
 # An array of more elements is summed in halves, which bounds the temporaries.
 _LARGEST = 1 << 20
+# The terms that BLAS adds up at a time for an element of a product with a vector.
+_BLAS_BLOCK = 1024
 
 
 def pairwise_sum(x: Any, axes: tuple[int, ...]) -> Any:
@@ -29,6 +31,16 @@ def pairwise_sum(x: Any, axes: tuple[int, ...]) -> Any:
     for axis in inward:
         x = _sum_along(x, axis, LEAF)
     return x.squeeze(axes)[()]
+
+
+def blocked_matmul(a: Any, b: Any) -> Any:
+    """`a @ b`. In one of the two layouts of a matrix, BLAS adds up its product with a vector term by term."""
+    blocks, rest = divmod(a.shape[-1], _BLAS_BLOCK)
+    if blocks < 2 or 1 not in (a.shape[-2], b.shape[-1]) or a.dtype.char not in "fdFD":
+        return np.matmul(a, b)
+    left = a[..., rest:].reshape(*a.shape[:-1], blocks, _BLAS_BLOCK).swapaxes(-2, -3)
+    right = b[..., rest:, :].reshape(*b.shape[:-2], blocks, _BLAS_BLOCK, b.shape[-1])
+    return pairwise_sum(left @ right, (a.ndim - 2,)) + a[..., :rest] @ b[..., :rest, :]
 
 
 def _sum_along(x: Any, axis: int, leaf: int) -> Any:

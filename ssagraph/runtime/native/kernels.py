@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 
-from ssagraph.ir import Operand, Operation, Value, type_of
+from ssagraph.ir import Operand, Operation, Span, Value, type_of
 from ssagraph.ops.gathering import (
     Scatter,
     index_combine,
@@ -23,6 +25,8 @@ from ssagraph.ops.reductions import max_, min_, prod, sum_
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.slicing import add_slice, append, set_slice, span_shape, truncate
 from ssagraph.ops.sorting import argsort, search, sort
+from ssagraph.ops.summation import LEAF
+from ssagraph.passes.costs import bound
 from ssagraph.passes.ownership import root_of
 
 from . import scalar
@@ -32,6 +36,7 @@ from .instructions import (
     INT64,
     ONE,
     ZERO,
+    Hints,
     copy_bytes,
     is_true,
     item,
@@ -45,6 +50,7 @@ from .products import emit_matmul
 from .reductions import emit_reduction
 from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
+from .sums import CompensatedSum
 
 
 def has_lowering(operation: Operation) -> bool:
@@ -116,6 +122,34 @@ def _write(elements: Elements, root: Operation) -> None:
             write(position)
     else:
         elements.for_each(span_shape(index), root, write)
+
+
+def _add_slice(elements: Elements, root: Operation) -> None:
+    """Along a step of 0, as in a broadcast that is decided at run time, the terms make a sum."""
+    builder, (_, index, value), dtype = elements.builder, root.args, root.result.type.dtype
+    shape, spans = span_shape(index), [entry for entry in index if isinstance(entry, Span)]
+    repeats = {
+        axis: builder.icmp_signed("==", elements.scalar(step), ZERO)
+        for axis, (_, size, step) in enumerate(spans)
+        if dtype.kind in "fc" and (isinstance(step, Value) or step == 0) and bound(size, math.inf) > LEAF
+    }
+    if not repeats:
+        return _write(elements, root)
+    with builder.if_else(functools.reduce(builder.or_, repeats.values()), likely=False) as (summing, plain):
+        with summing:
+            outer, inner = [elements.extent(axis, size) for axis, size in enumerate(shape)], {}
+            for axis, is_repeated in repeats.items():
+                whole, one = outer[axis], smaller(builder, outer[axis].stop, ONE)
+                outer[axis] = whole._replace(stop=builder.select(is_repeated, one, whole.stop))
+                inner[axis] = whole._replace(stop=builder.select(is_repeated, whole.stop, ONE))
+            with elements.loops.nest(outer, Hints(vectors=0)) as first:
+                total = CompensatedSum(builder, dtype)
+                with elements.loops.nest(list(inner.values()), Hints(vectors=0)) as steps:
+                    moved = {axis: builder.add(first[axis], k) for axis, k in zip(inner, steps, strict=True)}
+                    total.add(elements.at(value, [moved.get(*pair) for pair in enumerate(first)], dtype))
+                _combine(elements, root.result, elements.select(index, first), total.value(), dtype)
+        with plain:
+            _write(elements, root)
 
 
 def _overlay(elements: Elements, root: Operation) -> None:
@@ -206,7 +240,7 @@ _EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
     overlay: _overlay,
     overwrite: _write,
     set_slice: _write,
-    add_slice: _write,
+    add_slice: _add_slice,
     index_put: _write,
     index_combine: _write,
     index_put_grad: _index_put_grad,

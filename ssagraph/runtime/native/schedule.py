@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ssagraph.ir import Operation, Span, Value
@@ -12,7 +13,7 @@ from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.shapes import only_moves_ones, reshape
-from ssagraph.ops.slicing import SliceWrite, append
+from ssagraph.ops.slicing import Index, SliceWrite, append, slice_
 from ssagraph.passes.axes import moving_with, nest_axis, result_axis
 from ssagraph.passes.costs import LONE_PRODUCT, bound, space, volume, weight
 from ssagraph.passes.ownership import root_of
@@ -36,6 +37,8 @@ class Schedule(NamedTuple):
     is_flat: bool = False
     # Whether an element takes so little computing that memory sets the pace.
     is_light: bool = False
+    # Whether it reads an array without reading the neighbours of its elements.
+    has_gaps: bool = False
     hints: Hints = Hints()
 
 
@@ -59,8 +62,19 @@ def schedule(operation: Operation) -> Schedule:
     else:
         free = []
     free = [axis for axis in free if shape[axis] != 1]
+    if isinstance(kind, Reduction):
+        # The axes that are unrolled must keep their constant sizes.
+        free = [
+            axis for axis in free if volume((shape[k] for k in order[order.index(axis) :]), math.inf) > SHORT
+        ]
     plenty = [axis for axis in free if bound(shape[axis]) >= _PLENTY]
-    return Schedule(order, next(iter(plenty + free), None), is_light=is_light)
+    split = next(iter(plenty + free), None)
+    return Schedule(order, split, is_light=is_light, has_gaps=any(map(_leaves_gaps, members)))
+
+
+def _leaves_gaps(operation: Operation) -> bool:
+    index: Index = operation.args[1] if operation.kind is slice_ else ()
+    return bool(index) and not (isinstance(index[-1], Span) and index[-1].step in (1, -1))
 
 
 def _is_independent(root: Operation, axis: int) -> bool:

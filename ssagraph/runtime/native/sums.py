@@ -46,26 +46,44 @@ def blocked_axis(shape: Shape) -> int:
 def sum_in_registers(elements: Elements, dtype: np.dtype[Any], shape: Shape, term: Term) -> ir.Value:
     """The sum of `term` over all the positions in a shape."""
     builder, loops, ranges = elements.builder, elements.loops, elements.ranges(shape)
-    axis, width, count = blocked_axis(shape), np.finfo(dtype).bits, 1 + (dtype.kind == "c")
+    axis = blocked_axis(shape)
     length = max(vector_block(elements.schedule, dtype) // max(int(volume(shape[axis + 1 :])), 1), 1)
+    # With gaps, LLVM needs a scalar remainder. Of a multiple of the vectors it would take a whole round.
+    length += elements.schedule.has_gaps
 
-    def block_sum(row: Position, block: Sequence[Range]) -> list[Real]:
-        partials = [_Variable(builder, width) for _ in range(count)]
+    def block_sum(row: Position, block: Sequence[Range]) -> ir.Value:
+        partials = _variables(builder, dtype)
         with loops.nest(block, elements.hints._replace(vectors=VECTORS)) as rest:
             for partial, part in zip(partials, _parts(builder, term([*row, *rest]), dtype), strict=True):
                 partial.store(_add(partial.load(), part))
-        return [partial.load() for partial in partials]
+        return _whole([partial.load() for partial in partials], dtype)
 
     if volume(shape, math.inf) <= LEAF or (axis == 0 and ranges[0].most <= length):
-        return _whole(block_sum((), ranges), dtype)
-    # Short rows make millions of blocks, whose errors would themselves round in single precision.
-    sums = [(_Variable(builder, width), _Variable(builder, 64)) for _ in range(count)]
+        return block_sum((), ranges)
+    total = CompensatedSum(builder, dtype)
     with loops.nest(ranges[:axis]) as row, loops.blocks(ranges[axis], length) as block:
-        for (total, error), part in zip(sums, block_sum(row, [block, *ranges[axis + 1 :]]), strict=True):
+        total.add(block_sum(row, [block, *ranges[axis + 1 :]]))
+    return total.value()
+
+
+class CompensatedSum:
+    """A running sum from zero, beside which its rounding errors are added up."""
+
+    def __init__(self, builder: ir.IRBuilder, dtype: np.dtype[Any]) -> None:
+        self._builder, self._dtype = builder, dtype
+        # Millions of errors would themselves round in single precision.
+        errors = _variables(builder, np.result_type(dtype, float))
+        self._parts = list(zip(_variables(builder, dtype), errors, strict=True))
+
+    def add(self, term: ir.Value) -> None:
+        for (total, error), part in zip(self._parts, _parts(self._builder, term, self._dtype), strict=True):
             rounded, lost = two_sum(total.load(), part)
             total.store(rounded)
             error.store(error.load() + lost.resize(64))
-    return _whole([total.load() + _or_zero(error.load()).resize(width) for total, error in sums], dtype)
+
+    def value(self) -> ir.Value:
+        parts = [total.load().resize(64) + _or_zero(error.load()) for total, error in self._parts]
+        return _whole(parts, self._dtype)
 
 
 def add(builder: ir.IRBuilder, dtype: np.dtype[Any], a: ir.Value, b: ir.Value) -> ir.Value:
@@ -87,6 +105,7 @@ def _add(a: Real, b: Real) -> Real:
 
 
 def _or_zero(error: Real) -> Real:
+    """Beside an infinite sum the error is NaN."""
     return select(~error.isnan(), error, 0)
 
 
@@ -97,6 +116,11 @@ def _parts(builder: ir.IRBuilder, element: ir.Value, dtype: np.dtype[Any]) -> li
 
 def _whole(parts: Sequence[Real], dtype: np.dtype[Any]) -> ir.Value:
     return pack(Complex(*parts) if dtype.kind == "c" else parts[0], dtype)
+
+
+def _variables(builder: ir.IRBuilder, dtype: np.dtype[Any]) -> list[_Variable]:
+    """One for each part of an element."""
+    return [_Variable(builder, max(np.finfo(dtype).bits, 32)) for _ in range(1 + (dtype.kind == "c"))]
 
 
 class _Variable:

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import INT, Operand, Span, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.control import Loop, for_
 from ssagraph.ops.gathering import index_combine
-from ssagraph.ops.pointwise import astype
-from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.reductions import sum_
+from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose, zeros
+from ssagraph.ops.slicing import set_slice, slice_, whole
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.arrays.views import Gather
 from ssagraph.trace.rules import implements
@@ -80,14 +83,34 @@ def reduceat(
     x, size = Array.new(astype(x.read(), reduction_dtype(ufunc, x, dtype, out))), wrap(x.sizes[0])
     ensure(len(starts.sizes) == 1, ValueError, "the indices of reduceat must be one-dimensional")
     ensure(operand(all_((starts >= 0) & (starts < size))), IndexError, "index out-of-bounds in reduceat")
-    # Each segment starts as its first element, and the others are combined into that.
     stops = concatenate([starts, [size]])[1:]
     others = where(stops > starts, stops - starts - 1, 0)
+    if ufunc is np.add and x.type.dtype.kind in "fc":
+        result = Array.new(_segment_sums(x.read(), operand(starts), operand(others + 1)))
+    else:
+        result = _segment_folds(ufunc, x, starts, others)
+    return deliver(made_from(moveaxis(result, 0, axis), array), out, "unsafe")
+
+
+def _segment_sums(x: Operand, starts: Operand, lengths: Operand) -> Operand:
+    """Each is a sum of its own, since a scatter would add a long segment's terms one by one."""
+    (count,), row = type_of(starts).shape, type_of(x).shape[1:]
+    loop = Loop(for_, count)
+    sums = loop.scope.carry(zeros(type_of(x).with_shape((count, *row))))
+    with current_builder().inside(loop.scope):
+        start, length = (cast(slice_(column, (loop.counter,)), to=INT) for column in (starts, lengths))
+        segment = slice_(x, (Span(start, length), *whole(row)))
+        filled = set_slice(sums, (loop.counter, *whole(row)), sum_(segment, axes=(0,)))
+    return loop.finish({sums: filled})[sums]
+
+
+def _segment_folds(ufunc: np.ufunc, x: Array, starts: Any, others: Any) -> Any:
+    """Each segment starts as its first element, and so many others are combined into that."""
     owners = repeat(wrap(iota(starts.sizes[0])), others)
     offsets = starts + 1 + others - accumulate(np.add, others)
     result = pick(x, starts)
     at(ufunc, result, owners, pick(x, pick(offsets, owners) + wrap(iota(owners.sizes[0]))))
-    return deliver(made_from(moveaxis(result, 0, axis), array), out, "unsafe")
+    return result
 
 
 for _ufunc in ew.UFUNCS:
