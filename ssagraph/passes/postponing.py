@@ -1,0 +1,49 @@
+"""Moves the warnings of a loop after it, so that its iterations can run on any thread.
+
+for(...) { warn(%c) }   becomes   %n = for(..., [0]) { yield add(%count, %c) }  warn(%n)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ssagraph.ir import INT, Operand, Operation, Region, Variable, current_builder, values_in
+from ssagraph.ops.elementwise import add
+from ssagraph.ops.pointwise import cast
+from ssagraph.ops.warning import warn
+
+from .rewrite import Rewriter
+
+
+def can_postpone(operation: Operation) -> bool:
+    """Whether it is a warning whose text is the same each time."""
+    return operation.kind is warn and not values_in(operation.args[1:])
+
+
+def postpone_warnings(region: Region, loops: Collection[Operation]) -> Region:
+    """`region` itself, if none of these loops warns."""
+    warnings = {loop: list(filter(can_postpone, loop.args[2].walk())) for loop in loops}
+    return _Postponer(warnings).rebuild(region) if any(warnings.values()) else region
+
+
+class _Postponer(Rewriter):
+    def __init__(self, warnings: dict[Operation, list[Operation]]) -> None:
+        super().__init__()
+        self._warnings = warnings
+        self._counts: dict[Operation, Variable] = {}
+
+    def loop(self, operation: Operation, inits: Sequence[Operand]) -> list[Operand]:
+        own = self._warnings.get(operation, [])
+        self._counts.update({warning: Variable(0) for warning in own})
+        results = super().loop(operation, inits)
+        for warning in own:
+            with current_builder().located(warning.location):
+                warn(self._counts[warning].get(), *warning.args[1:], **warning.attrs)
+        return results
+
+    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+        if (count := self._counts.get(operation)) is None:
+            return super().apply(operation, args)
+        count.set(add(count.get(), cast(args[0], to=INT)))
+        return []
