@@ -29,15 +29,15 @@ def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invo
 def _run(script: Script, specialisation: Specialisation, reads: list[Any], names: list[str]) -> str:
     """Write the run, given a variable for each read. Returns an expression for the result of the call."""
     traced, direct = specialisation.traced, specialisation.direct
-    has_0d_inputs = any(type(x) is np.ndarray and not x.ndim for x in traced.guards.inputs(reads))
+    examples, inputs = traced.guards.inputs(reads), traced.guards.inputs(names)
+    general = f"{script.name_for(specialisation.run)}([{', '.join(names)}])"
+    has_0d_inputs = any(type(x) is np.ndarray and not x.ndim for x in examples)
     if not direct or has_0d_inputs or traced.replay_changes or not _is_plain(traced.make_result):
-        return f"{script.name_for(specialisation.run)}([{', '.join(names)}])"
-    inputs = traced.guards.inputs(names)
+        return general
+    for position in traced.written:
+        script.write(f"if not {inputs[position]}.flags.carray: return {general}")
     run = script.local(f"{script.name_for(direct)}({', '.join(inputs)})")
     outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
-    for position, output in traced.written.items():
-        target, final = inputs[position], outputs[output]
-        script.write(f"if {final} is not {target}: {target}[...] = {final}")
     return _expression(script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {})
 
 

@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.compiled import TapedProgram
+from ssagraph.dynamic.interrupted import node_left_by
 from ssagraph.dynamic.tape import RECORDING, Node
 from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
+from ssagraph.ops.write_back import write_back
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
+from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.tracer import Invocation, Traced
 
@@ -38,7 +43,7 @@ class Specialisation:
                 traced.program, [*traced.boxed, *written], lambda part: compile_(part, {})
             )
 
-    @functools.cached_property
+    @forks.cached_property
     def executable(self) -> Executable:
         return self._compile(self.traced.program, self.traced.written)
 
@@ -49,25 +54,54 @@ class Specialisation:
 
     def run(self, reads: list[Any]) -> Any:
         self.has_run = True
-        run = Run(reads, self.traced.guards.inputs(reads), [])
-        token = CALL_OBJECTS.set(reads)
+        traced = self.traced
+        run = Run(reads, traced.guards.inputs(reads), [])
+        # The program writes packed arrays itself. Of any other, it gets a copy, and only the changes go back.
+        given, records = list(run.inputs), {}
+        for position in self._arrays.intersection(traced.written):
+            x = given[position]
+            if self._taped or not x.ndim:
+                given[position] = records[position] = np.array(x, order="C")
+            elif not x.flags.carray:
+                records[position] = np.array(x, order="C")
+                given[position] = records[position].copy()
+        reports: list[Reported] = []
+        tokens = CALL_OBJECTS.set(reads), REPORTS.set(reports)
         try:
             if self._taped is None:
-                run.outputs = self.executable(run.inputs)
+                run.outputs = self.executable(given)
             else:
-                self._run_on_tape(self._taped, run)
+                self._run_on_tape(self._taped, run, given)
+        except BaseException:
+            self._unwind(run, given, records, reports)
+            raise
         finally:
-            CALL_OBJECTS.reset(token)
-        for position, output in self.traced.written.items():
-            target = run.inputs[position]
-            if run.outputs[output] is not target and not isinstance(target, EagerCell):
-                target[...] = run.outputs[output]
-        if self.traced.replay_changes:
-            self.traced.replay_changes(run)
-        return self.traced.make_result(run)
+            CALL_OBJECTS.reset(tokens[0])
+            REPORTS.reset(tokens[1])
+        for position, record in records.items():
+            write_back.run(run.inputs[position], run.outputs[traced.written[position]], record)
+        if traced.replay_changes:
+            traced.replay_changes(run)
+        return traced.make_result(run)
 
-    def _run_on_tape(self, taped: TapedProgram, run: Run) -> None:
-        data, inputs, wrt = list(run.inputs), [], []
+    def _unwind(self, run: Run, given: list[Any], records: dict[int, Any], reports: list[Reported]) -> None:
+        """Make the changes that came before a failure."""
+        body, finals = self.traced.program.body, dict(enumerate(given))
+        nodes = [x.read() if isinstance(x, EagerCell) else x for x in run.inputs]
+        for reported in reports:
+            node = functools.partial(node_left_by, body, nodes, reported)
+            if reported.of == OBJECTS:
+                run.outputs, run.output_cell = reported.values, _cell_maker(node)
+                self.traced.changes_at_failure[reported.number](run)
+            elif isinstance(cell := run.inputs[reported.number], EagerCell):
+                cell.replace(node(0), is_recorded=RECORDING.get())
+            else:
+                finals[reported.number] = reported.values[0]
+        for position, record in records.items():
+            write_back.run(run.inputs[position], finals[position], record)
+
+    def _run_on_tape(self, taped: TapedProgram, run: Run, given: list[Any]) -> None:
+        data, inputs, wrt = list(given), [], []
         for position in self._cells:
             held = data[position].read()
             data[position] = held.data
@@ -87,7 +121,11 @@ class Specialisation:
             return nodes.get(position) or Node(outputs[position])
 
         run.outputs = outputs
-        run.output_cell = lambda position, strides: EagerCell(node(position), strides)
+        run.output_cell = _cell_maker(node)
         for position, output in self.traced.written.items():
             if isinstance(cell := run.inputs[position], EagerCell):
                 cell.replace(node(output), is_recorded=RECORDING.get())
+
+
+def _cell_maker(node: Callable[[int], Node]) -> Callable[[int, Strides], EagerCell]:
+    return lambda position, strides: EagerCell(node(position), strides)

@@ -15,8 +15,9 @@ from ssagraph.static_function import StaticFunction, definition_of, plain_functi
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.boundary.results import Exporter, Maker
-from ssagraph.trace.rules import Rule, implements, step
+from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.transforms.linear import Transposed, linearised, trace_jvp
+from ssagraph.trace.transforms.staging import transform
 from ssagraph.trace.values.operands import as_array
 
 # For how many functions the programs are kept.
@@ -62,7 +63,7 @@ def _named(name: str) -> Any:
     return SimpleNamespace(__name__=name)
 
 
-@step
+@transform
 def _trace_vjp(fn: Any, *primals: Any, has_aux: bool = False) -> Any:
     value, aux, transposed, saved = linearised(fn, primals, has_aux)
     return (value, _Pullback(transposed, saved), aux)[: 3 if has_aux else 2]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from typing import Any
 
 from ssagraph.errors import Location
@@ -157,6 +158,19 @@ class Variable:
                 scope.entered[self] = scope.variables[self] = param
                 return param
         raise IRError("a variable is used outside the region that made it")
+
+    def last_set(self) -> tuple[Scope, Operand | None]:
+        """The nearest scope that has an operand for it, and that operand. Unlike `peek`, it enters no loop."""
+        scope = next(scope for scope in self._builder.scope.outward() if self in scope.variables)
+        return scope, scope.variables[self]
+
+    def held_in(self, scope: Scope, last_set: tuple[Scope, Operand | None]) -> Operand | None:
+        """What it held at a past moment in `scope`, given what `last_set` said then.
+
+        If a loop in between has come to carry it since, that is the loop's parameter.
+        """
+        between = takewhile(lambda outer: outer is not last_set[0], scope.outward())
+        return next((outer.entered[self] for outer in between if self in outer.entered), last_set[1])
 
     def get(self) -> Operand:
         operand = self.peek()

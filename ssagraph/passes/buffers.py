@@ -29,6 +29,10 @@ class Plan:
     # Why each copy was inserted.
     copies: dict[Operation, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # The body and the written parameters as they were before any pass.
+        self.source, self.written = self.program.body, self.donated
+
 
 def assign_buffers(plan: Plan) -> None:
     """Insert copies into a fused program, in place."""

@@ -22,6 +22,8 @@ from .stores import spare_copies
 from .tiling import tile
 from .unread_writes import skip_unread_writes
 from .unrolling import unroll_sums
+from .unwinding import place_cleanups
+from .write_back import store_writes
 
 
 class Target(NamedTuple):
@@ -60,6 +62,7 @@ def _donate(plan: Plan, _: Target) -> None:
 # By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
 PASSES: dict[str, Pass] = {
     "lower": _replacing_body(lambda body, _: lower(body)),
+    "unwind": _replacing_body(lambda body, _: place_cleanups(body)),
     "products": _for_loop_nests(_replacing_body(lambda body, _: expand_products(body))),
     "unroll": _for_loop_nests(_replacing_body(lambda body, _: unroll_sums(body))),
     "unread": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
@@ -73,6 +76,7 @@ PASSES: dict[str, Pass] = {
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),
+    "write_back": lambda plan, _: store_writes(plan),
 }
 
 

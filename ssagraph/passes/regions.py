@@ -8,6 +8,7 @@ from typing import Any
 from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, current_builder, map_values
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.foreign import foreign
+from ssagraph.ops.unwinding import report
 from ssagraph.ops.warning import library_call, silenced, warn
 
 from .rewrite import Rewriter
@@ -50,7 +51,9 @@ def shows_repetition(operation: Operation) -> bool:
     """
     nested = [inner for region in operation.regions for inner in region.walk()]
     kinds = [op.kind for op in (operation, *nested)]
-    return any(kind.has_effect and not kind.only_warns and kind not in (check, raise_) for kind in kinds)
+    return any(
+        kind.has_effect and not kind.only_warns and kind not in (check, raise_, report) for kind in kinds
+    )
 
 
 def without_warnings(region: Region) -> Region:

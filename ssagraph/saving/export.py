@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+from itertools import pairwise
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -11,8 +12,10 @@ from ssagraph.ir import INT, Program, Region, Value
 from ssagraph.ir.references import name_of
 from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
+from ssagraph.ops.unwinding import INPUTS, OBJECTS, kind_of_cleanup
 from ssagraph.ops.warning import library_call, original, warn
 from ssagraph.passes.simplify import remove_dead_code
+from ssagraph.passes.unwinding import remove_cleanups
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
@@ -52,6 +55,7 @@ def export(
     invocation: Invocation = Rule("save", tracing.run, takes_mixed=True), (callee,), {}
     traced, reads = trace_call(invocation, None, Variation())
     _fix_messages(traced.program.body)
+    _drop_cleanups(traced.program.body)
     _forget_call_sites(traced.program.body)
     if failure := certain_error(traced.program.body):
         blame_operation(*failure)
@@ -63,6 +67,17 @@ def export(
     del body.results[tracing.output_count :]
     first = len(body.params) - len(captured)
     return Exported(Program(name, body), tracing.entry, dict(enumerate(captured, first)))
+
+
+def _drop_cleanups(body: Region) -> None:
+    """A file makes its writes at the end of a run, and holds no changes to objects."""
+    remove_cleanups(body, INPUTS)
+    for region in body.tree():
+        for operation, following in pairwise(region.operations):
+            if kind_of_cleanup(operation) and following.kind is raise_:
+                cause = "a function that changes an object for its caller before it raises cannot be saved"
+                raise CompileError(cause, "Put the values in the message.", following.location)
+    remove_cleanups(body, OBJECTS)
 
 
 def _fix_messages(body: Region) -> None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,13 +13,15 @@ from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
+from ssagraph.passes.unwinding import remove_idle_cleanups
 from ssagraph.transpile import Converted
 
-from .boundary.changes import emit_changes, replay_of_changes
+from .boundary.changes import Changes, changes_of
+from .boundary.cleanups import Cleanups
 from .boundary.inputs import Inputs
 from .boundary.outlines import outline_call
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
-from .boundary.results import Exporter, Maker, Run
+from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
 from .flow.failures import attempt
 from .helpers import HELPERS
@@ -42,7 +43,9 @@ class Traced:
     # The positions of the outputs that become Tensors.
     boxed: list[int]
     make_result: Maker
-    replay_changes: Callable[[Run], None] | None
+    replay_changes: Changes | None
+    # By the number that a cleanup reports: what a run that fails has changed.
+    changes_at_failure: list[Changes]
     # By line: how many iterations of a loop there were unrolled, and why.
     unrolled: dict[Location, tuple[int, str]]
     # The functions that the trace went through, each with the line that it starts on.
@@ -83,13 +86,14 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
         trace = Trace(hints)
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
-        trace.before_raising = functools.partial(emit_changes, trace, outside, inputs)
+        cleanups = Cleanups(trace, outside)
+        trace.builder.emit_cleanups = cleanups.emit
         token = CURRENT_OUTSIDE.set(outside)
         try:
             with contextlib.suppress(Retry), trace.activated():
                 result = _call(trace.guards, outside, invocation, like)
                 _separate_inputs(trace, inputs)
-                return _finish(trace, outside, result, like), trace.guards.finish()
+                return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
             if not any(hints.growing.values()):
@@ -132,29 +136,31 @@ def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
         )
 
 
-def _finish(trace: Trace, outside: Outside, result: Any, like: Any) -> Traced:
+def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, like: Any) -> Traced:
     body, name = trace.builder.scope.region, getattr(like, "__name__", "function")
     params = outside.params
     exporter = Exporter(body, params, outside.origins)
-    with trace.builder.located(trace.last_location):
+    with trace.builder.located(trace.last_location), trace.builder.cleaning(False):
         if result is Absent.UNSET:
             trace.open[0].journal.clear()
         make_result = exporter.maker(result)
-        replay_changes = replay_of_changes(trace, outside, exporter) if trace.open[0].journal else None
+        replay_changes = changes_of(trace, outside, exporter) if trace.open[0].journal else None
     written = {
         body.params.index(param): exporter.output(cell.read())
         for cell, param in params.items()
         if cell.read() is not param
     }
+    cleanups.finish(body)
     try:
         verify(Program(name, body))
     except IRError as error:
         cause = "a value is used outside the branch or loop that made it"
         raise CompileError(cause, "Pass it out through a plain variable.") from error
     program = Program(name, simplify(body, widens_masks=not trace.checks_finite))
-    refuse_undefined(program.body)
     if trace.checks_finite:
         program.body = with_finite_checks(program.body)
+    remove_idle_cleanups(program.body)
+    refuse_undefined(program.body)
     return Traced(
         program,
         trace.guards,
@@ -162,6 +168,7 @@ def _finish(trace: Trace, outside: Outside, result: Any, like: Any) -> Traced:
         exporter.boxed,
         make_result,
         replay_changes,
+        cleanups.states,
         trace.unrolled,
         outside.functions,
     )

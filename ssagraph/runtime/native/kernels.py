@@ -26,6 +26,7 @@ from ssagraph.ops.scans import recurrence, scan
 from ssagraph.ops.slicing import add_slice, append, set_slice, span_shape, truncate
 from ssagraph.ops.sorting import argsort, search, sort
 from ssagraph.ops.summation import LEAF
+from ssagraph.ops.write_back import write_back
 from ssagraph.passes.costs import bound
 from ssagraph.passes.ownership import root_of
 
@@ -51,6 +52,7 @@ from .reductions import emit_reduction
 from .scans import emit_recurrence, emit_scan
 from .sorting import emit_search, emit_sort
 from .sums import CompensatedSum
+from .write_back import emit_write_back
 
 
 def has_lowering(operation: Operation) -> bool:
@@ -247,6 +249,7 @@ _EMITTERS: dict[Any, Callable[[Elements, Operation], ir.Value | None]] = {
     append: _append,
     truncate: lambda elements, root: None,
     nonzero: _nonzero,
+    write_back: emit_write_back,
     matmul: emit_matmul,
     scaled_matmul: emit_matmul,
     scan: emit_scan,

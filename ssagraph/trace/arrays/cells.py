@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Builder, Operand, Scope, Variable, current_builder, type_of
+from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import when
 from ssagraph.ops.elementwise import logical_or
@@ -61,9 +61,8 @@ class Cell:
         self._anchored: WeakKeyDictionary[Cell, None] = WeakKeyDictionary()
 
     @property
-    def home(self) -> Scope:
-        """Where it was made."""
-        return self._variable.home
+    def variable(self) -> Variable:
+        return self._variable
 
     @property
     def is_in_scope(self) -> bool:

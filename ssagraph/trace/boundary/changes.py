@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from types import CellType
-from typing import Any
+from typing import Any, TypeAlias
 
-from ssagraph.ir import Region
-from ssagraph.ops.call_objects import CALL_OBJECTS
-from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.values.forms import items_of
 
-from .inputs import Inputs
 from .outside import Outside
 from .results import Exporter, Maker, Run
 
+# Makes them, from what a run gave.
+Changes: TypeAlias = Callable[[Run], None]
 
-def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Callable[[Run], None]:
+
+def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
+    """All that the trace has changed so far."""
     changes: list[tuple[int, Callable[[Any, Any], None], Maker]] = []
     tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
     for place, before in trace.open[0].journal.items():
@@ -40,24 +39,6 @@ def replay_of_changes(trace: Trace, outside: Outside, exporter: Exporter) -> Cal
             assign(run.reads[read], contents)
 
     return replay
-
-
-def emit_changes(trace: Trace, outside: Outside, inputs: Inputs) -> None:
-    """Have the changes up to here made as an effect, for a run that will end without results."""
-    # A differentiated call keeps some of its changes to itself.
-    if not trace.open[0].journal or any(construct.is_call for construct in trace.open[1:]):
-        return
-    state, guards = Region(trace.open[0].scope.region.params), trace.guards
-    exporter = Exporter(state, {cell: param for cell, (_, param) in inputs.cells.items()}, outside.origins)
-    replay = replay_of_changes(trace, outside, exporter)
-
-    def make_changes(*outputs: Any) -> None:
-        reads = list(CALL_OBJECTS.get())
-        replay(Run(reads, guards.inputs(reads), list(map(copy.copy, outputs))))
-
-    # A Tensor can only come from a run that the tape records to its end.
-    if not exporter.boxed:
-        call_foreign(make_changes, state.results, [], effect=True)
 
 
 def _change(place: Place, before: Any) -> tuple[Callable[[Any, Any], None], Any]:

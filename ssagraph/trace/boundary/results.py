@@ -81,7 +81,14 @@ class Once:
 
 
 class Exporter:
-    def __init__(self, body: Region, input_cells: Mapping[Cell, Value], origins: Mapping[int, int]) -> None:
+    def __init__(
+        self,
+        body: Region,
+        input_cells: Mapping[Cell, Value],
+        origins: Mapping[int, int],
+        read: Callable[[Cell], Operand] = Cell.read,
+    ) -> None:
+        self._read = read
         self._body = body
         self._origins = origins
         self._positions: dict[Value, int] = {}
@@ -195,7 +202,7 @@ class Exporter:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
             candidates = self._candidates(cell, is_boxed=is_boxed)
-            position, order = self.output(cell.read()), _unusual_order(cell)
+            position, order = self.output(self._read(cell)), _unusual_order(cell)
             self.boxed += [position] * is_boxed
             strides = functools.lru_cache(maxsize=1)(functools.partial(layout.dense, order=order))
 

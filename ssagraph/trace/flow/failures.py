@@ -82,7 +82,6 @@ def _emit(error: Exception) -> None:
     location, is_users = _origin(error)
     error = as_python_raises(error)
     with current_trace().builder.located(location):
-        current_trace().before_raising()
         if holds_run_time_values(error.args):
             Deferred(throw, error).emit()
         elif is_users or error.args != (str(error),) or type(error).__module__ != "builtins":

@@ -12,7 +12,8 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location
-from ssagraph.ir import Builder, Scope, building
+from ssagraph.ir import Builder, Operation, OpKind, Scope, building
+from ssagraph.ops.unwinding import can_fail
 from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
@@ -74,6 +75,8 @@ class Construct:
     journal: dict[Place, Any] = field(default_factory=dict)
     # How many of the user's frames were running when it was entered.
     depth: int = 0
+    # Of a staged call: whether an object was reached through its arguments, so that changes to it stay inside.
+    is_argument: Callable[[object], bool] = lambda _: False
 
     def undo(self) -> dict[Place, Any]:
         """Put back what the journal holds. Returns what the places held instead."""
@@ -94,9 +97,42 @@ class Hints:
     sharing: set[Hashable] = field(default_factory=set)
 
 
+class _CleaningBuilder(Builder):
+    """Puts cleanups ahead of each operation that may fail."""
+
+    def __init__(self, locate: Callable[[], Location | None]) -> None:
+        super().__init__(locate)
+        # Emits whatever the caller must see if the function fails here.
+        self.emit_cleanups: Callable[[], None] = lambda: None
+        self._is_cleaning = True
+
+    def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
+        operations = self.scope.region.operations
+        count = len(operations)
+        operation = super().append(kind, args, attrs)
+        if len(operations) > count and can_fail(kind):
+            operations.pop()
+            self.clean_up()
+            operations.append(operation)
+        return operation
+
+    def clean_up(self) -> None:
+        if self._is_cleaning:
+            with self.cleaning(False):
+                self.emit_cleanups()
+
+    @contextmanager
+    def cleaning(self, is_on: bool) -> Iterator[None]:
+        previous, self._is_cleaning = self._is_cleaning, is_on
+        try:
+            yield
+        finally:
+            self._is_cleaning = previous
+
+
 class Trace:
     def __init__(self, hints: Hints) -> None:
-        self.builder = Builder(self._locate)
+        self.builder = _CleaningBuilder(self._locate)
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
         # By id: where each plain list was made, or for one from outside, its path.
@@ -113,8 +149,6 @@ class Trace:
         self._outside = Construct(self.builder.scope)
         self._frame: FrameType | None = None
         self.last_location: Location | None = None
-        # Emits whatever the caller must see although the function raises here.
-        self.before_raising: Callable[[], None] = lambda: None
         # Whether the program is to stop at the first NaN or infinity that it makes.
         self.checks_finite = False
 

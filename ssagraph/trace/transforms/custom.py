@@ -24,12 +24,11 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
-from ssagraph.trace.rules import step
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 
 from .foreign_code import call_at_run_time
-from .staging import ORDER, Staged, filled, held_by, like, matched, of_order
+from .staging import IN_RULE, ORDER, Staged, filled, held_by, like, matched, of_order, transform
 
 _logger = logging.getLogger("ssagraph")
 # The order inside a rule that serves the last derivative. A rule may call its own function, without end.
@@ -48,7 +47,7 @@ def trace_stop_gradient(x: Any) -> Any:
     )
 
 
-@step
+@transform
 def trace_custom(function: Any, forward: Any, backward: Any, nondiff: Sequence[int], /, *args: Any) -> Any:
     """Inside a derivative the value comes from `forward`. Elsewhere that runs only if the rule comes to."""
     order, arguments = ORDER.get(), _Arguments(args, nondiff)
@@ -159,7 +158,11 @@ def _refuse_changes(staged: Staged) -> Staged:
 def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[RuleText, list[Value]]:
     """The rule as a program, and the values that it takes before the cotangent."""
     g = Value(type_, "g")
-    region = region_of([g], lambda: pull_back(g))
+    token = IN_RULE.set(True)
+    try:
+        region = region_of([g], lambda: pull_back(g))
+    finally:
+        IN_RULE.reset(token)
     saved = captured_by(region)
     region.params = [*saved, g]
     region = simplify(region, widens_masks=not current_trace().checks_finite)

@@ -10,13 +10,12 @@ from ssagraph.passes.autodiff.checkpoints import differentiate_within
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.language.trees import is_leaf
-from ssagraph.trace.rules import step
 from ssagraph.trace.state.known import known
 
-from .staging import Differentiated, held_by
+from .staging import Differentiated, held_by, transform
 
 
-@step
+@transform
 def trace_gradient(
     function: Any, argnums: Any, has_aux: bool, limit: Any, with_value: bool, /, *args: Any, **kwargs: Any
 ) -> Any:

@@ -12,13 +12,12 @@ from ssagraph.passes.autodiff.jacobians import jacobian_of
 from ssagraph.passes.autodiff.reverse import Sweeps
 from ssagraph.passes.regions import retyped
 from ssagraph.trace.language.calls import python_type
-from ssagraph.trace.rules import step
 from ssagraph.trace.values.operands import operand
 
-from .staging import Differentiated, filled, matched
+from .staging import Differentiated, filled, matched, transform
 
 
-@step
+@transform
 def trace_jvp(function: Any, primals: Any, tangents: Any, has_aux: bool = False) -> Any:
     for name, given in (("primals", primals), ("tangents", tangents)):
         if not isinstance(given, (tuple, list)):
@@ -72,7 +71,7 @@ def linearised(
     return value, aux, transposed, saved
 
 
-@step
+@transform
 def trace_jacobian(
     function: Any, argnums: Any, has_aux: bool, holomorphic: bool, /, *args: Any, **kwargs: Any
 ) -> Any:

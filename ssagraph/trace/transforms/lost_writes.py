@@ -25,7 +25,7 @@ class LostWrites:
         self._writes: list[list[Operation]] = []
 
     def watch(self, cell: Cell, write: Change) -> Change:
-        if all(self._scope in reached.home.outward() for reached in (cell, *cell.links)):
+        if all(self._scope in reached.variable.home.outward() for reached in (cell, *cell.links)):
             return write
         labels: list[Operation] = []
         self._writes.append(labels)

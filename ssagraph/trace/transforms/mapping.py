@@ -17,13 +17,12 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Path, Tree, parts_of
-from ssagraph.trace.rules import step
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
 
-from .staging import Staged, filled
+from .staging import Staged, filled, transform
 
 
-@step
+@transform
 def trace_map(
     function: Any, in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any
 ) -> Any:

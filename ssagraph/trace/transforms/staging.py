@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import accumulate, combinations
-from typing import Any
+from typing import Any, cast
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
@@ -23,6 +24,7 @@ from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import F, step
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
@@ -32,6 +34,8 @@ from .lost_writes import LostWrites
 
 # How many derivatives will be taken of what is being traced.
 ORDER: ContextVar[int] = ContextVar("order", default=0)
+# Whether it is part of the rule of a `custom_vjp`, which is a program of its own and may run after the call.
+IN_RULE: ContextVar[bool] = ContextVar("in_rule", default=False)
 
 
 @contextmanager
@@ -41,6 +45,19 @@ def of_order(order: int) -> Iterator[None]:
         yield
     finally:
         ORDER.reset(token)
+
+
+def transform(function: F) -> F:
+    """A `step` that stages a call. What passes make of that has the cleanups of the call, and needs no more."""
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        builder = current_trace().builder
+        builder.clean_up()
+        with builder.cleaning(False):
+            return function(*args, **kwargs)
+
+    return step(cast(F, run))
 
 
 class Staged:
@@ -75,16 +92,19 @@ class Staged:
                 )
             scope.region.results = [part for tree in trees for leaf in tree.leaves for part in _parts(leaf)]
             self.value, self._aux = trees
+            # For a failure in the backward sweep.
+            trace.builder.clean_up()
 
+        construct = Construct(scope, is_call=True, is_argument=lambda holder: _is_argument(holder, arguments))
         lost = None if may_lose_writes else LostWrites(scope)
         token = WATCHER.set(lost.watch if lost else None)
         try:
-            with trace.inside(construct := Construct(scope, is_call=True)):
+            with trace.inside(construct), trace.builder.cleaning(not IN_RULE.get()):
                 self.always_raises = isinstance(attempt(run), Absent)
         finally:
             WATCHER.reset(token)
             changed = construct.undo()
-        self.changed = {p: new for p, new in changed.items() if not _is_argument(p.holder, arguments)}
+        self.changed = {p: new for p, new in changed.items() if not construct.is_argument(p.holder)}
         if not self.always_raises:
             self._changes = Baggage(list(self.changed.values()), keeps=_is_outside)
         with trace.builder.inside(scope):

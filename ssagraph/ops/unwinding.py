@@ -1,0 +1,135 @@
+"""Ops that let the caller see what a function changed before it failed.
+
+A *cleanup* is a branch on `unwinding()`, which no run takes. It says what to do first if an operation after it
+fails, in its region or a nested one, until another cleanup of the same kind takes its place. To derivatives and
+to simplification it is a branch like any other. `passes/unwinding.py` then copies it to where it is needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ssagraph.ir import BOOL, Operand, Operation, ResultSize, Type
+
+from .checks import check, raise_
+from .control import if_
+from .definition import Op, made_by
+from .foreign import Foreign
+from .warning import warn
+
+# The kinds of cleanup: for the caller's Python objects, and for the inputs that the program writes.
+OBJECTS, INPUTS = "objects", "inputs"
+
+
+class Reported(NamedTuple):
+    of: str
+    number: int
+    values: list[Any]
+
+
+# Where the caller of a program collects what its cleanups report.
+REPORTS: ContextVar[list[Reported]] = ContextVar("reports")
+_CAUGHT: ContextVar[Exception | None] = ContextVar("caught")
+
+
+class Unwinding(Op):
+    """The condition of a cleanup."""
+
+    merges = False
+
+    def infer(self, *, of: str) -> Type:
+        return BOOL
+
+    def run(self, *, of: str) -> bool:
+        return False
+
+
+class Report(Op):
+    """Hands values to the caller: the contents of the input `number`, or those of that state of its objects."""
+
+    has_effect = True
+    merges = False
+
+    def infer(self, values: tuple[Operand, ...], *, of: str, number: int) -> list[Type]:
+        return []
+
+    def run(self, values: tuple[Any, ...], *, of: str, number: int) -> list[Any]:
+        copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in values]
+        REPORTS.get([]).append(Reported(of, number, copies))
+        return []
+
+
+class Attempt(Op):
+    """Applies another op, and gives as a last result whether that raised. If so, the others are zeros."""
+
+    has_effect = True
+    merges = False
+
+    def infer(self, *args: Any, applies: Op, **attrs: Any) -> list[Type]:
+        types = applies.infer(*args, **attrs)
+        return [*(types if isinstance(types, list) else [types]), BOOL]
+
+    def run(self, *args: Any, applies: Op, **attrs: Any) -> Any:
+        return self._attempt(partial(applies.run, **attrs), {"applies": applies, **attrs}, *args)
+
+    def kernel(self, operation: Operation) -> Callable[..., Any]:
+        return partial(
+            self._attempt, operation.attrs["applies"].kernel(attempted(operation)), operation.attrs
+        )
+
+    def _attempt(self, kernel: Callable[..., Any], attrs: dict[str, Any], *args: Any) -> Any:
+        try:
+            given = kernel(*args)
+            results = [*(given if isinstance(given, list) else [given]), False]
+        except Exception as error:
+            _CAUGHT.set(error)
+            results = [*map(_zeros, self.infer(*args, **attrs)[:-1]), True]
+        return results[0] if len(results) == 1 else results
+
+
+class Reraise(Op):
+    """Raises what the last `attempt` caught."""
+
+    has_effect = True
+    merges = False
+
+    def infer(self) -> list[Type]:
+        return []
+
+    def run(self) -> Any:
+        error = _CAUGHT.get()
+        _CAUGHT.set(None)
+        assert error is not None
+        raise error
+
+
+unwinding = Unwinding("unwinding")
+report = Report("report")
+attempt = Attempt("attempt")
+reraise = Reraise("reraise")
+
+
+def can_fail(kind: Any) -> bool:
+    return kind in (check, raise_, warn) or isinstance(kind, Foreign) or bool(kind.may_fail)
+
+
+def kind_of_cleanup(operation: Operation) -> str | None:
+    """None if it is no cleanup."""
+    condition = made_by(operation.args[0], unwinding) if operation.kind is if_ else None
+    return condition.attrs["of"] if condition else None
+
+
+def attempted(operation: Operation) -> Operation:
+    """An operation like the one that an `attempt` applies."""
+    attrs = dict(operation.attrs)
+    return Operation(attrs.pop("applies"), operation.args, attrs, operation.location)
+
+
+def _zeros(type_: Type) -> Any:
+    shape: Any = [0 if isinstance(size, ResultSize) else size for size in type_.shape]
+    return np.zeros(shape, type_.dtype) if shape else type_.scalar(0)
