@@ -16,6 +16,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.slicing import append, slice_
+from ssagraph.ops.unwinding import attempt, attempted, report, reraise
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.ownership import root_of
 from ssagraph.specialisation import Specialisation
@@ -70,7 +71,10 @@ def _callbacks(plan: Plan) -> Iterator[Finding]:
     # The interpreter does without LLVM, which takes long to load.
     from ssagraph.runtime.native.codegen import Codegen
 
-    for operation in map(root_of, Codegen(plan).callbacks):
+    for callback in map(root_of, Codegen(plan).callbacks):
+        if callback.kind in (report, reraise):
+            continue  # Only a failure gets to them.
+        operation = attempted(callback) if callback.kind is attempt else callback
         name = (
             name_of(operation.attrs["function"])
             if isinstance(operation.kind, Foreign)

@@ -15,7 +15,7 @@ from .tape import RECORDING, Node, Step
 
 
 def node_left_by(body: Region, inputs: Sequence[Any], reported: Reported, position: int) -> Node:
-    """For one of the values that a cleanup reported. `inputs` has the node of each Tensor among the inputs."""
+    """For one of the values that a cleanup reported. Among `inputs`, a Tensor is given as its node."""
     data, attrs = reported.values[position], {"of": reported.of, "number": reported.number}
     values = [op.args[0][position] for op in body.walk() if op.kind is report and op.attrs == attrs]
     behind: set[Value] = reachable(values_in(values), smooth_dependencies(body))

@@ -160,7 +160,7 @@ class Variable:
         raise IRError("a variable is used outside the region that made it")
 
     def last_set(self) -> tuple[Scope, Operand | None]:
-        """The nearest scope that has an operand for it, and that operand. Unlike `peek`, it enters no loop."""
+        """The nearest scope with an operand for it, and that operand. Unlike `peek`, it enters no loop."""
         scope = next(scope for scope in self._builder.scope.outward() if self in scope.variables)
         return scope, scope.variables[self]
 

@@ -1,8 +1,8 @@
 """Ops that let the caller see what a function changed before it failed.
 
-A *cleanup* is a branch on `unwinding()`, which no run takes. It says what to do first if an operation after it
-fails, in its region or a nested one, until another cleanup of the same kind takes its place. To derivatives and
-to simplification it is a branch like any other. `passes/unwinding.py` then copies it to where it is needed.
+A *cleanup* is a branch on `unwinding()`, which no run takes. It says what to do first if a later operation
+fails, in its region or a nested one, until another cleanup of the same kind takes its place. To derivatives
+and to simplification it is a branch like any other. `passes/unwinding.py` copies it to where it is needed.
 """
 
 from __future__ import annotations
@@ -50,7 +50,7 @@ class Unwinding(Op):
 
 
 class Report(Op):
-    """Hands values to the caller: the contents of the input `number`, or those of that state of its objects."""
+    """Hands values to the caller: the contents of the input `number`, or of that state of its objects."""
 
     has_effect = True
     merges = False

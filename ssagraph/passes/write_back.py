@@ -1,8 +1,8 @@
 """Brings a program's writes into the caller's arrays, at its end and on each path of failure.
 
-Another thread may be using the elements that the function leaves alone, so they must not be stored to, not even
-with the values that they had. An argument stays in place if every store into it is a write of the function's.
-Otherwise the program works on a copy, and `write_back` stores the elements that have changed.
+Another thread may be using the elements that the function leaves alone, so they must not be stored to, not
+even with the values that they had. An argument stays in place if every store into it is one of the function's
+writes. Otherwise the program works on a copy, and `write_back` stores the elements that have changed.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts, if_
-from ssagraph.ops.definition import Write
+from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import Overlay, copy, fused, overwrite
 from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
@@ -23,7 +23,7 @@ from ssagraph.ops.write_back import write_back
 from .buffers import Plan
 from .dataflow import reachable
 from .lineage import Lineage
-from .ownership import root_of, taken_over
+from .ownership import taken_over
 
 _WHY = "it is an argument that cannot be written in place"
 
@@ -70,7 +70,7 @@ class _Moves:
 
     def __init__(self, body: Region) -> None:
         self._targets: defaultdict[Value, list[Value]] = defaultdict(list)
-        # Pairs of a value and one that may keep its elements where they were: beside new ones, or on some paths.
+        # Pairs of a value and one that may keep its elements: beside new ones, or else on some paths.
         self.partial: set[tuple[Value, Value]] = set()
         self.joined: set[tuple[Value, Value]] = set()
         for operation in body.walk():
@@ -80,7 +80,7 @@ class _Moves:
         return reachable(sources, self._targets)
 
     def mixtures(self, sources: set[Value], pairs: set[tuple[Value, Value]]) -> set[Value]:
-        """The values that get elements of `sources` by way of one of `pairs`, and not back through `sources`."""
+        """The values that get elements of `sources` by way of one of `pairs`, short of other sources."""
         holders = self.holders(sources)
         edges = {value: targets for value, targets in self._targets.items() if value not in sources}
         return reachable([new for old, new in pairs if old in holders], edges) - sources
@@ -141,14 +141,17 @@ def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: boo
     param, reports = body.params[position], _reports(body, position)
     # A path of failure stores one argument after another, and a later one may need what an earlier held.
     is_reported = any(param in op.operands for op in body.walk() if op.kind is report)
-    is_donated, copies, source = position in plan.donated, [], param
-    # First a record of what it held, which stays as it is; then a buffer for the program to take over.
-    for _ in range((keeps_elements or (is_reported and not is_donated)) + is_donated):
+    handed_over = [*map(taken_over, body.walk()), *(region.results for region in body.tree())]
+    is_used_up = param in values_in(handed_over)
+    plan.releases = {point: [x for x in dead if x is not param] for point, dead in plan.releases.items()}
+    copies, source = [], param
+    # First a record of what it held, which stays as it is; then a buffer for the program to use up.
+    for _ in range((keeps_elements or (is_reported and not is_used_up)) + is_used_up):
         copies.append(Operation(copy, (source,), {}))
         source = copies[-1].result
         source.name = param.name
         plan.copies[copies[-1]] = _WHY
-    _replace(plan, param, source)
+    _replace(body, param, source)
     record = [copies[0].result] if keeps_elements else []
     for operation in reports:
         operation.kind, operation.args, operation.attrs = write_back, (param, *operation.args[0], *record), {}
@@ -156,20 +159,16 @@ def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: boo
     body.operations = [*copies, *body.operations, last]
     body.results[result] = param
     plan.releases.update({operation: [] for operation in (*copies, last)})
-    if copies:
-        plan.releases[copies[-1]] = [x for x in plan.releases[body] if x is source]
-        plan.releases[body] = [x for x in plan.releases[body] if x is not source]
 
 
-def _replace(plan: Plan, old: Value, new: Operand) -> None:
+def _replace(body: Region, old: Value, new: Operand) -> None:
     def replaced(arg: Any) -> Any:
         return map_values(lambda x: new if x is old else x, arg)
 
-    for region in plan.program.body.tree():
+    for region in body.tree():
         region.results = replaced(region.results)
         for operation in region.operations:
             operation.args = replaced(operation.args)
-    plan.releases = {point: replaced(arrays) for point, arrays in plan.releases.items()}
 
 
 def _remove(plan: Plan, operations: Iterable[Operation]) -> None:
@@ -190,8 +189,7 @@ def _drop_idle_attempts(plan: Plan) -> None:
     idle = []
     for operation in plan.program.body.walk():
         if operation.kind is if_ and [op.kind for op in operation.args[1].operations] == [reraise]:
-            trial = root_of(operation.args[0].operation)
-            if trial is operation.args[0].operation and trial.kind is attempt:
+            if trial := made_by(operation.args[0], attempt):
                 plain = attempted(trial)
                 trial.kind, trial.attrs, trial.results = plain.kind, plain.attrs, trial.results[:-1]
                 plan.releases[operation] += plan.releases[operation.args[2]]

@@ -171,5 +171,9 @@ def test_the_always_copy_plan_takes_over_nothing():
     assert_becomes(
         planned({0: 0}, always_copy=True),
         WRITE,
-        "(%x: f64[4]) { %own = copy(%x) %y = set_slice(%own, [0], f64(1.0)) %z = copy(%y) return %z }",
+        """(%x: f64[4]) {
+          %old = copy(%x) %own = copy(%old) %y = set_slice(%own, [0], f64(1.0)) %z = copy(%y)
+          write_back(%x, %z, %old)
+          return %x
+        }""",
     )

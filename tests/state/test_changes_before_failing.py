@@ -171,9 +171,9 @@ def test_changes_before_vmap_and_in_a_loop_around_a_gradient():
 def test_a_warning_that_is_an_error(backend):
     def narrow(log, z):
         log.append(1)
-        real = z.astype(float)
+        warnings.warn("narrowed", np.exceptions.ComplexWarning, stacklevel=1)
         log.append(2)
-        return real
+        return z.real
 
     log = []
     with warnings.catch_warnings(action="error"), pytest.raises(np.exceptions.ComplexWarning):

@@ -75,7 +75,7 @@ class Construct:
     journal: dict[Place, Any] = field(default_factory=dict)
     # How many of the user's frames were running when it was entered.
     depth: int = 0
-    # Of a staged call: whether an object was reached through its arguments, so that changes to it stay inside.
+    # Of a staged call: whether an object came through its arguments, so that changes to it stay inside.
     is_argument: Callable[[object], bool] = lambda _: False
 
     def undo(self) -> dict[Place, Any]:

@@ -48,7 +48,7 @@ def of_order(order: int) -> Iterator[None]:
 
 
 def transform(function: F) -> F:
-    """A `step` that stages a call. What passes make of that has the cleanups of the call, and needs no more."""
+    """A `step` that stages a call. What passes make of that has the call's cleanups, and needs no more."""
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
