@@ -14,8 +14,10 @@ from ssagraph.dynamic.compiled import TapedProgram
 from ssagraph.dynamic.interrupted import node_left_by
 from ssagraph.dynamic.tape import RECORDING, Node
 from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.ops.resuming import Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
 from ssagraph.ops.write_back import write_back
+from ssagraph.passes.regions import shows_repetition
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.arrays.layout import Strides
@@ -62,7 +64,7 @@ class Specialisation:
             x = given[position]
             if self._taped or not x.ndim:
                 given[position] = records[position] = np.array(x, order="C")
-            elif not x.flags.carray:
+            elif traced.is_provisional or not x.flags.carray:
                 records[position] = np.array(x, order="C")
                 given[position] = records[position].copy()
         reports: list[Reported] = []
@@ -72,6 +74,10 @@ class Specialisation:
                 run.outputs = self.executable(given)
             else:
                 self._run_on_tape(self._taped, run, given)
+        except Pause as pause:
+            if pause.refusal is None or self._can_be_undone():
+                raise
+            raise pause.refusal from None
         except BaseException:
             self._unwind(run, given, records, reports)
             raise
@@ -83,6 +89,11 @@ class Specialisation:
         if traced.replay_changes:
             traced.replay_changes(run)
         return traced.make_result(run)
+
+    def _can_be_undone(self) -> bool:
+        traced = self.traced
+        has_effects = traced.written or any(map(shows_repetition, traced.program.body.operations))
+        return traced.is_provisional or not has_effects
 
     def _unwind(self, run: Run, given: list[Any], records: dict[int, Any], reports: list[Reported]) -> None:
         """Make the changes that came before a failure."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
@@ -17,6 +18,7 @@ from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
+from ssagraph.ops.resuming import LOG, Log, Pause
 from ssagraph.pickling import Decorated
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
@@ -36,6 +38,7 @@ L = TypeVar("L", bound=Layer)
 
 # How many programs one function keeps. The oldest makes way.
 MOST_PROGRAMS = 64
+_MOST_OBSERVATIONS = 1024
 
 _logger = logging.getLogger("ssagraph")
 
@@ -65,6 +68,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         # The quick ways in to those that have run before.
         self._hot: list[Callable[[Invocation], Any]] = []
         self._variation = Variation()
+        self._observed: dict[Hashable, Any] = {}
+        self._variation.observed = self._observed
         self._input_spec = tuple(input_spec)
         for position, spec in enumerate(self._input_spec):
             if isinstance(spec, InputSpec):
@@ -77,15 +82,35 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             args, kwargs = self._as_specified(args, kwargs)  # type: ignore[assignment]
         invocation = self.callee, args, kwargs
         result: R
-        for hot in self._hot:
-            if (result := hot(invocation)) is not DECLINED:
+        try:
+            for hot in self._hot:
+                if (result := hot(invocation)) is not DECLINED:
+                    return result
+            specialisation, reads = self._specialise(args, kwargs)
+            if not specialisation.traced.is_provisional:
+                if specialisation.has_run and specialisation.hot is None:
+                    specialisation.hot = hot_call(specialisation, reads)
+                    self._list_hot_calls()
+                result = specialisation.run(reads)
                 return result
-        specialisation, reads = self._specialise(args, kwargs)
-        if specialisation.has_run and specialisation.hot is None:
-            specialisation.hot = hot_call(specialisation, reads)
-            self._list_hot_calls()
-        result = specialisation.run(reads)
+        except Pause:
+            pass
+        result = self._run_with_pauses(args, kwargs)
         return result
+
+    def _run_with_pauses(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run one program after another, each knowing more, until one gets to its end."""
+        if len(self._observed) > _MOST_OBSERVATIONS:
+            self._observed.clear()
+        token = LOG.set(log := Log())
+        try:
+            while True:
+                specialisation, reads = self._specialise(args, kwargs)
+                log.rewind(is_recording=specialisation.traced.is_provisional)
+                with contextlib.suppress(Pause):
+                    return specialisation.run(reads)
+        finally:
+            LOG.reset(token)
 
     def __getstate__(self) -> list[Any]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""

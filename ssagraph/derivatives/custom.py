@@ -24,14 +24,22 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
     """A function with a hand-written derivative, which `defvjp` gives. Use as a decorator.
 
     The arguments at `nondiff_argnums` get no cotangent, and may be functions or other objects.
+    `result_like(*args)` gives something with the structure, shapes and dtypes of the result. It serves if
+    `fn` cannot be compiled, in place of learning those from a call.
     """
 
-    def __init__(self, fn: Callable[P, R], nondiff_argnums: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        fn: Callable[P, R],
+        nondiff_argnums: Sequence[int] = (),
+        result_like: Callable[..., Any] | None = None,
+    ) -> None:
         if not callable(fn):
             raise TypeError(f"expected a function, not a {type(fn).__name__}")
         functools.update_wrapper(self, fn, updated=())
         self._fn = fn
         self._nondiff = tuple(nondiff_argnums)
+        self._result_like = result_like
         self._set_rule(None, None)
 
     def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
@@ -53,7 +61,7 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
 
     def _set_rule(self, fwd: Any, bwd: Any) -> None:
         self.callee = functools.partial(
-            _trace_call, self._fn, fwd, bwd, self._nondiff, *_parameters(self._fn)
+            _trace_call, self._fn, fwd, bwd, self._nondiff, self._result_like, *_parameters(self._fn)
         )
         self._compiled: StaticFunction[P, R] = StaticFunction(self.callee, self._fn, None)
 
@@ -67,7 +75,16 @@ def _parameters(function: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
 
 @step
 def _trace_call(
-    fn: Any, fwd: Any, bwd: Any, nondiff: Any, names: Any, defaults: Any, /, *args: Any, **kwargs: Any
+    fn: Any,
+    fwd: Any,
+    bwd: Any,
+    nondiff: Any,
+    like: Any,
+    names: Any,
+    defaults: Any,
+    /,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     """The rule sees every argument by position."""
     if fwd is None:
@@ -77,7 +94,7 @@ def _trace_call(
         raise TypeError(f"a custom_vjp function cannot take the keyword argument {unknown[0]!r} by position")
     if missing := [name for name in rest if name not in given]:
         raise TypeError(f"a custom_vjp function is missing its argument {missing[0]!r}")
-    return trace_custom(fn, fwd, bwd, nondiff, *args, *[given[name] for name in rest])
+    return trace_custom(fn, fwd, bwd, nondiff, like, *args, *[given[name] for name in rest])
 
 
 def _holds_tensor(thing: Any) -> bool:

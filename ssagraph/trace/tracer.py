@@ -28,6 +28,7 @@ from .helpers import HELPERS
 from .language.calls import call
 from .state.context import Hints, Retry, Trace
 from .state.guards import Guards
+from .state.observations import log_effects
 from .values.forms import Absent
 
 # The callee, its positional arguments, and its keyword arguments.
@@ -50,6 +51,8 @@ class Traced:
     unrolled: dict[Location, tuple[int, str]]
     # The functions that the trace went through, each with the line that it starts on.
     functions: dict[Location, Converted]
+    # Whether a run may pause, to learn what the trace could not know.
+    is_provisional: bool
 
 
 def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int | None]) -> None:
@@ -84,6 +87,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
     while True:
         variation.start()
         trace = Trace(hints)
+        trace.observed = variation.observed
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
         cleanups = Cleanups(trace, outside)
@@ -161,6 +165,8 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, lik
         program.body = with_finite_checks(program.body)
     remove_idle_cleanups(program.body)
     refuse_undefined(program.body)
+    if trace.is_resumable:
+        log_effects(program.body)
     return Traced(
         program,
         trace.guards,
@@ -171,4 +177,5 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, lik
         cleanups.states,
         trace.unrolled,
         outside.functions,
+        trace.is_provisional,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
+from typing import Any
 
 from .outlines import Record
 
@@ -24,6 +25,8 @@ class Variation:
         self.generalises = False
         # The positional and keyword arguments of the calls that were traced.
         self.calls: deque[Record] = deque(maxlen=_CALLS_REMEMBERED)
+        # What runs have shown about the Python that they call. None for a program that is not run by a call.
+        self.observed: dict[Hashable, Any] | None = None
 
     def start(self) -> None:
         self._present = {}

@@ -2,35 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import logging
 import operator
 from types import FunctionType
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.arrays.handles import Scalar, wrap
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.flow.branches import logical_not, truth
 from ssagraph.trace.language import operators
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.patterns import is_in
-from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.rules import RESOLVERS, Rule, implements
-from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import integer, is_integer
+from ssagraph.trace.values.operands import integer
 
 from .printing import modulo
 
 _ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xor"
 _OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
-_CACHED = type(functools.cache(abs))
-
-_logger = logging.getLogger("ssagraph")
 
 
 def _register_plain(function: Any) -> None:
@@ -95,35 +86,4 @@ def wraps(wrapped: Any) -> Rule:
     return Rule("functools.wraps", update)
 
 
-def _cached(function: Any) -> Rule | None:
-    """With constant arguments, what the cache holds is a value from outside, read again on each call."""
-    if not isinstance(function, _CACHED):
-        return None
-
-    def rule(*args: Any, **kwargs: Any) -> Any:
-        with contextlib.suppress(CompileError):
-            args = tuple(known(x, "a cache") if isinstance(x, Scalar) and is_integer(x) else x for x in args)
-        if not _is_constant_key((*args, *kwargs.values())):
-            return call(function.__wrapped__, *args, **kwargs)
-        # The text tells 1 from True.
-        key = args, tuple(kwargs.items()), repr((args, kwargs))
-        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(function), _look_up, key, "cached")
-
-    return Rule("functools.lru_cache", rule, takes_mixed=True)
-
-
-def _look_up(function: Any, key: Any) -> Any:
-    misses = function.cache_info().misses
-    value = function(*key[0], **dict(key[1]))
-    if function.cache_info().misses != misses:
-        _logger.info("%s ran as plain Python, to fill its cache", name_of(function))
-    return value
-
-
-def _is_constant_key(x: Any) -> bool:
-    if type(x) is tuple:
-        return all(map(_is_constant_key, x))
-    return x is None or isinstance(x, (int, float, complex, str, bytes, type))
-
-
-RESOLVERS.extend([_cached, _getter])
+RESOLVERS.append(_getter)

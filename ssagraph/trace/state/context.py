@@ -151,6 +151,12 @@ class Trace:
         self.last_location: Location | None = None
         # Whether the program is to stop at the first NaN or infinity that it makes.
         self.checks_finite = False
+        # Whether this is the rule of a `custom_vjp`, a program of its own that may run after the call.
+        self.in_rule = False
+        # What earlier runs have shown, or None if the program cannot pause to learn more.
+        self.observed: dict[Hashable, Any] | None = None
+        # Whether the program may have to go on from a pause, and whether it may pause itself.
+        self.is_resumable = self.is_provisional = False
 
     @contextmanager
     def activated(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,8 +27,10 @@ from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 
-from .foreign_code import call_at_run_time
-from .staging import IN_RULE, ORDER, Staged, filled, held_by, like, matched, of_order, transform
+from .foreign_code import UnknownTypes, call_declared, call_observed
+from .staging import ORDER, Staged, filled, held_by, like, matched, of_order, transform
+
+T = TypeVar("T")
 
 _logger = logging.getLogger("ssagraph")
 # The order inside a rule that serves the last derivative. A rule may call its own function, without end.
@@ -48,11 +50,13 @@ def trace_stop_gradient(x: Any) -> Any:
 
 
 @transform
-def trace_custom(function: Any, forward: Any, backward: Any, nondiff: Sequence[int], /, *args: Any) -> Any:
+def trace_custom(
+    function: Any, forward: Any, backward: Any, nondiff: Sequence[int], result_like: Any, /, *args: Any
+) -> Any:
     """Inside a derivative the value comes from `forward`. Elsewhere that runs only if the rule comes to."""
     order, arguments = ORDER.get(), _Arguments(args, nondiff)
     with of_order(order - 1 if order > 1 else _NO_MORE):
-        staged = arguments.staged(forward if order > 0 else function, gives_residuals=order > 0)
+        staged = arguments.with_residuals(forward) if order > 0 else arguments.value(function, result_like)
         results = run_region(staged.region, arguments.primals)
         value, residuals = staged.finish(results)
         positions = [position for position in staged.positions if is_inexact(results[position])]
@@ -62,8 +66,10 @@ def trace_custom(function: Any, forward: Any, backward: Any, nondiff: Sequence[i
 
         def pull_back(g: Value) -> list[Operand]:
             try:
-                saved = residuals if order else arguments.residuals(forward)
-                return arguments.cotangents(backward, saved, Tree(value), packing.unpack(g))
+                cotangent = _cotangent(Tree(value), packing.unpack(g))
+                if order:
+                    return arguments.cotangents(backward, residuals, cotangent)
+                return arguments.cotangents_from_scratch(forward, backward, cotangent)
             except Unreachable:  # The rule raises, if it ever runs.
                 return arguments.primals
 
@@ -90,15 +96,24 @@ class _Arguments:
         )
         self.primals = list(map(operand, self._tree.leaves))
 
-    def staged(self, function: Any, *, gives_residuals: bool) -> Staged:
-        def body(invoke: Callable[..., Any], stand_ins: list[Any]) -> tuple[Any, Any]:
-            given = self._tree.with_leaves(stand_ins)
-            result = invoke(function, *[given.get(k, arg) for k, arg in enumerate(self._args)])
-            if gives_residuals and not (isinstance(result, (tuple, list)) and len(result) == 2):
-                raise TypeError("the forward function of a custom_vjp must return a pair: (value, residuals)")
-            return result if gives_residuals else (result, None)
+    def value(self, function: Any, result_like: Any) -> Staged:
+        def declared(refusal: CompileError, function: Any, /, *args: Any) -> Any:
+            return call_declared(refusal, function, args, Tree(call(result_like, *args)))
 
-        staged = _traced_or_called(lambda invoke: Staged(partial(body, invoke), self._tree.leaves))
+        return self._staged(function, call_observed if result_like is None else declared, lambda x: (x, None))
+
+    def with_residuals(self, forward: Any) -> Staged:
+        return self._staged(forward, call_observed, _value_and_residuals)
+
+    def _staged(self, function: Any, as_python: Callable[..., Any], split: Callable[[Any], Any]) -> Staged:
+        def body(invoke: Callable[..., Any], stand_ins: list[Any]) -> Any:
+            given = self._tree.with_leaves(stand_ins)
+            return split(invoke(function, *[given.get(k, arg) for k, arg in enumerate(self._args)]))
+
+        staged = _traced_or_called(
+            lambda: Staged(partial(body, call), self._tree.leaves),
+            lambda refusal: Staged(partial(body, partial(as_python, refusal)), self._tree.leaves),
+        )
         if staged.writes_outside:
             raise CompileError(
                 "a custom_vjp function writes to an array from outside it, which its rule cannot account for",
@@ -106,27 +121,22 @@ class _Arguments:
             )
         return staged
 
-    def residuals(self, forward: Any) -> Any:
-        staged = self.staged(forward, gives_residuals=True)
+    def cotangents_from_scratch(self, forward: Any, backward: Any, cotangent: Any) -> list[Operand]:
+        """For a call outside any derivative, whose `forward` has not run."""
+        try:
+            staged = self.with_residuals(forward)
+        except UnknownTypes as refusal:
+            # Called together, the two keep the residuals to themselves.
+            both = partial(_forward_and_backward, forward, backward, tuple(self._args))
+            return self._called(refusal, both, (), cotangent)
         staged.forget_changes()
-        return staged.finish(run_region(staged.region, self.primals))[1]
+        return self.cotangents(backward, staged.finish(run_region(staged.region, self.primals))[1], cotangent)
 
-    def cotangents(self, backward: Any, residuals: Any, value: Tree, gs: list[Operand]) -> list[Operand]:
-        """Those of the primals, given those of the floats in the value."""
-        remaining = iter(gs)
-        leaves = [
-            like(leaf, next(remaining) if _is_float(leaf) else zeros(type_of(operand(leaf))))
-            for leaf in value.leaves
-        ]
+    def cotangents(self, backward: Any, residuals: Any, cotangent: Any) -> list[Operand]:
+        """Those of the primals, given that of the value."""
 
-        def body(invoke: Callable[..., Any], _: object) -> tuple[Any, None]:
-            result = invoke(backward, *self._fixed, residuals, value.with_leaves(leaves))
-            if not isinstance(result, (tuple, list)) or len(result) != len(self._covered):
-                raise TypeError(
-                    f"the backward function of a custom_vjp must return a tuple of {len(self._covered)}: "
-                    "a cotangent, or None, for each argument that is not in nondiff_argnums"
-                )
-            given = dict(zip(self._covered, result, strict=True))
+        def body(_: object) -> tuple[Any, None]:
+            given = _by_position(list(self._covered), call(backward, *self._fixed, residuals, cotangent))
             found = self._tree.leaves_in(given, "the rule's cotangents", "the arguments", partly=True)
             cotangents = [
                 zeros(type_of(x)) if g is None else matched(g, type_of(x), "a cotangent from the rule")
@@ -134,19 +144,59 @@ class _Arguments:
             ]
             return filled(Tree(self._tree.leaves), cotangents), None
 
-        staged = _traced_or_called(lambda invoke: _refuse_changes(Staged(partial(body, invoke), [])))
-        results = run_region(staged.region, [])
-        staged.finish(results)
-        return results
+        def traced() -> list[Operand]:
+            staged = _refuse_changes(Staged(body, []))
+            results = run_region(staged.region, [])
+            staged.finish(results)
+            return results
+
+        return _traced_or_called(
+            traced, lambda refusal: self._called(refusal, backward, residuals, cotangent)
+        )
+
+    def _called(self, refusal: CompileError, backward: Any, residuals: Any, cotangent: Any) -> list[Operand]:
+        """The cotangents from Python. They have the types of the primals, so there is nothing to learn."""
+        args, read = [*self._fixed, residuals, cotangent], partial(_by_position, list(self._covered))
+        given = call_declared(refusal, backward, args, self._tree, read, partly=True)
+        return list(map(operand, self._tree.leaves_in(given, "the cotangents", "the arguments", partly=True)))
 
 
-def _traced_or_called(stage: Callable[[Callable[..., Any]], Staged]) -> Staged:
+def _value_and_residuals(result: Any) -> Any:
+    if not (isinstance(result, (tuple, list)) and len(result) == 2):
+        raise TypeError("the forward function of a custom_vjp must return a pair: (value, residuals)")
+    return result
+
+
+def _by_position(covered: list[int], result: Any) -> dict[int, Any]:
+    if not isinstance(result, (tuple, list)) or len(result) != len(covered):
+        raise TypeError(
+            f"the backward function of a custom_vjp must return a tuple of {len(covered)}: "
+            "a cotangent, or None, for each argument that is not in nondiff_argnums"
+        )
+    return dict(zip(covered, result, strict=True))
+
+
+def _forward_and_backward(forward: Any, backward: Any, args: tuple[Any, ...], /, *given: Any) -> Any:
+    """Stands for a `backward` that finds its own residuals."""
+    *fixed, _, cotangent = given
+    return backward(*fixed, _value_and_residuals(forward(*args))[1], cotangent)
+
+
+def _cotangent(value: Tree, gs: list[Operand]) -> Any:
+    """That of the value, given those of the floats in it."""
+    remaining = iter(gs)
+    return value.with_leaves(
+        [like(x, next(remaining) if _is_float(x) else zeros(type_of(operand(x)))) for x in value.leaves]
+    )
+
+
+def _traced_or_called(traced: Callable[[], T], called: Callable[[CompileError], T]) -> T:
     """With a rule of its own, code that cannot be compiled may still be called."""
     try:
-        return stage(call)
+        return traced()
     except CompileError as refusal:
         _logger.info("a part of a custom_vjp function runs as Python: %s", refusal)
-        return stage(partial(call_at_run_time, refusal))
+        return called(refusal)
 
 
 def _refuse_changes(staged: Staged) -> Staged:
@@ -158,14 +208,15 @@ def _refuse_changes(staged: Staged) -> Staged:
 def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[RuleText, list[Value]]:
     """The rule as a program, and the values that it takes before the cotangent."""
     g = Value(type_, "g")
-    token = IN_RULE.set(True)
+    trace = current_trace()
+    was_in_rule, trace.in_rule = trace.in_rule, True
     try:
         region = region_of([g], lambda: pull_back(g))
     finally:
-        IN_RULE.reset(token)
+        trace.in_rule = was_in_rule
     saved = captured_by(region)
     region.params = [*saved, g]
-    region = simplify(region, widens_masks=not current_trace().checks_finite)
+    region = simplify(region, widens_masks=not trace.checks_finite)
     return RuleText.of(Program("rule", region)), saved
 
 

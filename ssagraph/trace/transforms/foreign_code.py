@@ -1,125 +1,180 @@
-"""Calls a function of the user's that cannot be compiled. It is trusted to compute, and do nothing else."""
+"""Calls a function of the user's that cannot be compiled. It is trusted to compute, and do nothing else.
+
+It only ever runs on the values of a real call. The types of its results are declared, or learned from that.
+"""
 
 from __future__ import annotations
 
-import contextvars
-import dataclasses
-import functools
-from collections.abc import Callable
-from types import FunctionType, MethodType
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir.references import name_of
+from ssagraph.ir import Operand, Type, Value, type_of
 from ssagraph.ops.foreign import call_foreign, is_numeric
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Handle, unboxed, wrap
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.language.trees import parts_of
-from ssagraph.trace.library.probing import Unfit, probe
-from ssagraph.trace.objects.signatures import Traceable
-from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.values.forms import kind_of, rebuild
+from ssagraph.ops.resuming import Pause
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.failures import Unreachable
+from ssagraph.trace.language.trees import Path, Tree
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.observations import can_pause, emit_pause, observation
+from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import operand
-from ssagraph.transpile import is_converted
 
-# The code may be slow, and later trials have wilder numbers, on which a solver may never end.
-_TRIALS = 2
-
-
-def call_at_run_time(refusal: CompileError, function: Any, /, *args: Any) -> Any:
-    """`function(*args)` by a call from the program. `refusal` says why it could not be traced."""
-    operands: list[Any] = []
-
-    def note(thing: Any) -> Any:
-        if not isinstance(thing, Handle):
-            return _original(thing)
-        operands.append(operand(thing))
-        return _Slot(len(operands) - 1)
-
-    try:
-        callee = _Flat(*_mapped(note, (function, args)))
-        # An empty context has no program under construction, so that compiled functions run there as usual.
-        _, types = contextvars.Context().run(probe, callee, tuple(operands), _TRIALS)
-    except Unfit as reason:
-        refusal.way_out += f"\nThe code of this custom_vjp cannot be called at run time either: {reason}."
-        raise refusal from None
-    results = iter(call_foreign(callee, operands, types))
-
-    def traced(thing: Any) -> Any:
-        if not is_numeric(thing):
-            return thing
-        return Array.new(next(results)) if isinstance(thing, np.ndarray) else wrap(next(results))
-
-    return _mapped(traced, callee.sample, record=rebuild)
+from .python_calls import PythonCall, branches_of, mapped
+from .staging import filled
 
 
-class _Slot(int):
-    """Stands for the operand at this position."""
+class UnknownTypes(CompileError):
+    """The types of a result are needed where no run can be asked for them."""
 
 
-class _Flat:
-    """A function of nested arguments and results, as one of flat ones."""
+def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
+    """`function(*args)` by a call from the program, with the types that a run has found it to give."""
+    call, guards = PythonCall(refusal, function, args), current_trace().guards
+    seen = observation(call.key, lambda: _Results(call))
+    guards.read(guards.root(seen), getattr, "revision", f"what {call.name} is known to return")
+    outline, may_pause = seen.outline, can_pause()
+    if outline is None:
+        if not may_pause:
+            error = call.refusal("no call can show the types of its results here, so give it a `result_like`")
+            raise UnknownTypes(error.cause, error.way_out, error.location)
+        emit_pause(lambda *values: seen.admit(call, values, call(*values)), call.operands)
+        raise Unreachable
 
-    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        self._call = function, args
-        self.__qualname__ = name_of(function).rpartition(".")[2]
-        self.__module__ = getattr(function, "__module__", None) or __name__
-        # What it first returned.
-        self.sample: Any = None
+    def run(*values: Any) -> list[Any]:
+        result = call(*values)
+        if may_pause and not outline.fits(values, _leaves(call, result)):
+            seen.admit(call, values, result)
+            reason = "the sizes of its results have changed. They are open from now on, so call again"
+            raise Pause(call.refusal(reason))
+        return _leaves(call, result)
 
-    def __call__(self, *operands: Any) -> list[Any]:
-        # Code in other languages often insists on arrays that are contiguous and writable.
-        copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in operands]
-        function, args = _mapped(lambda x: copies[x] if type(x) is _Slot else x, self._call)
-        result = function(*args)
-        if any(
-            isinstance(x, np.ndarray) and x.tobytes() != y.tobytes()
-            for x, y in zip(operands, copies, strict=True)
-        ):
-            raise Unfit("it writes to an argument")
-        self.sample = result if self.sample is None else self.sample
-        leaves: list[Any] = []
-        _mapped(leaves.append, result)
-        for leaf in leaves:
-            if leaf is not None and not is_numeric(leaf):
-                raise Unfit(
-                    f"it returns a {type(leaf).__name__}, which is not a number or an array of numbers"
-                )
-        return [leaf.copy() if isinstance(leaf, np.ndarray) else leaf for leaf in leaves if leaf is not None]
+    results = iter(call_foreign(call.named(run), call.operands, outline.types_for(call.operands)))
+
+    def traced(kind: type | None) -> Any:
+        return kind and (Array.new(next(results)) if kind is np.ndarray else wrap(next(results)))
+
+    return mapped(traced, outline.structure, record=rebuild)
 
 
-def _record(kind: Any, attributes: dict[str, Any]) -> Any:
-    record = kind.__new__(kind)
-    for name, value in attributes.items():
-        object.__setattr__(record, name, value)
-    return record
+def call_declared(
+    refusal: CompileError,
+    function: Any,
+    args: Sequence[Any],
+    like: Tree,
+    read: Callable[[Any], Any] = lambda result: result,
+    *,
+    partly: bool = False,
+) -> Any:
+    """The same, if what `read` makes of the result is like `like`. With `partly`, None stands for zeros."""
+    call, types = PythonCall(refusal, function, args), [type_of(operand(leaf)) for leaf in like.leaves]
+    paths = like.paths
+
+    def run(shapes: Any, *values: Any) -> list[Any]:
+        result = read(call(*values))
+        wanted = zip(paths, types, shapes, strict=True)
+        return [
+            _conformed(_part(result, path), type_._replace(shape=shape), call.name, partly=partly)
+            for path, type_, shape in wanted
+        ]
+
+    shapes = tuple(type_.shape for type_ in types)
+    return filled(like, call_foreign(call.named(run), [shapes, *call.operands], types))
 
 
-def _mapped(change: Callable[[Any], Any], thing: Any, record: Callable[..., Any] = _record) -> Any:
-    """A tree, traced or real, with each leaf changed. `record` makes its objects from their attributes."""
-    thing, inner = unboxed(thing), functools.partial(_mapped, change, record=record)
-    if isinstance(thing, MethodType):
-        return MethodType(inner(thing.__func__), inner(thing.__self__))
-    if isinstance(thing, functools.partial):
-        return functools.partial(inner(thing.func), *inner(thing.args), **inner(thing.keywords))
-    items, kind = parts_of(thing), kind_of(thing)
-    if items is None and dataclasses.is_dataclass(kind):
-        items = {field.name: getattr(thing, field.name) for field in dataclasses.fields(kind)}
-    if items is None:
-        return change(thing)
-    build = rebuild if issubclass(kind, (tuple, list, dict)) else record
-    return build(kind, {key: inner(item) for key, item in items.items()})
+def _part(tree: Any, path: Path) -> Any:
+    for key in path:
+        if tree is not None:
+            if key not in (branches := branches_of(tree) or {}):
+                raise TypeError(f"the result of a custom_vjp function has nothing at [{key!r}]")
+            tree = branches[key]
+    return tree
 
 
-def _original(thing: Any) -> Any:
-    """The object that a stand-in stands for. The program then serves for that object alone."""
-    if isinstance(thing, Function):
-        return thing.pin()
-    if isinstance(thing, Instance) and thing.read is not None and not thing.attributes:
-        return CURRENT_OUTSIDE.get().pin(thing.read)
-    is_local = isinstance(thing, FunctionType) and is_converted(thing)
-    if is_local or isinstance(thing, (Instance, Choice, ArrayLike, Traceable)):
-        raise Unfit("it is, or is given, something that the compiled function has made or changed")
-    return thing
+def _conformed(x: Any, type_: Type, name: str, *, partly: bool) -> Any:
+    shape: Any = type_.shape
+    array = np.zeros(shape, type_.dtype) if x is None and partly else np.asarray(x)
+    if not np.can_cast(array.dtype, type_.dtype, "same_kind"):
+        raise TypeError(f"{name} gave a result of dtype {array.dtype}, where {type_.dtype} is needed")
+    if array.shape != shape:
+        raise ValueError(f"{name} gave a result of shape {array.shape}, which must have shape {shape}")
+    return array.astype(type_.dtype) if shape else type_.scalar(array.astype(type_.dtype)[()])
+
+
+class _SizeOf(NamedTuple):
+    """The size of an operand along an axis."""
+
+    position: int
+    axis: int
+
+
+class _Outline(NamedTuple):
+    """The results so far. A size is a constant, that of an operand, or None if it depends on the data."""
+
+    # The result, with the class of each leaf in its place.
+    structure: Any
+    elements: list[Type]
+    shapes: list[tuple[int | _SizeOf | None, ...]]
+
+    def types_for(self, operands: Sequence[Operand]) -> list[Type]:
+        def resolved(size: int | _SizeOf | None, name: str) -> Any:
+            if isinstance(size, _SizeOf):
+                return type_of(operands[size.position]).shape[size.axis]
+            return name if size is None else size
+
+        return [
+            element._replace(shape=tuple(resolved(size, f"n{leaf}_{k}") for k, size in enumerate(shape)))
+            for leaf, (element, shape) in enumerate(zip(self.elements, self.shapes, strict=True))
+        ]
+
+    def widened(self, values: Sequence[Any], leaves: list[Any]) -> _Outline:
+        """With room for the sizes of these results. Any other difference is for the program to refuse."""
+        found, expected = list(map(type_of, leaves)), self.types_for(values)
+        if [type_.rank for type_ in found] != [type_.rank for type_ in expected]:
+            return self
+        shapes = [
+            tuple(size if m == n else None for size, m, n in zip(shape, a.shape, b.shape, strict=True))
+            for shape, a, b in zip(self.shapes, found, expected, strict=True)
+        ]
+        return self._replace(shapes=shapes)
+
+    def fits(self, values: Sequence[Any], leaves: list[Any]) -> bool:
+        return not any(self.shapes) or self.widened(values, leaves).shapes == self.shapes
+
+
+class _Results:
+    """What one kind of call has returned."""
+
+    def __init__(self, call: PythonCall) -> None:
+        self._call = call  # It holds the objects that its key knows by their ids.
+        self.outline: _Outline | None = None
+        self.revision = 0
+
+    def admit(self, call: PythonCall, values: Sequence[Any], result: Any) -> None:
+        leaves = _leaves(call, result)
+        if self.outline is not None:
+            self.outline = self.outline.widened(values, leaves)
+        else:
+            open_sizes = {
+                np.shape(values[position])[axis]: _SizeOf(position, axis)
+                for position, x in enumerate(call.operands)
+                for axis, size in enumerate(type_of(x).shape)
+                if isinstance(size, Value)
+            }
+            self.outline = _Outline(
+                mapped(lambda leaf: None if leaf is None else type(leaf), result),
+                [type_of(leaf).element for leaf in leaves],
+                [tuple(open_sizes.get(size, size) for size in np.shape(leaf)) for leaf in leaves],
+            )
+        self.revision += 1
+
+
+def _leaves(call: PythonCall, result: Any) -> list[Any]:
+    leaves: list[Any] = []
+    mapped(leaves.append, result)
+    for leaf in leaves:
+        if leaf is not None and not is_numeric(leaf):
+            call.refuse(f"it returns a {type(leaf).__name__}, which is not a number or an array of numbers")
+    return [leaf for leaf in leaves if leaf is not None]

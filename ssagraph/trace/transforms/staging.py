@@ -34,8 +34,6 @@ from .lost_writes import LostWrites
 
 # How many derivatives will be taken of what is being traced.
 ORDER: ContextVar[int] = ContextVar("order", default=0)
-# Whether it is part of the rule of a `custom_vjp`, which is a program of its own and may run after the call.
-IN_RULE: ContextVar[bool] = ContextVar("in_rule", default=False)
 
 
 @contextmanager
@@ -99,7 +97,7 @@ class Staged:
         lost = None if may_lose_writes else LostWrites(scope)
         token = WATCHER.set(lost.watch if lost else None)
         try:
-            with trace.inside(construct), trace.builder.cleaning(not IN_RULE.get()):
+            with trace.inside(construct), trace.builder.cleaning(not trace.in_rule):
                 self.always_raises = isinstance(attempt(run), Absent)
         finally:
             WATCHER.reset(token)

@@ -1,0 +1,71 @@
+"""Lets a call stop, be traced again, and go on as if it had not stopped.
+
+Some things can only be learned by running the user's Python on the values of a real call. A program that
+lacks one *pauses* where it is needed. The next program runs from the start, and is given what the effects up
+to there gave, so that none happens twice.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from typing import Any
+
+from ssagraph.errors import CompileError
+
+from .call_objects import CALL_OBJECTS
+
+
+class Pause(BaseException):
+    """Ends a run that has learned something. If the run cannot be undone, `refusal` is raised instead."""
+
+    def __init__(self, refusal: CompileError | None = None) -> None:
+        super().__init__()
+        self.refusal = refusal
+
+
+class Log:
+    """What the runs of one call have done so far."""
+
+    def __init__(self) -> None:
+        # For each time that an action ran: its result, and what it added to the call's objects.
+        self._done: defaultdict[Hashable, list[tuple[Any, list[Any]]]] = defaultdict(list)
+        self._reached: Counter[Hashable] = Counter()
+        self._is_recording = True
+        # Whatever else has to last as long as the call.
+        self.kept: dict[Hashable, Any] = {}
+
+    def rewind(self, *, is_recording: bool) -> None:
+        """For another run. One that cannot pause has no need to record."""
+        self._reached.clear()
+        self._is_recording = is_recording
+
+    def once(self, key: Hashable, action: Callable[[], Any]) -> Any:
+        objects: Any = CALL_OBJECTS.get([])
+        done, count = self._done.get(key, ()), len(objects)
+        if self._reached[key] < len(done):
+            result, made = done[self._reached[key]]
+            self._reached[key] += 1
+            objects += made
+            # An action that makes an object gives its place, which differs from program to program.
+            return count if made else result
+        # A compiled function that the action calls has a call of its own.
+        token = LOG.set(None)
+        try:
+            result = action()
+        finally:
+            LOG.reset(token)
+        if self._is_recording:
+            self._done[key].append((result, objects[count:]))
+            self._reached[key] += 1
+        return result
+
+
+LOG: ContextVar[Log | None] = ContextVar("log", default=None)
+
+
+def once(key: Hashable, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)`, unless an earlier run of this call has come as often to this `key`."""
+    log = LOG.get()
+    return function(*args, **kwargs) if log is None else log.once(key, lambda: function(*args, **kwargs))

@@ -1,0 +1,126 @@
+"""`functools.lru_cache`. With constant arguments, what the cache holds is a value from outside.
+
+A miss runs the function as plain Python, which must happen only if and when the call is reached.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operation
+from ssagraph.ops.checks import check
+from ssagraph.ops.resuming import LOG, once
+from ssagraph.ops.unwinding import report
+from ssagraph.passes.regions import shows_repetition
+from ssagraph.trace.arrays.handles import Scalar
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.failures import Unreachable
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.library_code import name_of
+from ssagraph.trace.rules import RESOLVERS, Rule
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.state.observations import can_pause, emit_pause, observation
+from ssagraph.trace.values.operands import is_integer
+
+_CACHED = type(functools.cache(abs))
+
+_logger = logging.getLogger("ssagraph")
+
+
+def _cached(function: Any) -> Rule | None:
+    if not isinstance(function, _CACHED):
+        return None
+
+    def rule(*args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(CompileError):
+            args = tuple(known(x, "a cache") if isinstance(x, Scalar) and is_integer(x) else x for x in args)
+        if not _is_constant_key((*args, *kwargs.values())):
+            return _without_cache(function, args, kwargs)
+        # The text tells 1 from True.
+        key = args, tuple(kwargs.items()), repr((args, kwargs))
+        outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
+        if _is_reached_first() or not can_pause():
+            return outside.fetch(guards.root(function), _look_up, key, "cached")
+        entry = observation((function, key), lambda: _Entry(function, key))
+        if not guards.examples[guards.read(guards.root(entry), _Entry.is_held, None, "an entry of a cache")]:
+            emit_pause(entry.fill, [])
+            raise Unreachable
+        return outside.fetch(guards.root(entry), _Entry.value, None, "cached")
+
+    return Rule("functools.lru_cache", rule, takes_mixed=True)
+
+
+def _is_reached_first() -> bool:
+    """Whether every run gets to this point, with no effect on the way, unless a check on data fails."""
+    trace = current_trace()
+    earlier = (op for construct in trace.open for op in construct.scope.region.walk())
+    return all(construct.is_call for construct in trace.open) and not any(map(_may_divert, earlier))
+
+
+def _may_divert(operation: Operation) -> bool:
+    if operation.kind is check:
+        return operation.args[0] is False
+    return bool(operation.kind.has_effect and not operation.kind.only_warns and operation.kind is not report)
+
+
+class _Entry:
+    """One key of a cache. A cache cannot be asked for a key without being filled, so its counts must tell."""
+
+    def __init__(self, function: Any, key: Any) -> None:
+        self._function, self._key = function, key
+        # The cache's counts when it last had the key.
+        self._counts: Any = None
+
+    def is_held(self, _: None) -> bool:
+        if (log := LOG.get()) and self in log.kept:
+            return True
+        then, now = self._counts, self._function.cache_info()
+        if then is None or now.maxsize == 0 or now.hits < then.hits or now.misses < then.misses:
+            return False
+        return bool(now.misses == then.misses or now.currsize != now.maxsize)
+
+    def value(self, _: None) -> Any:
+        return log.kept[self] if (log := LOG.get()) and self in log.kept else self.fill()
+
+    def fill(self) -> Any:
+        value = once(object(), _look_up, self._function, self._key)
+        self._counts = self._function.cache_info()
+        if log := LOG.get():
+            log.kept[self] = value
+        return value
+
+
+def _look_up(function: Any, key: Any) -> Any:
+    misses = function.cache_info().misses
+    value = function(*key[0], **dict(key[1]))
+    if function.cache_info().misses != misses:
+        _logger.info("%s ran as plain Python, to fill its cache", name_of(function))
+    return value
+
+
+def _without_cache(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """With run-time arguments the function is compiled, which is the same only if it has no effect."""
+    operations = current_trace().builder.scope.region.operations
+    start = len(operations)
+    result = call(function.__wrapped__, *args, **kwargs)
+    if any(map(shows_repetition, operations[start:])):
+        raise CompileError(
+            f"{name_of(function)} prints or draws random numbers, which its cache would keep it from doing "
+            "twice, and its arguments are known only at run time",
+            "Remove the cache, or call it outside the compiled function.",
+        )
+    return result
+
+
+def _is_constant_key(x: Any) -> bool:
+    if type(x) is tuple:
+        return all(map(_is_constant_key, x))
+    return x is None or isinstance(x, (int, float, complex, str, bytes, type))
+
+
+RESOLVERS.append(_cached)
