@@ -124,8 +124,8 @@ class Specialisation:
         nodes = {}
         if variant.depends:
             # The caller may change an ndarray before the backward pass, but never a node's data.
-            for position in self._arrays.intersection(variant.saved):
-                data[position] = data[position].copy()
+            for position in self._arrays:
+                data[position] = variant.snapshot(position, data[position])
             nodes = variant.record_each(inputs, data + outputs, outputs)
 
         def node(position: int) -> Node:

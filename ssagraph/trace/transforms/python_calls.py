@@ -98,7 +98,7 @@ class PythonCall:
             return self._outline((thing.func, thing.args, thing.keywords))
         if (items := branches_of(thing)) is not None:
             return type(thing), *[(key, self._outline(item)) for key, item in items.items()]
-        return (type(thing), thing) if isinstance(thing, (int, str, np.generic)) else id(thing)
+        return repr(thing) if isinstance(thing, (int, str, np.generic)) else id(thing)
 
 
 def branches_of(thing: Any) -> dict[Any, Any] | None:
