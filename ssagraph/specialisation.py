@@ -22,6 +22,7 @@ from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
+from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.tracer import Invocation, Traced
 
 
@@ -33,7 +34,9 @@ class Specialisation:
         self.has_run = False
         # What `hot_call` made of it.
         self.hot: Callable[[Invocation], Any] | None = None
-        self._compile = compile_ = BACKENDS[backend]
+        self._backend = backend
+        # The line that the function starts on.
+        self._location = next(iter(traced.functions), None)
         inputs = traced.guards.inputs(reads)
         # The positions of the inputs that are Tensors, and of those that are ndarrays.
         self._cells = [k for k, x in enumerate(inputs) if isinstance(x, EagerCell)]
@@ -41,13 +44,15 @@ class Specialisation:
         self._taped = None
         if self._cells or traced.boxed:
             written = [output for position, output in traced.written.items() if position in self._cells]
+            compile_ = BACKENDS[backend]
             self._taped = TapedProgram(
                 traced.program, [*traced.boxed, *written], lambda part: compile_(part, {})
             )
 
     @forks.cached_property
     def executable(self) -> Executable:
-        return self._compile(self.traced.program, self.traced.written)
+        with compiling(self._location):
+            return BACKENDS[self._backend](self.traced.program, self.traced.written)
 
     @property
     def direct(self) -> Callable[..., list[Any]] | None:
@@ -119,7 +124,8 @@ class Specialisation:
             if held.source is not None:
                 inputs.append(held)
                 wrt.append(position)
-        variant = taped.variant(tuple(wrt))
+        with compiling(self._location):
+            variant = taped.variant(tuple(wrt))
         outputs = variant.forward(data)
         nodes = {}
         if variant.depends:

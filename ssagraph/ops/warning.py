@@ -16,6 +16,7 @@ from ssagraph.ir.references import name_of
 
 from .definition import Op, require, require_ints
 from .foreign import Foreign
+from .resuming import once
 
 # The arguments of `warnings.filterwarnings`: action, message, category and module.
 Filter: TypeAlias = tuple[Any, str, type[Warning], str]
@@ -103,7 +104,8 @@ class Warn(Op):
     ) -> list[Any]:
         for _ in range(int(count)):
             try:
-                CallSite(location, module, filters).call(warnings.warn, message.format(*values), category)
+                site = CallSite(location, module, filters)
+                once((location, category), site.call, warnings.warn, message.format(*values), category)
             except category as warning:
                 if error is None:
                     raise

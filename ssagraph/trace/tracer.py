@@ -13,6 +13,7 @@ from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
+from ssagraph.passes.unused_calls import keep_unused_calls
 from ssagraph.passes.unwinding import remove_idle_cleanups
 from ssagraph.transpile import Converted
 
@@ -24,6 +25,7 @@ from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
 from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
 from .flow.failures import attempt
+from .flow.faults import compiling
 from .helpers import HELPERS
 from .language.calls import call
 from .state.context import Hints, Retry, Trace
@@ -94,7 +96,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
         trace.builder.emit_cleanups = cleanups.emit
         token = CURRENT_OUTSIDE.set(outside)
         try:
-            with contextlib.suppress(Retry), trace.activated():
+            with contextlib.suppress(Retry), compiling(None), trace.activated():
                 result = _call(trace.guards, outside, invocation, like)
                 _separate_inputs(trace, inputs)
                 return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
@@ -155,6 +157,7 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, lik
         if cell.read() is not param
     }
     cleanups.finish(body)
+    keep_unused_calls(body)
     try:
         verify(Program(name, body))
     except IRError as error:

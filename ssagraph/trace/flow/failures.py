@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ssagraph.errors import CompileError, Location
-from ssagraph.ir import IRError
 from ssagraph.ops.checks import check, raise_
 from ssagraph.trace.state.context import current_trace, is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
+
+from .faults import as_refusal, is_fault
 
 T = TypeVar("T")
 
@@ -35,10 +36,9 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         raise
     except RecursionError as error:
         raise _too_deep(error) from None
-    except IRError as error:
-        cause = f"a value is used outside the branch or loop that made it ({str(error).splitlines()[0]})"
-        raise CompileError(cause, "Pass it out through a plain variable.", _origin(error)[0]) from error
     except Exception as error:
+        if is_fault(error):
+            raise as_refusal(error, _origin(error)[0]) from error
         if is_ours(error):
             cause = "text that is formatted from run-time values can only be printed, or be a message"
             raise CompileError(cause, "Use the numbers themselves.", _origin(error)[0]) from None
@@ -60,7 +60,7 @@ def _too_deep(error: RecursionError) -> CompileError:
 
 def is_ours(error: Exception) -> bool:
     """Whether `error` is about compiling the function, rather than something that the function raises."""
-    if isinstance(error, (CompileError, IRError, RecursionError)):
+    if isinstance(error, (CompileError, RecursionError)) or is_fault(error):
         return True
     # This is how code written in C rejects a stand-in for a string.
     messages = [arg for arg in error.args if isinstance(arg, str)]

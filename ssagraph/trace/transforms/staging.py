@@ -17,6 +17,7 @@ from ssagraph.ops.pointwise import conformed
 from ssagraph.passes.autodiff.kinks import with_smooth_squares
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
+from ssagraph.passes.unused_calls import keep_unused_calls
 from ssagraph.trace.arrays.cells import WATCHER, Cell, Link
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.boundary.growing import GrowingList
@@ -109,6 +110,8 @@ class Staged:
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
+        if not trace.in_rule:
+            keep_unused_calls(scope.region)
         region = lost.refuse(scope.region) if lost and not self.always_raises else scope.region
         self.region = simplify(region, widens_masks=not trace.checks_finite)
         refuse_undefined(self.region)
