@@ -20,6 +20,7 @@ from ssagraph.ops.write_back import write_back
 from ssagraph.passes.regions import shows_repetition
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
+from ssagraph.runtime.optimistic import compile_program
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
@@ -52,7 +53,7 @@ class Specialisation:
     @forks.cached_property
     def executable(self) -> Executable:
         with compiling(self._location):
-            return BACKENDS[self._backend](self.traced.program, self.traced.written)
+            return compile_program(self._backend, self.traced.program, self.traced.written)
 
     @property
     def direct(self) -> Callable[..., list[Any]] | None:

@@ -226,3 +226,19 @@ def test_writes_in_place_cost_nothing_more():
     executable = sg.to_static(scatter, backend="native")._specialise(args, {})[0].executable
     assert executable.direct is not None
     assert not executable.plan.copies
+
+
+def test_a_loop_that_threads_share():
+    def gather(out, x, places):
+        for k in range(len(out)):
+            out[k] = np.sin(x[places[k]])
+
+    compiled, places = sg.to_static(gather, backend="native"), np.arange(200_000) % 4
+    out = np.zeros(len(places))
+    compiled(out, X, places)
+    np.testing.assert_allclose(out, np.sin(X[places]))
+    assert "parallel" in str(compiled._specialise((out, X, places), {})[0].executable.plan.program)
+    out[:], places[70_001] = 9, 4
+    with pytest.raises(IndexError):
+        compiled(out, X, places)
+    np.testing.assert_allclose(out, np.r_[np.sin(X[places[:70_001]]), np.full(129_999, 9)])
