@@ -41,11 +41,16 @@ def times_i(z: Operand) -> Operand:
     return make_complex(negative(imag(z)), real(z))
 
 
+def _is_large(x: Operand) -> Operand:
+    """Whether its size is above 1, or for a complex number about that."""
+    return less(1, add(absolute(real(x)), absolute(imag(x))) if is_complex(x) else absolute(x))
+
+
 def _scale_by_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand:
     if is_literal(top) and top == 1:
         return where(equal(g, 0), 0, divide(g, bottom))
     # Of two numbers on one side of 1, the quotient is in range. Otherwise each moves `g` the same way.
-    are_alike = equal(less(1, absolute(top)), less(1, absolute(bottom)))
+    are_alike = equal(_is_large(top), _is_large(bottom))
     quotient = divide(where(are_alike, top, multiply(g, top)), where(equal(top, 0), 1, bottom))
     return where(equal(g, 0), 0, where(are_alike, multiply(g, quotient), quotient))
 
