@@ -11,6 +11,8 @@ import numpy as np
 from ssagraph.ir import Operand, Value, is_literal
 
 from . import elementwise as ew
+from .chain_rule import Partials
+from .composite import Formula
 from .definition import made_by
 from .formulas import expit
 from .gathering import index_get
@@ -21,10 +23,14 @@ from .special_partials import erfc
 
 _POSITIVE = ew.UFUNCS[np.exp], ew.UFUNCS[np.exp2], expit, softmax, erfc
 
+flat_at_zero = Formula("flat_at_zero", lambda x: x, is_costly=False)
+flat_at_zero.derivative = Partials(lambda x, r: ew.not_equal(x, 0))
+
 
 def flat_where_underflowed(x: Operand) -> Operand:
     """`x`. If it can be 0 only by rounding, then with no derivative there."""
-    return ew.where(ew.equal(x, 0), 0, x) if isinstance(x, Value) and _is_never_zero(x) else x
+    is_inexact = isinstance(x, Value) and x.type.dtype.kind in "fc"
+    return flat_at_zero(x) if is_inexact and _is_never_zero(x) else x
 
 
 def _is_never_zero(x: Value) -> bool:

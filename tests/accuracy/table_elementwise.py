@@ -242,6 +242,7 @@ add(
     covers="np.float_power",
     ops=["float_power"],
 )
+add("np.sqrt(np.exp(x))", lambda x: np.sqrt(np.exp(x)), lambda x: mp.exp(x / 2), TAILS, ops=["flat_at_zero"])
 add("x ** -2", lambda x: x**-2, lambda x: x**-2, NONZERO)
 add("x ** 2.5", lambda x: x**2.5, lambda x: x**2.5, POSITIVE)
 numpy("hypot", mp.hypot, FEW_SIGNED, joined(FEW, among(0.0)), ops="direction_cosine")

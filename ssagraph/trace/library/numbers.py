@@ -20,7 +20,7 @@ from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.special import OF_MATH, Special
-from ssagraph.trace.arrays.handles import Array, as_number, wrap
+from ssagraph.trace.arrays.handles import Array, Handle, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
@@ -30,6 +30,7 @@ from ssagraph.trace.values.subclasses import base_number
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
 from .selection import round_ as round_array
+from .ufuncs import example
 
 _FLOAT, _COMPLEX = type_of(0.0), type_of(0j)
 # The functions that give an int, each with the largest argument for which that surely has 64 bits.
@@ -87,7 +88,15 @@ def _rounding(ufunc: Any) -> Callable[[Any], Any]:
     return rounded
 
 
+def _trunc(x: Any) -> Any:
+    if isinstance(x, Handle):
+        math.trunc(example(x))  # Arrays and most of NumPy's scalars lack the method.
+    return _rounding(np.trunc)(x)
+
+
 def _round(number: Any, ndigits: Any = None) -> Any:
+    if isinstance(number, Array):
+        raise TypeError("type numpy.ndarray doesn't define __round__ method")
     if ndigits is None:
         return _rounding(np.rint)(number)
     type_ = type_of(operand(number))
@@ -213,6 +222,8 @@ def _special(op: Special, x: Any, /) -> Any:
 
 def _exact_sum(numbers: Any, /) -> Any:
     """Python gives the value, and the plain sum the derivative."""
+    if isinstance(numbers, Array) and numbers.type.dtype.kind == "c":
+        return _in_python(math.fsum, _FLOAT)(numbers)  # Which warns for each item.
     terms = converted(numbers, float)
     ensure(type_of(terms).rank == 1, TypeError, "fsum() takes a sequence of real numbers")
     (exact,) = call_foreign(math.fsum, [stop_gradient(terms)], [_FLOAT])
@@ -253,7 +264,8 @@ for _module, _convert, _names in ((math, _real, f"{_SHARED} {_REAL}"), (cmath, _
         _on_handles(getattr(_module, _name))(_like_ufunc(_name, _convert))
     _on_handles(_module.log)(_logarithm(_convert))
     _on_handles(_module.isclose)(_is_close(_convert))
-for _name in ("floor", "ceil", "trunc"):
+_on_handles(math.trunc)(_trunc)
+for _name in ("floor", "ceil"):
     _on_handles(getattr(math, _name))(_rounding(getattr(np, _name)))
 for _name, _op in OF_MATH.items():
     _on_handles(getattr(math, _name))(functools.partial(_special, _op))

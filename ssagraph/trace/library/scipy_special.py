@@ -27,8 +27,8 @@ from .scipy_rules import covered_if, implements_scipy
 from .traced_numpy import xp
 from .ufuncs import like
 
-# These have an infinite slope at 0.
-_STEEP_AT_ZERO = "entr", "xlogy", "rel_entr", "kl_div"
+# These have an infinite slope where an operand is 0.
+_STEEP_AT_ZERO = "entr", "xlogy", "xlog1py", "rel_entr", "kl_div"
 
 
 def _promoted(name: str, *args: Any) -> tuple[list[Operand], Any]:
