@@ -15,13 +15,17 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
+from . import sizes
+from .control import when
 from .definition import Op, Pullback, Update, Write, require, require_ints
 from .pointwise import astype
 from .reductions import fit
-from .shapes import broadcasts_to
+from .shapes import broadcasts_to, zeros
 from .slicing import Index, numpy_slice, span_shape
 
 POSITION = np.dtype(np.int64)
+# So few cotangents lose little, even if all are added to one element.
+_FEW = 256
 
 
 def selected_shape(index: Index) -> Shape:
@@ -87,7 +91,21 @@ class IndexGet(Op):
         return view[positions]
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, index: Index) -> None:
-        back.update(x, lambda adjoint: index_put(adjoint, back.value(index), g, accumulate=True))
+        index, shape, dtype = back.value(index), back.shape(x), type_of(x).dtype
+        double = np.result_type(dtype, float)
+
+        def scatter(adjoint: Operand) -> Operand:
+            return index_put(adjoint, index, g, accumulate=True)
+
+        # Repeated positions add up one by one. It is in double if that costs little beside the gather.
+        is_few = dtype == double or sizes.is_at_most(
+            sizes.product(type_of(g).shape), sizes.larger(ew.floor_divide(sizes.product(shape), 4), _FEW)
+        )
+        when(is_few, lambda: back.update(x, scatter))
+        when(
+            is_few is not True and ew.logical_not(is_few),
+            lambda: back.add(x, scatter(zeros(Type(double, shape)))),
+        )
 
 
 class Scatter(Write):
@@ -126,8 +144,10 @@ class IndexPut(Scatter):
     def vjp(
         self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand, *, accumulate: bool
     ) -> None:
+        index = back.value(index)
+        # Where the value was broadcast, `add` sums its cotangents, which is more accurate than the scatter.
         x_grad, value_grad = index_put_grad(
-            g, back.value(index), back.shape(value), value_type=type_of(value).element, accumulate=accumulate
+            g, index, selected_shape(index), value_type=type_of(g).element, accumulate=accumulate
         )
         back.add(value, value_grad)
         back.add(x, x_grad)

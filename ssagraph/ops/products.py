@@ -13,6 +13,7 @@ from . import elementwise as ew
 from . import sizes
 from .definition import Op, Pullback, made_by, require
 from .shapes import broadcast, reshape, transpose
+from .summation import blocked_matmul
 
 
 class Matmul(Op):
@@ -27,17 +28,17 @@ class Matmul(Op):
         return left.with_shape((*left.shape[:-1], right.shape[-1]))
 
     def run(self, a: Any, b: Any, **_: bool) -> Any:
-        return np.matmul(a, b)
+        return blocked_matmul(a, b)
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
         a, b = map(type_of, operation.args)
         # `dot` is quicker to call. It treats an axis of size 1 specially, and then may lose a NaN.
         are_matrices = a.rank == 2 and all(isinstance(n, int) and n > 1 for n in (*a.shape, *b.shape))
-        return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else np.matmul
+        return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else blocked_matmul
 
     def simplify(self, a: Operand, b: Operand, **strong: bool) -> Operand | None:
         shape, matrix = self.infer(a, b).shape, type_of(b).shape[-2:]
-        if matrix[0] == 1:
+        if matrix[0] == 1 and sum(strong.values()) < 2:
             # An outer product is elementwise, and so fuses with what uses it.
             return strong_product(broadcast(a, shape), broadcast(b, shape), **strong)
         stacked = made_by(b, broadcast)
@@ -50,12 +51,6 @@ class Matmul(Op):
     def vjp(
         self, back: Pullback, g: Operand, a: Operand, b: Operand, *, left: bool = False, right: bool = False
     ) -> None:
-        if self is matmul:
-            if back.wants(a):
-                back.add(a, self(g, _adjoint(back.value(b))))
-            if back.wants(b):
-                back.add(b, self(_adjoint(back.value(a)), g))
-            return
         if back.wants(a):
             back.add(a, scaled_matmul(g, _adjoint(back.value(b)), left=True, right=right))
         if back.wants(b):
@@ -73,7 +68,7 @@ class ScaledMatmul(Matmul):
         return super().infer(a, b)
 
     def run(self, a: Any, b: Any, **strong: bool) -> Any:
-        result = np.matmul(a, b)
+        result = blocked_matmul(a, b)
         if not np.isnan(result).any():
             return result
         # Each step along the inner axis adds an outer product. BLAS does the steps that are all finite.
@@ -91,7 +86,10 @@ class ScaledMatmul(Matmul):
 
 
 def strong_product(a: Operand, b: Operand, *, left: bool = False, right: bool = False) -> Operand:
-    """`a * b`, in which a zero on each side that is named beats an infinity or a NaN on the other."""
+    """`a * b`, in which a zero on each side that is named beats an infinity or a NaN on the other.
+
+    With both, a zero of `a` also beats a cotangent on its way to `b`; the converse does not hold.
+    """
     if left and right:
         # Only what is not finite is replaced, which keeps the derivative by `b` where it is zero.
         is_beaten = ew.logical_and(ew.equal(b, 0), ew.logical_not(ew.UFUNCS[np.isfinite](a)))

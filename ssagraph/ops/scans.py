@@ -11,8 +11,8 @@ from ssagraph.ir import Operand, Shape, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
+from .chain_rule import Partials
 from .definition import Op, Pullback, require
-from .partials import Partials
 from .products import strong_product
 from .shapes import broadcast, iota, reshape
 from .slicing import set_slice, slice_, span_along
@@ -76,7 +76,7 @@ class Recurrence(Op):
         back.add(terms, totals)
         if back.wants(factors):
             y = ew.conjugate(back.result)
-            pair = (shifted(totals, axis), y) if transposed else (totals, shifted(y, axis))
+            pair = (y, shifted(totals, axis)) if transposed else (shifted(y, axis), totals)
             back.add(factors, strong_product(*pair, left=True, right=True))
 
 

@@ -26,8 +26,9 @@ from ssagraph.ops.definition import Op, bind
 from ssagraph.ops.markers import Label, StopGradient
 from ssagraph.ops.matrices import transposed
 from ssagraph.ops.pointwise import Cast, Pointwise, astype, cast
-from ssagraph.ops.products import Matmul, matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction, sum_
+from ssagraph.ops.running_products import ProductDerivative
 from ssagraph.ops.scans import Scan
 from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshape, zeros
 from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
@@ -206,18 +207,22 @@ class _Batcher:
         window = (Span(0, self._count), *self._get(index))
         return op(self._stacked(x), window, self._stacked(value, op.window(index)))
 
-    def matmul(self, op: Op, like: Value, a: Operand, b: Operand) -> Operand:
+    def product_derivative(self, op: Op, like: Value, *operands: Operand, axis: int) -> Operand:
+        return op(*map(self._stacked, operands), axis=axis + 1)
+
+    def matmul(self, op: Op, like: Value, a: Operand, b: Operand, **strong: bool) -> Operand:
         """With one matrix for all items, the batch makes a single large product."""
         if like.type.rank > 2 or (self._varies(a) and self._varies(b)):
-            return op(self._stacked(a), self._stacked(b))
+            return op(self._stacked(a), self._stacked(b), **strong)
         if self._varies(a):
-            return _rows_times(self._get(a), self._get(b))
-        return transposed(_rows_times(transposed(self._get(b)), transposed(self._get(a))))
+            return _rows_times(op, self._get(a), self._get(b), **strong)
+        mirrored = strong and {"left": strong["right"], "right": strong["left"]}
+        return transposed(_rows_times(op, transposed(self._get(b)), transposed(self._get(a)), **mirrored))
 
 
-def _rows_times(stack: Operand, matrix: Operand) -> Operand:
+def _rows_times(op: Op, stack: Operand, matrix: Operand, **strong: bool) -> Operand:
     count, rows, columns = type_of(stack).shape
-    product = matmul(reshape(stack, (sizes.times(count, rows), columns)), matrix)
+    product = op(reshape(stack, (sizes.times(count, rows), columns)), matrix, **strong)
     return reshape(product, (count, rows, type_of(matrix).shape[1]))
 
 
@@ -228,6 +233,7 @@ _RULES: dict[Any, Callable[..., Operand]] = {
     Transpose: _Batcher.transpose,
     (Reduction, OverAxes): _Batcher.reduction,
     Scan: _Batcher.scan,
+    ProductDerivative: _Batcher.product_derivative,
     Slice: _Batcher.slice,
     SliceWrite: _Batcher.write,
     Matmul: _Batcher.matmul,

@@ -9,8 +9,9 @@ import scipy.special
 
 import ssagraph as sg
 from ssagraph.ops import OPS, planning
+from ssagraph.ops.composite import Composite
 from ssagraph.ops.elementwise import UFUNCS
-from ssagraph.ops.special import OF_MATH, SPECIAL
+from ssagraph.ops.special import OF_MATH, SPECIAL, Slope
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.uniform(0.2, 0.8, (2, 4))
@@ -121,6 +122,7 @@ CASES = {
     "sort": (np.sort, A),
     "partition": (lambda x: np.partition(x, 2), X),
     "matmul": (lambda a, c: a @ c, A, C),
+    "scaled_matmul": (slope(np.matmul), TALL, A),
     "fft": (np.fft.fft, Z),
     "ifft": (lambda z: np.fft.ifft(z, norm="ortho"), Z),
     "rfft": (np.fft.rfft, X),
@@ -128,6 +130,7 @@ CASES = {
     "solve": (np.linalg.solve, C, Z[:3]),
     "solve_triangular": (scipy.linalg.solve_triangular, C, Z[:3]),
     "solve_banded": (lambda a, b: scipy.linalg.solve_banded((1, 1), a, b), C, Z[:3]),
+    "straight_through": (lambda a: scipy.linalg.inv(a), A),
     "det": (np.linalg.det, C),
     "cofactors": (slope(np.linalg.det), A),
     "slogdet": (np.linalg.slogdet, C),
@@ -149,12 +152,17 @@ CASES = {
 
 # Their results are not floats, or depend on none.
 NOT_SMOOTH = {"argsort", "check", "constant", "fits", "iota", "nonzero", "raise", "search"}
+NOT_SMOOTH |= {"report", "unwinding"}
 # A derivative through these is refused, or stops by design. `label` is static mode's, and is tested there.
 NO_DERIVATIVE = {"foreign", "foreign_effect", "undefined", "stop_gradient", "label"}
-NO_DERIVATIVE |= {"warn", "library_call", "scaled_matmul"}
+NO_DERIVATIVE |= {"warn", "library_call", "reset"}
 # These are made once the derivatives are taken, or are gone before.
 LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
 LATE |= {"checkpointed", "parallel", "math.erf", "math.erfc"}
+LATE |= {"attempt", "reraise", "write_back", "surrogate", "unneeded"}
+# These are the parts of rules, or of functions with rules of their own. `tests/accuracy` checks them.
+PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))}
+PARTS |= {"scaled_solve", "scaled_solve_triangular", "scaled_solve_banded"}
 
 
 def gives_floats(ufunc):
@@ -194,7 +202,7 @@ NOT_SMOOTH |= {op.name for ufunc, op in UFUNCS.items() if not gives_floats(ufunc
 
 
 def test_every_primitive_has_a_case_or_needs_none():
-    assert OPS.keys() - NOT_SMOOTH - NO_DERIVATIVE - LATE == CASES.keys() | ELEMENTWISE.keys()
+    assert OPS.keys() - NOT_SMOOTH - NO_DERIVATIVE - LATE - PARTS == CASES.keys() | ELEMENTWISE.keys()
 
 
 @pytest.mark.parametrize("name", CASES | ELEMENTWISE)
