@@ -4,10 +4,6 @@ For a long run: `python -m tests.differential --help`.
 """
 
 import os
-import sys
-from pathlib import Path
 
 # These programs run once, so they must not be kept.
 os.environ["SSAGRAPH_CACHE_DIR"] = os.devnull
-# Where pytest finds the tables of tests/library.
-sys.path.append(str(Path(__file__).parents[1]))

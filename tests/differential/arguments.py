@@ -24,8 +24,8 @@ PAIRS = "$number | ($number, $number) | [($number, $number)] ! (1, 2, 3) | None"
 
 BY_NAME = {
     """align assume_unique bias compute_uv copy deg density eigvals_only endpoint equal_nan full full_matrices
-    hermitian homogeneous_eigvals include_initial increasing invert keepdims lower overwrite_a overwrite_ab
-    overwrite_b overwrite_input p_indices permute_l pivoting replace retstep return_counts return_index
+    hermitian homogeneous_eigvals include_initial increasing invert keepdims lower overwrite_input
+    p_indices permute_l pivoting replace retstep return_counts return_index
     return_indices return_inverse return_rank return_sign returned rowvar shuffle sorted sparse stable subok
     tensor transposed unit_diagonal upper wrap writeable""": FLAG,
     "axis axis1 axis2 axisa axisb axisc source destination start": AXIS,
@@ -57,6 +57,8 @@ BY_NAME = {
     "ndmax": "3",
     # Without the check, LAPACK may never return.
     "check_finite": "True",
+    # SciPy may crash if it is allowed to.
+    "overwrite_a overwrite_ab overwrite_b": "False",
     "ddof correction": "0 | 1 | 1 | 2 | 7 | $count ! 0.5 | -1 | None",
     "mean": "1.5 | $same ! [1, 2]",
     "q": "0.5 | 0 | 1 | [0.25, 1.0] | [[0.3], [0.6]] | $positive ! -0.1 | 101 | np.nan | [] | True",
@@ -86,7 +88,6 @@ BY_NAME = {
     "optimize": "False | True | 'greedy' ! 'other'",
     "requirements": "None | 'C' | 'F' | ['A', 'W'] | 'O' ! 'X' | ['C', 'F']",
     "check_valid": "'warn' | 'raise' | 'ignore' ! 'other'",
-    "seed": "0 | $count ! -1 | 1.5",
     "steps": "1 | 2",
 }
 
@@ -96,6 +97,12 @@ BY_FUNCTION = {
     r"math\.ldexp": {"i": OFFSET},
     r"math\.(fsum|prod|dist)": {"seq iterable p q": "$vector", "start": "$number"},
     r"c?math\..*|builtins\..*": {"a b x y z r phi base": "$number", "*": "$number, $number | $number"},
+    r"operator\..etitem": {
+        "a": "$same",
+        "key": "$indices | $mask | $count | (..., $indices) | ($counts, $counts) | slice($count, None, -2)"
+        " | (None, slice(-9, $count)) | ($count, ...) | [] ! $array | (..., ...) | slice(0, 1, 0) | 2**63",
+    },
+    r"np\.random\.(.*\.)?seed": {"self": "$legacy_generator", "seed": "0 | $count ! -1 | 1.5"},
     r"np\.random\.Generator\..*": {"self": "$generator"},
     r"np\.random\.RandomState\..*": {"self": "$legacy_generator"},
     r"np\.random\..*\.(shuffle|permuted)": {"x": "$same"},
@@ -109,7 +116,8 @@ BY_FUNCTION = {
         "p": "0.5 | [0.25, 0.75] ! 2 | $number",
         "alpha pvals": "[0.25, 0.25, 0.5] | $weights ! 0.5 | []",
         "ngood nbad": "4 | [3, 5] ! -1",
-        "nsample": COUNT,
+        "n nsample": "1 | 3 | [1, 2] ! -1 | 1.5",
+        "size": "$shape | 3 | (2, $count) | () ! -1 | 2.0",
         "colors": "[2, 3, 4] | $counts",
         "method": "'zig' | 'inv' | 'svd' | 'cholesky' | 'count' ! 'other'",
         "dtype": "np.float32 | np.float64 | np.int8 | int | bool ! $dtype",
@@ -118,6 +126,13 @@ BY_FUNCTION = {
     r"np\.(count_nonzero|(ndarray\.)?(sum|prod|a?max|a?min|any|all|mean|var|std|squeeze)|.*\.reduce)"
     r"|np\.(nan(sum|prod|max|min|mean|var|std)|ptp|average|(nan)?(median|quantile|percentile)|flip|expand_dims)"
     r"|np\.gradient|.*\.(vector_)?norm|scipy\.special\..*": {"axis": AXES},
+    r".*\.reduceat": {"indices": "[0] | [0, 2] | [1, 0, 1] | $counts | [] ! [9] | [-1] | [[0]] | [0.5]"},
+    # NumPy ignores their `out`.
+    r"np\.fft\.(ifft2|irfft2|hfft)": {"out": "None"},
+    r"np\.fft\..*": {
+        "n": "1 | 2 | 5 | np.int32(4) ! 0 | 2.0 | None",
+        "axes": "None | (0, 1) | (-1,) ! (0, 5)",
+    },
     r"np\.roll": {"shift": "$count | -1 | 7 | (1, 2) | $indices ! 1.5 | ()", "axis": AXES},
     r"np\.(ndarray\.)?reshape": {
         "shape newshape *": "-1 | $shape | (3, -1) | (-1, 1) | () ! (-1, -1) | 7 | -2 | 2.0"
@@ -183,7 +198,7 @@ BY_FUNCTION = {
     r"np\.apply_(along_axis|over_axes)": {
         "func1d": "np.sum | np.sort | lambda t: t[:1] * 0.5 | lambda t: np.outer(t, t)",
         "func": "np.sum | np.cumsum",
-        "a": "$same",
+        "a": "np.atleast_1d($same)",
         "axes": AXES,
         "*": "",
     },

@@ -1,5 +1,6 @@
 """Draws a call of a function: its options from the signature, and its inputs from edge values."""
 
+import ast
 import cmath
 import linecache
 import math
@@ -28,6 +29,8 @@ class Call(NamedTuple):
     # The input that is given as `out`, and whether it cannot hold the result.
     out: str | None = None
     is_lossy: bool = False
+    # Whether the result is read in the order in which it lies in memory.
+    shows_layout: bool = False
 
     def arguments(self):
         given = [eval(text, {**NAMESPACE, "laid_out": inputs.laid_out}) for text in self.inputs.values()]
@@ -40,7 +43,13 @@ class Call(NamedTuple):
             if isinstance(x, np.ndarray) and x.ndim:
                 names += (sizes := [f"{name}_{axis}" for axis in range(x.ndim)])
                 lines.append(f"    {name} = {name}[{', '.join(f':{size}' for size in sizes)}]\n")
-        lines = [f"def call({', '.join(names)}):\n", *lines, f"    return {self.text}\n"]
+        returned = "y.ravel('K') if isinstance(y, np.ndarray) else y" if self.shows_layout else "y"
+        lines = [
+            f"def call({', '.join(names)}):\n",
+            *lines,
+            f"    y = {self.text}\n",
+            f"    return {returned}\n",
+        ]
         filename = f"<{''.join(lines)}>"
         linecache.cache[filename] = (0, None, lines, filename)
         namespace = {**NAMESPACE, "__name__": __name__}
@@ -49,7 +58,18 @@ class Call(NamedTuple):
 
     def __str__(self):
         given = "".join(f"; {name} = {text}" for name, text in self.inputs.items())
-        return f"{self.text}{given}{'; sizes open' if self.has_open_sizes else ''}"
+        return self.text + given + "; sizes open" * self.has_open_sizes + "; in K order" * self.shows_layout
+
+    def repairs(self, dtype):
+        """Calls that each lack one thing that may be wrong with this one: an option, or the dtypes."""
+        call = ast.parse(self.text).body[0].value
+        for keyword in call.keywords:
+            kept = [other for other in call.keywords if other is not keyword]
+            yield self._replace(text=ast.unparse(ast.Call(call.func, call.args, kept)))
+        alike = {
+            name: f"np.ones(np.shape({text}), {dtype})" for name, text in self.inputs.items() if name != "rng"
+        }
+        yield self._replace(inputs=self.inputs | alike)
 
 
 class Draw:
@@ -177,7 +197,8 @@ class Draw:
 def draw_call(subject, seed):
     draw = Draw(subject.name, seed)
     random = draw.random
-    optional = [one for one in subject.parameters if one.default is not one.empty]
+    # Without a seed, a generator's state would be anyone's guess.
+    optional = [one for one in subject.parameters if one.default is not one.empty and one.name != "seed"]
     chosen = random.sample(optional, min(len(optional), random.choice([0, 1, 1, 1, 2, 2, 3])))
     # With two mistakes in a call, either exception would be right.
     odd = random.choice(subject.parameters) if subject.parameters and random.random() < 0.3 else None
@@ -196,4 +217,6 @@ def draw_call(subject, seed):
             arguments.append(text if is_positional else f"{parameter.name}={text}")
     owner = arguments.pop(0) if subject.callee.startswith(".") else ""
     text = f"{owner}{subject.callee}({', '.join(arguments)})"
-    return draw.fit_out(text) if "OUT" in text else Call(text, draw.inputs, random.random() < 0.15)
+    if "OUT" in text:
+        return draw.fit_out(text)
+    return Call(text, draw.inputs, has_open_sizes=random.random() < 0.15, shows_layout=random.random() < 0.15)

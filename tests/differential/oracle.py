@@ -53,7 +53,9 @@ def check(call, backend="interpreter"):
     if isinstance(ours.error, sg.CompileError):
         return Verdict("refused", ours.error.cause)
     if theirs.error or ours.error:
-        return _compare_errors(ours.error, theirs.error)
+        verdict = _compare_errors(ours.error, theirs.error)
+        is_excused = verdict.name == "exception" and _has_two_mistakes(call, ours.error, theirs.error)
+        return Verdict("rejected") if is_excused else verdict
     precision = None if theirs.is_undefined or _is_undefined(call) else _precision(call, theirs)
     if call.out and isinstance(theirs.result, np.generic):
         # The methods of NumPy's scalars fill `out`, and return a copy of it.
@@ -81,12 +83,20 @@ def _compare_errors(ours, theirs):
             return Verdict("refused", "a Python int has 64 bits at run time")
         return Verdict("raised", f"{ours!r:.150}")
     public = next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__)
-    # Beside a bad index, a complaint about something else shows two mistakes, and either may be reported.
-    others = [error for error in (ours, theirs) if not isinstance(error, IndexError)]
-    has_two_mistakes = len(others) == 1 and not re.search("bound|range|entry", str(others[0]).split("\n")[0])
-    if isinstance(ours, public) or has_two_mistakes:
+    if isinstance(ours, public):
         return Verdict("rejected")
     return Verdict("exception", f"{ours!r:.100} instead of {theirs!r:.100}")
+
+
+def _has_two_mistakes(call, ours, theirs):
+    """Whether both exceptions are right, so that either may be raised."""
+    others = [error for error in (ours, theirs) if not isinstance(error, IndexError)]
+    if len(others) == 1 and not re.match(".*(bound|range|entry)", str(others[0])):
+        return True
+    # Floats may bring a TypeError or an IndexError of their own.
+    repairs = call.repairs("float" if isinstance(ours, ValueError) else "int")
+    repaired = (observe(repair.function(), repair.arguments()) for repair in repairs)
+    return any(isinstance(outcome.error, type(ours)) for outcome in repaired)
 
 
 def _leaves(x):

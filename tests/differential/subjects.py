@@ -23,8 +23,14 @@ CONSTRUCTORS = """np.errstate np.poly1d np.ndarray np.ndindex np.ndenumerate np.
     np.random.MT19937 np.random.Philox np.random.SFC64""".split()
 # A program knows these as int64 and uint64.
 SYNONYMS = ["np.longlong", "np.ulonglong"]
-# With AVX-512, NumPy's own results skip elements.
-UNRELIABLE = ["np.arctan2.reduce", "np.power.reduce", "np.arctan2.reduceat", "np.power.reduceat"]
+# On some processors, NumPy's own results are wrong.
+UNRELIABLE = [
+    "np.floor_divide.at",
+    "np.arctan2.reduce",
+    "np.power.reduce",
+    "np.arctan2.reduceat",
+    "np.power.reduceat",
+]
 
 
 class Subject(NamedTuple):
@@ -91,6 +97,8 @@ def _operators():
         function = getattr(operator, f"__{name}__")
         names = " ".join(f"x{k + 1}" for k in range(len(inspect.signature(function).parameters)))
         yield Subject(f"operator.{function.__name__}", f"operator.{function.__name__}", _parameters(names))
+    yield Subject("operator.getitem", "operator.getitem", _parameters("a key"))
+    yield Subject("operator.setitem", "operator.setitem", _parameters("a key b"))
     for name in ("abs", "bool", "complex", "float", "int", "round"):
         yield Subject(f"builtins.{name}", name, _parameters("x"))
     for name in ("divmod", "max", "min", "pow"):

@@ -23,6 +23,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ssagraph import forks
 from ssagraph.errors import CompileError
 from ssagraph.ir import Program, Scope, Value, is_literal
 from ssagraph.ir.references import name_of
@@ -58,6 +59,17 @@ class _NoMiniature(Exception):
     """An argument is a function, an object, or of a type that depends on data."""
 
 
+class _Filling(NamedTuple):
+    """What stands for the elements of an integer array, and for a size that is known only at run time."""
+
+    integer: int
+    open_size: int
+
+
+# The first is in range as an index. The second serves as a divisor, and broadcasts.
+_FIRST, _SECOND = _Filling(0, _LARGEST), _Filling(1, 1)
+
+
 class _Outcome(NamedTuple):
     error: Exception | None = None
     warning: Warning | None = None
@@ -65,37 +77,76 @@ class _Outcome(NamedTuple):
 
 def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
-    if not _can_try(original := rule.original):
+    if not _can_try(rule.original):
         return rule(*args, **kwargs)
     try:
         plain = _mapped(numpy_number, (args, kwargs))
-        miniature = _mapped(_miniature, plain)
+        rehearsal = _Rehearsal(rule, *plain)
     except _NoMiniature:
         return rule(*args, **kwargs)
     args, kwargs = plain
-
-    def run_rule() -> _Outcome:
-        return _outcome(lambda: _run(rule, *_mapped(_miniature, plain)))
-
-    theirs = _outcome(lambda: _call(original, *miniature))
-    if theirs.error is not None:
-        ours = run_rule().error
-        # With open sizes, the rule may raise only for those that were made up.
-        if ours is None or (
-            not _is_alike(ours, theirs.error) and _has_open_sizes(plain) and not is_ours(ours)
-        ):
-            Deferred(functools.partial(_check_arguments, original), args, kwargs).emit()
-    elif theirs.warning is not None and type(theirs.warning) in _ABOUT_THE_CALL and not run_rule().warning:
-        warn_if(True, type(theirs.warning), str(theirs.warning).replace("{", "{{").replace("}", "}}"))
+    if rehearsal.misses_error():
+        Deferred(functools.partial(_check_arguments, rule.original), args, kwargs).emit()
+    if warning := rehearsal.missed_warning():
+        warn_if(True, type(warning), str(warning).replace("{", "{{").replace("}", "}}"))
     try:
         return rule(*args, **kwargs)
     except Exception as error:
-        if is_ours(error) or _is_alike(error, theirs.error) or type(run_rule().error) is not type(error):
+        if (better := rehearsal.in_place_of(error)) is None:
             raise
-        raise theirs.error or CompileError(
-            f"this call of {rule.name} is not supported ({type(error).__name__}: {error})",
+        raise better from None
+
+
+class _Rehearsal:
+    def __init__(self, rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
+        self._rule, self._call = rule, (args, kwargs)
+        self._filling = _FIRST
+        self._theirs = first = self._try_library(_FIRST)
+        # Whether the library's verdict has been seen not to hang on what was made up.
+        self._is_settled = True
+        if first.error is not None:
+            second = self._try_library(_SECOND)
+            if second.error is None:
+                self._filling, self._theirs = _SECOND, second
+            else:
+                self._is_settled = type(second.error) is type(first.error)
+
+    def misses_error(self) -> bool:
+        """Whether the rule may accept the real call although the library does not."""
+        if self._theirs.error is None:
+            return False
+        if (ours := self._ours.error) is None:
+            return True
+        # With open sizes, the rule may raise only for those that were made up.
+        given = leaves_of([*self._call[0], *self._call[1].values()])
+        has_open_sizes = any(isinstance(x, Array) and not x.type.is_static for x in given)
+        return has_open_sizes and not is_ours(ours) and not _is_alike(ours, self._theirs.error)
+
+    def missed_warning(self) -> Warning | None:
+        warning = self._theirs.warning
+        return warning if type(warning) in _ABOUT_THE_CALL and not self._ours.warning else None
+
+    def in_place_of(self, error: Exception) -> Exception | None:
+        """What to raise instead of an error that the rule raised for the real call, if that is at fault."""
+        theirs = self._theirs.error
+        if is_ours(error) or not self._is_settled or _is_alike(error, theirs):
+            return None
+        if type(self._ours.error) is not type(error):
+            return None  # The miniature has lost the cause.
+        return theirs or CompileError(
+            f"this call of {self._rule.name} is not supported ({type(error).__name__}: {error})",
             "Pass its arguments in their usual form: arrays for data, and ints for axes and counts.",
-        ) from None
+        )
+
+    def _miniature(self, filling: _Filling) -> Any:
+        return _mapped(functools.partial(_miniature, filling), self._call)
+
+    def _try_library(self, filling: _Filling) -> _Outcome:
+        return _outcome(functools.partial(_call, self._rule.original, *self._miniature(filling)))
+
+    @forks.cached_property
+    def _ours(self) -> _Outcome:
+        return _outcome(functools.partial(_run, self._rule, *self._miniature(self._filling)))
 
 
 @functools.cache
@@ -107,11 +158,6 @@ def _can_try(function: Any) -> bool:
 def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
     """Whether any handler for their error would catch ours. None can name a private class."""
     return isinstance(ours, next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__))
-
-
-def _has_open_sizes(call: tuple[Arguments, dict[str, Any]]) -> bool:
-    given = leaves_of([*call[0], *call[1].values()])
-    return any(isinstance(x, Array) and not x.type.is_static for x in given)
 
 
 def _call(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
@@ -129,12 +175,15 @@ def _mapped(convert: Callable[[Any], Any], x: Any) -> Any:
     return convert(x)
 
 
-def _miniature(x: Any) -> Any:
-    """Integer arrays hold zeros, which are in range as indices."""
+def _miniature(filling: _Filling, x: Any) -> Any:
     if isinstance(x, Array):
         dtype = x.type.dtype
-        shape = tuple(_LARGEST if isinstance(size, Value) else min(size, _LARGEST) for size in x.sizes)
-        return (tame(shape) if dtype.kind in "fc" else np.full(shape, dtype.kind == "b")).astype(dtype)
+        shape = tuple(
+            filling.open_size if isinstance(size, Value) else min(size, _LARGEST) for size in x.sizes
+        )
+        return (
+            tame(shape) if dtype.kind in "fc" else np.full(shape, dtype.kind == "b" or filling.integer)
+        ).astype(dtype)
     if isinstance(x, Scalar) and not x.is_mixed:
         (type_,) = x.types
         return type_.scalar(0.5 if type_.dtype.kind in "fc" else 1)

@@ -14,7 +14,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION, index_get, index_put
 from ssagraph.ops.pointwise import astype
-from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.shapes import iota, reshape, static_size, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.rules import implements, require_default
@@ -32,6 +32,9 @@ from .sorting import searchsorted
 from .taking import as_positions
 from .ufuncs import apply, example, made_from, require_shape
 
+# As powers of two: the values that NumPy tallies at a time, and the most elements in all the tallies here.
+_BLOCK_BITS, _TALLIED_BITS = 16, 14
+
 
 def _tally(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any:
     """The weights, or else ones, added up at places that are known to be in bounds."""
@@ -39,6 +42,19 @@ def _tally(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any
     return wrap(
         index_put(zeros(Type(np.dtype(dtype), shape)), tuple(map(operand, places)), amounts, accumulate=True)
     )
+
+
+def _tally_in_blocks(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any:
+    """The same for floats, which add up in double precision and block by block in several tallies."""
+    (count,) = places[0].sizes
+    # A power of two, so that blocks take turns by a mask.
+    most = 1 << max(
+        _TALLIED_BITS - static_size(Type(POSITION, shape), unknown=2**_TALLIED_BITS).bit_length(), 0
+    )
+    blocks = sizes.smaller(sizes.steps_in(count, 2**_BLOCK_BITS), most)
+    block = (wrap(iota(count)) >> _BLOCK_BITS) & (most - 1)
+    tallies = _tally((blocks, *shape), [block, *places], weights, np.result_type(dtype, float))
+    return array(sum_(tallies, 0), dtype)
 
 
 @implements(np.bincount)
@@ -120,7 +136,8 @@ def _measured(x: Any, cuts: Any) -> Any:
 
 def _histogram(places: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
     """Values outside the edges are counted in a bin at each end, which is then cut off."""
-    counts = _tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
+    tally = _tally_in_blocks if weights is not None and np.dtype(dtype).kind in "fc" else _tally
+    counts = tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
     counts = array(counts[(slice(1, -1),) * len(edges)])
     if not density:
         return counts

@@ -18,6 +18,7 @@ from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import broadcast
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
 from ssagraph.trace.values.operands import (
@@ -164,7 +165,8 @@ def _choice(generator: Any, a: Any, size: Any = None, axis: Any = 0, **options: 
     if not x.sizes or (_is_legacy(generator) and x.sizes[1:]):
         raise ValueError("a must be 1-dimensional or an integer")
     along = as_axis(axis, len(x.sizes))
-    return _picked(x, _choice(generator, wrap(x.sizes[along]), size, **options), along)
+    picked = _picked(x, _choice(generator, wrap(x.sizes[along]), size, **options), along)
+    return picked if size is None else as_array(picked)
 
 
 def _permutation(generator: Any, x: Any, axis: Any = 0) -> Any:
@@ -181,7 +183,10 @@ def _shuffle(generator: Any, x: Any, axis: Any = 0) -> None:
         raise CompileError("only an array can be shuffled", "Index with a permutation instead.")
     ensure(bool(x.sizes), TypeError, "len() of unsized object")
     x.require_writable("array is read-only")
-    x.write(_permutation(generator, x, axis).read())
+    along = as_axis(axis, len(x.sizes))
+    # NumPy draws nothing for an empty array, however long this axis is.
+    has_elements = wrap(sizes.is_at_most(1, sizes.product(x.sizes)))
+    choose(has_elements, lambda: x.write(_permutation(generator, x, along).read()), lambda: None)
 
 
 def _permuted(generator: Any, x: Any, axis: Any = None, out: Any = None) -> Any:

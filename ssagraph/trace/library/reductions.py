@@ -87,7 +87,7 @@ def reduction_dtype(ufunc: np.ufunc, x: Array, dtype: Any, out: Any) -> np.dtype
     """The dtype in which `ufunc` combines the elements of `x` with one another."""
     source = x.type.dtype
     target = None if out is None else np.zeros((), output_array(out).type.dtype)
-    found = ufunc.reduce(np.ones(1, source), dtype=dtype, out=target).dtype
+    found = ufunc.reduce(np.ones(1, source), dtype=dtype, out=target if dtype is None else None).dtype
     if dtype is None and target is not None:
         found = ufunc.resolve_dtypes((found, source, None))[-1]
     require_closed(ufunc, as_dtype(found))
