@@ -37,7 +37,7 @@ _FAMILIES = {
     f"{_BINARY} complex scale matmul straight_through": "operand operand",
     " ".join(f"special.{name}" for name in _SPECIAL_UNARY.split()): "operand",
     " ".join(f"special.{name}" for name in _SPECIAL_BINARY.split()): "operand operand",
-    "expit gaussian sech_squared cos_arcsin slope.inverse_mills_ratio": "operand",
+    "expit flat_at_zero gaussian sech_squared cos_arcsin slope.inverse_mills_ratio": "operand",
     "direction_cosine slope.gamma_density": "operand operand",
     "slope.erfcx_ratio": "order operand",
     "slope.polygamma_step slope.hankel_series": "order operand operand",
