@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakSet
 
 from ssagraph.ir import Operand, current_builder
+from ssagraph.ops.definition import Op
+from ssagraph.ops.shapes import reshape
+from ssagraph.ops.slicing import slice_, whole
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.layout import Strides, dense
 from ssagraph.trace.arrays.views import View
@@ -14,7 +19,7 @@ from ssagraph.trace.objects.signatures import Described
 
 from .kernels import buffer_of
 from .recorder import Recorder
-from .tape import Node, Sink, Step
+from .tape import LastingStep, Node, Sink, Step
 
 _dense = functools.lru_cache(maxsize=1024)(dense)
 _whole = functools.lru_cache(maxsize=1024)(View.onto)
@@ -40,6 +45,11 @@ class EagerCell(Cell, Described):
     # The first tensor that is made of a cell owns it. Any later one is a view.
     has_owner = False
     is_parameter = False
+    # The cells, itself included, that a compiled call gave as copies but that may stand for the same memory.
+    _overlapping: WeakSet[EagerCell] | None = None
+    _is_spoiled = False
+    # If it holds the items of a list: the cells that they were given.
+    _items: Sequence[EagerCell] = ()
 
     def __init__(self, node: Node, strides: Strides) -> None:
         self._node = node
@@ -52,8 +62,9 @@ class EagerCell(Cell, Described):
         self.sink: Sink | None = None
 
     @property
-    def storage(self) -> EagerCell:
-        return self
+    def storage(self) -> object:
+        """What is the same for all the cells that a write to this one may reach."""
+        return self if self._overlapping is None else self._overlapping
 
     @property
     def links(self) -> dict[Cell, Link]:
@@ -61,6 +72,22 @@ class EagerCell(Cell, Described):
 
     def link(self, other: Cell, link: Link) -> None:
         """Nothing is left to run time here: what was made as a copy is one."""
+
+    def may_overlap(self, other: EagerCell) -> None:
+        """From now on, a write to either makes it an error to read the other."""
+        _join([*self._standing_for(), *other._standing_for()])
+
+    def unstack(self, shape: tuple[int, ...], *, are_distinct: bool) -> list[EagerCell]:
+        """A cell for each of the items that lie in a row in this one. Each is freed on its own."""
+        flat = self.read()
+        if isinstance(step := flat.source, Step):
+            flat = flat.with_source(LastingStep(step.kind, step.args, step.attrs, step.inputs, step.outputs))
+        stack = _taken(LastingStep, reshape, flat, shape)
+        rows = [_taken(Step, slice_, stack, (k, *whole(shape[1:]))) for k in range(shape[0])]
+        self._items = cells = [EagerCell(row, _dense(shape[1:])) for row in rows]
+        if self._overlapping is not None or not are_distinct:
+            _join(self._standing_for())
+        return cells
 
     @property
     def is_private(self) -> bool:
@@ -94,7 +121,7 @@ class EagerCell(Cell, Described):
 
     def read(self) -> Node:
         self._is_private = False
-        return self._node if self.sink is None else self._current()
+        return self._current() if self.sink or self._is_spoiled else self._node
 
     def read_through(self, view: View) -> Operand:
         part = self._with_buffer(view.read)
@@ -117,11 +144,15 @@ class EagerCell(Cell, Described):
         elif node.source is None and self.sink and self.sink.is_open:
             node = Node(node.data, self.sink)
         self._node, self._is_private, node.is_held = node, False, True
+        if self._overlapping is not None:
+            self._spoil_others()
 
     def assign(self, data: Any) -> None:
         """Take over an array of this cell's type, off the tape."""
         self._node = Node(data, self.sink if self.sink and self.sink.is_open else None)
-        self._is_private = False
+        self._is_private = self._is_spoiled = False
+        if self._overlapping is not None:
+            self._spoil_others()
 
     def gradient(self) -> EagerCell | None:
         """The cell that holds the gradient of this leaf, if it has one."""
@@ -139,7 +170,19 @@ class EagerCell(Cell, Described):
         self.sink.clear(set_to_zero=False)
         self.sink.add(data)
 
+    def _standing_for(self) -> list[EagerCell]:
+        return [self, *self._items]
+
+    def _spoil_others(self) -> None:
+        for cell in self._overlapping or ():
+            cell._is_spoiled, cell._overlapping = cell is not self, None
+
     def _current(self) -> Node:
+        if self._is_spoiled:
+            raise RuntimeError(
+                "this Tensor may share memory with one that has been written since a compiled function gave "
+                "it, and cannot follow that write. In the function, append and return x.clone()."
+            )
         source = self._node.source
         if type(source) is Step and source.is_freed and self.sink and self.sink.is_open:
             # A leaf that was written on the tape is a leaf again once that tape is gone.
@@ -153,6 +196,19 @@ class EagerCell(Cell, Described):
             return action(self._current())
         finally:
             eager.private = None
+
+
+def _join(cells: list[EagerCell]) -> None:
+    groups = {id(cell._overlapping): cell._overlapping for cell in cells if cell._overlapping is not None}
+    largest, *others = sorted(groups.values(), key=len, reverse=True) or [WeakSet()]
+    for cell in itertools.chain(cells, *others):
+        largest.add(cell)
+        cell._overlapping = largest
+
+
+def _taken(kind: type[Step], op: Op, node: Node, part: Any) -> Node:
+    data = op.run(node.data, part)
+    return Node(data, node.source and kind(op, (node, part), {}, [node], [data]))
 
 
 def eager_that(*, records: bool) -> Eager:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ssagraph import forks
 from ssagraph.ir import Program, building
 from ssagraph.ops.definition import Pullback
 from ssagraph.ops.markers import label
@@ -122,7 +122,7 @@ class Variant:
         later, earlier = (body.results[self.depends[k]] for k in (result, other))
         return later is not earlier and earlier in reachable([later], smooth_dependencies(body))
 
-    @functools.cached_property
+    @forks.cached_property
     def _gradient(self) -> TapedProgram:
         program = gradient_by_replay(self._program, self._wrt, self.depends)
         return TapedProgram(program, range(len(self._wrt)), self._compile)

@@ -26,8 +26,11 @@ class DetachedCell(EagerCell):
         self._seen: Node | None = None
 
     @property
-    def storage(self) -> EagerCell:
+    def storage(self) -> object:
         return self._base.storage
+
+    def _standing_for(self) -> list[EagerCell]:
+        return self._base._standing_for()
 
     @property
     def is_private(self) -> bool:

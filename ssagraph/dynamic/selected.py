@@ -33,8 +33,11 @@ class SelectedCell(EagerCell):
         self.sink = None
 
     @property
-    def storage(self) -> EagerCell:
+    def storage(self) -> object:
         return self._base.storage
+
+    def _standing_for(self) -> list[EagerCell]:
+        return self._base._standing_for()
 
     @property
     def _node(self) -> Node:  # type: ignore[override]

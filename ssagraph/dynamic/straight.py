@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.ir import Program
+from ssagraph.passes.lowering import lower
 from ssagraph.runtime.script import Script
 
 
 def straight_line(program: Program) -> Callable[[Sequence[Any]], list[Any]]:
     """Generated source, since a loop over the operations would cost as much as small kernels do."""
-    body, script = program.body, Script()
+    body, script = lower(program.body), Script()
     with script.function(["inputs"]) as name:
         script.write(f"[{script.listed(body.params)}] = inputs")
         for operation in body.operations:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,7 @@ from .modes import MODE, SETTINGS
 
 __all__ = [
     "Tensor",
+    "as_ints",
     "as_numbers",
     "constant_tensor",
     "map_arrays",
@@ -109,6 +111,15 @@ def as_numbers(x: Any) -> Any:
     if isinstance(x, (list, tuple)):
         return [as_numbers(item) for item in x] if box_of(x) else x
     return run(single, x) if isinstance(x, Tensor) and x.ndim else x
+
+
+def as_ints(x: Any) -> Any:
+    """An axis or a sequence of axes, which must be known now, with each tensor as its ints."""
+    if isinstance(x, (list, tuple)):
+        return tuple(map(as_ints, x))
+    if not isinstance(x, Tensor):
+        return x
+    return operator.index(x) if all(size == 1 for size in x.handle.sizes) else tuple(x.tolist())
 
 
 def map_arrays(make: Callable[[Array], Any], result: Any) -> Any:

@@ -11,7 +11,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.values.indexing import get_item, set_item
 from ssagraph.trace.values.operands import as_axes, as_axis, integer, is_integer
 
-from .core import Tensor, numpy_call, numpy_rule, run
+from .core import Tensor, as_ints, numpy_call, numpy_rule, run
 from .shapes import reshape
 from .writes import run_write
 
@@ -53,7 +53,7 @@ def with_item(x: Tensor, key: Any, value: Any, accumulate: bool = False) -> Tens
 def gather(x: Tensor, index: Tensor, axis: int | None = None, name: Any = None) -> Tensor:
     """The slices of `x` at the positions `index` along `axis`, which is by default the first."""
     positions = reshape(index, [-1]) if index.ndim > 1 else index
-    leading = [_ALL] * as_axis(0 if axis is None else axis.__index__(), x.ndim)
+    leading = [_ALL] * as_axis(0 if axis is None else as_ints(axis), x.ndim)
     chosen = getitem(x, (*leading, positions))
     return chosen if index.ndim else numpy_call(np.array, chosen)
 
@@ -79,7 +79,7 @@ def strided_slice(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any, na
     bounds = [list(given) for given in (starts, ends, strides)]
     if any(len(given) != len(axes) for given in bounds):
         raise ValueError(f"there are {len(axes)} axes, so there must be as many starts, ends and strides")
-    slices = dict(zip(as_axes(list(axes), x.ndim), map(builtins.slice, *bounds), strict=True))
+    slices = dict(zip(as_axes(as_ints(axes), x.ndim), map(builtins.slice, *bounds), strict=True))
     return getitem(x, tuple(slices.get(axis, _ALL) for axis in range(x.ndim)))
 
 

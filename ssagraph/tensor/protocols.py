@@ -18,7 +18,7 @@ from .core import Tensor, numpy_rule, run
 from .writes import run_write
 
 _WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
-_DISPATCHER: type = type(np.sum)
+_DISPATCHER: Any = type(np.sum)
 _OPERATORS = set((BINARY | OTHERS).values())
 
 
@@ -55,6 +55,8 @@ def apply_in_trace(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 def _take_over(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     rule = numpy_rule(function)
+    if isinstance(function, np.ufunc) and len(args) > function.nin:
+        args, kwargs = args[: function.nin], {**kwargs, "out": tuple(args[function.nin :])}
     writes_first = function in _WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at"
     out = kwargs.get("out")
     targets = list(args[:1]) if writes_first else list(out) if isinstance(out, tuple) else [out]

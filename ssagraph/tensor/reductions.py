@@ -11,7 +11,7 @@ import numpy as np
 from ssagraph.trace.values.operands import as_array
 
 from . import arithmetic, creation, shapes
-from .core import Tensor, as_numbers, numpy_call, numpy_rule, run, run_pure
+from .core import Tensor, as_ints, numpy_call, numpy_rule, run, run_pure
 
 __all__ = [
     "all",
@@ -37,8 +37,7 @@ __all__ = [
 
 
 def _reduce(function: Any, x: Tensor, axis: Any, keepdim: bool, **options: Any) -> Tensor:
-    axis = as_numbers(axis)
-    axes = (tuple(axis) or None) if isinstance(axis, (list, tuple)) else axis
+    axes = None if axis is None or (given := as_ints(axis)) == () else given
     reduced: Tensor = run_pure(_rule(function, *options), x, axes, keepdim, *options.values())
     return reduced
 
@@ -134,7 +133,7 @@ def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: Any = No
 
 def cumsum(x: Tensor, axis: Any = None, dtype: Any = None, name: Any = None) -> Tensor:
     """Running totals along `axis`, or of the flattened tensor."""
-    return numpy_call(np.cumsum, x, axis, dtype)
+    return numpy_call(np.cumsum, x, as_ints(axis), dtype)
 
 
 def allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, name: Any = None) -> Tensor:
@@ -152,6 +151,7 @@ def argsort(
     x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Any = None
 ) -> Tensor:
     """Equal elements always keep their order."""
+    axis = as_ints(axis)
     if not descending:
         return numpy_call(np.argsort, x, axis, kind="stable")
     # Negating would not do for unsigned integers, or for the least signed one.
@@ -164,7 +164,7 @@ def sort(
     x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: Any = None
 ) -> Tensor:
     """A copy, sorted along `axis`."""
-    return numpy_call(np.take_along_axis, x, argsort(x, axis, descending), axis)
+    return numpy_call(np.take_along_axis, x, argsort(x, axis, descending), as_ints(axis))
 
 
 def nonzero(x: Tensor, as_tuple: bool = False) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ssagraph.trace.state.context import is_tracing
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_axes, as_axis
 
-from .core import Tensor, as_numbers, numpy_call, numpy_rule, run
+from .core import Tensor, as_ints, as_numbers, numpy_call, numpy_rule, run
 
 __all__ = [
     "broadcast_to",
@@ -79,7 +78,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = Non
 
     def rule(array: Array) -> Any:
         sizes = [wrap(size) for size in array.sizes] or [1]
-        start, stop = as_axis(start_axis, len(sizes)), as_axis(stop_axis, len(sizes)) + 1
+        start, stop = as_axis(as_ints(start_axis), len(sizes)), as_axis(as_ints(stop_axis), len(sizes)) + 1
         if start >= stop:
             raise ValueError("start_axis must not come after stop_axis")
         merged = sizes[start]
@@ -92,7 +91,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: Any = Non
 
 def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
     """A view with the axes in the order `perm`."""
-    return numpy_call(np.transpose, x, perm)
+    return numpy_call(np.transpose, x, as_ints(perm))
 
 
 def t(input: Tensor, name: Any = None) -> Tensor:
@@ -110,13 +109,16 @@ def squeeze(x: Tensor, axis: Any = None, name: Any = None) -> Tensor:
             size = known(wrap(size), "squeeze")
         return axis is not None if isinstance(size, Value) else _is(size, 1)
 
-    return numpy_call(np.squeeze, x, tuple(a for a in as_axes(axis, x.ndim) if goes(x.handle.sizes[a])))
+    return numpy_call(
+        np.squeeze, x, tuple(a for a in as_axes(as_ints(axis), x.ndim) if goes(x.handle.sizes[a]))
+    )
 
 
 def unsqueeze(x: Tensor, axis: Any, name: Any = None) -> Tensor:
     """A view with a new axis of size 1 at `axis`, or at each of several in turn."""
-    for one in axis if isinstance(axis, (list, tuple)) else [axis]:
-        x = numpy_call(np.expand_dims, x, as_numbers(one))
+    axes = as_ints(axis)
+    for one in axes if isinstance(axes, tuple) else [axes]:
+        x = numpy_call(np.expand_dims, x, one)
     return x
 
 
@@ -140,12 +142,12 @@ def tile(x: Tensor, repeat_times: Any, name: Any = None) -> Tensor:
 
 def flip(x: Tensor, axis: Any, name: Any = None) -> Tensor:
     """A copy, reversed along `axis`."""
-    return numpy_call(np.array, numpy_call(np.flip, x, axis), order="C")
+    return numpy_call(np.array, numpy_call(np.flip, x, as_ints(axis)), order="C")
 
 
 def roll(x: Tensor, shifts: Any, axis: Any = None, name: Any = None) -> Tensor:
     """A copy with the elements moved on along `axis`. Those that leave at one end enter at the other."""
-    return numpy_call(np.roll, x, as_numbers(shifts), axis)
+    return numpy_call(np.roll, x, as_numbers(shifts), as_ints(axis))
 
 
 def listed(tensors: Any) -> Any:
@@ -155,17 +157,17 @@ def listed(tensors: Any) -> Any:
 
 def concat(x: Any, axis: Any = 0, name: Any = None) -> Tensor:
     """The tensors in `x`, joined along an axis that they have."""
-    return numpy_call(np.concatenate, listed(x), as_numbers(axis))
+    return numpy_call(np.concatenate, listed(x), as_ints(axis))
 
 
 def stack(x: Any, axis: int = 0, name: Any = None) -> Tensor:
     """The tensors in `x`, joined along a new axis."""
-    return numpy_call(np.stack, listed(x), as_numbers(axis))
+    return numpy_call(np.stack, listed(x), as_ints(axis))
 
 
 def split(x: Tensor, num_or_sections: Any, axis: int = 0, name: Any = None) -> list[Tensor]:
     """Copies of that many equal parts, or of parts of these sizes, of which one may be -1."""
-    cuts, axis = as_numbers(num_or_sections), operator.index(axis)
+    cuts, axis = as_numbers(num_or_sections), as_ints(axis)
     if isinstance(cuts, (list, tuple)):
         total, given = x.shape[axis], sum(size for size in cuts if size != -1)
         if list(cuts).count(-1) > 1 or (total != -1 and (given > total if -1 in cuts else given != total)):

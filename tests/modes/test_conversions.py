@@ -91,6 +91,7 @@ def set_first(w, v):
 
 def decay(w, v):
     w *= 0.5
+    np.multiply(w, 3, w)
     np.add(w, 1, out=w)
 
 

@@ -77,6 +77,13 @@ def test_a_replayed_call_repeats_no_effect(capsys):
     assert capsys.readouterr().out == "called\n"
 
 
+def test_a_large_ndarray_is_not_kept_for_a_replay():
+    x, offsets = leaf([1.0]), np.ones(100_000)
+    y = compiled(lambda x: (x * x + offsets).sum())(x)
+    with pytest.raises(RuntimeError, match="Make it a Tensor"):
+        paddle.grad(y, x, create_graph=True)
+
+
 def test_sizes_may_vary():
     function = compiled(lambda x: x[x > 0] ** 3)
     for n in (2, 3, 4):

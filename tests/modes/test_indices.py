@@ -71,6 +71,7 @@ def stored(x, n):
         lambda x, n: (x, x * 2, x * 3)[(x[1, 0] * n).astype("int32") // 2],
         lambda x, n: paddle.stack([x, x * 2, x * 3][:n]),
         lambda x, n: paddle.stack([x, x * 2], axis=n).sum(axis=n - 1),
+        lambda x, n: x.unsqueeze(n).squeeze(n).flip(n - 1).cumsum(n - 1).flatten(n - 2),
         lambda x, n: x[0, 1] * TABLE[:n],
         lambda x, n: x * np.ones((n, 1, 1)),
         lambda x, n: x[0] * np.eye(n),

@@ -47,6 +47,7 @@ def looped(steps, i):
         lambda steps, i: paddle.stack([step * 2 for step in steps]),
         lambda steps, i: steps[0] * paddle.to_tensor(steps),
         lambda steps, i: steps[0] * np.sum(steps) + np.array(steps),
+        lambda steps, i: sum(steps),
         popped,
         replaced,
         looped,
@@ -74,6 +75,48 @@ def test_a_list_leaves_with_its_gradients():
         assert [type(step) for step in steps] == [paddle.Tensor] * 3
         (steps[0] + steps[2]).backward()
         assert float(x.grad) == pytest.approx(8 + np.cos(1) / 4)
+
+
+def trajectory(x):
+    steps = [x]
+    while x.sum() > 1:
+        x = x / 2
+        steps.extend([x])
+    return steps, x
+
+
+def test_items_may_be_inputs_or_other_results():
+    in_both_modes(lambda x: trajectory(x)[0][0] * 1 + trajectory(x)[0][-1], X)
+    in_both_modes(lambda x: trajectory(x)[0][0], X)
+    x = leaf(4.0)
+    steps, last = compiled(trajectory)(x)
+    for y in (*steps, last):
+        y.backward()
+    assert ([float(step) for step in steps], float(last), float(x.grad)) == ([4, 2, 1], 1, 2)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_item_misses_a_write_in_silence(order):
+    function = compiled(lambda x: trajectory(x * 1)[::order])
+    steps, last = function(leaf([4.0]))[::order]
+    last[0] = 7
+    assert last.tolist() == [7]
+    with pytest.raises(RuntimeError, match="clone"):
+        steps[-1].numpy()
+    steps = compiled(halvings)(leaf([4.0]))
+    steps[1][0] = 7
+    assert steps[0].tolist() == [16]
+
+
+def test_a_loop_on_a_count_is_unrolled_for_items_that_differ():
+    def prefixes(x, n):
+        items, i = [], 0
+        while i < n:
+            items.append(x[: i + 1])
+            i += 1
+        return paddle.concat(items)
+
+    assert in_both_modes(prefixes, [1.0, 2.0], [2])[0].tolist() == [1, 1, 2]
 
 
 def test_the_callers_list_gains_records():

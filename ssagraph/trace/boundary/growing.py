@@ -228,9 +228,10 @@ class GrowingList(Indexed, ArrayLike):
     def export(self, exporter: Exporter) -> Callable[[Any], list[Any]]:
         """How to make the list after a run."""
         give_up = functools.partial(self.give_up, "returning one of its arrays twice")
-        if not self._items_are_distinct:
+        template, length, are_distinct = self.template, self._get()[1], self._items_are_distinct
+        # Tensors see to it themselves that none misses a write to another.
+        if not are_distinct and any(isinstance(leaf, Arrays) and not leaf.box for leaf in leaves(template)):
             give_up()
-        template, length = self.template, self._get()[1]
         makers = []
         for leaf, column, shape in self._columns():
             # An item that leaves under another name too would lose its identity.
@@ -239,7 +240,7 @@ class GrowingList(Indexed, ArrayLike):
             makers.append((leaf, exporter.maker((*vectors, tuple(map(wrap, (length, *shape)))))))
 
         def make(run: Any) -> list[Any]:
-            parts = [_items(leaf, *make_column(run)) for leaf, make_column in makers]
+            parts = [_items(leaf, are_distinct, *make_column(run)) for leaf, make_column in makers]
             return [assembled(template, iter(row)) for row in zip(*parts, strict=True)]
 
         return make
@@ -334,7 +335,10 @@ def _is_boxed(leaf: Numbers | Arrays) -> bool:
     return isinstance(leaf, Arrays) and leaf.box is not None
 
 
-def _items(leaf: Any, values: Any, *rest: Any) -> list[Any]:
+def _items(leaf: Any, are_distinct: bool, values: Any, *rest: Any) -> list[Any]:
     if isinstance(leaf, Numbers):
         return [cast.run(value, to=SCALAR_TYPES[tag]) for value, tag in zip(values, rest[0], strict=True)]
-    return [row.clone() if leaf.box else np.asarray(row) for row in np.reshape(values, rest[0])]
+    if leaf.box:
+        cells = values.handle.cell.unstack(rest[0], are_distinct=are_distinct)
+        return [leaf.boxed(Array(cell)) for cell in cells]
+    return [np.asarray(row) for row in values.reshape(rest[0])]

@@ -202,6 +202,7 @@ class Exporter:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
         if cell not in self._bases:
             candidates = self._candidates(cell, is_boxed=is_boxed)
+            neighbours = self._neighbours(cell) if is_boxed else []
             position, order = self.output(self._read(cell)), _unusual_order(cell)
             self.boxed += [position] * is_boxed
             strides = functools.lru_cache(maxsize=1)(functools.partial(layout.dense, order=order))
@@ -212,7 +213,11 @@ class Exporter:
                         return other(run)
                 array = np.asarray(run.outputs[position])
                 if run.output_cell and is_boxed:
-                    return run.output_cell(position, strides(array.shape))
+                    made: Any = run.output_cell(position, strides(array.shape))
+                    for overlaps, other in neighbours:
+                        if overlaps(run):
+                            made.may_overlap(other(run))
+                    return made
                 return (
                     np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
                     if order
@@ -227,7 +232,8 @@ class Exporter:
         """The other memory that a cell may turn out to be, each after the condition for it."""
         related = cell.links if is_boxed else cell.peers
         links = {other: link for other, link in related.items() if other in self._bases}
-        for other, link in links.items():
+        # Tensors that may overlap are told so after the run instead.
+        for other, link in [] if is_boxed else links.items():
             for one in (cell, other):
                 if link.overlaps is not False and one in self.on_overlap:
                     self.on_overlap[one]()
@@ -236,6 +242,11 @@ class Exporter:
         for base, view, holds in [] if is_boxed else cell.anchors:
             candidates.append((self._scalar(holds), self._array(Array(base, view))))
         return candidates
+
+    def _neighbours(self, cell: Cell) -> list[tuple[Maker, Maker]]:
+        """The Tensors that it may share part of its memory with, each after the condition for it."""
+        links = [(other, link) for other, link in cell.links.items() if other in self._bases]
+        return [(self._scalar(link.overlaps), self._bases[other]) for other, link in links]
 
 
 def refuse_overlap(link: Link) -> None:

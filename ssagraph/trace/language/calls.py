@@ -68,6 +68,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
             if type(owner) is list and function.__name__ == "append" and len(args) == 1:
                 before_append(owner, *args)
+            if type(owner) is list and function.__name__ == "extend" and _is_filled_sequence(*args):
+                before_append(owner, args[0][0])
             if type(owner) is list and function.__name__ == "pop" and owner:
                 before_append(owner, owner[0])
             prepare_change(owner)
@@ -101,6 +103,10 @@ def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[s
         ("numpy.", "scipy.", "ufunc.")
     )
     return box.apply_numpy(function, args, kwargs) if box and is_numerical else rehearsed(rule, args, kwargs)
+
+
+def _is_filled_sequence(*args: Any) -> bool:
+    return len(args) == 1 and type(args[0]) in (list, tuple) and len(args[0]) > 0
 
 
 def _is_hashable(function: Any) -> bool:

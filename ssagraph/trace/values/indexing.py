@@ -23,7 +23,7 @@ from ssagraph.trace.arrays.views import Gather, View
 from ssagraph.trace.state.known import assumed, can_assume
 
 from .assignment import assign
-from .operands import as_index, assemble, converted, integer, is_integer, operand
+from .operands import as_index, assemble, converted, integer, is_integer, operand, warn_of_discarding
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
@@ -68,6 +68,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
     is_scatter = isinstance(view.stages[-1], Gather)
     if is_scatter and isinstance(value, Array) and not view.part:
         stored = value.read()  # `index_put` casts, so that its gradient has the value's dtype.
+        warn_of_discarding(value.type.dtype, target.type.dtype)
     else:
         stored = converted(value, target.type.dtype, checks_numpy_scalars=not is_scatter)
     extra_axes = type_of(stored).rank > len(view.shape)
