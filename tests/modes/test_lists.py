@@ -140,3 +140,16 @@ def test_numbers_in_a_list_get_the_default_dtype():
         return paddle.to_tensor(found)
 
     assert in_both_modes(sizes, 4.0)[0].dtype == np.float32
+
+
+def test_arrays_and_numbers_are_replaced_and_removed_in_the_middle(backend):
+    def edited(x, i):
+        records = []
+        while x.sum() > 1:
+            x = x / 2
+            records.append((len(records), x + 1))
+        records[i] = 0.5, records.pop(i - 1)[1] * 3
+        return records
+
+    x = np.array([9.0, 4.0])
+    np.testing.assert_equal(compiled(edited, backend)(x, np.int64(2)), edited(x, 2))
