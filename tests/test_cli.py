@@ -109,7 +109,7 @@ def run(folder, monkeypatch, capsys):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(command):
-        status = main(shlex.split(command))
+        status = main(shlex.split(command.replace(os.sep, "/")))
         out, err = capsys.readouterr()
         return status, out, [line for line in err.splitlines() if line != "imported"]
 
@@ -426,7 +426,7 @@ def redirected(run, monkeypatch, command):
 def test_a_redirected_dump_is_utf8_and_reads_back(run, monkeypatch, tmp_path, option):
     text = redirected(run, monkeypatch, f"dump dumped.py:twice --arg f64[2] {option}")
     (tmp_path / "again.ir").write_bytes(text.replace(b"%x", "%λ".encode()))
-    again = redirected(run, monkeypatch, f"dump {(tmp_path / 'again.ir').as_posix()} {option}")
+    again = redirected(run, monkeypatch, f"dump {tmp_path}/again.ir {option}")
     assert again.decode() == text.decode().replace("%x", "%λ")
     assert not os.path.exists("-")
 

@@ -11,7 +11,7 @@ from ssagraph.runtime.native import scalar
 
 POINTER, INDEX = ir.PointerType(), ir.IntType(64)
 BOOL, HALF, SINGLE, DOUBLE = map(np.dtype, "?efd")
-ON_X86 = platform.machine() == "x86_64"
+ON_X86 = platform.machine() in ("x86_64", "AMD64")
 # Plain x86-64 has no FMA, F16C or rounding instructions.
 CPUS = ["host", "x86-64"] if ON_X86 else ["host"]
 

@@ -29,7 +29,7 @@ from native.maps import (
 )
 from ssagraph.ops.elementwise import UFUNCS as UFUNC_OPS
 from ssagraph.runtime.native import scalar
-from ssagraph.runtime.native.scalar import loops
+from ssagraph.runtime.native.scalar import casts, loops
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -110,15 +110,27 @@ def test_complex_division_does_not_overflow_early(dtype):
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", DTYPES, ids=str)
 def test_casts(source):
-    jobs = []
-    for target in DTYPES:
-        x = edge_values(source)
-        # Out of range, NumPy's own answer depends on the CPU, and for uint32 on the array's length.
-        if source.kind in "fc" and target.kind in "iu" and (target == np.uint32 or not ON_X86):
-            x = x[(x.real >= np.iinfo(target).min) & (x.real < np.iinfo(target).max)]
-        jobs.append(casting(x, target))
+    jobs = [casting(edge_values(source), target) for target in DTYPES]
     for (_, [x], target), actual in zip(jobs, run(jobs)):
-        assert_same(actual, x.astype(target), [x])
+        # One by one, since out of range NumPy's vector loops may disagree with its scalar ones.
+        assert_same(actual, np.concatenate([one.astype(target) for one in x[:, None]]), [x])
+
+
+@pytest.mark.parametrize("source", [SINGLE, DOUBLE], ids=str)
+def test_casts_for_arm_saturate(source, monkeypatch):
+    monkeypatch.setattr(casts, "is_x86", lambda: False)
+    x = np.array([np.nan, np.inf, -np.inf, -1.5, 300, 3e9, -3e9], source)
+    # What NumPy 2.4 gives on aarch64 Linux.
+    expected = {
+        "i1": [0, -1, 0, -1, 44, -1, 0],
+        "u1": [0, 255, 0, 0, 44, 0, 0],
+        "i4": [0, 2**31 - 1, -(2**31), -1, 300, 2**31 - 1, -(2**31)],
+        "u4": [0, 2**32 - 1, 0, 0, 300, 3 * 10**9, 0],
+        "i8": [0, 2**63 - 1, -(2**63), -1, 300, 3 * 10**9, -3 * 10**9],
+        "u8": [0, 2**64 - 1, 0, 0, 300, 3 * 10**9, 0],
+    }
+    results = run([casting(x, np.dtype(target)) for target in expected])
+    assert [result.tolist() for result in results] == list(expected.values())
 
 
 @pytest.mark.parametrize("cpu", CPUS)

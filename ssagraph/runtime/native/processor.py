@@ -17,5 +17,9 @@ def host() -> tuple[str, str, str]:
     )
 
 
+def is_x86() -> bool:
+    return host()[0].startswith("x86_64")
+
+
 def has_feature(name: str) -> bool:
     return f"+{name}" in host()[2].split(",")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 
 from llvmlite import binding
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
@@ -16,10 +17,16 @@ NUMPY_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarra
 _NUMPY_PLACES = {"PyArray_Type": 2, "PyArray_Scalar": 60, "PyArray_NewCopy": 85, "PyArray_NewFromDescr": 94}
 _UFUNC_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._UFUNC_API, None)
 _UFUNC_PLACES = {"PyUFunc_getfperr": 28}
+# The functions of POSIX that Windows has under other names.
+_ON_WINDOWS = {"sched_yield": "SwitchToThread", "timespec_get": "_timespec64_get", "hypotf": "_hypotf"}
 
 
 def resolve(symbol: str) -> bool:
     """Tell LLVM where a symbol is, unless it knows. Returns whether it knows now."""
+    if sys.platform == "win32":
+        # Left to itself, LLVM prefers the obsolete msvcrt.dll to the C library that Python and NumPy use.
+        for library in (ctypes.cdll.kernel32, ctypes.cdll.ucrtbase):
+            _bind(symbol, library, _ON_WINDOWS.get(symbol, symbol))
     if binding.address_of_symbol(symbol):
         return True
     if symbol in _NUMPY_PLACES:
@@ -32,6 +39,11 @@ def resolve(symbol: str) -> bool:
         from .threads import team  # It is itself compiled code.
 
         team()
-    elif hasattr(ctypes.pythonapi, symbol):
-        binding.add_symbol(symbol, ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value)
+    else:
+        _bind(symbol, ctypes.pythonapi, symbol)
     return bool(binding.address_of_symbol(symbol))
+
+
+def _bind(symbol: str, library: ctypes.CDLL, name: str) -> None:
+    if hasattr(library, name):
+        binding.add_symbol(symbol, ctypes.cast(library[name], ctypes.c_void_p).value)

@@ -19,9 +19,10 @@
 ; For each worker: 0 if it has ended, 1 if it waits, 2 if it is offered the job, 3 if it works.
 @states = global [64 x %Line] zeroinitializer, align 128
 
+; A C long has 32 bits on Windows, so only those are read: of a thread's id, and of a time's nanoseconds.
 declare i32 @sched_yield()
 declare i32 @timespec_get(ptr, i32)
-declare i64 @PyThread_start_new_thread(ptr, ptr)
+declare i32 @PyThread_start_new_thread(ptr, ptr)
 declare i32 @PyGILState_Ensure()
 declare void @PyGILState_Release(i32)
 declare i32 @PyErr_CheckSignals()
@@ -43,7 +44,8 @@ clock:
   call i32 @timespec_get(ptr %time, i32 1)
   %nanoseconds.at = getelementptr i64, ptr %time, i64 1
   %seconds = load i64, ptr %time
-  %nanoseconds = load i64, ptr %nanoseconds.at
+  %narrow = load i32, ptr %nanoseconds.at
+  %nanoseconds = zext i32 %narrow to i64
   %whole = mul i64 %seconds, 1000000000
   %now = add i64 %whole, %nanoseconds
   %due = load i64, ptr %due.at
@@ -165,8 +167,8 @@ entry:
   br i1 %has.ended, label %start, label %done
 start:
   %argument = inttoptr i64 %member to ptr
-  %thread = call i64 @PyThread_start_new_thread(ptr @work, ptr %argument)
-  %is.refused = icmp eq i64 %thread, -1
+  %thread = call i32 @PyThread_start_new_thread(ptr @work, ptr %argument)
+  %is.refused = icmp eq i32 %thread, -1
   br i1 %is.refused, label %do.without, label %done
 do.without:
   store atomic i64 0, ptr %state monotonic, align 8

@@ -1,11 +1,14 @@
 """`astype` on one element."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
+from ..processor import is_x86
+from .functions import call_external
 from .storage import llvm_type, pack, unpack
 from .values import Bit, Complex, Int, Number, Real, nonzero, select
 
@@ -18,12 +21,25 @@ def cast(builder: ir.IRBuilder, value: ir.Value, source: np.dtype[Any], target: 
 
 
 def truncate(x: Real, width: int, signed: bool) -> Int:
-    """Round towards zero. Out of range C promises nothing, so do what NumPy's code for x86-64 does."""
+    """Round towards zero. Out of range C promises nothing, so do as NumPy does here for one element."""
+    return (_like_x86 if is_x86() else _like_arm)(x, width, signed)
+
+
+def _like_x86(x: Real, width: int, signed: bool) -> Int:
+    """Its instructions give only signed integers, of 32 or 64 bits."""
     if width == 64 and not signed:
         upper_half = (x - 2**63).to_int(64) ^ -(2**63)
-        return select(x >= 2**63, upper_half, x.to_int(64)).unsigned()
+        is_upper = (x >= 2**63) & (x < 2**64) if sys.platform == "win32" else x >= 2**63
+        return select(is_upper, upper_half, x.to_int(64)).unsigned()
     fits_int32 = width < 32 or (width == 32 and signed)
     return x.to_int(32 if fits_int32 else 64).resize(width)
+
+
+def _like_arm(x: Real, width: int, signed: bool) -> Int:
+    """Its instructions give the nearest integer of 32 or 64 bits, and 0 for NaN."""
+    whole = ir.IntType(max(width, 32))
+    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{whole}.f{x.width}"
+    return Int(x.builder, call_external(x.builder, name, whole, [x.llvm]), signed).resize(width)
 
 
 def _to_integer(x: Number, target: np.dtype[Any]) -> Int:
