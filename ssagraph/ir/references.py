@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import re
 import sys
 from typing import Any
+
+from ssagraph import forks
 
 
 def name_of(thing: Any) -> str:
@@ -33,6 +34,6 @@ def lookup(name: str) -> Any:
     """What has this name, or None. It imports the module, so the name must be known to be safe."""
     module, _, attribute = name.rpartition(".")
     try:
-        return getattr(importlib.import_module(module), attribute, None)
+        return getattr(forks.import_module(module), attribute, None)
     except ImportError:
         return None

@@ -1,6 +1,5 @@
 """From a function to its rewritten code object, and from that to a new function."""
 
-import functools
 import inspect
 import weakref
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 
 import gast
 
+from ssagraph import forks
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile.names import BUILTINS, Names, mangle
 from ssagraph.transpile.remembered import Rewritten, remembered
@@ -54,7 +54,7 @@ class Converted:
         self._definition, self._helpers, self.mentions, self.refused = facts
         _products.update({id(product): product for product in code_objects(self._code)})
 
-    @functools.cached_property
+    @forks.cached_property
     def code(self) -> str:
         """The source of the rewritten function."""
         from ssagraph.transpile.printer import to_source  # Few programs need astor.

@@ -8,10 +8,9 @@ b = a[1:]; b.pop()   b = getitem(a, slice(1, None, None))
 a, *b = c; b.pop()   a, *b = c; b = fresh(b)
 """
 
-from functools import cached_property
-
 import gast
 
+from ssagraph import forks
 from ssagraph.transpile.converter import Converter
 from ssagraph.transpile.scopes import Node, walk
 from ssagraph.transpile.templates import constant
@@ -36,7 +35,7 @@ class Lists(Converter):
         names = [part.id for part in starred if isinstance(part, gast.Name) and part.id in self._changed]
         return [node, *(line for name in names for line in self.statements("X = fresh(X)", node, X=name))]
 
-    @cached_property
+    @forks.cached_property
     def _changed(self) -> set[str]:
         """The names through which the function may change a list."""
         owners = [
