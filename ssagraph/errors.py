@@ -43,6 +43,15 @@ class CompileError(Exception):
         return "\n".join(part for part in (self.cause, where, self.way_out, heading, *others) if part)
 
 
+def out_of_memory(size: int, purpose: str, location: Location | None = None) -> MemoryError:
+    """The error for `size` bytes that could not be had, in the words of NumPy's."""
+    power = min(max(size.bit_length() - 1, 0) // 10, 6)
+    amount = f"{size / 1024**power:.4g} {' KMGTPE'[power]}iB ({size} bytes)" if power else f"{size} bytes"
+    error = MemoryError(f"Unable to allocate {amount} for {purpose}")
+    blame(error, location)
+    return error
+
+
 def duplicate(error: BaseException) -> BaseException:
     """A copy of `error`, for one run to raise and annotate.
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operand, Shape, Size, Span, Type, is_literal, same, type_of
 
 from . import sizes
@@ -188,7 +190,7 @@ class Append(Update):
         # Room to spare hides behind the vector, in its base.
         storage = x.base
         if storage is None or storage.shape < (size,) or storage.ndim != 1 or not _starts(x, storage):
-            storage = np.empty(2 * size, x.dtype)
+            storage = _with_room(size, x.dtype)
             storage[: len(x)] = x
         storage[len(x) : size] = np.ravel(value)
         return storage[:size]
@@ -219,6 +221,14 @@ class Truncate(Update):
         (before,) = back.shape(x)
         dropped = zeros(type_of(g).with_shape((sizes.minus(before, back.value(size)),)))
         back.add(x, append(g, dropped, before))
+
+
+def _with_room(size: int, dtype: np.dtype[Any]) -> Any:
+    """A vector of `size` elements, and as many more as can be had, up to as many again."""
+    for halvings in range(size.bit_length() + 1):
+        with contextlib.suppress(MemoryError):
+            return np.empty(size + (size >> halvings), dtype)
+    raise out_of_memory(size * dtype.itemsize, "a tape or a growing list")
 
 
 def _starts(x: Any, storage: Any) -> bool:

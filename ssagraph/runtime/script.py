@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from ssagraph.errors import blame
 from ssagraph.ir import Operation, Span, Value, values_in
-from ssagraph.ops.checks import blame_operation
+from ssagraph.ops.checks import Check, Raise, blame_operation
 
 _Line = tuple[str, Operation | None]
 
@@ -103,4 +104,13 @@ def _blame(operations: list[Operation | None], error: BaseException) -> None:
     """The traceback starts at the frame that has just caught the error."""
     line = error.__traceback__ and error.__traceback__.tb_lineno
     if line and (operation := operations[line - 1]):
+        if isinstance(error, MemoryError) and not isinstance(operation.kind, (Check, Raise)):
+            # NumPy's own class makes its text anew each time, so no line can be added to that.
+            cause = str(error) or f"Unable to allocate scratch memory for {operation.kind.name}"
+            raise _located(MemoryError(cause), operation) from None
         blame_operation(error, operation)
+
+
+def _located(error: MemoryError, operation: Operation) -> MemoryError:
+    blame(error, operation.location)
+    return error

@@ -143,6 +143,12 @@ def test_a_tape_is_kept_for_the_next_call_unless_memory_is_limited(limit):
 
     gradient = sg.grad(sg.to_static(relax, backend="native"), memory_limit=limit)
     args = np.full(10_000, 0.1), np.linspace(0, 1, 10_000)
+    workspaces._kept.clear()
     np.testing.assert_array_equal(gradient(*args), gradient(*args))
-    is_kept = gradient._specialise(args, {})[0].executable._workspaces in workspaces._kept
-    assert is_kept == (limit is None)
+    assert len(workspaces._kept) == (limit is None)
+    gc.disable()
+    try:
+        del gradient
+        assert not workspaces._kept
+    finally:
+        gc.enable()

@@ -17,12 +17,12 @@ from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import warn
 from ssagraph.passes.buffers import Plan
 from ssagraph.passes.costs import total_work, volume
-from ssagraph.passes.ownership import arrays_in, taken_over
+from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
+from .allocator import HUGE
 from .cache_keys import Key
 from .codegen import Codegen
 from .jit import MachineCode, ObjectCode, assemble
-from .memory import HUGE
 
 T = TypeVar("T")
 # A run of less work takes microseconds. Getting the GIL back can take milliseconds.
@@ -52,6 +52,7 @@ class Interface(NamedTuple):
     constants: list[Any]
     callbacks: list[Operation]
     # By status: the check, raise or warn; or else the operation's line, and what it had no memory for.
+    # The detail of the latter is the number of bytes.
     failures: list[Any]
     detail_count: int
     slot_count: int
@@ -66,7 +67,7 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
         constants=[np.ascontiguousarray(operation.attrs["value"]) for operation in codegen.constants],
         callbacks=codegen.callbacks,
         failures=list(map(_failure, codegen.failures)),
-        detail_count=max((len(operation.args) for operation in codegen.failures), default=0),
+        detail_count=max([1, *(len(operation.args) for operation in codegen.failures)]),
         slot_count=codegen.slot_count,
         keeps_blocks=_keeps_blocks(body),
         is_brief=total_work(body.operations, math.inf) < _BRIEF,
@@ -90,4 +91,4 @@ def _keeps_blocks(body: Region) -> bool:
 def _failure(operation: Operation) -> Any:
     if operation.kind in (check, raise_, warn):
         return operation
-    return operation.location, ", ".join(str(array.type) for array in arrays_in(operation.results))
+    return operation.location, "a tape or a growing list" if root_of(operation).kind is append else "an array"

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import blame
+from ssagraph import forks
+from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
 from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
@@ -34,14 +35,16 @@ class NativeExecutable(Executable):
         super().__init__(program)
         self._make_plan = make_plan
         code, interface = load_or_build((program.body, dict(written)), lambda: compile_plan(make_plan()))
-        self._enter = _entry(program, code, interface)
-        self._callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
-        self._workspaces = Workspaces(code, interface.slot_count)
-        if not self._callbacks:
-            self.direct = self._enter_with_slots if interface.keeps_blocks else self._enter
+        enter = _entry(program, code, interface)
+        callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
+        # A method would make a cycle, and so delay the freeing of kept memory until a collection.
+        workspaces = Workspaces(code, interface.slot_count)
+        self._enter_with_slots = functools.partial(_enter_with_slots, enter, callbacks, workspaces)
+        if not callbacks:
+            self.direct = self._enter_with_slots if interface.keeps_blocks else enter
 
-    @functools.cached_property
-    def plan(self) -> Plan:  # type: ignore[override]
+    @forks.cached_property
+    def plan(self) -> Plan:
         return self._make_plan()
 
     @property
@@ -52,19 +55,23 @@ class NativeExecutable(Executable):
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         return (self.direct or self._enter_with_slots)(*inputs)
 
-    def _enter_with_slots(self, *inputs: Any) -> list[Any]:
-        slots, results = self._workspaces.take(), None
-        try:
-            if self._callbacks:
-                inputs = tuple(map(packed, inputs))
-                host = Host(self._callbacks, (slots, inputs, self._enter))
-                with np.errstate(all="ignore"):
-                    results = self._enter(*inputs, *host.cells(), slots)
-            else:
-                results = self._enter(*inputs, slots)
-            return results
-        finally:
-            self._workspaces.give_back(slots, failed=results is None)
+
+def _enter_with_slots(
+    enter: Callable[..., list[Any]], callbacks: Callbacks | None, workspaces: Workspaces, *inputs: Any
+) -> list[Any]:
+    slots, results = workspaces.take(), None
+    try:
+        if callbacks:
+            inputs = tuple(map(packed, inputs))
+            host = Host(callbacks, (slots, inputs, enter))
+            with np.errstate(all="ignore"):
+                results = enter(*inputs, *host.cells(), slots)
+        else:
+            results = enter(*inputs, slots)
+        return results
+    finally:
+        workspaces.give_back(slots, failed=results is None)
+        del slots  # Or a handler of MemoryError would hold the run's memory, through the traceback.
 
 
 def _entry(program: Program, code: MachineCode, interface: Interface) -> Callable[..., list[Any]]:
@@ -105,12 +112,10 @@ def _kind(type_: Type) -> Kind:
 def _fail(failures: list[Any], status: int, details: bytes) -> None:
     """Raise what the kernel of the operation would have, or give its warning."""
     failure = failures[status - 1]
-    if not isinstance(failure, Operation):
-        location, wanted = failure
-        lack = MemoryError(f"unable to allocate an array of type {wanted}")
-        blame(lack, location, reword=False)
-        raise lack
     words = memoryview(details).cast("q")
+    if not isinstance(failure, Operation):
+        location, purpose = failure
+        raise out_of_memory(words[0], purpose, location)
     values = words[: len(failure.args) - 1]
     try:
         if failure.kind is warn:

@@ -106,7 +106,8 @@ class Frame:
             self.reserve(array, operation, keep=False)
 
     def reserve(self, array: Value, operation: Operation, *, keep: bool) -> None:
-        self.fail_if(self.slots.reserve(self.slots.of[array], self.bytes(array), keep=keep), operation)
+        size = self.bytes(array)
+        self.fail_if(self.slots.reserve(self.slots.of[array], size, keep=keep), operation, [size])
 
     def move_to_slot(self, array: Value, operation: Operation) -> int:
         if array not in self.slots.of:

@@ -1,19 +1,26 @@
 """The tables of slots that outlive a run.
 
 Faulting in a huge block takes longer than filling it, and a function is mostly called over and over. So the
-last few runs that had tapes or other such blocks leave them for the next run of the same program.
+last few runs that had tapes or other such blocks leave them for the next run of the same program. They are
+freed when that program is dropped, or when native code runs out of memory.
 """
 
 from __future__ import annotations
 
 import ctypes
 import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+from llvmlite import binding
 
 from .abi import CELL_BYTES
+from .allocator import RELEASE_KEPT
 from .codegen import SWEEP
 from .jit import MachineCode
+from .limits import most_kept
 
-_MOST_KEPT = 2
+_MOST_TABLES = 2
 _Sweep = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int32)
 
 
@@ -21,8 +28,16 @@ class Slots(bytearray):
     __slots__ = ("__weakref__",)
 
 
+class _Kept(NamedTuple):
+    slots: Slots
+    finalizer: weakref.finalize[..., Slots]
+    size: int
+
+
 # Oldest first. Each step on a dict is atomic, so threads never share a table.
-_kept: dict[Workspaces, tuple[Slots, weakref.finalize[..., Slots]]] = {}
+_kept: dict[MachineCode, _Kept] = {}
+_release_kept = ctypes.CFUNCTYPE(None)(_kept.clear)
+binding.add_symbol(RELEASE_KEPT, ctypes.cast(_release_kept, ctypes.c_void_p).value)
 
 
 class Workspaces:
@@ -30,12 +45,14 @@ class Workspaces:
         self._code = code
         self._empty = bytearray(CELL_BYTES * count)
         self._sweep = _Sweep(code.address(SWEEP))
+        weakref.finalize(self, _kept.pop, code, None).atexit = False
 
     def take(self) -> Slots:
-        if kept := _kept.pop(self, None):
-            slots, finalizer = kept
-            finalizer.detach()
-            return slots
+        if self._code in _kept:
+            _trim()  # The cap may have been lowered.
+        if kept := _kept.pop(self._code, None):
+            kept.finalizer.detach()
+            return kept.slots
         return Slots(self._empty)
 
     def give_back(self, slots: Slots, *, failed: bool) -> None:
@@ -43,12 +60,21 @@ class Workspaces:
         if slots == self._empty:
             return
         # Not `__del__`: in a cycle, such as a traceback makes, the code that sweeps might be unloaded first.
-        finalizer = weakref.finalize(slots, self._free, bytes(slots))
+        finalizer = weakref.finalize(slots, _free, self._sweep, self._code, bytes(slots))
         finalizer.atexit = False
         if not failed:
-            _kept[self] = slots, finalizer
-            for oldest in list(_kept)[:-_MOST_KEPT]:
-                _kept.pop(oldest, None)
+            _kept[self._code] = _Kept(slots, finalizer, sum(memoryview(slots).cast("q")[1::2]))
+            _trim()
 
-    def _free(self, contents: bytes) -> None:
-        self._sweep(ctypes.create_string_buffer(contents), False)
+
+def _trim() -> None:
+    allowance = most_kept()
+    for count, (code, kept) in enumerate(reversed(_kept.copy().items()), 1):
+        allowance -= kept.size
+        if allowance < 0 or count > _MOST_TABLES:
+            _kept.pop(code, None)
+
+
+def _free(sweep: Callable[..., None], code: MachineCode, contents: bytes) -> None:
+    """It is given `code` to keep `sweep` loaded."""
+    sweep(ctypes.create_string_buffer(contents), False)
