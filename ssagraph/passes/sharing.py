@@ -22,6 +22,7 @@ from ssagraph.ops.slicing import SliceWrite, set_slice, whole
 
 from .costs import LONE_PRODUCT, TYPICAL_SIZE, bound, chunk_work, space, total_work, volume, work
 from .independence import Carried
+from .postponing import can_postpone, postpone_warnings
 from .rewrite import Rewriter
 
 _FEWEST_ITERATIONS, _CHUNKS_OF_A_LOOP = 4, 64
@@ -35,6 +36,8 @@ _LARGEST_STEP = 1 << 18
 def share_loops(region: Region) -> Region:
     sharer = _Sharer()
     sharer.choose(region, is_in_loop=False)
+    if (counting := postpone_warnings(region, sharer.chosen)) is not region:
+        return share_loops(counting)
     return sharer.rebuild(region) if sharer.chosen else region
 
 
@@ -129,7 +132,7 @@ def _boundary(count: Operand, chunks: Operand, chunk: Operand) -> Operand:
 def _runs_on_any_thread(operation: Operation) -> bool:
     kind = operation.kind
     if kind.has_effect:
-        return kind in (check, raise_)
+        return kind in (check, raise_) or can_postpone(operation)
     if isinstance(kind, Matmul):
         return volume(space(operation)[-3:]) <= LONE_PRODUCT
     is_stored = not (operation.regions or kind.is_view or isinstance(kind, SliceWrite))
