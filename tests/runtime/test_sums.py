@@ -157,3 +157,56 @@ def test_infinities_and_nans_get_past_the_rounding_errors(dtype, backend):
     x[7] = np.inf, np.inf, np.nan, 1
     x[-9] = 1, -np.inf, 1, 1
     np.testing.assert_equal(compiled(x), ([np.inf, np.nan, np.nan, len(x)], np.inf))
+
+
+@BACKENDS
+def test_a_product_with_a_vector_is_as_accurate_as_blas_in_its_better_layout(backend):
+    x, w = tenths((N, 2), "f4", "F"), np.ones(N, "f4")
+    found = sg.to_static(lambda x, w: w @ np.pad(x, 0), backend=backend)(x, w)
+    assert ulps(found, x[0, 0], N) <= ulps(w @ x, x[0, 0], N) + SLACK
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@BACKENDS
+def test_the_weights_in_a_histogram(dtype, backend):
+    def weigh(w):
+        return np.histogram(w, 3, (0, 1), weights=w)[0][0]
+
+    w = tenths(N, dtype)
+    assert ulps(sg.to_static(weigh, backend=backend)(w), w[0], N) <= ulps(weigh(w), w[0], N) + SLACK
+
+
+def assigned(w, x):
+    y = np.zeros_like(x)
+    y[np.arange(len(x))] = w
+    return y
+
+
+# Each repeats the one element of `w` to the length of `x`.
+REPEATS = {
+    "broadcast": lambda w, x: w,
+    "broadcast at run time": lambda w, x: w[np.flatnonzero(w)] * np.ones_like(x)[np.flatnonzero(x)],
+    "vmap": lambda w, x: sg.vmap(lambda one: one * w[0])(np.ones_like(x)),
+    "assignment": assigned,
+    "gather": lambda w, x: w[np.zeros(len(x), int)],
+    "pad": lambda w, x: np.pad(w, (0, len(x) - 1), "edge"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "is_open"),
+    [
+        *((name, "f4", False) for name in REPEATS),
+        ("broadcast", "f2", False),
+        ("broadcast", "f8", True),
+        ("gather", "f4", True),
+    ],
+)
+@BACKENDS
+def test_the_derivative_of_a_repetition(name, dtype, is_open, backend):
+    gradient = sg.grad(lambda w, x: (REPEATS[name](w, x) * x).sum())
+    w, x = np.ones(1, dtype), tenths(N, dtype)
+    compiled = (
+        with_open_sizes(gradient, backend, w, x) if is_open else sg.to_static(gradient, backend=backend)
+    )
+    assert_accurate(compiled(w, x), x[0], N)
