@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from .oracles import check
-from .programs import draw_sample
+from .programs import draw_sample, draw_threaded_sample
 from .worker import Worker
 
 TALLY_EVERY = 100
@@ -63,20 +63,30 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.generated", description=__doc__)
     parser.add_argument("count", type=int, help="how many programs to check; refused ones do not count")
     parser.add_argument("--seed", type=int, default=0, help="that of the first program")
-    parser.add_argument("--backends", nargs="+", default=["interpreter", "always_copy", "native"])
+    parser.add_argument("--backends", nargs="+", help="by default all; with --threaded, native")
     parser.add_argument(
         "--thorough", action="store_true", help="optimise every program, and its gradient, with LLVM"
     )
+    parser.add_argument(
+        "--threaded",
+        action="store_true",
+        help="run every program after LLVM's optimiser, and with threads forced on; one in 32 "
+        "with its gradient, and one in 8 as optimised machine code, or with --thorough all",
+    )
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--show-refused", action="store_true")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not options.backends:
+        options.backends = ["native"] if options.threaded else ["interpreter", "always_copy", "native"]
+    return options
 
 
 def _run(options, worker, tally):
+    draw = draw_threaded_sample if options.threaded else draw_sample
     for seed in itertools.count(options.seed):
         if tally.verdicts.total() >= options.count:
             return
-        sample = draw_sample(seed, thorough=options.thorough)
+        sample = draw(seed, thorough=options.thorough)
         verdict = shown = worker.judge(sample)
         if verdict.name != "ok" and (verdict.name != "refused" or options.show_refused):
             if not options.no_shrink and verdict.name != "timeout":
@@ -90,7 +100,7 @@ def _run(options, worker, tally):
 def main():
     options = _options()
     # Workers inherit whatever this loads.
-    check(draw_sample(0).emptied(), options.backends)
+    check(draw_threaded_sample(0).emptied(), options.backends)
     tally = Tally(options.seed)
     with contextlib.closing(Worker(options.backends)) as worker, contextlib.suppress(KeyboardInterrupt):
         _run(options, worker, tally)

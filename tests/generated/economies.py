@@ -1,6 +1,5 @@
 """What makes it affordable to compile each of thousands of programs for several back ends."""
 
-from contextlib import contextmanager
 from unittest import mock
 
 from llvmlite import binding
@@ -23,16 +22,16 @@ def sharing_traces():
     return mock.patch("ssagraph.static_function.trace_call", trace_once)
 
 
-@contextmanager
-def without_llvm_optimisation():
-    """LLVM gets the same module, and compiles it ten times as fast."""
+def without_llvm_optimiser():
+    """LLVM gets the same module, and runs no pass on its IR."""
+    return mock.patch.object(binding.ModulePassManager, "run")
+
+
+def with_plain_machine_code():
+    """LLVM selects instructions and registers in the quickest way, which takes a tenth of the time."""
     create_machine = binding.Target.create_target_machine
-    with (
-        mock.patch.object(binding.ModulePassManager, "run"),
-        mock.patch.object(
-            binding.Target,
-            "create_target_machine",
-            lambda target, **options: create_machine(target, **options | {"opt": 0}),
-        ),
-    ):
-        yield
+    return mock.patch.object(
+        binding.Target,
+        "create_target_machine",
+        lambda target, **options: create_machine(target, **options | {"opt": 0}),
+    )

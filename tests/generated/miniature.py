@@ -3,8 +3,17 @@
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-THRESHOLDS = {
+# These alone cut small kernels and loops into chunks.
+FOR_THREADS = {
     "passes.costs._CHUNK": 2,
+    "passes.sharing._FEWEST_ITERATIONS": 2,
+    "passes.sharing._WORK_PER_COPY": 0,
+    "runtime.native.frames.TINY": 4,
+    "runtime.native.operations.TINY": 4,
+    "runtime.native.launch._ALIGNMENT": 2,
+    "runtime.native.launch._NARROWEST": 1,
+}
+THRESHOLDS = FOR_THREADS | {
     "passes.gathers._SMALLEST_BOX": 2,
     "passes.placement.SMALLEST": 2,
     "passes.stores.SMALLEST": 2,
@@ -12,8 +21,6 @@ THRESHOLDS = {
     "passes.windows.SMALLEST": 2,
     "passes.placement._FEWEST_STEPS": 1,
     "passes.windows._COVER": 0.2,
-    "passes.sharing._FEWEST_ITERATIONS": 2,
-    "passes.sharing._WORK_PER_COPY": 0,
     "passes.tile_groups.LARGE": 4,
     "passes.tiling.LARGE": 4,
     "passes.tiling._TILE": 3,
@@ -22,10 +29,6 @@ THRESHOLDS = {
     "passes.tiling._SHORTEST": 1,
     "passes.tiling._LONG_LOOP": 1,
     "runtime.native.control.BRIEF": 64,
-    "runtime.native.frames.TINY": 4,
-    "runtime.native.operations.TINY": 4,
-    "runtime.native.launch._ALIGNMENT": 2,
-    "runtime.native.launch._NARROWEST": 1,
     "runtime.native.launch._LONG": 64,
     "runtime.native.loops.STRIP": 5,
     "runtime.native.loops._FEW_STEPS": 2,
@@ -42,8 +45,8 @@ THRESHOLDS = {
 
 
 @contextmanager
-def in_miniature():
+def in_miniature(thresholds=THRESHOLDS):
     with ExitStack() as stack:
-        for name, value in THRESHOLDS.items():
+        for name, value in thresholds.items():
             stack.enter_context(mock.patch(f"ssagraph.{name}", value))
         yield

@@ -15,9 +15,10 @@ from ssagraph.passes.pipeline import Target, make_plan
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.interpreter import Interpreter
 
-from .economies import sharing_traces, without_llvm_optimisation
-from .miniature import in_miniature
+from .economies import sharing_traces, with_plain_machine_code, without_llvm_optimiser
+from .miniature import FOR_THREADS, in_miniature
 from .programs import load
+from .threads import with_workers
 
 DRAWS = range(3)
 FLOAT_ARGUMENTS = (0, 1, 2, 3, 4)
@@ -39,16 +40,19 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
         mock.patch.dict(os.environ, SSAGRAPH_CACHE_DIR=folder),
         mock.patch.dict(BACKENDS, always_copy=_always_copy, native_plan=_native_plan),
         sharing_traces(),
-        contextlib.nullcontext() if sample.is_optimised else without_llvm_optimisation(),
+        contextlib.nullcontext() if sample.is_optimised else without_llvm_optimiser(),
+        contextlib.nullcontext() if sample.has_optimised_machine_code else with_plain_machine_code(),
         in_miniature() if sample.is_miniature else contextlib.nullcontext(),
+        in_miniature(FOR_THREADS) if sample.is_threaded else contextlib.nullcontext(),
+        with_workers() if sample.is_threaded else contextlib.nullcontext([]) as jobs,
         warnings.catch_warnings(action="ignore"),
     ):
         path = Path(folder, "sample.py")
         path.write_text(sample.source)
         module = load(sample, str(path))
         compared = {"values": _check_values(sample, module["program"], backends)}
-        if sample.is_double and sample.sharing == "apart":
-            chosen = [name for name in backends if name != "native" or sample.has_native_gradient]
+        chosen = [name for name in backends if name != "native" or sample.has_native_gradient]
+        if sample.is_double and sample.sharing == "apart" and chosen:
             compared["gradients"] = _check_gradient(sample, module["loss"], module["loss"], chosen)
             compared["native gradients"] = compared["gradients"] and "native" in chosen
             if sample.has_second_derivative:
@@ -57,6 +61,10 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
                 compared["second derivatives"] = _check_gradient(
                     sample, module["steepness"], steepness, [backend]
                 )
+        if "native" in backends:
+            compared["after LLVM's optimiser"] = compared["values"] and sample.is_optimised
+            compared["in optimised machine code"] = compared["values"] and sample.has_optimised_machine_code
+            compared["with chunks run by workers"] = compared["values"] and any(jobs)
         return tuple(what for what, count in compared.items() if count)
 
 

@@ -44,9 +44,12 @@ class Sample:
     scalar_type: type
     # Whether the compiler treats its small arrays as it does large ones.
     is_miniature: bool
+    # Whether its small kernels and loops are cut into chunks, some of which workers must run.
+    is_threaded: bool
     # These cost as much as all the rest or more, so only a share of the programs have them.
     has_native_gradient: bool
     is_optimised: bool
+    has_optimised_machine_code: bool
     has_second_derivative: bool
     lines: tuple[str, ...] = field(default=(), repr=False)
 
@@ -127,8 +130,10 @@ def draw_sample(seed, thorough=False):
         rng.choice([*["apart"] * 12, *SHARING]),
         rng.choice([float, np.float64]),
         is_miniature=theme is ROWS or seed % 2 == 1,
+        is_threaded=theme is ROWS or seed % 2 == 1,
         has_native_gradient=seed % 4 < 2 or thorough,
-        is_optimised=rng.random() < 1 / 16 or thorough,
+        is_optimised=(is_optimised := rng.random() < 1 / 16 or thorough),
+        has_optimised_machine_code=is_optimised,
         has_second_derivative=rng.random() < 1 / 24,
     )
     writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)
@@ -142,6 +147,19 @@ def draw_sample(seed, thorough=False):
         if _runs(replace(sample, lines=longer + ending)) or rng.random() < 0.1:
             lines = longer
     return replace(sample, lines=lines + ending)
+
+
+def draw_threaded_sample(seed, thorough=False):
+    """The same program, to go through LLVM's optimiser and run on threads, with little else checked."""
+    sample, rng = draw_sample(seed), random.Random(f"threaded {seed}")
+    return replace(
+        sample,
+        is_threaded=True,
+        is_optimised=True,
+        has_optimised_machine_code=rng.random() < 1 / 8 or thorough,
+        has_native_gradient=rng.random() < 1 / 32,
+        has_second_derivative=False,
+    )
 
 
 class _Writer:

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 from hypothesis import Phase, given, note, reject, settings
 from hypothesis import strategies as st
 
 import ssagraph as sg
 
 from .oracles import check
-from .programs import draw_sample
+from .programs import draw_sample, draw_threaded_sample
 
 # A smaller seed is no smaller program: `python -m tests.generated 1 --seed SEED` cuts a failure down.
 samples = st.integers(0, 2**32).map(draw_sample)
@@ -21,3 +23,10 @@ def test_program_agrees_with_numpy_and_finite_differences(sample):
         if "share" not in error.cause and "array on another" not in error.cause:
             raise
         reject()
+
+
+def test_workers_run_chunks_of_a_tiny_program():
+    sample = replace(
+        draw_threaded_sample(0), lines=("return s, u, np.sin(a) + b, r",), has_native_gradient=False
+    )
+    assert {"with chunks run by workers", "after LLVM's optimiser"} <= set(check(sample, ["native"]))

@@ -20,7 +20,7 @@ PROGRAMS_PER_PROCESS = 500
 class Verdict(NamedTuple):
     name: str
     detail: str = ""
-    # Which of values, gradients and second derivatives could be compared.
+    # Which of values, gradients and second derivatives could be compared, and how the values were computed.
     compared: tuple[str, ...] = ()
     cpu_seconds: float = 0.0
 
