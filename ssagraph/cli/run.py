@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
-import inspect
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph import signatures
 from ssagraph.derivatives import grad
 from ssagraph.errors import CompileError
 from ssagraph.ir.printer import printable
@@ -65,7 +65,7 @@ def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespac
     function = static_function(callable_of(thing), options.backend)
     try:
         # By position where they can be, since `--grad` counts positions.
-        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound = signatures.signature(function).bind(*args, **kwargs)
     except TypeError as error:
         raise UsageError(f"{options.target} does not take these inputs: {error}") from None
     args, kwargs = (
@@ -77,7 +77,7 @@ def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespac
     traced, inputs = traced_for(function, *args, **kwargs)
     written = {id(inputs[position]) for position in traced.written}
     named: list[tuple[str, Any]] = list(_leaves("result", function(*args, **kwargs)))
-    for name, argument in inspect.signature(function).bind(*args, **kwargs).arguments.items():
+    for name, argument in signatures.signature(function).bind(*args, **kwargs).arguments.items():
         named += [
             (path, x)
             for path, x in _leaves(name, argument)

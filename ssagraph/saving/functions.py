@@ -11,6 +11,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ssagraph import signatures
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
@@ -93,7 +94,7 @@ class _Function:
         self._name = type(fn).__name__ if self._is_layer else getattr(original, "__name__", "function")
         self._calls = calls_traced(own)
         try:
-            self.signature = inspect.signature(original, follow_wrapped=False)
+            self.signature = signatures.signature(original, follow_wrapped=False)
         except ValueError:
             self.signature = inspect.signature(lambda *args, **kwargs: None)
 

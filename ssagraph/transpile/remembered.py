@@ -27,7 +27,7 @@ def remembered(function: FunctionType, rewrite: Callable[[FunctionType], Rewritt
     """`rewrite(function)`, which may depend on its code, its source and which builtins are hidden."""
     code, scope = function.__code__, function.__globals__
     hidden = sorted(scope.keys() & vars(builtins).keys())
-    described = _TRANSPILER, code, known_sources(code.co_filename, scope), hidden
+    described = _TRANSPILER, _without_slices(code), known_sources(code.co_filename, scope), hidden
     try:
         key = hashlib.sha256(marshal.dumps(described, _MARSHAL_VERSION)).hexdigest()
     except ValueError:  # Some tool has put its own objects among the constants.
@@ -39,3 +39,12 @@ def remembered(function: FunctionType, rewrite: Callable[[FunctionType], Rewritt
     with contextlib.suppress(RecursionError):
         disk_cache.store(key, pickle.dumps((marshal.dumps(new_code), facts)))
     return new_code, facts
+
+
+def _without_slices(constant: Any) -> Any:
+    """From Python 3.14 on a constant may be a slice, which that version of the format cannot write."""
+    if isinstance(constant, CodeType):
+        return constant.replace(co_consts=_without_slices(constant.co_consts))
+    if isinstance(constant, slice):
+        return "slice", constant.start, constant.stop, constant.step
+    return tuple(map(_without_slices, constant)) if isinstance(constant, tuple) else constant

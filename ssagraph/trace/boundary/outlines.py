@@ -111,5 +111,5 @@ def _leaf(x: Any) -> Outline | None:
         dtype, shape, _ = x.handle.type
         return Blank("tensor", Type(dtype), tuple(size if isinstance(size, int) else None for size in shape))
     if type(x) is np.ndarray and is_supported(x.dtype):
-        return Blank("array", Type(x.dtype), x.shape, "F" if np.isfortran(x) else "C")
+        return Blank("array", Type(x.dtype), x.shape, "F" if x.flags.fnc else "C")
     return Blank("number", type_of(x)) if is_literal(x) and is_supported(type_of(x).dtype) else None

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
+from ssagraph import signatures
 from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.library_code import is_library, name_of
@@ -132,7 +133,7 @@ def _initialise(
     if issubclass(kind, SimpleNamespace) and not args:
         instance.attributes.update(kwargs)
     elif dataclasses.is_dataclass(kind):
-        given = inspect.signature(kind.__init__).bind(instance, *args, **kwargs).arguments  # type: ignore[misc]
+        given = signatures.signature(kind.__init__).bind(instance, *args, **kwargs).arguments  # type: ignore[misc]
         fields = dataclasses.fields(kind)
         if set(list(given)[1:]) - {field.name for field in fields}:
             _refuse(instance, "an InitVar")
