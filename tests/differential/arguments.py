@@ -53,7 +53,6 @@ BY_NAME = {
     "side": "'left' | 'right' ! 'middle' | None",
     "sorter": "None ! $indices",
     "device": "None | 'cpu' ! 'gpu'",
-    "like": "None",
     "ndmax": "3",
     # Without the check, LAPACK may never return.
     "check_finite": "True",
@@ -133,6 +132,7 @@ BY_FUNCTION = {
         "n": "1 | 2 | 5 | np.int32(4) ! 0 | 2.0 | None",
         "axes": "None | (0, 1) | (-1,) ! (0, 5)",
     },
+    r"np\.unwrap": {"p": "$array"},
     r"np\.roll": {"shift": "$count | -1 | 7 | (1, 2) | $indices ! 1.5 | ()", "axis": AXES},
     r"np\.(ndarray\.)?reshape": {
         "shape newshape *": "-1 | $shape | (3, -1) | (-1, 1) | () ! (-1, -1) | 7 | -2 | 2.0"

@@ -49,7 +49,10 @@ def observe(function, arguments):
 def check(call, backend="interpreter"):
     function = call.function()
     theirs = observe(function, call.arguments())
-    ours = observe(sg.to_static(function, backend=backend), call.arguments())
+    compiled = sg.to_static(function, backend=backend)
+    if (compiling := observe(compiled.program, call.arguments())).warned:
+        return Verdict("warning", f"{_names(compiling.warned)} while compiling")
+    ours = compiling if compiling.error else observe(compiled, call.arguments())
     if isinstance(ours.error, sg.CompileError):
         return Verdict("refused", ours.error.cause)
     if theirs.error or ours.error:

@@ -57,7 +57,7 @@ def _signature(function, rule):
         names = {one.name for one in theirs}
         extra = [one for one in ours[1:] if one.name not in names and one.default is not Parameter.empty]
         theirs = theirs + [one.replace(kind=Parameter.KEYWORD_ONLY) for one in extra]
-    return [one for one in theirs if one.kind is not Parameter.VAR_KEYWORD]
+    return [one for one in theirs if one.kind is not Parameter.VAR_KEYWORD and one.name != "like"]
 
 
 _UFUNC_METHODS = {

@@ -23,7 +23,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.errors import CompileError
 from ssagraph.ir import Program, Scope, Value, is_literal
 from ssagraph.ir.references import name_of
@@ -90,7 +89,9 @@ def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if warning := rehearsal.missed_warning():
         warn_if(True, type(warning), str(warning).replace("{", "{{").replace("}", "}}"))
     try:
-        return rule(*args, **kwargs)
+        # A rule may ask the library about types, which must not warn now.
+        with intercepted_warnings("ignore"):
+            return rule(*args, **kwargs)
     except Exception as error:
         if (better := rehearsal.in_place_of(error)) is None:
             raise
@@ -115,7 +116,7 @@ class _Rehearsal:
         """Whether the rule may accept the real call although the library does not."""
         if self._theirs.error is None:
             return False
-        if (ours := self._ours.error) is None:
+        if (ours := self._try_rule().error) is None:
             return True
         # With open sizes, the rule may raise only for those that were made up.
         given = leaves_of([*self._call[0], *self._call[1].values()])
@@ -124,14 +125,14 @@ class _Rehearsal:
 
     def missed_warning(self) -> Warning | None:
         warning = self._theirs.warning
-        return warning if type(warning) in _ABOUT_THE_CALL and not self._ours.warning else None
+        return warning if type(warning) in _ABOUT_THE_CALL and not self._try_rule().warning else None
 
     def in_place_of(self, error: Exception) -> Exception | None:
         """What to raise instead of an error that the rule raised for the real call, if that is at fault."""
         theirs = self._theirs.error
         if is_ours(error) or not self._is_settled or _is_alike(error, theirs):
             return None
-        if type(self._ours.error) is not type(error):
+        if type(self._try_rule().error) is not type(error):
             return None  # The miniature has lost the cause.
         return theirs or CompileError(
             f"this call of {self._rule.name} is not supported ({type(error).__name__}: {error})",
@@ -144,8 +145,7 @@ class _Rehearsal:
     def _try_library(self, filling: _Filling) -> _Outcome:
         return _outcome(functools.partial(_call, self._rule.original, *self._miniature(filling)))
 
-    @forks.cached_property
-    def _ours(self) -> _Outcome:
+    def _try_rule(self) -> _Outcome:
         return _outcome(functools.partial(_run, self._rule, *self._miniature(self._filling)))
 
 
@@ -218,7 +218,7 @@ def _outcome(action: Callable[[], object]) -> _Outcome:
 def _run(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
     """Trace a rule on constants into a program of its own, and run that."""
     scope = Scope(None)
-    with current_trace().inside(Construct(scope, is_call=True)):
+    with current_trace().inside(Construct(scope, is_call=True)), intercepted_warnings("ignore"):
         args, kwargs = _mapped(lambda x: as_array(x) if isinstance(x, np.ndarray) else x, (args, kwargs))
         results = leaves_of(rule(*args, **kwargs))
         scope.region.results = [x.read() for x in results if isinstance(x, (Array, Scalar))]

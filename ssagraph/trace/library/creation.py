@@ -206,7 +206,7 @@ def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
     count = known(count, "the count of np.fromiter")
     items = list(islice(iter, None if count < 0 else count))
     ensure(len(items) >= count, ValueError, "iterator too short")
-    return array(items, dtype)
+    return array(items, np.dtype(dtype))
 
 
 @implements(np.copy)

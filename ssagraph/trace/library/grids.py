@@ -124,7 +124,7 @@ def geomspace(
 ) -> Any:
     working = np.result_type(as_array(start).type.dtype, as_array(stop).type.dtype, 1.0, np.dtype(dtype))
     first, last = array(start, working), array(stop, working)
-    ensure(operand(all_((first != 0) & (last != 0))), ValueError, "Geometric sequence cannot include zero")
+    ensure(operand(all_(first != 0) & all_(last != 0)), ValueError, "Geometric sequence cannot include zero")
     sign = first / abs(first)
     values = logspace(apply(np.log10, first / sign), apply(np.log10, last / sign), num, endpoint) * sign
     # The ends are met exactly.
@@ -160,6 +160,7 @@ def ix_(*args: Any) -> tuple[Any, ...]:
 
 @implements(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+    dtype = np.dtype(dtype)
     grids = _open_mesh(
         [array(wrap(iota(*array_shape(size, int))), dtype) for size in shown(as_shape(dimensions))]
     )

@@ -66,7 +66,8 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
         require_shape(
             as_array(weights).sizes, places.sizes, "The weights and list don't have the same length."
         )
-        weights = as_real(weights)
+        # NumPy counts nothing in integers, whatever the weights.
+        weights = None if places.sizes == (0,) else as_real(weights)
     size = sizes.larger(*as_shape([max_(places, initial=-1) + 1, minlength]))
     return _tally((size,), [places], weights, POSITION if weights is None else float)
 

@@ -17,7 +17,7 @@ from ssagraph.trace.rules import FUNCTIONS, implements, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axis, integers, shown
+from ssagraph.trace.values.operands import as_array, as_axis, shown
 
 from .creation import array, full_like
 from .rearranging import expand_dims, moveaxis
@@ -51,11 +51,15 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
 def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
     x = as_array(a)
     rank = len(x.sizes)
-    for given in known([wrap(one) for one in integers(axes)], "an axis"):
+    for given in known(list(axes) if as_array(axes).sizes else [axes], "an axis"):
         axis = given + rank if given < 0 else given
-        x = as_array(call(func, x, axis))
-        x = x if len(x.sizes) == rank else expand_dims(x, axis)
-        ensure(len(x.sizes) == rank, ValueError, "function is not returning an array of the correct shape")
+        x = call(func, x, axis)
+        x = x if len(as_array(x).sizes) == rank else expand_dims(x, axis)
+        ensure(
+            len(as_array(x).sizes) == rank,
+            ValueError,
+            "function is not returning an array of the correct shape",
+        )
     return x
 
 

@@ -14,7 +14,21 @@ from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_array, converted, operand
 
 from .cumulative import cumprod, cumsum
-from .reductions import all_, any_, argmax, argmin, max_, mean, min_, prod, root, sum_, var, warn_if_any
+from .reductions import (
+    all_,
+    any_,
+    argmax,
+    argmin,
+    max_,
+    mean,
+    min_,
+    prod,
+    root,
+    sum_,
+    var,
+    variance,
+    warn_if_any,
+)
 from .selection import where as choose_where
 from .ufuncs import deliver, made_from
 
@@ -106,10 +120,11 @@ def nanvar(
     mean: Any = None,
 ) -> Any:
     x = as_array(a)
-    chosen = _chosen(x, where)
-    result = var(_replaced(x, 0), axis, dtype, None, ddof, keepdims, where=chosen, mean=mean)
-    if x.type.dtype.kind in "fc":
-        result = made_from(choose_where(sum_(chosen, axis, keepdims=keepdims) > ddof, result, np.nan), x)
+    if x.type.dtype.kind not in "fc":
+        return var(x, axis, dtype, out, ddof, keepdims, where=where, mean=mean)
+    chosen, warning = _chosen(x, where), "Degrees of freedom <= 0 for slice."
+    result = variance(_replaced(x, 0), axis, dtype, None, ddof, keepdims, chosen, mean, warning)
+    result = made_from(choose_where(sum_(chosen, axis, keepdims=keepdims) > ddof, result, np.nan), x)
     return deliver(result, out, "unsafe")
 
 

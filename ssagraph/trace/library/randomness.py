@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
+from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.operands import (
     as_array,
     as_axis,
@@ -68,7 +69,11 @@ def _argument(x: Any) -> Any:
 def _emit(generator: Any, method: str, types: list[Type], /, *args: Any, **kwargs: Any) -> list[Operand]:
     named = {name: _argument(x) for name, x in kwargs.items()}
     return call_foreign(
-        draw, (place_of(generator), method, *_argument(args)), types, kwargs=named, effect=True
+        call_site().calling(draw),
+        (place_of(generator), method, *_argument(args)),
+        types,
+        kwargs=named,
+        effect=True,
     )
 
 

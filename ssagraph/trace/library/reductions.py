@@ -311,6 +311,13 @@ def var(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
+    ddof = ddof if correction is None else correction
+    return variance(a, axis, dtype, out, ddof, keepdims, where, mean, "Degrees of freedom <= 0 for slice")
+
+
+def variance(
+    a: Any, axis: Any, dtype: Any, out: Any, ddof: Any, keepdims: Any, where: Any, mean: Any, warning: str
+) -> Any:
     x = as_array(a)
     axes, mask = _axes(x, axis), _mask(where, x)
     count = _count_chosen(x, axes, mask)
@@ -318,10 +325,10 @@ def var(
     if mean is None:
         mean = wrap(ops.spread(_mean(x.read(), axes, dtype, count, mask), x.sizes, axes))
     squares = _squared_magnitude(operand(apply(np.subtract, x, mean)))
-    ddof = operand(ddof if correction is None else correction)
+    ddof = operand(ddof)
     # The count is 64 bits wide in NumPy, whatever the dtype of `ddof`.
     ddof = ddof if type_of(ddof).weak else astype(ddof, np.result_type(np.intp, type_of(ddof).dtype))
-    warn_if_any(ew.less_equal(count, ddof), "Degrees of freedom <= 0 for slice")
+    warn_if_any(ew.less_equal(count, ddof), warning)
     freedom = ew.maximum(ew.subtract(count, ddof), 0)
     if out is not None:
         working = float if dtype is None and x.type.dtype.kind in "biu" else dtype

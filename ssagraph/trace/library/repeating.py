@@ -155,4 +155,4 @@ def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
             max_(positions + 1, initial=0, where=is_used),
         )
         key[along] = slice(start if "f" in trim.lower() else None, stop if "b" in trim.lower() else None)
-    return filt[tuple(key)]
+    return filt[tuple(key)] if rank else filt

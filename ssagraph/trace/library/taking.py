@@ -240,7 +240,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: A
     checked_product(shape)
     modes = [mode] * len(shape) if isinstance(mode, str) else mode
     axes = list(zip(multi_index, shape, modes, strict=True))
-    flat: Any = 0
+    flat: Any = np.intp(0)
     for positions, size, one_mode in axes[:: -1 if c_or_fortran(order) == "F" else 1]:
         flat = flat * wrap(size) + _checked_by_mode(
             positions, size, one_mode, "invalid entry in coordinates array"
