@@ -10,8 +10,22 @@ import numpy as np
 from ssagraph.ir import Operand, Shape
 
 from . import elementwise as ew
-from .matrices import adjoint, each, is_complex, per_matrix, shape_of
+from .markers import straight_through
+from .matrices import (
+    adjoint,
+    as_row,
+    diagonal,
+    diagonal_matrix,
+    each,
+    is_complex,
+    per_matrix,
+    scaled_product,
+    shape_of,
+    transposed,
+)
+from .reductions import all_axes, sum_
 from .routines import Routine, scipy_linalg
+from .shapes import broadcast
 from .solvers import inverse_adjoint
 
 
@@ -71,7 +85,10 @@ class Gradient(Routine):
 
     def pullback(self, gs: Any, results: Any, a: Operand, *directions: Operand) -> list[Operand]:
         kept = [directions, *(directions[:k] + directions[k + 1 :] for k in range(len(directions)))]
-        return [self.dual(self.unchecked(a, *others, self.dual(gs[0]))[0]) for others in kept]
+        return [self.dual(self.along(a, *others, self.dual(gs[0]))) for others in kept]
+
+    def along(self, a: Operand, *directions: Operand) -> Operand:
+        return self.unchecked(a, *directions)[0]
 
 
 class Cofactors(Gradient):
@@ -79,6 +96,18 @@ class Cofactors(Gradient):
 
     def dual(self, x: Operand) -> Operand:
         return ew.conjugate(x)
+
+    def along(self, a: Operand, *directions: Operand) -> Operand:
+        general = super().along(a, *directions)
+        if len(directions) > 1:
+            return general
+        # The same sum of minors with ops, so that all the columns of a Hessian share one elimination.
+        left, weights, right = elimination.unchecked(a)
+        turned = scaled_product(left, *directions, right)
+        terms = ew.scale(broadcast(as_row(diagonal(turned)), shape_of(a)), weights)
+        total = diagonal_matrix(sum_(terms, axes=all_axes(terms)[-1:]))
+        total = ew.subtract(total, ew.scale(transposed(turned), weights))
+        return straight_through(scaled_product(transposed(left), total, transposed(right)), general)
 
     def derivative_along(self, a: Any, directions: list[Any]) -> Any:
         if directions:
@@ -91,6 +120,21 @@ class Cofactors(Gradient):
         if (is_lost := ~np.isfinite(inverse).all((1, 2))).any():
             result[is_lost] = _cofactors_by_elimination(a[is_lost], [])
         return result
+
+
+class Elimination(Routine):
+    """What `_diagonalised` multiplies by, and between them the signed products of all but two pivots."""
+
+    def shapes(self, a: Operand) -> list[Shape]:
+        return [shape_of(a)] * 3
+
+    def compute(self, a: Any) -> Any:
+        if not a.size:
+            return [a] * 3
+        stack = a.reshape(-1, *a.shape[-2:]).astype(np.result_type(a, float))
+        sign, left, pivots, right = _diagonalised(stack)
+        weights = sign[:, None, None] * _products_of_others(pivots, 2)
+        return [x.reshape(a.shape) for x in (left, weights, right)]
 
 
 def _cofactors_by_elimination(a: Any, directions: list[Any]) -> Any:
@@ -169,14 +213,17 @@ class Expm(Gradient):
         """The corner of exp([[A, E], [0, A]]) is the derivative of exp at A along E, and so on from there."""
         # SciPy recomputes the superdiagonal of a triangular matrix by a difference that may cancel. A border
         # of zeros keeps the directions off it.
-        n, border = a.shape[-1], ((0, 0), (0, 1), (0, 1))
-        whole, total = np.pad(a, border), 0
+        (count, n, _), blocks = a.shape, 2 ** len(directions)
+        whole, total = np.zeros((count, blocks, n + 1, blocks, n + 1), a.dtype), 0
+        whole[:, range(blocks), :n, range(blocks), :n] = a
         for k, direction in enumerate(directions):
             # Scaled to a norm below 1, it adds no squarings, which would cost A its accuracy.
             exponent = np.frexp(abs(direction).max((1, 2), keepdims=True))[1] + n.bit_length()
-            corner = np.kron(np.eye(2**k), np.pad(_ldexp(direction, -exponent), border))
-            whole, total = np.block([[whole, corner], [np.zeros_like(whole), whole]]), total + exponent
-        return _ldexp(scipy_linalg().expm(whole)[:, :n, -n - 1 : -1], total)
+            rows = np.array([row for row in range(blocks) if not row & 2**k])
+            whole[:, rows, :n, rows + 2**k, :n] = _ldexp(direction, -exponent)
+            total += exponent
+        exponential = scipy_linalg().expm(whole.reshape(count, blocks * (n + 1), -1))
+        return _ldexp(exponential[:, :n, -n - 1 : -1], total)
 
 
 def _ldexp(x: Any, exponent: Any) -> Any:
@@ -188,4 +235,5 @@ def _ldexp(x: Any, exponent: Any) -> Any:
 det = Det("det")
 slogdet = Slogdet("slogdet")
 cofactors = Cofactors("cofactors")
+elimination = Elimination("elimination")
 expm = Expm("expm")

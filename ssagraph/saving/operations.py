@@ -62,7 +62,7 @@ _FAMILIES = {
     "partition": "operand kth=numbers",
     "search": "operand operand right=flag",
     "fft ifft rfft irfft": "operand int int axis=count norm=norm",
-    "solve scaled_solve det cofactors slogdet expm cholesky lu pinv lstsq": "operands shapes int",
+    "solve scaled_solve det cofactors elimination slogdet expm cholesky lu pinv lstsq": "operands shapes int",
     "solve_triangular scaled_solve_triangular": "operands shapes int lower=flag unit=flag",
     "solve_banded scaled_solve_banded": "operands shapes int below=count above=count",
     "qr": "operands shapes int complete=flag",
@@ -259,7 +259,7 @@ def _takes(*, matrices: int, scalars: int = 0) -> Callable[..., bool]:
     return test
 
 
-_OF_ONE_MATRIX = "det slogdet cholesky lu qr eigh eig svd"
+_OF_ONE_MATRIX = "det elimination slogdet cholesky lu qr eigh eig svd"
 _SOLVERS = "solve solve_triangular solve_banded scaled_solve scaled_solve_triangular scaled_solve_banded"
 # What the shape rules take for granted.
 _FURTHER: dict[str, Callable[..., bool]] = {

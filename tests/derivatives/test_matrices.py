@@ -76,6 +76,20 @@ def test_expm_is_linear_in_the_cotangent_of_each_matrix(backend):
     assert_allclose(pull(np.stack([a] * 4), factors * WEIGHTS), expected, rtol=1e-13)
 
 
+def fitted(a):
+    solved = scipy.linalg.solve(a, a[0] ** 2) + scipy.linalg.solve_triangular(a, a[1])
+    return solved.sum() + np.linalg.det(a) + scipy.linalg.expm(a).sum() + np.linalg.lstsq(a, a[2] ** 2)[0][0]
+
+
+def test_second_derivatives_can_be_saved_with_open_sizes(tmp_path, monkeypatch):
+    monkeypatch.setenv("SSAGRAPH_BACKEND", "interpreter")
+    curvature = compiled(lambda a: sg.grad(lambda x: np.sum(sg.grad(fitted)(x) * a))(a))
+    sg.save(curvature, tmp_path / "f.ssa", [sg.static.InputSpec([None, None], "float64")])
+    step = 1e-6 * A
+    expected = (sg.grad(fitted)(A + step) - sg.grad(fitted)(A - step)) / 2e-6
+    assert_allclose(sg.load(tmp_path / "f.ssa")(A), expected, rtol=1e-5)
+
+
 ITEMWISE = {
     "slogdet": lambda a: np.linalg.slogdet(a)[1],
     "det": np.linalg.det,

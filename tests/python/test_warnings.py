@@ -10,6 +10,7 @@ import scipy.linalg
 import ssagraph as sg
 from ssagraph.ir import parse
 from ssagraph.ops import OPS
+from ssagraph.passes.pipeline import Target, make_plan
 
 BACKENDS = ["interpreter", "native"]
 REGULAR, SINGULAR = np.array([[2.0, 1.0], [1.0, 3.0]]), np.array([[1.0, 2.0], [2.0, 4.0]])
@@ -79,6 +80,9 @@ def stored(a):
     if a[0, 0] < 2:
         out[:] = a[0] * 1j
         out[0] = a[0, 0] * np.complex128(1j)
+        out[a[0] > 1] = (a[0] * 1j)[:1]
+        out[np.array([1, 0])] = a[0] * 1j
+        out += (a[0] * 1j).astype(float)
     return out
 
 
@@ -172,6 +176,42 @@ def test_a_derivative_warns_as_often_as_the_function(transform, monkeypatch):
 def test_vmap_warns_for_each_item():
     mapped = sg.to_static(sg.vmap(factor), backend="interpreter")
     assert given_by(mapped, STACK) == given_by(lambda: list(map(factor, STACK)))
+
+
+def test_vmap_counts_the_warnings_of_whole_batches():
+    mapped, x = (
+        sg.to_static(sg.vmap(np.nanmean), backend="interpreter"),
+        np.where(STACK[:, 0] == 2, 1, np.nan),
+    )
+    x[0] = x[2] = np.nan
+    assert "for(" not in str(mapped.program(x))
+    assert [warning[:2] for warning in given_by(mapped, x)] == [(RuntimeWarning, "Mean of empty slice")] * 2
+
+
+def smooth(out, x):
+    for i in range(len(out)):
+        if x[i, 0] != 0:
+            out[i] = np.nanmean(x[i])
+    return out
+
+
+def test_a_loop_that_warns_is_still_shared_among_threads():
+    x, out = np.ones((20_000, 30)), np.zeros(20_000)
+    x[[7, 15_000]] = np.nan
+    compiled = sg.to_static(lambda x: smooth(np.zeros(len(x)), x), backend="native")
+    assert "parallel(" in str(make_plan(compiled.program(x), {}, Target(fuses_loops=True)).program)
+    assert given_by(compiled, x) == given_by(smooth, out[:8], x) * 2
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+        sg.to_static(smooth, backend="native")(out, x)
+    assert out[:7].all() and not out[7:].any()
+
+
+def test_dynamic_mode_warns_at_the_line_that_runs():
+    def root(x):
+        return np.nanmean(x * np.nan), scipy.linalg.solve(x + np.diag([0, 1e-15]), x[0])
+
+    for _ in range(10):
+        assert given_by(root, sg.to_tensor(SINGULAR, stop_gradient=False)) == given_by(root, SINGULAR)
 
 
 def test_a_file_warns_at_the_line_that_calls_it(tmp_path):
