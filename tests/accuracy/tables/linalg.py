@@ -24,6 +24,7 @@ INPUTS = {
     "columns": _near(np.zeros((2, 2))),
     "bands": _near(np.outer([0, 4, 0], [1, 1, 1])),
     "turning": _near(np.array([[0, 4], [-3, 0]])),
+    "wide": _near(np.eye(2, 3) * (4 + 1j), imaginary=True),
 }
 
 EXACT = {
@@ -48,6 +49,10 @@ def of_rank(rank, gap=0.0):
 
     point.__name__ = f"of_rank({rank}, {gap})"
     return point
+
+
+def unpacked(factors):
+    return (np.tril(factors, -1) + np.eye(len(factors), dtype=int)) @ np.triu(factors)
 
 
 def diagonal(*items):
@@ -110,7 +115,10 @@ SOLVERS = [
         **_ONCE,
     ),
     Case(
-        ("scipy.linalg.lu_solve(scipy.linalg.lu_factor(c), columns[0])", "np.linalg.solve(c, columns[0])"),
+        (
+            "scipy.linalg.lu_solve((pair[0], np.arange(2)), columns[0])",
+            "np.linalg.solve(unpacked(pair[0]), columns[0])",
+        ),
         **_EXTREMES,
     ),
     Case("np.linalg.pinv(tall)", "np.linalg.pinv(c[:1])", at=[ordinary, *SCALES[1:-1]], ops="pinv"),
@@ -146,15 +154,14 @@ FACTORISATIONS = [
     Case("np.linalg.cholesky(pair)", "np.linalg.cholesky(c, upper=True)", **_FINITE, ops="cholesky"),
     Case("scipy.linalg.cholesky(c)", **_ONCE),
     Case(
-        ("np.triu(scipy.linalg.cho_factor(c)[0])", "scipy.linalg.cholesky(c)"),
+        ("np.triu(scipy.linalg.cho_factor(pair[0])[0])", "scipy.linalg.cholesky(pair[0])"),
         name="scipy.linalg.cho_factor",
         **_ONCE,
     ),
-    Case("np.linalg.qr(tall)", "np.linalg.qr(tall.T)", "np.linalg.qr(c)", **_FINITE, ops="qr"),
+    Case("np.linalg.qr(tall)", "np.linalg.qr(wide)", **_FINITE, ops="qr"),
     Case(("scipy.linalg.qr(tall, mode='economic')", "np.linalg.qr(tall)"), **_ONCE),
     Case(
         ("scipy.linalg.lu(a)[1:]", "eliminated(a)[1:]"),
-        ("scipy.linalg.lu(c)[1:]", "eliminated(c)[1:]"),
         at=[*_EXTREMES["at"], of_rank(2)],
         ops="lu",
     ),
