@@ -152,9 +152,9 @@ def _cofactors_by_elimination(a: Any, directions: list[Any]) -> Any:
             terms += [direction, [..., row, columns[row]]]
         parity = (-1) ** sum(first > second for first, second in combinations(columns, 2))
         if columns[0] == 0:
-            total[:, range(n), range(n)] += parity * np.einsum(*terms, [..., 0])  # type: ignore[arg-type]
+            total[:, range(n), range(n)] += parity * np.einsum(*terms, [..., 0])
         else:
-            total += parity * np.einsum(*terms, [..., 0, columns[0]])  # type: ignore[arg-type]
+            total += parity * np.einsum(*terms, [..., 0, columns[0]])
     return sign[:, None, None] * (left.mT @ total @ right.mT)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import functools
 import sys
@@ -71,7 +72,7 @@ def _caller_at(location: Location, module: str) -> Callable[..., Any]:
     """A function whose one line passes for that one. Its globals remember which warnings were shown."""
     code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
     placed = code.replace(co_filename=location.file, co_firstlineno=location.line, co_name="<compiled>")
-    return FunctionType(placed, {"__name__": module})
+    return FunctionType(placed, {"__name__": module, "__builtins__": builtins})
 
 
 class Warn(Op):
@@ -105,7 +106,7 @@ class Warn(Op):
         for _ in range(int(count)):
             try:
                 site = CallSite(location, module, filters)
-                once((location, category), site.call, warnings.warn, message.format(*values), category)
+                once((location, message), site.call, warnings.warn, message.format(*values), category)
             except category as warning:
                 if error is None:
                     raise

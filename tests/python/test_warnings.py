@@ -200,7 +200,7 @@ def test_a_loop_that_warns_is_still_shared_among_threads():
     x[[7, 15_000]] = np.nan
     compiled = sg.to_static(lambda x: smooth(np.zeros(len(x)), x), backend="native")
     assert "parallel(" in str(make_plan(compiled.program(x), {}, Target(fuses_loops=True)).program)
-    assert given_by(compiled, x) == given_by(smooth, out[:8], x) * 2
+    assert given_by(compiled, x) == given_by(smooth, np.zeros(8), x) * 2
     with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
         sg.to_static(smooth, backend="native")(out, x)
     assert out[:7].all() and not out[7:].any()
