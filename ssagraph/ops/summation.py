@@ -22,7 +22,7 @@ _BLAS_BLOCK = 1024
 def pairwise_sum(x: Any, axes: tuple[int, ...]) -> Any:
     """The sum of an array of floats over some axes, which are in order."""
     is_one_run = x.ndim == 1 or (x.flags.c_contiguous and axes[0] == x.ndim - len(axes))
-    if is_one_run or math.prod([x.shape[axis] for axis in axes]) <= LEAF or not x.size:
+    if is_one_run or math.prod([x.shape[axis] for axis in axes]) < 2 * LEAF or not x.size:
         return np.add.reduce(x, axes)
     inward = sorted((axis for axis in axes if x.shape[axis] > 1), key=lambda axis: -abs(x.strides[axis]))
     if x.size > _LARGEST and not (len(inward) == 1 and _is_innermost(x, *inward)):
@@ -46,7 +46,7 @@ def blocked_matmul(a: Any, b: Any) -> Any:
 def _sum_along(x: Any, axis: int, leaf: int) -> Any:
     """Adds up so many terms at a time, and then those sums in pairs. It keeps the axis."""
     count, before = x.shape[axis], (slice(None),) * axis
-    if count <= LEAF or _is_innermost(x, axis):
+    if count < 2 * LEAF or _is_innermost(x, axis):
         return np.add.reduce(x, axis, keepdims=True)
     leaves, rest = divmod(count, leaf)
     # Each leaf takes rows that lie far apart, so that NumPy's inner loop is long even if the rows are short.

@@ -61,7 +61,7 @@ class Worker:
 
     def _serve(self, connection):
         self._connection.close()
-        # One collection for each program, of nothing but what programs left behind.
+        # One collection for each program, of nothing but what that program left behind.
         gc.freeze()
         gc.disable()
         try:
@@ -69,7 +69,7 @@ class Worker:
                 sample, start = connection.recv(), time.process_time()
                 signal.setitimer(signal.ITIMER_PROF, TIMEOUT)  # Nothing handles it, so it ends the process.
                 verdict = _verdict(sample, self._backends)
-                gc.collect()
+                gc.collect(0)
                 connection.send(verdict._replace(cpu_seconds=time.process_time() - start))
         except (EOFError, KeyboardInterrupt):
             return
