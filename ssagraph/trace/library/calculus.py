@@ -10,6 +10,7 @@ from ssagraph.ir import Operand, Size, Span, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.markers import straight_through
 from ssagraph.ops.shapes import broadcast, iota
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements
@@ -21,7 +22,7 @@ from .creation import array, as_real, full_like
 from .cumulative import cumsum
 from .joining import along, concatenate, diff
 from .rearranging import moveaxis
-from .reductions import sum_
+from .reductions import all_, sum_
 from .selection import conjugate, where
 from .sorting import argsort, searchsorted
 from .taking import pick
@@ -54,22 +55,59 @@ def _derivative(x: Array, axis: int, spacing: Any, order: int) -> Array:
             places.sizes, y.sizes[-1:], "distances must be scalars or match the length of the dimension"
         )
         steps = diff(places if places.type.dtype.kind in "fc" else array(places, float))
-        a, b = steps[:-1], steps[1:]
-        inside = (a * a * (y[..., 2:] - y[..., 1:-1]) + b * b * (y[..., 1:-1] - y[..., :-2])) / (
-            a * b * (a + b)
-        )
-    else:
-        steps, inside = None, (y[..., 2:] - y[..., :-2]) / (2.0 * spacing)
-    set_item(slope, (..., slice(1, -1)), inside)
-    for end, inward in ((0, 1), (-1, -1)):
-        near, far = (spacing if steps is None else steps[end + inward * k] for k in (0, order - 1))
-        edge = (y[..., end + inward] - y[..., end]) / near
-        if order == 2:
-            edge = edge + (edge - (y[..., end + 2 * inward] - y[..., end + inward]) / far) * near / (
-                near + far
+        is_even = all_(steps == steps[0])
+        # Even coordinates count as one spacing, but each of them still has a derivative of its own.
+        parts = [
+            wrap(straight_through(operand(where(is_even, even, uneven)), operand(uneven)))
+            for even, uneven in zip(
+                _evenly(y, steps[0], order), _unevenly(y, steps, is_even, order), strict=True
             )
-        set_item(slope, (..., end), inward * edge)
+        ]
+    else:
+        parts = _evenly(y, spacing, order)
+    for place, part in zip((slice(1, -1), slice(1), slice(-1, None)), parts, strict=True):
+        set_item(slope, (..., place), part)
     return result
+
+
+def _from_ends(y: Any, count: int) -> list[list[Any]]:
+    """The first few items along the last axis, and the last few from the end. Each keeps the axis."""
+    return [[y[..., k, None] for k in ranks] for ranks in (range(count), range(-1, -count - 1, -1))]
+
+
+def _evenly(y: Array, step: Any, order: int) -> list[Any]:
+    """The slopes inside, at the start and at the end."""
+    if order == 1:
+        first, last = ((y1 - y0) / step for y0, y1 in _from_ends(y, 2))
+    else:
+        first, last = (
+            -1.5 / step * y0 + 2.0 / step * y1 - 0.5 / step * y2 for y0, y1, y2 in _from_ends(y, 3)
+        )
+    return [(y[..., 2:] - y[..., :-2]) / (2.0 * step), first, 0 - last]
+
+
+def _unevenly(y: Array, steps: Any, is_even: Any, order: int) -> list[Any]:
+    """The same, from parabolas. No two steps are multiplied, which might overflow."""
+
+    def outward(values: list[Any], near: Any, far: Any = None) -> Any:
+        if far is None:
+            return (values[1] - values[0]) / near
+        span = near + far
+        return (
+            -(near + span) / span / near * values[0]
+            + span / far / near * values[1]
+            - near / span / far * values[2]
+        )
+
+    count = 1 if order == 1 else 2
+    first, last = (
+        outward(values, *ends)
+        for values, ends in zip(_from_ends(y, count + 1), _from_ends(steps, count), strict=True)
+    )
+    a, b, middle = steps[:-1], steps[1:], y[..., 1:-1]
+    middle = where(is_even & ~apply(np.isfinite, middle), 0, middle)
+    inside = -b / (a + b) / a * y[..., :-2] + (b - a) / a / b * middle + a / (a + b) / b * y[..., 2:]
+    return [inside, first, 0 - last]
 
 
 @implements(np.trapezoid)

@@ -53,6 +53,14 @@ def _deliver(x: Operand, source: Any, out: Any) -> Any:
     return store(reshape(x, target.sizes), target, name="fft")
 
 
+def _heeded(function: Any, out: Any) -> Any:
+    """`out`, unless this NumPy ignores it for this function, as it may for `hfft`, `ifft2` and `irfft2`."""
+    if out is None:
+        return None
+    sample = function(np.ones((2, 2)))
+    return out if function(np.ones((2, 2)), out=sample) is sample else None
+
+
 def _register_single(function: Any, op: fourier.Transform, *, hermitian: bool = False) -> None:
     """`hfft` and `ihfft` are the real transforms, with the conjugate for a spectrum."""
 
@@ -61,7 +69,7 @@ def _register_single(function: Any, op: fourier.Transform, *, hermitian: bool = 
         x, scaling = as_array(a).read(), fourier.OPPOSITE_NORM[_norm(norm)] if hermitian else _norm(norm)
         x = ew.conjugate(x) if hermitian and op is fourier.irfft else x
         x = _transform(op, x, None if n is None else integer(n), known(axis, "an axis"), scaling)
-        return _deliver(ew.conjugate(x) if hermitian and op is fourier.rfft else x, a, out)
+        return _deliver(ew.conjugate(x) if hermitian and op is fourier.rfft else x, a, _heeded(function, out))
 
 
 def _register_multiple(
@@ -80,11 +88,11 @@ def _register_multiple(
             for n, axis in zip(lengths, axes, strict=True)
         ]
         if not steps and last is others:
-            return a
+            return as_array(a)
         steps[-1] = (last, *steps[-1][1:])
         for op, n, axis in steps if last is fourier.irfft else reversed(steps):
             x = _transform(op, x, n, axis, _norm(norm))
-        return _deliver(x, a, out)
+        return _deliver(x, a, _heeded(function, out))
 
 
 for _op, _others in [
@@ -102,9 +110,10 @@ _register_single(np.fft.ihfft, fourier.rfft, hermitian=True)
 
 def _shifted(x: Any, axes: Any, direction: int) -> Any:
     x = as_array(x)
-    for axis in as_axes(axes, len(x.sizes)):
+    chosen = as_axes(axes, len(x.sizes))
+    for axis in chosen:
         x = xp.roll(x, wrap(x.sizes[axis]) // 2 * direction, axis)
-    return x
+    return x if chosen else like_copy(x.read(), x)
 
 
 implements(np.fft.fftshift)(lambda x, axes=None: _shifted(x, axes, 1))

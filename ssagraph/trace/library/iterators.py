@@ -9,12 +9,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand
+from ssagraph.ir import Operand, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import sizes
+from ssagraph.ops import reductions, sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.ops.markers import straight_through
+from ssagraph.ops.pointwise import conformed
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow import iteration
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
 from ssagraph.trace.flow.iteration import Guarded, Once, Range, can_push, indexed, is_indexed, items
@@ -25,10 +29,11 @@ from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent
-from ssagraph.trace.values.operands import condition, integer, is_integer
+from ssagraph.trace.values.operands import condition, integer, is_integer, operand
 from ssagraph.trace.values.python_scalars import checked
 
 from .ordering import compare
+from .traced_numpy import xp
 
 _NO_DEFAULT: Any = object()
 # The state of a fold that starts from its first item: whether there has been one, and the total.
@@ -98,7 +103,28 @@ def sum_(iterable: Any, /, start: Any = 0) -> Any:
 
 @implements(math.prod, takes_mixed=True)
 def prod(iterable: Any, /, *, start: Any = 1) -> Any:
-    return fold(operator.mul, iterable, start)
+    result = fold(operator.mul, iterable, start)
+    if not isinstance(result, Scalar) or (factors := _factors(iterable, start, result)) is None:
+        return result
+    # The value is that of the steps taken, but the partial products of a derivative must not overflow.
+    value = operand(result)
+    return wrap(
+        straight_through(value, conformed(reductions.prod(operand(factors), axes=(0,)), type_of(value)))
+    )
+
+
+def _factors(iterable: Any, start: Any, result: Scalar) -> Any:
+    """The floats of a product of more than two scalars as a vector, if they can be gone through again."""
+    is_listed = type(iterable) in (list, tuple) and len(iterable) > 2
+    if not (is_listed or isinstance(iterable, Array)) or result.is_mixed:
+        return None
+    dtype = type_of(operand(result)).dtype
+    parts = [start, *iterable] if is_listed else [start]
+    if dtype.kind not in "fc" or not all(
+        isinstance(x, (int, float, complex, np.number, Scalar)) for x in parts
+    ):
+        return None
+    return xp.concatenate([xp.array(parts, dtype), *([] if is_listed else [xp.array(iterable, dtype)])])
 
 
 @implements(all)

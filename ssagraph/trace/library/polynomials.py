@@ -14,6 +14,7 @@ from ssagraph.ops.shapes import iota
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
+from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, operand, shown
 
@@ -61,7 +62,7 @@ implements(np.polymul)(lambda a1, a2: convolve(trimmed(a1), trimmed(a2)))
 @implements(np.polydiv)
 def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     dtype = np.result_type(example(atleast_1d(u)), example(atleast_1d(v)), 0.0)
-    rest, divisor = array(u, dtype, ndmin=1), array(v, dtype, ndmin=1)
+    rest, divisor = array(u, dtype, ndmin=1) + 0.0, array(v, dtype, ndmin=1) + 0.0
     size, width = known(shown((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
     ensure(size > 0 and width > 0, IndexError, "index 0 is out of bounds for axis 0 with size 0")
     quotient = full(max(size - width + 1, 1), 0, dtype)
@@ -86,7 +87,7 @@ def polyder(p: Any, m: Any = 1) -> Any:
 
 @implements(np.polyint)
 def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
-    x, order = as_array(p), known(m, "the order of an integral")
+    x, order = as_array(p), int(known(m, "the order of an integral"))
     constants = list(array(0.0 if k is None else k, ndmin=1))
     constants *= order if len(constants) == 1 else 1
     ensure(
@@ -138,6 +139,7 @@ def polyfit(
     coefficients = scaled / lengths[per_row]
     if full:
         return coefficients, residuals, rank, singular_values, rcond
+    warn_if(operand(rank != count), np.exceptions.RankWarning, "Polyfit may be poorly conditioned")
     if not cov:
         return coefficients
     covariance = (inv(transpose(basis) @ basis) / lengths[:, None] / lengths)[per_row]

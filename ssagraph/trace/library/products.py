@@ -73,7 +73,12 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         result = matmul(a, b)
     if out is not None:
         target = output_array(out)
-        is_acceptable = target.type.dtype == type_of(operand(result)).dtype and not is_fortran(target)
+        # A product with a scalar is left to `multiply`, unless BLAS has the dtype.
+        dtype = type_of(operand(result)).dtype
+        is_elementwise = not (a.sizes and b.sizes) and (
+            dtype.char not in "fdFD" or len(a.sizes + b.sizes) > 2
+        )
+        is_acceptable = is_elementwise or (target.type.dtype == dtype and not is_fortran(target))
         message = "output array is not acceptable (must have the right datatype, and be a C-Array)"
         ensure(is_acceptable, ValueError, message)
     return deliver(result, out)

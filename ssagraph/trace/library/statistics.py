@@ -12,12 +12,14 @@ from ssagraph.ir import type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import POSITION
+from ssagraph.ops.markers import straight_through
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import broadcast
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, as_axes, operand, shown
 
 from .creation import array, as_real, full
@@ -25,7 +27,7 @@ from .joining import concatenate
 from .matrices import diagonal
 from .products import matmul
 from .rearranging import atleast_2d, expand_dims, imag, moveaxis, real, reshape, squeeze, transpose
-from .reductions import all_, any_, max_, mean, min_, sum_
+from .reductions import all_, any_, max_, mean, min_, sum_, warn_if_any
 from .selection import clip, conjugate, where
 from .sorting import sort
 from .taking import take_along_axis
@@ -40,6 +42,7 @@ _PLOTTING_POSITIONS = {
     "normal_unbiased": (3 / 8, 3 / 8),
 }
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+_NO_MEAN = "Mean of empty slice"
 
 
 @implements(np.ptp)
@@ -87,6 +90,10 @@ class _Ranked:
         )
         rows = sort(reshape(x, shown((*self.rest, size))))
         self.count = sum_(rows == rows, -1) if skips_nan else wrap(size)
+        self.is_empty = sizes.is_equal(size, 0)
+        if skips_nan:
+            warn_if_any(operand(wrap(self.is_empty) & (wrap(sizes.product(self.rest)) > 0)), _NO_MEAN)
+            warn_if_any(operand((self.count == 0) & (wrap(size) > 0)), "All-NaN slice encountered")
         if not sizes.at_most(1, size):
             # Something to read in an empty row.
             filler = full(shown((*self.rest, sizes.larger(sizes.minus(1, size), 0))), 0, x.type.dtype)
@@ -122,6 +129,7 @@ def median(
 ) -> Any:
     require_default("overwrite_input", overwrite_input, False)
     ranked, dtype = _Ranked(a, axis, skips_nan=skips_nan), np.mean(example(a)).dtype
+    warn_if_any(not skips_nan and ranked.is_empty, _NO_MEAN)
     working = np.result_type(dtype, np.float32)
     low, high = (array(ranked.at(rank), working) for rank in ((ranked.count - 1) // 2, ranked.count // 2))
     return ranked.finish(array(where(ranked.count % 2, low, (low + high) / 2), dtype), out, keepdims)
@@ -199,6 +207,7 @@ def cov(
     if weights is not None:
         total = sum_(weights)
         freedom = total - (ddof if aweights is None else ddof * sum_(weights * array(aweights)) / total)
+    warn_if_any(operand((freedom <= 0) & (wrap(data.sizes[0]) > 0)), "Degrees of freedom <= 0 for slice")
     centred = array(data - average(data, 1, weights, keepdims=True), dtype)
     result = matmul(centred, conjugate(transpose(centred if weights is None else centred * weights)))
     result *= 1 / apply(np.maximum, freedom, 0.0)
@@ -213,5 +222,6 @@ def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) ->
     deviations = apply(np.sqrt, real(diagonal(c)))
     result = c / deviations[:, None] / deviations
     for part in (real(result), imag(result)) if c.type.dtype.kind == "c" else (result,):
-        clip(part, -1, 1, out=part)
+        # What is clipped is a rounding error, and no reason to lose the curvature at a perfect correlation.
+        set_item(part, ..., wrap(straight_through(operand(clip(part, -1, 1)), operand(part))))
     return result
