@@ -38,14 +38,20 @@ class Scan(Op):
             return back.add(x, flipped(self(flipped(g, axis), of=of, axis=axis), axis))
         if of in self.pullbacks:
             return back.add(x, self.pullbacks[of](g, back.value(x), axis))
-        partials, shape = ew.UFUNCS[getattr(np, of)].derivative, back.shape(x)
-        if not isinstance(partials, Partials):
+        if not isinstance(ew.UFUNCS[getattr(np, of)].derivative, Partials):
             return super().vjp()
-        step = (shifted(back.result, axis), back.value(x)), back.result
-        factors = partials.pull(0, broadcast(type_of(g).scalar(1), shape), *step)
-        totals = recurrence(factors, g, axis=axis, transposed=True)
-        is_first = ew.equal(positions_along(shape, axis), 0)
-        return back.add(x, ew.where(is_first, totals, partials.pull(1, totals, *step)))
+        return back.add(x, pull_steps(getattr(np, of), g, shifted(back.result, axis), back.value(x), axis))
+
+
+def pull_steps(ufunc: np.ufunc, g: Operand, before: Operand, x: Operand, axis: int) -> Operand:
+    """The cotangent of `x` in a scan, by the partials of each step `ufunc(before, x)`."""
+    op, type_ = ew.UFUNCS[ufunc], type_of(g)
+    assert isinstance(op.derivative, Partials)
+    step = (before, x), op(before, x)
+    factors = op.derivative.pull(0, broadcast(type_.scalar(1), type_.shape), *step)
+    totals = recurrence(factors, g, axis=axis, transposed=True)
+    is_first = ew.equal(positions_along(type_.shape, axis), 0)
+    return ew.where(is_first, totals, op.derivative.pull(1, totals, *step))
 
 
 class Recurrence(Op):

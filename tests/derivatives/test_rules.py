@@ -116,7 +116,7 @@ CASES = {
     "max": (lambda a: a.max(0), A),
     "min": (np.min, A),
     "scan": (lambda x, z: (np.cumsum(z), np.cumprod(z), np.maximum.accumulate(x)), X, Z),
-    "recurrence": (slope(np.hypot.accumulate), X),
+    "recurrence": (slope(np.divide.accumulate), X),
     "product_gradient": (slope(np.cumprod), X),
     "product_tangent": (lambda z, w: sg.jvp(np.cumprod, (z,), (w,))[1], Z, W),
     "sort": (np.sort, A),
@@ -162,7 +162,7 @@ LATE |= {"checkpointed", "parallel", "math.erf", "math.erfc"}
 LATE |= {"attempt", "reraise", "write_back", "surrogate", "unneeded"}
 # These are the parts of rules, or of functions with rules of their own. `tests/accuracy` checks them.
 PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))}
-PARTS |= {"scaled_solve", "scaled_solve_triangular", "scaled_solve_banded"}
+PARTS |= {"scaled_solve", "scaled_solve_triangular", "scaled_solve_banded", "elimination"}
 
 
 def gives_floats(ufunc):
