@@ -30,7 +30,9 @@ class Expansion:
 
     def __init__(self, function, inputs, tangents, sizes, order, bits):
         self._function, self._inputs = function, inputs
-        with mp.workprec(3 * bits + 64):
+        # Terms of different degrees in the inputs are far apart in size, and the smallest must not be lost.
+        remoteness = max(abs(mp.mag(size)) for size in items(sizes))
+        with mp.workprec(3 * bits + 64 + 4 * remoteness):
             step, here = mp.ldexp(1, -bits), items(inputs)
             there = [x + step * t for x, t in zip(here, items(tangents), strict=True)]
             self.value = self._at(here)

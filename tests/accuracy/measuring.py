@@ -105,10 +105,11 @@ class Trial:
             found = leaves(self._reference(*self._arguments(moving)))
             return [found[k] for k in kept]
 
+        coarsest = min((np.finfo(x.dtype) for x in [*moving, *values]), key=lambda info: info.bits)
         sizes = [_sizes(x, case.itemwise) for x in moving]
         tangents = [_noise(random, x, np.isfinite(x)) * size for x, size in zip(moving, sizes)]
         try:
-            if not case.itemwise and _is_lost(values, items(reference(*map(exact, moving)))):
+            if not case.itemwise and _is_lost(values, items(reference(*map(exact, moving))), coarsest):
                 assert point is not ordinary, f"the reference of {self._program.text} gives another value"
                 return []
             expansion = Expansion(reference, moving, tangents, sizes, case.order, case.bits)
@@ -120,9 +121,7 @@ class Trial:
         if not case.itemwise:
             is_finite = [flags & np.isfinite(y) for flags, y in zip(is_finite, values)]
         cotangents = [_noise(random, y, flags) for y, flags in zip(values, is_finite)]
-        factor = _FACTORS[
-            np.float32 if any(np.finfo(x.dtype).bits < 64 for x in moving + values) else np.float64
-        ]
+        factor = _FACTORS[coarsest.dtype.type]
         found = []
         for by in (1, factor, 1 / factor) if point is ordinary else (1,):
             given = tuple((t / by)[()] for t in tangents), tuple((g * by)[()] for g in cotangents)
@@ -133,7 +132,6 @@ class Trial:
                 wanted, scales = sums[order, is_pulled]
                 likes, counted = (moving, None) if is_pulled else (values, is_finite)
                 assert [np.shape(x) for x in got] == [x.shape for x in likes]
-                coarsest = np.finfo(np.float32 if factor < 1e100 else np.float64)
                 roundings = _roundings(got, wanted, scales, counted, coarsest, case.itemwise)
                 where = (
                     f"{self._program.text}, {mode}, {self._dtype.__name__}, {point.__name__}, times {by:g}"
@@ -164,12 +162,12 @@ def _shaped(flat, likes):
     return [part.reshape(np.shape(x)) for part, x in zip(parts, likes)]
 
 
-def _is_lost(values, exact_items):
+def _is_lost(values, exact_items, info):
     if sum(y.size for y in values) != len(exact_items):
         return True
     for y, wanted in zip(values, _shaped([complex(item) for item in exact_items], values)):
         is_finite = np.isfinite(wanted)
-        allowed = _LOST * np.finfo(y.dtype).eps * abs(wanted[is_finite]).max(initial=0)
+        allowed = _LOST * float(info.eps) * abs(wanted[is_finite]).max(initial=0)
         if not (abs(y - wanted)[is_finite] <= allowed).all():
             return True
     return any(mp.isfinite(y) and y != 0 and not 0 < abs(complex(y)) < np.inf for y in exact_items)

@@ -23,6 +23,10 @@ def scaled(share):
     return _named(f"scaled({share})", lambda inputs: [x * _power(x, share) for x in inputs])
 
 
+def shifted(offset):
+    return _named(f"shifted({offset})", lambda inputs: [x + offset for x in inputs])
+
+
 def spread(*shares):
     """The like for each item, with these powers in turn. None makes a zero."""
     powers, is_kept = [share or 0 for share in shares], [share is not None for share in shares]
