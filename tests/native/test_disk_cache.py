@@ -90,7 +90,7 @@ def test_a_function_is_rewritten_again_only_if_it_may_mean_something_else(folder
         with mock.patch.object(converted, "rewrite", wraps=converted.rewrite) as rewrite:
             return function.code, rewrite.called
 
-    source = "def f(x):\n    x[0] = len(vars())\n"
+    source = "def f(x):\n    x[0:] = len(vars())\n"
     code, _ = outcome(source)
     assert outcome(source) == (code, False)
     for other, is_rewritten in (outcome(source, vars=list), outcome(source.replace("0", "10"))):
