@@ -104,11 +104,16 @@ def _blame(operations: list[Operation | None], error: BaseException) -> None:
     """The traceback starts at the frame that has just caught the error."""
     line = error.__traceback__ and error.__traceback__.tb_lineno
     if line and (operation := operations[line - 1]):
-        if isinstance(error, MemoryError) and not isinstance(operation.kind, (Check, Raise)):
+        if _is_shortage(error) and not isinstance(operation.kind, (Check, Raise)):
             # NumPy's own class makes its text anew each time, so no line can be added to that.
             cause = str(error) or f"Unable to allocate scratch memory for {operation.kind.name}"
             raise _located(MemoryError(cause), operation) from None
         blame_operation(error, operation)
+
+
+def _is_shortage(error: BaseException) -> bool:
+    """A user's own kind of `MemoryError` is left as it is."""
+    return isinstance(error, MemoryError) and type(error).__module__.startswith(("builtins", "numpy."))
 
 
 def _located(error: MemoryError, operation: Operation) -> MemoryError:

@@ -22,7 +22,7 @@ class _Generator(astor.SourceGenerator):  # type: ignore[misc]
         for line in ast.unparse(node).split("\n"):
             self.statement(node, line)
 
-    visit_Dict = visit_JoinedStr = visit_Subscript = _unparse_expression
+    visit_Dict = visit_JoinedStr = visit_Subscript = visit_TemplateStr = _unparse_expression
     visit_Match = visit_TryStar = visit_TypeAlias = _unparse_statement
 
     def visit_Lambda(self, node: ast.Lambda) -> None:

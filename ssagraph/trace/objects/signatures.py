@@ -13,6 +13,8 @@ from .library_code import is_library
 
 BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), type(...))
 _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
+# It marks an open argument of a partial, from Python 3.14 on.
+_PLACEHOLDER = getattr(functools, "Placeholder", object())
 
 
 class Traceable:
@@ -43,7 +45,7 @@ class Identity:
 
 def is_constant(x: Any) -> bool:
     """Whether traced code gets `x` itself, rather than something that stands for it."""
-    if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) is object:
+    if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) is object or x is _PLACEHOLDER:
         return True
     return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
 
