@@ -18,7 +18,7 @@ from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
 from ssagraph.ir import Program
 from ssagraph.nn import Layer
-from ssagraph.ops.resuming import LOG, Log, Pause
+from ssagraph.ops.resuming import Log, Pause, logging_to
 from ssagraph.pickling import Decorated
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.specialisation import Specialisation
@@ -102,15 +102,12 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         """Run one program after another, each knowing more, until one gets to its end."""
         if len(self._observed) > _MOST_OBSERVATIONS:
             self._observed.clear()
-        token = LOG.set(log := Log())
-        try:
+        with logging_to(log := Log()):
             while True:
                 specialisation, reads = self._specialise(args, kwargs)
                 log.rewind(is_recording=specialisation.traced.is_provisional)
                 with contextlib.suppress(Pause):
                     return specialisation.run(reads)
-        finally:
-            LOG.reset(token)
 
     def __getstate__(self) -> list[Any]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""

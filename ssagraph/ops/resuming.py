@@ -8,7 +8,8 @@ to there gave, so that none happens twice.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -50,12 +51,8 @@ class Log:
             objects += made
             # An action that makes an object gives its place, which differs from program to program.
             return count if made else result
-        # A compiled function that the action calls has a call of its own.
-        token = LOG.set(None)
-        try:
+        with logging_to(None):
             result = action()
-        finally:
-            LOG.reset(token)
         if self._is_recording:
             self._done[key].append((result, objects[count:]))
             self._reached[key] += 1
@@ -63,6 +60,16 @@ class Log:
 
 
 LOG: ContextVar[Log | None] = ContextVar("log", default=None)
+
+
+@contextmanager
+def logging_to(log: Log | None) -> Iterator[None]:
+    """None is for the user's Python, since a compiled function that it calls has a call of its own."""
+    token = LOG.set(log)
+    try:
+        yield
+    finally:
+        LOG.reset(token)
 
 
 def once(key: Hashable, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -122,7 +122,7 @@ def test_a_function_that_only_a_rule_calls(is_declared):
     if is_declared:
         assert sg.grad(sg.grad(sine))(0.5) == -np.sin(0.5)
     else:
-        with pytest.raises(sg.CompileError, match="has no derivative"):
+        with pytest.raises(sg.CompileError, match="result_like"):
             sg.grad(sg.grad(sine))(0.5)
     assert {value for (value,) in SEEN} == {0.5}
 

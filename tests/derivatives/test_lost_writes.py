@@ -113,3 +113,29 @@ def test_other_writes_stay_with_their_item(function):
     np.testing.assert_allclose(found, [function(row.copy(), np.zeros(2)) for row in ROWS])
     assert (rows == ROWS).all()
     assert not out.any()
+
+
+def appends(row, out):
+    out["log"].append(row.sum())
+    return row.sum()
+
+
+def assigns(row, out):
+    out["scale"] = row * 2
+    return row.sum()
+
+
+def uses_its_changes(row, out):
+    out["scale"] = row * out["scale"]
+    out["log"].append(row.sum())
+    return out["scale"] + sum(out["log"])
+
+
+def test_changes_to_the_objects_among_the_arguments():
+    out = {"log": [1.0], "scale": 2.0}
+    for function in (appends, assigns):
+        with pytest.raises(sg.CompileError, match="Return the values"):
+            sg.vmap(function, (0, None))(ROWS, out)
+    found = sg.vmap(sg.to_static(uses_its_changes, backend="interpreter"), (0, None))(ROWS, out)
+    np.testing.assert_allclose(found, ROWS * 2 + 1 + ROWS.sum(1, keepdims=True))
+    assert out == {"log": [1.0], "scale": 2.0}

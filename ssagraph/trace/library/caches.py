@@ -13,7 +13,7 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation
 from ssagraph.ops.checks import check
-from ssagraph.ops.resuming import LOG, once
+from ssagraph.ops.resuming import LOG, logging_to
 from ssagraph.ops.unwinding import report
 from ssagraph.passes.regions import shows_repetition
 from ssagraph.trace.arrays.handles import Scalar
@@ -88,7 +88,7 @@ class _Entry:
         return log.kept[self] if (log := LOG.get()) and self in log.kept else self.fill()
 
     def fill(self) -> Any:
-        value = once(object(), _look_up, self._function, self._key)
+        value = _look_up(self._function, self._key)
         self._counts = self._function.cache_info()
         if log := LOG.get():
             log.kept[self] = value
@@ -97,7 +97,8 @@ class _Entry:
 
 def _look_up(function: Any, key: Any) -> Any:
     misses = function.cache_info().misses
-    value = function(*key[0], **dict(key[1]))
+    with logging_to(None):
+        value = function(*key[0], **dict(key[1]))
     if function.cache_info().misses != misses:
         _logger.info("%s ran as plain Python, to fill its cache", name_of(function))
     return value

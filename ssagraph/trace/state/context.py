@@ -12,11 +12,11 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location
-from ssagraph.ir import Builder, Operation, OpKind, Scope, building
-from ssagraph.ops.unwinding import can_fail
+from ssagraph.ir import Scope, building
 from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
+from .cleaning import CleaningBuilder
 from .guards import Guards
 
 # All the loop iterations that one trace may unroll.
@@ -97,42 +97,9 @@ class Hints:
     sharing: set[Hashable] = field(default_factory=set)
 
 
-class _CleaningBuilder(Builder):
-    """Puts cleanups ahead of each operation that may fail."""
-
-    def __init__(self, locate: Callable[[], Location | None]) -> None:
-        super().__init__(locate)
-        # Emits whatever the caller must see if the function fails here.
-        self.emit_cleanups: Callable[[], None] = lambda: None
-        self._is_cleaning = True
-
-    def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
-        operations = self.scope.region.operations
-        count = len(operations)
-        operation = super().append(kind, args, attrs)
-        if len(operations) > count and can_fail(kind):
-            operations.pop()
-            self.clean_up()
-            operations.append(operation)
-        return operation
-
-    def clean_up(self) -> None:
-        if self._is_cleaning:
-            with self.cleaning(False):
-                self.emit_cleanups()
-
-    @contextmanager
-    def cleaning(self, is_on: bool) -> Iterator[None]:
-        previous, self._is_cleaning = self._is_cleaning, is_on
-        try:
-            yield
-        finally:
-            self._is_cleaning = previous
-
-
 class Trace:
     def __init__(self, hints: Hints) -> None:
-        self.builder = _CleaningBuilder(self._locate)
+        self.builder = CleaningBuilder(self._locate)
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
         # By id: where each plain list was made, or for one from outside, its path.

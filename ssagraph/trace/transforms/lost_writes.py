@@ -6,10 +6,11 @@ have been meant for the caller.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Operation, Region, Scope, Value
+from ssagraph.errors import CompileError, Location
+from ssagraph.ir import Operand, Operation, Region, Scope, Value, values_in
 from ssagraph.ops.markers import label
 from ssagraph.passes.rewrite import Rewriter
 from ssagraph.passes.simplify import remove_dead_code
@@ -38,8 +39,11 @@ class LostWrites:
 
         return labelled
 
-    def refuse(self, region: Region) -> Region:
-        """Raise for a write that is dead in the finished region. Otherwise give that without the labels."""
+    def refuse(self, region: Region, stored: Sequence[Sequence[Operand]]) -> Region:
+        """Raise for a write that is dead in the finished region. Otherwise give that without the labels.
+
+        `stored` has, for each part of an argument that was assigned, the numbers and arrays put there.
+        """
         # The body of a loop may have been traced several times, and only the last is in the region.
         emitted = set(region.walk())
         remove_dead_code(region)
@@ -52,7 +56,20 @@ class LostWrites:
                     "Return the array, and take it from the results of vmap.",
                     labels[0].location,
                 )
+        for operands in stored:
+            makers = [x.operation for x in values_in(operands) if x.operation in emitted]
+            if makers and live.isdisjoint(makers):
+                raise lost_change(makers[0] and makers[0].location)
         return _Unlabelling({op for labels in self._writes for op in labels}).rebuild(region)
+
+
+def lost_change(location: Location | None = None) -> CompileError:
+    return CompileError(
+        "a change to a list, a dict or an object would be lost: vmap leaves its arguments as they were, "
+        "and the function neither reads nor returns what it puts there",
+        "Return the values, and take them from the results of vmap.",
+        location,
+    )
 
 
 class _Unlabelling(Rewriter):

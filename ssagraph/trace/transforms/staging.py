@@ -25,6 +25,7 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
+from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import F, step
 from ssagraph.trace.state.context import Construct, current_trace
@@ -32,7 +33,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
 from ssagraph.trace.values.operands import operand
 
-from .lost_writes import LostWrites
+from .lost_writes import LostWrites, lost_change
 
 # How many derivatives will be taken of what is being traced.
 ORDER: ContextVar[int] = ContextVar("order", default=0)
@@ -112,7 +113,11 @@ class Staged:
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
         if not trace.in_rule:
             keep_unused_calls(scope.region)
-        region = lost.refuse(scope.region) if lost and not self.always_raises else scope.region
+        region = scope.region
+        if lost and not self.always_raises:
+            with trace.builder.inside(scope):
+                stored = [_stored(place, new) for place, new in changed.items() if place not in self.changed]
+            region = lost.refuse(region, stored)
         self.region = simplify(region, widens_masks=not trace.checks_finite)
         refuse_undefined(self.region)
         if trace.checks_finite:
@@ -262,6 +267,13 @@ def _parts(leaf: Any) -> list[Operand]:
 
 def _from_parts(leaf: Any, parts: Iterator[Operand]) -> Any:
     return Scalar(next(parts), leaf.types, next(parts)) if _width(leaf) == 2 else like(leaf, next(parts))
+
+
+def _stored(place: Place, contents: Any) -> list[Operand]:
+    """What a staged call has put in a part of an argument."""
+    if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
+        raise lost_change()  # Such a list is only appended to.
+    return [part for leaf in Baggage(contents, keeps=_is_outside).leaves for part in _parts(leaf)]
 
 
 def _is_outside(thing: Any) -> bool:

@@ -1,0 +1,44 @@
+"""The builder of a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ssagraph.errors import Location
+from ssagraph.ir import Builder, Operation, OpKind
+from ssagraph.ops.unwinding import can_fail
+
+
+class CleaningBuilder(Builder):
+    """Puts cleanups ahead of each operation that may fail."""
+
+    def __init__(self, locate: Callable[[], Location | None]) -> None:
+        super().__init__(locate)
+        # Emits whatever the caller must see if the function fails here.
+        self.emit_cleanups: Callable[[], None] = lambda: None
+        self._is_cleaning = True
+
+    def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
+        operations = self.scope.region.operations
+        count = len(operations)
+        operation = super().append(kind, args, attrs)
+        if len(operations) > count and can_fail(kind):
+            operations.pop()
+            self.clean_up()
+            operations.append(operation)
+        return operation
+
+    def clean_up(self) -> None:
+        if self._is_cleaning:
+            with self.cleaning(False):
+                self.emit_cleanups()
+
+    @contextmanager
+    def cleaning(self, is_on: bool) -> Iterator[None]:
+        previous, self._is_cleaning = self._is_cleaning, is_on
+        try:
+            yield
+        finally:
+            self._is_cleaning = previous
