@@ -48,6 +48,8 @@ def explain(specialisation: Specialisation, backend: str) -> Explanation:
         "in native code" if backend == "native" else "in the interpreter, where NumPy runs every operation"
     )
     lines = [f"{traced.program.name}, {where}"]
+    if traced.is_provisional:
+        lines.append("Some paths end at Python that no call has reached yet. Call it to see the rest.")
     for location in sorted(by_line, key=lambda location: (location is None, location)):
         lines += ["", f"{location}: {location.text}" if location else "On no one line"]
         for (topic, text), count in by_line[location].items():

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overl
 
 import numpy as np
 
-from ssagraph import forks
+from ssagraph import forks, signatures
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.explanation import explain
 from ssagraph.hot_calls import DECLINED, hot_call
@@ -176,7 +176,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
     def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments, by position where they can be, checked against the `input_spec`."""
         if kwargs:
-            bound = inspect.signature(self._original).bind(*args, **kwargs)
+            bound = signatures.signature(self._original).bind(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs
         for position, (x, spec) in enumerate(zip(args, self._input_spec, strict=False)):
             if not isinstance(spec, InputSpec):

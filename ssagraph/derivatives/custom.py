@@ -11,6 +11,7 @@ from typing import Any, Generic
 
 import numpy as np
 
+from ssagraph import signatures
 from ssagraph.pickling import Decorated
 from ssagraph.static_function import P, R, StaticFunction
 from ssagraph.tensor.core import Tensor
@@ -68,7 +69,7 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
 
 def _parameters(function: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
     """The names of those that can be given by position, and their defaults."""
-    every = inspect.signature(function).parameters.values() if inspect.isfunction(function) else ()
+    every = signatures.signature(function).parameters.values() if inspect.isfunction(function) else ()
     found = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return tuple(p.name for p in found), {p.name: p.default for p in found if p.default is not p.empty}
 

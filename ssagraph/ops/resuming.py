@@ -72,7 +72,7 @@ def logging_to(log: Log | None) -> Iterator[None]:
         LOG.reset(token)
 
 
-def once(key: Hashable, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def once(key: tuple[Any, ...], function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """`function(*args, **kwargs)`, unless an earlier run of this call has come as often to this `key`."""
     log = LOG.get()
     return function(*args, **kwargs) if log is None else log.once(key, lambda: function(*args, **kwargs))

@@ -1,6 +1,6 @@
 """Keeps the calls of Python that the user's code makes and has no use for, since they may raise.
 
-It runs on what was traced. A value that only a derivative does without may still be dropped.
+A value that only a derivative does without may still be dropped.
 """
 
 from __future__ import annotations
@@ -13,9 +13,10 @@ from ssagraph.ops.warning import library_call
 from .dataflow import dependencies, reachable
 
 
-def keep_unused_calls(region: Region) -> None:
-    """In place."""
-    if not any(op.kind is foreign or isinstance(op.kind, OfMath) for op in region.walk()):
+def keep_unused_calls(region: Region, written: set[Operation]) -> None:
+    """In place, for those among the operations that are `written` in the user's code."""
+    calls = {op for op in written if op.kind is foreign or isinstance(op.kind, OfMath)}
+    if not calls:
         return
     effects = [
         op.args[0] if op.regions else op.args for op in region.walk() if op.regions or op.kind.has_effect
@@ -24,9 +25,10 @@ def keep_unused_calls(region: Region) -> None:
     for home in region.tree():
         operations, home.operations = home.operations, []
         for operation in operations:
-            if operation.kind is foreign and used.isdisjoint(operation.results):
+            is_unused = operation in calls and used.isdisjoint(operation.results)
+            if is_unused and operation.kind is foreign:
                 operation.kind = library_call
-            elif isinstance(operation.kind, OfMath) and operation.result not in used:
+            elif is_unused:
                 attrs = {"function": operation.kind.run, "elements": ()}
                 home.operations.append(
                     Operation(library_call, (operation.args, ()), attrs, operation.location)

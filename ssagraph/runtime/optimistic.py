@@ -53,7 +53,7 @@ class _Optimistic(Executable):
         self._hopeful = BACKENDS["native"](hopeful, {})
 
     @forks.cached_property
-    def plan(self) -> Any:  # type: ignore[override]
+    def plan(self) -> Any:
         return self._hopeful.plan
 
     @forks.cached_property

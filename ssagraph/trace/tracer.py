@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ssagraph import signatures
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.finite import with_finite_checks
@@ -116,7 +116,7 @@ def _call(guards: Guards, outside: Outside, invocation: Invocation, like: Any) -
     positional = guards.read(start, operator.getitem, 1, "the tuple of arguments")
     names: dict[int, str] = {}
     with contextlib.suppress(TypeError, ValueError):
-        names.update(enumerate(inspect.signature(like).parameters))
+        names.update(enumerate(signatures.signature(like).parameters))
     args = [outside.fetch(positional, operator.getitem, k, names.get(k)) for k in range(len(invocation[1]))]
     keywords = guards.read(start, operator.getitem, 2, "the set of keyword arguments")
     kwargs = {name: outside.fetch(keywords, operator.getitem, name) for name in invocation[2]}
@@ -157,7 +157,7 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, lik
         if cell.read() is not param
     }
     cleanups.finish(body)
-    keep_unused_calls(body)
+    keep_unused_calls(body, trace.builder.fallible)
     try:
         verify(Program(name, body))
     except IRError as error:

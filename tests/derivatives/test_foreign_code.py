@@ -44,6 +44,17 @@ def test_it_sees_only_what_it_is_given():
     assert SEEN == [[3], [1.5, 2.5, 3.5]]
 
 
+def test_a_derivative_makes_no_call_that_it_does_not_need():
+    gradient = sg.grad(square)
+    assert [gradient(3.0), gradient(4.0)] == [6, 8]
+    assert SEEN == [[3]]
+
+
+def test_an_empty_batch_asks_for_the_types():
+    with pytest.raises(sg.CompileError, match="result_like"):
+        sg.vmap(square)(X[:0])
+
+
 def busy(x, log, generator, grid):
     own = np.random.default_rng(3)
     for k in range(3):

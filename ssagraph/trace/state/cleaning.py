@@ -19,12 +19,15 @@ class CleaningBuilder(Builder):
         # Emits whatever the caller must see if the function fails here.
         self.emit_cleanups: Callable[[], None] = lambda: None
         self._is_cleaning = True
+        # The operations that got cleanups: those of the user's own code, and not of a derivative or a rule.
+        self.fallible: set[Operation] = set()
 
     def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
         operations = self.scope.region.operations
         count = len(operations)
         operation = super().append(kind, args, attrs)
-        if len(operations) > count and can_fail(kind):
+        if self._is_cleaning and len(operations) > count and can_fail(kind):
+            self.fallible.add(operation)
             operations.pop()
             self.clean_up()
             operations.append(operation)

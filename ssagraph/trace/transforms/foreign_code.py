@@ -37,6 +37,8 @@ def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
     guards.read(guards.root(seen), getattr, "revision", f"what {call.name} is known to return")
     outline, may_pause = seen.outline, can_pause()
     if outline is None:
+        if current_trace().observed is None:
+            call.refuse("a saved function cannot call your Python")
         if not may_pause:
             error = call.refusal("no call can show the types of its results here, so give it a `result_like`")
             raise UnknownTypes(error.cause, error.way_out, error.location)

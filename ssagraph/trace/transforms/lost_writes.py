@@ -57,9 +57,9 @@ class LostWrites:
                     labels[0].location,
                 )
         for operands in stored:
-            makers = [x.operation for x in values_in(operands) if x.operation in emitted]
+            makers = [x.operation for x in values_in(operands) if x.operation and x.operation in emitted]
             if makers and live.isdisjoint(makers):
-                raise lost_change(makers[0] and makers[0].location)
+                raise lost_change(makers[0].location)
         return _Unlabelling({op for labels in self._writes for op in labels}).rebuild(region)
 
 

@@ -17,6 +17,7 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Path, Tree, parts_of
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
 
 from .staging import Staged, filled, transform
@@ -58,7 +59,11 @@ def trace_map(
     staged.region.results = [staged.region.results[position] for position in staged.positions]
     stacks = map_region(staged.region, batches, count)
     if staged.always_raises:
-        ensure(sizes.is_at_most(1, count), ValueError, "the function under vmap gives no result")
+        has_items = sizes.is_at_most(1, count)
+        if current_trace().is_provisional:
+            cause = "an empty batch cannot show what Python returns. Give custom_vjp a `result_like`."
+            ensure(has_items, CompileError, cause)
+        ensure(has_items, ValueError, "the function under vmap gives no result")
         raise Unreachable
     return filled(staged.value, [_placed(staged, k, stack, out_axes) for k, stack in enumerate(stacks)])
 

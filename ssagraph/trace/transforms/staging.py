@@ -111,12 +111,12 @@ class Staged:
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
-        if not trace.in_rule:
-            keep_unused_calls(scope.region)
+        keep_unused_calls(scope.region, trace.builder.fallible)
         region = scope.region
         if lost and not self.always_raises:
+            kept = [_stored(place, new) for place, new in changed.items() if place not in self.changed]
             with trace.builder.inside(scope):
-                stored = [_stored(place, new) for place, new in changed.items() if place not in self.changed]
+                stored = [[part for leaf in tree.leaves for part in _parts(leaf)] for tree in kept]
             region = lost.refuse(region, stored)
         self.region = simplify(region, widens_masks=not trace.checks_finite)
         refuse_undefined(self.region)
@@ -269,11 +269,11 @@ def _from_parts(leaf: Any, parts: Iterator[Operand]) -> Any:
     return Scalar(next(parts), leaf.types, next(parts)) if _width(leaf) == 2 else like(leaf, next(parts))
 
 
-def _stored(place: Place, contents: Any) -> list[Operand]:
+def _stored(place: Place, contents: Any) -> Tree:
     """What a staged call has put in a part of an argument."""
     if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
         raise lost_change()  # Such a list is only appended to.
-    return [part for leaf in Baggage(contents, keeps=_is_outside).leaves for part in _parts(leaf)]
+    return Baggage(contents, keeps=_is_outside)
 
 
 def _is_outside(thing: Any) -> bool:
