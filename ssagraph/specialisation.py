@@ -24,7 +24,7 @@ from ssagraph.runtime.optimistic import compile_program
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
-from ssagraph.trace.tracer import Invocation, Traced
+from ssagraph.trace.tracer import Traced
 
 
 class Specialisation:
@@ -33,8 +33,6 @@ class Specialisation:
     def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
         self.traced = traced
         self.has_run = False
-        # What `hot_call` made of it.
-        self.hot: Callable[[Invocation], Any] | None = None
         self._backend = backend
         # The line that the function starts on.
         self._location = next(iter(traced.functions), None)

@@ -67,6 +67,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         self._specialisations: list[Specialisation] = []
         # The quick ways in to those that have run before.
         self._hot: list[Callable[[Invocation], Any]] = []
+        # Not on the specialisation, which they refer to: a cycle would delay freeing its memory.
+        self._hot_calls: dict[Specialisation, Callable[[Invocation], Any]] = {}
         self._variation = Variation()
         self._observed: dict[Hashable, Any] = {}
         self._variation.observed = self._observed
@@ -88,8 +90,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                     return result
             specialisation, reads = self._specialise(args, kwargs)
             if not specialisation.traced.is_provisional:
-                if specialisation.has_run and specialisation.hot is None:
-                    specialisation.hot = hot_call(specialisation, reads)
+                if specialisation.has_run and specialisation not in self._hot_calls:
+                    self._hot_calls[specialisation] = hot_call(specialisation, reads)
                     self._list_hot_calls()
                 result = specialisation.run(reads)
                 return result
@@ -169,9 +171,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
 
     def _list_hot_calls(self) -> None:
         with self._lock:
-            self._hot[:] = [
-                specialisation.hot for specialisation in self._specialisations if specialisation.hot
-            ]
+            for dropped in self._hot_calls.keys() - set(self._specialisations):
+                del self._hot_calls[dropped]
+            self._hot[:] = filter(None, map(self._hot_calls.get, self._specialisations))
 
     def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments, by position where they can be, checked against the `input_spec`."""

@@ -31,6 +31,7 @@ from .language.calls import call
 from .state.context import Hints, Retry, Trace
 from .state.guards import Guards
 from .state.observations import log_effects
+from .transforms.lost_writes import LostChange
 from .values.forms import Absent
 
 # The callee, its positional arguments, and its keyword arguments.
@@ -102,7 +103,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
                 return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
-            if not any(hints.growing.values()):
+            if isinstance(error, LostChange) or not any(hints.growing.values()):
                 raise first_error or error from None
             first_error = first_error or error
             # What a growing list cannot follow, a plain one in an unrolled loop may.

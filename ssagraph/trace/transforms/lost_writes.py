@@ -17,6 +17,19 @@ from ssagraph.passes.simplify import remove_dead_code
 from ssagraph.trace.arrays.cells import Cell, Change
 
 
+class LostChange(CompileError):
+    """A refusal that tracing again with plain lists would only hide."""
+
+    @staticmethod
+    def at(location: Location | None) -> LostChange:
+        return LostChange(
+            "a change to a list, a dict or an object would be lost: vmap leaves its arguments as they were, "
+            "and the function neither reads nor returns what it puts there",
+            "Return the values, and take them from the results of vmap.",
+            location,
+        )
+
+
 class LostWrites:
     """Labels each write to an array that is older than `scope`, to see afterwards which are dead code."""
 
@@ -59,17 +72,8 @@ class LostWrites:
         for operands in stored:
             makers = [x.operation for x in values_in(operands) if x.operation and x.operation in emitted]
             if makers and live.isdisjoint(makers):
-                raise lost_change(makers[0].location)
+                raise LostChange.at(makers[0].location)
         return _Unlabelling({op for labels in self._writes for op in labels}).rebuild(region)
-
-
-def lost_change(location: Location | None = None) -> CompileError:
-    return CompileError(
-        "a change to a list, a dict or an object would be lost: vmap leaves its arguments as they were, "
-        "and the function neither reads nor returns what it puts there",
-        "Return the values, and take them from the results of vmap.",
-        location,
-    )
 
 
 class _Unlabelling(Rewriter):

@@ -33,7 +33,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
 from ssagraph.trace.values.operands import operand
 
-from .lost_writes import LostWrites, lost_change
+from .lost_writes import LostChange, LostWrites
 
 # How many derivatives will be taken of what is being traced.
 ORDER: ContextVar[int] = ContextVar("order", default=0)
@@ -272,7 +272,7 @@ def _from_parts(leaf: Any, parts: Iterator[Operand]) -> Any:
 def _stored(place: Place, contents: Any) -> Tree:
     """What a staged call has put in a part of an argument."""
     if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
-        raise lost_change()  # Such a list is only appended to.
+        raise LostChange.at(None)  # Such a list is only appended to.
     return Baggage(contents, keeps=_is_outside)
 
 
