@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.fftpack
 import scipy.integrate
+import scipy.interpolate
 import scipy.linalg
 import scipy.ndimage
 import scipy.signal
@@ -53,6 +54,45 @@ def test_the_text_parses_back():
     assert str(parse(text, OPS)) == text
 
 
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_list_stays_a_list_and_a_tuple_a_tuple(backend):
+    def interpolated(values):
+        grid = np.arange(3.0), np.arange(3.0)
+        points = [0.5, values[0, 1]], [1.5, 0.2]
+        return [scipy.interpolate.interpn(grid, values, given) for given in (list(points), points)]
+
+    values = np.arange(9.0).reshape(3, 3)
+    np.testing.assert_array_equal(sg.to_static(interpolated, backend=backend)(values), interpolated(values))
+
+
+SKEWED = [[2.0, 1.0, 0.0], [0.5, 3.0, 1.0], [0.2, 0.0, 4.0]]
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [
+        lambda a: scipy.linalg.logm(a).real + np.random.normal(),
+        lambda a: scipy.linalg.logm(np.diag([2.0, 3.0, 4.0]) + np.eye(3, k=1)).real + np.random.normal(),
+        lambda a: len(scipy.linalg.logm(a)) + np.random.normal(),
+    ],
+)
+def test_np_random_advances_on_each_call_and_never_while_compiling(noisy):
+    results = []
+    for function in (noisy, sg.to_static(noisy, backend="interpreter")):
+        np.random.seed(0)
+        results.append([function(np.array(SKEWED)) for _ in range(2)])
+    np.testing.assert_allclose(*results)
+
+
+def test_it_warns_on_each_call_and_never_while_compiling(recwarn):
+    compiled = sg.to_static(lambda: scipy.linalg.logm(np.zeros((2, 2))), backend="interpreter")
+    compiled.program()
+    assert not recwarn.list
+    for _ in range(2):
+        with pytest.warns(Warning, match="singular"):
+            compiled()
+
+
 def test_only_a_derivative_through_it_is_refused():
     x = VECTORS[0]
     gradient = sg.grad(lambda x, y: x @ scipy.stats.rankdata(y))(x, x)
@@ -94,10 +134,11 @@ def test_a_handler_never_misses_the_failure_of_a_special_function():
         (lambda x: scipy.stats.bootstrap((x,), None), "random"),
         (lambda x: scipy.signal.find_peaks(x), "returns a dict"),
         (lambda x: cdist(x, x), "every trial"),
+        (lambda x: scipy.integrate.romb(x[:5], show=True), "prints"),
     ],
 )
-def test_refusals(function, reason, tmp_path, monkeypatch):
+def test_refusals(function, reason, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(sg.CompileError, match=reason):
         sg.to_static(function)(VECTORS[0].copy())
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir()) and not capsys.readouterr().out

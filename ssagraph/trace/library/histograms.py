@@ -121,6 +121,8 @@ def _edges(a: Any, bins: Any, range: Any, weights: Any = None) -> Any:
 
 def _searched(x: Any, cuts: Any) -> Any:
     """How many of the edges each value has reached. The last bin includes its end."""
+    dtype = np.result_type(x.type.dtype, cuts.type.dtype)
+    x, cuts = array(x, dtype), array(cuts, dtype)
     # Among edges with a NaN, the search may not get as far as the last one.
     return apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0)
 

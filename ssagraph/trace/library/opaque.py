@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from ssagraph import signatures
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
@@ -61,7 +61,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
                 results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
                 return _shaped_like(sample, iter(results))
         with unseen() as effects:
-            sample, types = probe(invoke, given, fillings=ZEROS if function.__name__ in _TRUSTING else VARIED)
+            sample, types = probe(invoke, given, ZEROS if function.__name__ in _TRUSTING else VARIED)
     except Unfit as reason:
         raise CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",
@@ -103,7 +103,7 @@ def _require_harmless(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
         if re.fullmatch(names, function.__name__):
             raise Unfit(reason)
     try:
-        signature = inspect.signature(function)
+        signature = signatures.signature(function)
     except ValueError:
         named = kwargs
     else:

@@ -6,7 +6,6 @@ That is a guess, which every run checks. A size that differs between trials is l
 from __future__ import annotations
 
 import contextlib
-import io
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from ssagraph.ir import Operand, Type, Value, map_values, type_of, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import is_numeric, leaves_of, with_lists
 from ssagraph.ops.shapes import constant
-from ssagraph.trace.state.trials import intercepted_warnings, tame
+from ssagraph.trace.state.trials import intercepted_prints, intercepted_warnings, tame
 
 
 class Unfit(Exception):
@@ -60,32 +59,26 @@ def unseen() -> Iterator[SideEffects]:
     """Hide what the trials in a block do beside computing. Afterwards, its value says what that was."""
     effects, state = SideEffects(), np.random.get_state(legacy=False)
     try:
-        with intercepted_warnings("ignore") as warned, contextlib.redirect_stdout(io.StringIO()) as printed:
+        with intercepted_warnings("ignore") as warned, intercepted_prints() as printed:
             yield effects
     finally:
         effects.draws = pickle.dumps(np.random.get_state(legacy=False)) != pickle.dumps(state)
         if effects.draws:
             np.random.set_state(state)
-    if printed.getvalue():
+    if any(printed):
         raise Unfit("it prints")
     effects.warns = bool(warned)
 
 
 def probe(
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    enough: int | None = None,
-    fillings: Sequence[Filling] = VARIED,
+    function: Callable[..., Any], args: tuple[Any, ...], fillings: Sequence[Filling]
 ) -> tuple[Any, list[Type]]:
-    """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`.
-
-    It stops early once `enough` trials have succeeded.
-    """
+    """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`."""
     trials: list[_Trial] = []
     errors = []
     # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
     for spacing, (number, fill) in product((3, 0), enumerate(fillings)):
-        if (number == spacing == 0 and trials) or len(trials) == enough:
+        if number == spacing == 0 and trials:
             break
         given, sizes = _made_up(args, fill, number, spacing)
         try:

@@ -255,9 +255,9 @@ def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Array, ...]:
 
 
 @implements(method="view")
-def view_method(a: Any, dtype: Any = None) -> Array:
+def view_method(a: Any, dtype: Any = np.ndarray) -> Array:
     x = as_array(a)
-    if not isinstance(a, Array) or (dtype not in (None, np.ndarray) and np.dtype(dtype) != x.type.dtype):
+    if not isinstance(a, Array) or (dtype is not np.ndarray and np.dtype(dtype) != x.type.dtype):
         raise CompileError(
             "a view of memory as another dtype is not supported", "Use .astype, .real or .imag."
         )

@@ -1,8 +1,9 @@
-"""What it takes to try a library's function while compiling: made-up arrays, and no warning that shows."""
+"""What it takes to try a library's function while compiling: made-up arrays, and no output that shows."""
 
 from __future__ import annotations
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Iterator
 from threading import get_ident
@@ -32,6 +33,37 @@ class _InThisThread:
         if get_ident() == self._thread:
             self.messages.append(message)
         return get_ident() == self._thread
+
+
+class _Diverted:
+    """Takes the place of a stream, and keeps from it what one thread writes."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+        self.thread: int | None = get_ident()
+        self.texts: list[str] = []
+
+    def write(self, text: str) -> Any:
+        if get_ident() != self.thread:
+            return self.stream.write(text)
+        self.texts.append(text)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+@contextlib.contextmanager
+def intercepted_prints() -> Iterator[list[str]]:
+    """List what a block prints, instead of showing it. Other threads print as before."""
+    sys.stdout = diverted = _Diverted(sys.stdout)
+    try:
+        yield diverted.texts
+    finally:
+        diverted.thread = None
+        # Another thread may have put a stream of its own in front, which then goes on writing through ours.
+        if sys.stdout is diverted:
+            sys.stdout = diverted.stream
 
 
 @contextlib.contextmanager
