@@ -16,12 +16,12 @@ from ssagraph.ir import Program
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import for_
 from ssagraph.ops.planning import parallel
-from ssagraph.ops.unwinding import INPUTS, kind_of_cleanup
+from ssagraph.ops.unwinding import INPUTS, kind_of_cleanup, report
 from ssagraph.ops.write_back import write_back
 from ssagraph.passes.dataflow import has_effect
 from ssagraph.passes.lowering import lower
 from ssagraph.passes.sharing import share_loops
-from ssagraph.passes.unwinding import remove_cleanups
+from ssagraph.passes.unwinding import place_cleanups, remove_cleanups
 
 from .backends import BACKENDS
 from .executable import Executable
@@ -34,10 +34,12 @@ def compile_program(backend: str, program: Program, written: Mapping[int, int]) 
 
 def _without_cleanups(program: Program) -> Program | None:
     """None unless they keep a loop from the threads, and the program can be run twice."""
-    loops = [operation.args[2] for operation in program.body.walk() if operation.kind is for_]
-    if not any(kind_of_cleanup(operation) == INPUTS for loop in loops for operation in loop.walk()):
+    if INPUTS not in map(kind_of_cleanup, program.body.walk()):
         return None
     body = lower(program.body)
+    loops = [operation.args[2] for operation in place_cleanups(body).walk() if operation.kind is for_]
+    if not any(operation.kind is report for loop in loops for operation in loop.walk()):
+        return None
     remove_cleanups(body, INPUTS)
     if any(op.kind.has_effect and op.kind not in (check, raise_) for op in body.walk()):
         return None
