@@ -25,7 +25,7 @@ each derivative of it. A type checker sees its parameters too, except for a meth
 | name | sets |
 |---|---|
 | `SSAGRAPH_BACKEND` | The default [back end](semantics.md#back-ends) |
-| `SSAGRAPH_CACHE_DIR`, `XDG_CACHE_HOME` | The folder of the [disk cache](running.md#the-disk-cache) |
+| `SSAGRAPH_CACHE_DIR` | The folder of the [disk cache](running.md#the-disk-cache) |
 | `SSAGRAPH_NUM_THREADS`, `OMP_NUM_THREADS` | The number of [threads](running.md#threads) |
 | `NO_COLOR`, `TERM` | Whether [`ssagraph dump`](cli.md#dump) uses colour |
 
