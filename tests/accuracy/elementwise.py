@@ -209,7 +209,7 @@ def published_bounds():
 def _bound(error):
     """A round number, with room for another processor's or another SciPy's roundings."""
     ladder = (m * 10**e for e in range(6) for m in (1, 2, 5))
-    return next((str(bound) for bound in ladder if bound >= max(1.5 * error, 2)), "-")
+    return next((str(bound) for bound in ladder if bound >= max(1.5 * error, 5)), "-")
 
 
 def main():
