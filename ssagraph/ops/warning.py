@@ -7,7 +7,7 @@ import contextlib
 import functools
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -35,14 +35,27 @@ class CallSite(NamedTuple):
     level: int = 0
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call `function` as this line would. A warning then finds the line on the stack."""
-        location, module = self.location, self.module
-        if location is None or module is None:
-            location, module = _running_line(self.level)
+        """Call `function` from a frame that names this line, where a warning finds it."""
+        with self._filtered():
+            return _caller_at(*self._line())(function, args, kwargs)
+
+    def warn(self, message: str, category: type[Warning]) -> None:
+        location, module = self._line()
+        shown = _caller_at(location, module).__globals__.setdefault("__warningregistry__", {})
+        with self._filtered():
+            warnings.warn_explicit(message, category, location.file, location.line, module, shown)
+
+    def _line(self) -> tuple[Location, str]:
+        if self.location is None or self.module is None:
+            return _running_line(self.level)
+        return self.location, self.module
+
+    @contextlib.contextmanager
+    def _filtered(self) -> Iterator[None]:
         with warnings.catch_warnings() if self.filters else contextlib.nullcontext():
             for entry in self.filters:
                 warnings.filterwarnings(*entry)
-            return _caller_at(location, module)(function, args, kwargs)
+            yield
 
     def calling(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, called from this line. The text of a program shows it under its own name."""
@@ -69,9 +82,12 @@ def _running_line(level: int) -> tuple[Location, str]:
 
 @functools.lru_cache(maxsize=1024)
 def _caller_at(location: Location, module: str) -> Callable[..., Any]:
-    """A function whose one line passes for that one. Its globals remember which warnings were shown."""
+    """A function of one line that names that one. Its globals remember which warnings were shown.
+
+    Its file has a name of its own, or profilers and coverage tools would report that the user's code ran.
+    """
     code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
-    placed = code.replace(co_filename=location.file, co_firstlineno=location.line, co_name="<compiled>")
+    placed = code.replace(co_filename=f"<compiled {location.file}>", co_firstlineno=location.line)
     return FunctionType(placed, {"__name__": module, "__builtins__": builtins})
 
 
@@ -106,7 +122,7 @@ class Warn(Op):
         for _ in range(int(count)):
             try:
                 site = CallSite(location, module, filters)
-                once((location, message), site.call, warnings.warn, message.format(*values), category)
+                once((location, message), site.warn, message.format(*values), category)
             except category as warning:
                 if error is None:
                     raise

@@ -18,7 +18,7 @@ from ssagraph.trace.library import products
 from ssagraph.trace.library.operators import BINARY, OTHERS
 
 from . import accumulation, arithmetic, creation, indexing, protocols, reductions, shapes
-from .core import Tensor, numpy_call, run, run_pure
+from .core import Tensor, constant_tensor, numpy_call, run, run_pure
 from .modes import MODE, no_grad
 from .writes import run_write
 
@@ -109,6 +109,7 @@ _METHODS: dict[str, Any] = {
     "__array_ufunc__": protocols.array_ufunc,
     "__array_function__": protocols.array_function,
     "apply_numpy": staticmethod(protocols.apply_in_trace),
+    "holding": staticmethod(constant_tensor),
     "detach": detach,
     "__getitem__": indexing.getitem,
     "__setitem__": _setitem,

@@ -27,7 +27,7 @@ def line_of(warning):
     """Some versions of SciPy blame their own decorator for what `factor` does."""
     if "scipy" in Path(warning.filename).parts and "exactly zero" in str(warning.message):
         return __file__, factor.__code__.co_firstlineno + 1
-    return warning.filename, warning.lineno
+    return warning.filename.removeprefix("<compiled ").removesuffix(">"), warning.lineno
 
 
 def factor(a):

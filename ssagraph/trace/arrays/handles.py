@@ -208,6 +208,11 @@ class Boxed(Described):
         return boxed
 
     @classmethod
+    def holding(cls, array: np.ndarray[Any, Any]) -> Boxed:
+        """One that takes over a real array, outside any trace."""
+        raise NotImplementedError
+
+    @classmethod
     def apply_numpy(cls, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Call a function of NumPy's or SciPy's on arguments of which some are boxed."""
         raise NotImplementedError

@@ -18,7 +18,8 @@ from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
 from ssagraph.ops.slicing import extend_tape, set_slice, slice_
 from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, box_of, unboxed, wrap
-from ssagraph.trace.values.forms import Mismatch, ScalarForm, loses_integers
+from ssagraph.trace.values.forms import Mismatch, ScalarForm
+from ssagraph.trace.values.operands import mixes_signs
 
 _TAG = np.dtype(np.int8)
 
@@ -138,7 +139,7 @@ def template_of(item: Any, others: Template | None = None) -> Template:
     if is_literal(item) or isinstance(item, Scalar):
         types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
         types |= others.types if isinstance(others, Numbers) else frozenset()
-        if (others is None or isinstance(others, Numbers)) and not loses_integers(types):
+        if (others is None or isinstance(others, Numbers)) and not mixes_signs(types):
             return Numbers(types)
     elif isinstance(item, (Array, Boxed)):
         type_ = unboxed(item).type

@@ -46,7 +46,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, Traceable):
         return call(function.callee, *args, **kwargs)
     if isinstance(function, functools.partial):
-        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+        return functools.partial(call, function.func, *function.args, **function.keywords)(*args, **kwargs)
     if isinstance(function, MethodType):
         return call(function.__func__, function.__self__, *args, **kwargs)
     if not callable(function):

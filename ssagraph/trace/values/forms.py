@@ -301,10 +301,6 @@ def _can_share(a: frozenset[Type], b: frozenset[Type], may_mix_signs: bool) -> b
     return are_whole and (may_mix_signs or mixes_signs(a) or mixes_signs(b))
 
 
-# The name under which growing lists know it.
-loses_integers = mixes_signs
-
-
 def _keys(container: Container) -> list[Any]:
     return [key for key, _ in container.items]
 

@@ -71,8 +71,8 @@ class Deferred:
             cases = {tag: self._maker(case) for tag, case in thing.cases().items()}
             return lambda values: cases[values[at]](values)
         if isinstance(thing, Boxed):
-            make_array, apply = self._maker(thing.handle), type(thing).apply_numpy
-            return lambda values: apply(lambda array: array, [make_array(values)], {})
+            make_array, box = self._maker(thing.handle), type(thing).holding
+            return lambda values: box(make_array(values))
         if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
             kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
             return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
