@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from .oracles import check
-from .programs import draw_sample, draw_threaded_sample
+from .programs import MOST_LINES, draw_sample, draw_threaded_sample
 from .worker import Worker
 
 TALLY_EVERY = 100
@@ -70,9 +70,10 @@ def _options():
     parser.add_argument(
         "--threaded",
         action="store_true",
-        help="run every program after LLVM's optimiser, and with threads forced on; one in 32 "
+        help="run every program after LLVM's optimiser, and with threads forced on; one in 64 "
         "with its gradient, and one in 8 as optimised machine code, or with --thorough all",
     )
+    parser.add_argument("--most-lines", type=int, default=MOST_LINES[-1], help="shorter programs cost less")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--show-refused", action="store_true")
     options = parser.parse_args()
@@ -86,7 +87,7 @@ def _run(options, worker, tally):
     for seed in itertools.count(options.seed):
         if tally.verdicts.total() >= options.count:
             return
-        sample = draw(seed, thorough=options.thorough)
+        sample = draw(seed, options.thorough, options.most_lines)
         verdict = shown = worker.judge(sample)
         if verdict.name != "ok" and (verdict.name != "refused" or options.show_refused):
             if not options.no_shrink and verdict.name != "timeout":

@@ -36,7 +36,7 @@ THRESHOLDS = FOR_THREADS | {
     "runtime.native.reductions._WIDE": 4,
     "runtime.native.sums.LEAF": 2,
     "runtime.native.sums._BLOCK": 8,
-    "runtime.native.sums._SHORT_BLOCK": 4,
+    "runtime.native.sums.SHORT_BLOCK": 4,
     "ops.reductions.LEAF": 2,
     "ops.summation.LEAF": 2,
     "ops.summation._LARGEST": 16,

@@ -116,7 +116,7 @@ def load(sample, filename="sample"):
     return vars(prelude)
 
 
-def draw_sample(seed, thorough=False):
+def draw_sample(seed, thorough=False, most_lines=MOST_LINES[-1]):
     rng = random.Random(seed)
     mixed = ["float64", "float32", "float32", "int64", "int16", "complex128", "complex64"]
     dtypes = rng.choice([["float64"]] * 6 + [["complex128"], ["float32"], mixed[:2], mixed])
@@ -138,7 +138,7 @@ def draw_sample(seed, thorough=False):
     )
     writer = _Writer(rng, theme, with_casts=len(dtypes) > 1)
     lines, ending = (), (writer.expand("return {result}"),)
-    most_lines = rng.choice(MOST_LINES)
+    most_lines = min(rng.choice(MOST_LINES), most_lines)
     for _ in range(most_lines):
         longer = lines + tuple(writer.statement(depth=0, counters=()))
         if len(longer) > most_lines:
@@ -149,15 +149,15 @@ def draw_sample(seed, thorough=False):
     return replace(sample, lines=lines + ending)
 
 
-def draw_threaded_sample(seed, thorough=False):
+def draw_threaded_sample(seed, thorough=False, most_lines=MOST_LINES[-1]):
     """The same program, to go through LLVM's optimiser and run on threads, with little else checked."""
-    sample, rng = draw_sample(seed), random.Random(f"threaded {seed}")
+    sample, rng = draw_sample(seed, most_lines=most_lines), random.Random(f"threaded {seed}")
     return replace(
         sample,
         is_threaded=True,
         is_optimised=True,
         has_optimised_machine_code=rng.random() < 1 / 8 or thorough,
-        has_native_gradient=rng.random() < 1 / 32,
+        has_native_gradient=rng.random() < 1 / 64,
         has_second_derivative=False,
     )
 

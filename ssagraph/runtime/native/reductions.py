@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir import Operation, Type
+from ssagraph.ir import Operation, Shape
 from ssagraph.ops.reductions import Extreme, sum_
 from ssagraph.ops.summation import LEAF
 from ssagraph.passes.costs import bound, volume
@@ -58,20 +58,19 @@ class _Layout:
             and min(bound(shape[self.outer[-1]]), 2 * bound(shape[self.rows[-1]])) >= _WIDE
         )
         # The axis that is cut into blocks, and their length.
-        self.block = self._block(root.args[0].type, schedule) if self.is_float_sum and self.rows else None
+        self.block = self._block(shape) if self.is_float_sum and self.rows else None
 
-    def _block(self, type_: Type, schedule: Schedule) -> tuple[int, int] | None:
-        shape = type_.shape
+    def _block(self, shape: Shape) -> tuple[int, int] | None:
         sizes = tuple(shape[axis] for axis in self.rows)
         place = sums.blocked_axis(sizes)
         axis = self.rows[place]
         inside = [shape[other] for other in (*self.outer[self.outer.index(axis) + 1 :], *self.inner)]
         if volume(inside, math.inf) <= SHORT and bound(shape[axis]) >= _WIDE:
-            terms = sums.vector_block(schedule, type_.dtype) // 2
+            terms = sums.SHORT_BLOCK
         else:
             terms = _JAMMED * LEAF if self.is_jammed else LEAF
         length = max(terms // max(int(volume(sizes[place + 1 :])), 1), 1)
-        return (axis, length) if volume(sizes, math.inf) > terms else None
+        return (axis, length) if volume(sizes, math.inf) > max(terms, 2 * LEAF) else None
 
 
 class _Reduction:

@@ -23,19 +23,14 @@ from .loops import Range
 from .scalar.storage import pack, unpack
 from .scalar.summation import two_sum
 from .scalar.values import REAL_TYPES, Complex, Real, select
-from .schedule import SHORT, Schedule
+from .schedule import SHORT
 
 Term = Callable[[Position], ir.Value]
 # Independent totals hide the latency of each addition.
 VECTORS = 4
 # The vectoriser spreads a block over partial sums, so each adds up about as few terms as a leaf of NumPy's
-# pairwise sum. Doubles that take much computing get the fewest partial sums.
-_BLOCK, _SHORT_BLOCK = 512, 256
-
-
-def vector_block(schedule: Schedule, dtype: np.dtype[Any]) -> int:
-    """The terms in a block along an axis that fills the vectors."""
-    return _BLOCK if schedule.is_light or np.finfo(dtype).bits < 64 else _SHORT_BLOCK
+# pairwise sum. Costly doubles, and the terms of an outer axis, get fewer partial sums.
+_BLOCK, SHORT_BLOCK = 512, 256
 
 
 def blocked_axis(shape: Shape) -> int:
@@ -47,7 +42,8 @@ def sum_in_registers(elements: Elements, dtype: np.dtype[Any], shape: Shape, ter
     """The sum of `term` over all the positions in a shape."""
     builder, loops, ranges = elements.builder, elements.loops, elements.ranges(shape)
     axis = blocked_axis(shape)
-    length = max(vector_block(elements.schedule, dtype) // max(int(volume(shape[axis + 1 :])), 1), 1)
+    terms = _BLOCK if elements.schedule.is_light or np.finfo(dtype).bits < 64 else SHORT_BLOCK
+    length = max(terms // max(int(volume(shape[axis + 1 :])), 1), 1)
     # With gaps, LLVM needs a scalar remainder. Of a multiple of the vectors it would take a whole round.
     length += elements.schedule.has_gaps
 
@@ -58,7 +54,7 @@ def sum_in_registers(elements: Elements, dtype: np.dtype[Any], shape: Shape, ter
                 partial.store(_add(partial.load(), part))
         return _whole([partial.load() for partial in partials], dtype)
 
-    if volume(shape, math.inf) <= LEAF or (axis == 0 and ranges[0].most <= length):
+    if volume(shape, math.inf) <= 2 * LEAF or (axis == 0 and ranges[0].most <= length):
         return block_sum((), ranges)
     total = CompensatedSum(builder, dtype)
     with loops.nest(ranges[:axis]) as row, loops.blocks(ranges[axis], length) as block:
