@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 from collections.abc import Callable
 from typing import Any
 
@@ -68,21 +69,27 @@ class ScaledMatmul(Matmul):
         return super().infer(a, b)
 
     def run(self, a: Any, b: Any, **strong: bool) -> Any:
-        result = blocked_matmul(a, b)
-        if not np.isnan(result).any():
-            return result
-        # Each step along the inner axis adds an outer product. BLAS does the steps that are all finite.
-        columns, rows = np.moveaxis(a, -1, 0), np.moveaxis(b, -2, 0)
-        others = tuple(range(1, a.ndim))
-        is_finite = np.isfinite(columns).all(others) & np.isfinite(rows).all(others)
-        is_zero = (strong["left"] & ~columns.any(others)) | (strong["right"] & ~rows.any(others))
-        result = np.matmul(a[..., is_finite], b[..., is_finite, :])
-        for k in np.flatnonzero(~is_finite & ~is_zero):
-            result += strong_product(*np.broadcast_arrays(a[..., k, None], b[..., k, None, :]), **strong)
-        return result
+        return _repaired(blocked_matmul(a, b), a, b, **strong)
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
-        return Op.kernel(self, operation)
+        plain, strong = super().kernel(operation), operation.attrs
+        return lambda a, b: _repaired(plain(a, b), a, b, **strong)
+
+
+def _repaired(plain: Any, a: Any, b: Any, *, left: bool, right: bool) -> Any:
+    if not cmath.isnan(np.vdot(plain, plain)):
+        return plain
+    # Each step along the inner axis adds an outer product. BLAS does the steps that are all finite.
+    columns, rows = np.moveaxis(a, -1, 0), np.moveaxis(b, -2, 0)
+    others = tuple(range(1, a.ndim))
+    is_finite = np.isfinite(columns).all(others) & np.isfinite(rows).all(others)
+    is_zero = (left & ~columns.any(others)) | (right & ~rows.any(others))
+    result = blocked_matmul(a[..., is_finite], b[..., is_finite, :])
+    for k in np.flatnonzero(~is_finite & ~is_zero):
+        result += strong_product(
+            *np.broadcast_arrays(a[..., k, None], b[..., k, None, :]), left=left, right=right
+        )
+    return result
 
 
 def strong_product(a: Operand, b: Operand, *, left: bool = False, right: bool = False) -> Operand:

@@ -25,7 +25,7 @@ class Case:
     smooth in its inputs, so a tie is written as a repeated item: `np.max(u[i])`.
 
     `at` are the points to try. `bound` is the largest error allowed. `ops` names the ops whose rules the
-    case stands for, which the derivatives of its programs must use. `order` is 1 where the second
+    case stands for, which its programs or their derivatives must use. `order` is 1 where the second
     derivatives are all zero, or refused. With `itemwise` a small item of a derivative has to be as accurate
     as a large one, even where the value is lost. The reference takes steps of `2**-bits`.
     """

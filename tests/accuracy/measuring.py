@@ -63,9 +63,10 @@ def _derivatives(function, order, inputs, varied, kept, tangents, cotangents):
 
 
 class Trial:
-    """One program of a case, in one precision on one back end."""
+    """One program of a case, in one precision on one back end, up to `order` if the case goes so far."""
 
-    def __init__(self, case, program, reference, dtype, backend):
+    def __init__(self, case, program, reference, dtype, backend, order=2):
+        self._order = min(order, case.order)
         self._case, self._program, self._reference, self._dtype = case, program, reference, dtype
         self._inputs = [_narrowed(x, dtype) for x in program.inputs()]
         self._varied = tuple(k for k, x in enumerate(self._inputs) if is_inexact(x))
@@ -81,8 +82,10 @@ class Trial:
         return found
 
     def ops(self):
-        """The names of the ops that the derivatives use, once they have been taken."""
-        return {operation.kind.name for operation in self._compiled.program(*self._last_call).body.walk()}
+        """The names of the ops in the program and in its derivatives, once those have been taken."""
+        plain = sg.to_static(self._program.function, backend="interpreter")
+        programs = plain.program(*self._inputs), self._compiled.program(*self._last_call)
+        return {operation.kind.name for program in programs for operation in program.body.walk()}
 
     def _arguments(self, moving):
         given = dict(zip(self._varied, moving, strict=True))
@@ -125,7 +128,7 @@ class Trial:
         found = []
         for by in (1, factor, 1 / factor) if point is ordinary else (1,):
             given = tuple((t / by)[()] for t in tangents), tuple((g * by)[()] for g in cotangents)
-            self._last_call = self._program.function, case.order, self._arguments(moving), self._varied, kept
+            self._last_call = self._program.function, self._order, self._arguments(moving), self._varied, kept
             self._last_call += given
             sums = _sums(expansion, *map(items, given), by)
             for (mode, (order, is_pulled)), got in zip(MODES.items(), self._compiled(*self._last_call)):

@@ -96,11 +96,8 @@ _POLYNOMIAL = {"at": [*EVERYWHERE, *ZEROS]}
 CASES = [
     *each("np.diff np.ediff1d np.polyder np.polyint", "$(y)", **_LINEAR),
     *each("np.polyadd np.polysub", "$(y, u)", **_LINEAR),
-    Case(
-        "np.gradient(y, knots, edge_order=2)",
-        "np.gradient(y, even, edge_order=2)[1:]",
-        "np.gradient(y, s, edge_order=2)",
-    ),
+    Case("np.gradient(y, knots, edge_order=2)", "np.gradient(y, s, edge_order=2)"),
+    Case(("np.gradient(y, even)[1:-1]", "np.gradient(y, even, edge_order=2)[1:-1]"), order=1),
     Case("np.trapezoid(a, u)"),
     Case("np.interp(2 * u, knots, y)"),
     Case(
