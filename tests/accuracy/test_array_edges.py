@@ -161,3 +161,18 @@ def test_curvature_of_a_correlation_that_rounds_past_one():
         centred = y - y.mean()
         across = np.eye(4) - 1 / 4 - np.outer(centred, centred) / (centred @ centred)
         assert_allclose(curvature(y, x), -across / (centred @ centred), atol=1e-12)
+
+
+def test_quantile_has_a_slope_at_both_ends():
+    slope = sg.grad(interpreted(lambda q: np.quantile(np.array([4.0, 1.0, 2.0]), q)))
+    assert (slope(0.0), slope(1.0)) == (2, 4)
+
+
+def test_products_of_sizes_known_only_at_run_time():
+    def total(x, rows):
+        result = 0.0
+        for count in range(rows + 1):
+            result += np.prod(x[:count]) + math.prod(x[:count, 0])
+        return result
+
+    sg.check_grads(interpreted(total), (RANDOM.normal(size=(3, 2)), np.int64(3)), order=2)

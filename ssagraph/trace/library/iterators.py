@@ -107,24 +107,27 @@ def prod(iterable: Any, /, *, start: Any = 1) -> Any:
     if not isinstance(result, Scalar) or (factors := _factors(iterable, start, result)) is None:
         return result
     # The value is that of the steps taken, but the partial products of a derivative must not overflow.
-    value = operand(result)
-    return wrap(
-        straight_through(value, conformed(reductions.prod(operand(factors), axes=(0,)), type_of(value)))
-    )
+    value, whole = operand(result), reductions.prod(operand(factors), axes=(0,))
+    return wrap(straight_through(value, conformed(whole, type_of(value))))
 
 
 def _factors(iterable: Any, start: Any, result: Scalar) -> Any:
     """The floats of a product of more than two scalars as a vector, if they can be gone through again."""
     is_listed = type(iterable) in (list, tuple) and len(iterable) > 2
-    if not (is_listed or isinstance(iterable, Array)) or result.is_mixed:
+    numbers = [start, *iterable] if is_listed else [start]
+    if not (is_listed or isinstance(iterable, Array)) or not all(map(_is_number, [result, *numbers])):
         return None
-    dtype = type_of(operand(result)).dtype
-    parts = [start, *iterable] if is_listed else [start]
-    if dtype.kind not in "fc" or not all(
-        isinstance(x, (int, float, complex, np.number, Scalar)) for x in parts
-    ):
+    if (dtype := type_of(operand(result)).dtype).kind not in "fc":
         return None
-    return xp.concatenate([xp.array(parts, dtype), *([] if is_listed else [xp.array(iterable, dtype)])])
+    return (
+        xp.array(numbers, dtype)
+        if is_listed
+        else xp.append(xp.array(start, dtype), xp.array(iterable, dtype))
+    )
+
+
+def _is_number(x: Any) -> bool:
+    return isinstance(x, (int, float, complex, np.number)) or (isinstance(x, Scalar) and not x.is_mixed)
 
 
 @implements(all)

@@ -168,6 +168,10 @@ def _quantile(
     weight = where(rank == below, 0, 0.5) if method == "midpoint" else rank - below
     # From the nearer end, so that each end is met exactly.
     result = where(weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight))
+    if method == "linear":
+        # At the end of its range, `q` has the slope of the last interval.
+        ending = where(rank == ranked.count - 1, low + (low - ranked.at(below - 1)) * weight, result)
+        result = wrap(straight_through(operand(result), operand(ending)))
     return ranked.finish(array(result, dtype), out, keepdims)
 
 

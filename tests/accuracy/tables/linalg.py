@@ -132,7 +132,7 @@ SOLVERS = [
 ]
 
 FUNCTIONS = [
-    Case("np.linalg.det(a)", "np.linalg.det(c)", **_DETERMINANTS, ops="cofactors"),
+    Case("np.linalg.det(a)", "np.linalg.det(c)", **_DETERMINANTS, ops="cofactors elimination"),
     Case("np.linalg.det(pair) ** 2", name="np.linalg.det of a stack", at=NOT_FINITE, ops="det"),
     Case("scipy.linalg.det(pair).astype(pair.dtype)", **_ONCE),
     Case("np.linalg.slogdet(pair)[1]", "np.linalg.slogdet(c)", ops="slogdet"),
