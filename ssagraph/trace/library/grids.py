@@ -125,7 +125,7 @@ def geomspace(
     working = np.result_type(as_array(start).type.dtype, as_array(stop).type.dtype, 1.0, np.dtype(dtype))
     first, last = array(start, working), array(stop, working)
     ensure(operand(all_(first != 0) & all_(last != 0)), ValueError, "Geometric sequence cannot include zero")
-    sign = first / abs(first)
+    sign = apply(np.sign, first)
     values = logspace(apply(np.log10, first / sign), apply(np.log10, last / sign), num, endpoint) * sign
     # The ends are met exactly.
     counts = wrap(iota(values.sizes[0]))[(..., *[None] * (len(values.sizes) - 1))]

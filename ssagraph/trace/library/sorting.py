@@ -198,11 +198,12 @@ def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
 
 @implements(np.intersect1d)
 def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
-    (a, in_a), (b, in_b) = ((flatten(ar), None) if assume_unique else unique(ar, True) for ar in (ar1, ar2))
+    sets: list[Any] = [(flatten(ar), None) if assume_unique else unique(ar, True) for ar in (ar1, ar2)]
+    (a, in_a), (b, in_b) = sets
     both = concatenate([a, b])
     order = argsort(both, stable=True)
     merged = pick(both, order)
-    twins = flatnonzero(merged[1:] == merged[:-1])
+    twins: Any = flatnonzero(merged[1:] == merged[:-1])
     if not return_indices:
         return pick(merged, twins)
     first, second = pick(order, twins), pick(order, twins + 1) - wrap(a.sizes[0])
