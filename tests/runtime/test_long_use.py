@@ -146,9 +146,19 @@ def test_a_tape_is_kept_for_the_next_call_unless_memory_is_limited(limit):
     workspaces._kept.clear()
     np.testing.assert_array_equal(gradient(*args), gradient(*args))
     assert len(workspaces._kept) == (limit is None)
-    gc.disable()
-    try:
-        del gradient
-        assert not workspaces._kept
-    finally:
-        gc.enable()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere no memory may be kept")
+def test_a_function_that_was_called_often_frees_its_tape_without_a_collection():
+    def relax(u):
+        for _ in range(40):
+            u = u + 0.001 * u * u
+        return u.sum()
+
+    gradient = sg.grad(sg.to_static(relax, backend="native"))
+    workspaces._kept.clear()
+    for _ in range(4):
+        gradient(np.ones(50_000))
+    assert workspaces._kept
+    del gradient
+    assert not workspaces._kept
