@@ -19,7 +19,8 @@ INDICES = (
 )
 ARRAYS = "[$array, $array] | ($same, $same) | [$same, $same, $same] | [$array] | $array ! [] | 1"
 TOLERANCE = "0.0 | 1e-3 | 0.5 ! -1.0 | None | np.nan"
-POSITIVE = "0.5 | 2 | 3.0 | $positive | [0.25, 0.5, 0.75] ! 0 | -1.0 | np.nan | np.inf | $array"
+# Some distributions never return from an infinite parameter.
+POSITIVE = "0.5 | 2 | 3.0 | $positive | [0.25, 0.5, 0.75] ! 0 | -1.0 | np.nan | 1j | []"
 PAIRS = "$number | ($number, $number) | [($number, $number)] ! (1, 2, 3) | None"
 
 BY_NAME = {
@@ -115,7 +116,8 @@ BY_FUNCTION = {
         "p": "0.5 | [0.25, 0.75] ! 2 | $number",
         "alpha pvals": "[0.25, 0.25, 0.5] | $weights ! 0.5 | []",
         "ngood nbad": "4 | [3, 5] ! -1",
-        "n nsample": "1 | 3 | [1, 2] ! -1 | 1.5",
+        "n": "1 | 3 | [1, 2] ! -1 | 1.5",
+        "nsample": "1 | 3 ! -1 | 1.5",
         "size": "$shape | 3 | (2, $count) | () ! -1 | 2.0",
         "colors": "[2, 3, 4] | $counts",
         "method": "'zig' | 'inv' | 'svd' | 'cholesky' | 'count' ! 'other'",

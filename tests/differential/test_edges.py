@@ -45,7 +45,10 @@ def test_on_both_back_ends(text, backend):
     [
         "[np.intersect1d(u, i), np.setxor1d(u, i), np.histogram(u, np.sort(i))]",
         "[np.clip(u, -1, 2**63 - 2), np.clip(u, int(i[2]), int(i[1])), np.clip(np.int8(i), 300, v[0])]",
+        "[u == 2**64, i > -(2**70)]",
         "np.digitize(v, v)",
+        "(f * f.tolist()).ravel('K')",
+        "np.hypot.reduce(-f, ())",
         "np.mean(f[f < 0])",
         "np.var(f, axis=0, where=f > 8)",
         "[np.nanmean(v[2:]), np.nanstd(v, ddof=2)]",

@@ -32,7 +32,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.state.trials import intercepted_warnings, tame
+from ssagraph.trace.state.trials import TRUSTING, intercepted_warnings, tame
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.subclasses import numpy_number
@@ -152,11 +152,14 @@ class _Rehearsal:
 @functools.cache
 def _can_try(function: Any) -> bool:
     """Whether all that it does is compute, or write to its arguments."""
-    return function is not None and bool(re.match(r"(numpy|scipy)\.(?!random\.)", name_of(function)))
+    name = name_of(function)
+    return bool(re.match(r"(numpy|scipy)\.(?!random\.)", name)) and name not in TRUSTING
 
 
 def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
-    """Whether any handler for their error would catch ours. None can name a private class."""
+    """Whether each handler for their error would catch ours. No handler names a private class."""
+    if theirs is None:
+        return False
     return isinstance(ours, next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__))
 
 
@@ -178,12 +181,10 @@ def _mapped(convert: Callable[[Any], Any], x: Any) -> Any:
 def _miniature(filling: _Filling, x: Any) -> Any:
     if isinstance(x, Array):
         dtype = x.type.dtype
-        shape = tuple(
-            filling.open_size if isinstance(size, Value) else min(size, _LARGEST) for size in x.sizes
-        )
-        return (
-            tame(shape) if dtype.kind in "fc" else np.full(shape, dtype.kind == "b" or filling.integer)
-        ).astype(dtype)
+        shape = tuple(filling.open_size if isinstance(n, Value) else min(n, _LARGEST) for n in x.sizes)
+        if dtype.kind in "fc":
+            return tame(shape).astype(dtype)
+        return np.full(shape, dtype.kind == "b" or filling.integer, dtype)
     if isinstance(x, Scalar) and not x.is_mixed:
         (type_,) = x.types
         return type_.scalar(0.5 if type_.dtype.kind in "fc" else 1)

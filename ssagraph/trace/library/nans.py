@@ -66,16 +66,13 @@ def _extreme(
     x = as_array(a)
     if x.type.dtype.kind not in "fc":
         return rule(x, axis, out, keepdims, initial, where)
-    if not isinstance(a, Array):
-        # NumPy has another way for lists, in which `initial` and `where` do not fill a slice of NaNs.
-        is_void, message = all_(x != x, axis, keepdims=keepdims), "All-NaN axis encountered"
-    else:
-        is_void, message = all_(x != x, axis, keepdims=keepdims, where=where), "All-NaN slice encountered"
-        if initial is not None:
-            start = wrap(converted(initial, x.type.dtype))
-            is_void, initial = is_void & (start != start), _replaced(start, loser)[()]
+    is_void = all_(x != x, axis, keepdims=keepdims, where=where)
+    # NumPy has another way for lists, in which `initial` does not fill a slice of NaNs.
+    if initial is not None and isinstance(a, Array):
+        start = wrap(converted(initial, x.type.dtype))
+        is_void, initial = is_void & (start != start), _replaced(start, loser)[()]
     result = rule(_replaced(x, loser), axis, None, keepdims, initial, where)
-    warn_if_any(operand(is_void), message)
+    warn_if_any(operand(is_void), f"All-NaN {'slice' if isinstance(a, Array) else 'axis'} encountered")
     return deliver(made_from(choose_where(is_void, np.nan, result), x), out, "unsafe")
 
 

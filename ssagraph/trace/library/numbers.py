@@ -66,7 +66,10 @@ def _on_handles(*functions: Any) -> Callable[[Callable[..., Any]], None]:
 
 def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else base_number(x) for x in args)
-    if any(isinstance(x, RunTimeText) for x in args) or not holds_run_time_values([args, kwargs]):
+    # Converting one of NumPy's complex numbers may warn, which is for the program to do.
+    may_warn = any(isinstance(x, np.complexfloating) for x in args)
+    is_constant = not may_warn and not holds_run_time_values([args, kwargs])
+    if is_constant or any(isinstance(x, RunTimeText) for x in args):
         return function(*args, **kwargs)
     return Rule(function.__name__, traced)(*args, **kwargs)
 

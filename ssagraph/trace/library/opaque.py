@@ -19,6 +19,7 @@ from ssagraph.ops.shapes import constant
 from ssagraph.ops.warning import library_call
 from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, wrap
 from ssagraph.trace.rules import FALLBACKS, Rule
+from ssagraph.trace.state.trials import TRUSTING
 from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
@@ -39,8 +40,6 @@ _UNFIT_NAMES = {
     "it writes to an argument": r"put.*|place|copyto|fill_diagonal",
     "it leaves memory unset": r"empty.*",
 }
-# They index with an argument unchecked, so that made-up numbers would corrupt memory.
-_TRUSTING = {"lu_solve"}
 _RANDOM_PARAMETERS = {"rng", "seed", "random_state"}
 _WRITING_PARAMETERS = re.compile(r"out|output|inplace|overwrite.*")
 
@@ -61,7 +60,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
                 results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
                 return _shaped_like(sample, iter(results))
         with unseen() as effects:
-            sample, types = probe(invoke, given, ZEROS if function.__name__ in _TRUSTING else VARIED)
+            sample, types = probe(invoke, given, ZEROS if name_of(function) in TRUSTING else VARIED)
     except Unfit as reason:
         raise CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",

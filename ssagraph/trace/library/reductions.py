@@ -134,9 +134,10 @@ def reduce(
         result = result if start is None else ew.UFUNCS[ufunc](start, result)
     else:
         ufunc.reduce(example(x), axes, dtype)  # Raises if the order of several axes would matter.
-        result = values if axes or start is None else ew.UFUNCS[ufunc](start, values)
+        first = identity if start is None else start
+        result = values if axes or first is None else ew.UFUNCS[ufunc](first, values)
         for along in reversed(axes):
-            result = _fold(name, result, along, start if along == axes[0] and start is not None else identity)
+            result = _fold(name, result, along, first if along == axes[0] else identity)
     return _finish(result, x, axes, out, keepdims, x, where)
 
 

@@ -21,7 +21,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.flow.mixed import COMPARISONS, for_each_type, is_mixed, without_branches
 from ssagraph.trace.rules import implements
-from ssagraph.trace.values.operands import as_dtype, operand, require_fits, strong
+from ssagraph.trace.values.operands import as_array, as_dtype, operand, require_fits, strong
 
 
 def apply(
@@ -60,7 +60,8 @@ def like(result: Operand, sources: Sequence[Any]) -> Any:
 
 
 def common_layout(shape: Shape, sources: Sequence[Any]) -> layout.Strides:
-    return layout.like(shape, [(x.sizes, x.layout) for x in sources if isinstance(x, Array)])
+    arrays = [as_array(x) for x in sources if isinstance(x, (Array, list, tuple))]
+    return layout.like(shape, [(x.sizes, x.layout) for x in arrays])
 
 
 def like_copy(result: Operand, source: Any) -> Any:
@@ -160,6 +161,8 @@ def _promoted(ufunc: np.ufunc, operands: list[Operand], dtype: Any, casting: Any
 
 
 def _widest(x: Operand) -> Operand:
+    if type(x) is int and not -(2**63) <= x < 2**64:
+        return np.float64(np.inf if x > 0 else -np.inf)
     if type(x) is int and not -sizes.INT_MAX - 1 <= x <= sizes.INT_MAX:
         return np.uint64(x)
     return astype(x, np.uint64 if type_of(x).dtype == np.uint64 else np.int64)

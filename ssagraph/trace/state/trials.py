@@ -11,6 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+# These index with an argument unchecked, so that made-up integers other than 0 could corrupt memory.
+TRUSTING = {"scipy.linalg.lu_solve"}
+
 
 def tame(shape: tuple[int, ...]) -> Any:
     """What most functions accept: rising numbers between 0 and 1, or positive definite matrices."""

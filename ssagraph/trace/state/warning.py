@@ -34,18 +34,6 @@ def warn_if(condition: Operand, category: type[Warning], message: str, *values: 
     warn(holds, *values, category=category, message=message, **context)
 
 
-@contextlib.contextmanager
-def deferred_warnings() -> Iterator[None]:
-    """Leave to the program the warnings of a block that calls a library on constants."""
-    given: list[warnings.WarningMessage] = []
-    try:
-        with warnings.catch_warnings(record=True, action="always") as given, np.errstate(all="ignore"):
-            yield
-    finally:
-        for warning in given:
-            warn_if(True, warning.category, str(warning.message).replace("{", "{{").replace("}", "}}"))
-
-
 def call_site() -> CallSite:
     """Where the user's code stands."""
     return site_of(next(filter(is_shown, user_frames()), None))

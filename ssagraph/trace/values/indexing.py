@@ -71,6 +71,9 @@ def set_item(array: Array, key: Any, value: Any) -> None:
         warn_of_discarding(value.type.dtype, target.type.dtype)
     else:
         stored = converted(value, target.type.dtype, checks_numpy_scalars=not is_scatter)
+    is_masked = isinstance(key, Array) and key.type.dtype == bool and len(key.sizes) == len(array.sizes)
+    if is_masked and type_of(stored).rank > 1:
+        raise TypeError("NumPy boolean array indexing assignment requires a 0 or 1-dimensional input")
     extra_axes = type_of(stored).rank > len(view.shape)
     if extra_axes and (is_element or not (is_scatter or isinstance(value, Array))):
         raise ValueError("setting an array element with a sequence.")
