@@ -14,21 +14,8 @@ from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_array, converted, operand
 
 from .cumulative import cumprod, cumsum
-from .reductions import (
-    all_,
-    any_,
-    argmax,
-    argmin,
-    max_,
-    mean,
-    min_,
-    prod,
-    root,
-    sum_,
-    var,
-    variance,
-    warn_if_any,
-)
+from .moments import mean, root, var, variance, warn_if_any
+from .reductions import all_, any_, argmax, argmin, max_, min_, prod, sum_
 from .selection import where as choose_where
 from .ufuncs import deliver, made_from
 

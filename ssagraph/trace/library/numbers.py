@@ -24,6 +24,8 @@ from ssagraph.trace.arrays.handles import Array, Handle, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
+from ssagraph.trace.state.trials import intercepted_warnings
+from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import converted, integer, operand, require_fits, warn_of_discarding
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
 from ssagraph.trace.values.subclasses import base_number
@@ -66,11 +68,13 @@ def _on_handles(*functions: Any) -> Callable[[Callable[..., Any]], None]:
 
 def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else base_number(x) for x in args)
-    # Converting one of NumPy's complex numbers may warn, which is for the program to do.
-    may_warn = any(isinstance(x, np.complexfloating) for x in args)
-    is_constant = not may_warn and not holds_run_time_values([args, kwargs])
-    if is_constant or any(isinstance(x, RunTimeText) for x in args):
-        return function(*args, **kwargs)
+    if any(isinstance(x, RunTimeText) for x in args) or not holds_run_time_values([args, kwargs]):
+        with intercepted_warnings("ignore") as warned:
+            result = function(*args, **kwargs)
+        # Only converting one of NumPy's complex numbers warns, which is for the program to do.
+        for message in warned:
+            warn_if(True, np.exceptions.ComplexWarning, message)
+        return result
     return Rule(function.__name__, traced)(*args, **kwargs)
 
 

@@ -21,8 +21,9 @@ from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, as_shape
 
 from .joining import along
+from .moments import mean
 from .rearranging import broadcast_to
-from .reductions import max_, mean, min_
+from .reductions import max_, min_
 from .selection import where
 from .statistics import median
 from .taking import pick

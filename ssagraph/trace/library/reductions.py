@@ -1,4 +1,4 @@
-"""Sums, extremes and statistics."""
+"""Sums, products and extremes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ from ssagraph.ops.softmax import logsumexp
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.rules import implements, require_default
-from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import (
     as_array,
     as_axes,
@@ -31,12 +30,11 @@ from ssagraph.trace.values.operands import (
     as_dtype,
     converted,
     operand,
-    warn_of_discarding,
 )
 
 from .rearranging import flatten
 from .scalar_conversions import item
-from .ufuncs import apply, common_layout, deliver, example, like, output_array
+from .ufuncs import common_layout, deliver, example, like, output_array
 
 _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
     np.add: ops.sum_,
@@ -50,12 +48,12 @@ _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
 _LOGARITHMS: dict[np.ufunc, float] = {np.logaddexp: 1.0, np.logaddexp2: math.log(2)}
 
 
-def _axes(x: Array, axis: Any) -> tuple[int, ...]:
+def reduced_axes(x: Array, axis: Any) -> tuple[int, ...]:
     # A reduction of a scalar over axis 0 or -1 is allowed, for old code's sake.
     return () if not x.sizes and axis in (0, -1) else tuple(sorted(as_axes(axis, len(x.sizes))))
 
 
-def _finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any, *sources: Any) -> Any:
+def finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any, *sources: Any) -> Any:
     """The axes that are left keep the order in memory that they have in `sources`."""
     if keepdims:
         result = reshape(result, ops.kept_shape(x.sizes, axes))
@@ -64,7 +62,7 @@ def _finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims
     return deliver(wrap(result, strides), out, "unsafe")
 
 
-def _accumulate(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any) -> Operand:
+def combine(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any) -> Operand:
     """Small integers add up as 64-bit ones, and float16 in float32."""
     source = type_of(x).dtype
     dtype = np.sum(np.zeros(0, source)).dtype if dtype is None else as_dtype(dtype)
@@ -72,11 +70,11 @@ def _accumulate(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any
     return astype(op(astype(astype(x, dtype), working), axes=axes), dtype)
 
 
-def _count(x: Array, axes: tuple[int, ...]) -> Operand:
+def count_along(x: Array, axes: tuple[int, ...]) -> Operand:
     return sizes.product(x.sizes[axis] for axis in axes)
 
 
-def _mask(where: Any, x: Array) -> Operand:
+def as_mask(where: Any, x: Array) -> Operand:
     mask = operand(where)
     if type_of(mask).dtype != bool:
         raise TypeError("`where` must be an array of bools")
@@ -115,7 +113,7 @@ def reduce(
     where: Any = True,
 ) -> Any:
     x, name = as_array(array), ufunc.__name__
-    axes, dtype = _axes(x, axis), reduction_dtype(ufunc, x, dtype, out)
+    axes, dtype = reduced_axes(x, axis), reduction_dtype(ufunc, x, dtype, out)
     values = astype(x.read(), dtype)
     start = None if initial is None else converted(initial, dtype)
     identity = None if ufunc.identity is None else np.array(ufunc.identity).astype(dtype)[()]
@@ -125,9 +123,9 @@ def reduce(
     if where is not True:
         if identity is None and ufunc not in (np.maximum, np.minimum, np.fmax, np.fmin):
             require_default("where", where, True)
-        values = ew.where(_mask(where, x), values, start if identity is None else identity)
+        values = ew.where(as_mask(where, x), values, start if identity is None else identity)
     if ufunc in _PRIMITIVES:
-        result = _accumulate(_PRIMITIVES[ufunc], values, axes, dtype)
+        result = combine(_PRIMITIVES[ufunc], values, axes, dtype)
         result = result if start is None else ew.UFUNCS[ufunc](start, result)
     elif ufunc in _LOGARITHMS and dtype in (np.float32, np.float64):
         result = _logarithm_of_sum(values, axes, _LOGARITHMS[ufunc])
@@ -138,7 +136,7 @@ def reduce(
         result = values if axes or first is None else ew.UFUNCS[ufunc](first, values)
         for along in reversed(axes):
             result = _fold(name, result, along, first if along == axes[0] else identity)
-    return _finish(result, x, axes, out, keepdims, x, where)
+    return finish(result, x, axes, out, keepdims, x, where)
 
 
 def _logarithm_of_sum(values: Operand, axes: tuple[int, ...], scale: float) -> Operand:
@@ -226,7 +224,7 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 def _require_elements(x: Array, axes: tuple[int, ...], name: str) -> None:
     message = f"zero-size array to reduction operation {name} which has no identity"
-    ensure(sizes.is_at_most(1, _count(x, axes)), ValueError, message)
+    ensure(sizes.is_at_most(1, count_along(x, axes)), ValueError, message)
 
 
 def _first_extreme(op: ops.Extreme, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
@@ -237,7 +235,7 @@ def _first_extreme(op: ops.Extreme, a: Any, axis: Any, out: Any, keepdims: Any) 
     values = x.read()
     is_extreme = ops.is_extreme(values, ops.spread(op(values, axes=(along,)), x.sizes, (along,)))
     first = ops.min_(ew.where(is_extreme, positions_along(x.sizes, along), x.sizes[along]), axes=(along,))
-    return _finish(first, whole, _axes(whole, axis), out, keepdims)
+    return finish(first, whole, reduced_axes(whole, axis), out, keepdims)
 
 
 @implements(np.argmax, method="argmax")
@@ -248,109 +246,3 @@ def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) 
 @implements(np.argmin, method="argmin")
 def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
     return _first_extreme(ops.min_, a, axis, out, keepdims)
-
-
-def _mean(
-    values: Operand, axes: tuple[int, ...], dtype: Any, count: Operand, mask: Operand = True
-) -> Operand:
-    source = type_of(values).dtype
-    dtype = as_dtype(dtype) if dtype is not None else source if source.kind in "fc" else np.dtype(float)
-    warn_of_discarding(source, dtype)
-    terms = values if mask is True else ew.where(mask, values, source.type(0))
-    total = _accumulate(ops.sum_, terms, axes, np.float32 if dtype == np.float16 else dtype)
-    return astype(ew.divide(total, count), dtype)
-
-
-def _count_chosen(x: Array, axes: tuple[int, ...], mask: Operand) -> Operand:
-    return _count(x, axes) if mask is True else ops.sum_(astype(mask, np.int64), axes=axes)
-
-
-def warn_if_any(is_bad: Operand, message: str) -> None:
-    """Give the warning of a reduction that has nothing to go on for some of its results."""
-    if type_of(is_bad).shape:
-        is_bad = ops.max_(is_bad, axes=ops.all_axes(is_bad))
-    warn_if(is_bad, RuntimeWarning, message)
-
-
-def _mean_into(out: Any, x: Array, count: Operand, axis: Any, dtype: Any, keepdims: Any, where: Any) -> Any:
-    """As in NumPy, the sum passes through `out`, and so through its dtype."""
-    total = sum_(x, axis, dtype, out, keepdims, where=where)
-    divisor = reshape(count, total.sizes) if type_of(count).shape else astype(count, type_of(count).dtype)
-    return apply(np.divide, total, wrap(divisor), out=total, casting="unsafe")
-
-
-@implements(np.mean, method="mean")
-def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
-) -> Any:
-    x = as_array(a)
-    axes, mask = _axes(x, axis), _mask(where, x)
-    count = _count_chosen(x, axes, mask)
-    warn_if_any(sizes.is_equal(count, 0) if mask is True else ew.equal(count, 0), "Mean of empty slice")
-    if out is not None:
-        working = float if x.type.dtype.kind in "biu" else np.float32 if x.type.dtype == np.float16 else None
-        return _mean_into(out, x, count, axis, working if dtype is None else dtype, keepdims, where)
-    return _finish(_mean(x.read(), axes, dtype, count, mask), x, axes, None, keepdims, x, where)
-
-
-def _squared_magnitude(x: Operand) -> Operand:
-    parts = (ew.real(x), ew.imag(x)) if type_of(x).dtype.kind == "c" else (x,)
-    squares = [ew.multiply(part, part) for part in parts]
-    return ew.add(*squares) if squares[1:] else squares[0]
-
-
-@implements(np.var, method="var")
-def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
-    ddof = ddof if correction is None else correction
-    return variance(a, axis, dtype, out, ddof, keepdims, where, mean, "Degrees of freedom <= 0 for slice")
-
-
-def variance(
-    a: Any, axis: Any, dtype: Any, out: Any, ddof: Any, keepdims: Any, where: Any, mean: Any, warning: str
-) -> Any:
-    x = as_array(a)
-    axes, mask = _axes(x, axis), _mask(where, x)
-    count = _count_chosen(x, axes, mask)
-    sources = x, where, mean
-    if mean is None:
-        mean = wrap(ops.spread(_mean(x.read(), axes, dtype, count, mask), x.sizes, axes))
-    squares = _squared_magnitude(operand(apply(np.subtract, x, mean)))
-    ddof = operand(ddof)
-    # The count is 64 bits wide in NumPy, whatever the dtype of `ddof`.
-    ddof = ddof if type_of(ddof).weak else astype(ddof, np.result_type(np.intp, type_of(ddof).dtype))
-    warn_if_any(ew.less_equal(count, ddof), warning)
-    freedom = ew.maximum(ew.subtract(count, ddof), 0)
-    if out is not None:
-        working = float if dtype is None and x.type.dtype.kind in "biu" else dtype
-        return _mean_into(out, Array.new(squares), freedom, axis, working, keepdims, where)
-    return _finish(_mean(squares, axes, dtype, freedom, mask), x, axes, None, keepdims, *sources)
-
-
-@implements(np.std, method="std")
-def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    **options: Any,
-) -> Any:
-    return deliver(root(var(a, axis, dtype, out, ddof, keepdims, **options)), out)
-
-
-def root(squares: Any) -> Any:
-    """The square root of a sum of squares, whose infinite slope at 0 is kept out of the gradient."""
-    value = operand(squares)
-    return like(astype(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), type_of(value).dtype), [squares])

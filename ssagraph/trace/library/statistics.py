@@ -25,9 +25,10 @@ from ssagraph.trace.values.operands import as_array, as_axes, operand, shown
 from .creation import array, as_real, full
 from .joining import concatenate
 from .matrices import diagonal
+from .moments import mean, warn_if_any
 from .products import matmul
 from .rearranging import atleast_2d, expand_dims, imag, moveaxis, real, reshape, squeeze, transpose
-from .reductions import all_, any_, max_, mean, min_, sum_, warn_if_any
+from .reductions import all_, any_, max_, min_, sum_
 from .selection import clip, conjugate, where
 from .sorting import sort
 from .taking import take_along_axis

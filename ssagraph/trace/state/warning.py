@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import warnings
-from collections.abc import Iterator
 from contextvars import ContextVar
 from types import FrameType
-
-import numpy as np
 
 from ssagraph.errors import Location
 from ssagraph.ir import BOOL, Operand, Value, type_of
