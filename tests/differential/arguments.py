@@ -134,6 +134,7 @@ BY_FUNCTION = {
         "n": "1 | 2 | 5 | np.int32(4) ! 0 | 2.0 | None",
         "axes": "None | (0, 1) | (-1,) ! (0, 5)",
     },
+    r"np\.promote_types": {"*": "$dtype, $dtype"},
     r"np\.unwrap": {"p": "$array"},
     r"np\.roll": {"shift": "$count | -1 | 7 | (1, 2) | $indices ! 1.5 | ()", "axis": AXES},
     r"np\.(ndarray\.)?reshape": {

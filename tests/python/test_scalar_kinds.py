@@ -94,7 +94,7 @@ def test_an_instance_of_a_subclass_of_float_is_a_number(function):
     check(function, [Weight.HALF, Metres(0.25), Metres(4.0), Doubling(3.0)])
 
 
-EITHER = "w = np.uint64(2**64 - 3) + np.uint64(k); v = -1\nif x[0] > 0: v = w\n"
+EITHER = "w = np.uint64(2**64 - 9) + np.uint64(k); v = -1\nif x[0] > 0: v = w\n"
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "native"])

@@ -123,6 +123,9 @@ def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
     value, digits = strong(operand(a)), known(decimals, "a number of decimals")
     dtype = type_of(value).dtype
     if dtype.kind in "iu" and digits >= 0:
+        # Older versions of NumPy give the array itself.
+        if out is None and isinstance(a, Array) and np.round(sample := example(a)) is sample:
+            return a
         return deliver(like(value, [a]), out)
     if not digits:
         return apply(np.rint, a, out=out)
