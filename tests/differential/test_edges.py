@@ -46,6 +46,8 @@ def test_on_both_back_ends(text, backend):
         "[np.intersect1d(u, i), np.setxor1d(u, i), np.histogram(u, np.sort(i))]",
         "[np.clip(u, -1, 2**63 - 2), np.clip(u, int(i[2]), int(i[1])), np.clip(np.int8(i), 300, v[0])]",
         "[u == 2**64, i > -(2**70)]",
+        "np.power(3, i % 7 - 3, where=i % 7 >= 3, out=np.zeros(5, int))",
+        "np.piecewise(v, [np.array(True)], [np.negative])",
         "np.digitize(v, v)",
         "(f * f.tolist()).ravel('K')",
         "np.hypot.reduce(-f, ())",

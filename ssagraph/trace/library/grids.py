@@ -160,7 +160,7 @@ def ix_(*args: Any) -> tuple[Any, ...]:
 
 @implements(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
-    dtype = np.dtype(dtype)
+    dtype = dtype if sparse else np.dtype(dtype)
     grids = _open_mesh(
         [array(wrap(iota(*array_shape(size, int))), dtype) for size in shown(as_shape(dimensions))]
     )

@@ -67,7 +67,8 @@ def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
     points, masks = as_array(x), array(condlist, bool)
     ensure(masks.sizes[:1] != (0,), IndexError, "list index out of range")
-    conditions = list(masks) if len(masks.sizes) > min(len(points.sizes), 1) else [masks]
+    holds_arrays = isinstance(condlist, (list, tuple)) and isinstance(condlist[0], Array)
+    conditions = list(masks) if holds_arrays or len(masks.sizes) > min(len(points.sizes), 1) else [masks]
     if len(funclist) == len(conditions) + 1:
         conditions.append(~any_(conditions, 0))
     result = full_like(points, 0)

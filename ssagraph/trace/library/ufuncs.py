@@ -42,6 +42,10 @@ def apply(
         shortcut = without_branches(op, inputs)
         return again(*shortcut[0]) if shortcut else for_each_type(again, inputs)
     operands = _promoted(ufunc, [operand(x) for x in inputs], dtype, casting)
+    if ufunc is np.power and where is not True and type_of(operands[1]).dtype.kind == "i":
+        # A negative exponent is an error only where it is used.
+        chosen, exponent = broadcast_together([operand(where), operands[1]])
+        operands[1] = ew.where(astype(chosen, bool), astype(exponent, op.dtypes(*operands)[1]), 0)
     if out is None:
         # What `where` leaves out is uninitialised in NumPy, so the mask only lends its shape.
         *operands, mask = broadcast_together([*operands, operand(where)])
