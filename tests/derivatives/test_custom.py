@@ -226,3 +226,23 @@ def test_forward_mode_leaves_out_what_a_rule_prints_in_a_loop(capsys):
     double = with_rule(lambda x: 2 * x, lambda x: (2 * x, None), backward)
     assert_array_equal(sg.jvp(double, (X,), (X,))[1], 2 * X)
     assert capsys.readouterr().out == ""
+
+
+def test_forward_mode_shows_a_rule_no_made_up_cotangent(capsys):
+    def backward(_, g):
+        print(f"cotangent {g}")
+        if g <= 0:
+            print("not positive")
+        assert g > 10
+        return (2 * g,)
+
+    def squared_sum(a):
+        return np.linalg.eigh(a)[1][:, 0].sum() ** 2
+
+    double = with_rule(lambda x: 2 * x, lambda x: (2 * x, None), backward)
+    a, step = np.array([[2.0, 1.0], [1.0, 5.0]]), np.array([[1.0, 3.0], [3.0, 0.0]])
+    expected = (squared_sum(a + 1e-6 * step) - squared_sum(a - 1e-6 * step)) / 1e-6
+    assert_allclose(sg.jvp(lambda a: double(squared_sum(a)), (a,), (step,))[1], expected, rtol=1e-6)
+    assert capsys.readouterr().out == ""
+    with pytest.raises(sg.CompileError, match="repeated"):
+        sg.jvp(lambda a: double(squared_sum(a)), (np.eye(2),), (step,))

@@ -19,6 +19,7 @@ from ssagraph.ops.shapes import broadcast, zeros
 
 from ..dataflow import dependencies, reachable
 from ..regions import region_of, retyped, run_region
+from ..simplify import remove_dead_code
 from .activity import STEPS, active_values, dependents, is_inexact
 from .directions import arbitrary
 from .primals import Tapes
@@ -57,7 +58,31 @@ def _refuse_as_reverse_mode_would(
     again = region_of(region.params, lambda: Replay({}, from_the_start).inline(region))
     sweeps = Sweeps.of_results(again, range(len(again.results)))
     results, known = sweeps.forward(dict(zip(again.params, args, strict=True)))
-    sweeps.pull(known, [arbitrary(type_of(result), seed) for seed, result in enumerate(results)])
+    gs = [Value(type_of(result)) for result in results]
+    pullback = region_of(gs, lambda: sweeps.pull(known, gs))
+    # A user's rule may print or check its cotangent, and this one is made up.
+    effects = {op for op in pullback.walk() if op.kind.has_effect and not op.results}
+    effects |= _effects_of(dependents(gs, dependencies(pullback)), pullback)
+    _remove({op for op in effects if not isinstance(op.attrs.get("error"), CompileError)}, pullback)
+    run_region(pullback, [arbitrary(g.type, seed) for seed, g in enumerate(gs)])
+
+
+def _effects_of(values: set[Value], region: Region) -> set[Operation]:
+    """The effects that take one of these values, or are in a branch or a loop that one of them decides."""
+    found = set()
+    for operation in region.walk():
+        if operation.kind.has_effect and not values.isdisjoint(operation.operands):
+            found.add(operation)
+        elif operation.regions and not values.isdisjoint(values_in(operation.args[0])):
+            found.update(op for nested in operation.regions for op in nested.walk() if op.kind.has_effect)
+    return found
+
+
+def _remove(operations: set[Operation], region: Region) -> None:
+    """In place, with whatever is then dead."""
+    for home in region.tree():
+        home.operations = [op for op in home.operations if op not in operations]
+    remove_dead_code(region)
 
 
 def _has_steps(region: Region) -> bool:
@@ -176,10 +201,7 @@ class Tangents(Recorder):
                 "Use grad, vjp, jacobian or hessian, which do without forward mode here.",
             )
         # Its checks, and what a user's rule prints, are about a cotangent that does not exist.
-        dropped = {
-            op for op in pushforward.walk() if op.kind.has_effect and varying.intersection(op.operands)
-        }
+        dropped = _effects_of(varying, pushforward)
         self.has_conditional_rule |= bool(dropped) and operation.kind is not custom_vjp
-        for region in pushforward.tree():
-            region.operations = [op for op in region.operations if op not in dropped]
+        _remove(dropped, pushforward)
         return run_region(pushforward, [zeros(g.type) for g in gs])
