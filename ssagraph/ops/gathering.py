@@ -145,9 +145,12 @@ class IndexPut(Scatter):
         self, back: Pullback, g: Operand, x: Operand, index: Index, value: Operand, *, accumulate: bool
     ) -> None:
         index = back.value(index)
-        # Where the value was broadcast, `add` sums its cotangents, which is more accurate than the scatter.
+        type_ = type_of(value)._replace(shape=back.shape(value))
+        if not sizes.at_most(sizes.product(selected_shape(index)), _FEW):
+            # Where the value was broadcast, `add` sums its cotangents more accurately than the scatter.
+            type_ = type_of(g).with_shape(selected_shape(index))
         x_grad, value_grad = index_put_grad(
-            g, index, selected_shape(index), value_type=type_of(g).element, accumulate=accumulate
+            g, index, type_.shape, value_type=type_.element, accumulate=accumulate
         )
         back.add(value, value_grad)
         back.add(x, x_grad)

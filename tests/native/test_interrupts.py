@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.runtime.native.executable import NativeExecutable
+from ssagraph.runtime.native.executable import NativeExecutable, _enter_with_slots
 from ssagraph.runtime.native.threads import team, thread_count
 from ssagraph.static import InputSpec
 
@@ -54,7 +54,7 @@ def test_a_signal_handler_can_stop_a_kernel(name, threads, is_open):
 
     def interrupt(_, frame):
         # Not while compiling: only once the run is the innermost thing that Python knows of.
-        if frame.f_code in (NativeExecutable._run.__code__, NativeExecutable._enter_with_slots.__code__):
+        if frame.f_code in (NativeExecutable._run.__code__, _enter_with_slots.__code__):
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)

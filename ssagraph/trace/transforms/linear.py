@@ -11,6 +11,7 @@ from ssagraph.passes.autodiff.forward import push_forward
 from ssagraph.passes.autodiff.jacobians import jacobian_of
 from ssagraph.passes.autodiff.reverse import Sweeps
 from ssagraph.passes.regions import retyped
+from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.values.operands import operand
 
@@ -49,7 +50,7 @@ class Transposed:
             raise TypeError("a pullback takes one argument: a cotangent with the structure of the result")
         known: dict[Value, Operand] = {}
         for value, given in zip(self.saved, args, strict=False):
-            known[value] = conformed(operand(given), retyped(value.type, known))
+            known[value] = conformed(operand(unboxed(given)), retyped(value.type, known))
         leaves = self._staged.value.leaves_in(args[-1], "the cotangent", "the result")
         cotangents = [
             matched(leaf, retyped(g.type, known), "a cotangent")

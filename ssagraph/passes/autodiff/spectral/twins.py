@@ -65,11 +65,11 @@ class Vectors:
     def weighted(self, weight: Weight) -> Vectors:
         """After a product with a function of the eigenvalues."""
         factor = weights.evaluate(weight, type_of(self.value).rank)
-        twin = each(ew.multiply, self.twin, factor)
+        twin = each(ew.scale, factor, self.twin)
         for leg in sorted(self.legs, key=lambda leg: leg.axis):
             if leg.axis in weights.varies_along(weight):
                 twin = each(ew.add, twin, _change_of_weight(self._compact(), type_of(twin), weight, leg))
-        value = each(ew.multiply, self.value, factor)
+        value = each(ew.scale, factor, self.value)
         return replace(self, value=value, twin=differentiated_as(value, twin))
 
     def _compact(self) -> Operand:
@@ -138,7 +138,7 @@ def _change_of_weight(x: Operand, type_: Type, weight: Weight, leg: Leg) -> Oper
 def _by_divided_differences(x: Operand, weight: Weight, leg: Leg) -> Operand:
     rank = type_of(x).rank
     differences, jumps = weights.divided_differences(weight, leg.plain, rank)
-    change = each(ew.scale, leg.matrix(leg.basis.change, rank), held(differences))
+    change = each(ew.scale, held(differences), leg.matrix(leg.basis.change, rank))
     return _mixed(x, refused_at(change, broadcast(jumps, shape_of(change)), REPEATED), leg.axis)
 
 

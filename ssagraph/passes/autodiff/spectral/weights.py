@@ -121,7 +121,7 @@ def divided_differences(weight: Weight, leg: Leg, rank: int) -> tuple[Operand, O
     is_explained = each(ew.less_equal, mismatch, ew.multiply(_plus(error, other_error), _OP_ERROR * eps))
     is_quotient = each(ew.logical_and, ew.UFUNCS[np.isfinite](rise), ew.logical_not(is_explained))
 
-    quotient = each(ew.multiply, rise, reciprocal_unless(ew.equal(gap, 0), gap))
+    quotient = each(ew.scale, rise, reciprocal_unless(ew.equal(gap, 0), gap))
     noise = Table(leg.basis.noise, leg.places[:-1]).laid_out(rank + 1)
     jumps = each(ew.logical_and, is_quotient, each(ew.less_equal, ew.absolute(gap), noise))
     return each(ew.where, is_quotient, quotient, mean), jumps
