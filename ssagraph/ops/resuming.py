@@ -76,3 +76,10 @@ def once(key: tuple[Any, ...], function: Callable[..., Any], /, *args: Any, **kw
     """`function(*args, **kwargs)`, unless an earlier run of this call has come as often to this `key`."""
     log = LOG.get()
     return function(*args, **kwargs) if log is None else log.once(key, lambda: function(*args, **kwargs))
+
+
+def is_new(key: tuple[Any, ...]) -> bool:
+    """Whether this run has now come to `key` more often than any earlier run of the call."""
+    arrivals: list[None] = []
+    once(key, arrivals.append, None)
+    return bool(arrivals)

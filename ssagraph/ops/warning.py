@@ -152,8 +152,12 @@ library_call = LibraryCall("library_call")
 
 def silenced(attrs: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a `library_call`, changed so that it gives no warning."""
-    quiet = CallSite(filters=(("ignore", "", Warning, ""),))
-    return {**attrs, "function": quiet.calling(original(attrs["function"]))}
+    return {**attrs, "function": quietly(attrs["function"])}
+
+
+def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function of a `library_call`, without its warnings."""
+    return CallSite(filters=(("ignore", "", Warning, ""),)).calling(original(function))
 
 
 def original(function: Callable[..., Any]) -> Callable[..., Any]:

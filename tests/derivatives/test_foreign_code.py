@@ -7,6 +7,7 @@ import struct
 
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ssagraph as sg
@@ -178,3 +179,48 @@ def test_a_cache_that_hides_an_effect_is_refused():
     noise = functools.cache(lambda seed: np.random.random())
     with pytest.raises(sg.CompileError, match="Remove the cache"):
         sg.to_static(lambda x: noise(x[0]) - noise(x[0]))(X)
+
+
+def dirichlet(v):
+    return scipy.special.diric(v, 3)
+
+
+def guarded_dirichlet(v):
+    try:
+        return scipy.special.diric(v, 3)
+    except ValueError:
+        return None
+
+
+@pytest.mark.parametrize("kernel", [dirichlet, guarded_dirichlet])
+def test_a_pause_may_turn_a_library_call_into_a_constant(kernel):
+    table = functools.cache(np.arange)
+
+    def total(x):
+        s = 0.0
+        for i in range(2):
+            s += kernel(i + 1.0) + 100 * kernel(float(x[0]))
+            if x[0] > 0:
+                s += table(3)[1] + table(i).sum()  # This unrolls the loop, once the first entry is there.
+        return s
+
+    assert_allclose(sg.to_static(total)(X), total(X))
+
+
+def test_a_cache_that_keeps_nothing_inside_a_try():
+    fills = []
+
+    @functools.lru_cache(0)
+    def table(n):
+        fills.append(n)
+        assert len(fills) < 10
+        return float(n)
+
+    def look_up(x):
+        try:
+            return x + table(1) + table(2) if x[0] > 0 else x
+        except KeyError:
+            return -x
+
+    assert_array_equal(sg.to_static(look_up)(X), X + 3)
+    assert fills == [1, 2]

@@ -15,7 +15,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Region
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.foreign import Foreign, foreign_effect
-from ssagraph.ops.warning import warn
+from ssagraph.ops.warning import library_call, warn
 from ssagraph.trace.state.context import current_trace
 
 from .failures import as_python_raises, is_ours
@@ -82,7 +82,7 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
             operation.attrs = {**attrs, "error": _refusal(attrs["category"]())}
     elif isinstance(kind, Foreign):
         # Whether it fails now matters even if its result does not. Its results are in use, so it stays.
-        operation.kind = foreign_effect
+        operation.kind = kind if kind.has_effect else library_call
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}
     elif kind.may_fail:
         # The operation itself stays as it is, for the sake of its derivative.

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from ssagraph.ir import Operand, Region
 from ssagraph.ir.references import name_of
 from ssagraph.ops.foreign import Foreign, call_foreign
-from ssagraph.ops.resuming import Pause, once
+from ssagraph.ops.resuming import Pause, is_new, once
+from ssagraph.ops.warning import quietly
 
 from .context import current_trace
 
@@ -48,7 +50,13 @@ def log_effects(body: Region) -> None:
     for operation in body.walk():
         if isinstance(operation.kind, Foreign) and operation.kind.has_effect:
             function = operation.attrs["function"]
-            if not hasattr(function, "is_pause"):
-                logged = functools.partial(once, (operation.location, name_of(function)), function)
+            if not hasattr(inspect.unwrap(function), "is_pause"):
+                run = _warning_once if operation.kind.only_warns else once
+                logged = functools.partial(run, (operation.location, name_of(function)), function)
                 functools.update_wrapper(logged, function, ("__module__", "__qualname__"), ())
                 operation.attrs = {**operation.attrs, "function": logged}
+
+
+def _warning_once(key: tuple[Any, ...], function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A pure call is made again, since the next program may have folded others that have the same key."""
+    return (function if is_new(key) else quietly(function))(*args, **kwargs)
