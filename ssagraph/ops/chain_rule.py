@@ -12,8 +12,18 @@ import numpy as np
 from ssagraph.ir import Operand, same, type_of
 
 from .definition import Pullback
-from .elementwise import UFUNCS, conjugate, equal, logical_and, logical_not, negative, scale, where
-from .formulas import is_complex, scale_by_ratio
+from .elementwise import (
+    UFUNCS,
+    conjugate,
+    equal,
+    is_complex,
+    logical_and,
+    logical_not,
+    negative,
+    scale,
+    where,
+)
+from .formulas import scale_by_ratio
 
 # Takes the operands and the result. Gives the partial derivative, or a tuple of its factors, which meet the
 # cotangent one by one: so a partial that is out of range does no harm if its factors are all large or all

@@ -73,7 +73,16 @@ make_complex = Pointwise("complex", _complex, _complex_loop)
 scale = Pointwise("scale", _scale, lambda g, factor: (common_dtype(g, factor, float),) * 3)
 
 
-def _is(x: Operand, number: float) -> bool:
+def is_complex(x: Operand) -> bool:
+    return type_of(x).dtype.kind == "c"
+
+
+def real_part(x: Operand) -> Operand:
+    return real(x) if is_complex(x) else x
+
+
+def is_number(x: Operand, number: float) -> bool:
+    """Whether it is a literal of this value, of any type."""
     return is_literal(x) and bool(x == number)
 
 
@@ -83,12 +92,12 @@ def _kinds(*operands: Operand) -> set[str]:
 
 def _rewrite_add(a: Operand, b: Operand) -> Operand | None:
     # Not for floats: -0.0 + 0.0 is 0.0.
-    return None if _kinds(a, b) - {"i", "u"} else a if _is(b, 0) else b if _is(a, 0) else None
+    return None if _kinds(a, b) - {"i", "u"} else a if is_number(b, 0) else b if is_number(a, 0) else None
 
 
 def _rewrite_multiply(a: Operand, b: Operand) -> Operand | None:
     # Not for complex numbers: an infinite part times 0j is NaN.
-    return None if "c" in _kinds(a, b) else a if _is(b, 1) else b if _is(a, 1) else None
+    return None if "c" in _kinds(a, b) else a if is_number(b, 1) else b if is_number(a, 1) else None
 
 
 def _rewrite_power(x: Operand, n: Operand) -> Operand | None:
@@ -124,7 +133,7 @@ def _rewrite_not(x: Operand) -> Operand | None:
 add.rewrite = _rewrite_add
 subtract.rewrite = lambda a, b: a if same(b, 0) else None
 multiply.rewrite = _rewrite_multiply
-floor_divide.rewrite = lambda a, b: a if _is(b, 1) and _kinds(a) == {"i"} else None
+floor_divide.rewrite = lambda a, b: a if is_number(b, 1) and _kinds(a) == {"i"} else None
 power.rewrite = _rewrite_power
 scale.rewrite = _rewrite_scale
 where.rewrite = _rewrite_where

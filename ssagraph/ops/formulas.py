@@ -14,6 +14,8 @@ from .elementwise import (
     divide,
     equal,
     imag,
+    is_complex,
+    is_number,
     less,
     make_complex,
     multiply,
@@ -28,14 +30,6 @@ from .elementwise import (
 exp, cosh, hypot, square = (UFUNCS[f] for f in (np.exp, np.cosh, np.hypot, np.square))
 
 
-def is_complex(x: Operand) -> bool:
-    return type_of(x).dtype.kind == "c"
-
-
-def real_part(x: Operand) -> Operand:
-    return real(x) if is_complex(x) else x
-
-
 def times_i(z: Operand) -> Operand:
     """Unlike a product with `1j` it keeps the signs of zeros, which choose the side of a branch cut."""
     return make_complex(negative(imag(z)), real(z))
@@ -47,7 +41,7 @@ def _is_large(x: Operand) -> Operand:
 
 
 def _scale_by_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand:
-    if is_literal(top) and top == 1:
+    if is_number(top, 1):
         return where(equal(g, 0), 0, divide(g, bottom))
     # Of two numbers on one side of 1, the quotient is in range. Otherwise each moves `g` the same way.
     are_alike = equal(_is_large(top), _is_large(bottom))

@@ -83,19 +83,11 @@ def diagonal_matrix(v: Operand) -> Operand:
     return ew.where(ew.equal(offsets(shape), 0), broadcast(as_row(v), shape), 0)
 
 
-def is_complex(x: Operand) -> bool:
-    return type_of(x).dtype.kind == "c"
-
-
-def real_part(x: Operand) -> Operand:
-    return ew.real(x) if is_complex(x) else x
-
-
 def mirrored(a: Operand, *, lower: bool, hermitian: bool = True) -> Operand:
     """The Hermitian or symmetric matrix that one triangle of `a` stands for. The other is not read."""
     offset = offsets(shape_of(a))
     is_given = ew.less_equal(offset, 0) if lower else ew.less_equal(0, offset)
-    if not (hermitian and is_complex(a)):
+    if not (hermitian and ew.is_complex(a)):
         return ew.where(is_given, a, transposed(a))
     return ew.where(ew.equal(offset, 0), ew.real(a), ew.where(is_given, a, adjoint(a)))
 

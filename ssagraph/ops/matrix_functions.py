@@ -17,7 +17,6 @@ from .matrices import (
     diagonal,
     diagonal_matrix,
     each,
-    is_complex,
     per_matrix,
     scaled_product,
     shape_of,
@@ -51,7 +50,7 @@ class Slogdet(Routine):
 
     def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
         g = gs[1]
-        if is_complex(a):
+        if ew.is_complex(a):
             g = ew.make_complex(g, ew.imag(ew.scale(gs[0], ew.conjugate(results[0]))))
         return [each(ew.scale, per_matrix(g), inverse_adjoint(a))]
 

@@ -21,7 +21,7 @@ from . import elementwise as ew
 from . import sizes
 from .checks import ensure
 from .definition import Op, Pullback, require, require_ints
-from .matrices import any_of, real_part
+from .matrices import any_of
 from .shapes import reshape
 from .slicing import slice_
 
@@ -104,7 +104,7 @@ class Routine(Op):
         for position, shape in enumerate(shapes):
             count = sizes.product(shape)
             part = reshape(slice_(packed, (Span(start, count),)), shape)
-            results.append(real_part(part) if position in self.real_results else part)
+            results.append(ew.real_part(part) if position in self.real_results else part)
             start = sizes.plus(start, count)
         return results
 

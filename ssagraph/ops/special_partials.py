@@ -20,15 +20,17 @@ from .elementwise import (
     add,
     divide,
     equal,
+    is_complex,
     less,
     logical_and,
     multiply,
     negative,
+    real_part,
     scale,
     subtract,
     where,
 )
-from .formulas import gaussian, is_complex, real_part, scale_by_ratio
+from .formulas import gaussian, scale_by_ratio
 from .pointwise import Pointwise
 from .special import SPECIAL, OfMath, Slope, Special
 

@@ -26,7 +26,6 @@ from .matrices import (
     diagonal,
     diagonal_matrix,
     each,
-    is_complex,
     largest_magnitude,
     off_diagonal,
     per_matrix,
@@ -129,7 +128,7 @@ class Eigh(Routine):
             overlaps = scaled_product(adjoint(v), gs[1])
             _refuse_cancellation(overlaps, w)
             inner = ew.add(inner, _over_gaps(overlaps, w))
-            if is_complex(a):
+            if ew.is_complex(a):
                 _refuse_phase(overlaps, gs[1])
         return [scaled_product(v, inner, adjoint(v))]
 
@@ -240,7 +239,7 @@ class Svd(Routine):
         share = each(ew.divide, as_row(s), ew.where(ew.equal(sums, 0), 1, sums))
         inner = ew.add(ew.scale(by_u, share), ew.scale(by_v, transposed(share)))
         along = gs[0]
-        if is_complex(a):
+        if ew.is_complex(a):
             _refuse_phase(ew.add(left, right), gu, gv)
             along = ew.make_complex(along, ew.scale(ew.imag(diagonal(left)), ew.divide(1, s)))
         ga = scaled_product(u, ew.add(inner, diagonal_matrix(along)), adjoint(v))

@@ -62,4 +62,4 @@ def _is_complement(x: Value) -> bool:
     if difference is None:
         return False
     whole, part = difference.args
-    return is_literal(whole) and bool(whole == 1) and made_by(part, expit, softmax) is not None
+    return ew.is_number(whole, 1) and made_by(part, expit, softmax) is not None

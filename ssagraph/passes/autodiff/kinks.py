@@ -22,7 +22,6 @@ from ssagraph.ir import Operand, Operation, Region, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import Update, bind
-from ssagraph.ops.formulas import is_complex
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, is_zero
@@ -115,7 +114,7 @@ class _Kinks(Tangents):
                 result = conformed(ew.subtract(result, term), type_of(result))
         if len(kinks) == 1:
             self._kinks[operation.result] = kinks[0]
-        if kinks and not is_complex(result):
+        if kinks and not ew.is_complex(result):
             squares = [ew.scale(square, ew.multiply(slope, slope)) for square, slope in kinks]
             self.define(self.shadow(operation.result), _like(reduce(ew.add, squares), result))
         return [result]

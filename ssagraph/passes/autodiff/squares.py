@@ -9,7 +9,6 @@ import numpy as np
 from ssagraph.ir import Operand, Operation, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.formulas import real_part
 from ssagraph.ops.reductions import sum_
 
 _LENGTHS = ew.absolute, ew.UFUNCS[np.fabs], ew.UFUNCS[np.hypot]
@@ -18,7 +17,7 @@ _LENGTHS = ew.absolute, ew.UFUNCS[np.fabs], ew.UFUNCS[np.hypot]
 def base_of_square(operation: Operation) -> Operand | None:
     kind, args = operation.kind, operation.args
     is_square = kind is ew.UFUNCS[np.square] or (kind is ew.multiply and args[0] is args[1])
-    return args[0] if is_square or (kind is ew.power and _is(args[1], 2)) else None
+    return args[0] if is_square or (kind is ew.power and ew.is_number(args[1], 2)) else None
 
 
 def radicand(operation: Operation) -> Operand | None:
@@ -26,10 +25,12 @@ def radicand(operation: Operation) -> Operand | None:
     kind, args = operation.kind, operation.args
     if type_of(operation.result).dtype.kind != "f":
         return None
-    if kind is ew.where and _is(args[1], 0) and (root := made_by(args[2], ew.sqrt)):
+    if kind is ew.where and ew.is_number(args[1], 0) and (root := made_by(args[2], ew.sqrt)):
         test = made_by(args[0], ew.equal)
-        return root.args[0] if test and test.args[0] is root.args[0] and _is(test.args[1], 0) else None
-    return args[0] if kind is ew.sqrt or (kind is ew.power and _is(args[1], 0.5)) else None
+        return (
+            root.args[0] if test and test.args[0] is root.args[0] and ew.is_number(test.args[1], 0) else None
+        )
+    return args[0] if kind is ew.sqrt or (kind is ew.power and ew.is_number(args[1], 0.5)) else None
 
 
 def is_length(operation: Operation) -> bool:
@@ -38,7 +39,7 @@ def is_length(operation: Operation) -> bool:
 
 
 def sum_of_squares(operands: tuple[Operand, ...]) -> Operand:
-    return reduce(ew.add, [real_part(ew.multiply(x, ew.conjugate(x))) for x in operands])
+    return reduce(ew.add, [ew.real_part(ew.multiply(x, ew.conjugate(x))) for x in operands])
 
 
 def is_offset(x: Operand) -> bool:
@@ -59,7 +60,3 @@ def is_sum_of_squares(x: Operand) -> bool:
         elif base_of_square(operation) is None:
             return False
     return True
-
-
-def _is(x: Operand, number: float) -> bool:
-    return is_literal(x) and bool(x == number)

@@ -14,7 +14,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, matrix_functions, sizes, solvers, spectra
 from ssagraph.ops import least_squares as fitting
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.matrices import adjoint, any_of, identity, is_complex, mirrored, product, shape_of
+from ssagraph.ops.matrices import adjoint, any_of, identity, mirrored, product, shape_of
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.cells import Immediate
@@ -97,7 +97,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
 
 def complex_spectrum(a: Operand, *, vectors: bool) -> list[Operand]:
     z = astype(a, np.result_type(type_of(a).dtype, 1j))
-    return spectra.eig.checked(z, vectors=vectors, real=not is_complex(a))
+    return spectra.eig.checked(z, vectors=vectors, real=not ew.is_complex(a))
 
 
 def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
@@ -117,7 +117,7 @@ def _spectrum(a: Any, *, vectors: bool) -> list[Any]:
     (a,) = inexact(wrap(a))
     found = complex_spectrum(a, vectors=vectors)
     # Not every version of NumPy narrows a real spectrum.
-    narrows = not is_complex(a) and np.linalg.eigvals([[1.0]]).dtype.kind == "f"
+    narrows = not ew.is_complex(a) and np.linalg.eigvals([[1.0]]).dtype.kind == "f"
     return [result(unless_real(z, found[0]) if narrows else z) for z in found]
 
 

@@ -12,13 +12,12 @@ import numpy as np
 from ssagraph.ir import INT, Operand, Span, Type, type_of
 from ssagraph.ops import factorisations, matrix_functions, sizes, solvers
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.elementwise import add, conjugate, less, less_equal, where
+from ssagraph.ops.elementwise import add, conjugate, is_complex, less, less_equal, where
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.matrices import (
     adjoint,
     identity,
-    is_complex,
     mirrored,
     offsets,
     shape_of,

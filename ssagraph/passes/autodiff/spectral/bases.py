@@ -8,7 +8,7 @@ from typing import Any
 from ssagraph.ir import Operand, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.matrices import adjoint, as_column, as_row, each, is_complex, per_matrix, product, shape_of
+from ssagraph.ops.matrices import adjoint, as_column, as_row, each, per_matrix, product, shape_of
 from ssagraph.ops.reductions import all_axes, sum_
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.spectra import REPEATED, reciprocal_unless, rounding_noise
@@ -60,7 +60,7 @@ class Leg:
         return replace(self, is_conjugate=False)
 
     def conjugated(self) -> Leg:
-        return replace(self, is_conjugate=is_complex(self.basis.change) and not self.is_conjugate)
+        return replace(self, is_conjugate=ew.is_complex(self.basis.change) and not self.is_conjugate)
 
     def moved(self, moves: Moves) -> Leg:
         return replace(self, places=moved_places(self.places, moves))

@@ -14,7 +14,7 @@ from ssagraph.ops.definition import Op, made_by
 from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import label
-from ssagraph.ops.matrices import as_column, as_row, each, is_complex, shape_of
+from ssagraph.ops.matrices import as_column, as_row, each, shape_of
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.ops.products import Matmul, matmul
 from ssagraph.ops.reductions import spread, sum_
@@ -178,8 +178,8 @@ class Rules:
         others = [x for k, x in enumerate(args) if k not in terms and (k or kind is not ew.where)]
         if first.legs and not all(map(is_zero, others)):
             raise Untracked
-        takes_apart = kind in _OVER_THE_REALS and not (kind is cast and is_complex(operation.result))
-        if takes_apart and any(is_complex(leg.basis.change) for leg in first.legs):
+        takes_apart = kind in _OVER_THE_REALS and not (kind is cast and ew.is_complex(operation.result))
+        if takes_apart and any(ew.is_complex(leg.basis.change) for leg in first.legs):
             raise Untracked
         twin = kind(*[terms[k].twin if k in terms else x for k, x in enumerate(args)], **operation.attrs)
         return Product(replace(first, value=operation.result, twin=twin))
@@ -284,5 +284,5 @@ def _factors(operation: Operation) -> Sequence[int]:
     if operation.kind is ew.where:
         return [k for k in (1, 2) if is_zero(operation.args[3 - k])]
     if operation.kind is cast:
-        return [0] if is_complex(operation.result) and not is_complex(operation.args[0]) else []
+        return [0] if ew.is_complex(operation.result) and not ew.is_complex(operation.args[0]) else []
     return _FACTORS.get(operation.kind, ())
