@@ -1,7 +1,7 @@
 """Ops that steer one differentiation, and change no value.
 
 A pass puts them into a region just before it is differentiated. They fold away when that region is emitted,
-so the next derivative sees the plain values.
+so the next derivative sees the plain values. A `straight_through`, by contrast, steers every order.
 """
 
 from __future__ import annotations

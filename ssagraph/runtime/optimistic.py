@@ -18,6 +18,7 @@ from ssagraph.ops.control import for_
 from ssagraph.ops.planning import parallel
 from ssagraph.ops.unwinding import INPUTS, kind_of_cleanup, report
 from ssagraph.ops.write_back import write_back
+from ssagraph.passes.buffers import Plan
 from ssagraph.passes.dataflow import has_effect
 from ssagraph.passes.lowering import lower
 from ssagraph.passes.sharing import share_loops
@@ -55,7 +56,7 @@ class _Optimistic(Executable):
         self._hopeful = BACKENDS["native"](hopeful, {})
 
     @forks.cached_property
-    def plan(self) -> Any:
+    def plan(self) -> Plan:
         return self._hopeful.plan
 
     @forks.cached_property
@@ -68,6 +69,7 @@ class _Optimistic(Executable):
             outputs = self._hopeful(given)
         except Exception:
             outputs = None
+        # Outside the handler, so that the first error is not chained to the second.
         if outputs is None:
             return self._in_order(inputs)
         for position, result in self._arrays.items():

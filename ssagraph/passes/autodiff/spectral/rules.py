@@ -25,8 +25,9 @@ from ..activity import is_inexact
 from ..squares import base_of_square
 from . import weights
 from .bases import Leg
+from .diagonals import diagonal_of
 from .placement import Moves, Table, Untracked, moves_of, one_moved, reshaping
-from .spellings import as_scaling, diagonal_of, has_distinct_positions, may_follow_eigenvalues
+from .spellings import as_scaling, has_distinct_positions, may_follow_eigenvalues
 from .twins import Product, Vectors, joined, multiplied
 from .weights import Step, Weight
 
@@ -52,6 +53,7 @@ class Rules:
         self._first = first
 
     def follow(self, x: Value, operation: Operation) -> Form:
+        """The form of `x`, which is a result of `operation`."""
         kind, args = operation.kind, operation.args
         if kind is if_ or kind is set_slice:
             return self._same_as(as_scaling(x, lambda base: self._form_of(base) is not None))
@@ -80,7 +82,7 @@ class Rules:
     def reshaped(self, source: Operand, result: Operand) -> Form:
         form, shape = self._same_as(source), shape_of(result)
         viewed = _viewed(form, lambda x: reshape(x, shape), reshaping(shape_of(source), shape))
-        return _entering(viewed, form.total) if isinstance(form, Product) else viewed
+        return _with_total(viewed, form.total) if isinstance(form, Product) else viewed
 
     def _same_as(self, x: Operand) -> Form:
         if (form := self._form_of(x)) is None:
@@ -107,11 +109,7 @@ class Rules:
                 continue
             if axis in _spectral_axes(form) and not has_distinct_positions(entry):
                 raise Untracked
-            form = _changed(
-                form,
-                lambda vectors, axis=axis, entry=entry: vectors.taken(axis, entry),  # type: ignore[misc]
-                lambda weight, axis=axis, entry=entry: weights.taken(weight, axis, entry),  # type: ignore[misc]
-            )
+            form = _taken(form, axis, entry)
         order = tuple(sorted(range(len(index)), key=lambda axis: moves.get(axis, -1)))
         return _viewed(form, lambda x: reshape(transpose(x, axes=order), shape), moves)
 
@@ -131,32 +129,32 @@ class Rules:
         raise Untracked
 
     def _scaled(self, operation: Operation, position: int) -> Product:
+        """An op that is proportional to its one operand with legs. The others join that one's weight."""
         args = operation.args
         product = self._product(args[position])
         if product.total is not None:
-            (terms,), axes, shape = product.total.args, product.total.attrs["axes"], shape_of(args[position])
-            whole = [spread(x, shape_of(terms), axes) if shape_of(x) else x for x in args]
-            whole[position] = terms
-            return self._product(reshape(sum_(operation.kind(*whole, **operation.attrs), axes=axes), shape))
-        vectors = product.vectors
+            return self._product(_under_sum(operation, position, product.total))
         operands = [self._weight(x) for k, x in enumerate(args) if k != position]
-        varying = set().union(*map(weights.varies_along, operands))
-        if varying.isdisjoint(_spectral_axes(product)):
+        if _spectral_axes(product).isdisjoint(set().union(*map(weights.varies_along, operands))):
             same_axes = one_moved(operation.result.type.rank, 0, 0)
-            return replace(product, vectors=vectors.mapped(_again(operation, position), same_axes))
-
-        legs = {leg.plain for leg in vectors.legs}
-        along = {leg.axis for leg in legs}
-        if varying & (_spectral_axes(product) - along):
+            return replace(product, vectors=product.vectors.mapped(_again(operation, position), same_axes))
+        if not all(self._can_weigh(product, operand) for operand in operands):
             raise Untracked
-        for leaf in [leaf for operand in operands for leaf in weights.leaves(operand)]:
-            if isinstance(leaf, Leg) and leaf not in legs:
-                raise Untracked
-            if isinstance(leaf, Table) and along.intersection(leaf.places):
-                if may_follow_eigenvalues(leaf.array, self._first):
-                    raise Untracked
         operands.insert(position, product.weight or Table(type_of(args[position]).scalar(1), ()))
         return replace(product, weight=Step(operation.kind, operation.attrs, tuple(operands)))
+
+    def _can_weigh(self, product: Product, weight: Weight) -> bool:
+        """Whether it varies along open legs only, and shows all that it takes from their eigenvalues."""
+        legs = {leg.plain for leg in product.vectors.legs}
+        along = {leg.axis for leg in legs}
+
+        def is_known(leaf: Table | Leg) -> bool:
+            if isinstance(leaf, Leg):
+                return leaf in legs
+            return along.isdisjoint(leaf.places) or not may_follow_eigenvalues(leaf.array, self._first)
+
+        paired = _spectral_axes(product) - along
+        return paired.isdisjoint(weights.varies_along(weight)) and all(map(is_known, weights.leaves(weight)))
 
     def _times(self, x: Operand, y: Operand) -> Product:
         left, right = self._product(x), self._product(y).resolved()
@@ -185,36 +183,56 @@ class Rules:
         return Product(replace(first, value=operation.result, twin=twin))
 
     def _matmul(self, a: Operand, b: Operand) -> Form:
-        last = type_of(a).rank - 1
         for x, other, lay_out in ((a, b, as_row), (b, a, as_column)):
             if self._has_legs(x) and (factors := diagonal_of(other)) is not None:
                 return self._same_as(each(ew.multiply, x, lay_out(factors)))
-        # The product is a sum along a new last axis.
-        moves = one_moved(last + 1, last, last + 1), one_moved(last + 1, last - 1, last + 1)
-        forms = [form if isinstance(form := self._form_of(x), Product) else None for x in (a, b)]
-        if any(
-            f and f.partner and k in _spectral_axes(f) for f, k in zip(forms, (last, last - 1), strict=True)
-        ):
+        last = type_of(a).rank - 1
+        if self._has_pair_along(a, last) or self._has_pair_along(b, last - 1):
             rows, columns = as_column(a), reshape(b, (*shape_of(b)[:-2], 1, *shape_of(b)[-2:]))
             return self._same_as(sum_(each(ew.multiply, rows, columns), axes=(last,)))
+        if self._has_legs(a) and self._has_legs(b):
+            return self._contraction(a, b)
+        return self._mapped_by_matrix(a, b, side=0 if self._has_legs(a) else 1)
 
-        varying = [{move[k] for k in _varying(x)} for x, move in zip((a, b), moves, strict=True)]
-        kept = {axis: axis for axis in range(last + 1)}
-        left, right = forms
-        if left and right:
-            x, y = (
-                f.resolved().mapped(lambda x: x, move) for f, move in zip((left, right), moves, strict=True)
-            )
-            _meet(x, varying[0], y, varying[1])
-            legs, pairs = joined(x, y)
-            whole = Vectors(_promoted(x.value, y.value), _promoted(x.twin, y.twin), legs, pairs)
-            return Product(_closed(whole, {last + 1}).mapped(lambda x: x, kept))
-        side = 0 if left else 1
-        product = self._product((a, b)[side])
+    def _has_pair_along(self, x: Operand, axis: int) -> bool:
+        form = self._form_of(x)
+        return isinstance(form, Product) and form.partner is not None and axis in _spectral_axes(form)
+
+    def _contraction(self, a: Operand, b: Operand) -> Product:
+        """A matrix product of two values with legs, which closes those that meet along its inner axis."""
+        rank = type_of(a).rank
+        moves, varying = _as_sum_of_products(a, b)
+        x, y = (
+            self._product(z).resolved().mapped(lambda x: x, move)
+            for z, move in zip((a, b), moves, strict=True)
+        )
+        _meet(x, varying[0], y, varying[1])
+        whole = Vectors(_promoted(x.value, y.value), _promoted(x.twin, y.twin), *joined(x, y))
+        return Product(_closed(whole, {rank}).mapped(lambda x: x, {axis: axis for axis in range(rank)}))
+
+    def _mapped_by_matrix(self, a: Operand, b: Operand, side: int) -> Form:
+        """A matrix product in which only one side has legs."""
+        product, rank = self._product((a, b)[side]), type_of(a).rank
+        moves, varying = _as_sum_of_products(a, b)
         if varying[1 - side] & {moves[side][axis] for axis in _spectral_axes(product)}:
             raise Untracked
-        surviving = {axis: to for axis, to in moves[side].items() if to in kept}
+        surviving = {axis: to for axis, to in moves[side].items() if to < rank}
         return _linear(product, lambda x: _promoted(a, x) if side else _promoted(x, b), surviving)
+
+
+def _as_sum_of_products(a: Operand, b: Operand) -> tuple[list[Moves], list[set[int]]]:
+    """`a @ b` is a sum along a new last axis. For each side: where its axes go, and along which it varies."""
+    rank = type_of(a).rank
+    moves = [one_moved(rank, rank - 1, rank), one_moved(rank, rank - 2, rank)]
+    return moves, [{move[axis] for axis in _varying(x)} for x, move in zip((a, b), moves, strict=True)]
+
+
+def _under_sum(operation: Operation, position: int, total: Operation) -> Operand:
+    """The result of an op that is proportional to `total`, with the op applied to each of the terms."""
+    (terms,), axes, args = total.args, total.attrs["axes"], operation.args
+    operands = [spread(x, shape_of(terms), axes) if shape_of(x) else x for x in args]
+    operands[position] = terms
+    return reshape(sum_(operation.kind(*operands, **operation.attrs), axes=axes), shape_of(args[position]))
 
 
 def _varying(x: Operand) -> set[int]:
@@ -229,6 +247,10 @@ def _spectral_axes(form: Form) -> set[int]:
 
 def _changed(form: Form, vectors: Callable[[Vectors], Vectors], weight: Callable[[Weight], Weight]) -> Form:
     return form.changed(vectors, weight) if isinstance(form, Product) else weight(form)
+
+
+def _taken(form: Form, axis: int, entry: Span | Operand) -> Form:
+    return _changed(form, lambda x: x.taken(axis, entry), lambda f: weights.taken(f, axis, entry))
 
 
 def _viewed(form: Form, view: Callable[[Operand], Operand], moves: Moves) -> Form:
@@ -250,14 +272,15 @@ def _summed(product: Product, operation: Operation) -> Form:
     if axes & _spectral_axes(product):
         product = Product(_closed(product.resolved(), axes))
     summed = _linear(product, _again(operation), moves_of(operation))
-    return _entering(summed, operation if product.partner else None)
+    return _with_total(summed, operation if product.partner else None)
 
 
-def _entering(form: Form, total: Operation | None) -> Form:
+def _with_total(form: Form, total: Operation | None) -> Form:
     return replace(form, total=total) if isinstance(form, Product) else form
 
 
 def _closed(vectors: Vectors, summed: set[int]) -> Vectors:
+    """Without the pairs that a sum along these axes does away with."""
     return replace(vectors, pairs=frozenset(pair for pair in vectors.pairs if pair.axis not in summed))
 
 
@@ -281,6 +304,7 @@ def _promoted(a: Operand, b: Operand) -> Operand:
 
 
 def _factors(operation: Operation) -> Sequence[int]:
+    """The positions of the operands that it is proportional to."""
     if operation.kind is ew.where:
         return [k for k in (1, 2) if is_zero(operation.args[3 - k])]
     if operation.kind is cast:

@@ -1,118 +1,33 @@
-"""Facts about how a program has built an array: that it is diagonal, a permutation, a rescaled copy."""
+"""Facts about how a program has built an array: as a permutation, a rescaled copy, from eigenvalues."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Set
-from typing import Any
-
-import numpy as np
 
 from ssagraph.ir import Operand, Operation, Span, Value, is_literal, same, type_of, values_in
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import sizes
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.gathering import index_put, nonzero
-from ssagraph.ops.matrices import diagonal, each, shape_of
+from ssagraph.ops.gathering import nonzero
+from ssagraph.ops.matrices import each, shape_of
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.shapes import broadcast, constant, filler, iota, is_zero, reshape, transpose
+from ssagraph.ops.shapes import broadcast, constant, iota
 from ssagraph.ops.slicing import set_slice, slice_
-from ssagraph.ops.solvers import solve
 from ssagraph.ops.sorting import argsort
 from ssagraph.ops.spectra import eig, eigh, svd
 from ssagraph.ops.surrogates import surrogate
 
 from ..activity import STEPS, is_inexact
-from .placement import Table, Untracked, one_moved
-
-_KEEP_ZEROS = cast, ew.conjugate, ew.negative, ew.sqrt, ew.absolute
+from .placement import Untracked
 
 
-def diagonal_of(x: Operand) -> Operand | None:
-    """The diagonal of a stack of matrices that is known to be zero elsewhere, in a shape that broadcasts."""
-    operation, shape = x.operation if isinstance(x, Value) else None, shape_of(x)
-    if operation is None or len(shape) < 2 or shape[-1] != shape[-2]:
-        return None
-    kind, args = operation.kind, operation.args
-    if is_zero(x):
-        return broadcast(filler(x), shape[-1:])
-    if kind is ew.equal and is_zero(args[1]) and _is_offset(args[0]):
-        return broadcast(np.True_, shape[-1:])
-    if kind is broadcast or (kind is transpose and len(shape) == 2):
-        return diagonal_of(args[0]) if shape_of(args[0])[-2:] == shape[-2:] else None
-    if kind in (reshape, set_slice, index_put):
-        return _written_diagonal(operation) if len(shape) == 2 else None
-    if kind in _KEEP_ZEROS or (kind is ew.power and is_literal(args[1]) and np.real(args[1]) > 0):
-        inner = diagonal_of(args[0])
-        return None if inner is None else kind(inner, *args[1:], **operation.attrs)
-    if kind not in (ew.add, ew.subtract, ew.multiply, ew.divide):
-        return None
-    left, right = map(diagonal_of, args)
-    if left is None and (right is None or kind is not ew.multiply):
-        return None
-    if right is None and kind in (ew.add, ew.subtract):
-        return None
-    return each(
-        kind, *(_on_diagonal(x) if d is None else d for x, d in zip(args, (left, right), strict=True))
-    )
-
-
-def _is_offset(x: Operand) -> bool:
-    """Whether each element is the difference of its row and its column."""
-    difference, last = made_by(x, ew.subtract), type_of(x).rank - 1
-    tables = [Table.of(arg) for arg in difference.args] if difference else []
-    return {table.places for table in tables if made_by(table.array, iota)} == {(last - 1,), (last,)}
-
-
-def _on_diagonal(x: Operand) -> Operand:
-    table, last = Table.of(x), type_of(x).rank - 1
-    if last < 0:
-        return x
-    if {last - 1, last} <= set(table.places):
-        return diagonal(x)
-    return table.moved(one_moved(last + 1, last, last - 1)).laid_out(last)
-
-
-def _written_diagonal(operation: Operation) -> Operand | None:
-    kind, (base, *args), count = operation.kind, operation.args, operation.result.type.shape[0]
-    if kind is reshape:
-        if (write := made_by(base, set_slice)) and is_zero(write.args[0]):
-            is_diagonal = write.args[1] == (Span(0, count, sizes.plus(count, 1)),)
-            return broadcast(write.args[2], (count,)) if is_diagonal else None
-        return _inverse_diagonal(operation.result, base)
-    (row, column), value = args
-    if (before := diagonal_of(base)) is None or not same(row, column) or isinstance(row, Span):
-        return None
-    if kind is set_slice:
-        return set_slice(before, (row,), value)
-    positions = _unwrapped(row)
-    table = made_by(positions, constant)
-    counts_up = made_by(positions, iota) or (
-        table and (table.attrs["value"] == range(len(table.attrs["value"]))).all()
-    )
-    is_whole = counts_up and shape_of(row) == (count,) and not operation.attrs["accumulate"]
-    return broadcast(value, (count,)) if is_whole else None
-
-
-def _inverse_diagonal(x: Operand, flat: Operand) -> Operand | None:
-    """If `x` solves one diagonal matrix for another, as `np.linalg.inv` does."""
-    part = made_by(flat, slice_)
-    if part is None or (solved := made_by(part.args[0], solve)) is None:
-        return None
-    a, b = solved.args[0]
-    below, above = diagonal_of(a), diagonal_of(b)
-    if below is None or above is None or solve.unchecked(a, b, **solved.attrs)[0] is not x:
-        return None
-    return each(ew.divide, above, below)
-
-
-def has_distinct_positions(entry: Any) -> bool:
+def has_distinct_positions(entry: Span | Operand) -> bool:
     """Whether an entry of an index is a span or a vector that selects nothing twice."""
     if isinstance(entry, Span):
         return is_literal(entry.step) and entry.step != 0
     if type_of(entry).rank != 1:
         return False
-    positions = _unwrapped(entry)
+    positions = unwrapped(entry)
     if table := made_by(positions, constant):
         # A negative position might name the same element as a positive one.
         values = table.attrs["value"]
@@ -122,7 +37,7 @@ def has_distinct_positions(entry: Any) -> bool:
     return made_by(positions, argsort, nonzero, iota) is not None
 
 
-def _unwrapped(positions: Operand) -> Operand:
+def unwrapped(positions: Operand) -> Operand:
     """The positions as they were before the negative ones were counted from the end."""
     if (choice := made_by(positions, ew.where)) and (sign := made_by(choice.args[0], ew.less)):
         shifted, given = made_by(choice.args[1], ew.add), choice.args[2]
@@ -203,4 +118,5 @@ def may_follow_eigenvalues(x: Operand, first: int) -> bool:
 
 
 def _is_closed(operation: Operation) -> bool:
+    """Whether it gives a matrix function. The other surrogates are of the eigenvalues themselves."""
     return operation.kind is surrogate and not made_by(operation.args[0], slice_)
