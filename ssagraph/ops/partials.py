@@ -65,6 +65,11 @@ def _like(x: Operand, r: Operand) -> Operand:
     return astype(x, type_of(r).dtype) if type_of(x).weak and not type_of(r).weak else x
 
 
+def _from_above(x: Operand) -> Operand:
+    """With 0.0 for -0.0. A real root or logarithm has only that side, whatever the sign of the zero."""
+    return x if is_complex(x) else add(x, 0.0)
+
+
 def _power_by_base(x: Operand, n: Operand, r: Operand) -> Any:
     """For a negative `n`, `x ** (n - 1)` leaves the range of floats before `r` does."""
     is_falling = less(real_part(n), 0)
@@ -147,16 +152,16 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
     np.positive: (_constant(1),),
     np.multiply: (lambda a, b, r: b, lambda a, b, r: a),
     np.square: (lambda x, r: multiply(2, x),),
-    np.sqrt: (lambda x, r: divide(0.5, r),),
+    np.sqrt: (lambda x, r: divide(0.5, _from_above(r)),),
     np.cbrt: (lambda x, r: divide(1 / 3, square(r)),),
     np.power: (_power_by_base, _power_by_exponent),
     np.float_power: (_power_by_base, _power_by_exponent),
     np.exp: (lambda x, r: r,),
     np.exp2: (lambda x, r: (r, LN2),),
     np.expm1: (lambda x, r: exp(x),),
-    np.log: (lambda x, r: Ratio(1, x),),
-    np.log2: (lambda x, r: (Ratio(1, x), 1 / LN2),),
-    np.log10: (lambda x, r: (Ratio(1, x), 1 / LN10),),
+    np.log: (lambda x, r: Ratio(1, _from_above(x)),),
+    np.log2: (lambda x, r: (Ratio(1, _from_above(x)), 1 / LN2),),
+    np.log10: (lambda x, r: (Ratio(1, _from_above(x)), 1 / LN10),),
     np.log1p: (lambda x, r: Ratio(1, add(1, x)),),
     np.logaddexp: _shares(1),
     np.logaddexp2: _shares(LN2),

@@ -116,3 +116,9 @@ def test_debug_nans_lets_through_what_was_given_or_does_no_harm(backend):
     np.testing.assert_equal(sg.debug_nans(gradient)(*args), gradient(*args))
     sg.debug_nans(harmless)(*args)
     assert args[0].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("function", [np.sqrt, np.log, np.log2, np.log10])
+def test_the_slope_at_zero_does_not_depend_on_its_sign(backend, function):
+    gradient = sg.grad(lambda x: function(-x).sum())
+    assert gradient(np.array([0.0, -0.0])).tolist() == [-np.inf, -np.inf]
