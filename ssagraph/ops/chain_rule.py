@@ -7,18 +7,13 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ssagraph.ir import Operand, same, type_of
 
 from .definition import Pullback
 from .elementwise import (
-    UFUNCS,
+    beaten,
     conjugate,
-    equal,
     is_complex,
-    logical_and,
-    logical_not,
     negative,
     scale,
     where,
@@ -75,10 +70,10 @@ class Scaling(Partials):
     """Of an op whose first operand, if zero, beats the others. It then beats their derivatives too."""
 
     def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
-        return super().pull(position, _beaten(g, by=operands[0]) if position else g, operands, result)
+        return super().pull(position, beaten(g, by=operands[0]) if position else g, operands, result)
 
     def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
-        return super().push(position, _beaten(t, by=operands[0]) if position else t, operands, result)
+        return super().push(position, beaten(t, by=operands[0]) if position else t, operands, result)
 
 
 class Division(Partials):
@@ -86,12 +81,7 @@ class Division(Partials):
 
     def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
         is_divisor = position == len(operands) - 1
-        return super().push(position, _beaten(t, by=result) if is_divisor else t, operands, result)
-
-
-def _beaten(x: Operand, *, by: Operand) -> Operand:
-    """`x`, but 0 where `x * by` would be NaN for a zero `by`. A finite `x` stays for the next derivative."""
-    return where(logical_and(equal(by, 0), logical_not(UFUNCS[np.isfinite](x))), 0, x)
+        return super().push(position, beaten(t, by=result) if is_divisor else t, operands, result)
 
 
 def _is_mask(factor: Any) -> bool:

@@ -81,6 +81,11 @@ def real_part(x: Operand) -> Operand:
     return real(x) if is_complex(x) else x
 
 
+def beaten(x: Operand, *, by: Operand) -> Operand:
+    """`x`, but 0 where `x * by` would be NaN for a zero `by`. A finite `x` stays for the next derivative."""
+    return where(logical_and(equal(by, 0), logical_not(UFUNCS[np.isfinite](x))), 0, x)
+
+
 def is_number(x: Operand, number: float) -> bool:
     """Whether it is a literal of this value, of any type."""
     return is_literal(x) and bool(x == number)

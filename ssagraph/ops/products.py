@@ -98,9 +98,7 @@ def strong_product(a: Operand, b: Operand, *, left: bool = False, right: bool = 
     With both, a zero of `a` also beats a cotangent on its way to `b`; the converse does not hold.
     """
     if left and right:
-        # Only what is not finite is replaced, which keeps the derivative by `b` where it is zero.
-        is_beaten = ew.logical_and(ew.equal(b, 0), ew.logical_not(ew.UFUNCS[np.isfinite](a)))
-        a = ew.where(is_beaten, 0, a)
+        a = ew.beaten(a, by=b)
     return ew.scale(a, b) if left else ew.scale(b, a) if right else ew.multiply(a, b)
 
 
