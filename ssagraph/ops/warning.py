@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from ssagraph.errors import CompileError, Location, duplicate
+from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import BOOL, INT, Operand, Operation, Type, is_literal, type_of
 from ssagraph.ir.references import name_of
 
@@ -63,9 +64,13 @@ class CallSite(NamedTuple):
         def called(*args: Any, **kwargs: Any) -> Any:
             return self.call(function, *args, **kwargs)
 
-        called.__module__, _, called.__qualname__ = name_of(function).rpartition(".")
-        vars(called)["original"] = function
-        return called
+        return _named_after(function, called)
+
+
+def _named_after(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    wrapper.__module__, _, wrapper.__qualname__ = name_of(function).rpartition(".")
+    vars(wrapper)["original"] = function
+    return wrapper
 
 
 def _running_line(level: int) -> tuple[Location, str]:
@@ -157,9 +162,15 @@ def silenced(attrs: dict[str, Any]) -> dict[str, Any]:
 
 def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function of a `library_call`, without its warnings."""
-    return CallSite(filters=(("ignore", "", Warning, ""),)).calling(original(function))
+    loud = original(function)
+
+    def quiet(*args: Any, **kwargs: Any) -> Any:
+        with intercepted_warnings("ignore"):
+            return loud(*args, **kwargs)
+
+    return _named_after(loud, quiet)
 
 
 def original(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function of the library behind one that `CallSite.calling` gave."""
+    """The function of the library behind one that `CallSite.calling` or `quietly` gave."""
     return getattr(function, "original", function)

@@ -6,13 +6,13 @@ import ast
 import dis
 import functools
 import linecache
-import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 import gast
 
+from ssagraph.interception import intercepted_warnings
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile.scopes import Node
 
@@ -55,7 +55,7 @@ def find_definition(function: FunctionType) -> tuple[Node, str]:
 def compile_like(code: CodeType, module: ast.Module) -> CodeType:
     """Compile `module` with the file name and the future imports that `code` had."""
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | (code.co_flags & __future__.annotations.compiler_flag)
-    with warnings.catch_warnings(action="ignore"):  # The user saw them at import.
+    with intercepted_warnings("ignore"):  # The user saw them at import.
         compiled: CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     return compiled
 
@@ -94,7 +94,7 @@ def _search(code: CodeType, text: str) -> tuple[Definition, str] | None:
 
 @functools.lru_cache(maxsize=16)
 def _parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
+    with intercepted_warnings("ignore"):
         return ast.parse(text)
 
 

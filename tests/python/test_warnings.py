@@ -1,5 +1,6 @@
 """The warnings of libraries and of the user's code: the same as in plain Python, on every call."""
 
+import threading
 import warnings
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import scipy.linalg
 import ssagraph as sg
 from ssagraph.ir import parse
 from ssagraph.ops import OPS
+from ssagraph.ops.warning import quietly
 from ssagraph.passes.pipeline import Target, make_plan
 
 BACKENDS = ["interpreter", "native"]
@@ -224,3 +226,13 @@ def test_the_text_reads_back():
     text = str(sg.to_static(filtered).program(SINGULAR))
     assert text.count("warn(") == 2
     assert str(parse(text, OPS)) == text
+
+
+def test_a_silenced_call_leaves_other_threads_their_warnings():
+    def call():
+        thread = threading.Thread(target=warnings.warn, args=("theirs",))
+        thread.start()
+        thread.join()
+        warnings.warn("ours", stacklevel=1)
+
+    assert [message for _, message, *_ in given_by(quietly(call))] == ["theirs"]

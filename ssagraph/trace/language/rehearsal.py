@@ -32,7 +32,8 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.state.trials import TRUSTING, intercepted_warnings, tame
+from ssagraph.interception import intercepted_warnings
+from ssagraph.trace.state.trials import TRUSTING, tame
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.subclasses import numpy_number

@@ -24,7 +24,7 @@ from ssagraph.trace.arrays.handles import Array, Handle, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
-from ssagraph.trace.state.trials import intercepted_warnings
+from ssagraph.interception import intercepted_warnings
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import converted, integer, operand, require_fits, warn_of_discarding
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits

@@ -30,7 +30,7 @@ from ssagraph.trace.arrays.handles import (
 )
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.known import holds_handles, known
-from ssagraph.trace.state.trials import intercepted_warnings
+from ssagraph.interception import intercepted_warnings
 from ssagraph.trace.state.warning import warn_if
 
 from .subclasses import base_number, numpy_number
