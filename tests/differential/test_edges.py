@@ -1,5 +1,6 @@
 """Calls at the edges that a few random ones are unlikely to reach."""
 
+import inspect
 import threading
 import warnings
 
@@ -105,3 +106,16 @@ def test_a_trial_hides_nothing_of_other_threads(capsys):
 def test_equal_terms_share_the_derivative_of_a_sum_of_logarithms(ufunc):
     gradient = sg.grad(sg.to_static(lambda x: ufunc.reduce(x), backend="interpreter"))(np.full(3, -1e30))
     np.testing.assert_allclose(gradient, np.full(3, 1 / 3))
+
+
+def test_a_miniature_of_integers_keeps_lapack_quiet(monkeypatch):
+    """It writes to the C library's standard output when it is given a NaN."""
+    lstsq, given = np.linalg.lstsq, []
+
+    def watched(a, *args):
+        given.append(a)
+        return lstsq(a, *args)
+
+    monkeypatch.setitem(inspect.unwrap(np.polyfit).__globals__, "lstsq", watched)
+    sg.to_static(lambda k: np.polyfit(k, k, 2, w=k)).program(np.arange(9))
+    assert given and np.isfinite(given).all()

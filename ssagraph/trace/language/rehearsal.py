@@ -24,6 +24,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import Program, Scope, Value, is_literal
 from ssagraph.ir.references import name_of
 from ssagraph.ops.foreign import leaves_of
@@ -32,7 +33,6 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.interception import intercepted_warnings
 from ssagraph.trace.state.trials import TRUSTING, tame
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
@@ -66,7 +66,7 @@ class _Filling(NamedTuple):
     open_size: int
 
 
-# The first is in range as an index. The second serves as a divisor, and broadcasts.
+# The first is mostly in range as an index. The second serves as a divisor, and broadcasts.
 _FIRST, _SECOND = _Filling(0, _LARGEST), _Filling(1, 1)
 
 
@@ -185,7 +185,10 @@ def _miniature(filling: _Filling, x: Any) -> Any:
         shape = tuple(filling.open_size if isinstance(n, Value) else min(n, _LARGEST) for n in x.sizes)
         if dtype.kind in "fc":
             return tame(shape).astype(dtype)
-        return np.full(shape, dtype.kind == "b" or filling.integer, dtype)
+        integers = np.full(shape, dtype.kind == "b" or filling.integer, dtype)
+        if integers.size > 1:
+            integers.flat[-1] = 1  # Scaling by zeros alone gives NaNs, of which LAPACK complains aloud.
+        return integers
     if isinstance(x, Scalar) and not x.is_mixed:
         (type_,) = x.types
         return type_.scalar(0.5 if type_.dtype.kind in "fc" else 1)
