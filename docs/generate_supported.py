@@ -41,8 +41,9 @@ Each is as native and as differentiable as the function of its name: {methods}.
 
 ## Functions without a rule
 
-A function of NumPy or SciPy that only computes new arrays is called at run time, and has no gradient. One
-that uses files or global state, writes to an argument or returns a view is refused. Apart from those in
+A function of NumPy or SciPy that only computes new arrays is called at run time, and has no gradient. Its
+result types are learned by trying it on made-up arrays, with no output, warning or random draw that shows.
+One that uses files or global state, writes to an argument or returns a view is refused. Apart from those in
 the tables, these functions of NumPy have no rule: {unlisted}.
 """
 # The ops that the code generator handles itself.
