@@ -12,8 +12,8 @@ from typing import Any
 
 import gast
 
-from ssagraph.interception import intercepted_warnings
 from ssagraph.errors import CompileError, Location
+from ssagraph.interception import intercepted_warnings
 from ssagraph.transpile.scopes import Node
 
 Definition = ast.FunctionDef | ast.Lambda

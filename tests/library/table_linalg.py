@@ -129,7 +129,12 @@ ROWS = [
         raises=["$(empty)", "$(m, 1)"],
     ),
     *each(
-        "np.linalg.multi_dot", "$([m, q, z.T])", "$([v, tall, m, q, n[0]])", "$([m, q])", raises=["$([m])"]
+        "np.linalg.multi_dot",
+        "$([m, q, z.T])",
+        "$([v, tall, m, q, n[0]])",
+        "$([m, q])",
+        "$([m, q, n[0]], out=np.zeros((3, 1), m.dtype))",
+        raises=["$([m])", "$([m, q, n[0]], out=np.zeros(3, m.dtype))"],
     ),
     Row("np.linalg.matmul(t, q)"),
     Row("np.linalg.outer(u, v)", raises=["np.linalg.outer(m, v)"]),

@@ -97,6 +97,7 @@ def test_iterator_whose_position_depends_on_data_is_refused():
         "math.gamma(x[3])",
         "(v for v in 3) and 1",
         "cmath.log(x[0] - 0.5)",
+        "cmath.log(2, x[0] + 0.5)",
     ],
 )
 def test_raises(expression):

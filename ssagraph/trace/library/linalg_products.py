@@ -69,4 +69,10 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
         halves = multiply(start, split), multiply(split, stop)
         return xp.dot(*halves) if out is None else xp.dot(*halves, out=out)
 
-    return multiply(0, len(factors), out)
+    if out is None:
+        return multiply(0, len(factors))
+    # `out` is a matrix even where the result is a vector or a number.
+    factors[0] = xp.atleast_2d(factors[0])
+    factors[-1] = xp.transpose(xp.atleast_2d(xp.transpose(factors[-1])))
+    product = multiply(0, len(factors), out)
+    return product if 1 not in ranks else product[0, 0] if ranks[0] == ranks[-1] else xp.ravel(product)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import BOOL, INT, Operand, Type, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -24,7 +25,6 @@ from ssagraph.trace.arrays.handles import Array, Handle, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
-from ssagraph.interception import intercepted_warnings
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import converted, integer, operand, require_fits, warn_of_discarding
 from ssagraph.trace.values.python_scalars import constant_if_cheap, require_64_bits
@@ -149,7 +149,16 @@ def _as_complex(x: Any, name: str) -> Operand:
 
 def _logarithm(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
     log = _like_ufunc("log", convert)
-    return lambda x, base=None: log(x) if base is None else log(x) / log(base)
+
+    def function(x: Any, base: Any = None) -> Any:
+        if base is None:
+            return log(x)
+        numerator, divisor = log(x), log(base)
+        if convert is _as_complex:
+            ensure(ew.not_equal(operand(divisor), 0), ValueError, "math domain error")
+        return numerator / divisor
+
+    return function
 
 
 def _pow(x: Any, y: Any) -> Any:

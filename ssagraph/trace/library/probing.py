@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ssagraph.interception import intercepted_prints, intercepted_warnings
 from ssagraph.ir import Operand, Type, Value, map_values, type_of, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import is_numeric, leaves_of, with_lists
 from ssagraph.ops.shapes import constant
-from ssagraph.interception import intercepted_prints, intercepted_warnings
 from ssagraph.trace.state.trials import tame
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import BOOL, INT, Operand, Shape, Span, Type, Value, is_literal, is_supported, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -30,7 +31,6 @@ from ssagraph.trace.arrays.handles import (
 )
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.known import holds_handles, known
-from ssagraph.interception import intercepted_warnings
 from ssagraph.trace.state.warning import warn_if
 
 from .subclasses import base_number, numpy_number
