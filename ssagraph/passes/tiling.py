@@ -313,10 +313,9 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
         rows = max(min(rows, _most_rows_of_a_loop(group)), -(-_SHORTEST // max(int(volume(row)), 1)))
     if isinstance(extent, int):
         # Equal tiles have constant sizes.
-        return next(
-            (n for n in range(rows, rows // 2, -1) if extent % n == 0 and (n * volume(row)) % 8 == 0),
-            rows,
-        )
+        even = [n for n in range(rows, rows // 2, -1) if extent % n == 0 and (n * volume(row)) % 8 == 0]
+        # Rows that are summed go four at a time.
+        return min(even, key=lambda n: fewest > 1 and n % 4 != 0, default=rows)
     return rows
 
 

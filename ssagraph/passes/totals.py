@@ -13,7 +13,9 @@ from ssagraph.ops.planning import compensated_add
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import Reduction, sum_
 from ssagraph.ops.shapes import broadcast
-from ssagraph.ops.summation import LEAF
+
+# So many parts lose no more than the terms of one partial sum in a kernel.
+_FEW_PARTS = 64
 
 
 class Total:
@@ -21,7 +23,7 @@ class Total:
 
     def __init__(self, loop: Loop, kind: Reduction, type_: Type) -> None:
         self._kind, self._dtype = kind, type_.dtype
-        is_short = isinstance(loop.count, int) and loop.count <= LEAF
+        is_short = isinstance(loop.count, int) and loop.count <= _FEW_PARTS
         is_wide = kind is sum_ and self._dtype.kind in "fc" and not is_short
         self._is_compensated = is_wide and np.finfo(self._dtype).bits == 64
         dtype = np.result_type(self._dtype, complex if self._is_compensated else float) if is_wide else None

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from ssagraph.ir import Operation, Span, is_literal
-from ssagraph.ops.gathering import index_get
+from ssagraph.ops.gathering import Scatter
 from ssagraph.ops.planning import fused
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.slicing import SliceWrite, slice_, span_shape
@@ -86,7 +86,7 @@ def _is_one_pass(operation: Operation) -> bool:
                 is_literal(span.step) and span.step for span in index if type(span) is Span
             ):
                 shapes.append(span_shape(index))
-        elif kind is index_get or not (kind.is_view or kind.is_by_element or isinstance(kind, Reduction)):
+        elif not (kind.is_view or kind.is_by_element or isinstance(kind, (Reduction, Scatter))):
             return False
     return space(operation) in shapes
 
