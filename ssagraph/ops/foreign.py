@@ -110,14 +110,12 @@ def call_foreign(
 
 def with_lists(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """The arguments of a call, with a list for each tuple that stands for one."""
+    return tuple([_restored(arg) if isinstance(arg, tuple) else arg for arg in args])
 
-    def restored(arg: Any) -> Any:
-        if not isinstance(arg, tuple):
-            return arg
-        is_list = bool(arg) and isinstance(arg[0], str) and arg[0] == LIST
-        return list(with_lists(arg[1:])) if is_list else with_lists(arg)
 
-    return tuple(map(restored, args))
+def _restored(arg: tuple[Any, ...]) -> Any:
+    is_list = bool(arg) and isinstance(arg[0], str) and arg[0] == LIST
+    return list(with_lists(arg[1:])) if is_list else with_lists(arg)
 
 
 def leaves_of(returned: Any) -> Iterator[Any]:

@@ -62,6 +62,12 @@ def are_close(gaps: Operand, noise: Operand) -> Operand:
     return each(ew.less_equal, ew.absolute(gaps), per_matrix(limit))
 
 
+def is_repeated(values: Operand) -> Operand:
+    """For each value, whether another one of its matrix differs from it by no more than rounding."""
+    is_noise = each(ew.less_equal, ew.absolute(_gaps(values)), per_matrix(rounding_noise(values)))
+    return ew.not_equal(max_(off_diagonal(is_noise), axes=all_axes(is_noise)[-1:]), 0)
+
+
 def reciprocal_unless(is_zero: Operand, x: Operand) -> Operand:
     return ew.where(is_zero, 0, ew.divide(1, ew.where(is_zero, 1, x)))
 

@@ -13,6 +13,8 @@ from .definition import Op, Pullback
 from .markers import Marker
 from .pointwise import conformed
 from .routines import refuse_where
+from .shapes import broadcast
+from .spectra import REPEATED
 
 
 class _ByProxy:
@@ -37,21 +39,40 @@ class Surrogate(Marker):
 
 
 class Unneeded(Op):
-    """`unneeded(x, mask)` is `x`. A derivative that needs it where the mask holds is refused."""
+    """`unneeded(x, mask)` is `x`, which has no derivative where the mask holds.
 
-    def infer(self, x: Operand, mask: Operand, *, cause: str) -> Type:
+    A cotangent that arrives there is refused. To find out whether one would, forward mode pulls one back.
+    """
+
+    def infer(self, x: Operand, mask: Operand) -> Type:
         return type_of(x)
 
-    def simplify(self, x: Operand, mask: Operand, *, cause: str) -> Operand:
+    def simplify(self, x: Operand, mask: Operand) -> Operand:
         return x
 
-    def vjp(self, back: Pullback, g: Operand, x: Operand, mask: Operand, *, cause: str) -> None:
-        refuse_where(ew.logical_and(back.value(mask), ew.not_equal(g, 0)), cause)
+    def vjp(self, back: Pullback, g: Operand, x: Operand, mask: Operand) -> None:
+        refuse_where(ew.logical_and(back.value(mask), ew.not_equal(g, 0)), REPEATED)
         back.add(x, g)
+
+
+class _Refusal:
+    def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None:
+        unneeded.vjp(back, g, *operands)
+
+    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
+        refuse_where(operands[1], REPEATED)
+        return t
+
+
+class Needed(Unneeded):
+    """The same for an `x` that is hardly ever discarded, so that forward mode refuses without asking."""
+
+    derivative = _Refusal()
 
 
 surrogate = Surrogate("surrogate")
 unneeded = Unneeded("unneeded")
+needed = Needed("needed")
 
 
 def differentiated_as(x: Operand, proxy: Operand) -> Operand:
@@ -63,5 +84,8 @@ def held(x: Operand) -> Operand:
     return current_builder().apply(surrogate, (x, 0), {}) if isinstance(x, Value) else x
 
 
-def refused_at(x: Operand, mask: Operand, cause: str) -> Operand:
-    return current_builder().apply(unneeded, (x, mask), {"cause": cause})
+def refused_at(x: Operand, mask: Operand, *, is_needed: bool) -> Operand:
+    """`x`, whose derivative is refused where the mask holds, since values repeat there."""
+    return current_builder().apply(
+        needed if is_needed else unneeded, (x, broadcast(mask, type_of(x).shape)), {}
+    )

@@ -8,6 +8,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -51,12 +52,8 @@ class CallSite(NamedTuple):
             return _running_line(self.level)
         return self.location, self.module
 
-    @contextlib.contextmanager
-    def _filtered(self) -> Iterator[None]:
-        with warnings.catch_warnings() if self.filters else contextlib.nullcontext():
-            for entry in self.filters:
-                warnings.filterwarnings(*entry)
-            yield
+    def _filtered(self) -> AbstractContextManager[None]:
+        return _filtering(self.filters) if self.filters else contextlib.nullcontext()
 
     def calling(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, called from this line. The text of a program shows it under its own name."""
@@ -65,6 +62,14 @@ class CallSite(NamedTuple):
             return self.call(function, *args, **kwargs)
 
         return _named_after(function, called)
+
+
+@contextlib.contextmanager
+def _filtering(filters: tuple[Filter, ...]) -> Iterator[None]:
+    with warnings.catch_warnings():
+        for entry in filters:
+            warnings.filterwarnings(*entry)
+        yield
 
 
 def _named_after(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:

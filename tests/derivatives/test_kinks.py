@@ -85,6 +85,7 @@ def test_hessian_of_a_squared_norm_at_an_exact_fit(backend):
     ("function", "want"),
     [
         (lambda t: np.sqrt(t) ** 2, 1),
+        (lambda t: np.sqrt((t - 1) + 1) ** 2, 1),
         (lambda t: 3 * t**0.5 * t**0.5, 3),
         (lambda t: np.cos(2 * np.sqrt(t)), -2),
     ],

@@ -119,6 +119,17 @@ def root_of_a_root(a):
     return scaled_columns(scaled_columns(a))
 
 
+def generalised(a):
+    w, v = scipy.linalg.eigh(a @ a.T, a @ a.T / 4 + np.eye(4))
+    return v * np.log(w / 0.8) @ v.T
+
+
+def truncated(a):
+    w, v = np.linalg.eigh(a)
+    w[:1] = 0
+    return v @ np.diag(w**2) @ v.T
+
+
 def symmetric_in_the_values(a):
     return np.sum(np.linalg.eigvalsh(a) ** 1.3) + np.log(np.exp(np.linalg.eigh(a)[0]).sum())
 
@@ -208,6 +219,8 @@ TO_FIRST_ORDER = [
     (masked, hermitian),
     (evolution, hermitian),
     (expectation, complex_hermitian),
+    (generalised, hermitian),
+    (truncated, hermitian),
     (lyapunov, hermitian),
     (in_a_loop, hermitian),
     (root_of_a_root, hermitian),
@@ -392,3 +405,50 @@ def test_the_rest_is_right_or_refused(function):
 def test_a_gap_that_would_leave_few_digits_is_refused():
     with pytest.raises(sg.CompileError, match="repeated"):
         gradient_of(one_vector_at_a_time, np.eye(4), backend="interpreter")[0](hermitian(SPECTRA[2]))
+
+
+def hencky_strain(a):
+    w, v = np.linalg.eigh(a)
+    return sum(np.log(w[k]) * np.outer(v[:, k], v[:, k]) for k in range(len(w)))[0, 1]
+
+
+def stretch_less_one(a):
+    u, s, vh = np.linalg.svd(a)
+    factors = np.zeros_like(a)
+    for k in range(len(s)):
+        factors[k, k] = s[k] - 1
+    return (u @ factors @ vh)[0, 1]
+
+
+def stress_at_rest(a):
+    w = np.linalg.eigvalsh(a)
+    return (w[0] - 1) ** 2 + (w[1] - 1) ** 2 + (w[2] - 1) ** 2
+
+
+def strain_by_eig(a):
+    w, v = np.linalg.eig(a + 0j)
+    return (v * np.log(w) @ np.linalg.inv(v))[0, 1].real
+
+
+@pytest.mark.parametrize(
+    "function", [hencky_strain, stretch_less_one, strain_by_eig, lambda a: sg.grad(stress_at_rest)(a)[1, 0]]
+)
+def test_a_weight_of_zero_does_not_hide_that_single_vectors_are_needed(function):
+    compiled = sg.to_static(function, backend="interpreter")
+    with pytest.raises(sg.CompileError, match="repeated"):
+        sg.grad(compiled)(np.eye(3))
+    with pytest.raises(sg.CompileError, match="repeated"):
+        sg.jvp(compiled, (np.eye(3),), (U[:3, :3],))
+
+
+def test_repeated_values_that_are_clipped_away_need_no_vectors():
+    def positive_part(a):
+        w, v = np.linalg.eigh(a)
+        total = 0.0
+        for k in range(len(w)):
+            total += np.maximum(w[k], 0) * v[0, k] * v[1, k]
+        return total
+
+    a, direction = hermitian(np.array([-1, -1, 1, 2.0])), like(U, 2)
+    gradient = sg.grad(sg.to_static(positive_part, backend="interpreter"))
+    assert_allclose(np.vdot(gradient(a), direction), slope(positive_part, a, direction))

@@ -78,8 +78,9 @@ def check(seed):
     try:
         with mock.patch("ssagraph.passes.autodiff.reverse.with_matrix_functions", lambda region: region):
             want = sg.grad(sg.to_static(function, backend="interpreter"))(a)
-    except sg.CompileError:
-        return False  # It depends on the phase of a vector.
+    except sg.CompileError as error:
+        assert "phase" in str(error)
+        return False
     got = sg.grad(sg.to_static(function, backend="interpreter"))(a)
     assert_allclose(got, want, atol=1e-9 * (1 + np.abs(want).max()), err_msg=f"seed {seed}")
     return True

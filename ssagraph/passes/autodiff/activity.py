@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ssagraph.ir import Operand, Region, Value, type_of, values_in
+from ssagraph.ir import Operand, Operation, Region, Value, type_of, values_in
+from ssagraph.ops.definition import Update
 from ssagraph.ops.elementwise import UFUNCS
+from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import Marker, stop_gradient
+from ssagraph.ops.pointwise import cast
 
 from ..dataflow import dependencies, reachable
 
@@ -20,6 +23,16 @@ STEPS = stop_gradient, *(UFUNCS[ufunc] for ufunc in _ROUNDING)
 
 def is_inexact(x: Operand) -> bool:
     return type_of(x).dtype.kind in "fc"
+
+
+def is_elementwise(operation: Operation) -> bool:
+    return operation.kind.derivative is not None or operation.kind is cast
+
+
+def only_stores(operation: Operation) -> bool:
+    """Whether it only moves elements, or adds them into an array."""
+    kind = operation.kind
+    return bool(kind.linear_in) and (kind.is_view or kind is index_get or isinstance(kind, Update))
 
 
 def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[Value]:

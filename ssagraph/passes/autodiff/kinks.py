@@ -21,15 +21,14 @@ import numpy as np
 from ssagraph.ir import Operand, Operation, Region, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts
-from ssagraph.ops.definition import Update, bind
-from ssagraph.ops.gathering import index_get
+from ssagraph.ops.definition import Update, bind, made_by
 from ssagraph.ops.pointwise import cast, conformed
-from ssagraph.ops.shapes import broadcast, is_zero
+from ssagraph.ops.shapes import broadcast, is_zero, reshape
 
 from ..regions import region_of
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
-from .activity import dependents, smooth_dependencies
+from .activity import dependents, is_elementwise, only_stores, smooth_dependencies
 from .forward import Tangents, push_forward
 from .squares import is_length, is_offset, is_sum_of_squares, radicand, sum_of_squares
 
@@ -49,14 +48,14 @@ def with_smooth_squares(region: Region, *, is_nested: bool) -> Region:
     varying = dependents(region.params, needs)
     roots = {root for root in roots if root.result in varying}
     for operation in region.walk():
-        is_followed = _is_elementwise(operation) and (is_nested or operation.kind in _OF_EVEN_FUNCTIONS)
-        if not (is_followed or operation.regions or _only_stores(operation)):
+        is_followed = is_elementwise(operation) and (is_nested or operation.kind in _OF_EVEN_FUNCTIONS)
+        if _is_pole(operation, roots) or not (is_followed or operation.regions or only_stores(operation)):
             needs.update({result: [] for result in operation.results})
     for loop in [LoopParts(operation) for operation in region.walk() if isinstance(operation.kind, LoopOp)]:
         # The state of a simulation would take the extra terms into every one of its operations.
         inside = {x: needs[x] for home in loop.body.tree() for x in home.defined()}
         for param in loop.params:
-            if any(x.operation and _is_elementwise(x.operation) for x in dependents([param], inside)):
+            if any(x.operation and is_elementwise(x.operation) for x in dependents([param], inside)):
                 needs[param] = []
     sweep = _Kinks(dependents([root.result for root in roots], needs), roots)
     smooth = region_of(region.params, lambda: sweep.inline(region))
@@ -69,16 +68,15 @@ def _is_root(operation: Operation, is_nested: bool) -> bool:
     square = radicand(operation)
     if square is None:
         return is_nested and is_length(operation)
-    return not is_offset(square) and (is_nested or not is_sum_of_squares(square))
+    return not is_sum_of_squares(square) or (is_nested and not is_offset(square))
 
 
-def _is_elementwise(operation: Operation) -> bool:
-    return operation.kind.derivative is not None or operation.kind is cast
-
-
-def _only_stores(operation: Operation) -> bool:
-    kind = operation.kind
-    return bool(kind.linear_in) and (kind.is_view or kind is index_get or isinstance(kind, Update))
+def _is_pole(operation: Operation, roots: set[Operation]) -> bool:
+    """Whether it divides by a root, and so has no value where that is zero."""
+    divisor = operation.args[1] if operation.kind is ew.divide else None
+    while view := made_by(divisor, broadcast, reshape):
+        divisor = view.args[0]
+    return isinstance(divisor, Value) and divisor.operation in roots
 
 
 class _Kink(NamedTuple):
@@ -99,7 +97,7 @@ class _Kinks(Tangents):
     def emit(self, operation: Operation) -> list[Operand]:
         if operation.regions or self.active.isdisjoint(operation.results):
             return super().emit(operation)
-        if not _is_elementwise(operation):
+        if not is_elementwise(operation):
             if (kink := self._kinks.get(operation.args[0])) and not isinstance(operation.kind, Update):
                 self._kinks[operation.result] = _Kink(*(self._viewed(operation, x) for x in kink))
             return super().emit(operation)

@@ -11,6 +11,7 @@ from ..dataflow import reachable
 from ..regions import placeholders
 from ..simplify import simplify
 from .activity import smooth_dependencies
+from .preparation import prepare
 from .reverse import Sweeps
 
 
@@ -31,7 +32,7 @@ def split(program: Program, wrt: Sequence[int], differentiated: Sequence[int]) -
     forward.params = list(fresh.values())
     region = Region([body.params[position] for position in wrt], body.operations, body.results)
     with building(builder):
-        sweeps = Sweeps.of_results(region, differentiated)
+        sweeps = Sweeps.of_results(prepare(region), differentiated)
         forward.results, known = sweeps.forward(fresh)
 
     needed, backward = sweeps.saved(), sweeps.backward

@@ -49,10 +49,12 @@ def is_offset(x: Operand) -> bool:
 
 
 def is_sum_of_squares(x: Operand) -> bool:
-    """Then its derivative is 0 wherever it is."""
+    """With constants that are not negative. Its derivative is 0 wherever it is 0 itself."""
     pending = [x]
     while pending:
-        operation = getattr(pending.pop(), "operation", None)
+        if is_literal(term := pending.pop()) and term >= 0:
+            continue
+        operation = getattr(term, "operation", None)
         if operation is None:
             return False
         if operation.kind in (ew.add, sum_) or operation.kind.is_view:

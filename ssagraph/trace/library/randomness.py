@@ -69,7 +69,8 @@ def _argument(x: Any) -> Any:
 def _emit(generator: Any, method: str, types: list[Type], /, *args: Any, **kwargs: Any) -> list[Operand]:
     named = {name: _argument(x) for name, x in kwargs.items()}
     return call_foreign(
-        call_site().calling(draw),
+        # No other draw warns, and a scalar one takes less time than the frame for a warning.
+        call_site().calling(draw) if method == "multivariate_normal" else draw,
         (place_of(generator), method, *_argument(args)),
         types,
         kwargs=named,

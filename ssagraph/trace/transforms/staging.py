@@ -14,7 +14,7 @@ from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
-from ssagraph.passes.autodiff.kinks import with_smooth_squares
+from ssagraph.passes.autodiff.preparation import prepare
 from ssagraph.passes.finite import with_finite_checks
 from ssagraph.passes.simplify import refuse_undefined, simplify
 from ssagraph.passes.unused_calls import keep_unused_calls
@@ -175,7 +175,7 @@ class Differentiated(Staged):
         # To transpose a user's rule, forward mode takes a derivative of it.
         with of_order(max(ORDER.get(), 0) + (2 if may_go_forward else 1)):
             super().__init__(body, self.wrt.leaves, [args, kwargs])
-        self.region = with_smooth_squares(self.region, is_nested=ORDER.get() > 0)
+        self.region = prepare(self.region, is_nested=ORDER.get() > 0, may_go_forward=may_go_forward)
 
     def like_arguments(self, operands: Sequence[Operand]) -> Any:
         """An operand per primal, in the structure that `argnums` asks for."""

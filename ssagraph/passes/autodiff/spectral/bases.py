@@ -10,8 +10,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.matrices import adjoint, as_column, as_row, each, per_matrix, product, shape_of
 from ssagraph.ops.reductions import all_axes, sum_
-from ssagraph.ops.shapes import broadcast
-from ssagraph.ops.spectra import REPEATED, reciprocal_unless, rounding_noise
+from ssagraph.ops.spectra import reciprocal_unless, rounding_noise
 from ssagraph.ops.surrogates import differentiated_as, held, refused_at
 
 from .placement import Moves, Places, Table, moved_places, take
@@ -36,11 +35,17 @@ class Basis:
     def gaps(self) -> Operand:
         return each(ew.subtract, as_row(self.values), as_column(self.values))
 
-    def over(self, x: Operand, divisors: Operand) -> Operand:
-        """`x / divisors`. Where a divisor is only noise, a derivative that needs the quotient is refused."""
+    def over(self, x: Operand, divisors: Operand, needed_at: Operand | None = None) -> Operand:
+        """`x / divisors`. Where a divisor is only noise, a derivative that needs the quotient is refused.
+
+        If it is known where the quotient is `needed_at`, it is 0 elsewhere.
+        """
         is_noise = each(ew.less_equal, ew.absolute(divisors), per_matrix(self.noise))
         quotient = each(ew.scale, x, held(reciprocal_unless(is_noise, divisors)))
-        return refused_at(quotient, broadcast(is_noise, shape_of(quotient)), REPEATED)
+        if needed_at is None:
+            return refused_at(quotient, is_noise, is_needed=False)
+        refused = each(ew.logical_and, is_noise, needed_at)
+        return refused_at(each(ew.where, needed_at, quotient, 0), refused, is_needed=True)
 
 
 @dataclass(frozen=True)

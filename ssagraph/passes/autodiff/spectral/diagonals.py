@@ -9,16 +9,17 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.gathering import index_put
+from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.matrices import diagonal, each, shape_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import broadcast, constant, filler, iota, is_zero, reshape, transpose
-from ssagraph.ops.slicing import set_slice, slice_
+from ssagraph.ops.slicing import set_slice
 from ssagraph.ops.solvers import solve
 
 from .placement import Table, one_moved
-from .spellings import unwrapped
+from .spellings import solver_of, unwrapped
 
-_KEEP_ZEROS = cast, ew.conjugate, ew.negative, ew.sqrt, ew.absolute
+_KEEP_ZEROS = cast, ew.conjugate, ew.negative, ew.sqrt, ew.absolute, stop_gradient
 
 
 def diagonal_of(x: Operand) -> Operand | None:
@@ -38,6 +39,9 @@ def diagonal_of(x: Operand) -> Operand | None:
     if kind in _KEEP_ZEROS or (kind is ew.power and is_literal(args[1]) and np.real(args[1]) > 0):
         inner = diagonal_of(args[0])
         return None if inner is None else kind(inner, *args[1:], **operation.attrs)
+    if kind is ew.where:
+        chosen = list(map(diagonal_of, args[1:]))
+        return None if None in chosen else each(kind, _on_diagonal(args[0]), *chosen)
     if kind not in (ew.add, ew.subtract, ew.multiply, ew.divide):
         return None
     left, right = map(diagonal_of, args)
@@ -72,7 +76,7 @@ def _written_diagonal(operation: Operation) -> Operand | None:
         if (write := made_by(base, set_slice)) and is_zero(write.args[0]):
             is_diagonal = write.args[1] == (Span(0, count, sizes.plus(count, 1)),)
             return broadcast(write.args[2], (count,)) if is_diagonal else None
-        return _inverse_diagonal(operation.result, base)
+        return _inverse_diagonal(operation.result)
     (row, column), value = args
     if (before := diagonal_of(base)) is None or not same(row, column) or isinstance(row, Span):
         return None
@@ -87,13 +91,12 @@ def _written_diagonal(operation: Operation) -> Operand | None:
     return broadcast(value, (count,)) if is_whole else None
 
 
-def _inverse_diagonal(x: Operand, flat: Operand) -> Operand | None:
+def _inverse_diagonal(x: Operand) -> Operand | None:
     """If `x` solves one diagonal matrix for another, as `np.linalg.inv` does."""
-    part = made_by(flat, slice_)
-    if part is None or (solved := made_by(part.args[0], solve)) is None:
+    solver = solver_of(x)
+    if solver is None or solver.kind is not solve:
         return None
-    a, b = solved.args[0]
-    below, above = diagonal_of(a), diagonal_of(b)
-    if below is None or above is None or solve.unchecked(a, b, **solved.attrs)[0] is not x:
+    below, above = map(diagonal_of, solver.args[0])
+    if below is None or above is None:
         return None
     return each(ew.divide, above, below)

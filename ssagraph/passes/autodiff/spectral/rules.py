@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from ssagraph.ir import Operand, Operation, Span, Value, type_of
+from ssagraph.ir import Operand, Operation, Span, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.composite import Composite
 from ssagraph.ops.control import if_
@@ -15,7 +15,7 @@ from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import label
 from ssagraph.ops.matrices import as_column, as_row, each, shape_of
-from ssagraph.ops.pointwise import Pointwise, cast
+from ssagraph.ops.pointwise import Pointwise, astype, cast
 from ssagraph.ops.products import Matmul, matmul
 from ssagraph.ops.reductions import spread, sum_
 from ssagraph.ops.shapes import broadcast, is_zero, reshape, transpose
@@ -27,7 +27,7 @@ from . import weights
 from .bases import Leg
 from .diagonals import diagonal_of
 from .placement import Moves, Table, Untracked, moves_of, one_moved, reshaping
-from .spellings import as_scaling, has_distinct_positions, may_follow_eigenvalues
+from .spellings import as_choice, as_scaling, has_distinct_positions, may_follow_eigenvalues, solver_of
 from .twins import Product, Vectors, joined, multiplied
 from .weights import Step, Weight
 
@@ -55,11 +55,16 @@ class Rules:
     def follow(self, x: Value, operation: Operation) -> Form:
         """The form of `x`, which is a result of `operation`."""
         kind, args = operation.kind, operation.args
+        if kind is set_slice and is_literal(args[2]) and self._form_of(args[0]):
+            return self._same_as(as_choice(operation))
         if kind is if_ or kind is set_slice:
             return self._same_as(as_scaling(x, lambda base: self._form_of(base) is not None))
         if (magnitude := made_by(base_of_square(operation), ew.absolute)) and self._has_legs(*magnitude.args):
             return self._times(magnitude.args[0], ew.conjugate(magnitude.args[0]))
-        if not any(map(self._form_of, operation.operands)):
+        if kind is reshape and (solver := solver_of(x)) and self._has_legs(solver.args[0][1]):
+            return _solved(self._product(solver.args[0][1]), solver)
+        # A mask is a table like any other, whatever it was computed from.
+        if not (is_inexact(x) and any(map(self._form_of, operation.operands))):
             raise Untracked
         if kind is label:
             return self._same_as(args[0])
@@ -124,7 +129,7 @@ class Rules:
             return self._product(args[0]).changed(Vectors.conjugated, lambda f: Step(kind, {}, (f,)))
         if len(moving) == 1 and moving[0] in _factors(operation):
             return self._scaled(operation, moving[0])
-        if kind in _ADDITIVE or (kind in _OVER_THE_REALS and is_inexact(operation.result)):
+        if kind in _ADDITIVE or kind in _OVER_THE_REALS:
             return self._combination(operation, moving)
         raise Untracked
 
@@ -265,6 +270,19 @@ def _viewed(form: Form, view: Callable[[Operand], Operand], moves: Moves) -> For
 def _linear(product: Product, linear_map: Callable[[Operand], Operand], moves: Moves) -> Form:
     """After a map that adds up along the axes that are not in `moves`."""
     return _viewed(Product(product.resolved()) if product.partner else product, linear_map, moves)
+
+
+def _solved(product: Product, solver: Operation) -> Form:
+    """Of the solution of a linear system, whose right-hand sides have this form."""
+    a, b = solver.args[0]
+    moves = {axis: axis for axis in range(type_of(b).rank) if axis != type_of(b).rank - 2}
+
+    def solve(x: Operand) -> Operand:
+        return solver.kind.unchecked(a, astype(x, type_of(a).dtype), **solver.attrs)[0]
+
+    if _spectral_axes(product) - {type_of(b).rank - 1}:
+        raise Untracked
+    return _linear(product, solve, moves)
 
 
 def _summed(product: Product, operation: Operation) -> Form:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Set
 
-from ssagraph.ir import Operand, Operation, Span, Value, is_literal, same, type_of, values_in
+import numpy as np
+
+from ssagraph.ir import Operand, Operation, Shape, Span, Value, is_literal, same, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.gathering import nonzero
 from ssagraph.ops.matrices import each, shape_of
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.shapes import broadcast, constant, iota
-from ssagraph.ops.slicing import set_slice, slice_
+from ssagraph.ops.shapes import broadcast, constant, iota, reshape
+from ssagraph.ops.slicing import Index, set_slice, slice_
+from ssagraph.ops.solvers import solve, solve_triangular
 from ssagraph.ops.sorting import argsort
 from ssagraph.ops.spectra import eig, eigh, svd
 from ssagraph.ops.surrogates import surrogate
@@ -44,6 +47,29 @@ def unwrapped(positions: Operand) -> Operand:
         if same(sign.args, (given, 0)) and shifted and shifted.args[0] is given:
             return given
     return positions
+
+
+def solver_of(x: Operand) -> Operation | None:
+    """The operation that solves a dense linear system, if `x` is its whole solution."""
+    view = made_by(x, reshape)
+    part = view and made_by(view.args[0], slice_)
+    solver = part and made_by(part.args[0], solve, solve_triangular)
+    return solver if solver and solver.kind.unchecked(*solver.args[0], **solver.attrs)[0] is x else None
+
+
+def as_choice(write: Operation) -> Operand:
+    """The result of writing a number to a part of an array, as in `s[k:] = 0`, by a mask."""
+    base, index, value = write.args
+    shape, window = _along_the_index(shape_of(base), index)
+    return each(ew.where, set_slice(broadcast(np.False_, shape), window, np.True_), value, base)
+
+
+def _along_the_index(shape: Shape, index: Index) -> tuple[Shape, Index]:
+    """A shape and an index for it, without the extent of the axes that the index takes whole."""
+    pairs = [
+        (1, Span(0, 1)) if entry == Span(0, n) else (n, entry) for n, entry in zip(shape, index, strict=True)
+    ]
+    return tuple(n for n, _ in pairs), tuple(entry for _, entry in pairs)
 
 
 def as_scaling(x: Value, is_base: Callable[[Operand], bool]) -> Operand:
@@ -81,15 +107,9 @@ def _scaled_in_place(x: Operand, out_of_scope: Set[Value] = frozenset()) -> tupl
     factors = [
         y for y, part in zip(operands, parts, strict=True) if not (part and part.args == (base, index))
     ]
-    shape = tuple(
-        1 if entry == Span(0, size) else size for entry, size in zip(index, shape_of(base), strict=True)
-    )
     if len(factors) != 1 or shape_of(factors[0]) or out_of_scope & set(values_in((base, index, factors))):
         raise Untracked
-    at = tuple(
-        Span(0, 1) if size == 1 and isinstance(entry, Span) else entry
-        for entry, size in zip(index, shape, strict=True)
-    )
+    shape, at = _along_the_index(shape_of(base), index)
     element = type_of(base).element
     return base, set_slice(broadcast(element.scalar(1), shape), at, cast(factors[0], to=element))
 

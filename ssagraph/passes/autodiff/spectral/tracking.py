@@ -10,13 +10,13 @@ from ssagraph.ops.elementwise import real
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.matrices import adjoint, block, shape_of
 from ssagraph.ops.shapes import reshape
-from ssagraph.ops.spectra import eigh, svd
+from ssagraph.ops.spectra import eig, eigh, svd
 from ssagraph.ops.surrogates import differentiated_as
 
 from ...regions import region_of
 from ...rewrite import Rewriter
 from ...simplify import remove_dead_code
-from ..activity import dependents, smooth_dependencies
+from ..activity import active_values, dependents, smooth_dependencies
 from .bases import Basis, Leg, moving_values, of_eigenvectors, of_singular_vectors
 from .placement import Untracked, own_places
 from .rules import Form, Rules
@@ -25,14 +25,33 @@ from .twins import Product, Vectors
 
 def with_matrix_functions(region: Region) -> Region:
     """`region`, ready to be differentiated once by its parameters. It computes the same values."""
+    return _tracked(region)[0]
+
+
+def loose_vectors(region: Region) -> set[Value]:
+    """The values whose derivative goes through single vectors of a decomposition, even after this pass."""
+    if not any(_has_vectors(operation) for operation in region.walk()):
+        return set()
+    tracked, replacements = _tracked(region)
+    sources = [operation.result for operation in tracked.walk() if _has_vectors(operation)]
+    loose = dependents(sources, smooth_dependencies(tracked)) & active_values(tracked, tracked.results)
+    return {x for home in region.tree() for x in home.defined() if replacements.get(x, x) in loose}
+
+
+def _has_vectors(operation: Operation) -> bool:
+    return operation.kind in (eigh, eig, svd) and operation.attrs["vectors"]
+
+
+def _tracked(region: Region) -> tuple[Region, dict[Value, Operand]]:
+    """The new region, and what has become of the old one's values."""
     decompositions = {operation for operation in region.walk() if operation.kind in (eigh, svd)}
     if not decompositions:
-        return region
+        return region, {}
     varying = dependents(region.params, smooth_dependencies(region))
     tracker = _Tracker({operation for operation in decompositions if operation.result in varying})
     tracked = region_of(region.params, lambda: tracker.inline(region))
     remove_dead_code(tracked)
-    return tracked
+    return tracked, tracker.replacements
 
 
 class _Tracker(Rewriter):

@@ -15,7 +15,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.products import matmul
 from ssagraph.ops.reductions import max_
 from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose
-from ssagraph.ops.spectra import REPEATED, are_close, reciprocal_unless
+from ssagraph.ops.spectra import are_close, reciprocal_unless
 from ssagraph.ops.surrogates import differentiated_as, held, refused_at
 
 from ...costs import bound, volume
@@ -118,7 +118,7 @@ def _turning_out(leg: Leg, entry: Any) -> Operand:
     matches = each(ew.equal, as_column(take(positions, 0, entry)), positions)
     is_kept = max_(matches, axes=(0,))
     crosses = each(ew.logical_and, as_row(is_kept), ew.logical_not(as_column(is_kept)))
-    return each(ew.where, crosses, basis.over(basis.change, basis.gaps), 0)
+    return basis.over(basis.change, basis.gaps, needed_at=crosses)
 
 
 def _change_of_weight(x: Operand, type_: Type, weight: Weight, leg: Leg) -> Operand:
@@ -139,7 +139,7 @@ def _by_divided_differences(x: Operand, weight: Weight, leg: Leg) -> Operand:
     rank = type_of(x).rank
     differences, jumps = weights.divided_differences(weight, leg.plain, rank)
     change = each(ew.scale, held(differences), leg.matrix(leg.basis.change, rank))
-    return _mixed(x, refused_at(change, broadcast(jumps, shape_of(change)), REPEATED), leg.axis)
+    return _mixed(x, refused_at(change, jumps, is_needed=True), leg.axis)
 
 
 def _by_gaps(x: Operand, weight: Weight, leg: Leg) -> Operand:

@@ -1,0 +1,18 @@
+"""The rewrites that keep a derivative right where the chain rule multiplies a zero by an infinity."""
+
+from __future__ import annotations
+
+from ssagraph.ir import Region
+
+from .kinks import with_smooth_squares
+from .pinning import with_pinned_products
+from .probes import with_probes
+
+
+def prepare(region: Region, *, is_nested: bool = False, may_go_forward: bool = False) -> Region:
+    """`region`, ready for a derivative by its parameters. It computes the same values.
+
+    With `is_nested`, another derivative will be taken of that one.
+    """
+    region = with_pinned_products(region, has_tangents=is_nested or may_go_forward)
+    return with_probes(with_smooth_squares(region, is_nested=is_nested))
