@@ -8,6 +8,7 @@ from typing import Any
 from ssagraph.ir import Operand, Program, Type, parse, type_of
 
 from .definition import OPS, Op, Pullback, require
+from .elementwise import not_equal, where
 
 
 class Marker(Op):
@@ -50,7 +51,7 @@ class Reset(Marker):
     """`reset(new, [new, old, sources...])`: a parameter after a write of something made from `sources`.
 
     Unless a derivative is taken by one of those, the write only sets the parameter. The gradient at its new
-    value then counts as that at the old one.
+    value then counts as that at the old one. So it does in a run where the first source, a flag, is 0.
     """
 
     def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
@@ -60,7 +61,11 @@ class Reset(Marker):
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, origins: Sequence[Operand]) -> None:
         new, old, *sources = origins
-        back.add(new if any(map(back.wants, sources)) else old, g)
+        is_recorded = not_equal(back.value(sources[0]), 0) if any(map(back.wants, sources)) else False
+        if is_recorded is not False:
+            back.add(new, where(is_recorded, g, 0))
+        if is_recorded is not True:
+            back.add(old, where(is_recorded, 0, g))
 
 
 class RuleText(str):

@@ -20,7 +20,8 @@ from .base import ask_input
 from .core import Tensor, run
 from .modes import no_grad
 
-# By the input that a parameter is in a trace: a number that depends on all that has been written to it.
+# By the input that a parameter is in a trace: 1 once a tensor has been written to it, and else 0. For a
+# derivative, that number depends on all those tensors.
 _written: WeakValueDictionary[Value, Variable] = WeakValueDictionary()
 
 
@@ -52,7 +53,8 @@ def _write_parameter(cell: Cell, sources: list[Array], write: Callable[[], objec
     param, home = CURRENT_OUTSIDE.get().params[cell], current_trace().open[0].scope
     written = _written[param] = _written.get(param) or Variable(0.0, home=home)
     # Once a gradient has been written to it, it is no leaf, and all later writes count.
-    written.set(reset(0.0, (0.0, 0.0, written.get(), *values)))
+    if values:
+        written.set(reset(1.0, (1.0, 1.0, written.get(), *values)))
     cell.restate(reset(new, (new, old, written.get())))
 
 

@@ -138,3 +138,19 @@ def test_one_function_tells_parameters_from_other_leaves(backend):
     for tensor in (w, x, twin := copy.deepcopy(w)):
         function(tensor).backward()
     assert [float(tensor.grad) for tensor in (w, x, twin)] == [6, 0, 6]
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_a_branch_decides_whether_a_parameter_is_only_set(sign):
+    def step(w, a):
+        if a[0] > 0:
+            w[0] = a[0]
+        w[1] = 3
+        return (w * paddle.to_tensor([5.0, 7.0])).sum()
+
+    gradients = []
+    for function in (step, paddle.jit.to_static(step, backend="interpreter")):
+        w = paddle.create_parameter([2], "float32")
+        function(w, paddle.to_tensor([sign], stop_gradient=False)).backward()
+        gradients.append(w.grad.tolist())
+    assert gradients[0] == gradients[1] == ([0, 0] if sign > 0 else [5, 7])
