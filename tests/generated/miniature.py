@@ -40,7 +40,7 @@ THRESHOLDS = FOR_THREADS | {
     "ops.reductions.LEAF": 2,
     "ops.summation.LEAF": 2,
     "ops.summation._LARGEST": 16,
-    "passes.totals.LEAF": 2,
+    "passes.totals._FEW_PARTS": 2,
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from ssagraph.ir import Operand, Operation, Span, Value, is_literal, type_of
@@ -16,7 +17,7 @@ from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import label
 from ssagraph.ops.matrices import as_column, as_row, each, shape_of
 from ssagraph.ops.pointwise import Pointwise, astype, cast
-from ssagraph.ops.products import Matmul, matmul
+from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import spread, sum_
 from ssagraph.ops.shapes import broadcast, is_zero, reshape, transpose
 from ssagraph.ops.slicing import set_slice, slice_
@@ -77,7 +78,7 @@ class Rules:
         if kind is sum_:
             return _summed(self._product(args[0]), operation)
         if isinstance(kind, Matmul):
-            return self._matmul(*args)
+            return self._matmul(operation)
         if isinstance(kind, Pointwise) or kind.derivative is not None or kind is cast:
             return self._elementwise(operation)
         if isinstance(kind, Composite):
@@ -187,7 +188,8 @@ class Rules:
         twin = kind(*[terms[k].twin if k in terms else x for k, x in enumerate(args)], **operation.attrs)
         return Product(replace(first, value=operation.result, twin=twin))
 
-    def _matmul(self, a: Operand, b: Operand) -> Form:
+    def _matmul(self, operation: Operation) -> Form:
+        a, b = operation.args
         for x, other, lay_out in ((a, b, as_row), (b, a, as_column)):
             if self._has_legs(x) and (factors := diagonal_of(other)) is not None:
                 return self._same_as(each(ew.multiply, x, lay_out(factors)))
@@ -196,33 +198,35 @@ class Rules:
             rows, columns = as_column(a), reshape(b, (*shape_of(b)[:-2], 1, *shape_of(b)[-2:]))
             return self._same_as(sum_(each(ew.multiply, rows, columns), axes=(last,)))
         if self._has_legs(a) and self._has_legs(b):
-            return self._contraction(a, b)
-        return self._mapped_by_matrix(a, b, side=0 if self._has_legs(a) else 1)
+            return self._contraction(operation)
+        return self._mapped_by_matrix(operation, side=0 if self._has_legs(a) else 1)
 
     def _has_pair_along(self, x: Operand, axis: int) -> bool:
         form = self._form_of(x)
         return isinstance(form, Product) and form.partner is not None and axis in _spectral_axes(form)
 
-    def _contraction(self, a: Operand, b: Operand) -> Product:
+    def _contraction(self, operation: Operation) -> Product:
         """A matrix product of two values with legs, which closes those that meet along its inner axis."""
-        rank = type_of(a).rank
+        a, b = operation.args
+        rank, times = type_of(a).rank, partial(_promoted, operation)
         moves, varying = _as_sum_of_products(a, b)
         x, y = (
             self._product(z).resolved().mapped(lambda x: x, move)
             for z, move in zip((a, b), moves, strict=True)
         )
         _meet(x, varying[0], y, varying[1])
-        whole = Vectors(_promoted(x.value, y.value), _promoted(x.twin, y.twin), *joined(x, y))
+        whole = Vectors(times(x.value, y.value), times(x.twin, y.twin), *joined(x, y))
         return Product(_closed(whole, {rank}).mapped(lambda x: x, {axis: axis for axis in range(rank)}))
 
-    def _mapped_by_matrix(self, a: Operand, b: Operand, side: int) -> Form:
+    def _mapped_by_matrix(self, operation: Operation, side: int) -> Form:
         """A matrix product in which only one side has legs."""
-        product, rank = self._product((a, b)[side]), type_of(a).rank
+        a, b = operation.args
+        product, rank = self._product(operation.args[side]), type_of(a).rank
         moves, varying = _as_sum_of_products(a, b)
         if varying[1 - side] & {moves[side][axis] for axis in _spectral_axes(product)}:
             raise Untracked
         surviving = {axis: to for axis, to in moves[side].items() if to < rank}
-        return _linear(product, lambda x: _promoted(a, x) if side else _promoted(x, b), surviving)
+        return _linear(product, lambda x: _promoted(operation, *((a, x) if side else (x, b))), surviving)
 
 
 def _as_sum_of_products(a: Operand, b: Operand) -> tuple[list[Moves], list[set[int]]]:
@@ -316,9 +320,10 @@ def _again(operation: Operation, position: int = 0) -> Callable[[Operand], Opera
     return lambda x: operation.kind(*before, x, *after, **operation.attrs)
 
 
-def _promoted(a: Operand, b: Operand) -> Operand:
+def _promoted(operation: Operation, a: Operand, b: Operand) -> Operand:
+    """The same kind of matrix product, of other operands."""
     to = type_of(a).element._replace(dtype=ew.multiply.dtypes(a, b)[-1])
-    return matmul(cast(a, to=to), cast(b, to=to))
+    return operation.kind(cast(a, to=to), cast(b, to=to), **operation.attrs)
 
 
 def _factors(operation: Operation) -> Sequence[int]:
