@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph import forks
+from ssagraph.collector import collector_paused
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.compiled import TapedProgram
 from ssagraph.dynamic.interrupted import node_left_by
@@ -50,7 +51,7 @@ class Specialisation:
 
     @forks.cached_property
     def executable(self) -> Executable:
-        with compiling(self._location):
+        with compiling(self._location), collector_paused():
             return compile_program(self._backend, self.traced.program, self.traced.written)
 
     @property

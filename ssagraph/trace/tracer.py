@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ssagraph import signatures
+from ssagraph.collector import collector_paused
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.passes.finite import with_finite_checks
@@ -97,7 +98,7 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
         trace.builder.emit_cleanups = cleanups.emit
         token = CURRENT_OUTSIDE.set(outside)
         try:
-            with contextlib.suppress(Retry), compiling(None), trace.activated():
+            with contextlib.suppress(Retry), compiling(None), collector_paused(), trace.activated():
                 result = _call(trace.guards, outside, invocation, like)
                 _separate_inputs(trace, inputs)
                 return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
