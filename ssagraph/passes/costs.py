@@ -26,6 +26,8 @@ MOST_CHUNKS = 256
 _CHUNK = 40_000
 # BLAS has threads of its own for a product with more multiplications than this.
 LONE_PRODUCT = 1 << 18
+# Every thread has its own temporaries. A loop with larger operations than this shares them one by one.
+LARGEST_STEP = 1 << 18
 # An operation on one element takes as long as on a whole vector.
 _LANES = 4
 

@@ -20,7 +20,17 @@ from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import SliceWrite, set_slice, whole
 
-from .costs import LONE_PRODUCT, TYPICAL_SIZE, bound, chunk_work, space, total_work, volume, work
+from .costs import (
+    LARGEST_STEP,
+    LONE_PRODUCT,
+    TYPICAL_SIZE,
+    bound,
+    chunk_work,
+    space,
+    total_work,
+    volume,
+    work,
+)
 from .independence import Carried
 from .postponing import can_postpone, postpone_warnings
 from .rewrite import Rewriter
@@ -29,8 +39,6 @@ _FEWEST_ITERATIONS, _CHUNKS_OF_A_LOOP = 4, 64
 # Every chunk has its own copy of an array that the loop adds to.
 _MOST_CHUNKS_WITH_ARRAYS, _WORK_PER_COPY = 8, 32
 _SHORT = 32
-# Every thread has its own temporaries. Operations larger than this are better shared one by one.
-_LARGEST_STEP = 1 << 18
 
 
 def share_loops(region: Region) -> Region:
@@ -136,4 +144,4 @@ def _runs_on_any_thread(operation: Operation) -> bool:
     if isinstance(kind, Matmul):
         return volume(space(operation)[-3:]) <= LONE_PRODUCT
     is_stored = not (operation.regions or kind.is_view or isinstance(kind, SliceWrite))
-    return not is_stored or volume(space(operation)) <= _LARGEST_STEP
+    return not is_stored or volume(space(operation)) <= LARGEST_STEP

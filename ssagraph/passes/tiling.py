@@ -35,7 +35,7 @@ from ssagraph.ops.slicing import Index, SliceWrite, set_slice, slice_, span_alon
 
 from .axes import moving_with
 from .chains import Chains
-from .costs import TYPICAL_SIZE, bound, space, volume, work
+from .costs import LARGEST_STEP, TYPICAL_SIZE, bound, space, volume, work
 from .dataflow import has_effect
 from .fusion import kernel_roots
 from .ownership import arrays_in
@@ -304,7 +304,9 @@ def _tile_rows(group: Group, get: Callable[[Any], Any] | None = None) -> Operand
     totals = [
         x for op, axis in group.members.items() if axis is not None for x in op.results if x not in group.cuts
     ]
-    fewest = _SUMMED_ROWS if any(_SUMMED_ROWS * volume(x.type.shape) > 2 * volume(row) for x in totals) else 1
+    fewest = 1
+    if any(_SUMMED_ROWS * volume(x.type.shape) > 2 * volume(row) for x in totals):
+        fewest = _SUMMED_ROWS if _SUMMED_ROWS * volume(row) <= LARGEST_STEP else _SUMMED_ROWS // 2
     # A size that is defined inside a loop of the group has no value out here.
     if get is not None and values_in(row) and all(get(size) is not size for size in values_in(row)):
         return sizes.larger(ew.floor_divide(_TILE, sizes.larger(sizes.product(get(row)), 1)), fewest)
