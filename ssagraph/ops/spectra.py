@@ -155,9 +155,12 @@ class Eig(Routine):
         w, v = results if vectors else self.unchecked(a, vectors=True, real=real)
         inner = diagonal_matrix(gs[0])
         if vectors:
-            inner = ew.add(
-                inner, _over_gaps(scaled_product(adjoint(v), _normalising(v, gs[1])), ew.conjugate(w))
+            overlaps = off_diagonal(scaled_product(adjoint(v), _normalising(v, gs[1])))
+            # For a smooth function these have cancelled already, and nothing shows by how much.
+            refuse_where(
+                ew.logical_and(ew.not_equal(overlaps, 0), are_close(_gaps(w), rounding_noise(w))), REPEATED
             )
+            inner = ew.add(inner, _over_gaps(overlaps, ew.conjugate(w)))
         else:
             # Two runs of LAPACK need not find the values in one order.
             distance = ew.absolute(ew.subtract(w, results[0]))

@@ -124,6 +124,11 @@ def generalised(a):
     return v * np.log(w / 0.8) @ v.T
 
 
+def by_the_inverse(a):
+    w, v = np.linalg.eigh(a)
+    return v @ np.diag(np.sqrt(w)) @ np.linalg.inv(v) + np.linalg.solve(v.T, (v / w).T).T
+
+
 def truncated(a):
     w, v = np.linalg.eigh(a)
     w[:1] = 0
@@ -220,6 +225,8 @@ TO_FIRST_ORDER = [
     (evolution, hermitian),
     (expectation, complex_hermitian),
     (generalised, hermitian),
+    (by_the_inverse, hermitian),
+    (by_the_inverse, complex_hermitian),
     (truncated, hermitian),
     (lyapunov, hermitian),
     (in_a_loop, hermitian),
@@ -439,6 +446,16 @@ def test_a_weight_of_zero_does_not_hide_that_single_vectors_are_needed(function)
         sg.grad(compiled)(np.eye(3))
     with pytest.raises(sg.CompileError, match="repeated"):
         sg.jvp(compiled, (np.eye(3),), (U[:3, :3],))
+
+
+@pytest.mark.parametrize("a", [np.eye(3), np.zeros((3, 3)), np.diag([1, 1 + 1e-12, 2])])
+def test_a_cotangent_that_cancels_does_not_hide_it_either(a):
+    def exponential(a):
+        w, v = np.linalg.eig(a + 0j)
+        return (v * np.exp(w) @ np.linalg.inv(v))[0, 1].real
+
+    with pytest.raises(sg.CompileError, match="repeated"):
+        sg.grad(sg.to_static(exponential, backend="interpreter"))(a)
 
 
 def test_repeated_values_that_are_clipped_away_need_no_vectors():

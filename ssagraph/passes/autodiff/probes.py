@@ -1,10 +1,11 @@
 """Makes sure that a derivative which needs the vectors of repeated eigenvalues is refused.
 
 The rule of a decomposition refuses them if they get a cotangent. In `log(w[i]) * v[:, i]` at `w = 1` they get
-none, though the derivative needs them: it has the factor `(log(w[i]) - log(w[k])) / (w[i] - w[k])`. So where
-a zero that moves with repeated values multiplies their vectors, the derivative takes it for a tiny number:
+none, and in `v * f(w) @ inv(v)` theirs cancels, though the derivative has the term
+`(f(w[i]) - f(w[k])) / (w[i] - w[k])`. So where a function of repeated values multiplies their vectors, the
+derivative takes those values to be a few roundings apart:
 
-    y = f * v       ->      y = straight_through(f * v, (f + where(f == 0, tiny * slope of f, 0)) * v)
+    y = f * v       ->      y = straight_through(f * v, (f + change of f) * v)
 
 Products that are part of a matrix function in the sense of `spectral` are left alone.
 """
@@ -19,11 +20,12 @@ from ssagraph.ir import Operand, Operation, Region, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import bind, made_by
 from ssagraph.ops.markers import stop_gradient, straight_through
+from ssagraph.ops.matrices import as_column, each
 from ssagraph.ops.pointwise import conformed
 from ssagraph.ops.products import Matmul
 from ssagraph.ops.shapes import reshape
 from ssagraph.ops.slicing import slice_
-from ssagraph.ops.spectra import eig, eigh, is_repeated, svd
+from ssagraph.ops.spectra import eig, eigh, is_repeated, rounding_noise, svd
 
 from ..dataflow import reachable
 from ..regions import region_of
@@ -47,7 +49,8 @@ def with_probes(region: Region) -> Region:
     factors = {
         op: position
         for op in region.walk()
-        if (op.kind in (ew.multiply, ew.scale) or isinstance(op.kind, Matmul)) and op.result in loose
+        if (op.kind in (ew.multiply, ew.scale, ew.divide) or isinstance(op.kind, Matmul))
+        and op.result in loose
         for position in (0, 1)
         if op.args[position] in moving and op.args[1 - position] in loose
     }
@@ -68,7 +71,7 @@ def _is_spectrum(operation: Operation) -> bool:
 
 
 class _Probing(Tangents):
-    """The shadow of a value is its slope as the repeated values move apart."""
+    """The shadow of a value is its change as the repeated values move apart."""
 
     def __init__(self, active: set[Value], spectra: set[Operation], factors: dict[Operation, int]) -> None:
         super().__init__(active, {})
@@ -78,19 +81,21 @@ class _Probing(Tangents):
         results = super().emit(operation)
         if operation in self._spectra:
             shape = self.get(operation.args[0].operation.args[1][0])
-            moves = conformed(is_repeated(reshape(results[0], shape)), type_of(results[0]))
-            self.define(self.shadow(operation.result), ew.multiply(moves, arbitrary(type_of(moves), 0)))
+            values = reshape(results[0], shape)
+            noise = rounding_noise(values)
+            # Values that are all zero set no scale.
+            size = as_column(ew.where(ew.equal(noise, 0), rounding_noise(ew.add(values, 1)), noise))
+            steps = each(ew.multiply, ew.where(is_repeated(values), arbitrary(type_of(values), 0), 0), size)
+            self.define(self.shadow(operation.result), conformed(steps, type_of(results[0])))
         return results
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         result, position = super().apply(operation, args), self._factors.get(operation)
         if position is None:
             return result
-        factor, slope = args[position], self.get(self.shadow(operation.args[position]))
-        tiny = float(np.sqrt(np.finfo(type_of(factor).dtype).tiny))
-        size = stop_gradient(ew.where(ew.UFUNCS[np.isfinite](slope), slope, 1))
-        nudged = conformed(
-            ew.add(factor, ew.where(ew.equal(factor, 0), ew.multiply(size, tiny), 0)), type_of(factor)
-        )
+        factor, change = args[position], stop_gradient(self.get(self.shadow(operation.args[position])))
+        # An infinite slope must not make the other derivatives NaN.
+        finite = ew.where(ew.UFUNCS[np.isfinite](change), change, float(np.finfo(type_of(factor).dtype).eps))
+        nudged = conformed(ew.add(factor, finite), type_of(factor))
         operands = (nudged, args[1]) if position == 0 else (args[0], nudged)
         return straight_through(result, bind(operation.kind, *operands, **operation.attrs))

@@ -15,12 +15,13 @@ from ssagraph.ops.definition import Op, made_by
 from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import label
-from ssagraph.ops.matrices import as_column, as_row, each, shape_of
+from ssagraph.ops.matrices import adjoint, as_column, as_row, each, shape_of, transposed
 from ssagraph.ops.pointwise import Pointwise, astype, cast
-from ssagraph.ops.products import Matmul
+from ssagraph.ops.products import Matmul, matmul
 from ssagraph.ops.reductions import spread, sum_
 from ssagraph.ops.shapes import broadcast, is_zero, reshape, transpose
 from ssagraph.ops.slicing import set_slice, slice_
+from ssagraph.ops.solvers import solve
 
 from ..activity import is_inexact
 from ..squares import base_of_square
@@ -52,6 +53,8 @@ class Rules:
     def __init__(self, form_of: Callable[[Operand], Form | None], first: int) -> None:
         self._form_of = form_of
         self._first = first
+        # The square matrices of vectors that the decompositions give.
+        self.unitary: set[Operand] = set()
 
     def follow(self, x: Value, operation: Operation) -> Form:
         """The form of `x`, which is a result of `operation`."""
@@ -62,8 +65,11 @@ class Rules:
             return self._same_as(as_scaling(x, lambda base: self._form_of(base) is not None))
         if (magnitude := made_by(base_of_square(operation), ew.absolute)) and self._has_legs(*magnitude.args):
             return self._times(magnitude.args[0], ew.conjugate(magnitude.args[0]))
-        if kind is reshape and (solver := solver_of(x)) and self._has_legs(solver.args[0][1]):
-            return _solved(self._product(solver.args[0][1]), solver)
+        if kind is reshape and (solver := solver_of(x)):
+            a, b = solver.args[0]
+            if solver.kind is solve and self._is_unitary(a):
+                return self._same_as(matmul(adjoint(a), b))
+            return _solved(self._product(b), solver)
         # A mask is a table like any other, whatever it was computed from.
         if not (is_inexact(x) and any(map(self._form_of, operation.operands))):
             raise Untracked
@@ -102,6 +108,13 @@ class Rules:
 
     def _has_legs(self, x: Operand) -> bool:
         return isinstance(self._form_of(x), Product)
+
+    def _is_unitary(self, x: Operand) -> bool:
+        while step := made_by(x, transpose, ew.conjugate):
+            if step.kind is transpose and transposed(step.args[0]) is not x:
+                return False
+            x = step.args[0]
+        return x in self.unitary
 
     def _weight(self, x: Operand) -> Weight:
         form = self._form_of(x)

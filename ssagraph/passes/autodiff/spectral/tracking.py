@@ -126,6 +126,8 @@ class _Tracker(Rewriter):
         *stack, rows, columns = own_places(shape_of(x))
         leg = Leg(basis, (*stack, rows)).conjugated() if are_rows else Leg(basis, (*stack, columns))
         self._note(x, Product(Vectors(x, twin, frozenset([leg]))))
+        if shape_of(x)[-1] == shape_of(x)[-2]:
+            self._rules.unitary.add(x)
         if view := made_by(x, reshape):
             self._shaped[view.args[0]] = x
 
