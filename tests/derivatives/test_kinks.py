@@ -56,6 +56,7 @@ SMOOTH = {
     "Frobenius": (lambda x: np.linalg.norm(np.outer(x - FIT, FIT)) ** 2, 10 * np.eye(2)),
     "complex magnitude": (lambda x: abs(x[0] - 1 + 2j * (x[1] - 2)) ** 2, np.diag([2, 8])),
     "hypot": (lambda x: np.hypot(x[0] - 1, x[1] - 2) ** 2, 2 * np.eye(2)),
+    "distance": (lambda x: math.dist(x, FIT) ** 2, 2 * np.eye(2)),
     "standard deviation": (lambda x: np.std(x - FIT) ** 2, [[0.5, -0.5], [-0.5, 0.5]]),
     "Huber": (huber, GRAM),
     "Matern": (matern, -1.25 * GRAM),

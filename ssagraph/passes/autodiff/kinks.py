@@ -122,7 +122,10 @@ class _Kinks(Tangents):
 
     def _square_under(self, root: Operation, result: Operand) -> Operand:
         square = radicand(root)
-        whole = sum_of_squares(self.get(root.args)) if square is None else self.get(square)
+        if square is not None:
+            return ew.where(ew.equal(result, 0), self.get(square), 0)
+        kinks = [self.get(self.shadow(x)) for x in root.args if self.moves(x)]
+        whole = reduce(ew.add, kinks, sum_of_squares(self.get(root.args)))
         return ew.where(ew.equal(result, 0), whole, 0)
 
     def _by_square(self, operation: Operation) -> dict[Operand, dict[int, Operand]]:
