@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import argparse
 import compileall
-import os
-import platform
-import re
 import sys
-from importlib import metadata
 from pathlib import Path
 
 from benchmarks.kernels import KERNELS
-from benchmarks.peers.comparisons import PEERS
+from benchmarks.peers.comparisons import OPTIONAL_PEERS, PEERS
 from benchmarks.peers.contestants import CONTESTANTS
 from benchmarks.peers.measurement import MODES, SIZES
 from benchmarks.peers.overheads import measure_overheads
 from benchmarks.peers.processes import ROOT, run_kernel
 from benchmarks.peers.results import Results
+from benchmarks.peers.setting import describe_setting
 from benchmarks.peers.tables import markdown
 
 
@@ -33,6 +30,7 @@ def parse_options() -> argparse.Namespace:
             metavar="NAME",
             help=", ".join(names),
         )
+    parser.set_defaults(contestants=[name for name in CONTESTANTS if name not in OPTIONAL_PEERS])
     parser.add_argument("--time-limit", type=int, default=30, metavar="SECONDS", help="for each measurement")
     parser.add_argument("--no-overheads", action="store_true", help="skip the tiny call and the imports")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the raw figures")
@@ -49,18 +47,6 @@ def parse_options() -> argparse.Namespace:
     for option, names in choices.items():
         setattr(options, option, [name for name in names if name in getattr(options, option)])
     return options
-
-
-def describe_setting() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    versions = [
-        f"{x.name} {x.version}" for name in (*PEERS, "llvmlite") for x in metadata.distributions(name=name)
-    ]
-    threads = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_THREADS")]
-    software = ", ".join([f"Python {platform.python_version()}", *versions, *threads])
-    return f"{model[1] if model else platform.machine()}, {cores} cores; {software}."
 
 
 def run(options: argparse.Namespace) -> Results:
@@ -87,7 +73,7 @@ def main() -> int:
         from benchmarks.peers.chart import save_chart
 
         save_chart(results, options.chart)
-    return int(any(x.failure for x in results.measurements if x.contestant not in PEERS))
+    return int(any(x.failure for x in results.measurements if x.contestant not in PEERS + OPTIONAL_PEERS))
 
 
 if __name__ == "__main__":

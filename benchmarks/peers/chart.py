@@ -15,6 +15,7 @@ from benchmarks.peers.tables import UNITS
 STYLES = {
     "numpy": {"marker": "s", "color": "#777777"},
     "numba": {"marker": "^", "color": "#009e73"},
+    "parallel_numba": {"marker": "^", "color": "#009e73", "fillstyle": "none"},
     "jax": {"marker": "D", "color": "#0072b2"},
     "ssagraph": {"marker": "o", "color": "#d55e00"},
     "cached": {"marker": "o", "color": "#d55e00", "fillstyle": "none"},

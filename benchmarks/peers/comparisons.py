@@ -8,6 +8,8 @@ from benchmarks.peers.measurement import SIZES, Measurement
 from benchmarks.peers.results import MEMORY_FLOOR, Results
 
 PEERS = ("numpy", "numba", "jax")
+# These run only when they are named, and do not count towards the fastest peer.
+OPTIONAL_PEERS = ("parallel_numba",)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Comparison:
 
 
 FORWARD = Comparison("forward, against the fastest peer", "warm", "forward", "ssagraph", PEERS, 2, 0.8)
+PARALLEL = Comparison(
+    "forward, against parallel Numba", "warm", "forward", "ssagraph", ("parallel_numba",), 1
+)
 GRADIENT = Comparison("gradient, against JAX", "warm", "gradient", "ssagraph", ("jax",), 4, 1)
 COLD = Comparison("cold first call, against JAX", "first_call", "forward", "ssagraph", ("jax",), 1)
 COLD_GRADIENT = Comparison("first gradient, against JAX", "first_call", "gradient", "ssagraph", ("jax",))
@@ -62,6 +67,7 @@ INTERPRETER = Comparison(
 
 COMPARISONS = (
     FORWARD,
+    PARALLEL,
     GRADIENT,
     COLD,
     COLD_GRADIENT,

@@ -33,14 +33,16 @@ class NumPy:
 
 
 class Numba(NumPy):
-    def __init__(self) -> None:
-        import numba
+    def __init__(self, **options: bool) -> None:
+        import numba.extending
 
         from benchmarks.peers import numba_ports
 
         warnings.simplefilter("ignore", numba.NumbaPerformanceWarning)
+        for helper in numba_ports.HELPERS:
+            numba.extending.register_jitable(**options)(helper)
         # One compilation serves every size.
-        self.njit = functools.cache(numba.njit)
+        self.njit = functools.cache(numba.njit(**options))
         self.ports = vars(numba_ports)
 
     def compile(self, function: Function) -> Function:
@@ -110,6 +112,7 @@ def int_positions(arguments: Arguments) -> tuple[int, ...]:
 CONTESTANTS: dict[str, Callable[[], Any]] = {
     "numpy": NumPy,
     "numba": Numba,
+    "parallel_numba": functools.partial(Numba, parallel=True, fastmath=True),
     "jax": Jax,
     "ssagraph": Ssagraph,
     "cached": Ssagraph,

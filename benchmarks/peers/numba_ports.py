@@ -1,12 +1,11 @@
 """The kernels that Numba cannot compile as they are, each with the least change. The rest run unchanged."""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from benchmarks.kernels import elementwise, sweeps
 
-register_jitable(sweeps.implicit_half_step)
-register_jitable(elementwise.normal_cdf)
+# The functions that kernels call, of which Numba must be told.
+HELPERS = (sweeps.implicit_half_step, elementwise.normal_cdf)
 
 
 def softmax(scores):
