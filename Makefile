@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
 PYTHON ?= python3
 
-.PHONY: example test test-oldest test-install lint benchmark peers clean
+.PHONY: example test test-oldest test-install lint benchmark peers spellings clean
 
 example: .venv-example/ready
 	.venv-example/bin/python examples/conductivity.py
@@ -30,6 +30,11 @@ benchmark: .venv-example/ready
 peers: .venv-peers/ready
 	@mkdir -p build
 	.venv-peers/bin/python -m benchmarks.peers --json build/peers.json --chart build/peers.png $(OPTIONS)
+
+# `make spellings OPTIONS='--kernels lu --sizes small'` runs a part.
+spellings: .venv-example/ready
+	@mkdir -p build
+	.venv-example/bin/python -m benchmarks.spellings --json build/spellings.json $(OPTIONS)
 
 clean:
 	rm -rf .venv-example .venv-test .venv-oldest .venv-lint .venv-peers

@@ -1,0 +1,1 @@
+"""Times each kernel in all its spellings, with fixed and with open sizes."""
