@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
 PYTHON ?= python3
 
-.PHONY: example test test-oldest test-install lint benchmark peers spellings clean
+.PHONY: example test test-oldest test-install lint benchmark peers spellings adjoints clean
 
 example: .venv-example/ready
 	.venv-example/bin/python examples/conductivity.py
@@ -35,6 +35,10 @@ peers: .venv-peers/ready
 spellings: .venv-example/ready
 	@mkdir -p build
 	.venv-example/bin/python -m benchmarks.spellings --json build/spellings.json $(OPTIONS)
+
+# Needs a C compiler. `make adjoints OPTIONS='--problems lstm --size tiny'` runs a part.
+adjoints: .venv-example/ready
+	.venv-example/bin/python -m benchmarks.adjoints $(OPTIONS)
 
 clean:
 	rm -rf .venv-example .venv-test .venv-oldest .venv-lint .venv-peers
