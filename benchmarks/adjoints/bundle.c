@@ -1,5 +1,5 @@
-/* Adjacent observations of one camera lie across the vector lanes, so the camera's gradient is a plain sum and
-   only the points' is scattered. Any order of observations is right, though slower. Nothing is taped. */
+/* Adjacent observations of one camera lie across the vector lanes, so the camera's gradient is a plain sum
+   and only the points' is scattered. Any order of observations is right, though slower. Nothing is taped. */
 
 #include "common.h"
 
@@ -29,13 +29,16 @@ static inline triple cross(triple a, triple b) {
 
 /* Rodrigues' formula. */
 static inline triple rotate(triple axis, double cosine, double sine, triple a) {
-    return plus(plus(times(cosine, a), times(sine, cross(axis, a))), times((1 - cosine) * dot(axis, a), axis));
+    return plus(plus(times(cosine, a), times(sine, cross(axis, a))),
+                times((1 - cosine) * dot(axis, a), axis));
 }
 
 /* The loss and the gradients of `n` observations by one camera. */
-static double observe(int64_t n, camera c, const double *points, const double *weights, const int64_t *point_of,
-                      const double *pixels, camera *d_camera, double *d_points, double *d_weights) {
-    const double angle = sqrt(dot(load(c.rotation), load(c.rotation))), cosine = cos(angle), sine = sin(angle);
+static double observe(int64_t n, camera c, const double *points, const double *weights,
+                      const int64_t *point_of, const double *pixels, camera *d_camera, double *d_points,
+                      double *d_weights) {
+    const double angle = sqrt(dot(load(c.rotation), load(c.rotation))), cosine = cos(angle),
+                 sine = sin(angle);
     const triple axis = times(1 / angle, load(c.rotation));
     /* The rows of the rotation matrix. */
     const triple right = rotate(axis, cosine, -sine, (triple){1, 0, 0}),
@@ -57,7 +60,8 @@ static double observe(int64_t n, camera c, const double *points, const double *w
             const int64_t i = start + b;
             const triple offset = {x[b] - c.position[0], y[b] - c.position[1], z[b] - c.position[2]};
             const double nearness = 1 / dot(ahead, offset);
-            const double u = dot(right, offset) * nearness, v = dot(up, offset) * nearness, r2 = u * u + v * v;
+            const double u = dot(right, offset) * nearness, v = dot(up, offset) * nearness,
+                         r2 = u * u + v * v;
             const double radial = 1 + r2 * (c.distortion[0] + c.distortion[1] * r2), scale = c.focal * radial;
             const double error_u = scale * u + c.principal[0] - pixels[2 * i],
                          error_v = scale * v + c.principal[1] - pixels[2 * i + 1];
@@ -79,13 +83,14 @@ static double observe(int64_t n, camera c, const double *points, const double *w
             force_x += force.x, force_y += force.y, force_z += force.z;
             torque_x += torque.x, torque_y += torque.y, torque_z += torque.z;
         }
-        for (int64_t b = 0; b < count; b++) add_to(d_points + 3 * point_of[start + b], (triple){x[b], y[b], z[b]});
+        for (int64_t b = 0; b < count; b++)
+            add_to(d_points + 3 * point_of[start + b], (triple){x[b], y[b], z[b]});
     }
 
-    /* The transposed right Jacobian of the exponential map takes a torque to the rotation vector's gradient. */
+    /* The exponential map's right Jacobian, transposed, takes the torque to the rotation's gradient. */
     const triple torque = {torque_x, torque_y, torque_z}, turned = cross(axis, torque);
-    add_to(d_camera->rotation,
-           plus(torque, plus(times((1 - cosine) / angle, turned), times(1 - sine / angle, cross(axis, turned)))));
+    add_to(d_camera->rotation, plus(torque, plus(times((1 - cosine) / angle, turned),
+                                                 times(1 - sine / angle, cross(axis, turned)))));
     add_to(d_camera->position, (triple){-force_x, -force_y, -force_z});
     d_camera->focal += d_focal;
     d_camera->principal[0] += d_u0, d_camera->principal[1] += d_v0;
@@ -100,8 +105,8 @@ double bundle(int64_t n, const camera *cameras, const double *points, const doub
     for (int64_t start = 0, stop = 0; start < n; start = stop) {
         const int64_t c = camera_of[start];
         while (stop < n && camera_of[stop] == c) stop++;
-        total += observe(stop - start, cameras[c], points, weights + start, point_of + start, pixels + 2 * start,
-                         d_cameras + c, d_points, d_weights + start);
+        total += observe(stop - start, cameras[c], points, weights + start, point_of + start,
+                         pixels + 2 * start, d_cameras + c, d_points, d_weights + start);
     }
     return total;
 }

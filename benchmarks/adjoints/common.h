@@ -20,7 +20,8 @@
 #define CACHE_LINE 64
 
 /* It may be loaded from any array of doubles. */
-typedef double vector __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
+typedef double vector
+    __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 

@@ -1,5 +1,5 @@
-/* The forward sweep keeps the gates and the states. The reverse sweep overwrites the gates with their gradients,
-   so that the gradient of each weight matrix is one product over all steps. */
+/* The forward sweep keeps the gates and the states. The reverse sweep overwrites the gates with their
+   gradients, so that the gradient of each weight matrix is one product over all steps. */
 
 #include "common.h"
 
@@ -23,7 +23,8 @@ static inline void add_tile(int64_t depth, strided a, const double *panel, doubl
     for (int64_t k = 0; k < depth; k++)
         for (int i = 0; i < TILE_ROWS; i++)
             for (int v = 0; v < TILE_VECTORS; v++)
-                sums[i][v] += a.data[i * a.row + k * a.column] * ((const vector *)panel)[k * TILE_VECTORS + v];
+                sums[i][v] +=
+                    a.data[i * a.row + k * a.column] * ((const vector *)panel)[k * TILE_VECTORS + v];
     for (int i = 0; i < TILE_ROWS; i++)
         for (int v = 0; v < TILE_VECTORS; v++) ((vector *)(c + i * columns))[v] = sums[i][v];
 }
@@ -52,7 +53,8 @@ static void add_product(int64_t rows, int64_t columns, int64_t depth, strided a,
         const double *panel = b + j * depth;
         int64_t i = 0;
         for (; count == TILE_COLUMNS && i + TILE_ROWS <= rows; i += TILE_ROWS)
-            add_tile(depth, (strided){a.data + i * a.row, a.row, a.column}, panel, c + i * columns + j, columns);
+            add_tile(depth, (strided){a.data + i * a.row, a.row, a.column}, panel, c + i * columns + j,
+                     columns);
         for (; i < rows; i++)
             for (int64_t k = 0; k < depth; k++)
                 for (int64_t l = 0; l < count; l++)
@@ -97,14 +99,14 @@ static void retreat(int64_t width, double *gates, const double *old_cell, const 
     }
 }
 
-double lstm(int64_t steps, int64_t batch, int64_t features, int64_t width, const double *x, const double *targets,
-            const double *input_weights, const double *hidden_weights, const double *bias,
-            double *d_input_weights, double *d_hidden_weights, double *restrict d_bias) {
+double lstm(int64_t steps, int64_t batch, int64_t features, int64_t width, const double *x,
+            const double *targets, const double *input_weights, const double *hidden_weights,
+            const double *bias, double *d_input_weights, double *d_hidden_weights, double *restrict d_bias) {
     const int64_t rows = steps * batch, columns = 4 * width, state = batch * width;
     double *from_input = packed_copy(features, columns, (strided){input_weights, columns, 1}),
            *from_hidden = packed_copy(width, columns, (strided){hidden_weights, columns, 1}),
            *to_hidden = packed_copy(columns, width, (strided){hidden_weights, 1, columns});
-    /* Row i of `cells` and `hiddens` is the state before row i of the input, and row i + batch the one after. */
+    /* Row i of `cells` and `hiddens` is the state before row i of x, and row i + batch the one after. */
     double *cells = empty((steps + 1) * state), *hiddens = empty((steps + 1) * state);
     double *gates = empty(rows * columns), *squashed = empty(steps * state);
     double *d_cell = zeros(state), *d_hidden = zeros(state);
@@ -129,14 +131,17 @@ double lstm(int64_t steps, int64_t batch, int64_t features, int64_t width, const
                     d_cell + b * width, d_hidden + b * width);
             for (int64_t j = 0; j < columns; j++) d_bias[j] += gates[i * columns + j];
         }
-        add_product(batch, width, columns, (strided){gates + first * columns, columns, 1}, to_hidden, d_hidden);
+        add_product(batch, width, columns, (strided){gates + first * columns, columns, 1}, to_hidden,
+                    d_hidden);
     }
 
     for (int64_t first = 0; first < rows; first += PANEL_DEPTH) {
         const int64_t depth = smaller(PANEL_DEPTH, rows - first);
         pack(depth, columns, (strided){gates + first * columns, columns, 1}, panels);
-        add_product(features, columns, depth, (strided){x + first * features, 1, features}, panels, d_input_weights);
-        add_product(width, columns, depth, (strided){hiddens + first * width, 1, width}, panels, d_hidden_weights);
+        add_product(features, columns, depth, (strided){x + first * features, 1, features}, panels,
+                    d_input_weights);
+        add_product(width, columns, depth, (strided){hiddens + first * width, 1, width}, panels,
+                    d_hidden_weights);
     }
     free(from_input), free(from_hidden), free(to_hidden), free(cells), free(hiddens), free(gates);
     free(squashed), free(d_cell), free(d_hidden), free(panels);

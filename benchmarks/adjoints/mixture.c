@@ -12,7 +12,8 @@ typedef union {
     vector vectors[VECTORS];
 } row;
 
-static void centre(int64_t d, const row *restrict points, const double *restrict mean, row *restrict centred) {
+static void centre(int64_t d, const row *restrict points, const double *restrict mean,
+                   row *restrict centred) {
     for (int64_t r = 0; r < d; r++)
         for (int v = 0; v < VECTORS; v++) centred[r].vectors[v] = points[r].vectors[v] - mean[r];
 }
@@ -83,7 +84,8 @@ static void component_gradient(int64_t d, const double *factor, double mass, con
 }
 
 double mixture(int64_t n, int64_t components, int64_t d, const double *x, const double *logits,
-               const double *means, const double *factors, double *d_logits, double *d_means, double *d_factors) {
+               const double *means, const double *factors, double *d_logits, double *d_means,
+               double *d_factors) {
     const int64_t triangle = d * (d + 1) / 2;
     row *points = zeros(d * BLOCK), *centred = empty(d * BLOCK), *scores = empty(components * BLOCK);
     vector *masses = zeros(components * LANES), *firsts = zeros(components * d * LANES),
@@ -114,8 +116,8 @@ double mixture(int64_t n, int64_t components, int64_t d, const double *x, const 
     for (int64_t k = 0; k < components; k++) {
         const double mass = sum_lanes(masses[k]);
         d_logits[k] = mass - n * exp(logits[k]) / normaliser;
-        component_gradient(d, factors + k * d * d, mass, firsts + k * d, seconds + k * triangle, d_means + k * d,
-                           d_factors + k * d * d);
+        component_gradient(d, factors + k * d * d, mass, firsts + k * d, seconds + k * triangle,
+                           d_means + k * d, d_factors + k * d * d);
     }
     free(points), free(centred), free(scores), free(masses), free(firsts), free(seconds);
     return total;

@@ -5,7 +5,8 @@
 
 double pairs(int64_t n, const double *positions, double *d_positions) {
     double *x = empty(n), *y = empty(n), *z = empty(n), *d_x = zeros(n), *d_y = zeros(n), *d_z = zeros(n);
-    for (int64_t i = 0; i < n; i++) x[i] = positions[3 * i], y[i] = positions[3 * i + 1], z[i] = positions[3 * i + 2];
+    for (int64_t i = 0; i < n; i++)
+        x[i] = positions[3 * i], y[i] = positions[3 * i + 1], z[i] = positions[3 * i + 2];
 
     /* Taking j below i starts every inner loop on a cache line. */
     double total = 0;
@@ -15,7 +16,8 @@ double pairs(int64_t n, const double *positions, double *d_positions) {
 #pragma omp simd reduction(+ : total, d_xi, d_yi, d_zi)
         for (int64_t j = 0; j < i; j++) {
             const double dx = xi - x[j], dy = yi - y[j], dz = zi - z[j];
-            const double inverse = 1 / (dx * dx + dy * dy + dz * dz), attraction = inverse * inverse * inverse;
+            const double inverse = 1 / (dx * dx + dy * dy + dz * dz),
+                         attraction = inverse * inverse * inverse;
             total += attraction * (attraction - 1);
             const double slope = (24 - 48 * attraction) * attraction * inverse;
             d_xi += slope * dx, d_yi += slope * dy, d_zi += slope * dz;

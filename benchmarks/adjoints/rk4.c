@@ -1,5 +1,5 @@
-/* A block of members lies across the vector lanes and runs both sweeps before the next starts, so its tape stays
-   in the cache. The tape holds the states, and the reverse sweep recomputes the stages. */
+/* A block of members lies across the vector lanes and runs both sweeps before the next starts, so its tape
+   stays in the cache. The tape holds the states, and the reverse sweep recomputes the stages. */
 
 #include "common.h"
 
@@ -40,8 +40,8 @@ static inline state lorenz_adjoint(state s, parameters p, state d, parameter_sum
 }
 
 static inline state step(state s, parameters p, double dt) {
-    const state k1 = lorenz(s, p), k2 = lorenz(shifted(s, dt / 2, k1), p), k3 = lorenz(shifted(s, dt / 2, k2), p),
-                k4 = lorenz(shifted(s, dt, k3), p);
+    const state k1 = lorenz(s, p), k2 = lorenz(shifted(s, dt / 2, k1), p),
+                k3 = lorenz(shifted(s, dt / 2, k2), p), k4 = lorenz(shifted(s, dt, k3), p);
     return shifted(shifted(shifted(shifted(s, dt / 6, k1), dt / 3, k2), dt / 3, k3), dt / 6, k4);
 }
 
@@ -49,7 +49,8 @@ static inline state step_adjoint(state s1, parameters p, double dt, state d, par
     const state s2 = shifted(s1, dt / 2, lorenz(s1, p)), s3 = shifted(s1, dt / 2, lorenz(s2, p)),
                 s4 = shifted(s1, dt, lorenz(s3, p));
     const state outer = times(dt / 6, d), inner = times(dt / 3, d);
-    const state d4 = lorenz_adjoint(s4, p, outer, d_p), d3 = lorenz_adjoint(s3, p, shifted(inner, dt, d4), d_p),
+    const state d4 = lorenz_adjoint(s4, p, outer, d_p),
+                d3 = lorenz_adjoint(s3, p, shifted(inner, dt, d4), d_p),
                 d2 = lorenz_adjoint(s2, p, shifted(inner, dt / 2, d3), d_p),
                 d1 = lorenz_adjoint(s1, p, shifted(outer, dt / 2, d2), d_p);
     return shifted(shifted(shifted(shifted(d, 1, d4), 1, d3), 1, d2), 1, d1);
@@ -71,8 +72,8 @@ static void store_block(const state *block, int64_t n, int64_t count, double *ro
     }
 }
 
-double rk4(int64_t n, const double *start, const parameters *given, const double *target, double dt, int64_t steps,
-           double *d_start, parameters *d_parameters) {
+double rk4(int64_t n, const double *start, const parameters *given, const double *target, double dt,
+           int64_t steps, double *d_start, parameters *d_parameters) {
     const parameters p = *given;
     state(*tape)[VECTORS] = empty((steps + 1) * 3 * BLOCK);
     parameter_sums d_p = {0};
