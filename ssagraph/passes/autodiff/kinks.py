@@ -104,6 +104,9 @@ class _Kinks(Tangents):
         (result,) = Rewriter.emit(self, operation)
         kinks = [_Kink(self._square_under(operation, result), 1)] if operation in self._roots else []
         for square, slopes in self._by_square(operation).items():
+            if operation in self._roots:
+                # At its own zero, the root's square accounts for the kinks of its operands.
+                square = ew.where(ew.equal(result, 0), 0, square)
             slope, curvature = _along(operation, self.get(operation.args), slopes)
             kinks.append(_Kink(square, _finite(slope)))
             if not is_zero(curvature):
