@@ -40,7 +40,8 @@ class Numba(NumPy):
 
         warnings.simplefilter("ignore", numba.NumbaPerformanceWarning)
         for helper in numba_ports.HELPERS:
-            numba.extending.register_jitable(**options)(helper)
+            # It takes options only if it is given at least one. This one is its default.
+            numba.extending.register_jitable(inline="never", **options)(helper)
         # One compilation serves every size.
         self.njit = functools.cache(numba.njit(**options))
         self.ports = vars(numba_ports)
