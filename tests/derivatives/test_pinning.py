@@ -32,3 +32,12 @@ def test_derivatives_in_every_mode(name):
     assert_allclose(
         [sg.grad(gradient)(x), sg.hessian(compiled)(x)], (after - 2 * at + before) / step**2, rtol=1e-5
     )
+
+
+def test_a_zero_that_only_the_inner_derivative_holds_constant():
+    def model(a, b):
+        return np.exp(a * b) + np.sqrt(a * b + 1) + np.exp(b / a)
+
+    inner, point = sg.grad(sg.to_static(model, backend="interpreter")), (np.float64(2), np.float64(0))
+    assert_allclose(sg.grad(inner, argnums=1)(*point), 1.25)
+    assert_allclose(sg.jvp(inner, point, (0.0, 1.0))[1], 1.25)

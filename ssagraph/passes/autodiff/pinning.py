@@ -1,10 +1,11 @@
 """Products that a constant factor of zero or infinity pins, whatever the parameters are.
 
 At `t = 0`, `sqrt(d * t)` is 0 for every `d`, but the chain rule multiplies the root's infinite slope by `t`.
-Likewise the tangent of `-inf / temperature` is infinite, and meets a slope of zero in `exp`. Such a product
-is held constant where it is pinned:
+Likewise the tangent of `-inf / temperature` is infinite, and meets a slope of zero in `exp`. An infinite
+product is held constant. A zero one becomes a `scale`, whose zero beats an infinite cotangent, and which
+keeps the derivative by `t` for an enclosing derivative to take:
 
-    y = d * t       ->      y = where((t == 0) | isinf(t), stop_gradient(d * t), d * t)
+    y = d * t       ->      y = where(isinf(t), stop_gradient(d * t), where(t == 0, scale(t, d), d * t))
 
 Only products that lead to such a function are changed, so that the rest stay as fast as they were.
 """
@@ -15,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operation, Region, Value, is_literal, values_in
+from ssagraph.ir import Operation, Region, Value, is_literal, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.markers import stop_gradient
-from ssagraph.ops.pointwise import cast
+from ssagraph.ops.pointwise import cast, conformed
 
 from ..dataflow import reachable
 from ..regions import region_of
@@ -58,5 +59,12 @@ class _Pinning(Rewriter):
         if operation not in self._constants:
             return result
         factor = self.get(self._constants[operation])
-        pins = ew.logical_or(ew.equal(factor, 0), ew.UFUNCS[np.isinf](factor))
-        return ew.where(pins, stop_gradient(result), result)
+        is_zero, is_infinite, held = ew.equal(factor, 0), ew.UFUNCS[np.isinf](factor), stop_gradient(result)
+        is_first = self._constants[operation] is operation.args[0]
+        if operation.kind is ew.divide and not is_first:
+            return ew.where(ew.logical_or(is_zero, is_infinite), held, result)
+        other = args[1] if is_first else args[0]
+        rest = ew.divide(-1, other) if operation.kind is ew.divide else ew.negative(other)
+        # Subtracting a zero keeps the value as it is, even a NaN or the sign of a zero.
+        at_zero = conformed(ew.subtract(held, ew.scale(factor, rest)), type_of(result))
+        return ew.where(is_infinite, held, ew.where(is_zero, at_zero, result))

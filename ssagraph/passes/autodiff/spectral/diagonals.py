@@ -42,10 +42,10 @@ def diagonal_of(x: Operand) -> Operand | None:
     if kind is ew.where:
         chosen = list(map(diagonal_of, args[1:]))
         return None if None in chosen else each(kind, _on_diagonal(args[0]), *chosen)
-    if kind not in (ew.add, ew.subtract, ew.multiply, ew.divide):
+    if kind not in (ew.add, ew.subtract, ew.multiply, ew.scale, ew.divide):
         return None
     left, right = map(diagonal_of, args)
-    if left is None and (right is None or kind is not ew.multiply):
+    if left is None and (right is None or kind not in (ew.multiply, ew.scale)):
         return None
     if right is None and kind in (ew.add, ew.subtract):
         return None
