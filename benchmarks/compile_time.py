@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import ssagraph as sg
-from ssagraph.passes.pipeline import Target, make_plan
+from ssagraph.runtime.pipeline import Target, make_plan
 
 # Each is about five operations. `{k}` differs from one copy to the next, so that none are merged.
 STEPS = {

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import ssagraph as sg
+from ssagraph.codegen.kernels import has_lowering
 from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.shapes import constant
-from ssagraph.runtime.native.kernels import has_lowering
 from ssagraph.trace.rules import FUNCTIONS, METHODS, PROPERTIES
 
 PAGE = Path(__file__).with_name("supported.md")

@@ -7,18 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from ssagraph.analysis.ownership import root_of
 from ssagraph.errors import Location
 from ssagraph.ir import Operand, Operation, Region, Value, type_of
 from ssagraph.ir.printer import printable
 from ssagraph.ir.references import name_of
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.control import LoopOp, for_
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.slicing import append, slice_
 from ssagraph.ops.unwinding import attempt, attempted, report, reraise
-from ssagraph.passes.buffers import Plan
-from ssagraph.passes.ownership import root_of
 from ssagraph.specialisation import Specialisation
 from ssagraph.trace.tracer import Traced
 
@@ -71,7 +71,7 @@ def _loops(traced: Traced) -> Iterator[Finding]:
 
 def _callbacks(plan: Plan) -> Iterator[Finding]:
     # The interpreter does without LLVM, which takes long to load.
-    from ssagraph.runtime.native.codegen import Codegen
+    from ssagraph.codegen.program import Codegen
 
     for callback in map(root_of, Codegen(plan).callbacks):
         if callback.kind in (report, reraise):

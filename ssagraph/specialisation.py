@@ -18,7 +18,6 @@ from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.resuming import Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
 from ssagraph.ops.write_back import write_back
-from ssagraph.passes.regions import shows_repetition
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
 from ssagraph.runtime.optimistic import compile_program
@@ -26,6 +25,7 @@ from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.tracer import Traced
+from ssagraph.transforms.regions import shows_repetition
 
 
 class Specialisation:

@@ -16,7 +16,7 @@ import ssagraph as sg
 from ssagraph.cli import main
 from ssagraph.ir import parse, verify
 from ssagraph.ops import OPS
-from ssagraph.passes.pipeline import PASSES
+from ssagraph.runtime.pipeline import PASSES
 
 SOURCE = """\
 import numpy as np

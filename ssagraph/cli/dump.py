@@ -14,12 +14,12 @@ from ssagraph.ir import Program
 from ssagraph.ir.colours import for_terminal
 from ssagraph.ir.printer import Listing
 from ssagraph.ops.checks import certain_error
-from ssagraph.passes.pipeline import PASSES, make_plan
-from ssagraph.passes.safety import Checked
-from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, native_target
+from ssagraph.runtime.pipeline import PASSES, make_plan
 from ssagraph.static import Program as StaticProgram
 from ssagraph.static_function import static_function, traced_for
+from ssagraph.transforms.safety import Checked
+from ssagraph.transforms.simplify import simplify
 from ssagraph.transpile import Converted
 
 from .arguments import example

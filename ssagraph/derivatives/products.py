@@ -9,7 +9,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from ssagraph.ir import Operand, Value
-from ssagraph.passes.autodiff.activity import is_inexact
 from ssagraph.static import InputSpec
 from ssagraph.static_function import StaticFunction, definition_of, plain_function
 from ssagraph.tensor.core import Tensor
@@ -19,6 +18,7 @@ from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.transforms.linear import Transposed, linearised, trace_jvp
 from ssagraph.trace.transforms.staging import transform
 from ssagraph.trace.values.operands import as_array
+from ssagraph.transforms.autodiff.activity import is_inexact
 
 # For how many functions the programs are kept.
 _MOST_FUNCTIONS = 64

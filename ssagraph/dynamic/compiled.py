@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph import forks
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.ir import Program, building
 from ssagraph.ops.definition import Pullback
 from ssagraph.ops.markers import label
-from ssagraph.passes.autodiff.activity import smooth_dependencies
-from ssagraph.passes.autodiff.split import inputs_behind, split
-from ssagraph.passes.dataflow import reachable
+from ssagraph.transforms.autodiff.activity import smooth_dependencies
+from ssagraph.transforms.autodiff.split import inputs_behind, split
 
 from .programs import gradient_by_replay, recording_effects, resets_among
 from .tape import RECORDING, LastingStep, Node, Step

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import CompileError
 from ssagraph.ir import Region, Value, values_in
 from ssagraph.ops.unwinding import Reported, report
-from ssagraph.passes.autodiff.activity import smooth_dependencies
-from ssagraph.passes.dataflow import reachable
+from ssagraph.transforms.autodiff.activity import smooth_dependencies
 
 from .tape import RECORDING, Node, Step
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.ir import INT, Builder, Program, Region, Value, building, type_of, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import reset
-from ssagraph.passes.autodiff.activity import dependents, smooth_dependencies
-from ssagraph.passes.autodiff.replay import Replay, effect_tapes
-from ssagraph.passes.autodiff.reverse import Recorder, Sweeps
-from ssagraph.passes.dataflow import reachable
-from ssagraph.passes.regions import placeholders, region_of
-from ssagraph.passes.simplify import simplify
+from ssagraph.transforms.autodiff.activity import dependents, smooth_dependencies
+from ssagraph.transforms.autodiff.replay import Replay, effect_tapes
+from ssagraph.transforms.autodiff.reverse import Recorder, Sweeps
+from ssagraph.transforms.regions import placeholders, region_of
+from ssagraph.transforms.simplify import simplify
 
 
 def recording_effects(program: Program) -> Program:

@@ -15,10 +15,10 @@ import numpy as np
 
 from ssagraph.ir import Builder, Program, Value, building
 from ssagraph.ops.pointwise import cast
-from ssagraph.passes.simplify import simplify
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, unboxed
 from ssagraph.trace.values.operands import as_array
+from ssagraph.transforms.simplify import simplify
 
 from .cells import EagerCell
 from .compiled import TapedProgram

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.ir import Program
-from ssagraph.passes.lowering import lower
 from ssagraph.runtime.script import Script
+from ssagraph.transforms.lowering import lower
 
 
 def straight_line(program: Program) -> Callable[[Sequence[Any]], list[Any]]:

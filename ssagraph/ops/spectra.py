@@ -1,7 +1,7 @@
 """Eigenvalues and singular values, and their vectors.
 
 Where values coincide their vectors have no derivative, and a gradient that needs one is refused. A matrix
-function needs none: `passes/autodiff/spectral` takes it past these rules.
+function needs none: `transforms/autodiff/spectral` takes it past these rules.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 A *cleanup* is a branch on `unwinding()`, which no run takes. It says what to do first if a later operation
 fails, in its region or a nested one, until another cleanup of the same kind takes its place. To derivatives
-and to simplification it is a branch like any other. `passes/unwinding.py` copies it to where it is needed.
+and to simplification it is a branch like any other. `transforms/unwinding.py` copies it into place.
 """
 
 from __future__ import annotations

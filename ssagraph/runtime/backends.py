@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping
 
 from ssagraph import forks
 from ssagraph.ir import Program
-from ssagraph.passes.pipeline import Target, make_plan
 
 from .executable import Executable
 from .interpreter import Interpreter
+from .pipeline import Target, make_plan
 
 
 def native_target() -> Target:
     # The interpreter does without LLVM, which takes long to load.
-    from .native.kernels import can_inline
+    from ssagraph.codegen.kernels import can_inline
 
     return Target(fuses_loops=True, can_inline=can_inline)
 

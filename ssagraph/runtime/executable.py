@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.ir import Program
-from ssagraph.passes.buffers import Plan
+from ssagraph.memory.buffers import Plan
 
 
 class Executable:

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from ssagraph import forks
+from ssagraph.analysis.dataflow import has_effect
 from ssagraph.ir import Program
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import for_
 from ssagraph.ops.planning import parallel
 from ssagraph.ops.unwinding import INPUTS, kind_of_cleanup, report
 from ssagraph.ops.write_back import write_back
-from ssagraph.passes.buffers import Plan
-from ssagraph.passes.dataflow import has_effect
-from ssagraph.passes.lowering import lower
-from ssagraph.passes.sharing import share_loops
-from ssagraph.passes.unwinding import place_cleanups, remove_cleanups
+from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.sharing import share_loops
+from ssagraph.transforms.unwinding import place_cleanups, remove_cleanups
 
 from .backends import BACKENDS
 from .executable import Executable

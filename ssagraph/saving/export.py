@@ -14,8 +14,6 @@ from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
 from ssagraph.ops.unwinding import INPUTS, OBJECTS, kind_of_cleanup
 from ssagraph.ops.warning import library_call, original, warn
-from ssagraph.passes.simplify import remove_dead_code
-from ssagraph.passes.unwinding import remove_cleanups
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
@@ -31,6 +29,8 @@ from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.tracer import Invocation, trace_call
 from ssagraph.trace.values.forms import Absent, contents_of, items_of, rebuild
+from ssagraph.transforms.simplify import remove_dead_code
+from ssagraph.transforms.unwinding import remove_cleanups
 
 from .nodes import Node, container_node
 from .outputs import PLAIN, Outputs

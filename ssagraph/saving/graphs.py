@@ -7,11 +7,11 @@ from typing import Any
 from ssagraph import ir
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Operation, Region, Value
-from ssagraph.passes.rewrite import Rewriter
-from ssagraph.passes.safety import Checked, require_shape
 from ssagraph.static import Program, Variable
 from ssagraph.static.graph import Graph
 from ssagraph.static.variable import LiveVariable
+from ssagraph.transforms.rewrite import Rewriter
+from ssagraph.transforms.safety import Checked, require_shape
 
 from .archive import BadFile, Contents
 from .manifest import Saved

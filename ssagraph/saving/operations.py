@@ -17,7 +17,7 @@ from ssagraph.ir.references import lookup, name_of
 from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES, WARNINGS
 from ssagraph.ops.fourier import OPPOSITE_NORM
 from ssagraph.ops.markers import custom_vjp
-from ssagraph.passes.regions import retyped
+from ssagraph.transforms.regions import retyped
 
 _UNARY = """absolute arccos arccosh arcsin arcsinh arctan arctanh bitwise_count cbrt ceil conjugate cos cosh
     deg2rad degrees erf erfc exp exp2 expm1 fabs floor imag invert isfinite isinf isnan log log10 log1p log2

@@ -13,7 +13,6 @@ from ssagraph.ir import Operand, Program, Span, current_builder, type_of
 from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import reshape
-from ssagraph.passes.safety import Checked, require_inside, require_same_count, require_shape
 from ssagraph.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
@@ -23,6 +22,7 @@ from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, rebuild
 from ssagraph.trace.values.operands import as_array
+from ssagraph.transforms.safety import Checked, require_inside, require_same_count, require_shape
 
 from .arguments import Fitting
 from .manifest import Saved

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.ir import Operand, Region
 from ssagraph.ops.broadcasting import fit_into
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast
-from ssagraph.passes.autodiff import pull_back
-from ssagraph.passes.autodiff.activity import active_values
-from ssagraph.passes.dataflow import dependencies, reachable
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.gradients import as_list
+from ssagraph.transforms.autodiff import pull_back
+from ssagraph.transforms.autodiff.activity import active_values
 
 from .graph import Graph
 from .program import default_main_program

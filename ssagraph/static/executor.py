@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ssagraph import ir
+from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
 from ssagraph.ir import Region, Value
-from ssagraph.passes.dataflow import dependencies, has_effect, reachable
-from ssagraph.passes.lowering import lower
-from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
 from ssagraph.tensor.core import Tensor, constant_tensor
+from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.simplify import simplify
 
 from .graph import Graph
 from .inputs import InputSpec

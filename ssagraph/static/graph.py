@@ -10,13 +10,13 @@ from itertools import count
 from types import FrameType
 from typing import Any
 
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.tape import RECORDING
 from ssagraph.errors import Location
 from ssagraph.ir import INT, Builder, Operand, Operation, Region, Scope, Type, Value, building
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import label, stop_gradient
-from ssagraph.passes.dataflow import reachable
 from ssagraph.tensor.core import Tensor, map_arrays, unboxed_all
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.boundary.inputs import LONGEST_AXIS

@@ -9,9 +9,9 @@ from typing import Any
 
 from ssagraph import ir
 from ssagraph.ir.colours import for_notebook
-from ssagraph.passes.lowering import lower
 from ssagraph.tensor.core import Tensor
 from ssagraph.tensor.modes import MODE
+from ssagraph.transforms.lowering import lower
 
 from .graph import Graph
 from .variable import Variable

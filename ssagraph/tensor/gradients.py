@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.dynamic.backward import Key, zeros_like
 from ssagraph.dynamic.cells import EagerCell
 from ssagraph.dynamic.gradients import gradients_at
@@ -13,15 +14,14 @@ from ssagraph.ir import Operand, Region, current_builder, type_of, values_in
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast
-from ssagraph.passes.autodiff import pull_back
-from ssagraph.passes.autodiff.activity import active_values
-from ssagraph.passes.dataflow import dependencies, reachable
-from ssagraph.passes.regions import shows_repetition
 from ssagraph.trace.arrays.handles import Array, unboxed
 from ssagraph.trace.arrays.layout import dense
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.transforms.staging import matched
+from ssagraph.transforms.autodiff import pull_back
+from ssagraph.transforms.autodiff.activity import active_values
+from ssagraph.transforms.regions import shows_repetition
 
 from .base import ask_input
 from .core import Tensor

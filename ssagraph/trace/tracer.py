@@ -12,10 +12,10 @@ from ssagraph import signatures
 from ssagraph.collector import collector_paused
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
-from ssagraph.passes.finite import with_finite_checks
-from ssagraph.passes.simplify import refuse_undefined, simplify
-from ssagraph.passes.unused_calls import keep_unused_calls
-from ssagraph.passes.unwinding import remove_idle_cleanups
+from ssagraph.transforms.finite import with_finite_checks
+from ssagraph.transforms.simplify import refuse_undefined, simplify
+from ssagraph.transforms.unused_calls import keep_unused_calls
+from ssagraph.transforms.unwinding import remove_idle_cleanups
 from ssagraph.transpile import Converted
 
 from .boundary.changes import Changes, changes_of

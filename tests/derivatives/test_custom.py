@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ssagraph as sg
 from ssagraph.ir import parse
 from ssagraph.ops import OPS
-from ssagraph.passes.autodiff.split import split
 from ssagraph.runtime.backends import BACKENDS
+from ssagraph.transforms.autodiff.split import split
 
 X = np.array([0.5, 1.5, 2.5])
 

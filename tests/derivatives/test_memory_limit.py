@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import ssagraph as sg
 from ssagraph.ir import INT, Builder, Program, Value, building
-from ssagraph.passes.autodiff.schedule import next_stop
 from ssagraph.runtime.backends import BACKENDS
+from ssagraph.transforms.autodiff.schedule import next_stop
 
 
 def wave(c, steps):

@@ -76,7 +76,7 @@ def check(seed):
     """Whether there was a derivative to compare."""
     function, a = program(seed)
     try:
-        with mock.patch("ssagraph.passes.autodiff.reverse.with_matrix_functions", lambda region: region):
+        with mock.patch("ssagraph.transforms.autodiff.reverse.with_matrix_functions", lambda region: region):
             want = sg.grad(sg.to_static(function, backend="interpreter"))(a)
     except sg.CompileError as error:
         assert "phase" in str(error)

@@ -15,8 +15,8 @@ from ssagraph.ops import OPS
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import Update
 from ssagraph.ops.foreign import call_foreign
-from ssagraph.passes.simplify import simplify
 from ssagraph.runtime.backends import BACKENDS
+from ssagraph.transforms.simplify import simplify
 
 F64, I64 = np.dtype(float), np.dtype(int)
 VECTOR = Type(F64, (4,))

@@ -11,9 +11,9 @@ from unittest import mock
 import numpy as np
 
 import ssagraph as sg
-from ssagraph.passes.pipeline import Target, make_plan
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.interpreter import Interpreter
+from ssagraph.runtime.pipeline import Target, make_plan
 
 from .economies import sharing_traces, with_plain_machine_code, without_llvm_optimiser
 from .miniature import FOR_THREADS, in_miniature

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from llvmlite import binding
 
-from ssagraph.runtime.native.team import RUN_CHUNKS
-from ssagraph.runtime.native.threads import team, thread_count
+from ssagraph.codegen.threads import RUN_CHUNKS
+from ssagraph.runtime.native.thread_pool import team, thread_count
 
 THREADS = 2
 # In seconds.

@@ -9,8 +9,8 @@ import pytest
 import ssagraph as sg
 from ssagraph.ir import ParseError, parse, parser, verify
 from ssagraph.ops import OPS
-from ssagraph.passes.pipeline import Target, make_plan
 from ssagraph.runtime.interpreter import Interpreter
+from ssagraph.runtime.pipeline import Target, make_plan
 
 
 def branches_and_masks(x, index):

@@ -6,9 +6,9 @@ import pytest
 import ssagraph as paddle
 from ssagraph import nn, static
 from ssagraph.optimizer import SGD
-from ssagraph.passes.rewrite import Rewriter
 from ssagraph.tensor.core import run
 from ssagraph.trace.arrays.handles import Array
+from ssagraph.transforms.rewrite import Rewriter
 
 
 def leaf(data):

@@ -7,7 +7,7 @@ import platform
 import numpy as np
 from llvmlite import binding, ir
 
-from ssagraph.runtime.native import scalar
+from ssagraph.codegen import scalar
 
 POINTER, INDEX = ir.PointerType(), ir.IntType(64)
 BOOL, HALF, SINGLE, DOUBLE = map(np.dtype, "?efd")

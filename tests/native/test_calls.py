@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
+from ssagraph.codegen.abi import address_of
 from ssagraph.ir.values import DTYPE_NAMES
-from ssagraph.runtime.native.abi import address_of
 
 
 def test_address_is_that_of_the_first_element():

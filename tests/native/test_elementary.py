@@ -21,8 +21,8 @@ from native.maps import (
     run,
     target_machine,
 )
-from ssagraph.runtime.native import scalar
-from ssagraph.runtime.native.scalar.elementary.tools import PI
+from ssagraph.codegen import scalar
+from ssagraph.codegen.scalar.elementary.tools import PI
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),

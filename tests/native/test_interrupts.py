@@ -7,7 +7,7 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.runtime.native.executable import NativeExecutable, _enter_with_slots
-from ssagraph.runtime.native.threads import team, thread_count
+from ssagraph.runtime.native.thread_pool import team, thread_count
 from ssagraph.static import InputSpec
 
 HUGE = 10**14

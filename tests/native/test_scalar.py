@@ -27,9 +27,9 @@ from native.maps import (
     run,
     target_machine,
 )
+from ssagraph.codegen import scalar
+from ssagraph.codegen.scalar import casts, loops
 from ssagraph.ops.elementwise import UFUNCS as UFUNC_OPS
-from ssagraph.runtime.native import scalar
-from ssagraph.runtime.native.scalar import casts, loops
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

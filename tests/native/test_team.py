@@ -10,7 +10,7 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.runtime.native.executable import NativeExecutable
-from ssagraph.runtime.native.threads import team, thread_count
+from ssagraph.runtime.native.thread_pool import team, thread_count
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
 

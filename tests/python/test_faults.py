@@ -8,7 +8,7 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.ir import IRError
-from ssagraph.passes import pipeline
+from ssagraph.runtime import pipeline
 
 X = np.array([1.0, 0.0, -1.0])
 
@@ -31,7 +31,7 @@ def broken(kind):
         AssertionError: "assert not args",
         IRError: "raise IRError('no')",
     }[kind]
-    scope = {"__name__": "ssagraph.passes.broken", "IRError": IRError}
+    scope = {"__name__": "ssagraph.transforms.broken", "IRError": IRError}
     exec(f"def run(*args, **kwargs): {mistake}", scope)
     return scope["run"]
 
@@ -43,7 +43,7 @@ def broken(kind):
         "ssagraph.trace.flow.junction.Junction.flatten",
         "ssagraph.trace.transforms.gradient.differentiate",
         "ssagraph.trace.tracer.simplify",
-        "ssagraph.passes.pipeline.fuse",
+        "ssagraph.runtime.pipeline.fuse",
     ],
 )
 def test_a_fault_is_a_refusal(place, kind, monkeypatch):

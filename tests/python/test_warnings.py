@@ -12,7 +12,7 @@ import ssagraph as sg
 from ssagraph.ir import parse
 from ssagraph.ops import OPS
 from ssagraph.ops.warning import quietly
-from ssagraph.passes.pipeline import Target, make_plan
+from ssagraph.runtime.pipeline import Target, make_plan
 
 BACKENDS = ["interpreter", "native"]
 REGULAR, SINGULAR = np.array([[2.0, 1.0], [1.0, 3.0]]), np.array([[1.0, 2.0], [2.0, 4.0]])

@@ -8,9 +8,9 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.ir import Operation, Program, Region, Value, type_of
+from ssagraph.memory.buffers import Plan, assign_buffers
 from ssagraph.ops.definition import OPS
 from ssagraph.ops.pointwise import cast
-from ssagraph.passes.buffers import Plan, assign_buffers
 from ssagraph.runtime.interpreter import Interpreter, statements
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

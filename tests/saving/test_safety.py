@@ -11,10 +11,10 @@ import pytest
 import ssagraph as sg
 from ssagraph import saving
 from ssagraph.ir import INT, Region, Span, map_values
-from ssagraph.passes.safety import Checked
 from ssagraph.saving.archive import BadFile
 from ssagraph.saving.manifest import read_program
 from ssagraph.saving.wrapping import as_function
+from ssagraph.transforms.safety import Checked
 
 HEAD = "program f(%n: int, %x: f64[%n], %i: int, %at: i64[2]) {"
 HUGE = 2**62

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.planning import copy
-from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
 from ..script import Script

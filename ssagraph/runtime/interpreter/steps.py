@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ssagraph.analysis.ownership import arrays_in, root_of
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, is_literal, type_of
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.gathering import index_get
@@ -15,7 +16,6 @@ from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import Index, SliceWrite
-from ssagraph.passes.ownership import arrays_in, root_of
 
 
 @dataclass

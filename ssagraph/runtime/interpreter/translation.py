@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
 from ssagraph.ir import Operand, Operation, Region, Value
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.planning import copy
-from ssagraph.passes.buffers import Plan
-from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
 from ..script import Script
 from .statements import statement

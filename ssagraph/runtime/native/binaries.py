@@ -10,18 +10,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ssagraph import disk_cache
+from ssagraph.analysis.costs import total_work, volume
+from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
+from ssagraph.codegen.allocator import HUGE
+from ssagraph.codegen.program import Codegen
 from ssagraph.ir import Operation, Region
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import warn
-from ssagraph.passes.buffers import Plan
-from ssagraph.passes.costs import total_work, volume
-from ssagraph.passes.ownership import arrays_in, root_of, taken_over
 
-from .allocator import HUGE
 from .cache_keys import Key
-from .codegen import Codegen
 from .jit import MachineCode, ObjectCode, assemble
 
 T = TypeVar("T")

@@ -12,6 +12,7 @@ from typing import Any
 import llvmlite
 import numpy as np
 
+from ssagraph.codegen.processor import host
 from ssagraph.disk_cache import source_digest
 from ssagraph.errors import Location
 from ssagraph.ir import Value
@@ -19,12 +20,10 @@ from ssagraph.ir.references import name_of
 from ssagraph.ir.values import identity
 from ssagraph.ops.definition import OPS, Op
 
-from .processor import host
-
 
 def _toolchain() -> bytes:
     """Everything but the program that object code depends on."""
-    compiler = source_digest("ir", "ops", "passes", "runtime")
+    compiler = source_digest("ir", "ops", "analysis", "transforms", "memory", "loops", "codegen", "runtime")
     return repr((compiler, sys.version, np.__version__, llvmlite.__version__, host(), mmap.PAGESIZE)).encode()
 
 

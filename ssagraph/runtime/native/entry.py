@@ -14,8 +14,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from .abi import CELL, CELL_BYTES, ArrayObject, call_c
-from .instructions import (
+from ssagraph.codegen.abi import CELL, CELL_BYTES, ArrayObject, call_c
+from ssagraph.codegen.instructions import (
     INT32,
     INT64,
     POINTER,
@@ -27,7 +27,7 @@ from .instructions import (
     item,
     stack_slot,
 )
-from .memory import BORROWED
+from ssagraph.codegen.slots import BORROWED
 
 ENTER = "enter"
 _VOID, _BYTE, _DOUBLE, _NULL = ir.VoidType(), ir.IntType(8), ir.DoubleType(), POINTER(None)

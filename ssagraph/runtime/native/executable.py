@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from ssagraph import forks
+from ssagraph.codegen.abi import address_of
+from ssagraph.codegen.program import ENTRY, SWEEP, Codegen
 from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
+from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
-from ssagraph.passes.buffers import Plan
 
 from ..executable import Executable
-from .abi import address_of
 from .binaries import Interface, compile_plan, load_or_build
 from .callbacks import HOST_CELLS, Callbacks, Host, packed
-from .codegen import ENTRY, SWEEP, Codegen
 from .entry import Input, Kind, Result, Table
 from .extension import entry_for
 from .jit import MachineCode, optimised_text

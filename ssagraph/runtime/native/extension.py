@@ -9,10 +9,11 @@ from typing import Any
 
 from llvmlite import ir
 
-from .abi import call_c
+from ssagraph.codegen.abi import call_c
+from ssagraph.codegen.instructions import INT64, POINTER, define
+
 from .binaries import load_or_build
 from .entry import ENTER, Table, define_entry
-from .instructions import INT64, POINTER, define
 from .jit import ObjectCode, assemble
 
 _METH_FASTCALL = 0x80

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from llvmlite import binding, ir
 
 from ssagraph import forks
+from ssagraph.codegen.processor import host
 
-from .processor import host
 from .symbols import resolve
 
 # Any thread may be in LLVM, to free code or on behalf of another library. This lock is held meanwhile.

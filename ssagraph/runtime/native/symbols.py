@@ -8,7 +8,9 @@ import sys
 from llvmlite import binding
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from .scalar import register_symbols
+from ssagraph.codegen.scalar import register_symbols
+from ssagraph.codegen.sorting import sort_symbol
+from ssagraph.ir.values import DTYPE_NAMES
 
 _Table = ctypes.POINTER(ctypes.c_void_p)
 _open_capsule = ctypes.PYFUNCTYPE(_Table, ctypes.py_object, ctypes.c_char_p)
@@ -17,6 +19,11 @@ NUMPY_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarra
 _NUMPY_PLACES = {"PyArray_Type": 2, "PyArray_Scalar": 60, "PyArray_NewCopy": 85, "PyArray_NewFromDescr": 94}
 _UFUNC_API = _open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._UFUNC_API, None)
 _UFUNC_PLACES = {"PyUFunc_getfperr": 28}
+# From NumPy's headers, and fixed for all of NumPy 2: the place of PyDataType_GetArrFuncs in the C API, of
+# the routines in a PyArray_ArrFuncs, and of the stable one among those.
+_GET_FUNCTIONS = 365
+_ROUTINES = {"sort": 33, "argsort": 36}
+_STABLE = 2
 # The functions of POSIX that Windows has under other names.
 _ON_WINDOWS = {"sched_yield": "SwitchToThread", "timespec_get": "_timespec64_get", "hypotf": "_hypotf"}
 
@@ -36,7 +43,7 @@ def resolve(symbol: str) -> bool:
     elif symbol.startswith("numpy."):
         register_symbols(symbol.split(".")[1])
     elif symbol.startswith("ssagraph."):
-        from .threads import team  # It is itself compiled code.
+        from .thread_pool import team  # It is itself compiled code.
 
         team()
     else:
@@ -47,3 +54,16 @@ def resolve(symbol: str) -> bool:
 def _bind(symbol: str, library: ctypes.CDLL, name: str) -> None:
     if hasattr(library, name):
         binding.add_symbol(symbol, ctypes.cast(library[name], ctypes.c_void_p).value)
+
+
+def _register_sorts() -> None:
+    table = ctypes.POINTER(ctypes.c_void_p)
+    functions_of = ctypes.PYFUNCTYPE(table, ctypes.py_object)(NUMPY_API[_GET_FUNCTIONS])
+    for dtype in DTYPE_NAMES:
+        for name, place in _ROUTINES.items():
+            for stable in (False, True):
+                address = functions_of(dtype)[place + _STABLE * stable]
+                binding.add_symbol(sort_symbol(name, dtype, stable), address)
+
+
+_register_sorts()

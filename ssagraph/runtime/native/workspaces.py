@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from llvmlite import binding
 
-from .abi import CELL_BYTES
-from .allocator import RELEASE_KEPT
-from .codegen import SWEEP
+from ssagraph.codegen.abi import CELL_BYTES
+from ssagraph.codegen.allocator import RELEASE_KEPT
+from ssagraph.codegen.limits import most_kept
+from ssagraph.codegen.program import SWEEP
+
 from .jit import MachineCode
-from .limits import most_kept
 
 _MOST_TABLES = 2
 _Sweep = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int32)

@@ -20,7 +20,8 @@ from ssagraph.trace.state.context import is_user_frame
 _MISTAKES = TypeError, LookupError, AttributeError, NameError, ValueError, StopIteration, NotImplementedError
 # The parts that only keep the compiler's books, and perform none of the user's operations.
 _BOOKKEEPING = (
-    *(f"ssagraph.{package}." for package in ("ir", "passes", "runtime", "transpile", "trace.arrays")),
+    *(f"ssagraph.{package}." for package in ("ir", "analysis", "transforms", "memory", "loops", "codegen")),
+    *(f"ssagraph.{package}." for package in ("runtime", "transpile", "trace.arrays")),
     *(f"ssagraph.trace.boundary.{name}" for name in ("changes", "cleanups", "columns", "growing", "results")),
     *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "junction", "swaps")),
     "ssagraph.trace.values.forms",

@@ -15,7 +15,6 @@ from ssagraph.ir import Operation
 from ssagraph.ops.checks import check
 from ssagraph.ops.resuming import LOG, logging_to
 from ssagraph.ops.unwinding import report
-from ssagraph.passes.regions import shows_repetition
 from ssagraph.trace.arrays.handles import Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable
@@ -26,6 +25,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.observations import can_pause, emit_pause, observation
 from ssagraph.trace.values.operands import is_integer
+from ssagraph.transforms.regions import shows_repetition
 
 _CACHED = type(functools.cache(abs))
 

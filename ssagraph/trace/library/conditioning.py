@@ -17,8 +17,8 @@ from ssagraph.ops.matrices import any_of, block, from_blocks, shape_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.reductions import all_axes, max_, sum_
 from ssagraph.ops.warning import library_call
-from ssagraph.passes.autodiff.directions import arbitrary
 from ssagraph.trace.state.warning import call_site
+from ssagraph.transforms.autodiff.directions import arbitrary
 
 _PROBES = 2
 

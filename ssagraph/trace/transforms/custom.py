@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Program, Region, Span, Type, Value, type_of, values_in
 from ssagraph.ops import sizes
@@ -16,16 +17,15 @@ from ssagraph.ops.markers import RuleText, custom_vjp, stop_gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import read_tape, set_slice
-from ssagraph.passes.autodiff.activity import is_inexact, smooth_dependencies
-from ssagraph.passes.dataflow import reachable
-from ssagraph.passes.regions import captured_by, region_of, run_region
-from ssagraph.passes.simplify import simplify
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
+from ssagraph.transforms.autodiff.activity import is_inexact, smooth_dependencies
+from ssagraph.transforms.regions import captured_by, region_of, run_region
+from ssagraph.transforms.simplify import simplify
 
 from .foreign_code import UnknownTypes, call_declared, call_observed
 from .staging import ORDER, Staged, filled, held_by, like, matched, of_order, transform

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ssagraph.ir import type_of
-from ssagraph.passes.autodiff import differentiate
-from ssagraph.passes.autodiff.checkpoints import differentiate_within
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.language.trees import is_leaf
 from ssagraph.trace.state.known import known
+from ssagraph.transforms.autodiff import differentiate
+from ssagraph.transforms.autodiff.checkpoints import differentiate_within
 
 from .staging import Differentiated, held_by, transform
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from ssagraph.ir import Operand, Value, type_of
 from ssagraph.ops.pointwise import astype, conformed
-from ssagraph.passes.autodiff.forward import push_forward
-from ssagraph.passes.autodiff.jacobians import jacobian_of
-from ssagraph.passes.autodiff.reverse import Sweeps
-from ssagraph.passes.regions import retyped
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.values.operands import operand
+from ssagraph.transforms.autodiff.forward import push_forward
+from ssagraph.transforms.autodiff.jacobians import jacobian_of
+from ssagraph.transforms.autodiff.reverse import Sweeps
+from ssagraph.transforms.regions import retyped
 
 from .staging import Differentiated, filled, matched, transform
 

@@ -12,9 +12,9 @@ from typing import Any
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import Operand, Operation, Region, Scope, Value, values_in
 from ssagraph.ops.markers import label
-from ssagraph.passes.rewrite import Rewriter
-from ssagraph.passes.simplify import remove_dead_code
 from ssagraph.trace.arrays.cells import Cell, Change
+from ssagraph.transforms.rewrite import Rewriter
+from ssagraph.transforms.simplify import remove_dead_code
 
 
 class LostChange(CompileError):

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
+from ssagraph.analysis.dataflow import dependencies
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Size, Value, type_of, values_in
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import transpose
 from ssagraph.ops.slicing import slice_, span_along
-from ssagraph.passes.autodiff.activity import dependents
-from ssagraph.passes.batching import map_region
-from ssagraph.passes.dataflow import dependencies
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Path, Tree, parts_of
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
+from ssagraph.transforms.autodiff.activity import dependents
+from ssagraph.transforms.batching import map_region
 
 from .staging import Staged, filled, transform
 

@@ -11,13 +11,13 @@ from ssagraph.ir import Operand, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.pointwise import astype, conformed
 from ssagraph.ops.reductions import all_axes, sum_
-from ssagraph.passes.autodiff.activity import is_inexact
-from ssagraph.passes.autodiff.directions import arbitrary
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.trees import Tree
 from ssagraph.trace.rules import Rule, step
 from ssagraph.trace.values.operands import operand
+from ssagraph.transforms.autodiff.activity import is_inexact
+from ssagraph.transforms.autodiff.directions import arbitrary
 
 from .gradient import trace_gradient
 from .linear import trace_jvp

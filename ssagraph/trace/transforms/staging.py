@@ -14,10 +14,6 @@ from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
-from ssagraph.passes.autodiff.preparation import prepare
-from ssagraph.passes.finite import with_finite_checks
-from ssagraph.passes.simplify import refuse_undefined, simplify
-from ssagraph.passes.unused_calls import keep_unused_calls
 from ssagraph.trace.arrays.cells import WATCHER, Cell, Link
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.boundary.growing import GrowingList
@@ -32,6 +28,10 @@ from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
 from ssagraph.trace.values.operands import operand
+from ssagraph.transforms.autodiff.preparation import prepare
+from ssagraph.transforms.finite import with_finite_checks
+from ssagraph.transforms.simplify import refuse_undefined, simplify
+from ssagraph.transforms.unused_calls import keep_unused_calls
 
 from .lost_writes import LostChange, LostWrites
 

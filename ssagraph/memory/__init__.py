@@ -1,0 +1,1 @@
+"""Decides which arrays share a buffer, and where a copy is needed."""

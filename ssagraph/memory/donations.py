@@ -1,0 +1,47 @@
+"""Decides which arguments a program writes in the caller's own memory.
+
+After an error such an argument must hold no other array's data, and no write that NumPy would not have made.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ssagraph.analysis.chains import Chains
+from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
+from ssagraph.ir import Program
+from ssagraph.ops.planning import parallel
+
+
+def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
+    """Of the (parameter, result) pairs in `written`, those where nothing but the writes lies in between."""
+    if not written:
+        return {}
+    chains, body = Chains(program.body), program.body
+    # When one chunk of a loop fails, later ones may have run already.
+    unruly = {
+        chains.of.get(x) for op in body.walk() if op.kind is parallel and has_effect(op) for x in op.results
+    }
+    return {
+        param: result
+        for param, result in written.items()
+        if (chain := chains.of.get(body.params[param]))
+        and chain.last is body.results[result]
+        and chain not in unruly
+    }
+
+
+def safely_overwritten(program: Program, written: Mapping[int, int]) -> dict[int, int]:
+    """The donations, and the pairs whose new value may go into the argument as soon as it is computed.
+
+    The IR does not say when a whole array was assigned, so nothing may fail from then on.
+    """
+    body, safe = program.body, donations(program, written)
+    last_effect = max((time for time, op in enumerate(body.operations) if has_effect(op)), default=-1)
+    early = {x for op in body.operations[: last_effect + 1] for x in op.results}
+    needs = dependencies(body) if early else {}
+    for param, result in written.items():
+        type_ = body.params[param].type
+        if not any(x in early and x.type == type_ for x in reachable([body.results[result]], needs)):
+            safe[param] = result
+    return safe

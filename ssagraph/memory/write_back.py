@@ -1,0 +1,197 @@
+"""Brings a program's writes into the caller's arrays, at its end and on each path of failure.
+
+Another thread may be using the elements that the function leaves alone, so they must not be stored to, not
+even with the values that they had. An argument stays in place if every store into it is one of the function's
+writes. Otherwise the program works on a copy, and `write_back` stores the elements that have changed.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from ssagraph.analysis.dataflow import reachable
+from ssagraph.analysis.lineage import Lineage
+from ssagraph.analysis.ownership import taken_over
+from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.definition import Write, made_by
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.planning import Overlay, copy, fused, overwrite
+from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
+from ssagraph.ops.write_back import write_back
+
+from .buffers import Plan
+
+_WHY = "it is an argument that cannot be written in place"
+
+
+def store_writes(plan: Plan) -> None:
+    """In place, once buffers are assigned. Afterwards every array that the program writes is donated."""
+    body, source = plan.program.body, plan.source
+    written = {param: result for param, result in plan.written.items() if body.params[param].type.shape}
+    if not written:
+        return
+    before, after, lineage = _Moves(source), _Moves(body), Lineage(body)
+    # All is decided before anything changes.
+    in_place, keeping = set(), set()
+    for position, result in written.items():
+        original, outcomes = source.params[position], _outcomes(source, position, result)
+        if not before.holders([original]).isdisjoint(outcomes):
+            keeping.add(position)
+        versions, writes = _in_memory_of(body.params[position], body, lineage)
+        if position in plan.donated and versions.issuperset(_outcomes(body, position, result)):
+            is_partial = not before.mixtures({original}, before.partial).isdisjoint(outcomes)
+            mixtures = after.mixtures(versions, after.partial | after.joined)
+            if not is_partial or not any(op.kind is overwrite or op.args[-1] in mixtures for op in writes):
+                in_place.add(position)
+    for position, result in written.items():
+        if position in in_place:
+            _remove(plan, _reports(body, position))
+        else:
+            _work_on_copy(plan, position, result, keeps_elements=position in keeping)
+    _drop_idle_attempts(plan)
+    plan.donated = written
+
+
+def _reports(body: Region, position: int) -> list[Operation]:
+    return [op for op in body.walk() if op.kind is report and op.attrs == {"of": INPUTS, "number": position}]
+
+
+def _outcomes(body: Region, position: int, result: int) -> list[Value]:
+    """What an argument may hold when the run ends, well or not."""
+    return values_in([body.results[result], [operation.args for operation in _reports(body, position)]])
+
+
+class _Moves:
+    """Where the elements of a value may go unchanged."""
+
+    def __init__(self, body: Region) -> None:
+        self._targets: defaultdict[Value, list[Value]] = defaultdict(list)
+        # Pairs of a value and one that may keep its elements: beside new ones, or else on some paths.
+        self.partial: set[tuple[Value, Value]] = set()
+        self.joined: set[tuple[Value, Value]] = set()
+        for operation in body.walk():
+            self._note(operation)
+
+    def holders(self, sources: Iterable[Value]) -> set[Value]:
+        return reachable(sources, self._targets)
+
+    def mixtures(self, sources: set[Value], pairs: set[tuple[Value, Value]]) -> set[Value]:
+        """The values that get elements of `sources` by way of one of `pairs`, short of other sources."""
+        holders = self.holders(sources)
+        edges = {value: targets for value, targets in self._targets.items() if value not in sources}
+        return reachable([new for old, new in pairs if old in holders], edges) - sources
+
+    def _note(self, operation: Operation) -> None:
+        kind, args = operation.kind, operation.args
+        if kind is if_:
+            for result, *yielded in zip(operation.results, args[1].results, args[2].results, strict=True):
+                self._add(yielded, result, self.joined)
+        elif isinstance(kind, LoopOp):
+            parts = LoopParts(operation)
+            has_run = not isinstance(parts.head, Value)
+            for param, init, update, final in zip(
+                parts.params, parts.inits, parts.updates, parts.finals, strict=True
+            ):
+                self._add([init, update], param)
+                self._add([update] if has_run else [init, update], final, self.joined)
+        elif kind is fused:
+            for inner, result in zip(args[0].results, operation.results, strict=True):
+                self._add([inner], result)
+        elif isinstance(kind, (Write, Overlay)):
+            self._add(args[:1], operation.result, self.partial)
+            self._add(args[2:], operation.result)
+        elif kind is ew.where:
+            self._add(args[1:], operation.result, self.partial)
+        elif kind is ew.make_complex:
+            self._add(args, operation.result)
+            self.partial.update((x, operation.result) for x in values_in(args))
+        elif kind.is_view or kind in (copy, index_get, ew.real, ew.imag):
+            self._add(args[:1], operation.result)
+
+    def _add(self, sources: Any, target: Value, pairs: set[tuple[Value, Value]] | None = None) -> None:
+        for source in values_in(sources):
+            self._targets[source].append(target)
+            if pairs is not None and target.type.shape:
+                pairs.add((source, target))
+
+
+def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Value], list[Operation]]:
+    """The values that lie in the memory of a parameter, and the writes among their operations."""
+    found, writes = {param}, []
+    for operation in body.walk():
+        if operation.kind is if_:
+            found.update(x for x in operation.results if lineage.inherited.get(x) in found)
+        elif isinstance(operation.kind, LoopOp):
+            parts = LoopParts(operation)
+            for carried, init, final in zip(parts.params, parts.inits, parts.finals, strict=True):
+                if carried in lineage.steady and init in found:
+                    found.update([carried, final])
+        elif not found.isdisjoint(values_in(taken_over(operation))):
+            found.add(operation.results[0])
+            writes += [operation] * isinstance(operation.kind, Write)
+    return found, writes
+
+
+def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: bool) -> None:
+    body = plan.program.body
+    param, reports = body.params[position], _reports(body, position)
+    # A path of failure stores one argument after another, and a later one may need what an earlier held.
+    is_reported = any(param in op.operands for op in body.walk() if op.kind is report)
+    handed_over = [*map(taken_over, body.walk()), *(region.results for region in body.tree())]
+    is_used_up = param in values_in(handed_over)
+    plan.releases = {point: [x for x in dead if x is not param] for point, dead in plan.releases.items()}
+    copies, source = [], param
+    # First a record of what it held, which stays as it is; then a buffer for the program to use up.
+    for _ in range((keeps_elements or (is_reported and not is_used_up)) + is_used_up):
+        copies.append(Operation(copy, (source,), {}))
+        source = copies[-1].result
+        source.name = param.name
+        plan.copies[copies[-1]] = _WHY
+    _replace(body, param, source)
+    record = [copies[0].result] if keeps_elements else []
+    for operation in reports:
+        operation.kind, operation.args, operation.attrs = write_back, (param, *operation.args[0], *record), {}
+    last = Operation(write_back, (param, body.results[result], *record), {})
+    body.operations = [*copies, *body.operations, last]
+    body.results[result] = param
+    plan.releases.update({operation: [] for operation in (*copies, last)})
+
+
+def _replace(body: Region, old: Value, new: Operand) -> None:
+    def replaced(arg: Any) -> Any:
+        return map_values(lambda x: new if x is old else x, arg)
+
+    for region in body.tree():
+        region.results = replaced(region.results)
+        for operation in region.operations:
+            operation.args = replaced(operation.args)
+
+
+def _remove(plan: Plan, operations: Iterable[Operation]) -> None:
+    """What they released is released by what comes before them."""
+    doomed = set(operations)
+    for region in plan.program.body.tree() if doomed else ():
+        kept: list[Operation] = []
+        for operation in region.operations:
+            if operation in doomed:
+                plan.releases[kept[-1] if kept else region] += plan.releases.pop(operation)
+            else:
+                kept.append(operation)
+        region.operations = kept
+
+
+def _drop_idle_attempts(plan: Plan) -> None:
+    """With nothing left to clean up, an operation can just raise."""
+    idle = []
+    for operation in plan.program.body.walk():
+        if operation.kind is if_ and [op.kind for op in operation.args[1].operations] == [reraise]:
+            if trial := made_by(operation.args[0], attempt):
+                plain = attempted(trial)
+                trial.kind, trial.attrs, trial.results = plain.kind, plain.attrs, trial.results[:-1]
+                plan.releases[operation] += plan.releases[operation.args[2]]
+                idle.append(operation)
+    _remove(plan, idle)

@@ -1,1 +1,0 @@
-"""IR to IR: inference, derivatives, simplification, fusion and buffer assignment."""

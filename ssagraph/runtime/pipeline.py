@@ -1,0 +1,99 @@
+"""The passes that make a program ready to run, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+from ssagraph.ir import Operation, Program, Region, verify
+from ssagraph.memory.buffers import Plan, assign_buffers
+from ssagraph.memory.donations import donations, safely_overwritten
+from ssagraph.memory.placement import place_writes
+from ssagraph.memory.stores import spare_copies
+from ssagraph.memory.write_back import store_writes
+from ssagraph.transforms.fusion import fuse
+from ssagraph.transforms.gathers import gather_additions
+from ssagraph.transforms.hoisting import hoist_invariants
+from ssagraph.transforms.insets import make_insets
+from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.products import expand_products
+from ssagraph.transforms.sharing import share_loops
+from ssagraph.transforms.simplify import remove_dead_code
+from ssagraph.transforms.tiling import tile
+from ssagraph.transforms.unread_writes import skip_unread_writes
+from ssagraph.transforms.unrolling import unroll_sums
+from ssagraph.transforms.unwinding import place_cleanups
+
+
+class Target(NamedTuple):
+    """What a back end is good at."""
+
+    # Whether a kernel is one loop nest, so that more work per element can pay for fewer passes.
+    fuses_loops: bool = False
+    # Whether an elementwise operation is worth putting in a kernel.
+    can_inline: Callable[[Operation], bool] = lambda _: True
+
+
+Pass: TypeAlias = Callable[[Plan, Target], None]
+
+
+def _replacing_body(rewrite: Callable[[Region, Target], Region]) -> Pass:
+    def run(plan: Plan, target: Target) -> None:
+        plan.program.body = rewrite(plan.program.body, target)
+        remove_dead_code(plan.program.body)
+
+    return run
+
+
+def _for_loop_nests(run: Pass) -> Pass:
+    return lambda plan, target: run(plan, target) if target.fuses_loops else None
+
+
+def _place(plan: Plan, _: Target) -> None:
+    plan.donated = safely_overwritten(plan.program, plan.donated)
+    place_writes(plan.program, plan.donated)
+
+
+def _donate(plan: Plan, _: Target) -> None:
+    plan.donated = donations(plan.program, plan.donated)
+
+
+# By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
+PASSES: dict[str, Pass] = {
+    "lower": _replacing_body(lambda body, _: lower(body)),
+    "unwind": _replacing_body(lambda body, _: place_cleanups(body)),
+    "products": _for_loop_nests(_replacing_body(lambda body, _: expand_products(body))),
+    "unroll": _for_loop_nests(_replacing_body(lambda body, _: unroll_sums(body))),
+    "unread": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
+    "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
+    "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),
+    "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),
+    "place": _for_loop_nests(_place),
+    "tile": _for_loop_nests(_replacing_body(lambda body, target: tile(body, target.can_inline))),
+    "share": _for_loop_nests(_replacing_body(lambda body, _: share_loops(body))),
+    "stores": _for_loop_nests(lambda plan, _: spare_copies(plan.program.body)),
+    "donate": _donate,
+    "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
+    "buffers": lambda plan, _: assign_buffers(plan),
+    "write_back": lambda plan, _: store_writes(plan),
+}
+
+
+def make_plan(
+    program: Program,
+    written: Mapping[int, int],
+    target: Target,
+    *,
+    always_copy: bool = False,
+    observe: Callable[[str, Program], None] = lambda name, program: None,
+) -> Plan:
+    """Plan a copy of `program`. `written` maps each parameter that it may overwrite to its final value.
+
+    With `always_copy` no buffer is ever taken over. `observe` sees the program after each pass.
+    """
+    plan = Plan(Program(program.name, program.body), written, always_copy)
+    for name, run in PASSES.items():
+        run(plan, target)
+        observe(name, plan.program)
+    verify(plan.program)
+    return plan

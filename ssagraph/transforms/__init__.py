@@ -1,0 +1,1 @@
+"""From array IR to array IR: simplification, derivatives and batching."""

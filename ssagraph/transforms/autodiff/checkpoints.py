@@ -1,0 +1,183 @@
+"""Gradients within a memory limit: which loops are checkpointed, and how they share the room.
+
+Such a loop tapes nothing in the forward sweep. A marker on its results has a pullback that runs it again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ssagraph.analysis.costs import TYPICAL_SIZE, bound, volume
+from ssagraph.ir import INT, Operand, Operation, Region, Value, current_builder, type_of, values_in
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.control import LoopOp, LoopParts, for_, while_
+from ssagraph.ops.definition import Pullback, made_by
+from ssagraph.ops.markers import Marker
+from ssagraph.ops.pointwise import conformed
+from ssagraph.ops.shapes import constant
+
+from ..regions import captured_by, region_of
+from ..rewrite import Rewriter
+from .activity import is_inexact
+from .primals import Tapes
+from .replay import effect_tapes
+from .reverse import Recorder, Sweeps
+from .schedule import least_room, schedule_for
+from .spectral import with_matrix_functions
+from .stretches import TAPE_GROWTH, Reversal, Stretch, bytes_of
+
+
+def differentiate_within(
+    limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], list[Operand]]:
+    """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
+    sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
+    loops = _outermost_loops(sweeps.region)
+    chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
+    if chosen:
+        marked = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
+        sweeps = Sweeps(with_matrix_functions(marked), cotangents)
+    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
+    known[budget.kept] = bytes_of(values_in([known[x] for x in _left_behind(sweeps)]))
+    gradients = Rewriter(known).inline(sweeps.backward)
+    # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.
+    budget.require(known[budget.kept])
+    return results, gradients
+
+
+@dataclass(frozen=True)
+class _Budget:
+    limit: int
+    # A placeholder for the bytes that the forward sweep leaves behind.
+    kept: Value
+    # A loop may use one part in so many of the rest. Even loops that run in turn have a part each, since
+    # native code keeps a buffer's memory until the run ends.
+    parts: int = 1
+
+    def require(self, needed: Operand) -> None:
+        message = f"memory_limit={self.limit} cannot be met: this gradient needs at least {{}} bytes"
+        ensure(sizes.is_at_most(needed, self.limit), MemoryError, message, needed)
+
+    def room(self, least: Operand) -> Operand:
+        self.require(ew.add(self.kept, ew.multiply(least, self.parts)))
+        return ew.floor_divide(ew.subtract(self.limit, self.kept), self.parts)
+
+
+class _Checkpointed(Marker):
+    """`checkpointed(finals, [inits, captured], count, tapes)` marks the carried results of `loop`.
+
+    It folds away when it is emitted again, so it lasts only until its region is differentiated.
+    """
+
+    def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
+        return list(map(type_of, x))
+
+    def simplify(self, finals: tuple[Operand, ...], *args: Any, **attrs: Any) -> Any:
+        return list(finals) if len(finals) > 1 else finals[0]
+
+    def vjp(
+        self, back: Pullback, g: Any, *args: Any, loop: Operation, active: set[Value], budget: _Budget
+    ) -> None:
+        finals, (inits, captured), count, tapes = args
+        stretch = Stretch(loop)
+        # A carried value may have a cotangent though its first value is a constant.
+        moving = [k for k, param in enumerate(LoopParts(loop).params) if param in active]
+        wanted = [k for k, x in enumerate(captured) if back.wants(x)]
+        stretch.region.params = [stretch.state[k] for k in moving] + [stretch.outside[k] for k in wanted]
+        sweeps = Sweeps.of_results(stretch.region, moving)
+        if inner := _heavy_inner_loops(sweeps.region, sweeps.tapes, budget.limit):
+            budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
+            sweeps = Sweeps.of_results(_marked(sweeps, inner, budget), moving)
+
+        reversal = Reversal(stretch, sweeps, *back.value((inits, captured, tapes, count)))
+        demand = reversal.count, reversal.state_bytes, reversal.step_bytes
+        room = budget.room(ew.add(reversal.working_bytes, least_room(*demand)))
+        schedule = schedule_for(*demand, ew.subtract(room, reversal.working_bytes))
+        gradients = reversal.pull_back(schedule, [g[k] for k in moving] if len(finals) > 1 else [g])
+        sources = [inits[k] for k in moving] + [captured[k] for k in wanted]
+        for x, gradient in zip(sources, gradients, strict=True):
+            back.add(x, conformed(gradient, type_of(x)._replace(shape=back.shape(x))))
+
+
+_checkpointed = _Checkpointed("checkpointed")
+
+
+def _marked(sweeps: Sweeps, loops: set[Operation], budget: _Budget) -> Region:
+    """The region of these sweeps, with some of its loops checkpointed."""
+    marking = _Marking(loops, sweeps.active, budget)
+    return region_of(sweeps.region.params, lambda: marking.inline(sweeps.region))
+
+
+class _Marking(Rewriter):
+    def __init__(self, loops: set[Operation], active: set[Value], budget: _Budget) -> None:
+        super().__init__()
+        self._loops = loops
+        self._attrs = {"active": active, "budget": budget}
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if operation not in self._loops:
+            return super().emit(operation)
+        parts, leading = LoopParts(operation), operation.kind.leading
+        first_run = Recorder(effect_tapes(parts.body))
+        first_run.replacements.update(self.replacements)
+        results = first_run.emit(operation)
+        count = results[0] if leading else self.get(parts.head)
+        sources = tuple(self.get(parts.inits)), tuple(self.get(captured_by(parts.body)))
+        args = tuple(results[leading:]), sources, count, tuple(first_run.recorded().values())
+        marker = current_builder().append(_checkpointed, args, {"loop": operation, **self._attrs})
+        # Sizes have to stay the values that the types name.
+        pairs = zip(results[leading:], marker.results, strict=True)
+        return [*results[:leading], *(marked if is_inexact(plain) else plain for plain, marked in pairs)]
+
+
+def _outermost_loops(region: Region) -> list[Operation]:
+    loops = []
+    for operation in region.operations:
+        if isinstance(operation.kind, LoopOp):
+            loops.append(operation)
+        else:
+            loops += [loop for arm in operation.regions for loop in _outermost_loops(arm)]
+    return loops
+
+
+def _heavy_inner_loops(region: Region, tapes: Tapes, limit: int) -> set[Operation]:
+    """Those that may take up much of the limit, and tape far more than a few checkpoints of them hold."""
+    heavy = set()
+    for outer in _outermost_loops(region):
+        for loop in _outermost_loops(LoopParts(outer).body):
+            state = sum(volume(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
+            if _taped(loop, tapes, math.inf) > limit / 4 and _taped(loop, tapes, TYPICAL_SIZE) > 16 * state:
+                heavy.add(loop)
+    return heavy
+
+
+def _taped(operation: Operation, tapes: Tapes, unknown: float) -> float:
+    """About the most bytes of tape that one run of a branch or a loop needs."""
+    total = 0.0
+    for region in operation.regions:
+        types = [value.type for value in region.defined() if value in tapes]
+        types += [
+            op.result.type.with_shape(op.kind.window(op.args[1])) for op in region.operations if op in tapes
+        ]
+        total += sum(volume(t.shape, unknown) * t.dtype.itemsize * TAPE_GROWTH for t in types)
+        total += sum(_taped(inner, tapes, unknown) for inner in region.operations)
+    if operation.kind is for_:
+        trips = bound(operation.args[0], unknown)
+    else:
+        trips = unknown if operation.kind is while_ else 1
+    return total * trips if total and trips else 0
+
+
+def _left_behind(sweeps: Sweeps) -> set[Value]:
+    """The arrays that the forward sweep makes and the backward sweep reads, if only through a view."""
+    made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(sweeps.region.params)
+
+    def base(x: Any) -> Any:
+        return base(x.operation.args[0]) if x in made and x.operation and x.operation.kind.is_view else x
+
+    return {x for x in map(base, sweeps.saved()) if x in made and x.type.shape and not made_by(x, constant)}

@@ -1,0 +1,244 @@
+"""Runs a region for each item of a batch: on whole batches where every op can, and otherwise in a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ssagraph.analysis.costs import volume
+from ssagraph.ir import (
+    INT,
+    Operand,
+    Operation,
+    Region,
+    Size,
+    Span,
+    Value,
+    Variable,
+    current_builder,
+    type_of,
+    values_in,
+)
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.control import Loop, for_
+from ssagraph.ops.definition import Op, bind
+from ssagraph.ops.markers import Label, StopGradient
+from ssagraph.ops.matrices import transposed
+from ssagraph.ops.pointwise import Cast, Pointwise, astype, cast
+from ssagraph.ops.products import Matmul
+from ssagraph.ops.reductions import Reduction, sum_
+from ssagraph.ops.running_products import ProductDerivative
+from ssagraph.ops.scans import Scan
+from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshape, zeros
+from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
+from ssagraph.ops.softmax import OverAxes
+from ssagraph.ops.special import Special
+from ssagraph.ops.warning import warn
+
+from .regions import shows_repetition
+from .rewrite import Rewriter
+
+# How many elements a temporary may have for the whole batch, unless an argument or a result has more.
+_ROOMY = 2**22
+
+
+def map_region(region: Region, batches: Sequence[Operand], count: Size) -> list[Operand]:
+    """The results of `region` for each item along the first axis of `batches`, stacked along a first axis."""
+    varying, shared, own = set(region.params), Region(), Region(region.params, [], region.results)
+    is_observed = False
+    for operation in region.operations:
+        # From then on, an error must not come ahead of its turn.
+        is_observed |= shows_repetition(operation)
+        if is_observed or not varying.isdisjoint(operation.inputs):
+            varying.update(operation.results)
+            own.operations.append(operation)
+        else:
+            shared.operations.append(operation)
+    rewriter = Rewriter()
+    rewriter.inline(shared)
+    if _suits_whole_batches(own, varying, count):
+        return _Batcher(rewriter, varying, count).run(own, batches)
+    return _in_a_loop(rewriter, own, varying, batches, count)
+
+
+def _in_a_loop(
+    rewriter: Rewriter, region: Region, varying: set[Value], batches: Sequence[Operand], count: Size
+) -> list[Operand]:
+    stacks = [
+        _Stack(result, rewriter, count)
+        if varying.isdisjoint(values_in(type_of(result).shape))
+        else _OpenStack(result, count)
+        for result in region.results
+    ]
+    loop = Loop(for_, count)
+    with current_builder().inside(loop.scope):
+        for param, batch in zip(region.params, batches, strict=True):
+            rewriter.define(param, slice_(batch, span_along(type_of(batch).shape, 0, loop.counter)))
+        for stack, item in zip(stacks, rewriter.inline(region), strict=True):
+            stack.put(loop.counter, astype(item, type_of(item).dtype))
+    loop.finish({})
+    return [stack.get() for stack in stacks]
+
+
+class _Stack:
+    def __init__(self, like: Operand, rewriter: Rewriter, count: Size) -> None:
+        self._shape = (count, *rewriter.get(type_of(like).shape))
+        self._items = Variable(zeros(type_of(like).with_shape(self._shape)))
+
+    def put(self, position: Operand, item: Operand) -> None:
+        item = reshape(item, self._shape[1:])
+        self._items.set(set_slice(self._items.get(), span_along(self._shape, 0, position), item))
+
+    def get(self) -> Operand:
+        return self._items.get()
+
+
+class _OpenStack:
+    """For items whose sizes are known only once they are made."""
+
+    def __init__(self, like: Operand, count: Size) -> None:
+        self._count = count
+        self._sizes = [size if isinstance(size, int) else Variable(0) for size in type_of(like).shape]
+        self._items = Variable(zeros(type_of(like).with_shape((0,))), grows=True)
+
+    def put(self, position: Operand, item: Operand) -> None:
+        for common, size in zip(self._sizes, type_of(item).shape, strict=True):
+            if isinstance(common, Variable):
+                agrees = ew.logical_or(ew.equal(position, 0), ew.equal(common.get(), size))
+                ensure(
+                    agrees,
+                    ValueError,
+                    "vmap needs results of one shape, not sizes {} and {}",
+                    common.get(),
+                    size,
+                )
+                common.set(size)
+        self._items.set(extend_tape(self._items.get(), item))
+
+    def get(self) -> Operand:
+        shape = [size.get() if isinstance(size, Variable) else size for size in self._sizes]
+        return reshape(self._items.get(), (self._count, *shape))
+
+
+def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bool:
+    def has_rule(operation: Operation) -> bool:
+        positions = values_in([arg for arg in operation.args if isinstance(arg, tuple)])
+        if operation.kind is warn:
+            return varying.isdisjoint(values_in(operation.args[1:]))
+        is_python_scalar = any(result.type.weak for result in operation.results)
+        return bool(_rule(operation.kind)) and varying.isdisjoint(positions) and not is_python_scalar
+
+    def largest(operands: Sequence[Operand]) -> float:
+        return max((volume((count, *type_of(x).shape)) for x in operands), default=0)
+
+    if not all(map(has_rule, region.operations)):
+        return False
+    return largest(region.defined()) <= max(_ROOMY, largest([*region.params, *region.results]))
+
+
+class _Batcher:
+    """Each varying value is replaced by the stack of its values. The methods are the rules for the ops."""
+
+    def __init__(self, rewriter: Rewriter, varying: set[Value], count: Size) -> None:
+        self._rewriter = rewriter
+        self._get = rewriter.get
+        self._varying = varying
+        self._count = count
+
+    def run(self, region: Region, batches: Sequence[Operand]) -> list[Operand]:
+        for param, batch in zip(region.params, batches, strict=True):
+            self._rewriter.define(param, batch)
+        for operation in region.operations:
+            with current_builder().located(operation.location):
+                if operation.kind is warn:
+                    self._warn(*operation.args, **operation.attrs)
+                    continue
+                rule, like = _rule(operation.kind), operation.result
+                assert rule is not None
+                self._rewriter.define(
+                    like, rule(self, operation.kind, like, *operation.args, **operation.attrs)
+                )
+        return [self._stacked(result) for result in region.results]
+
+    def _varies(self, x: Operand) -> bool:
+        return isinstance(x, Value) and x in self._varying
+
+    def _stacked(self, x: Operand, shape: Any = None) -> Operand:
+        """`x` for each item, broadcast to `shape`, which is in terms of the old values."""
+        own = self._get(type_of(x).shape)
+        shape = own if shape is None else self._get(shape)
+        stack = astype(self._get(x), type_of(x).dtype)
+        if self._varies(x):
+            stack = reshape(stack, (self._count, *[1] * (len(shape) - len(own)), *own))
+        return broadcast(stack, (self._count, *shape))
+
+    def _warn(self, count: Operand, *values: Operand, **attrs: Any) -> None:
+        total = sum_(astype(self._stacked(count), INT.dtype), axes=(0,))
+        warn(cast(total, to=INT), *self._get(values), **attrs)
+
+    def elementwise(self, op: Op, like: Value, *operands: Operand, **attrs: Any) -> Operand:
+        stacks = [
+            self._stacked(x, like.type.shape) if self._varies(x) or type_of(x).shape else self._get(x)
+            for x in operands
+        ]
+        return bind(op, *stacks, **attrs)
+
+    def broadcast(self, op: Op, like: Value, x: Operand, shape: Any) -> Operand:
+        return self._stacked(x, shape)
+
+    def reshape(self, op: Op, like: Value, x: Operand, shape: Any) -> Operand:
+        return op(self._get(x), (self._count, *self._get(shape)))
+
+    def transpose(self, op: Op, like: Value, x: Operand, axes: tuple[int, ...]) -> Operand:
+        return op(self._get(x), axes=(0, *[axis + 1 for axis in axes]))
+
+    def reduction(self, op: Op, like: Value, x: Operand, axes: tuple[int, ...]) -> Operand:
+        return op(self._get(x), axes=tuple(axis + 1 for axis in axes))
+
+    def scan(self, op: Op, like: Value, x: Operand, of: str, axis: int) -> Operand:
+        return op(self._get(x), of=of, axis=axis + 1)
+
+    def slice(self, op: Op, like: Value, x: Operand, index: Any) -> Operand:
+        return op(self._get(x), (Span(0, self._count), *self._get(index)))
+
+    def write(self, op: SliceWrite, like: Value, x: Operand, index: Any, value: Operand) -> Operand:
+        window = (Span(0, self._count), *self._get(index))
+        return op(self._stacked(x), window, self._stacked(value, op.window(index)))
+
+    def product_derivative(self, op: Op, like: Value, *operands: Operand, axis: int) -> Operand:
+        return op(*map(self._stacked, operands), axis=axis + 1)
+
+    def matmul(self, op: Op, like: Value, a: Operand, b: Operand, **strong: bool) -> Operand:
+        """With one matrix for all items, the batch makes a single large product."""
+        if like.type.rank > 2 or (self._varies(a) and self._varies(b)):
+            return op(self._stacked(a), self._stacked(b), **strong)
+        if self._varies(a):
+            return _rows_times(op, self._get(a), self._get(b), **strong)
+        mirrored = strong and {"left": strong["right"], "right": strong["left"]}
+        return transposed(_rows_times(op, transposed(self._get(b)), transposed(self._get(a)), **mirrored))
+
+
+def _rows_times(op: Op, stack: Operand, matrix: Operand, **strong: bool) -> Operand:
+    count, rows, columns = type_of(stack).shape
+    product = op(reshape(stack, (sizes.times(count, rows), columns)), matrix, **strong)
+    return reshape(product, (count, rows, type_of(matrix).shape[1]))
+
+
+_RULES: dict[Any, Callable[..., Operand]] = {
+    (Pointwise, Special, Cast, Label, StopGradient): _Batcher.elementwise,
+    Broadcast: _Batcher.broadcast,
+    Reshape: _Batcher.reshape,
+    Transpose: _Batcher.transpose,
+    (Reduction, OverAxes): _Batcher.reduction,
+    Scan: _Batcher.scan,
+    ProductDerivative: _Batcher.product_derivative,
+    Slice: _Batcher.slice,
+    SliceWrite: _Batcher.write,
+    Matmul: _Batcher.matmul,
+}
+
+
+def _rule(op: Op) -> Callable[..., Operand] | None:
+    return next((rule for family, rule in _RULES.items() if isinstance(op, family)), None)

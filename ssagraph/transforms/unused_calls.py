@@ -1,0 +1,35 @@
+"""Keeps the calls of Python that the user's code makes and has no use for, since they may raise.
+
+A value that only a derivative does without may still be dropped.
+"""
+
+from __future__ import annotations
+
+from ssagraph.analysis.dataflow import dependencies, reachable
+from ssagraph.ir import Operation, Region, values_in
+from ssagraph.ops.foreign import foreign
+from ssagraph.ops.special import OfMath
+from ssagraph.ops.warning import library_call
+
+
+def keep_unused_calls(region: Region, written: set[Operation]) -> None:
+    """In place, for those among the operations that are `written` in the user's code."""
+    calls = {op for op in written if op.kind is foreign or isinstance(op.kind, OfMath)}
+    if not calls:
+        return
+    effects = [
+        op.args[0] if op.regions else op.args for op in region.walk() if op.regions or op.kind.has_effect
+    ]
+    used = reachable(values_in([region.results, effects]), dependencies(region))
+    for home in region.tree():
+        operations, home.operations = home.operations, []
+        for operation in operations:
+            is_unused = operation in calls and used.isdisjoint(operation.results)
+            if is_unused and operation.kind is foreign:
+                operation.kind = library_call
+            elif is_unused:
+                attrs = {"function": operation.kind.run, "elements": ()}
+                home.operations.append(
+                    Operation(library_call, (operation.args, ()), attrs, operation.location)
+                )
+            home.operations.append(operation)

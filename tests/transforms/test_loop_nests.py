@@ -1,0 +1,323 @@
+"""The passes for native code: that each applies where it should, and that the results stay NumPy's."""
+
+import numpy as np
+import pytest
+
+import ssagraph as sg
+from benchmarks.agreement import require_numpy_outputs
+from benchmarks.kernels import KERNELS
+from generated.miniature import in_miniature
+from ssagraph.analysis.costs import volume
+
+
+def run(function, *shapes):
+    """Checks results and arguments against NumPy. Gives the plan's operations."""
+    rng = np.random.default_rng(0)
+    args = [rng.random(shape) for shape in shapes]
+    compiled, ours, theirs = (
+        sg.to_static(function, backend="native"),
+        *([x.copy() for x in args] for _ in "12"),
+    )
+    for got, want in zip((compiled(*ours), *ours), (function(*theirs), *theirs), strict=True):
+        if want is not None:
+            np.testing.assert_allclose(got, want, rtol=1e-10)
+    return list(compiled._specialise(tuple(args), {})[0].executable.plan.program.body.walk())
+
+
+def names(operations):
+    return [operation.kind.name for operation in operations]
+
+
+def largest_temporary(operations):
+    inner = {op for fused in operations if fused.kind.name == "fused" for op in fused.args[0].operations}
+    return max(volume(x.type.shape) for op in operations if op not in inner for x in op.results)
+
+
+def masked(x, y):
+    low = x < 0.5
+    x[low] = np.sqrt(0.5 - x[low]) * y[low]
+    y[low] += 1
+    return y[x > 0.2].mean() + x[y[:, 0] > 1].max()
+
+
+def test_masks_become_selects():
+    assert "nonzero" not in names(run(masked, (30, 7), (30, 7)))
+
+
+def test_a_mask_hides_what_it_does_not_select_from_the_gradient():
+    def function(x):
+        x[x > 0] = np.sqrt(x[x > 0])
+        return np.log(x[x > 0]).sum()
+
+    np.testing.assert_allclose(sg.grad(function)(np.array([-1.0, 0.0, 4.0])), [0, 0, 0.125])
+
+
+def test_a_masked_power_of_integers_sees_only_its_own_exponents():
+    def function(n):
+        n[n > 0] = 2 ** n[n > 0]
+        return n
+
+    assert sg.to_static(function)(np.array([-1, 3])).tolist() == [-1, 8]
+
+
+def forces(x):
+    offset = x[:, None] - x
+    weights = np.exp(-(offset**2).sum(axis=2))
+    return (offset * weights[..., None]).sum(axis=1) / weights.sum()
+
+
+def test_pairwise_temporaries_shrink_to_tiles():
+    operations = run(forces, (403, 3))
+    assert "parallel" in names(operations)
+    assert largest_temporary(operations) < 403 * 403 / 10
+
+
+def columns(u):
+    for j in range(1, u.shape[1]):
+        u[1:-1, j] = np.tanh(u[1:-1, j] + u[1:-1, j - 1])
+
+
+def rows_by_hand(a, x):
+    y, total = np.zeros(len(a)), 0.0
+    for i in range(len(a)):
+        for j in range(i):
+            y[i] += a[i, j] * x[j]
+        total += y[i]
+    return y * total
+
+
+def elimination(a):
+    a += 400 * np.eye(len(a))
+    for k in range(3):
+        for i in range(k + 1, len(a)):
+            a[i, k:] -= np.sin(a[i, k] / a[k, k]) * a[k, k:]
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [(columns, [(301, 200)]), (rows_by_hand, [(300, 300), 300]), (elimination, [(300, 300)])],
+)
+def test_independent_iterations_are_shared(function, shapes):
+    assert "parallel" in names(run(function, *shapes))
+
+
+def running(x):
+    for i in range(1, len(x)):
+        x[i] = np.sin(x[i - 1])
+
+
+def reads_ahead(x):
+    for i in range(len(x) - 1):
+        x[i] = np.sin(x[i + 1])
+
+
+def overlapping_windows(x):
+    for i in range(len(x) // 2 - 1):
+        x[2 * i : 2 * i + 3] *= np.sin(i)
+
+
+def reads_its_total(x):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i]
+        x[i] = np.sin(total)
+
+
+def keeps_the_last(x):
+    last = 0.0
+    for i in range(len(x)):
+        if np.sin(x[i]) > 0.5:
+            last = x[i]
+    return last
+
+
+@pytest.mark.parametrize(
+    "function", [running, reads_ahead, overlapping_windows, reads_its_total, keeps_the_last]
+)
+def test_dependent_iterations_are_not(function):
+    assert "parallel" not in names(run(function, 100_000))
+
+
+def test_a_stencil_takes_one_pass_a_step():
+    def function(u):
+        for _ in range(9):
+            u[1:-1] += 0.1 * (u[2:] - u[:-2])
+
+    found = names(run(function, 500))
+    assert "overlay" in found
+    assert found.count("fused") == 1
+
+
+def test_rolls_fuse():
+    def function(u):
+        return np.roll(u, 1, 0) + np.roll(u, -2, 1) * np.pad(u[1:-1, 1:], ((1, 1), (1, 0)))
+
+    found = names(run(function, (40, 30)))
+    assert "set_slice" not in found
+    assert found.count("fused") == 1
+
+
+def test_an_argument_is_updated_where_it_lies():
+    def function(a, b):
+        a += b * 2
+
+    operations = run(function, (40, 30), (40, 30))
+    assert names(operations)[-1] == "overwrite"
+
+
+def test_an_argument_is_left_alone_until_its_new_value_has_passed_a_check():
+    @sg.to_static
+    def function(u):
+        for _ in range(5):
+            new = u * 2
+            if new.max() > 1:
+                raise ValueError("diverged")
+            u[:] = new
+
+    u = np.ones(200)
+    with pytest.raises(ValueError, match="diverged"):
+        function(u)
+    assert (u == 1).all()
+
+
+def swapping(u, v):
+    for _ in range(int(u[0] * 3) + 6):
+        v[1:-1] = (u[2:] + u[:-2]) / 2
+        if abs(v - u).max() < 1e-9:
+            break
+        u, v = v, u
+    return u
+
+
+def test_swapped_arguments_are_written_once_a_step():
+    assert names(run(swapping, 300, 300)).count("set_slice") == 1
+
+
+def test_invariants_leave_loops_before_the_gradient_is_taken():
+    def function(u, c):
+        for _ in range(10):
+            u = np.sin(u) * np.exp(c)
+        return u.sum()
+
+    body = sg.grad(function, 1).program(np.ones(5), np.ones(5)).body
+    assert "exp" in names(body.operations)
+    assert names(body.walk()).count("exp") == 1
+
+
+def test_small_systems_are_solved_without_python():
+    @sg.to_static
+    def function(a, b):
+        return np.linalg.solve(a, b) * np.linalg.det(a)[:, None, None] + np.linalg.cholesky(a @ a.mT)[..., :2]
+
+    a, b = (np.random.default_rng(0).random(shape) for shape in ((4, 3, 3), (4, 3, 2)))
+    np.testing.assert_allclose(function(a, b), function.__wrapped__(a, b))
+    assert function._specialise((a, b), {})[0].executable.direct is not None
+    with pytest.raises(np.linalg.LinAlgError, match="Singular"):
+        function(a * np.arange(4)[:, None, None], b)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernels_in_miniature(name):
+    kernel = KERNELS[name]
+    args = kernel.make_inputs(np.random.default_rng(0), *(2 * n + 1 for n in kernel.tiny))
+    with in_miniature():
+        require_numpy_outputs(kernel, sg.to_static(kernel.function, backend="native"), args)
+
+
+def test_a_tiled_loop_sees_the_old_rows_of_an_array_that_is_written_after_it():
+    def function(x, y):
+        for k in range(40):
+            y = 0.5 * y + x[k, 0]
+        x[1:] = y
+
+    run(function, (301, 300), (300, 300))
+
+
+def test_a_short_loop_of_large_terms_is_one_pass():
+    def function(x, taps):
+        total = np.zeros(500)
+        for k in range(5):
+            total += taps[k] * x[k : k + 500]
+        return total
+
+    operations = names(run(function, 504, 5))
+    assert "for" not in operations and operations.count("fused") == 1
+
+
+def test_a_cheap_stage_of_a_large_stencil_is_not_stored():
+    def function(x):
+        flux = np.maximum(x[1:] - x[:-1], 0)
+        return flux[1:] - flux[:-1]
+
+    assert names(run(function, 100_000)).count("fused") == 1
+
+
+def test_a_large_total_is_not_copied_for_threads():
+    def function(x, y):
+        for i in range(len(x)):
+            start = int(x[i] * 1000)
+            y[start : start + int(x[i] * 9)] += x[i]
+
+    assert "parallel" not in names(run(function, 20_000, 400_000))
+
+
+def test_an_infinite_extreme_of_a_selection_keeps_its_whole_gradient():
+    def function(x):
+        return x[x < 0].max()
+
+    assert sg.grad(function)(np.array([-np.inf, 1, 2])).tolist() == [1, 0, 0]
+
+
+def test_what_a_mask_leaves_out_is_no_nan_to_debug():
+    def function(x):
+        x[x > 0] = np.log(x[x > 0])
+        return x.sum()
+
+    assert sg.debug_nans(sg.grad(function))(np.array([-1.0, 0, 2])).tolist() == [1, 1, 0.5]
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_what_relies_on_a_check_stays_in_its_loop(backend):
+    def function(x, settings):
+        total, term = np.zeros_like(x), int(settings[0])
+        for _ in range(settings[1]):
+            total += x + term
+        return total
+
+    assert not sg.to_static(function, backend=backend)(np.ones(3, np.uint8), np.array([300, 0])).any()
+
+
+def sliding(x):
+    for i in range(100):
+        x[i : i + 5000] = x[i : i + 5000] * 0.5 + i
+
+
+def driven_by_its_start(x):
+    start = x.copy()
+    for t in range(50):
+        x = x * 0.9 + start[t]
+    return x
+
+
+def patched_anew(x):
+    total = np.zeros(len(x) - 2)
+    for t in range(50):
+        patched = x.copy()
+        patched[1:-1] = total + t
+        total = 0.5 * patched[1:-1]
+    return total
+
+
+@pytest.mark.parametrize("function", [sliding, driven_by_its_start, patched_anew])
+def test_loops_whose_rows_only_look_independent(function):
+    run(function, 20_001)
+
+
+def test_a_constant_in_a_branch_of_a_loop():
+    def function(a):
+        for i in range(len(a)):
+            if a[i, 0] > 0.5:
+                a[[0, 1]] = a[[1, 0]]
+            a[i, 1] += 1
+
+    run(function, (30, 3))
