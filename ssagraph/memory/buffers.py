@@ -23,6 +23,8 @@ class Plan:
     # The passes narrow them down to those that it will.
     donated: Mapping[int, int]
     always_copy: bool = False
+    # If not, any check that fails may be the one to raise, and what the run wrote is thrown away.
+    checks_in_order: bool = True
     # The buffers that are dead after an operation, or on entry to a region.
     releases: dict[Operation | Region, list[Value]] = field(default_factory=dict)
     # Why each copy was inserted.

@@ -85,13 +85,17 @@ def make_plan(
     target: Target,
     *,
     always_copy: bool = False,
+    checks_in_order: bool = True,
     observe: Callable[[str, Program], None] = lambda name, program: None,
 ) -> Plan:
     """Plan a copy of `program`. `written` maps each parameter that it may overwrite to its final value.
 
-    With `always_copy` no buffer is ever taken over. `observe` sees the program after each pass.
+    With `always_copy` no buffer is ever taken over. Without `checks_in_order` a run need only fail if some
+    check does, and no parameter is overwritten before the end. `observe` sees the program after each pass.
     """
-    plan = Plan(Program(program.name, program.body), written, always_copy)
+    plan = Plan(Program(program.name, program.body), written, always_copy, checks_in_order)
+    if not checks_in_order:
+        plan.donated = {}
     for name, run in PASSES.items():
         run(plan, target)
         observe(name, plan.program)
