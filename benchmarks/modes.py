@@ -15,7 +15,7 @@ import torch
 
 import ssagraph as paddle
 from benchmarks.timing import median_times
-from ssagraph.dynamic.tape import Node
+from ssagraph.paddle.dynamic.tape import Node
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "complex_training.py"))
 ROUNDS = 7

@@ -133,7 +133,7 @@ def section(heading, introduction, named):
 
 
 def heading_of(thing):
-    module = thing.__module__.removeprefix("ssagraph.")
+    module = thing.__module__.removeprefix("ssagraph.").removeprefix("api.").removeprefix("paddle.")
     return next(heading for heading, (_, modules) in SECTIONS.items() if module.startswith(modules))
 
 
@@ -153,7 +153,7 @@ def page():
         named = [(name, thing) for name, thing in names_in(space) if thing not in NAMESPACES]
         shared = [name for name, thing in named if getattr(sg, name, None) is thing]
         own = [(name, thing) for name, thing in named if name not in shared]
-        heading = f"`{space.__name__.replace('ssagraph', 'sg').replace('.tensor', '')}`"
+        heading = f"`{space.__name__.replace('ssagraph', 'sg').replace('.paddle.tensor', '')}`"
         parts.append(section(heading, shared and f"As in `sg`: {listing(shared)}.", own))
     return "\n".join(parts)
 

@@ -9,7 +9,7 @@ from importlib import import_module as _import
 
 def _forks() -> _typing.Any:
     """If another thread is importing that module, this waits for it."""
-    return _import(f"{__name__}.forks")
+    return _import(f"{__name__}.support.forks")
 
 
 if hasattr(_os, "register_at_fork"):

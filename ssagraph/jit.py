@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ssagraph import saving
-from ssagraph.saving import load
-from ssagraph.static_function import to_static
+from ssagraph.api import saving
+from ssagraph.api.saving import load
+from ssagraph.api.static_function import to_static
 
 __all__ = ["load", "save", "to_static"]
 

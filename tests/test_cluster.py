@@ -67,7 +67,7 @@ def test_two_workers_match_the_serial_fit_and_compile_once_each(serial, tmp_path
     def watch_compilations(dask_worker):
         from unittest import mock
 
-        from ssagraph import static_function
+        from ssagraph.api import static_function
 
         spy = mock.Mock(wraps=static_function.Specialisation)
         static_function.Specialisation = dask_worker.compilations = spy

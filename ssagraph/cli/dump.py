@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ssagraph.derivatives import grad
+from ssagraph.api.derivatives import grad
+from ssagraph.api.static_function import static_function, traced_for
 from ssagraph.errors import Location
 from ssagraph.ir import Program
 from ssagraph.ir.colours import for_terminal
@@ -17,7 +18,6 @@ from ssagraph.ops.checks import certain_error
 from ssagraph.runtime.backends import BACKENDS, native_target
 from ssagraph.runtime.pipeline import PASSES, make_plan
 from ssagraph.static import Program as StaticProgram
-from ssagraph.static_function import static_function, traced_for
 from ssagraph.transforms.safety import Checked
 from ssagraph.transforms.simplify import simplify
 from ssagraph.transpile import Converted

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from ssagraph.saving.atomic import descriptor_named, replacing
+from ssagraph.api.saving.atomic import descriptor_named, replacing
 
 
 def is_standard_output(name: str) -> bool:

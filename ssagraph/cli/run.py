@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph import signatures
-from ssagraph.derivatives import grad
+from ssagraph.api.derivatives import grad
+from ssagraph.api.saving.archive import write_array
+from ssagraph.api.static_function import static_function, traced_for
 from ssagraph.errors import CompileError
 from ssagraph.ir.printer import printable
-from ssagraph.saving.archive import write_array
+from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.static import Executor, Program
-from ssagraph.static_function import static_function, traced_for
-from ssagraph.tensor.core import Tensor
+from ssagraph.support import signatures
 from ssagraph.trace.boundary.outlines import fields_of
 from ssagraph.trace.values.forms import items_of
 

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssagraph import saving
+from ssagraph.api import saving
+from ssagraph.api.saving.archive import BadFile
+from ssagraph.api.saving.manifest import Saved, read_program
+from ssagraph.api.saving.wrapping import as_function
 from ssagraph.ir.parser import MOST_CHARACTERS
 from ssagraph.nn import Layer
-from ssagraph.saving.archive import BadFile
-from ssagraph.saving.manifest import Saved, read_program
-from ssagraph.saving.wrapping import as_function
-from ssagraph.tensor.core import constant_tensor
+from ssagraph.paddle.tensor.core import constant_tensor
 
 from .options import UsageError
 

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from ssagraph import forks
+from ssagraph.support import forks
 
 
 def name_of(thing: Any) -> str:

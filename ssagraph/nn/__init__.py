@@ -1,10 +1,11 @@
 """Layers and their parameters."""
 
+from ssagraph.paddle.nn.containers import LayerList, Sequential
+from ssagraph.paddle.nn.layer import Layer
+from ssagraph.paddle.nn.linear import Linear
+from ssagraph.paddle.nn.stateless import MSELoss, ReLU, Tanh
+
 from . import functional, initializer
-from .containers import LayerList, Sequential
-from .layer import Layer
-from .linear import Linear
-from .stateless import MSELoss, ReLU, Tanh
 
 __all__ = [
     "Layer",

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+from ssagraph.support import forks
 
 from . import elementwise as ew
 from . import sizes

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.ir import INT, Operand, Type, type_of
+from ssagraph.support import forks
 
 from .chain_rule import Partial, Partials
 from .definition import Op, Pullback, require

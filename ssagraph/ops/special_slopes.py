@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph import forks
+from ssagraph.support import forks
 
 Array: TypeAlias = Any
 

@@ -13,9 +13,9 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from ssagraph.errors import CompileError, Location, duplicate
-from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import BOOL, INT, Operand, Operation, Type, is_literal, type_of
 from ssagraph.ir.references import name_of
+from ssagraph.support.interception import intercepted_warnings
 
 from .definition import Op, require, require_ints
 from .foreign import Foreign

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 
-from ssagraph import forks
 from ssagraph.ir import Program
+from ssagraph.support import forks
 
 from .executable import Executable
 from .interpreter import Interpreter

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.analysis.dataflow import has_effect
 from ssagraph.ir import Program
 from ssagraph.memory.buffers import Plan
@@ -20,6 +19,7 @@ from ssagraph.ops.control import for_
 from ssagraph.ops.planning import parallel
 from ssagraph.ops.unwinding import INPUTS, kind_of_cleanup, report
 from ssagraph.ops.write_back import write_back
+from ssagraph.support import forks
 from ssagraph.transforms.lowering import lower
 from ssagraph.transforms.sharing import share_loops
 from ssagraph.transforms.unwinding import place_cleanups, remove_cleanups

@@ -1,13 +1,18 @@
 """Static mode: operations on Variables build a Program, and an Executor runs it."""
 
-from ssagraph.tensor.parameters import create_parameter
+from ssagraph.paddle.static.backward import append_backward, gradients
+from ssagraph.paddle.static.executor import Executor
+from ssagraph.paddle.static.inputs import InputSpec, data
+from ssagraph.paddle.static.program import (
+    Program,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
+from ssagraph.paddle.static.variable import Variable, setitem
+from ssagraph.paddle.tensor.parameters import create_parameter
 
 from . import nn
-from .backward import append_backward, gradients
-from .executor import Executor
-from .inputs import InputSpec, data
-from .program import Program, default_main_program, default_startup_program, program_guard
-from .variable import Variable, setitem
 
 __all__ = [
     "Executor",

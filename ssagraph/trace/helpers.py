@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ssagraph.library.stdlib import contextlib as contexts
+from ssagraph.library.stdlib import lists, printing
+
 from .flow import branches, handlers, iteration, loops
 from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
-from .library import contexts, lists, printing
 from .values import text
 from .values.forms import Absent
 

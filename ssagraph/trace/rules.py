@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.errors import CompileError
+from ssagraph.support import forks
 
 from .flow.mixed import for_each_type
 

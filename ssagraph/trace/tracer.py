@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ssagraph import signatures
-from ssagraph.collector import collector_paused
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
+from ssagraph.support import signatures
+from ssagraph.support.collector import collector_paused
 from ssagraph.transforms.finite import with_finite_checks
 from ssagraph.transforms.simplify import refuse_undefined, simplify
 from ssagraph.transforms.unused_calls import keep_unused_calls

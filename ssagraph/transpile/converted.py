@@ -8,8 +8,8 @@ from typing import Any
 
 import gast
 
-from ssagraph import forks
 from ssagraph.errors import CompileError, Location
+from ssagraph.support import forks
 from ssagraph.transpile.names import BUILTINS, Names, mangle
 from ssagraph.transpile.remembered import Rewritten, remembered
 from ssagraph.transpile.rewrite import rewrite

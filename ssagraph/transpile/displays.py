@@ -10,7 +10,7 @@ a, *b = c; b.pop()   a, *b = c; b = fresh(b)
 
 import gast
 
-from ssagraph import forks
+from ssagraph.support import forks
 from ssagraph.transpile.converter import Converter
 from ssagraph.transpile.scopes import Node, walk
 from ssagraph.transpile.templates import constant

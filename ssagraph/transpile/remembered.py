@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import gast
 
-from ssagraph import disk_cache
+from ssagraph.support import disk_cache
 from ssagraph.transpile.source import known_sources
 
 # The new code, and whatever else is known about it.

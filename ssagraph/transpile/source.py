@@ -13,7 +13,7 @@ from typing import Any
 import gast
 
 from ssagraph.errors import CompileError, Location
-from ssagraph.interception import intercepted_warnings
+from ssagraph.support.interception import intercepted_warnings
 from ssagraph.transpile.scopes import Node
 
 Definition = ast.FunctionDef | ast.Lambda

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssagraph import library  # noqa: F401
 from ssagraph.ir.references import lookup, name_of
-from ssagraph.trace import library  # noqa: F401
-from ssagraph.trace.library.operators import BINARY, OTHERS
-from ssagraph.trace.library.scipy_rules import SCIPY
+from ssagraph.library.operators import BINARY, OTHERS
+from ssagraph.library.scipy.registry import SCIPY
 from ssagraph.trace.rules import FUNCTIONS, METHODS, WAITING
 
 # They make objects, and tests/library and tests/foreign check what those objects do.

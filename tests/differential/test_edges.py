@@ -10,7 +10,7 @@ import pytest
 import ssagraph as sg
 from differential.calls import Call
 from differential.oracle import check
-from ssagraph.interception import intercepted_prints, intercepted_warnings
+from ssagraph.support.interception import intercepted_prints, intercepted_warnings
 
 INPUTS = {
     "u": "np.array([2**63 - 1, 2**63 - 2, 2**63, 5, 2**64 - 1], np.uint64)",

@@ -19,7 +19,7 @@ def sharing_traces():
         traces.append(traced)
         return traced, reads
 
-    return mock.patch("ssagraph.static_function.trace_call", trace_once)
+    return mock.patch("ssagraph.api.static_function.trace_call", trace_once)
 
 
 def without_llvm_optimiser():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from library.rows import all_rows
-from ssagraph.trace import library  # noqa: F401
+from ssagraph import library  # noqa: F401
 from ssagraph.trace.rules import FUNCTIONS, METHODS, PROPERTIES
 
 PAGE = Path(__file__).parents[2] / "docs" / "supported.md"

@@ -6,7 +6,7 @@ import pytest
 import ssagraph as paddle
 from ssagraph import nn, static
 from ssagraph.optimizer import SGD
-from ssagraph.tensor.core import run
+from ssagraph.paddle.tensor.core import run
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.transforms.rewrite import Rewriter
 

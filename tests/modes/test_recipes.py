@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import ssagraph as paddle
-from ssagraph.dynamic import recipes
-from ssagraph.dynamic.straight import straight_line
 from ssagraph.ir import Builder, Program, Type, Value, building
 from ssagraph.ops.shapes import broadcast
+from ssagraph.paddle.dynamic import recipes
+from ssagraph.paddle.dynamic.straight import straight_line
 
 CALLS = recipes._CALLS_BEFORE_TRACING + 2
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph import disk_cache
 from ssagraph.runtime.native import cache_keys, executable
+from ssagraph.support import disk_cache
 from ssagraph.transpile import converted
 
 X = np.arange(1.0, 5.0)

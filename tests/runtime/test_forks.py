@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from runtime.scripts import run_script
-from ssagraph import forks
+from ssagraph.support import forks
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 

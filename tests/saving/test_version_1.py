@@ -13,12 +13,12 @@ import pytest
 import check
 import ssagraph as sg
 from saving import originals
-from ssagraph import saving
+from ssagraph.api import saving
+from ssagraph.api.saving.operations import SIGNATURES
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES
 from ssagraph.ops import OPS
 from ssagraph.ops.routines import Routine
-from ssagraph.saving.operations import SIGNATURES
 
 FILES = Path(__file__).parent / "version_1"
 X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(2, 3)

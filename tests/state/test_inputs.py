@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.static_function import MOST_PROGRAMS
+from ssagraph.api.static_function import MOST_PROGRAMS
 
 
 def smooth(u, weights, steps):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ssagraph import disk_cache
 from ssagraph.analysis.costs import total_work, volume
 from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
 from ssagraph.codegen.allocator import HUGE
@@ -20,6 +19,7 @@ from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOp
 from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import warn
+from ssagraph.support import disk_cache
 
 from .cache_keys import Key
 from .jit import MachineCode, ObjectCode, assemble

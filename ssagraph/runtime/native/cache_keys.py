@@ -13,12 +13,12 @@ import llvmlite
 import numpy as np
 
 from ssagraph.codegen.processor import host
-from ssagraph.disk_cache import source_digest
 from ssagraph.errors import Location
 from ssagraph.ir import Value
 from ssagraph.ir.references import name_of
 from ssagraph.ir.values import identity
 from ssagraph.ops.definition import OPS, Op
+from ssagraph.support.disk_cache import source_digest
 
 
 def _toolchain() -> bytes:

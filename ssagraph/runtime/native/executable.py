@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph import forks
 from ssagraph.codegen.abi import address_of
 from ssagraph.codegen.program import ENTRY, SWEEP, Codegen
 from ssagraph.errors import out_of_memory
@@ -16,6 +15,7 @@ from ssagraph.ir import Operation, Program, Type, type_of
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
+from ssagraph.support import forks
 
 from ..executable import Executable
 from .binaries import Interface, compile_plan, load_or_build

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from llvmlite import binding, ir
 
-from ssagraph import forks
 from ssagraph.codegen.processor import host
+from ssagraph.support import forks
 
 from .symbols import resolve
 

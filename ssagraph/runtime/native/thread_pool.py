@@ -11,8 +11,8 @@ from pathlib import Path
 
 from llvmlite import binding
 
-from ssagraph import forks
 from ssagraph.codegen.threads import MUST_STOP, RUN_CHUNKS
+from ssagraph.support import forks
 
 from .binaries import load_or_build
 from .jit import assemble

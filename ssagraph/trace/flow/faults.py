@@ -27,7 +27,7 @@ _BOOKKEEPING = (
     "ssagraph.trace.values.forms",
 )
 # Those that index the user's containers and read their attributes.
-_FORWARDING = "ssagraph.trace.language.", "ssagraph.trace.library.mapping", "ssagraph.trace.flow.choices"
+_FORWARDING = "ssagraph.trace.language.", "ssagraph.library.numpy.mapping", "ssagraph.trace.flow.choices"
 # How Python complains of a class that stands for nothing of the user's, or of a call of a private function.
 _OWN_COMPLAINT = re.compile(r"'(Value|Operation|Region|Cell|Absent|Span|View)'|^_\w+\(\) (takes|missing|got)")
 

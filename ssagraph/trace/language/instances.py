@@ -10,8 +10,8 @@ from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
-from ssagraph import signatures
 from ssagraph.errors import CompileError
+from ssagraph.support import signatures
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING, Entry

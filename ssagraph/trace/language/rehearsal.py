@@ -24,11 +24,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import Program, Scope, Value, is_literal
 from ssagraph.ir.references import name_of
 from ssagraph.ops.foreign import leaves_of
 from ssagraph.runtime.backends import BACKENDS
+from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule

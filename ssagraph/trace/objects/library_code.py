@@ -32,7 +32,7 @@ def name_of(thing: Any) -> str:
 
 @functools.cache
 def is_library_module(name: str) -> bool:
-    if name.startswith("ssagraph.nn."):
+    if name.startswith("ssagraph.paddle.nn."):
         return False  # Our layers are traced just as the user's are.
     package = name.partition(".")[0]
     if package in _PACKAGES:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.interception import intercepted_warnings
 from ssagraph.ir import BOOL, INT, Operand, Shape, Span, Type, Value, is_literal, is_supported, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -17,6 +16,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import constant, reshape, zeros
 from ssagraph.ops.slicing import set_slice
+from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import (
     SCALAR_TYPES,
     Array,

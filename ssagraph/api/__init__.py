@@ -1,0 +1,1 @@
+"""`to_static`, the derivative functions, and saving."""

@@ -1,0 +1,136 @@
+"""`f.explain(*args)`: what became of each source line."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from ssagraph.analysis.ownership import root_of
+from ssagraph.errors import Location
+from ssagraph.ir import Operand, Operation, Region, Value, type_of
+from ssagraph.ir.printer import printable
+from ssagraph.ir.references import name_of
+from ssagraph.memory.buffers import Plan
+from ssagraph.ops.control import LoopOp, for_
+from ssagraph.ops.definition import made_by
+from ssagraph.ops.foreign import Foreign
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.slicing import append, slice_
+from ssagraph.ops.unwinding import attempt, attempted, report, reraise
+from ssagraph.trace.tracer import Traced
+
+from .specialisation import Specialisation
+
+# A line, a topic, and what there is to say.
+Finding: TypeAlias = tuple[Location | None, str, str]
+
+_TOPICS = ("loop", "unrolled", "numpy", "copy", "tape")
+
+
+class Explanation(str):
+    """Text that a prompt or a notebook shows as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def explain(specialisation: Specialisation, backend: str) -> Explanation:
+    traced, plan = specialisation.traced, specialisation.executable.plan
+    findings = [*_loops(traced), *_copies(plan), *_tapes(traced.program.body, [])]
+    if backend == "native":
+        findings += _callbacks(plan)
+    by_line: defaultdict[Location | None, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for location, topic, text in sorted(findings, key=lambda finding: _TOPICS.index(finding[1])):
+        by_line[location][topic, text] += 1
+
+    where = (
+        "in native code" if backend == "native" else "in the interpreter, where NumPy runs every operation"
+    )
+    lines = [f"{traced.program.name}, {where}"]
+    if traced.is_provisional:
+        lines.append("Some paths end at Python that no call has reached yet. Call it to see the rest.")
+    for location in sorted(by_line, key=lambda location: (location is None, location)):
+        lines += ["", f"{location}: {location.text}" if location else "On no one line"]
+        for (topic, text), count in by_line[location].items():
+            lines.append(f"  {topic:<9} {text}{f' ({count} places)' if count > 1 else ''}")
+    if absent := [topic for topic in _TOPICS if all(topic != finding[1] for finding in findings)]:
+        lines += ["", f"None of: {', '.join(t for t in absent if t != 'numpy' or backend == 'native')}"]
+    return Explanation("\n".join(map(printable, lines)))
+
+
+def _loops(traced: Traced) -> Iterator[Finding]:
+    for operation in traced.program.body.walk():
+        if isinstance(operation.kind, LoopOp):
+            count = _trip_count(operation)
+            how_often = "as many iterations as a run needs" if count is None else _iterations(count)
+            yield operation.location, "loop", f"stays a loop, of {how_often}"
+    for location, (count, cause) in traced.unrolled.items():
+        yield location, "unrolled", f"{_iterations(count)}, because {cause}"
+
+
+def _callbacks(plan: Plan) -> Iterator[Finding]:
+    # The interpreter does without LLVM, which takes long to load.
+    from ssagraph.codegen.program import Codegen
+
+    for callback in map(root_of, Codegen(plan).callbacks):
+        if callback.kind in (report, reraise):
+            continue  # Only a failure gets to them.
+        operation = attempted(callback) if callback.kind is attempt else callback
+        name = (
+            name_of(operation.attrs["function"])
+            if isinstance(operation.kind, Foreign)
+            else operation.kind.name
+        )
+        yield operation.location, "numpy", f"{name} is called through Python, and holds the interpreter lock"
+
+
+def _copies(plan: Plan) -> Iterator[Finding]:
+    for operation, reason in plan.copies.items():
+        (source,) = operation.args
+        location = operation.location or (source.operation and source.operation.location)
+        if 0 not in source.type.shape:
+            yield location, "copy", f"{_described(source)} is copied, because {reason}"
+
+
+def _tapes(region: Region, counts: list[int | None]) -> Iterator[Finding]:
+    """`counts` are those of the loops around the region."""
+    for operation in region.operations:
+        if operation.kind is append and operation.result.name == "tape":
+            kept = operation.args[1]
+            factors: list[Any] = [*counts, *type_of(kept).shape, type_of(kept).dtype.itemsize]
+            is_known = all(isinstance(factor, int) for factor in factors)
+            total = f", up to {_size(math.prod(factors))} in all" if is_known else ""
+            yield (
+                operation.location,
+                "tape",
+                f"keeps {_described(kept)}{' per iteration' * bool(counts)}{total}",
+            )
+        own = [_trip_count(operation)] if isinstance(operation.kind, LoopOp) else []
+        for nested in operation.regions:
+            yield from _tapes(nested, counts + own)
+
+
+def _trip_count(loop: Operation) -> int | None:
+    return loop.args[0] if loop.kind is for_ and not isinstance(loop.args[0], Value) else None
+
+
+def _iterations(count: int) -> str:
+    return f"{count:,} iteration{'s' * (count != 1)}"
+
+
+def _described(x: Operand) -> str:
+    """By the user's name for it, or else by what made it."""
+    if isinstance(x, Value) and x.name:
+        return f"`{x.name}` ({x.type})"
+    if part := made_by(x, slice_, index_get):
+        name = getattr(part.args[0], "name", None)
+        return f"part of {f'`{name}`' if name else 'an array'} ({x.type})"
+    source = root_of(x.operation).kind.name if isinstance(x, Value) and x.operation else None
+    return f"the result of {source} ({x.type})" if source else f"a value ({type_of(x)})"
+
+
+def _size(count: int) -> str:
+    power = min(int(math.log10(max(count, 1))) // 3, 4)
+    return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -1,0 +1,308 @@
+"""`to_static`: a function that runs as compiled programs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType, MethodType
+from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
+
+import numpy as np
+
+from ssagraph.errors import CompileError, Location, blame
+from ssagraph.ir import Program
+from ssagraph.ops.resuming import Log, Pause, logging_to
+from ssagraph.paddle.nn.layer import Layer
+from ssagraph.paddle.static.inputs import InputSpec
+from ssagraph.paddle.tensor.core import Tensor
+from ssagraph.runtime.backends import backend_name, load_backend
+from ssagraph.support import forks, signatures
+from ssagraph.trace.boundary.outlines import Record
+from ssagraph.trace.boundary.variation import Variation
+from ssagraph.trace.objects.signatures import Traceable
+from ssagraph.trace.rules import implements
+from ssagraph.trace.survey import other_refusals
+from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
+from ssagraph.transpile import convert
+
+from .explanation import explain
+from .hot_calls import DECLINED, hot_call
+from .pickling import Decorated
+from .specialisation import Specialisation
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+L = TypeVar("L", bound=Layer)
+
+# How many programs one function keeps. The oldest makes way.
+MOST_PROGRAMS = 64
+_MOST_OBSERVATIONS = 1024
+
+_logger = logging.getLogger("ssagraph")
+
+
+class Definition(NamedTuple):
+    """What a `StaticFunction` is made from, in the order of its parameters."""
+
+    # What is traced, and the user's function, which lends its name, signature and source.
+    callee: Any
+    original: Any
+    backend: str | None
+    input_spec: Sequence[Any] = ()
+
+
+class StaticFunction(Traceable, Decorated, Generic[P, R]):
+    """A function that is traced once for each kind of call, and from then on runs as a program."""
+
+    def __init__(
+        self, callee: Any, original: Any, backend: str | None, input_spec: Sequence[Any] = ()
+    ) -> None:
+        functools.update_wrapper(self, original, updated=())
+        self.callee = callee
+        self._original = original
+        self._backend = backend_name(backend)
+        load_backend(self._backend)
+        self._specialisations: list[Specialisation] = []
+        # The quick ways in to those that have run before.
+        self._hot: list[Callable[[Invocation], Any]] = []
+        # Not on the specialisation, which they refer to: a cycle would delay freeing its memory.
+        self._hot_calls: dict[Specialisation, Callable[[Invocation], Any]] = {}
+        self._variation = Variation()
+        self._observed: dict[Hashable, Any] = {}
+        self._variation.observed = self._observed
+        self._input_spec = tuple(input_spec)
+        for position, spec in enumerate(self._input_spec):
+            if isinstance(spec, InputSpec):
+                declare_open_sizes(self._variation, position, spec.shape)
+        self._lock = forks.Lock()
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        # A program's guards admit only what the `input_spec` does, but they look for arguments by position.
+        if kwargs and self._input_spec:
+            args, kwargs = self._as_specified(args, kwargs)  # type: ignore[assignment]
+        invocation = self.callee, args, kwargs
+        result: R
+        try:
+            for hot in self._hot:
+                if (result := hot(invocation)) is not DECLINED:
+                    return result
+            specialisation, reads = self._specialise(args, kwargs)
+            if not specialisation.traced.is_provisional:
+                if specialisation.has_run and specialisation not in self._hot_calls:
+                    self._hot_calls[specialisation] = hot_call(specialisation, reads)
+                    self._list_hot_calls()
+                result = specialisation.run(reads)
+                return result
+        except Pause:
+            pass
+        result = self._run_with_pauses(args, kwargs)
+        return result
+
+    def _run_with_pauses(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run one program after another, each knowing more, until one gets to its end."""
+        if len(self._observed) > _MOST_OBSERVATIONS:
+            self._observed.clear()
+        with logging_to(log := Log()):
+            while True:
+                specialisation, reads = self._specialise(args, kwargs)
+                log.rewind(is_recording=specialisation.traced.is_provisional)
+                with contextlib.suppress(Pause):
+                    return specialisation.run(reads)
+
+    def __getstate__(self) -> list[Any]:
+        """Programs stay behind. The receiver compiles its own, for its own processor."""
+        return list(definition_of(self))
+
+    def __setstate__(self, parts: Sequence[Any]) -> None:
+        StaticFunction.__init__(self, *parts)
+
+    def __get__(self, instance: object, owner: type | None = None) -> StaticFunction[..., R]:
+        """As a method, it shares its programs among all instances."""
+        if instance is None:
+            return self
+        bound = object.__new__(StaticFunction)
+        bound.__dict__ = self.__dict__.copy()
+        bound.callee = MethodType(self.callee, instance)
+        bound._original = bound.__wrapped__ = MethodType(self._original, instance)  # type: ignore[attr-defined]
+        return bound
+
+    @property
+    def code(self) -> str:
+        """The function's source, as rewritten for tracing."""
+        function = plain_function(self._original)
+        if function is None:
+            raise CompileError(
+                f"{self._original!r} has no Python source", "Call it from a function of your own."
+            )
+        with forks.postponed():
+            return convert(function).code
+
+    def program(self, /, *args: Any, **kwargs: Any) -> Program:
+        """The program for a call with these arguments. Its `str()` is the IR text. Nothing is run."""
+        return self._specialise(args, kwargs)[0].traced.program
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """By source line: what stayed a loop, runs in NumPy, is copied or is taped. Nothing is run."""
+        specialisation, _ = self._specialise(args, kwargs)
+        with forks.postponed():
+            return explain(specialisation, self._backend)
+
+    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
+        """The program that serves for these arguments, and what its guards read."""
+        if self._input_spec:
+            args, kwargs = self._as_specified(args, kwargs)
+        invocation = self.callee, args, kwargs
+        if found := self._find(invocation):
+            return found
+        with self._lock:
+            # Another thread may have traced it meanwhile.
+            if found := self._find(invocation):
+                return found
+            if self._specialisations and _logger.isEnabledFor(logging.INFO):
+                reason = self._specialisations[0].traced.guards.why_not(invocation)
+                _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), reason)
+            traced, reads = self._trace(invocation)
+            specialisation = Specialisation(traced, self._backend, reads)
+            self._specialisations[:] = [specialisation, *self._specialisations[: MOST_PROGRAMS - 1]]
+            self._list_hot_calls()
+            return specialisation, reads
+
+    def _list_hot_calls(self) -> None:
+        with self._lock:
+            for dropped in self._hot_calls.keys() - set(self._specialisations):
+                del self._hot_calls[dropped]
+            self._hot[:] = filter(None, map(self._hot_calls.get, self._specialisations))
+
+    def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments, by position where they can be, checked against the `input_spec`."""
+        if kwargs:
+            bound = signatures.signature(self._original).bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+        for position, (x, spec) in enumerate(zip(args, self._input_spec, strict=False)):
+            if not isinstance(spec, InputSpec):
+                continue
+            if not isinstance(x, (np.ndarray, np.generic, Tensor)) or x.dtype != spec.dtype:
+                raise TypeError(
+                    f"argument {position} is {getattr(x, 'dtype', type(x).__name__)}, but must match {spec}"
+                )
+            if not spec.admits(x.shape):
+                raise ValueError(f"argument {position} has shape {list(x.shape)}, but must match {spec}")
+        return args, kwargs
+
+    def _find(self, invocation: tuple[Any, ...]) -> tuple[Specialisation, list[Any]] | None:
+        for specialisation in self._specialisations:
+            reads = specialisation.traced.guards.replay(invocation)
+            if reads is not None:
+                return specialisation, reads
+        return None
+
+    def _trace(self, invocation: Any) -> tuple[Traced, list[Any]]:
+        try:
+            return trace_call(invocation, self._original, self._variation)
+        except CompileError as error:
+            if function := plain_function(self._original):
+                blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
+                error.others = other_refusals(function, error)
+            # The message shows the user's line. Our own frames would only bury it.
+            raise error.with_traceback(None) from None
+
+
+class _Decorator(Protocol):
+    """What `to_static` gives for options alone."""
+
+    @overload
+    def __call__(self, fn: L) -> L: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, fn: Callable[P, R]) -> StaticFunction[P, R]: ...
+
+
+@overload
+def to_static(  # type: ignore[overload-overlap]
+    fn: L, *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
+) -> L: ...
+@overload
+def to_static(
+    fn: Callable[P, R],
+    *,
+    input_spec: Sequence[Any] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
+) -> StaticFunction[P, R]: ...
+@overload
+def to_static(
+    *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
+) -> _Decorator: ...
+def to_static(
+    fn: Any = None,
+    *,
+    input_spec: Sequence[Any] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
+) -> Any:
+    """Compile a NumPy function, unchanged. Use as `@to_static` or `@to_static(backend=...)`.
+
+    Gives a `StaticFunction`; or, for a Layer, that Layer with its `forward` compiled.
+    `input_spec` has an `InputSpec`, or None, for each leading argument: one program then serves all
+    the sizes that it leaves open.
+    `backend` is "native" or "interpreter"; the default is `SSAGRAPH_BACKEND`, or "native".
+    `full_graph` is Paddle's, and changes nothing: the whole function is always compiled.
+    """
+    if fn is None:
+        return functools.partial(to_static, input_spec=input_spec, backend=backend_name(backend))
+    if not isinstance(input_spec, (list, tuple, type(None))):
+        raise TypeError(f"input_spec must be a list of InputSpec, not {input_spec!r}")
+    if isinstance(fn, Layer):
+        fn.forward = static_function(fn.forward, backend, input_spec)  # type: ignore[method-assign]
+        return fn
+    return static_function(fn, backend, input_spec)
+
+
+def static_function(
+    fn: Any, backend: str | None = None, input_spec: Sequence[Any] | None = None
+) -> StaticFunction[..., Any]:
+    own = definition_of(fn, backend)
+    return StaticFunction(*own._replace(input_spec=input_spec or own.input_spec))
+
+
+def definition_of(fn: Any, backend: str | None = None) -> Definition:
+    """Of a plain or a compiled function. A compiled one keeps its back end, unless one is given."""
+    if not callable(fn):
+        raise TypeError(f"expected a function, not a {type(fn).__name__}")
+    if isinstance(fn, StaticFunction):
+        return Definition(fn.callee, fn._original, backend or fn._backend, fn._input_spec)
+    return Definition(fn, fn, backend_name(backend))
+
+
+def traced_for(function: StaticFunction[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Traced, list[Any]]:
+    """The trace that serves for a call, and the inputs of its program. Nothing is run."""
+    specialisation, reads = function._specialise(args, kwargs)
+    return specialisation.traced, specialisation.traced.guards.inputs(reads)
+
+
+def calls_traced(fn: Any) -> list[Record]:
+    """The kinds of call that a function has been traced for, each once."""
+    return list(dict.fromkeys(fn._variation.calls)) if isinstance(fn, StaticFunction) else []
+
+
+# Inside a trace, everything is compiled anyway.
+implements(to_static)(
+    lambda fn=None, *, input_spec=None, backend=None, full_graph=True: (
+        (lambda given: given) if fn is None else fn
+    )
+)
+
+
+def plain_function(function: Any) -> FunctionType | None:
+    """The `def` or lambda behind a method, a partial or a callable object."""
+    while not isinstance(function, FunctionType):
+        if isinstance(function, (MethodType, functools.partial)):
+            function = function.__func__ if isinstance(function, MethodType) else function.func
+        elif isinstance(function, StaticFunction):
+            function = function._original
+        else:
+            method = inspect.getattr_static(type(function), "__call__", None)
+            return method if isinstance(method, FunctionType) else None
+    return function

@@ -1,0 +1,168 @@
+"""Gives handles their operators, and the attributes and conversions that arrays and numbers have."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import is_literal, type_of
+from ssagraph.ops import elementwise as ew
+from ssagraph.ops import sizes
+from ssagraph.ops.pointwise import cast
+from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
+from ssagraph.trace.rules import PROPERTIES, implements
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.indexing import get_item, set_item
+from ssagraph.trace.values.operands import as_array, condition, operand, shown
+from ssagraph.trace.values.python_scalars import python_arithmetic
+from ssagraph.trace.values.subclasses import as_operands
+
+from .numpy.products import matmul
+from .numpy.reductions import any_
+from .numpy.ufuncs import apply
+
+BINARY: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+}
+OTHERS: dict[str, np.ufunc] = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "neg": np.negative,
+    "pos": np.positive,
+    "abs": np.absolute,
+    "invert": np.invert,
+}
+
+
+def operate(ufunc: Any, *args: Any) -> Any:
+    """A Python operator, of which `ufunc` is NumPy's version."""
+    op, args = ew.UFUNCS[ufunc], tuple(as_operands(args))
+    if not all(isinstance(x, (Handle, list, tuple, range, np.ndarray)) or is_literal(x) for x in args):
+        is_array = any(isinstance(x, Array) for x in args)
+        # An array compares with None or a string element by element.
+        return (
+            apply(ufunc, *args)
+            if is_array and any(x is None or isinstance(x, str) for x in args)
+            else NotImplemented
+        )
+    if not any(isinstance(x, Array) for x in args) and any(isinstance(x, (list, tuple)) for x in args):
+        if ufunc is np.multiply or any(isinstance(x, Scalar) and all(t.weak for t in x.types) for x in args):
+            return NotImplemented  # `n * [0.0]` is the list's business.
+    if any(map(is_mixed, args)):
+        shortcut = without_branches(op, args)
+        if shortcut is None:
+            return for_each_type(lambda *plain: operate(ufunc, *plain), args)
+        return shortcut[1](apply(ufunc, *shortcut[0]))
+    if all(isinstance(x, Scalar) or is_literal(x) for x in args):
+        operands = [operand(x) for x in args]
+        # np.float64 is a subclass of float, which Python's complex accepts without asking it.
+        if type_of(operands[0]) == type_of(0j) and type_of(operands[-1]).dtype == np.float64:
+            operands[-1] = cast(operands[-1], to=type_of(0.0))
+        if all(type_of(x).weak for x in operands):
+            return wrap(python_arithmetic(op, *operands))
+    if ufunc is np.power and isinstance(args[0], Array) and type(args[1]) is int and args[1] == 2:
+        return apply(np.square, args[0])  # As in NumPy. For bools the dtype differs.
+    return apply(ufunc, *args)
+
+
+def _method(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
+    return lambda *args: operate(ufunc, *(reversed(args) if reflected else args))
+
+
+def _in_place(ufunc: Any) -> Callable[[Array, Any], Any]:
+    return lambda self, other: _as_numpy_calls(ufunc, partial(apply, ufunc), self, other, out=self)
+
+
+def _as_numpy_calls(ufunc: Any, rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
+    boxed = next((x for x in args if isinstance(x, Boxed)), None)
+    return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
+
+
+def _constant(convert: Callable[..., Any], use: str) -> Callable[..., Any]:
+    return lambda self, *args: convert(known(self, use), *args)
+
+
+def _unhashable(array: Array) -> int:
+    raise TypeError("unhashable type: 'numpy.ndarray'")
+
+
+for _name, _ufunc in BINARY.items():
+    setattr(Handle, f"__{_name}__", _method(_ufunc))
+    setattr(Handle, f"__r{_name}__", _method(_ufunc, reflected=True))
+    setattr(Array, f"__i{_name}__", _in_place(_ufunc))
+for _name, _ufunc in OTHERS.items():
+    setattr(Handle, f"__{_name}__", _method(_ufunc))
+
+_HANDLE_METHODS: dict[str, Callable[..., Any]] = {
+    "__matmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other),
+    "__rmatmul__": lambda self, other: matmul(other, self),
+    "__getitem__": lambda self, key: get_item(as_array(self), key),
+    "__iter__": lambda self: iter(indexed(as_array(self))),
+    "__bool__": lambda self: known(
+        wrap(condition(self)), "this test, which is not that of an `if` or a `while`,"
+    ),
+    "__index__": _constant(operator.index, "an index into a Python sequence, or a count of repeats,"),
+    "__int__": _constant(int, "this conversion to int"),
+    "__float__": _constant(float, "this conversion to float"),
+    "__complex__": _constant(complex, "this conversion to complex"),
+    "__hash__": _constant(hash, "a key of a dict or a set"),
+    "__format__": _constant(format, "formatting"),
+    "__str__": _constant(str, "formatting"),
+    "__repr__": _constant(repr, "formatting"),
+}
+_ARRAY_METHODS: dict[str, Callable[..., Any]] = {
+    "__imatmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other, out=self),
+    "__setitem__": set_item,
+    "__contains__": lambda self, item: bool(any_(apply(np.equal, self, item))),
+    "__hash__": _unhashable,
+}
+for _kind, _methods in ((Handle, _HANDLE_METHODS), (Array, _ARRAY_METHODS)):
+    for _name, _function in _methods.items():
+        setattr(_kind, _name, _function)
+
+
+@implements(np.shape)
+def shape(a: Any) -> tuple[Any, ...]:
+    return shown(as_array(a).sizes)
+
+
+@implements(np.ndim)
+def ndim(a: Any) -> int:
+    return len(as_array(a).sizes)
+
+
+@implements(np.size)
+def size(a: Any) -> Any:
+    return wrap(sizes.product(as_array(a).sizes))
+
+
+PROPERTIES.update(
+    shape=shape,
+    ndim=ndim,
+    size=size,
+    dtype=lambda a: as_array(a).type.dtype,
+    itemsize=lambda a: as_array(a).type.dtype.itemsize,
+    nbytes=lambda a: size(a) * as_array(a).type.dtype.itemsize,
+)

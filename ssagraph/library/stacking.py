@@ -1,0 +1,72 @@
+"""The rules for joining a list of arrays. The items of one that grew on data are one array already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.rules import Rule, implements
+from ssagraph.trace.values.operands import as_axis
+
+from .numpy import joining
+from .numpy.creation import array
+from .numpy.rearranging import moveaxis, reshape
+
+
+def _stack(items: Array, axis: Any = 0) -> Any:
+    return array(moveaxis(items, 0, axis), order="C")
+
+
+def _concatenate(items: Array, axis: Any = 0) -> Any:
+    if axis is None:
+        return reshape(items, -1)
+    if len(items.sizes) == 1:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    axis = as_axis(axis, len(items.sizes) - 1)
+    stacked = _stack(items, axis)
+    shape = [wrap(size) for size in stacked.sizes]
+    return reshape(stacked, [*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]])
+
+
+def _vstack(items: Array) -> Any:
+    return (
+        items[:, None] if len(items.sizes) == 1 else items if len(items.sizes) == 2 else _concatenate(items)
+    )
+
+
+def _hstack(items: Array) -> Any:
+    return items if len(items.sizes) == 1 else _concatenate(items, min(len(items.sizes) - 2, 1))
+
+
+def _column_stack(items: Array) -> Any:
+    return (
+        items[None]
+        if len(items.sizes) == 1
+        else _stack(items, 1)
+        if len(items.sizes) == 2
+        else _concatenate(items, 1)
+    )
+
+
+def _register(function: Any, on_any: Callable[..., Any], on_items: Callable[..., Any]) -> None:
+    general = Rule(function.__name__, on_any)
+
+    @implements(function, takes_mixed=True)
+    def join(*args: Any, **kwargs: Any) -> Any:
+        if not args or not isinstance(args[0], GrowingList) or set(kwargs) - {"axis"} or args[2:]:
+            return general(*args, **kwargs)
+        ensure(sizes.is_at_most(1, args[0].length), ValueError, "need at least one array to join")
+        return on_items(args[0].as_array(), *args[1:], **kwargs)
+
+
+_register(np.stack, joining.stack, _stack)
+_register(np.concatenate, joining.concatenate, _concatenate)
+_register(np.vstack, joining.vstack, _vstack)
+_register(np.hstack, joining.hstack, _hstack)
+_register(np.column_stack, joining.column_stack, _column_stack)

@@ -1,0 +1,1 @@
+"""Rules for Python's builtins and standard library."""

@@ -1,0 +1,88 @@
+"""The module `warnings`: the user's own warnings, and the filters that a compiled function adds."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from ssagraph.errors import CompileError
+from ssagraph.ops.warning import Filter
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.standins import Function
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.state.context import current_trace, is_shown
+from ssagraph.trace.state.known import known
+from ssagraph.trace.state.warning import FILTERS, site_of
+from ssagraph.trace.values.text import Deferred
+
+from .contextlib import Body, Manager
+
+
+@implements(warnings.catch_warnings)
+def catch_warnings(*, record: Any = False, action: Any = None, category: Any = Warning) -> Manager:
+    require_default("record", record, False)
+
+    def run(body: Body) -> None:
+        filters: list[Filter] = []
+        current_trace().note_birth(filters)
+        token = FILTERS.set((*FILTERS.get(), filters))
+        try:
+            if action is not None:
+                simplefilter(action, category)
+            body(None)
+        finally:
+            FILTERS.reset(token)
+
+    return Manager(run)
+
+
+@implements(warnings.simplefilter)
+def simplefilter(action: Any, category: Any = Warning) -> None:
+    filterwarnings(action, category=category)
+
+
+@implements(warnings.filterwarnings)
+def filterwarnings(action: Any, message: Any = "", category: Any = Warning, module: Any = "") -> None:
+    require_default("action", action, "ignore", "always", "default", "once", "module", "error")
+    if action == "error" and issubclass(RuntimeWarning, category):
+        raise CompileError(
+            'the action "error" is not supported for floating-point warnings, which programs do not give',
+            "Name a narrower category, such as LinAlgWarning, or test the result with np.isfinite.",
+        )
+    if not FILTERS.get():
+        raise CompileError(
+            "changing the warning filters for good is not supported", "Do it in `with catch_warnings():`."
+        )
+    current_trace().allow_change(FILTERS.get()[-1], "the warning filters")
+    FILTERS.get()[-1].append((action, message, category, module))
+
+
+@implements(warnings.warn, takes_mixed=True)
+def warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    frames, level = list(_call_stack()), max(known(stacklevel, "`stacklevel`"), 1) - 1
+    site = (
+        site_of(frames[level]) if level < len(frames) else site_of(None)._replace(level=level - len(frames))
+    )
+
+    def give(message: Any) -> None:
+        site.call(warnings.warn, message, category)
+
+    Deferred(give, message).emit()
+
+
+def _call_stack() -> Iterator[FrameType]:
+    """The frames that the user's code would have, innermost first.
+
+    The body of a branch or a loop has a frame too, which stands for that of the function around it.
+    """
+    frame, has_left_function = inspect.currentframe(), True
+    while frame is not None:
+        if is_shown(frame):
+            if has_left_function:
+                yield frame
+            has_left_function = False
+        has_left_function |= frame.f_code in (call.__code__, Function.__call__.__code__)
+        frame = frame.f_back

@@ -1,0 +1,1 @@
+"""Layers. Users import them from `ssagraph.nn`."""

@@ -1,0 +1,1 @@
+"""Static mode. Users import it from `ssagraph.static`."""

@@ -1,0 +1,148 @@
+"""Applies the library's rules to tensors, in whichever mode is on."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import active_builder, building
+from ssagraph.trace.arrays.handles import Array, ArrayLike, Scalar, box_of
+from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule, resolve
+from ssagraph.trace.values.operands import as_array
+
+from ..dynamic.cells import Eager
+from ..dynamic.detached import off_tape
+from ..dynamic.recipes import recipe_for
+from ..dynamic.tape import RECORDING
+from .base import Tensor, constant_tensor
+from .modes import MODE, SETTINGS
+
+__all__ = [
+    "Tensor",
+    "as_ints",
+    "as_numbers",
+    "constant_tensor",
+    "map_arrays",
+    "numpy_call",
+    "numpy_rule",
+    "run",
+    "run_pure",
+    "single",
+    "unboxed_all",
+]
+
+_KEYED_BY_VALUE = {int, bool, str, type(None), np.ufunc}
+
+
+def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Apply a rule, which works on handles, to tensors in whichever mode is on."""
+    if active_builder() is not None:
+        return _boxed(rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()}))
+    if MODE.graph is not None:
+        return MODE.graph.emit(rule, args, kwargs)
+    with building(Eager()), np.errstate(all="ignore"):
+        result = rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()})
+        return _boxed(result) if RECORDING.get() else map_arrays(lambda x: Tensor.box(off_tape(x)), result)
+
+
+def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
+    """`run`, for a rule that writes nothing and gives one array, of a shape that the types decide."""
+    if MODE.graph is not None or active_builder() is not None:
+        return run(rule, *args)
+    key: list[Any] = [rule, SETTINGS.dtype]
+    cells = []
+    for x in args:
+        kind = type(x)
+        if kind is Tensor:
+            handle = x.handle
+            cell = handle.cell
+            # Reading a part of a buffer that is being written in place must not give the buffer away.
+            if not handle.is_whole and (cell.is_private or handle.view.stages != cell.whole.stages):
+                return run(rule, *args)
+            cells.append(cell)
+            key += cell.type, cell.strides, handle.view.part, handle.writable
+        elif kind in _KEYED_BY_VALUE or (kind is tuple and all(type(n) is int for n in x)):
+            key += kind, x
+        elif kind is float or kind is complex:
+            key += kind, repr(x)  # Which tells 0.0 from -0.0.
+        else:
+            return run(rule, *args)
+    recipe = recipe_for(tuple(key), rule, args) if cells else None
+    return run(rule, *args) if recipe is None else Tensor.box(recipe.apply(cells))
+
+
+def numpy_rule(function: Any) -> Callable[..., Any]:
+    rule = FUNCTIONS.get(function) or resolve(function)
+    if rule is None:
+        raise TypeError(
+            f"{function.__name__} does not take Tensors. Call .numpy() first, which leaves the tape."
+        )
+    return rule
+
+
+def numpy_call(function: Any, /, *args: Any, **kwargs: Any) -> Tensor:
+    """`function(*args)` for a function of NumPy's that gives one array."""
+    tensor: Tensor = run(numpy_rule(function), *args, **kwargs)
+    return tensor
+
+
+def unboxed_all(x: Any, unbox: Callable[[Tensor], Array] = lambda tensor: tensor.operand_handle()) -> Any:
+    kind = type(x)
+    if kind is tuple or kind is list:
+        return kind([unboxed_all(item, unbox) for item in x])
+    if kind is slice:
+        return slice(*map(single, unboxed_all((x.start, x.stop, x.step), unbox)))
+    if isinstance(x, ArrayLike):
+        return x.with_boxes_open()
+    return unbox(x) if isinstance(x, Tensor) else as_array(x) if kind is np.ndarray else x
+
+
+def single(x: Any) -> Any:
+    """What a rule gets for a number: a tensor with one element serves for it at any rank."""
+    is_single = isinstance(x, Array) and all(size == 1 for size in x.sizes)
+    return x.viewed(x.view.reshaped(())) if is_single else x
+
+
+def as_numbers(x: Any) -> Any:
+    """An argument that is a number or a sequence of them, with each tensor among them as one of rank 0."""
+    if isinstance(x, (list, tuple)):
+        return [as_numbers(item) for item in x] if box_of(x) else x
+    return run(single, x) if isinstance(x, Tensor) and x.ndim else x
+
+
+def as_ints(x: Any) -> Any:
+    """An axis or a sequence of axes, which must be known now, with each tensor as its ints."""
+    if isinstance(x, (list, tuple)):
+        return tuple(map(as_ints, x))
+    if not isinstance(x, Tensor):
+        return x
+    return operator.index(x) if all(size == 1 for size in x.handle.sizes) else tuple(x.tolist())
+
+
+def map_arrays(make: Callable[[Array], Any], result: Any) -> Any:
+    """A rule's result with something made of each array and NumPy scalar in it."""
+    if isinstance(result, Array):
+        return make(result)
+    if isinstance(result, (tuple, list)):
+        items = [map_arrays(make, item) for item in result]
+        return getattr(type(result), "_make", type(result))(items)
+    is_numpy_scalar = isinstance(result, Scalar) and not all(type_.weak for type_ in result.types)
+    return make(as_array(result)) if is_numpy_scalar or isinstance(result, (np.number, np.bool_)) else result
+
+
+def _boxed(result: Any) -> Any:
+    return map_arrays(Tensor.box, result)
+
+
+def _resolve(function: Any) -> Rule | None:
+    """Our functions on tensors work on traced ones as they are."""
+    is_ours = str(getattr(function, "__module__", "")).startswith(
+        "ssagraph.paddle.tensor."
+    ) and not isinstance(function, type)
+    return Rule(function.__name__, function) if is_ours else None
+
+
+RESOLVERS.append(_resolve)

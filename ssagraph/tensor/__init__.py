@@ -1,8 +1,0 @@
-"""Paddle's Tensor and functions. Each is written once, on the library's rules, and serves all three modes."""
-
-import ssagraph.dynamic.selected  # noqa: F401 - registers its kind of cell
-
-from . import methods
-from .creation import fill_constant
-
-__all__ = ["fill_constant", "methods"]
