@@ -2,6 +2,8 @@
 
 from .builder import Builder, Scope, Variable, active_builder, building, current_builder
 from .operations import (
+    Arg,
+    Attr,
     Operation,
     OpKind,
     Region,
@@ -31,6 +33,8 @@ from .verifier import verify
 __all__ = [
     "BOOL",
     "INT",
+    "Arg",
+    "Attr",
     "Builder",
     "IRError",
     "OpKind",

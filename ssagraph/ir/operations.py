@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ssagraph.errors import Location
 
 from .values import Operand, Size, Type, Value
+
+T = TypeVar("T")
 
 
 class OpKind(Protocol):
@@ -22,6 +24,9 @@ class OpKind(Protocol):
 
     @property
     def merges(self) -> bool: ...
+
+    @property
+    def operation_class(self) -> type[Operation]: ...
 
     def infer(self, *args: Any, **attrs: Any) -> Any:
         """The result's type, or a list of types. Raises `IRError` if the arguments do not fit."""
@@ -47,12 +52,17 @@ class Operation:
 
     `args` holds operands, nested in tuples and spans as the op likes, and then regions.
     `attrs` holds what is fixed at compile time.
+
+    `Operation(kind, ...)` is an instance of `kind.operation_class`, a subclass that gives these their names
+    and types. Only code that treats all ops alike uses `args` and `attrs` themselves.
     """
 
-    __slots__ = ("args", "attrs", "kind", "location", "results")
+    def __new__(cls, kind: OpKind | None = None, *_: object) -> Operation:
+        # `pickle` and `copy` give no arguments.
+        return object.__new__(cls if kind is None else kind.operation_class)
 
     def __init__(
-        self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any], location: Location | None = None
+        self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any], location: Location | None = None, /
     ) -> None:
         self.kind: Any = kind
         self.args = args
@@ -61,6 +71,14 @@ class Operation:
         self.results: list[Value] = []
         for type_ in self._inferred():
             self.results.append(Value(self._resolve(type_), operation=self))
+
+    def mutate(
+        self, kind: OpKind, args: tuple[Any, ...] | None = None, attrs: dict[str, Any] | None = None
+    ) -> None:
+        """Apply another op from now on. The results stay, and so do the arguments unless others are given."""
+        self.__class__, self.kind = kind.operation_class, kind
+        self.args = self.args if args is None else args
+        self.attrs = self.attrs if attrs is None else attrs
 
     def _inferred(self) -> list[Type]:
         types = self.kind.infer(*self.args, **self.attrs)
@@ -101,6 +119,33 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<{self.results} = {self.kind.name}>"
+
+
+class Arg(Generic[T]):
+    """In a subclass of `Operation`: names one of `args`."""
+
+    def __init__(self, position: int) -> None:
+        self._position = position
+
+    def __get__(self, operation: Operation, owner: type) -> T:
+        arg: T = operation.args[self._position]
+        return arg
+
+    def __set__(self, operation: Operation, arg: T) -> None:
+        args = list(operation.args)
+        args[self._position] = arg
+        operation.args = tuple(args)
+
+
+class Attr(Generic[T]):
+    """In a subclass of `Operation`: the entry of `attrs` that has this name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, operation: Operation, owner: type) -> T:
+        attr: T = operation.attrs[self._name]
+        return attr
 
 
 @dataclass(eq=False)

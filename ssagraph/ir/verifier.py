@@ -50,6 +50,8 @@ class _Verifier:
                 self._fail(f"{value!r} is used out of scope", operation)
 
     def _check_types(self, operation: Operation) -> None:
+        if type(operation) is not operation.kind.operation_class:
+            self._fail(f"{operation.kind.name} was assigned to an operation; use `mutate`", operation)
         try:
             expected = operation.expected_types()
         except IRError as error:

@@ -6,16 +6,27 @@ import operator
 from typing import Any
 
 from ssagraph.errors import CompileError, blame, duplicate
-from ssagraph.ir import BOOL, Operand, Operation, Region, Type, Value, is_literal, type_of
+from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, Region, Type, Value, is_literal, type_of
 
-from .definition import Op, Pullback, require, require_ints
+from .definition import Op, Pullback, UnaryOperation, require, require_ints
 from .pointwise import cast
 from .sizes import INT_MAX, Linear
+
+
+class CheckOperation(Operation):
+    condition = Arg[Operand](0)
+    error = Attr[Exception]()
+
+    @property
+    def values(self) -> tuple[Operand, ...]:
+        """What fills the `{}` of the message."""
+        return self.args[1:]
 
 
 class Check(Op):
     """Unless the condition holds, raises `error` with the values put in the `{}` of its message."""
 
+    operation_class = CheckOperation
     has_effect = True
 
     def infer(self, condition: Operand, *values: Operand, error: Exception) -> list[Type]:
@@ -44,8 +55,16 @@ class Raise(Op):
         raise duplicate(error)
 
 
+class FitsOperation(Operation):
+    lhs = Arg[Operand](0)
+    rhs = Arg[Operand](1)
+    of = Attr[str]()
+
+
 class Fits(Op):
     """Whether a sum, difference or product of Python ints fits in 64 bits."""
+
+    operation_class = FitsOperation
 
     def infer(self, a: Operand, b: Operand, *, of: str) -> Type:
         require_ints(a, b)
@@ -68,6 +87,7 @@ class Fits(Op):
 class Undefined(Op):
     """Contents that the tracer cannot vouch for. A program is refused if anything reads them."""
 
+    operation_class = UnaryOperation
     merges = False
     linear_in = (0,)
 

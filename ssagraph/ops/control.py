@@ -8,6 +8,7 @@ from typing import Any
 from ssagraph.ir import (
     BOOL,
     INT,
+    Arg,
     Operand,
     Operation,
     Region,
@@ -27,9 +28,52 @@ from .definition import Op, require, require_ints
 Body = Callable[..., list[Any]]
 
 
+class IfOperation(Operation):
+    condition = Arg[Operand](0)
+    then = Arg[Region](1)
+    otherwise = Arg[Region](2)
+
+
+class LoopOperation(Operation):
+    """A `for` or a `while`. `inits`, `params`, `updates` and `finals` have an entry per carried value."""
+
+    kind: LoopOp
+    # The trip count of a `for`, or whether a `while` starts.
+    head = Arg[Operand](0)
+    inits = Arg[tuple[Operand, ...]](1)
+    body = Arg[Region](2)
+
+    @property
+    def counter(self) -> Value:
+        return self.body.params[0]
+
+    @property
+    def count(self) -> Operand:
+        """The number of iterations. Of a `while`, it is known only afterwards."""
+        return self.results[0] if self.kind.leading else self.head
+
+    @property
+    def proceed(self) -> Operand | None:
+        """Whether a `while` goes on after this iteration."""
+        return self.body.results[0] if self.kind.leading else None
+
+    @property
+    def params(self) -> list[Value]:
+        return self.body.params[1:]
+
+    @property
+    def updates(self) -> list[Operand]:
+        return self.body.results[self.kind.leading :]
+
+    @property
+    def finals(self) -> list[Value]:
+        return self.results[self.kind.leading :]
+
+
 class If(Op):
     """`if(condition) {then} {else}`. A size in which the two differ must also be an earlier result."""
 
+    operation_class = IfOperation
     merges = False
 
     def infer(self, condition: Operand, then: Region, otherwise: Region) -> list[Type]:
@@ -56,6 +100,7 @@ class If(Op):
 class LoopOp(Op):
     """`loop(head, [inits]) (counter, carried...) {body}`. The counter starts at 0."""
 
+    operation_class = LoopOperation
     merges = False
     # How many results, and yielded operands, come before the carried ones.
     leading = 0

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, IRError, Operand, Operation, Shape, Value, active_builder, type_of
+from ssagraph.ir import INT, Arg, IRError, Operand, Operation, Shape, Value, active_builder, type_of
 
 OPS: dict[str, Op] = {}
+
+# An entry per axis: a span, a position, or in advanced indexing an array of positions.
+Index: TypeAlias = tuple[Any, ...]
+OperationT_co = TypeVar("OperationT_co", bound=Operation, covariant=True)
 
 
 class Pullback(Protocol):
@@ -47,6 +51,8 @@ class Derivative(Protocol):
 class Op:
     """One primitive: its shape rule, kernel, rewrites, derivative, effects and aliasing."""
 
+    # The class of its operations, which names their operands.
+    operation_class: type[Operation] = Operation
     # Keeps its place in the order, and is never dropped.
     has_effect = False
     # Its only effect is to warn. Its results can be computed again, or early, with the warnings turned off.
@@ -97,8 +103,42 @@ class Op:
         return self.name
 
 
+class UnaryOperation(Operation):
+    """Converts or marks `x`, element for element."""
+
+    x = Arg[Operand](0)
+
+
+class ArrayOperation(Operation):
+    """Views, reads, reduces or updates one array."""
+
+    array = Arg[Operand](0)
+
+
+class IndexedOperation(ArrayOperation):
+    """Reads or writes the part of an array that an index selects."""
+
+    index = Arg[Index](1)
+
+
+class UpdateOperation(ArrayOperation):
+    kind: Update
+
+
+class WriteOperation(UpdateOperation, IndexedOperation):
+    kind: Write
+    value = Arg[Operand](2)
+
+    @property
+    def window(self) -> Shape:
+        """The shape of what it writes to."""
+        return self.kind.window(self.index)
+
+
 class Update(Op):
     """An op that changes part of its first argument, and so can run in that argument's buffer."""
+
+    operation_class = UpdateOperation
 
     def run(self, x: Any, *args: Any, **attrs: Any) -> Any:
         return self.run_in_place(np.array(x, order="C"), *args, **attrs)
@@ -109,6 +149,8 @@ class Update(Op):
 
 class Write(Update):
     """An update `(x, index, value)` that can be undone, given the elements that it overwrote."""
+
+    operation_class = WriteOperation
 
     def window(self, index: Any) -> Shape:
         """The shape of what `index` selects."""
@@ -130,11 +172,22 @@ def bind(op: Op, *args: Any, **attrs: Any) -> Any:
     return builder.apply(op, args, attrs) if simpler is None else simpler
 
 
-def made_by(x: Operand, *ops: Op) -> Operation | None:
+class OpOf(Protocol[OperationT_co]):
+    """An op whose operations have this class."""
+
+    @property
+    def operation_class(self) -> type[OperationT_co]: ...
+
+
+def applies(operation: Operation, *ops: OpOf[OperationT_co]) -> TypeGuard[OperationT_co]:
+    """Whether `operation` applies one of `ops`. If so, its operands have their names."""
+    return operation.kind in ops
+
+
+def made_by(x: object, *ops: OpOf[OperationT_co]) -> OperationT_co | None:
     """The operation that defines `x`, if it applies one of `ops`."""
-    if isinstance(x, Value) and x.operation is not None and x.operation.kind in ops:
-        return x.operation
-    return None
+    operation = x.operation if isinstance(x, Value) else None
+    return operation if operation is not None and applies(operation, *ops) else None
 
 
 def require(condition: object, message: str) -> None:

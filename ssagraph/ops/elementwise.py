@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, is_literal, same, type_of
+from ssagraph.ir import Arg, Operand, is_literal, same, type_of
 
 from .definition import bind, made_by
-from .pointwise import DTypes, Pointwise
+from .pointwise import DTypes, Pointwise, PointwiseOperation
 
 
 def _from_ufunc(ufunc: np.ufunc) -> Pointwise:
@@ -65,7 +65,17 @@ def _scale(g: Any, factor: Any) -> Any:
     return np.where(g == 0, 0, np.multiply(g, factor))[()]
 
 
-where = Pointwise("where", _where, lambda _, x, y: (np.dtype(bool), *[common_dtype(x, y)] * 3))
+class WhereOperation(PointwiseOperation):
+    condition = Arg[Operand](0)
+    if_true = Arg[Operand](1)
+    if_false = Arg[Operand](2)
+
+
+class Where(Pointwise):
+    operation_class = WhereOperation
+
+
+where = Where("where", _where, lambda _, x, y: (np.dtype(bool), *[common_dtype(x, y)] * 3))
 real = Pointwise("real", lambda z: np.array(np.real(z))[()], _part_loop)
 imag = Pointwise("imag", lambda z: np.array(np.imag(z))[()], _part_loop)
 make_complex = Pointwise("complex", _complex, _complex_loop)
@@ -132,7 +142,7 @@ def _rewrite_where(condition: Operand, x: Operand, y: Operand) -> Operand | None
 
 def _rewrite_not(x: Operand) -> Operand | None:
     inner = made_by(x, logical_not)
-    return inner.args[0] if inner else None
+    return inner.x if inner else None
 
 
 add.rewrite = _rewrite_add

@@ -10,7 +10,7 @@ from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
-from .definition import Op, Pullback, require, require_ints
+from .definition import ArrayOperation, Op, Pullback, require, require_ints
 from .matrices import each
 from .shapes import iota, reshape, zeros
 from .slicing import set_slice, slice_, whole
@@ -22,6 +22,7 @@ OPPOSITE_NORM = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 class Transform(Op):
     """From a signal of `n` points, or to one. `size` is the length of the result."""
 
+    operation_class = ArrayOperation
     is_costly = True
     linear_in = (0,)
 

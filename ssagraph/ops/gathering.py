@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+from ssagraph.ir import Arg, Operand, Operation, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
 from .control import when
-from .definition import Op, Pullback, Update, Write, require, require_ints
+from .definition import IndexedOperation, Op, Pullback, Update, UpdateOperation, Write, require, require_ints
 from .pointwise import astype
 from .reductions import fit
 from .shapes import broadcasts_to, zeros
@@ -80,6 +80,7 @@ def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
 
 
 class IndexGet(Op):
+    operation_class = IndexedOperation
     linear_in = (0,)
     is_by_element = True
 
@@ -183,12 +184,17 @@ class IndexCombine(Scatter):
         self.pullbacks[of](back, g, x, back.value(index), value)
 
 
+class IndexPutGradOperation(UpdateOperation, IndexedOperation):
+    value_shape = Arg[Shape](2)
+
+
 class IndexPutGrad(Update):
     """The transpose of `index_put`: gives `x_grad` like the cotangent, and `value_grad` like the value.
 
     The value's shape and dtype are arguments, since the index cannot tell what was broadcast or cast.
     """
 
+    operation_class = IndexPutGradOperation
     linear_in = (0,)
 
     def infer(
@@ -211,8 +217,15 @@ class IndexPutGrad(Update):
         back.add(g, index_put(gs[0], back.value(index), gs[1], accumulate=accumulate))
 
 
+class NonzeroOperation(Operation):
+    mask = Arg[Operand](0)
+    count = Arg[Size](1)
+
+
 class Nonzero(Op):
     """The positions of the `count` true elements of a vector."""
+
+    operation_class = NonzeroOperation
 
     def infer(self, mask: Operand, count: Size) -> Type:
         require_ints(count)

@@ -5,15 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ssagraph.ir import Operand, Program, Type, parse, type_of
+from ssagraph.ir import Arg, Attr, Operand, Program, Type, parse, type_of
 
-from .definition import OPS, Op, Pullback, require
+from .definition import OPS, Op, Pullback, UnaryOperation, require
 from .elementwise import not_equal, where
+
+
+class MarkerOperation(UnaryOperation):
+    kind: Marker
+
+    @property
+    def derived_from(self) -> tuple[Operand, ...]:
+        """The second argument, if there is one: what the derivative is passed on to in place of `x`."""
+        return self.args[1:2]
+
+
+class ResetOperation(MarkerOperation):
+    # The new value, the old one, and then the sources.
+    origins = Arg[tuple[Operand, ...]](1)
+
+
+class CustomVjpOperation(MarkerOperation):
+    # The arguments of the user's function, and what it captures.
+    dependencies = Arg[tuple[tuple[Operand, ...], tuple[Operand, ...]]](1)
+    saved = Arg[tuple[Operand, ...]](2)
+    rule = Attr[str | None]()
 
 
 class Marker(Op):
     """Gives its first argument. Unless it is linear in that, its derivative is by its second one alone."""
 
+    operation_class = MarkerOperation
     # Each stands for a variable of its own, with a gradient of its own.
     merges = False
 
@@ -54,6 +76,8 @@ class Reset(Marker):
     value then counts as that at the old one. So it does in a run where the first source, a flag, is 0.
     """
 
+    operation_class = ResetOperation
+
     def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
         require(len(args) == 1 and len(args[0]) >= 2, "the arguments do not fit")
         require(type_of(x) == type_of(args[0][0]) == type_of(args[0][1]), "the values differ in type")
@@ -86,6 +110,8 @@ class CustomVjp(Marker):
     `rule` is the text of a program from `saved` and a cotangent to a cotangent for each of `arguments`.
     There is no derivative by `captured`, and none at all if the rule is None.
     """
+
+    operation_class = CustomVjpOperation
 
     def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
         require(len(args) == 2 and len(args[0]) == 2, "the arguments do not fit")

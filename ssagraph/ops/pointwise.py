@@ -10,13 +10,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import INT, IRError, Operand, Operation, Type, Value, is_literal, type_of
+from ssagraph.ir import INT, Arg, Attr, IRError, Operand, Operation, Type, Value, is_literal, type_of
 from ssagraph.ir.values import PYTHON_TYPES
 
-from .definition import Op, Pullback, bind, made_by, require
+from .definition import Op, Pullback, UnaryOperation, bind, made_by, require
 from .shapes import broadcast, filler, reshape
 
 DTypes: TypeAlias = tuple[np.dtype[Any], ...]
+
+
+class PointwiseOperation(Operation):
+    """A function of one operand has `x`, and a function of two has `lhs` and `rhs`."""
+
+    kind: Pointwise
+    x = lhs = Arg[Operand](0)
+    rhs = Arg[Operand](1)
 
 
 class Pointwise(Op):
@@ -26,6 +34,7 @@ class Pointwise(Op):
     Calling the op inserts the casts; `bind` does not.
     """
 
+    operation_class = PointwiseOperation
     is_by_element = True
 
     def __init__(self, name: str, kernel: Callable[..., Any], loop: Callable[..., DTypes]) -> None:
@@ -93,9 +102,14 @@ class Pointwise(Op):
         return self.derivative.vjp(back, g, operands)
 
 
+class CastOperation(UnaryOperation):
+    to = Attr[Type]()
+
+
 class Cast(Op):
     """Converts to another dtype or kind of scalar, like `astype`."""
 
+    operation_class = CastOperation
     linear_in = (0,)
     is_by_element = True
 
@@ -128,8 +142,8 @@ class Cast(Op):
                 return self.run(x, to=to)
         if (scalar := _repeated_scalar(x)) is not x:
             return broadcast(self(scalar, to=to), type_.shape)
-        if (inner := made_by(x, self)) and type_of(inner.args[0]).dtype == type_.dtype:
-            return self(inner.args[0], to=to)
+        if (inner := made_by(x, self)) and type_of(inner.x).dtype == type_.dtype:
+            return self(inner.x, to=to)
         return None
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, to: Type) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Shape, Type, type_of
+from ssagraph.ir import Arg, Operand, Operation, Shape, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -17,8 +17,15 @@ from .shapes import broadcast, reshape, transpose
 from .summation import blocked_matmul
 
 
+class MatmulOperation(Operation):
+    lhs = Arg[Operand](0)
+    rhs = Arg[Operand](1)
+
+
 class Matmul(Op):
     """Multiplies two stacks of matrices that have one dtype and the same leading sizes."""
+
+    operation_class = MatmulOperation
 
     def infer(self, a: Operand, b: Operand, **_: bool) -> Type:
         left, right = type_of(a), type_of(b)
@@ -43,10 +50,10 @@ class Matmul(Op):
             # An outer product is elementwise, and so fuses with what uses it.
             return strong_product(broadcast(a, shape), broadcast(b, shape), **strong)
         stacked = made_by(b, broadcast)
-        if len(shape) > 2 and stacked and _is_one_matrix(type_of(stacked.args[0]).shape, matrix):
+        if len(shape) > 2 and stacked and _is_one_matrix(type_of(stacked.array).shape, matrix):
             # A stack that is multiplied by one matrix is a taller matrix.
             tall = reshape(a, (sizes.product(shape[:-1]), matrix[0]))
-            return reshape(self(tall, reshape(stacked.args[0], matrix), **strong), shape)
+            return reshape(self(tall, reshape(stacked.array, matrix), **strong), shape)
         return None
 
     def vjp(

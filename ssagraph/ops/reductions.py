@@ -13,11 +13,16 @@ from ssagraph.ir import Operand, Operation, Shape, Type, type_of
 from . import elementwise as ew
 from .definition import Op, Pullback, require
 from .pointwise import astype, cast
-from .shapes import broadcast, reshape, static_size
+from .shapes import AxesOperation, broadcast, reshape, static_size
 from .summation import LEAF, pairwise_sum
 
 
+class ReductionOperation(AxesOperation):
+    kind: Reduction
+
+
 class Reduction(Op):
+    operation_class = ReductionOperation
     is_costly = True
 
     def __init__(self, name: str, ufunc: np.ufunc) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+from ssagraph.ir import Arg, Operand, Operation, Shape, Size, Span, Type, type_of
 from ssagraph.support import forks
 
 from . import elementwise as ew
@@ -26,9 +26,17 @@ from .shapes import reshape
 from .slicing import slice_
 
 
+class RoutineOperation(Operation):
+    kind: Routine
+    # The matrices, and then any scalars.
+    arrays = Arg[tuple[Operand, ...]](0)
+    result_shapes = Arg[tuple[Shape, ...]](1)
+
+
 class Routine(Op):
     """The first operand has the dtype of the results. Each `pullback` is written with ops."""
 
+    operation_class = RoutineOperation
     is_costly = True
     # The message of the `LinAlgError`.
     failure = "the routine did not converge"

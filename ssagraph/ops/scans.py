@@ -12,7 +12,7 @@ from ssagraph.ir import Operand, Shape, Span, Type, type_of
 from . import elementwise as ew
 from . import sizes
 from .chain_rule import Partials
-from .definition import Op, Pullback, require
+from .definition import ArrayOperation, Op, Pullback, require
 from .products import strong_product
 from .shapes import broadcast, iota, reshape
 from .slicing import set_slice, slice_, span_along
@@ -20,6 +20,8 @@ from .slicing import set_slice, slice_, span_along
 
 class Scan(Op):
     """`accumulate` of the ufunc named `of`, in the operand's dtype."""
+
+    operation_class = ArrayOperation
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -8,14 +8,37 @@ from operator import methodcaller
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ssagraph.ir import Operand, Operation, Shape, Size, Type, is_literal, type_of
+from ssagraph.ir import Arg, Attr, Operand, Operation, Shape, Size, Type, is_literal, type_of
 
-from .definition import Op, Pullback, made_by, require, require_ints
+from .definition import ArrayOperation, Op, Pullback, made_by, require, require_ints
+
+
+class ConstantOperation(Operation):
+    value = Attr[NDArray[np.generic]]()
+
+
+class IotaOperation(Operation):
+    size = Arg[Size](0)
+
+
+class ShapeOperation(ArrayOperation):
+    """A `broadcast` or a `reshape`."""
+
+    shape = Arg[Shape](1)
+
+
+class AxesOperation(ArrayOperation):
+    """A `transpose`, or an op that works along some axes, such as a reduction."""
+
+    axes = Attr[tuple[int, ...]]()
 
 
 class Constant(Op):
     """An array known at compile time."""
+
+    operation_class = ConstantOperation
 
     def infer(self, *, value: np.ndarray[Any, Any]) -> Type:
         return type_of(value)
@@ -30,6 +53,7 @@ class Constant(Op):
 class Iota(Op):
     """0, 1, ..., size - 1."""
 
+    operation_class = IotaOperation
     is_by_element = True
 
     def infer(self, size: Size) -> Type:
@@ -43,6 +67,7 @@ class Iota(Op):
 class Broadcast(Op):
     """NumPy's broadcasting, of the axes that are missing or have the constant size 1."""
 
+    operation_class = ShapeOperation
     is_view = True
     linear_in = (0,)
 
@@ -61,7 +86,7 @@ class Broadcast(Op):
         if type_of(x).shape == shape:
             return x
         inner = made_by(x, self)
-        return self(inner.args[0], shape) if inner else None
+        return self(inner.array, shape) if inner else None
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, shape: Shape) -> None:
         back.add(x, g)
@@ -70,6 +95,7 @@ class Broadcast(Op):
 class Reshape(Op):
     """The same elements, in C order, under another shape. Run-time sizes are taken on trust."""
 
+    operation_class = ShapeOperation
     is_view = True
     linear_in = (0,)
 
@@ -92,7 +118,7 @@ class Reshape(Op):
         if type_of(x) == type_of(x).with_shape(shape):
             return x
         if inner := made_by(x, self):
-            return self(inner.args[0], shape)
+            return self(inner.array, shape)
         return refill(x, shape)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, shape: Shape) -> None:
@@ -100,6 +126,7 @@ class Reshape(Op):
 
 
 class Transpose(Op):
+    operation_class = AxesOperation
     is_view = True
     linear_in = (0,)
 
@@ -119,7 +146,7 @@ class Transpose(Op):
         if list(axes) == sorted(axes):
             return x
         if inner := made_by(x, self):
-            return self(inner.args[0], axes=tuple(inner.attrs["axes"][axis] for axis in axes))
+            return self(inner.array, axes=tuple(inner.axes[axis] for axis in axes))
         return refill(x, self.infer(x, axes=axes).shape)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, axes: tuple[int, ...]) -> None:
@@ -160,7 +187,7 @@ def static_size(type_: Type, unknown: int = 0) -> int:
 def filler(x: Operand) -> Operand | None:
     """The scalar that `x` repeats, if it is known to."""
     filled = made_by(x, broadcast)
-    return filled.args[0] if filled and not type_of(filled.args[0]).shape else None
+    return filled.array if filled and not type_of(filled.array).shape else None
 
 
 def is_zero(x: Operand) -> bool:

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import out_of_memory
-from ssagraph.ir import Operand, Shape, Size, Span, Type, is_literal, same, type_of
+from ssagraph.ir import Arg, Operand, Shape, Size, Span, Type, is_literal, same, type_of
 
 from . import sizes
-from .definition import Op, Pullback, Update, Write, bind, made_by, require, require_ints
+from .definition import Index as Index
+from .definition import (
+    IndexedOperation,
+    Op,
+    Pullback,
+    Update,
+    UpdateOperation,
+    Write,
+    bind,
+    made_by,
+    require,
+    require_ints,
+)
 from .elementwise import add, negative, subtract
 from .pointwise import astype
 from .shapes import broadcast, constant, refill, reshape, zeros
-
-Index: TypeAlias = tuple[Any, ...]
 
 
 def span_shape(index: Index) -> Shape:
@@ -82,6 +92,7 @@ def _window(x: Operand, index: Index) -> Type:
 
 
 class Slice(Op):
+    operation_class = IndexedOperation
     is_view = True
     linear_in = (0,)
 
@@ -95,8 +106,8 @@ class Slice(Op):
     def simplify(self, x: Operand, index: Index) -> Operand | None:
         if index == whole(type_of(x).shape):
             return x
-        if (write := made_by(x, set_slice)) and write.args[1] == index:
-            return broadcast(write.args[2], span_shape(index))
+        if (write := made_by(x, set_slice)) and write.index == index:
+            return broadcast(write.value, span_shape(index))
         if (known := made_by(x, constant)) and all(map(is_literal, index)):
             # Out of bounds only behind a check that fails, or in a loop that never runs.
             if all(0 <= i < n for i, n in zip(index, known.attrs["value"].shape, strict=True)):
@@ -146,8 +157,8 @@ class SetSlice(SliceWrite):
         if is_window(value):
             return x
         # `x[i] += v` as one op has an adjoint that needs no clearing and refilling.
-        if (change := made_by(value, add, subtract)) and is_window(change.args[0]):
-            term = astype(change.args[1], type_of(x).dtype)
+        if (change := made_by(value, add, subtract)) and is_window(change.lhs):
+            term = astype(change.rhs, type_of(x).dtype)
             return add_slice(x, index, term if change.kind is add else negative(term))
         return None
 
@@ -175,9 +186,15 @@ class AddSlice(SliceWrite):
         back.add(x, g)
 
 
+class AppendOperation(UpdateOperation):
+    value = Arg[Operand](1)
+    size = Arg[Size](2)
+
+
 class Append(Update):
     """A vector followed by the elements of a value, `size` in all. Tapes grow by this."""
 
+    operation_class = AppendOperation
     linear_in = (0, 1)
 
     def infer(self, x: Operand, value: Operand, size: Size) -> Type:
@@ -201,9 +218,14 @@ class Append(Update):
         back.add(x, truncate(g, before))
 
 
+class TruncateOperation(UpdateOperation):
+    size = Arg[Size](1)
+
+
 class Truncate(Update):
     """The first `size` elements of a vector. Unlike a slice it keeps the buffer, so nothing moves."""
 
+    operation_class = TruncateOperation
     linear_in = (0,)
 
     def infer(self, x: Operand, size: Size) -> Type:

@@ -18,12 +18,14 @@ from .composite import Composite
 from .definition import Pullback, require
 from .pointwise import astype
 from .reductions import max_, spread, sum_
+from .shapes import AxesOperation
 
 exp, log, log1p, isfinite = (ew.UFUNCS[f] for f in (np.exp, np.log, np.log1p, np.isfinite))
 Axes = tuple[int, ...]
 
 
 class OverAxes(Composite):
+    operation_class = AxesOperation
     is_costly = True
 
     def infer(self, x: Operand, *, axes: Axes) -> Type:

@@ -8,12 +8,14 @@ import numpy as np
 
 from ssagraph.ir import Operand, Type, type_of
 
-from .definition import Op, Pullback, require
+from .definition import ArrayOperation, Op, Pullback, require
 from .gathering import POSITION, index_get, index_put
 from .scans import positions_along
 
 
 class Sort(Op):
+    operation_class = ArrayOperation
+
     def infer(self, x: Operand, *, stable: bool) -> Type:
         require(type_of(x).rank, "a scalar cannot be sorted")
         return type_of(x)
@@ -29,6 +31,8 @@ class Sort(Op):
 class Partition(Op):
     """NumPy's own partition, since no other leaves the two sides in the same order."""
 
+    operation_class = ArrayOperation
+
     def infer(self, x: Operand, *, kth: tuple[int, ...]) -> Type:
         return sort.infer(x, stable=False)
 
@@ -40,6 +44,8 @@ class Partition(Op):
 
 
 class Argsort(Op):
+    operation_class = ArrayOperation
+
     def infer(self, x: Operand, *, stable: bool) -> Type:
         return Type(POSITION, sort.infer(x, stable=stable).shape)
 

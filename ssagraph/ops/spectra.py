@@ -15,7 +15,7 @@ from ssagraph.ir import Operand, Shape, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
-from .definition import Op, Pullback, made_by
+from .definition import Op, Pullback, UnaryOperation, made_by
 from .factorisations import refuse_spare_columns
 from .gathering import index_get
 from .matrices import (
@@ -187,6 +187,8 @@ class ComplexUnless(Op):
     Its real part, imaginary part and magnitude are the same either way, and bypass this op.
     """
 
+    operation_class = UnaryOperation
+
     def infer(self, z: Operand, is_real: Operand, *, error: CompileError) -> Type:
         return type_of(z)
 
@@ -205,9 +207,9 @@ class ComplexUnless(Op):
     def _bypassed(self, z: Operand) -> Operand | None:
         """The same elements as `z`, if it only selects them from a result of this op."""
         if source := made_by(z, self):
-            return source.args[0]
+            return source.x
         selection = made_by(z, slice_, index_get, reshape, transpose)
-        if selection is None or (base := self._bypassed(selection.args[0])) is None:
+        if selection is None or (base := self._bypassed(selection.array)) is None:
             return None
         return selection.kind(base, *selection.args[1:], **selection.attrs)
 

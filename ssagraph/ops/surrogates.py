@@ -9,7 +9,7 @@ from __future__ import annotations
 from ssagraph.ir import Operand, Type, Value, current_builder, type_of
 
 from . import elementwise as ew
-from .definition import Op, Pullback
+from .definition import Op, Pullback, UnaryOperation
 from .markers import Marker
 from .pointwise import conformed
 from .routines import refuse_where
@@ -43,6 +43,8 @@ class Unneeded(Op):
 
     A cotangent that arrives there is refused. To find out whether one would, forward mode pulls one back.
     """
+
+    operation_class = UnaryOperation
 
     def infer(self, x: Operand, mask: Operand) -> Type:
         return type_of(x)

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssagraph.ir import BOOL, Operand, Operation, ResultSize, Type
+from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, ResultSize, Type
 
 from .checks import check, raise_
-from .control import if_
+from .control import IfOperation
 from .definition import Op, made_by
 from .foreign import Foreign
 from .warning import warn
@@ -49,9 +49,16 @@ class Unwinding(Op):
         return False
 
 
+class ReportOperation(Operation):
+    values = Arg[tuple[Operand, ...]](0)
+    of = Attr[str]()
+    number = Attr[int]()
+
+
 class Report(Op):
     """Hands values to the caller: the contents of the input `number`, or of that state of its objects."""
 
+    operation_class = ReportOperation
     has_effect = True
     merges = False
 
@@ -120,7 +127,7 @@ def can_fail(kind: Any) -> bool:
 
 def kind_of_cleanup(operation: Operation) -> str | None:
     """None if it is no cleanup."""
-    condition = made_by(operation.args[0], unwinding) if operation.kind is if_ else None
+    condition = made_by(operation.condition, unwinding) if isinstance(operation, IfOperation) else None
     return condition.attrs["of"] if condition else None
 
 

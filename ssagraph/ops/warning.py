@@ -13,7 +13,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from ssagraph.errors import CompileError, Location, duplicate
-from ssagraph.ir import BOOL, INT, Operand, Operation, Type, is_literal, type_of
+from ssagraph.ir import BOOL, INT, Arg, Operand, Operation, Type, is_literal, type_of
 from ssagraph.ir.references import name_of
 from ssagraph.support.interception import intercepted_warnings
 
@@ -101,6 +101,15 @@ def _caller_at(location: Location, module: str) -> Callable[..., Any]:
     return FunctionType(placed, {"__name__": module, "__builtins__": builtins})
 
 
+class WarnOperation(Operation):
+    count = Arg[Operand](0)
+
+    @property
+    def values(self) -> tuple[Operand, ...]:
+        """What fills the `{}` of the message."""
+        return self.args[1:]
+
+
 class Warn(Op):
     """Warns `count` times, with the values put in the `{}` of the message. The count may be a bool.
 
@@ -108,6 +117,7 @@ class Warn(Op):
     raised in its place, where there is one.
     """
 
+    operation_class = WarnOperation
     has_effect = only_warns = True
     merges = False
 
