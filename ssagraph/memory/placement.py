@@ -60,7 +60,7 @@ class _Body:
                 if self._last_read[x] > time or self._reads_elsewhere(value, x, index):
                     if operation.kind is add_slice:
                         value = self._insert(operation, add, self._insert(operation, slice_, x, index), value)
-                    operation.kind, operation.args = overlay, (x, index, value)
+                    operation.mutate(overlay, (x, index, value))
 
     def overwrite(self, pairs: Iterable[tuple[Value, Operand]], chains: Chains) -> None:
         """For each pair, let the second array be computed into the memory of the first."""
@@ -80,7 +80,7 @@ class _Body:
             is_ready = target.operation is None or self._times[target.operation] < time
             if is_ready and self._last_read[target] <= time and not self._reads_elsewhere(new, target, index):
                 value = self._insert(operation, operation.kind, *operation.args, **operation.attrs)
-                operation.kind, operation.args, operation.attrs = overwrite, (target, index, value), {}
+                operation.mutate(overwrite, (target, index, value), {})
 
     def _insert(self, before: Operation, kind: object, *args: Operand, **attrs: object) -> Value:
         operation = Operation(kind, args, attrs, before.location)  # type: ignore[arg-type]

@@ -154,7 +154,7 @@ def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: boo
     _replace(body, param, source)
     record = [copies[0].result] if keeps_elements else []
     for operation in reports:
-        operation.kind, operation.args, operation.attrs = write_back, (param, *operation.args[0], *record), {}
+        operation.mutate(write_back, (param, *operation.args[0], *record), {})
     last = Operation(write_back, (param, body.results[result], *record), {})
     body.operations = [*copies, *body.operations, last]
     body.results[result] = param
@@ -191,7 +191,8 @@ def _drop_idle_attempts(plan: Plan) -> None:
         if operation.kind is if_ and [op.kind for op in operation.args[1].operations] == [reraise]:
             if trial := made_by(operation.args[0], attempt):
                 plain = attempted(trial)
-                trial.kind, trial.attrs, trial.results = plain.kind, plain.attrs, trial.results[:-1]
+                trial.mutate(plain.kind, attrs=plain.attrs)
+                trial.results = trial.results[:-1]
                 plan.releases[operation] += plan.releases[operation.args[2]]
                 idle.append(operation)
     _remove(plan, idle)

@@ -30,7 +30,7 @@ def make_insets(region: Region) -> None:
         for run in runs.values():
             if sum(covers(*operation.args[:2]) for operation in run) == 1:
                 for operation in run:
-                    operation.kind = inset
+                    operation.mutate(inset)
 
 
 def _is_fixed(write: Operation) -> bool:

@@ -26,7 +26,7 @@ def keep_unused_calls(region: Region, written: set[Operation]) -> None:
         for operation in operations:
             is_unused = operation in calls and used.isdisjoint(operation.results)
             if is_unused and operation.kind is foreign:
-                operation.kind = library_call
+                operation.mutate(library_call)
             elif is_unused:
                 attrs = {"function": operation.kind.run, "elements": ()}
                 home.operations.append(

@@ -85,7 +85,7 @@ def _fix_messages(body: Region) -> None:
     for operation in body.walk():
         if operation.kind is foreign_effect and name_of(operation.attrs["function"]) == name_of(throw):
             (error,) = operation.attrs["function"].errors
-            operation.kind, operation.args, operation.attrs = raise_, (), {"error": error}
+            operation.mutate(raise_, (), {"error": error})
     remove_dead_code(body)
 
 

@@ -86,7 +86,7 @@ class Graph:
             for name, variable in list(self.variables.items()):
                 if variable.value in inner:
                     if variable.is_barrier and (marker := variable.value.operation):
-                        marker.kind = stop_gradient
+                        marker.mutate(stop_gradient)
                     del self.variables[name]
             for value in inner:
                 self._sources.pop(value, None)

@@ -82,7 +82,7 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
             operation.attrs = {**attrs, "error": _refusal(attrs["category"]())}
     elif isinstance(kind, Foreign):
         # Whether it fails now matters even if its result does not. Its results are in use, so it stays.
-        operation.kind = kind if kind.has_effect else library_call
+        operation.mutate(kind if kind.has_effect else library_call)
         operation.attrs = {**attrs, "function": _watch(attrs["function"], caught())}
     elif kind.may_fail:
         # The operation itself stays as it is, for the sake of its derivative.
