@@ -24,19 +24,22 @@ def target_machine(cpu):
     return binding.Target.from_default_triple().create_target_machine(cpu=cpu, features=features, jit=True)
 
 
-def optimise(module, machine, vectorise=False):
+def optimise(module, machine):
     parsed = binding.parse_assembly(str(module))
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
     options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = vectorise, False, False
+    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = False, False, False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
     return parsed
 
 
-def define_map(module, name, emit, dtypes):
-    """Define `name(n, *inputs, output)`, which stores `emit(builder, elements)` for n >= 1 elements."""
+def define_map(module, name, emit, dtypes, lanes=1):
+    """Define `name(n, *inputs, output)`, which stores `emit(builder, operands)` for n >= 1 vectors.
+
+    In memory, too, a complex vector has all its real parts first.
+    """
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INDEX] + [POINTER] * len(dtypes)), name)
     count, *arrays = function.args
     for array in arrays:
@@ -46,31 +49,51 @@ def define_map(module, name, emit, dtypes):
     ir.IRBuilder(done).ret_void()
     builder = ir.IRBuilder(loop)
     index = builder.phi(INDEX)
-    types = [scalar.llvm_type(dtype) for dtype in dtypes]
+    types = [scalar.llvm_type(dtype, lanes) for dtype in dtypes]
     *sources, target = [builder.gep(a, [index], source_etype=t) for a, t in zip(arrays, types)]
-    result = emit(builder, [builder.load(source, typ=t) for source, t in zip(sources, types)])
-    assert result.type == types[-1] and len(function.blocks) == 3
-    builder.store(result, target)
+    result = emit(builder, [builder.load(source, typ=t, align=1) for source, t in zip(sources, types)])
+    assert result.type == types[-1]
+    builder.store(result, target, align=1)
     following = builder.add(index, INDEX(1))
     index.add_incoming(INDEX(0), entry)
-    index.add_incoming(following, loop)
+    index.add_incoming(following, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, count), loop, done)
 
 
-def run(jobs, cpu="host", vectorise=False):
+def to_vectors(x, lanes):
+    x = np.resize(x, (-(-len(x) // lanes), lanes))
+    return np.stack([x.real, x.imag], axis=1) if x.dtype.kind == "c" else x
+
+
+def from_vectors(vectors, dtype):
+    return vectors.swapaxes(1, -1).ravel().view(dtype)
+
+
+def run(jobs, cpu="host", lanes=1):
     """Map each job's emitter over its input arrays. A job is (emitter, inputs, output dtype)."""
     module, machine = ir.Module(), target_machine(cpu)
     for number, (emit, inputs, output) in enumerate(jobs):
-        define_map(module, f"map{number}", emit, [x.dtype for x in inputs] + [output])
-    engine = binding.create_mcjit_compiler(optimise(module, machine, vectorise), machine)
+        define_map(module, f"map{number}", emit, [x.dtype for x in inputs] + [output], lanes)
+    engine = binding.create_mcjit_compiler(optimise(module, machine), machine)
     engine.finalize_object()
     results = []
     for number, (_, inputs, output) in enumerate(jobs):
-        arrays = [*map(np.ascontiguousarray, inputs), np.empty(len(inputs[0]), output)]
+        count = len(inputs[0])
+        arrays = [to_vectors(x, lanes) for x in (*inputs, np.empty(count, output))]
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * len(arrays))
         prototype(engine.get_function_address(f"map{number}"))(len(arrays[0]), *(a.ctypes for a in arrays))
-        results.append(arrays[-1])
+        results.append(from_vectors(arrays[-1], output)[:count])
     return results
+
+
+def with_constant(name, x, number):
+    """The job that applies an operation to x and a constant."""
+
+    def emit(builder, operands):
+        second = scalar.constant(number, x.dtype, scalar.lanes_of(operands[0].type))
+        return scalar.apply(builder, name, [*operands, second], [x.dtype] * 3)
+
+    return emit, [x], x.dtype
 
 
 def applying(name, inputs, output):

@@ -1,7 +1,6 @@
 """The inline elementary functions against `long double`. As a script, this prints their worst errors."""
 
 import math
-import re
 from fractions import Fraction
 
 import numpy as np
@@ -20,6 +19,7 @@ from native.maps import (
     optimise,
     run,
     target_machine,
+    with_constant,
 )
 from ssagraph.codegen import scalar
 from ssagraph.codegen.scalar.elementary.tools import PI
@@ -75,7 +75,7 @@ def worst_error(actual, precise, inputs, least=0):
 
 
 def ulp_error(name, inputs, cpu="host"):
-    [actual] = run([applying(name, inputs, inputs[0].dtype)], cpu, vectorise=True)
+    [actual] = run([applying(name, inputs, inputs[0].dtype)], cpu, lanes=4)
     return worst_error(actual, getattr(np, name)(*[x.astype(np.longdouble) for x in inputs]), inputs)
 
 
@@ -105,7 +105,7 @@ def test_angles_nearest_to_multiples_of_a_right_angle(name, dtype):
 @pytest.mark.parametrize(("name", "bound"), [("erf", 4), ("erfc", 8)])
 def test_error_functions(name, bound, dtype, cpu):
     x = samples(dtype, 3000)
-    [actual] = run([applying(name, [x], dtype)], cpu, vectorise=True)
+    [actual] = run([applying(name, [x], dtype)], cpu, lanes=4)
     assert worst_error(actual, np.array(list(map(getattr(math, name), x)), np.longdouble), [x]) <= bound
 
 
@@ -120,11 +120,8 @@ def test_powers_of_bases_near_one_up_to_overflow(dtype):
 @each_real
 @pytest.mark.parametrize("n", [-12, -3, -2, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 11.5, 12, 13, 0.3, 0])
 def test_constant_exponents(n, dtype):
-    def power(builder, operands):
-        return scalar.apply(builder, "power", [*operands, scalar.constant(n, dtype)], [dtype] * 3)
-
     x = samples(dtype, 2000)
-    [actual] = run([(power, [x], dtype)], vectorise=True)
+    [actual] = run([with_constant("power", x, n)], lanes=4)
     precise = np.power(x.astype(np.longdouble), np.full(len(x), dtype.type(n), np.longdouble))
     assert worst_error(actual, precise, [x]) <= 1 + 1.5 * abs(n)
 
@@ -135,14 +132,14 @@ def test_remainders_are_exact(name, dtype):
     x, y = operands(name, dtype, 3000)
     multiples = y * np.rint(x)
     inputs = [np.concatenate([x, multiples, np.nextafter(multiples, 0)]), np.tile(y, 3)]
-    assert_same(*run([applying(name, inputs, dtype)], vectorise=True), getattr(np, name)(*inputs), inputs)
+    assert_same(*run([applying(name, inputs, dtype)], lanes=4), getattr(np, name)(*inputs), inputs)
 
 
 @each_real
 @pytest.mark.parametrize("name", ["logaddexp", "logaddexp2"])
 def test_sums_of_exponentials(name, dtype):
     x, y = inputs = operands(name, dtype, 3000)
-    [actual], expected = run([applying(name, inputs, dtype)], vectorise=True), getattr(np, name)(x, y)
+    [actual], expected = run([applying(name, inputs, dtype)], lanes=4), getattr(np, name)(x, y)
     # The two terms can cancel, in NumPy too.
     tolerance = 4 * np.spacing(np.maximum(abs(expected), abs(np.maximum(x, y))))
     differs = ~(abs(actual - expected) <= tolerance)
@@ -160,7 +157,7 @@ def complex_samples(dtype):
 @pytest.mark.parametrize("name", ["exp", "log", "sqrt"])
 def test_each_part_of_a_complex_result(name, dtype):
     z = complex_samples(dtype)
-    [actual], precise = run([applying(name, [z], z.dtype)], vectorise=True), getattr(np, name)(z.astype("G"))
+    [actual], precise = run([applying(name, [z], z.dtype)], lanes=4), getattr(np, name)(z.astype("G"))
     # On the unit circle, the real part of a logarithm is only what rounding left.
     assert worst_error(actual.real, precise.real, [z], np.finfo(dtype).eps * (name == "log")) <= 4
     assert worst_error(actual.imag, precise.imag, [z]) <= 4
@@ -171,17 +168,11 @@ def test_whole_complex_powers(dtype):
     z, n = (
         grid.ravel() for grid in np.meshgrid(edge_values(np.dtype(dtype)), np.arange(-17, 18).astype(dtype))
     )
-    assert_same(*run([applying("power", [z, n], z.dtype)], vectorise=True), np.power(z, n), [z, n], ulps=4)
-
-
-@each_real
-@pytest.mark.parametrize("name", [*BOUNDS, "logaddexp", "remainder", "floor_divide"])
-def test_loops_are_vectorised(name, dtype):
-    assert re.search(r"call <\d+ x \w+> @llvm\.fm", optimised([name], dtype))
+    assert_same(*run([applying("power", [z, n], z.dtype)], lanes=4), np.power(z, n), [z, n], ulps=4)
 
 
 def test_sine_and_cosine_share_their_work():
-    alone, both = (optimised(names, DOUBLE).count("call <") for names in (["sin"], ["sin", "cos"]))
+    alone, both = (optimised(names, DOUBLE).count("@llvm.fm") for names in (["sin"], ["sin", "cos"]))
     assert both == alone
 
 
@@ -195,8 +186,8 @@ def optimised(names, dtype):
             total = builder.fadd(total, term)
         return total
 
-    define_map(module, "map", emit, dtypes)
-    return str(optimise(module, target_machine("host"), vectorise=True))
+    define_map(module, "map", emit, dtypes, lanes=4)
+    return str(optimise(module, target_machine("host")))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from native.maps import (
     optimise,
     run,
     target_machine,
+    with_constant,
 )
 from ssagraph.codegen import scalar
 from ssagraph.codegen.scalar import casts, loops
@@ -56,9 +57,9 @@ def numeric_loops(ufunc):
     return [dtypes for dtypes in dict.fromkeys(signatures) if all(dtype in DTYPES for dtype in dtypes)]
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("cpu", "lanes"), [("host", 4), (CPUS[-1], 1)])
 @pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda u: u.__name__)
-def test_every_loop_of_every_ufunc(ufunc, cpu):
+def test_every_loop_of_every_ufunc(ufunc, cpu, lanes):
     name, jobs = ufunc.__name__, []
     for *dtypes, output in numeric_loops(ufunc):
         inputs = combinations(dtypes)
@@ -67,7 +68,7 @@ def test_every_loop_of_every_ufunc(ufunc, cpu):
         if name == "reciprocal" and output.kind in "iu" and not ON_X86:
             inputs = [x[x != 0] for x in inputs]
         jobs.append(applying(name, inputs, output))
-    for (_, inputs, output), actual in zip(jobs, run(jobs, cpu, vectorise=cpu == "host")):
+    for (_, inputs, output), actual in zip(jobs, run(jobs, cpu, lanes)):
         exact = scalar.is_inline(name, [x.dtype for x in inputs]) and not is_rounded(ufunc, inputs[0].dtype)
         # On other CPUs, NumPy's compiler fuses the products of a complex division.
         exact &= not (name == "divide" and output.kind == "c" and not ON_X86)
@@ -93,12 +94,17 @@ def test_names_that_are_not_ufuncs(dtype):
     cases = [("where", combinations([BOOL, dtype, dtype]), np.where)]
     if dtype.kind in "fc":
         cases.append(("scale", combinations([dtype, dtype]), lambda x, y: np.where(x == 0, 0, x * y)))
-    if dtype.kind == "c":
+    if dtype.kind != "c":
+        pairs = combinations([dtype, dtype])
+        cases.append(("larger", pairs, lambda x, y: np.array(list(map(max, x, y)))))
+        cases.append(("smaller", pairs, lambda x, y: np.array(list(map(min, x, y)))))
+    else:
         z = edge_values(dtype)
         cases += [("real", [z], np.real), ("imag", [z], np.imag), ("complex", [z.real, z.imag], lambda *_: z)]
     for name, inputs, reference in cases:
         expected = reference(*inputs)
-        assert_same(*run([applying(name, inputs, expected.dtype)]), expected, inputs)
+        for lanes in 1, 4:
+            assert_same(*run([applying(name, inputs, expected.dtype)], lanes=lanes), expected, inputs)
 
 
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
@@ -108,10 +114,11 @@ def test_complex_division_does_not_overflow_early(dtype):
 
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize("lanes", [1, 4])
 @pytest.mark.parametrize("source", DTYPES, ids=str)
-def test_casts(source):
+def test_casts(source, lanes):
     jobs = [casting(edge_values(source), target) for target in DTYPES]
-    for (_, [x], target), actual in zip(jobs, run(jobs)):
+    for (_, [x], target), actual in zip(jobs, run(jobs, lanes=lanes)):
         # One by one, since out of range NumPy's vector loops may disagree with its scalar ones.
         assert_same(actual, np.concatenate([one.astype(target) for one in x[:, None]]), [x])
 
@@ -129,7 +136,7 @@ def test_casts_for_arm_saturate(source, monkeypatch):
         "i8": [0, 2**63 - 1, -(2**63), -1, 300, 3 * 10**9, -3 * 10**9],
         "u8": [0, 2**64 - 1, 0, 0, 300, 3 * 10**9, 0],
     }
-    results = run([casting(x, np.dtype(target)) for target in expected])
+    results = run([casting(x, np.dtype(target)) for target in expected], lanes=2)
     assert [result.tolist() for result in results] == list(expected.values())
 
 
@@ -140,7 +147,7 @@ def test_every_float16_and_every_tie_between_two(wide, cpu):
     exact = halves.astype(wide)
     ties = np.append((exact[:-1] + exact[1:]) / 2, wide.type(65520))
     x = np.concatenate([exact, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
-    widened, narrowed = run([casting(halves, wide), casting(x, HALF)], cpu, vectorise=True)
+    widened, narrowed = run([casting(halves, wide), casting(x, HALF)], cpu, lanes=4)
     assert_same(widened, exact, [halves])
     assert_same(narrowed, x.astype(HALF), [x])
 
@@ -153,22 +160,70 @@ def test_constants(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
-@pytest.mark.parametrize("exponent", [0, 1, 2, 13, 127])
-def test_constant_exponents(exponent, dtype):
-    def power(builder, operands):
-        return scalar.apply(builder, "power", [*operands, scalar.constant(exponent, x.dtype)], [x.dtype] * 3)
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_constant_exponents(lanes, dtype):
+    x, exponents = edge_values(np.dtype(dtype)), [0, 1, 2, 13, 127]
+    results = run([with_constant("power", x, n) for n in exponents], lanes=lanes)
+    for n, actual in zip(exponents, results):
+        assert_same(actual, x**n, [x])
 
-    x = edge_values(np.dtype(dtype))
-    assert_same(*run([(power, [x], x.dtype)]), x**exponent, [x])
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "number", "absent"),
+    [
+        ("power", "i4", 3, "call"),
+        ("power", "f8", -1.5, 'call <8 x double> @"lanes'),
+        ("remainder", "i8", 8, "div"),
+    ],
+)
+def test_vectors_take_the_shortcuts_for_constants(name, dtype, number, absent):
+    module, (emit, _, dtype) = ir.Module(), with_constant(name, np.empty(0, dtype), number)
+    define_map(module, "map", emit, [dtype] * 2, lanes=8)
+    assert absent not in str(module)
 
 
-def test_a_constant_exponent_leaves_no_loop_in_the_way():
-    def cube(builder, operands):
-        return scalar.apply(builder, "power", [*operands, scalar.constant(3, dtype)], [dtype] * 3)
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
+def test_integer_division_of_vectors(dtype, cpu):
+    """Dividends of every magnitude, most of them next to a multiple of the divisor."""
+    random = np.random.default_rng(0)
+    y, quotients = random.integers(-(2**63), 2**63, (2, 50_000)) >> random.integers(8, 64, (2, 50_000))
+    x, y = (y * quotients + random.integers(-1, 2, len(y))).astype(dtype), y.astype(dtype)
+    names, divisors = ["floor_divide", "remainder", "fmod"], [0, 1, 7, 16, np.array(-1).astype(dtype)]
+    jobs = [applying(name, [x, y], x.dtype) for name in names]
+    jobs += [with_constant(name, x, divisor) for divisor in divisors for name in names]
+    expected = [getattr(np, name)(x, divisor) for divisor in [y, *divisors] for name in names]
+    for actual, wanted in zip(run(jobs, cpu, lanes=2), expected, strict=True):
+        assert_same(actual, wanted, [x, y])
 
-    dtype, module = np.dtype("int32"), ir.Module()
-    define_map(module, "map", cube, [dtype] * 2)
-    assert re.search(r"mul <\d+ x i32>", str(optimise(module, target_machine("host"), vectorise=True)))
+
+@pytest.mark.parametrize("lanes", [2, 16, 64])
+def test_each_lane_gets_the_bits_of_a_single_element(lanes):
+    cases = [("sin", "f"), ("power", "dd"), ("exp", "F"), ("tan", "D"), ("gcd", "bb"), ("power", "hh")]
+    jobs = [applying(name, combinations(map(np.dtype, codes)), np.dtype(codes[0])) for name, codes in cases]
+    for (_, inputs, _), actual, expected in zip(jobs, run(jobs, lanes=lanes), run(jobs)):
+        assert_same(actual, expected, inputs)
+
+
+def test_zeros_take_no_fallback():
+    for ufunc in UFUNCS:
+        for dtypes in numeric_loops(ufunc):
+            if dtypes[0].char in "ldD" and scalar.is_inline(ufunc.__name__, dtypes):
+                module, zeros = ir.Module(), [scalar.constant(0, dtype, 2) for dtype in dtypes[:-1]]
+                emit, _, _ = applying(ufunc.__name__, [np.empty(0, d) for d in dtypes[:-1]], dtypes[-1])
+                define_map(module, "map", lambda builder, _, e=emit, z=zeros: e(builder, z), dtypes, lanes=2)
+                if "lanes." in str(module):
+                    assert "@lanes." not in str(optimise(module, target_machine("host"))), (ufunc, dtypes)
+
+
+@pytest.mark.parametrize("dtype", [BOOL, DOUBLE, np.dtype("F")], ids=str)
+def test_splat(dtype):
+    def first(builder, operands):
+        return scalar.splat(builder, scalar.extract_lane(builder, operands[0], INDEX(0)), 2)
+
+    x = edge_values(dtype)
+    assert_same(*run([(first, [x], dtype)], lanes=2), x[::2].repeat(2), [x])
+    assert scalar.splat(None, scalar.constant(1, dtype), 8) == scalar.constant(1, dtype, 8)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -190,7 +245,7 @@ LOAD_AND_RUN = """
 import ctypes, sys
 import numpy as np
 from llvmlite import binding
-from ssagraph.runtime.native import scalar
+from ssagraph.codegen import scalar
 
 binding.initialize_native_target()
 binding.initialize_native_asmprinter()

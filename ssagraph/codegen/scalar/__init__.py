@@ -1,12 +1,30 @@
-"""NumPy's arithmetic on single elements, as LLVM IR.
+"""NumPy's arithmetic on single elements and on vectors of them, as LLVM IR.
 
-Everything here adds straight-line code to the builder's current block, so that a loop around it can be
-vectorised, and no input makes that code trap or gives it undefined behaviour.
+Each lane of a vector gets the bits that a single element would. No input makes the code trap, raise or run
+long, or gives it undefined behaviour, and zeros take no slow path. So a lane that is not in use may hold
+any number.
 """
 
 from .casts import cast
 from .loops import call_loop, register_symbols
 from .storage import constant, llvm_type
 from .ufuncs import apply, is_inline
+from .vectors import any_lane, extract_lane, insert_lane, join, lanes_of, select, splat, split
 
-__all__ = ["apply", "call_loop", "cast", "constant", "is_inline", "llvm_type", "register_symbols"]
+__all__ = [
+    "any_lane",
+    "apply",
+    "call_loop",
+    "cast",
+    "constant",
+    "extract_lane",
+    "insert_lane",
+    "is_inline",
+    "join",
+    "lanes_of",
+    "llvm_type",
+    "register_symbols",
+    "select",
+    "splat",
+    "split",
+]

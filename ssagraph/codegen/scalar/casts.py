@@ -1,4 +1,4 @@
-"""`astype` on one element."""
+"""`astype` on an element or a vector."""
 
 import sys
 from collections.abc import Callable
@@ -11,11 +11,12 @@ from ..processor import is_x86
 from .functions import call_external
 from .storage import llvm_type, pack, unpack
 from .values import Bit, Complex, Int, Number, Real, nonzero, select
+from .vectors import intrinsic_suffix, lanes_of, vector_type
 
 
 def cast(builder: ir.IRBuilder, value: ir.Value, source: np.dtype[Any], target: np.dtype[Any]) -> ir.Value:
     """Convert an element. A complex one loses its imaginary part, unless the target is complex or bool."""
-    if source == target and value.type == llvm_type(source):
+    if source == target and value.type == llvm_type(source, lanes_of(value.type)):
         return value
     return pack(_CONVERSIONS[target.kind](unpack(builder, value, source), target), target)
 
@@ -37,8 +38,8 @@ def _like_x86(x: Real, width: int, signed: bool) -> Int:
 
 def _like_arm(x: Real, width: int, signed: bool) -> Int:
     """Its instructions give the nearest integer of 32 or 64 bits, and 0 for NaN."""
-    whole = ir.IntType(max(width, 32))
-    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{whole}.f{x.width}"
+    whole = vector_type(ir.IntType(max(width, 32)), x.lanes)
+    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{intrinsic_suffix(whole)}.{intrinsic_suffix(x.llvm.type)}"
     return Int(x.builder, call_external(x.builder, name, whole, [x.llvm]), signed).resize(width)
 
 

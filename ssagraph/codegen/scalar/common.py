@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .values import Bit, Limited, Number, nonzero
+from .values import Bit, Limited, Number, nonzero, select
 
 # For each ufunc's name, a function from its unpacked operands to its result.
 Rules = dict[str, Callable[..., Number | Bit | Limited[Any]]]
@@ -24,6 +24,12 @@ ARITHMETIC: Rules = {
     "positive": lambda x: x,
     "conjugate": lambda x: x,
     "square": lambda x: x * x,
+}
+
+# Python's `max` and `min`, which keep the first operand unless the second beats it.
+EXTREMES: Rules = {
+    "larger": lambda best, x: select(x > best, x, best),
+    "smaller": lambda best, x: select(x < best, x, best),
 }
 
 COMPARISONS = {

@@ -83,9 +83,11 @@ def _power(x: Complex, y: Complex) -> Limited[Complex]:
         is_taken = (count & (1 << place)) != 0
         result = _select(is_taken, _select(is_empty, factor, _multiply(result, factor)), result)
         is_empty, factor = is_empty & ~is_taken, _multiply(factor, factor)
-    result = _select(y.real < 0, _divide(one, result), _select(nonzero(x), result, Complex(zero, zero)))
+    result = _select(y.real < 0, _divide(one, result), result)
+    of_zero = select(y.real > 0, zero, math.nan)
+    result = _select(nonzero(x) | ~nonzero(y), result, Complex(of_zero, of_zero))
     is_whole = (y.imag == 0) & (y.real.intrinsic("rint") == y.real) & (abs(y.real) < 2**_EXPONENT_BITS)
-    return Limited(result, is_whole & (nonzero(x) | (y.real > 0)))
+    return Limited(result, is_whole | ~nonzero(x))
 
 
 INLINE: Rules = {

@@ -1,17 +1,32 @@
 """A way out of a formula for the rare operands that it cannot take, which leaves its loop vectorisable."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from llvmlite import ir
 
 from .functions import call_internal, declare
 from .values import Bit
-
-# Emits a result, given a builder and the operands.
-Emitter = Callable[[ir.IRBuilder, Sequence[ir.Value]], ir.Value]
+from .vectors import Emitter, any_lane, replace_lanes
 
 # More lanes than any loop is given.
 _UNUSED_LANES = 1024
+
+
+def mend_lanes(
+    holds: Bit, result: ir.Value, name: str, operands: Sequence[ir.Value], fallback: Emitter
+) -> ir.Value:
+    """`result` where `holds`, and in the other lanes what `fallback` computes from their elements."""
+    builder, before, fails = holds.builder, holds.builder.block, (~holds).llvm
+    rare, after = builder.append_basic_block("rare"), builder.append_basic_block("mended")
+    builder.cbranch(any_lane(builder, fails), rare, after).set_weights([1, 2000])
+    builder.position_at_end(rare)
+    mended = replace_lanes(builder, name, fails, result, operands, fallback)
+    builder.branch(after)
+    builder.position_at_end(after)
+    merged = builder.phi(result.type)
+    merged.add_incoming(result, before)
+    merged.add_incoming(mended, rare)
+    return merged
 
 
 def unless(

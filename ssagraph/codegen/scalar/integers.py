@@ -6,10 +6,12 @@ from functools import partial
 
 from llvmlite import ir
 
+from . import division
 from .casts import truncate
-from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
+from .common import ARITHMETIC, COMPARISONS, EXTREMES, LOGIC, Rules
 from .functions import call_internal
 from .values import Bit, Int, select
+from .vectors import any_lane, intrinsic_suffix
 
 
 def _compare(relation: Callable[[Int, Int], Bit], x: Int, y: Int) -> Bit:
@@ -32,22 +34,6 @@ def _minimum(x: Int, y: Int) -> Int:
     return select(x < y, x, y)
 
 
-def _truncated_divmod(x: Int, y: Int) -> tuple[Int, Int]:
-    """C's quotient and remainder, but both are 0 for a divisor of 0, and the quotient wraps."""
-    traps = y == 0
-    if x.signed:
-        traps |= (x == -(2 ** (x.width - 1))) & (y == -1)
-    divisor = select(~traps, y, 1)
-    quotient = x.divide(divisor)
-    return select(y != 0, quotient, 0), x - quotient * divisor
-
-
-def _floored_divmod(x: Int, y: Int) -> tuple[Int, Int]:
-    quotient, remainder = _truncated_divmod(x, y)
-    rounded_up = (remainder != 0) & ((remainder ^ y) < 0)
-    return select(rounded_up, quotient - 1, quotient), select(rounded_up, remainder + y, remainder)
-
-
 def _left_shift(x: Int, count: Int) -> Int:
     return select(count.unsigned() < x.width, x << count, 0)
 
@@ -59,9 +45,9 @@ def _right_shift(x: Int, count: Int) -> Int:
 
 def _power(x: Int, exponent: Int) -> Int:
     """The exponent is read as unsigned: refusing a negative one is the caller's job."""
-    if isinstance(exponent.llvm, ir.Constant):
-        return _constant_power(x, exponent.llvm.constant % 2**x.width)
-    name = f"ssagraph.power.i{x.width}"
+    if (known := exponent.unsigned().constant) is not None:
+        return _constant_power(x, known)
+    name = f"ssagraph.power.{intrinsic_suffix(x.llvm.type)}"
     return x.holding(call_internal(x.builder, name, x.llvm.type, [x.llvm, exponent.llvm], _define_power))
 
 
@@ -81,10 +67,10 @@ def _define_power(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> Non
     product, square, bits = carried = [Int(builder, builder.phi(x.type), signed=False) for _ in range(3)]
     result = select((bits & 1) != 0, product * square, product)
     following = result, square * square, bits >> 1
-    for phi, first, later in zip(carried, (x.type(1), x, exponent), following, strict=True):
+    for phi, first, later in zip(carried, (product.like(1).llvm, x, exponent), following, strict=True):
         phi.llvm.add_incoming(first, entry)
         phi.llvm.add_incoming(later.llvm, loop)
-    builder.cbranch((bits > 1).llvm, loop, done)
+    builder.cbranch(any_lane(builder, (bits > 1).llvm), loop, done)
 
     builder.position_at_end(done)
     builder.ret(result.llvm)
@@ -93,6 +79,7 @@ def _define_power(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> Non
 INLINE: Rules = {
     **ARITHMETIC,
     **LOGIC,
+    **EXTREMES,
     **{name: partial(_compare, relation) for name, relation in COMPARISONS.items()},
     "absolute": _absolute,
     "sign": lambda x: (x > 0).as_int(x.width) - (x < 0).as_int(x.width),
@@ -100,9 +87,9 @@ INLINE: Rules = {
     "minimum": _minimum,
     "fmax": _maximum,
     "fmin": _minimum,
-    "floor_divide": lambda x, y: _floored_divmod(x, y)[0],
-    "remainder": lambda x, y: _floored_divmod(x, y)[1],
-    "fmod": lambda x, y: _truncated_divmod(x, y)[1],
+    "floor_divide": division.floor_divide,
+    "remainder": division.remainder,
+    "fmod": division.fmod,
     "reciprocal": lambda x: truncate(1 / x.to_real(64), x.width, x.signed),
     "power": _power,
     "bitwise_and": operator.and_,

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from .common import ARITHMETIC, COMPARISONS, LOGIC, Rules
+from .common import ARITHMETIC, COMPARISONS, EXTREMES, LOGIC, Rules
 from .elementary import error_functions, exponentials, logarithms, powers, quotients, remainders, trigonometry
 from .elementary.tools import bias, with_exponent
 from .functions import call_external
@@ -52,6 +52,7 @@ def _call_libm(name: str, x: Real, *others: Real) -> Real:
 INLINE: Rules = {
     **ARITHMETIC,
     **LOGIC,
+    **EXTREMES,
     **COMPARISONS,
     "divide": quotients.divide,
     "reciprocal": lambda x: 1 / x,

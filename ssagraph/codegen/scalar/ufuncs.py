@@ -8,10 +8,11 @@ from llvmlite import ir
 
 from . import complexes, integers, reals
 from .common import Rules
-from .fallbacks import unless
+from .fallbacks import mend_lanes, unless
 from .loops import call_on_element
-from .storage import pack, unpack
+from .storage import constant, pack, unpack
 from .values import Complex, Limited, Number, Real, nonzero
+from .vectors import filled, lanes_of, replace_lanes, select, vector_type
 
 # By the kind of the first operand.
 _INLINE: dict[str, Rules] = {
@@ -26,27 +27,44 @@ _INLINE: dict[str, Rules] = {
 def apply(
     builder: ir.IRBuilder, name: str, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
 ) -> ir.Value:
-    """Compute `np.<name>` of one element of each operand.
+    """Compute `np.<name>` of an element of each operand, or of vectors with the same number of lanes.
 
     `dtypes` are those of one of the ufunc's loops: the operands', then the result's. Some names are not
-    NumPy's: `where`, `real`, `imag`, `complex`, `erf`, `erfc`, and `scale`, a product that is 0 if its first
-    factor is.
+    NumPy's: `where`, `real`, `imag`, `complex`, `erf`, `erfc`, `larger` and `smaller` (Python's `max` and
+    `min`), and `scale`, a product that is 0 if its first factor is.
+
+    This may add blocks, and leaves the builder at the end of the last.
     """
     *inputs, output = dtypes
     if name == "where":
         condition, chosen, otherwise = operands
-        return builder.select(nonzero(unpack(builder, condition, inputs[0])).llvm, chosen, otherwise)
+        return select(builder, nonzero(unpack(builder, condition, inputs[0])).llvm, chosen, otherwise)
+    lanes = lanes_of(operands[0].type)
+
+    def on_element(body: ir.IRBuilder, elements: Sequence[ir.Value]) -> ir.Value:
+        is_formula = inputs[0].kind in "biu" and is_inline(name, dtypes)
+        return (apply if is_formula else _call_library)(body, name, elements, dtypes)
+
     if not is_inline(name, dtypes):
-        return _call_library(builder, name, operands, dtypes)
+        if lanes == 1:
+            return on_element(builder, operands)
+        every, zeros = filled(vector_type(ir.IntType(1), lanes), 1), constant(0, output, lanes)
+        return replace_lanes(builder, _label(name, dtypes), every, zeros, operands, on_element)
     outcome = _INLINE[inputs[0].kind][name](*_unpack_all(builder, operands, dtypes))
-    return pack(
-        _complete(outcome, name, operands, dtypes) if isinstance(outcome, Limited) else outcome, output
-    )
+    if not isinstance(outcome, Limited):
+        return pack(outcome, output)
+    if lanes == 1:
+        return pack(_complete(outcome, name, operands, dtypes), output)
+    return mend_lanes(outcome.holds, pack(outcome.result, output), _label(name, dtypes), operands, on_element)
 
 
 def is_inline(name: str, dtypes: Sequence[np.dtype[Any]]) -> bool:
     """Whether `apply` does without a call to libm or NumPy, but for rare operands."""
     return name == "where" or name in _INLINE[dtypes[0].kind]
+
+
+def _label(name: str, dtypes: Sequence[np.dtype[Any]]) -> str:
+    return ".".join(["lanes", name, *(f"{dtype.kind}{dtype.itemsize}" for dtype in dtypes)])
 
 
 def _call_library(

@@ -1,7 +1,7 @@
 """LLVM values with Python's operators, so that a formula can be written as a formula.
 
 An operator emits the instruction of that name and has LLVM's meaning, not NumPy's. A Python number on
-either side becomes a constant of the other side's type.
+either side becomes a constant of the other side's type. A value is a scalar or a vector.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 
 from .functions import call_external
+from .vectors import filled, intrinsic_suffix, known_number, lane_type, lanes_of, vector_type
 
 REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
 
@@ -25,16 +26,24 @@ class Value:
     def __bool__(self) -> NoReturn:
         raise TypeError("this value is known only at run time: use select()")
 
+    @property
+    def lanes(self) -> int:
+        return lanes_of(self.llvm.type)
+
     def holding(self, llvm: ir.Value) -> Self:
-        return replace(self, llvm=llvm)
+        return type(self)(self.builder, llvm)
+
+    def converted(self, instruction: str, element: ir.Type) -> ir.Value:
+        """The result of a cast instruction, with as many lanes."""
+        return getattr(self.builder, instruction)(self.llvm, vector_type(element, self.lanes))
 
     def like(self, other: Self | float) -> Self:
         """Make a Python number a constant of this value's type."""
-        return other if isinstance(other, Value) else self.holding(self.llvm.type(other))
+        return other if isinstance(other, Value) else self.holding(filled(self.llvm.type, other))
 
     def intrinsic(self, name: str, *others: Self | float) -> Self:
         operands = [self.llvm, *(self.like(other).llvm for other in others)]
-        symbol = f"llvm.{name}.{self.llvm.type.intrinsic_name}"
+        symbol = f"llvm.{name}.{intrinsic_suffix(self.llvm.type)}"
         return self.holding(call_external(self.builder, symbol, self.llvm.type, operands))
 
     def _emit(self, instruction: str, other: Self | float) -> Self:
@@ -50,14 +59,14 @@ class Value:
         return self._emit("xor", other)
 
     def __invert__(self) -> Self:
-        return self.holding(self.builder.not_(self.llvm))
+        return self ^ -1
 
 
 class Bit(Value):
     """An i1: the result of a comparison."""
 
     def as_int(self, width: int) -> Int:
-        return Int(self.builder, self.builder.zext(self.llvm, ir.IntType(width)), signed=False)
+        return Int(self.builder, self.converted("zext", ir.IntType(width)), signed=False)
 
 
 class Ordered(Value):
@@ -93,7 +102,18 @@ class Int(Ordered):
 
     @property
     def width(self) -> int:
-        return int(self.llvm.type.width)
+        return int(lane_type(self.llvm.type).width)
+
+    @property
+    def constant(self) -> int | None:
+        """The number, if it is known now."""
+        if (number := known_number(self.llvm)) is None:
+            return None
+        least = -(1 << (self.width - 1)) if self.signed else 0
+        return (int(number) - least) % (1 << self.width) + least
+
+    def holding(self, llvm: ir.Value) -> Self:
+        return type(self)(self.builder, llvm, self.signed)
 
     def compare(self, relation: str, other: Self | float) -> Bit:
         emit = self.builder.icmp_signed if self.signed else self.builder.icmp_unsigned
@@ -125,16 +145,14 @@ class Int(Ordered):
         return replace(self, signed=False)
 
     def resize(self, width: int) -> Self:
-        extend = self.builder.sext if self.signed else self.builder.zext
-        emit = extend if width > self.width else self.builder.trunc
-        return self.holding(emit(self.llvm, ir.IntType(width)))
+        extend = "sext" if self.signed else "zext"
+        return self.holding(self.converted(extend if width > self.width else "trunc", ir.IntType(width)))
 
     def to_real(self, width: int) -> Real:
-        emit = self.builder.sitofp if self.signed else self.builder.uitofp
-        return Real(self.builder, emit(self.llvm, REAL_TYPES[width]))
+        return Real(self.builder, self.converted("sitofp" if self.signed else "uitofp", REAL_TYPES[width]))
 
     def view_real(self) -> Real:
-        return Real(self.builder, self.builder.bitcast(self.llvm, REAL_TYPES[self.width]))
+        return Real(self.builder, self.converted("bitcast", REAL_TYPES[self.width]))
 
 
 class Real(Ordered):
@@ -142,7 +160,7 @@ class Real(Ordered):
 
     @property
     def width(self) -> int:
-        return 32 if self.llvm.type == REAL_TYPES[32] else 64
+        return 32 if isinstance(lane_type(self.llvm.type), ir.FloatType) else 64
 
     @property
     def format(self) -> np.finfo[Any]:
@@ -151,7 +169,7 @@ class Real(Ordered):
     @property
     def constant(self) -> float | None:
         """The number, if it is known now."""
-        return float(self.llvm.constant) if isinstance(self.llvm, ir.Constant) else None
+        return None if (number := known_number(self.llvm)) is None else float(number)
 
     def compare(self, relation: str, other: Self | float) -> Bit:
         return Bit(self.builder, self.builder.fcmp_ordered(relation, self.llvm, self.like(other).llvm))
@@ -198,17 +216,16 @@ class Real(Ordered):
         return self != self
 
     def resize(self, width: int) -> Self:
-        emit = self.builder.fpext if width > self.width else self.builder.fptrunc
-        return self.holding(emit(self.llvm, REAL_TYPES[width]))
+        return self.holding(self.converted("fpext" if width > self.width else "fptrunc", REAL_TYPES[width]))
 
     def to_int(self, width: int) -> Int:
         """Round towards zero. Like x86, give the least integer for NaN and for what is out of range."""
-        exact = Int(self.builder, self.builder.fptosi(self.llvm, ir.IntType(width)), signed=True)
+        exact = Int(self.builder, self.converted("fptosi", ir.IntType(width)), signed=True)
         limit = 2 ** (width - 1)
         return select(abs(self) < limit, exact, -limit)
 
     def view_int(self) -> Int:
-        return Int(self.builder, self.builder.bitcast(self.llvm, ir.IntType(self.width)), signed=True)
+        return Int(self.builder, self.converted("bitcast", ir.IntType(self.width)), signed=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,7 +234,7 @@ class Complex:
     imag: Real
 
 
-F = TypeVar("F", Real, Complex)
+F = TypeVar("F", Int, Real, Complex)
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,11 @@ def log_hypot(x: Real, y: Real) -> Limited[Real]:
     )
     total, lost = exact_sum(larger, smaller)
     result = _log_plus(total, (lost + larger_lost + smaller_lost) / total) * 0.5
-    return Limited(result, (total > float(x.format.tiny / x.format.eps)) & (total < math.inf))
+    is_zero, is_moderate = (
+        (x == 0) & (y == 0),
+        (total > float(x.format.tiny / x.format.eps)) & (total < math.inf),
+    )
+    return Limited(select(is_zero, x.like(-math.inf), result), is_zero | is_moderate)
 
 
 def arcsinh(x: Real) -> Limited[Real]:
@@ -60,7 +64,7 @@ def arcsinh(x: Real) -> Limited[Real]:
 def arccosh(x: Real) -> Limited[Real]:
     excess = x - 1
     square = excess.multiply_add(excess, excess + excess)
-    return Limited(log1p(excess + square.sqrt()), (x >= 1) & (square < math.inf))
+    return Limited(log1p(excess + square.sqrt()), (x >= 0) & (square < math.inf))
 
 
 def arctanh(x: Real) -> Real:

@@ -25,13 +25,12 @@ def power(x: Real, y: Real) -> Real | Limited[Real]:
         return _whole_power(x, int(n)) if n.is_integer() else _half_power(x, n)
     high, low, inexact = log_in_parts(abs(x))
     exponent, lost = exact_product(y, high)
-    magnitude = select(x != 0, exp_of_sum(exponent, y.multiply_add(low, lost)), 0)
+    of_zero = select(y > 0, x.like(0), select(y < 0, x.like(math.inf), y + 1))
+    magnitude = select(x != 0, exp_of_sum(exponent, y.multiply_add(low, lost)), of_zero)
     is_odd = _is_whole(y) & ~_is_whole(y * 0.5)
     is_real = (abs(x) < math.inf) & ((x > 0) | _is_whole(y))
     is_accurate = (abs(exponent) < NORMAL_LIMIT[x.width]) & (abs(y * inexact) < 1 / 16)
-    return Limited(
-        select(is_odd, magnitude.copysign(x), magnitude), select(x == 0, y > 0, is_real & is_accurate)
-    )
+    return Limited(select(is_odd, magnitude.copysign(x), magnitude), (x == 0) | (is_real & is_accurate))
 
 
 def _is_whole(x: Real) -> Bit:

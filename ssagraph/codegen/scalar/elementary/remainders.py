@@ -17,7 +17,8 @@ def remainder(x: Real, y: Real) -> Limited[Real]:
 def floor_divide(x: Real, y: Real) -> Limited[Real]:
     rest, holds = _truncated_remainder(x, y)
     quotient = ((x - rest) / y).intrinsic("rint")
-    return Limited(select(_is_opposed(rest, y), quotient - 1, quotient).copysign(x / y), holds)
+    floored = select(_is_opposed(rest, y), quotient - 1, quotient).copysign(x / y)
+    return Limited(select(y == 0, x / y, floored), holds)
 
 
 def _truncated_remainder(x: Real, y: Real) -> tuple[Real, Bit]:
@@ -25,7 +26,8 @@ def _truncated_remainder(x: Real, y: Real) -> tuple[Real, Bit]:
     rest = (-quotient).fused_multiply_add(abs(y), abs(x))
     # The division may have rounded up to the next integer.
     rest = select(rest < 0, rest + abs(y), rest)
-    return rest.copysign(x), (quotient < 2.0 ** (x.format.nmant - 2)) & (abs(y) < math.inf)
+    is_exact = (quotient < 2.0 ** (x.format.nmant - 2)) & (abs(y) < math.inf)
+    return rest.copysign(x), is_exact | (y == 0)
 
 
 def _is_opposed(rest: Real, y: Real) -> Bit:

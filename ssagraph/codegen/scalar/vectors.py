@@ -1,0 +1,164 @@
+"""LLVM vectors, and what treats a scalar as a vector of one lane.
+
+A complex vector is a struct of two real vectors.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from .functions import call_external, call_internal
+
+# Emits a result, given a builder and the operands.
+Emitter = Callable[[ir.IRBuilder, Sequence[ir.Value]], ir.Value]
+
+_BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+
+
+class _Splat(ir.Constant):  # type: ignore[misc]
+    """A constant with the same number in every lane, which is written out only once."""
+
+    def _get_reference(self) -> str:
+        return f"splat ({self.constant[0]})"
+
+
+def lanes_of(type_: ir.Type) -> int:
+    if isinstance(type_, ir.LiteralStructType):
+        type_ = type_.elements[0]
+    return int(type_.count) if isinstance(type_, ir.VectorType) else 1
+
+
+def lane_type(type_: ir.Type) -> ir.Type:
+    if isinstance(type_, ir.LiteralStructType):
+        return ir.LiteralStructType(map(lane_type, type_.elements))
+    return type_.element if isinstance(type_, ir.VectorType) else type_
+
+
+def vector_type(element: ir.Type, lanes: int) -> ir.Type:
+    if lanes == 1:
+        return element
+    if isinstance(element, ir.LiteralStructType):
+        return ir.LiteralStructType([ir.VectorType(part, lanes) for part in element.elements])
+    return ir.VectorType(element, lanes)
+
+
+def intrinsic_suffix(type_: ir.Type) -> str:
+    """How the name of an overloaded intrinsic spells a type."""
+    if isinstance(type_, ir.VectorType):
+        return f"v{type_.count}{type_.element.intrinsic_name}"
+    return str(type_.intrinsic_name)
+
+
+def filled(type_: ir.Type, number: Any) -> ir.Constant:
+    """The constant with this number in every lane. For a struct, give a number for each part."""
+    if isinstance(type_, ir.LiteralStructType):
+        return type_(list(map(filled, type_.elements, number)))
+    return _Splat(type_, number) if isinstance(type_, ir.VectorType) else ir.Constant(type_, number)
+
+
+def known_number(value: ir.Value) -> Any:
+    """What `filled` was given to make this value, or else None."""
+    if isinstance(value, _Splat):
+        value = value.constant[0]
+    if not isinstance(value, ir.Constant):
+        return None
+    if isinstance(value.type, ir.LiteralStructType) and isinstance(value.constant, list):
+        numbers = list(map(known_number, value.constant))
+        return None if None in numbers else numbers
+    return value.constant if isinstance(value.constant, int | float) else None
+
+
+def split(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:
+    """The two parts of a complex value, or any other value alone."""
+    if not isinstance(value.type, ir.LiteralStructType):
+        return [value]
+    if known_number(value) is not None:
+        return list(value.constant)
+    return [builder.extract_value(value, index) for index in (0, 1)]
+
+
+def join(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
+    """The inverse of `split`."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = ir.LiteralStructType([part.type for part in parts])(ir.Undefined)
+    for index, part in enumerate(parts):
+        whole = builder.insert_value(whole, part, index)
+    return whole
+
+
+def splat(builder: ir.IRBuilder, element: ir.Value, lanes: int) -> ir.Value:
+    """The vector with this element in every lane."""
+    if lanes == 1:
+        return element
+    if (number := known_number(element)) is not None:
+        return filled(vector_type(element.type, lanes), number)
+
+    def broadcast(part: ir.Value) -> ir.Value:
+        single = builder.insert_element(
+            filled(ir.VectorType(part.type, lanes), ir.Undefined), part, _INT32(0)
+        )
+        return builder.shuffle_vector(single, single, filled(ir.VectorType(_INT32, lanes), 0))
+
+    return join(builder, [broadcast(part) for part in split(builder, element)])
+
+
+def select(builder: ir.IRBuilder, bits: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    """`a` where a bit is set, and `b` elsewhere. There is one bit for each lane, or one for them all."""
+    if lanes_of(bits.type) == 1:
+        return builder.select(bits, a, b)
+    pairs = zip(split(builder, a), split(builder, b), strict=True)
+    return join(builder, [builder.select(bits, *pair) for pair in pairs])
+
+
+def any_lane(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    """Whether any bit is set, as an i1."""
+    word = builder.bitcast(bits, ir.IntType(lanes_of(bits.type)))
+    return builder.icmp_unsigned("!=", word, word.type(0))
+
+
+def extract_lane(builder: ir.IRBuilder, vector: ir.Value, lane: ir.Value) -> ir.Value:
+    return join(builder, [builder.extract_element(part, lane) for part in split(builder, vector)])
+
+
+def insert_lane(builder: ir.IRBuilder, vector: ir.Value, element: ir.Value, lane: ir.Value) -> ir.Value:
+    pairs = zip(split(builder, vector), split(builder, element), strict=True)
+    return join(builder, [builder.insert_element(*pair, lane) for pair in pairs])
+
+
+def replace_lanes(
+    builder: ir.IRBuilder,
+    name: str,
+    bits: ir.Value,
+    vector: ir.Value,
+    operands: Sequence[ir.Value],
+    emit: Emitter,
+) -> ir.Value:
+    """The vector, with what `emit` makes of the operands' elements in each lane whose bit is set.
+
+    At least one must be. The loop over them is in a function, which all uses of the same name share.
+    """
+
+    def define(body: ir.IRBuilder, word: ir.Value, first: ir.Value, *parameters: ir.Value) -> None:
+        for attribute in ("noinline", "optsize", "readnone"):
+            body.function.attributes.add(attribute)
+        entry, loop, done = body.block, body.append_basic_block("loop"), body.append_basic_block("done")
+        body.branch(loop)
+
+        body.position_at_end(loop)
+        left, before = body.phi(_INT64), body.phi(first.type)
+        lane = call_external(body, "llvm.cttz.i64", _INT64, [left, _BIT(1)])
+        element = emit(body, [extract_lane(body, parameter, lane) for parameter in parameters])
+        after, rest = insert_lane(body, before, element, lane), body.and_(left, body.sub(left, _INT64(1)))
+        for phi, initial, later in (left, word, rest), (before, first, after):
+            phi.add_incoming(initial, entry)
+            phi.add_incoming(later, body.block)
+        body.cbranch(body.icmp_unsigned("!=", rest, _INT64(0)), loop, done)
+
+        body.position_at_end(done)
+        body.ret(after)
+
+    lanes = lanes_of(vector.type)
+    word = builder.zext(builder.bitcast(bits, ir.IntType(lanes)), _INT64)
+    return call_internal(builder, f"{name}.x{lanes}", vector.type, [word, vector, *operands], define)
