@@ -17,7 +17,7 @@ from ssagraph.ops.foreign import LIST, call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
 from ssagraph.ops.warning import library_call
 from ssagraph.support import signatures
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, wrap
+from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, wrap
 from ssagraph.trace.rules import FALLBACKS, Rule
 from ssagraph.trace.state.trials import TRUSTING
 from ssagraph.trace.state.warning import call_site
@@ -79,7 +79,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def as_argument(x: Any) -> Any:
     """What traced code passes, as an argument of a foreign call."""
-    if isinstance(x, (Handle, ArrayLike, np.ndarray)) or base_number(x) is not x:
+    if isinstance(x, (Handle, TracedSequence, np.ndarray)) or base_number(x) is not x:
         return operand(x)
     if isinstance(x, tuple):
         return tuple(map(as_argument, x))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ops import sizes
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Handle, unboxed, wrap
+from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, unboxed, wrap
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import Range
 from ssagraph.trace.language.attributes import attr
@@ -54,7 +54,7 @@ def length(x: Any) -> Any:
         if not as_array(x).sizes:
             raise TypeError("len() of unsized object")
         return wrap(as_array(x).sizes[0])
-    if isinstance(x, (Range, ArrayLike)):
+    if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
     return call(attr(x, "__len__")) if isinstance(x, Instance) else len(x)
 

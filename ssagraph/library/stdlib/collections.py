@@ -10,7 +10,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Array, ArrayLike, wrap
+from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.flow.branches import choose
@@ -27,7 +27,7 @@ from ssagraph.trace.values.operands import as_array, integer
 _LIST_METHODS = ("clear", "count", "reverse")
 
 
-class Deque(Indexed, ArrayLike):
+class Deque(Indexed, TracedSequence):
     kind = collections.deque
 
     def __init__(self, maxlen: Any) -> None:

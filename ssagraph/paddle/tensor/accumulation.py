@@ -8,7 +8,7 @@ import numpy as np
 
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Array, ArrayLike
+from ssagraph.trace.arrays.handles import Array, TracedSequence
 from ssagraph.trace.values.operands import as_array
 
 from .arithmetic import elementwise
@@ -22,7 +22,7 @@ __all__ = ["add_n", "increment"]
 
 def add_n(inputs: Any, name: Any = None) -> Tensor:
     """The sum of tensors that have one shape."""
-    if isinstance(inputs, ArrayLike):
+    if isinstance(inputs, TracedSequence):
         stacked = numpy_call(np.stack, inputs)
         return numpy_call(np.sum, stacked, 0, stacked.dtype)
     terms = [inputs] if isinstance(inputs, Tensor) else list(inputs)

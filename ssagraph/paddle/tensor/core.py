@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.ir import active_builder, building
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Scalar, box_of
+from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, box_of
 from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule, resolve
 from ssagraph.trace.values.operands import as_array
 
@@ -95,7 +95,7 @@ def unboxed_all(x: Any, unbox: Callable[[Tensor], Array] = lambda tensor: tensor
         return kind([unboxed_all(item, unbox) for item in x])
     if kind is slice:
         return slice(*map(single, unboxed_all((x.start, x.stop, x.step), unbox)))
-    if isinstance(x, ArrayLike):
+    if isinstance(x, TracedSequence):
         return x.with_boxes_open()
     return unbox(x) if isinstance(x, Tensor) else as_array(x) if kind is np.ndarray else x
 

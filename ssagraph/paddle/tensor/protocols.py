@@ -9,7 +9,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.library.operators import BINARY, OTHERS
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Scalar
+from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence
 from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.values.operands import is_integer
 
@@ -103,6 +103,6 @@ class _SequenceProbe(list[_Probe], _Probe):
 def _probe(x: Any) -> _Probe:
     if isinstance(x, (list, tuple)):
         return _SequenceProbe(map(_probe, x))
-    if isinstance(x, ArrayLike) and x.box:
+    if isinstance(x, TracedSequence) and x.box:
         return _SequenceProbe([_TensorProbe()])
     return _TensorProbe() if isinstance(x, Tensor) else _Probe()

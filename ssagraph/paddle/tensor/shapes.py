@@ -8,7 +8,7 @@ import numpy as np
 
 from ssagraph.ir import Value
 from ssagraph.ops.sizes import product
-from ssagraph.trace.arrays.handles import Array, ArrayLike, wrap
+from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
 from ssagraph.trace.state.context import is_tracing
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_axes, as_axis
@@ -152,7 +152,7 @@ def roll(x: Tensor, shifts: Any, axis: Any = None, name: Any = None) -> Tensor:
 
 def listed(tensors: Any) -> Any:
     """A sequence that a rule can take. A list that grew on data is one already."""
-    return tensors if isinstance(tensors, ArrayLike) else list(tensors)
+    return tensors if isinstance(tensors, TracedSequence) else list(tensors)
 
 
 def concat(x: Any, axis: Any = 0, name: Any = None) -> Tensor:

@@ -11,7 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Value, Variable
 from ssagraph.ops.markers import reset
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.handles import Array, ArrayLike
+from ssagraph.trace.arrays.handles import Array, TracedSequence
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.state.context import current_trace
 
@@ -62,7 +62,7 @@ def _others(x: Any, target: Tensor) -> Iterator[Tensor]:
     if isinstance(x, (list, tuple)):
         for item in x:
             yield from _others(item, target)
-    elif isinstance(x, ArrayLike) and x.box:
+    elif isinstance(x, TracedSequence) and x.box:
         yield Tensor.box(x.with_boxes_open().as_array())
     elif isinstance(x, Tensor) and x is not target:
         yield x

@@ -170,7 +170,7 @@ class Choice:
         return self.value[0]
 
 
-class ArrayLike:
+class TracedSequence:
     """A sequence whose length may be known only at run time."""
 
     # What it is in plain Python.
@@ -225,7 +225,7 @@ def box_of(x: Any) -> type[Boxed] | None:
     """The class of the first boxed array in `x`, which may be nested sequences."""
     if isinstance(x, (list, tuple)):
         return next(filter(None, map(box_of, x)), None)
-    return x.box if isinstance(x, ArrayLike) else type(x) if isinstance(x, Boxed) else None
+    return x.box if isinstance(x, TracedSequence) else type(x) if isinstance(x, Boxed) else None
 
 
 def unboxed(x: Any) -> Any:

@@ -23,7 +23,7 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import transpose
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, ArrayLike, Boxed, Scalar, wrap
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, TracedSequence, wrap
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.mismatches import Obstacle
 from ssagraph.trace.objects.places import Entry
@@ -96,7 +96,7 @@ def list_of_numbers(example: Any) -> GrowingList | None:
     return GrowingList(site) if trace.hints.growing.setdefault(site, template_of(example)) else None
 
 
-class GrowingList(Indexed, ArrayLike):
+class GrowingList(Indexed, TracedSequence):
     """`library.lists` gives it the methods and operators of a list."""
 
     kind = list

@@ -11,7 +11,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import type_of
-from ssagraph.trace.arrays.handles import Array, ArrayLike, Choice, Scalar, box_of
+from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, box_of
 from ssagraph.trace.boundary.growing import before_append
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
@@ -92,7 +92,7 @@ def python_type(x: Any) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
-    if isinstance(x, (Instance, ArrayLike)):
+    if isinstance(x, (Instance, TracedSequence)):
         return x.kind
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
 

@@ -15,11 +15,11 @@ from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import (
     SCALAR_TYPES,
     Array,
-    ArrayLike,
     Boxed,
     Choice,
     Handle,
     Scalar,
+    TracedSequence,
     unboxed,
 )
 
@@ -30,7 +30,7 @@ def known(x: Any, use: str) -> Any:
     """`x` with each handle in it replaced by its value, which `use` needs while compiling."""
     if type(x) in (tuple, list):
         return type(x)(known(item, use) for item in x)
-    if isinstance(x, ArrayLike):
+    if isinstance(x, TracedSequence):
         return known(list(x), use)  # type: ignore[call-overload]
     x = unboxed(x)
     if isinstance(x, Array):
@@ -42,7 +42,7 @@ def known(x: Any, use: str) -> Any:
 
 def holds_handles(x: Any) -> bool:
     items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
-    return isinstance(x, (Handle, Boxed, ArrayLike, Choice)) or any(map(holds_handles, items))
+    return isinstance(x, (Handle, Boxed, TracedSequence, Choice)) or any(map(holds_handles, items))
 
 
 def loops_behind(value: Value) -> list[Hashable]:

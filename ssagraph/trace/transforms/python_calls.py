@@ -14,7 +14,7 @@ from ssagraph.errors import CompileError, duplicate
 from ssagraph.ir import Operand, Value, type_of
 from ssagraph.ir.references import name_of
 from ssagraph.ops.resuming import LOG, once
-from ssagraph.trace.arrays.handles import ArrayLike, Choice, Handle, unboxed
+from ssagraph.trace.arrays.handles import Choice, Handle, TracedSequence, unboxed
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.language.trees import parts_of
 from ssagraph.trace.objects.signatures import Traceable
@@ -84,7 +84,7 @@ class PythonCall:
         if isinstance(thing, Instance) and thing.read is not None and not thing.attributes:
             return CURRENT_OUTSIDE.get().pin(thing.read)
         is_local = isinstance(thing, FunctionType) and is_converted(thing)
-        if is_local or isinstance(thing, (Instance, Choice, ArrayLike, Traceable)):
+        if is_local or isinstance(thing, (Instance, Choice, TracedSequence, Traceable)):
             self.refuse("it is, or is given, something that the compiled function has made or changed")
         return thing
 

@@ -20,10 +20,10 @@ from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import (
     SCALAR_TYPES,
     Array,
-    ArrayLike,
     Choice,
     Handle,
     Scalar,
+    TracedSequence,
     as_number,
     as_plain,
     unboxed,
@@ -40,7 +40,7 @@ _UINT64 = Type(np.dtype(np.uint64))
 
 def operand(x: Any) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
-    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(numpy_number(x))
+    x = x.as_array() if isinstance(x, TracedSequence) else as_plain(numpy_number(x))
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
         raise CompileError(
@@ -59,7 +59,7 @@ def as_array(x: Any) -> Array:
 
 def as_index(x: Any) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
-    return x.as_index() if isinstance(x, ArrayLike) else base_number(x)
+    return x.as_index() if isinstance(x, TracedSequence) else base_number(x)
 
 
 def strong(x: Operand) -> Operand:
@@ -76,7 +76,7 @@ def as_dtype(spec: Any) -> np.dtype[Any]:
 
 def assemble(nested: Any, dtype: Any = None) -> Operand:
     """`np.array` of nested sequences."""
-    if isinstance(nested, ArrayLike):
+    if isinstance(nested, TracedSequence):
         return operand(nested) if dtype is None else converted(nested, dtype)
     if base_number(nested) is not nested:
         return operand(nested) if dtype is None else converted(nested, dtype)
@@ -128,7 +128,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
-    x = x.as_array() if isinstance(x, ArrayLike) else as_plain(base_number(x))
+    x = x.as_array() if isinstance(x, TracedSequence) else as_plain(base_number(x))
     dtype = np.dtype(dtype)
     if isinstance(x, Scalar) and mixes_signs(x.types):
         return _by_sign(x, lambda part: converted(part, dtype, checks_numpy_scalars=checks_numpy_scalars))
@@ -245,7 +245,7 @@ def condition(x: Any) -> Operand:
     """`bool(x)`, as an operand."""
     if isinstance(x, (Choice, Instance)):
         x = x.__bool__()  # type: ignore[union-attr]  # Not through `bool`, which would want a constant.
-    x = wrap(x.length) if isinstance(x, ArrayLike) else unboxed(x)
+    x = wrap(x.length) if isinstance(x, TracedSequence) else unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return bool(x)
     value = x.read()
