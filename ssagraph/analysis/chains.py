@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ssagraph.ir import Operation, Region, Value, type_of, values_in
-from ssagraph.ops.control import LoopOp, LoopParts, if_
-from ssagraph.ops.definition import Write
+from ssagraph.ops.control import LoopOperation, if_
+from ssagraph.ops.definition import WriteOperation
 
 from .dataflow import homes
 
@@ -20,7 +20,7 @@ class Chain:
     home: Region
     # The newest version that `home` itself defines.
     last: Value
-    writes: list[Operation] = field(default_factory=list)
+    writes: list[WriteOperation] = field(default_factory=list)
     # Chains that a loop swaps with one another, this one included, share this list.
     group: list[Chain] = field(default_factory=list)
 
@@ -56,32 +56,29 @@ class Chains:
                     self._previous[result] = before
 
     def _candidates(self, operation: Operation) -> Iterator[tuple[Value, object]]:
-        if isinstance(operation.kind, Write):
-            yield operation.result, operation.args[0]
+        if isinstance(operation, WriteOperation):
+            yield operation.result, operation.array
         elif operation.kind is if_:
             for position, result in enumerate(operation.results):
                 first, second = (self._origin(arm.results[position], arm) for arm in operation.regions)
                 if first is second:
                     yield result, first
-        elif isinstance(operation.kind, LoopOp):
-            parts = LoopParts(operation)
-            self._cycles[operation] = cycles = self._find_cycles(parts)
-            yield from ((parts.finals[position], parts.inits[position]) for position in cycles)
+        elif isinstance(operation, LoopOperation):
+            self._cycles[operation] = cycles = self._find_cycles(operation)
+            yield from ((operation.finals[position], operation.inits[position]) for position in cycles)
 
     def _origin(self, version: object, region: Region) -> object:
         while isinstance(version, Value) and self.home(version) is region and version in self._previous:
             version = self._previous[version]
         return version
 
-    def _find_cycles(self, parts: LoopParts) -> dict[int, int]:
+    def _find_cycles(self, loop: LoopOperation) -> dict[int, int]:
         steady: dict[object, int] = {
             param: position
-            for position, (param, init) in enumerate(zip(parts.params, parts.inits, strict=True))
+            for position, (param, init) in enumerate(zip(loop.params, loop.inits, strict=True))
             if param.type.shape and param.type == type_of(init)
         }
-        origins = {
-            position: self._origin(parts.updates[position], parts.body) for position in steady.values()
-        }
+        origins = {position: self._origin(loop.updates[position], loop.body) for position in steady.values()}
         sources = {position: steady[origin] for position, origin in origins.items() if origin in steady}
         while True:
             fed = set(sources.values())
@@ -100,17 +97,17 @@ class Chains:
                     chain = self.of[result] = self._chain(before)
                     if chain.home is region:
                         chain.last = result
-                    if isinstance(operation.kind, Write):
+                    if isinstance(operation, WriteOperation):
                         chain.writes.append(operation)
-            if operation in self._cycles:
-                self._carry(LoopParts(operation), self._cycles[operation])
+            if isinstance(operation, LoopOperation):
+                self._carry(operation, self._cycles[operation])
             for nested in operation.regions:
                 self._assign(nested, continued if operation.kind is if_ else set())
 
-    def _carry(self, parts: LoopParts, cycles: dict[int, int]) -> None:
+    def _carry(self, loop: LoopOperation, cycles: dict[int, int]) -> None:
         for position, source in cycles.items():
-            chain, other = self._chain(parts.finals[position]), self._chain(parts.finals[source])
-            self.of[parts.params[position]] = chain
+            chain, other = self._chain(loop.finals[position]), self._chain(loop.finals[source])
+            self.of[loop.params[position]] = chain
             if chain.group is not other.group:
                 chain.group += other.group
                 for member in chain.group:

@@ -6,23 +6,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ssagraph.ir import Operation, Region, Value, values_in
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import IfOperation, LoopOperation
 
 
 def dependencies(region: Region) -> dict[Value, list[Value]]:
     """For each value defined in `region`, at any depth: the values that it is made from directly."""
     needs: dict[Value, list[Value]] = {param: [] for param in region.params}
     for operation in region.walk():
-        if operation.kind is if_:
-            condition, then, otherwise = operation.args
-            for result, *yielded in zip(operation.results, then.results, otherwise.results, strict=True):
-                needs[result] = values_in([condition, yielded])
-        elif isinstance(operation.kind, LoopOp):
-            parts = LoopParts(operation)
-            needs[parts.counter] = values_in([parts.head, parts.proceed])
-            needs.update({result: [parts.counter] for result in operation.results})
+        if isinstance(operation, IfOperation):
+            for result, *yielded in zip(
+                operation.results, operation.then.results, operation.otherwise.results, strict=True
+            ):
+                needs[result] = values_in([operation.condition, yielded])
+        elif isinstance(operation, LoopOperation):
+            needs[operation.counter] = values_in([operation.head, operation.proceed])
+            needs.update({result: [operation.counter] for result in operation.results})
             for param, init, update, final in zip(
-                parts.params, parts.inits, parts.updates, parts.finals, strict=True
+                operation.params, operation.inits, operation.updates, operation.finals, strict=True
             ):
                 needs[param] = values_in([init, update])
                 needs[final].append(param)

@@ -1,10 +1,10 @@
-"""Which arrays an operation takes over, instead of only reading them."""
+"""Which arrays an operation uses in place, so that their buffers become those of its results."""
 
 from __future__ import annotations
 
 from ssagraph.ir import Operand, Operation, Value, values_in
-from ssagraph.ops.control import LoopOp
-from ssagraph.ops.definition import Update
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import ArrayOperation, UpdateOperation, applies
 from ssagraph.ops.planning import fused
 from ssagraph.ops.shapes import reshape
 
@@ -15,21 +15,26 @@ def arrays_in(arg: object) -> list[Value]:
 
 def root_of(operation: Operation) -> Operation:
     """The operation whose results are those of `operation`."""
-    return operation.args[0].operations[-1] if operation.kind is fused else operation
+    if operation.kind is fused:
+        (body,) = operation.regions
+        return body.operations[-1]
+    return operation
 
 
 def taken_over(operation: Operation) -> list[Operand]:
     """The operands whose buffers become those of the first results, or of a loop's carried values."""
-    if isinstance(operation.kind, LoopOp):
-        return list(operation.args[1])
+    if isinstance(operation, LoopOperation):
+        return list(operation.inits)
+    if applies(operation, reshape):
+        return [operation.array] if arrays_in(operation.array) and operation.shape else []
     root = root_of(operation)
-    relabels = operation.kind is reshape and arrays_in(operation.args[0]) and operation.result.type.shape
-    return [root.args[0]] if relabels or isinstance(root.kind, Update) else []
+    return [root.array] if isinstance(root, UpdateOperation) else []
 
 
 def replace_taken_over(operation: Operation, operands: list[Operand]) -> None:
-    if isinstance(operation.kind, LoopOp):
-        operation.args = (operation.args[0], tuple(operands), operation.args[2])
-    else:
-        root = root_of(operation)
-        root.args = (*operands, *root.args[len(operands) :])
+    root = root_of(operation)
+    if isinstance(root, LoopOperation):
+        root.inits = tuple(operands)
+    elif operands:
+        assert isinstance(root, ArrayOperation)
+        (root.array,) = operands

@@ -23,6 +23,9 @@ class OpKind(Protocol):
     def has_effect(self) -> bool: ...
 
     @property
+    def may_fail(self) -> bool: ...
+
+    @property
     def merges(self) -> bool: ...
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from ssagraph.errors import CompileError, blame, duplicate
 from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, Region, Type, Value, is_literal, type_of
 
-from .definition import Op, Pullback, UnaryOperation, require, require_ints
+from .definition import Op, Pullback, UnaryOperation, applies, require, require_ints
 from .pointwise import cast
 from .sizes import INT_MAX, Linear
 
@@ -27,7 +27,7 @@ class Check(Op):
     """Unless the condition holds, raises `error` with the values put in the `{}` of its message."""
 
     operation_class = CheckOperation
-    has_effect = True
+    has_effect = is_idempotent = may_fail = True
 
     def infer(self, condition: Operand, *values: Operand, error: Exception) -> list[Type]:
         require(type_of(condition) == BOOL, "the condition must be a bool")
@@ -46,7 +46,7 @@ class Check(Op):
 class Raise(Op):
     """Raises a copy of `error`."""
 
-    has_effect = True
+    has_effect = is_idempotent = may_fail = True
 
     def infer(self, *, error: Exception) -> list[Type]:
         return []
@@ -120,10 +120,14 @@ def shape_pattern(shape: tuple[Any, ...]) -> str:
     return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
 
 
+def always_fails(operation: Operation) -> bool:
+    return operation.condition is False if applies(operation, check) else operation.kind is raise_
+
+
 def certain_error(region: Region) -> tuple[Exception, Operation] | None:
     """What a region raises whatever its data, and where. A `?` stands for a number that only a run knows."""
     for operation in region.operations:
-        if operation.kind is raise_ or (operation.kind is check and operation.args[0] is False):
+        if always_fails(operation):
             values: list[Any] = ["?" if isinstance(arg, Value) else arg for arg in operation.args]
             try:
                 operation.kind.run(*values, **operation.attrs)

@@ -196,10 +196,9 @@ class Loop:
                 if isinstance(size, Value) and size in scope.inits:
                     following.setdefault(size, next_size)
         scope.region.results = [proceed] * self._kind.leading + [following[param] for param in scope.inits]
-        operation = self._builder.append(
-            self._kind, (self._head, tuple(scope.inits.values()), scope.region), {}
-        )
-        parts = self.parts = LoopParts(operation)
+        parts = self._builder.append(self._kind, (self._head, tuple(scope.inits.values()), scope.region), {})
+        assert isinstance(parts, LoopOperation)
+        self.parts = parts
         self.count = parts.count
         finals = dict(zip(parts.params, parts.finals, strict=True))
         for param, final in finals.items():

@@ -49,7 +49,10 @@ class Derivative(Protocol):
 
 
 class Op:
-    """One primitive: its shape rule, kernel, rewrites, derivative, effects and aliasing."""
+    """One primitive: its traits, shape rule, kernel, rewrites and derivative.
+
+    A pass asks for a trait, so that it also handles the ops that are added later.
+    """
 
     # The class of its operations, which names their operands.
     operation_class: type[Operation] = Operation
@@ -57,16 +60,22 @@ class Op:
     has_effect = False
     # Its only effect is to warn. Its results can be computed again, or early, with the warnings turned off.
     only_warns = False
+    # Its effect is the same whether it happens once or several times, as that of raising an error is.
+    is_idempotent = False
+    # It may raise, even if every check before it has passed.
+    may_fail = False
     # An earlier equal operation can serve for a later one.
     merges = True
     # The result only rearranges the elements of the first argument.
     is_view = False
+    # Each element of the result is a copy of one in the arguments: it does no arithmetic.
+    only_copies = False
+    # Each element of the result is a function of the operands' elements at the same position.
+    is_elementwise = False
     # Each element of the result can be computed on demand, from a few elements of the operands.
     is_by_element = False
     # Slow enough per result that storing a scalar result beats computing it twice.
     is_costly = False
-    # Its kernel may raise even after every check has passed.
-    may_fail = False
     # Forward mode applies the op to the tangents of the arguments that it is jointly linear in, or uses
     # its table of partials. An op with neither gets its tangent by transposing `vjp`.
     linear_in: tuple[int, ...] = ()
@@ -90,6 +99,10 @@ class Op:
     def kernel(self, operation: Operation) -> Callable[..., Any]:
         """`run` for the arguments of one operation. Knowing their types, an op may give something leaner."""
         return partial(self.run, **operation.attrs)
+
+    def is_speculatable(self, *args: Any, **attrs: Any) -> bool:
+        """Whether it may run where the program would not run it: it relies on no check, and cannot fail."""
+        return False
 
     def simplify(self, *args: Any, **attrs: Any) -> Any:
         """A cheaper way to the very same results, or None."""

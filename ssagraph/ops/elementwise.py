@@ -73,6 +73,7 @@ class WhereOperation(PointwiseOperation):
 
 class Where(Pointwise):
     operation_class = WhereOperation
+    only_copies = True
 
 
 where = Where("where", _where, lambda _, x, y: (np.dtype(bool), *[common_dtype(x, y)] * 3))

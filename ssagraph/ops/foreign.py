@@ -29,7 +29,7 @@ LIST = "<list>"
 class Foreign(Op):
     """Calls a pure `function`. The last of `args` go by the names in `keywords`."""
 
-    is_costly = True
+    is_costly = may_fail = True
 
     def infer(
         self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()

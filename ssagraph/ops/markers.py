@@ -36,6 +36,7 @@ class Marker(Op):
     """Gives its first argument. Unless it is linear in that, its derivative is by its second one alone."""
 
     operation_class = MarkerOperation
+    only_copies = True
     # Each stands for a variable of its own, with a gradient of its own.
     merges = False
 

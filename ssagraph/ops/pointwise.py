@@ -35,7 +35,7 @@ class Pointwise(Op):
     """
 
     operation_class = PointwiseOperation
-    is_by_element = True
+    is_elementwise = is_by_element = True
 
     def __init__(self, name: str, kernel: Callable[..., Any], loop: Callable[..., DTypes]) -> None:
         super().__init__(name)
@@ -86,6 +86,16 @@ class Pointwise(Op):
     def kernel(self, operation: Operation) -> Callable[..., Any]:
         return self.run if operation.result.type.weak else self._kernel
 
+    def is_speculatable(self, *operands: Operand) -> bool:
+        """A negative power of an integer raises, and so does a Python int that is too large for its dtype."""
+        dtypes = self.dtypes(*operands)
+        if self.name == "power" and dtypes[-1].kind in "iu":
+            return False
+        return not any(
+            isinstance(x, Value) and x.type == INT and dtype.kind in "iu" and dtype != INT.dtype
+            for x, dtype in zip(operands, dtypes, strict=False)
+        )
+
     def simplify(self, *operands: Operand) -> Operand | None:
         if all(map(is_literal, operands)):
             with np.errstate(all="ignore"):
@@ -111,7 +121,7 @@ class Cast(Op):
 
     operation_class = CastOperation
     linear_in = (0,)
-    is_by_element = True
+    is_elementwise = is_by_element = True
 
     def infer(self, x: Operand, *, to: Type) -> Type:
         shape = type_of(x).shape
@@ -126,12 +136,15 @@ class Cast(Op):
         return converted.item() if to.weak else converted
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
-        source, to = type_of(operation.args[0]), operation.attrs["to"]
+        (source,), to = map(type_of, operation.args), operation.attrs["to"]
         if source.shape and source.dtype.kind != "c":
             return methodcaller("astype", to.dtype)
         if not source.shape and np.can_cast(source.dtype, to.dtype):
             return PYTHON_TYPES[to.dtype.kind] if to.weak else to.dtype.type
         return super().kernel(operation)
+
+    def is_speculatable(self, x: Operand, *, to: Type) -> bool:
+        return True
 
     def simplify(self, x: Operand, *, to: Type) -> Operand | None:
         type_ = type_of(x)
@@ -171,17 +184,5 @@ def _repeated_scalar(x: Operand) -> Operand:
 
 
 def takes_any_elements(operation: Operation) -> bool:
-    """Whether an elementwise operation relies on no check, so that it may run where it was not meant to.
-
-    A negative power of an integer raises, and so does a Python int that is too large for its dtype.
-    """
-    if not isinstance(operation.kind, Pointwise):
-        return True
-    dtypes = operation.kind.dtypes(*operation.args)
-    if operation.kind.name == "power" and dtypes[-1].kind in "iu":
-        return False
-    pairs = zip(operation.args, dtypes, strict=False)
-    return not any(
-        isinstance(x, Value) and x.type == INT and dtype.kind in "iu" and dtype != INT.dtype
-        for x, dtype in pairs
-    )
+    """Whether it is speculatable, if it is elementwise."""
+    return not isinstance(operation, PointwiseOperation) or operation.kind.is_speculatable(*operation.args)

@@ -44,6 +44,9 @@ class Matmul(Op):
         are_matrices = a.rank == 2 and all(isinstance(n, int) and n > 1 for n in (*a.shape, *b.shape))
         return np.ndarray.dot if are_matrices and a.dtype.kind in "fc" else blocked_matmul
 
+    def is_speculatable(self, a: Operand, b: Operand, **_: bool) -> bool:
+        return True
+
     def simplify(self, a: Operand, b: Operand, **strong: bool) -> Operand | None:
         shape, matrix = self.infer(a, b).shape, type_of(b).shape[-2:]
         if matrix[0] == 1 and sum(strong.values()) < 2:

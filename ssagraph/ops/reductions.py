@@ -46,6 +46,9 @@ class Reduction(Op):
         dtype, axes = operation.result.type.dtype, operation.attrs["axes"]
         return partial(self.ufunc.reduce, axis=axes, dtype=dtype, initial=self.identity(dtype))
 
+    def is_speculatable(self, x: Operand, *, axes: tuple[int, ...]) -> bool:
+        return True
+
     def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
         return None if axes else astype(x, type_of(x).dtype)
 
@@ -60,7 +63,7 @@ class Sum(Reduction):
         return pairwise_sum(x, axes) if axes and x.dtype.kind in "fc" else super().run(x, axes=axes)
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
-        x, axes = type_of(operation.args[0]), operation.attrs["axes"]
+        (x,), axes = map(type_of, operation.args), operation.attrs["axes"]
         count = static_size(x.with_shape(x.shape[axis] for axis in axes), unknown=LEAF + 1)
         is_long = x.dtype.kind in "fc" and x.rank > 1 and count > LEAF
         return partial(pairwise_sum, axes=axes) if is_long else super().kernel(operation)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ssagraph.ir import Arg, Attr, Operand, Operation, Shape, Size, Type, is_literal, type_of
+from ssagraph.ir import Arg, Attr, Operand, Operation, Shape, Size, Type, is_literal, type_of, values_in
 
 from .definition import ArrayOperation, Op, Pullback, made_by, require, require_ints
 
@@ -39,12 +39,16 @@ class Constant(Op):
     """An array known at compile time."""
 
     operation_class = ConstantOperation
+    only_copies = True
 
     def infer(self, *, value: np.ndarray[Any, Any]) -> Type:
         return type_of(value)
 
     def run(self, *, value: np.ndarray[Any, Any]) -> Any:
         return value
+
+    def is_speculatable(self, *, value: np.ndarray[Any, Any]) -> bool:
+        return True
 
     def simplify(self, *, value: np.ndarray[Any, Any]) -> Operand | None:
         return None if value.shape else value[()]
@@ -60,6 +64,9 @@ class Iota(Op):
         require_ints(size)
         return Type(np.dtype(np.int64), (size,))
 
+    def is_speculatable(self, size: Size) -> bool:
+        return isinstance(size, int)
+
     def run(self, size: int) -> Any:
         return np.arange(size, dtype=np.int64)
 
@@ -68,7 +75,7 @@ class Broadcast(Op):
     """NumPy's broadcasting, of the axes that are missing or have the constant size 1."""
 
     operation_class = ShapeOperation
-    is_view = True
+    is_view = only_copies = True
     linear_in = (0,)
 
     def infer(self, x: Operand, shape: Shape) -> Type:
@@ -81,6 +88,9 @@ class Broadcast(Op):
             # The same read-only view as `broadcast_to` makes, in a tenth of the time.
             return np.ndarray(shape, x.dtype, x.data, 0, (0,) * len(shape))
         return np.broadcast_to(x, shape) if shape else x
+
+    def is_speculatable(self, x: Operand, shape: Shape) -> bool:
+        return type_of(x).is_static and not values_in(shape)
 
     def simplify(self, x: Operand, shape: Shape) -> Operand | None:
         if type_of(x).shape == shape:
@@ -96,7 +106,7 @@ class Reshape(Op):
     """The same elements, in C order, under another shape. Run-time sizes are taken on trust."""
 
     operation_class = ShapeOperation
-    is_view = True
+    is_view = only_copies = True
     linear_in = (0,)
 
     def infer(self, x: Operand, shape: Shape) -> Type:
@@ -110,9 +120,13 @@ class Reshape(Op):
         return np.reshape(x, shape)[()]
 
     def kernel(self, operation: Operation) -> Callable[..., Any]:
-        if type_of(operation.args[0]).shape and operation.args[1]:
+        x, shape = operation.args
+        if type_of(x).shape and shape:
             return np.ndarray.reshape
         return self.run
+
+    def is_speculatable(self, x: Operand, shape: Shape) -> bool:
+        return type_of(x).is_static and not values_in(shape)
 
     def simplify(self, x: Operand, shape: Shape) -> Operand | None:
         if type_of(x) == type_of(x).with_shape(shape):
@@ -127,7 +141,7 @@ class Reshape(Op):
 
 class Transpose(Op):
     operation_class = AxesOperation
-    is_view = True
+    is_view = only_copies = True
     linear_in = (0,)
 
     def infer(self, x: Operand, *, axes: tuple[int, ...]) -> Type:
@@ -141,6 +155,9 @@ class Transpose(Op):
     def kernel(self, operation: Operation) -> Callable[..., Any]:
         axes = operation.attrs["axes"]
         return methodcaller("transpose", axes) if axes else super().kernel(operation)
+
+    def is_speculatable(self, x: Operand, *, axes: tuple[int, ...]) -> bool:
+        return True
 
     def simplify(self, x: Operand, *, axes: tuple[int, ...]) -> Operand | None:
         if list(axes) == sorted(axes):

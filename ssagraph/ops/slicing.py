@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import out_of_memory
-from ssagraph.ir import Arg, Operand, Shape, Size, Span, Type, is_literal, same, type_of
+from ssagraph.ir import Arg, Operand, Shape, Size, Span, Type, is_literal, same, type_of, values_in
 
 from . import sizes
 from .definition import Index as Index
@@ -84,6 +84,14 @@ def _repeated_axes(index: Index) -> tuple[int, ...]:
     return tuple([axis for axis, span in enumerate(spans) if span.step == 0])
 
 
+def _is_inside(entry: Operand, length: Operand) -> bool:
+    """Whether a constant entry selects something, and only what an axis of this length has."""
+    start, size, step = as_span(entry)
+    return bool(
+        isinstance(size, int) and size > 0 and 0 <= start < length and 0 <= start + (size - 1) * step < length
+    )
+
+
 def _window(x: Operand, index: Index) -> Type:
     require(len(index) == type_of(x).rank, "the index needs one entry per axis")
     for entry in index:
@@ -93,7 +101,7 @@ def _window(x: Operand, index: Index) -> Type:
 
 class Slice(Op):
     operation_class = IndexedOperation
-    is_view = True
+    is_view = only_copies = True
     linear_in = (0,)
 
     def infer(self, x: Operand, index: Index) -> Type:
@@ -102,6 +110,10 @@ class Slice(Op):
     def run(self, x: Any, index: Index) -> Any:
         part, shape = np.asarray(x)[numpy_index(index)], span_shape(index)
         return part if part.shape == shape else np.broadcast_to(part, shape)  # type: ignore[arg-type]
+
+    def is_speculatable(self, x: Operand, index: Index) -> bool:
+        type_ = type_of(x)
+        return type_.is_static and not values_in(index) and all(map(_is_inside, index, type_.shape))
 
     def simplify(self, x: Operand, index: Index) -> Operand | None:
         if index == whole(type_of(x).shape):
@@ -139,6 +151,8 @@ class SliceWrite(Write):
 
 
 class SetSlice(SliceWrite):
+    only_copies = True
+
     def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
         if np.ndim(value) and (repeated := _repeated_axes(index)):
             value = value[tuple(slice(-1 if axis in repeated else 0, None) for axis in range(value.ndim))]
@@ -194,6 +208,7 @@ class AppendOperation(UpdateOperation):
 class Append(Update):
     """A vector followed by the elements of a value, `size` in all. Tapes grow by this."""
 
+    only_copies = True
     operation_class = AppendOperation
     linear_in = (0, 1)
 
@@ -225,6 +240,7 @@ class TruncateOperation(UpdateOperation):
 class Truncate(Update):
     """The first `size` elements of a vector. Unlike a slice it keeps the buffer, so nothing moves."""
 
+    only_copies = True
     operation_class = TruncateOperation
     linear_in = (0,)
 

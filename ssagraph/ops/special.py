@@ -23,7 +23,7 @@ SLOPES: dict[str, Special] = {}
 class Special(Op):
     """Its operands are scalars or have one shape, and the result has their common dtype."""
 
-    is_costly = True
+    is_elementwise = is_costly = True
     # Under `scipy.special.errstate`.
     may_fail = True
     module, table = "special", SPECIAL

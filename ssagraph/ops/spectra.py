@@ -211,7 +211,8 @@ class ComplexUnless(Op):
         selection = made_by(z, slice_, index_get, reshape, transpose)
         if selection is None or (base := self._bypassed(selection.array)) is None:
             return None
-        return selection.kind(base, *selection.args[1:], **selection.attrs)
+        _, *selector = selection.args
+        return selection.kind(base, *selector, **selection.attrs)
 
 
 class Svd(Routine):

@@ -13,7 +13,7 @@ from ssagraph.ir import Operand, Value, is_literal
 from . import elementwise as ew
 from .chain_rule import Partials
 from .composite import Formula
-from .definition import made_by
+from .definition import ArrayOperation, applies, made_by
 from .formulas import expit
 from .gathering import index_get
 from .pointwise import cast
@@ -43,14 +43,15 @@ def _is_never_zero(x: Value) -> bool:
             continue
         if not isinstance(value, Value) or (operation := value.operation) is None:
             return False
-        kind, args = operation.kind, operation.args
-        if value in seen or kind in _POSITIVE or _is_complement(value):
+        if value in seen or operation.kind in _POSITIVE or _is_complement(value):
             continue
         seen.add(value)
-        if kind in (ew.add, ew.multiply, ew.divide):
-            pending += args
-        elif kind.is_view or kind in (cast, index_get, sum_):
-            pending.append(args[0])
+        if applies(operation, ew.add, ew.multiply, ew.divide, cast):
+            pending += operation.args
+        elif isinstance(operation, ArrayOperation) and (
+            operation.kind.is_view or applies(operation, index_get, sum_)
+        ):
+            pending.append(operation.array)
         else:
             return False
     return True
@@ -61,5 +62,4 @@ def _is_complement(x: Value) -> bool:
     difference = made_by(x, ew.subtract)
     if difference is None:
         return False
-    whole, part = difference.args
-    return ew.is_number(whole, 1) and made_by(part, expit, softmax) is not None
+    return ew.is_number(difference.lhs, 1) and made_by(difference.rhs, expit, softmax) is not None

@@ -16,11 +16,8 @@ import numpy as np
 
 from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, ResultSize, Type
 
-from .checks import check, raise_
 from .control import IfOperation
 from .definition import Op, made_by
-from .foreign import Foreign
-from .warning import warn
 
 # The kinds of cleanup: for the caller's Python objects, and for the inputs that the program writes.
 OBJECTS, INPUTS = "objects", "inputs"
@@ -59,7 +56,7 @@ class Report(Op):
     """Hands values to the caller: the contents of the input `number`, or of that state of its objects."""
 
     operation_class = ReportOperation
-    has_effect = True
+    has_effect = is_idempotent = True
     merges = False
 
     def infer(self, values: tuple[Operand, ...], *, of: str, number: int) -> list[Type]:
@@ -119,10 +116,6 @@ unwinding = Unwinding("unwinding")
 report = Report("report")
 attempt = Attempt("attempt")
 reraise = Reraise("reraise")
-
-
-def can_fail(kind: Any) -> bool:
-    return kind in (check, raise_, warn) or isinstance(kind, Foreign) or bool(kind.may_fail)
 
 
 def kind_of_cleanup(operation: Operation) -> str | None:

@@ -118,7 +118,7 @@ class Warn(Op):
     """
 
     operation_class = WarnOperation
-    has_effect = only_warns = True
+    has_effect = only_warns = may_fail = True
     merges = False
 
     def infer(self, count: Operand, *values: Operand, category: type, message: str, **_: Any) -> list[Type]:

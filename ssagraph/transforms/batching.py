@@ -1,9 +1,14 @@
-"""Runs a region for each item of a batch: on whole batches where every op can, and otherwise in a loop."""
+"""Runs a region for each item of a batch: on whole batches where every op can, and otherwise in a loop.
+
+(x: f64[3]) {                 (xs: f64[8,3]) {
+  y = sin(x)            ->      ys = sin(xs)
+  s = sum(y, axes=[0])          ss = sum(ys, axes=[1])
+}                             }
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ssagraph.analysis.costs import volume
 from ssagraph.ir import (
@@ -11,6 +16,7 @@ from ssagraph.ir import (
     Operand,
     Operation,
     Region,
+    Shape,
     Size,
     Span,
     Value,
@@ -23,10 +29,10 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.control import Loop, for_
-from ssagraph.ops.definition import Op, bind
+from ssagraph.ops.definition import Index, Op, applies, bind
 from ssagraph.ops.markers import Label, StopGradient
 from ssagraph.ops.matrices import transposed
-from ssagraph.ops.pointwise import Cast, Pointwise, astype, cast
+from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction, sum_
 from ssagraph.ops.running_products import ProductDerivative
@@ -34,7 +40,6 @@ from ssagraph.ops.scans import Scan
 from ssagraph.ops.shapes import Broadcast, Reshape, Transpose, broadcast, reshape, zeros
 from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slice_, span_along
 from ssagraph.ops.softmax import OverAxes
-from ssagraph.ops.special import Special
 from ssagraph.ops.warning import warn
 
 from .regions import shows_repetition
@@ -125,8 +130,8 @@ class _OpenStack:
 def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bool:
     def has_rule(operation: Operation) -> bool:
         positions = values_in([arg for arg in operation.args if isinstance(arg, tuple)])
-        if operation.kind is warn:
-            return varying.isdisjoint(values_in(operation.args[1:]))
+        if applies(operation, warn):
+            return varying.isdisjoint(values_in(operation.values))
         is_python_scalar = any(result.type.weak for result in operation.results)
         return bool(_rule(operation.kind)) and varying.isdisjoint(positions) and not is_python_scalar
 
@@ -165,7 +170,7 @@ class _Batcher:
     def _varies(self, x: Operand) -> bool:
         return isinstance(x, Value) and x in self._varying
 
-    def _stacked(self, x: Operand, shape: Any = None) -> Operand:
+    def _stacked(self, x: Operand, shape: Shape | None = None) -> Operand:
         """`x` for each item, broadcast to `shape`, which is in terms of the old values."""
         own = self._get(type_of(x).shape)
         shape = own if shape is None else self._get(shape)
@@ -174,21 +179,21 @@ class _Batcher:
             stack = reshape(stack, (self._count, *[1] * (len(shape) - len(own)), *own))
         return broadcast(stack, (self._count, *shape))
 
-    def _warn(self, count: Operand, *values: Operand, **attrs: Any) -> None:
+    def _warn(self, count: Operand, *values: Operand, **attrs: object) -> None:
         total = sum_(astype(self._stacked(count), INT.dtype), axes=(0,))
         warn(cast(total, to=INT), *self._get(values), **attrs)
 
-    def elementwise(self, op: Op, like: Value, *operands: Operand, **attrs: Any) -> Operand:
+    def elementwise(self, op: Op, like: Value, *operands: Operand, **attrs: object) -> Operand:
         stacks = [
             self._stacked(x, like.type.shape) if self._varies(x) or type_of(x).shape else self._get(x)
             for x in operands
         ]
         return bind(op, *stacks, **attrs)
 
-    def broadcast(self, op: Op, like: Value, x: Operand, shape: Any) -> Operand:
+    def broadcast(self, op: Op, like: Value, x: Operand, shape: Shape) -> Operand:
         return self._stacked(x, shape)
 
-    def reshape(self, op: Op, like: Value, x: Operand, shape: Any) -> Operand:
+    def reshape(self, op: Op, like: Value, x: Operand, shape: Shape) -> Operand:
         return op(self._get(x), (self._count, *self._get(shape)))
 
     def transpose(self, op: Op, like: Value, x: Operand, axes: tuple[int, ...]) -> Operand:
@@ -200,10 +205,10 @@ class _Batcher:
     def scan(self, op: Op, like: Value, x: Operand, of: str, axis: int) -> Operand:
         return op(self._get(x), of=of, axis=axis + 1)
 
-    def slice(self, op: Op, like: Value, x: Operand, index: Any) -> Operand:
+    def slice(self, op: Op, like: Value, x: Operand, index: Index) -> Operand:
         return op(self._get(x), (Span(0, self._count), *self._get(index)))
 
-    def write(self, op: SliceWrite, like: Value, x: Operand, index: Any, value: Operand) -> Operand:
+    def write(self, op: SliceWrite, like: Value, x: Operand, index: Index, value: Operand) -> Operand:
         window = (Span(0, self._count), *self._get(index))
         return op(self._stacked(x), window, self._stacked(value, op.window(index)))
 
@@ -226,8 +231,8 @@ def _rows_times(op: Op, stack: Operand, matrix: Operand, **strong: bool) -> Oper
     return reshape(product, (count, rows, type_of(matrix).shape[1]))
 
 
-_RULES: dict[Any, Callable[..., Operand]] = {
-    (Pointwise, Special, Cast, Label, StopGradient): _Batcher.elementwise,
+_RULES: dict[type[Op] | tuple[type[Op], ...], Callable[..., Operand]] = {
+    (Label, StopGradient): _Batcher.elementwise,
     Broadcast: _Batcher.broadcast,
     Reshape: _Batcher.reshape,
     Transpose: _Batcher.transpose,
@@ -241,4 +246,6 @@ _RULES: dict[Any, Callable[..., Operand]] = {
 
 
 def _rule(op: Op) -> Callable[..., Operand] | None:
+    if op.is_elementwise:
+        return _Batcher.elementwise
     return next((rule for family, rule in _RULES.items() if isinstance(op, family)), None)

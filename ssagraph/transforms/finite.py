@@ -1,31 +1,29 @@
-"""Inserts checks that stop a run at the first NaN or infinity that it makes out of other numbers."""
+"""Inserts checks that stop a run at the first NaN or infinity that it makes out of other numbers.
+
+y = log(x)    ->    y = log(x)
+                    check(not (isnan(y) and not isnan(x)))
+                    check(not (isinf(y) and isfinite(x)))
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Region, Value, is_literal, values_in
+from ssagraph.analysis.uses import User, users
+from ssagraph.ir import Operand, Operation, Region, Value, is_literal
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.definition import Write
+from ssagraph.ops.definition import Write, applies
 from ssagraph.ops.foreign import leaves_of
 from ssagraph.ops.formulas import scale_by_ratio
-from ssagraph.ops.markers import Marker
 from ssagraph.ops.matrices import any_of
-from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.shapes import constant
-from ssagraph.ops.slicing import append, set_slice, truncate
-from ssagraph.ops.special import Special
 
 from .autodiff.activity import is_inexact
 from .rewrite import Rewriter
 
-_ELEMENTWISE = Pointwise, Special, Cast
-_ONLY_MOVE = constant, set_slice, append, truncate, ew.where
 _SCALINGS = ew.scale, scale_by_ratio
 
 
@@ -38,18 +36,19 @@ def _partials(region: Region) -> set[Value]:
 
     A derivative rule may make an infinite one that a zero cotangent then beats.
     """
-    uses: dict[Value, list[Operation | None]] = defaultdict(list)
-    for home in region.tree():
-        for value in values_in(home.results):
-            uses[value].append(None)
-        for operation in home.operations:
-            for value in values_in(operation.args[:1] if operation.kind in _SCALINGS else operation.args):
-                uses[value].append(operation)
+    uses = users(region)
     found: set[Value] = set()
+
+    def is_judged_later(x: Value, user: User) -> bool:
+        if isinstance(user, Region):
+            return False
+        return not found.isdisjoint(user.results) or (applies(user, *_SCALINGS) and user.lhs is not x)
+
     for operation in reversed(list(region.walk())):
-        if isinstance(operation.kind, _ELEMENTWISE):
-            if all(user and not found.isdisjoint(user.results) for user in uses[operation.result]):
-                found.add(operation.result)
+        if operation.kind.is_elementwise and all(
+            is_judged_later(operation.result, user) for user in uses[operation.result]
+        ):
+            found.add(operation.result)
     return found
 
 
@@ -60,7 +59,7 @@ class _Checking(Rewriter):
 
     def emit(self, operation: Operation) -> list[Operand]:
         results, kind = super().emit(operation), operation.kind
-        if operation.regions or kind.is_view or kind in _ONLY_MOVE or isinstance(kind, Marker):
+        if operation.regions or kind.only_copies:
             return results
         if not self._partials.isdisjoint(operation.results):
             return results
@@ -71,7 +70,7 @@ class _Checking(Rewriter):
         name = "a product" if kind in _SCALINGS else kind.name
         for result in made:
             for what, test, excuse in (("NaN", _is_nan, _is_nan), ("infinity", _is_infinite, _is_not_finite)):
-                is_new = _is_new(result, operands, test, excuse, by_element=isinstance(kind, _ELEMENTWISE))
+                is_new = _is_new(result, operands, test, excuse, by_element=kind.is_elementwise)
                 ensure(
                     ew.logical_not(is_new),
                     FloatingPointError,

@@ -1,4 +1,9 @@
-"""Shape and dtype inference: the same program for other input types."""
+"""Shape and dtype inference: the same program for other input types.
+
+f(x: f64[3], y: f64[3])            f(x: f32[5], y: f64[5])
+  z: f64[3] = add(x, y)      ->      w: f64[5] = cast(x, to=f64)
+                                     z: f64[5] = add(w, y)
+"""
 
 from __future__ import annotations
 

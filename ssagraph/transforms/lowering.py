@@ -1,4 +1,8 @@
-"""The rewrites that wait until no more derivatives will be taken."""
+"""Drops markers and expands composites, once no more derivatives will be taken.
+
+y = stop_gradient(x)      ->    z = <the formula of expit>(x)
+z = expit(y)
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ from typing import Any
 
 from ssagraph.ir import Operation, Region
 from ssagraph.ops.composite import Composite
-from ssagraph.ops.markers import Marker
+from ssagraph.ops.markers import MarkerOperation
 
 from .hoisting import hoist_invariants
 from .masks import select_by_masks
@@ -24,4 +28,8 @@ class _Lowering(Rewriter):
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         if isinstance(operation.kind, Composite):
             return operation.kind.expand(*args, **operation.attrs)
-        return args[0] if isinstance(operation.kind, Marker) else super().apply(operation, args)
+        return (
+            self.get(operation.x)
+            if isinstance(operation, MarkerOperation)
+            else super().apply(operation, args)
+        )

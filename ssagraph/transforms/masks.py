@@ -1,6 +1,10 @@
 """Computes on whole arrays what is selected by a mask, only to be written back through it or reduced.
 
-`x[m] = f(x[m])` becomes `where(m, f(x), x)`, which needs no list of positions, fuses, and has a fixed size.
+    p = nonzero(m, n)
+    s = sqrt(index_get(x, [p]))      ->    y = where(m, sqrt(x), x)
+    y = index_put(x, [p], s)
+
+The result needs no list of positions, fuses, and has a fixed size.
 """
 
 from __future__ import annotations
@@ -10,18 +14,14 @@ from typing import Any, NamedTuple
 from ssagraph.analysis.ownership import arrays_in
 from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, same, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.composite import Formula
-from ssagraph.ops.definition import bind, made_by
+from ssagraph.ops.definition import Op, applies, bind, made_by
 from ssagraph.ops.gathering import index_get, index_put, nonzero, unravel
-from ssagraph.ops.pointwise import Cast, astype, takes_any_elements
-from ssagraph.ops.reductions import Extreme, Reduction
+from ssagraph.ops.pointwise import astype
+from ssagraph.ops.reductions import Extreme, ReductionOperation
 from ssagraph.ops.shapes import broadcast, filler, reshape
 from ssagraph.ops.slicing import Index, whole
 
 from .rewrite import Rewriter
-
-# Special functions cost too much to compute for elements that nobody wants.
-_COMMON = {*ew.UFUNCS.values(), ew.where, ew.real, ew.imag, ew.make_complex, ew.scale}
 
 
 class _Selection(NamedTuple):
@@ -50,27 +50,31 @@ class _Selector(Rewriter):
         self._selections: dict[Value, _Selection] = {}
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
-        kind = operation.kind
-        if kind is index_put and (written := self._write(*args, **operation.attrs)) is not None:
+        if applies(operation, index_put) and (written := self._write(*args, **operation.attrs)) is not None:
             return written
-        if self._can_fill(operation) and args[0] in self._selections and 0 in operation.attrs["axes"]:
-            selection = self._selections[args[0]]
-            count = type_of(selection.mask).rank
-            axes = (*range(count), *(axis + count - 1 for axis in operation.attrs["axes"][1:]))
-            return kind(selection.filled(kind.identity(args[0].type.dtype)), axes=axes)
+        if isinstance(operation, ReductionOperation) and (reduced := self._reduce(operation)) is not None:
+            return reduced
         result = super().apply(operation, args)
         if isinstance(result, Value) and result.type.shape and result not in self._selections:
-            if kind is index_get and (mask := _mask_behind(args[1], type_of(args[0]).shape)) is not None:
-                self._selections[result] = _Selection(args[0], mask)
-            elif _is_harmless(operation) and (mapped := self._elementwise(operation, args)):
+            if applies(operation, index_get):
+                x, index = args
+                if (mask := _mask_behind(index, type_of(x).shape)) is not None:
+                    self._selections[result] = _Selection(x, mask)
+            elif _can_widen(operation) and (mapped := self._elementwise(operation, args)):
                 self._selections[result] = mapped
         return result
 
-    def _can_fill(self, operation: Operation) -> bool:
-        """An infinite extreme would tie with the filling, and share its derivative with that."""
-        if isinstance(operation.kind, Extreme):
-            return not (self._keeps_derivatives and operation.result.type.dtype.kind in "fc")
-        return isinstance(operation.kind, Reduction)
+    def _reduce(self, reduction: ReductionOperation) -> Operand | None:
+        kind, dtype = reduction.kind, reduction.result.type.dtype
+        selection = self._selections.get(self.get(reduction.array))
+        if selection is None or 0 not in reduction.axes:
+            return None
+        # An infinite extreme would tie with the filling, and share its derivative with that.
+        if isinstance(kind, Extreme) and self._keeps_derivatives and dtype.kind in "fc":
+            return None
+        count = type_of(selection.mask).rank
+        axes = (*range(count), *(axis + count - 1 for axis in reduction.axes[1:]))
+        return kind(selection.filled(kind.identity(dtype)), axes=axes)
 
     def _elementwise(self, operation: Operation, args: tuple[Any, ...]) -> _Selection | None:
         args = tuple(x if (scalar := filler(x)) is None else astype(scalar, x.type.dtype) for x in args)
@@ -96,10 +100,10 @@ class _Selector(Rewriter):
         return _Selection(ew.add(x, full) if accumulate else full, mask).filled(x)
 
 
-def _is_harmless(operation: Operation) -> bool:
-    return (operation.kind in _COMMON or isinstance(operation.kind, (Cast, Formula))) and takes_any_elements(
-        operation
-    )
+def _can_widen(operation: Operation) -> bool:
+    """Whether it may also be computed for the elements that the mask leaves out."""
+    kind: Op = operation.kind
+    return kind.is_elementwise and kind.is_speculatable(*operation.args, **operation.attrs)
 
 
 def _mask_behind(index: Index, shape: Shape) -> Operand | None:
@@ -107,12 +111,12 @@ def _mask_behind(index: Index, shape: Shape) -> Operand | None:
     count = sum(not isinstance(entry, Span) for entry in index)
     flat = index[0]
     while division := made_by(flat, ew.floor_divide):
-        flat = division.args[0]
+        flat = division.lhs
     found = made_by(flat, nonzero)
     if found is None or index[count:] != whole(shape[count:]):
         return None
-    flattened = made_by(found.args[0], reshape)
-    for mask in (found.args[0], *(flattened.args[:1] if flattened else ())):
+    flattened = made_by(found.mask, reshape)
+    for mask in (found.mask, *([flattened.array] if flattened else [])):
         if type_of(mask).shape == shape[:count] and same(tuple(unravel(flat, shape[:count])), index[:count]):
             return mask
     return None

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, current_builder, map_values
-from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.foreign import foreign
-from ssagraph.ops.unwinding import report
 from ssagraph.ops.warning import library_call, silenced, warn
 
 from .rewrite import Rewriter
@@ -45,15 +43,10 @@ def run_region(region: Region, args: Sequence[Operand]) -> list[Operand]:
 
 
 def shows_repetition(operation: Operation) -> bool:
-    """Whether running it twice differs from running it once, but for warnings.
-
-    An error is raised only the first time.
-    """
+    """Whether running it twice differs from running it once, but for warnings."""
     nested = [inner for region in operation.regions for inner in region.walk()]
     kinds = [op.kind for op in (operation, *nested)]
-    return any(
-        kind.has_effect and not kind.only_warns and kind not in (check, raise_, report) for kind in kinds
-    )
+    return any(kind.has_effect and not kind.only_warns and not kind.is_idempotent for kind in kinds)
 
 
 def without_warnings(region: Region) -> Region:

@@ -20,7 +20,7 @@ from ssagraph.ir import (
     same,
     type_of,
 )
-from ssagraph.ops.control import Branch, Loop, LoopOp, LoopParts, if_
+from ssagraph.ops.control import Branch, IfOperation, Loop, LoopOperation
 from ssagraph.ops.definition import bind
 
 
@@ -66,18 +66,18 @@ class Rewriter:
         return list(self.get(region.results))
 
     def emit(self, operation: Operation) -> list[Operand]:
-        if operation.kind is if_:
+        if isinstance(operation, IfOperation):
             return self._branch(operation)
-        if isinstance(operation.kind, LoopOp):
-            return self.loop(operation, self.get(operation.args[1]))
+        if isinstance(operation, LoopOperation):
+            return self.loop(operation, self.get(operation.inits))
         results = self.apply(operation, self.get(operation.args))
         return results if isinstance(results, list) else [results]
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         return bind(operation.kind, *args, **operation.attrs)
 
-    def _branch(self, operation: Operation) -> list[Operand]:
-        condition, regions = self.get(operation.args[0]), operation.regions
+    def _branch(self, operation: IfOperation) -> list[Operand]:
+        condition, regions = self.get(operation.condition), operation.regions
         if not isinstance(condition, Value):
             return self.inline(regions[0 if condition else 1])
         branch, columns = Branch(condition), []
@@ -86,33 +86,31 @@ class Rewriter:
                 columns.append(self.inline(region))
         return branch.finish(list(zip(*columns, strict=True)))
 
-    def loop(self, operation: Operation, inits: Sequence[Operand]) -> list[Operand]:
+    def loop(self, operation: LoopOperation, inits: Sequence[Operand]) -> list[Operand]:
         """Emit a loop that starts from these new values."""
-        parts, leading = LoopParts(operation), operation.kind.leading
-        head = self.get(parts.head)
+        leading, params = operation.kind.leading, operation.params
+        head = self.get(operation.head)
         if not isinstance(head, Value) and head <= 0:
             return [0] * leading + list(inits)
         loop = Loop(operation.kind, head)
         varying = {
             param
-            for param, init, update in zip(parts.params, parts.inits, parts.updates, strict=True)
+            for param, init, update in zip(params, operation.inits, operation.updates, strict=True)
             if update is not param and not same(update, init)
         }
         with current_builder().inside(loop.scope):
-            self.define(parts.counter, loop.counter)
-            for param, init in zip(parts.params, inits, strict=True):
+            self.define(operation.counter, loop.counter)
+            for param, init in zip(params, inits, strict=True):
                 moving = {
                     axis: self.get(size) for axis, size in enumerate(param.type.shape) if size in varying
                 }
                 shape = [moving.get(axis, size) for axis, size in enumerate(type_of(init).shape)]
                 self.define(param, loop.scope.carry(init, shape) if param in varying else init)
-            yielded = self.inline(parts.body)
-        carried = {param: self.get(param) for param in parts.params if param in varying}
-        updates = {
-            carried[p]: new for p, new in zip(parts.params, yielded[leading:], strict=True) if p in carried
-        }
+            yielded = self.inline(operation.body)
+        carried = {param: self.get(param) for param in params if param in varying}
+        updates = {carried[p]: new for p, new in zip(params, yielded[leading:], strict=True) if p in carried}
         finals = loop.finish(updates, *yielded[:leading])
         results = [
-            finals[carried[p]] if p in carried else init for p, init in zip(parts.params, inits, strict=True)
+            finals[carried[p]] if p in carried else init for p, init in zip(params, inits, strict=True)
         ]
         return [loop.count] * leading + results

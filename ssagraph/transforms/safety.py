@@ -1,5 +1,8 @@
 """Makes a program from a file safe to run.
 
+    y = slice(x, [i])      ->    check(0 <= i and i < len(x))
+                                 y = slice(x, [i])
+
 Ops rely on the checks before them, and the verifier cannot tell whether those are still there. So each
 premise of each op is proved here, or else checked at run time. By induction every array then has sizes that
 `limits` allows, and no sum or product of ints wraps, which is what proofs about sizes take for granted.
@@ -29,6 +32,7 @@ from ssagraph.ir import (
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, fourier, least_squares, sizes, slicing, solvers, spectra
 from ssagraph.ops.checks import check, ensure, fits, raise_
+from ssagraph.ops.definition import Op, applies
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import POSITION, index_combine, index_get, index_put, index_put_grad, nonzero
 from ssagraph.ops.limits import require_size
@@ -67,7 +71,7 @@ class Checked(Rewriter):
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         kind = operation.kind
-        if kind is raise_ or (kind is check and args[0] is False):
+        if kind is raise_ or (applies(operation, check) and self.get(operation.condition) is False):
             return self._fail(kind, *args, **operation.attrs)
         if kind is custom_vjp and operation.attrs["rule"] is not None:
             rule = Checked().rebuild(custom_vjp.program(operation.attrs["rule"]).body)
@@ -80,12 +84,12 @@ class Checked(Rewriter):
         elif isinstance(kind, Routine):
             _require_routine(kind, *args, **operation.attrs)
         elif isinstance(kind, fourier.Transform):
-            _require_transform(kind, *args[1:])
+            _require_transform(kind, *args)
         elif kind in _PREMISES:
             _PREMISES[kind](*args)
         return super().apply(operation, args)
 
-    def _fail(self, kind: Any, *args: Any, **attrs: Any) -> Any:
+    def _fail(self, kind: Op, *args: object, **attrs: object) -> Any:
         self._failed.add(current_builder().scope)
         return kind(*args, **attrs)
 
@@ -141,11 +145,11 @@ def _within(positions: Operand, length: Size) -> Operand:
     return _all(sizes.is_at_most(0, lowest), sizes.is_at_most(highest, sizes.minus(length, 1)))
 
 
-def _require_index(x: Operand, index: slicing.Index, *_: Any) -> None:
+def _require_index(x: Operand, index: slicing.Index, *_: object) -> None:
     require_inside(type_of(x).shape, index)
 
 
-def _require_gather(x: Operand, index: slicing.Index, *_: Any) -> None:
+def _require_gather(x: Operand, index: slicing.Index, *_: object) -> None:
     steps = [ew.not_equal(entry.step, 0) for entry in index if isinstance(entry, Span)]
     _need(_all(*steps), "a span beside an array of positions has no step")
     require_inside(type_of(x).shape, index)
@@ -172,7 +176,9 @@ def _require_no_wrap(arithmetic: str | None, *operands: Operand) -> None:
     ensure(holds, OverflowError, "a Python int does not fit in 64 bits")
 
 
-def _require_routine(kind: Routine, operands: Any, shapes: Any, length: Size, **attrs: Any) -> None:
+def _require_routine(
+    kind: Routine, operands: Sequence[Operand], shapes: Sequence[Shape], length: Size, **attrs: object
+) -> None:
     a, *others = (type_of(x).shape for x in operands)
     is_banded = isinstance(kind, solvers.SolveBanded)
     if not (is_banded or kind in _ANY_MATRIX):
@@ -192,7 +198,7 @@ def _require_routine(kind: Routine, operands: Any, shapes: Any, length: Size, **
     _need(sizes.is_equal(length, total), cause)
 
 
-def _require_transform(kind: fourier.Transform, n: Size, size: Size) -> None:
+def _require_transform(kind: fourier.Transform, x: Operand, n: Size, size: Size) -> None:
     expected = ew.add(ew.floor_divide(n, 2), 1) if kind is fourier.rfft else n
     _need(sizes.is_equal(size, expected), f"{kind.name} is given the wrong size for its result")
 
@@ -218,7 +224,7 @@ _INT_ARITHMETIC = {
     **{ew.add: "add", ew.subtract: "sub", ew.negative: "sub", ew.multiply: "mul"},
     **dict.fromkeys((ew.maximum, ew.minimum, ew.remainder)),
 }
-_PREMISES: dict[Any, Callable[..., None]] = {
+_PREMISES: dict[Op, Callable[..., None]] = {
     **dict.fromkeys((slicing.slice_, slicing.set_slice, slicing.add_slice), _require_index),
     **dict.fromkeys((index_get, index_put, index_combine, index_put_grad), _require_gather),
     reshape: lambda x, shape: require_same_count(type_of(x).shape, shape),

@@ -1,4 +1,13 @@
-"""Folding, merging of equal operations, hoisting, and removal of dead code."""
+"""Constant folding, common subexpression elimination, hoisting and dead code elimination, to a fixed point.
+
+    a = multiply(x, subtract(3, 2))
+    b = sin(a)                           b = sin(x)
+    c = sin(x)                     ->    return add(b, b)
+    d = exp(x)
+    return add(b, c)
+
+Each op folds itself, in its `simplify`, and the builder merges equal operations.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +17,7 @@ from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.errors import blame, duplicate
 from ssagraph.ir import Operation, Region, Value, values_in
 from ssagraph.ops.checks import undefined
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import LoopOperation
 
 from .hoisting import hoist_invariants
 from .masks import select_by_masks
@@ -58,8 +67,7 @@ def _find_effects(region: Region, roots: list[Value], effectful: set[Operation])
         if operation.kind.has_effect or any(inside):
             found = True
             effectful.add(operation)
-            is_loop = isinstance(operation.kind, LoopOp)
-            roots += [LoopParts(operation).counter] if is_loop else operation.operands
+            roots += [operation.counter] if isinstance(operation, LoopOperation) else operation.operands
     return found
 
 
@@ -68,14 +76,13 @@ def _sweep(region: Region, live: set[Value], effectful: set[Operation]) -> None:
     for operation in region.operations:
         if not operation.regions:
             continue
-        if operation.kind is if_:
-            kept = [result in live for result in operation.results]
-        else:
-            parts = LoopParts(operation)
-            carried = [param in live for param in parts.params]
+        if isinstance(operation, LoopOperation):
+            carried = [param in live for param in operation.params]
             kept = [True] * operation.kind.leading + carried
-            operation.args = (parts.head, tuple(compress(parts.inits, carried)), parts.body)
-            parts.body.params = [parts.counter, *compress(parts.params, carried)]
+            operation.inits = tuple(compress(operation.inits, carried))
+            operation.body.params = [operation.counter, *compress(operation.params, carried)]
+        else:
+            kept = [result in live for result in operation.results]
         operation.results = list(compress(operation.results, kept))
         for nested in operation.regions:
             nested.results = list(compress(nested.results, kept))

@@ -1,12 +1,17 @@
 """Keeps the calls of Python that the user's code makes and has no use for, since they may raise.
 
-A value that only a derivative does without may still be dropped.
+    y = foreign([x], function=f)      ->    y = library_call([x], function=f)
+    return x                                return x
+
+A `library_call` has an effect, so it is not dead code. A value that only a derivative does without may still
+be dropped.
 """
 
 from __future__ import annotations
 
 from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.ir import Operation, Region, values_in
+from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.foreign import foreign
 from ssagraph.ops.special import OfMath
 from ssagraph.ops.warning import library_call
@@ -18,7 +23,9 @@ def keep_unused_calls(region: Region, written: set[Operation]) -> None:
     if not calls:
         return
     effects = [
-        op.args[0] if op.regions else op.args for op in region.walk() if op.regions or op.kind.has_effect
+        op.head if isinstance(op, LoopOperation) else op.operands
+        for op in region.walk()
+        if op.regions or op.kind.has_effect
     ]
     used = reachable(values_in([region.results, effects]), dependencies(region))
     for home in region.tree():

@@ -13,9 +13,10 @@ from collections.abc import Callable
 from ssagraph.ir import BOOL, Operand, Operation, Region
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import when
+from ssagraph.ops.definition import applies
 from ssagraph.ops.elementwise import logical_not
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.unwinding import INPUTS, OBJECTS, attempt, can_fail, kind_of_cleanup, reraise
+from ssagraph.ops.unwinding import INPUTS, OBJECTS, attempt, kind_of_cleanup, reraise
 from ssagraph.ops.warning import warn
 
 from .rewrite import Rewriter
@@ -49,7 +50,7 @@ def _inherited(region: Region) -> set[str]:
             if kind not in needed:
                 continue
             needed.remove(kind)
-        elif can_fail(operation.kind):
+        elif operation.kind.may_fail:
             needed |= {OBJECTS, INPUTS}
         else:
             needed.update(*map(_inherited, operation.regions))
@@ -73,22 +74,21 @@ class _Placement(Rewriter):
         if kind := kind_of_cleanup(operation):
             self._cleanups[kind] = operation.regions[0]
             return []
-        if not self._cleanups or not can_fail(operation.kind):
+        if not self._cleanups or not operation.kind.may_fail:
             return super().emit(operation)
-        args = self.get(operation.args)
         if operation.kind in (check, raise_):
-            when(operation.kind is raise_ or logical_not(args[0]), self._clean_up)
+            when(not applies(operation, check) or logical_not(self.get(operation.condition)), self._clean_up)
             return super().emit(operation)
 
         def emit_attempt() -> list[Operand]:
-            given = attempt(*args, applies=operation.kind, **operation.attrs)
+            given = attempt(*self.get(operation.args), applies=operation.kind, **operation.attrs)
             *results, failed = given if isinstance(given, list) else [given]
             when(failed, lambda: self._clean_up(reraise))
             return results
 
-        if operation.kind is not warn:
+        if not applies(operation, warn):
             return emit_attempt()
-        when(cast(args[0], to=BOOL), emit_attempt)
+        when(cast(self.get(operation.count), to=BOOL), emit_attempt)
         return []
 
     def _clean_up(self, then: Callable[[], object] = lambda: None) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation
 from ssagraph.ops.checks import check
+from ssagraph.ops.definition import applies
 from ssagraph.ops.resuming import LOG, logging_to
 from ssagraph.ops.unwinding import report
 from ssagraph.trace.arrays.handles import Scalar
@@ -63,8 +64,8 @@ def _is_reached_first() -> bool:
 
 
 def _may_divert(operation: Operation) -> bool:
-    if operation.kind is check:
-        return operation.args[0] is False
+    if applies(operation, check):
+        return operation.condition is False
     return bool(operation.kind.has_effect and not operation.kind.only_warns and operation.kind is not report)
 
 

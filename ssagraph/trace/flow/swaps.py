@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ssagraph.ir import Operand, Value
-from ssagraph.ops.control import Branch, LoopParts, if_
+from ssagraph.ops.control import Branch, LoopOperation, if_
 from ssagraph.ops.definition import made_by
 from ssagraph.trace.arrays.cells import Cell
 
@@ -17,7 +17,7 @@ from ssagraph.trace.arrays.cells import Cell
 _DEEPEST = 6
 
 
-def settle(cell: Cell, loop: LoopParts, places: Sequence[int]) -> None:
+def settle(cell: Cell, loop: LoopOperation, places: Sequence[int]) -> None:
     """After `loop`, which carries at `places` the conditions that some name's array is `cell`."""
     params, inits, updates, finals = (
         [row[k] for k in places] for row in (loop.params, loop.inits, loop.updates, loop.finals)

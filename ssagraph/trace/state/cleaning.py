@@ -8,7 +8,6 @@ from typing import Any
 
 from ssagraph.errors import Location
 from ssagraph.ir import Builder, Operation, OpKind
-from ssagraph.ops.unwinding import can_fail
 
 
 class CleaningBuilder(Builder):
@@ -26,7 +25,7 @@ class CleaningBuilder(Builder):
         operations = self.scope.region.operations
         count = len(operations)
         operation = super().append(kind, args, attrs)
-        if self._is_cleaning and len(operations) > count and can_fail(kind):
+        if self._is_cleaning and len(operations) > count and kind.may_fail:
             self.fallible.add(operation)
             operations.pop()
             self.clean_up()
