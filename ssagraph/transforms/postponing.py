@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ssagraph.ir import INT, Operand, Operation, Region, Variable, current_builder, values_in
+from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.warning import warn
@@ -33,7 +34,7 @@ class _Postponer(Rewriter):
         self._warnings = warnings
         self._counts: dict[Operation, Variable] = {}
 
-    def loop(self, operation: Operation, inits: Sequence[Operand]) -> list[Operand]:
+    def loop(self, operation: LoopOperation, inits: Sequence[Operand]) -> list[Operand]:
         own = self._warnings.get(operation, [])
         self._counts.update({warning: Variable(0) for warning in own})
         results = super().loop(operation, inits)

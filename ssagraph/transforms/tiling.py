@@ -30,7 +30,7 @@ from ssagraph.ir import (
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.control import Loop, LoopOp, LoopParts, for_
+from ssagraph.ops.control import Loop, LoopOp, LoopOperation, LoopParts, for_
 from ssagraph.ops.definition import bind
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import empty
@@ -240,6 +240,7 @@ class _TileBody(Rewriter):
         if operation not in group.members:
             return super().emit(operation)
         if (axis := group.members[operation]) is None:
+            assert isinstance(operation, LoopOperation)
             parts = LoopParts(operation)
             cuts = [group.cuts[param] for param in parts.params]
             pairs = zip(parts.inits, cuts, strict=True)
