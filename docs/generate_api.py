@@ -36,7 +36,7 @@ runs as Python, and when an `lru_cache` is filled. `logging.basicConfig(level=lo
 """
 # Each heading, its introduction, and the modules that define its names. The first that fits has the name.
 SECTIONS = {
-    "Compiling": ("See [Semantics](semantics.md).", ("static_function", "static.inputs", "errors")),
+    "Compiling": ("See [Semantics](semantics.md).", ("static_function", "input_spec", "errors")),
     "Derivatives": ("See [Derivatives](derivatives.md).", ("derivatives",)),
     "Saving": ("See [Saving](saving.md).", ("saving",)),
     "Making tensors": (

@@ -1,26 +1,7 @@
 """`to_static`, `save` and `load`, where Paddle has them."""
 
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
-
-from ssagraph.api import saving
-from ssagraph.api.saving import load
 from ssagraph.api.static_function import to_static
+from ssagraph.paddle.jit import save
+from ssagraph.paddle.saving import load
 
 __all__ = ["load", "save", "to_static"]
-
-
-def save(
-    layer: Any,
-    path: str | os.PathLike[str],
-    input_spec: Sequence[Any] | None = None,
-    *,
-    output_spec: None = None,
-) -> None:
-    """`sg.save`, with Paddle's names for the arguments. It makes the folders that `path` lacks."""
-    if output_spec is not None:
-        raise ValueError("output_spec must be None: save a function that returns just those outputs")
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    saving.save(layer, path, input_spec)

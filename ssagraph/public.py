@@ -17,11 +17,12 @@ from ssagraph.api.derivatives import stop_gradient as stop_gradient
 from ssagraph.api.derivatives import value_and_grad as value_and_grad
 from ssagraph.api.derivatives import vjp as vjp
 from ssagraph.api.derivatives import vmap as vmap
-from ssagraph.api.saving import load as load
-from ssagraph.api.saving import save as save
+from ssagraph.api.input_spec import InputSpec as InputSpec
 from ssagraph.api.static_function import StaticFunction as StaticFunction
 from ssagraph.api.static_function import to_static as to_static
 from ssagraph.errors import CompileError as CompileError
+from ssagraph.paddle.saving import load as load
+from ssagraph.paddle.saving import save as save
 from ssagraph.paddle.static.program import disable_static as disable_static
 from ssagraph.paddle.static.program import enable_static as enable_static
 from ssagraph.paddle.tensor import device as device
@@ -38,4 +39,3 @@ from ssagraph.paddle.tensor.parameters import ParamAttr as ParamAttr
 from ssagraph.paddle.tensor.parameters import create_parameter as create_parameter
 from ssagraph.paddle.tensor.reductions import *  # noqa: F403
 from ssagraph.paddle.tensor.shapes import *  # noqa: F403
-from ssagraph.static import InputSpec as InputSpec

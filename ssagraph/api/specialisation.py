@@ -1,4 +1,4 @@
-"""Runs one traced program for a call, on arrays or on Tensors, and gives back its results."""
+"""Runs one traced program for a call, on arrays or on a framework's tensors, and gives back its results."""
 
 from __future__ import annotations
 
@@ -8,28 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.ir import Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.resuming import Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
 from ssagraph.ops.write_back import write_back
-from ssagraph.paddle.dynamic.cells import EagerCell
-from ssagraph.paddle.dynamic.compiled import TapedProgram
-from ssagraph.paddle.dynamic.interrupted import node_left_by
-from ssagraph.paddle.dynamic.tape import RECORDING, Node
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Executable
 from ssagraph.runtime.optimistic import compile_program
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
-from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.tracer import Traced
 from ssagraph.transforms.regions import shows_repetition
 
+from .frameworks import FRAMEWORKS
+
 
 class Specialisation:
-    """It is compiled when it first has to run."""
+    """The program for one kind of call. It is compiled when it first has to run."""
 
     def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
         self.traced = traced
@@ -38,16 +36,12 @@ class Specialisation:
         # The line that the function starts on.
         self._location = next(iter(traced.functions), None)
         inputs = traced.guards.inputs(reads)
-        # The positions of the inputs that are Tensors, and of those that are ndarrays.
-        self._cells = [k for k, x in enumerate(inputs) if isinstance(x, EagerCell)]
+        # The positions of the inputs that are ndarrays.
         self._arrays = {k for k, x in enumerate(inputs) if isinstance(x, np.ndarray)}
-        self._taped = None
-        if self._cells or traced.boxed:
-            written = [output for position, output in traced.written.items() if position in self._cells]
-            compile_ = BACKENDS[backend]
-            self._taped = TapedProgram(
-                traced.program, [*traced.boxed, *written], lambda part: compile_(part, {})
-            )
+        compile_ = functools.partial(_compile_part, backend)
+        runners = (framework.runner(traced, inputs, compile_) for framework in FRAMEWORKS)
+        # For a call with a framework's tensors.
+        self._runner = next(filter(None, runners), None)
 
     @forks.cached_property
     def executable(self) -> Executable:
@@ -56,8 +50,8 @@ class Specialisation:
 
     @property
     def direct(self) -> Callable[..., list[Any]] | None:
-        """From the inputs straight to the outputs, if a run needs neither the tape nor the call's objects."""
-        return None if self._taped else self.executable.direct
+        """From inputs straight to outputs, unless a run needs a framework or the call's objects."""
+        return None if self._runner else self.executable.direct
 
     def run(self, reads: list[Any]) -> Any:
         self.has_run = True
@@ -67,7 +61,7 @@ class Specialisation:
         given, records = list(run.inputs), {}
         for position in self._arrays.intersection(traced.written):
             x = given[position]
-            if self._taped or not x.ndim:
+            if self._runner or not x.ndim:
                 given[position] = records[position] = np.array(x, order="C")
             elif traced.is_provisional or not x.flags.carray:
                 records[position] = np.array(x, order="C")
@@ -75,10 +69,10 @@ class Specialisation:
         reports: list[Reported] = []
         tokens = CALL_OBJECTS.set(reads), REPORTS.set(reports)
         try:
-            if self._taped is None:
+            if self._runner is None:
                 run.outputs = self.executable(given)
             else:
-                self._run_on_tape(self._taped, run, given)
+                self._runner(run, given)
         except Pause as pause:
             if pause.refusal is None or self._can_be_undone():
                 raise
@@ -102,47 +96,20 @@ class Specialisation:
 
     def _unwind(self, run: Run, given: list[Any], records: dict[int, Any], reports: list[Reported]) -> None:
         """Make the changes that came before a failure."""
-        body, finals = self.traced.program.body, dict(enumerate(given))
-        nodes = [x.read() if isinstance(x, EagerCell) else x for x in run.inputs]
+        finals = dict(enumerate(given))
+        recoveries = [framework.recovery(self.traced, run) for framework in FRAMEWORKS]
         for reported in reports:
-            node = functools.partial(node_left_by, body, nodes, reported)
+            for recover in recoveries:
+                recover(reported)
             if reported.of == OBJECTS:
-                run.outputs, run.output_cell = reported.values, _cell_maker(node)
+                run.outputs = reported.values
                 self.traced.changes_at_failure[reported.number](run)
-            elif isinstance(cell := run.inputs[reported.number], EagerCell):
-                cell.replace(node(0), is_recorded=RECORDING.get())
             else:
                 finals[reported.number] = reported.values[0]
         for position, record in records.items():
             write_back.run(run.inputs[position], finals[position], record)
 
-    def _run_on_tape(self, taped: TapedProgram, run: Run, given: list[Any]) -> None:
-        data, inputs, wrt = list(given), [], []
-        for position in self._cells:
-            held = data[position].read()
-            data[position] = held.data
-            if held.source is not None:
-                inputs.append(held)
-                wrt.append(position)
-        with compiling(self._location):
-            variant = taped.variant(tuple(wrt))
-        outputs = variant.forward(data)
-        nodes = {}
-        if variant.depends:
-            # The caller may change an ndarray before the backward pass, but never a node's data.
-            for position in self._arrays:
-                data[position] = variant.snapshot(position, data[position])
-            nodes = variant.record_each(inputs, data + outputs, outputs)
 
-        def node(position: int) -> Node:
-            return nodes.get(position) or Node(outputs[position])
-
-        run.outputs = outputs
-        run.output_cell = _cell_maker(node)
-        for position, output in self.traced.written.items():
-            if isinstance(cell := run.inputs[position], EagerCell):
-                cell.replace(node(output), is_recorded=RECORDING.get())
-
-
-def _cell_maker(node: Callable[[int], Node]) -> Callable[[int, Strides], EagerCell]:
-    return lambda position, strides: EagerCell(node(position), strides)
+def _compile_part(backend: str, program: Program) -> Executable:
+    """A framework's programs overwrite no input, since its tape may hold them."""
+    return BACKENDS[backend](program, {})

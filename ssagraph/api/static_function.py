@@ -10,14 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
-import numpy as np
-
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import Program
 from ssagraph.ops.resuming import Log, Pause, logging_to
-from ssagraph.paddle.nn.layer import Layer
-from ssagraph.paddle.static.inputs import InputSpec
-from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.support import forks, signatures
 from ssagraph.trace.boundary.outlines import Record
@@ -29,7 +24,9 @@ from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_
 from ssagraph.transpile import convert
 
 from .explanation import explain
+from .frameworks import Layer, is_layer
 from .hot_calls import DECLINED, hot_call
+from .input_spec import InputSpec, require_match
 from .pickling import Decorated
 from .specialisation import Specialisation
 
@@ -182,14 +179,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             bound = signatures.signature(self._original).bind(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs
         for position, (x, spec) in enumerate(zip(args, self._input_spec, strict=False)):
-            if not isinstance(spec, InputSpec):
-                continue
-            if not isinstance(x, (np.ndarray, np.generic, Tensor)) or x.dtype != spec.dtype:
-                raise TypeError(
-                    f"argument {position} is {getattr(x, 'dtype', type(x).__name__)}, but must match {spec}"
-                )
-            if not spec.admits(x.shape):
-                raise ValueError(f"argument {position} has shape {list(x.shape)}, but must match {spec}")
+            if isinstance(spec, InputSpec):
+                require_match(spec, x, f"argument {position}")
         return args, kwargs
 
     def _find(self, invocation: tuple[Any, ...]) -> tuple[Specialisation, list[Any]] | None:
@@ -214,13 +205,13 @@ class _Decorator(Protocol):
     """What `to_static` gives for options alone."""
 
     @overload
-    def __call__(self, fn: L) -> L: ...  # type: ignore[overload-overlap]
+    def __call__(self, fn: L) -> L: ...
     @overload
     def __call__(self, fn: Callable[P, R]) -> StaticFunction[P, R]: ...
 
 
 @overload
-def to_static(  # type: ignore[overload-overlap]
+def to_static(
     fn: L, *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
 ) -> L: ...
 @overload
@@ -254,8 +245,8 @@ def to_static(
         return functools.partial(to_static, input_spec=input_spec, backend=backend_name(backend))
     if not isinstance(input_spec, (list, tuple, type(None))):
         raise TypeError(f"input_spec must be a list of InputSpec, not {input_spec!r}")
-    if isinstance(fn, Layer):
-        fn.forward = static_function(fn.forward, backend, input_spec)  # type: ignore[method-assign]
+    if is_layer(fn):
+        fn.forward = static_function(fn.forward, backend, input_spec)  # type: ignore[misc]
         return fn
     return static_function(fn, backend, input_spec)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.api.input_spec import InputSpec
 from ssagraph.ir.values import DTYPE_NAMES, PYTHON_TYPES, is_supported
-from ssagraph.static import InputSpec
 
 from .options import UsageError
 

@@ -20,6 +20,7 @@ from ssagraph.api.saving.manifest import Saved, read_program
 from ssagraph.api.saving.wrapping import as_function
 from ssagraph.ir.parser import MOST_CHARACTERS
 from ssagraph.nn import Layer
+from ssagraph.paddle.saving import restore
 from ssagraph.paddle.tensor.core import constant_tensor
 
 from .options import UsageError
@@ -37,7 +38,7 @@ def find_target(text: str) -> Target:
     if Path(text).is_file() and Path(text).suffix != ".py":
         saved = _read(text)
         with saving.naming(text):
-            return Target(saving.restore(saved), saved)
+            return Target(restore(saved), saved)
     if not source and name and not name.endswith(".py"):
         raise UsageError(f"no such file: {text}")
     if not source or not name:

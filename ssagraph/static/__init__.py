@@ -1,8 +1,9 @@
 """Static mode: operations on Variables build a Program, and an Executor runs it."""
 
+from ssagraph.api.input_spec import InputSpec
 from ssagraph.paddle.static.backward import append_backward, gradients
 from ssagraph.paddle.static.executor import Executor
-from ssagraph.paddle.static.inputs import InputSpec, data
+from ssagraph.paddle.static.inputs import data
 from ssagraph.paddle.static.program import (
     Program,
     default_main_program,

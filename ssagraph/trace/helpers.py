@@ -1,11 +1,11 @@
-"""The helpers that rewritten code calls, under the names that the transpiler gives them."""
+"""The helpers that rewritten code calls, under the names that the transpiler gives them.
+
+`library.stdlib.syntax` adds those that rest on its rules.
+"""
 
 from __future__ import annotations
 
 from typing import Any
-
-from ssagraph.library.stdlib import contextlib as contexts
-from ssagraph.library.stdlib import lists, printing
 
 from .flow import branches, handlers, iteration, loops
 from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
@@ -18,13 +18,11 @@ HELPERS: dict[str, Any] = {
     "call": calls.call,
     "choose": branches.choose,
     "collect": comprehensions.collect,
-    "combine": lists.combine,
     "concatenate": text.concatenate,
     "decided": comprehensions.decided,
     "delitem": operators.delitem,
     "each": comprehensions.Each,
     "field": patterns.field,
-    "formatted": printing.formatted,
     "fresh": mutation.fresh,
     "generator": comprehensions.generator,
     "generator_of": iteration.generator_of,
@@ -39,7 +37,6 @@ HELPERS: dict[str, Any] = {
     "logical_and": branches.logical_and,
     "logical_not": branches.logical_not,
     "logical_or": branches.logical_or,
-    "modulo": printing.modulo,
     "only_if": comprehensions.OnlyIf,
     "rebind_global": mutation.rebind_global,
     "rebind_nonlocal": mutation.rebind_nonlocal,
@@ -48,11 +45,9 @@ HELPERS: dict[str, Any] = {
     "run_if": branches.run_if,
     "run_try": handlers.run_try,
     "run_while": loops.run_while,
-    "run_with": contexts.run_with,
     "set_attr": attributes.set_attr,
     "setitem": operators.setitem,
     "slice": slice,
-    "text_method": printing.text_method,
     "truth": branches.truth,
     "unrolled": statements.unrolled,
     "unsupported": statements.unsupported,

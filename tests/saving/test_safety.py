@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.api import saving
 from ssagraph.api.saving.archive import BadFile
 from ssagraph.api.saving.manifest import read_program
 from ssagraph.api.saving.wrapping import as_function
 from ssagraph.ir import INT, Region, Span, map_values
+from ssagraph.paddle.saving import restore
 from ssagraph.transforms.safety import Checked
 
 HEAD = "program f(%n: int, %x: f64[%n], %i: int, %at: i64[2]) {"
@@ -48,7 +48,7 @@ UNSAFE = [
 
 
 def function_of(text):
-    return saving.restore(as_function(read_program(text, "text")))
+    return restore(as_function(read_program(text, "text")))
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "native"])

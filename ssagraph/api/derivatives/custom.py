@@ -11,13 +11,14 @@ from typing import Any, Generic
 
 import numpy as np
 
-from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.support import signatures
+from ssagraph.trace.arrays.handles import Boxed
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements, step
 from ssagraph.trace.transforms.custom import trace_custom, trace_stop_gradient
 from ssagraph.trace.values.forms import items_of, rebuild
 
+from ..frameworks import FRAMEWORKS
 from ..pickling import Decorated
 from ..static_function import P, R, StaticFunction
 
@@ -100,17 +101,22 @@ def _trace_call(
 
 
 def _holds_tensor(thing: Any) -> bool:
-    return isinstance(thing, Tensor) or any(map(_holds_tensor, (items_of(thing) or {}).values()))
+    return isinstance(thing, Boxed) or any(map(_holds_tensor, (items_of(thing) or {}).values()))
 
 
 def stop_gradient(x: Any) -> Any:
     """A copy of `x`, which may be a tree of arrays and numbers. Every derivative takes it for a constant."""
-    return _copied(x, lambda tensor: tensor.detach().clone())
+    return _copied(x, _detached_copy)
 
 
-def _copied(x: Any, of_tensor: Callable[[Any], Any] = lambda tensor: tensor) -> Any:
+def _detached_copy(tensor: Boxed) -> Boxed:
+    copies = (framework.detached_copy(tensor) for framework in FRAMEWORKS)
+    return next(made for made in copies if made is not None)
+
+
+def _copied(x: Any, of_tensor: Callable[[Boxed], Boxed] = lambda tensor: tensor) -> Any:
     """A tree with a copy of each array."""
-    if isinstance(x, Tensor):
+    if isinstance(x, Boxed):
         return of_tensor(x)
     if (items := items_of(x)) is not None:
         return rebuild(type(x), {key: _copied(item, of_tensor) for key, item in items.items()})

@@ -9,8 +9,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from ssagraph.ir import Operand, Value
-from ssagraph.paddle.static.inputs import InputSpec
-from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.boundary.results import Exporter, Maker
 from ssagraph.trace.rules import Rule, implements
@@ -19,6 +17,7 @@ from ssagraph.trace.transforms.staging import transform
 from ssagraph.trace.values.operands import as_array
 from ssagraph.transforms.autodiff.activity import is_inexact
 
+from ..input_spec import InputSpec
 from ..static_function import StaticFunction, definition_of, plain_function
 
 # For how many functions the programs are kept.
@@ -87,10 +86,9 @@ class _Pullback(functools.partial[Any]):
             for x in self._transposed.saved
         ]
         sweep: StaticFunction[..., Any] = StaticFunction(self.func, _named("pullback"), _BACKEND.get(), specs)
-        # As Tensors, the saved values keep the pullback's results on the tape.
-        is_taped = [self._transposed.gives_tensors and is_inexact(x) for x in self._transposed.saved]
-        pairs = zip(self.args, is_taped, strict=True)
-        saved = exporter.maker([Tensor.box(as_array(x)) if taped else x for x, taped in pairs])
+        # As tensors, the saved values keep the pullback's results on the tape.
+        box, pairs = self._transposed.box, zip(self.args, self._transposed.saved, strict=True)
+        saved = exporter.maker([box.box(as_array(x)) if box and is_inexact(kept) else x for x, kept in pairs])
         return lambda run: functools.partial(sweep, *saved(run))
 
 

@@ -8,14 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, overload
 
-from ssagraph.paddle.tensor.core import Tensor
-from ssagraph.paddle.tensor.gradients import tensor_grad
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.transforms.gradient import trace_gradient
 from ssagraph.trace.transforms.linear import trace_jacobian
 from ssagraph.trace.transforms.mapping import trace_map
 
+from ..frameworks import FRAMEWORKS
 from ..static_function import P, StaticFunction, definition_of
 
 ArgNums = int | Sequence[int]
@@ -39,7 +38,7 @@ def grad(*args: Any, **kwargs: Any) -> Any:
 
     Given Tensors, this is Paddle's `grad(outputs, inputs, grad_outputs=None, retain_graph=None, ...)`.
     """
-    return tensor_grad(*args, **kwargs) if _is_of_tensors(args, kwargs) else compiled(_grad, *args, **kwargs)
+    return (_framework_grad(args, kwargs) or partial(compiled, _grad))(*args, **kwargs)
 
 
 def value_and_grad(
@@ -88,13 +87,13 @@ def compiled(
     return StaticFunction(*definition._replace(callee=transform(definition.callee, *args, **kwargs)))
 
 
-def _is_of_tensors(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    return "outputs" in kwargs or (bool(args) and isinstance(args[0], (Tensor, list, tuple)))
+def _framework_grad(args: Sequence[object], kwargs: Mapping[str, object]) -> Callable[..., object] | None:
+    return next(filter(None, (framework.own_grad(args, kwargs) for framework in FRAMEWORKS)), None)
 
 
 @implements(grad)
 def _traced_grad(*args: Any, **kwargs: Any) -> Any:
-    return (tensor_grad if _is_of_tensors(args, kwargs) else _grad)(*args, **kwargs)
+    return (_framework_grad(args, kwargs) or _grad)(*args, **kwargs)
 
 
 def _grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:

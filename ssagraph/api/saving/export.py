@@ -14,10 +14,9 @@ from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
 from ssagraph.ops.unwinding import INPUTS, OBJECTS, kind_of_cleanup
 from ssagraph.ops.warning import library_call, original, warn
-from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.boundary.inputs import LONGEST_AXIS
 from ssagraph.trace.boundary.outlines import Blank, Constant, Outline, Record
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
@@ -45,13 +44,19 @@ class Exported:
 
 
 def export(
-    callee: Any, name: str, signature: inspect.Signature, arguments: Record, *, fixes_layout: bool
+    callee: Any,
+    name: str,
+    signature: inspect.Signature,
+    arguments: Record,
+    *,
+    box: type[Boxed],
+    fixes_layout: bool,
 ) -> Exported:
     """Unless it `fixes_layout`, the program must be right however the arrays that it is given lie in memory.
 
     If the function can only raise, so does this.
     """
-    tracing = _Tracing(signature, arguments, fixes_layout)
+    tracing = _Tracing(signature, arguments, box, fixes_layout)
     invocation: Invocation = Rule("save", tracing.run, takes_mixed=True), (callee,), {}
     traced, reads = trace_call(invocation, None, Variation())
     _fix_messages(traced.program.body)
@@ -99,7 +104,10 @@ def _forget_call_sites(body: Region) -> None:
 
 
 class _Tracing:
-    def __init__(self, signature: inspect.Signature, arguments: Record, fixes_layout: bool) -> None:
+    def __init__(
+        self, signature: inspect.Signature, arguments: Record, box: type[Boxed], fixes_layout: bool
+    ) -> None:
+        self._box = box
         self._signature = signature
         self._arguments = arguments
         self._fixes_layout = fixes_layout
@@ -107,7 +115,7 @@ class _Tracing:
         self.output_count = 0
 
     def run(self, callee: Any) -> None:
-        body, given = current_trace().builder.scope.region, _Arguments(self._fixes_layout)
+        body, given = current_trace().builder.scope.region, _Arguments(self._box, self._fixes_layout)
         made = {key: given.make(outline, self._name(key)) for key, outline in self._arguments.items}
         args, kwargs = split_arguments({key: stand_in for key, (stand_in, _) in made.items()})
         self.entry, result = None, attempt(lambda: call(callee, *args, **kwargs))
@@ -152,7 +160,8 @@ def split_arguments(arguments: dict[Any, Any]) -> tuple[list[Any], dict[str, Any
 class _Arguments:
     """Makes parameters, and the stand-ins that hold them."""
 
-    def __init__(self, fixes_layout: bool) -> None:
+    def __init__(self, box: type[Boxed], fixes_layout: bool) -> None:
+        self._box = box
         self._fixes_layout = fixes_layout
         self.params: list[Value] = []
         self.cells: dict[Cell, Value] = {}
@@ -190,7 +199,9 @@ class _Arguments:
         cell = Cell(param, strides)
         cell.is_shared, self.cells[cell] = True, param
         node = {"input": len(self.params) - 1}
-        return (Tensor.box(Array(cell)), {"tensor": node}) if blank.role == "tensor" else (Array(cell), node)
+        return (
+            (self._box.box(Array(cell)), {"tensor": node}) if blank.role == "tensor" else (Array(cell), node)
+        )
 
     def _size(self) -> Value:
         size = self._add(Value(INT, "n"))

@@ -1,4 +1,4 @@
-"""Saves and restores functions and Layers."""
+"""Saves and restores functions, and the `forward` of layers."""
 
 from __future__ import annotations
 
@@ -8,35 +8,34 @@ import functools
 import inspect
 import itertools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.ir.values import WEAK_TYPES
-from ssagraph.paddle.dynamic.cells import EagerCell
-from ssagraph.paddle.nn.layer import Layer
-from ssagraph.paddle.static.inputs import InputSpec
 from ssagraph.support import signatures
+from ssagraph.trace.arrays.handles import Boxed
 from ssagraph.trace.boundary.outlines import Blank, Outline, Record, merged, outline_call, skeleton
 from ssagraph.trace.rules import Rule
 
+from ..frameworks import is_layer
+from ..input_spec import InputSpec
 from ..static_function import StaticFunction, calls_traced, definition_of
-from .archive import BadFile, Contents
+from .archive import Contents
 from .export import Exported, export, split_arguments
 from .manifest import Saved
 from .nodes import parameter_node, signature_of
 from .operations import require_storable
 from .replay import replay
-from .storage import Storage, restore_state, with_state
+from .storage import State, Storage, TensorFormat, with_state
 
 
-def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
-    if input_spec is None and (loaded := _as_loaded(fn)):
+def contents_of_function(fn: Any, input_spec: Sequence[Any] | None, tensors: TensorFormat) -> Contents:
+    if input_spec is None and (loaded := _as_loaded(fn, tensors)):
         return loaded
-    function, storage = _Function(fn), Storage()
-    for name, parameter in fn.named_parameters() if isinstance(fn, Layer) else ():
-        assert isinstance(parameter.handle.cell, EagerCell)
+    function, storage = _Function(fn, tensors.tensor), Storage(tensors)
+    for name, parameter in fn.named_parameters() if is_layer(fn) else ():
         storage.add_tensor(parameter.handle.cell, name)
     exports = function.export_calls() if input_spec is None else [function.export_spec(input_spec)]
     for exported in exports:
@@ -44,7 +43,7 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
         captured = [[position, storage.add(x)] for position, x in exported.captured.items()]
         exported.entry["stored"] = captured + storage.lift_constants(exported.program.body)
     manifest = {
-        "kind": "layer" if isinstance(fn, Layer) else "function",
+        "kind": "layer" if is_layer(fn) else "function",
         "signature": list(map(parameter_node, function.signature.parameters.values())),
         "programs": [exported.entry for exported in exports],
         "arrays": storage.entries,
@@ -52,35 +51,35 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None) -> Contents:
     return Contents(manifest, [str(exported.program) for exported in exports], storage.arrays)
 
 
-def restore_function(saved: Saved) -> StaticFunction[..., Any] | Layer:
-    state, name = restore_state(saved.contents), saved.programs[0].name
-    callee = functools.partial(_Replay(name, saved), state)
+def restore_function(saved: Saved, state: State, box: type[Boxed]) -> StaticFunction[..., Any]:
+    name = saved.programs[0].name
+    callee = functools.partial(_Replay(name, saved, box), state)
     # It lends its name and its signature. Through `operator.call`, no code of ours passes for its source.
     original = functools.partial(operator.call, callee)
     vars(original).update(
         __name__=name, __doc__="A loaded function.", __signature__=signature_of(saved.manifest["signature"])
     )
-    function: StaticFunction[..., Any] = StaticFunction(callee, original, None)
-    return _layer(function, state.values()) if saved.manifest["kind"] == "layer" else function
+    return StaticFunction(callee, original, None)
 
 
 class _Replay(Rule):
-    def __init__(self, name: str, saved: Saved) -> None:
-        super().__init__(name, functools.partial(replay, saved))
+    def __init__(self, name: str, saved: Saved, box: type[Boxed]) -> None:
+        super().__init__(name, functools.partial(replay, saved, box))
         self.contents = saved.contents
 
 
-def _as_loaded(fn: Any) -> Contents | None:
+def _as_loaded(fn: Any, tensors: TensorFormat) -> Contents | None:
     """What `fn` was loaded from, if it was, with the values that its arrays have now."""
-    callee = definition_of(fn.forward if isinstance(fn, Layer) else fn).callee
+    callee = definition_of(fn.forward if is_layer(fn) else fn).callee
     if isinstance(callee, functools.partial) and isinstance(callee.func, _Replay) and len(callee.args) == 1:
-        return None if callee.keywords else with_state(callee.func.contents, *callee.args)
+        return None if callee.keywords else with_state(callee.func.contents, callee.args[0], tensors)
     return None
 
 
 class _Function:
-    def __init__(self, fn: Any) -> None:
-        self._is_layer = isinstance(fn, Layer)
+    def __init__(self, fn: Any, box: type[Boxed]) -> None:
+        self._box = box
+        self._is_layer = is_layer(fn)
         own = fn.forward if self._is_layer else fn
         callee, original, _, self._input_spec = definition_of(own)
         self._callee = fn if self._is_layer else callee
@@ -150,7 +149,7 @@ class _Function:
 
     def _export(self, call: Record) -> Exported:
         """The most general program that can be had. Failing all, the plainest attempt tells why."""
-        attempt = functools.partial(export, self._callee, self._name, self.signature)
+        attempt = functools.partial(export, self._callee, self._name, self.signature, box=self._box)
         forms = dict.fromkeys([self._with_float_defaults(call), call])
         for arguments, fixes_layout in list(itertools.product(forms, (False, True)))[:-1]:
             with contextlib.suppress(Exception):
@@ -173,18 +172,3 @@ def _specified(x: Any, role: Any) -> Outline | None:
     if isinstance(x, InputSpec):
         return Blank(role, Type(x.dtype), x.shape)
     return Blank("number", WEAK_TYPES[x]) if isinstance(x, type) and x in WEAK_TYPES else None
-
-
-def _layer(forward: StaticFunction[..., Any], state: Iterable[Any]) -> Layer:
-    """A Layer whose parameters have the dotted names that they had."""
-    root = Layer()
-    for parameter in state:
-        if name := getattr(parameter, "name", None):
-            layer, (*path, last) = root, name.split(".")
-            for part in path:
-                layer = vars(layer).setdefault(part, Layer())
-                if not isinstance(layer, Layer):
-                    raise BadFile(f"it is damaged: {name!r} lies inside another parameter")
-            vars(layer)[last] = parameter
-    vars(root)["forward"] = forward
-    return root

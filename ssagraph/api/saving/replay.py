@@ -13,9 +13,8 @@ from ssagraph.ir import Operand, Program, Span, current_builder, type_of
 from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import reshape
-from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.arrays.views import View, Window
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.failures import Unreachable
@@ -27,10 +26,10 @@ from ssagraph.transforms.safety import Checked, require_inside, require_same_cou
 from .arguments import Fitting
 from .manifest import Saved
 from .nodes import Node, constant_of, parts_of, signature_of
-from .storage import restore_constant
+from .storage import State, restore_constant
 
 
-def replay(saved: Saved, state: dict[int, Any], /, *args: Any, **kwargs: Any) -> Any:
+def replay(saved: Saved, box: type[Boxed], state: State, /, *args: Any, **kwargs: Any) -> Any:
     """Emit the first program that these arguments fit. `state` holds the saved arrays that may change."""
     entry, program, fitting = _choose(saved, args, kwargs)
     checked, params = Checked(), program.body.params
@@ -49,7 +48,7 @@ def replay(saved: Saved, state: dict[int, Any], /, *args: Any, **kwargs: Any) ->
     for position, output in written.items():
         array = fitting.arrays[position]
         array.write(reshape(outputs[output], array.sizes))
-    return _Results(outputs, fitting).make(entry["result"])
+    return _Results(outputs, fitting, box).make(entry["result"])
 
 
 def _choose(saved: Saved, args: Any, kwargs: Any) -> tuple[Node, Program, Fitting]:
@@ -69,7 +68,8 @@ def _choose(saved: Saved, args: Any, kwargs: Any) -> tuple[Node, Program, Fittin
 
 
 class _Results:
-    def __init__(self, outputs: list[Operand], fitting: Fitting) -> None:
+    def __init__(self, outputs: list[Operand], fitting: Fitting, box: type[Boxed]) -> None:
+        self._box = box.box
         self._outputs = outputs
         self._fitting = fitting
         self._scope = current_builder().scope
@@ -93,10 +93,10 @@ class _Results:
         if "number" in node:
             type_ = NAMED_TYPES[node["type"]]
             number = wrap(cast(self._outputs[node["number"]], to=type_))
-            return Tensor.box(as_array(number)) if self._boxes_arrays and not type_.weak else number
+            return self._box(as_array(number)) if self._boxes_arrays and not type_.weak else number
         array = self._array(node.get("tensor", node))
         return (
-            Tensor.box(array) if (self._boxes_tensors if "tensor" in node else self._boxes_arrays) else array
+            self._box(array) if (self._boxes_tensors if "tensor" in node else self._boxes_arrays) else array
         )
 
     def _either(self, node: Node, make: Callable[[Node], Any]) -> Any:

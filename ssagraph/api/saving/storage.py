@@ -3,37 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from ssagraph.ir import Operand, Region, Value
 from ssagraph.ops.shapes import constant
-from ssagraph.paddle.dynamic.cells import EagerCell
-from ssagraph.paddle.tensor.core import Tensor, constant_tensor
+from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.handles import Boxed
+from ssagraph.trace.objects.typing import NDArray
 
 from .archive import Contents
 from .nodes import Node
+
+# By number: an array or a tensor for each saved array that may change.
+State: TypeAlias = dict[int, NDArray | Boxed]
+
+
+class TensorFormat(Protocol):
+    """How a framework's tensors are kept in a file."""
+
+    @property
+    def tensor(self) -> type[Boxed]: ...
+
+    def store(self, cell: Cell) -> tuple[Node, NDArray]:
+        """The settings and the contents of the tensor that owns `cell`."""
+
+    def restore(self, entry: Node, array: NDArray) -> Boxed: ...
 
 
 class Storage:
     """Numbers the arrays, each once however many programs use it."""
 
-    def __init__(self) -> None:
+    def __init__(self, tensors: TensorFormat) -> None:
+        self._tensors = tensors
         self.entries: list[Node] = []
-        self.arrays: list[np.ndarray[Any, Any]] = []
+        self.arrays: list[NDArray] = []
         # By id, with the thing itself so that its id stays its own.
         self._numbers: dict[Hashable, tuple[int, object]] = {}
 
-    def add(self, thing: Any) -> int:
+    def add(self, thing: object) -> int:
         """For an input of a program: an array, a number, or the cell of a Tensor."""
-        if isinstance(thing, EagerCell):
+        if isinstance(thing, Cell):
             return self.add_tensor(thing, None)
         return self._add(thing, thing, {"kind": "array" if isinstance(thing, np.ndarray) else "constant"})
 
-    def add_tensor(self, cell: EagerCell, name: str | None) -> int:
-        entry = {"name": name, "trainable": cell.needs_gradient, "parameter": cell.is_parameter}
-        return self._add(cell, cell.read().data, {"kind": "tensor", **entry})
+    def add_tensor(self, cell: Cell, name: str | None) -> int:
+        entry, array = self._tensors.store(cell)
+        return self._add(cell, array, {"kind": "tensor", "name": name, **entry})
 
     def lift_constants(self, body: Region) -> list[list[int]]:
         """Turn each constant into a parameter, in place. Returns their positions and their numbers."""
@@ -49,7 +66,7 @@ class Storage:
             ]
         return stored
 
-    def _add(self, owner: object, data: Any, entry: Node) -> int:
+    def _add(self, owner: object, data: object, entry: Node) -> int:
         key = id(owner), entry["kind"]
         if key not in self._numbers:
             self._numbers[key] = len(self.arrays), owner
@@ -58,32 +75,26 @@ class Storage:
         return self._numbers[key][0]
 
 
-def restore_state(contents: Contents) -> dict[int, Any]:
-    """By number: an array or a Tensor for each saved array that may change."""
-    state = {}
-    for number, (entry, array) in enumerate(zip(contents.manifest["arrays"], contents.arrays, strict=True)):
-        if entry["kind"] != "constant":
-            state[number] = _tensor(entry, array) if entry["kind"] == "tensor" else array
-    return state
+def restore_state(contents: Contents, tensors: TensorFormat) -> State:
+    pairs = zip(contents.manifest["arrays"], contents.arrays, strict=True)
+    return {
+        number: tensors.restore(entry, array) if entry["kind"] == "tensor" else array
+        for number, (entry, array) in enumerate(pairs)
+        if entry["kind"] != "constant"
+    }
 
 
-def with_state(contents: Contents, state: dict[int, Any]) -> Contents:
+def with_state(contents: Contents, state: State, tensors: TensorFormat) -> Contents:
     """The inverse of `restore_state`."""
     entries, arrays = list(contents.manifest["arrays"]), list(contents.arrays)
     for number, x in state.items():
-        if isinstance(x, Tensor):
-            entries[number] = entries[number] | {"trainable": not x.stop_gradient}
-        arrays[number] = x.numpy() if isinstance(x, Tensor) else x
+        if isinstance(x, Boxed):
+            entry, arrays[number] = tensors.store(x.handle.cell)
+            entries[number] = entries[number] | entry
+        else:
+            arrays[number] = x
     return Contents(contents.manifest | {"arrays": entries}, contents.texts, arrays)
 
 
-def restore_constant(param: Value, array: np.ndarray[Any, Any]) -> Operand:
+def restore_constant(param: Value, array: NDArray) -> Operand:
     return constant(value=array) if array.shape else param.type.scalar(array[()])
-
-
-def _tensor(entry: Node, array: np.ndarray[Any, Any]) -> Tensor:
-    tensor = constant_tensor(array.copy())
-    tensor.name = entry["name"]
-    tensor.is_parameter = tensor._cell("a parameter").is_parameter = entry["parameter"]
-    tensor.stop_gradient = not entry["trainable"]
-    return tensor

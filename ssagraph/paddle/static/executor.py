@@ -10,6 +10,7 @@ import numpy as np
 
 from ssagraph import ir
 from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
+from ssagraph.api.input_spec import InputSpec
 from ssagraph.ir import Region, Value
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
@@ -18,7 +19,6 @@ from ssagraph.transforms.simplify import simplify
 
 from ..tensor.core import Tensor, constant_tensor
 from .graph import Graph
-from .inputs import InputSpec
 from .program import Program, default_main_program
 from .variable import Variable
 

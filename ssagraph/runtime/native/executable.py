@@ -18,6 +18,7 @@ from ssagraph.ops.warning import warn
 from ssagraph.support import forks
 
 from ..executable import Executable
+from . import thread_pool  # noqa: F401 - registers the symbols that programs call it by
 from .binaries import Interface, compile_plan, load_or_build
 from .callbacks import HOST_CELLS, Callbacks, Host, packed
 from .entry import Input, Kind, Result, Table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Callable
 
 from llvmlite import binding
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
@@ -27,6 +28,9 @@ _STABLE = 2
 # The functions of POSIX that Windows has under other names.
 _ON_WINDOWS = {"sched_yield": "SwitchToThread", "timespec_get": "_timespec64_get", "hypotf": "_hypotf"}
 
+# For each symbol of our own run-time code: the function that loads that code and tells LLVM its addresses.
+LOADERS: dict[str, Callable[[], object]] = {}
+
 
 def resolve(symbol: str) -> bool:
     """Tell LLVM where a symbol is, unless it knows. Returns whether it knows now."""
@@ -42,10 +46,8 @@ def resolve(symbol: str) -> bool:
         binding.add_symbol(symbol, _UFUNC_API[_UFUNC_PLACES[symbol]])
     elif symbol.startswith("numpy."):
         register_symbols(symbol.split(".")[1])
-    elif symbol.startswith("ssagraph."):
-        from .thread_pool import team  # It is itself compiled code.
-
-        team()
+    elif symbol in LOADERS:
+        LOADERS[symbol]()
     else:
         _bind(symbol, ctypes.pythonapi, symbol)
     return bool(binding.address_of_symbol(symbol))

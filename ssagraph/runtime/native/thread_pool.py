@@ -16,6 +16,7 @@ from ssagraph.support import forks
 
 from .binaries import load_or_build
 from .jit import assemble
+from .symbols import LOADERS
 
 # These mirror `thread_pool.ll`.
 _MOST_THREADS, _LINE_WORDS = 64, 16
@@ -90,3 +91,6 @@ def team() -> Team:
         if not _loaded:
             _loaded.append(Team())
     return _loaded[0]
+
+
+LOADERS.update(dict.fromkeys((MUST_STOP, RUN_CHUNKS), team))

@@ -41,7 +41,8 @@ class Tree:
         self.paths: list[Path] = []
         # What is neither a leaf nor made of any, such as a string.
         self.others: dict[Path, Any] = {}
-        self.has_tensors = False
+        # The class of the tensors among the leaves, if there are any.
+        self.box: type[Boxed] | None = None
         self._keeps = keeps
         self._trace = current_trace()
         self._make = self._take_apart(root, ())
@@ -69,7 +70,7 @@ class Tree:
         if is_leaf(thing) or (isinstance(thing, Boxed) and not self._keeps(thing.handle)):
             self.leaves.append(unboxed(thing))
             self.paths.append(path)
-            self.has_tensors |= isinstance(thing, Boxed)
+            self.box = type(thing) if isinstance(thing, Boxed) else self.box
             return (lambda leaves: _boxed_like(thing, next(leaves))) if isinstance(thing, Boxed) else next
         if (items := parts_of(thing)) is None:
             return self._other(thing, path)

@@ -42,7 +42,7 @@ class Transposed:
         self._staged = staged
         self.sweeps = Sweeps.of_results(staged.region, staged.positions)
         self.saved = self.sweeps.saved()
-        self.gives_tensors = staged.wrt.has_tensors
+        self.box = staged.wrt.box
 
     def __call__(self, *args: Any) -> Any:
         """Takes the values of `saved`, and a cotangent."""

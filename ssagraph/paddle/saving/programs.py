@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ssagraph import ir
+from ssagraph.api.saving.archive import BadFile, Contents
+from ssagraph.api.saving.manifest import Saved
+from ssagraph.api.saving.nodes import Node
+from ssagraph.api.saving.operations import require_storable
+from ssagraph.api.saving.storage import Storage, restore_constant
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Operation, Region, Value
-from ssagraph.paddle.static.graph import Graph
-from ssagraph.paddle.static.program import Program
-from ssagraph.paddle.static.variable import LiveVariable, Variable
 from ssagraph.transforms.rewrite import Rewriter
 from ssagraph.transforms.safety import Checked, require_shape
 
-from .archive import BadFile, Contents
-from .manifest import Saved
-from .nodes import Node
-from .operations import require_storable
-from .storage import Storage, restore_constant, restore_state
+from ..static.graph import Graph
+from ..static.program import Program
+from ..static.variable import LiveVariable, Variable
+from ..tensor.core import Tensor
+from .parameters import TENSORS
 
 
 def contents_of_program(program: Program) -> Contents:
     """The results of the saved IR are all the variables."""
-    graph, storage = program._graph, Storage()
+    graph, storage = program._graph, Storage(TENSORS)
     if graph.draws:
         raise CompileError("a Program that draws random numbers cannot be saved", "Feed it the numbers.")
     for tensor in program._updates:
@@ -51,9 +54,9 @@ def contents_of_program(program: Program) -> Contents:
     )
 
 
-def restore_program(saved: Saved) -> Program:
+def restore_program(saved: Saved, state: Mapping[int, Tensor]) -> Program:
     (entry, *_), body = saved.manifest["programs"], saved.programs[0].body
-    program, state = Program(), restore_state(saved.contents)
+    program = Program()
     graph = program._graph
     described = dict(zip(body.results, entry["variables"], strict=True))
     restoring = _Restoring(graph, described)
