@@ -16,7 +16,7 @@ from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import span_shape
 
-from .ownership import arrays_in, root_of, taken_over
+from .ownership import arrays_in, in_place_operands, root_of
 
 # Stands in for a size or a trip count that has no useful bound.
 TYPICAL_SIZE = 1000
@@ -63,7 +63,7 @@ def space(operation: Operation) -> Shape:
         return (*type_of(root.args[0]).shape, root.result.type.shape[-1])
     if root.kind.is_view or root.kind.is_by_element or root.kind is empty:
         return root.result.type.shape
-    visited = arrays_in(root.args[1:] if taken_over(operation) else [root.args, root.results])
+    visited = arrays_in(root.args[1:] if in_place_operands(operation) else [root.args, root.results])
     return max((x.type.shape for x in visited), key=volume, default=())
 
 

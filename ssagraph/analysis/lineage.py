@@ -9,7 +9,7 @@ from ssagraph.ir import Operand, Region, Value
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.slicing import append, truncate
 
-from .ownership import arrays_in, root_of, taken_over
+from .ownership import arrays_in, in_place_operands, root_of
 
 
 class Lineage:
@@ -41,6 +41,6 @@ class Lineage:
                         self.steady.add(param)
                         pairs.append((final, init))
             elif root_of(operation).kind not in (append, truncate):
-                pairs += zip(operation.results, arrays_in(taken_over(operation)), strict=False)
+                pairs += zip(operation.results, arrays_in(in_place_operands(operation)), strict=False)
             origins.update({new: origins.get(old, old) for new, old in pairs})
         return [origins.get(x, x) if isinstance(x, Value) else x for x in region.results]

@@ -21,7 +21,7 @@ def root_of(operation: Operation) -> Operation:
     return operation
 
 
-def taken_over(operation: Operation) -> list[Operand]:
+def in_place_operands(operation: Operation) -> list[Operand]:
     """The operands whose buffers become those of the first results, or of a loop's carried values."""
     if isinstance(operation, LoopOperation):
         return list(operation.inits)
@@ -31,7 +31,7 @@ def taken_over(operation: Operation) -> list[Operand]:
     return [root.array] if isinstance(root, UpdateOperation) else []
 
 
-def replace_taken_over(operation: Operation, operands: list[Operand]) -> None:
+def set_in_place_operands(operation: Operation, operands: list[Operand]) -> None:
     root = root_of(operation)
     if isinstance(root, LoopOperation):
         root.inits = tuple(operands)

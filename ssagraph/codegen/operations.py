@@ -7,7 +7,7 @@ import math
 from llvmlite import ir
 
 from ssagraph.analysis.costs import bound, space, volume
-from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import Operation, Value
 from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.elementwise import add
@@ -67,7 +67,7 @@ def is_inline(operation: Operation) -> bool:
 
 
 def _place_results(frame: Frame, operation: Operation) -> None:
-    reused = arrays_in(taken_over(operation))
+    reused = arrays_in(in_place_operands(operation))
     for result, array in zip(operation.results, reused, strict=False):
         if root_of(operation).kind is append:
             frame.move_to_slot(array, operation)
@@ -108,7 +108,7 @@ def _warn(frame: Frame, operation: Operation) -> None:
 
 
 def _compute(frame: Frame, operation: Operation) -> None:
-    root, reused = root_of(operation), arrays_in(taken_over(operation))
+    root, reused = root_of(operation), arrays_in(in_place_operands(operation))
     _place_results(frame, operation)
     if operation.kind is empty or (reused and operation.kind is reshape):
         return

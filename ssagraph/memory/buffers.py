@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ssagraph.analysis.ownership import arrays_in, replace_taken_over, root_of, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of, set_in_place_operands
 from ssagraph.errors import Location
 from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOp, if_
@@ -96,9 +96,9 @@ class _Assignment:
         copies = hand_over(region.results, set(), None)
         live.update(arrays_in(region.results))
         for operation in reversed([*_with_late_reshapes(region.operations), *copies]):
-            operands = taken_over(operation)
+            operands = in_place_operands(operation)
             copies = hand_over(operands, _also_read(operation), operation.location) if operands else []
-            replace_taken_over(operation, operands)
+            set_in_place_operands(operation, operands)
             place(operation, arrays_in(operands))
             for inserted in reversed(copies):
                 place(inserted, [])
@@ -113,7 +113,7 @@ def _with_late_reshapes(operations: list[Operation]) -> list[Operation]:
     for operation in operations:
         if waiting:
             ordered += [waiting.pop(x) for x in operation.inputs if x in waiting]
-        if operation.kind is reshape and taken_over(operation):
+        if operation.kind is reshape and in_place_operands(operation):
             waiting[operation.result] = operation
         else:
             ordered.append(operation)

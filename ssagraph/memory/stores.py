@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ssagraph.analysis.costs import volume
-from ssagraph.analysis.ownership import arrays_in, replace_taken_over, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, set_in_place_operands
 from ssagraph.analysis.windows import SMALLEST, is_solid
 from ssagraph.ir import Operation, Region, Span, Value, map_values
 from ssagraph.ops.shapes import broadcast, filler, reshape, static_size
@@ -40,12 +40,12 @@ def _substituted(args: Any, replacements: dict[Value, Value]) -> Any:
 
 def _fresh_fills(operation: Operation) -> list[Operation]:
     """Filling a buffer anew is quicker than copying one that is filled."""
-    operands, fills = taken_over(operation), []
+    operands, fills = in_place_operands(operation), []
     for position, x in enumerate(operands):
         if arrays_in(x) and filler(x) is not None:
             fills.append(Operation(broadcast, x.operation.args, {}, x.operation.location))
             operands[position] = fills[-1].result
-    replace_taken_over(operation, operands)
+    set_in_place_operands(operation, operands)
     return fills
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ssagraph.analysis.dataflow import reachable
 from ssagraph.analysis.lineage import Lineage
-from ssagraph.analysis.ownership import taken_over
+from ssagraph.analysis.ownership import in_place_operands
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts, if_
@@ -130,7 +130,7 @@ def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Val
             for carried, init, final in zip(parts.params, parts.inits, parts.finals, strict=True):
                 if carried in lineage.steady and init in found:
                     found.update([carried, final])
-        elif not found.isdisjoint(values_in(taken_over(operation))):
+        elif not found.isdisjoint(values_in(in_place_operands(operation))):
             found.add(operation.results[0])
             writes += [operation] * isinstance(operation.kind, Write)
     return found, writes
@@ -141,7 +141,7 @@ def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: boo
     param, reports = body.params[position], _reports(body, position)
     # A path of failure stores one argument after another, and a later one may need what an earlier held.
     is_reported = any(param in op.operands for op in body.walk() if op.kind is report)
-    handed_over = [*map(taken_over, body.walk()), *(region.results for region in body.tree())]
+    handed_over = [*map(in_place_operands, body.walk()), *(region.results for region in body.tree())]
     is_used_up = param in values_in(handed_over)
     plan.releases = {point: [x for x in dead if x is not param] for point, dead in plan.releases.items()}
     copies, source = [], param

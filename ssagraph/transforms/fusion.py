@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ssagraph.analysis.costs import volume, weight
-from ssagraph.analysis.ownership import arrays_in, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of, values_in
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import Update, made_by
@@ -134,7 +134,7 @@ class _Grouping:
         accepted = {use for use in uses if times[use.kernel.root] <= deadline or kind is broadcast}
         if kind is reshape:
             # Read through its base, the target of an update could not take over the base's buffer.
-            accepted = {use for use in accepted if operation.result not in taken_over(use.kernel.root)}
+            accepted = {use for use in accepted if operation.result not in in_place_operands(use.kernel.root)}
         if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:
@@ -210,7 +210,7 @@ def _overwritten(operation: Operation) -> Iterator[Value]:
                 yield from _overwritten(inner)
     elif operation.kind is reshape:
         return
-    yield from arrays_in(taken_over(operation))
+    yield from arrays_in(in_place_operands(operation))
 
 
 def _needs_flat_operand(operation: Operation) -> bool:

@@ -11,7 +11,7 @@ from ssagraph.analysis.axes import moving_with, nest_axis, result_axis, span_axe
 from ssagraph.analysis.chains import Chains
 from ssagraph.analysis.costs import space, total_work, volume, work
 from ssagraph.analysis.dataflow import has_effect
-from ssagraph.analysis.ownership import arrays_in, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.ir import Operation, Region, Size, Span, Value, same, values_in
 from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopParts, for_
@@ -83,7 +83,7 @@ class Group:
                 if x not in kept and len(axes) == 1 and overwritten.isdisjoint(operation.operands):
                     if (axis := axes.pop()) is not None and (along := nest_axis(operation, axis)) is not None:
                         self.join(operation, along)
-            overwritten.update(arrays_in(taken_over(operation)))
+            overwritten.update(arrays_in(in_place_operands(operation)))
 
     def join(self, operation: Operation, axis: int) -> bool:
         if not _is_splittable(operation) or not same(space(operation)[axis], self.extent):
@@ -236,7 +236,7 @@ class Group:
     def _spoils(self, operation: Operation) -> bool:
         """Whether it would overwrite what the members have yet to read."""
         inner = [operation, *(x for nested in operation.regions for x in nested.walk())]
-        return any(x in self.reads for one in inner for x in arrays_in(taken_over(one)))
+        return any(x in self.reads for one in inner for x in arrays_in(in_place_operands(one)))
 
     def _copy(self) -> Group:
         other = copy.copy(self)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import Operand, Operation, Region, Value
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.control import LoopOp, LoopParts, if_
@@ -41,7 +41,7 @@ class Translation:
                 self._loop(LoopParts(operation))
             else:
                 self._kernel(operation)
-            self._forget([*self._plan.releases[operation], *arrays_in(taken_over(operation))])
+            self._forget([*self._plan.releases[operation], *arrays_in(in_place_operands(operation))])
 
     def _region(self, region: Region, receivers: Sequence[Value]) -> None:
         script = self._script
@@ -87,7 +87,7 @@ class Translation:
             script.write(statement(script, step), step.operation)
             self._forget(step.dead)
         # A view stays a view only inside a kernel.
-        if root.kind.is_view and root.result.type.shape and not taken_over(operation):
+        if root.kind.is_view and root.result.type.shape and not in_place_operands(operation):
             self._copy_into(operation.result, operation.result, operation)
 
     def _copy_into(self, target: Value, source: Value, operation: Operation) -> None:

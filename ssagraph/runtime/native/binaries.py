@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ssagraph.analysis.costs import total_work, volume
-from ssagraph.analysis.ownership import arrays_in, root_of, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.codegen.allocator import HUGE
 from ssagraph.codegen.program import Codegen
 from ssagraph.ir import Operation, Region
@@ -83,7 +83,7 @@ def _keeps_blocks(body: Region) -> bool:
     nested = {inner for loop in loops for inner in loop.args[2].walk()}
     if any(x.type.shape == (0,) for loop in loops if loop in nested for x in arrays_in(loop.args[1])):
         return False
-    made = arrays_in([operation.results for operation in body.operations if not taken_over(operation)])
+    made = arrays_in([operation.results for operation in body.operations if not in_place_operands(operation)])
     sizes = [volume(x.type.shape, math.inf) * x.type.dtype.itemsize for x in made if x not in body.results]
     return max(sizes, default=0) >= HUGE or any(operation.kind is append for operation in body.walk())
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.analysis.ownership import arrays_in, taken_over
+from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.codegen.abi import CELL_BYTES, address_of
 from ssagraph.codegen.callbacks import inputs_of
 from ssagraph.codegen.frames import TINY
@@ -68,7 +68,7 @@ class Host:
 
 def _function_for(operation: Operation) -> Callable[..., list[Any]]:
     script, mailbox, owner = Script(), Value(INT), Value(INT)
-    inputs, writable, call = inputs_of(operation), taken_over(operation), script.call
+    inputs, writable, call = inputs_of(operation), in_place_operands(operation), script.call
 
     def replace(x: Value, function: Any, *args: Any) -> None:
         script.assign([x], call(function, x, *args))
