@@ -21,13 +21,20 @@ class Chain:
     # The newest version that `home` itself defines.
     last: Value
     writes: list[WriteOperation] = field(default_factory=list)
+    # The versions that an arm of a branch gives up for another array, each with that arm.
+    replaced: list[tuple[Value, Region]] = field(default_factory=list)
     # Chains that a loop swaps with one another, this one included, share this list.
     group: list[Chain] = field(default_factory=list)
 
 
 class Chains:
-    def __init__(self, region: Region) -> None:
+    """With `through_replacements`, a branch continues a chain even if one of its arms makes a new array."""
+
+    def __init__(self, region: Region, *, through_replacements: bool = False) -> None:
         self._top = region
+        self._through_replacements = through_replacements
+        # For the result of such a branch, that arm.
+        self._replacing: dict[Value, Region] = {}
         self._homes = homes(region)
         self._previous: dict[Value, Value] = {}
         # Per loop: for each position whose update is a version of a parameter, that parameter's position.
@@ -63,6 +70,14 @@ class Chains:
                 first, second = (self._origin(arm.results[position], arm) for arm in operation.regions)
                 if first is second:
                     yield result, first
+                elif self._through_replacements:
+                    for kept, new, arm in zip(
+                        (second, first), (first, second), operation.regions, strict=True
+                    ):
+                        if isinstance(kept, Value) and isinstance(new, Value) and kept.type == result.type:
+                            if self.home(new) is arm and self.home(kept) not in operation.regions:
+                                self._replacing[result] = arm
+                                yield result, kept
         elif isinstance(operation, LoopOperation):
             self._cycles[operation] = cycles = self._find_cycles(operation)
             yield from ((operation.finals[position], operation.inits[position]) for position in cycles)
@@ -89,12 +104,14 @@ class Chains:
 
     def _assign(self, region: Region, inherited: set[Value]) -> None:
         for operation in region.operations:
-            continued = set()
+            continued = {}
             for result in operation.results:
                 before = self._previous.get(result)
                 if before is not None and (self.home(before) is region or before in inherited):
-                    continued.add(before)
+                    continued[before] = replacing = self._replacing.get(result)
                     chain = self.of[result] = self._chain(before)
+                    if replacing:
+                        chain.replaced.append((before, replacing))
                     if chain.home is region:
                         chain.last = result
                     if isinstance(operation, WriteOperation):
@@ -102,7 +119,8 @@ class Chains:
             if isinstance(operation, LoopOperation):
                 self._carry(operation, self._cycles[operation])
             for nested in operation.regions:
-                self._assign(nested, continued if operation.kind is if_ else set())
+                handed_on = {before for before, replacing in continued.items() if replacing is not nested}
+                self._assign(nested, handed_on if operation.kind is if_ else set())
 
     def _carry(self, loop: LoopOperation, cycles: dict[int, int]) -> None:
         for position, source in cycles.items():

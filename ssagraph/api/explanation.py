@@ -5,19 +5,20 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ssagraph.analysis.ownership import root_of
 from ssagraph.errors import Location
-from ssagraph.ir import Operand, Operation, Region, Value, type_of
+from ssagraph.ir import Operand, Region, Value, type_of
 from ssagraph.ir.printer import printable
 from ssagraph.ir.references import name_of
 from ssagraph.memory.buffers import Plan
-from ssagraph.ops.control import LoopOp, for_
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.control import LoopOperation, if_
+from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import index_get
-from ssagraph.ops.slicing import append, slice_
+from ssagraph.ops.slicing import append, set_slice, slice_
+from ssagraph.ops.tapes import tape
 from ssagraph.ops.unwinding import attempt, attempted, report, reraise
 from ssagraph.trace.tracer import Traced
 
@@ -38,7 +39,7 @@ class Explanation(str):
 
 def explain(specialisation: Specialisation, backend: str) -> Explanation:
     traced, plan = specialisation.traced, specialisation.executable.plan
-    findings = [*_loops(traced), *_copies(plan), *_tapes(traced.program.body, [])]
+    findings = [*_loops(traced), *_copies(plan), *_tapes(traced.program.body, [], set())]
     if backend == "native":
         findings += _callbacks(plan)
     by_line: defaultdict[Location | None, Counter[tuple[str, str]]] = defaultdict(Counter)
@@ -62,7 +63,7 @@ def explain(specialisation: Specialisation, backend: str) -> Explanation:
 
 def _loops(traced: Traced) -> Iterator[Finding]:
     for operation in traced.program.body.walk():
-        if isinstance(operation.kind, LoopOp):
+        if isinstance(operation, LoopOperation):
             count = _trip_count(operation)
             how_often = "as many iterations as a run needs" if count is None else _iterations(count)
             yield operation.location, "loop", f"stays a loop, of {how_often}"
@@ -94,26 +95,38 @@ def _copies(plan: Plan) -> Iterator[Finding]:
             yield location, "copy", f"{_described(source)} is copied, because {reason}"
 
 
-def _tapes(region: Region, counts: list[int | None]) -> Iterator[Finding]:
-    """`counts` are those of the loops around the region."""
+def _tapes(region: Region, counts: list[int | None], blocks: set[Operand]) -> Iterator[Finding]:
+    """`counts` are those of the loops around the region. `blocks` collects the versions of indexed tapes."""
     for operation in region.operations:
-        if operation.kind is append and operation.result.name == "tape":
-            kept = operation.args[1]
-            factors: list[Any] = [*counts, *type_of(kept).shape, type_of(kept).dtype.itemsize]
-            is_known = all(isinstance(factor, int) for factor in factors)
-            total = f", up to {_size(math.prod(factors))} in all" if is_known else ""
-            yield (
-                operation.location,
-                "tape",
-                f"keeps {_described(kept)}{' per iteration' * bool(counts)}{total}",
-            )
-        own = [_trip_count(operation)] if isinstance(operation.kind, LoopOp) else []
+        if operation.kind is tape:
+            blocks.add(operation.result)
+        elif applies(operation, set_slice) and operation.array in blocks:
+            blocks.add(operation.result)
+            yield operation.location, "tape", _kept(operation.value, counts)
+        elif applies(operation, append) and operation.result.name == "tape" and operation.value not in blocks:
+            yield operation.location, "tape", _kept(operation.value, counts)
+        own = []
+        if isinstance(operation, LoopOperation):
+            own = [_trip_count(operation)]
+            for init, *versions in zip(operation.inits, operation.params, operation.finals, strict=True):
+                blocks.update(versions if init in blocks else ())
         for nested in operation.regions:
-            yield from _tapes(nested, counts + own)
+            yield from _tapes(nested, counts + own, blocks)
+            if operation.kind is if_:
+                blocks.update(
+                    r for r, x in zip(operation.results, nested.results, strict=True) if x in blocks
+                )
 
 
-def _trip_count(loop: Operation) -> int | None:
-    return loop.args[0] if loop.kind is for_ and not isinstance(loop.args[0], Value) else None
+def _kept(x: Operand, counts: list[int | None]) -> str:
+    factors = [*counts, *type_of(x).shape, type_of(x).dtype.itemsize]
+    known = [factor for factor in factors if isinstance(factor, int)]
+    total = f", up to {_size(math.prod(known))} in all" if len(known) == len(factors) else ""
+    return f"keeps {_described(x)}{' per iteration' * bool(counts)}{total}"
+
+
+def _trip_count(loop: LoopOperation) -> int | None:
+    return None if isinstance(loop.count, Value) else loop.count
 
 
 def _iterations(count: int) -> str:
@@ -125,7 +138,7 @@ def _described(x: Operand) -> str:
     if isinstance(x, Value) and x.name:
         return f"`{x.name}` ({x.type})"
     if part := made_by(x, slice_, index_get):
-        name = getattr(part.args[0], "name", None)
+        name = getattr(part.array, "name", None)
         return f"part of {f'`{name}`' if name else 'an array'} ({x.type})"
     source = root_of(x.operation).kind.name if isinstance(x, Value) and x.operation else None
     return f"the result of {source} ({x.type})" if source else f"a value ({type_of(x)})"

@@ -11,6 +11,8 @@ from typing import Any
 from ssagraph.ir import Operation, Region
 from ssagraph.ops.composite import Composite
 from ssagraph.ops.markers import MarkerOperation
+from ssagraph.ops.planning import empty
+from ssagraph.ops.tapes import tape
 
 from .hoisting import hoist_invariants
 from .masks import select_by_masks
@@ -28,6 +30,9 @@ class _Lowering(Rewriter):
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         if isinstance(operation.kind, Composite):
             return operation.kind.expand(*args, **operation.attrs)
+        if operation.kind is tape:
+            type_ = self.retyped(operation.result.type)
+            return empty(type_.shape, like=type_.element)
         return (
             self.get(operation.x)
             if isinstance(operation, MarkerOperation)

@@ -42,6 +42,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.routines import Routine
 from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.tapes import tape
 
 from .rewrite import Rewriter
 
@@ -73,6 +74,8 @@ class Checked(Rewriter):
         kind = operation.kind
         if kind is raise_ or (applies(operation, check) and self.get(operation.condition) is False):
             return self._fail(kind, *args, **operation.attrs)
+        if applies(operation, tape):
+            return self.get(operation.x)  # Unmarked, it is filled, since nothing proves that it is written.
         if kind is custom_vjp and operation.attrs["rule"] is not None:
             rule = Checked().rebuild(custom_vjp.program(operation.attrs["rule"]).body)
             return kind(*args, rule=RuleText.of(Program("rule", rule)))

@@ -112,7 +112,7 @@ def test_trees_and_aux():
 def test_jacobian_takes_the_mode_that_the_shapes_favour(function, tapes, backend):
     jacobian = sg.jacobian(function)
     assert_allclose(jacobian(X), differences(function, X), rtol=1e-6, atol=1e-8)
-    assert ("append" in names(jacobian, X)) == tapes
+    assert ("tape" in names(jacobian, X)) == tapes
 
 
 def test_a_reverse_jacobian_runs_the_function_once():

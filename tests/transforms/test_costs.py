@@ -9,6 +9,7 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.ir import Builder
+from ssagraph.ops.planning import empty
 from ssagraph.ops.slicing import append
 from ssagraph.runtime.interpreter import Interpreter
 from ssagraph.runtime.pipeline import Target, make_plan
@@ -80,6 +81,11 @@ def measure(monkeypatch):
         taped.append(np.asarray(value).nbytes)
         return run(tape, value, size)
 
+    def reserving(shape, *, like):
+        block = np.zeros(shape, like.dtype)
+        taped.append(block.nbytes)
+        return block
+
     def measure(function, array, *rest, **options):
         interpreter = Interpreter(make_plan(function.program(array, *rest), {}, Target(), **options))
         taped.clear()
@@ -87,6 +93,7 @@ def measure(monkeypatch):
         return interpreter.copied_bytes, sum(taped)
 
     monkeypatch.setattr(append, "run_in_place", counting)
+    monkeypatch.setattr(empty, "run", reserving)
     return measure
 
 

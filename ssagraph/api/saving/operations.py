@@ -33,7 +33,7 @@ _SPECIAL_BINARY = "beta betaln gammainc gammaincc iv ive jv kl_div kv kve polyga
 
 # The kinds of the arguments, then of the attributes. `*` repeats one, and `?` marks one that may be left out.
 _FAMILIES = {
-    f"{_UNARY} label stop_gradient": "operand",
+    f"{_UNARY} label stop_gradient tape": "operand",
     f"{_BINARY} complex scale matmul straight_through": "operand operand",
     " ".join(f"special.{name}" for name in _SPECIAL_UNARY.split()): "operand",
     " ".join(f"special.{name}" for name in _SPECIAL_BINARY.split()): "operand operand",

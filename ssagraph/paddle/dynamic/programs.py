@@ -10,8 +10,8 @@ from ssagraph.ir import INT, Builder, Program, Region, Value, building, type_of,
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import reset
 from ssagraph.transforms.autodiff.activity import dependents, smooth_dependencies
-from ssagraph.transforms.autodiff.replay import Replay, effect_tapes
-from ssagraph.transforms.autodiff.reverse import Recorder, Sweeps
+from ssagraph.transforms.autodiff.replay import Recorder, Replay, effect_tapes
+from ssagraph.transforms.autodiff.reverse import Sweeps
 from ssagraph.transforms.regions import placeholders, region_of
 from ssagraph.transforms.simplify import simplify
 
@@ -62,8 +62,8 @@ def resets_among(program: Program, wrt: Sequence[int], results: Sequence[int]) -
     # What the gradient of a value goes to unchanged, if that is all that happens to it.
     handed_to = {}
     for value, sources in needs.items():
-        if (marker := made_by(value, reset)) and active.isdisjoint(values_in(marker.args[1][2:])):
-            handed_to[value] = values_in(marker.args[1][1:2])
+        if (marker := made_by(value, reset)) and active.isdisjoint(values_in(marker.origins[2:])):
+            handed_to[value] = values_in(marker.origins[1:2])
         elif value not in body.params and (value.operation is None or value.operation.regions):
             handed_to[value] = sources
     found = {}

@@ -18,7 +18,7 @@ from ssagraph.ir import (
     type_of,
 )
 from ssagraph.ops import sizes
-from ssagraph.ops.control import Branch, Loop, LoopOp, LoopParts, for_, if_
+from ssagraph.ops.control import Branch, IfOperation, Loop, LoopOperation, for_
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.markers import custom_vjp
@@ -97,9 +97,9 @@ class Adjoints:
                 self._primals.step_back(operation)
 
     def _transpose(self, operation: Operation) -> None:
-        if operation.kind is if_:
+        if isinstance(operation, IfOperation):
             return self._branch(operation)
-        if isinstance(operation.kind, LoopOp):
+        if isinstance(operation, LoopOperation):
             return self._loop(operation)
         self._operation = operation
         gs = [self._adjoint(result).get() for result in operation.results]
@@ -128,35 +128,34 @@ class Adjoints:
         for x, cotangent in zip(arguments, cotangents, strict=True):
             self.add(x, cotangent)
 
-    def _branch(self, operation: Operation) -> None:
+    def _branch(self, operation: IfOperation) -> None:
         cotangents = self._cotangents(operation)
-        branch = Branch(self.value(operation.args[0]))
+        branch = Branch(self.value(operation.condition))
         for arm, region in zip(branch.arms, operation.regions, strict=True):
             with self._builder.inside(arm):
                 self._primals.enter_branch(operation, region)
                 self._sweep(region, cotangents)
         branch.finish()
 
-    def _loop(self, operation: Operation) -> None:
-        parts = LoopParts(operation)
-        count = self.value(parts.count)
+    def _loop(self, operation: LoopOperation) -> None:
+        count = self.value(operation.count)
         loop = Loop(for_, count)
         carried: dict[int, Value] = {}
-        for position, (param, final) in enumerate(zip(parts.params, parts.finals, strict=True)):
+        for position, (param, final) in enumerate(zip(operation.params, operation.finals, strict=True)):
             if self.wants(param):
                 g = self._adjoint(final).get()
                 sizes_ = zip(param.type.shape, final.type.shape, type_of(g).shape, strict=True)
                 carried[position] = loop.scope.carry(g, [size if a == b else None for a, b, size in sizes_])
         with self._builder.inside(loop.scope):
-            self._primals.enter_loop(parts, sizes.minus(sizes.minus(count, 1), loop.counter))
-            self._sweep(parts.body, {operation.kind.leading + k: g for k, g in carried.items()})
-            updates = {g: self._adjoint(parts.params[k]).get() for k, g in carried.items()}
+            self._primals.enter_loop(operation, sizes.minus(sizes.minus(count, 1), loop.counter))
+            self._sweep(operation.body, {operation.kind.leading + k: g for k, g in carried.items()})
+            updates = {g: self._adjoint(operation.params[k]).get() for k, g in carried.items()}
         finals = loop.finish(updates)
         for position, g in carried.items():
-            self.add(parts.inits[position], finals[g])
+            self.add(operation.inits[position], finals[g])
 
 
 def _holder(x: Value) -> Value:
     """A reshaped array uses its base's adjoint, or each access through it would add two whole arrays."""
     view = made_by(x, reshape)
-    return view.args[0] if view and x.type.shape and type_of(view.args[0]).shape else x
+    return view.array if view and x.type.shape and type_of(view.array).shape else x

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ssagraph.analysis.costs import TYPICAL_SIZE, bound, volume
+from ssagraph.analysis.costs import TYPICAL_SIZE, volume
 from ssagraph.ir import INT, Operand, Operation, Region, Value, current_builder, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.control import LoopOp, LoopParts, for_, while_
+from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import Pullback, made_by
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.pointwise import conformed
@@ -24,12 +24,11 @@ from ssagraph.ops.shapes import constant
 from ..regions import captured_by, region_of
 from ..rewrite import Rewriter
 from .activity import is_inexact
-from .primals import Tapes
-from .replay import effect_tapes
-from .reverse import Recorder, Sweeps
+from .replay import Recorder, effect_tapes
+from .reverse import Sweeps
 from .schedule import least_room, schedule_for
 from .spectral import with_matrix_functions
-from .stretches import TAPE_GROWTH, Reversal, Stretch, bytes_of
+from .stretches import Reversal, Stretch, bytes_of, overhead
 
 
 def differentiate_within(
@@ -38,7 +37,7 @@ def differentiate_within(
     """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
     sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
     loops = _outermost_loops(sweeps.region)
-    chosen = {loop for loop in loops if _taped(loop, sweeps.tapes, math.inf) > limit / (2 * len(loops))}
+    chosen = {loop for loop in loops if _taped(loop, sweeps, math.inf) > limit / (2 * len(loops))}
     if chosen:
         marked = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
         sweeps = Sweeps(with_matrix_functions(marked), cotangents)
@@ -90,7 +89,7 @@ class _Checkpointed(Marker):
         wanted = [k for k, x in enumerate(captured) if back.wants(x)]
         stretch.region.params = [stretch.state[k] for k in moving] + [stretch.outside[k] for k in wanted]
         sweeps = Sweeps.of_results(stretch.region, moving)
-        if inner := _heavy_inner_loops(sweeps.region, sweeps.tapes, budget.limit):
+        if inner := _heavy_inner_loops(sweeps, budget.limit):
             budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
             sweeps = Sweeps.of_results(_marked(sweeps, inner, budget), moving)
 
@@ -145,37 +144,33 @@ def _outermost_loops(region: Region) -> list[Operation]:
     return loops
 
 
-def _heavy_inner_loops(region: Region, tapes: Tapes, limit: int) -> set[Operation]:
+def _heavy_inner_loops(sweeps: Sweeps, limit: int) -> set[Operation]:
     """Those that may take up much of the limit, and tape far more than a few checkpoints of them hold."""
     heavy = set()
-    for outer in _outermost_loops(region):
+    for outer in _outermost_loops(sweeps.region):
         for loop in _outermost_loops(LoopParts(outer).body):
             state = sum(volume(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
-            if _taped(loop, tapes, math.inf) > limit / 4 and _taped(loop, tapes, TYPICAL_SIZE) > 16 * state:
+            if _taped(loop, sweeps, math.inf) > limit / 4 and _taped(loop, sweeps, TYPICAL_SIZE) > 16 * state:
                 heavy.add(loop)
     return heavy
 
 
-def _taped(operation: Operation, tapes: Tapes, unknown: float) -> float:
-    """About the most bytes of tape that one run of a branch or a loop needs."""
+def _taped(loop: Operation, sweeps: Sweeps, unknown: float) -> float:
+    """About the most bytes of tape that one run of a loop needs."""
     total = 0.0
-    for region in operation.regions:
-        types = [value.type for value in region.defined() if value in tapes]
-        types += [
-            op.result.type.with_shape(op.kind.window(op.args[1])) for op in region.operations if op in tapes
-        ]
-        total += sum(volume(t.shape, unknown) * t.dtype.itemsize * TAPE_GROWTH for t in types)
-        total += sum(_taped(inner, tapes, unknown) for inner in region.operations)
-    if operation.kind is for_:
-        trips = bound(operation.args[0], unknown)
-    else:
-        trips = unknown if operation.kind is while_ else 1
-    return total * trips if total and trips else 0
+    for tape in sweeps.tapes:
+        around, type_ = sweeps.nesting.loops_around(tape.entry.region), tape.entry.type
+        if loop in around:
+            counts = [inner.count for inner in around[: around.index(loop) + 1]]
+            total += volume([*counts, *type_.shape], unknown) * type_.dtype.itemsize * overhead(tape)
+    return total
 
 
 def _left_behind(sweeps: Sweeps) -> set[Value]:
     """The arrays that the forward sweep makes and the backward sweep reads, if only through a view."""
-    made = {*sweeps.region.defined(), *sweeps.tapes.values()} - set(sweeps.region.params)
+    made = {*sweeps.region.defined(), *(tape.placeholder for tape in sweeps.tapes)} - set(
+        sweeps.region.params
+    )
 
     def base(x: Any) -> Any:
         return base(x.operation.args[0]) if x in made and x.operation and x.operation.kind.is_view else x

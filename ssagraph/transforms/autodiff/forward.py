@@ -22,9 +22,8 @@ from ..regions import region_of, retyped, run_region
 from ..simplify import remove_dead_code
 from .activity import STEPS, active_values, dependents, is_inexact
 from .directions import arbitrary
-from .primals import Tapes
-from .replay import Replay, effect_tapes
-from .reverse import Recorder, Sweeps, differentiate
+from .replay import EffectTapes, Recorder, Replay, effect_tapes
+from .reverse import Sweeps, differentiate
 from .spectral import with_matrix_functions
 
 _JUMPING = *STEPS, ew.remainder, ew.UFUNCS[np.fmod]
@@ -96,7 +95,7 @@ def _has_steps(region: Region) -> bool:
 class Tangents(Recorder):
     """The tangent of an old value is what its shadow is replaced by. A shadow that has nothing is zero."""
 
-    def __init__(self, active: set[Value], tapes: Tapes) -> None:
+    def __init__(self, active: set[Value], tapes: EffectTapes) -> None:
         super().__init__(tapes)
         self.active = active
         self._shadows: dict[Value, Value] = {}

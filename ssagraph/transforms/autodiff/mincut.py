@@ -1,43 +1,47 @@
-"""The cheapest set of nodes that separates some nodes of a graph from its ends."""
+"""The cheapest way to have some nodes of a graph, each of which is kept or derived from others."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
+Node = TypeVar("Node", bound=Hashable)
 _END = object()
 
 
 def minimum_cut(
-    starts: Sequence[Hashable],
-    successors: Callable[[Hashable], Sequence[Hashable] | None],
-    cost: Callable[[Hashable], int],
-) -> list[Hashable]:
-    """Of the cheapest cuts, the one nearest to `starts`. An end is a node whose successors are None."""
-    # Each node becomes an edge from its entry to its exit, so that cutting edges cuts nodes.
+    needed: Sequence[Node],
+    keeping: Callable[[Node], float],
+    deriving: Callable[[Node], tuple[float, Sequence[Node]]],
+) -> tuple[list[Node], list[Node]]:
+    """The nodes to keep and those to derive. Of the cheapest choices, it is the one that derives least.
+
+    `keeping` gives a price. `deriving` gives a price, and the nodes that are then needed too.
+    """
+    # A node's entry is on the near side of the cut if it is needed, and its exit too if it is derived.
     residual: defaultdict[object, dict[object, float]] = defaultdict(dict)
-    nodes = dict.fromkeys(starts)
+    nodes = dict.fromkeys(needed)
     pending = list(nodes)
     while pending:
         node = pending.pop()
-        residual[node, "entry"][node, "exit"] = cost(node)
-        following = successors(node)
-        if following is None:
-            residual[node, "exit"][_END] = math.inf
-        for successor in following or ():
-            residual[node, "exit"][successor, "entry"] = math.inf
-            if successor not in nodes:
-                nodes[successor] = None
-                pending.append(successor)
+        residual[node, "entry"][node, "exit"] = keeping(node)
+        residual[node, "exit"][_END], sources = deriving(node)
+        for source in sources:
+            residual[node, "exit"][source, "entry"] = math.inf
+            if source not in nodes:
+                nodes[source] = None
+                pending.append(source)
 
-    # What one start can reach without finding an end stays cut off from the ends for good.
+    # What one start can reach without finding the end stays cut off from it for good.
     stuck: set[object] = set()
-    for start in starts:
+    for start in needed:
         while _END in (parents := _search((start, "entry"), residual, stuck)):
             _augment(parents, residual)
         stuck.update(parents)
-    return [node for node in nodes if (node, "entry") in stuck and (node, "exit") not in stuck]
+    kept = [node for node in nodes if (node, "entry") in stuck and (node, "exit") not in stuck]
+    return kept, [node for node in nodes if (node, "exit") in stuck]
 
 
 def _search(

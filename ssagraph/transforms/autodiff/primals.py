@@ -6,49 +6,41 @@ or belongs to an array whose writes are being undone.
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 from ssagraph.analysis.chains import Chain, Chains
-from ssagraph.ir import (
-    INT,
-    Operand,
-    Operation,
-    Region,
-    Scope,
-    Type,
-    Value,
-    Variable,
-    current_builder,
-    map_values,
-)
+from ssagraph.ir import Operand, Operation, Region, Scope, Type, Value, Variable, current_builder, map_values
 from ssagraph.ops import sizes
-from ssagraph.ops.control import LoopParts
-from ssagraph.ops.definition import Write, bind
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import WriteOperation
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.slicing import read_tape
+from ssagraph.ops.slicing import read_tape, slice_
 
-from .retention import Retention, is_recomputable
-
-# By the value that it holds, or the write that it logs: a placeholder for each tape.
-Tapes: TypeAlias = dict[Value | Operation, Value]
+from .nesting import Nesting
+from .replay import Replay
+from .retention import Retention
+from .tapes import Entry, Tape, lay_out
 
 
 class Primals:
-    def __init__(self, region: Region, chains: Chains, retention: Retention) -> None:
+    """Without a `retention` it gives a placeholder for whatever is asked for, and lists those in `asked`."""
+
+    def __init__(self, nesting: Nesting, chains: Chains, retention: Retention | None) -> None:
         self._builder = current_builder()
-        self._top = region
+        self._nesting = nesting
         self._chains = chains
-        self._retention = retention
-        self.tapes: Tapes = {}
+        self._is_trial = retention is None
+        self._retention = retention or Retention()
+        self.asked: dict[Value, Entry] = {}
+        self.tapes: list[Tape] = []
         # Each forward region is mirrored by a scope of the backward sweep.
         self._scopes: dict[Region, Scope] = {}
-        self._known: dict[Value, Operand] = {}
+        self._regions: dict[Scope, Region] = {}
+        self._known: dict[Entry, Operand] = {}
         # For each restored chain: its array, and per scope the version that the array holds now.
         self._arrays: dict[Chain, Variable] = {}
         self._versions: dict[Scope, dict[Chain, Value | None]] = {}
 
     def scope_of(self, value: Value) -> Scope:
-        return self._scopes[self._chains.home(value)]
+        return self._scopes[self._nesting.home(value)]
 
     def type(self, value: Value) -> Type:
         return value.type._replace(shape=map_values(self.get, value.type.shape))
@@ -56,22 +48,19 @@ class Primals:
     def get(self, value: Value) -> Operand:
         if self._is_current(value):
             return self._arrays[self._chains.of[value]].get()
-        if self._chains.home(value) is self._top:
+        if self._nesting.home(value) is self._nesting.top:
             return value
-        if value not in self._known:
+        entry = self._entry(value)
+        if entry not in self._known and not self._is_taped(entry):
             with self._builder.inside(self.scope_of(value)):
-                steps = self._steps_to_recompute(value)
-                for operation in steps:
-                    with self._builder.located(operation.location):
-                        args = map_values(self.get, operation.args)
-                        self._known[operation.result] = bind(operation.kind, *args, **operation.attrs)
-                if not steps:
-                    self._known[value] = self._pop(value, self.type(value))
-        return self._known[value]
+                for operation in self._steps_to_recompute(value):
+                    self._recompute(operation)
+        return self._read(entry)
 
     def enter(self, region: Region) -> None:
         """Start the backward sweep of `region` in the current scope."""
         self._scopes[region] = self._builder.scope
+        self._regions[self._builder.scope] = region
         self._versions[self._builder.scope] = {}
         for chain in self._retention.restored.get(region, ()):
             self._arrays[chain] = Variable(self.get(chain.last))
@@ -80,16 +69,20 @@ class Primals:
     def enter_branch(self, operation: Operation, region: Region) -> None:
         self.enter(region)
         for result, yielded in zip(operation.results, region.results, strict=True):
-            if (chain := self._restored(result)) and self._chains.previous(result):
-                self._reach(chain, yielded)
+            if (chain := self._restored(result)) and (before := self._chains.previous(result)):
+                if (before, region) in chain.replaced:
+                    self._arrays[chain].set(self._read(Entry(before, region)))
+                    self._reach(chain, before)
+                else:
+                    self._reach(chain, yielded)
 
-    def enter_loop(self, parts: LoopParts, counter: Operand) -> None:
-        self._known[parts.counter] = counter
-        self.enter(parts.body)
+    def enter_loop(self, loop: LoopOperation, counter: Operand) -> None:
+        self._known[Entry(loop.counter, loop.body)] = counter
+        self.enter(loop.body)
         # What an iteration starts from is what the one before it yielded, perhaps from another chain.
         handed_over = [
             (update, self._arrays[chain].get())
-            for param, update, final in zip(parts.params, parts.updates, parts.finals, strict=True)
+            for param, update, final in zip(loop.params, loop.updates, loop.finals, strict=True)
             if (chain := self._restored(final)) and chain is self._restored(param)
         ]
         for update, array in handed_over:
@@ -104,9 +97,9 @@ class Primals:
         for result in operation.results:
             if chain := self._restored(result):
                 before = self._chains.previous(result)
-                if before is not None and isinstance(operation.kind, Write):
-                    index, array = map_values(self.get, operation.args[1]), self._arrays[chain]
-                    overwritten = self._pop(operation, result.type.with_shape(operation.kind.window(index)))
+                if before is not None and isinstance(operation, WriteOperation):
+                    index, array = map_values(self.get, operation.index), self._arrays[chain]
+                    overwritten = self._read(Entry(operation, self._nesting.home(result)))
                     array.set(operation.kind.undo(array.get(), index, overwritten))
                 self._reach(chain, before)
 
@@ -124,35 +117,64 @@ class Primals:
                     return self._versions[scope][chain] is value
         return False
 
-    def _is_taped(self, value: Value) -> bool:
-        return self._retention.taped is None or value in self._retention.taped
+    def _entry(self, value: Value) -> Entry:
+        """In the branch that asks for it, if it is taped there. Otherwise where it is defined."""
+        user = next(self._regions[scope] for scope in self._builder.scope.outward() if scope in self._regions)
+        nearest = Entry(value, self._nesting.site(value, user))
+        return nearest if self._is_taped(nearest) else Entry(value, self._nesting.home(value))
+
+    def _is_taped(self, entry: Entry) -> bool:
+        return self._is_trial or entry in self._retention.taped
 
     def _steps_to_recompute(self, value: Value) -> list[Operation]:
         """The operations of its own region that give `value` again; none if it has to come from a tape."""
-        if self._is_taped(value) or not is_recomputable(value):
-            return []
-        home = self._chains.home(value)
-        steps: dict[Value, Operation] = {}
+        home = self._nesting.home(value)
+        steps: set[Operation] = set()
         pending = [value]
         while pending:
             source = pending.pop()
-            if source in steps or source in self._known or self._is_taped(source) or self._is_current(source):
+            if self._nesting.home(source) is self._nesting.top or self._is_current(source):
                 continue
-            if self._chains.home(source) is home and source.operation and is_recomputable(source):
-                steps[source] = source.operation
-                pending += source.operation.operands
-            elif (
-                source.type.shape
-                and not is_recomputable(source)
-                and self._chains.home(source) is not self._top
-            ):
-                return []  # It reads an array that is gone by now, and is likely the smaller one to keep.
-        return [steps[source] for source in sorted(steps, key=lambda source: source.serial)]
+            entry, operation = self._entry(source), source.operation
+            if operation in steps or entry in self._known or self._is_taped(entry):
+                continue
+            if operation is None or not self._retention.recomputes(operation):
+                if source.type.shape:
+                    return []  # It reads an array that is gone by now, and is likely the smaller one to keep.
+            elif entry.region is home:
+                steps.add(operation)
+                pending += operation.inputs
+        return sorted(steps, key=lambda operation: operation.results[0].serial)
 
-    def _pop(self, key: Value | Operation, type_: Type) -> Operand:
-        """Read a tape from its end. This runs once for each time that the forward sweep appended."""
-        length = Value(INT)
-        tape = self.tapes[key] = Value(Type(type_.dtype, (length,)))
-        cursor = Variable(length, home=self._scopes[self._top])
-        cursor.set(sizes.minus(cursor.get(), sizes.product(type_.shape)))
-        return cast(read_tape(tape, cursor.get(), type_.shape), to=type_.element)
+    def _recompute(self, operation: Operation) -> None:
+        with self._builder.located(operation.location):
+            results = Replay({x: self.get(x) for x in operation.inputs}, {}).emit(operation)
+        for old, new in zip(operation.results, results, strict=True):
+            entry = Entry(old, self._nesting.home(old))
+            if not self._is_taped(entry):
+                self._known.setdefault(entry, new)
+
+    def _read(self, entry: Entry) -> Operand:
+        """From a tape, unless it is known already."""
+        if entry not in self._known:
+            with self._builder.inside(self._scopes[entry.region]):
+                self._known[entry] = self._placeholder(entry) if self._is_trial else self._from_tape(entry)
+        return self._known[entry]
+
+    def _placeholder(self, entry: Entry) -> Value:
+        placeholder = Value(entry.type._replace(shape=map_values(self.get, entry.type.shape)))
+        self.asked[placeholder] = entry
+        return placeholder
+
+    def _from_tape(self, entry: Entry) -> Operand:
+        tape = lay_out(entry, self._nesting)
+        self.tapes.append(tape)
+        block = tape.placeholder
+        if tape.grows:
+            # This runs once for each block that the forward sweep appended.
+            with self._builder.inside(self._scopes[tape.home]):
+                shape = tape.block_shape(self.get)
+                cursor = Variable(block.type.shape[0], home=self._scopes[self._nesting.top])
+                cursor.set(sizes.minus(cursor.get(), sizes.product(shape)))
+                block = read_tape(block, cursor.get(), shape)
+        return cast(slice_(block, tape.index(self.get)), to=entry.type.element)

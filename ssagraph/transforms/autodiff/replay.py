@@ -3,22 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 from ssagraph.ir import INT, Operand, Operation, Region, Type, Value, Variable
 from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
-from ssagraph.ops.slicing import read_tape
+from ssagraph.ops.shapes import zeros
+from ssagraph.ops.slicing import extend_tape, read_tape
 
 from ..rewrite import Rewriter
-from .primals import Tapes
+
+# For each result of an effect, a placeholder for the vector of all its values.
+EffectTapes: TypeAlias = Mapping[Value, Value]
 
 
-def effect_tapes(region: Region) -> Tapes:
+def effect_tapes(region: Region) -> EffectTapes:
     """A placeholder for the tape of each result of an effect, such as a random draw."""
     drawn = [
         result for operation in region.walk() if operation.kind.has_effect for result in operation.results
     ]
     return {value: Value(Type(value.type.dtype, (Value(INT),))) for value in drawn}
+
+
+class Recorder(Rewriter):
+    """Appends the results of effects to their tapes, for a `Replay` to read."""
+
+    def __init__(self, tapes: EffectTapes) -> None:
+        super().__init__()
+        self._tapes = {x: Variable(zeros(x.type.with_shape((0,))), grows=True) for x in tapes}
+
+    def define(self, old: Value, new: Operand) -> None:
+        super().define(old, new)
+        if old in self._tapes:
+            tape = extend_tape(self._tapes[old].get(), new)
+            tape.name = "tape"
+            self._tapes[old].set(tape)
+
+    def recorded(self) -> dict[Value, Operand]:
+        """Each tape as it is now."""
+        return {value: tape.get() for value, tape in self._tapes.items()}
 
 
 class Replay(Rewriter):

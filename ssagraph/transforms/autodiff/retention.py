@@ -1,81 +1,90 @@
 """Decides how the backward sweep gets what it needs from inside branches and loops.
 
 It can tape a value, or compute it again from others, or log what an array's writes overwrite and undo them.
-None is always best: a loop may read far more than it writes, or the reverse. The choice that stores least
-is a minimum cut between the needed values and those that cannot be computed again.
+None is always best: a loop may read far more than it writes, or the reverse. The cheapest choice is a minimum
+cut, which pays for taping the nodes that it passes through and for computing those that it leaves behind.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from ssagraph.analysis.chains import Chain, Chains
-from ssagraph.analysis.costs import TYPICAL_SIZE, bound
-from ssagraph.ir import Operand, Region, Shape, Value
-from ssagraph.ops.control import LoopOp, LoopParts, for_
-from ssagraph.ops.definition import Update
+from ssagraph.ir import Operation, Region, Value
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import UpdateOperation
 
 from .mincut import minimum_cut
+from .nesting import Nesting
+from .prices import Prices
+from .tapes import Entry
 
-# A log has to be written back, so a tape of the whole array is better unless it is this much larger.
-_UNDOING = 1.5
+_Node: TypeAlias = Entry | Operation | Chain
 
 
 @dataclass
 class Retention:
-    # The values to tape; None for all that are asked for.
-    taped: set[Value] | None
+    taped: set[Entry] = field(default_factory=set)
+    recomputed: set[Operation] = field(default_factory=set)
     # The chains whose writes are undone, by the region that they start in.
     restored: dict[Region, list[Chain]] = field(default_factory=dict)
 
+    def recomputes(self, operation: Operation) -> bool:
+        """Of an operation that nobody foresaw a need for, the result is kept unless it is simple."""
+        is_simple = not (
+            operation.regions or operation.kind.is_costly or isinstance(operation, UpdateOperation)
+        )
+        return operation in self.recomputed or (is_simple and _is_repeatable(operation))
 
-def is_recomputable(value: Value) -> bool:
-    operation = value.operation
-    if operation is None or operation.regions or isinstance(operation.kind, Update) or operation.results[1:]:
-        return False
-    return not operation.kind.has_effect and not (operation.kind.is_costly and not value.type.shape)
 
+def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) -> Retention:
+    prices = Prices(nesting)
+    counters = {op.counter for op in nesting.top.walk() if isinstance(op, LoopOperation)}
 
-def choose_retention(region: Region, chains: Chains, needed: Sequence[Value]) -> Retention:
-    runs: dict[Region, int] = {region: 1}
-    counters = set()
-    for home in region.tree():
-        for operation in home.operations:
-            trips = 1
-            if isinstance(operation.kind, LoopOp):
-                parts = LoopParts(operation)
-                counters.add(parts.counter)
-                trips = _estimate(parts.head) if operation.kind is for_ else TYPICAL_SIZE
-            runs.update(dict.fromkeys(operation.regions, runs[home] * trips))
+    def keeping(node: _Node) -> float:
+        if isinstance(node, Entry):
+            return prices.of_taping(node)
+        if isinstance(node, Operation):
+            return math.inf
+        logs = [Entry(op, nesting.home(op.result)) for chain in node.group for op in chain.writes]
+        copies = [Entry(chain.last, chain.home) for chain in node.group if chain.home is not nesting.top]
+        copies += [Entry(*replaced) for chain in node.group for replaced in chain.replaced]
+        # A log has to be written back, so taping the whole array is better unless it is half as big again.
+        return sum(map(prices.of_taping, logs)) * 3 // 2 + sum(map(prices.of_taping, copies))
 
-    def stored(value: Value, shape: Shape) -> int:
-        return runs[chains.home(value)] * math.prod(map(_estimate, shape)) * value.type.dtype.itemsize
+    def deriving(node: _Node) -> tuple[float, Sequence[_Node]]:
+        """The price of getting it from other nodes, and those nodes."""
+        if isinstance(node, Operation):
+            home = nesting.home(node.results[0])
+            inputs = [x for x in node.inputs if x not in counters and nesting.home(x) is not nesting.top]
+            return prices.of_recomputing(node), [Entry(x, nesting.site(x, home)) for x in inputs]
+        if isinstance(node, Entry) and isinstance(value := node.source, Value):
+            home, chain = nesting.home(value), chains.of.get(value)
+            if node.region is not home:
+                return 0, [Entry(value, home)]
+            if value.operation and _is_repeatable(value.operation) and (chain is None or chain.home is home):
+                return 0, [value.operation]
+            if chain:
+                return 0, [chain.group[0]]
+        return math.inf, []
 
-    def cost(node: Hashable) -> int:
-        if isinstance(node, Value):
-            return stored(node, node.type.shape)
-        assert isinstance(node, Chain)
-        logs = [stored(op.result, op.kind.window(op.args[1])) for chain in node.group for op in chain.writes]
-        ends = [stored(chain.last, chain.last.type.shape) for chain in node.group if chain.home is not region]
-        return int(_UNDOING * sum(logs)) + sum(ends)
-
-    def sources(node: Hashable) -> Sequence[Hashable] | None:
-        if not isinstance(node, Value):
-            return None
-        if node.operation and is_recomputable(node):
-            return [x for x in node.operation.operands if x not in counters and chains.home(x) is not region]
-        return [chains.of[node].group[0]] if node in chains.of else None
-
-    cut = minimum_cut(needed, sources, cost)
-    retention = Retention(taped={node for node in cut if isinstance(node, Value)})
-    for node in cut:
+    kept, derived = minimum_cut(needed, keeping, deriving)
+    retention = Retention(
+        taped={node for node in kept if isinstance(node, Entry)},
+        recomputed={node for node in derived if isinstance(node, Operation)},
+    )
+    for node in kept:
         for chain in node.group if isinstance(node, Chain) else ():
             retention.restored.setdefault(chain.home, []).append(chain)
     return retention
 
 
-def _estimate(size: Operand) -> int:
-    highest = bound(size, math.inf)
-    return max(int(highest), 1) if highest < math.inf else TYPICAL_SIZE
+def _is_repeatable(operation: Operation) -> bool:
+    """Whether its results can be had without its effects."""
+    if not operation.regions:
+        return not operation.kind.has_effect and len(operation.results) == 1
+    inner = [op for region in operation.regions for op in region.walk()]
+    return not any(op.kind.has_effect and op.results for op in inner)

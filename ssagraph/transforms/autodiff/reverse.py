@@ -3,33 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from ssagraph.analysis.chains import Chains
-from ssagraph.ir import (
-    Operand,
-    Operation,
-    Region,
-    Scope,
-    Type,
-    Value,
-    Variable,
-    current_builder,
-    type_of,
-    values_in,
-)
-from ssagraph.ops.pointwise import Pointwise, conformed
-from ssagraph.ops.shapes import zeros
-from ssagraph.ops.slicing import extend_tape, read_tape
+from ssagraph.ir import Operand, Operation, Region, Scope, Value, current_builder, type_of, values_in
+from ssagraph.ops.pointwise import conformed
 
 from ..regions import retyped
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
 from .activity import active_values
 from .adjoints import Adjoints
-from .primals import Primals, Tapes
+from .nesting import Nesting
+from .primals import Primals
 from .retention import Retention, choose_retention
 from .spectral import with_matrix_functions
+from .tapes import Tape, Taping
 
 
 def differentiate(
@@ -49,8 +37,9 @@ def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Oper
 
     A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
-    backward, tapes = _backward_sweep(region, cotangents, active_values(region, cotangents))
-    forward = _TapeFiller(tapes, region)
+    nesting = Nesting(region)
+    backward, tapes = _backward_sweep(nesting, cotangents, active_values(region, cotangents))
+    forward = _TapeFiller(tapes, nesting)
     forward.inline(region)
     return Rewriter(forward.finish()).inline(backward)
 
@@ -65,7 +54,8 @@ class Sweeps:
         self.region = region
         self.active = active_values(region, cotangents)
         self.cotangents = [g for g in cotangents if g is not None]
-        self.backward, self.tapes = _backward_sweep(region, cotangents, self.active)
+        self.nesting = Nesting(region)
+        self.backward, self.tapes = _backward_sweep(self.nesting, cotangents, self.active)
 
     @staticmethod
     def of_results(region: Region, positions: Collection[int]) -> Sweeps:
@@ -78,10 +68,10 @@ class Sweeps:
 
     def forward(self, given: Mapping[Value, Operand]) -> tuple[list[Operand], dict[Value, Operand]]:
         """Emit the forward sweep. Returns its results, and what the backward sweep's captures are."""
-        recorder = Recorder(self.tapes)
+        taping = Taping(self.tapes, self.nesting)
         for value, operand in given.items():
-            recorder.define(value, operand)
-        return recorder.inline(self.region), recorder.finish()
+            taping.define(value, operand)
+        return taping.inline(self.region), taping.finish()
 
     def saved(self) -> list[Value]:
         """What the backward sweep needs besides the cotangents. Sizes come before their arrays."""
@@ -97,81 +87,38 @@ class Sweeps:
 
 
 def _backward_sweep(
-    region: Region, cotangents: Sequence[Operand | None], active: set[Value]
-) -> tuple[Region, Tapes]:
-    chains = Chains(region)
+    nesting: Nesting, cotangents: Sequence[Operand | None], active: set[Value]
+) -> tuple[Region, list[Tape]]:
+    chains = Chains(nesting.top, through_replacements=True)
 
-    def sweep(retention: Retention) -> tuple[Region, Tapes]:
+    def sweep(retention: Retention | None) -> tuple[Region, Primals]:
         scope = Scope(None)
         with current_builder().inside(scope):
-            primals = Primals(region, chains, retention)
-            scope.region.results = Adjoints(primals, active).pull_back(region, cotangents)
+            primals = Primals(nesting, chains, retention)
+            scope.region.results = Adjoints(primals, active).pull_back(nesting.top, cotangents)
         remove_dead_code(scope.region)
-        used = set(scope.region.captures())
-        return scope.region, {key: tape for key, tape in primals.tapes.items() if tape in used}
+        return scope.region, primals
 
-    # A sweep that tapes whatever it asks for shows what is needed. There may be cheaper ways to get that.
-    backward, tapes = sweep(Retention(taped=None))
-    if tapes:
-        needed = [key for key in tapes if isinstance(key, Value)]
-        backward, tapes = sweep(choose_retention(region, chains, needed))
-    return backward, tapes
-
-
-class Recorder(Rewriter):
-    """The forward sweep: the function itself, and the appends that fill the tapes."""
-
-    def __init__(self, tapes: Tapes) -> None:
-        super().__init__()
-        self._placeholders = tapes
-        self._tapes = {
-            key: Variable(zeros(Type(tape.type.dtype, (0,))), grows=True) for key, tape in tapes.items()
-        }
-
-    def define(self, old: Value, new: Operand) -> None:
-        super().define(old, new)
-        if old not in self._tapes:
-            return
-        (position,) = type_of(self._tapes[old].get()).shape
-        self._record(old, new)
-        if old.type.shape and old.operation and isinstance(old.operation.kind, Pointwise):
-            # With the tape as its only user, the value is computed straight into it.
-            super().define(old, read_tape(self._tapes[old].get(), position, type_of(new).shape))
-
-    def emit(self, operation: Operation) -> list[Operand]:
-        if operation in self._tapes:
-            self._record(operation, operation.kind.overwritten(*self.get(operation.args[:2])))
-        return super().emit(operation)
-
-    def recorded(self) -> dict[Any, Operand]:
-        """Each tape as it is now."""
-        return {key: tape.get() for key, tape in self._tapes.items()}
-
-    def finish(self) -> dict[Value, Operand]:
-        """What the values that the backward sweep captures have become."""
-        for key, placeholder in self._placeholders.items():
-            tape = self._tapes[key].get()
-            for old, new in zip(values_in(placeholder.type.shape), tape.type.shape, strict=True):
-                self.replacements[old] = new
-            self.replacements[placeholder] = tape
-        return self.replacements
-
-    def _record(self, key: Value | Operation, value: Operand) -> None:
-        tape = extend_tape(self._tapes[key].get(), value)
-        tape.name = "tape"
-        self._tapes[key].set(tape)
+    # A sweep that is given whatever it asks for shows what is needed.
+    backward, primals = sweep(None)
+    needed = [primals.asked[x] for x in backward.captures() if x in primals.asked]
+    if not needed:
+        return backward, []
+    backward, primals = sweep(choose_retention(nesting, chains, needed))
+    used = set(backward.captures())
+    return backward, [tape for tape in primals.tapes if tape.placeholder in used]
 
 
-class _TapeFiller(Recorder):
-    """The forward sweep of a region whose values exist. Only what appends to a tape runs again."""
+class _TapeFiller(Taping):
+    """The forward sweep of a region whose values exist. Only what writes to a tape runs again."""
 
-    def __init__(self, tapes: Tapes, region: Region) -> None:
-        super().__init__(tapes)
-        self._existing = set(region.operations)
+    def __init__(self, tapes: Sequence[Tape], nesting: Nesting) -> None:
+        super().__init__(tapes, nesting)
+        self._existing = set(nesting.top.operations)
 
     def emit(self, operation: Operation) -> list[Operand]:
         if operation not in self._existing:
             return super().emit(operation)
-        if operation.regions or operation in self._tapes:
+        if operation.regions or operation in self._due:
             super().emit(operation)
         return list(operation.results)

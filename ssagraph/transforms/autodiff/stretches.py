@@ -31,14 +31,21 @@ from ..rewrite import Rewriter
 from .replay import Replay, effect_tapes
 from .reverse import Sweeps
 from .schedule import Schedule, next_stop
+from .tapes import Tape
 
-# A tape that outgrows its block is moved to one of twice the size, and holds both meanwhile.
-TAPE_GROWTH = 3
+
+def overhead(tape: Tape) -> int:
+    """A tape that outgrows its memory is moved to twice as much, and holds both meanwhile."""
+    return 3 if tape.grows else 1
 
 
 def bytes_of(arrays: Iterable[Operand]) -> Operand:
     types = map(type_of, arrays)
     return reduce(sizes.plus, [sizes.times(sizes.product(t.shape), t.dtype.itemsize) for t in types], 0)
+
+
+def _tape_bytes(tapes: Iterable[Tape], known: Mapping[Value, Operand]) -> Operand:
+    return reduce(sizes.plus, [sizes.times(bytes_of([known[t.placeholder]]), overhead(t)) for t in tapes], 0)
 
 
 class Stretch:
@@ -103,7 +110,7 @@ class Reversal:
         self._first = dict(zip(stretch.state, [*inits, *[0] * len(tapes)], strict=True))
         self.count = sizes.larger(count, 0)
         # A checkpoint holds only what the backward sweep comes to depend on.
-        taped = [key if isinstance(key, Value) else key.result for key in sweeps.tapes]
+        taped = [x if isinstance(x, Value) else x.result for x, _ in (tape.entry for tape in sweeps.tapes)]
         shapes = values_in([x.type.shape for x in stretch.state])
         needed = reachable([*sweeps.saved(), *taped, *shapes], dependencies(sweeps.region))
         self._kept = [x for x in stretch.state if x in needed]
@@ -171,7 +178,7 @@ class Reversal:
             state[x] = loop.scope.carry(first[x], retyped(x.type, {**self._given, **state}).shape)
         with builder.inside(loop.scope):
             finals, known = self._sweeps.forward(self._inputs(loop.counter, 1, state))
-            step.set(ew.maximum(step.get(), bytes_of(known[tape] for tape in self._sweeps.tapes.values())))
+            step.set(ew.maximum(step.get(), _tape_bytes(self._sweeps.tapes, known)))
             following = dict(zip(self._stretch.state, finals, strict=True))
             for x in filter(self._varies, self._stretch.state):
                 largest[x].set(ew.maximum(largest[x].get(), sizes.product(type_of(following[x]).shape)))
@@ -183,7 +190,7 @@ class Reversal:
                 sizes.plus, [sizes.times(self._largest[x], x.type.dtype.itemsize) for x in parts], 0
             )
 
-        self.step_bytes = sizes.times(step.get(), TAPE_GROWTH)
+        self.step_bytes = step.get()
         self.state_bytes = sizes.plus(room_for(self._kept), INT.dtype.itemsize)
         # The state as it is loaded and advanced, and each adjoint with a term that is added to it.
         outside = [self._given[x] for x in self._sweeps.region.params if x not in first]
