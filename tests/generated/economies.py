@@ -4,6 +4,7 @@ from unittest import mock
 
 from llvmlite import binding
 
+from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.tracer import trace_call
 
 
@@ -20,6 +21,18 @@ def sharing_traces():
         return traced, reads
 
     return mock.patch("ssagraph.api.static_function.trace_call", trace_once)
+
+
+def sharing_sizes():
+    """Open sizes that are equal are one number, as they otherwise become only after three traces."""
+    return mock.patch.object(
+        Variation, "symbol", lambda self, path, value: value if path in self.declared else None
+    )
+
+
+def without_cache_keys():
+    """A program that has no key is neither looked for on the disk nor kept there."""
+    return mock.patch("ssagraph.runtime.native.binaries.Key", lambda subject: None)
 
 
 def without_llvm_optimiser():

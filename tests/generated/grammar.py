@@ -1,17 +1,13 @@
 """What random programs are made of.
 
-`{name}` stands for any production of `name`. Within one production, `{name1}` is the same text each time.
-Every axis has length N, so most programs are valid. The first production of each rule ends the recursion.
+Every axis has length N, so most programs are valid.
 """
 
+from .writing import rules
 
-def _rules(**alternatives):
-    return {name: [" ".join(p.split()) for p in text.split(" | ")] for name, text in alternatives.items()}
+NAMES = rules(m="a | b | c", v="u | v | w", s="s | t", number="0.5 | 2 | -1.5 | 0.25 | 1 | -0.75")
 
-
-NAMES = _rules(m="a | b | c", v="u | v | w", s="s | t", number="0.5 | 2 | -1.5 | 0.25 | 1 | -0.75")
-
-INDICES = _rules(
+INDICES = rules(
     # From 0 to N - 1.
     i="""{counter} | {counter} | {counter} | k | j | 0 | 1 | 2 | (N - 1 - {counter}) | ({i} + 1) % N | p[{i}]
         | {i} // 2 | min({i}, {i}) | max({i} - 1, 0) | ({i} if {test} else {i})
@@ -27,7 +23,7 @@ INDICES = _rules(
     shift="1:-1 | :-2 | 2:",
 )
 
-EXPRESSIONS = _rules(
+EXPRESSIONS = rules(
     unary="np.sin | np.cos | np.tanh | np.sin | - | np.abs | squash",
     op="+ | - | * | + | *",
     test="""{s}.real > 0.37 | {scalar}.real > 0.13 | {scalar}.real < 0.61 | {i} < {i} | {i} % 2 == 0 | k > 1
@@ -68,7 +64,7 @@ EXPRESSIONS = _rules(
         | {unary}({stencil}) {op} {m}[{inner}, {shift}]""",
 )
 
-STATEMENTS = _rules(
+STATEMENTS = rules(
     put="= | = | = | += | -= | *=",
     statement="{write} | {write} | {write} | {assignment} | {assignment}",
     write="""{v}[{at}] {put} {scalar} | {m}[{at}, {at}] {put} {scalar} | {vector_view}[{at}] {put} {scalar}
@@ -103,7 +99,7 @@ STATEMENTS = _rules(
 GRAMMAR = NAMES | INDICES | EXPRESSIONS | STATEMENTS
 
 # Added for programs whose arguments are not all float64.
-CASTS = _rules(
+CASTS = rules(
     scalar="np.float32({scalar}.real) | ({i}) | (({test}) * 2)",
     vector="""{vector}.real.astype(np.float32) | (p * {i}) | (({mask}) * {v}) | p.astype(np.int8)
         | (p // 2 - p % 3)""",
@@ -112,7 +108,7 @@ CASTS = _rules(
 
 # These replace rules of the grammar, to reach passes that few programs would.
 # The gradients of stencils on large arrays are gathered.
-STENCILS = _rules(
+STENCILS = rules(
     write="""{m}[1:-1, 1:-1] {put} {stencil} | {matrix_view}[{shift}, {shift}] {put} np.sin({stencil})
         | {m}[{shift}, {shift}] += {stencil} | {m}[{shift}, {shift}] -= {scalar} | {m}[{at}] {put} {vector}
         | {m1}[1:] += {m}[:-1] * 0.5; {m1}[:-1] -= {matrix}[1:]
@@ -121,7 +117,7 @@ STENCILS = _rules(
     assignment="a, b = b, a | a, c = c, a | {m} = np.tanh({matrix}) | {s} = np.mean({stencil})",
 )
 # Loops that read more than they write are reversed by undoing their writes.
-SWEEPS = _rules(
+SWEEPS = rules(
     wide="""np.sin({m} * {m}).mean() | np.tanh({v} @ {m} @ {v} / N) | np.cos({v} * {v}[::-1]).mean()
         | np.sin({m}[{span}] * {v}).sum() / N | np.sin({m}[{at}] @ {m}[:, {at}])""",
     write="""{m}[{at}, {at}] {put} {wide} | {v}[{at}] {put} {wide} | {m}[p[:2], {at}] {put} {wide}
@@ -131,7 +127,7 @@ SWEEPS = _rules(
         | c = {m} * 0.5 | w = {v}.copy() | {s} = {wide}""",
 )
 # Rows that are independent are tiled and shared among threads. These mostly are, and now and then not.
-ROWS = _rules(
+ROWS = rules(
     window=": | : | 1:-1 | 2: | :-2 | {counter} % 3:{counter} % 3 + 4 | ::-1 | ::2 | k % 2:k % 2 + 4",
     scalar="{number} | {s} | {v}[{counter}] | {m}[{counter}, 0] | {v}[-1] | {vector}.mean() | {counter}",
     vector="""{v} | {v} | np.sin({vector}) | ({vector} * {scalar}) | ({vector} + {vector}) | {m}[:, {counter}]

@@ -105,7 +105,7 @@ def _check_values(sample, program, backends):
 
 def _compare(got, want, tolerance, where):
     for position, (x, y) in enumerate(zip(got, want, strict=True)):
-        assert _kind(x) == _kind(y), f"{where}: item {position} is {_kind(x)}, not {_kind(y)}"
+        assert kind_of(x) == kind_of(y), f"{where}: item {position} is {kind_of(x)}, not {kind_of(y)}"
         assert _close(x, y, tolerance), f"{where}: item {position} is\n{x}\nnot\n{y}"
     assert _sharing(got) == _sharing(want), f"{where}: shares {_sharing(got)}, not {_sharing(want)}"
 
@@ -122,7 +122,9 @@ def _check_gradient(sample, function, evaluate, backends):
         args = sample.arguments(draw)
         value, gradients = compiled[backend](*args)
         assert all(map(np.array_equal, args, sample.arguments(draw))), f"{where}: an argument was written"
-        assert [_kind(g)[1:] for g in gradients] == [_kind(x)[1:] for x in args[:5]], f"{where}: wrong types"
+        assert [kind_of(g)[1:] for g in gradients] == [kind_of(x)[1:] for x in args[:5]], (
+            f"{where}: wrong types"
+        )
         slope = sum(np.vdot(g, d).real for g, d in zip(gradients, sample.direction(draw)))
         assert np.allclose((value, slope), smooth[draw], rtol=1e-4, atol=1e-4), (
             f"{where}: value and slope are {value}, {slope}, not {smooth[draw]}"
@@ -141,7 +143,7 @@ def _value_and_slope(sample, function, draw, step=1e-6):
     return (values[2], slopes[1:3].mean()) if is_smooth and abs(slopes[0]) < 1e5 else None
 
 
-def _kind(x):
+def kind_of(x):
     return type(x), np.asarray(x).dtype, np.shape(x)
 
 

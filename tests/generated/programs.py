@@ -2,7 +2,6 @@
 
 import functools
 import random
-import re
 import warnings
 from dataclasses import dataclass, field, replace
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from . import prelude
 from .grammar import CASTS, GRAMMAR, HEADER, NAMES, ROWS, STENCILS, SWEEPS
+from .writing import INDENT, Writer, shorter
 
-INDENT = "    "
 LAYOUTS = {
     "C": lambda x: x,
     "F": np.asfortranarray,
@@ -82,13 +81,7 @@ class Sample:
         return _numbers(self.seed, draw, self.sizes[draw], self.dtypes)[1]
 
     def smaller(self):
-        """Each way to drop a statement, or to put a block in the place of its header."""
-        for start, line in enumerate(self.lines[:-1]):
-            end = next(k for k in range(start + 1, len(self.lines)) if _depth(self.lines[k]) <= _depth(line))
-            if not line.lstrip().startswith("turns"):  # These end the `while` loops.
-                yield replace(self, lines=self.lines[:start] + self.lines[end:])
-            if block := tuple(inner.removeprefix(INDENT) for inner in self.lines[start + 1 : end]):
-                yield replace(self, lines=self.lines[:start] + block + self.lines[end:])
+        return (replace(self, lines=lines + self.lines[-1:]) for lines in shorter(self.lines[:-1]))
 
     def emptied(self):
         return replace(self, lines=("return s, u, a, r",))
@@ -162,34 +155,20 @@ def draw_threaded_sample(seed, thorough=False, most_lines=MOST_LINES[-1]):
     )
 
 
-class _Writer:
+class _Writer(Writer):
     def __init__(self, rng, theme, with_casts):
-        self._rng = rng
         # With a few productions each, programs repeat them, and repeats are what the passes act on.
         share = rng.choice([0.15, 0.3, 1])
-        self._rules = {
+        chosen = {
             name: [rule[0], *(p for p in rule[1:] + CASTS.get(name, []) * with_casts if rng.random() < share)]
             for name, rule in GRAMMAR.items()
         }
-        self._rules |= NAMES | {"statement": GRAMMAR["statement"]} | theme
-        self._depth = rng.choice([0.5, 1, 2])
+        chosen |= NAMES | {"statement": GRAMMAR["statement"]} | theme
+        super().__init__(rng, chosen, depth=rng.choice([0.5, 1, 2]))
         self._loops = 0
 
-    def expand(self, text, counters=(), depth=0):
-        chosen = {}
-
-        def production(match):
-            if not match[2] or match[0] not in chosen:
-                rule = (counters or ("k", "j", "1")) if match[1] == "counter" else self._rules[match[1]]
-                ends = self._rng.random() < (depth - self._depth) / 3 and any(
-                    "{" in option for option in rule
-                )
-                chosen[match[0]] = self.expand(
-                    rule[0] if ends else self._rng.choice(rule), counters, depth + 1
-                )
-            return chosen[match[0]]
-
-        return re.sub(r"\{([a-z_]+)(\d?)\}", production, text)
+    def productions(self, name, counters):
+        return (counters or ("k", "j", "1")) if name == "counter" else super().productions(name, counters)
 
     def statement(self, depth, counters):
         if self._rng.random() > (0.55, 0.3, 0.2, 0)[depth]:
@@ -231,7 +210,3 @@ def _runs(sample):
             return all(np.all(np.abs(x) < 1e3) for x in (*load(sample)["program"](*args), *args))
     except Exception:
         return False
-
-
-def _depth(line):
-    return len(line) - len(line.lstrip())

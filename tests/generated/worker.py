@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import ssagraph as sg
 
-from .oracles import check
-
 # In seconds of CPU time, so that a busy machine fails no program.
 TIMEOUT = 60
 # A new process now and then bounds what caches can hold.
 PROGRAMS_PER_PROCESS = 500
+
+
+class InconclusiveError(Exception):
+    """A program shows nothing, and counts as refused."""
 
 
 class Verdict(NamedTuple):
@@ -26,8 +28,8 @@ class Verdict(NamedTuple):
 
 
 class Worker:
-    def __init__(self, backends):
-        self._backends = backends
+    def __init__(self, check):
+        self._check = check
         self._process = None
 
     def judge(self, sample):
@@ -68,17 +70,19 @@ class Worker:
             while True:
                 sample, start = connection.recv(), time.process_time()
                 signal.setitimer(signal.ITIMER_PROF, TIMEOUT)  # Nothing handles it, so it ends the process.
-                verdict = _verdict(sample, self._backends)
+                verdict = verdict_on(sample, self._check)
                 gc.collect(0)
                 connection.send(verdict._replace(cpu_seconds=time.process_time() - start))
         except (EOFError, KeyboardInterrupt):
             return
 
 
-def _verdict(sample, backends):
+def verdict_on(sample, check):
     try:
-        return Verdict("ok", compared=check(sample, backends))
+        return Verdict("ok", compared=check(sample))
     except sg.CompileError as error:
         return Verdict("refused", error.cause)
+    except InconclusiveError as error:
+        return Verdict("refused", str(error))
     except Exception as error:
         return Verdict(type(error).__name__, traceback.format_exc(limit=-3))

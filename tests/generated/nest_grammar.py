@@ -1,0 +1,163 @@
+"""What random loop nests are made of.
+
+Axes have the length `n` or `m`, or else `h`, which is 3. A rule with `$` in its name exists for both `n` and
+`m`: `$` stands for that one, and `?` for the other. These rules depend on the loops around the text, and so
+are not here: `element`, `target`, `counter`, `i_$` (a position on the axis) and `at_$` (any subscript).
+"""
+
+from .writing import rules
+
+# The shapes of the arrays of numbers, as letters. `f` is flat, with n * m elements.
+ARGUMENTS = {"a": "nm", "b": "nm", "c": "mn", "q": "nn", "g": "nmh", "u": "n", "v": "n", "x": "m", "y": "m"}
+SCRATCH = {"e": "nm", "d": "mn", "w": "n", "z": "m"}
+# Arrays that hold positions along their own axis.
+POSITIONS = {"p": "n", "r": "m"}
+# How each variable starts. `a`, the number `s` and the small int `k` are arguments.
+LOCALS = {
+    "e": "np.zeros_like(a)",
+    "d": "a.T.copy()",
+    "w": "np.zeros(n, a.dtype)",
+    "z": "np.ones(m, a.dtype)",
+    "t": "s * 2",
+    "total": "s",
+    "best": "s.real",
+    "j": "0",
+}
+
+# In these, I is a counter and N the length of its axis. O is the counter of a loop further out.
+# Ranges go by how far they stay from the start and from the end of the axis.
+RANGES = {
+    (0, 0): "N | N | N | N | N | N | N - 1, -1, -1 | 0, N, 2 | k, N | N // 2 | min(k + 2, N) | N - 1, -1, -2",
+    (1, 1): "1, N - 1 | 1, N - 1 | 1, N - 1 | N - 2, 0, -1 | 1, N - 1, 2",
+    (1, 0): "1, N | 1, N | N - 1, 0, -1 | 1, N, 3",
+    (0, 1): "N - 1 | N - 1 | N - 2, -1, -1 | 0, N - 1, 2",
+    (2, 2): "2, N - 2",
+}
+# Inside a loop over the same axis, and inside any loop.
+TRIANGLES = {
+    (0, 0): "O + 1 | O, N | max(O - 2, 0), min(O + 3, N) | N - O | N - 1, O - 1, -1",
+    (0, 1): "O | O | O - 1, -1, -1",
+    (1, 0): "O + 1, N | O + 1, N",
+}
+RAGGED = {(0, 0): "min(O, N) | O % 2, N, 2 | O, min(O + 4, N)", (1, 1): "1 + O % 2, N - 1, 2"}
+GUARDS = {
+    (1, 0): "I > 0 | I >= 1 | I != 0",
+    (0, 1): "I < N - 1 | I + 1 < N | I != N - 1",
+    (1, 1): "0 < I < N - 1 | I > 0 and I < N - 1 | not (I == 0 or I == N - 1)",
+    (2, 2): "2 <= I < N - 2",
+}
+# Valid wherever I is. P is an array of positions.
+SUBSCRIPTS = """I - 1 | N - 1 - I | -1 - I | (I + 1) % N | (I - 1) % N | (I + k) % N | (I + N - 2) % N
+    | 2 * I % N | min(I + 1, N - 1) | max(I - 1, 0) | min(max(I - k, 0), N - 1) | I // 2 | abs(I - 1) % N
+    | P[I] | P[I] | P[I] | P[P[I]] | P[I] - N | (P[I] + I) % N | 0 | -1 | (I + 1 if I + 1 < N else 0)
+    | j % N | (I + O) % N"""
+OUT_OF_RANGE = "I + 1 | I + k | 2 * I | I - N - k | P[I] + 1 | I + O | j"
+# Where no loop goes along the axis.
+FIXED_SUBSCRIPTS = "0 | -1 | N // 2 | k % N | O % N | min(O, N - 1)"
+
+ELEMENTS = rules(
+    value="""{element} | {element} | {element} | {element} {op} {element} | {element} {op} {value} | t | s
+        | ({value}) {op} ({value}) | {number} * {element} | {element} + {element} - {element} | {unary}
+        | {element} * s | {element} + {counter} | ({value} if {test} else {element}) | {extreme}""",
+    real="{element}{re}",
+    extreme="max({real}, {real}) | min({real}, {real}) | np.maximum({real}, 0) | abs({element})",
+    op="+ | + | - | *",
+    put="= | = | = | += | += | -=",
+    test="""{real} > 0.37 | {real} < 1.37 | {real} > {real} | t{re} > 0.37 | {counter} % 2 == 0 | k > 1
+        | {counter} > k | {counter} != {counter} | {counter} < {counter} | {counter} == 0 | j < 5
+        | ({test} and {test}) | ({test} or {test}) | not {test} | {counter} + {counter} < n""",
+    write="""{target} {put} {value} | {target} {put} {value} | {target} {put} {value}
+        | {target1} = {target1} {op} {element} | {target1}, {target2} = {target2}, {target1}
+        | {target1} = max({target1}{re}, {real}) | {target} = {number} | {target} *= -1
+        | {target1} += {element1}; {target} -= {element1} | t = {value}; {target} {put} t {op} t""",
+    accumulate="""total += {value} | total += {element} * {element} | total = {value} - total | t = {value}
+        | t += {value} | total -= {element} | best = max(best, {real}) | best = min({real}, best) | j += 1
+        | j = {counter} | j += int({real} > 0.37) | {target} = t; t = {element} | t += {element}; {target} = t
+        | best = np.maximum(best, {real}) | t, total = total, t + {element} | t *= 1 - 2 * ({counter} % 2)""",
+    fold="""t += {value} | t += {element} * {element} | t -= {value}
+        | t = t if t{re} > {element1}{re} else {element1}""",
+    swap="""a, b = b, a | u, v = v, u | x, y = y, x | a, e = e, a | u, v, w = v, w, u | a[:] = e
+        | u = w.copy()""",
+)
+
+ARRAYS = rules(
+    v_n="u | v | w",
+    v_m="x | y | z",
+    m_n="a | b | e",
+    m_m="c | d",
+    p_n="p",
+    p_m="r",
+    shift="1:-1 | :-2 | 2:",
+    **{
+        "span_$": "1: | :-1 | ::2 | 1::2 | ::-1 | k: | :{i_$} | {i_$} + 1: | {i_$}:",
+        "vector_$": """{v_$} | {v_$} | {v_$}[::-1] | {m_$}[:, {at_?}] | {m_?}[{at_?}] | {v_$}[{p_$}]
+            | ({vector_$} {op} {vector_$}) | ({vector_$} * {scalar}) | np.roll({vector_$}, {turn})
+            | {matrix_$}.sum(axis=1, dtype=a.dtype) | {matrix_?}.sum(axis=0, dtype=a.dtype)
+            | ({matrix_$} @ {v_?}) | ({v_?} @ {matrix_?}) | {matrix_$}{re}.max(axis=1)
+            | np.cumsum({v_$}, dtype=a.dtype) | np.where({v_$}{re} > 0.37, {vector_$}, s)
+            | np.pad({v_$}, 1{mode})[{shift}] | np.arange($).astype(a.dtype)
+            | np.concatenate(({v_$}[k:], {v_$}[:k])) | np.abs({vector_$})""",
+        "matrix_$": """{m_$} | {m_$} | {m_?}.T | ({matrix_$} {op} {matrix_$}) | ({matrix_$} {op} {v_?})
+            | ({matrix_$} - {vector_$}[:, None]) | ({matrix_$} * {scalar}) | {m_$}[::-1] | {m_$}[:, ::-1]
+            | np.roll({m_$}, {turn}, axis=0) | np.roll({matrix_$}, {turn}, axis=1) | {m_$}[{p_$}]
+            | {m_$}[:, {p_?}] | np.outer({v_$}, {v_?}) | np.pad({m_$}, 1{mode})[{shift}, {shift}]
+            | np.where({m_$}{re} > 0.37, {matrix_$}, {m_$}) | np.maximum({matrix_$}{re}, 0)
+            | f.reshape($, ?) | {m_?}.reshape($, ?)""",
+        "stencil_$": """{m_$}[{shift}, {shift}] | {m_$1}[{shift}, {shift}] {op} {m_$1}[{shift}, {shift}]
+            | {m_$1}[2:, 1:-1] + {m_$1}[:-2, 1:-1] - {m_$1}[1:-1, 2:] - {m_$1}[1:-1, :-2]
+            | {stencil_$} + {number} * {matrix_$}[{shift}, {shift}]""",
+        # What a loop along the other axis might do.
+        "row_$": """{m_$}[:, {at_?}] {put} {vector_$} | {m_?}[{at_?}] {put} {vector_$} | {v_$} += {vector_$}
+            | {m_?}[{at_?}, {span_$1}] {put} {vector_$}[{span_$1}] | {v_?}[{at_?}] {put} {v_$} @ {vector_$}
+            | {m_?1}[{at_?}, 1:-1] {put} {m_?1}[{at_?}, {shift}] {op} {m_?}[{at_?}, {shift}]
+            | {v_?}[{at_?}] = {vector_$}[{span_$}].sum(dtype=a.dtype) | {v_$} = {vector_$} - {vector_$}""",
+        "whole_$": """{m_$}[:] = {matrix_$} | {m_$}[1:-1, 1:-1] {put} {stencil_$} | {m_$} += {matrix_$}
+            | {m_$}[{shift}, {shift}] {put} {stencil_$} | {m_$} = ({matrix_$} {op} {matrix_$}).copy()
+            | {v_$}[:] {put} {vector_$} | {v_$}[{shift}] {put} {v_$1}[{shift}] {op} {v_$1}[{shift}]
+            | {v_$} = {vector_$} {op} {vector_$} | {v_$}[{p_$}] {put} {vector_$} | total += {scalar}
+            | np.add.at({v_$}, {p_$}, {vector_$}) | {m_$}[{m_$}{re} > 0.37] = s | {row_$}
+            | {m_$}[{span_$1}, {span_?1}] {put} {matrix_$}[{span_$1}, {span_?1}] | {product}
+            | total += {matrix_$}.sum(dtype=a.dtype) | best = max(best, {matrix_$}{re}.max())""",
+    },
+    scalar="s | {number} | t | {vector_n}.sum(dtype=a.dtype) | ({v_m} @ {vector_m})",
+    product="""q += {matrix_n} @ {matrix_m} | {m_n}[:] = q @ {matrix_n} | {v_n}[:] = q.T @ {v_n}
+        | {m_n} += g.sum(axis=2, dtype=a.dtype) | g -= {matrix_n}[:, :, None] | q[:] = q.T
+        | {v_n} += ({v_n1}[:, None] - {v_n1}).sum(axis=1, dtype=a.dtype)""",
+    turn="1 | -1 | 2 | k",
+    mode=''' | , mode="edge" | , mode="wrap"''',
+)
+
+_FLOATS = rules(
+    re="",
+    number="2 | -1 | 0.5 | 0.25 | 3",
+    unary="""-{element} | ({value}) / 2 | {element} ** 2 | np.sin({value}) | np.sqrt(abs({element}) + 1)
+        | {element} / (1 + abs({element})) | np.exp(-abs({element})) | np.tanh({element})""",
+)
+# By the kind of the dtype.
+NUMBERS = {
+    "f": _FLOATS,
+    "c": _FLOATS
+    | rules(
+        re=".real",
+        number="2 | 1j | 0.5 | (1 - 1j)",
+        unary="-{element} | np.conj({value}) | {element} ** 2 | {element} / (1 + 1j) | np.exp(1j * {real})",
+        extreme="{element} * {element}.imag | {element} * abs({element})",
+    ),
+    "i": rules(
+        re="",
+        number="2 | -1 | 3",
+        unary="""-{element} | ({value}) // 2 | ({value}) % 5 | ({value}) % (k + 2) | ({element} & 6)
+            | {element} // (abs({element}) + 1) | ({element} >> 1) | ({element} ^ {element})""",
+    ),
+}
+
+
+def _on_axis(text, axis, other):
+    return text.replace("$", axis).replace("?", other)
+
+
+GRAMMAR = ELEMENTS | {
+    _on_axis(name, *axes): [_on_axis(production, *axes) for production in rule]
+    for name, rule in ARRAYS.items()
+    for axes in ("nm", "mn")
+}
