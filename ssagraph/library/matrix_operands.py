@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ssagraph.ir import Operand, Shape, type_of
+from ssagraph.ir import Operand, Shape, Size, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape, stretch
 from ssagraph.ops.checks import ensure
@@ -16,10 +15,11 @@ from ssagraph.ops.matrices import as_column, shape_of
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.values.operands import as_array
 
 
-def inexact(*arguments: Any) -> list[Operand]:
+def inexact(*arguments: ArrayLike) -> list[Operand]:
     """The arguments in the one dtype that NumPy gives LAPACK's results."""
     arrays = [as_array(x) for x in arguments]
     dtypes = [x.type.dtype if x.type.dtype.kind in "fc" else np.dtype(float) for x in arrays]
@@ -42,7 +42,7 @@ def square(a: Operand, error: type[Exception] = LinAlgError) -> Operand:
 
 
 def for_columns(
-    solver: Callable[[Operand], Operand], b: Operand, rows: Any, error: type[Exception] = ValueError
+    solver: Callable[[Operand], Operand], b: Operand, rows: Size, error: type[Exception] = ValueError
 ) -> Operand:
     """Apply `solver` to the right-hand sides of a system, of which a vector is one column."""
     ensure(type_of(b).rank > 0, error, "the right-hand side must have at least one dimension")
@@ -60,6 +60,6 @@ def on_one_stack(*operands: Operand) -> list[Operand]:
     return [broadcast(stretch(x, shape), shape) for x, shape in zip(operands, shapes, strict=True)]
 
 
-def result(x: Operand) -> Any:
-    """The libraries promise no order in memory for a matrix that they return."""
+def result(x: Operand) -> Numeric:
+    """Wrap a routine's result. The libraries promise no order in memory for a matrix."""
     return wrap(x, "C" if type_of(x).rank < 2 else None)

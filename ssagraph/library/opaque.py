@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, is_literal, map_values, values_in
+from ssagraph.ir import Operand, Value, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import LIST, call_foreign, leaves_of
@@ -44,10 +44,10 @@ _RANDOM_PARAMETERS = {"rng", "seed", "random_state"}
 _WRITING_PARAMETERS = re.compile(r"out|output|inplace|overwrite.*")
 
 
-def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def opaque(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """`function(*args, **kwargs)`, with no derivative."""
 
-    def invoke(*values: Any) -> Any:
+    def invoke(*values: object) -> object:
         return function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
     try:
@@ -77,7 +77,7 @@ def opaque(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _shaped_like(sample, iter(results))
 
 
-def as_argument(x: Any) -> Any:
+def as_argument(x: object) -> Any:
     """What traced code passes, as an argument of a foreign call."""
     if isinstance(x, (Handle, TracedSequence, np.ndarray)) or base_number(x) is not x:
         return operand(x)
@@ -93,11 +93,15 @@ def as_argument(x: Any) -> Any:
     raise Unfit("it is given a function or an object, and not only arrays, numbers and strings")
 
 
-def _copy_of_constant(x: Any) -> Any:
-    return x.operation.attrs["value"].copy()
+def _copy_of_constant(x: Value) -> object:
+    operation = made_by(x, constant)
+    assert operation is not None
+    return operation.value.copy()
 
 
-def _require_harmless(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _require_harmless(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> None:
     for reason, names in _UNFIT_NAMES.items():
         if re.fullmatch(names, function.__name__):
             raise Unfit(reason)
@@ -118,7 +122,7 @@ def _require_harmless(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
             raise Unfit("it asks where an array lies in memory")
 
 
-def _shaped_like(sample: Any, results: Iterator[Operand]) -> Any:
+def _shaped_like(sample: object, results: Iterator[Operand]) -> object:
     if isinstance(sample, (tuple, list)):
         return rebuild(type(sample), {k: _shaped_like(item, results) for k, item in enumerate(sample)})
     if isinstance(sample, np.ndarray):
@@ -126,7 +130,7 @@ def _shaped_like(sample: Any, results: Iterator[Operand]) -> Any:
     return wrap(next(results))
 
 
-def _resolve(function: Any) -> Rule | None:
+def _resolve(function: Callable[..., object]) -> Rule | None:
     name = name_of(function)
     module, _, short = name.rpartition(".")
     is_public = _COMPUTING_MODULES.fullmatch(module) and not short.startswith("_")

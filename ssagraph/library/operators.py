@@ -16,6 +16,7 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
+from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import get_item, set_item
@@ -55,7 +56,7 @@ OTHERS: dict[str, np.ufunc] = {
 }
 
 
-def operate(ufunc: Any, *args: Any) -> Any:
+def operate(ufunc: np.ufunc, *args: Any) -> Any:
     """A Python operator, of which `ufunc` is NumPy's version."""
     op, args = ew.UFUNCS[ufunc], tuple(as_operands(args))
     if not all(isinstance(x, (Handle, list, tuple, range, np.ndarray)) or is_literal(x) for x in args):
@@ -86,21 +87,21 @@ def operate(ufunc: Any, *args: Any) -> Any:
     return apply(ufunc, *args)
 
 
-def _method(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
+def _method(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
     return lambda *args: operate(ufunc, *(reversed(args) if reflected else args))
 
 
-def _in_place(ufunc: Any) -> Callable[[Array, Any], Any]:
+def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
     return lambda self, other: _as_numpy_calls(ufunc, partial(apply, ufunc), self, other, out=self)
 
 
-def _as_numpy_calls(ufunc: Any, rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _as_numpy_calls(ufunc: np.ufunc, rule: Callable[..., object], *args: object, **kwargs: object) -> object:
     """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
     boxed = next((x for x in args if isinstance(x, Boxed)), None)
     return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
 
 
-def _constant(convert: Callable[..., Any], use: str) -> Callable[..., Any]:
+def _constant(convert: Callable[..., object], use: str) -> Callable[..., object]:
     return lambda self, *args: convert(known(self, use), *args)
 
 
@@ -115,7 +116,7 @@ for _name, _ufunc in BINARY.items():
 for _name, _ufunc in OTHERS.items():
     setattr(Handle, f"__{_name}__", _method(_ufunc))
 
-_HANDLE_METHODS: dict[str, Callable[..., Any]] = {
+_HANDLE_METHODS: dict[str, Callable[..., object]] = {
     "__matmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other),
     "__rmatmul__": lambda self, other: matmul(other, self),
     "__getitem__": lambda self, key: get_item(as_array(self), key),
@@ -132,7 +133,7 @@ _HANDLE_METHODS: dict[str, Callable[..., Any]] = {
     "__str__": _constant(str, "formatting"),
     "__repr__": _constant(repr, "formatting"),
 }
-_ARRAY_METHODS: dict[str, Callable[..., Any]] = {
+_ARRAY_METHODS: dict[str, Callable[..., object]] = {
     "__imatmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other, out=self),
     "__setitem__": set_item,
     "__contains__": lambda self, item: bool(any_(apply(np.equal, self, item))),
@@ -144,17 +145,17 @@ for _kind, _methods in ((Handle, _HANDLE_METHODS), (Array, _ARRAY_METHODS)):
 
 
 @implements(np.shape)
-def shape(a: Any) -> tuple[Any, ...]:
+def shape(a: ArrayLike) -> tuple[Numeric, ...]:
     return shown(as_array(a).sizes)
 
 
 @implements(np.ndim)
-def ndim(a: Any) -> int:
+def ndim(a: ArrayLike) -> int:
     return len(as_array(a).sizes)
 
 
 @implements(np.size)
-def size(a: Any) -> Any:
+def size(a: ArrayLike) -> Numeric:
     return wrap(sizes.product(as_array(a).sizes))
 
 

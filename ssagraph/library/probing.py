@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import is_numeric, leaves_of, with_lists
 from ssagraph.ops.shapes import constant
 from ssagraph.support.interception import intercepted_prints, intercepted_warnings
+from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.state.trials import tame
 
 
@@ -27,7 +28,7 @@ class Unfit(Exception):
 
 
 class _Trial(NamedTuple):
-    returned: Any
+    returned: object
     types: list[Type]
     # What stood for each size that is known only at run time.
     sizes: dict[Value, int]
@@ -42,7 +43,7 @@ class SideEffects:
 
 
 # Each gives the elements of a made-up array.
-Filling: TypeAlias = "Callable[[tuple[int, ...], np.random.Generator], Any]"
+Filling: TypeAlias = "Callable[[tuple[int, ...], np.random.Generator], NDArray]"
 ZEROS: Sequence[Filling] = [lambda shape, random: np.zeros(shape)] * 2
 VARIED: Sequence[Filling] = [
     lambda shape, random: tame(shape),
@@ -57,7 +58,7 @@ VARIED: Sequence[Filling] = [
 
 @contextlib.contextmanager
 def unseen() -> Iterator[SideEffects]:
-    """Hide what the trials in a block do beside computing. Afterwards, its value says what that was."""
+    """Hide the side effects of the trials in a block, and record them in the value that it yields."""
     effects, state = SideEffects(), np.random.get_state(legacy=False)
     try:
         with intercepted_warnings("ignore") as warned, intercepted_prints() as printed:
@@ -72,8 +73,8 @@ def unseen() -> Iterator[SideEffects]:
 
 
 def probe(
-    function: Callable[..., Any], args: tuple[Any, ...], fillings: Sequence[Filling]
-) -> tuple[Any, list[Type]]:
+    function: Callable[..., object], args: tuple[object, ...], fillings: Sequence[Filling]
+) -> tuple[object, list[Type]]:
     """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`."""
     trials: list[_Trial] = []
     errors = []
@@ -100,7 +101,7 @@ def probe(
     return alike[0].returned, types
 
 
-def try_out(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+def try_out(function: Callable[..., object], args: tuple[object, ...]) -> object:
     """`function(*args)`, watched for writes and views, which a program could not repeat."""
     arrays = [x for x in leaves_of(args) if isinstance(x, np.ndarray)]
     before = [x.tobytes() for x in arrays]
@@ -115,37 +116,39 @@ def try_out(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     return returned
 
 
-def _require_plain(returned: Any) -> None:
+def _require_plain(returned: object) -> None:
     is_record = hasattr(returned, "_make") and not getattr(returned, "__dict__", None)
-    if type(returned) in (tuple, list) or (isinstance(returned, tuple) and is_record):
+    if type(returned) is list or (isinstance(returned, tuple) and (type(returned) is tuple or is_record)):
         for item in returned:
             _require_plain(item)
     elif not is_numeric(returned):
         raise Unfit(f"it returns a {type(returned).__name__}, which is not a number or an array of numbers")
 
 
-def _made_up(args: tuple[Any, ...], fill: Filling, number: int, spacing: int) -> tuple[Any, dict[Value, int]]:
+def _made_up(
+    args: tuple[object, ...], fill: Filling, number: int, spacing: int
+) -> tuple[tuple[object, ...], dict[Value, int]]:
     random = np.random.default_rng(number)
     unknown = dict.fromkeys(size for x in values_in(args) for size in values_in(x.type.shape))
     sizes = {size: 4 + number**2 + spacing * position for position, size in enumerate(unknown)}
 
-    def sample(x: Value) -> Any:
+    def sample(x: Value) -> object:
         # Whether a function copies may depend on the order in memory.
-        order: Any = "CF"[number % 2]
+        order: Literal["C", "F"] = "F" if number % 2 else "C"
         if known := made_by(x, constant):
             return np.array(known.attrs["value"], order=order)
         if x in sizes:
             return sizes[x]
         values = np.asarray(fill(map_values(sizes.__getitem__, x.type.shape), random))
         if x.type.dtype.kind == "c":
-            values = values * (1 + 0.01j)
+            values = np.multiply(values, 1 + 0.01j)
         values = values.astype(x.type.dtype, order=order)
         return values.item() if x.type.weak else values[()]
 
     return map_values(sample, args), sizes
 
 
-def _outline(trial: _Trial) -> list[Any]:
+def _outline(trial: _Trial) -> list[tuple[Type, int]]:
     return [(type_.element, type_.rank) for type_ in trial.types]
 
 

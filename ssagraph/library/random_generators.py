@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,8 +12,11 @@ from ssagraph.ir import Operand
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.trace.objects.standins import Instance
 
+# The stand-in of a generator, or the one behind a module's functions.
+RandomSource: TypeAlias = "Instance | np.random.RandomState"
 
-def global_generator() -> Any:
+
+def global_generator() -> np.random.RandomState:
     """The one behind the functions of `np.random`, which is imported only now."""
     return np.random.mtrand._rand
 
@@ -32,7 +35,7 @@ class Made(Instance):
         )
 
 
-def place_of(generator: Any) -> Operand:
+def place_of(generator: RandomSource) -> Operand:
     """Where a generator is among the call's objects; None for the global one."""
     if isinstance(generator, Instance):
         return generator.place if isinstance(generator, Made) else generator.read
@@ -41,13 +44,13 @@ def place_of(generator: Any) -> Operand:
     return None
 
 
-def draw(place: int | None, method: str, /, *args: Any, **kwargs: Any) -> Any:
+def draw(place: int | None, method: str, /, *args: object, **kwargs: object) -> object:
     return getattr(global_generator() if place is None else CALL_OBJECTS.get()[place], method)(
         *args, **kwargs
     )
 
 
-def make(maker: Callable[..., Any], source: int | None, seed: Any) -> int:
+def make(maker: Callable[..., object], source: int | None, seed: object) -> int:
     """Add a generator to the call's objects: one built on the object at `source`, or else seeded."""
     objects: Any = CALL_OBJECTS.get()
     objects.append(maker(seed if source is None else objects[source]))

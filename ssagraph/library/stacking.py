@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_axis
 
@@ -19,11 +19,11 @@ from .numpy.creation import array
 from .numpy.rearranging import moveaxis, reshape
 
 
-def _stack(items: Array, axis: Any = 0) -> Any:
+def _stack(items: Array, axis: IntLike = 0) -> Array:
     return array(moveaxis(items, 0, axis), order="C")
 
 
-def _concatenate(items: Array, axis: Any = 0) -> Any:
+def _concatenate(items: Array, axis: IntLike | None = 0) -> Numeric:
     if axis is None:
         return reshape(items, -1)
     if len(items.sizes) == 1:
@@ -34,17 +34,17 @@ def _concatenate(items: Array, axis: Any = 0) -> Any:
     return reshape(stacked, [*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]])
 
 
-def _vstack(items: Array) -> Any:
+def _vstack(items: Array) -> Numeric:
     return (
         items[:, None] if len(items.sizes) == 1 else items if len(items.sizes) == 2 else _concatenate(items)
     )
 
 
-def _hstack(items: Array) -> Any:
+def _hstack(items: Array) -> Numeric:
     return items if len(items.sizes) == 1 else _concatenate(items, min(len(items.sizes) - 2, 1))
 
 
-def _column_stack(items: Array) -> Any:
+def _column_stack(items: Array) -> Numeric:
     return (
         items[None]
         if len(items.sizes) == 1
@@ -54,11 +54,13 @@ def _column_stack(items: Array) -> Any:
     )
 
 
-def _register(function: Any, on_any: Callable[..., Any], on_items: Callable[..., Any]) -> None:
+def _register(
+    function: Callable[..., object], on_any: Callable[..., Numeric], on_items: Callable[..., Numeric]
+) -> None:
     general = Rule(function.__name__, on_any)
 
     @implements(function, takes_mixed=True)
-    def join(*args: Any, **kwargs: Any) -> Any:
+    def join(*args: object, **kwargs: object) -> object:
         if not args or not isinstance(args[0], GrowingList) or set(kwargs) - {"axis"} or args[2:]:
             return general(*args, **kwargs)
         ensure(sizes.is_at_most(1, args[0].length), ValueError, "need at least one array to join")

@@ -5,14 +5,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .flow import branches, handlers, iteration, loops
 from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
 from .values import text
 from .values.forms import Absent
 
-HELPERS: dict[str, Any] = {
+HELPERS: dict[str, object] = {
     "UNSET": Absent.UNSET,
     "attr": attributes.attr,
     "call": calls.call,

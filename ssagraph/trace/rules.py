@@ -11,18 +11,24 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.support import forks
+from ssagraph.trace.objects.typing import Numeric
 
 from .flow.mixed import for_each_type
 
 V = TypeVar("V")
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 
 class Rule:
     """Stands in for a library function. An argument that it lacks is refused, never ignored."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], *, original: Any = None, takes_mixed: bool = False
+        self,
+        name: str,
+        function: Callable[..., object],
+        *,
+        original: Callable[..., object] | None = None,
+        takes_mixed: bool = False,
     ) -> None:
         self.name = name
         self.function = function
@@ -34,7 +40,7 @@ class Rule:
     def _signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         try:
             self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -43,7 +49,7 @@ class Rule:
         if self._takes_mixed:
             return self.function(*args, **kwargs)
 
-        def invoke(*values: Any) -> Any:
+        def invoke(*values: object) -> object:
             return self.function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
         return for_each_type(invoke, [*args, *kwargs.values()])
@@ -53,8 +59,8 @@ class Rule:
 WAITING: dict[str, str] = {}
 
 
-class _Table(dict[Any, V]):
-    """Before it denies having a key, it imports the waiting modules whose time has come."""
+class _Table(dict[object, V]):
+    """A table that, on a miss, imports the waiting modules whose packages are now loaded, and looks again."""
 
     def __contains__(self, key: object) -> bool:
         if not super().__contains__(key):
@@ -68,24 +74,26 @@ class _Table(dict[Any, V]):
             raise KeyError(key)
         return self[key]
 
-    def get(self, key: Any, default: Any = None) -> Any:
+    def get(self, key: object, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
 
 
-FUNCTIONS: dict[Any, Rule] = _Table()
+FUNCTIONS: dict[object, Rule] = _Table()
 # Of arrays and NumPy's scalars.
 METHODS: dict[str, Rule] = {}
-PROPERTIES: dict[str, Callable[[Any], Any]] = {}
+PROPERTIES: dict[str, Callable[[Numeric], object]] = {}
 # Each gives the rule for a family of callables that `FUNCTIONS` lacks, and None for any other.
-RESOLVERS: list[Callable[[Any], Rule | None]] = []
+RESOLVERS: list[Callable[[Callable[..., object]], Rule | None]] = []
 # The same, for what no resolver knows.
-FALLBACKS: list[Callable[[Any], Rule | None]] = []
+FALLBACKS: list[Callable[[Callable[..., object]], Rule | None]] = []
 # By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
 # special method of it.
-OBJECTS: dict[type, Callable[[Any, str], Any]] = _Table()
+OBJECTS: dict[object, Callable[[Any, str], object]] = _Table()
 
 
-def implements(*functions: Any, method: str | None = None, takes_mixed: bool = False) -> Callable[[F], F]:
+def implements(
+    *functions: Callable[..., object], method: str | None = None, takes_mixed: bool = False
+) -> Callable[[F], F]:
     """Register the decorated function for these library functions, and perhaps as a method of arrays.
 
     Unless it `takes_mixed`, it is traced once for each type that a scalar argument may have.
@@ -103,22 +111,22 @@ def implements(*functions: Any, method: str | None = None, takes_mixed: bool = F
     return register
 
 
-def _enter(table: dict[Any, Rule], key: Any, rule: Rule) -> None:
+def _enter(table: dict[V, Rule], key: V, rule: Rule) -> None:
     # Between two rules, the order of imports would decide.
     assert key not in table.keys(), f"{key} has a rule already"  # noqa: SIM118 - `in` would import
     table[key] = rule
 
 
-def resolve(function: Any) -> Rule | None:
+def resolve(function: Callable[..., object]) -> Rule | None:
     """The rule for a callable that `FUNCTIONS` lacks, if there is one."""
     return next(filter(None, (resolver(function) for resolver in (*RESOLVERS, *FALLBACKS))), None)
 
 
 def step(function: F) -> F:
-    """Let traced code call a function of ours that itself works on what traced code holds."""
+    """Register a function of ours as its own rule, so that traced code can call it on handles."""
     return implements(function, takes_mixed=True)(function)
 
 
-def require_default(name: str, value: Any, *supported: Any) -> None:
+def require_default(name: str, value: object, *supported: object) -> None:
     if not any(value is option or (isinstance(value, str) and value == option) for option in supported):
         raise CompileError(f"this value of `{name}` is not supported yet", f"Leave `{name}` out.")

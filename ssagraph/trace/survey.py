@@ -6,7 +6,6 @@ import builtins
 import inspect
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.transpile import convert
@@ -49,7 +48,7 @@ def _refusals(function: FunctionType, seen: set[FunctionType]) -> Iterator[Refus
             yield name_of(callee), Location(file, line)
 
 
-def _resolve(function: FunctionType, path: list[str]) -> Any:
+def _resolve(function: FunctionType, path: list[str]) -> object:
     """What a dotted name stands for, or None if finding out would take running something."""
     name, *attributes = path
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -65,7 +64,7 @@ def _resolve(function: FunctionType, path: list[str]) -> Any:
     return thing
 
 
-def _lacks_rule(callee: Any) -> bool:
+def _lacks_rule(callee: object) -> bool:
     if not callable(callee) or not is_library(callee) or callee is super:
         return False
     # Whether these are supported depends on their arguments, or on the object that they belong to.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -36,7 +36,7 @@ from .transforms.lost_writes import LostChange
 from .values.forms import Absent
 
 # The callee, its positional arguments, and its keyword arguments.
-Invocation: TypeAlias = tuple[Any, tuple[Any, ...], dict[str, Any]]
+Invocation: TypeAlias = tuple[object, tuple[object, ...], dict[str, object]]
 
 
 @dataclass
@@ -66,7 +66,9 @@ def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int 
         variation.declared |= {(path, axis) for axis, size in enumerate(shape) if size is None}
 
 
-def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
+def trace_call(
+    invocation: Invocation, like: Callable[..., object] | None, variation: Variation
+) -> tuple[Traced, list[Any]]:
     """Trace a call, naming things as the function `like` does. Also returns what the guards read."""
     outcome = None
     if not variation.generalises:
@@ -85,7 +87,9 @@ def trace_call(invocation: Invocation, like: Any, variation: Variation) -> tuple
     return outcome
 
 
-def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> tuple[Traced, list[Any]]:
+def _until_settled(
+    invocation: Invocation, like: Callable[..., object] | None, variation: Variation
+) -> tuple[Traced, list[Any]]:
     hints = Hints()
     first_error = None
     while True:
@@ -113,12 +117,15 @@ def _until_settled(invocation: Invocation, like: Any, variation: Variation) -> t
             CURRENT_OUTSIDE.reset(token)
 
 
-def _call(guards: Guards, outside: Outside, invocation: Invocation, like: Any) -> Any:
+def _call(
+    guards: Guards, outside: Outside, invocation: Invocation, like: Callable[..., object] | None
+) -> object:
     start = guards.start(invocation)
     positional = guards.read(start, operator.getitem, 1, "the tuple of arguments")
     names: dict[int, str] = {}
-    with contextlib.suppress(TypeError, ValueError):
-        names.update(enumerate(signatures.signature(like).parameters))
+    if like is not None:
+        with contextlib.suppress(TypeError, ValueError):
+            names.update(enumerate(signatures.signature(like).parameters))
     args = [outside.fetch(positional, operator.getitem, k, names.get(k)) for k in range(len(invocation[1]))]
     keywords = guards.read(start, operator.getitem, 2, "the set of keyword arguments")
     kwargs = {name: outside.fetch(keywords, operator.getitem, name) for name in invocation[2]}
@@ -144,7 +151,9 @@ def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
         )
 
 
-def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: Any, like: Any) -> Traced:
+def _finish(
+    trace: Trace, outside: Outside, cleanups: Cleanups, result: object, like: Callable[..., object] | None
+) -> Traced:
     body, name = trace.builder.scope.region, getattr(like, "__name__", "function")
     params = outside.params
     exporter = Exporter(body, params, outside.origins)

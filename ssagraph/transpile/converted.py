@@ -4,7 +4,6 @@ import inspect
 import weakref
 from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FunctionType
-from typing import Any
 
 import gast
 
@@ -72,7 +71,7 @@ class Converted:
                 yield origin, text
 
     def instantiate(
-        self, helpers: Mapping[str, object], globals_: dict[str, Any], cells: Mapping[str, CellType]
+        self, helpers: Mapping[str, object], globals_: dict[str, object], cells: Mapping[str, CellType]
     ) -> FunctionType:
         """Make the function, without defaults. `cells` has one for each free variable of the original."""
         values = {**BUILTINS, **helpers}

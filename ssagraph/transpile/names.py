@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
 
 import gast
 
@@ -111,7 +110,7 @@ def mangle(function: Node, class_name: str) -> None:
         gast.MatchMapping: ["rest"],
     }
 
-    def spell(name: Any) -> Any:
+    def spell(name: str | list[str] | None) -> object:
         if isinstance(name, list):
             return list(map(spell, name))
         is_private = name and name.startswith("__") and not name.endswith("__") and "." not in name

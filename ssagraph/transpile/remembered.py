@@ -41,10 +41,10 @@ def remembered(function: FunctionType, rewrite: Callable[[FunctionType], Rewritt
     return new_code, facts
 
 
-def _without_slices(constant: Any) -> Any:
+def _without_slices(constant: object) -> Any:
     """From Python 3.14 on a constant may be a slice, which that version of the format cannot write."""
     if isinstance(constant, CodeType):
-        return constant.replace(co_consts=_without_slices(constant.co_consts))
+        return constant.replace(co_consts=tuple(map(_without_slices, constant.co_consts)))
     if isinstance(constant, slice):
         return "slice", constant.start, constant.stop, constant.step
     return tuple(map(_without_slices, constant)) if isinstance(constant, tuple) else constant

@@ -89,7 +89,7 @@ def local_names(node: Node) -> set[str]:
     return set()
 
 
-def declared_names(nodes: Iterable[Node], kind: Any) -> set[str]:
+def declared_names(nodes: Iterable[Node], kind: type[Node]) -> set[str]:
     """The names in the `global` or `nonlocal` statements among `nodes`."""
     return {name for node in nodes if isinstance(node, kind) for name in node.names}
 

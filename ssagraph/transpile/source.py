@@ -8,7 +8,6 @@ import functools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any
 
 import gast
 
@@ -22,7 +21,7 @@ Definition = ast.FunctionDef | ast.Lambda
 _received: dict[str, None] = {}
 
 
-def known_sources(file: str, scope: dict[str, Any] | None = None) -> list[str]:
+def known_sources(file: str, scope: dict[str, object] | None = None) -> list[str]:
     """The texts that a function from this file may have been compiled from."""
     texts = ["".join(linecache.getlines(file, scope)), *reversed(list(_received))]
     return [text for text in dict.fromkeys(texts) if text]

@@ -33,7 +33,7 @@ ROWS = [
     Row("np.broadcast_arrays(u[:, None], v)"),
     Row("np.broadcast_shapes(m.shape, (k, 1, 1))", gradient=None),
     Row("m.view()", name="np.ndarray.view"),
-    *each("real imag", "np.$(z)", "z.$[0] = s; z", "m.$"),
+    *each("real imag", "np.$(z)", "z.$[0] = s; z", "m.$", "np.$(range(3)) * u, np.$(range(3))"),
     Row(
         "np.concatenate([m, n], 1)",
         "np.concatenate([small, 1], None)",

@@ -13,6 +13,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.markers import straight_through
 from ssagraph.ops.shapes import broadcast, iota
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
@@ -33,7 +34,9 @@ _SHORT_KERNEL = 8
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+def gradient(
+    f: ArrayLike, *varargs: RealLike, axis: Axes | None = None, edge_order: IntLike = 1
+) -> Array | tuple[Array, ...]:
     x, order = as_array(f), known(edge_order, "the order at the edges")
     axes = as_axes(axis, len(x.sizes))
     is_shared = len(varargs) == 1 and not as_array(varargs[0]).sizes
@@ -45,7 +48,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     return results[0] if len(results) == 1 else results
 
 
-def _derivative(x: Array, axis: int, spacing: Any, order: int) -> Array:
+def _derivative(x: Array, axis: int, spacing: RealLike, order: int) -> Array:
     result = full_like(x, 0)
     y, slope = moveaxis(x, axis, -1), moveaxis(result, axis, -1)
     message = "Shape of array too small to calculate a numerical gradient"
@@ -70,12 +73,12 @@ def _derivative(x: Array, axis: int, spacing: Any, order: int) -> Array:
     return result
 
 
-def _from_ends(y: Any, count: int) -> list[list[Any]]:
+def _from_ends(y: Numeric, count: int) -> list[list[Numeric]]:
     """The first few items along the last axis, and the last few from the end. Each keeps the axis."""
     return [[y[..., k, None] for k in ranks] for ranks in (range(count), range(-1, -count - 1, -1))]
 
 
-def _evenly(y: Array, step: Any, order: int) -> list[Any]:
+def _evenly(y: Array, step: RealLike, order: int) -> list[Numeric]:
     """The slopes inside, at the start and at the end."""
     if order == 1:
         first, last = ((y1 - y0) / step for y0, y1 in _from_ends(y, 2))
@@ -86,10 +89,10 @@ def _evenly(y: Array, step: Any, order: int) -> list[Any]:
     return [(y[..., 2:] - y[..., :-2]) / (2.0 * step), first, 0 - last]
 
 
-def _unevenly(y: Array, steps: Any, is_even: Any, order: int) -> list[Any]:
-    """The same, from parabolas. No two steps are multiplied, which might overflow."""
+def _unevenly(y: Array, steps: Numeric, is_even: Numeric, order: int) -> list[Numeric]:
+    """The slopes for uneven spacing, from parabolas. No two steps are multiplied, which might overflow."""
 
-    def outward(values: list[Any], near: Any, far: Any = None) -> Any:
+    def outward(values: list[Numeric], near: Numeric, far: Numeric | None = None) -> Numeric:
         if far is None:
             return (values[1] - values[0]) / near
         span = near + far
@@ -111,17 +114,25 @@ def _unevenly(y: Array, steps: Any, is_even: Any, order: int) -> list[Any]:
 
 
 @implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: IntLike = -1) -> Numeric:
     heights = as_array(y)
     rank = len(heights.sizes)
     own = as_axis(axis, rank)
     if x is not None:
-        dx = diff(x, axis=axis) if as_array(x).sizes[1:] else diff(x)[(..., *[None] * (rank - own - 1))]
+        places = as_array(x)
+        dx = diff(places, axis=axis) if places.sizes[1:] else diff(places)[(..., *[None] * (rank - own - 1))]
     return sum_(dx * (heights[along(own, 1, None)] + heights[along(own, None, -1)]) / 2.0, axis)
 
 
 @implements(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+    period: Numeric | None = None,
+) -> Numeric:
     at, knots = as_real(x), as_real(xp)
     values = array(fp, complex if as_array(fp).type.dtype.kind == "c" else float)
     require_shape(values.sizes, knots.sizes[:1], "fp and xp must be vectors of the same length")
@@ -133,8 +144,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     if period is not None:
         ensure(operand(period != 0), ValueError, "period must be a non-zero value")
         period, left, right = abs(period), None, None
-        at, order = at % period, argsort(knots % period)
-        knots, values = pick(knots % period, order), pick(values, order)
+        at, order = as_array(at % period), argsort(knots % period)
+        knots, values = (as_array(pick(table, order)) for table in (knots % period, values))
         knots = concatenate([knots[-1:] - period, knots, knots[:1] + period])
         values = concatenate([values[-1:], values, values[:1]])
     last = wrap(knots.sizes[0]) - 1
@@ -152,7 +163,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     return wrap(operand(where(at < knots[0], values[0] if left is None else left, result)))
 
 
-def _convolution(a: Any, v: Any, mode: Any, *, correlates: bool) -> Any:
+def _convolution(a: ArrayLike, v: ArrayLike, mode: Any, *, correlates: bool) -> Numeric:
     dtype = np.convolve(example(a), example(v), mode).dtype
     signal, kernel = array(a, dtype, ndmin=1), array(v, dtype, ndmin=1)
     (size,), (width,) = signal.sizes, kernel.sizes
@@ -166,7 +177,7 @@ def _convolution(a: Any, v: Any, mode: Any, *, correlates: bool) -> Any:
         # NumPy correlates by swapping a longer kernel and reversing the result, which moves the middle.
         is_reversed = correlates and sizes.is_at_most(sizes.plus(size, 1), width)
         start, count = ew.floor_divide(ew.where(is_reversed, shorter, overhang), 2), longer
-    kernel = conjugate(kernel[::-1]) if correlates else kernel
+    kernel = as_array(conjugate(kernel[::-1])) if correlates else kernel
     if sizes.at_most(size, width) or (
         isinstance(size, int) and size <= _SHORT_KERNEL and not isinstance(width, int)
     ):
@@ -174,14 +185,14 @@ def _convolution(a: Any, v: Any, mode: Any, *, correlates: bool) -> Any:
     return _slide(signal, kernel[::-1], start, count)
 
 
-def _slide(signal: Array, weights: Array, start: Operand, count: Size) -> Any:
+def _slide(signal: Array, weights: Array, start: Operand, count: Size) -> Numeric:
     """`count` results of the full correlation, from `start` on."""
     (size,), (width,) = signal.sizes, weights.sizes
     margin, zero = sizes.minus(width, 1), signal.type.scalar(0)
     fringe = wrap(broadcast(zero, (margin,)))
     padded = concatenate([fringe, signal, fringe])
 
-    def terms(positions: Any, samples: Any, weight: Any) -> Any:
+    def terms(positions: Numeric, samples: Numeric, weight: Numeric) -> Numeric:
         # Padding times an infinite weight must count for nothing.
         return where(
             (positions >= wrap(margin)) & (positions < wrap(sizes.plus(margin, size))), samples * weight, zero
@@ -198,20 +209,22 @@ def _slide(signal: Array, weights: Array, start: Operand, count: Size) -> Any:
 
 
 @implements(np.convolve)
-def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Numeric:
     return _convolution(a, v, mode, correlates=False)
 
 
 @implements(np.correlate)
-def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Numeric:
     return _convolution(a, v, mode, correlates=True)
 
 
 @implements(np.unwrap)
-def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+def unwrap(
+    p: ArrayLike, discont: RealLike | None = None, axis: IntLike = -1, *, period: RealLike = 2 * np.pi
+) -> Array:
     dtype = np.result_type(example(p), example(period))
     result = array(p, dtype)
-    axis, steps = as_axis(axis, len(result.sizes)), diff(p, axis=axis)
+    axis, steps = as_axis(axis, len(result.sizes)), diff(as_array(p), axis=axis)
     half = period // 2 if dtype.kind in "iu" else period / 2
     wrapped = (steps + half) % period - half
     wrapped = where((wrapped == -half) & (steps > 0) & (2 * half == period), half, wrapped)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,16 @@ from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.flow.iteration import Range
+from ssagraph.trace.objects.typing import (
+    ArrayLike,
+    BoolLike,
+    Casting,
+    DType,
+    DTypeLike,
+    IntLike,
+    Numeric,
+    ShapeLike,
+)
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
@@ -34,14 +44,14 @@ from ssagraph.trace.values.operands import (
 )
 
 
-def array_shape(shape: Any, dtype: Any = bool) -> Shape:
+def array_shape(shape: ShapeLike, dtype: DTypeLike = bool) -> Shape:
     """A shape that the user's code asks for, and that an array can have."""
     checked = as_shape(shape)
     require_size(checked, np.dtype(dtype).itemsize)
     return checked
 
 
-def c_or_fortran(order: Any, x: Array | None = None) -> str:
+def c_or_fortran(order: str | None, x: Array | None = None) -> str:
     """What `order` comes to, where "A" follows the array `x`."""
     letter = "C" if order is None else str(order).upper()
     if letter == "A" and x is not None:
@@ -72,13 +82,13 @@ def is_fortran(x: Array) -> bool:
     return 0 not in x.sizes and layout.is_contiguous(x.sizes[::-1], strides[::-1])
 
 
-def _strides(shape: Any, order: Any, source: Array | None = None) -> Strides:
+def _strides(shape: Shape, order: str | None, source: Array | None = None) -> Strides:
     if source is not None and order in ("K", None):
         return layout.copied(shape, source.sizes, source.layout)
     return layout.dense(shape, range(len(shape))[::-1] if c_or_fortran(order, source) == "F" else None)
 
 
-def _filled(shape: Any, value: Any, dtype: Any, strides: Strides) -> Array:
+def _filled(shape: Shape, value: ArrayLike, dtype: DType, strides: Strides) -> Array:
     fill = operand(value)
     if type_of(fill) == INT and dtype.kind in "iu":
         require_fits(fill, dtype)
@@ -86,29 +96,42 @@ def _filled(shape: Any, value: Any, dtype: Any, strides: Strides) -> Array:
 
 
 @implements(np.full)
-def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
+def full(
+    shape: ShapeLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, order: str | None = "C"
+) -> Array:
     dtype = type_of(strong(operand(fill_value))).dtype if dtype is None else as_dtype(dtype)
-    shape = array_shape(shape, dtype)
-    return _filled(shape, fill_value, dtype, _strides(shape, order))
+    sizes = array_shape(shape, dtype)
+    return _filled(sizes, fill_value, dtype, _strides(sizes, order))
 
 
 @implements(np.full_like)
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None
+    a: ArrayLike,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = "K",
+    subok: BoolLike = True,
+    shape: ShapeLike | None = None,
 ) -> Array:
     source = as_array(a)
     dtype = source.type.dtype if dtype is None else as_dtype(dtype)
-    shape = source.sizes if shape is None else array_shape(shape, dtype)
-    return _filled(shape, fill_value, dtype, _strides(shape, order, source))
+    sizes = source.sizes if shape is None else array_shape(shape, dtype)
+    return _filled(sizes, fill_value, dtype, _strides(sizes, order, source))
 
 
-def _register_fill(function: Any, like: Any, number: int) -> None:
+def _register_fill(function: Callable[..., object], like: Callable[..., object], number: int) -> None:
     @implements(function)
-    def make(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+    def make(shape: ShapeLike, dtype: DTypeLike | None = None, order: str | None = "C") -> Array:
         return full(shape, number, np.dtype(dtype), order)
 
     @implements(like)
-    def make_like(a: Any, dtype: Any = None, order: Any = "K", subok: Any = True, shape: Any = None) -> Array:
+    def make_like(
+        a: ArrayLike,
+        dtype: DTypeLike | None = None,
+        order: str | None = "K",
+        subok: BoolLike = True,
+        shape: ShapeLike | None = None,
+    ) -> Array:
         return full_like(a, number, dtype, order, shape=shape)
 
 
@@ -120,14 +143,14 @@ implements(np.ndarray)(lambda shape, dtype=None, *, order=None: full(shape, 0, n
 
 @implements(np.array)
 def array(
-    object: Any,
-    dtype: Any = None,
+    object: ArrayLike,
+    dtype: DTypeLike | None = None,
     *,
-    copy: bool | None = True,
-    order: Any = "K",
-    subok: Any = False,
+    copy: BoolLike | None = True,
+    order: str | None = "K",
+    subok: BoolLike = False,
     ndmin: int = 0,
-) -> Any:
+) -> Array:
     if isinstance(object, Array):
         dtype = object.type.dtype if dtype is None else as_dtype(dtype)
         result = _converted_array(object, dtype, order, copy=bool(copy))
@@ -147,7 +170,7 @@ def array(
     )
 
 
-def _converted_array(x: Array, dtype: np.dtype[Any], order: Any, *, copy: bool) -> Array:
+def _converted_array(x: Array, dtype: DType, order: str | None, *, copy: bool) -> Array:
     order = "K" if order == "A" and not copy and dtype == x.type.dtype else order
     strides = _strides(x.sizes, order, x)
     may_stay = not copy and dtype == x.type.dtype
@@ -169,16 +192,18 @@ def unless_same_memory(copy: Array, source: Array) -> Array:
 
 
 @implements(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+def asarray(
+    a: ArrayLike, dtype: DTypeLike | None = None, order: str | None = None, *, copy: bool | None = None
+) -> Array:
     return array(a, dtype, copy=copy, order=order or "K")
 
 
 @implements(np.ascontiguousarray)
-def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
-def as_real(x: Any) -> Any:
+def as_real(x: ArrayLike) -> Array:
     """`x` as float64, for a function that takes no complex numbers."""
     if as_array(x).type.dtype.kind == "c":
         raise TypeError("Cannot cast array data from complex to float64 according to the rule 'safe'")
@@ -186,12 +211,12 @@ def as_real(x: Any) -> Any:
 
 
 @implements(np.asfortranarray)
-def asfortranarray(a: Any, dtype: Any = None) -> Any:
+def asfortranarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 @implements(np.require)
-def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
+def require(a: ArrayLike, dtype: DTypeLike | None = None, requirements: Iterable[str] | None = None) -> Array:
     flags = {flag[0].upper() for flag in requirements or ()}
     if flags - set("CFAWE") or flags >= set("CF"):
         require_default("requirements", requirements)
@@ -202,7 +227,7 @@ def require(a: Any, dtype: Any = None, requirements: Any = None) -> Any:
 
 
 @implements(np.fromiter)
-def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+def fromiter(iter: Iterable[ArrayLike], dtype: DTypeLike, count: IntLike = -1) -> Array:
     count = known(count, "the count of np.fromiter")
     items = list(islice(iter, None if count < 0 else count))
     ensure(len(items) >= count, ValueError, "iterator too short")
@@ -210,19 +235,24 @@ def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
 
 
 @implements(np.copy)
-def copy_(a: Any, order: Any = "K") -> Any:
+def copy_(a: ArrayLike, order: str | None = "K") -> Array:
     return array(a, order=order)
 
 
 @implements(method="copy")
-def copy_method(a: Any, order: Any = "C") -> Any:
+def copy_method(a: Numeric, order: str | None = "C") -> Numeric:
     return array(a, order=order) if isinstance(a, Array) else a
 
 
 @implements(np.astype, method="astype")
 def astype_(
-    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: Any = True, copy: bool = True
-) -> Any:
+    a: Numeric,
+    dtype: DTypeLike,
+    order: str | None = "K",
+    casting: Casting = "unsafe",
+    subok: BoolLike = True,
+    copy: bool = True,
+) -> Numeric:
     if not np.can_cast(source := type_of(operand(a)).dtype, dtype, casting):
         raise TypeError(
             f"Cannot cast array data from {source!r} to {np.dtype(dtype)!r} under the rule {casting!r}"
@@ -233,7 +263,7 @@ def astype_(
 
 
 @implements(method="fill")
-def fill(a: Array, value: Any) -> None:
+def fill(a: Array, value: ArrayLike) -> None:
     set_item(a, ..., value)
 
 
@@ -248,8 +278,8 @@ def adopt(result: Any) -> Any:
     return Array.new(constant(value=np.array(result, order="C")), strides)
 
 
-def _at_compile_time(function: Any) -> Callable[..., Any]:
-    def evaluate(*args: Any, **kwargs: Any) -> Any:
+def _at_compile_time(function: Callable[..., object]) -> Callable[..., object]:
+    def evaluate(*args: object, **kwargs: object) -> object:
         use = f"np.{function.__name__}"
         return adopt(function(*known(args, use), **{key: known(arg, use) for key, arg in kwargs.items()}))
 
@@ -264,5 +294,5 @@ for _function in (getattr(np, name) for name in _TABLES.split()):
 
 
 @implements(np.result_type)
-def result_type(*things: Any) -> np.dtype[Any]:
+def result_type(*things: Any) -> DType:
     return np.result_type(*[type_of(operand(x)).scalar(0) if isinstance(x, Handle) else x for x in things])

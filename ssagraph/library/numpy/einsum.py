@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ from ssagraph.ops.broadcasting import common_shape, stretch
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import broadcast, reshape, static_size, transpose
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.objects.typing import Casting, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array
@@ -63,8 +64,8 @@ def _without(labels: str, others: str) -> str:
 
 @implements(np.einsum)
 def einsum(
-    *operands: Any, out: Any = None, dtype: Any = None, casting: Any = "safe", optimize: Any = False
-) -> Any:
+    *operands: Any, out: Out = None, dtype: Any = None, casting: Casting = "safe", optimize: object = False
+) -> Numeric:
     subscripts, *given = operands if isinstance(operands[0], str) else _from_sublists(operands)
     arrays = [as_array(x) for x in given]
     if dtype is None and out is not None:
@@ -76,7 +77,8 @@ def einsum(
         view, labels = _diagonals(arrays[0], inputs[0], diagonal_view)
         return rearranged(view, tuple(map(labels.index, output)))
     plain = [
-        _diagonals(*pair, lambda x: wrap(diagonal_values(x))) for pair in zip(arrays, inputs, strict=True)
+        _diagonals(*pair, lambda x: Array.new(diagonal_values(x)))
+        for pair in zip(arrays, inputs, strict=True)
     ]
     terms = _broadcast([_Term(astype(x.read(), working), labels) for x, labels in plain])
     while len(terms) > 1:
@@ -87,7 +89,7 @@ def einsum(
 
 
 def _from_sublists(operands: Sequence[Any]) -> tuple[Any, ...]:
-    def spelled(sublist: Any) -> str:
+    def spelled(sublist: Iterable[object]) -> str:
         return "".join("..." if k is ... else _LETTERS[known(k, "a subscript")] for k in sublist)
 
     output = f"->{spelled(operands[-1])}" if len(operands) % 2 else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota, reshape
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, IntLike, NDArray, Numeric, Out, RealLike
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, integer, integers, is_integer
@@ -22,7 +23,7 @@ from ..traced_numpy import xp
 from .ufuncs import like_copy, output_array, store
 
 
-def _norm(norm: Any) -> str:
+def _norm(norm: str | None) -> str:
     if norm is not None and norm not in fourier.OPPOSITE_NORM:
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     return norm or "backward"
@@ -43,7 +44,7 @@ def _transform(op: fourier.Transform, x: Operand, n: Operand | None, axis: int, 
     return astype(op(x, n, half if op is fourier.rfft else n, axis=axis, norm=norm), wanted)
 
 
-def _deliver(x: Operand, source: Any, out: Any) -> Any:
+def _deliver(x: Operand, source: ArrayLike, out: Out) -> Numeric:
     if out is None:
         return like_copy(x, source)
     target, message = output_array(out), "output array has wrong shape."
@@ -53,7 +54,7 @@ def _deliver(x: Operand, source: Any, out: Any) -> Any:
     return store(reshape(x, target.sizes), target, name="fft")
 
 
-def _heeded(function: Any, out: Any) -> Any:
+def _heeded(function: Callable[..., NDArray], out: Out) -> Out:
     """`out`, unless this NumPy ignores it for this function, as it may for `hfft`, `ifft2` and `irfft2`."""
     if out is None:
         return None
@@ -61,11 +62,15 @@ def _heeded(function: Any, out: Any) -> Any:
     return out if function(np.ones((2, 2)), out=sample) is sample else None
 
 
-def _register_single(function: Any, op: fourier.Transform, *, hermitian: bool = False) -> None:
+def _register_single(
+    function: Callable[..., NDArray], op: fourier.Transform, *, hermitian: bool = False
+) -> None:
     """`hfft` and `ihfft` are the real transforms, with the conjugate for a spectrum."""
 
     @implements(function)
-    def transform(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Any:
+    def transform(
+        a: ArrayLike, n: IntLike | None = None, axis: IntLike = -1, norm: str | None = None, out: Out = None
+    ) -> Numeric:
         x, scaling = as_array(a).read(), fourier.OPPOSITE_NORM[_norm(norm)] if hermitian else _norm(norm)
         x = ew.conjugate(x) if hermitian and op is fourier.irfft else x
         x = _transform(op, x, None if n is None else integer(n), known(axis, "an axis"), scaling)
@@ -73,14 +78,23 @@ def _register_single(function: Any, op: fourier.Transform, *, hermitian: bool = 
 
 
 def _register_multiple(
-    function: Any, last: fourier.Transform, others: fourier.Transform, default: Any
+    function: Callable[..., NDArray],
+    last: fourier.Transform,
+    others: fourier.Transform,
+    default: Sequence[int] | None,
 ) -> None:
     @implements(function)
-    def transform(a: Any, s: Any = None, axes: Any = default, norm: Any = None, out: Any = None) -> Any:
+    def transform(
+        a: ArrayLike,
+        s: Sequence[IntLike] | None = None,
+        axes: Sequence[IntLike] | None = default,
+        norm: str | None = None,
+        out: Out = None,
+    ) -> Numeric:
         x = as_array(a).read()
         shape = type_of(x).shape
         axes = range(-len(shape if s is None else s), 0) if axes is None else known(axes, "an axis")
-        lengths: list[Any] = [None] * len(axes) if s is None else integers(s)
+        lengths: list[Operand | None] = [None] * len(axes) if s is None else integers(s)
         if len(lengths) != len(axes):
             raise ValueError("Shape and axes have different lengths.")
         steps = [
@@ -108,7 +122,7 @@ _register_single(np.fft.hfft, fourier.irfft, hermitian=True)
 _register_single(np.fft.ihfft, fourier.rfft, hermitian=True)
 
 
-def _shifted(x: Any, axes: Any, direction: int) -> Any:
+def _shifted(x: ArrayLike, axes: Axes | None, direction: int) -> Numeric:
     x = as_array(x)
     chosen = as_axes(axes, len(x.sizes))
     for axis in chosen:
@@ -120,7 +134,7 @@ implements(np.fft.fftshift)(lambda x, axes=None: _shifted(x, axes, 1))
 implements(np.fft.ifftshift)(lambda x, axes=None: _shifted(x, axes, -1))
 
 
-def _points(n: Any, device: Any) -> Any:
+def _points(n: IntLike, device: str | None) -> Numeric:
     require_default("device", device, None, "cpu")
     if not is_integer(n):
         raise ValueError("n should be an integer")
@@ -130,12 +144,12 @@ def _points(n: Any, device: Any) -> Any:
 
 
 @implements(np.fft.fftfreq)
-def fftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
+def fftfreq(n: IntLike, d: RealLike = 1.0, device: str | None = None) -> Numeric:
     count = _points(n, device)
     k = wrap(iota(integer(count)))
     return xp.where(2 * k < count, k, k - count) * (1.0 / (n * d))
 
 
 @implements(np.fft.rfftfreq)
-def rfftfreq(n: Any, d: Any = 1.0, device: Any = None) -> Any:
+def rfftfreq(n: IntLike, d: RealLike = 1.0, device: str | None = None) -> Numeric:
     return wrap(iota(integer(_points(n, device) // 2 + 1))) * (1.0 / (n * d))

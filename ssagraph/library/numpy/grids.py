@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.iteration import Range
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import OBJECTS, Rule, implements, require_default
 from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.values.operands import (
@@ -44,13 +45,13 @@ from .ufuncs import apply, example, made_from
 
 
 @implements(np.arange)
-def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLike | None = None) -> Array:
     if start is None and stop is None:
         raise TypeError("arange() requires stop to be specified.")
     start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
     bounds = start, stop, step = start, stop, 1 if step is None else step
     if not holds_handles(bounds) and not all(type(bound) is int for bound in bounds):
-        return adopt(np.arange(start, stop, step, dtype=dtype))
+        return as_array(adopt(np.arange(start, stop, step, dtype=dtype)))
     ensure(ew.not_equal(operand(step), 0), ZeroDivisionError, "division by zero")
     if all(map(is_integer, bounds)) and not any(type_of(operand(b)).dtype == np.uint64 for b in bounds):
         start, step = integer(start), integer(step)
@@ -75,11 +76,11 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
 def linspace(
     start: Any,
     stop: Any,
-    num: Any = 50,
-    endpoint: Any = True,
-    retstep: Any = False,
-    dtype: Any = None,
-    axis: Any = 0,
+    num: IntLike = 50,
+    endpoint: BoolLike = True,
+    retstep: BoolLike = False,
+    dtype: DTypeLike | None = None,
+    axis: IntLike = 0,
 ) -> Any:
     if not holds_handles([start, stop, num]):
         options = known([endpoint, retstep, dtype, axis], "an option of np.linspace")
@@ -97,21 +98,22 @@ def linspace(
     values = moveaxis(values, 0, axis)
     if not retstep:
         return values
-    if (has_step := wrap(intervals) > 0) is False:
+    has_step: BoolLike = wrap(intervals) > 0
+    if has_step is False:
         return values, np.nan
     return values, made_from(where(has_step, step, np.nan))
 
 
 @implements(np.logspace)
 def logspace(
-    start: Any,
-    stop: Any,
-    num: Any = 50,
-    endpoint: Any = True,
-    base: Any = 10.0,
-    dtype: Any = None,
-    axis: Any = 0,
-) -> Any:
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: IntLike = 50,
+    endpoint: BoolLike = True,
+    base: ArrayLike = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: IntLike = 0,
+) -> Array:
     if as_array(base).sizes:
         start, stop, base = broadcast_arrays(start, stop, base)
         base = expand_dims(base, axis)
@@ -120,29 +122,37 @@ def logspace(
 
 @implements(np.geomspace)
 def geomspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, dtype: Any = None, axis: Any = 0
-) -> Any:
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: IntLike = 50,
+    endpoint: BoolLike = True,
+    dtype: DTypeLike | None = None,
+    axis: IntLike = 0,
+) -> Array:
     working = np.result_type(as_array(start).type.dtype, as_array(stop).type.dtype, 1.0, np.dtype(dtype))
     first, last = array(start, working), array(stop, working)
     ensure(operand(all_(first != 0) & all_(last != 0)), ValueError, "Geometric sequence cannot include zero")
     sign = apply(np.sign, first)
-    values = logspace(apply(np.log10, first / sign), apply(np.log10, last / sign), num, endpoint) * sign
+    exponents = apply(np.log10, first / sign), apply(np.log10, last / sign)
+    values = as_array(logspace(*exponents, num, endpoint) * sign)
     # The ends are met exactly.
     counts = wrap(iota(values.sizes[0]))[(..., *[None] * (len(values.sizes) - 1))]
     values = where(counts == 0, first, where((counts == num - 1) & endpoint, last, values))
     return moveaxis(array(values, dtype), 0, axis)
 
 
-def _open_mesh(vectors: Sequence[Any]) -> list[Any]:
+def _open_mesh(vectors: Sequence[Numeric]) -> list[Numeric]:
     """Each vector along an axis of its own."""
     axes = range(len(vectors))
     return [x[tuple(slice(None) if axis == own else None for axis in axes)] for own, x in enumerate(vectors)]
 
 
 @implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
+def meshgrid(
+    *xi: ArrayLike, copy: BoolLike = True, sparse: BoolLike = False, indexing: str = "xy"
+) -> Sequence[Numeric]:
     ensure(indexing in ("xy", "ij"), ValueError, "Valid values for `indexing` are 'xy' and 'ij'.")
-    grids: Any = _open_mesh([reshape(x, -1) for x in xi])
+    grids: Sequence[Numeric] = _open_mesh([reshape(x, -1) for x in xi])
     if indexing == "xy" and len(xi) > 1:
         grids = [swapaxes(grid, 0, 1) for grid in grids]
     grids = grids if sparse else broadcast_arrays(*grids)
@@ -150,7 +160,7 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 
 
 @implements(np.ix_)
-def ix_(*args: Any) -> tuple[Any, ...]:
+def ix_(*args: ArrayLike) -> tuple[Numeric, ...]:
     vectors = [
         array(as_index(x), POSITION if isinstance(x, list) and not x else None, copy=None) for x in args
     ]
@@ -159,7 +169,9 @@ def ix_(*args: Any) -> tuple[Any, ...]:
 
 
 @implements(np.indices)
-def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+def indices(
+    dimensions: ShapeLike, dtype: DTypeLike = int, sparse: BoolLike = False
+) -> Numeric | tuple[Numeric, ...]:
     dtype = dtype if sparse else np.dtype(dtype)
     grids = _open_mesh(
         [array(wrap(iota(*array_shape(size, int))), dtype) for size in shown(as_shape(dimensions))]
@@ -167,23 +179,23 @@ def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
     return tuple(grids) if sparse else _dense(grids)
 
 
-def _dense(grids: Sequence[Any]) -> Any:
+def _dense(grids: Sequence[Numeric]) -> Array:
     return array(stack(broadcast_arrays(*grids)), order="C")
 
 
-def _is_count(step: Any) -> bool:
+def _is_count(step: ArrayLike | None) -> bool:
     """An imaginary step says how many points there are."""
     return step is not None and as_array(step).type.dtype.kind == "c"
 
 
-def _points(key: slice) -> Any:
+def _points(key: slice) -> Array:
     start = 0 if key.start is None else key.start
     if _is_count(key.step):
-        return linspace(start, key.stop, array(abs(key.step), POSITION)[()])
+        return as_array(linspace(start, key.stop, array(abs(key.step), POSITION)[()]))
     return arange(start, key.stop, key.step)
 
 
-def _grid(key: Any, *, sparse: bool) -> Any:
+def _grid(key: slice | tuple[slice, ...], *, sparse: bool) -> Numeric | tuple[Numeric, ...]:
     if isinstance(key, slice):
         return _points(key)
     vectors = []
@@ -191,13 +203,13 @@ def _grid(key: Any, *, sparse: bool) -> Any:
         start, step = 0 if axis.start is None else axis.start, 1 if axis.step is None else axis.step
         # Unlike `arange`, this multiplies by the step as it was given.
         points = _points(axis)
-        vectors.append(points if _is_count(step) else wrap(iota(points.sizes[0])) * step + start)
+        vectors.append(points if _is_count(step) else as_array(wrap(iota(points.sizes[0])) * step + start))
     dtype = np.result_type(*[x.type.dtype for x in vectors])
     grids = _open_mesh([array(x, dtype) for x in vectors])
     return tuple(grids) if sparse else _dense(grids)
 
 
-def _joined(key: Any, axis: int, ndmin: int, place: int) -> Any:
+def _joined(key: Any, axis: int, ndmin: int, place: int) -> Array:
     """`np.r_[key]`. Entries get at least `ndmin` axes, with their own starting at `place`."""
     items = list(key) if isinstance(key, tuple) else [key]
     if isinstance(items[0], str):
@@ -216,8 +228,8 @@ def _joined(key: Any, axis: int, ndmin: int, place: int) -> Any:
     return concatenate(parts, axis)
 
 
-def _register_subscript(thing: Any, get_item: Callable[..., Any]) -> None:
-    def attribute(instance: Any, name: str) -> Any:
+def _register_subscript(thing: object, get_item: Callable[..., object]) -> None:
+    def attribute(instance: Instance, name: str) -> Rule:
         if name != "__getitem__":
             raise CompileError(f"`{name}` of this object is not supported", "Only subscript it.")
         return Rule(type(thing).__name__, partial(get_item, instance))

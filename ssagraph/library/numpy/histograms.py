@@ -16,7 +16,7 @@ from ssagraph.ops.gathering import POSITION, index_get, index_put
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import iota, reshape, static_size, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, DTypeLike, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, as_shape, integer, is_integer, operand
@@ -36,17 +36,19 @@ from .ufuncs import apply, example, made_from, require_shape
 _BLOCK_BITS, _TALLIED_BITS = 16, 14
 
 
-def _tally(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any:
+def _tally(shape: Shape, places: Sequence[Numeric], weights: ArrayLike | None, dtype: DTypeLike) -> Numeric:
     """The weights, or else ones, added up at places that are known to be in bounds."""
-    amounts = 1 if weights is None else reshape(operand(weights), places[0].sizes)
+    amounts = 1 if weights is None else reshape(operand(weights), as_array(places[0]).sizes)
     return wrap(
         index_put(zeros(Type(np.dtype(dtype), shape)), tuple(map(operand, places)), amounts, accumulate=True)
     )
 
 
-def _tally_in_blocks(shape: Shape, places: Sequence[Any], weights: Any, dtype: Any) -> Any:
-    """The same for floats, which add up in double precision and block by block in several tallies."""
-    (count,) = places[0].sizes
+def _tally_in_blocks(
+    shape: Shape, places: Sequence[Numeric], weights: ArrayLike | None, dtype: DTypeLike
+) -> Numeric:
+    """`_tally` for float weights, which add up in double precision, block by block in several tallies."""
+    (count,) = as_array(places[0]).sizes
     # A power of two, so that blocks take turns by a mask.
     most = 1 << max(
         _TALLIED_BITS - static_size(Type(POSITION, shape), unknown=2**_TALLIED_BITS).bit_length(), 0
@@ -58,7 +60,7 @@ def _tally_in_blocks(shape: Shape, places: Sequence[Any], weights: Any, dtype: A
 
 
 @implements(np.bincount)
-def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+def bincount(x: ArrayLike, weights: ArrayLike | None = None, minlength: IntLike = 0) -> Numeric:
     places = as_positions(x)
     ensure(len(places.sizes) == 1, ValueError, "bincount needs a one-dimensional array")
     ensure(operand(all_(places >= 0)), ValueError, "'list' argument must have no negative elements")
@@ -73,7 +75,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
 
 
 @implements(np.digitize)
-def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+def digitize(x: ArrayLike, bins: ArrayLike, right: BoolLike = False) -> Numeric:
     edges, side = as_array(bins), "left" if right else "right"
     ensure(as_array(x).type.dtype.kind != "c", TypeError, "x may not be complex")
     # The first step that is not flat gives the direction. A NaN breaks no order.
@@ -87,13 +89,17 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 @implements(np.histogram_bin_edges)
-def bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+def bin_edges(
+    a: ArrayLike, bins: Any = 10, range: Sequence[RealLike] | None = None, weights: ArrayLike | None = None
+) -> Array:
     message = "Converting input from bool to <class 'numpy.uint8'> for compatibility."
     warn_if(as_array(a).type.dtype == bool, RuntimeWarning, message)
     return _edges(a, bins, range, weights)
 
 
-def _edges(a: Any, bins: Any, range: Any, weights: Any = None) -> Any:
+def _edges(
+    a: ArrayLike, bins: Any, range: Sequence[RealLike] | None, weights: ArrayLike | None = None
+) -> Array:
     if as_array(a).type.dtype.kind == "c":
         raise CompileError("a histogram of complex numbers is not supported", "Use their .real or np.abs.")
     if isinstance(bins, str):
@@ -101,7 +107,7 @@ def _edges(a: Any, bins: Any, range: Any, weights: Any = None) -> Any:
         require_default("weights", weights, None)
         dtype = np.histogram_bin_edges(example(a), bins).dtype
         args = [operand(a), bins, None if range is None else operand(range)]
-        return wrap(*call_foreign(np.histogram_bin_edges, args, [Type(dtype, ("edges",))]))  # type: ignore[arg-type]
+        return Array.new(*call_foreign(np.histogram_bin_edges, args, [Type(dtype, ("edges",))]))  # type: ignore[arg-type]
     if (edges := as_array(bins)).sizes:
         is_sorted = len(edges.sizes) == 1 and operand(~any_(edges[:-1] > edges[1:]))
         ensure(is_sorted, ValueError, "`bins` must increase monotonically, when an array")
@@ -116,10 +122,10 @@ def _edges(a: Any, bins: Any, range: Any, weights: Any = None) -> Any:
     is_proper = (low <= high) & apply(np.isfinite, low) & apply(np.isfinite, high)
     ensure(operand(is_proper), ValueError, "the range must be finite, and in order")
     dtype, widening = np.result_type(example(low), example(high), x.type.dtype, 1.0), (low == high) * 0.5
-    return linspace(low - widening, high + widening, bins + 1, dtype=dtype)
+    return as_array(linspace(low - widening, high + widening, bins + 1, dtype=dtype))
 
 
-def _searched(x: Any, cuts: Any) -> Any:
+def _searched(x: Array, cuts: Array) -> Numeric:
     """How many of the edges each value has reached. The last bin includes its end."""
     dtype = np.result_type(x.type.dtype, cuts.type.dtype)
     x, cuts = array(x, dtype), array(cuts, dtype)
@@ -127,8 +133,8 @@ def _searched(x: Any, cuts: Any) -> Any:
     return apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0)
 
 
-def _measured(x: Any, cuts: Any) -> Any:
-    """The same for even bins. As in NumPy, the edges correct an estimate that may be off by one."""
+def _measured(x: Array, cuts: Array) -> Numeric:
+    """`_searched` for even bins. As in NumPy, the edges correct an estimate that may be off by one."""
     ensure(operand(all_(cuts[:-1] < cuts[1:])), ValueError, "Too many bins for data range.")
     count, ends = wrap(cuts.sizes[0]) - 1, array(cuts, float)
     estimate = (x - ends[0]) / (ends[-1] - ends[0]) * count
@@ -137,7 +143,13 @@ def _measured(x: Any, cuts: Any) -> Any:
     return wrap(near) + (x >= low) + ((x >= high) & (x != cuts[-1]))
 
 
-def _histogram(places: Sequence[Any], edges: Sequence[Any], weights: Any, dtype: Any, density: Any) -> Any:
+def _histogram(
+    places: Sequence[Numeric],
+    edges: Sequence[Array],
+    weights: ArrayLike | None,
+    dtype: DTypeLike,
+    density: BoolLike | None,
+) -> Numeric:
     """Values outside the edges are counted in a bin at each end, which is then cut off."""
     tally = _tally_in_blocks if weights is not None and np.dtype(dtype).kind in "fc" else _tally
     counts = tally(tuple(sizes.plus(cuts.sizes[0], 1) for cuts in edges), places, weights, dtype)
@@ -151,7 +163,13 @@ def _histogram(places: Sequence[Any], edges: Sequence[Any], weights: Any, dtype:
 
 
 @implements(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def histogram(
+    a: ArrayLike,
+    bins: Any = 10,
+    range: Sequence[RealLike] | None = None,
+    density: BoolLike | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Numeric, Array]:
     edges, dtype = bin_edges(a, bins, range, weights), POSITION
     if weights is not None:
         require_shape(as_array(weights).sizes, as_array(a).sizes, "weights should have the same shape as a.")
@@ -162,10 +180,14 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
 
 @implements(np.histogramdd)
 def histogramdd(
-    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
-) -> Any:
+    sample: ArrayLike,
+    bins: Any = 10,
+    range: Sequence[Sequence[RealLike] | None] | None = None,
+    density: BoolLike | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Numeric, list[Array]]:
     is_table = isinstance(sample, Array) and len(sample.sizes) == 2
-    columns = list(indexed(transpose(sample) if is_table else atleast_2d(sample)))
+    columns = list(map(as_array, transpose(sample) if is_table else atleast_2d(sample)))
     all_bins = [bins] * len(columns) if is_integer(bins) else bins
     ranges = [None] * len(columns) if range is None else range
     edges = [_edges(*args) for args in zip(columns, all_bins, ranges, strict=True)]
@@ -179,8 +201,13 @@ def histogramdd(
 
 @implements(np.histogram2d)
 def histogram2d(
-    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
-) -> Any:
+    x: ArrayLike,
+    y: ArrayLike,
+    bins: Any = 10,
+    range: Sequence[Sequence[RealLike] | None] | None = None,
+    density: BoolLike | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Numeric, ...]:
     are_edges = not is_integer(bins) and len(list(bins)) != 2
     counts, edges = histogramdd([x, y], [bins, bins] if are_edges else bins, range, density, weights)
     return counts, *edges

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.rehearsal import rehearsed
+from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import FUNCTIONS, implements, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
@@ -25,13 +27,22 @@ from .reductions import any_
 
 
 @implements(np.fromfunction)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float, like: Any = None, **kwargs: Any) -> Any:
+def fromfunction(
+    function: Callable[..., object],
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike = float,
+    like: object = None,
+    **kwargs: object,
+) -> object:
     require_default("like", like, None)
     return call(function, *rehearsed(FUNCTIONS[np.indices], (shape, dtype), {}), **kwargs)
 
 
 @implements(np.apply_along_axis)
-def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any) -> Any:
+def apply_along_axis(
+    func1d: Callable[..., object], axis: IntLike, arr: ArrayLike, *args: object, **kwargs: object
+) -> Numeric:
     x = moveaxis(arr, axis, -1)
     axis, outer = as_axis(axis, len(x.sizes)), known(shown(x.sizes[:-1]), "np.apply_along_axis")
     ensure(0 not in outer, ValueError, "Cannot apply_along_axis when any iteration dimensions are 0")
@@ -48,7 +59,7 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
 
 
 @implements(np.apply_over_axes)
-def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
+def apply_over_axes(func: Callable[..., object], a: ArrayLike, axes: Any) -> Numeric:
     x = as_array(a)
     rank = len(x.sizes)
     for given in known(list(axes) if as_array(axes).sizes else [axes], "an axis"):
@@ -64,17 +75,21 @@ def apply_over_axes(func: Any, a: Any, axes: Any) -> Any:
 
 
 @implements(np.piecewise)
-def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+def piecewise(
+    x: ArrayLike, condlist: ArrayLike, funclist: Sequence[object], *args: object, **kwargs: object
+) -> Numeric:
     points, masks = as_array(x), array(condlist, bool)
     ensure(masks.sizes[:1] != (0,), IndexError, "list index out of range")
     holds_arrays = isinstance(condlist, (list, tuple)) and isinstance(condlist[0], Array)
-    conditions = list(masks) if holds_arrays or len(masks.sizes) > min(len(points.sizes), 1) else [masks]
+    conditions: list[Numeric] = (
+        list(masks) if holds_arrays or len(masks.sizes) > min(len(points.sizes), 1) else [masks]
+    )
     if len(funclist) == len(conditions) + 1:
         conditions.append(~any_(conditions, 0))
     result = full_like(points, 0)
 
-    def fill(mask: Any, piece: Any) -> None:
-        chosen = points[mask]
+    def fill(mask: Numeric, piece: object) -> None:
+        chosen = as_array(points[mask])
         # A function is not called on an empty piece, where it might fail.
         is_used = wrap(sizes.is_at_most(1, sizes.product(chosen.sizes)))
         choose(is_used, lambda: set_item(result, mask, call(piece, chosen, *args, **kwargs)), lambda: None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, singledispatch
-from typing import Any
 
 import numpy as np
 
@@ -18,10 +17,11 @@ from ssagraph.ops.shapes import iota, zeros
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.arrays.views import View, Window
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, integer, require_fits, shown
+from ssagraph.trace.values.operands import as_array, integer, operand, require_fits, shown
 
 from .creation import adopt, array, array_shape
 from .cumulative import cumprod
@@ -53,13 +53,13 @@ def _diagonal_extent(x: Array, offset: Operand) -> tuple[Operand, Operand, Size]
     return row, column, sizes.larger(length, 0)
 
 
-def _diagonal_number(offset: Any) -> Operand:
+def _diagonal_number(offset: IntLike) -> Operand:
     number = integer(offset)
     require_fits(number, np.dtype(np.intc))
     return number
 
 
-def _matrices(a: Any, axis1: Any, axis2: Any) -> Array:
+def _matrices(a: ArrayLike, axis1: IntLike, axis2: IntLike) -> Array:
     ensure(len(as_array(a).sizes) >= 2, ValueError, "diag requires an array of at least two dimensions")
     return moveaxis(a, (axis1, axis2), (-2, -1))
 
@@ -103,27 +103,34 @@ def diagonal_view(x: Array, offset: Operand = 0) -> Array:
 
 
 @implements(np.diagonal, method="diagonal")
-def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+def diagonal(a: ArrayLike, offset: IntLike = 0, axis1: IntLike = 0, axis2: IntLike = 1) -> Array:
     view = diagonal_view(_matrices(a, axis1, axis2), _diagonal_number(offset))
     return Array(view.cell, view.view, writable=False)
 
 
 @implements(np.trace, method="trace")
-def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None, out: Any = None) -> Any:
+def trace(
+    a: ArrayLike,
+    offset: IntLike = 0,
+    axis1: IntLike = 0,
+    axis2: IntLike = 1,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+) -> Numeric:
     return sum_(
         made_from(diagonal_values(_matrices(a, axis1, axis2), _diagonal_number(offset)), a), -1, dtype, out
     )
 
 
 @implements(np.diag)
-def diag(v: Any, k: Any = 0) -> Array:
+def diag(v: ArrayLike, k: IntLike = 0) -> Array:
     x = as_array(v)
     ensure(len(x.sizes) in (1, 2), ValueError, "Input must be 1- or 2-d.")
     return diagonal(x, k) if x.sizes[1:] else diagflat(x, k)
 
 
 @implements(np.diagflat)
-def diagflat(v: Any, k: Any = 0) -> Array:
+def diagflat(v: ArrayLike, k: IntLike = 0) -> Array:
     x, offset = flatten(v), clamped(integer(k))
     size = sizes.plus(x.sizes[0], sizes.larger(offset, sizes.times(offset, -1)))
     require_size((size, size), x.type.dtype.itemsize)
@@ -133,7 +140,7 @@ def diagflat(v: Any, k: Any = 0) -> Array:
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
+def fill_diagonal(a: Numeric, val: ArrayLike, wrap: BoolLike = False) -> None:
     x = output_array(a)
     ensure(len(x.sizes) >= 2, ValueError, "array must be at least 2-d")
     width = shown(x.sizes)[1]
@@ -146,14 +153,16 @@ def fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
         set_flat(_through_rows(x, 0), ..., val)
 
 
-def _offsets(rows: Any, columns: Any) -> Any:
+def _offsets(rows: IntLike, columns: IntLike | None) -> Numeric:
     """For each element of a matrix, the number of the diagonal that it lies on."""
     shape = array_shape((rows, rows if columns is None else columns))
     return wrap(ew.subtract(positions_along(shape, 1), positions_along(shape, 0)))
 
 
 @implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Any:
+def eye(
+    N: IntLike, M: IntLike | None = None, k: IntLike = 0, dtype: DTypeLike = float, order: str = "C"
+) -> Array:
     return array(_offsets(N, M) == wrap(integer(k)), np.dtype(dtype), order=order)
 
 
@@ -161,34 +170,34 @@ implements(np.identity)(lambda n, dtype=None: eye(n, dtype=dtype))
 
 
 @implements(np.tri)
-def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
+def tri(N: IntLike, M: IntLike | None = None, k: IntLike = 0, dtype: DTypeLike = float) -> Array:
     return array(_offsets(N, M) <= k, np.dtype(dtype))
 
 
-def _triangle(keeps: np.ufunc, m: Any, k: Any) -> Any:
+def _triangle(keeps: np.ufunc, m: ArrayLike, k: IntLike) -> Numeric:
     x = as_array(m)
     is_kept = apply(keeps, _offsets(*shown((x.sizes * 2)[-2:])), k)
     return made_from(where(is_kept, x, x.type.scalar(0)), x)
 
 
 @implements(np.tril)
-def tril(m: Any, k: Any = 0) -> Any:
+def tril(m: ArrayLike, k: IntLike = 0) -> Numeric:
     return _triangle(np.less_equal, m, k)
 
 
 @implements(np.triu)
-def triu(m: Any, k: Any = 0) -> Any:
+def triu(m: ArrayLike, k: IntLike = 0) -> Numeric:
     return _triangle(np.greater_equal, m, k)
 
 
 @implements(np.diag_indices_from)
-def diag_indices_from(arr: Any) -> tuple[Any, ...]:
+def diag_indices_from(arr: ArrayLike) -> tuple[Numeric, ...]:
     shape = as_array(arr).sizes
     require_shape(shape, shape[:1] * max(len(shape), 2), "the input must be at least 2-d, with equal sizes")
     return (wrap(iota(shape[0])),) * len(shape)
 
 
-def _triangle_indices(function: Any, arr: Any, k: Any = 0) -> Any:
+def _triangle_indices(function: Callable[..., object], arr: ArrayLike, k: IntLike = 0) -> object:
     (rows, columns), k = known((shown(as_array(arr).sizes), k), f"np.{function.__name__}_from")
     return adopt(function(rows, k, columns))
 
@@ -198,9 +207,9 @@ implements(np.triu_indices_from)(partial(_triangle_indices, np.triu_indices))
 
 
 @implements(np.vander)
-def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+def vander(x: ArrayLike, N: IntLike | None = None, increasing: BoolLike = False) -> Numeric:
     nodes = as_array(x)
     ensure(len(nodes.sizes) == 1, ValueError, "x must be a one-dimensional array or sequence.")
     (count,) = nodes.sizes if N is None else array_shape(N)
     factors = where(wrap(iota(count)) == 0, 1, array(nodes, np.promote_types(nodes.type.dtype, int))[:, None])
-    return wrap(cumprod(factors, 1)[:, :: 1 if increasing else -1].read())
+    return wrap(operand(cumprod(factors, 1)[:, :: 1 if increasing else -1]))

@@ -13,6 +13,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import reshape
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, Numeric, Out, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, as_dtype, operand, warn_of_discarding
@@ -22,7 +23,7 @@ from .ufuncs import apply, deliver, like
 
 
 def _mean(
-    values: Operand, axes: tuple[int, ...], dtype: Any, count: Operand, mask: Operand = True
+    values: Operand, axes: tuple[int, ...], dtype: DTypeLike | None, count: Operand, mask: Operand = True
 ) -> Operand:
     source = type_of(values).dtype
     dtype = as_dtype(dtype) if dtype is not None else source if source.kind in "fc" else np.dtype(float)
@@ -43,17 +44,31 @@ def warn_if_any(is_bad: Operand, message: str) -> None:
     warn_if(is_bad, RuntimeWarning, message)
 
 
-def _mean_into(out: Any, x: Array, count: Operand, axis: Any, dtype: Any, keepdims: Any, where: Any) -> Any:
+def _mean_into(
+    out: Out,
+    x: Array,
+    count: Operand,
+    axis: Axes | None,
+    dtype: DTypeLike | None,
+    keepdims: BoolLike,
+    where: ArrayLike,
+) -> Numeric:
     """As in NumPy, the sum passes through `out`, and so through its dtype."""
-    total = sum_(x, axis, dtype, out, keepdims, where=where)
+    total = as_array(sum_(x, axis, dtype, out, keepdims, where=where))
     divisor = reshape(count, total.sizes) if type_of(count).shape else astype(count, type_of(count).dtype)
     return apply(np.divide, total, wrap(divisor), out=total, casting="unsafe")
 
 
 @implements(np.mean, method="mean")
 def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    *,
+    where: ArrayLike = True,
+) -> Numeric:
     x = as_array(a)
     axes, mask = reduced_axes(x, axis), as_mask(where, x)
     count = _count_chosen(x, axes, mask)
@@ -72,24 +87,32 @@ def _squared_magnitude(x: Operand) -> Operand:
 
 @implements(np.var, method="var")
 def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    ddof: RealLike = 0,
+    keepdims: BoolLike = False,
     *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+    correction: RealLike | None = None,
+) -> Numeric:
     ddof = ddof if correction is None else correction
     return variance(a, axis, dtype, out, ddof, keepdims, where, mean, "Degrees of freedom <= 0 for slice")
 
 
 def variance(
-    a: Any, axis: Any, dtype: Any, out: Any, ddof: Any, keepdims: Any, where: Any, mean: Any, warning: str
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None,
+    dtype: DTypeLike | None,
+    out: Out,
+    ddof: RealLike,
+    keepdims: BoolLike,
+    where: ArrayLike,
+    mean: ArrayLike | None,
+    warning: str,
+) -> Numeric:
     x = as_array(a)
     axes, mask = reduced_axes(x, axis), as_mask(where, x)
     count = _count_chosen(x, axes, mask)
@@ -110,18 +133,18 @@ def variance(
 
 @implements(np.std, method="std")
 def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    ddof: RealLike = 0,
+    keepdims: BoolLike = False,
     **options: Any,
-) -> Any:
+) -> Numeric:
     return deliver(root(var(a, axis, dtype, out, ddof, keepdims, **options)), out)
 
 
-def root(squares: Any) -> Any:
+def root(squares: Numeric) -> Numeric:
     """The square root of a sum of squares, whose infinite slope at 0 is kept out of the gradient."""
     value = operand(squares)
     return like(astype(ew.where(ew.equal(value, 0), 0, ew.sqrt(value)), type_of(value).dtype), [squares])

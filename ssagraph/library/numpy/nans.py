@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, Numeric, Out, RealLike
 from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_array, converted, operand
 
@@ -20,16 +20,16 @@ from .selection import where as choose_where
 from .ufuncs import deliver, made_from
 
 
-def _replaced(a: Any, number: float) -> Any:
+def _replaced(a: ArrayLike, number: float) -> Numeric:
     x = as_array(a)
     return choose_where(x != x, number, x) if x.type.dtype.kind in "fc" else x
 
 
-def _chosen(x: Array, where: Any) -> Any:
+def _chosen(x: Array, where: ArrayLike) -> ArrayLike:
     return (x == x) & where if x.type.dtype.kind in "fc" else where
 
 
-def _register_neutral(function: Any, rule: Callable[..., Any], neutral: int) -> None:
+def _register_neutral(function: Callable[..., object], rule: Callable[..., Numeric], neutral: int) -> None:
     checked = Rule(function.__name__, rule)
     implements(function)(lambda a, *args, **kwargs: checked(_replaced(a, neutral), *args, **kwargs))
 
@@ -41,15 +41,15 @@ _register_neutral(np.nancumprod, cumprod, 1)
 
 
 def _extreme(
-    rule: Callable[..., Any],
+    rule: Callable[..., Numeric],
     loser: float,
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     x = as_array(a)
     if x.type.dtype.kind not in "fc":
         return rule(x, axis, out, keepdims, initial, where)
@@ -64,14 +64,14 @@ def _extreme(
 
 
 def _first_extreme(
-    rule: Callable[..., Any],
+    rule: Callable[..., Numeric],
     loser: float,
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
     *,
-    keepdims: Any = False,
-) -> Any:
+    keepdims: BoolLike = False,
+) -> Numeric:
     x = as_array(a)
     ensure(operand(all_(any_(x == x, axis))), ValueError, "All-NaN slice encountered")
     return rule(_replaced(x, loser), axis, out, keepdims=keepdims)
@@ -85,24 +85,30 @@ implements(np.nanargmin)(partial(_first_extreme, argmin, np.inf))
 
 @implements(np.nanmean)
 def nanmean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    *,
+    where: ArrayLike = True,
+) -> Numeric:
     x = as_array(a)
     return mean(x, axis, dtype, out, keepdims, where=_chosen(x, where))
 
 
 @implements(np.nanvar)
 def nanvar(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    ddof: RealLike = 0,
+    keepdims: BoolLike = False,
     *,
-    where: Any = True,
-    mean: Any = None,
-) -> Any:
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+) -> Numeric:
     x = as_array(a)
     if x.type.dtype.kind not in "fc":
         return var(x, axis, dtype, out, ddof, keepdims, where=where, mean=mean)
@@ -114,14 +120,14 @@ def nanvar(
 
 @implements(np.nanstd)
 def nanstd(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    ddof: RealLike = 0,
+    keepdims: BoolLike = False,
     *,
-    where: Any = True,
-    mean: Any = None,
-) -> Any:
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+) -> Numeric:
     return deliver(root(nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean)), out)

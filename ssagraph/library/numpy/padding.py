@@ -14,7 +14,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.shapes import iota, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import holds_handles
 from ssagraph.trace.values.indexing import set_item
@@ -30,19 +30,19 @@ from .taking import pick
 from .ufuncs import apply, made_from
 
 
-def _bounced(positions: Any, period: Any, turn: Any) -> Any:
+def _bounced(positions: Numeric, period: Numeric, turn: Numeric) -> Numeric:
     phase = positions % apply(np.maximum, period, 1)
     return apply(np.minimum, phase, turn - phase)
 
 
 # For each position outside an axis of this size, the one inside that it copies.
-_SOURCES: dict[str, Callable[[Any, Any], Any]] = {
+_SOURCES: dict[str, Callable[[Numeric, Numeric], Numeric]] = {
     "edge": lambda positions, size: where(positions < 0, 0, size - 1),
     "wrap": lambda positions, size: positions % size,
     "reflect": lambda positions, size: _bounced(positions, 2 * size - 2, 2 * size - 2),
     "symmetric": lambda positions, size: _bounced(positions, 2 * size, 2 * size - 1),
 }
-_STATISTICS: dict[str, Callable[..., Any]] = {
+_STATISTICS: dict[str, Callable[..., Numeric]] = {
     "maximum": max_,
     "minimum": min_,
     "mean": mean,
@@ -55,7 +55,7 @@ def _pairs(given: Any, rank: int) -> list[list[Any]]:
     if not holds_handles(given):
         return list(np.broadcast_to(given, (rank, 2)).tolist())
     if not isinstance(given, (tuple, list)):
-        return [list(pair) for pair in indexed(broadcast_to(given, (rank, 2)))]
+        return [list(pair) for pair in broadcast_to(given, (rank, 2))]
     # Not through an array, so that sizes stay the very values that they were.
     rows = given if as_array(given[0]).sizes else [given]
     ensure(
@@ -69,15 +69,15 @@ def _pairs(given: Any, rank: int) -> list[list[Any]]:
 
 @implements(np.pad)
 def pad(
-    array: Any,
-    pad_width: Any,
-    mode: Any = "constant",
+    array: ArrayLike,
+    pad_width: ArrayLike,
+    mode: str = "constant",
     *,
-    constant_values: Any = 0,
-    end_values: Any = 0,
-    stat_length: Any = None,
-    reflect_type: Any = "even",
-) -> Any:
+    constant_values: ArrayLike = 0,
+    end_values: ArrayLike = 0,
+    stat_length: ArrayLike | None = None,
+    reflect_type: str = "even",
+) -> Array:
     if callable(mode) or isinstance(pad_width, dict):
         raise CompileError(
             "np.pad with a function or a dict is not supported", "Give a mode's name, and pairs."
@@ -106,15 +106,14 @@ def pad(
         inner = result.viewed(region.narrowed({axis: centre[axis]}))
         for side, border in enumerate([Span(0, before), Span(ends[axis], after)]):
             if border.size != 0 and mode != "empty":
-                fill = _border(inner, axis, side, border.size, mode, options[axis][side])
+                option = options[axis][side]
+                fill = option if mode == "constant" else _border(inner, axis, side, border.size, mode, option)
                 set_item(result.viewed(region.narrowed({axis: border})), ..., fill)
     return as_array(made_from(result, x))
 
 
-def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: Any) -> Any:
+def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: Any) -> Numeric:
     """What goes before `inner`, or if `side` is 1 after it."""
-    if mode == "constant":
-        return option
     size, is_whole = wrap(inner.sizes[axis]), inner.type.dtype.kind in "iu"
     can_extend = sizes.is_at_most(sizes.smaller(width, 1), inner.sizes[axis])
     ensure(
@@ -129,6 +128,6 @@ def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: 
         ramp = counts * ((edge * 1.0 - option) / wrap(width)) + option
         return apply(np.floor, ramp) if is_whole else ramp
     if option is not None:
-        inner = inner[along(axis, -option, None) if side else along(axis, 0, option)]
+        inner = as_array(inner[along(axis, -option, None) if side else along(axis, 0, option)])
     statistic = _STATISTICS[mode](inner, axis, keepdims=True)
     return apply(np.rint, statistic) if is_whole and mode in ("mean", "median") else statistic

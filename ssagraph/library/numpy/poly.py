@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import iota
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import warn_if
@@ -29,15 +29,15 @@ from .ufuncs import apply, example, require_shape
 
 
 @implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
+def polyval(p: ArrayLike, x: ArrayLike) -> Numeric:
     points = as_array(x)
-    result: Any = full_like(points, 0)
+    result: Numeric = full_like(points, 0)
     for coefficient in array(p):
         result = result * points + coefficient
     return result
 
 
-def _aligned(ufunc: np.ufunc, a1: Any, a2: Any) -> Any:
+def _aligned(ufunc: np.ufunc, a1: ArrayLike, a2: ArrayLike) -> Numeric:
     parts = atleast_1d(a1), atleast_1d(a2)
     size = sizes.larger(*(part.sizes[0] for part in parts))
     leading = [full(wrap(sizes.minus(size, part.sizes[0])), 0, part.type.dtype) for part in parts]
@@ -48,7 +48,7 @@ implements(np.polyadd)(partial(_aligned, np.add))
 implements(np.polysub)(partial(_aligned, np.subtract))
 
 
-def trimmed(a: Any, tolerance: float = 0) -> Any:
+def trimmed(a: ArrayLike, tolerance: float = 0) -> Array:
     """Without leading zeros, but with at least one coefficient."""
     x = array(a, ndmin=1)
     if not sizes.at_most(1, x.sizes[0]):
@@ -60,9 +60,9 @@ implements(np.polymul)(lambda a1, a2: convolve(trimmed(a1), trimmed(a2)))
 
 
 @implements(np.polydiv)
-def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
+def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Numeric, Numeric]:
     dtype = np.result_type(example(atleast_1d(u)), example(atleast_1d(v)), 0.0)
-    rest, divisor = array(u, dtype, ndmin=1) + 0.0, array(v, dtype, ndmin=1) + 0.0
+    rest, divisor = (as_array(array(p, dtype, ndmin=1) + 0.0) for p in (u, v))
     size, width = known(shown((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
     ensure(size > 0 and width > 0, IndexError, "index 0 is out of bounds for axis 0 with size 0")
     quotient = full(max(size - width + 1, 1), 0, dtype)
@@ -72,21 +72,21 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     return quotient, trimmed(rest, tolerance=1e-8)
 
 
-def _powers(p: Array) -> Any:
+def _powers(p: Array) -> Numeric:
     return wrap(iota(p.sizes[0]))[::-1]
 
 
 @implements(np.polyder)
-def polyder(p: Any, m: Any = 1) -> Any:
+def polyder(p: ArrayLike, m: IntLike = 1) -> Numeric:
     x, order = as_array(p), known(m, "the order of a derivative")
     ensure(order >= 0, ValueError, "Order of derivative must be positive (see polyint)")
     for _ in range(order):
-        x = (x * _powers(x))[:-1]
+        x = as_array(x * _powers(x))[:-1]
     return x
 
 
 @implements(np.polyint)
-def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+def polyint(p: ArrayLike, m: IntLike = 1, k: ArrayLike | None = None) -> Numeric:
     x, order = as_array(p), int(known(m, "the order of an integral"))
     constants = list(array(0.0 if k is None else k, ndmin=1))
     constants *= order if len(constants) == 1 else 1
@@ -99,13 +99,13 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 
 
 @implements(np.poly)
-def poly(seq_of_zeros: Any) -> Any:
+def poly(seq_of_zeros: ArrayLike) -> RealLike:
     roots = atleast_1d(seq_of_zeros)
     if roots.sizes[1:] or roots.type.dtype.kind == "c":
         cause = "np.poly of complex roots or of a matrix has a dtype that depends on data"
         raise CompileError(cause, "Multiply the factors with np.convolve.")
     dtype = np.mintypecode(roots.type.dtype.char)
-    result: Any = 1.0
+    result: RealLike = 1.0
     for root in array(roots, dtype):
         result = convolve(array(result, dtype), array([1, -root], dtype))
     return result
@@ -113,8 +113,14 @@ def poly(seq_of_zeros: Any) -> Any:
 
 @implements(np.polyfit)
 def polyfit(
-    x: Any, y: Any, deg: Any, rcond: Any = None, full: Any = False, w: Any = None, cov: Any = False
-) -> Any:
+    x: ArrayLike,
+    y: ArrayLike,
+    deg: IntLike,
+    rcond: ArrayLike | None = None,
+    full: BoolLike = False,
+    w: ArrayLike | None = None,
+    cov: BoolLike | str = False,
+) -> Numeric | tuple[ArrayLike, ...]:
     nodes, values, count = (
         array(array(x) + 0.0),
         array(array(y) + 0.0),
@@ -128,10 +134,10 @@ def polyfit(
     rcond = wrap(nodes.sizes[0]) * np.finfo(nodes.type.dtype).eps if rcond is None else rcond
     basis = vander(nodes, count)
     if w is not None:
-        weights = array(w) + 0.0
+        weights = as_array(array(w) + 0.0)
         require_shape(weights.sizes, nodes.sizes, "expected w to be a vector as long as y", TypeError)
         basis *= weights[:, None]
-        values *= weights[per_row]
+        apply(np.multiply, values, weights[per_row], out=values)
     # Columns of one length make the system better conditioned.
     lengths = apply(np.sqrt, sum_(basis * basis, 0))
     basis /= lengths

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, Numeric
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
 
 from .creation import array
@@ -19,23 +21,23 @@ class Poly1d:
     # Makes NumPy's scalars leave arithmetic to the operators below.
     __array_ufunc__ = None
 
-    def __init__(self, coefficients: Any) -> None:
+    def __init__(self, coefficients: ArrayLike) -> None:
         self.coefficients = array(coefficients, ndmin=1)
         ensure(len(self.coefficients.sizes) == 1, ValueError, "Polynomial must be 1d only.")
 
-    def __call__(self, val: Any) -> Any:
+    def __call__(self, val: ArrayLike) -> Numeric:
         return polyval(self.coefficients, val)
 
-    def export(self, _: Any) -> NoReturn:
+    def export(self, _: object) -> NoReturn:
         _refuse("returning it")
 
 
 @implements(np.poly1d)
-def poly1d(c_or_r: Any, r: Any = False) -> Poly1d:
+def poly1d(c_or_r: ArrayLike, r: BoolLike = False) -> Poly1d:
     return Poly1d(poly(c_or_r) if r else c_or_r)
 
 
-def _attribute(p: Poly1d, name: str) -> Any:
+def _attribute(p: Poly1d, name: str) -> Array | Rule:
     if name in ("c", "coef", "coeffs", "coefficients"):
         coefficients = trimmed(p.coefficients)
         coefficients.writable = None  # It is a copy, so a write to it must be refused.
@@ -51,7 +53,7 @@ def _refuse(operation: str) -> NoReturn:
     raise CompileError(f"{operation} is not supported for a poly1d", "Work on its coefficients.")
 
 
-def _refusing(name: str) -> Callable[..., Any]:
+def _refusing(name: str) -> Callable[..., NoReturn]:
     return lambda *_: _refuse(f"`{name}`")
 
 

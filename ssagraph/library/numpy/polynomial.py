@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 
 
-def _on_constants(function: Any, *args: Any) -> Any:
+def _on_constants(function: Callable[..., object], *args: object) -> object:
     return function(*known(args, "a degree or an axis"))
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import Operand, Shape, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import products, sizes
 from ssagraph.ops.broadcasting import common_shape, stretch
@@ -15,7 +15,7 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, operand
@@ -28,7 +28,7 @@ from .ufuncs import apply, deliver, example, made_from, output_array, require_sh
 
 
 @implements(np.matmul)
-def matmul(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
+def matmul(x1: ArrayLike, x2: ArrayLike, out: Out = None, *, dtype: DTypeLike | None = None) -> Numeric:
     a, b = operand(x1), operand(x2)
     left, right = type_of(a).shape, type_of(b).shape
     if not left or not right:
@@ -57,13 +57,13 @@ def _inner_product(a: Operand, b: Operand) -> Operand:
     return astype(sum_(ew.multiply(astype(a, working), astype(b, working)), axes=(0,)), dtype)
 
 
-def _stacked(matrices: Operand, stack: tuple[Any, ...]) -> Operand:
+def _stacked(matrices: Operand, stack: Shape) -> Operand:
     shape = (*stack, *type_of(matrices).shape[-2:])
     return broadcast(stretch(matrices, shape), shape)
 
 
 @implements(np.dot, method="dot")
-def dot(a: Any, b: Any, out: Any = None) -> Any:
+def dot(a: ArrayLike, b: ArrayLike, out: Out = None) -> Numeric:
     a, b = as_array(a), as_array(b)
     if not a.sizes or not b.sizes:
         result = made_from(apply(np.multiply, a, b), a, b)
@@ -85,7 +85,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 
 @implements(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: ArrayLike, b: ArrayLike, axes: IntLike | Sequence[Axes] = 2) -> Array:
     a, b, axes = as_array(a), as_array(b), known(axes, "an axis")
     axes = axes if np.iterable(axes) else (tuple(range(-axes, 0)), tuple(range(axes)))
     summed = [as_axes(chosen, len(x.sizes)) for x, chosen in zip((a, b), axes, strict=True)]
@@ -96,37 +96,43 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     require_shape(inner, right.sizes[: len(summed[1])], "shape-mismatch for sum")
     height, depth, width = map(sizes.product, (rows, inner, columns))
     product = matmul(wrap(reshape(left.read(), (height, depth))), wrap(reshape(right.read(), (depth, width))))
-    return Array.new(reshape(product.read(), (*rows, *columns)))
+    return Array.new(reshape(operand(product), (*rows, *columns)))
 
 
 @implements(np.inner)
-def inner(a: Any, b: Any) -> Any:
+def inner(a: ArrayLike, b: ArrayLike) -> Numeric:
     x = as_array(b)
     return dot(a, swapaxes(x, -1, -2) if len(x.sizes) > 1 and as_array(a).sizes else x)
 
 
-def _conjugated(a: Any) -> Any:
+def _conjugated(a: ArrayLike) -> Numeric:
     x = as_array(a)
     return apply(np.conjugate, x) if x.type.dtype.kind == "c" else x
 
 
 @implements(np.vecdot)
 def vecdot(
-    x1: Any, x2: Any, out: Any = None, *, axis: Any = -1, dtype: Any = None, keepdims: Any = False
-) -> Any:
+    x1: ArrayLike,
+    x2: ArrayLike,
+    out: Out = None,
+    *,
+    axis: IntLike = -1,
+    dtype: DTypeLike | None = None,
+    keepdims: BoolLike = False,
+) -> Numeric:
     a, b = moveaxis(_conjugated(x1), axis, -1), moveaxis(x2, axis, -1)
     require_shape(a.sizes[-1:], b.sizes[-1:], "vecdot: the operands have a mismatch in their core dimension")
-    terms = apply(np.multiply, a, b, dtype=dtype)
+    terms = as_array(apply(np.multiply, a, b, dtype=dtype))
     result = reduce(np.add, terms, -1, terms.type.dtype)
     return deliver(made_from(expand_dims(result, axis) if keepdims else result, a, b), out)
 
 
-def matvec(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
+def matvec(x1: ArrayLike, x2: ArrayLike, out: Out = None, *, dtype: DTypeLike | None = None) -> Numeric:
     np.matvec(example(x1), example(x2))  # Checks the ranks.
     return deliver(made_from(matmul(x1, expand_dims(x2, -1), dtype=dtype)[..., 0], x1, x2), out)
 
 
-def vecmat(x1: Any, x2: Any, out: Any = None, *, dtype: Any = None) -> Any:
+def vecmat(x1: ArrayLike, x2: ArrayLike, out: Out = None, *, dtype: DTypeLike | None = None) -> Numeric:
     return matvec(matrix_transpose(x2), _conjugated(x1), out, dtype=dtype)
 
 
@@ -136,7 +142,7 @@ if hasattr(np, "matvec"):  # New in NumPy 2.2.
 
 
 @implements(np.kron)
-def kron(a: Any, b: Any) -> Any:
+def kron(a: ArrayLike, b: ArrayLike) -> Numeric:
     rank = max(len(as_array(x).sizes) for x in (a, b))
     left, right = (array(x, copy=None, ndmin=rank) for x in (a, b))
     blocks = left[(slice(None), None) * rank] * right[(None, slice(None)) * rank]
@@ -144,16 +150,23 @@ def kron(a: Any, b: Any) -> Any:
 
 
 @implements(np.cross)
-def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
+def cross(
+    a: ArrayLike,
+    b: ArrayLike,
+    axisa: IntLike = -1,
+    axisb: IntLike = -1,
+    axisc: IntLike = -1,
+    axis: IntLike | None = None,
+) -> Numeric:
     if axis is not None:
         axisa = axisb = axisc = axis
-    u, v = (list(indexed(moveaxis(x, along, 0))) for x, along in ((a, axisa), (b, axisb)))
+    u, v = (list(moveaxis(x, along, 0)) for x, along in ((a, axisa), (b, axisb)))
     lengths = [2, 3] if np.lib.NumpyVersion(np.__version__) < "2.5.0" else [3]
     if len(u) not in lengths or len(v) not in lengths:
         allowed = " or ".join(map(str, lengths))
         raise ValueError(f"incompatible dimensions for cross product (dimension must be {allowed})")
 
-    def term(i: int, j: int) -> Any:
+    def term(i: int, j: int) -> IntLike:
         return u[i] * v[j] if i < len(u) and j < len(v) else 0
 
     if len(u) == len(v) == 2:
@@ -164,10 +177,10 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
 
 
 @implements(np.vdot)
-def vdot(a: Any, b: Any) -> Any:
+def vdot(a: ArrayLike, b: ArrayLike) -> Numeric:
     return matmul(_conjugated(flatten(a)), flatten(b))
 
 
 @implements(np.outer)
-def outer(a: Any, b: Any, out: Any = None) -> Any:
+def outer(a: ArrayLike, b: ArrayLike, out: Out = None) -> Numeric:
     return apply(np.multiply, flatten(a)[:, None], flatten(b), out=out)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Shape, Type, type_of
+from ssagraph.library.random_generators import RandomSource
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into
 from ssagraph.ops.checks import ensure
@@ -20,6 +21,7 @@ from ssagraph.ops.shapes import broadcast
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric, Out, ShapeLike
 from ssagraph.trace.rules import FUNCTIONS, OBJECTS, Rule, implements, require_default
 from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.operands import (
@@ -30,6 +32,7 @@ from ssagraph.trace.values.operands import (
     condition,
     integer,
     is_integer,
+    operand,
     shown,
 )
 
@@ -58,7 +61,7 @@ _VECTORS = {
 }
 
 
-def _argument(x: Any) -> Any:
+def _argument(x: object) -> Any:
     try:
         return as_argument(x)
     except Unfit as reason:
@@ -66,7 +69,9 @@ def _argument(x: Any) -> Any:
         raise CompileError(f"this use of np.random is not supported: {reason}", way_out) from None
 
 
-def _emit(generator: Any, method: str, types: list[Type], /, *args: Any, **kwargs: Any) -> list[Operand]:
+def _emit(
+    generator: RandomSource, method: str, types: list[Type], /, *args: object, **kwargs: object
+) -> list[Operand]:
     named = {name: _argument(x) for name, x in kwargs.items()}
     return call_foreign(
         # No other draw warns, and a scalar one takes less time than the frame for a warning.
@@ -78,24 +83,30 @@ def _emit(generator: Any, method: str, types: list[Type], /, *args: Any, **kwarg
     )
 
 
-def _sample(generator: Any, method: str, element: Type, shape: Shape | None, /, **named: Any) -> Any:
+def _sample(
+    generator: RandomSource, method: str, element: Type, shape: Shape | None, /, **named: Any
+) -> Numeric:
     """A scalar of type `element`, or with a shape an array."""
     if shape is None:
         return wrap(*_emit(generator, method, [element], **named))
     return Array.new(*_emit(generator, method, [element.with_shape(shape)], **named))
 
 
-def _is_legacy(generator: Any) -> bool:
-    return generator is global_generator() or generator.kind is np.random.RandomState
+def _kind_of(generator: RandomSource) -> type:
+    return generator.kind if isinstance(generator, Instance) else type(generator)
 
 
-def _shape(size: Any, *parameters: Any) -> Shape | None:
+def _is_legacy(generator: RandomSource) -> bool:
+    return _kind_of(generator) is np.random.RandomState
+
+
+def _shape(size: ShapeLike | None, *parameters: ArrayLike) -> Shape | None:
     if size is not None:
         return as_shape(size)
     return common_shape([(), *(as_array(x).sizes for x in parameters if x is not None)]) or None
 
 
-def _elementwise(method: str, generator: Any, /, **named: Any) -> Any:
+def _elementwise(method: str, generator: RandomSource, /, **named: Any) -> Numeric:
     require_default("out", named.get("out"), None)
     shape = _shape(named.get("size"), *(x for name, x in named.items() if name not in _OPTIONS))
     element = INT if method in _WHOLE.split() else _FLOAT
@@ -107,7 +118,7 @@ def _elementwise(method: str, generator: Any, /, **named: Any) -> Any:
     return _sample(generator, method, element, shape, **named)
 
 
-def _vectors(method: str, generator: Any, /, **named: Any) -> Any:
+def _vectors(method: str, generator: RandomSource, /, **named: Any) -> Numeric:
     parameter, dtype = _VECTORS[method]
     *stack, length = xp.atleast_1d(named[parameter]).sizes
     if named.get("size") is None:
@@ -117,7 +128,9 @@ def _vectors(method: str, generator: Any, /, **named: Any) -> Any:
     return _sample(generator, method, Type(np.dtype(dtype)), (*leading, length), **named)
 
 
-def _affine(generator: Any, standard: str, shift: Any, scale: Any, size: Any) -> Any:
+def _affine(
+    generator: RandomSource, standard: str, shift: ArrayLike, scale: ArrayLike, size: ShapeLike | None
+) -> Numeric:
     """`shift + scale * draw`, which is how NumPy computes it too, and has a derivative."""
     shape = _shape(size, shift, scale)
     parts = [broadcast(fit_into(x.read(), shape or ()), shape or ()) for x in map(_double, (shift, scale))]
@@ -126,28 +139,32 @@ def _affine(generator: Any, standard: str, shift: Any, scale: Any, size: Any) ->
     return wrap(cast(result, to=_FLOAT)) if shape is None else Array.new(result)
 
 
-def _double(x: Any) -> Array:
+def _double(x: ArrayLike) -> Array:
     array = as_array(x)
     if array.type.dtype.kind == "c":
         raise TypeError("the parameters of a distribution must be real")
     return Array.new(astype(array.read(), float))
 
 
-def _require_not_negative(x: Any, name: str) -> None:
+def _require_not_negative(x: ArrayLike, name: str) -> None:
     ensure(condition(xp.all(~xp.signbit(x) | xp.isnan(x))), ValueError, f"{name} < 0")
 
 
-def _normal(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+def _normal(
+    generator: RandomSource, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: ShapeLike | None = None
+) -> Numeric:
     _require_not_negative(_double(scale), "scale")
     return _affine(generator, "standard_normal", loc, scale, size)
 
 
-def _exponential(generator: Any, scale: Any = 1.0, size: Any = None) -> Any:
+def _exponential(generator: RandomSource, scale: ArrayLike = 1.0, size: ShapeLike | None = None) -> Numeric:
     _require_not_negative(_double(scale), "scale")
     return _affine(generator, "standard_exponential", 0.0, scale, size)
 
 
-def _uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+def _uniform(
+    generator: RandomSource, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: ShapeLike | None = None
+) -> Numeric:
     width = xp.subtract(_double(high), _double(low))
     ensure(condition(xp.all(xp.isfinite(width))), OverflowError, "Range exceeds valid bounds")
     if not _is_legacy(generator):
@@ -155,7 +172,7 @@ def _uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) 
     return _affine(generator, "random", low, width, size)
 
 
-def _picked(x: Array, positions: Any, axis: int) -> Any:
+def _picked(x: Array, positions: Numeric, axis: int) -> Numeric:
     picked = x[(*[slice(None)] * axis, positions)]
     return (
         Array.new(picked.read(), "C" if len(picked.sizes) < 2 else None)
@@ -164,7 +181,9 @@ def _picked(x: Array, positions: Any, axis: int) -> Any:
     )
 
 
-def _choice(generator: Any, a: Any, size: Any = None, axis: Any = 0, **options: Any) -> Any:
+def _choice(
+    generator: RandomSource, a: ArrayLike, size: ShapeLike | None = None, axis: IntLike = 0, **options: Any
+) -> Numeric:
     if is_integer(a):
         return _sample(generator, "choice", INT, _shape(size), a=a, size=size, **options)
     x = as_array(a)
@@ -175,7 +194,7 @@ def _choice(generator: Any, a: Any, size: Any = None, axis: Any = 0, **options: 
     return picked if size is None else as_array(picked)
 
 
-def _permutation(generator: Any, x: Any, axis: Any = 0) -> Any:
+def _permutation(generator: RandomSource, x: ArrayLike, axis: IntLike = 0) -> Numeric:
     if is_integer(x) and not isinstance(x, Array):
         return _sample(generator, "permutation", INT, (sizes.larger(integer(x), 0),), x=x)
     array = as_array(x)
@@ -184,7 +203,7 @@ def _permutation(generator: Any, x: Any, axis: Any = 0) -> Any:
     return _picked(array, _sample(generator, "permutation", INT, (size,), x=wrap(size)), along)
 
 
-def _shuffle(generator: Any, x: Any, axis: Any = 0) -> None:
+def _shuffle(generator: RandomSource, x: ArrayLike, axis: IntLike = 0) -> None:
     if not isinstance(x, Array):
         raise CompileError("only an array can be shuffled", "Index with a permutation instead.")
     ensure(bool(x.sizes), TypeError, "len() of unsized object")
@@ -192,10 +211,10 @@ def _shuffle(generator: Any, x: Any, axis: Any = 0) -> None:
     along = as_axis(axis, len(x.sizes))
     # NumPy draws nothing for an empty array, however long this axis is.
     has_elements = wrap(sizes.is_at_most(1, sizes.product(x.sizes)))
-    choose(has_elements, lambda: x.write(_permutation(generator, x, along).read()), lambda: None)
+    choose(has_elements, lambda: x.write(operand(_permutation(generator, x, along))), lambda: None)
 
 
-def _permuted(generator: Any, x: Any, axis: Any = None, out: Any = None) -> Any:
+def _permuted(generator: RandomSource, x: ArrayLike, axis: IntLike | None = None, out: Out = None) -> Numeric:
     require_default("out", out, None)
     copy = xp.array(x)
     # Without an axis, NumPy shuffles a copy in Fortran's order as it lies in memory.
@@ -204,11 +223,11 @@ def _permuted(generator: Any, x: Any, axis: Any = None, out: Any = None) -> Any:
     return Array.new(_emit(generator, "permuted", [copy.type], copy, axis=axis)[0], copy.layout)
 
 
-def _seed(generator: Any, seed: Any = None) -> None:
+def _seed(generator: RandomSource, seed: object = None) -> None:
     _emit(generator, "seed", [], seed)
 
 
-_METHODS: dict[str, Callable[..., Any]] = {
+_METHODS: dict[str, Callable[..., object]] = {
     **{name: functools.partial(_elementwise, name) for name in f"{_REAL} {_WHOLE}".split()},
     **{name: functools.partial(_vectors, name) for name in _VECTORS},
     "rand": lambda generator, args=(): _elementwise("random", generator, size=args or None),
@@ -224,13 +243,13 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _call_method(kind: type, name: str, /, *args: Any, **kwargs: Any) -> Any:
+def _call_method(kind: type, name: str, /, *args: object, **kwargs: object) -> object:
     named = inspect.signature(getattr(kind, name)).bind(*args, **kwargs).arguments
     return _METHODS[name](named.pop("self"), **named)
 
 
-def _attribute(generator: Any, name: str) -> Any:
-    kind = np.random.RandomState if _is_legacy(generator) else generator.kind
+def _attribute(generator: RandomSource, name: str) -> object:
+    kind = _kind_of(generator)
     if name == "__bool__":
         return Rule("bool", lambda: True)
     method = getattr(kind, name)
@@ -239,7 +258,7 @@ def _attribute(generator: Any, name: str) -> Any:
     return functools.partial(FUNCTIONS[method], generator)
 
 
-def _make(maker: Any, kind: type, seed: Any = None) -> Any:
+def _make(maker: Callable[..., object], kind: type, seed: object = None) -> Instance:
     source = None
     if isinstance(seed, Instance):
         if seed.kind is np.random.Generator and maker is np.random.default_rng:

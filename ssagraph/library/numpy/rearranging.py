@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, as_axis, integers, operand, shown
@@ -29,7 +29,7 @@ def rearranged(x: Array, axes: list[int | None] | tuple[int, ...]) -> Array:
     return x.viewed(x.view.rearranged(axes))
 
 
-def _resolved(old: Shape, new: Any) -> Shape:
+def _resolved(old: Shape, new: ShapeLike) -> Shape:
     """The shape asked for, with its -1 worked out."""
     shape, total = integers(new), sizes.product(old)
     unknown = [axis for axis, size in enumerate(shape) if not isinstance(size, Value) and size < 0]
@@ -59,7 +59,7 @@ def _resolved(old: Shape, new: Any) -> Shape:
 
 
 @implements(np.reshape)
-def reshape(a: Any, shape: Any, order: Any = "C") -> Any:
+def reshape(a: ArrayLike, shape: ShapeLike, order: str = "C") -> Array:
     x = as_array(a)
     if c_or_fortran(order, x) == "F":
         return transpose(reshape(transpose(x), [wrap(size) for size in integers(shape)[::-1]]))
@@ -74,11 +74,11 @@ def reshape(a: Any, shape: Any, order: Any = "C") -> Any:
 
 
 @implements(method="reshape")
-def reshape_method(a: Any, *shape: Any, order: Any = "C") -> Any:
+def reshape_method(a: ArrayLike, *shape: IntLike, order: str = "C") -> Array:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
-def _in_reading_order(a: Any, order: Any) -> Array:
+def _in_reading_order(a: ArrayLike, order: str) -> Array:
     """A transpose of `a` whose C order is this order of `a`."""
     x = as_array(a)
     if order not in ("K", "k"):
@@ -91,19 +91,19 @@ def _in_reading_order(a: Any, order: Any) -> Array:
 
 
 @implements(np.ravel, method="ravel")
-def ravel(a: Any, order: Any = "C") -> Any:
+def ravel(a: ArrayLike, order: str = "C") -> Array:
     x = _in_reading_order(a, order)
     return reshape(x, -1) if layout.is_contiguous(x.sizes, x.layout) else unless_same_memory(flatten(x), x)
 
 
 @implements(method="flatten")
-def flatten(a: Any, order: Any = "C") -> Array:
+def flatten(a: ArrayLike, order: str = "C") -> Array:
     x = _in_reading_order(a, order)
     return Array.new(shapes.reshape(x.read(), (sizes.product(x.sizes),)))
 
 
 @implements(np.transpose)
-def transpose(a: Any, axes: Any = None) -> Array:
+def transpose(a: ArrayLike, axes: Axes | None = None) -> Array:
     x = as_array(a)
     order = as_axes(axes, len(x.sizes))
     if len(order) != len(x.sizes):
@@ -112,12 +112,12 @@ def transpose(a: Any, axes: Any = None) -> Array:
 
 
 @implements(method="transpose")
-def transpose_method(a: Any, *axes: Any) -> Any:
+def transpose_method(a: Numeric, *axes: IntLike) -> Numeric:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None) if isinstance(a, Array) else a
 
 
 @implements(np.swapaxes, method="swapaxes")
-def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
+def swapaxes(a: ArrayLike, axis1: IntLike, axis2: IntLike) -> Array:
     x = as_array(a)
     order = list(range(len(x.sizes)))
     first, second = as_axis(axis1, len(order)), as_axis(axis2, len(order))
@@ -126,7 +126,7 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
 
 
 @implements(np.moveaxis)
-def moveaxis(a: Any, source: Any, destination: Any) -> Array:
+def moveaxis(a: ArrayLike, source: Axes, destination: Axes) -> Array:
     x = as_array(a)
     rank = len(x.sizes)
     ensure(source is not None and destination is not None, TypeError, "an axis must be an integer, not None")
@@ -136,7 +136,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Array:
 
 
 @implements(np.expand_dims)
-def expand_dims(a: Any, axis: Any) -> Array:
+def expand_dims(a: ArrayLike, axis: Axes) -> Array:
     x = as_array(a)
     ensure(axis is not None, TypeError, "an axis must be an integer, not None")
     rank = len(x.sizes) + (len(axis) if isinstance(axis, (tuple, list)) else 1)
@@ -145,7 +145,7 @@ def expand_dims(a: Any, axis: Any) -> Array:
 
 
 @implements(np.squeeze, method="squeeze")
-def squeeze(a: Any, axis: Any = None) -> Array:
+def squeeze(a: ArrayLike, axis: Axes | None = None) -> Array:
     x = as_array(a)
     if axis is None:
         shape = known([wrap(size) for size in x.sizes], "squeeze without an axis")
@@ -157,21 +157,23 @@ def squeeze(a: Any, axis: Any = None) -> Array:
     return x.viewed(x.view.narrowed(dict.fromkeys(axes, 0)))
 
 
-def _one_or_each(function: Callable[[Any], Array], arrays: tuple[Any, ...]) -> Any:
+def _one_or_each(
+    function: Callable[[ArrayLike], Array], arrays: tuple[ArrayLike, ...]
+) -> Array | tuple[Array, ...]:
     return function(arrays[0]) if len(arrays) == 1 else tuple(map(function, arrays))
 
 
-def atleast_1d(a: Any) -> Array:
+def atleast_1d(a: ArrayLike) -> Array:
     x = as_array(a)
     return x if x.sizes else expand_dims(x, 0)
 
 
-def atleast_2d(a: Any) -> Array:
+def atleast_2d(a: ArrayLike) -> Array:
     x = atleast_1d(a)
     return x if len(x.sizes) > 1 else expand_dims(x, 0)
 
 
-def atleast_3d(a: Any) -> Array:
+def atleast_3d(a: ArrayLike) -> Array:
     x = atleast_2d(a)
     return x if len(x.sizes) > 2 else expand_dims(x, 2)
 
@@ -182,12 +184,12 @@ implements(np.atleast_3d)(lambda *arrays: _one_or_each(atleast_3d, arrays))
 
 
 @implements(np.matrix_transpose)
-def matrix_transpose(x: Any) -> Array:
+def matrix_transpose(x: ArrayLike) -> Array:
     return swapaxes(x, -1, -2)
 
 
 @implements(np.rollaxis)
-def rollaxis(a: Any, axis: Any, start: Any = 0) -> Array:
+def rollaxis(a: ArrayLike, axis: IntLike, start: IntLike = 0) -> Array:
     rank = len(as_array(a).sizes)
     axis, start = as_axis(axis, rank), known(start, "an axis")
     start = start if start == rank else as_axis(start, rank)
@@ -195,7 +197,7 @@ def rollaxis(a: Any, axis: Any, start: Any = 0) -> Array:
 
 
 @implements(np.rot90)
-def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
+def rot90(m: ArrayLike, k: IntLike = 1, axes: Axes = (0, 1)) -> Array:
     x = as_array(m)
     first, second = as_axes(axes, len(x.sizes))
     for _ in range(known(k, "a number of turns") % 4):
@@ -204,7 +206,7 @@ def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
 
 
 @implements(np.flip)
-def flip(m: Any, axis: Any = None) -> Any:
+def flip(m: ArrayLike, axis: Axes | None = None) -> Numeric:
     x = as_array(m)
     axes = as_axes(axis, len(x.sizes))
     return x[tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(len(x.sizes)))]
@@ -215,7 +217,7 @@ implements(np.fliplr)(lambda m: flip(m, 1))
 
 
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
+def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: BoolLike = False) -> Array:
     x = as_array(array)
     target = array_shape(shape, x.type.dtype)
     extra = len(target) - len(x.sizes)
@@ -238,12 +240,12 @@ def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
 
 
 @implements(np.broadcast_shapes)
-def broadcast_shapes(*args: Any) -> tuple[Any, ...]:
+def broadcast_shapes(*args: ShapeLike) -> tuple[Numeric, ...]:
     return shown(common_shape([(), *map(array_shape, args)]))
 
 
 @implements(np.broadcast_arrays)
-def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Array, ...]:
+def broadcast_arrays(*args: ArrayLike, subok: BoolLike = False) -> tuple[Array, ...]:
     arrays = [as_array(x) for x in args]
     shape = common_shape([(), *(x.sizes for x in arrays)])
     # NumPy allows writes to these, with a warning. A write is refused here.
@@ -255,7 +257,7 @@ def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Array, ...]:
 
 
 @implements(method="view")
-def view_method(a: Any, dtype: Any = np.ndarray) -> Array:
+def view_method(a: ArrayLike, dtype: DTypeLike = np.ndarray) -> Array:
     x = as_array(a)
     if not isinstance(a, Array) or (dtype is not np.ndarray and np.dtype(dtype) != x.type.dtype):
         raise CompileError(
@@ -264,21 +266,26 @@ def view_method(a: Any, dtype: Any = np.ndarray) -> Array:
     return x.viewed(x.view)
 
 
+def _is_array(x: ArrayLike) -> bool:
+    """Whether NumPy takes it as an array rather than as a scalar."""
+    return isinstance(x, Array) or type_of(operand(x)).rank > 0
+
+
 @implements(np.real)
-def real(val: Any) -> Any:
-    if isinstance(val, (Array, list, tuple)):
+def real(val: ArrayLike) -> Numeric:
+    if _is_array(val):
         x = as_array(val)
         return x.viewed(x.view._replace(part="real")) if x.type.dtype.kind == "c" else x
     value = operand(val)
     if type_of(value) == BOOL:
         return wrap(cast(value, to=INT))
-    return wrap(ew.real(value)) if type_of(value).dtype.kind == "c" else val
+    return wrap(ew.real(value) if type_of(value).dtype.kind == "c" else value)
 
 
 @implements(np.imag)
-def imag(val: Any) -> Any:
+def imag(val: ArrayLike) -> Numeric:
     type_ = type_of(operand(val))
-    if not isinstance(val, (Array, list, tuple)):
+    if not _is_array(val):
         return wrap(
             ew.imag(operand(val)) if type_.dtype.kind == "c" else 0 if type_ == BOOL else type_.scalar(0)
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from ssagraph.ops.slicing import set_slice, slice_, span_along
 from ssagraph.ops.softmax import logsumexp
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DType, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.values.operands import as_array, as_axes, as_axis, as_dtype, converted, operand
 
@@ -41,13 +41,15 @@ _PRIMITIVES: dict[np.ufunc, ops.Reduction] = {
 _LOGARITHMS: dict[np.ufunc, float] = {np.logaddexp: 1.0, np.logaddexp2: math.log(2)}
 
 
-def reduced_axes(x: Array, axis: Any) -> tuple[int, ...]:
+def reduced_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
     # A reduction of a scalar over axis 0 or -1 is allowed, for old code's sake.
     return () if not x.sizes and axis in (0, -1) else tuple(sorted(as_axes(axis, len(x.sizes))))
 
 
-def finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims: Any, *sources: Any) -> Any:
-    """The axes that are left keep the order in memory that they have in `sources`."""
+def finish(
+    result: Operand, x: Array, axes: tuple[int, ...], out: Out, keepdims: BoolLike, *sources: object
+) -> Numeric:
+    """Apply `keepdims` and `out` to a reduction, whose axes keep their memory order in `sources`."""
     if keepdims:
         result = reshape(result, ops.kept_shape(x.sizes, axes))
     kept = [axis for axis in range(len(x.sizes)) if keepdims or axis not in axes]
@@ -55,8 +57,8 @@ def finish(result: Operand, x: Array, axes: tuple[int, ...], out: Any, keepdims:
     return deliver(wrap(result, strides), out, "unsafe")
 
 
-def combine(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: Any) -> Operand:
-    """Small integers add up as 64-bit ones, and float16 in float32."""
+def combine(op: ops.Reduction, x: Operand, axes: tuple[int, ...], dtype: DTypeLike | None) -> Operand:
+    """Reduce `x` in NumPy's accumulator dtype: 64 bits for small integers, and float32 for float16."""
     source = type_of(x).dtype
     dtype = np.sum(np.zeros(0, source)).dtype if dtype is None else as_dtype(dtype)
     working = np.float32 if dtype == np.float16 else dtype
@@ -67,14 +69,14 @@ def count_along(x: Array, axes: tuple[int, ...]) -> Operand:
     return sizes.product(x.sizes[axis] for axis in axes)
 
 
-def as_mask(where: Any, x: Array) -> Operand:
+def as_mask(where: ArrayLike, x: Array) -> Operand:
     mask = operand(where)
     if type_of(mask).dtype != bool:
         raise TypeError("`where` must be an array of bools")
     return mask if mask is True else broadcast(fit_into(mask, x.sizes), x.sizes)
 
 
-def reduction_dtype(ufunc: np.ufunc, x: Array, dtype: Any, out: Any) -> np.dtype[Any]:
+def reduction_dtype(ufunc: np.ufunc, x: Array, dtype: DTypeLike | None, out: Out) -> DType:
     """The dtype in which `ufunc` combines the elements of `x` with one another."""
     source = x.type.dtype
     target = None if out is None else np.zeros((), output_array(out).type.dtype)
@@ -85,7 +87,7 @@ def reduction_dtype(ufunc: np.ufunc, x: Array, dtype: Any, out: Any) -> np.dtype
     return as_dtype(found)
 
 
-def require_closed(ufunc: np.ufunc, dtype: np.dtype[Any]) -> None:
+def require_closed(ufunc: np.ufunc, dtype: DType) -> None:
     """Refuse a ufunc that cannot be fed its own results, or that may raise half-way."""
     if ufunc.resolve_dtypes((dtype, dtype, None)) != (dtype,) * 3 or (
         ufunc is np.power and dtype.kind == "i"
@@ -97,14 +99,14 @@ def require_closed(ufunc: np.ufunc, dtype: np.dtype[Any]) -> None:
 
 def reduce(
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    array: ArrayLike,
+    axis: Axes | None = 0,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     x, name = as_array(array), ufunc.__name__
     axes, dtype = reduced_axes(x, axis), reduction_dtype(ufunc, x, dtype, out)
     values = astype(x.read(), dtype)
@@ -159,56 +161,80 @@ def prepended(values: Operand, axis: int, first: Operand) -> Operand:
 
 @implements(np.sum, method="sum")
 def sum_(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.add, a, axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.prod, method="prod")
 def prod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.max, np.amax, method="max")
 def max_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.maximum, a, axis, None, out, keepdims, initial, where)
 
 
 @implements(np.min, np.amin, method="min")
 def min_(
-    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.minimum, a, axis, None, out, keepdims, initial, where)
 
 
 @implements(np.any, method="any")
-def any_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+def any_(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    *,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.logical_or, a, axis, bool, out, keepdims, None, where)
 
 
 @implements(np.all, method="all")
-def all_(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+def all_(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    keepdims: BoolLike = False,
+    *,
+    where: ArrayLike = True,
+) -> Numeric:
     return reduce(np.logical_and, a, axis, bool, out, keepdims, None, where)
 
 
 @implements(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def count_nonzero(a: ArrayLike, axis: Axes | None = None, *, keepdims: BoolLike = False) -> Numeric:
     count = sum_(like(astype(as_array(a).read(), bool), [a]), axis, keepdims=keepdims)
     # Older versions of NumPy count a whole array into a Python int.
     gives_int = not isinstance(np.count_nonzero(0), np.integer)
@@ -220,7 +246,9 @@ def _require_elements(x: Array, axes: tuple[int, ...], name: str) -> None:
     ensure(sizes.is_at_most(1, count_along(x, axes)), ValueError, message)
 
 
-def _first_extreme(op: ops.Extreme, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
+def _first_extreme(
+    op: ops.Extreme, a: ArrayLike, axis: IntLike | None, out: Out, keepdims: BoolLike
+) -> Numeric:
     whole = as_array(a)
     x = flatten(whole) if axis is None or not whole.sizes else whole
     along = 0 if axis is None else as_axis(axis, len(x.sizes))
@@ -232,10 +260,14 @@ def _first_extreme(op: ops.Extreme, a: Any, axis: Any, out: Any, keepdims: Any) 
 
 
 @implements(np.argmax, method="argmax")
-def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+def argmax(
+    a: ArrayLike, axis: IntLike | None = None, out: Out = None, *, keepdims: BoolLike = False
+) -> Numeric:
     return _first_extreme(ops.max_, a, axis, out, keepdims)
 
 
 @implements(np.argmin, method="argmin")
-def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+def argmin(
+    a: ArrayLike, axis: IntLike | None = None, out: Out = None, *, keepdims: BoolLike = False
+) -> Numeric:
     return _first_extreme(ops.min_, a, axis, out, keepdims)

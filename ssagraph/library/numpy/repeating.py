@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ssagraph.errors import CompileError
@@ -14,6 +12,7 @@ from ssagraph.ops.gathering import POSITION, index_put, nonzero
 from ssagraph.ops.limits import LONGEST, require_size
 from ssagraph.ops.shapes import broadcast, iota, reshape, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import normalise_slice, set_item
@@ -38,13 +37,13 @@ from .taking import as_positions, cycled, pick
 from .ufuncs import in_unknown_order, made_from, require_shape
 
 
-def _with_axis(a: Any, axis: Any) -> tuple[Array, int]:
+def _with_axis(a: ArrayLike, axis: IntLike | None) -> tuple[Array, int]:
     x = as_array(a)
     return (flatten(x), 0) if axis is None or not x.sizes else (x, as_axis(axis, len(x.sizes)))
 
 
 @implements(np.tile)
-def tile(A: Any, reps: Any) -> Array:
+def tile(A: ArrayLike, reps: ShapeLike) -> Array:
     counts = as_shape(reps)
     x = array(A, copy=None, ndmin=len(counts))
     counts = (1,) * (len(x.sizes) - len(counts)) + counts
@@ -55,15 +54,15 @@ def tile(A: Any, reps: Any) -> Array:
 
 
 @implements(np.repeat, method="repeat")
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+def repeat(a: ArrayLike, repeats: ArrayLike, axis: IntLike | None = None) -> Array:
     x, axis = _with_axis(a, axis)
     before, size, after = x.sizes[:axis], x.sizes[axis], x.sizes[axis + 1 :]
     if is_integer(repeats):
         (count,) = as_shape(repeats)
         require_size((*x.sizes, count), x.type.dtype.itemsize)
         copies = broadcast(reshape(x.read(), (*before, size, 1, *after)), (*before, size, count, *after))
-        return wrap(reshape(copies, (*before, sizes.times(size, count), *after)))
-    counts: Any = broadcast_to(as_positions(repeats), wrap(size))
+        return Array.new(reshape(copies, (*before, sizes.times(size, count), *after)))
+    counts: Array = broadcast_to(as_positions(repeats), wrap(size))
     ensure(operand(all_(counts >= 0)), ValueError, "repeats may not contain negative values.")
     # Added as floats, which do not wrap.
     ensure(operand(sum_(counts, dtype=float) < LONGEST), ValueError, "array is too big")
@@ -73,16 +72,16 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     ends = index_put(
         zeros(Type(POSITION, (sizes.plus(total, 1),))), (cumsum(counts).read(),), 1, accumulate=True
     )
-    return pick(x, cumsum(wrap(ends)[: wrap(total)]), axis)
+    return as_array(pick(x, cumsum(wrap(ends)[: wrap(total)]), axis))
 
 
 @implements(np.resize)
-def resize(a: Any, new_shape: Any) -> Array:
+def resize(a: ArrayLike, new_shape: ShapeLike) -> Array:
     shape = array_shape(new_shape, as_array(a).type.dtype)
     return Array.new(reshape(cycled(a, sizes.product(shape)).read(), shape))
 
 
-def _positions_of_unmarked(size: Size, marked: Any, count: Size | None) -> Any:
+def _positions_of_unmarked(size: Size, marked: object, count: Size | None) -> Numeric:
     """The positions below `size` that the key `marked` does not select: `count` of them, if that is known."""
     is_kept = full(wrap(size), True)
     set_item(is_kept, marked, False)
@@ -90,7 +89,7 @@ def _positions_of_unmarked(size: Size, marked: Any, count: Size | None) -> Any:
 
 
 @implements(np.delete)
-def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+def delete(arr: ArrayLike, obj: ArrayLike | slice, axis: IntLike | None = None) -> Numeric:
     x, axis = _with_axis(arr, axis)
     size, count, obj = x.sizes[axis], None, as_index(obj)
     if isinstance(obj, slice):
@@ -103,17 +102,17 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
         count = sizes.larger(sizes.minus(size, 1), 0)
     key = list(obj) if isinstance(obj, tuple) else obj
     kept = pick(x, _positions_of_unmarked(size, key, count), axis)
-    return made_from(kept, x) if count is not None else in_unknown_order(kept.read())
+    return made_from(kept, x) if count is not None else in_unknown_order(operand(kept))
 
 
 @implements(np.insert)
-def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+def insert(arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: IntLike | None = None) -> Numeric:
     x, axis = _with_axis(arr, axis)
     size, leading = x.sizes[axis], [slice(None)] * axis
     obj = as_index(obj)
     if isinstance(obj, slice):
         obj = wrap(iota(size))[obj]
-    places: Any = flatnonzero(obj) if as_array(obj).type.dtype == bool else as_positions(obj)
+    places: Array = flatnonzero(obj) if as_array(obj).type.dtype == bool else as_positions(obj)
     ensure(
         len(places.sizes) <= 1,
         ValueError,
@@ -129,9 +128,9 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     ):
         values = array(values, x.type.dtype, ndmin=len(x.sizes))
         values = values if places.sizes else moveaxis(values, 0, axis)
-        targets = flatten(places) + wrap(iota(values.sizes[axis]))
+        targets = as_array(flatten(places) + wrap(iota(values.sizes[axis])))
     else:
-        targets = places + argsort(argsort(places, stable=True))
+        targets = as_array(places + argsort(argsort(places, stable=True)))
     total = sizes.plus(size, targets.sizes[0])
     result = full(shown((*x.sizes[:axis], total, *x.sizes[axis + 1 :])), 0, x.type.dtype)
     set_item(result, (*leading, targets), values)
@@ -140,7 +139,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 
 
 @implements(np.trim_zeros)
-def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
+def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: IntLike | None = None) -> Numeric:
     if trim.lower() not in ("fb", "bf", "f", "b") or not isinstance(filt, Array):
         raise CompileError("np.trim_zeros needs an array, and 'f', 'b' or 'fb'", "Pass those.")
     rank = len(filt.sizes)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ssagraph.ir import INT, is_literal, type_of
@@ -11,6 +9,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array, converted, operand, require_fits
 
@@ -18,7 +17,7 @@ from .creation import asarray
 
 
 @implements(method="item")
-def item(a: Any, *index: Any) -> Any:
+def item(a: ArrayLike, *index: IntLike | tuple[IntLike, ...]) -> Numeric:
     x, key = as_array(a), index[0] if len(index) == 1 else index
     if not isinstance(key, tuple):
         x = as_array(x.viewed(x.view.reshaped((sizes.product(x.sizes),)))[key])
@@ -37,13 +36,13 @@ def item(a: Any, *index: Any) -> Any:
     return wrap(cast(element, to=python))
 
 
-def as_nested_lists(a: Any) -> Any:
+def as_nested_lists(a: Numeric) -> Numeric | list[object]:
     return [as_nested_lists(row) for row in a] if as_array(a).sizes else item(a)
 
 
-def _register_scalar_type(kind: Any) -> None:
+def _register_scalar_type(kind: type[np.generic]) -> None:
     @implements(kind)
-    def convert(x: Any = 0) -> Any:
+    def convert(x: ArrayLike | str = 0) -> Numeric | np.generic:
         if is_literal(x) or isinstance(x, str):
             return kind(x)
         if isinstance(x, Array) and x.sizes:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from functools import partial, reduce
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -16,6 +17,16 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import Pointwise, astype
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.objects.typing import (
+    ArrayLike,
+    BoolLike,
+    Casting,
+    DTypeLike,
+    IntLike,
+    Numeric,
+    Out,
+    RealLike,
+)
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.assignment import assign
@@ -30,7 +41,7 @@ from .ufuncs import apply, deliver, example, in_unknown_order, like, made_from, 
 
 
 @implements(np.nonzero, method="nonzero")
-def nonzero(a: Any) -> tuple[Array, ...]:
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
     x = as_array(a)
     if not x.sizes:
         raise ValueError("Calling nonzero on 0d arrays is not allowed")
@@ -41,18 +52,22 @@ def nonzero(a: Any) -> tuple[Array, ...]:
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Array:
+def flatnonzero(a: ArrayLike) -> Array:
     return nonzero(flatten(a))[0]
 
 
 @implements(np.argwhere)
-def argwhere(a: Any) -> Any:
+def argwhere(a: ArrayLike) -> Numeric:
     x = as_array(a)
     return in_unknown_order(stack(nonzero(x), 1).read()) if x.sizes else argwhere(x[None])[:, :0]
 
 
+@overload
+def where(condition: ArrayLike) -> tuple[Array, ...]: ...
+@overload
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array: ...
 @implements(np.where)
-def where(condition: Any, *choices: Any) -> Any:
+def where(condition: ArrayLike, *choices: ArrayLike) -> Numeric | tuple[Array, ...]:
     if not choices:
         return nonzero(condition)
     if len(choices) != 2:
@@ -64,36 +79,43 @@ def where(condition: Any, *choices: Any) -> Any:
 
 
 @implements(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+def select(condlist: Iterable[ArrayLike], choicelist: Iterable[ArrayLike], default: ArrayLike = 0) -> Numeric:
     conditions, choices = list(condlist), list(choicelist)
     dtype = np.select([*map(example, conditions)], [*map(example, choices)], example(default)).dtype
     result = wrap(astype(operand(default), dtype))
     for mask, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = where(mask, wrap(astype(operand(choice), dtype)), result)
-    return Array.new(result.read())
+    return Array.new(operand(result))
 
 
-def _within(bound: Any, tighter: Pointwise, limit: int) -> Any:
+def _within(bound: ArrayLike | None, tighter: Pointwise, limit: int) -> ArrayLike | None:
     """A Python int beyond the range of a dtype clips nothing."""
     if type(bound) is int:
         return (max if tighter is ew.maximum else min)(bound, limit)
-    is_int = isinstance(bound, Scalar) and bound.types == {INT}
-    return wrap(tighter(bound.read(), min(limit, sizes.INT_MAX))) if is_int else bound
+    if isinstance(bound, Scalar) and bound.types == {INT}:
+        return wrap(tighter(bound.read(), min(limit, sizes.INT_MAX)))
+    return bound
 
 
 @implements(np.clip, method="clip")
 def clip(
-    a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
-    result: Any = as_array(a)
+    a: ArrayLike,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
+    out: Out = None,
+    *,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+) -> Numeric:
+    x = as_array(a)
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
-    if result.type.dtype.kind in "iu":
-        limits = np.iinfo(result.type.dtype)
+    if x.type.dtype.kind in "iu":
+        limits = np.iinfo(x.type.dtype)
         low, high = _within(low, ew.maximum, limits.min), _within(high, ew.minimum, limits.max)
     # The three are promoted together.
-    dtype = np.result_type(*[example(x) for x in (result, low, high) if x is not None])
-    result = array(result, dtype, copy=None)
-    if low is not None and high is not None and result.type.dtype.kind == "f":
+    dtype = np.result_type(*[example(one) for one in (x, low, high) if one is not None])
+    result: Numeric = array(x, dtype, copy=None)
+    if low is not None and high is not None and dtype.kind == "f":
         # Between equal bounds the result is the bound, and so is its derivative.
         are_equal = apply(np.equal, low, high)
         if operand(are_equal) is not np.False_:
@@ -105,7 +127,7 @@ def clip(
 
 
 @implements(np.copyto)
-def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+def copyto(dst: Numeric, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True) -> None:
     target, value = output_array(dst), operand(src)
     if type_of(value).weak:
         value = operand(
@@ -119,7 +141,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 
 @implements(np.round, np.around, method="round")
-def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
+def round_(a: ArrayLike, decimals: IntLike = 0, out: Out = None) -> Numeric:
     value, digits = strong(operand(a)), known(decimals, "a number of decimals")
     dtype = type_of(value).dtype
     if dtype.kind in "iu" and digits >= 0:
@@ -139,38 +161,44 @@ def round_(a: Any, decimals: Any = 0, out: Any = None) -> Any:
 
 
 @implements(np.fix)
-def fix(x: Any, out: Any = None) -> Any:
+def fix(x: ArrayLike, out: Out = None) -> Numeric:
     return apply(np.trunc, x, out=out)
 
 
 @implements(method="conj")
 @implements(method="conjugate")
-def conjugate(a: Any) -> Any:
+def conjugate(a: Numeric) -> Numeric:
     value = operand(a)
     return like(ew.conjugate(value), [a]) if type_of(value).dtype.kind == "c" else a
 
 
 @implements(np.angle)
-def angle(z: Any, deg: Any = False) -> Any:
+def angle(z: ArrayLike, deg: BoolLike = False) -> Numeric:
     x = as_array(z)
     radians = apply(np.arctan2, imag(x) if x.type.dtype.kind == "c" else 0, real(x))
     return radians * (180 / np.pi) if deg else radians
 
 
 @implements(np.sinc)
-def sinc(x: Any) -> Any:
+def sinc(x: ArrayLike) -> Numeric:
     y = apply(np.multiply, np.pi, as_array(x))
     # Near 0 the derivatives of the quotient cancel, and those of the series do not.
     is_small = abs(y) < 1
     safe, square = where(is_small, 1, y), where(is_small, y, 0) ** 2
-    series: Any = 0
+    series: RealLike = 0
     for k in reversed(range(11)):
         series = series * square + (-1) ** k / math.factorial(2 * k + 1)
     return like(operand(where(is_small, series, apply(np.sin, safe) / safe)), [x])
 
 
 @implements(np.nan_to_num)
-def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(
+    x: ArrayLike,
+    copy: BoolLike = True,
+    nan: ArrayLike = 0.0,
+    posinf: ArrayLike | None = None,
+    neginf: ArrayLike | None = None,
+) -> Numeric:
     result = array(x, copy=copy)
     if (kind := result.type.dtype.kind) in "fc":
         limits = np.finfo(result.type.dtype)
@@ -183,27 +211,31 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
 
 
 @implements(np.asarray_chkfinite)
-def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
+def asarray_chkfinite(a: ArrayLike, dtype: DTypeLike | None = None, order: str | None = None) -> Numeric:
     x = asarray(a, dtype, order)
     ensure(operand(all_(apply(np.isfinite, x))), ValueError, "array must not contain infs or NaNs")
     return x
 
 
 @implements(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    y = apply(np.multiply, b, 1.0) if not type_of(operand(b)).weak else b
+def isclose(
+    a: ArrayLike, b: ArrayLike, rtol: RealLike = 1e-5, atol: RealLike = 1e-8, equal_nan: BoolLike = False
+) -> Numeric:
+    y = apply(np.multiply, b, 1.0) if not type_of(operand(b)).weak else wrap(operand(b))
     is_near = apply(np.less_equal, apply(np.absolute, apply(np.subtract, a, y)), atol + rtol * abs(y))
     result = is_near & apply(np.isfinite, y) | apply(np.equal, a, y)
     return result | apply(np.isnan, a) & apply(np.isnan, y) if equal_nan else result
 
 
 @implements(np.allclose)
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+def allclose(
+    a: ArrayLike, b: ArrayLike, rtol: RealLike = 1e-5, atol: RealLike = 1e-8, equal_nan: BoolLike = False
+) -> Numeric:
     return wrap(condition(all_(isclose(a, b, rtol, atol, equal_nan))))
 
 
 @implements(np.array_equal)
-def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
+def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: BoolLike = False) -> BoolLike:
     a, b = as_array(a1), as_array(a2)
     if len(a.sizes) != len(b.sizes):
         return False
@@ -213,7 +245,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
     return wrap(reduce(ew.logical_and, map(sizes.is_equal, a.sizes, b.sizes), condition(agree)))
 
 
-def _is_infinite(sign: int, x: Any, out: Any = None) -> Any:
+def _is_infinite(sign: int, x: ArrayLike, out: Out = None) -> Numeric:
     ensure(as_array(x).type.dtype.kind != "c", TypeError, "the sign of a complex infinity is ambiguous")
     return apply(np.equal, x, sign * np.inf, out=out)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
@@ -31,7 +32,7 @@ from .taking import pick, take, take_along_axis
 from .ufuncs import example, like_copy, require_shape
 
 
-def _along_last(rearrange: Callable[[Operand], Operand], a: Any, axis: Any) -> Any:
+def _along_last(rearrange: Callable[[Operand], Operand], a: ArrayLike, axis: IntLike | None) -> Operand:
     x, axis = (flatten(a), -1) if axis is None else (as_array(a), axis)
     return swapaxes(wrap(rearrange(swapaxes(x, axis, -1).read())), axis, -1).read()
 
@@ -42,18 +43,22 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 
 
 @implements(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+def sort(
+    a: ArrayLike, axis: IntLike | None = -1, kind: str | None = None, *, stable: BoolLike | None = None
+) -> Array:
     result = _along_last(partial(ops.sort, stable=_is_stable(kind, stable)), a, axis)
-    return wrap(result) if axis is None else like_copy(result, a)
+    return as_array(wrap(result) if axis is None else like_copy(result, a))
 
 
 @implements(np.argsort, method="argsort")
-def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    return wrap(_along_last(partial(ops.argsort, stable=_is_stable(kind, stable)), atleast_1d(a), axis))
+def argsort(
+    a: ArrayLike, axis: IntLike | None = -1, kind: str | None = None, *, stable: BoolLike | None = None
+) -> Array:
+    return Array.new(_along_last(partial(ops.argsort, stable=_is_stable(kind, stable)), atleast_1d(a), axis))
 
 
 @implements(np.partition)
-def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+def partition(a: ArrayLike, kth: ArrayLike, axis: IntLike | None = -1) -> Numeric:
     places = tuple(known(wrap(place), "the place of a partition") for place in integers(kth))
     x = flatten(a) if axis is None else swapaxes(a, axis, -1)
     for place in places:
@@ -65,43 +70,46 @@ def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
 
 
 @implements(np.argpartition, method="argpartition")
-def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+def argpartition(a: ArrayLike, kth: ArrayLike, axis: IntLike | None = -1) -> Numeric:
     x, axis = (flatten(a), -1) if axis is None else (as_array(a), known(axis, "an axis"))
     return wrap(*call_foreign(np.argpartition, [x.read(), operand(kth), axis], [Type(POSITION, x.sizes)]))
 
 
 @implements(method="sort")
-def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+def sort_in_place(
+    a: Array, axis: IntLike = -1, kind: str | None = None, *, stable: BoolLike | None = None
+) -> None:
     set_item(a, ..., sort(a, as_axis(axis, len(a.sizes)), kind, stable=stable))
 
 
 @implements(method="partition")
-def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
+def partition_in_place(a: Array, kth: ArrayLike, axis: IntLike = -1) -> None:
     set_item(a, ..., partition(a, kth, as_axis(axis, len(a.sizes))))
 
 
 @implements(np.sort_complex)
-def sort_complex(a: Any) -> Any:
+def sort_complex(a: ArrayLike) -> Array:
     return array(sort(a), np.sort_complex(example(a)).dtype)
 
 
 @implements(np.lexsort)
-def lexsort(keys: Any, axis: Any = -1) -> Any:
+def lexsort(keys: Iterable[ArrayLike], axis: IntLike = -1) -> Numeric:
     columns = [as_array(key) for key in keys]
     ensure(len(columns) > 0, TypeError, "need sequence of keys with len > 0 in lexsort")
     order = argsort(columns[0], axis, stable=True)
     for key in columns[1:]:
         require_shape(key.sizes, order.sizes, "all keys need to be the same shape")
-        order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis, stable=True), axis)
+        by_key = argsort(take_along_axis(key, order, axis), axis, stable=True)
+        order = as_array(take_along_axis(order, by_key, axis))
     return order if columns[0].sizes else order[0]
 
 
 @implements(np.searchsorted, method="searchsorted")
-def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLike | None = None) -> Numeric:
     x = as_array(a)
     ensure(len(x.sizes) == 1, ValueError, "only a vector can be searched")
     ensure(side in ("left", "right"), ValueError, "search side must be 'left' or 'right'")
-    x = x if sorter is None else take(x, sorter)
+    x = x if sorter is None else as_array(take(x, sorter))
     dtype = np.result_type(x.type.dtype, as_array(v).type.dtype)
     vector, values = astype(x.read(), dtype), astype(operand(v), dtype)
     if dtype.kind == "c":
@@ -113,19 +121,19 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 
 @implements(np.unique)
 def unique(
-    ar: Any,
-    return_index: Any = False,
-    return_inverse: Any = False,
-    return_counts: Any = False,
-    axis: Any = None,
+    ar: ArrayLike,
+    return_index: BoolLike = False,
+    return_inverse: BoolLike = False,
+    return_counts: BoolLike = False,
+    axis: IntLike | None = None,
     *,
-    equal_nan: Any = True,
+    equal_nan: BoolLike = True,
 ) -> Any:
     x = flatten(ar) if axis is None else moveaxis(ar, axis, 0)
-    order: Any = None
+    order: Array | None = None
     if len(x.sizes) > 1:
         table = reshape(x, shown((x.sizes[0], sizes.product(x.sizes[1:]))))
-        order = lexsort(list(swapaxes(table, 0, 1)[::-1]) or [full(wrap(x.sizes[0]), 0)])
+        order = as_array(lexsort(list(swapaxes(table, 0, 1)[::-1]) or [full(wrap(x.sizes[0]), 0)]))
     elif return_index or return_inverse:
         order = argsort(x, stable=True)
     ordered = sort(x) if order is None else pick(x, order)
@@ -135,8 +143,8 @@ def unique(
     is_first = full(wrap(x.sizes[0]), True)
     set_item(is_first, slice(1, None), any_(differs, tuple(range(1, len(x.sizes)))))
     starts = flatnonzero(is_first)
-    results = [moveaxis(pick(ordered, starts), 0, axis or 0)]
-    if return_index:
+    results: list[Numeric] = [moveaxis(pick(ordered, starts), 0, axis or 0)]
+    if order is not None and return_index:
         results.append(pick(order, starts))
     if return_inverse:
         inverse = full(wrap(x.sizes[0]), 0)
@@ -159,8 +167,13 @@ _register_unique(np.unique_counts, False, False, True)
 
 @implements(np.isin)
 def isin(
-    element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False, *, kind: Any = None
-) -> Any:
+    element: ArrayLike,
+    test_elements: ArrayLike,
+    assume_unique: BoolLike = False,
+    invert: BoolLike = False,
+    *,
+    kind: str | None = None,
+) -> Numeric:
     x, others = as_array(element), as_array(test_elements)
     if mixes_signs(frozenset([x.type.element, others.type.element])):
         # Whether NumPy compares these exactly or as floats depends on how many there are, and on their range.
@@ -174,7 +187,7 @@ def isin(
     return Array.new(operand((is_found & (x == x)) != invert))
 
 
-def _as_set(ar: Any, assume_unique: Any) -> Any:
+def _as_set(ar: ArrayLike, assume_unique: BoolLike) -> Array:
     return flatten(ar) if assume_unique else unique(ar)
 
 
@@ -182,13 +195,13 @@ implements(np.union1d)(lambda ar1, ar2: unique(concatenate([ar1, ar2], None)))
 
 
 @implements(np.setdiff1d)
-def setdiff1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: BoolLike = False) -> Numeric:
     x = _as_set(ar1, assume_unique)
     return x[isin(x, ar2, invert=True)]
 
 
 @implements(np.setxor1d)
-def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: BoolLike = False) -> Numeric:
     merged = sort(concatenate([_as_set(ar1, assume_unique), _as_set(ar2, assume_unique)]))
     is_twin, is_alone = merged[1:] == merged[:-1], full(wrap(merged.sizes[0]), True)
     set_item(is_alone, slice(1, None), ~is_twin)
@@ -197,13 +210,15 @@ def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
 
 
 @implements(np.intersect1d)
-def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
+def intersect1d(
+    ar1: ArrayLike, ar2: ArrayLike, assume_unique: BoolLike = False, return_indices: BoolLike = False
+) -> Numeric | tuple[Numeric, ...]:
     sets: list[Any] = [(flatten(ar), None) if assume_unique else unique(ar, True) for ar in (ar1, ar2)]
     (a, in_a), (b, in_b) = sets
     both = concatenate([a, b])
     order = argsort(both, stable=True)
     merged = pick(both, order)
-    twins: Any = flatnonzero(merged[1:] == merged[:-1])
+    twins: Array = flatnonzero(merged[1:] == merged[:-1])
     if not return_indices:
         return pick(merged, twins)
     first, second = pick(order, twins), pick(order, twins + 1) - wrap(a.sizes[0])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,17 @@ from ssagraph.ops.markers import straight_through
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import broadcast
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import (
+    ArrayLike,
+    Axes,
+    BoolLike,
+    DTypeLike,
+    NDArray,
+    Numeric,
+    Out,
+    RealLike,
+)
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
@@ -47,14 +57,19 @@ _NO_MEAN = "Mean of empty slice"
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def ptp(a: ArrayLike, axis: Axes | None = None, out: Out = None, keepdims: BoolLike = False) -> Numeric:
     return apply(np.subtract, max_(a, axis, keepdims=keepdims), min_(a, axis, keepdims=keepdims), out=out)
 
 
 @implements(np.average)
 def average(
-    a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    weights: ArrayLike | None = None,
+    returned: BoolLike = False,
+    *,
+    keepdims: BoolLike = False,
+) -> Numeric | tuple[Numeric, Numeric]:
     x = as_array(a)
     axes = as_axes(axis, len(x.sizes))
     if weights is None:
@@ -81,7 +96,7 @@ def average(
 class _Ranked:
     """The elements that each result of a reduction comes from, in order. NaNs are skipped, or else spread."""
 
-    def __init__(self, a: Any, axis: Any, *, skips_nan: bool) -> None:
+    def __init__(self, a: ArrayLike, axis: Axes | None, *, skips_nan: bool) -> None:
         self._source = x = as_array(a)
         self._axes = axes = as_axes(axis, len(x.sizes))
         x = moveaxis(x, axes, tuple(range(-len(axes), 0)))
@@ -102,14 +117,14 @@ class _Ranked:
         self._rows = rows
         self._is_nan = (self.count == 0) | (not skips_nan and apply(np.isnan, rows[..., -1]))
 
-    def at(self, rank: Any) -> Any:
+    def at(self, rank: ArrayLike) -> Numeric:
         """For each row the element of this rank, which may have leading axes of its own."""
         inside = apply(np.maximum, apply(np.minimum, array(rank, POSITION), self.count - 1), 0)
         extra = max(len(as_array(inside).sizes) - len(self.rest), 0)
         positions = array(expand_dims(inside, -1), ndmin=len(self.rest) + 1)
         return take_along_axis(self._rows[(None,) * extra], positions)[..., 0]
 
-    def finish(self, result: Any, out: Any, keepdims: Any) -> Any:
+    def finish(self, result: Numeric, out: Out, keepdims: BoolLike) -> Numeric:
         if as_array(result).type.dtype.kind in "fc":
             result = where(self._is_nan, np.nan, result)
         if keepdims:
@@ -120,14 +135,14 @@ class _Ranked:
 
 
 def median(
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: Any = False,
-    keepdims: Any = False,
+    a: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    overwrite_input: BoolLike = False,
+    keepdims: BoolLike = False,
     *,
     skips_nan: bool = False,
-) -> Any:
+) -> Numeric:
     require_default("overwrite_input", overwrite_input, False)
     ranked, dtype = _Ranked(a, axis, skips_nan=skips_nan), np.mean(example(a)).dtype
     warn_if_any(not skips_nan and ranked.is_empty, _NO_MEAN)
@@ -137,15 +152,15 @@ def median(
 
 
 def _quantile(
-    function: Any,
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: Any = False,
-    method: Any = "linear",
-    keepdims: Any = False,
-) -> Any:
+    function: Callable[..., NDArray],
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes | None = None,
+    out: Out = None,
+    overwrite_input: BoolLike = False,
+    method: str = "linear",
+    keepdims: BoolLike = False,
+) -> Numeric:
     require_default("overwrite_input", overwrite_input, False)
     dtype = function(example(a), example(q), method=method).dtype
     require_default("method", method, "linear", "midpoint", *_ROUNDINGS, *_PLOTTING_POSITIONS)
@@ -168,7 +183,7 @@ def _quantile(
     low, high = array(ranked.at(below), dtype), array(ranked.at(below + 1), dtype)
     weight = where(rank == below, 0, 0.5) if method == "midpoint" else rank - below
     # From the nearer end, so that each end is met exactly.
-    result = where(weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight))
+    result: Numeric = where(weight < 0.5, low + (high - low) * weight, high - (high - low) * (1 - weight))
     if method == "linear":
         # At the end of its range, `q` has the slope of the last interval.
         ending = where(rank == ranked.count - 1, low + (low - ranked.at(below - 1)) * weight, result)
@@ -184,16 +199,16 @@ for _function in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile):
 
 @implements(np.cov)
 def cov(
-    m: Any,
-    y: Any = None,
-    rowvar: Any = True,
-    bias: Any = False,
-    ddof: Any = None,
-    fweights: Any = None,
-    aweights: Any = None,
+    m: ArrayLike,
+    y: ArrayLike | None = None,
+    rowvar: BoolLike = True,
+    bias: BoolLike = False,
+    ddof: RealLike | None = None,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
     *,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike | None = None,
+) -> Array:
     given = [as_array(x) for x in (m, y) if x is not None]
     ensure(all(len(x.sizes) <= 2 for x in given), ValueError, "the data has more than 2 dimensions")
     dtype = np.result_type(*[x.type.dtype for x in given], float) if dtype is None else dtype
@@ -202,7 +217,8 @@ def cov(
         parts[1] = atleast_2d(y)
     data = concatenate(parts, dtype=dtype, casting="unsafe")
     ddof = int(not bias) if ddof is None else ddof
-    weights, freedom = None, wrap(data.sizes[1]) - ddof
+    weights: Numeric | None = None
+    freedom = wrap(data.sizes[1]) - ddof
     for factor in (as_real(w) for w in (fweights, aweights) if w is not None):
         require_shape(
             factor.sizes, data.sizes[1:], "incompatible numbers of samples and weights", RuntimeError
@@ -220,13 +236,15 @@ def cov(
 
 
 @implements(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -> Any:
+def corrcoef(
+    x: ArrayLike, y: ArrayLike | None = None, rowvar: BoolLike = True, *, dtype: DTypeLike | None = None
+) -> Numeric:
     c = cov(x, y, rowvar, dtype=dtype)
     if not c.sizes:
         return c / c
     deviations = apply(np.sqrt, real(diagonal(c)))
-    result = c / deviations[:, None] / deviations
-    for part in (real(result), imag(result)) if c.type.dtype.kind == "c" else (result,):
+    result = as_array(c / deviations[:, None] / deviations)
+    for part in map(as_array, (real(result), imag(result))) if c.type.dtype.kind == "c" else (result,):
         # What is clipped is a rounding error, and no reason to lose the curvature at a perfect correlation.
         set_item(part, ..., wrap(straight_through(operand(clip(part, -1, 1)), operand(part))))
     return result

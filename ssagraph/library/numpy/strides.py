@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.lib import stride_tricks
@@ -19,6 +18,7 @@ from ssagraph.ops.scans import positions_along
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements, require_default
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, shown
 
@@ -32,7 +32,12 @@ from .ufuncs import example
 
 @implements(stride_tricks.sliding_window_view)
 def sliding_window_view(
-    x: Any, window_shape: Any, axis: Any = None, *, subok: Any = False, writeable: Any = False
+    x: ArrayLike,
+    window_shape: ShapeLike,
+    axis: Axes | None = None,
+    *,
+    subok: BoolLike = False,
+    writeable: BoolLike = False,
 ) -> Array:
     require_default("writeable", writeable, False)
     source = as_array(x)
@@ -59,20 +64,24 @@ def _windows(widths: list[tuple[int, Size]], windows: Array) -> Operand:
 
 @implements(stride_tricks.as_strided)
 def as_strided(
-    x: Any, shape: Any = None, strides: Any = None, subok: Any = False, writeable: Any = True
+    x: ArrayLike,
+    shape: ShapeLike | None = None,
+    strides: ShapeLike | None = None,
+    subok: BoolLike = False,
+    writeable: BoolLike = True,
 ) -> Array:
     source = as_array(x)
     if not layout.is_contiguous(source.sizes, source.layout):
         raise CompileError("as_strided needs an array in C order", "Pass np.ascontiguousarray(x).")
-    shape = source.sizes if shape is None else array_shape(shape, source.type.dtype)
+    lengths = source.sizes if shape is None else array_shape(shape, source.type.dtype)
     itemsize = source.type.dtype.itemsize
-    positions = zeros(Type(POSITION, shape))
+    positions = zeros(Type(POSITION, lengths))
     for axis, stride in zip(
-        range(len(shape)), integers(_strides(x) if strides is None else strides), strict=True
+        range(len(lengths)), integers(_strides(x) if strides is None else strides), strict=True
     ):
         ensure(ew.equal(ew.remainder(stride, itemsize), 0), CompileError, "a stride splits an element")
         positions = ew.add(
-            positions, ew.multiply(positions_along(shape, axis), ew.floor_divide(stride, itemsize))
+            positions, ew.multiply(positions_along(lengths, axis), ew.floor_divide(stride, itemsize))
         )
     count, at = wrap(sizes.product(source.sizes)), wrap(positions)
     ensure(
@@ -86,7 +95,7 @@ def as_strided(
     )
 
 
-def _strides(a: Any) -> tuple[Any, ...]:
+def _strides(a: ArrayLike) -> tuple[IntLike, ...]:
     x = as_array(a)
     itemsize, strides = x.type.dtype.itemsize, x.layout
     if layout.is_contiguous(x.sizes, strides) and strides == layout.dense(x.sizes):

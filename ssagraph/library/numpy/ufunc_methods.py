@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from ssagraph.ops.shapes import broadcast, inverse, iota, reshape, transpose, ze
 from ssagraph.ops.slicing import set_slice, slice_, whole
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.arrays.views import Gather
+from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.indexing import select
 from ssagraph.trace.values.operands import as_array, operand, strong
@@ -34,12 +34,20 @@ from .taking import as_positions, pick
 from .ufuncs import apply, deliver, made_from, output_array
 
 
-def outer(ufunc: np.ufunc, a: Any, b: Any, *, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+def outer(
+    ufunc: np.ufunc,
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: Out = None,
+    where: ArrayLike = True,
+    dtype: DTypeLike | None = None,
+) -> Numeric:
     left, right = as_array(a), as_array(b)
     return apply(ufunc, left[(..., *[None] * len(right.sizes))], right, out=out, where=where, dtype=dtype)
 
 
-def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
+def at(ufunc: np.ufunc, a: Numeric, indices: object, b: ArrayLike) -> None:
     target, value = output_array(a), strong(operand(b))
     part = target.viewed(select(target, indices, accumulate=True).view)
     dtype, gather = target.type.dtype, part.view.stages[-1]
@@ -77,8 +85,13 @@ class _Combining(Gather):
 
 
 def reduceat(
-    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
-) -> Any:
+    ufunc: np.ufunc,
+    array: ArrayLike,
+    indices: ArrayLike,
+    axis: IntLike = 0,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+) -> Numeric:
     x, starts = moveaxis(array, axis, 0), as_positions(indices)
     x, size = Array.new(astype(x.read(), reduction_dtype(ufunc, x, dtype, out))), wrap(x.sizes[0])
     ensure(len(starts.sizes) == 1, ValueError, "the indices of reduceat must be one-dimensional")
@@ -104,11 +117,11 @@ def _segment_sums(x: Operand, starts: Operand, lengths: Operand) -> Operand:
     return loop.finish({sums: filled})[sums]
 
 
-def _segment_folds(ufunc: np.ufunc, x: Array, starts: Any, others: Any) -> Any:
+def _segment_folds(ufunc: np.ufunc, x: Array, starts: Array, others: Numeric) -> Array:
     """Each segment starts as its first element, and so many others are combined into that."""
     owners = repeat(wrap(iota(starts.sizes[0])), others)
     offsets = starts + 1 + others - accumulate(np.add, others)
-    result = pick(x, starts)
+    result = as_array(pick(x, starts))
     at(ufunc, result, owners, pick(x, pick(offsets, owners) + wrap(iota(owners.sizes[0]))))
     return result
 

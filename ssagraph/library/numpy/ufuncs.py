@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,25 +20,28 @@ from ssagraph.ops.underflow import flat_where_underflowed
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.flow.mixed import COMPARISONS, for_each_type, is_mixed, without_branches
+from ssagraph.trace.objects.typing import ArrayLike, Casting, DType, DTypeLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array, as_dtype, operand, require_fits, strong
+
+Result = TypeVar("Result", bound=Numeric)
 
 
 def apply(
     ufunc: np.ufunc,
-    *args: Any,
-    out: Any = None,
-    where: Any = True,
-    dtype: Any = None,
-    casting: Any = "same_kind",
-) -> Any:
+    *args: ArrayLike,
+    out: ArrayLike | None = None,
+    where: ArrayLike = True,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Numeric:
     """`ufunc(*args)`, where a last extra argument is `out`."""
     if not ufunc.nin <= len(args) <= ufunc.nin + (out is None):
         raise TypeError(f"{ufunc.__name__}() takes {ufunc.nin} inputs, but {len(args)} arguments were given")
-    inputs, out = args[: ufunc.nin], args[ufunc.nin] if args[ufunc.nin :] else out
+    inputs, given = args[: ufunc.nin], args[ufunc.nin] if args[ufunc.nin :] else out
     op = ew.UFUNCS[ufunc]
     if any(map(is_mixed, inputs)):
-        again = partial(apply, ufunc, out=out, where=where, dtype=dtype, casting=casting)
+        again = partial(apply, ufunc, out=given, where=where, dtype=dtype, casting=casting)
         shortcut = without_branches(op, inputs)
         return again(*shortcut[0]) if shortcut else for_each_type(again, inputs)
     operands = _promoted(ufunc, [operand(x) for x in inputs], dtype, casting)
@@ -46,36 +49,36 @@ def apply(
         # A negative exponent is an error only where it is used.
         chosen, exponent = broadcast_together([operand(where), operands[1]])
         operands[1] = ew.where(astype(chosen, bool), astype(exponent, op.dtypes(*operands)[1]), 0)
-    if out is None:
+    if given is None:
         # What `where` leaves out is uninitialised in NumPy, so the mask only lends its shape.
         *operands, mask = broadcast_together([*operands, operand(where)])
         result = _compute(op, operands)
         return like(broadcast(result, type_of(mask).shape or type_of(result).shape), [*inputs, where])
-    target = output_array(out)
+    target = output_array(given)
     if any(type_of(x).rank > len(target.sizes) for x in operands):
         raise ValueError("non-broadcastable output operand doesn't match the broadcast shape")
     spread = [broadcast(fit_into(x, target.sizes), target.sizes) if type_of(x).shape else x for x in operands]
     return store(_compute(op, spread), target, where=where, name=ufunc.__name__, casting=casting)
 
 
-def like(result: Operand, sources: Sequence[Any]) -> Any:
+def like(result: Operand, sources: Sequence[object]) -> Numeric:
     """A result that is laid out in memory as its sources are."""
     return wrap(result, common_layout(type_of(result).shape, sources))
 
 
-def common_layout(shape: Shape, sources: Sequence[Any]) -> layout.Strides:
+def common_layout(shape: Shape, sources: Sequence[object]) -> layout.Strides:
     arrays = [as_array(x) for x in sources if isinstance(x, (Array, list, tuple))]
     return layout.like(shape, [(x.sizes, x.layout) for x in arrays])
 
 
-def like_copy(result: Operand, source: Any) -> Any:
+def like_copy(result: Operand, source: object) -> Numeric:
     """A result that NumPy computes in a copy of `source`, or in an empty array like it."""
     if not isinstance(source, Array):
         return wrap(result)
     return wrap(result, layout.copied(type_of(result).shape, source.sizes, source.layout))
 
 
-def made_from(result: Any, *sources: Any) -> Any:
+def made_from(result: Numeric | Operand, *sources: object) -> Numeric:
     """A handle or an operand as a new result: in C order if its sources are, else in an unknown order."""
     value = operand(result) if isinstance(result, Handle) else result
     arrays = [x for x in sources if isinstance(x, Array)]
@@ -83,11 +86,11 @@ def made_from(result: Any, *sources: Any) -> Any:
     return wrap(value) if is_plain else in_unknown_order(value)
 
 
-def in_unknown_order(value: Operand) -> Any:
+def in_unknown_order(value: Operand) -> Numeric:
     return wrap(value, "C" if sum(size != 1 for size in type_of(value).shape) <= 1 else None)
 
 
-def example(x: Any) -> Any:
+def example(x: ArrayLike) -> Any:
     """Ones of the same dtype, rank and kind as `x`, on which NumPy can be asked what it would give."""
     type_ = type_of(operand(x))
     return np.ones((1,) * type_.rank, type_.dtype) if type_.rank or isinstance(x, Array) else type_.scalar(1)
@@ -99,8 +102,8 @@ def require_shape(shape: Shape, wanted: Shape, message: str, error: type[Excepti
         ensure(sizes.is_equal(*pair), error, message)
 
 
-def deliver(result: Any, out: Any, casting: Any = "same_kind") -> Any:
-    """`result`, or else `out`, which must have the same shape, with the result in it."""
+def deliver(result: Result, out: Out, casting: Casting = "same_kind") -> Result | Array:
+    """Store `result` in `out`, which must have its shape, and return that. Without `out`, return `result`."""
     if out is None:
         return result
     target, value = output_array(out), operand(result)
@@ -108,7 +111,7 @@ def deliver(result: Any, out: Any, casting: Any = "same_kind") -> Any:
     return store(reshape(value, target.sizes), target, name="function", casting=casting)
 
 
-def output_array(out: Any) -> Array:
+def output_array(out: object) -> Array:
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     if not isinstance(out, Array):
         raise TypeError("return arrays must be of ArrayType")
@@ -117,7 +120,7 @@ def output_array(out: Any) -> Array:
 
 
 def store(
-    result: Operand, target: Array, *, where: Any = True, name: str, casting: Any = "same_kind"
+    result: Operand, target: Array, *, where: ArrayLike = True, name: str, casting: Casting = "same_kind"
 ) -> Array:
     """Put a result into the array given as `out`."""
     source, dtype = type_of(result).dtype, target.type.dtype
@@ -136,12 +139,16 @@ def store(
     return target
 
 
-def _promoted(ufunc: np.ufunc, operands: list[Operand], dtype: Any, casting: Any) -> list[Operand]:
+def _promoted(
+    ufunc: np.ufunc, operands: list[Operand], dtype: DTypeLike | None, casting: Casting
+) -> list[Operand]:
     op = ew.UFUNCS[ufunc]
     if all(type_of(x).weak for x in operands) and dtype is None:
         return [strong(x) for x in operands]
     if dtype is not None or casting != "same_kind":
-        given: Any = [type(type_of(x).scalar(0)) if type_of(x).weak else type_of(x).dtype for x in operands]
+        given: list[DType | type] = [
+            type(type_of(x).scalar(0)) if type_of(x).weak else type_of(x).dtype for x in operands
+        ]
         signature = (*[None] * ufunc.nin, None if dtype is None else as_dtype(dtype))
         loop = ufunc.resolve_dtypes(
             (*[np.dtype(bool) if d is bool else d for d in given], None), signature=signature, casting=casting
@@ -183,9 +190,11 @@ def _compute(op: Pointwise, operands: Sequence[Operand]) -> Operand:
     return op(flat_where_underflowed(operands[0]), *operands[1:]) if is_root else op(*operands)
 
 
-def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Any, Any]]) -> None:
+def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Numeric, Numeric]]) -> None:
     @implements(ufunc)
-    def pair(*args: Any, out: Any = (None, None), where: Any = True) -> tuple[Any, ...]:
+    def pair(
+        *args: ArrayLike, out: tuple[Numeric | None, ...] = (None, None), where: ArrayLike = True
+    ) -> tuple[Numeric, ...]:
         inputs, targets = args[: ufunc.nin], (*args[ufunc.nin :], None)[:2] if args[ufunc.nin :] else out
         dtype = ufunc(*map(example, inputs))[0].dtype
         results = compute(*[x if ufunc.nin > 1 else like(astype(operand(x), dtype), [x]) for x in inputs])
@@ -197,17 +206,17 @@ def _register_pair(ufunc: np.ufunc, compute: Callable[..., tuple[Any, Any]]) -> 
         )
 
 
-def divmod_(a: Any, b: Any) -> tuple[Any, Any]:
+def divmod_(a: ArrayLike, b: ArrayLike) -> tuple[Numeric, Numeric]:
     return apply(np.floor_divide, a, b), apply(np.remainder, a, b)
 
 
-def _modf(x: Any) -> tuple[Any, Any]:
+def _modf(x: Numeric) -> tuple[Numeric, Numeric]:
     whole = apply(np.trunc, x)
     fraction = ew.where(operand(apply(np.isinf, x)), 0, operand(x - whole))
     return apply(np.copysign, like(fraction, [x]), x), whole
 
 
-def _frexp(x: Any) -> tuple[Any, Any]:
+def _frexp(x: Numeric) -> tuple[Numeric, Numeric]:
     is_ordinary = operand(apply(np.isfinite, x) & (x != 0))
     magnitude = wrap(ew.where(is_ordinary, operand(abs(x)), 0.5))
     # The logarithm may have been rounded across a power of two.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ssagraph.trace.flow.iteration import range_
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric
 from ssagraph.trace.rules import RESOLVERS, Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.indexing import set_item
@@ -29,11 +30,13 @@ from ..traced_numpy import xp
 _WAY_OUT = "Write the loop."
 
 
-def vectorize(pyfunc: Any, otypes: Any = None) -> Rule:
+def vectorize(pyfunc: Callable[..., object], otypes: Sequence[DTypeLike] | None = None) -> Rule:
     return Rule("a vectorized function", functools.partial(_apply, pyfunc, otypes))
 
 
-def _apply(function: Any, otypes: Any, /, *args: Any) -> Any:
+def _apply(
+    function: Callable[..., object], otypes: Sequence[DTypeLike] | None, /, *args: ArrayLike
+) -> Numeric:
     if not args or (otypes is not None and len(otypes) != 1):
         raise CompileError("np.vectorize is supported only from arrays to one array", _WAY_OUT)
     shape = common_shape([as_array(x).sizes for x in args])
@@ -48,14 +51,14 @@ def _apply(function: Any, otypes: Any, /, *args: Any) -> Any:
         otypes = [first.type.dtype]
     result = Array.new(zeros(Type(as_dtype(otypes[0]), (count,))))
 
-    def step(k: Any) -> None:
+    def step(k: IntLike) -> None:
         set_item(result, k, call(function, *[call(attr(vector[k], "item")) for vector in vectors]))
 
     run_for(range_(wrap(count)), step)
     return Array.new(reshape(result.read(), shape), "C" if len(shape) < 2 else None)
 
 
-def _resolve(function: Any) -> Rule | None:
+def _resolve(function: object) -> Rule | None:
     """For the class, and for an instance that was made outside."""
     if function is np.vectorize:
         return Rule("np.vectorize", vectorize)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.trace.rules import RESOLVERS, F, Rule
 
 from ..opaque import opaque
 
-SCIPY: dict[str, Callable[..., Any]] = {}
+SCIPY: dict[str, Callable[..., object]] = {}
 
 
 class Uncovered(Exception):
@@ -33,12 +32,12 @@ def covered_if(condition: object) -> None:
         raise Uncovered
 
 
-def _resolve(function: Any) -> Rule | None:
+def _resolve(function: object) -> Rule | None:
     name = name_of(function)
     if name not in SCIPY or lookup(name) is not function:
         return None
 
-    def rule(*args: Any, **kwargs: Any) -> Any:
+    def rule(*args: object, **kwargs: object) -> object:
         try:
             covered_if(_accepts(SCIPY[name], args, kwargs))
             return SCIPY[name](*args, **kwargs)
@@ -48,7 +47,9 @@ def _resolve(function: Any) -> Rule | None:
     return Rule(name, rule, original=function)
 
 
-def _accepts(implementation: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+def _accepts(
+    implementation: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> bool:
     try:
         inspect.signature(implementation).bind(*args, **kwargs)
     except TypeError:

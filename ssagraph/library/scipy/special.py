@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from ssagraph.ops.shapes import reshape
 from ssagraph.ops.special import SPECIAL
 from ssagraph.ops.underflow import flat_where_underflowed
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, NDArray, Numeric
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, condition, operand
 
@@ -31,7 +31,7 @@ from .registry import covered_if, implements_scipy
 _STEEP_AT_ZERO = "entr", "xlogy", "xlog1py", "rel_entr", "kl_div"
 
 
-def _promoted(name: str, *args: Any) -> tuple[list[Operand], Any]:
+def _promoted(name: str, *args: ArrayLike) -> tuple[list[Operand], NDArray | np.generic]:
     """The operands in the precision of the result, and a result for scalars of their types."""
     operands = [operand(x) for x in args]
     sample = lookup(f"scipy.special.{name}")(*[type_of(x).scalar(1) for x in operands])
@@ -39,7 +39,7 @@ def _promoted(name: str, *args: Any) -> tuple[list[Operand], Any]:
     return [astype(x, sample.dtype if type_of(x).dtype.kind == "c" else real) for x in operands], sample
 
 
-def _elementwise(name: str, /, *args: Any) -> Any:
+def _elementwise(name: str, /, *args: ArrayLike) -> Numeric:
     covered_if(len(args) == SPECIAL[name].arity)
     operands, sample = _promoted(name, *args)
     if name in _STEEP_AT_ZERO:
@@ -57,41 +57,47 @@ for _name in SPECIAL:
 
 
 @implements_scipy("special.expit")
-def expit(x: Any, /) -> Any:
+def expit(x: ArrayLike, /) -> Numeric:
     return like(formulas.expit(*_promoted("expit", x)[0]), [x])
 
 
 @implements_scipy("special.log_expit")
-def log_expit(x: Any, /) -> Any:
+def log_expit(x: ArrayLike, /) -> Numeric:
     return -xp.logaddexp(0, -like(_promoted("log_expit", x)[0][0], [x]))
 
 
 @implements_scipy("special.softplus")
-def softplus(x: Any) -> Any:
+def softplus(x: ArrayLike) -> Numeric:
     return xp.logaddexp(0, x)
 
 
 @implements_scipy("special.multigammaln")
-def multigammaln(a: Any, d: Any) -> Any:
-    count, x = known(d, "a dimension"), as_array(a)
+def multigammaln(a: ArrayLike, d: IntLike) -> Numeric:
+    count: int = known(d, "a dimension")
+    x = as_array(a)
     covered_if(isinstance(count, (int, np.integer)) and count > 0 and x.type.dtype in (float, int))
     ensure(
         condition(~xp.any(xp.less_equal(x, (count - 1) / 2))), ValueError, "condition a > 0.5 * (d-1) not met"
     )
     terms = _elementwise("gammaln", xp.expand_dims(xp.copy(x, "C"), -1) - xp.arange(count) / 2)
-    return count * (count - 1) / 4 * np.log(np.pi) + xp.sum(terms, -1)
+    constant: float = count * (count - 1) / 4 * np.log(np.pi)
+    return constant + xp.sum(terms, -1)
 
 
-def _axes(x: Any, axis: Any) -> tuple[int, ...]:
+def _axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
     """As in a reduction, a scalar has an axis 0."""
-    rank = xp.ndim(x)
+    rank = len(x.sizes)
     return tuple(sorted(as_axes(axis, max(rank, 1))))[:rank]
 
 
 @implements_scipy("special.logsumexp")
 def logsumexp(
-    a: Any, axis: Any = None, b: Any = None, keepdims: Any = False, return_sign: Any = False
-) -> Any:
+    a: ArrayLike,
+    axis: Axes | None = None,
+    b: ArrayLike | None = None,
+    keepdims: BoolLike = False,
+    return_sign: BoolLike = False,
+) -> Numeric | tuple[Numeric, ...]:
     dtype = np.result_type(*[type_of(operand(x)).scalar(0) for x in (a, b) if x is not None], 0.0)
     covered_if(dtype.kind == "f")
     x = xp.atleast_1d(like(astype(operand(a), dtype), [a]))
@@ -113,10 +119,10 @@ def logsumexp(
     return tuple(results) if return_sign else results[0]
 
 
-def _weighted_logsumexp(x: Any, weights: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
+def _weighted_logsumexp(x: Numeric, weights: Numeric, axes: tuple[int, ...]) -> tuple[Numeric, Numeric]:
     """The logarithm of the size of the sum, and its sign."""
 
-    def total(terms: Any) -> Any:
+    def total(terms: Numeric) -> Numeric:
         return xp.sum(terms, axes, keepdims=True)
 
     # A term of weight 0 sets no scale, however large.
@@ -136,7 +142,7 @@ def _weighted_logsumexp(x: Any, weights: Any, axes: tuple[int, ...]) -> tuple[An
     return value, xp.sign(first + rest)
 
 
-def _normalised(op: ops.OverAxes, /, x: Any, axis: Any = None) -> Any:
+def _normalised(op: ops.OverAxes, /, x: ArrayLike, axis: Axes | None = None) -> Numeric:
     x = as_array(x)
     covered_if(x.type.dtype != bool)
     axes = _axes(x, axis)

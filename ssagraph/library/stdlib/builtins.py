@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 from collections import OrderedDict, defaultdict
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
-_NO_DEFAULT: Any = object()
+_NO_DEFAULT: object = object()
 
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
 implements(type)(type_in_python)
@@ -35,7 +35,7 @@ implements(callable)(lambda x: "__call__" in dir(type_in_python(x)))
 implements(divmod, takes_mixed=True)(lambda a, b: (a // b, a % b))
 
 
-def _register_plain(function: Any) -> None:
+def _register_plain(function: Callable[..., object]) -> None:
     """These only move objects about, or apply operators to them, which handles answer for themselves."""
     implements(function, takes_mixed=True)(lambda *args, **kwargs: fresh(function(*args, **kwargs)))
 
@@ -48,7 +48,7 @@ for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
 
 
 @implements(len)
-def length(x: Any) -> Any:
+def length(x: object) -> object:
     x = unboxed(x)
     if isinstance(x, Handle):
         if not as_array(x).sizes:
@@ -60,6 +60,6 @@ def length(x: Any) -> Any:
 
 
 @implements(getattr, takes_mixed=True)
-def getattr_(thing: Any, name: Any, default: Any = _NO_DEFAULT, /) -> Any:
+def getattr_(thing: object, name: object, default: object = _NO_DEFAULT, /) -> object:
     is_there = default is _NO_DEFAULT or has_attribute(thing, str(name))
     return attr(thing, str(name)) if is_there else default

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
 
-Body: TypeAlias = Callable[[Any], None]
+Body: TypeAlias = Callable[[object], None]
 
 _ERROR_KINDS = ("all", "divide", "over", "under", "invalid")
 
@@ -26,14 +26,14 @@ class Manager:
     def __init__(self, run: Callable[[Body], None]) -> None:
         self.run = run
 
-    def __call__(self, *_: Any) -> Any:
+    def __call__(self, *_: object) -> NoReturn:
         raise CompileError("this use of a context manager is not supported", "Use it in a with statement.")
 
 
 OBJECTS[Manager] = Manager.__call__
 
 
-def run_with(manager: Any, body: Body) -> None:
+def run_with(manager: object, body: Body) -> None:
     if isinstance(manager, Manager):
         return manager.run(body)
     enter, leave = attr(manager, "__enter__"), attr(manager, "__exit__")
@@ -47,17 +47,17 @@ def run_with(manager: Any, body: Body) -> None:
 
 
 @implements(contextlib.nullcontext, takes_mixed=True)
-def nullcontext(enter_result: Any = None) -> Manager:
+def nullcontext(enter_result: object = None) -> Manager:
     return Manager(lambda body: body(enter_result))
 
 
 @implements(contextlib.suppress)
-def suppress(*kinds: Any) -> Manager:
+def suppress(*kinds: type[BaseException]) -> Manager:
     return Manager(lambda body: run_try(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None)))
 
 
 @implements(np.errstate)
-def errstate(**modes: Any) -> Manager:
+def errstate(**modes: object) -> Manager:
     """Programs give no floating-point warnings, so there is nothing to switch off."""
     for kind, mode in modes.items():
         if kind not in _ERROR_KINDS or mode not in (None, "ignore", "warn"):
@@ -68,7 +68,7 @@ def errstate(**modes: Any) -> Manager:
     return nullcontext()
 
 
-def _decorated_with_errstate(function: Any) -> Rule | None:
+def _decorated_with_errstate(function: object) -> Rule | None:
     if not inspect.isfunction(function) or not function.__code__.co_qualname.startswith("errstate.__call__"):
         return None
     state = inspect.getclosurevars(function).nonlocals["self"]

@@ -35,16 +35,16 @@ _own_equal, _own_unequal = Instance.__eq__, Instance.__ne__
 
 
 @implements(copy.copy, takes_mixed=True)
-def shallow_copy(x: Any) -> Any:
+def shallow_copy(x: object) -> object:
     return x[:] if isinstance(x, GrowingList) else _copied(x, lambda part: part)  # type: ignore[index]
 
 
 @implements(copy.deepcopy, takes_mixed=True)
-def deep_copy(x: Any) -> Any:
+def deep_copy(x: object) -> object:
     # By id: each original, and its copy once that is complete.
-    seen: dict[int, tuple[Any, Any]] = {}
+    seen: dict[int, tuple[object, object]] = {}
 
-    def visit(part: Any) -> Any:
+    def visit(part: object) -> object:
         if not isinstance(part, (Array, Instance, list, dict)):
             return _copied(part, visit)
         if id(part) not in seen:
@@ -58,7 +58,7 @@ def deep_copy(x: Any) -> Any:
     return visit(x)
 
 
-def _copied(x: Any, copy_part: Callable[[Any], Any]) -> Any:
+def _copied(x: object, copy_part: Callable[[object], object]) -> object:
     if isinstance(x, Array):
         return xp.copy(x)
     if isinstance(x, Instance):
@@ -86,12 +86,12 @@ def _attribute_names(instance: Instance) -> list[str]:
     return list(dict.fromkeys([*own, *instance.attributes]))
 
 
-def _names(thing: Any, _: None) -> str:
+def _names(thing: object, _: None) -> str:
     """As one string, which a guard compares whole."""
     return " ".join(vars(thing))
 
 
-def _require_distinct(part: Any, others: list[Any]) -> None:
+def _require_distinct(part: object, others: list[object]) -> None:
     """A deep copy copies each object once, so two stand-ins must never stand for one."""
     trace, outside = current_trace(), CURRENT_OUTSIDE.get()
     if not isinstance(part, Array):
@@ -113,12 +113,12 @@ def _refuse(what: str) -> NoReturn:
     raise CompileError(f"copying {what} is not supported", "Build the copy from its parts.")
 
 
-def _fields(x: Any) -> tuple[dataclasses.Field[Any], ...]:
+def _fields(x: object) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(python_type(x))
 
 
 @implements(dataclasses.replace, takes_mixed=True)
-def replace(x: Any, /, **changes: Any) -> Any:
+def replace(x: Instance, /, **changes: object) -> object:
     if any(not field.init and field.name in changes for field in _fields(x)):
         raise (TypeError if sys.version_info >= (3, 13) else ValueError)(
             "a field is declared with init=False"
@@ -127,7 +127,7 @@ def replace(x: Any, /, **changes: Any) -> Any:
     return call(x.kind, **kept, **changes)
 
 
-def _flattened(x: Any, pack: Callable[[dict[str, Any]], Any]) -> Any:
+def _flattened(x: object, pack: Callable[[dict[str, object]], object]) -> object:
     if isinstance(x, Instance) and dataclasses.is_dataclass(x.kind):
         return fresh(pack({field.name: _flattened(attr(x, field.name), pack) for field in _fields(x)}))
     if isinstance(x, (tuple, list, dict)):
@@ -135,9 +135,11 @@ def _flattened(x: Any, pack: Callable[[dict[str, Any]], Any]) -> Any:
     return deep_copy(x)
 
 
-def _register_flattening(function: Any, pack: Callable[[dict[str, Any]], Any]) -> None:
+def _register_flattening(
+    function: Callable[..., object], pack: Callable[[dict[str, object]], object]
+) -> None:
     @implements(function)
-    def flatten(x: Any, /) -> Any:
+    def flatten(x: object, /) -> object:
         _fields(x)  # Raises for anything but a dataclass.
         return _flattened(x, pack)
 
@@ -149,19 +151,19 @@ def _generated_equality(x: Instance) -> type | None:
     return owner if dataclasses.is_dataclass(owner) and code and code.co_filename == "<string>" else None
 
 
-def _equal(a: Instance, b: Any) -> Any:
+def _equal(a: Instance, b: object) -> object:
     owner = _generated_equality(a)
     if owner is None or not isinstance(b, Instance) or b.kind is not a.kind:
         return _own_equal(a, b)
     # Since Python 3.13 the fields are compared on their own, and the last `==` gives the result as it is.
     compare = are_equal if sys.version_info < (3, 13) or a is b else operator.eq
-    equal = True
+    equal: object = True
     for name in (field.name for field in dataclasses.fields(owner) if field.compare):
         equal = logical_and(equal, lambda name=name: compare(attr(a, name), attr(b, name)))  # type: ignore[misc]
     return equal
 
 
-def _unequal(a: Instance, b: Any) -> Any:
+def _unequal(a: Instance, b: object) -> object:
     is_derived = _generated_equality(a) and inspect.getattr_static(a.kind, "__ne__") is object.__ne__
     return logical_not(_equal(a, b)) if is_derived else _own_unequal(a, b)
 

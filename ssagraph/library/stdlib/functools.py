@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -24,7 +25,7 @@ _ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xo
 _OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
 
 
-def _register_plain(function: Any) -> None:
+def _register_plain(function: Callable[..., object]) -> None:
     implements(function, takes_mixed=True)(lambda *args: fresh(function(*args)))
 
 
@@ -34,7 +35,7 @@ for _name in (*_ARITHMETIC.replace("_", "").split(), "mod", "concat"):
     implements(getattr(operator, f"i{_name}"), takes_mixed=True)(
         functools.partial(operators.inplace, f"i{_name}")
     )
-_HELPED: dict[str, Any] = {
+_HELPED: dict[str, Callable[..., object]] = {
     "delitem": operators.delitem,
     "is_": operators.identical,
     "mod": modulo,
@@ -53,23 +54,23 @@ implements(operator.attrgetter)(lambda *names: operator.attrgetter(*map(str, nam
 
 
 @implements(operator.setitem, takes_mixed=True)
-def setitem(x: Any, key: Any, value: Any) -> None:
+def setitem(x: object, key: object, value: object) -> None:
     operators.setitem(x, key, value)
 
 
 @implements(operator.methodcaller, takes_mixed=True)
-def methodcaller(name: str, /, *args: Any, **kwargs: Any) -> Rule:
+def methodcaller(name: str, /, *args: object, **kwargs: object) -> Rule:
     return Rule("methodcaller", lambda thing: call(attr(thing, name), *args, **kwargs))
 
 
-def _getter(function: Any) -> Rule | None:
+def _getter(function: object) -> Rule | None:
     if isinstance(function, operator.itemgetter):
         return Rule("itemgetter", lambda thing: function(thing))
     if not isinstance(function, operator.attrgetter):
         return None
     paths: Any = function.__reduce__()[1]
 
-    def get(thing: Any) -> Any:
+    def get(thing: object) -> object:
         values = tuple(functools.reduce(attr, path.split("."), thing) for path in paths)
         return values if len(values) > 1 else values[0]
 
@@ -77,8 +78,8 @@ def _getter(function: Any) -> Rule | None:
 
 
 @implements(functools.wraps)
-def wraps(wrapped: Any) -> Rule:
-    def update(wrapper: Any) -> Any:
+def wraps(wrapped: Callable[..., object]) -> Rule:
+    def update(wrapper: object) -> object:
         if not isinstance(wrapper, FunctionType):
             raise CompileError("changing a function from outside is not supported", "Wrap it in a new one.")
         return functools.update_wrapper(wrapper, wrapped)

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from ssagraph.trace.flow.iteration import Guarded, Once, Range, can_push, indexe
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.comprehensions import Reducible, fold
 from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.objects.typing import IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
@@ -35,7 +36,7 @@ from ssagraph.trace.values.python_scalars import checked
 from ..traced_numpy import xp
 from .ordering import compare
 
-_NO_DEFAULT: Any = object()
+_NO_DEFAULT: object = object()
 # The state of a fold that starts from its first item: whether there has been one, and the total.
 _NOTHING_YET = (False, Absent.UNSET)
 # No loop gets this far.
@@ -46,24 +47,24 @@ implements(zip)(iteration.zip_)
 implements(reversed)(iteration.reversed_)
 
 
-def _traced(function: Any) -> Any:
+def _traced(function: Callable[..., object] | None) -> Any:
     return None if function is None else functools.partial(call, function)
 
 
 @implements(enumerate, takes_mixed=True)
-def enumerate_(iterable: Any, start: Any = 0) -> Any:
+def enumerate_(iterable: Iterable[object], start: IntLike = 0) -> object:
     if not can_push(iterable) or current_trace().site() in current_trace().hints.unrolled:
         return iteration.enumerate_(iterable, start)
     site, first = current_trace().site(), wrap(integer(start))
 
-    def pull() -> Any:
+    def pull() -> Iterator[object]:
         current_trace().unroll(
             [site], CompileError("this use of enumerate is not supported", "Count by hand.")
         )
         yield
 
-    def push(emit: Any) -> None:
-        def step(state: tuple[Any, Any], item: Any) -> tuple[Any, Any]:
+    def push(emit: Callable[[object], object]) -> None:
+        def step(state: tuple[object, Numeric], item: object) -> tuple[object, Numeric]:
             return emit((state[1], item)), state[1] + 1
 
         fold(step, iterable, (False, first), until=operator.itemgetter(0))
@@ -74,12 +75,12 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
 
 
 @implements(iter)
-def iter_(iterable: Any, /) -> Any:
+def iter_(iterable: Iterable[object], /) -> object:
     return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
 
 
 @implements(map)
-def map_(function: Any, /, *iterables: Any) -> Any:
+def map_(function: Callable[..., object], /, *iterables: Iterable[object]) -> object:
     if not iterables or not all(map(is_indexed, iterables)):
         return Guarded.over(functools.partial(map, _traced(function)), *iterables)
     rows = indexed(iteration.zip_(*iterables))
@@ -87,7 +88,7 @@ def map_(function: Any, /, *iterables: Any) -> Any:
 
 
 @implements(next, takes_mixed=True)
-def next_(iterator: Any, default: Any = _NO_DEFAULT, /) -> Any:
+def next_(iterator: Iterator[object] | Reducible, default: object = _NO_DEFAULT, /) -> object:
     if isinstance(iterator, Reducible):
         first = fold(lambda _, x: (True, x), iterator, _NOTHING_YET, until=operator.itemgetter(0))
         return _found(first, default, StopIteration, "")
@@ -97,12 +98,12 @@ def next_(iterator: Any, default: Any = _NO_DEFAULT, /) -> Any:
 
 
 @implements(sum, takes_mixed=True)
-def sum_(iterable: Any, /, start: Any = 0) -> Any:
+def sum_(iterable: Iterable[object], /, start: object = 0) -> object:
     return fold(operator.add, iterable, start)
 
 
 @implements(math.prod, takes_mixed=True)
-def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+def prod(iterable: Iterable[object], /, *, start: object = 1) -> object:
     result = fold(operator.mul, iterable, start)
     if not isinstance(result, Scalar) or (factors := _factors(iterable, start, result)) is None:
         return result
@@ -111,7 +112,7 @@ def prod(iterable: Any, /, *, start: Any = 1) -> Any:
     return wrap(straight_through(value, conformed(whole, type_of(value))))
 
 
-def _factors(iterable: Any, start: Any, result: Scalar) -> Any:
+def _factors(iterable: Any, start: object, result: Scalar) -> Numeric | None:
     """The floats of a product of more than two scalars as a vector, if they can be gone through again."""
     is_listed = type(iterable) in (list, tuple) and len(iterable) > 2
     numbers = [start, *iterable] if is_listed else [start]
@@ -126,34 +127,36 @@ def _factors(iterable: Any, start: Any, result: Scalar) -> Any:
     )
 
 
-def _is_number(x: Any) -> bool:
+def _is_number(x: object) -> bool:
     return isinstance(x, (int, float, complex, np.number)) or (isinstance(x, Scalar) and not x.is_mixed)
 
 
 @implements(all)
-def all_(iterable: Any, /) -> Any:
+def all_(iterable: Iterable[object], /) -> object:
     return fold(lambda so_far, x: logical_and(so_far, lambda: truth(x)), iterable, True, until=logical_not)
 
 
 @implements(any)
-def any_(iterable: Any, /) -> Any:
+def any_(iterable: Iterable[object], /) -> object:
     return fold(lambda so_far, x: logical_or(so_far, lambda: truth(x)), iterable, False, until=truth)
 
 
 @implements(functools.reduce, takes_mixed=True)
-def reduce(function: Any, iterable: Any, initial: Any = _NO_DEFAULT, /) -> Any:
+def reduce(
+    function: Callable[..., object], iterable: Iterable[object], initial: object = _NO_DEFAULT, /
+) -> object:
     if initial is not _NO_DEFAULT:
         return fold(_traced(function), iterable, initial)
     outcome = _fold_from_first(_traced(function), iterable, lambda x: x)
     return _found(outcome, _NO_DEFAULT, TypeError, "reduce() of empty iterable with no initial value")
 
 
-def _register_extreme(function: Any, relation: Callable[[Any, Any], Any]) -> None:
-    def better(best: tuple[Any, ...], x: tuple[Any, ...]) -> Any:
+def _register_extreme(function: Callable[..., object], relation: Callable[..., object]) -> None:
+    def better(best: tuple[object, ...], x: tuple[object, ...]) -> object:
         return choose(compare(relation, x[0], best[0]), lambda: x, lambda: best)
 
     @implements(function, takes_mixed=True)
-    def extreme(*args: Any, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
+    def extreme(*args: Any, key: object = None, default: object = _NO_DEFAULT) -> object:
         iterable = args[0] if len(args) == 1 else args
         found, best = _fold_from_first(better, iterable, lambda x: (x,) if key is None else (call(key, x), x))
         outcome = found, best if best is Absent.UNSET else best[-1]
@@ -164,8 +167,10 @@ _register_extreme(max, operator.gt)
 _register_extreme(min, operator.lt)
 
 
-def _fold_from_first(step: Callable[[Any, Any], Any], iterable: Any, prepare: Callable[[Any], Any]) -> Any:
-    def advance(state: tuple[Any, Any], item: Any) -> tuple[bool, Any]:
+def _fold_from_first(
+    step: Callable[..., object], iterable: Iterable[object], prepare: Callable[[object], object]
+) -> Any:
+    def advance(state: tuple[object, object], item: object) -> tuple[bool, object]:
         has_total, total = state
         item = prepare(item)
         return True, choose(has_total, lambda: step(total, item), lambda: item)
@@ -173,7 +178,7 @@ def _fold_from_first(step: Callable[[Any, Any], Any], iterable: Any, prepare: Ca
     return fold(advance, iterable, _NOTHING_YET)
 
 
-def _found(outcome: tuple[Any, Any], default: Any, error: type[Exception], message: str) -> Any:
+def _found(outcome: tuple[object, object], default: object, error: type[Exception], message: str) -> object:
     found, value = outcome
     if default is not _NO_DEFAULT:
         return choose(found, lambda: value, lambda: default)
@@ -182,7 +187,7 @@ def _found(outcome: tuple[Any, Any], default: Any, error: type[Exception], messa
 
 
 @implements(itertools.count)
-def count(start: Any = 0, step: Any = 1) -> Any:
+def count(start: RealLike = 0, step: RealLike = 1) -> object:
     if python_type(start) is not int or python_type(step) is not int:
         return Guarded(itertools.accumulate(itertools.repeat(step), initial=start))
     return Once(
@@ -193,13 +198,13 @@ def count(start: Any = 0, step: Any = 1) -> Any:
 
 
 @implements(itertools.product)
-def product(*iterables: Any, repeat: Any = 1) -> Any:
+def product(*iterables: Iterable[object], repeat: int = 1) -> object:
     if not iterables or not all(isinstance(x, (range, Range)) for x in iterables):
         return Guarded(itertools.product(*iterables, repeat=repeat))
     axes = [indexed(x) for x in iterables] * repeat
     lengths = [sizes.larger(axis.length, 0) for axis in axes]
 
-    def item(position: Operand) -> tuple[Any, ...]:
+    def item(position: Operand) -> tuple[object, ...]:
         found = []
         for axis, length in zip(reversed(axes), reversed(lengths), strict=True):
             found.append(axis.item(ew.remainder(position, length)))
@@ -210,7 +215,7 @@ def product(*iterables: Any, repeat: Any = 1) -> Any:
 
 
 @implements(itertools.islice)
-def islice(iterable: Any, /, *bounds: Any) -> Any:
+def islice(iterable: Iterable[object], /, *bounds: object) -> object:
     if isinstance(iterable, (range, Range)) and len(bounds) == 1 and is_integer(bounds[0]):
         source, stop = indexed(iterable), integer(bounds[0])
         ensure(sizes.is_at_most(0, stop), ValueError, "Stop argument for islice() must not be negative")
@@ -219,7 +224,9 @@ def islice(iterable: Any, /, *bounds: Any) -> Any:
 
 
 @implements(itertools.accumulate, takes_mixed=True)
-def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+def accumulate(
+    iterable: Iterable[object], func: Callable[..., object] | None = None, *, initial: object = None
+) -> object:
     return Guarded(itertools.accumulate(items(iterable), _traced(func), initial=initial))
 
 
@@ -227,11 +234,11 @@ implements(itertools.groupby)(lambda x, key=None: Guarded(itertools.groupby(item
 implements(itertools.tee)(lambda x, n=2, /: tuple(map(Guarded, itertools.tee(x, n))))
 
 
-def _register_unrolled(function: Any) -> None:
+def _register_unrolled(function: Callable[..., Iterator[object]]) -> None:
     implements(function, takes_mixed=True)(lambda *args, **kwargs: Guarded(function(*args, **kwargs)))
 
 
-def _register_calling(function: Any) -> None:
+def _register_calling(function: Callable[..., Iterator[object]]) -> None:
     implements(function)(
         lambda callee, iterable, /: Guarded.over(functools.partial(function, _traced(callee)), iterable)
     )

@@ -6,8 +6,7 @@ import cmath
 import functools
 import inspect
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Array, Handle, as_number, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed
+from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric
 from ssagraph.trace.rules import FUNCTIONS, Rule, implements
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import converted, integer, operand, require_fits, warn_of_discarding
@@ -36,7 +36,7 @@ from ..numpy.ufuncs import example
 
 _FLOAT, _COMPLEX = type_of(0.0), type_of(0j)
 # The functions that give an int, each with the largest argument for which that surely has 64 bits.
-_WHOLE: dict[Any, float] = {
+_WHOLE: dict[Callable[..., int], float] = {
     math.comb: 66,
     math.factorial: 20,
     math.perm: 20,
@@ -44,7 +44,7 @@ _WHOLE: dict[Any, float] = {
 }
 
 
-def _number(x: Any, name: str) -> Operand:
+def _number(x: ArrayLike, name: str) -> Operand:
     value = operand(as_number(x))
     if type_of(value).shape:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
@@ -56,17 +56,19 @@ def _number(x: Any, name: str) -> Operand:
     return value
 
 
-def _on_handles(*functions: Any) -> Callable[[Callable[..., Any]], None]:
+def _on_handles(*functions: Callable[..., object]) -> Callable[[Callable[..., object]], None]:
     """Register a rule for when an argument is a handle. Otherwise the function itself answers."""
 
-    def register(traced: Callable[..., Any]) -> None:
+    def register(traced: Callable[..., object]) -> None:
         for function in functions:
             implements(function)(functools.partial(_dispatch, function, traced))
 
     return register
 
 
-def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _dispatch(
+    function: Callable[..., object], traced: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
     args = tuple(list(x) if isinstance(x, (Guarded, Indexed)) else base_number(x) for x in args)
     if any(isinstance(x, RunTimeText) for x in args) or not holds_run_time_values([args, kwargs]):
         with intercepted_warnings("ignore") as warned:
@@ -78,30 +80,30 @@ def _dispatch(function: Any, traced: Callable[..., Any], /, *args: Any, **kwargs
     return Rule(function.__name__, traced)(*args, **kwargs)
 
 
-def _whole(value: Operand) -> Any:
+def _whole(value: Operand) -> Numeric:
     require_fits(value, INT.dtype)
     return wrap(cast(value, to=INT))
 
 
-def _real(x: Any, name: str = "float") -> Operand:
+def _real(x: ArrayLike, name: str = "float") -> Operand:
     return cast(_number(x, name), to=_FLOAT)
 
 
-def _rounding(ufunc: Any) -> Callable[[Any], Any]:
-    def rounded(x: Any) -> Any:
+def _rounding(ufunc: np.ufunc) -> Callable[[ArrayLike], Numeric]:
+    def rounded(x: ArrayLike) -> Numeric:
         value = _number(x, "round")
         return _whole(value if type_of(value).dtype.kind in "biu" else ew.UFUNCS[ufunc](_real(x)))
 
     return rounded
 
 
-def _trunc(x: Any) -> Any:
+def _trunc(x: ArrayLike) -> Numeric:
     if isinstance(x, Handle):
         math.trunc(example(x))  # Arrays and most of NumPy's scalars lack the method.
     return _rounding(np.trunc)(x)
 
 
-def _round(number: Any, ndigits: Any = None) -> Any:
+def _round(number: ArrayLike, ndigits: IntLike | None = None) -> object:
     if isinstance(number, Array):
         raise TypeError("type numpy.ndarray doesn't define __round__ method")
     if ndigits is None:
@@ -113,14 +115,14 @@ def _round(number: Any, ndigits: Any = None) -> Any:
     return _in_python(round, INT if type_ == BOOL else type_)(number, ndigits)
 
 
-def _complex(re: Any, im: Any = 0.0, /) -> Any:
+def _complex(re: ArrayLike, im: ArrayLike = 0.0, /) -> Numeric:
     a, b = (cast(_number(x, "complex"), to=_COMPLEX) for x in (re, im))
     if all(type_of(operand(x)).dtype.kind != "c" for x in (re, im)):
         return wrap(ew.make_complex(ew.real(a), ew.real(b)))
     return wrap(ew.make_complex(ew.subtract(ew.real(a), ew.imag(b)), ew.add(ew.imag(a), ew.real(b))))
 
 
-def _raise_as_python(result: Operand, values: list[Operand], at_infinity: type[Exception]) -> Any:
+def _raise_as_python(result: Operand, values: list[Operand], at_infinity: type[Exception]) -> Numeric:
     """A NaN or an infinity that was made from ordinary numbers is an error."""
     if type_of(result).dtype.kind != "b":
         for test, error in ((np.isnan, ValueError), (np.isinf, at_infinity)):
@@ -130,11 +132,11 @@ def _raise_as_python(result: Operand, values: list[Operand], at_infinity: type[E
     return wrap(result)
 
 
-def _like_ufunc(name: str, convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
+def _like_ufunc(name: str, convert: Callable[[ArrayLike, str], Operand]) -> Callable[..., Numeric]:
     ufunc = getattr(np, name)
     at_infinity = ValueError if name.startswith("log") or name == "atanh" else OverflowError
 
-    def function(*args: Any) -> Any:
+    def function(*args: ArrayLike) -> Numeric:
         if len(args) != ufunc.nin:
             raise TypeError(f"{name} expected {ufunc.nin} arguments, got {len(args)}")
         values = [convert(x, name) for x in args]
@@ -143,14 +145,14 @@ def _like_ufunc(name: str, convert: Callable[[Any, str], Operand]) -> Callable[.
     return function
 
 
-def _as_complex(x: Any, name: str) -> Operand:
+def _as_complex(x: ArrayLike, name: str) -> Operand:
     return cast(_number(x, "complex"), to=_COMPLEX)
 
 
-def _logarithm(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
+def _logarithm(convert: Callable[[ArrayLike, str], Operand]) -> Callable[..., Numeric]:
     log = _like_ufunc("log", convert)
 
-    def function(x: Any, base: Any = None) -> Any:
+    def function(x: ArrayLike, base: ArrayLike | None = None) -> Numeric:
         if base is None:
             return log(x)
         numerator, divisor = log(x), log(base)
@@ -161,7 +163,7 @@ def _logarithm(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
     return function
 
 
-def _pow(x: Any, y: Any) -> Any:
+def _pow(x: ArrayLike, y: ArrayLike) -> Numeric:
     base, exponent = _real(x), _real(y)
     is_pole = ew.logical_and(
         ew.equal(base, 0), ew.logical_and(ew.less(-math.inf, exponent), ew.less(exponent, 0))
@@ -170,17 +172,19 @@ def _pow(x: Any, y: Any) -> Any:
     return _raise_as_python(ew.power(base, exponent), [base, exponent], OverflowError)
 
 
-def _hypot(*coordinates: Any) -> Any:
+def _hypot(*coordinates: ArrayLike) -> Numeric:
     first, *others = map(_real, coordinates)
     return wrap(functools.reduce(ew.UFUNCS[np.hypot], others, ew.absolute(first)))
 
 
-def _dist(p: Any, q: Any) -> Any:
+def _dist(p: Iterable[ArrayLike], q: Iterable[ArrayLike]) -> Numeric:
     return _hypot(0.0, *[wrap(_real(a)) - wrap(_real(b)) for a, b in zip(p, q, strict=True)])
 
 
-def _is_close(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
-    def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def _is_close(convert: Callable[[ArrayLike, str], Operand]) -> Callable[..., Numeric]:
+    def is_close(
+        a: ArrayLike, b: ArrayLike, *, rel_tol: ArrayLike = 1e-9, abs_tol: ArrayLike = 0.0
+    ) -> Numeric:
         x, y, relative, absolute = convert(a, "float"), convert(b, "float"), _real(rel_tol), _real(abs_tol)
         is_negative = ew.logical_or(ew.less(relative, 0), ew.less(absolute, 0))
         ensure(ew.logical_not(is_negative), ValueError, "tolerances must be non-negative")
@@ -193,19 +197,19 @@ def _is_close(convert: Callable[[Any, str], Operand]) -> Callable[..., Any]:
     return is_close
 
 
-def _modf(x: Any) -> Any:
+def _modf(x: ArrayLike) -> tuple[Numeric, Numeric]:
     value = _real(x)
     whole = ew.UFUNCS[np.trunc](value)
     fraction = choose(wrap(ew.UFUNCS[np.isinf](value)), lambda: 0.0, lambda: wrap(ew.subtract(value, whole)))
     return wrap(ew.UFUNCS[np.copysign](operand(fraction), value)), wrap(whole)
 
 
-def _phase(z: Any) -> Any:
+def _phase(z: ArrayLike) -> Numeric:
     value = _as_complex(z, "phase")
     return wrap(ew.UFUNCS[np.arctan2](ew.imag(value), ew.real(value)))
 
 
-def _rect(r: Any, phi: Any) -> Any:
+def _rect(r: ArrayLike, phi: ArrayLike) -> Numeric:
     """Beside an infinity or a NaN, a zero size or angle still decides the result."""
     size, angle = _real(r), _real(phi)
     isinf, isfinite = ew.UFUNCS[np.isinf], ew.UFUNCS[np.isfinite]
@@ -219,24 +223,24 @@ def _rect(r: Any, phi: Any) -> Any:
     return wrap(ew.make_complex(ew.where(keeps_size, ew.absolute(size), re), ew.where(is_real, 0.0, im)))
 
 
-def _in_python(function: Any, *results: Type) -> Callable[..., Any]:
+def _in_python(function: Callable[..., object], *results: Type) -> Callable[..., object]:
     """Calls the function itself at run time. That has no derivative."""
 
-    def argument(x: Any) -> Any:
+    def argument(x: object) -> object:
         return tuple(map(argument, x)) if isinstance(x, (tuple, list)) else operand(x)
 
-    def rule(*args: Any) -> Any:
-        values = tuple(map(wrap, call_foreign(function, argument(args), results)))
+    def rule(*args: object) -> object:
+        values = tuple(map(wrap, call_foreign(function, tuple(map(argument, args)), results)))
         return values if len(values) > 1 else values[0]
 
     return rule
 
 
-def _special(op: Special, x: Any, /) -> Any:
+def _special(op: Special, x: ArrayLike, /) -> Numeric:
     return wrap(cast(op(astype(_real(x), float)), to=_FLOAT))
 
 
-def _exact_sum(numbers: Any, /) -> Any:
+def _exact_sum(numbers: ArrayLike, /) -> object:
     """Python gives the value, and the plain sum the derivative."""
     if isinstance(numbers, Array) and numbers.type.dtype.kind == "c":
         return _in_python(math.fsum, _FLOAT)(numbers)  # Which warns for each item.
@@ -248,14 +252,14 @@ def _exact_sum(numbers: Any, /) -> Any:
     return wrap(cast(ew.add(exact, zero), to=_FLOAT))
 
 
-def _whole_in_python(function: Any, safe: float) -> Callable[..., Any]:
+def _whole_in_python(function: Callable[..., int], safe: float) -> Callable[..., object]:
     """A result of any size is to be had from constants. At run time it must have 64 bits."""
 
     @functools.wraps(function)
     def checked(*args: int) -> int:
         return require_64_bits(function(*args))
 
-    def rule(*args: Any) -> Any:
+    def rule(*args: object) -> object:
         values = [integer(x) for x in args]
         if any(sizes.Linear.of(x).magnitude() > safe for x in values):
             values = [constant_if_cheap(x, f"math.{function.__name__}") for x in values]

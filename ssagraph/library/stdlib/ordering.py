@@ -6,7 +6,7 @@ What Python does with a NaN depends on which object it is, and on the steps of i
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -19,6 +19,7 @@ from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logic
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.comprehensions import fold
 from ssagraph.trace.language.mutation import fresh, prepare_change
+from ssagraph.trace.objects.typing import BoolLike, IntLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import condition
@@ -31,12 +32,12 @@ _MOST_SORTED = 16
 _NAN_SORTED = "Python's order for a NaN is not reproduced. Use np.sort, or leave the NaN out."
 
 
-def are_equal(a: Any, b: Any) -> Any:
+def are_equal(a: Any, b: Any) -> object:
     """How a container compares its items: an object equals itself."""
     if a is b:
         return True
     if _are_sequences(a, b):
-        equal = len(a) == len(b)
+        equal: object = len(a) == len(b)
         for x, y in zip(a, b, strict=False):
             equal = logical_and(equal, lambda x=x, y=y: are_equal(x, y))  # type: ignore[misc]
         return equal
@@ -46,7 +47,7 @@ def are_equal(a: Any, b: Any) -> Any:
     return truth(a == b)
 
 
-def compare(relation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+def compare(relation: Callable[..., object], a: Any, b: Any) -> object:
     """`a < b` or `a > b`. Between sequences, the first items that differ decide."""
     if not _are_sequences(a, b):
         return relation(a, b)
@@ -58,7 +59,7 @@ def compare(relation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 
 @implements(sorted, takes_mixed=True)
-def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+def sorted_(iterable: Iterable[object], /, *, key: object = None, reverse: BoolLike = False) -> object:
     if isinstance(iterable, GrowingList):
         numbers = iterable[:]  # type: ignore[index]
         sort_numbers(numbers, key=key, reverse=reverse)
@@ -67,13 +68,13 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 
 
 @implements(list.sort, takes_mixed=True)
-def sort(items: list[Any], /, *, key: Any = None, reverse: Any = False) -> None:
+def sort(items: list[object], /, *, key: object = None, reverse: BoolLike = False) -> None:
     ordered = _in_order(items, key, reverse)
     prepare_change(items)
     items[:] = ordered
 
 
-def sort_numbers(items: GrowingList, /, *, key: Any = None, reverse: Any = False) -> None:
+def sort_numbers(items: GrowingList, /, *, key: object = None, reverse: BoolLike = False) -> None:
     types = items.template.types if isinstance(items.template, Numbers) else frozenset()
     if key is not None or len(types) != 1 or next(iter(types)).dtype.kind == "c":
         items.give_up("sorting by a key, or other than real numbers of one type,")
@@ -85,21 +86,21 @@ def sort_numbers(items: GrowingList, /, *, key: Any = None, reverse: Any = False
 
 
 @implements(list.count, tuple.count, takes_mixed=True)
-def count(items: Any, sought: Any, /) -> Any:
+def count(items: Any, sought: object, /) -> object:
     if not isinstance(items, GrowingList) and not holds_run_time_values((items, sought)):
         return items.count(sought)
     return fold(lambda total, item: total + are_equal(item, sought), items, 0)
 
 
 @implements(list.index, tuple.index, takes_mixed=True)
-def index(items: Any, sought: Any, /, *bounds: Any) -> Any:
+def index(items: Any, sought: object, /, *bounds: object) -> object:
     if isinstance(items, GrowingList):
         if bounds:
             items.give_up("`.index` with bounds")
     elif bounds or not holds_run_time_values((items, sought)):
         return items.index(sought, *bounds)
 
-    def step(state: tuple[Any, Any], item: Any) -> tuple[Any, Any]:
+    def step(state: tuple[object, IntLike], item: object) -> tuple[object, IntLike]:
         return are_equal(item, sought), state[1] + 1
 
     found, position = fold(step, items, (False, -1), until=operator.itemgetter(0))
@@ -107,7 +108,7 @@ def index(items: Any, sought: Any, /, *bounds: Any) -> Any:
     return position
 
 
-def _in_order(items: list[Any], key: Any, reverse: Any) -> list[Any]:
+def _in_order(items: list[object], key: object, reverse: BoolLike) -> list[object]:
     rows = [(item,) if key is None else (call(key, item), item) for item in items]
     is_reversed = known(reverse, "the order of a sort")
     if len(rows) > _MOST_SORTED or not any(holds_run_time_values(row[0]) for row in rows):
@@ -121,12 +122,12 @@ def _in_order(items: list[Any], key: Any, reverse: Any) -> list[Any]:
     return [row[-1] for row in rows]
 
 
-def _ordered(a: tuple[Any, ...], b: tuple[Any, ...], is_reversed: bool) -> Any:
+def _ordered(a: tuple[object, ...], b: tuple[object, ...], is_reversed: bool) -> Any:
     low, high = (b, a) if is_reversed else (a, b)
     return choose(compare(operator.lt, high[0], low[0]), lambda: (b, a), lambda: (a, b))
 
 
-def _refuse_nan(key: Any) -> None:
+def _refuse_nan(key: object) -> None:
     if isinstance(key, (tuple, list)):
         for part in key:
             _refuse_nan(part)
@@ -134,11 +135,11 @@ def _refuse_nan(key: Any) -> None:
         ensure(condition(logical_not(key != key)), CompileError, _NAN_SORTED)
 
 
-def _is_number(x: Any) -> bool:
+def _is_number(x: object) -> bool:
     return isinstance(x, Scalar) or is_literal(x)
 
 
-def _are_sequences(a: Any, b: Any) -> bool:
+def _are_sequences(a: object, b: object) -> bool:
     """Whether Python would compare them item by item. A subclass may have its own way."""
     return any(
         isinstance(a, kind) and isinstance(b, kind) and type(a).__lt__ is type(b).__lt__ is kind.__lt__

@@ -18,21 +18,21 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.values.text import Deferred, RunTimeText, text
 
-_CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+_CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 
 OBJECTS[RunTimeText] = RunTimeText.insist
 
 
-def formatted(x: Any, conversion: str | None, spec: Any) -> Any:
+def formatted(x: object, conversion: str | None, spec: object) -> object:
     """One field of an f-string."""
     return format_(_converted(_CONVERSIONS[conversion], x) if conversion else x, spec)
 
 
-def modulo(a: Any, b: Any) -> Any:
+def modulo(a: Any, b: object) -> object:
     return text(operator.mod, a, b) if isinstance(a, str) else a % b
 
 
-def text_method(owner: Any, name: str) -> Any:
+def text_method(owner: object, name: str) -> object:
     """`owner.format` or `owner.join`."""
     if type(owner) is not str:
         return attr(owner, name)
@@ -42,14 +42,14 @@ def text_method(owner: Any, name: str) -> Any:
 
 
 @implements(format, takes_mixed=True)
-def format_(x: Any, spec: Any = "", /) -> Any:
+def format_(x: object, spec: object = "", /) -> object:
     if _has_own(x, "__format__"):
         return call(attr(x, "__format__"), spec)
     return _converted(str, x) if isinstance(x, Instance) and spec == "" else text(format, x, spec)
 
 
 @implements(str, takes_mixed=True)
-def str_(x: Any = "", *decoding: Any) -> Any:
+def str_(x: object = "", *decoding: object) -> object:
     return text(str, x, *decoding) if decoding else _converted(str, x)
 
 
@@ -58,23 +58,25 @@ implements(ascii, takes_mixed=True)(lambda x: _converted(ascii, x))
 
 
 @implements(print, takes_mixed=True)
-def print_(*args: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
+def print_(
+    *args: object, sep: object = None, end: object = None, file: object = None, flush: object = False
+) -> None:
     if file is not None and not (isinstance(file, Instance) and issubclass(file.kind, io.IOBase)):
         raise CompileError("printing to this object is not supported", "Pass an open file, or sys.stderr.")
     texts = [_converted(str, x) for x in args]
     Deferred(_print, None if file is None else file.read, *texts, sep=sep, end=end, flush=flush).emit()
 
 
-def _print(file: int | None, *args: Any, **options: Any) -> None:
+def _print(file: int | None, *args: object, **options: Any) -> None:
     print(*args, file=None if file is None else CALL_OBJECTS.get()[file], **options)
 
 
-def _converted(function: Callable[[Any], str], x: Any) -> Any:
+def _converted(function: Callable[[object], str], x: object) -> object:
     for name in ("__str__", "__repr__") if function is str else ("__repr__",) if function is repr else ():
         if _has_own(x, name):
             return call(attr(x, name))
     return text(function, x)
 
 
-def _has_own(x: Any, name: str) -> bool:
+def _has_own(x: object, name: str) -> bool:
     return isinstance(x, Instance) and isinstance(inspect.getattr_static(x.kind, name, None), FunctionType)

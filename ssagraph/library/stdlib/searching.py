@@ -5,21 +5,21 @@ from __future__ import annotations
 import bisect
 import heapq
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.rules import Rule, implements
 
 from .ordering import compare
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 _is_less = Rule("<", lambda a, b: compare(operator.lt, a, b), takes_mixed=True)
 
 
-def _stands_for(*functions: Any) -> Callable[[F], F]:
+def _stands_for(*functions: Callable[..., object]) -> Callable[[F], F]:
     """The decorated function gets the rule too, so that the others here can call it."""
 
     def register(implementation: F) -> F:
@@ -30,7 +30,13 @@ def _stands_for(*functions: Any) -> Callable[[F], F]:
 
 
 @_stands_for()
-def _search(a: Any, is_before: Any, lo: Any, hi: Any, key: Any) -> Any:
+def _search(
+    a: Sequence[object],
+    is_before: Callable[..., object],
+    lo: int,
+    hi: int | None,
+    key: Callable[..., object] | None,
+) -> int:
     if lo < 0:
         raise ValueError("lo must be non-negative")
     hi = len(a) if hi is None else hi
@@ -44,18 +50,32 @@ def _search(a: Any, is_before: Any, lo: Any, hi: Any, key: Any) -> Any:
 
 
 @_stands_for(bisect.bisect_left)
-def _bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def _bisect_left(
+    a: Sequence[object],
+    x: object,
+    lo: int = 0,
+    hi: int | None = None,
+    *,
+    key: Callable[..., object] | None = None,
+) -> int:
     return _search(a, lambda item: _is_less(item, x), lo, hi, key)
 
 
 @_stands_for(bisect.bisect_right)
-def _bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> Any:
+def _bisect_right(
+    a: Sequence[object],
+    x: object,
+    lo: int = 0,
+    hi: int | None = None,
+    *,
+    key: Callable[..., object] | None = None,
+) -> int:
     return _search(a, lambda item: not _is_less(x, item), lo, hi, key)
 
 
 # These two move items in the very steps that CPython does, since the order of a heap's list can be seen.
 @_stands_for()
-def _raise_item(heap: Any, item: Any, position: Any, top: Any) -> None:
+def _raise_item(heap: list[object], item: object, position: int, top: int) -> None:
     while position > top and _is_less(item, heap[(position - 1) // 2]):
         heap[position] = heap[(position - 1) // 2]
         position = (position - 1) // 2
@@ -63,7 +83,7 @@ def _raise_item(heap: Any, item: Any, position: Any, top: Any) -> None:
 
 
 @_stands_for()
-def _sink_item(heap: Any, item: Any, top: Any) -> None:
+def _sink_item(heap: list[object], item: object, top: int) -> None:
     position, child = top, 2 * top + 1
     while child < len(heap):
         if child + 1 < len(heap) and not _is_less(heap[child], heap[child + 1]):
@@ -74,30 +94,30 @@ def _sink_item(heap: Any, item: Any, top: Any) -> None:
 
 
 @_stands_for(heapq.heappush)
-def _push(heap: Any, item: Any, /) -> None:
+def _push(heap: list[object], item: object, /) -> None:
     heap.append(item)
     _raise_item(heap, item, len(heap) - 1, 0)
 
 
 @_stands_for(heapq.heapreplace)
-def _replace(heap: Any, item: Any, /) -> Any:
+def _replace(heap: list[object], item: object, /) -> object:
     least = heap[0]
     _sink_item(heap, item, 0)
     return least
 
 
 @_stands_for(heapq.heappop)
-def _pop(heap: Any, /) -> Any:
+def _pop(heap: list[object], /) -> object:
     last = heap.pop()
     return _replace(heap, last) if heap else last
 
 
 @_stands_for(heapq.heappushpop)
-def _push_and_pop(heap: Any, item: Any, /) -> Any:
+def _push_and_pop(heap: list[object], item: object, /) -> object:
     return _replace(heap, item) if heap and _is_less(heap[0], item) else item
 
 
 @_stands_for(heapq.heapify)
-def _heapify(heap: Any, /) -> None:
+def _heapify(heap: list[object], /) -> None:
     for top in reversed(range(len(heap) // 2)):
         _sink_item(heap, heap[top], top)

@@ -6,12 +6,12 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.warning import Filter
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function
+from ssagraph.trace.objects.typing import BoolLike, IntLike
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.context import current_trace, is_shown
 from ssagraph.trace.state.known import known
@@ -22,7 +22,9 @@ from .contextlib import Body, Manager
 
 
 @implements(warnings.catch_warnings)
-def catch_warnings(*, record: Any = False, action: Any = None, category: Any = Warning) -> Manager:
+def catch_warnings(
+    *, record: BoolLike = False, action: str | None = None, category: type[Warning] = Warning
+) -> Manager:
     require_default("record", record, False)
 
     def run(body: Body) -> None:
@@ -40,12 +42,14 @@ def catch_warnings(*, record: Any = False, action: Any = None, category: Any = W
 
 
 @implements(warnings.simplefilter)
-def simplefilter(action: Any, category: Any = Warning) -> None:
+def simplefilter(action: str, category: type[Warning] = Warning) -> None:
     filterwarnings(action, category=category)
 
 
 @implements(warnings.filterwarnings)
-def filterwarnings(action: Any, message: Any = "", category: Any = Warning, module: Any = "") -> None:
+def filterwarnings(
+    action: str, message: str = "", category: type[Warning] = Warning, module: str = ""
+) -> None:
     require_default("action", action, "ignore", "always", "default", "once", "module", "error")
     if action == "error" and issubclass(RuntimeWarning, category):
         raise CompileError(
@@ -61,13 +65,13 @@ def filterwarnings(action: Any, message: Any = "", category: Any = Warning, modu
 
 
 @implements(warnings.warn, takes_mixed=True)
-def warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+def warn(message: object, category: type[Warning] | None = None, stacklevel: IntLike = 1) -> None:
     frames, level = list(_call_stack()), max(known(stacklevel, "`stacklevel`"), 1) - 1
     site = (
         site_of(frames[level]) if level < len(frames) else site_of(None)._replace(level=level - len(frames))
     )
 
-    def give(message: Any) -> None:
+    def give(message: object) -> None:
         site.call(warnings.warn, message, category)
 
     Deferred(give, message).emit()

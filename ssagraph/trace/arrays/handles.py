@@ -5,8 +5,8 @@ Their operators and methods are NumPy's business, and are attached by the `libra
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ssagraph.ops.elementwise import equal
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.objects.signatures import Described
+from ssagraph.trace.objects.typing import NDArray, Numeric
 
 from . import layout
 from .cells import Cell, new_cell
@@ -28,7 +29,7 @@ from .views import View
 SCALAR_TYPES = [*WEAK_TYPES.values(), *map(Type, DTYPE_NAMES)]
 
 
-class Handle:
+class Handle(Numeric):
     # Makes NumPy's scalars leave mixed arithmetic to us.
     __array_ufunc__ = None
 
@@ -39,15 +40,11 @@ class Handle:
         if self.bound is not True:
             ensure(self.bound, UnboundLocalError, "cannot access a local variable that has no value")
 
-    def __array__(self, *args: Any, **kwargs: Any) -> Any:
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise CompileError(
             "a traced value reached NumPy code that cannot be compiled",
             "Call the NumPy function directly, or move this step out of the compiled function.",
         )
-
-    if TYPE_CHECKING:
-
-        def __getitem__(self, key: Any) -> Any: ...
 
 
 class Scalar(Handle):
@@ -144,6 +141,14 @@ class Array(Handle):
         if self.is_whole:
             _name(self._cell.latest, name)
 
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, key: slice | None, /) -> Array: ...
+        @overload
+        def __getitem__(self, key: object, /) -> Numeric: ...
+        def __getitem__(self, key: object, /) -> Numeric: ...
+
 
 class Choice:
     """One of some constants, such as None or strings, or else a `value`. Its `tag` says which at run time.
@@ -153,13 +158,13 @@ class Choice:
 
     __array_ufunc__ = None
 
-    def __init__(self, tag: Operand, labels: Mapping[int, Any], *value: Any) -> None:
+    def __init__(self, tag: Operand, labels: Mapping[int, object], *value: object) -> None:
         self.tag = tag
         # By tag. The tag of the value, if there may be one, is 0.
         self.labels = labels
         self.value = value
 
-    def cases(self) -> dict[int, Any]:
+    def cases(self) -> dict[int, object]:
         return {**dict(enumerate(self.value)), **self.labels}
 
     def unless_none(self, error: type[Exception]) -> Any:
@@ -195,7 +200,7 @@ class TracedSequence:
 
 
 class Boxed(Described):
-    """An array under another interface than NumPy's: a Tensor."""
+    """A wrapper that gives an array another interface than NumPy's, such as a Tensor."""
 
     handle: Array
     # For what `detach()` gives in a trace: the tensor whose memory it shares.
@@ -208,33 +213,35 @@ class Boxed(Described):
         return boxed
 
     @classmethod
-    def holding(cls, array: np.ndarray[Any, Any]) -> Boxed:
-        """One that takes over a real array, outside any trace."""
+    def holding(cls, array: NDArray) -> Boxed:
+        """Box a real array without copying it, outside any trace."""
         raise NotImplementedError
 
     @classmethod
-    def apply_numpy(cls, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def apply_numpy(
+        cls, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> object:
         """Call a function of NumPy's or SciPy's on arguments of which some are boxed."""
         raise NotImplementedError
 
-    def signature(self) -> Any:
+    def signature(self) -> object:
         return type(self), None if self.handle.is_whole else self.handle.view, self.handle.writable
 
 
-def box_of(x: Any) -> type[Boxed] | None:
+def box_of(x: object) -> type[Boxed] | None:
     """The class of the first boxed array in `x`, which may be nested sequences."""
     if isinstance(x, (list, tuple)):
         return next(filter(None, map(box_of, x)), None)
     return x.box if isinstance(x, TracedSequence) else type(x) if isinstance(x, Boxed) else None
 
 
-def unboxed(x: Any) -> Any:
-    """The array or the number in something that stands for one."""
+def unboxed(x: object) -> Any:
+    """The array inside a box, or the value inside an optional choice. Anything else is returned as it is."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     return x.handle if isinstance(x, Boxed) else x
 
 
-def as_plain(x: Any) -> Any:
+def as_plain(x: object) -> object:
     """What Python or NumPy gets on converting `x`: of a Tensor, the values without their gradient."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     if not isinstance(x, Boxed):
@@ -244,7 +251,7 @@ def as_plain(x: Any) -> Any:
     return Array(copy.cell, writable=False)
 
 
-def as_number(x: Any) -> Any:
+def as_number(x: object) -> object:
     """`x` where one number is wanted, for which a Tensor with one element serves at any rank."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     if isinstance(x, Boxed) and all(size == 1 for size in x.handle.sizes):
@@ -252,10 +259,11 @@ def as_number(x: Any) -> Any:
     return x
 
 
-def wrap(operand: Operand, strides: Strides | str = "C") -> Any:
+def wrap(operand: Operand, strides: Strides | str = "C") -> Numeric:
     """A result as the user's code sees it: a scalar at rank 0, and a plain one if it is known."""
     if is_literal(operand):
-        return operand
+        literal: Numeric = operand
+        return literal
     return Array.new(operand, strides) if type_of(operand).shape else Scalar(operand)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Span
+from ssagraph.ir import Operand, Span
+from ssagraph.trace.objects.typing import NDArray
 
 from .cells import Cell
 from .views import View
@@ -15,7 +16,7 @@ from .views import View
 _MOST_WORK: Any = 100_000
 
 
-def overlap(a: Any, b: Any, *, is_one_read: bool) -> bool:
+def overlap(a: object, b: object, *, is_one_read: bool) -> bool:
     """Whether a change to `a` can reach `b`; or, for one read, reach `a` itself in another place."""
     if not isinstance(a, np.ndarray) or not isinstance(b, np.ndarray):
         a, b = (getattr(x, "storage", x) if isinstance(x, Cell) else x for x in (a, b))
@@ -28,18 +29,18 @@ def overlap(a: Any, b: Any, *, is_one_read: bool) -> bool:
         return True
 
 
-def owner(x: Any, _: object = None) -> Any:
+def owner(x: NDArray, _: object = None) -> NDArray:
     """The array that `x` is a view of, or `x` itself."""
     while isinstance(x.base, np.ndarray):
         x = x.base
     return x
 
 
-def offset_in_owner(x: Any) -> int:
+def offset_in_owner(x: NDArray) -> int:
     return int(x.ctypes.data - owner(x).ctypes.data)
 
 
-def view_in_owner(x: np.ndarray[Any, Any]) -> View | None:
+def view_in_owner(x: NDArray) -> View | None:
     """`x` as a view of its owner, if slices, transposes and a reshape can make it."""
     whole, offset = owner(x), offset_in_owner(x)
     if type(whole) is not np.ndarray or whole.dtype != x.dtype or not whole.flags.forc or offset % x.itemsize:
@@ -57,12 +58,12 @@ def view_in_owner(x: np.ndarray[Any, Any]) -> View | None:
     return _sliced(flat.reshaped((whole.size // row, row)), (row * x.itemsize, x.itemsize), offset, x)
 
 
-def _sliced(view: View, strides: tuple[int, ...], offset: int, x: np.ndarray[Any, Any]) -> View | None:
+def _sliced(view: View, strides: tuple[int, ...], offset: int, x: NDArray) -> View | None:
     shape: Any = view.shape
     slowest_first = sorted(
         (axis for axis, size in enumerate(shape) if size > 1), key=lambda axis: -strides[axis]
     )
-    entries: dict[int, Any] = dict.fromkeys(range(len(shape)), 0)
+    entries: dict[int, Operand] = dict.fromkeys(range(len(shape)), 0)
     for axis in slowest_first:
         entries[axis], offset = divmod(offset, strides[axis])
     sources: list[int | None] = []
@@ -85,7 +86,7 @@ def _sliced(view: View, strides: tuple[int, ...], offset: int, x: np.ndarray[Any
     )
 
 
-def _repeats_elements(x: Any) -> bool:
+def _repeats_elements(x: NDArray) -> bool:
     """Whether two positions may be one element, as `as_strided` can arrange."""
     if x.flags.forc or not x.flags.writeable:
         return False

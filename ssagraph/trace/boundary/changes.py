@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, MutableMapping
 from types import CellType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
 from ssagraph.trace.state.context import Namespace, Trace
@@ -13,13 +13,15 @@ from ssagraph.trace.values.forms import items_of
 from .outside import Outside
 from .results import Exporter, Maker, Run
 
+# Takes one of the caller's objects, and what to put in it.
+Assign: TypeAlias = Callable[..., None]
 # Makes them, from what a run gave.
 Changes: TypeAlias = Callable[[Run], None]
 
 
 def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
     """All that the trace has changed so far."""
-    changes: list[tuple[int, Callable[[Any, Any], None], Maker]] = []
+    changes: list[tuple[int, Assign, Maker]] = []
     tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
     for place, before in trace.open[0].journal.items():
         if id(place.holder) in tails:
@@ -41,8 +43,8 @@ def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
     return replay
 
 
-def _change(place: Place, before: Any) -> tuple[Callable[[Any, Any], None], Any]:
-    """How to assign to the original of a place, and what."""
+def _change(place: Place, before: object) -> tuple[Assign, object]:
+    """A function that assigns to the caller's object behind a place, and the contents to assign."""
     key, contents = place.key, place.get()
     if isinstance(place.holder, Namespace):
         return lambda globals_, new: Entry(globals_, key).set(new), contents
@@ -57,6 +59,6 @@ def _change(place: Place, before: Any) -> tuple[Callable[[Any, Any], None], Any]
     return _assign_items, {key: item for key, item in new.items() if item is not old.get(key, MISSING)}
 
 
-def _assign_items(container: Any, items: dict[Any, Any]) -> None:
+def _assign_items(container: MutableMapping[Hashable, object], items: dict[Hashable, object]) -> None:
     for key, item in items.items():
         container[key] = item

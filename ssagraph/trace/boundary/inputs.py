@@ -15,6 +15,7 @@ from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.arrays.overlap import offset_in_owner, owner, view_in_owner
 from ssagraph.trace.objects.signatures import contiguity, signature_for_any_size
+from ssagraph.trace.objects.typing import IntLike, NDArray
 from ssagraph.trace.state.guards import Guards
 
 from .variation import Variation
@@ -33,15 +34,15 @@ class Inputs:
         # The cell of each array input, with its read and its parameter.
         self.cells: dict[Cell, tuple[int, Value]] = {}
 
-    def integer(self, read: int, name: str | None) -> Any:
-        x = self._guards.examples[read]
+    def integer(self, read: int, name: str | None) -> IntLike:
+        x: int = self._guards.examples[read]
         symbol = self._variation.symbol(self._guards.path(read), x) if signature_for_any_size(x) else None
         if symbol is None:
             return x
         self._guards.relax(read, signature_for_any_size)
         return Scalar(self._parameter(symbol, read, name))
 
-    def array(self, read: int, name: str | None, fetch: Callable[..., Any]) -> Array:
+    def array(self, read: int, name: str | None, fetch: Callable[..., Array]) -> Array:
         x = self._guards.examples[read]
         if type(x) is not np.ndarray or not is_supported(x.dtype):
             what = f"dtype {x.dtype}" if type(x) is np.ndarray else f"type {type(x).__name__}"
@@ -106,7 +107,7 @@ class Inputs:
         return self._symbols[symbol][1]
 
 
-def _size(x: Any, axis: int) -> Any:
+def _size(x: Cell | NDArray, axis: int) -> Size:
     return (x.type if isinstance(x, Cell) else x).shape[axis]
 
 

@@ -53,11 +53,13 @@ Outline: TypeAlias = Blank | Constant | Record | Other
 
 
 def outline_call(
-    args: Sequence[Any], kwargs: Mapping[str, Any], special: Callable[[Any], Outline | None] = lambda _: None
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    special: Callable[[object], Outline | None] = lambda _: None,
 ) -> Record:
     """A record of the positional arguments by number, and the others by name. `special` is asked first."""
 
-    def outline(x: Any, depth: int) -> Outline:
+    def outline(x: object, depth: int) -> Outline:
         if (found := special(x) or _leaf(x)) is not None:
             return found
         items = fields_of(x) if dataclasses.is_dataclass(x) and not isinstance(x, type) else items_of(x)
@@ -68,18 +70,18 @@ def outline_call(
     return Record(dict, tuple((key, outline(x, 0)) for key, x in (*enumerate(args), *kwargs.items())))
 
 
-def fields_of(x: Any) -> dict[str, Any]:
+def fields_of(x: Any) -> dict[str, object]:
     return {field.name: getattr(x, field.name, None) for field in dataclasses.fields(x)}
 
 
-def with_leaves(outline: Outline, change: Callable[[Outline], Outline]) -> Any:
+def with_leaves(outline: Outline, change: Callable[[Outline], Outline]) -> Outline:
     if isinstance(outline, Record):
         return Record(outline.kind, tuple((key, with_leaves(item, change)) for key, item in outline.items))
     return change(outline)
 
 
 def merged(outlines: Sequence[Outline]) -> Any:
-    """What covers outlines that differ at most in their sizes and ints. Those that do differ are open."""
+    """Join outlines that differ at most in their sizes and ints, leaving open those that differ."""
     first: Any = outlines[0]
     alike: Any = outlines
     if len(set(outlines)) == 1:
@@ -93,7 +95,7 @@ def merged(outlines: Sequence[Outline]) -> Any:
     return Blank("number", INT)
 
 
-def skeleton(outline: Outline) -> Any:
+def skeleton(outline: Outline) -> Outline:
     """Equal for the outlines that can be merged."""
 
     def blurred(leaf: Outline) -> Outline:
@@ -104,8 +106,8 @@ def skeleton(outline: Outline) -> Any:
     return with_leaves(outline, blurred)
 
 
-def _leaf(x: Any) -> Outline | None:
-    if x is None or type(x) in (bool, int, str):
+def _leaf(x: object) -> Outline | None:
+    if x is None or type(x) is bool or type(x) is int or type(x) is str:
         return Constant(type(x), x)
     if isinstance(x, Boxed):
         dtype, shape, _ = x.handle.type

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,12 +26,13 @@ from .growing import GrowingList
 from .inputs import Inputs
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
+T = TypeVar("T")
 # Stands for a global that is not there, or a cell that is empty.
 _ABSENT = object()
 
 
 class Outside:
-    def __init__(self, trace: Trace, inputs: Inputs, helpers: dict[str, Any]) -> None:
+    def __init__(self, trace: Trace, inputs: Inputs, helpers: dict[str, object]) -> None:
         self._trace = trace
         self._guards = trace.guards
         self._inputs = inputs
@@ -54,9 +55,7 @@ class Outside:
         """The read that gave an array from outside."""
         return self._inputs.cells[cell][0] if cell in self._inputs.cells else None
 
-    def fetch(
-        self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, name: str | None = None
-    ) -> Any:
+    def fetch(self, parent: int, how: Callable[..., object], key: Hashable, name: str | None = None) -> Any:
         """What traced code sees of `how(value of the read parent, key)`."""
         name = name or (key if isinstance(key, str) else None)
         try:
@@ -79,8 +78,9 @@ class Outside:
                     self._brought[read] = self._stand_in(x, read, name)
         return self._brought[read]
 
-    def rewritten(self, function: FunctionType) -> FunctionType:
-        """A function that would come in as itself, since it is a library's."""
+    def rewritten(self, function: Callable[..., object]) -> FunctionType:
+        """Rewrite a library's Python function, which would otherwise come in as itself."""
+        assert isinstance(function, FunctionType)
         with self._trace.builder.inside(self._trace.open[0].scope):
             return self._function(function, self._guards.root(function))
 
@@ -94,29 +94,29 @@ class Outside:
         brought: Namespace = self._brought[read]
         return brought
 
-    def is_reached_from(self, stand_in: Any, other: Any) -> bool:
+    def is_reached_from(self, stand_in: object, other: object) -> bool:
         """Whether the original of `stand_in` is that of `other`, or was read through it."""
         read, start = self.origins.get(id(stand_in)), self.origins.get(id(contents_of(other)))
         if read is None or start is None:
             return False
-        path: Any = self._guards.path(read)
+        path: object = self._guards.path(read)
         while isinstance(path, tuple) and path != self._guards.path(start):
             path = path[0]
         return isinstance(path, tuple)
 
-    def pin(self, read: int) -> Any:
+    def pin(self, read: int) -> object:
         """The very object of a read, for when its identity matters."""
         self._guards.require(read, Identity)
         return self._guards.examples[read]
 
     def keep_apart(self, read: int) -> None:
-        """The trace changed this object, and did not see that change through any other read."""
+        """Guard that no other read aliases this object, which the trace has changed."""
         kind = type(self._guards.examples[read])
         for other in self._first_reads.values():
             if type(self._guards.examples[other]) is kind and other != read:
                 self._guards.keep_apart(read, other)
 
-    def _stand_in(self, x: Any, read: int, name: str | None) -> Any:
+    def _stand_in(self, x: object, read: int, name: str | None) -> object:
         if isinstance(x, np.ndarray):
             return self._inputs.array(read, name, self.fetch)
         if isinstance(x, Boxed):
@@ -167,7 +167,7 @@ class Outside:
         cell = self.fetch(read, cell_of, None, name)
         return Array(cell, None if x.handle.is_whole else x.handle.view, writable=x.handle.writable)
 
-    def _changeable(self, stand_in: Any, read: int) -> Any:
+    def _changeable(self, stand_in: T, read: int) -> T:
         self.origins[id(stand_in)] = read
         self._trace.note_outside(stand_in)
         self._trace.list_sites[id(stand_in)] = self._guards.path(read)
@@ -185,7 +185,7 @@ class Outside:
             rewritten.__kwdefaults__ = self.fetch(read, getattr, "__kwdefaults__", "default")
         return rewritten
 
-    def _global(self, read: int, name: str) -> Any:
+    def _global(self, read: int, name: str) -> object:
         value = self.fetch(read, _lookup, name)
         if value is _ABSENT:
             raise KeyError(name)  # Python then looks among the builtins.
@@ -205,15 +205,15 @@ _VALUE_LIKE = (
 )
 
 
-def _lookup(namespace: dict[str, Any], name: str) -> Any:
+def _lookup(namespace: dict[str, object], name: str) -> object:
     return namespace.get(name, _ABSENT)
 
 
-def _closure_cell(function: Any, position: int) -> Any:
+def _closure_cell(function: Any, position: int) -> object:
     return function.__closure__[position]
 
 
-def _contents(cell: CellType, _: None) -> Any:
+def _contents(cell: CellType, _: None) -> object:
     try:
         return cell.cell_contents
     except ValueError:

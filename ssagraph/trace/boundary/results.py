@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -28,13 +28,13 @@ from ssagraph.trace.values.forms import Absent, items_of, rebuild
 class Run:
     """One call: what the guards read, the program's inputs among that, and its outputs."""
 
-    reads: list[Any]
-    inputs: list[Any]
-    outputs: list[Any]
+    reads: list[object]
+    inputs: list[Operand]
+    outputs: list[Operand]
     # For a call with Tensors: a new cell with these strides that holds the output at a position.
     output_cell: Callable[[int, layout.Strides], Cell] | None = None
     # What has been made already, so that what was one object in the trace is one object here.
-    made: dict[Any, Any] = field(default_factory=dict)
+    made: dict[Hashable, object] = field(default_factory=dict)
 
 
 Maker: TypeAlias = Callable[[Run], Any]
@@ -47,24 +47,24 @@ class Picked:
     source: str
     position: int
 
-    def __call__(self, run: Run) -> Any:
+    def __call__(self, run: Run) -> object:
         return getattr(run, self.source)[self.position]
 
 
 @dataclass
 class Fixed:
-    thing: Any
+    thing: object
 
-    def __call__(self, run: Run) -> Any:
+    def __call__(self, run: Run) -> object:
         return self.thing
 
 
 @dataclass
 class Container:
     kind: type
-    makers: dict[Any, Maker]
+    makers: dict[Hashable, Maker]
 
-    def __call__(self, run: Run) -> Any:
+    def __call__(self, run: Run) -> object:
         return rebuild(self.kind, {key: make(run) for key, make in self.makers.items()})
 
 
@@ -74,7 +74,7 @@ class Once:
 
     make: Maker
 
-    def __call__(self, run: Run) -> Any:
+    def __call__(self, run: Run) -> object:
         if self not in run.made:
             run.made[self] = self.make(run)
         return run.made[self]
@@ -106,7 +106,7 @@ class Exporter:
         self._body.results.append(operand)
         return len(self._body.results) - 1
 
-    def maker(self, thing: Any) -> Maker:
+    def maker(self, thing: object) -> Maker:
         """A function that builds, from a run, what `thing` stands for."""
         if id(thing) not in self._makers:
             self._makers[id(thing)] = thing, Once(self._new_maker(thing))
@@ -161,7 +161,7 @@ class Exporter:
         kind: Any = instance.kind
         read, makers = instance.read, {name: self.maker(value) for name, value in instance.attributes.items()}
 
-        def make(run: Run) -> Any:
+        def make(run: Run) -> object:
             result = kind.__new__(kind) if read is None else copy.copy(run.reads[read])
             for name, make_attribute in makers.items():
                 object.__setattr__(result, name, make_attribute(run))
@@ -179,7 +179,7 @@ class Exporter:
             return base
         view, part, writable = self._view(array.view), array.view.part, array.writable
 
-        def make(run: Run) -> Any:
+        def make(run: Run) -> object:
             result = base(run)
             for window in view(run).stages:
                 result = window.view_of(result)
@@ -207,7 +207,7 @@ class Exporter:
             self.boxed += [position] * is_boxed
             strides = functools.lru_cache(maxsize=1)(functools.partial(layout.dense, order=order))
 
-            def make(run: Run) -> Any:
+            def make(run: Run) -> object:
                 for is_same, other in candidates:
                     if is_same(run):
                         return other(run)

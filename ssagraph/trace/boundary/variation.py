@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
-from typing import Any
 
 from .outlines import Record
 
@@ -26,7 +25,7 @@ class Variation:
         # The positional and keyword arguments of the calls that were traced.
         self.calls: deque[Record] = deque(maxlen=_CALLS_REMEMBERED)
         # What runs have shown about the Python that they call. None for a program that is not run by a call.
-        self.observed: dict[Hashable, Any] | None = None
+        self.observed: dict[Hashable, object] | None = None
 
     def start(self) -> None:
         self._present = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Branch
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, join
@@ -21,13 +22,13 @@ from .junction import Junction
 from .mismatches import refusal
 from .variables import Variables
 
-Arm = Callable[[], dict[Any, Any]]
+Arm = Callable[[], dict[Hashable, object]]
 # What messages call the outcome of a conditional expression.
 _VALUE = "the value of this expression"
 
 
 def run_if(
-    test: Any,
+    test: object,
     then: Callable[[], None],
     otherwise: Callable[[], None],
     assigned: Sequence[str] = (),
@@ -47,7 +48,7 @@ def branch_on(
         return bodies[0 if taken else 1]()
     before = variables.snapshot()
 
-    def run(body: Callable[[], None]) -> dict[Any, Any]:
+    def run(body: Callable[[], None]) -> dict[Hashable, object]:
         variables.restore(before)
         body()
         return variables.live_state()
@@ -55,30 +56,30 @@ def branch_on(
     variables.restore(_merge(taken, [partial(run, body) for body in bodies], returns))
 
 
-def choose(test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+def choose(test: object, then: Callable[[], object], otherwise: Callable[[], object]) -> Any:
     taken = condition(test)
     if not isinstance(taken, Value):
         return then() if taken else otherwise()
     return _merge(taken, [lambda: {_VALUE: then()}, lambda: {_VALUE: otherwise()}])[_VALUE]
 
 
-def logical_and(left: Any, right: Callable[[], Any]) -> Any:
+def logical_and(left: object, right: Callable[[], object]) -> object:
     return choose(left, right, lambda: left)
 
 
-def logical_or(left: Any, right: Callable[[], Any]) -> Any:
+def logical_or(left: object, right: Callable[[], object]) -> object:
     return choose(left, lambda: left, right)
 
 
-def logical_not(x: Any) -> Any:
+def logical_not(x: object) -> Numeric:
     return wrap(ew.logical_not(condition(x)))
 
 
-def truth(x: Any) -> Any:
+def truth(x: object) -> Numeric:
     return wrap(condition(x))
 
 
-def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[Any, Any]:
+def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = None) -> dict[Hashable, object]:
     """Trace both arms, and return their variables as they are after the branch."""
     trace, branch = current_trace(), Branch(taken)
     constructs = [Construct(scope) for scope in branch.arms]
@@ -91,12 +92,15 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     if not reached:
         branch.finish()
         raise Unreachable
-    states = [dict.fromkeys(reached[0], Absent.UNSET) if isinstance(o, Absent) else o for o in outcomes]
+    states: list[dict[Hashable, object]] = [
+        dict.fromkeys(reached[0], Absent.UNSET) if isinstance(o, Absent) else o for o in outcomes
+    ]
     if returns:
         _forget_after_return(states, *returns)
     places = constructs[0].journal | constructs[1].journal
     for state, outcome, changed in zip(states, outcomes, changes, strict=True):
-        state.update(dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed)
+        left = dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed
+        state.update(left.items())
     junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
     try:
         junction.widen(states[1])
@@ -119,7 +123,7 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     return merged
 
 
-def _forget_after_return(states: list[dict[Any, Any]], returned: str, result: str) -> None:
+def _forget_after_return(states: list[dict[Hashable, object]], returned: str, result: str) -> None:
     """A path that has returned reads no more variables, so it need not agree with the other about them."""
     for state in states:
         if state.get(returned) is True:

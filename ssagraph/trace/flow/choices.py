@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -23,7 +23,7 @@ from .branches import choose, truth
 _MOST_CASES = 256
 
 
-def for_each_choice(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> object:
     """Call `function` in a branch for each thing that a `Choice` among `args` may be."""
     choice = next((x for x in args if isinstance(x, Choice)), None)
     if choice is None:
@@ -36,7 +36,9 @@ def for_each_choice(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     )
 
 
-def with_key(container: Any, key: Any, action: Callable[[Any], Any], *, is_write: bool = False) -> Any:
+def with_key(
+    container: Any, key: object, action: Callable[[Any], object], *, is_write: bool = False
+) -> object:
     """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
     if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= _MOST_CASES:
         return action(key)
@@ -70,7 +72,7 @@ def with_key(container: Any, key: Any, action: Callable[[Any], Any], *, is_write
     return _by_cases(position, range(length), action)
 
 
-def _by_cases(number: Value, cases: Sequence[int], action: Callable[[int], Any]) -> Any:
+def _by_cases(number: Value, cases: Sequence[int], action: Callable[[int], object]) -> object:
     """A binary search, where `number` is known to be one of the sorted `cases`."""
     if len(cases) == 1:
         return action(cases[0])
@@ -80,12 +82,12 @@ def _by_cases(number: Value, cases: Sequence[int], action: Callable[[int], Any])
     return choose(is_low, lambda: _by_cases(number, low, action), lambda: _by_cases(number, high, action))
 
 
-def _by_case(function: Callable[..., Any]) -> Callable[..., Any]:
+def _by_case(function: Callable[..., object]) -> Callable[..., object]:
     return lambda *args: for_each_choice(function, args)
 
 
-def _on_value(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For what None cannot do: a check, and then no branch."""
+def _on_value(function: Callable[..., object]) -> Callable[..., object]:
+    """For an operator that None lacks: check that the choice is not None, instead of branching on it."""
     return lambda *args: for_each_choice(
         function, [x.unless_none(TypeError) if isinstance(x, Choice) else x for x in args]
     )
@@ -95,7 +97,13 @@ def _known(choice: Choice) -> Any:
     return choice.cases()[known(wrap(choice.tag), "this use of an object that a branch has chosen")]
 
 
-_METHODS: dict[str, Callable[..., Any]] = {
+def _iterate(choice: Choice) -> Iterator[object]:
+    value = choice.unless_none(TypeError)
+    items: Iterable[object] = _known(choice) if value is choice else value
+    return iter(items)
+
+
+_METHODS: dict[str, object] = {
     "bool": _by_case(truth),
     "eq": _by_case(operator.eq),
     "ne": _by_case(operator.ne),
@@ -104,7 +112,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "repr": lambda self: repr(_known(self)),
     "format": lambda self, spec: format(_known(self), spec),
     "index": lambda self: operator.index(self.unless_none(TypeError)),
-    "iter": lambda self: iter(value if (value := self.unless_none(TypeError)) is not self else _known(self)),
+    "iter": _iterate,
 }
 _OTHERS = "getitem setitem lt le gt ge neg pos abs invert"
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"

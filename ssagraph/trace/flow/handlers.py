@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation, Region
@@ -20,8 +20,9 @@ from ssagraph.trace.state.context import current_trace
 
 from .failures import as_python_raises, is_ours
 
+Caught: TypeAlias = type | tuple["Caught", ...]
 # Gives the classes that an `except` names, and runs its block.
-Clause: TypeAlias = tuple[Callable[[], Any], Callable[[Exception], None]]
+Clause: TypeAlias = tuple[Callable[[], Caught], Callable[[Exception], None]]
 
 
 def run_try(body: Callable[[], None], otherwise: Callable[[], None], *clauses: Clause) -> None:
@@ -58,7 +59,7 @@ def guard_absence(error: Exception) -> None:
 
 
 @contextmanager
-def _refusing(caught: Callable[[], Any]) -> Iterator[None]:
+def _refusing(caught: Callable[[], Caught]) -> Iterator[None]:
     """Make the operations that are emitted inside refuse, instead of raising what is `caught`."""
     region = current_trace().builder.scope.region
     start = len(region.operations)
@@ -71,12 +72,13 @@ def _refusing(caught: Callable[[], Any]) -> Iterator[None]:
         region.operations[start:] = emitted.operations
 
 
-def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]:
-    """What stands for `operation` where a handler is waiting."""
+def _watched(operation: Operation, caught: Callable[[], Caught]) -> list[Operation]:
+    """The operations that replace `operation` inside a `try`, and refuse what it would catch."""
     kind, attrs = operation.kind, operation.attrs
     if kind in (check, raise_):
-        if not is_ours(attrs["error"]) and isinstance(attrs["error"], caught()):
-            return [Operation(kind, operation.args, {"error": _refusal(attrs["error"])}, operation.location)]
+        error: Exception = attrs["error"]
+        if not is_ours(error) and isinstance(error, caught()):
+            return [Operation(kind, operation.args, {"error": _refusal(error)}, operation.location)]
     elif kind is warn:
         if "error" not in attrs and issubclass(attrs["category"], caught()):
             operation.attrs = {**attrs, "error": _refusal(attrs["category"]())}
@@ -92,9 +94,9 @@ def _watched(operation: Operation, caught: Callable[[], Any]) -> list[Operation]
     return [operation]
 
 
-def _watch(function: Callable[..., Any], caught: Any) -> Callable[..., Any]:
+def _watch(function: Callable[..., object], caught: Caught) -> Callable[..., object]:
     @functools.wraps(function, ("__module__", "__name__", "__qualname__"), ())
-    def watched(*args: Any, **kwargs: Any) -> Any:
+    def watched(*args: object, **kwargs: object) -> object:
         try:
             return function(*args, **kwargs)
         except Exception as error:

@@ -12,6 +12,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
+from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import integer
@@ -29,10 +30,10 @@ class Indexed:
         """Called when a loop starts over it."""
         return self
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return Guarded(self.take().in_python())
 
-    def in_python(self) -> Iterator[Any]:
+    def in_python(self) -> Iterator[object]:
         for position in range(known(wrap(self.length), "unpacking, or a comprehension,")):
             current_trace().spend()
             yield self.item(position)
@@ -50,7 +51,7 @@ class Range(Indexed):
     def __bool__(self) -> bool:
         return bool(known(wrap(self.length), "the truth of a range") > 0)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: int | slice) -> object:
         return list(self)[key]
 
     def __eq__(self, other: object) -> bool:
@@ -60,12 +61,12 @@ class Range(Indexed):
 class Once(Indexed):
     """What `enumerate`, `zip` and `reversed` give: an iterator, which one loop uses up."""
 
-    def __init__(self, kind: type, length: Operand, item: Callable[[Operand], Any]) -> None:
+    def __init__(self, kind: type, length: Operand, item: Callable[[Operand], object]) -> None:
         super().__init__(length, item)
         self.kind = kind
         self._is_taken = False
         # Set once items are taken one by one.
-        self.stepper: Iterator[Any] | None = None
+        self.stepper: Iterator[object] | None = None
         current_trace().note_birth(self)
 
     def take(self) -> Indexed:
@@ -75,29 +76,29 @@ class Once(Indexed):
         self._is_taken = True
         return self
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         self.stepper = self.stepper or super().__iter__()
         return self.stepper
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         return next(iter(self))
 
 
-class Guarded(Iterator[Any]):
+class Guarded(Iterator[object]):
     """A Python iterator, which advances only where the program would advance it too."""
 
-    def __init__(self, iterator: Iterator[Any]) -> None:
+    def __init__(self, iterator: Iterator[object]) -> None:
         self._iterator = iterator
         self.kind = type(iterator)
         # The iterators that draw on this one, and so may have advanced it.
         self._consumers: list[Guarded] = []
         # Until it is started, a generator can instead hand its items to a function, until that returns True.
-        self.push: Callable[[Callable[[Any], Any]], None] | None = None
+        self.push: Callable[[Callable[[object], object]], None] | None = None
         current_trace().note_birth(self)
 
     @staticmethod
-    def over(make: Callable[..., Iterator[Any]], *iterables: Any) -> Guarded:
-        """`make(*iterables)`, which from now on answers for where they advance."""
+    def over(make: Callable[..., Iterator[object]], *iterables: Any) -> Guarded:
+        """`make(*iterables)`, guarded in place of the iterables that it advances."""
         sources = [x.iterator if isinstance(x, Guarded) else items(x) for x in iterables]
         consumer = Guarded(make(*sources))
         for iterable in iterables:
@@ -106,7 +107,7 @@ class Guarded(Iterator[Any]):
         return consumer
 
     @property
-    def iterator(self) -> Iterator[Any]:
+    def iterator(self) -> Iterator[object]:
         """The bare iterator, if it may advance here."""
         pending = [self]
         for guarded in pending:
@@ -115,28 +116,28 @@ class Guarded(Iterator[Any]):
         self.push = None
         return self._iterator
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         return next(self.iterator)
 
 
-def generator_of(pull: Callable[..., Any], push: Callable[..., None], /, *args: Any) -> Guarded:
+def generator_of(pull: Callable[..., Guarded], push: Callable[..., None], /, *args: object) -> Guarded:
     """A call of a generator function, which the transpiler has given these two forms."""
     generator: Guarded = pull(*args)
     generator.push = partial(push, *args)
     return generator
 
 
-def can_push(iterable: Any) -> bool:
+def can_push(iterable: object) -> bool:
     return isinstance(iterable, Guarded) and iterable.push is not None
 
 
-def is_indexed(iterable: Any) -> bool:
+def is_indexed(iterable: object) -> bool:
     is_started = isinstance(iterable, Once) and iterable.stepper is not None
     return isinstance(iterable, (Indexed, range, Array, Boxed)) and not is_started
 
 
-def items(iterable: Any) -> Iterator[Any]:
-    """An iterator for another one to draw on, which then answers for where both advance."""
+def items(iterable: Any) -> Iterator[object]:
+    """An unguarded iterator over `iterable`, to be consumed by a guarded one."""
     return indexed(iterable).in_python() if is_indexed(iterable) else iter(iterable)
 
 
@@ -152,21 +153,21 @@ def indexed(iterable: Any) -> Indexed:
     if not iterable.sizes:
         raise TypeError("iteration over a 0-d array")
 
-    def item(position: Operand) -> Any:
+    def item(position: Operand) -> Numeric:
         row = iterable.viewed(iterable.view.narrowed({0: position}))
         return row if row.sizes else wrap(row.read())
 
     return Indexed(iterable.sizes[0], item)
 
 
-def range_(*bounds: Any) -> range | Range:
+def range_(*bounds: IntLike) -> range | Range:
     operands = [integer(bound) for bound in bounds]
     if not any(isinstance(bound, Value) for bound in operands) or not 1 <= len(operands) <= 3:
         return range(*operands)
     return Range(*[0, *operands, 1] if len(operands) == 1 else [*operands, 1][:3])
 
 
-def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
+def enumerate_(iterable: Any, start: IntLike = 0) -> Iterable[object]:
     if not is_indexed(iterable):
         return Guarded.over(
             lambda source: enumerate(source, known(start, "the start of enumerate")), iterable
@@ -179,7 +180,7 @@ def enumerate_(iterable: Any, start: Any = 0) -> Iterable[Any]:
     )
 
 
-def zip_(*iterables: Any, strict: bool = False) -> Iterable[Any]:
+def zip_(*iterables: Any, strict: bool = False) -> Iterable[object]:
     iterators = [id(iterable) for iterable in iterables if isinstance(iterable, Once)]
     if len(set(iterators)) < len(iterators):
         return Guarded(zip(*iterables, strict=strict))
@@ -194,7 +195,7 @@ def zip_(*iterables: Any, strict: bool = False) -> Iterable[Any]:
     return Once(zip, length, lambda position: tuple(source.item(position) for source in sources))
 
 
-def reversed_(sequence: Any) -> Iterable[Any]:
+def reversed_(sequence: Any) -> Iterable[object]:
     if not is_indexed(sequence) or isinstance(sequence, Once):
         return Guarded(reversed(sequence))
     source = indexed(sequence)

@@ -1,4 +1,4 @@
-"""The refusal for paths that meet with things which no one value can stand for."""
+"""The error for a variable whose forms on two paths cannot be joined."""
 
 from __future__ import annotations
 

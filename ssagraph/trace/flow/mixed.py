@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, TypeGuard
 
 from ssagraph.ir import Operand, Type, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.values.operands import mixes_signs
 
 from .branches import choose
@@ -19,19 +20,18 @@ _ALIKE = {"add", "subtract", "multiply", "negative", "positive", "absolute"}
 COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 
 
-def is_mixed(x: Any) -> bool:
+def is_mixed(x: object) -> TypeGuard[Scalar]:
     return isinstance(x, Scalar) and x.is_mixed
 
 
-def for_each_type(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+def for_each_type(function: Callable[..., object], args: Sequence[object]) -> Any:
     """Call `function` in a branch for each type that a mixed argument may have."""
-    position = next((position for position, x in enumerate(args) if is_mixed(x)), None)
-    if position is None:
+    x = next(filter(is_mixed, args), None)
+    if x is None:
         return function(*args)
-    x = args[position]
     first, *others = sorted(x.types, key=SCALAR_TYPES.index)
 
-    def given(types: Sequence[Type]) -> Any:
+    def given(types: Sequence[Type]) -> object:
         narrowed = (
             Scalar(x.read(), frozenset(types), x.tag) if types[1:] else wrap(cast(x.read(), to=types[0]))
         )
@@ -40,7 +40,9 @@ def for_each_type(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     return choose(wrap(_has_type(x, first)), lambda: given([first]), lambda: given(others))
 
 
-def without_branches(op: Pointwise, args: Sequence[Any]) -> tuple[list[Any], Callable[[Any], Any]] | None:
+def without_branches(
+    op: Pointwise, args: Sequence[ArrayLike]
+) -> tuple[list[ArrayLike], Callable[[Numeric], Numeric]] | None:
     """Where every type leads to the same arithmetic: plain arguments, and what gives the result its type.
 
     This keeps `total += x[i]` a single addition.
@@ -75,11 +77,11 @@ def without_branches(op: Pointwise, args: Sequence[Any]) -> tuple[list[Any], Cal
     return plain, lambda result: Scalar(_stored(result), frozenset(types), tag)
 
 
-def _stored(x: Any) -> Operand:
+def _stored(x: object) -> Operand:
     return x.stored if isinstance(x, Scalar) else x
 
 
-def _types(x: Any) -> frozenset[Type]:
+def _types(x: object) -> frozenset[Type]:
     if isinstance(x, Scalar):
         return x.types
     return frozenset([x.type.element if isinstance(x, Array) else type_of(x)])

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.values.forms import Absent
@@ -13,13 +12,13 @@ from ssagraph.trace.values.forms import Absent
 class Local(Place):
     """A variable in its cell. The branches and loops of a generator know it only as a place."""
 
-    def get(self) -> Any:
+    def get(self) -> object:
         try:
             return self.holder.cell_contents
         except ValueError:
             return Absent.UNBOUND
 
-    def set(self, contents: Any) -> None:
+    def set(self, contents: object) -> None:
         if contents is not Absent.UNBOUND:
             self.holder.cell_contents = contents
         else:
@@ -30,7 +29,9 @@ class Local(Place):
 class Variables:
     """The variables that a statement assigns. Only the `live` ones are looked at afterwards."""
 
-    def __init__(self, bodies: Sequence[Any], assigned: Sequence[str], live: Sequence[str]) -> None:
+    def __init__(
+        self, bodies: Sequence[Callable[..., object]], assigned: Sequence[str], live: Sequence[str]
+    ) -> None:
         cells = {
             name: cell
             for body in bodies
@@ -39,16 +40,16 @@ class Variables:
         self.places = {name: Local(cells[name], name) for name in assigned}
         self.live = live
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         return self.places[name].get()
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[Hashable, object]:
         return {name: self[name] for name in self.places}
 
-    def live_state(self) -> dict[str, Any]:
+    def live_state(self) -> dict[Hashable, object]:
         return {name: self[name] for name in self.live}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, state: Mapping[Hashable, object]) -> None:
         """Set the variables in `state`, and unbind the others."""
         for name, place in self.places.items():
             place.set(state.get(name, Absent.UNBOUND))

@@ -10,7 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_literal
+from ssagraph.ir import Operand, is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
@@ -28,7 +28,7 @@ from .instances import Super, get_attribute, get_inherited, set_attribute
 from .mutation import rebind
 
 
-def attr(thing: Any, name: str) -> Any:
+def attr(thing: object, name: str) -> Any:
     if isinstance(thing, Choice):
         return for_each_choice(attr, [thing.unless_none(AttributeError), name])
     if isinstance(thing, Handle) or is_literal(thing):
@@ -52,8 +52,8 @@ def attr(thing: Any, name: str) -> Any:
     return _attribute_of_original(thing, name)
 
 
-def _attribute_of_original(thing: Any, name: str) -> Any:
-    """Of an object of the user's that came in as itself: a named tuple, an enum, or a key of a dict."""
+def _attribute_of_original(thing: object, name: str) -> object:
+    """An attribute of a user's object that has no stand-in: a named tuple, an enum, or a key of a dict."""
     outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
     if not isinstance(thing, (tuple, Enum)):
         stand_in = outside.bring(guards.root(thing))
@@ -67,7 +67,7 @@ def _attribute_of_original(thing: Any, name: str) -> Any:
     return attr(type(thing), name) if is_class_attribute else getattr(thing, name)
 
 
-def set_attr(thing: Any, name: str, value: Any) -> None:
+def set_attr(thing: object, name: str, value: object) -> None:
     thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
     if isinstance(thing, Instance):
         set_attribute(thing, name, value, call)
@@ -93,7 +93,7 @@ def _may_change(namespace: ModuleType | type) -> bool:
     return namespace.__name__.partition(".")[0] not in ("numpy", "math", "cmath")
 
 
-def _numeric_attribute(x: Any, name: str) -> Any:
+def _numeric_attribute(x: Operand, name: str) -> object:
     if isinstance(x, Scalar) and x.is_mixed and name not in METHODS:
         return for_each_type(lambda one: attr(one, name), [x])
     if not hasattr(python_type(x), name):
@@ -112,8 +112,8 @@ def _numeric_attribute(x: Any, name: str) -> Any:
     )
 
 
-def _special_method(name: str) -> Callable[..., Any]:
-    def method(instance: Instance, /, *args: Any, **kwargs: Any) -> Any:
+def _special_method(name: str) -> Callable[..., object]:
+    def method(instance: Instance, /, *args: object, **kwargs: object) -> object:
         if instance.kind in OBJECTS:
             return call(attr(instance, name), *args, **kwargs)
         member = inspect.getattr_static(instance.kind, name, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
+from collections.abc import Callable
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -32,7 +33,7 @@ _IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, n
 _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 
 
-def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
         return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
     if isinstance(function, Rule):
@@ -83,12 +84,12 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     )
 
 
-def call_rewritten(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call_rewritten(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """Trace a library's function in plain Python, as if it were the user's."""
     return CURRENT_OUTSIDE.get().rewritten(function)(*args, **kwargs)
 
 
-def python_type(x: Any) -> type:
+def python_type(x: object) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
@@ -97,7 +98,9 @@ def python_type(x: Any) -> type:
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
 
 
-def _apply_rule(rule: Rule, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _apply_rule(
+    rule: Rule, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
     box = box_of([args, list(kwargs.values())])
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")
@@ -109,8 +112,8 @@ def _is_filled_sequence(*args: Any) -> bool:
     return len(args) == 1 and type(args[0]) in (list, tuple) and len(args[0]) > 0
 
 
-def _is_hashable(function: Any) -> bool:
-    """Its class cannot tell: a function of ctypes has a `__hash__` that raises."""
+def _is_hashable(function: object) -> bool:
+    """Try it, since a function of ctypes has a `__hash__` that raises."""
     try:
         hash(function)
     except TypeError:
@@ -118,12 +121,12 @@ def _is_hashable(function: Any) -> bool:
     return True
 
 
-def _is_builtin(function: Any) -> bool:
+def _is_builtin(function: object) -> bool:
     """Whether it is one of Python's that would look at the type of an argument, and not only store it."""
     return any(function is builtin for builtin in (isinstance, type, len, callable, float, int, hasattr))
 
 
-def _callback(arg: Any) -> Any:
+def _callback(arg: object) -> object:
     return functools.partial(call, arg) if callable(arg) else arg
 
 

@@ -31,20 +31,22 @@ _SHORT = 8
 class Each:
     """A `for` clause. `rest` gives the later clauses for one item."""
 
-    iterable: Any
-    rest: Callable[[Any], Clauses]
+    iterable: object
+    rest: Callable[[object], Clauses]
 
 
 @dataclass(eq=False)
 class OnlyIf:
     """An `if` clause."""
 
-    test: Any
+    test: object
     rest: Callable[[], Clauses]
 
 
+# From the total so far and an element, the next total.
+Step: TypeAlias = Callable[..., object]
 # After the last clause comes the element, alone in a tuple.
-Clauses: TypeAlias = Each | OnlyIf | tuple[Any]
+Clauses: TypeAlias = Each | OnlyIf | tuple[object]
 
 
 @dataclass(eq=False)
@@ -56,7 +58,7 @@ class Reducible:
     list_site: Hashable | None = None
 
 
-def collect(clauses: Each, consumer: Any = None) -> Any:
+def collect(clauses: Each, consumer: object = None) -> object:
     """A list comprehension, perhaps as the argument of `consumer`."""
     trace = current_trace()
     if (
@@ -69,16 +71,14 @@ def collect(clauses: Each, consumer: Any = None) -> Any:
     return made
 
 
-def generator(clauses: Each, consumer: Any = None) -> Any:
+def generator(clauses: Each, consumer: object = None) -> object:
     if any(consumer is reducer for reducer in (*_REDUCERS, next)):
         return Reducible(clauses)
     # Python starts on the first iterable at once.
     return Guarded.over(lambda source: _elements(Each(source, clauses.rest)), clauses.iterable)
 
 
-def fold(
-    step: Callable[[Any, Any], Any], iterable: Any, total: Any, until: Callable[[Any], Any] | None = None
-) -> Any:
+def fold(step: Step, iterable: object, total: object, until: Callable[[Any], object] | None = None) -> Any:
     """`functools.reduce` as a loop of the program, which may end once `until(total)` holds."""
     if not isinstance(iterable, Reducible):
         return _fold(step, Each(iterable, lambda item: (item,)), total, until)
@@ -86,7 +86,7 @@ def fold(
         return _fold(step, iterable.clauses, total, until)
     elements = []
 
-    def noting(total: Any, element: Any) -> Any:
+    def noting(total: object, element: object) -> object:
         elements.append(element)
         return step(total, element)
 
@@ -97,7 +97,7 @@ def fold(
     return total
 
 
-def decided(test: Any) -> bool:
+def decided(test: object) -> bool:
     """The truth of a condition that Python itself must follow."""
     try:
         return bool(known(wrap(condition(test)), "a generator"))
@@ -108,14 +108,16 @@ def decided(test: Any) -> bool:
         ) from None
 
 
-def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: Any, unrolls: int = 0) -> Any:
+def _fold(
+    step: Step, clauses: Clauses, total: object, until: Callable[[Any], object] | None, unrolls: int = 0
+) -> object:
     if isinstance(clauses, tuple):
         return step(total, clauses[0])
     if isinstance(clauses, OnlyIf):
         return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until, unrolls), lambda: total)
-    done = False
+    done: object = False
 
-    def body(item: Any) -> None:
+    def body(item: object) -> None:
         nonlocal total, done
         total = _fold(step, clauses.rest(item), total, until, unrolls)
         done = until and until(total)
@@ -129,7 +131,7 @@ def _fold(step: Callable[[Any, Any], Any], clauses: Clauses, total: Any, until: 
     return total
 
 
-def _elements(clauses: Clauses) -> Iterator[Any]:
+def _elements(clauses: Clauses) -> Iterator[object]:
     if isinstance(clauses, tuple):
         yield clauses[0]
     elif isinstance(clauses, Each):
@@ -139,7 +141,7 @@ def _elements(clauses: Clauses) -> Iterator[Any]:
         yield from _elements(clauses.rest())
 
 
-def _keeps_its_value(element: Any) -> bool:
+def _keeps_its_value(element: object) -> bool:
     """Whether making the later elements of a list cannot have changed this one."""
     if isinstance(element, Array):
         return not any(cell.is_in_scope and cell.is_written for cell in (element.cell, *element.cell.links))

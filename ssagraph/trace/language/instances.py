@@ -19,7 +19,7 @@ from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 
-Call = Callable[..., Any]
+Call = Callable[..., object]
 # Bases that give their instances no state of their own.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 
@@ -35,7 +35,7 @@ def class_attribute(kind: type, name: str) -> Any:
     return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(kind), getattr, name)
 
 
-def get_attribute(instance: Instance, name: str, call: Call) -> Any:
+def get_attribute(instance: Instance, name: str, call: Call) -> object:
     if name in instance.attributes:
         return instance.attributes[name]
     if name == "__class__":
@@ -67,7 +67,7 @@ def get_attribute(instance: Instance, name: str, call: Call) -> Any:
     return class_attribute(kind, name)
 
 
-def get_inherited(parent: Super, name: str, call: Call) -> Any:
+def get_inherited(parent: Super, name: str, call: Call) -> object:
     bases = parent.instance.kind.__mro__
     base = next((base for base in bases[bases.index(parent.after) + 1 :] if name in vars(base)), None)
     if base is None:
@@ -81,7 +81,7 @@ def get_inherited(parent: Super, name: str, call: Call) -> Any:
     return _bound(parent.instance, base, name, call)
 
 
-def set_attribute(instance: Instance, name: str, value: Any, call: Call) -> None:
+def set_attribute(instance: Instance, name: str, value: object, call: Call) -> None:
     kind = instance.kind
     member = inspect.getattr_static(kind, name, None)
     if dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen:  # type: ignore[attr-defined]
@@ -114,7 +114,7 @@ def can_instantiate(kind: type) -> bool:
     return has_plain_metaclass and has_plain_new and _is_plain(kind) and kind is not object
 
 
-def instantiate(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any], call: Call) -> Instance:
+def instantiate(kind: type, args: tuple[object, ...], kwargs: dict[str, object], call: Call) -> Instance:
     if inspect.isabstract(kind):
         raise TypeError(f"Can't instantiate abstract class {kind.__name__}")
     instance = Instance(kind)
@@ -127,7 +127,7 @@ def instantiate(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any], call:
 
 
 def _initialise(
-    instance: Instance, kind: Any, args: tuple[Any, ...], kwargs: dict[str, Any], call: Call
+    instance: Instance, kind: Any, args: tuple[object, ...], kwargs: dict[str, object], call: Call
 ) -> None:
     """What an `__init__` without source does: that of a dataclass, a namespace, or `object`."""
     if issubclass(kind, SimpleNamespace) and not args:
@@ -150,14 +150,14 @@ def _initialise(
         raise TypeError(f"{instance.kind.__name__}() takes no arguments")
 
 
-def _bound(instance: Instance, kind: type, name: str, call: Call) -> Any:
+def _bound(instance: Instance, kind: type, name: str, call: Call) -> object:
     member = inspect.getattr_static(kind, name)
     if isinstance(member, (property, functools.cached_property)):
         return call(CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(kind), _getter, name), instance)
     return MethodType(class_attribute(kind, name), instance)
 
 
-def _getter(kind: type, name: str) -> Any:
+def _getter(kind: type, name: str) -> object:
     member = getattr(kind, name)
     return member.fget if isinstance(member, property) else member.func
 
@@ -170,13 +170,13 @@ def _has_own(instance: Instance, name: str) -> bool:
     return bool(guards.examples[guards.read(instance.read, _holds, name, f"whether `{name}` is set")])
 
 
-def _holds(thing: Any, name: str) -> bool:
+def _holds(thing: object, name: str) -> bool:
     if name in getattr(thing, "__dict__", ()):
         return True
     return type(getattr(type(thing), name, None)) is MemberDescriptorType and hasattr(thing, name)
 
 
-def _has_source(function: Any) -> bool:
+def _has_source(function: object) -> bool:
     return isinstance(function, FunctionType) and not function.__code__.co_filename.startswith("<string>")
 
 

@@ -22,7 +22,7 @@ def rebind(namespace: Namespace, name: str) -> None:
     trace.record(Entry(namespace, name), "a global")
 
 
-def prepare_change(container: Any) -> None:
+def prepare_change(container: object) -> None:
     """Call before a list, a dict or a set is changed."""
     if type(container) in (list, *DICTS):
         current_trace().record(Items(container), f"a {type(container).__name__}")
@@ -30,7 +30,7 @@ def prepare_change(container: Any) -> None:
         current_trace().allow_change(container, f"a {type(container).__name__}")
 
 
-def fresh(thing: Any) -> Any:
+def fresh(thing: object) -> Any:
     """Note where a container or an iterator was made, which is where it may be changed."""
     if isinstance(thing, Iterator) and not isinstance(thing, Guarded):
         return Guarded(thing)
@@ -40,7 +40,8 @@ def fresh(thing: Any) -> Any:
 
 
 def rebind_global(name: str) -> None:
-    namespace: Any = next(user_frames()).f_globals
+    namespace = next(user_frames()).f_globals
+    assert isinstance(namespace, Namespace)
     rebind(namespace, name)
 
 

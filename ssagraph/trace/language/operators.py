@@ -23,7 +23,7 @@ from .calls import call, python_type
 from .mutation import fresh, prepare_change
 
 
-def setitem(x: Any, key: Any, value: Any) -> Any:
+def setitem(x: Any, key: object, value: object) -> object:
     """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
     if isinstance(x, Choice):
         for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
@@ -37,7 +37,7 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
         key = _as_key(x, key)
         before_index(x, key)
 
-        def assign(known_key: Any) -> None:
+        def assign(known_key: object) -> None:
             prepare_change(x)
             x[known_key] = value
 
@@ -45,7 +45,7 @@ def setitem(x: Any, key: Any, value: Any) -> Any:
     return x
 
 
-def getitem(x: Any, key: Any) -> Any:
+def getitem(x: Any, key: object) -> object:
     if type(x) is list and isinstance(key, slice):
         return fresh(x[key])
     if type(x) is defaultdict and x.default_factory is not None and key not in x:
@@ -56,13 +56,13 @@ def getitem(x: Any, key: Any) -> Any:
     return with_key(x, key, lambda known_key: x[known_key])
 
 
-def _as_key(container: Any, key: Any) -> Any:
+def _as_key(container: object, key: object) -> object:
     """For a list or a tuple, a Tensor is just a position. A dict tells Tensors apart by identity."""
     is_position = isinstance(key, Boxed) and type(container) in (list, tuple) and is_integer(key)
     return wrap(integer(key)) if is_position else key
 
 
-def inplace(name: str, x: Any, value: Any) -> Any:
+def inplace(name: str, x: object, value: object) -> object:
     """`x += value` and its kin."""
     x = x.unless_none(TypeError) if isinstance(x, Choice) else x
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
@@ -73,7 +73,7 @@ def inplace(name: str, x: Any, value: Any) -> Any:
     return getattr(operator, name)(x, value)
 
 
-def identical(a: Any, b: Any) -> Any:
+def identical(a: object, b: object) -> object:
     """`a is b`, unless that is a fact about one call that no guard covers."""
     if isinstance(a, Choice) or isinstance(b, Choice):
         return for_each_choice(identical, [a, b])

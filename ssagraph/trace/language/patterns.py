@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -13,6 +13,7 @@ from ssagraph.trace.flow.handlers import guard_absence
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Once, Range
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.values.operands import is_integer
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
@@ -25,11 +26,11 @@ from .mutation import fresh
 _SELF_MATCHING = (bool, bytearray, bytes, dict, float, frozenset, int, list, set, str, tuple)
 # How a class tells `match` that it is a sequence. Whether ndarray does depends on NumPy's version.
 _SEQUENCE_FLAG = 1 << 5
-_SCANNED: Any = (tuple, list, Indexed, Guarded, type({}.values()))
-_KEYED: Any = (dict, set, frozenset, range, type({}.keys()))
+_SCANNED: tuple[type, ...] = (tuple, list, Indexed, Guarded, type({}.values()))
+_KEYED: tuple[type, ...] = (dict, set, frozenset, range, type({}.keys()))
 
 
-def is_in(item: Any, container: Any) -> Any:
+def is_in(item: object, container: Any) -> object:
     if isinstance(container, Array):
         return truth(call(attr(container == item, "any")))
     if isinstance(container, Instance):
@@ -46,17 +47,17 @@ def is_in(item: Any, container: Any) -> Any:
     return item in container
 
 
-def _are_equal(a: Any, b: Any) -> Any:
+def _are_equal(a: Any, b: Any) -> object:
     """`a == b`, where Python would compare tuples or lists item by item."""
     if not any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list)):
         return truth(a == b)
-    equal = len(a) == len(b)
+    equal: object = len(a) == len(b)
     for x, y in zip(a, b, strict=False):
         equal = logical_and(equal, lambda x=x, y=y: x is y or _are_equal(x, y))  # type: ignore[misc]
     return equal
 
 
-def _is_in_range(item: Any, container: range | Range) -> Any:
+def _is_in_range(item: IntLike, container: range | Range) -> object:
     start, stop, step = container.start, container.stop, container.step
     if isinstance(container, Range):
         start, stop, step = wrap(start), wrap(stop), wrap(step)
@@ -66,13 +67,13 @@ def _is_in_range(item: Any, container: range | Range) -> Any:
     return logical_and(is_within, lambda: (item - start) % step == 0)
 
 
-def type_in_python(x: Any) -> type:
+def type_in_python(x: object) -> type:
     if isinstance(x, (Guarded, Once)):
         return x.kind
     return str if isinstance(x, RunTimeText) else range if isinstance(x, Range) else python_type(x)
 
 
-def has_attribute(thing: Any, name: str) -> Any:
+def has_attribute(thing: object, name: str) -> object:
     if isinstance(thing, (Array, Scalar)):
         return for_each_type(lambda x: hasattr(python_type(x), name), [thing])
     try:
@@ -83,13 +84,13 @@ def has_attribute(thing: Any, name: str) -> Any:
     return True
 
 
-def is_sequence(subject: Any, count: int, allows_more: bool) -> Any:
+def is_sequence(subject: object, count: int, allows_more: bool) -> object:
     if not type_in_python(subject).__flags__ & _SEQUENCE_FLAG:
         return False
     return call(len, subject) >= count if allows_more else call(len, subject) == count
 
 
-def has_keys(subject: Any, *keys: Any) -> bool:
+def has_keys(subject: object, *keys: object) -> bool:
     if not issubclass(type_in_python(subject), Mapping):
         return False
     if not isinstance(subject, dict):
@@ -97,11 +98,11 @@ def has_keys(subject: Any, *keys: Any) -> bool:
     return all(key in subject for key in keys)
 
 
-def without_keys(subject: Any, *keys: Any) -> Any:
+def without_keys(subject: Mapping[Hashable, object], *keys: object) -> object:
     return fresh({key: value for key, value in subject.items() if key not in keys})
 
 
-def has_fields(subject: Any, kind: type, *keys: int | str) -> Any:
+def has_fields(subject: object, kind: type, *keys: int | str) -> object:
     """Whether a class pattern applies. A key is the name of a field, or its position."""
     names = [_field_name(kind, key) for key in keys]
     return logical_and(
@@ -110,7 +111,7 @@ def has_fields(subject: Any, kind: type, *keys: int | str) -> Any:
     )
 
 
-def field(subject: Any, kind: type, key: int | str) -> Any:
+def field(subject: object, kind: type, key: int | str) -> object:
     name = _field_name(kind, key)
     return subject if name is None else attr(subject, name)
 

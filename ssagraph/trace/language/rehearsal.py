@@ -39,7 +39,7 @@ from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.subclasses import numpy_number
 from ssagraph.trace.values.text import Deferred
 
-Arguments: TypeAlias = tuple[Any, ...]
+Arguments: TypeAlias = tuple[object, ...]
 
 _NUMBERS = (int, float, complex)
 # In a miniature no size is above this, and no number, since it may be a count.
@@ -75,9 +75,9 @@ class _Outcome(NamedTuple):
     warning: Warning | None = None
 
 
-def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
-    if not _can_try(rule.original):
+    if rule.original is None or not _can_try(rule.original):
         return rule(*args, **kwargs)
     try:
         plain = _mapped(numpy_number, (args, kwargs))
@@ -100,7 +100,7 @@ def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> Any:
 
 
 class _Rehearsal:
-    def __init__(self, rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
+    def __init__(self, rule: Rule, args: Arguments, kwargs: dict[str, object]) -> None:
         self._rule, self._call = rule, (args, kwargs)
         self._filling = _FIRST
         self._theirs = first = self._try_library(_FIRST)
@@ -151,8 +151,8 @@ class _Rehearsal:
 
 
 @functools.cache
-def _can_try(function: Any) -> bool:
-    """Whether all that it does is compute, or write to its arguments."""
+def _can_try(function: object) -> bool:
+    """Whether it is safe to call on samples: it has no effect but writing to its arguments."""
     name = name_of(function)
     return bool(re.match(r"(numpy|scipy)\.(?!random\.)", name)) and name not in TRUSTING
 
@@ -164,14 +164,14 @@ def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
     return isinstance(ours, next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__))
 
 
-def _call(function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def _call(function: Any, args: Arguments, kwargs: dict[str, object]) -> object:
     if isinstance(function, MethodDescriptorType):
         # The rule for a method of arrays serves scalars too.
         function, args = getattr(args[0], function.__name__), args[1:]
     return function(*args, **kwargs)
 
 
-def _mapped(convert: Callable[[Any], Any], x: Any) -> Any:
+def _mapped(convert: Callable[[object], object], x: object) -> Any:
     if type(x) is dict:
         return {key: _mapped(convert, item) for key, item in x.items()}
     if isinstance(x, (tuple, list)):
@@ -179,7 +179,7 @@ def _mapped(convert: Callable[[Any], Any], x: Any) -> Any:
     return convert(x)
 
 
-def _miniature(filling: _Filling, x: Any) -> Any:
+def _miniature(filling: _Filling, x: object) -> object:
     if isinstance(x, Array):
         dtype = x.type.dtype
         shape = tuple(filling.open_size if isinstance(n, Value) else min(n, _LARGEST) for n in x.sizes)
@@ -220,7 +220,7 @@ def _outcome(action: Callable[[], object]) -> _Outcome:
     return _Outcome(None, warning)
 
 
-def _run(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
+def _run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> None:
     """Trace a rule on constants into a program of its own, and run that."""
     scope = Scope(None)
     with current_trace().inside(Construct(scope, is_call=True)), intercepted_warnings("ignore"):
@@ -230,7 +230,7 @@ def _run(rule: Rule, args: Arguments, kwargs: dict[str, Any]) -> None:
     BACKENDS["interpreter"](Program(rule.name, scope.region), {})([])
 
 
-def _check_arguments(original: Callable[..., Any], args: Arguments, kwargs: dict[str, Any]) -> None:
+def _check_arguments(original: Callable[..., object], args: Arguments, kwargs: dict[str, object]) -> None:
     """Call the library at run time for the sake of its exception."""
     with intercepted_warnings("ignore"):
         _call(original, args, kwargs)

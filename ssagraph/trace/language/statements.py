@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import itertools
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.flow.iteration import items
@@ -16,7 +16,7 @@ from .attributes import attr
 _FOREVER = itertools.repeat(None)
 
 
-def import_from(module: str, name: str, package: str | None = None) -> Any:
+def import_from(module: str, name: str, package: str | None = None) -> object:
     source = importlib.import_module(module, package)
     if not hasattr(source, name):
         try:
@@ -26,7 +26,7 @@ def import_from(module: str, name: str, package: str | None = None) -> Any:
     return attr(source, name)
 
 
-def unrolled(iterable: Any = _FOREVER) -> Iterator[Any]:
+def unrolled(iterable: object = _FOREVER) -> Iterator[object]:
     """The items for a loop that yields, which must run in Python. A `while` has no iterable."""
     for item in items(iterable):
         current_trace().spend()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.operands import as_array, operand
@@ -18,14 +19,14 @@ from ssagraph.trace.values.operands import as_array, operand
 from .attributes import attr
 
 # The keys that lead from the root to a place.
-Path: TypeAlias = tuple[Any, ...]
+Path: TypeAlias = tuple[Hashable, ...]
 
 
-def is_leaf(thing: Any) -> bool:
+def is_leaf(thing: object) -> bool:
     return isinstance(thing, Handle) or is_literal(thing)
 
 
-def parts_of(thing: Any) -> dict[Any, Any] | None:
+def parts_of(thing: object) -> dict[Any, object] | None:
     """By key, the branches of a tree; or None if this is none."""
     items = items_of(thing)
     if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
@@ -36,21 +37,21 @@ def parts_of(thing: Any) -> dict[Any, Any] | None:
 class Tree:
     """Takes a tree apart, and makes others like it. Whatever `keeps` holds for is left as it is."""
 
-    def __init__(self, root: Any, keeps: Callable[[Any], bool] = lambda _: False) -> None:
-        self.leaves: list[Any] = []
+    def __init__(self, root: object, keeps: Callable[[object], bool] = lambda _: False) -> None:
+        self.leaves: list[Numeric] = []
         self.paths: list[Path] = []
         # What is neither a leaf nor made of any, such as a string.
-        self.others: dict[Path, Any] = {}
+        self.others: dict[Path, object] = {}
         # The class of the tensors among the leaves, if there are any.
         self.box: type[Boxed] | None = None
         self._keeps = keeps
         self._trace = current_trace()
         self._make = self._take_apart(root, ())
 
-    def with_leaves(self, leaves: Iterable[Any]) -> Any:
+    def with_leaves(self, leaves: Iterable[object]) -> Any:
         return self._make(iter(leaves))
 
-    def leaves_in(self, other: Any, its_name: str, my_name: str, *, partly: bool = False) -> list[Any]:
+    def leaves_in(self, other: object, its_name: str, my_name: str, *, partly: bool = False) -> list[object]:
         """What `other` has in place of each leaf. With `partly` it may have more, or None for a branch."""
         theirs = Tree(other)
         found = {**theirs.others, **dict(zip(theirs.paths, theirs.leaves, strict=True))}
@@ -64,7 +65,7 @@ class Tree:
             raise TypeError(f"{its_name} must have the structure of {my_name}, but the two differ{where}")
         return [found[path] for path in self.paths]
 
-    def _take_apart(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
+    def _take_apart(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
         if self._keeps(thing):
             return lambda _: thing
         if is_leaf(thing) or (isinstance(thing, Boxed) and not self._keeps(thing.handle)):
@@ -80,7 +81,7 @@ class Tree:
         )
         read = thing.read if isinstance(thing, Instance) else None
 
-        def make(leaves: Iterator[Any]) -> Any:
+        def make(leaves: Iterator[object]) -> object:
             made = {key: make_item(leaves) for key, make_item in makers.items()}
             # An original is known only to the trace that read it.
             has_original = read is not None and current_trace() is self._trace
@@ -90,7 +91,7 @@ class Tree:
 
         return make
 
-    def _other(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
+    def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
         if isinstance(thing, GrowingList):
             thing.give_up("passing it through a derivative or vmap")
         self.others[path] = thing
@@ -98,9 +99,9 @@ class Tree:
 
 
 class Baggage(Tree):
-    """A tree that only gets its own values back, so that data may decide its structure."""
+    """A tree that passes through a transform unchanged, like aux. It may hold choices and growing lists."""
 
-    def _other(self, thing: Any, path: Path) -> Callable[[Iterator[Any]], Any]:
+    def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
         if isinstance(thing, Choice):
             tag, value = self._take_apart(wrap(thing.tag), path), self._take_apart(thing.value, path)
             return lambda leaves: Choice(operand(tag(leaves)), thing.labels, *value(leaves))
@@ -108,7 +109,7 @@ class Baggage(Tree):
             return super()._other(thing, path)
         state = self._take_apart(thing.state, path)
 
-        def make(leaves: Iterator[Any]) -> GrowingList:
+        def make(leaves: Iterator[object]) -> GrowingList:
             made = copy.copy(thing)
             made.state = state(leaves)
             return made
@@ -116,6 +117,6 @@ class Baggage(Tree):
         return make
 
 
-def _boxed_like(boxed: Boxed, leaf: Any) -> Any:
+def _boxed_like(boxed: Boxed, leaf: object) -> object:
     """A Tensor stays one, unless a whole tree is put in its place."""
     return type(boxed).box(as_array(leaf)) if is_leaf(leaf) else leaf

@@ -6,12 +6,11 @@ import functools
 import sys
 import sysconfig
 from types import FunctionType, ModuleType
-from typing import Any
 
 _PACKAGES = {"numpy", "scipy", "ssagraph"}
 
 
-def is_library(thing: Any) -> bool:
+def is_library(thing: object) -> bool:
     """Whether a module, a class, a function, or else an object's class, belongs to a library."""
     if isinstance(thing, ModuleType):
         return is_library_module(thing.__name__)
@@ -24,7 +23,7 @@ def is_library(thing: Any) -> bool:
     return is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
 
 
-def name_of(thing: Any) -> str:
+def name_of(thing: object) -> str:
     name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__)
     module = getattr(thing, "__module__", None)
     return f"{module}.{name}" if module and module != "builtins" else str(name)

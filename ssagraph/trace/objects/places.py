@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterable
 from types import CellType
 from typing import Any
 
@@ -23,8 +24,8 @@ class Place:
         self.holder = holder
         self.key = key
 
-    def get(self) -> Any:
-        """What it holds, in a form that later changes leave alone."""
+    def get(self) -> object:
+        """A snapshot of its contents."""
         raise NotImplementedError
 
     def set(self, contents: Any) -> None:
@@ -43,10 +44,10 @@ class Place:
 class Items(Place):
     """All the items of a list or a dict."""
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return self.holder.copy()
 
-    def set(self, contents: Any) -> None:
+    def set(self, contents: Iterable[object]) -> None:
         self.holder.clear()
         (self.holder.extend if isinstance(self.holder, list) else self.holder.update)(contents)
 
@@ -54,10 +55,10 @@ class Items(Place):
 class Entry(Place):
     """One attribute or global: an entry of the dict that holds them."""
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return dict.get(self.holder, self.key, MISSING)
 
-    def set(self, contents: Any) -> None:
+    def set(self, contents: object) -> None:
         if contents is MISSING:
             self.holder.pop(self.key, None)
         else:
@@ -69,13 +70,13 @@ class Nonlocal(Place):
 
     holder: CellType
 
-    def get(self) -> Any:
+    def get(self) -> object:
         try:
             return self.holder.cell_contents
         except ValueError:
             return MISSING
 
-    def set(self, contents: Any) -> None:
+    def set(self, contents: object) -> None:
         if contents is not MISSING:
             self.holder.cell_contents = contents
         else:

@@ -1,8 +1,9 @@
-"""What a program relies on about a value from outside, as something that can be compared."""
+"""Signatures: comparable summaries of the values from outside that a program was specialised for."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from enum import Enum
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .library_code import is_library
+from .typing import NDArray
 
 BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), type(...))
 _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
@@ -20,13 +22,13 @@ _PLACEHOLDER = getattr(functools, "Placeholder", object())
 class Traceable:
     """An object that stands for its `callee` wherever traced code meets it."""
 
-    callee: Any
+    callee: Callable[..., object]
 
 
 class Described:
-    """An object of ours that says itself what a program relies on."""
+    """An object of ours that supplies its own signature."""
 
-    def signature(self) -> Any:
+    def signature(self) -> object:
         raise NotImplementedError
 
 
@@ -43,14 +45,14 @@ class Identity:
         return repr(self.thing)
 
 
-def is_constant(x: Any) -> bool:
+def is_constant(x: object) -> bool:
     """Whether traced code gets `x` itself, rather than something that stands for it."""
     if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) is object or x is _PLACEHOLDER:
         return True
     return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
 
 
-def signature(x: Any) -> Any:
+def signature(x: Any) -> object:
     kind = type(x)
     if kind is np.ndarray:
         return x.dtype, x.shape, x.strides, x.flags.writeable
@@ -71,17 +73,17 @@ def signature(x: Any) -> Any:
     return kind
 
 
-def _key(key: Any) -> Any:
+def _key(key: object) -> object:
     """Tells apart the keys that a dict takes for equal, such as 1 and 1.0."""
     return type(key), tuple(map(_key, key)) if isinstance(key, tuple) else key
 
 
-def signature_for_any_size(x: Any) -> Any:
+def signature_for_any_size(x: object) -> object:
     """The signature of an int or an array, short of its value or its sizes."""
     if type(x) is np.ndarray:
         return x.dtype, x.ndim, contiguity(x), x.flags.writeable
     return type(x) is int and -(2**63) <= x < 2**63
 
 
-def contiguity(x: np.ndarray[Any, Any]) -> str | None:
+def contiguity(x: NDArray) -> str | None:
     return "C" if x.flags.c_contiguous else "F" if x.flags.f_contiguous else None

@@ -9,13 +9,13 @@ from typing import Any
 class Function:
     """A function from outside. `load` gives it rewritten, with what it captures read through guards."""
 
-    def __init__(self, load: Callable[[], Callable[..., Any]], pin: Callable[[], object] = object) -> None:
+    def __init__(self, load: Callable[[], Callable[..., object]], pin: Callable[[], object] = object) -> None:
         self._load = load
         # Gives the original, for which alone the program then serves.
         self.pin = pin
-        self._loaded: Callable[..., Any] | None = None
+        self._loaded: Callable[..., object] | None = None
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         if self._loaded is None:
             self._loaded = self._load()
         return self._loaded(*args, **kwargs)
@@ -33,7 +33,9 @@ class Instance:
     # Makes NumPy's scalars leave mixed arithmetic to the special methods that `calls` attaches.
     __array_ufunc__ = None
 
-    def __init__(self, kind: type, read: int | None = None, attributes: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, kind: type, read: int | None = None, attributes: dict[str, object] | None = None
+    ) -> None:
         self.kind = kind
         self.read = read
         # What it holds in place of the original's attributes.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operation, Value, building, current_builder, map_values
+from ssagraph.ir import Operand, Operation, Value, building, current_builder, map_values
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.ops.warning import library_call, silenced
 from ssagraph.trace.arrays.cells import Immediate
@@ -40,7 +40,7 @@ def known(x: Any, use: str) -> Any:
     return x
 
 
-def holds_handles(x: Any) -> bool:
+def holds_handles(x: object) -> bool:
     items = x.values() if isinstance(x, dict) else x if isinstance(x, (tuple, list)) else ()
     return isinstance(x, (Handle, Boxed, TracedSequence, Choice)) or any(map(holds_handles, items))
 
@@ -69,14 +69,14 @@ def assumed(condition: Value) -> bool:
     operations, roots = _ancestry(condition)
     params = list(roots)
 
-    def holds(*numbers: Any) -> bool:
+    def holds(*numbers: int) -> bool:
         values = {param: param.type.scalar(number) for param, number in zip(params, numbers, strict=True)}
         return bool(_compute(condition, operations, values))
 
     return bool(current_trace().guards.assume(holds, params))
 
 
-def _evaluate(operand: Any, use: str) -> Any:
+def _evaluate(operand: Operand, use: str) -> Operand:
     """Compute an operand now. If it varies with a loop, the trace starts again with that loop unrolled."""
     if not isinstance(operand, Value):
         return operand
@@ -93,7 +93,7 @@ def _evaluate(operand: Any, use: str) -> Any:
     return _compute(operand, operations, {root: trace.guards.pin(root) for root in roots})
 
 
-def _compute(value: Value, operations: set[Operation], values: dict[Value, Any]) -> Any:
+def _compute(value: Value, operations: set[Operation], values: dict[Value, Operand]) -> Operand:
     with building(None), np.errstate(all="ignore"):
         for operation in sorted(operations, key=lambda operation: operation.results[0].serial):
             attrs = silenced(operation.attrs) if operation.kind is library_call else operation.attrs
@@ -105,7 +105,7 @@ def _compute(value: Value, operations: set[Operation], values: dict[Value, Any])
 
 
 def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:
-    """The plain operations behind `value`, and the values at which they start."""
+    """The backward slice of `value`: the pure operations that it depends on, and their inputs."""
     operations, roots = set(), set()
     seen, pending = {value}, [value]
     while pending:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ssagraph.ir import Operand, Region
 from ssagraph.ir.references import name_of
@@ -32,10 +32,10 @@ def can_pause() -> bool:
     return trace.observed is not None and not trace.in_rule
 
 
-def emit_pause(observe: Callable[..., Any], operands: Sequence[Operand]) -> None:
+def emit_pause(observe: Callable[..., object], operands: Sequence[Operand]) -> None:
     """A run that gets here calls `observe`, and is then traced again. The caller must end this path."""
 
-    def pause(*values: Any) -> None:
+    def pause(*values: object) -> None:
         observe(*values)
         raise Pause
 
@@ -57,6 +57,8 @@ def log_effects(body: Region) -> None:
                 operation.attrs = {**operation.attrs, "function": logged}
 
 
-def _warning_once(key: tuple[Any, ...], function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _warning_once(
+    key: tuple[object, ...], function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
     """A pure call is made again, since the next program may have folded others that have the same key."""
     return (function if is_new(key) else quietly(function))(*args, **kwargs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 from ssagraph.transforms.autodiff.activity import is_inexact, smooth_dependencies
@@ -37,7 +38,7 @@ _logger = logging.getLogger("ssagraph")
 _NO_MORE = -1
 
 
-def trace_stop_gradient(x: Any) -> Any:
+def trace_stop_gradient(x: object) -> object:
     tree = Baggage(x)
     for thing in tree.others.values():
         if thing is not None and not isinstance(thing, str):
@@ -51,8 +52,14 @@ def trace_stop_gradient(x: Any) -> Any:
 
 @transform
 def trace_custom(
-    function: Any, forward: Any, backward: Any, nondiff: Sequence[int], result_like: Any, /, *args: Any
-) -> Any:
+    function: Callable[..., object],
+    forward: Callable[..., object],
+    backward: Callable[..., object],
+    nondiff: Sequence[int],
+    result_like: Callable[..., object] | None,
+    /,
+    *args: object,
+) -> object:
     """Inside a derivative the value comes from `forward`. Elsewhere that runs only if the rule comes to."""
     order, arguments = ORDER.get(), _Arguments(args, nondiff)
     with of_order(order - 1 if order > 1 else _NO_MORE):
@@ -84,7 +91,7 @@ def trace_custom(
 class _Arguments:
     """The arguments of a `custom_vjp` function. The floats in those that the rule covers are its primals."""
 
-    def __init__(self, args: Sequence[Any], nondiff: Sequence[int]) -> None:
+    def __init__(self, args: Sequence[object], nondiff: Sequence[int]) -> None:
         if not all(0 <= k < len(args) for k in nondiff):
             raise TypeError(f"nondiff_argnums is {nondiff}, but there are {len(args)} arguments")
         self._args = args
@@ -96,17 +103,22 @@ class _Arguments:
         )
         self.primals = list(map(operand, self._tree.leaves))
 
-    def value(self, function: Any, result_like: Any) -> Staged:
-        def declared(refusal: CompileError, function: Any, /, *args: Any) -> Any:
+    def value(self, function: Callable[..., object], result_like: Callable[..., object] | None) -> Staged:
+        def declared(refusal: CompileError, function: Callable[..., object], /, *args: object) -> object:
             return call_declared(refusal, function, args, Tree(call(result_like, *args)))
 
         return self._staged(function, call_observed if result_like is None else declared, lambda x: (x, None))
 
-    def with_residuals(self, forward: Any) -> Staged:
+    def with_residuals(self, forward: Callable[..., object]) -> Staged:
         return self._staged(forward, call_observed, _value_and_residuals)
 
-    def _staged(self, function: Any, as_python: Callable[..., Any], split: Callable[[Any], Any]) -> Staged:
-        def body(invoke: Callable[..., Any], stand_ins: list[Any]) -> Any:
+    def _staged(
+        self,
+        function: Callable[..., object],
+        as_python: Callable[..., object],
+        split: Callable[[object], tuple[object, object]],
+    ) -> Staged:
+        def body(invoke: Callable[..., object], stand_ins: list[Numeric]) -> tuple[object, object]:
             given = self._tree.with_leaves(stand_ins)
             return split(invoke(function, *[given.get(k, arg) for k, arg in enumerate(self._args)]))
 
@@ -121,7 +133,9 @@ class _Arguments:
             )
         return staged
 
-    def cotangents_from_scratch(self, forward: Any, backward: Any, cotangent: Any) -> list[Operand]:
+    def cotangents_from_scratch(
+        self, forward: Callable[..., object], backward: Callable[..., object], cotangent: object
+    ) -> list[Operand]:
         """For a call outside any derivative, whose `forward` has not run."""
         try:
             staged = self.with_residuals(forward)
@@ -132,10 +146,12 @@ class _Arguments:
         staged.forget_changes()
         return self.cotangents(backward, staged.finish(run_region(staged.region, self.primals))[1], cotangent)
 
-    def cotangents(self, backward: Any, residuals: Any, cotangent: Any) -> list[Operand]:
-        """Those of the primals, given that of the value."""
+    def cotangents(
+        self, backward: Callable[..., object], residuals: object, cotangent: object
+    ) -> list[Operand]:
+        """The cotangents of the primals, given the cotangent of the value."""
 
-        def body(_: object) -> tuple[Any, None]:
+        def body(_: object) -> tuple[object, object]:
             given = _by_position(list(self._covered), call(backward, *self._fixed, residuals, cotangent))
             found = self._tree.leaves_in(given, "the rule's cotangents", "the arguments", partly=True)
             cotangents = [
@@ -154,20 +170,22 @@ class _Arguments:
             traced, lambda refusal: self._called(refusal, backward, residuals, cotangent)
         )
 
-    def _called(self, refusal: CompileError, backward: Any, residuals: Any, cotangent: Any) -> list[Operand]:
+    def _called(
+        self, refusal: CompileError, backward: Callable[..., object], residuals: object, cotangent: object
+    ) -> list[Operand]:
         """The cotangents from Python. They have the types of the primals, so there is nothing to learn."""
         args, read = [*self._fixed, residuals, cotangent], partial(_by_position, list(self._covered))
         given = call_declared(refusal, backward, args, self._tree, read, partly=True)
         return list(map(operand, self._tree.leaves_in(given, "the cotangents", "the arguments", partly=True)))
 
 
-def _value_and_residuals(result: Any) -> Any:
+def _value_and_residuals(result: object) -> tuple[object, object]:
     if not (isinstance(result, (tuple, list)) and len(result) == 2):
         raise TypeError("the forward function of a custom_vjp must return a pair: (value, residuals)")
-    return result
+    return result[0], result[1]
 
 
-def _by_position(covered: list[int], result: Any) -> dict[int, Any]:
+def _by_position(covered: list[int], result: object) -> dict[int, object]:
     if not isinstance(result, (tuple, list)) or len(result) != len(covered):
         raise TypeError(
             f"the backward function of a custom_vjp must return a tuple of {len(covered)}: "
@@ -176,14 +194,20 @@ def _by_position(covered: list[int], result: Any) -> dict[int, Any]:
     return dict(zip(covered, result, strict=True))
 
 
-def _forward_and_backward(forward: Any, backward: Any, args: tuple[Any, ...], /, *given: Any) -> Any:
+def _forward_and_backward(
+    forward: Callable[..., object],
+    backward: Callable[..., object],
+    args: tuple[object, ...],
+    /,
+    *given: object,
+) -> object:
     """Stands for a `backward` that finds its own residuals."""
     *fixed, _, cotangent = given
     return backward(*fixed, _value_and_residuals(forward(*args))[1], cotangent)
 
 
-def _cotangent(value: Tree, gs: list[Operand]) -> Any:
-    """That of the value, given those of the floats in it."""
+def _cotangent(value: Tree, gs: list[Operand]) -> object:
+    """The cotangent of the value as a tree, given the cotangents of its float leaves."""
     remaining = iter(gs)
     return value.with_leaves(
         [like(x, next(remaining) if _is_float(x) else zeros(type_of(operand(x)))) for x in value.leaves]
@@ -191,7 +215,7 @@ def _cotangent(value: Tree, gs: list[Operand]) -> Any:
 
 
 def _traced_or_called(traced: Callable[[], T], called: Callable[[CompileError], T]) -> T:
-    """With a rule of its own, code that cannot be compiled may still be called."""
+    """Trace a part of a `custom_vjp` function, or call it as Python if it cannot be compiled."""
     try:
         return traced()
     except CompileError as refusal:
@@ -221,12 +245,12 @@ def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[R
 
 
 def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:
-    """What a gradient would reach from these results, other than the parameters."""
+    """The captured values that these results depend on differentiably."""
     reached = reachable(values_in([region.results[k] for k in positions]), smooth_dependencies(region))
     return tuple(value for value in region.captures() if value in reached and is_inexact(value))
 
 
-def _is_float(leaf: Any) -> bool:
+def _is_float(leaf: object) -> bool:
     return is_inexact(held_by(leaf))
 
 

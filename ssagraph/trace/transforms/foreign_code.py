@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Type, Value, type_of
+from ssagraph.ir import Operand, Shape, Type, Value, type_of
 from ssagraph.ops.foreign import call_foreign, is_numeric
 from ssagraph.ops.resuming import Pause
 from ssagraph.trace.arrays.handles import Array, wrap
@@ -30,7 +30,7 @@ class UnknownTypes(CompileError):
     """The types of a result are needed where no run can be asked for them."""
 
 
-def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
+def call_observed(refusal: CompileError, function: Callable[..., object], /, *args: object) -> object:
     """`function(*args)` by a call from the program, with the types that a run has found it to give."""
     call, guards = PythonCall(refusal, function, args), current_trace().guards
     seen = observation(call.key, lambda: _Results(call))
@@ -45,7 +45,7 @@ def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
         emit_pause(lambda *values: seen.admit(call, values, call(*values)), call.operands)
         raise Unreachable
 
-    def run(*values: Any) -> list[Any]:
+    def run(*values: object) -> list[object]:
         result = call(*values)
         if may_pause and not outline.fits(values, _leaves(call, result)):
             seen.admit(call, values, result)
@@ -55,7 +55,7 @@ def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
 
     results = iter(call_foreign(call.named(run), call.operands, outline.types_for(call.operands)))
 
-    def traced(kind: type | None) -> Any:
+    def traced(kind: type | None) -> object:
         return kind and (Array.new(next(results)) if kind is np.ndarray else wrap(next(results)))
 
     return mapped(traced, outline.structure, record=rebuild)
@@ -63,18 +63,21 @@ def call_observed(refusal: CompileError, function: Any, /, *args: Any) -> Any:
 
 def call_declared(
     refusal: CompileError,
-    function: Any,
-    args: Sequence[Any],
+    function: Callable[..., object],
+    args: Sequence[object],
     like: Tree,
-    read: Callable[[Any], Any] = lambda result: result,
+    read: Callable[[object], object] = lambda result: result,
     *,
     partly: bool = False,
-) -> Any:
-    """The same, if what `read` makes of the result is like `like`. With `partly`, None stands for zeros."""
+) -> object:
+    """Call `function` from the program, where `read(result)` has the structure and types of `like`.
+
+    With `partly`, None stands for zeros.
+    """
     call, types = PythonCall(refusal, function, args), [type_of(operand(leaf)) for leaf in like.leaves]
     paths = like.paths
 
-    def run(shapes: Any, *values: Any) -> list[Any]:
+    def run(shapes: Sequence[Shape], *values: object) -> list[object]:
         result = read(call(*values))
         wanted = zip(paths, types, shapes, strict=True)
         return [
@@ -86,7 +89,7 @@ def call_declared(
     return filled(like, call_foreign(call.named(run), [shapes, *call.operands], types))
 
 
-def _part(tree: Any, path: Path) -> Any:
+def _part(tree: object, path: Path) -> object:
     for key in path:
         if tree is not None:
             if key not in (branches := branches_of(tree) or {}):
@@ -95,7 +98,7 @@ def _part(tree: Any, path: Path) -> Any:
     return tree
 
 
-def _conformed(x: Any, type_: Type, name: str, *, partly: bool) -> Any:
+def _conformed(x: object, type_: Type, name: str, *, partly: bool) -> object:
     shape: Any = type_.shape
     array = np.zeros(shape, type_.dtype) if x is None and partly else np.asarray(x)
     if not np.can_cast(array.dtype, type_.dtype, "same_kind"):
@@ -116,12 +119,12 @@ class _Outline(NamedTuple):
     """The results so far. A size is a constant, that of an operand, or None if it depends on the data."""
 
     # The result, with the class of each leaf in its place.
-    structure: Any
+    structure: object
     elements: list[Type]
     shapes: list[tuple[int | _SizeOf | None, ...]]
 
     def types_for(self, operands: Sequence[Operand]) -> list[Type]:
-        def resolved(size: int | _SizeOf | None, name: str) -> Any:
+        def resolved(size: int | _SizeOf | None, name: str) -> Operand:
             if isinstance(size, _SizeOf):
                 return type_of(operands[size.position]).shape[size.axis]
             return name if size is None else size
@@ -131,7 +134,7 @@ class _Outline(NamedTuple):
             for leaf, (element, shape) in enumerate(zip(self.elements, self.shapes, strict=True))
         ]
 
-    def widened(self, values: Sequence[Any], leaves: list[Any]) -> _Outline:
+    def widened(self, values: Sequence[Operand], leaves: list[object]) -> _Outline:
         """With room for the sizes of these results. Any other difference is for the program to refuse."""
         found, expected = list(map(type_of, leaves)), self.types_for(values)
         if [type_.rank for type_ in found] != [type_.rank for type_ in expected]:
@@ -142,7 +145,7 @@ class _Outline(NamedTuple):
         ]
         return self._replace(shapes=shapes)
 
-    def fits(self, values: Sequence[Any], leaves: list[Any]) -> bool:
+    def fits(self, values: Sequence[Operand], leaves: list[object]) -> bool:
         return not any(self.shapes) or self.widened(values, leaves).shapes == self.shapes
 
 
@@ -154,7 +157,7 @@ class _Results:
         self.outline: _Outline | None = None
         self.revision = 0
 
-    def admit(self, call: PythonCall, values: Sequence[Any], result: Any) -> None:
+    def admit(self, call: PythonCall, values: Sequence[Operand], result: object) -> None:
         leaves = _leaves(call, result)
         if self.outline is not None:
             self.outline = self.outline.widened(values, leaves)
@@ -173,8 +176,8 @@ class _Results:
         self.revision += 1
 
 
-def _leaves(call: PythonCall, result: Any) -> list[Any]:
-    leaves: list[Any] = []
+def _leaves(call: PythonCall, result: object) -> list[Operand]:
+    leaves: list[Operand] = []
     mapped(leaves.append, result)
     for leaf in leaves:
         if leaf is not None and not is_numeric(leaf):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from ssagraph.ir import type_of
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.language.trees import is_leaf
+from ssagraph.trace.objects.typing import Axes, IntLike
 from ssagraph.trace.state.known import known
 from ssagraph.transforms.autodiff import differentiate
 from ssagraph.transforms.autodiff.checkpoints import differentiate_within
@@ -17,8 +18,15 @@ from .staging import Differentiated, held_by, transform
 
 @transform
 def trace_gradient(
-    function: Any, argnums: Any, has_aux: bool, limit: Any, with_value: bool, /, *args: Any, **kwargs: Any
-) -> Any:
+    function: Callable[..., object],
+    argnums: Axes,
+    has_aux: bool,
+    limit: IntLike | None,
+    with_value: bool,
+    /,
+    *args: object,
+    **kwargs: object,
+) -> object:
     staged = Differentiated(function, argnums, has_aux, args, kwargs, _require_real_scalar)
     region, primals = staged.region, staged.primals
     seeds = [None if k else type_of(result).scalar(1) for k, result in enumerate(region.results)]
@@ -33,7 +41,7 @@ def trace_gradient(
     return (gradient, aux) if has_aux else gradient
 
 
-def _require_real_scalar(value: Any) -> None:
+def _require_real_scalar(value: object) -> None:
     value = unboxed(value)
     if not is_leaf(value):
         way_out = "To return more than that, pass has_aux=True."

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from ssagraph.ir import Operand, Value, type_of
 from ssagraph.ops.pointwise import astype, conformed
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import python_type
+from ssagraph.trace.objects.typing import Axes
 from ssagraph.trace.values.operands import operand
 from ssagraph.transforms.autodiff.forward import push_forward
 from ssagraph.transforms.autodiff.jacobians import jacobian_of
@@ -19,7 +19,12 @@ from .staging import Differentiated, filled, matched, transform
 
 
 @transform
-def trace_jvp(function: Any, primals: Any, tangents: Any, has_aux: bool = False) -> Any:
+def trace_jvp(
+    function: Callable[..., object],
+    primals: Sequence[object],
+    tangents: Sequence[object],
+    has_aux: bool = False,
+) -> tuple[object, ...]:
     for name, given in (("primals", primals), ("tangents", tangents)):
         if not isinstance(given, (tuple, list)):
             raise TypeError(
@@ -44,7 +49,7 @@ class Transposed:
         self.saved = self.sweeps.saved()
         self.box = staged.wrt.box
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> object:
         """Takes the values of `saved`, and a cotangent."""
         if len(args) != len(self.saved) + 1:
             raise TypeError("a pullback takes one argument: a cotangent with the structure of the result")
@@ -60,8 +65,8 @@ class Transposed:
 
 
 def linearised(
-    function: Any, primals: Sequence[Any], has_aux: bool
-) -> tuple[Any, Any, Transposed, list[Operand]]:
+    function: Callable[..., object], primals: Sequence[object], has_aux: bool
+) -> tuple[object, object, Transposed, list[Operand]]:
     """The value and the aux of a call, its backward sweep, and the values that the sweep takes."""
     staged = Differentiated(function, tuple(range(len(primals))), has_aux, primals, {})
     transposed = Transposed(staged)
@@ -74,8 +79,14 @@ def linearised(
 
 @transform
 def trace_jacobian(
-    function: Any, argnums: Any, has_aux: bool, holomorphic: bool, /, *args: Any, **kwargs: Any
-) -> Any:
+    function: Callable[..., object],
+    argnums: Axes,
+    has_aux: bool,
+    holomorphic: bool,
+    /,
+    *args: object,
+    **kwargs: object,
+) -> object:
     staged = Differentiated(function, argnums, has_aux, args, kwargs, may_go_forward=True)
     outputs = [staged.region.results[position] for position in staged.positions]
     _require_one_meaning(staged.primals, outputs, holomorphic)

@@ -7,7 +7,6 @@ have been meant for the caller.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import Operand, Operation, Region, Scope, Value, values_in
@@ -81,5 +80,5 @@ class _Unlabelling(Rewriter):
         super().__init__()
         self._labels = labels
 
-    def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
+    def apply(self, operation: Operation, args: tuple[object, ...]) -> object:
         return args[0] if operation in self._labels else super().apply(operation, args)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from ssagraph.analysis.dataflow import dependencies
 from ssagraph.errors import CompileError
@@ -12,9 +12,11 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import transpose
 from ssagraph.ops.slicing import slice_, span_along
 from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Path, Tree, parts_of
+from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
 from ssagraph.transforms.autodiff.activity import dependents
@@ -25,8 +27,14 @@ from .staging import Staged, filled, transform
 
 @transform
 def trace_map(
-    function: Any, in_axes: Any, out_axes: Any, axis_size: Any, /, *args: Any, **kwargs: Any
-) -> Any:
+    function: Callable[..., object],
+    in_axes: object,
+    out_axes: object,
+    axis_size: IntLike | None,
+    /,
+    *args: object,
+    **kwargs: object,
+) -> object:
     if isinstance(in_axes, (tuple, list)) and len(in_axes) != len(args):
         raise ValueError(f"in_axes has {len(in_axes)} items, but there are {len(args)} positional arguments")
     spec = in_axes, 0
@@ -42,7 +50,7 @@ def trace_map(
     batches = [_moved(array.read(), axis, 0) for array, axis in arrays.values()]
     count = _common_size([type_of(batch).shape[0] for batch in batches], axis_size)
 
-    def body(stand_ins: list[Any]) -> tuple[Any, None]:
+    def body(stand_ins: list[Numeric]) -> tuple[object, None]:
         items = dict(zip(arrays, stand_ins, strict=True))
         given, keywords = tree.with_leaves(items.get(k, leaf) for k, leaf in enumerate(tree.leaves))
         return call(function, *[given.get(k, arg) for k, arg in enumerate(args)], **keywords), None
@@ -68,7 +76,7 @@ def trace_map(
     return filled(staged.value, [_placed(staged, k, stack, out_axes) for k, stack in enumerate(stacks)])
 
 
-def _axis_at(spec: Any, path: Path, name: str, *, whole: bool = True) -> Any:
+def _axis_at(spec: object, path: Path, name: str, *, whole: bool = True) -> object:
     """What `in_axes` or `out_axes`, a tree that may stop short of the leaves, says for this place."""
     for key in path:
         if (parts := parts_of(spec)) is None:
@@ -81,19 +89,20 @@ def _axis_at(spec: Any, path: Path, name: str, *, whole: bool = True) -> Any:
     return spec
 
 
-def _with_axis(leaf: Any, axis: Any) -> tuple[Array, int]:
+def _with_axis(leaf: object, axis: object) -> tuple[Array, int]:
     if not isinstance(leaf, Array) or not leaf.sizes:
         raise ValueError("vmap cannot map over a scalar. Pass an array, or give it None in in_axes.")
     return leaf, as_axis(axis, len(leaf.sizes))
 
 
-def _item(array: Array, axis: int) -> tuple[Value, Any]:
+def _item(array: Array, axis: int) -> tuple[Value, Strides]:
     """A parameter for one item of the batch, and its strides."""
-    shape, strides = (x and (*x[:axis], *x[axis + 1 :]) for x in (array.sizes, array.layout))
-    return Value(array.type.with_shape(shape or ())), strides
+    shape, strides = array.sizes, array.layout
+    item = Value(array.type.with_shape((*shape[:axis], *shape[axis + 1 :])))
+    return item, strides and (*strides[:axis], *strides[axis + 1 :])
 
 
-def _common_size(found: list[Size], axis_size: Any) -> Size:
+def _common_size(found: list[Size], axis_size: IntLike | None) -> Size:
     if axis_size is not None:
         found = [*as_shape(axis_size), *found]
     if not found:
@@ -111,7 +120,7 @@ def _moved(x: Operand, source: int, target: int) -> Operand:
     return transpose(x, axes=(*axes[:target], source, *axes[target:]))
 
 
-def _placed(staged: Staged, position: int, stack: Operand, out_axes: Any) -> Operand:
+def _placed(staged: Staged, position: int, stack: Operand, out_axes: object) -> Operand:
     shape, region = type_of(stack).shape, staged.region
     if (axis := _axis_at(out_axes, staged.value.paths[position], "out_axes")) is not None:
         return _moved(stack, 0, as_axis(axis, len(shape)))

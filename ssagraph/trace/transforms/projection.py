@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ssagraph.ops.reductions import all_axes, sum_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.trees import Tree
+from ssagraph.trace.objects.typing import Numeric, RealLike
 from ssagraph.trace.rules import Rule, step
 from ssagraph.trace.values.operands import operand
 from ssagraph.transforms.autodiff.activity import is_inexact
@@ -25,7 +25,9 @@ from .staging import held_by, like
 
 
 @step
-def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], *steps: Any) -> Any:
+def trace_projections(
+    function: Callable[..., object], modes: Sequence[str], args: Sequence[object], *steps: RealLike
+) -> object:
     """A real number that depends on `function(*args)`, once `args` have moved by `steps` in some directions.
 
     Returns its derivatives by the first 0, 1, ... steps, each under the modes that gave it; and the
@@ -34,7 +36,7 @@ def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], 
     tree = Tree(tuple(args))
     precisions: list[float] = []
 
-    def floats(leaves: list[Any]) -> dict[int, Operand]:
+    def floats(leaves: list[Numeric]) -> dict[int, Operand]:
         values = map(held_by, leaves)
         found = {position: value for position, value in enumerate(values) if is_inexact(value)}
         precisions.extend(float(np.finfo(type_of(value).dtype).eps) for value in found.values())
@@ -44,7 +46,7 @@ def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], 
     if not inputs:
         raise TypeError("check_grads needs an argument that holds floats or complex numbers")
 
-    def projection(*distances: Any) -> Any:
+    def projection(*distances: RealLike) -> object:
         leaves = list(tree.leaves)
         for position, x in inputs.items():
             leaves[position] = like(leaves[position], _moved(x, distances, seed=position * len(distances)))
@@ -55,7 +57,7 @@ def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], 
         # With the square, the cotangents vary too.
         return wrap(ew.add(linear, ew.multiply(ew.multiply(squared, squared), 0.5)))
 
-    derivatives: dict[tuple[str, ...], Callable[..., Any]] = {(): projection}
+    derivatives: dict[tuple[str, ...], Callable[..., object]] = {(): projection}
     for order in range(len(steps)):
         latest = {path: f for path, f in derivatives.items() if len(path) == order}
         derivatives |= {
@@ -64,7 +66,7 @@ def trace_projections(function: Any, modes: Sequence[str], args: Sequence[Any], 
     return {path: derivative(*steps) for path, derivative in derivatives.items()}, max(precisions)
 
 
-def _moved(x: Operand, distances: Sequence[Any], seed: int) -> Operand:
+def _moved(x: Operand, distances: Sequence[RealLike], seed: int) -> Operand:
     """Each element moves in proportion to its size, so that small ones stay in the function's domain."""
     size = ew.absolute(x)
     scale = ew.where(ew.logical_and(ew.less(0, size), ew.less(size, np.inf)), size, 1)
@@ -87,8 +89,8 @@ def _weighted_sum(outputs: dict[int, Operand], seed: float) -> Operand:
     return total
 
 
-def _derivative(function: Callable[..., Any], position: int, mode: str) -> Callable[..., Any]:
-    def derivative(*steps: Any) -> Any:
+def _derivative(function: Callable[..., object], position: int, mode: str) -> Callable[..., object]:
+    def derivative(*steps: RealLike) -> object:
         along = Rule("check_grads", lambda t: function(*steps[:position], t, *steps[position + 1 :]))
         if mode == "fwd":
             return trace_jvp(along, (steps[position],), (1.0,))[1]

@@ -31,7 +31,9 @@ class _Slot(int):
 class PythonCall:
     """`function(*args)`. `refusal` says why that could not be traced."""
 
-    def __init__(self, refusal: CompileError, function: Any, args: Sequence[Any]) -> None:
+    def __init__(
+        self, refusal: CompileError, function: Callable[..., object], args: Sequence[object]
+    ) -> None:
         self._refusal = refusal.with_traceback(None)
         self.operands: list[Operand] = []
         self._call = mapped(self._note, (function, tuple(args)))
@@ -39,12 +41,12 @@ class PythonCall:
         # Equal for calls of one function on arguments of the same kinds, in any trace.
         self.key = self._outline(self._call)
 
-    def __call__(self, *values: Any) -> Any:
+    def __call__(self, *values: object) -> object:
         if LOG.get() is None:
             return self._run(values)
         return once((self.key, *[np.asarray(x).tobytes() for x in values]), self._run, values)
 
-    def named(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def named(self, function: Callable[..., object]) -> Callable[..., object]:
         """`function`, which the text of a program is to show as the user's."""
         function.__module__, _, function.__qualname__ = self.name.rpartition(".")
         # Why it has no derivative.
@@ -60,7 +62,7 @@ class PythonCall:
     def refuse(self, reason: str) -> NoReturn:
         raise self.refusal(reason) from None
 
-    def _run(self, values: Sequence[Any]) -> Any:
+    def _run(self, values: Sequence[Operand]) -> object:
         # Code in other languages often insists on arrays that are contiguous and writable.
         copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in values]
         function, args = mapped(lambda x: copies[x] if type(x) is _Slot else x, self._call)
@@ -71,7 +73,7 @@ class PythonCall:
         # It may use its arrays again.
         return mapped(lambda x: x.copy() if isinstance(x, np.ndarray) else x, result)
 
-    def _note(self, thing: Any) -> Any:
+    def _note(self, thing: object) -> object:
         """A slot for a number or an array, or else the object that a stand-in stands for.
 
         The program then serves for that object alone.
@@ -88,7 +90,7 @@ class PythonCall:
             self.refuse("it is, or is given, something that the compiled function has made or changed")
         return thing
 
-    def _outline(self, thing: Any) -> Hashable:
+    def _outline(self, thing: object) -> Hashable:
         if type(thing) is _Slot:
             type_ = type_of(self.operands[thing])
             return type_.element, tuple(None if isinstance(size, Value) else size for size in type_.shape)
@@ -101,22 +103,22 @@ class PythonCall:
         return repr(thing) if isinstance(thing, (int, str, np.generic)) else id(thing)
 
 
-def branches_of(thing: Any) -> dict[Any, Any] | None:
-    """Those of a tree, traced or real."""
+def branches_of(thing: object) -> dict[Hashable, object] | None:
+    """The children of a node by key, in a traced or a real tree. None for a leaf."""
     items, kind = parts_of(thing), kind_of(thing)
     if items is None and dataclasses.is_dataclass(kind):
         return {field.name: getattr(thing, field.name) for field in dataclasses.fields(kind)}
     return items
 
 
-def _record(kind: Any, attributes: dict[str, Any]) -> Any:
+def _record(kind: Any, attributes: dict[str, object]) -> object:
     record = kind.__new__(kind)
     for name, value in attributes.items():
         object.__setattr__(record, name, value)
     return record
 
 
-def mapped(change: Callable[[Any], Any], thing: Any, record: Callable[..., Any] = _record) -> Any:
+def mapped(change: Callable[[Any], object], thing: object, record: Callable[..., object] = _record) -> Any:
     """A tree, traced or real, with each leaf changed. `record` makes its objects from their attributes."""
     thing, inner = unboxed(thing), functools.partial(mapped, change, record=record)
     if isinstance(thing, MethodType):

@@ -16,13 +16,16 @@ from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
 from ssagraph.trace.arrays.cells import WATCHER, Cell, Link
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
+from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable, attempt
+from ssagraph.trace.flow.mixed import is_mixed
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import Baggage, Tree
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import Axes, Numeric
 from ssagraph.trace.rules import F, step
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
@@ -52,7 +55,7 @@ def transform(function: F) -> F:
     """A `step` that stages a call. What passes make of that has the call's cleanups, and needs no more."""
 
     @functools.wraps(function)
-    def run(*args: Any, **kwargs: Any) -> Any:
+    def run(*args: object, **kwargs: object) -> object:
         builder = current_trace().builder
         builder.clean_up()
         with builder.cleaning(False):
@@ -70,10 +73,10 @@ class Staged:
 
     def __init__(
         self,
-        body: Callable[[list[Any]], tuple[Any, Any]],
-        leaves: Sequence[Any],
-        arguments: Any = (),
-        items: Sequence[tuple[Value, Any]] | None = None,
+        body: Callable[[list[Numeric]], tuple[object, object]],
+        leaves: Sequence[Numeric],
+        arguments: object = (),
+        items: Sequence[tuple[Value, Strides]] | None = None,
         *,
         may_lose_writes: bool = True,
     ) -> None:
@@ -129,7 +132,7 @@ class Staged:
     def forget_changes(self) -> None:
         self.changed, self._changes = {}, Tree(())
 
-    def finish(self, results: Sequence[Operand]) -> tuple[Any, Any]:
+    def finish(self, results: Sequence[Operand]) -> tuple[object, object]:
         """The value and the aux, from the results of the emitted region. Makes the changes that it made."""
         if self.always_raises:
             raise Unreachable
@@ -148,12 +151,12 @@ class Differentiated(Staged):
 
     def __init__(
         self,
-        function: Any,
-        argnums: Any,
+        function: Callable[..., object],
+        argnums: Axes,
         has_aux: bool,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        vet: Callable[[Any], None] = lambda _: None,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        vet: Callable[[object], None] = lambda _: None,
         *,
         may_go_forward: bool = False,
     ) -> None:
@@ -163,7 +166,7 @@ class Differentiated(Staged):
         self.wrt = Tree({position: args[position] for position in self._picked})
         self.primals = _differentiable(self.wrt)
 
-        def body(stand_ins: list[Any]) -> tuple[Any, Any]:
+        def body(stand_ins: list[Numeric]) -> tuple[object, object]:
             given = self.wrt.with_leaves(stand_ins)
             result = call(function, *[given.get(k, arg) for k, arg in enumerate(args)], **kwargs)
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
@@ -177,7 +180,7 @@ class Differentiated(Staged):
             super().__init__(body, self.wrt.leaves, [args, kwargs])
         self.region = prepare(self.region, is_nested=ORDER.get() > 0, may_go_forward=may_go_forward)
 
-    def like_arguments(self, operands: Sequence[Operand]) -> Any:
+    def like_arguments(self, operands: Sequence[Operand]) -> object:
         """An operand per primal, in the structure that `argnums` asks for."""
         by_position = filled(self.wrt, operands)
         picked = tuple(by_position[position] for position in self._picked)
@@ -189,16 +192,16 @@ def filled(tree: Tree, operands: Sequence[Operand]) -> Any:
     return tree.with_leaves(map(like, tree.leaves, operands))
 
 
-def held_by(leaf: Any) -> Operand:
-    """Unlike `operand`, this admits a scalar whose type depends on data."""
+def held_by(leaf: object) -> Operand:
+    """The operand in a leaf. Unlike `operand`, this admits a scalar whose type depends on data."""
     return leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf
 
 
-def like(leaf: Any, value: Operand) -> Any:
+def like(leaf: Numeric, value: Operand) -> Numeric:
     return Array.new(value) if isinstance(leaf, Array) else wrap(value)
 
 
-def matched(given: Any, type_: Type, what: str) -> Operand:
+def matched(given: object, type_: Type, what: str) -> Operand:
     """A tangent or a cotangent that the user gives, checked against its type and cast to it."""
     value = operand(given)
     shape = type_of(value).shape
@@ -232,20 +235,21 @@ def _differentiable(wanted: Tree) -> list[Operand]:
     return values
 
 
-def _whole(leaf: Any) -> tuple[Value, Any]:
+def _whole(leaf: Numeric) -> tuple[Value, Strides]:
     value = operand(leaf)
     strides = leaf.layout if isinstance(leaf, Array) else None
     return Value(type_of(value), getattr(value, "name", None)), strides
 
 
-def _stand_ins(leaves: Sequence[Any], items: Sequence[tuple[Value, Any]]) -> list[Any]:
+def _stand_ins(leaves: Sequence[Numeric], items: Sequence[tuple[Value, Strides]]) -> list[Numeric]:
     """Arguments are told apart even if they are one array, so a write to such an array is refused."""
-    stand_ins: list[Any] = []
+    stand_ins: list[Numeric] = []
     copies: list[tuple[Cell, set[Cell]]] = []
     for leaf, (param, strides) in zip(leaves, items, strict=True):
         if isinstance(leaf, Array) and (param.type.shape or not leaf.sizes):
-            stand_ins.append(Array(Cell(param, strides), writable=leaf.writable))
-            copies.append((stand_ins[-1].cell, {leaf.cell, *leaf.cell.links}))
+            cell = Cell(param, strides)
+            stand_ins.append(Array(cell, writable=leaf.writable))
+            copies.append((cell, {leaf.cell, *leaf.cell.links}))
         else:
             stand_ins.append(Scalar(param))
     for cell, originals in copies:
@@ -256,27 +260,27 @@ def _stand_ins(leaves: Sequence[Any], items: Sequence[tuple[Value, Any]]) -> lis
     return stand_ins
 
 
-def _width(leaf: Any) -> int:
-    """A scalar whose type depends on data comes with its tag."""
-    return 2 if isinstance(leaf, Scalar) and leaf.is_mixed else 1
+def _width(leaf: Numeric) -> int:
+    """The number of operands for a leaf: a scalar whose type depends on data also has a tag."""
+    return 2 if is_mixed(leaf) else 1
 
 
-def _parts(leaf: Any) -> list[Operand]:
-    return [leaf.read(), leaf.tag] if _width(leaf) == 2 else [operand(leaf)]
+def _parts(leaf: Numeric) -> list[Operand]:
+    return [leaf.read(), leaf.tag] if is_mixed(leaf) else [operand(leaf)]
 
 
-def _from_parts(leaf: Any, parts: Iterator[Operand]) -> Any:
-    return Scalar(next(parts), leaf.types, next(parts)) if _width(leaf) == 2 else like(leaf, next(parts))
+def _from_parts(leaf: Numeric, parts: Iterator[Operand]) -> Numeric:
+    return Scalar(next(parts), leaf.types, next(parts)) if is_mixed(leaf) else like(leaf, next(parts))
 
 
-def _stored(place: Place, contents: Any) -> Tree:
+def _stored(place: Place, contents: object) -> Tree:
     """What a staged call has put in a part of an argument."""
     if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
         raise LostChange.at(None)  # Such a list is only appended to.
     return Baggage(contents, keeps=_is_outside)
 
 
-def _is_outside(thing: Any) -> bool:
+def _is_outside(thing: object) -> bool:
     """Whether something is older than the staged call, which has ended."""
     if isinstance(thing, Array):
         return thing.cell.is_in_scope
@@ -284,7 +288,7 @@ def _is_outside(thing: Any) -> bool:
     return is_literal(thing) or current_trace().is_alive(holder)
 
 
-def _is_argument(holder: Any, arguments: Any) -> bool:
+def _is_argument(holder: object, arguments: object) -> bool:
     """Whether an object that the function changed was reached through these arguments."""
     outside = CURRENT_OUTSIDE.get()
     if outside.is_reached_from(holder, arguments):

@@ -1,11 +1,12 @@
-"""What a variable may hold where paths meet: after a branch, or at the head of a loop.
+"""Abstract values for join points: after a branch, or at the head of a loop.
 
-A form says what is known whichever path was taken. Joining two forms gives up just what they disagree on.
+A form is what is known of a variable on every path. The join of two forms keeps what they agree on.
 """
 
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import BuiltinFunctionType
@@ -23,6 +24,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
 
 from .operands import mixes_signs
@@ -44,13 +46,13 @@ class Absent(Enum):
 
 
 class Mismatch(Exception):
-    """Two things that no one value of a program can stand for."""
+    """Two forms have no join: no one value of a program can represent both."""
 
     def __init__(self, difference: str = "", remedy: str = "Give it one kind of value") -> None:
         super().__init__(difference)
         self.remedy = remedy
         # The variable or the place that holds them, once that is known.
-        self.holder: Any = None
+        self.holder: Hashable = None
 
     @property
     def is_of_numbers(self) -> bool:
@@ -62,7 +64,7 @@ class Mismatch(Exception):
 class Fixed:
     """The same thing on every path."""
 
-    thing: Any
+    thing: object
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class ScalarForm:
 
 @dataclass(frozen=True)
 class ArrayForm:
-    dtype: np.dtype[Any]
+    dtype: DType
     # None for a size that varies.
     shape: tuple[Size | None, ...]
     is_contiguous: bool
@@ -103,12 +105,12 @@ class ArrayForm:
 @dataclass(frozen=True)
 class Container:
     kind: type
-    items: tuple[tuple[Any, Form], ...]
+    items: tuple[tuple[Hashable, Form], ...]
 
 
 @dataclass(frozen=True, eq=False)
 class ChoiceForm:
-    labels: dict[int, Any]
+    labels: dict[int, object]
     value: Form
 
     @property
@@ -173,7 +175,7 @@ def adapt(lesson: Form, form: Form) -> Form:
         return form
 
 
-def items_of(thing: Any) -> dict[Any, Any] | None:
+def items_of(thing: object) -> dict[Any, Any] | None:
     """The contents of something that can be taken apart and put together again."""
     if isinstance(thing, dict) and type(thing) in DICTS:
         return thing
@@ -181,20 +183,23 @@ def items_of(thing: Any) -> dict[Any, Any] | None:
         return {"handle": thing.handle}
     if isinstance(thing, Instance):
         return thing.attributes if thing.read is None else None
-    is_sequence = type(thing) in (tuple, list) or (isinstance(thing, tuple) and hasattr(thing, "_fields"))
-    return dict(enumerate(thing)) if is_sequence else None
+    if type(thing) is list or (
+        isinstance(thing, tuple) and (type(thing) is tuple or hasattr(thing, "_fields"))
+    ):
+        return dict(enumerate(thing))
+    return None
 
 
-def contents_of(thing: Any) -> Any:
+def contents_of(thing: object) -> object:
     """The object that a change to `thing` is made in."""
     return thing.attributes if isinstance(thing, Instance) else thing
 
 
-def kind_of(thing: Any) -> type:
+def kind_of(thing: object) -> type:
     return thing.kind if isinstance(thing, Instance) else type(thing)
 
 
-def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
+def rebuild(kind: Any, items: dict[Any, object]) -> Any:
     """The inverse of `items_of`."""
     if kind in DICTS:
         return items if kind is dict else kind(items)
@@ -205,7 +210,7 @@ def rebuild(kind: Any, items: dict[Any, Any]) -> Any:
     return Instance(kind, None, items)
 
 
-def as_choice(thing: Any) -> tuple[Operand, Any]:
+def as_choice(thing: object) -> tuple[Operand, object]:
     """The tag and the value that `thing` has as a case of a choice."""
     if isinstance(thing, Choice):
         return thing.tag, next(iter(thing.value), Absent.UNSET)
@@ -230,7 +235,7 @@ def _as_choice(form: Form) -> ChoiceForm:
 
 
 def _open(form: Form) -> Form:
-    """A fixed thing as the narrowest form of its kind, if it has one."""
+    """Widen a `Fixed` form to the narrowest scalar, array, choice or container form, if there is one."""
     if not isinstance(form, Fixed):
         return form
     thing = form.thing
@@ -270,14 +275,14 @@ def _detach(form: Form, absent: Absent) -> Form:
     return replace(form, maybe_unbound=form.maybe_unbound or absent is Absent.UNBOUND)
 
 
-def _identical(a: Any, b: Any) -> bool:
+def _identical(a: object, b: object) -> bool:
     if a is b:
         return True
     if type(a) is not type(b):
         return False
-    if isinstance(a, Scalar):
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
         return same((a.stored, a.tag, a.bound), (b.stored, b.tag, b.bound))
-    if isinstance(a, Boxed):
+    if isinstance(a, Boxed) and isinstance(b, Boxed):
         return a.handle is b.handle
     return same(a, b) if is_literal(a) else isinstance(a, (str, range, np.dtype)) and a == b
 
@@ -301,7 +306,7 @@ def _can_share(a: frozenset[Type], b: frozenset[Type], may_mix_signs: bool) -> b
     return are_whole and (may_mix_signs or mixes_signs(a) or mixes_signs(b))
 
 
-def _keys(container: Container) -> list[Any]:
+def _keys(container: Container) -> list[Hashable]:
     return [key for key, _ in container.items]
 
 

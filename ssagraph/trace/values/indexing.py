@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ssagraph.ops.shapes import broadcast, reshape
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
 from ssagraph.trace.arrays.views import Gather, View
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.known import assumed, can_assume
 
 from .assignment import assign
@@ -38,7 +40,7 @@ class Selection(NamedTuple):
     copies: bool
 
 
-def get_item(array: Array, key: Any) -> Any:
+def get_item(array: Array, key: object) -> Numeric:
     view, is_element, copies = select(array, key)
     part = array.viewed(view)
     if is_element:
@@ -48,7 +50,7 @@ def get_item(array: Array, key: Any) -> Any:
     return Array.new(part.read(), _layout_of_copy(array, key, view))
 
 
-def _layout_of_copy(array: Array, key: Any, view: View) -> layout.Strides:
+def _layout_of_copy(array: Array, key: object, view: View) -> layout.Strides:
     if not isinstance(view.stages[-1], Gather):
         return layout.copied(view.shape, view.shape, array.viewed(view).layout)
     items = key if isinstance(key, tuple) else (key,)
@@ -58,7 +60,7 @@ def _layout_of_copy(array: Array, key: Any, view: View) -> layout.Strides:
     return layout.gathered(view, array.cell.type.shape, array.cell.strides)
 
 
-def set_item(array: Array, key: Any, value: Any) -> None:
+def set_item(array: Array, key: object, value: object) -> None:
     array.require_writable()
     view, is_element, _ = select(array, key)
     target = array.viewed(view)
@@ -80,7 +82,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
     assign(target, value, fit_into(stored, view.shape))
 
 
-def select(array: Array, key: Any, *, accumulate: bool = False) -> Selection:
+def select(array: Array, key: object, *, accumulate: bool = False) -> Selection:
     items = [_classify(item) for item in (key if isinstance(key, tuple) else (key,))]
     shape = array.sizes
     remaining = len(shape) - sum(map(_axes_taken, items))
@@ -92,7 +94,7 @@ def select(array: Array, key: Any, *, accumulate: bool = False) -> Selection:
     if sum(item is ... for item in items) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
 
-    basic: dict[int, Any] = {}
+    basic: dict[int, Operand | Span] = {}
     # The axes that basic indexing leaves, in order; and by place among them, the arrays for some.
     result_axes: list[int | None] = []
     arrays: dict[int, Operand] = {}
@@ -140,7 +142,7 @@ def select(array: Array, key: Any, *, accumulate: bool = False) -> Selection:
     )
 
 
-def _classify(item: Any) -> Any:
+def _classify(item: object) -> Operand | slice | EllipsisType | None:
     """An entry of a key as None, an ellipsis, a slice, an int operand, or an integer or boolean array."""
     if item is None or item is ... or isinstance(item, slice):
         return item
@@ -162,7 +164,7 @@ def _classify(item: Any) -> Any:
     return value if type_.shape or type_.dtype == bool else integer(item)
 
 
-def _as_numpy_reads(tensor: Boxed) -> Any:
+def _as_numpy_reads(tensor: Boxed) -> Numeric:
     """NumPy first tries a Tensor as an integer, which one with a single element is at any rank."""
     array = tensor.handle
     if array.type.dtype.kind not in "iu":
@@ -177,7 +179,7 @@ def _as_numpy_reads(tensor: Boxed) -> Any:
     return array
 
 
-def _axes_taken(item: Any) -> int:
+def _axes_taken(item: Operand | slice | EllipsisType | None) -> int:
     if item is None or item is ...:
         return 0
     return type_of(item).rank if not isinstance(item, slice) and type_of(item).dtype == bool else 1
@@ -246,7 +248,7 @@ def normalise_slice(key: slice, size: Size) -> Span:
     return Span(first, sizes.larger(sizes.steps_in(distance, step), 0), step)
 
 
-def _slice_bound(bound: Any) -> Operand:
+def _slice_bound(bound: object) -> Operand:
     if not is_integer(bound) and not (isinstance(bound, Scalar) and bound.is_mixed):
         raise TypeError("slice indices must be integers or None or have an __index__ method")
     return clamped(integer(bound))

@@ -30,6 +30,7 @@ from ssagraph.trace.arrays.handles import (
     wrap,
 )
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
 from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.state.warning import warn_if
 
@@ -38,7 +39,7 @@ from .subclasses import base_number, numpy_number
 _UINT64 = Type(np.dtype(np.uint64))
 
 
-def operand(x: Any) -> Operand:
+def operand(x: object) -> Operand:
     """The present value of anything that NumPy takes as an array. A Python scalar stays weak."""
     x = x.as_array() if isinstance(x, TracedSequence) else as_plain(numpy_number(x))
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
@@ -52,12 +53,12 @@ def operand(x: Any) -> Operand:
     return x if is_literal(x) else assemble(x)
 
 
-def as_array(x: Any) -> Array:
+def as_array(x: object) -> Array:
     x = as_plain(x)
     return x if isinstance(x, Array) else Array.new(strong(operand(x)))
 
 
-def as_index(x: Any) -> Any:
+def as_index(x: object) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
     return x.as_index() if isinstance(x, TracedSequence) else base_number(x)
 
@@ -67,14 +68,14 @@ def strong(x: Operand) -> Operand:
     return assemble(x) if is_literal(x) else astype(x, type_of(x).dtype)
 
 
-def as_dtype(spec: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(spec)
+def as_dtype(spec: DTypeLike | None) -> DType:
+    dtype: DType = np.dtype(spec)
     if not is_supported(dtype):
         raise CompileError(f"dtype {dtype} is not supported", "Use a bool, integer, float or complex dtype.")
     return dtype
 
 
-def assemble(nested: Any, dtype: Any = None) -> Operand:
+def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
     """`np.array` of nested sequences."""
     if isinstance(nested, TracedSequence):
         return operand(nested) if dtype is None else converted(nested, dtype)
@@ -106,7 +107,7 @@ def assemble(nested: Any, dtype: Any = None) -> Operand:
     return result
 
 
-def _leaves(nested: Any, at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Any]]:
+def _leaves(nested: object, at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], object]]:
     if isinstance(nested, (list, tuple)) and nested:
         for position, item in enumerate(nested):
             yield from _leaves(item, (*at, position))
@@ -126,7 +127,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
     return (len(nested), *first)
 
 
-def converted(x: Any, dtype: Any, *, checks_numpy_scalars: bool = True) -> Operand:
+def converted(x: object, dtype: DTypeLike, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
     x = x.as_array() if isinstance(x, TracedSequence) else as_plain(base_number(x))
     dtype = np.dtype(dtype)
@@ -159,7 +160,7 @@ def _by_sign(x: Scalar, convert: Callable[[Scalar], Operand]) -> Operand:
     return ew.where(is_unsigned, convert(unsigned), convert(signed))
 
 
-def warn_of_discarding(source: np.dtype[Any], dtype: np.dtype[Any]) -> None:
+def warn_of_discarding(source: DType, dtype: DType) -> None:
     """Give NumPy's warning if a cast between these dtypes drops an imaginary part."""
     message = "Casting complex values to real discards the imaginary part"
     warn_if(source.kind == "c" and dtype.kind in "iuf", np.exceptions.ComplexWarning, message)
@@ -185,7 +186,7 @@ def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
     ensure(fits, OverflowError, f"Python integer out of bounds for {dtype}")
 
 
-def is_integer(x: Any) -> bool:
+def is_integer(x: object) -> bool:
     """Whether `operator.index` takes `x`."""
     x = unboxed(as_number(base_number(x)))
     if isinstance(x, Scalar):
@@ -195,7 +196,7 @@ def is_integer(x: Any) -> bool:
     return isinstance(x, (int, np.integer))
 
 
-def integer(x: Any) -> Operand:
+def integer(x: object) -> Operand:
     """`operator.index(x)`, as an int operand."""
     x = unboxed(as_number(base_number(x)))
     if isinstance(x, Scalar) and mixes_signs(x.types):
@@ -211,14 +212,14 @@ def integer(x: Any) -> Operand:
     return cast(value, to=INT)
 
 
-def integers(x: Any) -> list[Operand]:
+def integers(x: object) -> list[Operand]:
     """One integer or a sequence of them, as for a shape."""
     x = unboxed(x)
     is_sequence = isinstance(x, (list, tuple, range)) or (isinstance(x, Array) and x.sizes)
     return [integer(item) for item in (x if is_sequence else [x])]
 
 
-def as_shape(x: Any) -> Shape:
+def as_shape(x: object) -> Shape:
     shape = []
     for size in integers(x):
         ensure(sizes.is_at_most(0, size), ValueError, "negative dimensions are not allowed")
@@ -226,22 +227,22 @@ def as_shape(x: Any) -> Shape:
     return tuple(shape)
 
 
-def shown(shape: Shape) -> tuple[Any, ...]:
-    """A shape as the user's code sees it."""
+def shown(shape: Shape) -> tuple[Numeric, ...]:
+    """A shape with a handle for each size that is known only at run time."""
     return tuple(map(wrap, shape))
 
 
-def as_axis(axis: Any, rank: int) -> int:
+def as_axis(axis: object, rank: int) -> int:
     return int(np.lib.array_utils.normalize_axis_index(known(axis, "an axis"), rank))
 
 
-def as_axes(axes: Any, rank: int) -> tuple[int, ...]:
+def as_axes(axes: object, rank: int) -> tuple[int, ...]:
     if axes is None:
         return tuple(range(rank))
     return tuple(np.lib.array_utils.normalize_axis_tuple(known(axes, "an axis"), rank))
 
 
-def condition(x: Any) -> Operand:
+def condition(x: object) -> Operand:
     """`bool(x)`, as an operand."""
     if isinstance(x, (Choice, Instance)):
         x = x.__bool__()  # type: ignore[union-attr]  # Not through `bool`, which would want a constant.

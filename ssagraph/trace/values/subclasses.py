@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import type_of
+from ssagraph.ir import Operand, type_of
 from ssagraph.ops.elementwise import equal, where
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, wrap
@@ -29,13 +29,13 @@ def base_of(kind: type) -> type | None:
     return next(base for base in _BASES if issubclass(kind, base))
 
 
-def exact(x: Any, _: None = None) -> Any:
+def exact(x: object, _: None = None) -> Operand:
     """The plain number in such an instance. No method that its class overrides is called."""
-    base: Any = base_of(type(x))
+    base = next(base for base in _BASES if isinstance(x, base))
     return getattr(base, f"__{base.__name__}__")(x)
 
 
-def base_number(x: Any) -> Any:
+def base_number(x: object) -> object:
     """The Python number that `x` is, if it is such an instance or a choice among them. Otherwise `x`."""
     if isinstance(x, Instance):
         return x.number if base_of(x.kind) else x
@@ -50,7 +50,7 @@ def base_number(x: Any) -> Any:
     return exact(x) if base_of(type(x)) else x
 
 
-def numpy_number(x: Any) -> Any:
+def numpy_number(x: object) -> object:
     """What NumPy makes of such an instance: a scalar of its own, since only Python's classes are weak."""
     if (number := base_number(x)) is x:
         return x
@@ -58,7 +58,7 @@ def numpy_number(x: Any) -> Any:
     return wrap(astype(value, type_of(value).dtype))
 
 
-def as_operands(args: Sequence[Any]) -> list[Any]:
+def as_operands(args: Sequence[object]) -> list[Any]:
     """The arguments of an operator, with such instances as the numbers that Python or NumPy makes of them.
 
     Python's numbers, unlike NumPy's, leave the operation to a subclass that has operators of its own.
@@ -68,7 +68,7 @@ def as_operands(args: Sequence[Any]) -> list[Any]:
     return [x if _has_own_operators(x) else base_number(x) for x in args]
 
 
-def inherited(name: str, instance: Instance, *others: Any) -> Any:
+def inherited(name: str, instance: Instance, *others: object) -> object:
     """Call a special method that an instance has from its base."""
     number = numpy_number(instance) if any(map(_is_numpys, others)) else instance.number
     if name == "__bool__":
@@ -80,12 +80,12 @@ def inherited(name: str, instance: Instance, *others: Any) -> Any:
     return getattr(number, name)(*others)
 
 
-def _is_numpys(x: Any) -> bool:
+def _is_numpys(x: object) -> bool:
     is_strong = isinstance(x, Scalar) and not any(type_.weak for type_ in x.types)
     return is_strong or isinstance(x, (Array, Boxed, np.generic))
 
 
-def _has_own_operators(x: Any) -> bool:
+def _has_own_operators(x: object) -> bool:
     kinds = [type(label) for label in x.labels.values()] if isinstance(x, Choice) else [_kind_of(x)]
     return any(
         _OPERATOR.fullmatch(name) and isinstance(member, FunctionType) and not is_library(member)
@@ -95,5 +95,5 @@ def _has_own_operators(x: Any) -> bool:
     )
 
 
-def _kind_of(x: Any) -> type:
+def _kind_of(x: object) -> type:
     return x.kind if isinstance(x, Instance) else type(x)

@@ -27,13 +27,13 @@ _USE = "using formatted text other than as a message"
 
 
 class Deferred:
-    """A call of a Python function on what its arguments hold now, to be made when the program gets here."""
+    """A Python call that the program makes at run time, with the values that its arguments have here."""
 
-    def __init__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> None:
         self.operands: list[Operand] = []
         make_args, make_kwargs = self._maker(args), self._maker(kwargs)
 
-        def python(*values: Any) -> Any:
+        def python(*values: Operand) -> object:
             return function(*make_args(values), **make_kwargs(values))
 
         # The IR text shows this name.
@@ -42,7 +42,7 @@ class Deferred:
         # For a file, which cannot hold the call: the exceptions among its arguments, as far as is known.
         vars(self.run)["errors"] = [_sketched(arg) for arg in args if isinstance(arg, BaseException)]
 
-    def sketch(self) -> Any:
+    def sketch(self) -> object:
         """The text that the call gives, with a `?` for each value that only a run knows."""
         function, args, kwargs = self._parts
         try:
@@ -53,7 +53,7 @@ class Deferred:
     def emit(self) -> None:
         call_foreign(self.run, self.operands, [], effect=True)
 
-    def _maker(self, thing: Any) -> Maker:
+    def _maker(self, thing: object) -> Maker:
         """A function that builds, from the values of the operands, what `thing` stands for."""
         at = len(self.operands)
         if isinstance(thing, Array):
@@ -99,16 +99,16 @@ class RunTimeText:
         self.call = call
         self._site = site
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> object:
         return concatenate(self, other) if isinstance(other, (str, RunTimeText)) else NotImplemented
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: object) -> object:
         return concatenate(other, self) if isinstance(other, str) else NotImplemented
 
-    def export(self, _: Any) -> NoReturn:
+    def export(self, _: object) -> NoReturn:
         self.insist()
 
-    def insist(self, *_: Any) -> NoReturn:
+    def insist(self, *_: object) -> NoReturn:
         current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
 
 
@@ -117,7 +117,7 @@ for _name in _OTHER_USES.split():
     setattr(RunTimeText, f"__{_name}__", RunTimeText.insist)
 
 
-def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
+def text(function: Callable[..., str], /, *args: object, **kwargs: object) -> object:
     """`function(*args, **kwargs)`: a string if that is known while tracing."""
     trace, call = current_trace(), Deferred(function, *args, **kwargs)
     if call.operands and (site := trace.site()) not in trace.hints.unrolled:
@@ -125,11 +125,11 @@ def text(function: Callable[..., str], /, *args: Any, **kwargs: Any) -> Any:
     return call.run(*[known(wrap(operand), _USE) for operand in call.operands])
 
 
-def concatenate(*parts: Any) -> Any:
+def concatenate(*parts: object) -> object:
     return text(str.join, "", parts)
 
 
-def holds_run_time_values(x: Any) -> bool:
+def holds_run_time_values(x: object) -> bool:
     items = items_of(x) or {}
     return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, items.values()))
 
@@ -142,7 +142,7 @@ class _Unknown:
         return "?"
 
 
-def _sketched(thing: Any) -> Any:
+def _sketched(thing: object) -> Any:
     if isinstance(thing, RunTimeText):
         return thing.call.sketch()
     if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
@@ -152,7 +152,7 @@ def _sketched(thing: Any) -> Any:
     return _Unknown() if holds_run_time_values(thing) else thing
 
 
-def _is_plain(thing: Any) -> bool:
+def _is_plain(thing: object) -> bool:
     if isinstance(thing, (Instance, Function)):
         return False
     if isinstance(thing, slice):

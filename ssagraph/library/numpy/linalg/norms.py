@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, Numeric
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, operand
@@ -21,20 +23,22 @@ from ...matrix_operands import inexact, result, square
 from ...traced_numpy import xp
 from .solvers import svdvals
 
+Order: TypeAlias = float | str | None
 
-def _floating(x: Any) -> Array:
+
+def _floating(x: ArrayLike) -> Array:
     array = as_array(x)
     return array if array.type.dtype.kind in "fc" else Array.new(astype(array.read(), float))
 
 
-def _euclidean(x: Any, axes: tuple[int, ...]) -> Any:
+def _euclidean(x: Array, axes: tuple[int, ...]) -> Numeric:
     squares = xp.real(x) ** 2 + xp.imag(x) ** 2 if x.type.dtype.kind == "c" else x * x
     total = xp.sum(squares, axes)
     # Keeps the infinite slope of the root at 0 out of the gradient.
     return xp.where(total == 0, 0, xp.sqrt(total))
 
 
-def _of_vectors(x: Array, order: Any, axes: tuple[int, ...]) -> Any:
+def _of_vectors(x: Array, order: Order, axes: tuple[int, ...]) -> Numeric:
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
     if order in (None, 2):
@@ -50,11 +54,11 @@ def _of_vectors(x: Array, order: Any, axes: tuple[int, ...]) -> Any:
     return xp.where(total == 0, 0, root) if order > 0 else root
 
 
-def _extreme(x: Any, order: Any, axes: Any) -> Any:
+def _extreme(x: Numeric, order: float, axes: Axes) -> Numeric:
     return xp.max(x, axes, initial=0) if order > 0 else xp.min(x, axes)
 
 
-def _of_matrices(x: Array, order: Any, axes: tuple[int, ...]) -> Any:
+def _of_matrices(x: Array, order: Order, axes: tuple[int, ...]) -> Numeric:
     if order in (None, "fro", "f"):
         return _euclidean(x, axes)
     x = xp.moveaxis(x, axes, (-2, -1))
@@ -67,13 +71,17 @@ def _of_matrices(x: Array, order: Any, axes: tuple[int, ...]) -> Any:
     raise ValueError("Invalid norm order for matrices.")
 
 
-def _norm(measure: Any, x: Array, order: Any, axes: tuple[int, ...], keepdims: Any) -> Any:
+def _norm(
+    measure: Callable[..., Numeric], x: Array, order: Order, axes: tuple[int, ...], keepdims: BoolLike
+) -> Numeric:
     value = operand(measure(x, known(order, "the order of a norm"), axes))
     return result(reshape(value, kept_shape(x.sizes, axes)) if keepdims else value)
 
 
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+def norm(
+    x: ArrayLike, ord: Order | None = None, axis: Axes | None = None, keepdims: BoolLike = False
+) -> Numeric:
     x = _floating(x)
     axes = as_axes(axis, len(x.sizes))
     if len(axes) not in (1, 2) and not (axis is None and ord is None):
@@ -82,18 +90,20 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
 
 
 @implements(np.linalg.vector_norm)
-def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axes | None = None, keepdims: BoolLike = False, ord: Order = 2
+) -> Numeric:
     x = _floating(x)
     return _norm(_of_vectors, x, ord, as_axes(axis, len(x.sizes)), keepdims)
 
 
 @implements(np.linalg.matrix_norm)
-def matrix_norm(x: Any, /, *, keepdims: Any = False, ord: Any = "fro") -> Any:
+def matrix_norm(x: ArrayLike, /, *, keepdims: BoolLike = False, ord: Order = "fro") -> Numeric:
     return norm(x, ord, (-2, -1), keepdims)
 
 
 @implements(np.linalg.cond)
-def cond(x: Any, p: Any = None) -> Any:
+def cond(x: ArrayLike, p: Order | None = None) -> Numeric:
     order = known(p, "the order of a norm")
     has_elements = sizes.is_at_most(1, sizes.product(as_array(x).sizes[-2:]))
     ensure(has_elements, np.linalg.LinAlgError, "cond is not defined on empty arrays")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array, as_axis
 
@@ -26,14 +27,14 @@ implements(np.linalg.trace)(lambda x, /, *, offset=0, dtype=None: xp.trace(x, of
 
 
 @implements(np.linalg.outer)
-def outer(x1: Any, x2: Any, /) -> Any:
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Numeric:
     if any(len(as_array(x).sizes) != 1 for x in (x1, x2)):
         raise ValueError("Input arrays must be one-dimensional")
     return xp.outer(x1, x2)
 
 
 @implements(np.linalg.cross)
-def cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: IntLike = -1) -> Numeric:
     for x in map(as_array, (x1, x2)):
         is_spatial = sizes.is_equal(x.sizes[as_axis(axis, len(x.sizes))], 3)
         ensure(is_spatial, ValueError, "Both input arrays must be (arrays of) 3-dimensional vectors")
@@ -41,7 +42,7 @@ def cross(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
 
 
 @implements(np.linalg.multi_dot)
-def multi_dot(arrays: Any, *, out: Any = None) -> Any:
+def multi_dot(arrays: Iterable[ArrayLike], *, out: Out = None) -> Numeric:
     factors = [as_array(x) for x in arrays]
     if len(factors) < 2:
         raise ValueError("Expecting at least two arrays.")
@@ -62,7 +63,7 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
         ]
         return min(costs, default=(0, start))
 
-    def multiply(start: int, stop: int, out: Any = None) -> Any:
+    def multiply(start: int, stop: int, out: Out = None) -> Numeric:
         if stop - start == 1:
             return factors[start]
         split = cheapest(start, stop)[1]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError, _linalg
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Span, current_builder, type_of
+from ssagraph.ir import INT, Operand, Shape, Span, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, matrix_functions, sizes, solvers, spectra
 from ssagraph.ops import least_squares as fitting
@@ -18,7 +20,8 @@ from ssagraph.ops.matrices import adjoint, any_of, identity, mirrored, product, 
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.cells import Immediate
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, condition, operand
@@ -27,57 +30,59 @@ from ...matrix_operands import for_columns, inexact, matrices, on_one_stack, res
 from ...opaque import opaque
 from ...traced_numpy import xp
 
-_ABSENT = object()
+
+class _Default(Enum):
+    ABSENT = auto()
 
 
-def _flag(x: Any) -> bool:
+def _flag(x: BoolLike) -> bool:
     return bool(known(x, "an option of linear algebra"))
 
 
-def _square(a: Any) -> Operand:
-    """NumPy looks at the shape before the dtype."""
+def _square(a: ArrayLike) -> Operand:
+    """`a` as square float or complex matrices. As in NumPy, the shape is checked before the dtype."""
     return inexact(wrap(square(as_array(a).read())))[0]
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: ArrayLike, b: ArrayLike) -> Numeric:
     a, b = inexact(wrap(_square(a)), b)
     return result(for_columns(lambda b: solvers.solve.checked(*on_one_stack(a, b))[0], b, shape_of(a)[-1]))
 
 
 @implements(np.linalg.inv)
-def inv(a: Any) -> Any:
+def inv(a: ArrayLike) -> Numeric:
     a = _square(a)
     return result(*solvers.solve.checked(a, identity(type_of(a))))
 
 
 @implements(np.linalg.det)
-def det(a: Any) -> Any:
+def det(a: ArrayLike) -> Numeric:
     return result(*matrix_functions.det.unchecked(_square(a)))
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
+def slogdet(a: ArrayLike) -> tuple[Numeric, ...]:
     return _linalg.SlogdetResult(*map(result, matrix_functions.slogdet.unchecked(_square(a))))
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: Any = False) -> Any:
+def cholesky(a: ArrayLike, /, *, upper: BoolLike = False) -> Numeric:
     (factor,) = factorisations.cholesky.checked(mirrored(_square(a), lower=not _flag(upper)))
     return result(adjoint(factor) if _flag(upper) else factor)
 
 
 @implements(np.linalg.qr)
-def qr(a: Any, mode: str = "reduced") -> Any:
+def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     if mode in ("raw", "full", "f", "economic", "e"):
         return opaque(np.linalg.qr, a, mode)
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"Unrecognized mode '{mode}'")
     q, r = map(result, factorisations.qr.checked(matrices(*inexact(a)), complete=mode == "complete"))
-    return r if mode == "r" else _linalg.QRResult(q, r)
+    return r if mode == "r" else _linalg.QRResult._make((q, r))
 
 
-def hermitian_spectrum(a: Any, triangle: str, **options: bool) -> list[Any]:
+def hermitian_spectrum(a: ArrayLike, triangle: str, **options: bool) -> list[Numeric]:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
     lower = triangle.upper() == "L"
@@ -86,12 +91,12 @@ def hermitian_spectrum(a: Any, triangle: str, **options: bool) -> list[Any]:
 
 
 @implements(np.linalg.eigh)
-def eigh(a: Any, UPLO: str = "L") -> Any:
-    return _linalg.EighResult(*hermitian_spectrum(a, UPLO, vectors=True))
+def eigh(a: ArrayLike, UPLO: str = "L") -> tuple[object, object]:
+    return _linalg.EighResult._make(hermitian_spectrum(a, UPLO, vectors=True))
 
 
 @implements(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Numeric:
     return hermitian_spectrum(a, UPLO, vectors=False)[0]
 
 
@@ -111,7 +116,7 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
     return spectra.complex_unless(z, is_real, error=error)
 
 
-def _spectrum(a: Any, *, vectors: bool) -> list[Any]:
+def _spectrum(a: ArrayLike, *, vectors: bool) -> list[Numeric]:
     a = square(as_array(a).read())
     ensure(condition(xp.all(xp.isfinite(wrap(a)))), LinAlgError, "Array must not contain infs or NaNs")
     (a,) = inexact(wrap(a))
@@ -122,59 +127,71 @@ def _spectrum(a: Any, *, vectors: bool) -> list[Any]:
 
 
 @implements(np.linalg.eig)
-def eig(a: Any) -> Any:
-    return _linalg.EigResult(*_spectrum(a, vectors=True))
+def eig(a: ArrayLike) -> tuple[object, object]:
+    return _linalg.EigResult._make(_spectrum(a, vectors=True))
 
 
 @implements(np.linalg.eigvals)
-def eigvals(a: Any) -> Any:
+def eigvals(a: ArrayLike) -> Numeric:
     return _spectrum(a, vectors=False)[0]
 
 
-def _completed(a: Any, hermitian: Any) -> Operand:
+def _completed(a: ArrayLike, hermitian: BoolLike) -> Operand:
     (a,) = inexact(a)
     return mirrored(square(a), lower=True) if _flag(hermitian) else matrices(a)
 
 
+def _singular_values(a: ArrayLike, hermitian: BoolLike = False) -> Numeric:
+    return result(*spectra.svd.checked(_completed(a, hermitian), vectors=False))
+
+
 @implements(np.linalg.svd)
-def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+def svd(
+    a: ArrayLike, full_matrices: BoolLike = True, compute_uv: BoolLike = True, hermitian: BoolLike = False
+) -> Any:
     if not _flag(compute_uv):
-        return result(*spectra.svd.checked(_completed(a, hermitian), vectors=False))
+        return _singular_values(a, hermitian)
     if _flag(hermitian):
         return opaque(np.linalg.svd, a, hermitian=True)
     found = spectra.svd.checked(matrices(*inexact(a)), vectors=True, full=_flag(full_matrices))
     s, u, vh = map(result, found)
-    return _linalg.SVDResult(u, s, vh)
+    return _linalg.SVDResult._make((u, s, vh))
 
 
 @implements(np.linalg.svdvals)
-def svdvals(x: Any, /) -> Any:
-    return svd(x, compute_uv=False)
+def svdvals(x: ArrayLike, /) -> Numeric:
+    return _singular_values(x)
 
 
-def rounding_level(a: Operand) -> Any:
+def rounding_level(a: Operand) -> Numeric:
     """The singular value, relative to the largest, that rounding alone may give."""
     return wrap(sizes.larger(*shape_of(a)[-2:])) * float(np.finfo(type_of(a).dtype).eps)
 
 
 @implements(np.linalg.pinv)
-def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = _ABSENT) -> Any:
-    if rcond is not None and rtol is not _ABSENT:
+def pinv(
+    a: ArrayLike,
+    rcond: ArrayLike | None = None,
+    hermitian: BoolLike = False,
+    *,
+    rtol: ArrayLike | _Default | None = _Default.ABSENT,
+) -> Numeric:
+    if rcond is not None and rtol is not _Default.ABSENT:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     if 0 in (given := as_array(a)).sizes[-2:] and len(given.sizes) >= 2:
         return xp.zeros_like(xp.matrix_transpose(given), order="C")
     a = _completed(a, hermitian)
     if rcond is None:
-        rcond = 1e-15 if rtol is _ABSENT else rounding_level(a) if rtol is None else rtol
+        rcond = 1e-15 if rtol is _Default.ABSENT else rounding_level(a) if rtol is None else rtol
     if as_array(rcond).sizes:
-        return opaque(np.linalg.pinv, wrap(a), rcond)
+        return as_array(opaque(np.linalg.pinv, wrap(a), rcond))
     return result(*fitting.pinv.checked(a, operand(rcond)))
 
 
-def least_squares(a: Operand, b: Operand, cutoff: Any) -> tuple[Any, Any, Any]:
+def least_squares(a: Operand, b: Operand, cutoff: ArrayLike) -> tuple[Numeric, Array, Operand]:
     """The solution, the squared residual of each column of `b`, and the rank of `a`."""
     ensure(type_of(a).rank == 2 and type_of(b).rank <= 2, LinAlgError, "Array must be two-dimensional")
-    found = []
+    found: list[Operand] = []
 
     def solver(b: Operand) -> Operand:
         x, rank = fitting.lstsq.checked(a, b, operand(cutoff))
@@ -185,17 +202,21 @@ def least_squares(a: Operand, b: Operand, cutoff: Any) -> tuple[Any, Any, Any]:
 
 
 @implements(np.linalg.lstsq)
-def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+def lstsq(
+    a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None
+) -> tuple[Numeric, Numeric, Numeric, Numeric]:
     a, b = inexact(a, b)
     m, n = shape_of(matrices(a))[-2:]
     x, residuals, rank = least_squares(a, b, rounding_level(astype(a, float)) if rcond is None else rcond)
     has_residuals = ew.logical_and(sizes.is_at_most(sizes.plus(n, 1), m), ew.equal(rank, n))
-    residuals = slice_(residuals.read(), (Span(0, ew.where(has_residuals, residuals.sizes[0], 0)),))
-    return x, wrap(residuals), wrap(astype(rank, np.int32)), svdvals(wrap(a))
+    kept = slice_(residuals.read(), (Span(0, ew.where(has_residuals, residuals.sizes[0], 0)),))
+    return x, wrap(kept), wrap(astype(rank, np.int32)), svdvals(wrap(a))
 
 
 @implements(np.linalg.matrix_rank)
-def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = None) -> Any:
+def matrix_rank(
+    A: ArrayLike, tol: ArrayLike | None = None, hermitian: BoolLike = False, *, rtol: RealLike | None = None
+) -> Numeric:
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
     if len(as_array(A).sizes) < 2:
@@ -208,7 +229,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = 
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Any:
+def matrix_power(a: ArrayLike, n: IntLike) -> Numeric:
     base = square(as_array(a).read())
     try:
         exponent = operator.index(known(n, "the exponent of matrix_power"))
@@ -217,7 +238,7 @@ def matrix_power(a: Any, n: Any) -> Any:
     if exponent == 1:
         return as_array(a)
     if exponent < 0:
-        base, exponent = inv(a).read(), -exponent
+        base, exponent = operand(inv(a)), -exponent
     if exponent == 3:  # NumPy's order, which shows where elements are not finite.
         return result(product(base, base, base))
     factors = []
@@ -228,12 +249,12 @@ def matrix_power(a: Any, n: Any) -> Any:
     return result(product(*factors) if factors else identity(type_of(base)))
 
 
-def _elements(sizes_: Any) -> Any:
+def _elements(sizes_: Shape) -> Numeric:
     return wrap(sizes.product(sizes_))
 
 
 @implements(np.linalg.tensorinv)
-def tensorinv(a: Any, ind: Any = 2) -> Any:
+def tensorinv(a: ArrayLike, ind: IntLike = 2) -> Numeric:
     x, split = as_array(a), known(ind, "a number of axes")
     if split <= 0:
         raise ValueError("Invalid ind argument.")
@@ -243,7 +264,7 @@ def tensorinv(a: Any, ind: Any = 2) -> Any:
 
 
 @implements(np.linalg.tensorsolve)
-def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
+def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Sequence[IntLike] | None = None) -> Numeric:
     x, b = as_array(a), as_array(b)
     if axes is not None:
         order = list(range(len(x.sizes)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -45,7 +44,7 @@ def _norm(a: Operand) -> Operand:
 
 
 def recomputed_if(
-    condition: Operand, x: Operand, function: Callable[..., Any], *args: Operand, **options: Any
+    condition: Operand, x: Operand, function: Callable[..., object], *args: Operand, **options: object
 ) -> Operand:
     """`x`, or if the condition holds, the same by `function(*args, **options)`."""
 

@@ -5,7 +5,7 @@ They take the dtypes that LAPACK has, and int64. An option to overwrite an argum
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.routines import scipy_linalg
 from ssagraph.ops.shapes import iota, reshape, zeros
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, Numeric, RealLike
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array, condition, operand
@@ -33,7 +34,11 @@ from .conditioning import is_doubtful, recomputed_if, solve_and_probe
 
 
 def _operands(
-    *arguments: Any, check: Any, overwrite: Any = False, stacks: bool = False, rejects_nan: bool = False
+    *arguments: ArrayLike,
+    check: BoolLike,
+    overwrite: BoolLike = False,
+    stacks: bool = False,
+    rejects_nan: bool = False,
 ) -> list[Operand]:
     """With `rejects_nan`, the routine of LAPACK does so even where SciPy does not `check`."""
     arrays = [as_array(x) for x in arguments]
@@ -50,11 +55,11 @@ def _square(a: Operand) -> Operand:
     return square(a, ValueError)
 
 
-def _divided(a: Operand, b: Operand, *, lower: Any, unit: Any = False) -> Operand:
+def _divided(a: Operand, b: Operand, *, lower: BoolLike, unit: BoolLike = False) -> Operand:
     return solvers.solve_triangular.checked(a, b, lower=bool(lower), unit=bool(unit))[0]
 
 
-def _flipped(a: Operand, trans: Any) -> tuple[Operand, bool]:
+def _flipped(a: Operand, trans: IntLike | str) -> tuple[Operand, bool]:
     """The matrix of a system, and whether it is transposed."""
     trans = known(trans, "the option `trans`")
     covered_if(trans in (0, 1, 2, "N", "T", "C"))
@@ -63,22 +68,22 @@ def _flipped(a: Operand, trans: Any) -> tuple[Operand, bool]:
 
 @implements_scipy("linalg.solve")
 def solve(
-    a: Any,
-    b: Any,
-    lower: Any = False,
-    overwrite_a: Any = False,
-    overwrite_b: Any = False,
-    check_finite: Any = True,
-    assume_a: Any = None,
-    transposed: Any = False,
-) -> Any:
+    a: ArrayLike,
+    b: ArrayLike,
+    lower: BoolLike = False,
+    overwrite_a: BoolLike = False,
+    overwrite_b: BoolLike = False,
+    check_finite: BoolLike = True,
+    assume_a: str | None = None,
+    transposed: BoolLike = False,
+) -> Numeric:
     a, b = _operands(a, b, check=check_finite, overwrite=overwrite_a or overwrite_b)
     covered_if(not (transposed and is_complex(a)))
     a, lower, transposed = _square(a), bool(lower), bool(transposed)
     options = {"lower": lower, "transposed": transposed, **({"assume_a": assume_a} if assume_a else {})}
     is_definite = assume_a in ("pos", "positive definite")
     if is_definite or assume_a in ("sym", "symmetric", "her", "hermitian"):
-        matrix = mirrored(a, lower=lower, hermitian=not assume_a.startswith("sym"))
+        matrix = mirrored(a, lower=lower, hermitian=assume_a not in ("sym", "symmetric"))
     else:
         covered_if(assume_a in (None, "gen", "general"))
         matrix = _flipped(a, int(transposed))[0]
@@ -98,14 +103,14 @@ def solve(
 
 @implements_scipy("linalg.solve_triangular")
 def solve_triangular(
-    a: Any,
-    b: Any,
-    trans: Any = 0,
-    lower: Any = False,
-    unit_diagonal: Any = False,
-    overwrite_b: Any = False,
-    check_finite: Any = True,
-) -> Any:
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: IntLike | str = 0,
+    lower: BoolLike = False,
+    unit_diagonal: BoolLike = False,
+    overwrite_b: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric:
     a, b = _operands(a, b, check=check_finite, overwrite=overwrite_b)
     a, flips = _flipped(_square(a), trans)
     options = {"lower": bool(lower) != flips, "unit": unit_diagonal}
@@ -114,13 +119,13 @@ def solve_triangular(
 
 @implements_scipy("linalg.solve_banded")
 def solve_banded(
-    l_and_u: Any,
-    ab: Any,
-    b: Any,
-    overwrite_ab: Any = False,
-    overwrite_b: Any = False,
-    check_finite: Any = True,
-) -> Any:
+    l_and_u: Sequence[IntLike],
+    ab: ArrayLike,
+    b: ArrayLike,
+    overwrite_ab: BoolLike = False,
+    overwrite_b: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric:
     below, above = map(int, known(l_and_u, "the number of diagonals"))
     ab, b = _operands(ab, b, check=check_finite, overwrite=overwrite_ab or overwrite_b)
     (count, n), message = shape_of(ab), "invalid values for the number of lower and upper diagonals"
@@ -131,15 +136,19 @@ def solve_banded(
 
 
 @implements_scipy("linalg.cholesky")
-def cholesky(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def cholesky(
+    a: ArrayLike, lower: BoolLike = False, overwrite_a: BoolLike = False, check_finite: BoolLike = True
+) -> Numeric:
     (a,) = _operands(a, check=check_finite, overwrite=overwrite_a, stacks=True)
     return linalg.cholesky(wrap(_square(a)), upper=not lower)
 
 
 @implements_scipy("linalg.cho_factor")
-def cho_factor(a: Any, lower: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def cho_factor(
+    a: ArrayLike, lower: BoolLike = False, overwrite_a: BoolLike = False, check_finite: BoolLike = True
+) -> tuple[Numeric, BoolLike]:
     a = _square(*_operands(a, check=check_finite, overwrite=overwrite_a))
-    factor, offset = linalg.cholesky(wrap(a), upper=not lower).read(), offsets(shape_of(a))
+    factor, offset = operand(linalg.cholesky(wrap(a), upper=not lower)), offsets(shape_of(a))
     # Versions of SciPy differ: the other triangle is kept or cleared, and the flag is a bool or an array.
     sample, flag = scipy_linalg().cho_factor(np.array([[2.0, 1.0], [1.0, 2.0]]))
     if sample.all():
@@ -148,7 +157,12 @@ def cho_factor(a: Any, lower: Any = False, overwrite_a: Any = False, check_finit
 
 
 @implements_scipy("linalg.cho_solve")
-def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: Any = True) -> Any:
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, BoolLike],
+    b: ArrayLike,
+    overwrite_b: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric:
     c, lower = c_and_lower
     c, b = _operands(c, b, check=check_finite, overwrite=overwrite_b)
     factor = _square(c if lower else adjoint(c))
@@ -161,14 +175,16 @@ def _over_cholesky(factor: Operand, b: Operand) -> Operand:
     return solvers.solve_triangular.unchecked(adjoint(factor), half, lower=False, unit=False)[0]
 
 
-def _square_lu(a: Any, overwrite: Any, check: Any) -> list[Operand]:
+def _square_lu(a: ArrayLike, overwrite: BoolLike, check: BoolLike) -> list[Operand]:
     (a,) = _operands(a, check=check, overwrite=overwrite)
     covered_if(shape_of(a)[0] == shape_of(a)[1])
     return factorisations.lu.unchecked(a)
 
 
 @implements_scipy("linalg.lu_factor")
-def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def lu_factor(
+    a: ArrayLike, overwrite_a: BoolLike = False, check_finite: BoolLike = True
+) -> tuple[Numeric, ...]:
     factors, swaps, _ = _square_lu(a, overwrite_a, check_finite)
     n = shape_of(factors)[0]
     first = operand(
@@ -180,7 +196,9 @@ def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any
 
 
 @implements_scipy("linalg.lu")
-def lu(a: Any, permute_l: Any = False, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def lu(
+    a: ArrayLike, permute_l: BoolLike = False, overwrite_a: BoolLike = False, check_finite: BoolLike = True
+) -> tuple[Numeric, ...]:
     factors, _, order = _square_lu(a, overwrite_a, check_finite)
     lower, upper = factorisations.split_factors(factors)
     if permute_l:
@@ -197,8 +215,12 @@ def _unpermuted(x: Operand, order: Operand) -> Operand:
 
 @implements_scipy("linalg.lu_solve")
 def lu_solve(
-    lu_and_piv: Any, b: Any, trans: Any = 0, overwrite_b: Any = False, check_finite: Any = True
-) -> Any:
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: IntLike | str = 0,
+    overwrite_b: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric:
     factors, swaps = lu_and_piv
     _operands(xp.atleast_2d(b), check=check_finite)
     factors, b = _operands(factors, b, check=False, overwrite=overwrite_b)
@@ -218,8 +240,13 @@ def lu_solve(
 
 @implements_scipy("linalg.inv")
 def inv(
-    a: Any, overwrite_a: Any = False, check_finite: Any = True, *, assume_a: Any = None, lower: Any = False
-) -> Any:
+    a: ArrayLike,
+    overwrite_a: BoolLike = False,
+    check_finite: BoolLike = True,
+    *,
+    assume_a: str | None = None,
+    lower: BoolLike = False,
+) -> Numeric:
     covered_if(assume_a is None)
     # Every dtype is covered, since SciPy 1.17 can crash on the trials that an opaque call would make.
     x = as_array(a).read()
@@ -230,20 +257,25 @@ def inv(
 
 
 @implements_scipy("linalg.det")
-def det(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+def det(a: ArrayLike, overwrite_a: BoolLike = False, check_finite: BoolLike = True) -> Numeric:
     a = _square(*_operands(a, check=check_finite, overwrite=overwrite_a, stacks=True))
     return linalg.det(wrap(astype(a, np.result_type(type_of(a).dtype, np.float64))))
 
 
 @implements_scipy("linalg.expm")
-def expm(A: Any) -> Any:
+def expm(A: ArrayLike) -> Numeric:
     return result(*matrix_functions.expm.unchecked(square(*_operands(A, check=False, stacks=True))))
 
 
 @implements_scipy("linalg.eigh")
 def eigh(
-    a: Any, b: Any = None, *, lower: Any = True, eigvals_only: Any = False, check_finite: Any = True
-) -> Any:
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    lower: BoolLike = True,
+    eigvals_only: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric | tuple[Numeric, ...]:
     side, vectors = "L" if lower else "U", not eigvals_only
     if b is None:
         a = _square(*_operands(a, check=check_finite))
@@ -255,30 +287,38 @@ def eigh(
     (factor,) = factorisations.cholesky.checked(reshape(b, shape_of(a)))
     reduced = _divided(factor, adjoint(_divided(factor, a, lower=True)), lower=True)
     w, *v = linalg.hermitian_spectrum(wrap(reduced), side, vectors=vectors)
-    return (w, result(_divided(adjoint(factor), v[0].read(), lower=False))) if vectors else w
+    return (w, result(_divided(adjoint(factor), operand(v[0]), lower=False))) if vectors else w
 
 
 @implements_scipy("linalg.eigvalsh")
-def eigvalsh(a: Any, b: Any = None, *, lower: Any = True, check_finite: Any = True) -> Any:
+def eigvalsh(
+    a: ArrayLike, b: ArrayLike | None = None, *, lower: BoolLike = True, check_finite: BoolLike = True
+) -> Numeric | tuple[Numeric, ...]:
     return eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite)
 
 
 @implements_scipy("linalg.eig")
-def eig(a: Any, *, check_finite: Any = True) -> Any:
+def eig(a: ArrayLike, *, check_finite: BoolLike = True) -> tuple[Numeric, ...]:
     a = _square(*_operands(a, check=check_finite, rejects_nan=True))
     w, v = linalg.complex_spectrum(a, vectors=True)
     return result(w), result(v if is_complex(a) else linalg.unless_real(v, w))
 
 
 @implements_scipy("linalg.eigvals")
-def eigvals(a: Any, *, check_finite: Any = True) -> Any:
+def eigvals(a: ArrayLike, *, check_finite: BoolLike = True) -> Numeric:
     return result(
         *linalg.complex_spectrum(_square(*_operands(a, check=check_finite, rejects_nan=True)), vectors=False)
     )
 
 
 @implements_scipy("linalg.svd")
-def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, *, check_finite: Any = True) -> Any:
+def svd(
+    a: ArrayLike,
+    full_matrices: BoolLike = True,
+    compute_uv: BoolLike = True,
+    *,
+    check_finite: BoolLike = True,
+) -> Numeric | tuple[Numeric, ...]:
     found = linalg.svd(
         wrap(*_operands(a, check=check_finite, stacks=True, rejects_nan=True)), full_matrices, compute_uv
     )
@@ -286,26 +326,32 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, *, check_fini
 
 
 @implements_scipy("linalg.svdvals")
-def svdvals(a: Any, *, check_finite: Any = True) -> Any:
+def svdvals(a: ArrayLike, *, check_finite: BoolLike = True) -> Numeric | tuple[Numeric, ...]:
     return svd(a, compute_uv=False, check_finite=check_finite)
 
 
 @implements_scipy("linalg.qr")
-def qr(a: Any, *, mode: str = "full", check_finite: Any = True) -> Any:
+def qr(a: ArrayLike, *, mode: str = "full", check_finite: BoolLike = True) -> tuple[Numeric, ...]:
     covered_if(mode in ("full", "economic", "r"))
     q, r = linalg.qr(wrap(*_operands(a, check=check_finite)), "reduced" if mode == "economic" else "complete")
     return (r,) if mode == "r" else (q, r)
 
 
 @implements_scipy("linalg.pinv")
-def pinv(a: Any, *, rtol: Any = None, check_finite: Any = True) -> Any:
+def pinv(a: ArrayLike, *, rtol: RealLike | None = None, check_finite: BoolLike = True) -> Numeric:
     if rtol is not None:
         ensure(condition(~xp.less(rtol, 0)), ValueError, "atol and rtol values must be positive.")
     return linalg.pinv(wrap(*_operands(a, check=check_finite, rejects_nan=True)), rtol=rtol)
 
 
 @implements_scipy("linalg.norm")
-def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False, check_finite: Any = True) -> Any:
+def norm(
+    a: ArrayLike,
+    ord: norms.Order | None = None,
+    axis: Axes | None = None,
+    keepdims: BoolLike = False,
+    check_finite: BoolLike = True,
+) -> Numeric:
     x = as_array(a)
     if check_finite:
         ensure(condition(xp.all(xp.isfinite(x))), ValueError, "array must not contain infs or NaNs")
