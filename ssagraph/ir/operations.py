@@ -183,7 +183,7 @@ class Region:
         return [value for value in dict.fromkeys(used) if value not in defined]
 
 
-def values_in(arg: Any) -> list[Value]:
+def values_in(arg: object) -> list[Value]:
     """The values in an argument, however it is nested."""
     if isinstance(arg, Value):
         return [arg]

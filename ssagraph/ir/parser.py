@@ -147,7 +147,7 @@ class _Parser:
             result.operation, result.type = operation, result.type or type_
         return operation
 
-    def _keyword_argument(self) -> tuple[str | None, Any]:
+    def _keyword_argument(self) -> tuple[str | None, object]:
         keyword = None
         if self._after.text == "=":
             keyword = self._take("name")
@@ -185,7 +185,7 @@ class _Parser:
         type_ = self.type()
         return self._literal(type_) if self._accept("(") else type_
 
-    def _reference(self) -> Any:
+    def _reference(self) -> object:
         name = self._next.text[1:]
         if name not in FUNCTIONS and name not in NUMBER_TYPES and name not in WARNINGS:
             self._fail(f"{_shown(self._next)} is not one of the numeric functions that a program may call")
@@ -203,7 +203,7 @@ class _Parser:
         except TypeError:
             self._fail(f"{start.text} does not take these arguments", start)
 
-    def _literal(self, type_: Type) -> Any:
+    def _literal(self, type_: Type) -> object:
         start = self._next
         items = self._list(self._atom, ")")
         shape: Any = type_.shape

@@ -6,7 +6,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,10 +80,10 @@ class Listing:
             self._names[value] = f"%{count}" if name is None else f"%{name}.{count}" if count else f"%{name}"
         return self._names[value]
 
-    def items(self, items: Sequence[Any]) -> str:
+    def items(self, items: Sequence[object]) -> str:
         return ", ".join(map(self._argument, items))
 
-    def _argument(self, arg: Any) -> str:
+    def _argument(self, arg: object) -> str:
         match arg:
             case Value():
                 return self._name(arg)

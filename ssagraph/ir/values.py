@@ -7,16 +7,22 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from .operations import Operation
 
+DType: TypeAlias = np.dtype[Any]
+# What a kernel takes and gives. The dtype is known only to the program, not to the type checker.
+Array: TypeAlias = NDArray[Any]
+Scalar: TypeAlias = bool | int | float | complex | np.generic
+Data: TypeAlias = Array | Scalar
 # A `Value`, or a literal: a Python or NumPy scalar. Where ops run eagerly, also an ndarray.
 Operand: TypeAlias = Any
 Size: TypeAlias = "int | Value"
 Shape: TypeAlias = "tuple[Size, ...]"
 
-DTYPE_NAMES: dict[np.dtype[Any], str] = {
+DTYPE_NAMES: dict[DType, str] = {
     np.dtype(bool): "bool",
     **{np.dtype(f"{kind}{size}"): f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)},
     **{np.dtype(code): f"{code[0]}{8 * int(code[1:])}" for code in ("f2", "f4", "f8", "c8", "c16")},
@@ -31,7 +37,7 @@ class IRError(Exception):
 class Type(NamedTuple):
     """A dtype and a size per axis. Rank 0 is a scalar: Python's if `weak`, otherwise NumPy's."""
 
-    dtype: np.dtype[Any]
+    dtype: DType
     shape: Shape = ()
     weak: bool = False
 
@@ -51,7 +57,7 @@ class Type(NamedTuple):
     def with_shape(self, shape: Iterable[Size]) -> Type:
         return Type(self.dtype, tuple(shape))
 
-    def scalar(self, number: Any) -> Operand:
+    def scalar(self, number: object) -> Operand:
         """`number` as a literal of this type's elements."""
         return PYTHON_TYPES[self.dtype.kind](number) if self.weak else self.dtype.type(number)
 
@@ -93,7 +99,7 @@ class Value:
 NAMED_TYPES = {str(type_): type_ for type_ in (*map(Type, DTYPE_NAMES), *WEAK_TYPES.values())}
 
 
-def is_supported(dtype: np.dtype[Any]) -> bool:
+def is_supported(dtype: DType) -> bool:
     return dtype in DTYPE_NAMES
 
 
@@ -118,7 +124,7 @@ _OWN_IDENTITY = frozenset({Value, int, str})
 _MOST_COMPARED = 1 << 16
 
 
-def identity(x: Any) -> object:
+def identity(x: object) -> object:
     """A key that is equal only for interchangeable arguments: 0, 0.0 and -0.0 all differ."""
     if type(x) in _OWN_IDENTITY or isinstance(x, Value):
         return x
@@ -133,6 +139,6 @@ def identity(x: Any) -> object:
     return type(x), x
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: object, b: object) -> bool:
     """Whether two arguments of operations are interchangeable."""
     return a is b or identity(a) == identity(b)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ssagraph.ir import Operand, same, type_of
 
@@ -26,7 +26,9 @@ from .formulas import scale_by_ratio
 # - a `Ratio`;
 # - a boolean mask, which unlike a factor of zero also stops infinities;
 # - a function that is linear over the real numbers, and its own transpose, such as `conjugate`.
-Partial: TypeAlias = Callable[..., Any]
+Factor: TypeAlias = "Operand | Ratio | Callable[[Operand], Operand]"
+Factors: TypeAlias = "Factor | tuple[Factor, ...]"
+Partial: TypeAlias = Callable[..., Factors]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +55,16 @@ class Partials:
         # A complex gradient is dL/dRe + i dL/dIm, hence the conjugate.
         return reduce(_chain, map(_conjugated, self._factors(position, operands, result)), g)
 
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+    def push(
+        self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand
+    ) -> Operand | None:
         factors = self._factors(position, operands, result)
         if factors[0] is False:
             return None
         # The reverse of the cotangent's order, but for the masks, which have to meet the tangent first.
         return reduce(_chain, sorted(factors, key=_is_mask)[::-1], t)
 
-    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Any, ...]:
+    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Factor, ...]:
         partial = self._partials[position]
         factors = partial(*operands, result) if partial else False
         return factors if isinstance(factors, tuple) else (factors,)
@@ -72,29 +76,33 @@ class Scaling(Partials):
     def pull(self, position: int, g: Operand, operands: tuple[Operand, ...], result: Operand) -> Operand:
         return super().pull(position, beaten(g, by=operands[0]) if position else g, operands, result)
 
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+    def push(
+        self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand
+    ) -> Operand | None:
         return super().push(position, beaten(t, by=operands[0]) if position else t, operands, result)
 
 
 class Division(Partials):
     """A divisor that has overflowed leaves a quotient of zero, which its infinite tangent does not move."""
 
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+    def push(
+        self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand
+    ) -> Operand | None:
         is_divisor = position == len(operands) - 1
         return super().push(position, beaten(t, by=result) if is_divisor else t, operands, result)
 
 
-def _is_mask(factor: Any) -> bool:
+def _is_mask(factor: Factor) -> bool:
     return not (callable(factor) or isinstance(factor, Ratio)) and type_of(factor).dtype == bool
 
 
-def _conjugated(factor: Any) -> Any:
+def _conjugated(factor: Factor) -> Factor:
     if isinstance(factor, Ratio):
         return Ratio(_conjugated(factor.top), _conjugated(factor.bottom))
     return conjugate(factor) if not callable(factor) and is_complex(factor) else factor
 
 
-def _chain(g: Operand, factor: Any) -> Operand:
+def _chain(g: Operand, factor: Factor) -> Operand:
     if isinstance(factor, Ratio):
         return scale_by_ratio(g, factor.top, factor.bottom)
     if callable(factor):

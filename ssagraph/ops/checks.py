@@ -3,10 +3,23 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import NoReturn
 
 from ssagraph.errors import CompileError, blame, duplicate
-from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, Region, Type, Value, is_literal, type_of
+from ssagraph.ir import (
+    BOOL,
+    Arg,
+    Attr,
+    Data,
+    Operand,
+    Operation,
+    Region,
+    Type,
+    Value,
+    is_literal,
+    type_of,
+)
 
 from .definition import Op, Pullback, UnaryOperation, applies, require, require_ints
 from .pointwise import cast
@@ -34,12 +47,12 @@ class Check(Op):
         require_ints(*values)
         return []
 
-    def run(self, condition: bool, *values: int, error: Exception) -> list[Any]:
+    def run(self, condition: bool, *values: int, error: Exception) -> list[Operand]:
         if not condition:
             raise type(error)(error.args[0].format(*values))
         return []
 
-    def simplify(self, condition: Operand, *values: Operand, error: Exception) -> list[Any] | None:
+    def simplify(self, condition: Operand, *values: Operand, error: Exception) -> list[Operand] | None:
         return [] if condition is True else None
 
 
@@ -51,7 +64,7 @@ class Raise(Op):
     def infer(self, *, error: Exception) -> list[Type]:
         return []
 
-    def run(self, *, error: Exception) -> Any:
+    def run(self, *, error: Exception) -> NoReturn:
         raise duplicate(error)
 
 
@@ -94,7 +107,7 @@ class Undefined(Op):
     def infer(self, x: Operand, *, error: CompileError) -> Type:
         return type_of(x)
 
-    def run(self, x: Any, *, error: CompileError) -> Any:
+    def run(self, x: Data, *, error: CompileError) -> NoReturn:
         raise duplicate(error)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, error: CompileError) -> None:
@@ -115,7 +128,7 @@ def ensure(condition: Operand, error: type[Exception], message: str, *values: Op
         raise error(message.format(*["?" if isinstance(value, Value) else value for value in values]))
 
 
-def shape_pattern(shape: tuple[Any, ...]) -> str:
+def shape_pattern(shape: Sequence[object]) -> str:
     """How NumPy's messages show a shape, with a `{}` for each size."""
     return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
 
@@ -128,7 +141,7 @@ def certain_error(region: Region) -> tuple[Exception, Operation] | None:
     """What a region raises whatever its data, and where. A `?` stands for a number that only a run knows."""
     for operation in region.operations:
         if always_fails(operation):
-            values: list[Any] = ["?" if isinstance(arg, Value) else arg for arg in operation.args]
+            values: list[Operand] = ["?" if isinstance(arg, Value) else arg for arg in operation.args]
             try:
                 operation.kind.run(*values, **operation.attrs)
             except Exception as error:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, building, type_of
+from ssagraph.ir import DType, Operand, building, type_of
 
 from .definition import Op
 from .elementwise import common_dtype
@@ -25,7 +25,7 @@ class Composite(Op):
         """The result, by ops that are not composite."""
         raise NotImplementedError
 
-    def evaluate(self, *args: Any, **attrs: Any) -> Any:
+    def evaluate(self, *args: object, **attrs: object) -> Any:
         """Run the composition on arrays. What overflows inside it is no concern of the caller's."""
         with building(None), np.errstate(all="ignore"):
             return self.expand(*args, **attrs)
@@ -46,5 +46,5 @@ class Formula(Pointwise, Composite):
         return result if type_of(result).shape == type_.shape else broadcast(result, type_.shape)
 
 
-def _common_loop(*dtypes: Any) -> DTypes:
+def _common_loop(*dtypes: DType | type) -> DTypes:
     return (common_dtype(*dtypes, float),) * (len(dtypes) + 1)

@@ -9,6 +9,7 @@ from ssagraph.ir import (
     BOOL,
     INT,
     Arg,
+    Data,
     Operand,
     Operation,
     Region,
@@ -25,7 +26,7 @@ from ssagraph.ir.values import identity
 
 from .definition import Op, require, require_ints
 
-Body = Callable[..., list[Any]]
+Body = Callable[..., list[Operand]]
 
 
 class IfOperation(Operation):
@@ -93,7 +94,7 @@ class If(Op):
             positions.setdefault(identity(pair), position)
         return types
 
-    def run(self, condition: bool, then: Body, otherwise: Body) -> list[Any]:
+    def run(self, condition: bool, then: Body, otherwise: Body) -> list[Data]:
         return then() if condition else otherwise()
 
 
@@ -115,7 +116,7 @@ class LoopOp(Op):
         return _types_given(params, [ResultSize(self.leading + k) for k in range(len(params))])
 
 
-def _types_given(params: Sequence[Value], values: Sequence[Any]) -> list[Type]:
+def _types_given(params: Sequence[Value], values: Sequence[object]) -> list[Type]:
     given = dict(zip(params, values, strict=True))
     return [p.type._replace(shape=map_values(lambda v: given.get(v, v), p.type.shape)) for p in params]
 
@@ -127,7 +128,7 @@ class For(LoopOp):
         require_ints(count)
         return self._carried_types(inits, body)
 
-    def run(self, count: int, inits: Sequence[Any], body: Body) -> list[Any]:
+    def run(self, count: int, inits: Sequence[Data], body: Body) -> list[Data]:
         carried = list(inits)
         for counter in range(count):
             carried = body(counter, *carried)
@@ -144,7 +145,7 @@ class While(LoopOp):
         require(conditions == [BOOL, BOOL], "the conditions must be bools")
         return [INT, *self._carried_types(inits, body)]
 
-    def run(self, condition: bool, inits: Sequence[Any], body: Body) -> list[Any]:
+    def run(self, condition: bool, inits: Sequence[Data], body: Body) -> list[Data]:
         counter, carried = 0, list(inits)
         while condition:
             condition, *carried = body(counter, *carried)

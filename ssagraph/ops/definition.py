@@ -9,12 +9,14 @@ from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Arg, IRError, Operand, Operation, Shape, Value, active_builder, type_of
+from ssagraph.ir import INT, Arg, Data, IRError, Operand, Operation, Shape, Value, active_builder, type_of
 
 OPS: dict[str, Op] = {}
 
 # An entry per axis: a span, a position, or in advanced indexing an array of positions.
 Index: TypeAlias = tuple[Any, ...]
+# Takes the arguments of an operation as data, and gives its result or a list of them.
+Kernel: TypeAlias = Callable[..., Any]
 OperationT_co = TypeVar("OperationT_co", bound=Operation, covariant=True)
 
 
@@ -44,7 +46,9 @@ class Derivative(Protocol):
 
     def vjp(self, back: Pullback, g: Operand, operands: tuple[Operand, ...]) -> None: ...
 
-    def push(self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand) -> Any:
+    def push(
+        self, position: int, t: Operand, operands: tuple[Operand, ...], result: Operand
+    ) -> Operand | None:
         """What the tangent `t` of one operand adds to that of the result, or None."""
 
 
@@ -96,7 +100,7 @@ class Op:
         """The NumPy kernel. It changes no argument."""
         raise NotImplementedError
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         """`run` for the arguments of one operation. Knowing their types, an op may give something leaner."""
         return partial(self.run, **operation.attrs)
 
@@ -153,7 +157,7 @@ class Update(Op):
 
     operation_class = UpdateOperation
 
-    def run(self, x: Any, *args: Any, **attrs: Any) -> Any:
+    def run(self, x: Data, *args: Any, **attrs: Any) -> Any:
         return self.run_in_place(np.array(x, order="C"), *args, **attrs)
 
     def run_in_place(self, *args: Any, **attrs: Any) -> Any:
@@ -165,14 +169,14 @@ class Write(Update):
 
     operation_class = WriteOperation
 
-    def window(self, index: Any) -> Shape:
+    def window(self, index: Index) -> Shape:
         """The shape of what `index` selects."""
         raise NotImplementedError
 
-    def overwritten(self, x: Operand, index: Any) -> Operand:
+    def overwritten(self, x: Operand, index: Index) -> Operand:
         raise NotImplementedError
 
-    def undo(self, result: Operand, index: Any, overwritten: Operand) -> Operand:
+    def undo(self, result: Operand, index: Index, overwritten: Operand) -> Operand:
         raise NotImplementedError
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Arg, Operand, is_literal, same, type_of
+from ssagraph.ir import Arg, Data, DType, Operand, is_literal, same, type_of
 
 from .definition import bind, made_by
 from .pointwise import DTypes, Pointwise, PointwiseOperation
@@ -36,32 +35,32 @@ for _name in _TRANSCENDENTAL.split():
     UFUNCS[getattr(np, _name)].is_costly = True
 
 
-def common_dtype(*dtypes: Any) -> np.dtype[Any]:
+def common_dtype(*dtypes: DType | type) -> DType:
     """The promoted dtype, where the types int, float and complex stand for weak scalars."""
     return np.result_type(*[dtype() if isinstance(dtype, type) else dtype for dtype in dtypes])
 
 
-def _part_loop(z: Any) -> DTypes:
+def _part_loop(z: DType | type) -> DTypes:
     whole = common_dtype(z, complex)
     return whole, np.finfo(whole).dtype
 
 
-def _complex_loop(re: Any, im: Any) -> DTypes:
+def _complex_loop(re: DType | type, im: DType | type) -> DTypes:
     whole, part = _part_loop(common_dtype(re, im))
     return part, part, whole
 
 
-def _where(condition: Any, x: Any, y: Any) -> Any:
+def _where(condition: Data, x: Data, y: Data) -> Data:
     return np.where(condition, x, y)[()]
 
 
-def _complex(re: Any, im: Any) -> Any:
+def _complex(re: Data, im: Data) -> Data:
     z = np.empty(np.broadcast(re, im).shape, np.result_type(re, im, 1j))
     z.real, z.imag = re, im
     return z[()]
 
 
-def _scale(g: Any, factor: Any) -> Any:
+def _scale(g: Data, factor: Data) -> Data:
     return np.where(g == 0, 0, np.multiply(g, factor))[()]
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Span, type_of
+from ssagraph.ir import Array, Data, Operand, Shape, Span, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -44,10 +44,10 @@ class Cholesky(Routine):
     def shapes(self, a: Operand) -> list[Shape]:
         return [shape_of(a)]
 
-    def compute(self, a: Any) -> Any:
+    def compute(self, a: Array) -> Sequence[Data]:
         return [np.linalg.cholesky(a)]
 
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+    def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         (factor,) = results
         inner = mirrored(scaled_product(adjoint(factor), triangle(gs[0], lower=True)), lower=True)
         return [ew.multiply(divide_right(divide_left(adjoint(factor), inner), factor), 0.5)]
@@ -61,10 +61,12 @@ class QR(Routine):
         k = m if complete else sizes.smaller(m, n)
         return [(*stack, m, k), (*stack, k, n)]
 
-    def compute(self, a: Any, *, complete: bool) -> Any:
+    def compute(self, a: Array, *, complete: bool) -> Sequence[Data]:
         return np.linalg.qr(a, "complete" if complete else "reduced")
 
-    def pullback(self, gs: Any, results: Any, a: Operand, *, complete: bool) -> list[Operand]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, *, complete: bool
+    ) -> list[Operand]:
         # A wide matrix is [X Y] with X = Q R square, and the rest of its R is Q^H Y.
         m, n = shape_of(a)[-2:]
         k = sizes.smaller(m, n)
@@ -91,13 +93,13 @@ class LU(Routine):
     def shapes(self, a: Operand) -> list[Shape]:
         return [shape_of(a), shape_of(a)[:1], shape_of(a)[:1]]
 
-    def compute(self, a: Any) -> Any:
+    def compute(self, a: Array) -> Sequence[Data]:
         # Not `lu_factor`, which would warn each time that a derivative runs it again.
         getrf = scipy_linalg().get_lapack_funcs("getrf", (a,))
         factors, swaps, _ = getrf(a) if a.size else (a, np.zeros(0, int), 0)
         return factors, swaps, order_after(swaps)
 
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+    def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         factors, _, order = results
         lower, upper = split_factors(factors)
         g_lower, g_upper = triangle(gs[0], lower=True, strict=True), triangle(gs[0], lower=False)
@@ -132,7 +134,7 @@ def _over_pivots(g: Operand, upper: Operand, magnitudes: Operand) -> Operand:
     return quotient
 
 
-def order_after(swaps: Any) -> Any:
+def order_after(swaps: Array) -> Array:
     """Where each row comes from, once row i has been swapped with row `swaps[i]` for each i in turn."""
     order = list(range(len(swaps)))
     for row, other in enumerate(swaps.tolist()):

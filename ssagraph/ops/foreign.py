@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Type, is_supported, type_of
+from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of
 from ssagraph.ir.operations import ResultSize
 from ssagraph.ir.references import name_of
 
@@ -32,7 +32,13 @@ class Foreign(Op):
     is_costly = may_fail = True
 
     def infer(
-        self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()
+        self,
+        args: tuple[object, ...],
+        shapes: Shapes,
+        *,
+        function: Callable[..., object],
+        elements: tuple[Type, ...],
+        keywords: tuple[str, ...] = (),
     ) -> list[Type]:
         require(callable(function), "the function must be callable")
         require(len(shapes) == len(elements), "each result needs a shape and an element type")
@@ -46,9 +52,15 @@ class Foreign(Op):
         ]
 
     def run(
-        self, args: Any, shapes: Shapes, *, function: Any, elements: tuple[Type, ...], keywords: Any = ()
+        self,
+        args: tuple[object, ...],
+        shapes: Shapes,
+        *,
+        function: Callable[..., object],
+        elements: tuple[Type, ...],
+        keywords: tuple[str, ...] = (),
     ) -> Any:
-        args, count = with_lists(self._protected(args)), len(args) - len(keywords)
+        args, count = with_lists(tuple(map(self._protected, args))), len(args) - len(keywords)
         returned = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
         leaves = list(leaves_of(returned)) if elements else []
         sizes: dict[str, int] = {}
@@ -61,11 +73,13 @@ class Foreign(Op):
         results = [*sizes.values(), *owned]
         return results[0] if len(results) == 1 else results
 
-    def vjp(self, back: Pullback, g: Any, *args: Any, function: Any, **_: Any) -> None:
+    def vjp(
+        self, back: Pullback, g: Operand, *args: object, function: Callable[..., object], **_: object
+    ) -> None:
         usual = "Compute this from differentiable operations, or keep it off the path of the gradient."
         raise CompileError(f"{name_of(function)} has no derivative here", getattr(function, "way_out", usual))
 
-    def _protected(self, arg: Any) -> Any:
+    def _protected(self, arg: object) -> object:
         if isinstance(arg, tuple):
             return tuple(map(self._protected, arg))
         if isinstance(arg, np.ndarray):
@@ -87,11 +101,11 @@ foreign_effect = ForeignEffect("foreign_effect")
 
 
 def call_foreign(
-    function: Callable[..., Any],
-    args: Sequence[Any],
+    function: Callable[..., object],
+    args: Sequence[object],
     results: Sequence[Type],
     *,
-    kwargs: Mapping[str, Any] | None = None,
+    kwargs: Mapping[str, object] | None = None,
     effect: bool = False,
     op: Foreign = foreign,
 ) -> list[Operand]:
@@ -108,17 +122,17 @@ def call_foreign(
     return (values if isinstance(values, list) else [values])[len(_size_names(shapes)) :]
 
 
-def with_lists(args: tuple[Any, ...]) -> tuple[Any, ...]:
+def with_lists(args: tuple[object, ...]) -> tuple[Any, ...]:
     """The arguments of a call, with a list for each tuple that stands for one."""
     return tuple([_restored(arg) if isinstance(arg, tuple) else arg for arg in args])
 
 
-def _restored(arg: tuple[Any, ...]) -> Any:
+def _restored(arg: tuple[object, ...]) -> Sequence[object]:
     is_list = bool(arg) and isinstance(arg[0], str) and arg[0] == LIST
     return list(with_lists(arg[1:])) if is_list else with_lists(arg)
 
 
-def leaves_of(returned: Any) -> Iterator[Any]:
+def leaves_of(returned: object) -> Iterator[Any]:
     if isinstance(returned, (tuple, list)):
         for item in returned:
             yield from leaves_of(item)
@@ -126,7 +140,7 @@ def leaves_of(returned: Any) -> Iterator[Any]:
         yield returned
 
 
-def is_numeric(x: Any) -> bool:
+def is_numeric(x: object) -> bool:
     """Whether `x` is a number or a plain array that a program can hold."""
     if type(x) is np.ndarray or isinstance(x, np.generic):
         return is_supported(x.dtype)
@@ -137,7 +151,7 @@ def _size_names(shapes: Shapes) -> list[str]:
     return list(dict.fromkeys(size for shape in shapes for size in shape if isinstance(size, str)))
 
 
-def _fits(x: Any, element: Type, shape: tuple[Any, ...], sizes: dict[str, int]) -> bool:
+def _fits(x: object, element: Type, shape: tuple[Size | str, ...], sizes: dict[str, int]) -> bool:
     """Whether `x` has this type. Named sizes are entered in `sizes` as they are met."""
     if not is_numeric(x) or (actual := type_of(x)).element != element or actual.rank != len(shape):
         return False
@@ -148,7 +162,9 @@ def _fits(x: Any, element: Type, shape: tuple[Any, ...], sizes: dict[str, int]) 
     )
 
 
-def _mismatch(function: Any, leaves: list[Any], elements: tuple[Type, ...], shapes: Shapes) -> CompileError:
+def _mismatch(
+    function: Callable[..., object], leaves: Sequence[object], elements: tuple[Type, ...], shapes: Shapes
+) -> CompileError:
     actual = ", ".join(str(type_of(x)) if is_numeric(x) else type(x).__name__ for x in leaves)
     wanted = ", ".join(str(e._replace(shape=shape)) for e, shape in zip(elements, shapes, strict=True))
     return CompileError(

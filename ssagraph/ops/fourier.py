@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Size, Span, Type, type_of
+from ssagraph.ir import Array, Operand, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -38,7 +38,7 @@ class Transform(Op):
         dtype = np.result_type(dtype, 1j) if self._gives == "c" else np.finfo(dtype).dtype
         return Type(dtype, _with_size(shape, axis, size))
 
-    def run(self, x: Any, n: int, size: int, *, axis: int, norm: str) -> Any:
+    def run(self, x: Array, n: int, size: int, *, axis: int, norm: str) -> Any:
         return getattr(np.fft, self.name)(x, n, axis, norm)
 
     def vjp(

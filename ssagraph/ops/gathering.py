@@ -6,13 +6,13 @@ and every position is in bounds. What is selected has that shape, followed by th
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Arg, Operand, Operation, Shape, Size, Span, Type, type_of
+from ssagraph.ir import Arg, Array, Data, Operand, Operation, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -53,7 +53,7 @@ def unravel(flat: Operand, shape: Shape) -> list[Operand]:
     return [flat, *reversed(positions)]
 
 
-def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
+def _split(x: Array, index: Index) -> tuple[Array, Index]:
     """A view of `x` with the spans applied and moved to the back, and the positions for its front axes."""
     if Span not in map(type, index):
         return _flattened(x, index) if x.flags.c_contiguous else (x, index)
@@ -62,7 +62,7 @@ def _split(x: Any, index: Index) -> tuple[Any, tuple[Any, ...]]:
     return view.transpose(order), tuple([entry for entry in index if not isinstance(entry, Span)])
 
 
-def _flattened(x: Any, positions: Index) -> tuple[Any, tuple[Any]]:
+def _flattened(x: Array, positions: Index) -> tuple[Array, Index]:
     """NumPy is several times as quick with one array of positions."""
     flat = positions[0]
     for size, along in zip(x.shape[1:], positions[1:], strict=True):
@@ -70,7 +70,7 @@ def _flattened(x: Any, positions: Index) -> tuple[Any, tuple[Any]]:
     return x.ravel(), (flat,)
 
 
-def _last_writes(view: Any, positions: tuple[Any, ...]) -> Any:
+def _last_writes(view: Array, positions: Index) -> Array:
     """A mask of the positions that no later one repeats."""
     flat = np.ravel_multi_index(positions, view.shape[: len(positions)])
     _, from_the_end = np.unique(flat.ravel()[::-1], return_index=True)
@@ -87,7 +87,7 @@ class IndexGet(Op):
     def infer(self, x: Operand, index: Index) -> Type:
         return _selection(x, index)
 
-    def run(self, x: Any, index: Index) -> Any:
+    def run(self, x: Array, index: Index) -> Any:
         view, positions = _split(x, index)
         return view[positions]
 
@@ -131,7 +131,7 @@ class IndexPut(Scatter):
         require(broadcasts_to(type_of(value).shape, _selection(x, index).shape), "the value does not fit")
         return type_of(x)
 
-    def run_in_place(self, x: Any, index: Index, value: Any, *, accumulate: bool) -> Any:
+    def run_in_place(self, x: Array, index: Index, value: Data, *, accumulate: bool) -> Array:
         view, positions = _split(x, index)
         # NumPy follows memory order, which decides the last write, so everything goes in C order.
         positions = tuple(np.asarray(entry, order="C") for entry in positions)
@@ -174,7 +174,7 @@ class IndexCombine(Scatter):
         require(type_of(value).dtype == dtype or dtype.kind in "biu", "the dtypes differ")
         return type_of(x)
 
-    def run_in_place(self, x: Any, index: Index, value: Any, *, of: str) -> Any:
+    def run_in_place(self, x: Array, index: Index, value: Data, *, of: str) -> Array:
         getattr(np, of).at(*_split(x, index), value)
         return x
 
@@ -203,7 +203,9 @@ class IndexPutGrad(Update):
         require(broadcasts_to(shape, _selection(g, index).shape), "the value does not fit")
         return [type_of(g), value_type.with_shape(shape)]
 
-    def run_in_place(self, g: Any, index: Index, shape: Shape, *, value_type: Type, accumulate: bool) -> Any:
+    def run_in_place(
+        self, g: Array, index: Index, shape: Shape, *, value_type: Type, accumulate: bool
+    ) -> list[Data]:
         view, positions = _split(g, index)
         taken = view[positions]
         if not accumulate and taken.size:
@@ -212,7 +214,15 @@ class IndexPutGrad(Update):
         return [g, fit(taken, value_type.with_shape(shape))]
 
     def vjp(
-        self, back: Pullback, gs: Any, g: Operand, index: Index, shape: Shape, *, accumulate: bool, **_: Any
+        self,
+        back: Pullback,
+        gs: Sequence[Operand],
+        g: Operand,
+        index: Index,
+        shape: Shape,
+        *,
+        accumulate: bool,
+        **_: object,
     ) -> None:
         back.add(g, index_put(gs[0], back.value(index), gs[1], accumulate=accumulate))
 
@@ -232,7 +242,7 @@ class Nonzero(Op):
         require(type_of(mask).rank == 1 and type_of(mask).dtype == bool, "the mask must be a bool vector")
         return Type(POSITION, (count,))
 
-    def run(self, mask: Any, count: int) -> Any:
+    def run(self, mask: Array, count: int) -> Array:
         return np.flatnonzero(mask)
 
 

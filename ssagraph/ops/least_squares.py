@@ -5,11 +5,11 @@ Their derivatives are those among matrices of one rank, and need no gaps between
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, is_literal, type_of
+from ssagraph.ir import Array, Data, Operand, Shape, is_literal, type_of
 
 from . import elementwise as ew
 from .markers import stop_gradient
@@ -30,10 +30,12 @@ class Pinv(Routine):
     def shapes(self, a: Operand, cutoff: Operand) -> list[Shape]:
         return [shape_of(adjoint(a))]
 
-    def compute(self, a: Any, cutoff: Any) -> Any:
+    def compute(self, a: Array, cutoff: float) -> Sequence[Data]:
         return [np.linalg.pinv(a, cutoff)]
 
-    def pullback(self, gs: Any, results: Any, a: Operand, cutoff: Operand) -> list[Operand | None]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, cutoff: Operand
+    ) -> list[Operand | None]:
         _refuse_truncation(a, cutoff)
         unit = _magnitude(a)
         a, p, g = each(ew.divide, a, unit), each(ew.multiply, results[0], unit), each(ew.divide, gs[0], unit)
@@ -54,12 +56,12 @@ class Lstsq(Routine):
     def shapes(self, a: Operand, b: Operand, cutoff: Operand) -> list[Shape]:
         return [(shape_of(a)[1], shape_of(b)[1]), ()]
 
-    def compute(self, a: Any, b: Any, cutoff: Any) -> Any:
+    def compute(self, a: Array, b: Array, cutoff: float) -> Sequence[Data]:
         x, _, rank, _ = np.linalg.lstsq(a, b, cutoff)
         return x, rank
 
     def pullback(
-        self, gs: Any, results: Any, a: Operand, b: Operand, cutoff: Operand
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, b: Operand, cutoff: Operand
     ) -> list[Operand | None]:
         (x, rank), g, (m, n) = results, gs[0], shape_of(a)
         cutoff = ew.where(ew.logical_and(ew.less(0, cutoff), ew.less(cutoff, 1)), cutoff, _DEFAULT_CUTOFF)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ssagraph.ir import Arg, Attr, Operand, Program, Type, parse, type_of
+from ssagraph.ir import Arg, Attr, Data, Operand, Program, Type, parse, type_of
 
 from .definition import OPS, Op, Pullback, UnaryOperation, require
 from .elementwise import not_equal, where
@@ -40,10 +40,10 @@ class Marker(Op):
     # Each stands for a variable of its own, with a gradient of its own.
     merges = False
 
-    def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
+    def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
         return type_of(x)
 
-    def run(self, x: Any, *args: Any, **attrs: Any) -> Any:
+    def run(self, x: Data, *args: object, **attrs: object) -> Data:
         return x
 
 
@@ -62,7 +62,7 @@ class StopGradient(Marker):
 class StraightThrough(Marker):
     """`straight_through(value, x)`: `x` as computed in another way, which takes the derivative of `x`."""
 
-    def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
+    def infer(self, x: Operand, *args: Operand, **attrs: object) -> Type:
         require([type_of(x)] == list(map(type_of, args)), "the operands differ in type")
         return type_of(x)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape
+from ssagraph.ir import Array, Data, Operand, Shape
 
 from . import elementwise as ew
 from .markers import straight_through
@@ -32,10 +33,10 @@ class Det(Routine):
     def shapes(self, a: Operand) -> list[Shape]:
         return [shape_of(a)[:-2]]
 
-    def compute(self, a: Any) -> Any:
+    def compute(self, a: Array) -> Sequence[Data]:
         return [np.linalg.det(a)]
 
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+    def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         return [each(ew.scale, per_matrix(gs[0]), ew.conjugate(cofactors.unchecked(a)[0]))]
 
 
@@ -45,10 +46,10 @@ class Slogdet(Routine):
     def shapes(self, a: Operand) -> list[Shape]:
         return [shape_of(a)[:-2]] * 2
 
-    def compute(self, a: Any) -> Any:
+    def compute(self, a: Array) -> Sequence[Data]:
         return np.linalg.slogdet(a)
 
-    def pullback(self, gs: Any, results: Any, a: Operand) -> list[Operand]:
+    def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         g = gs[1]
         if ew.is_complex(a):
             g = ew.make_complex(g, ew.imag(ew.scale(gs[0], ew.conjugate(results[0]))))
@@ -65,7 +66,7 @@ class Gradient(Routine):
     def shapes(self, a: Operand, *directions: Operand) -> list[Shape]:
         return [shape_of(a)]
 
-    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+    def derivative_along(self, a: Array, directions: list[Array]) -> Array:
         """Of a stack with one axis, in double precision."""
         raise NotImplementedError
 
@@ -73,7 +74,7 @@ class Gradient(Routine):
         """Turns a cotangent into a direction, and a result into a cotangent."""
         raise NotImplementedError
 
-    def compute(self, a: Any, *directions: Any) -> Any:
+    def compute(self, a: Array, *directions: Array) -> Sequence[Data]:
         result, is_wanted = np.zeros_like(a), np.full(a.shape[:-2], a.size > 0)
         for direction in directions:
             is_wanted &= direction.any((-2, -1))
@@ -82,7 +83,9 @@ class Gradient(Routine):
             result[is_wanted] = self.derivative_along(a, others)
         return [result]
 
-    def pullback(self, gs: Any, results: Any, a: Operand, *directions: Operand) -> list[Operand]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, *directions: Operand
+    ) -> list[Operand]:
         kept = [directions, *(directions[:k] + directions[k + 1 :] for k in range(len(directions)))]
         return [self.dual(self.along(a, *others, self.dual(gs[0]))) for others in kept]
 
@@ -108,7 +111,7 @@ class Cofactors(Gradient):
         total = ew.subtract(total, ew.scale(transposed(turned), weights))
         return straight_through(scaled_product(transposed(left), total, transposed(right)), general)
 
-    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+    def derivative_along(self, a: Array, directions: list[Array]) -> Any:
         if directions:
             return _cofactors_by_elimination(a, directions)
         # However ill-conditioned, the two come from one factorisation, so their errors cancel.
@@ -127,7 +130,7 @@ class Elimination(Routine):
     def shapes(self, a: Operand) -> list[Shape]:
         return [shape_of(a)] * 3
 
-    def compute(self, a: Any) -> Any:
+    def compute(self, a: Array) -> Sequence[Data]:
         if not a.size:
             return [a] * 3
         stack = a.reshape(-1, *a.shape[-2:]).astype(np.result_type(a, float))
@@ -136,7 +139,7 @@ class Elimination(Routine):
         return [x.reshape(a.shape) for x in (left, weights, right)]
 
 
-def _cofactors_by_elimination(a: Any, directions: list[Any]) -> Any:
+def _cofactors_by_elimination(a: Array, directions: list[Array]) -> Any:
     """At a diagonal matrix, a derivative of order k is a sum of k by k minors of the directions.
 
     Each minor is weighted by the product of the diagonal's other elements, so nothing is divided by one.
@@ -157,7 +160,7 @@ def _cofactors_by_elimination(a: Any, directions: list[Any]) -> Any:
     return sign[:, None, None] * (left.mT @ total @ right.mT)
 
 
-def _diagonalised(a: Any) -> tuple[Any, Any, Any, Any]:
+def _diagonalised(a: Array) -> tuple[Array, Array, Array, Array]:
     """Gaussian elimination with complete pivoting, after which `left @ a @ right` has only the pivots.
 
     Returns the determinant of `left @ right`, which is 1 or -1, and then `left`, the pivots and `right`.
@@ -178,7 +181,7 @@ def _diagonalised(a: Any) -> tuple[Any, Any, Any, Any]:
     return sign, work[:, :n, n:], work.diagonal(0, 1, 2)[:, :n], work[:, n:, :n]
 
 
-def _products_of_others(x: Any, count: int) -> Any:
+def _products_of_others(x: Array, count: int) -> Array:
     """For each row, and each choice of `count` different places in it: the product of the other elements."""
     is_zero, n = x == 0, x.shape[1]
     factors = np.where(is_zero, 1, x)
@@ -205,10 +208,10 @@ class Expm(Gradient):
     def dual(self, x: Operand) -> Operand:
         return adjoint(x)
 
-    def compute(self, a: Any, *directions: Any) -> Any:
+    def compute(self, a: Array, *directions: Array) -> Sequence[Data]:
         return super().compute(a, *directions) if directions else [scipy_linalg().expm(a)]
 
-    def derivative_along(self, a: Any, directions: list[Any]) -> Any:
+    def derivative_along(self, a: Array, directions: list[Array]) -> Any:
         """The corner of exp([[A, E], [0, A]]) is the derivative of exp at A along E, and so on from there."""
         # SciPy recomputes the superdiagonal of a triangular matrix by a difference that may cancel. A border
         # of zeros keeps the directions off it.
@@ -225,7 +228,7 @@ class Expm(Gradient):
         return _ldexp(exponential[:, :n, -n - 1 : -1], total)
 
 
-def _ldexp(x: Any, exponent: Any) -> Any:
+def _ldexp(x: Array, exponent: Array | int) -> Any:
     """`np.ldexp`, for complex numbers too."""
     parts = np.ascontiguousarray(x)[..., None].view(float)
     return np.ldexp(parts, np.expand_dims(exponent, -1).astype(np.intc), order="C").view(x.dtype)[..., 0]

@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ssagraph.ir import Operand, is_literal, type_of
 
-from .chain_rule import Division, Partial, Partials, Ratio, Scaling
+from .chain_rule import Division, Factors, Partial, Partials, Ratio, Scaling
 from .elementwise import (
     UFUNCS,
     absolute,
@@ -70,7 +69,7 @@ def _from_above(x: Operand) -> Operand:
     return x if is_complex(x) else add(x, 0.0)
 
 
-def _power_by_base(x: Operand, n: Operand, r: Operand) -> Any:
+def _power_by_base(x: Operand, n: Operand, r: Operand) -> Factors:
     """For a negative `n`, `x ** (n - 1)` leaves the range of floats before `r` does."""
     is_falling = less(real_part(n), 0)
     if is_literal(n):
@@ -80,7 +79,7 @@ def _power_by_base(x: Operand, n: Operand, r: Operand) -> Any:
     return Ratio(top, where(is_falling, _like(x, r), 1))
 
 
-def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Any:
+def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Factors:
     # A power of 0 stays 0, whatever the logarithm of its base.
     return scale(r, log(where(equal(r, 0), 1, _like(x, r))))
 
@@ -88,14 +87,14 @@ def _power_by_exponent(x: Operand, n: Operand, r: Operand) -> Any:
 def _extreme(beats: Pointwise, *, skips_nan: bool) -> tuple[Partial, Partial]:
     """The partials of a maximum or a minimum. Equal operands share the gradient."""
 
-    def first(a: Operand, b: Operand, r: Operand) -> Any:
+    def first(a: Operand, b: Operand, r: Operand) -> Factors:
         wins = logical_or(beats(a, b), isnan(b if skips_nan else a))
         return logical_or(wins, equal(a, b)), where(equal(a, b), _like(0.5, r), 1.0)
 
     return first, lambda a, b, r: first(b, a, r)
 
 
-def _leg(leg: Operand, other: Operand, length: Operand) -> Any:
+def _leg(leg: Operand, other: Operand, length: Operand) -> Factors:
     return not_equal(length, 0), direction_cosine(leg, other)
 
 
@@ -120,7 +119,7 @@ def _over_square(x: Operand) -> tuple[Ratio, Ratio]:
     return Ratio(1, x), Ratio(1, x)
 
 
-def _sign(x: Operand, r: Operand) -> Any:
+def _sign(x: Operand, r: Operand) -> Factors:
     """A complex sign moves only along the unit circle, by the part of a step that is tangent to it."""
     if not is_complex(x):
         return False
@@ -137,7 +136,7 @@ def _doubling(count: Operand) -> Callable[[Operand], Operand]:
 def _shares(log_base: float) -> tuple[Partial, Partial]:
     """The partials of the logarithm of a sum. They avoid `r`, in which a large term absorbs the rest."""
 
-    def first(a: Operand, b: Operand, r: Operand) -> Any:
+    def first(a: Operand, b: Operand, r: Operand) -> Factors:
         # A term of -inf adds nothing, even if the sum is -inf too.
         return not_equal(a, -math.inf), expit(multiply(subtract(a, b), log_base))
 

@@ -9,14 +9,28 @@ from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ssagraph.ir import INT, Arg, Attr, IRError, Operand, Operation, Type, Value, is_literal, type_of
+from ssagraph.ir import (
+    INT,
+    Arg,
+    Attr,
+    Data,
+    DType,
+    IRError,
+    Operand,
+    Operation,
+    Type,
+    Value,
+    is_literal,
+    type_of,
+)
 from ssagraph.ir.values import PYTHON_TYPES
 
-from .definition import Op, Pullback, UnaryOperation, bind, made_by, require
+from .definition import Kernel, Op, Pullback, UnaryOperation, bind, made_by, require
 from .shapes import broadcast, filler, reshape
 
-DTypes: TypeAlias = tuple[np.dtype[Any], ...]
+DTypes: TypeAlias = tuple[DType, ...]
 
 
 class PointwiseOperation(Operation):
@@ -37,7 +51,7 @@ class Pointwise(Op):
     operation_class = PointwiseOperation
     is_elementwise = is_by_element = True
 
-    def __init__(self, name: str, kernel: Callable[..., Any], loop: Callable[..., DTypes]) -> None:
+    def __init__(self, name: str, kernel: Kernel, loop: Callable[..., DTypes]) -> None:
         super().__init__(name)
         self._kernel = kernel
         self._loop = loop
@@ -76,14 +90,14 @@ class Pointwise(Op):
         require(all(t.weak or t.dtype == d for t, d in zip(types, inputs, strict=True)), "a cast is missing")
         return Type(output, (), all(type_.weak for type_ in types))
 
-    def run(self, *operands: Any) -> Any:
+    def run(self, *operands: Data) -> Any:
         result = self._kernel(*operands)
         for x in operands:
             if isinstance(x, (np.ndarray, np.generic)):
                 return result
         return np.asarray(result).item()
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         return self.run if operation.result.type.weak else self._kernel
 
     def is_speculatable(self, *operands: Operand) -> bool:
@@ -128,14 +142,14 @@ class Cast(Op):
         require(not (to.weak and shape), "an array cannot be a Python scalar")
         return Type(to.dtype, shape, to.weak)
 
-    def run(self, x: Any, *, to: Type) -> Any:
+    def run(self, x: Data, *, to: Type) -> Data:
         array = np.asarray(x)
         if array.dtype.kind == "c" and to.dtype.kind not in "cb":
             array = array.real
         converted = array.astype(to.dtype)[()]
         return converted.item() if to.weak else converted
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         (source,), to = map(type_of, operation.args), operation.attrs["to"]
         if source.shape and source.dtype.kind != "c":
             return methodcaller("astype", to.dtype)
@@ -166,7 +180,7 @@ class Cast(Op):
 cast = Cast("cast")
 
 
-def astype(x: Operand, dtype: Any) -> Operand:
+def astype(x: Operand, dtype: DTypeLike) -> Operand:
     """`x` as a NumPy scalar or array of this dtype."""
     to = Type(np.dtype(dtype))
     return x if type_of(x).element == to else cast(x, to=to)

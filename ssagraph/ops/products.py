@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import cmath
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Arg, Operand, Operation, Shape, Type, type_of
+from ssagraph.ir import Arg, Array, Operand, Operation, Shape, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
-from .definition import Op, Pullback, made_by, require
+from .definition import Kernel, Op, Pullback, made_by, require
 from .shapes import broadcast, reshape, transpose
 from .summation import blocked_matmul
 
@@ -35,10 +34,10 @@ class Matmul(Op):
         )
         return left.with_shape((*left.shape[:-1], right.shape[-1]))
 
-    def run(self, a: Any, b: Any, **_: bool) -> Any:
+    def run(self, a: Array, b: Array, **_: bool) -> Any:
         return blocked_matmul(a, b)
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         a, b = map(type_of, operation.args)
         # `dot` is quicker to call. It treats an axis of size 1 specially, and then may lose a NaN.
         are_matrices = a.rank == 2 and all(isinstance(n, int) and n > 1 for n in (*a.shape, *b.shape))
@@ -78,15 +77,15 @@ class ScaledMatmul(Matmul):
         require(type_of(a).dtype.kind in "fc", "it takes floats or complex numbers")
         return super().infer(a, b)
 
-    def run(self, a: Any, b: Any, **strong: bool) -> Any:
+    def run(self, a: Array, b: Array, **strong: bool) -> Array:
         return _repaired(blocked_matmul(a, b), a, b, **strong)
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         plain, strong = super().kernel(operation), operation.attrs
         return lambda a, b: _repaired(plain(a, b), a, b, **strong)
 
 
-def _repaired(plain: Any, a: Any, b: Any, *, left: bool, right: bool) -> Any:
+def _repaired(plain: Array, a: Array, b: Array, *, left: bool, right: bool) -> Array:
     if not cmath.isnan(np.vdot(plain, plain)):
         return plain
     # Each step along the inner axis adds an outer product. BLAS does the steps that are all finite.
@@ -94,7 +93,7 @@ def _repaired(plain: Any, a: Any, b: Any, *, left: bool, right: bool) -> Any:
     others = tuple(range(1, a.ndim))
     is_finite = np.isfinite(columns).all(others) & np.isfinite(rows).all(others)
     is_zero = (left & ~columns.any(others)) | (right & ~rows.any(others))
-    result = blocked_matmul(a[..., is_finite], b[..., is_finite, :])
+    result: Array = blocked_matmul(a[..., is_finite], b[..., is_finite, :])
     for k in np.flatnonzero(~is_finite & ~is_zero):
         result += strong_product(
             *np.broadcast_arrays(a[..., k, None], b[..., k, None, :]), left=left, right=right

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Operation, Shape, Type, type_of
+from ssagraph.ir import Data, DType, Operand, Operation, Shape, Type, type_of
 
 from . import elementwise as ew
-from .definition import Op, Pullback, require
+from .definition import Kernel, Op, Pullback, require
 from .pointwise import astype, cast
 from .shapes import AxesOperation, broadcast, reshape, static_size
 from .summation import LEAF, pairwise_sum
@@ -29,7 +29,7 @@ class Reduction(Op):
         super().__init__(name)
         self.ufunc = ufunc
 
-    def identity(self, dtype: np.dtype[Any]) -> Any:
+    def identity(self, dtype: DType) -> Any:
         """The result over no elements."""
         return dtype.type(self.ufunc.identity)
 
@@ -38,11 +38,11 @@ class Reduction(Op):
         require(list(axes) == sorted(set(axes) & set(range(type_.rank))), "bad axes")
         return type_.with_shape(size for axis, size in enumerate(type_.shape) if axis not in axes)
 
-    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+    def run(self, x: Data, *, axes: tuple[int, ...]) -> Any:
         x = np.asarray(x)
         return self.ufunc.reduce(x, axes, x.dtype, initial=self.identity(x.dtype))
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         dtype, axes = operation.result.type.dtype, operation.attrs["axes"]
         return partial(self.ufunc.reduce, axis=axes, dtype=dtype, initial=self.identity(dtype))
 
@@ -58,11 +58,11 @@ class Sum(Reduction):
 
     linear_in = (0,)
 
-    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+    def run(self, x: Data, *, axes: tuple[int, ...]) -> Any:
         x = np.asarray(x)
         return pairwise_sum(x, axes) if axes and x.dtype.kind in "fc" else super().run(x, axes=axes)
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         (x,), axes = map(type_of, operation.args), operation.attrs["axes"]
         count = static_size(x.with_shape(x.shape[axis] for axis in axes), unknown=LEAF + 1)
         is_long = x.dtype.kind in "fc" and x.rank > 1 and count > LEAF
@@ -88,9 +88,9 @@ class Product(Reduction):
 class Extreme(Reduction):
     """The largest or the smallest element. Equal ones share the gradient."""
 
-    def identity(self, dtype: np.dtype[Any]) -> Any:
-        low: Any
-        high: Any
+    def identity(self, dtype: DType) -> Any:
+        low: complex
+        high: complex
         if dtype.kind in "iu":
             low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         elif dtype.kind == "b":

@@ -31,7 +31,7 @@ class Log:
 
     def __init__(self) -> None:
         # For each time that an action ran: its result, and what it added to the call's objects.
-        self._done: defaultdict[Hashable, list[tuple[Any, list[Any]]]] = defaultdict(list)
+        self._done: defaultdict[Hashable, list[tuple[object, list[object]]]] = defaultdict(list)
         self._reached: Counter[Hashable] = Counter()
         self._is_recording = True
         # Whatever else has to last as long as the call.
@@ -72,13 +72,13 @@ def logging_to(log: Log | None) -> Iterator[None]:
         LOG.reset(token)
 
 
-def once(key: tuple[Any, ...], function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def once(key: Hashable, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """`function(*args, **kwargs)`, unless an earlier run of this call has come as often to this `key`."""
     log = LOG.get()
     return function(*args, **kwargs) if log is None else log.once(key, lambda: function(*args, **kwargs))
 
 
-def is_new(key: tuple[Any, ...]) -> bool:
+def is_new(key: Hashable) -> bool:
     """Whether this run has now come to `key` more often than any earlier run of the call."""
     arrivals: list[None] = []
     once(key, arrivals.append, None)

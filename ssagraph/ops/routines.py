@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Arg, Operand, Operation, Shape, Size, Span, Type, type_of
+from ssagraph.ir import Arg, Array, Data, Operand, Operation, Shape, Size, Span, Type, type_of
 from ssagraph.support import forks
 
 from . import elementwise as ew
@@ -54,23 +55,27 @@ class Routine(Op):
         """Called as `pullback(cotangents, results, *operands, **attrs)`. Gives a cotangent per operand."""
         raise NotImplementedError
 
-    def checked(self, *operands: Operand, **attrs: Any) -> list[Operand]:
+    def checked(self, *operands: Operand, **attrs: object) -> list[Operand]:
         """The results. A failure raises `LinAlgError`."""
         packed, shapes = self._apply(operands, attrs)
         failed = slice_(packed, (sizes.minus(type_of(packed).shape[0], 1),))
         ensure(ew.equal(failed, 0), np.linalg.LinAlgError, self.failure)
         return self._unpack(packed, shapes)
 
-    def unchecked(self, *operands: Operand, **attrs: Any) -> list[Operand]:
+    def unchecked(self, *operands: Operand, **attrs: object) -> list[Operand]:
         """The results, which are NaN for a matrix that fails."""
         return self._unpack(*self._apply(operands, attrs))
 
-    def infer(self, operands: tuple[Operand, ...], shapes: Any, length: Size, **attrs: Any) -> Type:
+    def infer(
+        self, operands: tuple[Operand, ...], shapes: Sequence[Shape], length: Size, **attrs: object
+    ) -> Type:
         require_ints(length, *(size for shape in shapes for size in shape))
         require(type_of(operands[0]).dtype.char in "fdFD", "LAPACK has no such dtype")
         return Type(type_of(operands[0]).dtype, (length,))
 
-    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+    def run(
+        self, operands: tuple[Array, ...], shapes: Sequence[tuple[int, ...]], length: int, **attrs: object
+    ) -> Any:
         packed, start, results = np.zeros(length, operands[0].dtype), 0, []
         for shape in shapes:
             results.append(packed[start : start + math.prod(shape)].reshape(shape))
@@ -83,7 +88,7 @@ class Routine(Op):
                 self._fill([result[*item, ...] for result in results], alone, attrs)
         return packed
 
-    def _fill(self, results: list[Any], operands: Sequence[Any], attrs: dict[str, Any]) -> bool:
+    def _fill(self, results: list[Array], operands: Sequence[Data], attrs: dict[str, object]) -> bool:
         """Compute the results, or else make them NaN. Returns whether that succeeded."""
         try:
             values, succeeded = self.compute(*operands, **attrs), True
@@ -93,7 +98,15 @@ class Routine(Op):
             result[...] = value
         return succeeded
 
-    def vjp(self, back: Pullback, g: Operand, operands: Any, shapes: Any, length: Size, **attrs: Any) -> None:
+    def vjp(
+        self,
+        back: Pullback,
+        g: Operand,
+        operands: tuple[Operand, ...],
+        shapes: Sequence[Shape],
+        length: Size,
+        **attrs: object,
+    ) -> None:
         shapes = back.value(shapes)
         gs, results = self._unpack(g, shapes), self._unpack(back.result, shapes)
         cotangents = self.pullback(gs, results, *back.value(operands), **attrs)
@@ -101,13 +114,15 @@ class Routine(Op):
             if cotangent is not None:
                 back.add(x, cotangent)
 
-    def _apply(self, operands: tuple[Operand, ...], attrs: dict[str, Any]) -> tuple[Operand, Any]:
+    def _apply(
+        self, operands: tuple[Operand, ...], attrs: dict[str, object]
+    ) -> tuple[Operand, tuple[Shape, ...]]:
         shapes, length = tuple(self.shapes(*operands, **attrs)), 1
         for shape in shapes:
             length = sizes.plus(length, sizes.product(shape))
         return self(operands, shapes, length, **attrs), shapes
 
-    def _unpack(self, packed: Operand, shapes: Any) -> list[Operand]:
+    def _unpack(self, packed: Operand, shapes: Sequence[Shape]) -> list[Operand]:
         results, start = [], 0
         for position, shape in enumerate(shapes):
             count = sizes.product(shape)
@@ -122,6 +137,6 @@ def refuse_where(mask: Operand, cause: str) -> None:
     ensure(ew.logical_not(any_of(mask)), CompileError, cause)
 
 
-def scipy_linalg() -> Any:
+def scipy_linalg() -> ModuleType:
     """SciPy is no dependency. Only the rules for its own functions make the ops that need it."""
     return forks.import_module("scipy.linalg")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Span, Type, type_of
+from ssagraph.ir import Array, Operand, Shape, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -32,7 +32,7 @@ class Scan(Op):
         require(0 <= axis < type_of(x).rank, "bad axis")
         return type_of(x)
 
-    def run(self, x: Any, *, of: str, axis: int) -> Any:
+    def run(self, x: Array, *, of: str, axis: int) -> Any:
         return getattr(np, of).accumulate(x, axis, x.dtype, out=np.empty(x.shape, x.dtype))
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, of: str, axis: int) -> None:
@@ -68,7 +68,7 @@ class Recurrence(Op):
         require(0 <= axis < type_of(terms).rank, "bad axis")
         return type_of(terms)
 
-    def run(self, factors: Any, terms: Any, *, axis: int, transposed: bool) -> Any:
+    def run(self, factors: Array, terms: Array, *, axis: int, transposed: bool) -> Array:
         result = np.array(terms, order="C")
         a, y = np.moveaxis(factors, axis, 0), np.moveaxis(result, axis, 0)
         if transposed:
@@ -88,7 +88,7 @@ class Recurrence(Op):
             back.add(factors, strong_product(*pair, left=True, right=True))
 
 
-def _carry(links: Any, y: Any) -> None:
+def _carry(links: Array, y: Array) -> None:
     """`y[i+1] += links[i] * y[i]` for each `i` in turn. Two steps are made one while that loses nothing."""
     if len(y) < 2:
         return
@@ -105,7 +105,7 @@ def _carry(links: Any, y: Any) -> None:
     y[2::2] += _times(into_even, y[1:-1:2])
 
 
-def _times(a: Any, b: Any) -> Any:
+def _times(a: Array, b: Array) -> Array:
     return np.where((a == 0) | (b == 0), 0, a * b)
 
 

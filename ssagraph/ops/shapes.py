@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from operator import methodcaller
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ssagraph.ir import Arg, Attr, Operand, Operation, Shape, Size, Type, is_literal, type_of, values_in
+from ssagraph.ir import (
+    Arg,
+    Array,
+    Attr,
+    Data,
+    Operand,
+    Operation,
+    Shape,
+    Size,
+    Type,
+    is_literal,
+    type_of,
+    values_in,
+)
 
-from .definition import ArrayOperation, Op, Pullback, made_by, require, require_ints
+from .definition import ArrayOperation, Kernel, Op, Pullback, made_by, require, require_ints
 
 
 class ConstantOperation(Operation):
-    value = Attr[NDArray[np.generic]]()
+    value = Attr[Array]()
 
 
 class IotaOperation(Operation):
@@ -41,16 +51,16 @@ class Constant(Op):
     operation_class = ConstantOperation
     only_copies = True
 
-    def infer(self, *, value: np.ndarray[Any, Any]) -> Type:
+    def infer(self, *, value: Array) -> Type:
         return type_of(value)
 
-    def run(self, *, value: np.ndarray[Any, Any]) -> Any:
+    def run(self, *, value: Array) -> Data:
         return value
 
-    def is_speculatable(self, *, value: np.ndarray[Any, Any]) -> bool:
+    def is_speculatable(self, *, value: Array) -> bool:
         return True
 
-    def simplify(self, *, value: np.ndarray[Any, Any]) -> Operand | None:
+    def simplify(self, *, value: Array) -> Operand | None:
         return None if value.shape else value[()]
 
 
@@ -67,7 +77,7 @@ class Iota(Op):
     def is_speculatable(self, size: Size) -> bool:
         return isinstance(size, int)
 
-    def run(self, size: int) -> Any:
+    def run(self, size: int) -> Data:
         return np.arange(size, dtype=np.int64)
 
 
@@ -83,7 +93,7 @@ class Broadcast(Op):
         require(broadcasts_to(type_of(x).shape, shape), "the shapes do not broadcast")
         return type_of(x).with_shape(shape) if shape else type_of(x)
 
-    def run(self, x: Any, shape: tuple[int, ...]) -> Any:
+    def run(self, x: Data, shape: tuple[int, ...]) -> Data:
         if shape and isinstance(x, (np.number, np.bool_)):
             # The same read-only view as `broadcast_to` makes, in a tenth of the time.
             return np.ndarray(shape, x.dtype, x.data, 0, (0,) * len(shape))
@@ -116,10 +126,10 @@ class Reshape(Op):
             require(static_size(old) == static_size(new), "the number of elements differs")
         return new
 
-    def run(self, x: Any, shape: tuple[int, ...]) -> Any:
+    def run(self, x: Data, shape: tuple[int, ...]) -> Data:
         return np.reshape(x, shape)[()]
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         x, shape = operation.args
         if type_of(x).shape and shape:
             return np.ndarray.reshape
@@ -149,10 +159,10 @@ class Transpose(Op):
         require(sorted(axes) == list(range(type_.rank)), "the axes are not a permutation")
         return type_.with_shape(type_.shape[axis] for axis in axes)
 
-    def run(self, x: Any, *, axes: tuple[int, ...]) -> Any:
+    def run(self, x: Data, *, axes: tuple[int, ...]) -> Data:
         return np.transpose(x, axes)
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         axes = operation.attrs["axes"]
         return methodcaller("transpose", axes) if axes else super().kernel(operation)
 

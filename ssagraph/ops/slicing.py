@@ -8,7 +8,21 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import out_of_memory
-from ssagraph.ir import Arg, Operand, Shape, Size, Span, Type, is_literal, same, type_of, values_in
+from ssagraph.ir import (
+    Arg,
+    Array,
+    Data,
+    DType,
+    Operand,
+    Shape,
+    Size,
+    Span,
+    Type,
+    is_literal,
+    same,
+    type_of,
+    values_in,
+)
 
 from . import sizes
 from .definition import Index as Index
@@ -37,12 +51,12 @@ def whole(shape: Shape) -> Index:
     return tuple(Span(0, size) for size in shape)
 
 
-def span_along(shape: Shape, axis: int, entry: Any) -> Index:
+def span_along(shape: Shape, axis: int, entry: Span | Operand) -> Index:
     """The index that applies `entry` to one axis, and takes the others whole."""
     return (*whole(shape[:axis]), entry, *whole(shape[axis + 1 :]))
 
 
-def as_span(entry: Any) -> Span:
+def as_span(entry: Span | Operand) -> Span:
     """An entry of an index, with a position as a span of one."""
     return entry if isinstance(entry, Span) else Span(entry, 1)
 
@@ -58,7 +72,7 @@ def are_disjoint(a: Index, b: Index) -> bool:
     return False
 
 
-def numpy_slice(span: tuple[Any, Any, Any]) -> slice:
+def numpy_slice(span: tuple[Operand, Operand, Operand]) -> slice:
     """A span whose step is not 0, as NumPy's slice."""
     start, size, step = span
     if size <= 0:
@@ -107,7 +121,7 @@ class Slice(Op):
     def infer(self, x: Operand, index: Index) -> Type:
         return _window(x, index)
 
-    def run(self, x: Any, index: Index) -> Any:
+    def run(self, x: Array, index: Index) -> Array:
         part, shape = np.asarray(x)[numpy_index(index)], span_shape(index)
         return part if part.shape == shape else np.broadcast_to(part, shape)  # type: ignore[arg-type]
 
@@ -153,8 +167,8 @@ class SliceWrite(Write):
 class SetSlice(SliceWrite):
     only_copies = True
 
-    def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
-        if np.ndim(value) and (repeated := _repeated_axes(index)):
+    def run_in_place(self, x: Array, index: Index, value: Data) -> Array:
+        if isinstance(value, np.ndarray) and value.ndim and (repeated := _repeated_axes(index)):
             value = value[tuple(slice(-1 if axis in repeated else 0, None) for axis in range(value.ndim))]
         x[numpy_index(index)] = value
         return x
@@ -185,7 +199,7 @@ class SetSlice(SliceWrite):
 class AddSlice(SliceWrite):
     """The transpose of `slice`: where a step is 0, all the values for one position add up."""
 
-    def run_in_place(self, x: Any, index: Index, value: Any) -> Any:
+    def run_in_place(self, x: Array, index: Index, value: Data) -> Array:
         if repeated := _repeated_axes(index):
             shape: Any = span_shape(index)
             value = np.broadcast_to(value, shape).sum(repeated, x.dtype, keepdims=True)
@@ -218,7 +232,7 @@ class Append(Update):
         require(type_of(x).dtype == type_of(value).dtype, "the dtypes differ")
         return type_of(x).with_shape((size,))
 
-    def run_in_place(self, x: Any, value: Any, size: int) -> Any:
+    def run_in_place(self, x: Array, value: Data, size: int) -> Array:
         # Room to spare hides behind the vector, in its base.
         storage = x.base
         if storage is None or storage.shape < (size,) or storage.ndim != 1 or not _starts(x, storage):
@@ -249,7 +263,7 @@ class Truncate(Update):
         require(type_of(x).rank == 1, "only a vector can shrink")
         return type_of(x).with_shape((size,))
 
-    def run_in_place(self, x: Any, size: int) -> Any:
+    def run_in_place(self, x: Array, size: int) -> Array:
         return x[:size]
 
     def simplify(self, x: Operand, size: Size) -> Operand | None:
@@ -261,7 +275,7 @@ class Truncate(Update):
         back.add(x, append(g, dropped, before))
 
 
-def _with_room(size: int, dtype: np.dtype[Any]) -> Any:
+def _with_room(size: int, dtype: DType) -> Array:
     """A vector of `size` elements, and as many more as can be had, up to as many again."""
     for halvings in range(size.bit_length() + 1):
         with contextlib.suppress(MemoryError):
@@ -269,7 +283,7 @@ def _with_room(size: int, dtype: np.dtype[Any]) -> Any:
     raise out_of_memory(size * dtype.itemsize, "a tape or a growing list")
 
 
-def _starts(x: Any, storage: Any) -> bool:
+def _starts(x: Array, storage: Array) -> bool:
     return bool(x.dtype == storage.dtype and x.ctypes.data == storage.ctypes.data)
 
 

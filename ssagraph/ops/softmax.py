@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ir import Array, Operand, Type, type_of
 
 from . import elementwise as ew
 from .composite import Composite
@@ -33,7 +33,7 @@ class OverAxes(Composite):
         sum_.infer(x, axes=axes)
         return type_of(x)
 
-    def run(self, x: Any, *, axes: Axes) -> Any:
+    def run(self, x: Array, *, axes: Axes) -> Any:
         return self.evaluate(x, axes=axes)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Shape, Span, type_of
+from ssagraph.ir import Array, Data, Operand, Shape, Span, type_of
 
 from . import elementwise as ew
 from .gathering import index_get
@@ -29,10 +30,12 @@ class Solver(Routine):
         super().__init__(name)
         self.is_scaled = is_scaled
 
-    def shapes(self, a: Operand, b: Operand, **_: Any) -> list[Shape]:
+    def shapes(self, a: Operand, b: Operand, **_: object) -> list[Shape]:
         return [shape_of(b)]
 
-    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+    def run(
+        self, operands: tuple[Array, ...], shapes: Sequence[tuple[int, ...]], length: int, **attrs: object
+    ) -> Any:
         packed, b = super().run(operands, shapes, length, **attrs), operands[1]
         if self.is_scaled:
             np.copyto(packed[:-1].reshape(b.shape), 0, where=~b.any(-2, keepdims=True))
@@ -42,10 +45,12 @@ class Solver(Routine):
 class Solve(Solver):
     failure = "Singular matrix"
 
-    def compute(self, a: Any, b: Any) -> Any:
+    def compute(self, a: Array, b: Array) -> Sequence[Data]:
         return [np.linalg.solve(a, b)]
 
-    def pullback(self, gs: Any, results: Any, a: Operand, b: Operand) -> list[Operand]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, b: Operand
+    ) -> list[Operand]:
         gb = divide_left(adjoint(a), gs[0])
         return [ew.negative(scaled_product(gb, adjoint(results[0]))), gb]
 
@@ -53,17 +58,26 @@ class Solve(Solver):
 class SolveTriangular(Solver):
     """Reads one triangle of one matrix. After a failure the result is what dividing by zero gives."""
 
-    def compute(self, a: Any, b: Any, *, lower: bool, unit: bool) -> Any:
+    def compute(self, a: Array, b: Array, *, lower: bool, unit: bool) -> Sequence[Data]:
         trsm = scipy_linalg().get_blas_funcs("trsm", (a,))
         return [trsm(1, a, b, lower=lower, diag=unit) if b.size else b]
 
-    def run(self, operands: tuple[Any, ...], shapes: Any, length: int, **attrs: Any) -> Any:
+    def run(
+        self, operands: tuple[Array, ...], shapes: Sequence[tuple[int, ...]], length: int, **attrs: object
+    ) -> Any:
         packed, (a, b) = super().run(operands, shapes, length, **attrs), operands
         packed[-1] = b.size > 0 and not (attrs["unit"] or a.diagonal().all())
         return packed
 
     def pullback(
-        self, gs: Any, results: Any, a: Operand, b: Operand, *, lower: bool, unit: bool
+        self,
+        gs: Sequence[Operand],
+        results: Sequence[Operand],
+        a: Operand,
+        b: Operand,
+        *,
+        lower: bool,
+        unit: bool,
     ) -> list[Operand]:
         (gb,) = scaled_solve_triangular.unchecked(adjoint(a), gs[0], lower=not lower, unit=unit)
         return [triangle(ew.negative(scaled_product(gb, adjoint(results[0]))), lower=lower, strict=unit), gb]
@@ -72,11 +86,18 @@ class SolveTriangular(Solver):
 class SolveBanded(Solver):
     """Element (i, j) of the matrix is at `bands[above + i - j, j]`."""
 
-    def compute(self, bands: Any, b: Any, *, below: int, above: int) -> Any:
+    def compute(self, bands: Array, b: Array, *, below: int, above: int) -> Sequence[Data]:
         return [scipy_linalg().solve_banded((below, above), bands, b, check_finite=False)]
 
     def pullback(
-        self, gs: Any, results: Any, bands: Operand, b: Operand, *, below: int, above: int
+        self,
+        gs: Sequence[Operand],
+        results: Sequence[Operand],
+        bands: Operand,
+        b: Operand,
+        *,
+        below: int,
+        above: int,
     ) -> list[Operand]:
         shape, width = shape_of(bands), shape_of(b)[1]
         band, column = broadcast(as_column(iota(shape[0])), shape), broadcast(as_row(iota(shape[1])), shape)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ir import Array, Data, Operand, Type, type_of
 
 from .definition import ArrayOperation, Op, Pullback, require
 from .gathering import POSITION, index_get, index_put
@@ -20,7 +18,7 @@ class Sort(Op):
         require(type_of(x).rank, "a scalar cannot be sorted")
         return type_of(x)
 
-    def run(self, x: Any, *, stable: bool) -> Any:
+    def run(self, x: Array, *, stable: bool) -> Array:
         return np.sort(np.ascontiguousarray(x), stable=stable)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, stable: bool) -> None:
@@ -36,7 +34,7 @@ class Partition(Op):
     def infer(self, x: Operand, *, kth: tuple[int, ...]) -> Type:
         return sort.infer(x, stable=False)
 
-    def run(self, x: Any, *, kth: tuple[int, ...]) -> Any:
+    def run(self, x: Array, *, kth: tuple[int, ...]) -> Array:
         return np.partition(np.ascontiguousarray(x), kth)
 
     def vjp(self, back: Pullback, g: Operand, x: Operand, *, kth: tuple[int, ...]) -> None:
@@ -49,7 +47,7 @@ class Argsort(Op):
     def infer(self, x: Operand, *, stable: bool) -> Type:
         return Type(POSITION, sort.infer(x, stable=stable).shape)
 
-    def run(self, x: Any, *, stable: bool) -> Any:
+    def run(self, x: Array, *, stable: bool) -> Array:
         return np.argsort(x, stable=stable)
 
 
@@ -64,7 +62,7 @@ class Search(Op):
         require(type_of(values).element == Type(dtype), "the dtypes differ")
         return Type(POSITION, type_of(values).shape)
 
-    def run(self, vector: Any, values: Any, *, right: bool) -> Any:
+    def run(self, vector: Array, values: Data, *, right: bool) -> Array:
         return np.searchsorted(vector, values, "right" if right else "left")
 
 

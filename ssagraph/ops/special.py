@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import INT, Operand, Type, type_of
+from ssagraph.ir import INT, Data, DType, Operand, Type, type_of
 from ssagraph.support import forks
 
-from .chain_rule import Partial, Partials
-from .definition import Op, Pullback, require
+from .chain_rule import Factor, Partial, Partials
+from .definition import Kernel, Op, Pullback, require
 from .pointwise import astype
 
 SPECIAL: dict[str, Special] = {}
@@ -43,7 +43,7 @@ class Special(Op):
         require(len(types) == self.arity and len(shapes) <= 1, "the operands do not fit")
         return Type(_common_dtype(operands), shapes.pop() if shapes else ())
 
-    def run(self, *operands: Any) -> Any:
+    def run(self, *operands: Data) -> Data:
         function = getattr(forks.import_module("scipy.special"), self._function)
         return np.asarray(function(*operands), _common_dtype(operands))[()]
 
@@ -64,7 +64,7 @@ class OfMath(Special):
         super().__init__(function, slope)
         self._kernel = np.vectorize(getattr(math, function), [float])
 
-    def run(self, *operands: Any) -> Any:
+    def run(self, *operands: Data) -> Any:
         return self._kernel(*operands).astype(_common_dtype(operands))[()]
 
 
@@ -73,11 +73,11 @@ class Slope(Special):
 
     module, table = "slope", SLOPES
 
-    def __init__(self, kernel: Callable[..., Any], *partials: Partial) -> None:
+    def __init__(self, kernel: Kernel, *partials: Partial) -> None:
         super().__init__(kernel.__name__, *partials)
         self._kernel = kernel
 
-    def run(self, *operands: Any) -> Any:
+    def run(self, *operands: Data) -> Data:
         with np.errstate(all="ignore"):
             result = self._kernel(*[x if type(x) is int else np.asarray(x) for x in operands])
         return np.asarray(result, _common_dtype(operands))[()]
@@ -90,7 +90,7 @@ class _InDoublePrecision(Partials):
         super().__init__(*partials)
         self._op = op
 
-    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Any, ...]:
+    def _factors(self, position: int, operands: tuple[Operand, ...], result: Operand) -> tuple[Factor, ...]:
         if type_of(result).dtype not in (np.float64, np.complex128):
             operands = tuple(map(_widened, operands))
             result = self._op(*operands)
@@ -101,5 +101,5 @@ def _widened(x: Operand) -> Operand:
     return x if type_of(x) == INT else astype(x, np.promote_types(type_of(x).dtype, np.float64))
 
 
-def _common_dtype(operands: tuple[Operand, ...]) -> np.dtype[Any]:
+def _common_dtype(operands: tuple[Operand, ...]) -> DType:
     return np.result_type(*[type_of(x).scalar(0) for x in operands], 0.0)

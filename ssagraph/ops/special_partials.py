@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand
+from ssagraph.ir import Data, Operand
 
 from . import special_slopes
-from .chain_rule import Partial, Partials, Ratio
+from .chain_rule import Factors, Partial, Partials, Ratio
 from .elementwise import (
     UFUNCS,
     absolute,
@@ -50,7 +50,7 @@ def _trigamma(x: Operand, r: Operand) -> Operand:
     return polygamma(1, x)
 
 
-def _dawsn_slope(x: Operand, r: Operand) -> Any:
+def _dawsn_slope(x: Operand, r: Operand) -> Factors:
     """Far out along the real axis, `dawsn(x)` is a multiple of `erfcx(-1j * x)`."""
     is_far = less(special_slopes.NEGLIGIBLE, real_part(square(x)))
     log_slope = multiply(erfcx_ratio(1, multiply(x, -1j)), -1j)
@@ -68,7 +68,7 @@ def _gamma_density_slope(a: Operand, x: Operand, r: Operand) -> Operand:
     return where(equal(x, 0), at_zero, scale_by_ratio(r, subtract(below, x), x))
 
 
-def _beta_density(a: Operand, b: Operand, x: Operand, r: Operand) -> Any:
+def _beta_density(a: Operand, b: Operand, x: Operand, r: Operand) -> Factors:
     """By densities of the gamma distribution, which are accurate for large parameters too."""
     n = add(a, b)
     left, right = gamma_density(a, multiply(n, x)), gamma_density(b, multiply(n, subtract(1, x)))
@@ -102,7 +102,7 @@ def _of_order(order: int, slope: Partial) -> Partial:
     return lambda x, r: slope(order, x, r)
 
 
-def _scaled_i(v: Operand, x: Operand, r: Operand) -> Any:
+def _scaled_i(v: Operand, x: Operand, r: Operand) -> Factors:
     if is_complex(x):
         raise CompileError("ive has no derivative for complex numbers", "Use iv.")
     near = subtract(_neighbours("ive", add, 0.5)(v, x, r), multiply(sign(x), r))
@@ -110,12 +110,12 @@ def _scaled_i(v: Operand, x: Operand, r: Operand) -> Any:
     return _near_or_far(v, x, r, near, far)
 
 
-def _scaled_k(v: Operand, x: Operand, r: Operand) -> Any:
+def _scaled_k(v: Operand, x: Operand, r: Operand) -> Factors:
     near = add(_neighbours("kve", add, -0.5)(v, x, r), r)
     return _near_or_far(v, x, r, near, _log_slope_of_kve(v, x))
 
 
-def _near_or_far(v: Operand, x: Operand, r: Operand, slope: Operand, log_slope: Operand) -> Any:
+def _near_or_far(v: Operand, x: Operand, r: Operand, slope: Operand, log_slope: Operand) -> Factors:
     """For a large `x` the neighbouring orders of a scaled Bessel function differ too little."""
     is_far = logical_and(less(_ASYMPTOTIC, absolute(x)), less(square(multiply(v, 0.5)), absolute(x)))
     return where(is_far, r, 1), where(is_far, log_slope, slope)
@@ -126,7 +126,7 @@ def _log_slope_of_kve(v: Operand, x: Operand) -> Operand:
     return multiply(t, subtract(-0.5, multiply(t, divide(hankel_series(1, v, t), hankel_series(0, v, t)))))
 
 
-def _expi_slope(x: Operand, r: Operand) -> Any:
+def _expi_slope(x: Operand, r: Operand) -> Factors:
     half = exp(multiply(x, 0.5))
     return multiply(half, divide(half, x))
 
@@ -135,7 +135,7 @@ def _inline(name: str, slope: Partial) -> Pointwise:
     """For real numbers native code has this function inline, so there it is an elementwise op that fuses."""
     special, of_math = Special(name, slope), OfMath(name, slope)
 
-    def run(x: Any) -> Any:
+    def run(x: Data) -> Data:
         # `math` has it too, so it must do without SciPy.
         return (special if "scipy.special" in sys.modules else of_math).run(x)
 

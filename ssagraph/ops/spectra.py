@@ -6,12 +6,13 @@ function needs none: `transforms/autodiff/spectral` takes it past these rules.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError, duplicate
-from ssagraph.ir import Operand, Shape, Span, Type, type_of
+from ssagraph.ir import Array, Data, Operand, Shape, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
@@ -117,17 +118,19 @@ class Eigh(Routine):
     failure = "Eigenvalues did not converge"
     real_results = (0,)
 
-    def shapes(self, a: Operand, *, vectors: bool, **_: Any) -> list[Shape]:
+    def shapes(self, a: Operand, *, vectors: bool, **_: object) -> list[Shape]:
         return [shape_of(a)[:-1], shape_of(a)][: 1 + vectors]
 
-    def compute(self, a: Any, *, vectors: bool, lower: bool, scipy: bool = False) -> Any:
+    def compute(self, a: Array, *, vectors: bool, lower: bool, scipy: bool = False) -> Any:
         if not vectors:
             return [np.linalg.eigvalsh(a)]
         if scipy:
             return scipy_linalg().eigh(a, lower=lower, check_finite=False)
         return np.linalg.eigh(a, "L" if lower else "U")
 
-    def pullback(self, gs: Any, results: Any, a: Operand, *, vectors: bool, **_: Any) -> list[Operand]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, *, vectors: bool, **_: object
+    ) -> list[Operand]:
         w, v = results if vectors else self.unchecked(a, vectors=True, lower=True)
         inner = astype(diagonal_matrix(gs[0]), type_of(a).dtype)
         if vectors:
@@ -147,11 +150,13 @@ class Eig(Routine):
     def shapes(self, a: Operand, *, vectors: bool, real: bool) -> list[Shape]:
         return [shape_of(a)[:-1], shape_of(a)][: 1 + vectors]
 
-    def compute(self, a: Any, *, vectors: bool, real: bool) -> Any:
+    def compute(self, a: Array, *, vectors: bool, real: bool) -> Sequence[Data]:
         a = a.real if real else a
         return np.linalg.eig(a) if vectors else [np.linalg.eigvals(a)]
 
-    def pullback(self, gs: Any, results: Any, a: Operand, *, vectors: bool, real: bool) -> list[Operand]:
+    def pullback(
+        self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, *, vectors: bool, real: bool
+    ) -> list[Operand]:
         w, v = results if vectors else self.unchecked(a, vectors=True, real=real)
         inner = diagonal_matrix(gs[0])
         if vectors:
@@ -192,7 +197,7 @@ class ComplexUnless(Op):
     def infer(self, z: Operand, is_real: Operand, *, error: CompileError) -> Type:
         return type_of(z)
 
-    def run(self, z: Any, is_real: Any, *, error: CompileError) -> Any:
+    def run(self, z: Array, is_real: Data, *, error: CompileError) -> Array:
         if is_real:
             raise duplicate(error)
         return z.copy()
@@ -226,14 +231,20 @@ class Svd(Routine):
         k = sizes.smaller(m, n)
         return [(*stack, k), (*stack, m, m if full else k), (*stack, n if full else k, n)][: 1 + 2 * vectors]
 
-    def compute(self, a: Any, *, vectors: bool, full: bool = False) -> Any:
+    def compute(self, a: Array, *, vectors: bool, full: bool = False) -> Sequence[Data]:
         if not vectors:
             return [np.linalg.svd(a, compute_uv=False)]
         u, s, vh = np.linalg.svd(a, full)
         return s, u, vh
 
     def pullback(
-        self, gs: Any, results: Any, a: Operand, *, vectors: bool, full: bool = False
+        self,
+        gs: Sequence[Operand],
+        results: Sequence[Operand],
+        a: Operand,
+        *,
+        vectors: bool,
+        full: bool = False,
     ) -> list[Operand]:
         if not vectors:
             s, u, vh = self.unchecked(a, vectors=True)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.ir import Array
+
 # So many terms may be added one after another, as they are in NumPy's pairwise sum.
 LEAF = 16
 # An array of more elements is summed in halves, which bounds the temporaries.
@@ -19,7 +21,7 @@ _LARGEST = 1 << 20
 _BLAS_BLOCK = 1024
 
 
-def pairwise_sum(x: Any, axes: tuple[int, ...]) -> Any:
+def pairwise_sum(x: Array, axes: tuple[int, ...]) -> Any:
     """The sum of an array of floats over some axes, which are in order."""
     is_one_run = x.ndim == 1 or (x.flags.c_contiguous and axes[0] == x.ndim - len(axes))
     if is_one_run or math.prod([x.shape[axis] for axis in axes]) < 2 * LEAF or not x.size:
@@ -33,7 +35,7 @@ def pairwise_sum(x: Any, axes: tuple[int, ...]) -> Any:
     return x.squeeze(axes)[()]
 
 
-def blocked_matmul(a: Any, b: Any) -> Any:
+def blocked_matmul(a: Array, b: Array) -> Any:
     """`a @ b`. In one of the two layouts of a matrix, BLAS adds up its product with a vector term by term."""
     blocks, rest = divmod(a.shape[-1], _BLAS_BLOCK)
     if blocks < 2 or 1 not in (a.shape[-2], b.shape[-1]) or a.dtype.char not in "fdFD":
@@ -43,7 +45,7 @@ def blocked_matmul(a: Any, b: Any) -> Any:
     return pairwise_sum(left @ right, (a.ndim - 2,)) + a[..., :rest] @ b[..., :rest, :]
 
 
-def _sum_along(x: Any, axis: int, leaf: int) -> Any:
+def _sum_along(x: Array, axis: int, leaf: int) -> Array:
     """Adds up so many terms at a time, and then those sums in pairs. It keeps the axis."""
     count, before = x.shape[axis], (slice(None),) * axis
     if count < 2 * LEAF or _is_innermost(x, axis):
@@ -57,6 +59,6 @@ def _sum_along(x: Any, axis: int, leaf: int) -> Any:
     return _sum_along(sums, axis, 2)
 
 
-def _is_innermost(x: Any, axis: int) -> bool:
+def _is_innermost(x: Array, axis: int) -> bool:
     others = (abs(x.strides[other]) for other in range(x.ndim) if other != axis and x.shape[other] > 1)
     return bool(0 < abs(x.strides[axis]) < min(others, default=math.inf))

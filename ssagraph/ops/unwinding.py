@@ -7,17 +7,16 @@ and to simplification it is a branch like any other. `transforms/unwinding.py` c
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ssagraph.ir import BOOL, Arg, Attr, Operand, Operation, ResultSize, Type
+from ssagraph.ir import BOOL, Arg, Attr, Data, Operand, Operation, ResultSize, Type
 
 from .control import IfOperation
-from .definition import Op, made_by
+from .definition import Kernel, Op, made_by
 
 # The kinds of cleanup: for the caller's Python objects, and for the inputs that the program writes.
 OBJECTS, INPUTS = "objects", "inputs"
@@ -26,7 +25,7 @@ OBJECTS, INPUTS = "objects", "inputs"
 class Reported(NamedTuple):
     of: str
     number: int
-    values: list[Any]
+    values: list[Data]
 
 
 # Where the caller of a program collects what its cleanups report.
@@ -62,7 +61,7 @@ class Report(Op):
     def infer(self, values: tuple[Operand, ...], *, of: str, number: int) -> list[Type]:
         return []
 
-    def run(self, values: tuple[Any, ...], *, of: str, number: int) -> list[Any]:
+    def run(self, values: tuple[Data, ...], *, of: str, number: int) -> list[Data]:
         copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in values]
         REPORTS.get([]).append(Reported(of, number, copies))
         return []
@@ -74,19 +73,19 @@ class Attempt(Op):
     has_effect = True
     merges = False
 
-    def infer(self, *args: Any, applies: Op, **attrs: Any) -> list[Type]:
+    def infer(self, *args: object, applies: Op, **attrs: object) -> list[Type]:
         types = applies.infer(*args, **attrs)
         return [*(types if isinstance(types, list) else [types]), BOOL]
 
-    def run(self, *args: Any, applies: Op, **attrs: Any) -> Any:
+    def run(self, *args: object, applies: Op, **attrs: object) -> Any:
         return self._attempt(partial(applies.run, **attrs), {"applies": applies, **attrs}, *args)
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         return partial(
             self._attempt, operation.attrs["applies"].kernel(attempted(operation)), operation.attrs
         )
 
-    def _attempt(self, kernel: Callable[..., Any], attrs: dict[str, Any], *args: Any) -> Any:
+    def _attempt(self, kernel: Kernel, attrs: dict[str, Any], *args: object) -> Any:
         try:
             given = kernel(*args)
             results = [*(given if isinstance(given, list) else [given]), False]
@@ -105,7 +104,7 @@ class Reraise(Op):
     def infer(self) -> list[Type]:
         return []
 
-    def run(self) -> Any:
+    def run(self) -> NoReturn:
         error = _CAUGHT.get()
         _CAUGHT.set(None)
         assert error is not None

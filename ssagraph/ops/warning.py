@@ -13,11 +13,21 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from ssagraph.errors import CompileError, Location, duplicate
-from ssagraph.ir import BOOL, INT, Arg, Operand, Operation, Type, is_literal, type_of
+from ssagraph.ir import (
+    BOOL,
+    INT,
+    Arg,
+    Data,
+    Operand,
+    Operation,
+    Type,
+    is_literal,
+    type_of,
+)
 from ssagraph.ir.references import name_of
 from ssagraph.support.interception import intercepted_warnings
 
-from .definition import Op, require, require_ints
+from .definition import Kernel, Op, require, require_ints
 from .foreign import Foreign
 from .resuming import once
 
@@ -36,7 +46,7 @@ class CallSite(NamedTuple):
     filters: tuple[Filter, ...] = ()
     level: int = 0
 
-    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
         """Call `function` from a frame that names this line, where a warning finds it."""
         with self._filtered():
             return _caller_at(*self._line())(function, args, kwargs)
@@ -58,7 +68,7 @@ class CallSite(NamedTuple):
     def calling(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, called from this line. The text of a program shows it under its own name."""
 
-        def called(*args: Any, **kwargs: Any) -> Any:
+        def called(*args: object, **kwargs: object) -> Any:
             return self.call(function, *args, **kwargs)
 
         return _named_after(function, called)
@@ -121,7 +131,9 @@ class Warn(Op):
     has_effect = only_warns = may_fail = True
     merges = False
 
-    def infer(self, count: Operand, *values: Operand, category: type, message: str, **_: Any) -> list[Type]:
+    def infer(
+        self, count: Operand, *values: Operand, category: type, message: str, **_: object
+    ) -> list[Type]:
         is_count = type_of(count) in (BOOL, Type(BOOL.dtype), INT)
         require(is_count, "the count must be a bool or an int")
         require(issubclass(category, Warning), "the category must be a kind of warning")
@@ -138,7 +150,7 @@ class Warn(Op):
         filters: tuple[Filter, ...] = (),
         error: CompileError | None = None,
         location: Location | None = None,
-    ) -> list[Any]:
+    ) -> list[Data]:
         for _ in range(int(count)):
             try:
                 site = CallSite(location, module, filters)
@@ -149,10 +161,10 @@ class Warn(Op):
                 raise duplicate(error) from warning
         return []
 
-    def kernel(self, operation: Operation) -> Callable[..., Any]:
+    def kernel(self, operation: Operation) -> Kernel:
         return functools.partial(self.run, location=operation.location, **operation.attrs)
 
-    def simplify(self, count: Operand, *values: Operand, **_: Any) -> list[Any] | None:
+    def simplify(self, count: Operand, *values: Operand, **_: object) -> list[Data] | None:
         return [] if is_literal(count) and count <= 0 else None
 
 
@@ -179,7 +191,7 @@ def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function of a `library_call`, without its warnings."""
     loud = original(function)
 
-    def quiet(*args: Any, **kwargs: Any) -> Any:
+    def quiet(*args: object, **kwargs: object) -> Any:
         with intercepted_warnings("ignore"):
             return loud(*args, **kwargs)
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ssagraph.ir import Operand, Type, type_of
+from ssagraph.ir import Array, Data, Operand, Type, type_of
 
 from .definition import Op, require
 
@@ -22,7 +20,7 @@ class WriteBack(Op):
         require(all(type_of(x).dtype == type_of(target).dtype for x in arrays), "the dtypes differ")
         return []
 
-    def run(self, target: Any, new: Any, old: Any = None) -> list[Any]:
+    def run(self, target: Array, new: Array, old: Array | None = None) -> list[Data]:
         if old is None:
             target[...] = new
         elif target.dtype.kind == "c":
