@@ -60,10 +60,11 @@ class _Pinning(Rewriter):
             return result
         factor = self.get(self._constants[operation])
         is_zero, is_infinite, held = ew.equal(factor, 0), ew.UFUNCS[np.isinf](factor), stop_gradient(result)
-        is_first = self._constants[operation] is operation.args[0]
+        lhs, rhs = operation.args
+        is_first = self._constants[operation] is lhs
         if operation.kind is ew.divide and not is_first:
             return ew.where(ew.logical_or(is_zero, is_infinite), held, result)
-        other = args[1] if is_first else args[0]
+        other = self.get(rhs if is_first else lhs)
         rest = ew.divide(-1, other) if operation.kind is ew.divide else ew.negative(other)
         # Subtracting a zero keeps the value as it is, even a NaN or the sign of a zero.
         at_zero = conformed(ew.subtract(held, ew.scale(factor, rest)), type_of(result))

@@ -8,29 +8,30 @@ import numpy as np
 
 from ssagraph.ir import Operand, Operation, is_literal, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.definition import ArrayOperation, applies, made_by
 from ssagraph.ops.reductions import sum_
 
 _LENGTHS = ew.absolute, ew.UFUNCS[np.fabs], ew.UFUNCS[np.hypot]
 
 
 def base_of_square(operation: Operation) -> Operand | None:
-    kind, args = operation.kind, operation.args
-    is_square = kind is ew.UFUNCS[np.square] or (kind is ew.multiply and args[0] is args[1])
-    return args[0] if is_square or (kind is ew.power and ew.is_number(args[1], 2)) else None
+    if applies(operation, ew.UFUNCS[np.square]):
+        return operation.x
+    if applies(operation, ew.multiply) and operation.lhs is operation.rhs:
+        return operation.lhs
+    return operation.lhs if applies(operation, ew.power) and ew.is_number(operation.rhs, 2) else None
 
 
 def radicand(operation: Operation) -> Operand | None:
     """What the operation takes the real square root of, if need be with a flat spot at 0 as in a norm."""
-    kind, args = operation.kind, operation.args
     if type_of(operation.result).dtype.kind != "f":
         return None
-    if kind is ew.where and ew.is_number(args[1], 0) and (root := made_by(args[2], ew.sqrt)):
-        test = made_by(args[0], ew.equal)
-        return (
-            root.args[0] if test and test.args[0] is root.args[0] and ew.is_number(test.args[1], 0) else None
-        )
-    return args[0] if kind is ew.sqrt or (kind is ew.power and ew.is_number(args[1], 0.5)) else None
+    if applies(operation, ew.where) and ew.is_number(operation.if_true, 0):
+        root, test = made_by(operation.if_false, ew.sqrt), made_by(operation.condition, ew.equal)
+        return root.x if root and test and test.lhs is root.x and ew.is_number(test.rhs, 0) else None
+    if applies(operation, ew.sqrt):
+        return operation.x
+    return operation.lhs if applies(operation, ew.power) and ew.is_number(operation.rhs, 0.5) else None
 
 
 def is_length(operation: Operation) -> bool:
@@ -57,8 +58,10 @@ def is_sum_of_squares(x: Operand) -> bool:
         operation = getattr(term, "operation", None)
         if operation is None:
             return False
-        if operation.kind in (ew.add, sum_) or operation.kind.is_view:
-            pending += operation.args[: 2 if operation.kind is ew.add else 1]
+        if applies(operation, ew.add):
+            pending += [operation.lhs, operation.rhs]
+        elif isinstance(operation, ArrayOperation) and (operation.kind is sum_ or operation.kind.is_view):
+            pending.append(operation.array)
         elif base_of_square(operation) is None:
             return False
     return True

@@ -73,9 +73,9 @@ def _on_diagonal(x: Operand) -> Operand:
 def _written_diagonal(operation: Operation) -> Operand | None:
     kind, (base, *args), count = operation.kind, operation.args, operation.result.type.shape[0]
     if kind is reshape:
-        if (write := made_by(base, set_slice)) and is_zero(write.args[0]):
-            is_diagonal = write.args[1] == (Span(0, count, sizes.plus(count, 1)),)
-            return broadcast(write.args[2], (count,)) if is_diagonal else None
+        if (write := made_by(base, set_slice)) and is_zero(write.array):
+            is_diagonal = write.index == (Span(0, count, sizes.plus(count, 1)),)
+            return broadcast(write.value, (count,)) if is_diagonal else None
         return _inverse_diagonal(operation.result)
     (row, column), value = args
     if (before := diagonal_of(base)) is None or not same(row, column) or isinstance(row, Span):
@@ -84,9 +84,7 @@ def _written_diagonal(operation: Operation) -> Operand | None:
         return set_slice(before, (row,), value)
     positions = unwrapped(row)
     table = made_by(positions, constant)
-    counts_up = made_by(positions, iota) or (
-        table and (table.attrs["value"] == range(len(table.attrs["value"]))).all()
-    )
+    counts_up = made_by(positions, iota) or (table and (table.value == range(len(table.value))).all())
     is_whole = counts_up and shape_of(row) == (count,) and not operation.attrs["accumulate"]
     return broadcast(value, (count,)) if is_whole else None
 
@@ -96,7 +94,7 @@ def _inverse_diagonal(x: Operand) -> Operand | None:
     solver = solver_of(x)
     if solver is None or solver.kind is not solve:
         return None
-    below, above = map(diagonal_of, solver.args[0])
+    below, above = map(diagonal_of, solver.arrays)
     if below is None or above is None:
         return None
     return each(ew.divide, above, below)

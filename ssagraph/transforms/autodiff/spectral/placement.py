@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ssagraph.analysis.axes import reshaped_axis, span_axes
-from ssagraph.ir import Operand, Operation, Shape, Size, Span, Value, type_of
+from ssagraph.ir import Operand, Shape, Size, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.definition import bind, made_by
+from ssagraph.ops.definition import ArrayOperation, IndexedOperation, applies, bind, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.reductions import sum_
@@ -51,18 +51,18 @@ class Table:
     def of(x: Operand) -> Table:
         """The smallest array that `x` is known to repeat."""
         if view := made_by(x, broadcast, transpose, reshape):
-            source, moves = Table.of(view.args[0]), moves_of(view)
+            source, moves = Table.of(view.array), moves_of(view)
             if all(axis is None or axis in moves for axis in source.places):
                 return source.moved(moves)
         elif unary := made_by(x, cast, ew.conjugate, ew.negative):
-            source = Table.of(unary.args[0])
+            source = Table.of(*unary.args)
             return Table(bind(unary.kind, source.array, **unary.attrs), source.places)
         return Table(x, own_places(type_of(x).shape))
 
     def moved(self, moves: Moves) -> Table:
         return Table(self.array, moved_places(self.places, moves))
 
-    def taken(self, axis: int, entry: Any) -> Table:
+    def taken(self, axis: int, entry: Span | Operand) -> Table:
         """For the value after `take`."""
         if axis not in self.places:
             return self
@@ -80,7 +80,7 @@ class Table:
         return reshape(transpose(self.array, axes=tuple(order)), shape)
 
 
-def take(x: Operand, axis: int, entry: Any) -> Operand:
+def take(x: Operand, axis: int, entry: Span | Operand) -> Operand:
     """Index one axis by a span, a position or a vector of positions, and keep it where it is."""
     shape = type_of(x).shape
     if isinstance(entry, Span) or not type_of(entry).shape:
@@ -89,21 +89,22 @@ def take(x: Operand, axis: int, entry: Any) -> Operand:
     return transpose(index_get(x, span_along(shape, axis, entry)), axes=inverse(order))
 
 
-def moves_of(operation: Operation) -> Moves:
+def moves_of(operation: ArrayOperation) -> Moves:
     """For a view, a selection or a sum."""
-    kind, source, target = operation.kind, type_of(operation.args[0]).shape, operation.result.type.shape
-    if kind is transpose:
-        return dict(enumerate(inverse(operation.attrs["axes"])))
+    kind, source, target = operation.kind, type_of(operation.array).shape, operation.result.type.shape
+    if applies(operation, transpose):
+        return dict(enumerate(inverse(operation.axes)))
     if kind is broadcast:
         return {axis: axis + len(target) - len(source) for axis in range(len(source))}
     if kind is reshape:
         return reshaping(source, target)
-    if kind is sum_:
-        kept = [axis for axis in range(len(source)) if axis not in operation.attrs["axes"]]
+    if applies(operation, sum_):
+        kept = [axis for axis in range(len(source)) if axis not in operation.axes]
         return {axis: position for position, axis in enumerate(kept)}
-    spans = span_axes(operation.args[1])
+    assert isinstance(operation, IndexedOperation)
+    spans = span_axes(operation.index)
     leading = len(target) - len(spans)
-    arrays = [axis for axis, entry in enumerate(operation.args[1]) if _is_array(entry)]
+    arrays = [axis for axis, entry in enumerate(operation.index) if _is_array(entry)]
     if len(arrays) > 1 or leading > 1:
         raise Untracked
     return {axis: position for position, axis in enumerate(arrays + spans)}
@@ -120,5 +121,5 @@ def reshaping(source: Shape, target: Shape) -> Moves:
     return moves
 
 
-def _is_array(entry: Any) -> bool:
+def _is_array(entry: Span | Operand) -> bool:
     return isinstance(entry, Value) and bool(entry.type.shape)

@@ -11,14 +11,15 @@ from ssagraph.ir import Operand, Operation, Span, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.composite import Composite
 from ssagraph.ops.control import if_
-from ssagraph.ops.definition import Op, made_by
+from ssagraph.ops.definition import IndexedOperation, Op, applies, made_by
 from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import label
 from ssagraph.ops.matrices import adjoint, as_column, as_row, each, shape_of, transposed
-from ssagraph.ops.pointwise import Pointwise, astype, cast
-from ssagraph.ops.products import Matmul, matmul
-from ssagraph.ops.reductions import spread, sum_
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.products import MatmulOperation, matmul
+from ssagraph.ops.reductions import ReductionOperation, spread, sum_
+from ssagraph.ops.routines import RoutineOperation
 from ssagraph.ops.shapes import broadcast, is_zero, reshape, transpose
 from ssagraph.ops.slicing import set_slice, slice_
 from ssagraph.ops.solvers import solve
@@ -59,33 +60,33 @@ class Rules:
     def follow(self, x: Value, operation: Operation) -> Form:
         """The form of `x`, which is a result of `operation`."""
         kind, args = operation.kind, operation.args
-        if kind is set_slice and is_literal(args[2]) and self._form_of(args[0]):
+        if applies(operation, set_slice) and is_literal(operation.value) and self._form_of(operation.array):
             return self._same_as(as_choice(operation))
         if kind is if_ or kind is set_slice:
             return self._same_as(as_scaling(x, lambda base: self._form_of(base) is not None))
-        if (magnitude := made_by(base_of_square(operation), ew.absolute)) and self._has_legs(*magnitude.args):
-            return self._times(magnitude.args[0], ew.conjugate(magnitude.args[0]))
+        if (magnitude := made_by(base_of_square(operation), ew.absolute)) and self._has_legs(magnitude.x):
+            return self._times(magnitude.x, ew.conjugate(magnitude.x))
         if kind is reshape and (solver := solver_of(x)):
-            a, b = solver.args[0]
+            a, b = solver.arrays
             if solver.kind is solve and self._is_unitary(a):
                 return self._same_as(matmul(adjoint(a), b))
             return _solved(self._product(b), solver)
         # A mask is a table like any other, whatever it was computed from.
         if not (is_inexact(x) and any(map(self._form_of, operation.operands))):
             raise Untracked
-        if kind is label:
-            return self._same_as(args[0])
-        if kind in (transpose, broadcast):
-            return _viewed(self._same_as(args[0]), _again(operation), moves_of(operation))
-        if kind is reshape:
-            return self.reshaped(args[0], x)
-        if kind in (slice_, index_get):
+        if applies(operation, label):
+            return self._same_as(operation.x)
+        if applies(operation, transpose, broadcast):
+            return _viewed(self._same_as(operation.array), _again(operation), moves_of(operation))
+        if applies(operation, reshape):
+            return self.reshaped(operation.array, x)
+        if applies(operation, slice_, index_get):
             return self._selection(operation)
-        if kind is sum_:
-            return _summed(self._product(args[0]), operation)
-        if isinstance(kind, Matmul):
+        if applies(operation, sum_):
+            return _summed(self._product(operation.array), operation)
+        if isinstance(operation, MatmulOperation):
             return self._matmul(operation)
-        if isinstance(kind, Pointwise) or kind.derivative is not None or kind is cast:
+        if kind.is_elementwise or kind.derivative is not None:
             return self._elementwise(operation)
         if isinstance(kind, Composite):
             return self._same_as(kind.expand(*args, **operation.attrs))
@@ -111,17 +112,18 @@ class Rules:
 
     def _is_unitary(self, x: Operand) -> bool:
         while step := made_by(x, transpose, ew.conjugate):
-            if step.kind is transpose and transposed(step.args[0]) is not x:
+            (source,) = step.args
+            if step.kind is transpose and transposed(source) is not x:
                 return False
-            x = step.args[0]
+            x = source
         return x in self.unitary
 
     def _weight(self, x: Operand) -> Weight:
         form = self._form_of(x)
         return Table.of(x) if form is None or isinstance(form, Product) else form
 
-    def _selection(self, operation: Operation) -> Form:
-        x, index = operation.args
+    def _selection(self, operation: IndexedOperation) -> Form:
+        x, index = operation.array, operation.index
         form, moves, shape = self._same_as(x), moves_of(operation), operation.result.type.shape
         for axis, entry in enumerate(index):
             if entry == Span(0, shape_of(x)[axis]):
@@ -140,7 +142,7 @@ class Rules:
         if base_of_square(operation) is not None or (kind in (ew.multiply, ew.scale) and len(moving) == 2):
             return self._times(args[moving[0]], args[moving[-1]])
         if kind is ew.conjugate:
-            return self._product(args[0]).changed(Vectors.conjugated, lambda f: Step(kind, {}, (f,)))
+            return self._product(*args).changed(Vectors.conjugated, lambda f: Step(kind, {}, (f,)))
         if len(moving) == 1 and moving[0] in _factors(operation):
             return self._scaled(operation, moving[0])
         if kind in _ADDITIVE or kind in _OVER_THE_REALS:
@@ -190,7 +192,9 @@ class Rules:
         first = terms[moving[0]]
         if any((term.legs, term.pairs) != (first.legs, first.pairs) for term in terms.values()):
             raise Untracked
-        if kind is ew.where and first.axes & weights.varies_along(self._weight(args[0])):
+        if applies(operation, ew.where) and first.axes & weights.varies_along(
+            self._weight(operation.condition)
+        ):
             raise Untracked
         others = [x for k, x in enumerate(args) if k not in terms and (k or kind is not ew.where)]
         if first.legs and not all(map(is_zero, others)):
@@ -201,8 +205,8 @@ class Rules:
         twin = kind(*[terms[k].twin if k in terms else x for k, x in enumerate(args)], **operation.attrs)
         return Product(replace(first, value=operation.result, twin=twin))
 
-    def _matmul(self, operation: Operation) -> Form:
-        a, b = operation.args
+    def _matmul(self, operation: MatmulOperation) -> Form:
+        a, b = operation.lhs, operation.rhs
         for x, other, lay_out in ((a, b, as_row), (b, a, as_column)):
             if self._has_legs(x) and (factors := diagonal_of(other)) is not None:
                 return self._same_as(each(ew.multiply, x, lay_out(factors)))
@@ -218,9 +222,9 @@ class Rules:
         form = self._form_of(x)
         return isinstance(form, Product) and form.partner is not None and axis in _spectral_axes(form)
 
-    def _contraction(self, operation: Operation) -> Product:
+    def _contraction(self, operation: MatmulOperation) -> Product:
         """A matrix product of two values with legs, which closes those that meet along its inner axis."""
-        a, b = operation.args
+        a, b = operation.lhs, operation.rhs
         rank, times = type_of(a).rank, partial(_promoted, operation)
         moves, varying = _as_sum_of_products(a, b)
         x, y = (
@@ -231,10 +235,10 @@ class Rules:
         whole = Vectors(times(x.value, y.value), times(x.twin, y.twin), *joined(x, y))
         return Product(_closed(whole, {rank}).mapped(lambda x: x, {axis: axis for axis in range(rank)}))
 
-    def _mapped_by_matrix(self, operation: Operation, side: int) -> Form:
+    def _mapped_by_matrix(self, operation: MatmulOperation, side: int) -> Form:
         """A matrix product in which only one side has legs."""
-        a, b = operation.args
-        product, rank = self._product(operation.args[side]), type_of(a).rank
+        a, b = operation.lhs, operation.rhs
+        product, rank = self._product(b if side else a), type_of(a).rank
         moves, varying = _as_sum_of_products(a, b)
         if varying[1 - side] & {moves[side][axis] for axis in _spectral_axes(product)}:
             raise Untracked
@@ -289,9 +293,9 @@ def _linear(product: Product, linear_map: Callable[[Operand], Operand], moves: M
     return _viewed(Product(product.resolved()) if product.partner else product, linear_map, moves)
 
 
-def _solved(product: Product, solver: Operation) -> Form:
+def _solved(product: Product, solver: RoutineOperation) -> Form:
     """Of the solution of a linear system, whose right-hand sides have this form."""
-    a, b = solver.args[0]
+    a, b = solver.arrays
     moves = {axis: axis for axis in range(type_of(b).rank) if axis != type_of(b).rank - 2}
 
     def solve(x: Operand) -> Operand:
@@ -302,8 +306,8 @@ def _solved(product: Product, solver: Operation) -> Form:
     return _linear(product, solve, moves)
 
 
-def _summed(product: Product, operation: Operation) -> Form:
-    axes = set(operation.attrs["axes"])
+def _summed(product: Product, operation: ReductionOperation) -> Form:
+    axes = set(operation.axes)
     if axes & _spectral_axes(product):
         product = Product(_closed(product.resolved(), axes))
     summed = _linear(product, _again(operation), moves_of(operation))
@@ -341,8 +345,8 @@ def _promoted(operation: Operation, a: Operand, b: Operand) -> Operand:
 
 def _factors(operation: Operation) -> Sequence[int]:
     """The positions of the operands that it is proportional to."""
-    if operation.kind is ew.where:
-        return [k for k in (1, 2) if is_zero(operation.args[3 - k])]
-    if operation.kind is cast:
-        return [0] if ew.is_complex(operation.result) and not ew.is_complex(operation.args[0]) else []
+    if applies(operation, ew.where):
+        return [k for k, other in ((1, operation.if_false), (2, operation.if_true)) if is_zero(other)]
+    if applies(operation, cast):
+        return [0] if ew.is_complex(operation.result) and not ew.is_complex(operation.x) else []
     return _FACTORS.get(operation.kind, ())

@@ -9,10 +9,11 @@ import numpy as np
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, is_literal, same, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import if_
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.definition import WriteOperation, applies, made_by
 from ssagraph.ops.gathering import nonzero
 from ssagraph.ops.matrices import each, shape_of
 from ssagraph.ops.pointwise import cast
+from ssagraph.ops.routines import RoutineOperation
 from ssagraph.ops.shapes import broadcast, constant, iota, reshape
 from ssagraph.ops.slicing import Index, set_slice, slice_
 from ssagraph.ops.solvers import solve, solve_triangular
@@ -33,35 +34,34 @@ def has_distinct_positions(entry: Span | Operand) -> bool:
     positions = unwrapped(entry)
     if table := made_by(positions, constant):
         # A negative position might name the same element as a positive one.
-        values = table.attrs["value"]
+        values = table.value
         return len(set(values)) == len(values) and bool((values < 0).all() or (values >= 0).all())
-    if (part := made_by(positions, slice_)) and len(part.args[1]) == 1:
-        return has_distinct_positions(part.args[1][0]) and has_distinct_positions(part.args[0])
+    if (part := made_by(positions, slice_)) and len(part.index) == 1:
+        return has_distinct_positions(part.index[0]) and has_distinct_positions(part.array)
     return made_by(positions, argsort, nonzero, iota) is not None
 
 
 def unwrapped(positions: Operand) -> Operand:
     """The positions as they were before the negative ones were counted from the end."""
-    if (choice := made_by(positions, ew.where)) and (sign := made_by(choice.args[0], ew.less)):
-        shifted, given = made_by(choice.args[1], ew.add), choice.args[2]
-        if same(sign.args, (given, 0)) and shifted and shifted.args[0] is given:
+    if (choice := made_by(positions, ew.where)) and (sign := made_by(choice.condition, ew.less)):
+        shifted, given = made_by(choice.if_true, ew.add), choice.if_false
+        if same(sign.args, (given, 0)) and shifted and shifted.lhs is given:
             return given
     return positions
 
 
-def solver_of(x: Operand) -> Operation | None:
+def solver_of(x: Operand) -> RoutineOperation | None:
     """The operation that solves a dense linear system, if `x` is its whole solution."""
     view = made_by(x, reshape)
-    part = view and made_by(view.args[0], slice_)
-    solver = part and made_by(part.args[0], solve, solve_triangular)
-    return solver if solver and solver.kind.unchecked(*solver.args[0], **solver.attrs)[0] is x else None
+    part = view and made_by(view.array, slice_)
+    solver = part and made_by(part.array, solve, solve_triangular)
+    return solver if solver and solver.kind.unchecked(*solver.arrays, **solver.attrs)[0] is x else None
 
 
-def as_choice(write: Operation) -> Operand:
+def as_choice(write: WriteOperation) -> Operand:
     """The result of writing a number to a part of an array, as in `s[k:] = 0`, by a mask."""
-    base, index, value = write.args
-    shape, window = _along_the_index(shape_of(base), index)
-    return each(ew.where, set_slice(broadcast(np.False_, shape), window, np.True_), value, base)
+    shape, window = _along_the_index(shape_of(write.array), write.index)
+    return each(ew.where, set_slice(broadcast(np.False_, shape), window, np.True_), write.value, write.array)
 
 
 def _along_the_index(shape: Shape, index: Index) -> tuple[Shape, Index]:
@@ -78,7 +78,7 @@ def as_scaling(x: Value, is_base: Callable[[Operand], bool]) -> Operand:
     This is how a reflection is taken out of `u @ vh`.
     """
     operation = x.operation
-    if operation is None or operation.kind is not if_:
+    if operation is None or not applies(operation, if_):
         base, factors = _scaled_in_place(x)
     else:
         position = operation.results.index(x)
@@ -88,7 +88,7 @@ def as_scaling(x: Value, is_base: Callable[[Operand], bool]) -> Operand:
         )
         if base is not other:
             raise Untracked
-        factors = each(ew.where, operation.args[0], then, otherwise)
+        factors = each(ew.where, operation.condition, then, otherwise)
     if not is_base(base):
         raise Untracked
     return each(ew.multiply, base, factors)
@@ -98,7 +98,7 @@ def _scaled_in_place(x: Operand, out_of_scope: Set[Value] = frozenset()) -> tupl
     """The array before the write, and the factors."""
     if (write := made_by(x, set_slice)) is None:
         raise Untracked
-    base, index, value = write.args
+    base, index, value = write.array, write.index, write.value
     scaling = made_by(value, ew.multiply, ew.negative)
     if scaling is None or sum(not isinstance(entry, Span) for entry in index) != 1:
         raise Untracked
@@ -139,4 +139,4 @@ def may_follow_eigenvalues(x: Operand, first: int) -> bool:
 
 def _is_closed(operation: Operation) -> bool:
     """Whether it gives a matrix function. The other surrogates are of the eigenvalues themselves."""
-    return operation.kind is surrogate and not made_by(operation.args[0], slice_)
+    return applies(operation, surrogate) and not made_by(operation.x, slice_)

@@ -9,6 +9,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import real
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.matrices import adjoint, block, shape_of
+from ssagraph.ops.routines import RoutineOperation
 from ssagraph.ops.shapes import reshape
 from ssagraph.ops.spectra import eig, eigh, svd
 from ssagraph.ops.surrogates import differentiated_as
@@ -91,8 +92,8 @@ class _Tracker(Rewriter):
             if x in self._forms.get(scope, ()):
                 return self._forms[scope][x]
         try:
-            if (view := made_by(x, reshape)) and view.args[0] in self._shaped:
-                return self._note(x, self._rules.reshaped(self._shaped[view.args[0]], x))
+            if (view := made_by(x, reshape)) and view.array in self._shaped:
+                return self._note(x, self._rules.reshaped(self._shaped[view.array], x))
             return self._note(x, self._rules.follow(x, x.operation))
         except Untracked:
             return self._note(x, None)
@@ -101,8 +102,8 @@ class _Tracker(Rewriter):
         self._forms.setdefault(current_builder().scope, {})[x] = form
         return form
 
-    def _start(self, operation: Operation) -> None:
-        kind, (a,), attrs = operation.kind, operation.args[0], operation.attrs
+    def _start(self, operation: RoutineOperation) -> None:
+        kind, (a,), attrs = operation.kind, operation.arrays, operation.attrs
         values = kind.unchecked(a, **attrs)[0]
         if shape_of(values)[-1] in (0, 1):
             return
@@ -129,13 +130,13 @@ class _Tracker(Rewriter):
         if shape_of(x)[-1] == shape_of(x)[-2]:
             self._rules.unitary.add(x)
         if view := made_by(x, reshape):
-            self._shaped[view.args[0]] = x
+            self._shaped[view.array] = x
 
     def _start_values(self, values: Value, proxy: Operand, basis: Basis) -> None:
         """Their derivative becomes a matrix function too, which the next derivative can follow."""
         flat = values
         while (step := made_by(flat, reshape, real)) is not None:
-            flat = step.args[0]
+            flat, *_ = step.args
         substitute = self._substitutes[flat] = differentiated_as(flat, proxy)
         shaped = self._shaped[substitute] = reshape(substitute, shape_of(values))
         self._note(shaped, Leg(basis, own_places(shape_of(values))))
