@@ -19,13 +19,13 @@ from ssagraph.ops.warning import library_call
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, wrap
 from ssagraph.trace.rules import FALLBACKS, Rule
-from ssagraph.trace.state.trials import TRUSTING
+from ssagraph.trace.state.trials import UNCHECKED_INDEXING
 from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
 from ssagraph.trace.values.subclasses import base_number
 
-from .probing import VARIED, ZEROS, Unfit, probe, try_out, unseen
+from .probing import VARIED, ZEROS, UnsupportedCall, hidden_effects, probe, try_out
 
 _COMPUTING_MODULES = re.compile(
     r"numpy(\.(linalg|fft|lib\.scimath|polynomial\.\w+))?"
@@ -54,14 +54,14 @@ def opaque(function: Callable[..., object], /, *args: object, **kwargs: object) 
         _require_harmless(function, args, kwargs)
         given = as_argument((*args, *kwargs.values()))
         if all(made_by(x, constant) for x in values_in(given)):
-            with unseen() as effects:
+            with hidden_effects() as effects:
                 sample = try_out(invoke, map_values(_copy_of_constant, given))
             if not effects.warns and not effects.draws:
                 results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
                 return _shaped_like(sample, iter(results))
-        with unseen() as effects:
-            sample, types = probe(invoke, given, ZEROS if name_of(function) in TRUSTING else VARIED)
-    except Unfit as reason:
+        with hidden_effects() as effects:
+            sample, types = probe(invoke, given, ZEROS if name_of(function) in UNCHECKED_INDEXING else VARIED)
+    except UnsupportedCall as reason:
         raise CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",
             "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
@@ -90,7 +90,7 @@ def as_argument(x: object) -> Any:
     is_dtype = isinstance(x, type) and (x in (bool, int, float, complex) or issubclass(x, np.generic))
     if x is None or type(x) is str or is_literal(x) or is_dtype:
         return x
-    raise Unfit("it is given a function or an object, and not only arrays, numbers and strings")
+    raise UnsupportedCall("it is given a function or an object, and not only arrays, numbers and strings")
 
 
 def _copy_of_constant(x: Value) -> object:
@@ -104,7 +104,7 @@ def _require_harmless(
 ) -> None:
     for reason, names in _UNFIT_NAMES.items():
         if re.fullmatch(names, function.__name__):
-            raise Unfit(reason)
+            raise UnsupportedCall(reason)
     try:
         signature = signatures.signature(function)
     except ValueError:
@@ -112,14 +112,14 @@ def _require_harmless(
     else:
         named = {**signature.bind(*args, **kwargs).arguments, **kwargs}
         if _RANDOM_PARAMETERS & signature.parameters.keys():
-            raise Unfit("it draws random numbers")
+            raise UnsupportedCall("it draws random numbers")
     for name, value in named.items():
         is_given = value is not None and value is not False
         if is_given if _WRITING_PARAMETERS.fullmatch(name) else name == "copy" and value is not True:
             if not isinstance(value, str):
-                raise Unfit(f"`{name}` lets it write to an argument, or return a view")
+                raise UnsupportedCall(f"`{name}` lets it write to an argument, or return a view")
         if name == "order" and isinstance(value, str) and value.upper() in ("A", "K"):
-            raise Unfit("it asks where an array lies in memory")
+            raise UnsupportedCall("it asks where an array lies in memory")
 
 
 def _shaped_like(sample: object, results: Iterator[Operand]) -> object:

@@ -20,10 +20,10 @@ from ssagraph.ops.foreign import is_numeric, leaves_of, with_lists
 from ssagraph.ops.shapes import constant
 from ssagraph.support.interception import intercepted_prints, intercepted_warnings
 from ssagraph.trace.objects.typing import NDArray
-from ssagraph.trace.state.trials import tame
+from ssagraph.trace.state.trials import sample_array
 
 
-class Unfit(Exception):
+class UnsupportedCall(Exception):
     """The function does something other than compute new arrays from its arguments."""
 
 
@@ -46,8 +46,8 @@ class SideEffects:
 Filling: TypeAlias = "Callable[[tuple[int, ...], np.random.Generator], NDArray]"
 ZEROS: Sequence[Filling] = [lambda shape, random: np.zeros(shape)] * 2
 VARIED: Sequence[Filling] = [
-    lambda shape, random: tame(shape),
-    lambda shape, random: 1 + 3 * tame(shape),
+    lambda shape, random: sample_array(shape),
+    lambda shape, random: 1 + 3 * sample_array(shape),
     lambda shape, random: np.arange(np.prod(shape)).reshape(shape) % 1000,
     lambda shape, random: np.ones(shape),
     lambda shape, random: np.zeros(shape),
@@ -57,7 +57,7 @@ VARIED: Sequence[Filling] = [
 
 
 @contextlib.contextmanager
-def unseen() -> Iterator[SideEffects]:
+def hidden_effects() -> Iterator[SideEffects]:
     """Hide the side effects of the trials in a block, and record them in the value that it yields."""
     effects, state = SideEffects(), np.random.get_state(legacy=False)
     try:
@@ -68,7 +68,7 @@ def unseen() -> Iterator[SideEffects]:
         if effects.draws:
             np.random.set_state(state)
     if any(printed):
-        raise Unfit("it prints")
+        raise UnsupportedCall("it prints")
     effects.warns = bool(warned)
 
 
@@ -85,14 +85,14 @@ def probe(
         given, sizes = _made_up(args, fill, number, spacing)
         try:
             returned = try_out(function, given)
-        except Unfit:
+        except UnsupportedCall:
             raise
         except Exception as error:
             errors.append(error)
         else:
             trials.append(_Trial(returned, [type_of(leaf) for leaf in leaves_of(returned)], sizes))
     if not trials:
-        raise Unfit(f"it failed on every trial of arguments of these types ({errors[0]!r})")
+        raise UnsupportedCall(f"it failed on every trial of arguments of these types ({errors[0]!r})")
     alike = [trial for trial in trials if _outline(trial) == _outline(trials[0])]
     types = [
         type_._replace(shape=tuple(_size(alike, leaf, axis) for axis in range(type_.rank)))
@@ -107,12 +107,12 @@ def try_out(function: Callable[..., object], args: tuple[object, ...]) -> object
     before = [x.tobytes() for x in arrays]
     returned = function(*with_lists(args))
     if before != [x.tobytes() for x in arrays]:
-        raise Unfit("it writes to an argument")
+        raise UnsupportedCall("it writes to an argument")
     _require_plain(returned)
     results = [x for x in leaves_of(returned) if isinstance(x, np.ndarray)]
     pairs = [*product(results, arrays), *combinations(results, 2)]
     if any(np.shares_memory(*pair) for pair in pairs) or not all(x.flags.writeable for x in results):
-        raise Unfit("it returns a view")
+        raise UnsupportedCall("it returns a view")
     return returned
 
 
@@ -122,7 +122,9 @@ def _require_plain(returned: object) -> None:
         for item in returned:
             _require_plain(item)
     elif not is_numeric(returned):
-        raise Unfit(f"it returns a {type(returned).__name__}, which is not a number or an array of numbers")
+        raise UnsupportedCall(
+            f"it returns a {type(returned).__name__}, which is not a number or an array of numbers"
+        )
 
 
 def _made_up(

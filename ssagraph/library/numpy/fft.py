@@ -54,7 +54,7 @@ def _deliver(x: Operand, source: ArrayLike, out: Out) -> Numeric:
     return store(reshape(x, target.sizes), target, name="fft")
 
 
-def _heeded(function: Callable[..., NDArray], out: Out) -> Out:
+def _effective_out(function: Callable[..., NDArray], out: Out) -> Out:
     """`out`, unless this NumPy ignores it for this function, as it may for `hfft`, `ifft2` and `irfft2`."""
     if out is None:
         return None
@@ -74,7 +74,9 @@ def _register_single(
         x, scaling = as_array(a).read(), fourier.OPPOSITE_NORM[_norm(norm)] if hermitian else _norm(norm)
         x = ew.conjugate(x) if hermitian and op is fourier.irfft else x
         x = _transform(op, x, None if n is None else integer(n), known(axis, "an axis"), scaling)
-        return _deliver(ew.conjugate(x) if hermitian and op is fourier.rfft else x, a, _heeded(function, out))
+        return _deliver(
+            ew.conjugate(x) if hermitian and op is fourier.rfft else x, a, _effective_out(function, out)
+        )
 
 
 def _register_multiple(
@@ -106,7 +108,7 @@ def _register_multiple(
         steps[-1] = (last, *steps[-1][1:])
         for op, n, axis in steps if last is fourier.irfft else reversed(steps):
             x = _transform(op, x, n, axis, _norm(norm))
-        return _deliver(x, a, _heeded(function, out))
+        return _deliver(x, a, _effective_out(function, out))
 
 
 for _op, _others in [

@@ -125,7 +125,7 @@ def _edges(
     return as_array(linspace(low - widening, high + widening, bins + 1, dtype=dtype))
 
 
-def _searched(x: Array, cuts: Array) -> Numeric:
+def _bins_by_search(x: Array, cuts: Array) -> Numeric:
     """How many of the edges each value has reached. The last bin includes its end."""
     dtype = np.result_type(x.type.dtype, cuts.type.dtype)
     x, cuts = array(x, dtype), array(cuts, dtype)
@@ -133,8 +133,8 @@ def _searched(x: Array, cuts: Array) -> Numeric:
     return apply(np.maximum, searchsorted(cuts, x, "right") - (x == cuts[-1]), 0)
 
 
-def _measured(x: Array, cuts: Array) -> Numeric:
-    """`_searched` for even bins. As in NumPy, the edges correct an estimate that may be off by one."""
+def _even_bins(x: Array, cuts: Array) -> Numeric:
+    """`_bins_by_search` for even bins. As in NumPy, the edges correct an estimate that may be off by one."""
     ensure(operand(all_(cuts[:-1] < cuts[1:])), ValueError, "Too many bins for data range.")
     count, ends = wrap(cuts.sizes[0]) - 1, array(cuts, float)
     estimate = (x - ends[0]) / (ends[-1] - ends[0]) * count
@@ -174,7 +174,7 @@ def histogram(
     if weights is not None:
         require_shape(as_array(weights).sizes, as_array(a).sizes, "weights should have the same shape as a.")
         dtype = as_array(weights).type.dtype
-    places = (_measured if is_integer(bins) else _searched)(flatten(a), edges)
+    places = (_even_bins if is_integer(bins) else _bins_by_search)(flatten(a), edges)
     return _histogram([places], [edges], weights, dtype, density), edges
 
 
@@ -196,7 +196,7 @@ def histogramdd(
             as_array(weights).sizes, columns[0].sizes, "The weights and list don't have the same length."
         )
         weights = as_real(weights)
-    return _histogram(list(map(_searched, columns, edges)), edges, weights, float, density), edges
+    return _histogram(list(map(_bins_by_search, columns, edges)), edges, weights, float, density), edges
 
 
 @implements(np.histogram2d)

@@ -13,7 +13,7 @@ from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.language.calls import call
-from ssagraph.trace.language.rehearsal import rehearsed
+from ssagraph.trace.language.dry_runs import call_after_dry_run
 from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import FUNCTIONS, implements, require_default
 from ssagraph.trace.state.context import current_trace
@@ -36,7 +36,7 @@ def fromfunction(
     **kwargs: object,
 ) -> object:
     require_default("like", like, None)
-    return call(function, *rehearsed(FUNCTIONS[np.indices], (shape, dtype), {}), **kwargs)
+    return call(function, *call_after_dry_run(FUNCTIONS[np.indices], (shape, dtype), {}), **kwargs)
 
 
 @implements(np.apply_along_axis)

@@ -30,7 +30,7 @@ from .taking import pick
 from .ufuncs import apply, made_from
 
 
-def _bounced(positions: Numeric, period: Numeric, turn: Numeric) -> Numeric:
+def _reflected(positions: Numeric, period: Numeric, turn: Numeric) -> Numeric:
     phase = positions % apply(np.maximum, period, 1)
     return apply(np.minimum, phase, turn - phase)
 
@@ -39,8 +39,8 @@ def _bounced(positions: Numeric, period: Numeric, turn: Numeric) -> Numeric:
 _SOURCES: dict[str, Callable[[Numeric, Numeric], Numeric]] = {
     "edge": lambda positions, size: where(positions < 0, 0, size - 1),
     "wrap": lambda positions, size: positions % size,
-    "reflect": lambda positions, size: _bounced(positions, 2 * size - 2, 2 * size - 2),
-    "symmetric": lambda positions, size: _bounced(positions, 2 * size, 2 * size - 1),
+    "reflect": lambda positions, size: _reflected(positions, 2 * size - 2, 2 * size - 2),
+    "symmetric": lambda positions, size: _reflected(positions, 2 * size, 2 * size - 1),
 }
 _STATISTICS: dict[str, Callable[..., Numeric]] = {
     "maximum": max_,

@@ -37,7 +37,7 @@ from ssagraph.trace.values.operands import (
 )
 
 from ..opaque import as_argument
-from ..probing import Unfit
+from ..probing import UnsupportedCall
 from ..random_generators import Made, draw, global_generator, make, place_of
 from ..traced_numpy import xp
 from .creation import is_fortran
@@ -64,7 +64,7 @@ _VECTORS = {
 def _argument(x: object) -> Any:
     try:
         return as_argument(x)
-    except Unfit as reason:
+    except UnsupportedCall as reason:
         way_out = "Seed with integers, and draw an index rather than an object."
         raise CompileError(f"this use of np.random is not supported: {reason}", way_out) from None
 

@@ -20,7 +20,7 @@ from ssagraph.trace.values.text import Deferred, RunTimeText, text
 
 _CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 
-OBJECTS[RunTimeText] = RunTimeText.insist
+OBJECTS[RunTimeText] = RunTimeText.require_constant
 
 
 def formatted(x: object, conversion: str | None, spec: object) -> object:

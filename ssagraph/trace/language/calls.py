@@ -24,9 +24,9 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
+from .dry_runs import call_after_dry_run
 from .instances import Super, can_instantiate, instantiate
 from .mutation import fresh, prepare_change
-from .rehearsal import rehearsed
 
 _CONTAINERS = (list, set, defaultdict, *DICTS)
 _IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
@@ -37,7 +37,7 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
         return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
     if isinstance(function, Rule):
-        return rehearsed(function, args, kwargs)
+        return call_after_dry_run(function, args, kwargs)
     if isinstance(function, Function):
         return function(*args, **kwargs)
     if isinstance(function, Instance):
@@ -105,7 +105,11 @@ def _apply_rule(
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")
     )
-    return box.apply_numpy(function, args, kwargs) if box and is_numerical else rehearsed(rule, args, kwargs)
+    return (
+        box.apply_numpy(function, args, kwargs)
+        if box and is_numerical
+        else call_after_dry_run(rule, args, kwargs)
+    )
 
 
 def _is_filled_sequence(*args: Any) -> bool:

@@ -43,7 +43,7 @@ def is_in(item: object, container: Any) -> object:
     if isinstance(container, _SCANNED) or (is_searched and holds_run_time_values(item)):
         return fold(lambda _, other: other is item or _are_equal(item, other), container, False, until=truth)
     if isinstance(item, RunTimeText):
-        item.insist()
+        item.require_constant()
     return item in container
 
 

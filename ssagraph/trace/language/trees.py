@@ -98,7 +98,7 @@ class Tree:
         return lambda _: thing
 
 
-class Baggage(Tree):
+class AuxTree(Tree):
     """A tree that passes through a transform unchanged, like aux. It may hold choices and growing lists."""
 
     def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:

@@ -7,10 +7,10 @@ import numpy as np
 from ssagraph.trace.objects.typing import NDArray
 
 # These index with an argument unchecked, so that made-up integers other than 0 could corrupt memory.
-TRUSTING = {"scipy.linalg.lu_solve"}
+UNCHECKED_INDEXING = {"scipy.linalg.lu_solve"}
 
 
-def tame(shape: tuple[int, ...]) -> NDArray:
+def sample_array(shape: tuple[int, ...]) -> NDArray:
     """An input that most functions accept: rising numbers between 0 and 1, or positive definite matrices."""
     steps = np.arange(np.prod(shape))
     # The steps are uneven, or the rows of a matrix would depend on one another.

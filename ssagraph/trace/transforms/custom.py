@@ -20,7 +20,7 @@ from ssagraph.ops.slicing import read_tape, set_slice
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.trees import Baggage, Tree
+from ssagraph.trace.language.trees import AuxTree, Tree
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
@@ -29,7 +29,7 @@ from ssagraph.transforms.regions import captured_by, region_of, run_region
 from ssagraph.transforms.simplify import simplify
 
 from .foreign_code import UnknownTypes, call_declared, call_observed
-from .staging import ORDER, Staged, filled, held_by, like, matched, of_order, transform
+from .staging import ORDER, Staged, filled, leaf_operand, like, matched, of_order, transform
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ _NO_MORE = -1
 
 
 def trace_stop_gradient(x: object) -> object:
-    tree = Baggage(x)
+    tree = AuxTree(x)
     for thing in tree.others.values():
         if thing is not None and not isinstance(thing, str):
             raise TypeError(
@@ -251,7 +251,7 @@ def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:
 
 
 def _is_float(leaf: object) -> bool:
-    return is_inexact(held_by(leaf))
+    return is_inexact(leaf_operand(leaf))
 
 
 class _Packing:

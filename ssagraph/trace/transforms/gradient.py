@@ -13,7 +13,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.transforms.autodiff import differentiate
 from ssagraph.transforms.autodiff.checkpoints import differentiate_within
 
-from .staging import Differentiated, held_by, transform
+from .staging import Differentiated, leaf_operand, transform
 
 
 @transform
@@ -48,7 +48,7 @@ def _require_real_scalar(value: object) -> None:
         raise TypeError(
             f"a gradient needs a real scalar result, not a {python_type(value).__name__}. {way_out}"
         )
-    type_ = type_of(held_by(value))
+    type_ = type_of(leaf_operand(value))
     if type_.shape:
         raise TypeError(
             f"a gradient needs a real scalar result, not {type_}. Sum it, or use jacobian or vjp."

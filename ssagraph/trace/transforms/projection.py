@@ -21,7 +21,7 @@ from ssagraph.transforms.autodiff.directions import arbitrary
 
 from .gradient import trace_gradient
 from .linear import trace_jvp
-from .staging import held_by, like
+from .staging import leaf_operand, like
 
 
 @step
@@ -37,7 +37,7 @@ def trace_projections(
     precisions: list[float] = []
 
     def floats(leaves: list[Numeric]) -> dict[int, Operand]:
-        values = map(held_by, leaves)
+        values = map(leaf_operand, leaves)
         found = {position: value for position, value in enumerate(values) if is_inexact(value)}
         precisions.extend(float(np.finfo(type_of(value).dtype).eps) for value in found.values())
         return found

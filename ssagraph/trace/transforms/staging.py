@@ -22,7 +22,7 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.mixed import is_mixed
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.trees import Baggage, Tree
+from ssagraph.trace.language.trees import AuxTree, Tree
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import Axes, Numeric
@@ -88,7 +88,7 @@ class Staged:
 
         def run() -> None:
             value, aux = body(_stand_ins(leaves, items))
-            trees = Tree(value), Baggage(aux)
+            trees = Tree(value), AuxTree(aux)
             if any(isinstance(thing, Choice) for thing in trees[0].others.values()):
                 raise CompileError(
                     "data decides what kind of thing this function returns",
@@ -110,7 +110,7 @@ class Staged:
             changed = construct.undo()
         self.changed = {p: new for p, new in changed.items() if not construct.is_argument(p.holder)}
         if not self.always_raises:
-            self._changes = Baggage(list(self.changed.values()), keeps=_is_outside)
+            self._changes = AuxTree(list(self.changed.values()), keeps=_is_outside)
         with trace.builder.inside(scope):
             scope.region.results += [part for leaf in self._changes.leaves for part in _parts(leaf)]
         self.writes_outside = any(variable.home is not scope for variable in scope.variables)
@@ -192,7 +192,7 @@ def filled(tree: Tree, operands: Sequence[Operand]) -> Any:
     return tree.with_leaves(map(like, tree.leaves, operands))
 
 
-def held_by(leaf: object) -> Operand:
+def leaf_operand(leaf: object) -> Operand:
     """The operand in a leaf. Unlike `operand`, this admits a scalar whose type depends on data."""
     return leaf.read() if isinstance(leaf, (Array, Scalar)) else leaf
 
@@ -277,7 +277,7 @@ def _stored(place: Place, contents: object) -> Tree:
     """What a staged call has put in a part of an argument."""
     if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
         raise LostChange.at(None)  # Such a list is only appended to.
-    return Baggage(contents, keeps=_is_outside)
+    return AuxTree(contents, keeps=_is_outside)
 
 
 def _is_outside(thing: object) -> bool:

@@ -106,15 +106,15 @@ class RunTimeText:
         return concatenate(other, self) if isinstance(other, str) else NotImplemented
 
     def export(self, _: object) -> NoReturn:
-        self.insist()
+        self.require_constant()
 
-    def insist(self, *_: object) -> NoReturn:
+    def require_constant(self, *_: object) -> NoReturn:
         current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
 
 
 _OTHER_USES = "bool contains eq float format ge getitem gt hash int iter le len lt mod mul ne repr rmul str"
 for _name in _OTHER_USES.split():
-    setattr(RunTimeText, f"__{_name}__", RunTimeText.insist)
+    setattr(RunTimeText, f"__{_name}__", RunTimeText.require_constant)
 
 
 def text(function: Callable[..., str], /, *args: object, **kwargs: object) -> object:

@@ -33,7 +33,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.state.trials import TRUSTING, tame
+from ssagraph.trace.state.trials import UNCHECKED_INDEXING, sample_array
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.subclasses import numpy_number
@@ -75,31 +75,31 @@ class _Outcome(NamedTuple):
     warning: Warning | None = None
 
 
-def rehearsed(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
+def call_after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
     if rule.original is None or not _can_try(rule.original):
         return rule(*args, **kwargs)
     try:
         plain = _mapped(numpy_number, (args, kwargs))
-        rehearsal = _Rehearsal(rule, *plain)
+        dry_run = _DryRun(rule, *plain)
     except _NoMiniature:
         return rule(*args, **kwargs)
     args, kwargs = plain
-    if rehearsal.misses_error():
+    if dry_run.misses_error():
         Deferred(functools.partial(_check_arguments, rule.original), args, kwargs).emit()
-    if warning := rehearsal.missed_warning():
+    if warning := dry_run.missed_warning():
         warn_if(True, type(warning), str(warning).replace("{", "{{").replace("}", "}}"))
     try:
         # A rule may ask the library about types, which must not warn now.
         with intercepted_warnings("ignore"):
             return rule(*args, **kwargs)
     except Exception as error:
-        if (better := rehearsal.in_place_of(error)) is None:
+        if (better := dry_run.in_place_of(error)) is None:
             raise
         raise better from None
 
 
-class _Rehearsal:
+class _DryRun:
     def __init__(self, rule: Rule, args: Arguments, kwargs: dict[str, object]) -> None:
         self._rule, self._call = rule, (args, kwargs)
         self._filling = _FIRST
@@ -154,7 +154,7 @@ class _Rehearsal:
 def _can_try(function: object) -> bool:
     """Whether it is safe to call on samples: it has no effect but writing to its arguments."""
     name = name_of(function)
-    return bool(re.match(r"(numpy|scipy)\.(?!random\.)", name)) and name not in TRUSTING
+    return bool(re.match(r"(numpy|scipy)\.(?!random\.)", name)) and name not in UNCHECKED_INDEXING
 
 
 def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
@@ -184,7 +184,7 @@ def _miniature(filling: _Filling, x: object) -> object:
         dtype = x.type.dtype
         shape = tuple(filling.open_size if isinstance(n, Value) else min(n, _LARGEST) for n in x.sizes)
         if dtype.kind in "fc":
-            return tame(shape).astype(dtype)
+            return sample_array(shape).astype(dtype)
         integers = np.full(shape, dtype.kind == "b" or filling.integer, dtype)
         if integers.size > 1:
             integers.flat[-1] = 1  # Scaling by zeros alone gives NaNs, of which LAPACK complains aloud.
