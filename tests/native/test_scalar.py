@@ -124,6 +124,19 @@ def test_casts(source, lanes):
 
 
 @pytest.mark.parametrize("source", [SINGLE, DOUBLE], ids=str)
+def test_vectors_become_int64_without_avx512(source, monkeypatch):
+    monkeypatch.setattr(casts, "is_x86", lambda: True)
+    monkeypatch.setattr(casts, "has_feature", lambda name: False)
+    random = np.random.default_rng(0)
+    x = np.ldexp(random.uniform(-1, 1, 20_000), random.integers(-2, 66, 20_000))
+    x = np.concatenate(
+        [x, edge_values(source), np.arange(-4, 5) * 2.0**31, [2.0**63, -(2.0**63)]], dtype=source
+    )
+    expected = np.array([int(number) if abs(number) < 2**63 else -(2**63) for number in x.tolist()])
+    assert_same(*run([casting(x, expected.dtype)], lanes=4), expected, [x])
+
+
+@pytest.mark.parametrize("source", [SINGLE, DOUBLE], ids=str)
 def test_casts_for_arm_saturate(source, monkeypatch):
     monkeypatch.setattr(casts, "is_x86", lambda: False)
     x = np.array([np.nan, np.inf, -np.inf, -1.5, 300, 3e9, -3e9], source)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from ..processor import is_x86
+from ..processor import has_feature, is_x86
 from .functions import call_external
 from .storage import llvm_type, pack, unpack
-from .values import Bit, Complex, Int, Number, Real, nonzero, select
+from .values import ANCHOR, ANCHOR_BITS, Bit, Complex, Int, Number, Real, nonzero, select
 from .vectors import intrinsic_suffix, lanes_of, vector_type
 
 
@@ -33,7 +33,17 @@ def _like_x86(x: Real, width: int, signed: bool) -> Int:
         is_upper = (x >= 2**63) & (x < 2**64) if sys.platform == "win32" else x >= 2**63
         return select(is_upper, upper_half, x.to_int(64)).unsigned()
     fits_int32 = width < 32 or (width == 32 and signed)
-    return x.to_int(32 if fits_int32 else 64).resize(width)
+    return (x.to_int(32) if fits_int32 else _to_int64(x)).resize(width)
+
+
+def _to_int64(x: Real) -> Int:
+    """Before AVX-512 there is no instruction for vectors, so take each half from the bits of a double."""
+    if x.lanes == 1 or has_feature("avx512dq"):
+        return x.to_int(64)
+    whole = x.intrinsic("trunc").resize(64)
+    high = whole.multiply_add(2.0**-32, ANCHOR)
+    low = (ANCHOR - high).multiply_add(2.0**32, whole) + ANCHOR
+    return select(abs(x) < 2**63, (high.view_int() << 32) + low.view_int() - ANCHOR_BITS, -(2**63))
 
 
 def _like_arm(x: Real, width: int, signed: bool) -> Int:

@@ -3,12 +3,11 @@
 No common CPU divides vectors of integers, so those go by way of doubles.
 """
 
-from .values import Int, Limited, Real, select
+from .values import ANCHOR, ANCHOR_BITS, Int, Limited, Real, select
 
 # Below this magnitude, the estimate of a quotient is off by less than a half, and all else is exact.
 _EXACT = 1 << 50
-# The last place of this double is worth 1, so the low bits of its sum with an integer are that integer.
-_ANCHOR, _ANCHOR_BITS = 1.5 * 2**52, 0x4338 << 48
+_LARGE_DIVISOR = 1 << 24
 
 
 def floor_divide(x: Int, y: Int) -> Int | Limited[Int]:
@@ -25,8 +24,13 @@ def fmod(x: Int, y: Int) -> Int | Limited[Int]:
 
 
 def _goes_by_doubles(y: Int) -> bool:
-    """LLVM turns a constant divisor into a product."""
-    return y.lanes > 1 and y.constant is None
+    """LLVM turns a constant divisor into a product, which it takes lane by lane for 64 bits.
+
+    That is still best for a large one, as in a hash, whose dividends are too large for doubles.
+    """
+    if y.lanes == 1 or y.constant is None:
+        return y.lanes > 1
+    return y.width == 64 and 0 < y.constant < _LARGE_DIVISOR and y.constant.bit_count() > 1
 
 
 def _limited(result: Int, x: Int, y: Int) -> Int | Limited[Int]:
@@ -58,19 +62,19 @@ def _by_instruction(x: Int, y: Int) -> tuple[Int, Int]:
 def _by_doubles(x: Int, y: Int) -> tuple[Int, Int]:
     """The reciprocal of a divisor that is the same throughout a loop is taken only once."""
     dividend, divisor = _to_double(x), _to_double(select(y != 0, y, 1))
-    anchored = dividend.multiply_add(1 / divisor, _ANCHOR)
-    rest = (_ANCHOR - anchored).multiply_add(divisor, dividend)
+    anchored = dividend.multiply_add(1 / divisor, ANCHOR)
+    rest = (ANCHOR - anchored).multiply_add(divisor, dividend)
     rounded_up = rest * divisor < 0
     quotient, rest = select(rounded_up, anchored - 1, anchored), select(rounded_up, rest + divisor, rest)
-    return _low_bits(quotient, x), _low_bits(rest + _ANCHOR, x)
+    return _low_bits(quotient, x), _low_bits(rest + ANCHOR, x)
 
 
 def _to_double(x: Int) -> Real:
     """Before AVX-512, x86 cannot convert vectors of int64."""
     if x.width < 64:
         return x.to_real(64)
-    return (x + _ANCHOR_BITS).view_real() - _ANCHOR
+    return (x + ANCHOR_BITS).view_real() - ANCHOR
 
 
 def _low_bits(anchored: Real, like: Int) -> Int:
-    return like.holding((anchored.view_int() - _ANCHOR_BITS).resize(like.width).llvm)
+    return like.holding((anchored.view_int() - ANCHOR_BITS).resize(like.width).llvm)

@@ -16,6 +16,8 @@ from .functions import call_external
 from .vectors import filled, intrinsic_suffix, known_number, lane_type, lanes_of, vector_type
 
 REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
+# The last place of this double is worth 1, so the low bits of its sum with an integer are that integer.
+ANCHOR, ANCHOR_BITS = 1.5 * 2**52, 0x4338 << 48
 
 
 @dataclass(frozen=True, eq=False)
