@@ -155,7 +155,7 @@ def unique(
     return tuple(results) if results[1:] else results[0]
 
 
-def _register_unique(function: Any, *wanted: bool) -> None:
+def _register_unique(function: Callable[[list[int]], tuple[object, ...]], *wanted: bool) -> None:
     record = type(function([0]))
     implements(function)(lambda x: record(*unique(x, *wanted, equal_nan=False)))
 

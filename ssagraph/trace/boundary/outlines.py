@@ -82,15 +82,15 @@ def with_leaves(outline: Outline, change: Callable[[Outline], Outline]) -> Outli
 
 def merged(outlines: Sequence[Outline]) -> Any:
     """Join outlines that differ at most in their sizes and ints, leaving open those that differ."""
-    first: Any = outlines[0]
-    alike: Any = outlines
+    first = outlines[0]
     if len(set(outlines)) == 1:
         return first
     if isinstance(first, Record):
-        items = [(key, merged([x.items[k][1] for x in alike])) for k, (key, _) in enumerate(first.items)]
+        records = [x for x in outlines if isinstance(x, Record)]
+        items = [(key, merged([x.items[k][1] for x in records])) for k, (key, _) in enumerate(first.items)]
         return Record(first.kind, tuple(items))
     if isinstance(first, Blank):
-        columns = map(set, zip(*(x.shape for x in alike), strict=True))
+        columns = map(set, zip(*(x.shape for x in outlines if isinstance(x, Blank)), strict=True))
         return dataclasses.replace(first, shape=tuple(c.pop() if len(c) == 1 else None for c in columns))
     return Blank("number", INT)
 
