@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,3 +153,11 @@ def test_a_script_sends_its_functions_to_a_process_that_lacks_it(pickler, tmp_pa
     pickled = subprocess.run([sys.executable, script, pickler], stdout=subprocess.PIPE, check=True).stdout
     script.write_text("'Another file altogether.'")
     subprocess.run([sys.executable, "-c", RECEIVER, pickler], input=pickled, check=True)
+
+
+def test_a_layer_and_its_optimizer_that_version_0_1_pickled_can_go_on_training():
+    net, optimizer = pickle.loads((Path(__file__).parent / "saving" / "layer_0_1.pickle").read_bytes())
+    assert type(net) is sg.nn.Sequential and net(sg.ones([2])).tolist() == [2, 2]
+    net(sg.ones([2])).backward()
+    optimizer.step()
+    np.testing.assert_allclose(net[0].weight.numpy(), 0.5, rtol=1e-5)

@@ -22,7 +22,7 @@ def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invo
     """A function for calls like the one that the guards gave `reads` for."""
     script, guards = Script(), specialisation.traced.guards
     with script.function(["invocation"]) as name:
-        names = guards.unroll(script, "invocation", reads, f"return {script.name_for(DECLINED)}")
+        names = guards.write_checks(script, "invocation", f"return {script.name_for(DECLINED)}")
         script.write(f"return {_run(script, specialisation, reads, names)}")
     return script.load(name)
 

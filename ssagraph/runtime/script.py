@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -48,11 +48,6 @@ class Script:
 
     def call(self, function: Callable[..., Any], *args: Any) -> str:
         return f"{self.name_for(function)}({self.listed(args)})"
-
-    def assign(self, results: Sequence[Value], call: str, operation: Operation | None = None) -> None:
-        """Write the call of a kernel, which gives a list unless it has exactly one result."""
-        target = self.expression(results[0]) if len(results) == 1 else f"[{self.listed(results)}]"
-        self.write(f"{target} = {call}", operation)
 
     def local(self, expression: str) -> str:
         """A new variable that holds the value of `expression`."""

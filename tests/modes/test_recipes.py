@@ -10,7 +10,7 @@ import ssagraph as paddle
 from ssagraph.ir import Builder, Program, Type, Value, building
 from ssagraph.ops.shapes import broadcast
 from ssagraph.paddle.dynamic import recipes
-from ssagraph.paddle.dynamic.straight import straight_line
+from ssagraph.runtime.interpreter import straight_line
 
 CALLS = recipes._CALLS_BEFORE_TRACING + 2
 

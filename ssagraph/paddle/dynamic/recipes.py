@@ -15,6 +15,7 @@ import numpy as np
 
 from ssagraph.ir import Builder, Program, Value, building
 from ssagraph.ops.pointwise import cast
+from ssagraph.runtime.interpreter import straight_line
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, unboxed
 from ssagraph.trace.values.operands import as_array
@@ -24,7 +25,6 @@ from .cells import EagerCell
 from .compiled import TapedProgram
 from .detached import off_tape
 from .recorder import is_promotion
-from .straight import straight_line
 from .tape import RECORDING, Node
 
 # Tracing a rule costs about as much as running it this many times.

@@ -6,16 +6,19 @@ Python function with a statement for each operation, which `str(interpreter.scri
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ssagraph.ir import Operand, Program
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.planning import copy
+from ssagraph.transforms.lowering import lower
 
 from ..executable import Executable
 from ..script import Script
+from .statements import statement
+from .steps import Step
 from .translation import Translation
 
 
@@ -32,10 +35,10 @@ class Interpreter(Executable):
         """What the last run copied only to keep values apart. Tests assert costs by it, without a clock."""
         return self._copier.copied_bytes
 
-    def _run(self, inputs: Sequence[Any]) -> list[Any]:
+    def _run(self, inputs: Sequence[Operand]) -> list[Operand]:
         self._copier.copied_bytes = 0
         with np.errstate(all="ignore"):
-            results: list[Any] = self._function(*inputs)
+            results: list[Operand] = self._function(*inputs)
         for param, own_result in self.plan.donated.items():
             # A loop that swaps arrays can leave one result in the memory of another's input.
             for position, result in enumerate(results):
@@ -44,9 +47,22 @@ class Interpreter(Executable):
         return results
 
 
+def straight_line(program: Program) -> Callable[[Sequence[Operand]], list[Operand]]:
+    """Runs a program without control flow with no plan: it overwrites nothing, and may give views."""
+    body, script = lower(program.body), Script()
+    with script.function(["inputs"]) as name:
+        script.write(f"[{script.listed(body.params)}] = inputs")
+        for operation in body.operations:
+            script.write(
+                statement(script, Step(operation, operation.args, operation.results, in_place=False))
+            )
+        script.write(f"return [{script.listed(body.results)}]")
+    return script.load(name)
+
+
 class _Copier:
     copied_bytes = 0
 
-    def __call__(self, array: Any) -> Any:
+    def __call__(self, array: Operand) -> Operand:
         self.copied_bytes += array.nbytes
         return copy.run(array)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operation, Span, is_literal, type_of
+from ssagraph.ir import Operand, Span, is_literal, type_of
 from ssagraph.ir.values import WEAK_TYPES
 from ssagraph.ops.checks import check
-from ssagraph.ops.definition import Op, Update
+from ssagraph.ops.definition import Update
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.slicing import Index, add_slice, numpy_slice, set_slice, slice_
 from ssagraph.ops.warning import warn
@@ -55,14 +53,6 @@ _ON_PYTHON_SCALARS = {
 }
 
 
-def kernel_of(operation: Operation) -> Callable[..., Any]:
-    """A function of the operation's arguments. An update runs in place."""
-    kind: Op = operation.kind
-    if isinstance(kind, Update):
-        return partial(kind.run_in_place, **operation.attrs)
-    return kind.kernel(operation)
-
-
 def statement(script: Script, step: Step) -> str:
     kind, args = step.operation.kind, step.args
     if kind is check:
@@ -72,7 +62,7 @@ def statement(script: Script, step: Step) -> str:
     if len(step.results) != 1:
         return f"[{script.listed(step.results)}] = {_call(script, step)}"
     result = script.expression(step.results[0])
-    if kind in (slice_, set_slice, add_slice) and is_plain(args[1]):
+    if (kind is slice_ or (step.in_place and kind in (set_slice, add_slice))) and is_plain(args[1]):
         array = script.expression(args[0])
         window = f"{array}[{_subscript(script, args[1])}]"
         if kind is slice_:
@@ -85,10 +75,12 @@ def statement(script: Script, step: Step) -> str:
 
 
 def _call(script: Script, step: Step) -> str:
-    kernel = kernel_of(step.operation)
-    takes_out = step.out and isinstance(step.operation.kind, Pointwise) and isinstance(kernel, np.ufunc)
+    operation, kind = step.operation, step.operation.kind
+    in_place = step.in_place and isinstance(kind, Update)
+    kernel = partial(kind.run_in_place, **operation.attrs) if in_place else kind.kernel(operation)
+    takes_out = step.out and isinstance(kind, Pointwise) and isinstance(kernel, np.ufunc)
     out = f" out={script.expression(step.out)}" if takes_out else ""
-    return f"{script.name_for(kernel, step.operation.kind.name)}({script.listed(step.args)}{out})"
+    return f"{script.name_for(kernel, kind.name)}({script.listed(step.args)}{out})"
 
 
 def _on_scalars(script: Script, step: Step) -> str:
@@ -106,7 +98,7 @@ def _on_scalars(script: Script, step: Step) -> str:
 
 
 def _subscript(script: Script, index: Index) -> str:
-    def entry(x: Any) -> str:
+    def entry(x: Operand | Span) -> str:
         if not isinstance(x, Span) or all(map(is_literal, x)):
             return script.expression(numpy_slice(x) if isinstance(x, Span) else x)
         start, size, step = map(script.expression, x)

@@ -24,6 +24,8 @@ class Step:
     # The operation's, but some are not yet broadcast.
     args: tuple[Any, ...]
     results: list[Value]
+    # Whether an update may overwrite its array.
+    in_place: bool = True
     # An operand in whose buffer the result may be put.
     out: Value | None = None
     # The temporaries that no later step reads.

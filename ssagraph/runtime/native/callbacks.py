@@ -21,7 +21,8 @@ from ssagraph.codegen.frames import TINY
 from ssagraph.ir import INT, Operation, Value
 from ssagraph.ops.planning import fused
 
-from ..interpreter.statements import kernel_of
+from ..interpreter.statements import statement
+from ..interpreter.steps import Step
 from ..script import Script
 
 # After its own inputs, every program takes the function that reports its failures. One with callbacks takes
@@ -71,7 +72,7 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
     inputs, writable, call = inputs_of(operation), in_place_operands(operation), script.call
 
     def replace(x: Value, function: Any, *args: Any) -> None:
-        script.assign([x], call(function, x, *args))
+        script.write(f"{script.expression(x)} = {call(function, x, *args)}")
 
     with script.function([mailbox, owner]) as name:
         script.write(
@@ -83,7 +84,7 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
             elif not x.type.weak:
                 replace(x, x.type.dtype.type)
         for member in operation.args[0].operations if operation.kind is fused else [operation]:
-            script.assign(member.results, call(kernel_of(member), *member.args), member)
+            script.write(statement(script, Step(member, member.args, member.results)), member)
         for x in arrays_in(member.results):
             replace(x, _as_declared, x.type.shape, x.type.dtype)
         if member.results:

@@ -1,6 +1,7 @@
 """Everything that a trace read from outside, by access path, so that each call can read it again.
 
 Arrays and floats are the program's inputs. Of anything else, what the trace relied on must be unchanged.
+The checks run as generated Python, since a loop over them would cost more than a small program does.
 """
 
 from __future__ import annotations
@@ -15,11 +16,12 @@ import numpy as np
 
 from ssagraph.ir import Region, Value, type_of
 from ssagraph.runtime.script import Script
+from ssagraph.support import forks
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.overlap import overlap
-from ssagraph.trace.objects.signatures import Identity, signature
+from ssagraph.trace.objects.signatures import signature
 
-from .shortcuts import shortcut
+from .shortcuts import Shortcut, shortcut
 
 # Takes the value of a read, and those of any earlier reads that it is compared with. None says nothing.
 Describe: TypeAlias = Callable[..., Any] | None
@@ -40,6 +42,7 @@ class _Read:
     describe: Describe = None
     others: tuple[int, ...] = ()
     expected: Any = None
+    shortcut: Shortcut | None = None
 
     def description(self, value: Any, earlier: list[Any]) -> Any:
         return self.describe and self.describe(value, *[earlier[other] for other in self.others])
@@ -58,6 +61,8 @@ class Guards:
         self._inputs: list[_Input] = []
         # Pairs of reads that must not turn out to share anything, since the trace changed the first.
         self._apart: list[tuple[int, int]] = []
+        # Whether all of those are contiguous arrays.
+        self._are_contiguous = False
         # What each read gave while tracing. They are dropped afterwards.
         self.examples: list[Any] = []
 
@@ -134,73 +139,60 @@ class Guards:
         """Close the record, and hand over the examples."""
         examples, self.examples = self.examples, []
         self._known.clear()
+        for read, example in zip(self._reads, examples, strict=True):
+            read.shortcut = shortcut(read.describe, example, read.expected)
+        involved = [examples[read] for pair in self._apart for read in pair]
+        self._are_contiguous = all(type(x) is np.ndarray and x.flags.forc for x in involved)
         return examples
 
-    def replay(self, call: tuple[Any, ...]) -> list[Any] | None:
-        """The value of each read for this call, or None if the program does not serve for it."""
-        values: list[Any] = []
-        return values if self._replay(call, values) else None
+    @forks.cached_property
+    def replay(self) -> Callable[[tuple[object, ...]], list[Any] | None]:
+        """From a call to the value of each read, or None if the program does not serve for that call."""
+        script = Script()
+        with script.function(["call"]) as name:
+            script.write(f"return [{', '.join(self.write_checks(script, 'call', 'return None'))}]")
+        return script.load(name)
 
-    def why_not(self, call: tuple[Any, ...]) -> str:
-        """Why the program does not serve for this call."""
-        values: list[Any] = []
-        if self._replay(call, values) or len(values) == len(self._reads):
-            return "its inputs share memory in another way"
-        read = self._reads[len(values)]
-        try:
-            now = read.description(
-                read.how(call if read.parent is None else values[read.parent], read.key), values
-            )
-        except _GONE:
-            return f"{read.label} is gone"
-        return f"{read.label} was {read.expected} and is now {now}"
-
-    def unroll(self, script: Script, call: str, examples: list[Any], give_up: str) -> list[str]:
-        """Write out `replay`, for calls like one that it gave `examples` for. Returns a variable per read.
-
-        The statement `give_up` is reached if the program does not serve, and now and then even if it does.
-        """
+    def write_checks(self, script: Script, call: str, give_up: str) -> list[str]:
+        """Write the guards as Python, which reaches `give_up` if one fails. Returns a variable per read."""
         names: list[str] = []
         with script.block("try"):
-            for read, example in zip(self._reads, examples, strict=True):
+            for read in self._reads:
                 name = script.local(_step(script, read, call if read.parent is None else names[read.parent]))
                 if read.describe:
-                    script.write(f"if not ({_test(script, read, example, name, names)}): {give_up}")
+                    script.write(f"if not ({_test(script, read, name, names)}): {give_up}")
                 names.append(name)
         script.write(f"except {script.name_for(_GONE)}: {give_up}")
         if self._apart:
-            apart = f"not {script.name_for(self.clashes)}([{', '.join(names)}])"
-            involved = sorted({read for pair in self._apart for read in pair})
-            if all(type(examples[k]) is np.ndarray and examples[k].flags.forc for k in involved):
+            apart = f"not {script.name_for(_clashes)}({script.name_for(self._apart)}, [{', '.join(names)}])"
+            if self._are_contiguous:
                 # Contiguous arrays that each own their memory cannot overlap.
+                involved = sorted({read for pair in self._apart for read in pair})
                 own = " and ".join(f"{names[k]}.flags.owndata" for k in involved)
                 ids = ", ".join(f"id({names[k]})" for k in involved)
                 apart = f"{own} and len({{{ids}}}) == {len(involved)} or {apart}"
             script.write(f"if not ({apart}): {give_up}")
         return names
 
+    def why_not(self, call: tuple[object, ...]) -> str:
+        """For a call that `replay` has turned down: the first thing that differs."""
+        values: list[object] = []
+        for read in self._reads:
+            try:
+                values.append(read.how(call if read.parent is None else values[read.parent], read.key))
+                now = read.description(values[-1], values)
+            except _GONE:
+                return f"{read.label} is gone"
+            if now != read.expected:
+                return f"{read.label} was {read.expected} and is now {now}"
+        return "its inputs share memory in another way"
+
     def inputs(self, values: list[Any]) -> list[Any]:
         return [values[read] for read, _ in self._inputs]
 
     def clashes(self, values: list[Any]) -> list[tuple[int, int]]:
         """The pairs of reads that had to be apart, and are not."""
-        return [(a, b) for a, b in self._apart if overlap(values[a], values[b], is_one_read=a == b)]
-
-    def _replay(self, call: tuple[Any, ...], values: list[Any]) -> bool:
-        for read in self._reads:
-            try:
-                value = read.how(call if read.parent is None else values[read.parent], read.key)
-            except _GONE:
-                return False
-            # Working out anew that an object is a constant, or is not, takes far longer than this.
-            expected = read.expected
-            is_known = read.describe is signature and (
-                type(value) is expected or (type(expected) is Identity and value is expected.thing)
-            )
-            if not is_known and read.description(value, values) != expected:
-                return False
-            values.append(value)
-        return not (self._apart and self.clashes(values))
+        return _clashes(self._apart, values)
 
     def _read_of(self, param: Value) -> int:
         return self._inputs[self._body.params.index(param)].read
@@ -219,6 +211,10 @@ class Guards:
         return len(self._reads) - 1
 
 
+def _clashes(pairs: list[tuple[int, int]], values: list[Any]) -> list[tuple[int, int]]:
+    return [(a, b) for a, b in pairs if overlap(values[a], values[b], is_one_read=a == b)]
+
+
 def _step(script: Script, read: _Read, parent: str) -> str:
     """An expression for `read.how(parent, read.key)`."""
     how, key = read.how, read.key
@@ -231,9 +227,9 @@ def _step(script: Script, read: _Read, parent: str) -> str:
     return f"{script.name_for(how)}({parent}, {script.name_for(key)})"
 
 
-def _test(script: Script, read: _Read, example: Any, name: str, earlier: list[str]) -> str:
-    if quick := shortcut(read.describe, example, read.expected):
-        template, *objects = quick
+def _test(script: Script, read: _Read, name: str, earlier: list[str]) -> str:
+    if read.shortcut:
+        template, *objects = read.shortcut
         return template.format(*map(script.name_for, objects), x=name)
     values = ", ".join([name, *(earlier[other] for other in read.others)])
     return f"{script.name_for(read.describe)}({values}) == {script.name_for(read.expected)}"

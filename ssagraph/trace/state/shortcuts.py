@@ -1,6 +1,6 @@
 """Quick tests that a value still has the signature of an example, as Python expressions.
 
-The signatures remain the definition. A test must imply that they are equal, and seldom fail if they are.
+The signatures remain the definition. A test holds exactly when they are equal.
 """
 
 from __future__ import annotations
