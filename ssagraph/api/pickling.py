@@ -15,9 +15,9 @@ import marshal
 import pickle
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
 from ssagraph.transpile.source import code_objects, known_sources, receive_sources
 
@@ -31,13 +31,17 @@ _ATTRIBUTES = (
     "__dict__",
 )
 
+T = TypeVar("T")
+# What `__reduce__` gives.
+Reduced: TypeAlias = str | tuple[object, ...]
+
 
 class Decorated:
     """An object that has taken the name of the function that it holds, and is pickled and copied like one."""
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> Reduced:
         if _is_importable(self):
-            return vars(self)["__qualname__"]
+            return str(vars(self)["__qualname__"])
         # In two steps, since the function may refer to this object.
         return object.__new__, (type(self),), _portable(self.__getstate__())
 
@@ -47,7 +51,7 @@ class Decorated:
     def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         """The copy follows the copy of an object that it is bound to."""
         if _is_importable(self):
             return self
@@ -59,45 +63,46 @@ class Decorated:
 class _Carrier:
     """Is pickled in place of `thing`, and comes back as it."""
 
-    def __init__(self, thing: Any, reduce: Callable[[Any], Any]) -> None:
+    def __init__(self, thing: T, reduce: Callable[[T], Reduced]) -> None:
         self._thing, self._reduce = thing, reduce
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> Reduced:
         return self._reduce(self._thing)
 
 
 # A pickler keeps what it has written alive, so within one pickle each thing has one carrier, and stays one.
-_carriers: weakref.WeakValueDictionary[Any, _Carrier] = weakref.WeakValueDictionary()
+_carriers: weakref.WeakValueDictionary[Hashable, _Carrier] = weakref.WeakValueDictionary()
 
 
-def _portable(thing: Any) -> Any:
+def _portable(thing: object) -> object:
     """Something to pickle that is unpickled as `thing`."""
     if not _needs_carrier(thing, set()):
         return thing
     return _carried(thing, _REDUCERS[type(thing)])
 
 
-def _is_importable(thing: Any) -> bool:
+def _is_importable(thing: object) -> bool:
     return _imported_under_name_of(thing) is thing
 
 
-def _imported_under_name_of(thing: Any) -> Any:
+def _imported_under_name_of(thing: object) -> object:
     """What another process would find under the module and the name of `thing`, or None."""
     if getattr(thing, "__module__", "__main__") in ("__main__", "__mp_main__"):
         return None
     with contextlib.suppress(KeyError, AttributeError):
-        return functools.reduce(getattr, thing.__qualname__.split("."), sys.modules[thing.__module__])
+        path = getattr(thing, "__qualname__", "").split(".")
+        return functools.reduce(getattr, path, sys.modules[thing.__module__])
     return None
 
 
-def _carried(thing: Any, reduce: Callable[[Any], Any]) -> _Carrier:
+def _carried(thing: T, reduce: Callable[[T], Reduced]) -> _Carrier:
     return _carriers.setdefault((id(thing), reduce), _Carrier(thing, reduce))
 
 
-def _needs_carrier(thing: Any, seen: set[int]) -> bool:
+def _needs_carrier(thing: object, seen: set[int]) -> bool:
     if type(thing) is FunctionType:
         return not _is_importable(thing)
-    if type(thing) not in (tuple, list, dict):
+    if not isinstance(thing, (tuple, list, dict)) or type(thing) not in _REDUCERS:
         return type(thing) in _REDUCERS
     if id(thing) in seen:
         return False
@@ -105,7 +110,7 @@ def _needs_carrier(thing: Any, seen: set[int]) -> bool:
     return any(_needs_carrier(item, seen) for item in (thing.values() if type(thing) is dict else thing))
 
 
-def _reduce_function(function: FunctionType) -> Any:
+def _reduce_function(function: FunctionType) -> Reduced:
     decorated = _imported_under_name_of(function)
     if getattr(decorated, "__wrapped__", None) is function:
         return getattr, (decorated, "__wrapped__")
@@ -130,11 +135,11 @@ def _sources(function: FunctionType) -> list[str]:
     return list(map(sys.intern, dict.fromkeys(texts)))
 
 
-def _is_of_main(thing: Any, kind: type) -> bool:
+def _is_of_main(thing: object, kind: type) -> bool:
     return isinstance(thing, kind) and thing.__module__ == "__main__"
 
 
-def _submodules(function: FunctionType, used: dict[str, Any]) -> Iterator[ModuleType]:
+def _submodules(function: FunctionType, used: dict[str, object]) -> Iterator[ModuleType]:
     """Those that the function may reach as attributes of a package, which takes importing them."""
     names = {name for part in code_objects(function.__code__) for name in part.co_names}
     waiting = [thing for thing in used.values() if isinstance(thing, ModuleType)]
@@ -146,7 +151,9 @@ def _submodules(function: FunctionType, used: dict[str, Any]) -> Iterator[Module
                 yield module
 
 
-def _new_function(python: str, code: bytes, scope: dict[str, Any], cells: tuple[CellType, ...]) -> Any:
+def _new_function(
+    python: str, code: bytes, scope: dict[str, object], cells: tuple[CellType, ...]
+) -> FunctionType:
     if python != sys.implementation.cache_tag:
         raise pickle.UnpicklingError(
             f"this function was pickled by {python}, and cannot be read by {sys.implementation.cache_tag}"
@@ -154,7 +161,9 @@ def _new_function(python: str, code: bytes, scope: dict[str, Any], cells: tuple[
     return FunctionType(marshal.loads(code), scope, closure=cells)
 
 
-def _fill_function(function: FunctionType, state: tuple[Any, ...]) -> None:
+def _fill_function(
+    function: FunctionType, state: tuple[dict[str, object], dict[str, object], list[str], list[ModuleType]]
+) -> None:
     used, attributes, sources, _ = state
     receive_sources(sources)
     function.__globals__.update(used)
@@ -162,12 +171,12 @@ def _fill_function(function: FunctionType, state: tuple[Any, ...]) -> None:
         setattr(function, name, value)
 
 
-def _reduce_globals(scope: dict[str, Any]) -> Any:
+def _reduce_globals(scope: dict[str, object]) -> Reduced:
     """Each function adds the names that it uses."""
     return dict, ({name: scope[name] for name in ("__name__", "__package__") if name in scope},)
 
 
-def _reduce_cell(cell: CellType) -> Any:
+def _reduce_cell(cell: CellType) -> Reduced:
     try:
         return _new_cell, (), (_portable(cell.cell_contents),), None, None, _fill_cell
     except ValueError:
@@ -178,19 +187,21 @@ def _new_cell() -> CellType:
     return CellType()
 
 
-def _fill_cell(cell: CellType, state: tuple[Any]) -> None:
+def _fill_cell(cell: CellType, state: tuple[object]) -> None:
     (cell.cell_contents,) = state
 
 
-def _new_method(function: Any, instance: object) -> MethodType:
+def _new_method(function: Callable[..., object], instance: object) -> MethodType:
     return MethodType(function, instance)
 
 
-def _new_partial(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _new_partial(
+    function: Callable[..., object], args: tuple[object, ...], keywords: dict[str, object]
+) -> functools.partial[object]:
     return functools.partial(function, *args, **keywords)
 
 
-_REDUCERS: dict[type, Callable[[Any], Any]] = {
+_REDUCERS: dict[type, Callable[[Any], Reduced]] = {
     FunctionType: _reduce_function,
     # Not by its name on the instance, under which a compiled Layer has the compiled function itself.
     MethodType: lambda x: (_new_method, (_portable(x.__func__), x.__self__)),

@@ -34,7 +34,7 @@ P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 L = TypeVar("L", bound=Layer)
 
-# How many programs one function keeps. The oldest makes way.
+# How many programs one function keeps. The oldest is evicted first.
 MOST_PROGRAMS = 64
 _MOST_OBSERVATIONS = 1024
 
@@ -44,18 +44,22 @@ _logger = logging.getLogger("ssagraph")
 class Definition(NamedTuple):
     """What a `StaticFunction` is made from, in the order of its parameters."""
 
-    # What is traced, and the user's function, which lends its name, signature and source.
-    callee: Any
-    original: Any
+    # What is traced, and the user's function, which gives it a name, a signature and source.
+    callee: Callable[..., object]
+    original: Callable[..., object]
     backend: str | None
-    input_spec: Sequence[Any] = ()
+    input_spec: Sequence[InputSpec | None] = ()
 
 
 class StaticFunction(Traceable, Decorated, Generic[P, R]):
     """A function that is traced once for each kind of call, and from then on runs as a program."""
 
     def __init__(
-        self, callee: Any, original: Any, backend: str | None, input_spec: Sequence[Any] = ()
+        self,
+        callee: Callable[..., object],
+        original: Callable[..., object],
+        backend: str | None,
+        input_spec: Sequence[InputSpec | None] = (),
     ) -> None:
         functools.update_wrapper(self, original, updated=())
         self.callee = callee
@@ -63,12 +67,12 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         self._backend = backend_name(backend)
         load_backend(self._backend)
         self._specialisations: list[Specialisation] = []
-        # The quick ways in to those that have run before.
-        self._hot: list[Callable[[Invocation], Any]] = []
+        # The fast paths of those that have run before.
+        self._hot: list[Callable[[Invocation], R]] = []
         # Not on the specialisation, which they refer to: a cycle would delay freeing its memory.
-        self._hot_calls: dict[Specialisation, Callable[[Invocation], Any]] = {}
+        self._hot_calls: dict[Specialisation, Callable[[Invocation], R]] = {}
         self._variation = Variation()
-        self._observed: dict[Hashable, Any] = {}
+        self._observed: dict[Hashable, object] = {}
         self._variation.observed = self._observed
         self._input_spec = tuple(input_spec)
         for position, spec in enumerate(self._input_spec):
@@ -95,10 +99,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 return result
         except Pause:
             pass
-        result = self._run_with_pauses(args, kwargs)
-        return result
+        return self._run_with_pauses(args, kwargs)
 
-    def _run_with_pauses(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _run_with_pauses(self, args: tuple[object, ...], kwargs: dict[str, object]) -> R:
         """Run one program after another, each knowing more, until one gets to its end."""
         if len(self._observed) > _MOST_OBSERVATIONS:
             self._observed.clear()
@@ -107,9 +110,10 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 specialisation, reads = self._specialise(args, kwargs)
                 log.rewind(is_recording=specialisation.traced.is_provisional)
                 with contextlib.suppress(Pause):
-                    return specialisation.run(reads)
+                    result: R = specialisation.run(reads)
+                    return result
 
-    def __getstate__(self) -> list[Any]:
+    def __getstate__(self) -> list[object]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
         return list(definition_of(self))
 
@@ -137,17 +141,19 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         with forks.postponed():
             return convert(function).code
 
-    def program(self, /, *args: Any, **kwargs: Any) -> Program:
+    def program(self, /, *args: object, **kwargs: object) -> Program:
         """The program for a call with these arguments. Its `str()` is the IR text. Nothing is run."""
         return self._specialise(args, kwargs)[0].traced.program
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+    def explain(self, /, *args: object, **kwargs: object) -> str:
         """By source line: what stayed a loop, runs in NumPy, is copied or is taped. Nothing is run."""
         specialisation, _ = self._specialise(args, kwargs)
         with forks.postponed():
             return explain(specialisation, self._backend)
 
-    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any]]:
+    def _specialise(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[Specialisation, list[object]]:
         """The program that serves for these arguments, and what its guards read."""
         if self._input_spec:
             args, kwargs = self._as_specified(args, kwargs)
@@ -173,7 +179,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 del self._hot_calls[dropped]
             self._hot[:] = filter(None, map(self._hot_calls.get, self._specialisations))
 
-    def _as_specified(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def _as_specified(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         """The arguments, by position where they can be, checked against the `input_spec`."""
         if kwargs:
             bound = signatures.signature(self._original).bind(*args, **kwargs)
@@ -183,14 +191,14 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 require_match(spec, x, f"argument {position}")
         return args, kwargs
 
-    def _find(self, invocation: tuple[Any, ...]) -> tuple[Specialisation, list[Any]] | None:
+    def _find(self, invocation: Invocation) -> tuple[Specialisation, list[object]] | None:
         for specialisation in self._specialisations:
             reads = specialisation.traced.guards.replay(invocation)
             if reads is not None:
                 return specialisation, reads
         return None
 
-    def _trace(self, invocation: Any) -> tuple[Traced, list[Any]]:
+    def _trace(self, invocation: Invocation) -> tuple[Traced, list[object]]:
         try:
             return trace_call(invocation, self._original, self._variation)
         except CompileError as error:
@@ -212,27 +220,34 @@ class _Decorator(Protocol):
 
 @overload
 def to_static(
-    fn: L, *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
+    fn: L,
+    *,
+    input_spec: Sequence[InputSpec | None] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
 ) -> L: ...
 @overload
 def to_static(
     fn: Callable[P, R],
     *,
-    input_spec: Sequence[Any] | None = None,
+    input_spec: Sequence[InputSpec | None] | None = None,
     backend: str | None = None,
     full_graph: bool = True,
 ) -> StaticFunction[P, R]: ...
 @overload
 def to_static(
-    *, input_spec: Sequence[Any] | None = None, backend: str | None = None, full_graph: bool = True
-) -> _Decorator: ...
-def to_static(
-    fn: Any = None,
     *,
-    input_spec: Sequence[Any] | None = None,
+    input_spec: Sequence[InputSpec | None] | None = None,
     backend: str | None = None,
     full_graph: bool = True,
-) -> Any:
+) -> _Decorator: ...
+def to_static(
+    fn: Layer | Callable[..., object] | None = None,
+    *,
+    input_spec: Sequence[InputSpec | None] | None = None,
+    backend: str | None = None,
+    full_graph: bool = True,
+) -> object:
     """Compile a NumPy function, unchanged. Use as `@to_static` or `@to_static(backend=...)`.
 
     Gives a `StaticFunction`; or, for a Layer, that Layer with its `forward` compiled.
@@ -252,13 +267,15 @@ def to_static(
 
 
 def static_function(
-    fn: Any, backend: str | None = None, input_spec: Sequence[Any] | None = None
-) -> StaticFunction[..., Any]:
+    fn: object,
+    backend: str | None = None,
+    input_spec: Sequence[InputSpec | None] | None = None,
+) -> StaticFunction[..., object]:
     own = definition_of(fn, backend)
     return StaticFunction(*own._replace(input_spec=input_spec or own.input_spec))
 
 
-def definition_of(fn: Any, backend: str | None = None) -> Definition:
+def definition_of(fn: object, backend: str | None = None) -> Definition:
     """Of a plain or a compiled function. A compiled one keeps its back end, unless one is given."""
     if not callable(fn):
         raise TypeError(f"expected a function, not a {type(fn).__name__}")
@@ -267,13 +284,15 @@ def definition_of(fn: Any, backend: str | None = None) -> Definition:
     return Definition(fn, fn, backend_name(backend))
 
 
-def traced_for(function: StaticFunction[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Traced, list[Any]]:
+def traced_for(
+    function: StaticFunction[..., object], /, *args: object, **kwargs: object
+) -> tuple[Traced, list[object]]:
     """The trace that serves for a call, and the inputs of its program. Nothing is run."""
     specialisation, reads = function._specialise(args, kwargs)
     return specialisation.traced, specialisation.traced.guards.inputs(reads)
 
 
-def calls_traced(fn: Any) -> list[Record]:
+def calls_traced(fn: object) -> list[Record]:
     """The kinds of call that a function has been traced for, each once."""
     return list(dict.fromkeys(fn._variation.calls)) if isinstance(fn, StaticFunction) else []
 
@@ -286,7 +305,7 @@ implements(to_static)(
 )
 
 
-def plain_function(function: Any) -> FunctionType | None:
+def plain_function(function: object) -> FunctionType | None:
     """The `def` or lambda behind a method, a partial or a callable object."""
     while not isinstance(function, FunctionType):
         if isinstance(function, (MethodType, functools.partial)):

@@ -12,13 +12,14 @@ import numpy as np
 
 from ssagraph.api.input_spec import InputSpec
 from ssagraph.ir.values import DTYPE_NAMES, PYTHON_TYPES, is_supported
+from ssagraph.trace.objects.typing import DType
 
 from .options import UsageError
 
 _SIZE = r"(?:[0-9]+|\?|none|-1)"
 _TYPE = re.compile(rf"(?:np\.|numpy\.)?(?P<dtype>\w+)(?:\[(?P<sizes>(?:{_SIZE},)*{_SIZE}?)\])?")
 # By the IR's names, NumPy's and Python's. NumPy's codes are left out: its `i8` has 64 bits, and ours 8.
-_DTYPES: dict[str, np.dtype[Any]] = {
+_DTYPES: dict[str, DType] = {
     **{name: dtype for dtype, short in DTYPE_NAMES.items() for name in (short, dtype.name)},
     **{python.__name__: np.dtype(python) for python in PYTHON_TYPES.values()},
     "bool_": np.dtype(bool),
@@ -27,7 +28,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 _SOME_SIZE = 7
 
 
-def example(spec: str) -> tuple[Any, InputSpec | None]:
+def example(spec: str) -> tuple[object, InputSpec | None]:
     """A value of the type or with the value that `spec` gives, and an `InputSpec` if a size is open."""
     text = re.sub(r"\s*([\[\],])\s*", r"\1", spec.strip().lower())
     match = _TYPE.fullmatch(text)
@@ -47,7 +48,7 @@ def example(spec: str) -> tuple[Any, InputSpec | None]:
     return array, InputSpec(shape, dtype) if None in shape else None
 
 
-def read_inputs(inputs: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+def read_inputs(inputs: Sequence[str]) -> tuple[list[object], dict[str, object]]:
     """The positional arguments, and those with a name."""
     args, kwargs = [], {}
     for text in inputs:
@@ -67,7 +68,7 @@ def read_inputs(inputs: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
     return args, kwargs
 
 
-class _Bundle(dict[str, Any]):
+class _Bundle(dict[str, object]):
     """The arrays of a .npz file."""
 
 
@@ -91,7 +92,7 @@ def _read(text: str) -> Any:
     return values[None] if None in values else _Bundle(values)  # type: ignore[arg-type]
 
 
-def _plain(array: Any, name: str) -> Any:
+def _plain(array: object, name: str) -> object:
     """In native byte order. An array with no axes is the number or the string that was saved."""
     if isinstance(array, np.ndarray) and array.dtype.kind == "U" and not array.shape:
         return array.item()
@@ -100,7 +101,7 @@ def _plain(array: Any, name: str) -> Any:
     return array.astype(array.dtype.newbyteorder("="), copy=False)[()]
 
 
-def _literal(text: str, otherwise: str) -> Any:
+def _literal(text: str, otherwise: str) -> object:
     text = text.strip()
     try:
         return float(text) if text.lower() in ("inf", "-inf", "nan") else ast.literal_eval(text)

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ssagraph.api.derivatives import grad
 from ssagraph.api.static_function import static_function, traced_for
@@ -32,6 +32,8 @@ from .targets import Target, callable_of, find_target, for_target
 # What `--after` takes: the program as it was traced, or read from its file, and then each pass.
 STEPS = ["trace", *PASSES]
 
+T = TypeVar("T")
+
 
 class _Subject(NamedTuple):
     program: Program
@@ -51,7 +53,7 @@ def execute(options: argparse.Namespace) -> str:
         raise UsageError(f"--format {options.format} shows IR, which --stage {options.stage} is not")
     target = find_target(options.target)
     if options.stage == "source":
-        if target.saved:
+        if target.saved or isinstance(target.thing, StaticProgram):
             raise UsageError(f"{options.target} has no source")
         text = static_function(callable_of(target.thing)).code
     elif options.stage == "llvm":
@@ -102,9 +104,7 @@ def _subjects(target: Target, options: argparse.Namespace) -> list[_Subject]:
     return [_Subject(traced.program, traced.written, traced.functions)]
 
 
-def _after(
-    subjects: list[_Subject], steps: list[str], show: Callable[[Program], Any]
-) -> list[tuple[str, Any]]:
+def _after(subjects: list[_Subject], steps: list[str], show: Callable[[Program], T]) -> list[tuple[str, T]]:
     """What `show` makes of each program after each of these steps, at once, since the next may change it."""
     shown = []
 

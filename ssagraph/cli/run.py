@@ -7,8 +7,7 @@ import contextlib
 import dataclasses
 import sys
 import zipfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from ssagraph.paddle.tensor.core import Tensor
 from ssagraph.static import Executor, Program
 from ssagraph.support import signatures
 from ssagraph.trace.boundary.outlines import fields_of
+from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.values.forms import items_of
 
 from .arguments import read_inputs
@@ -32,12 +32,14 @@ from .targets import callable_of, find_target, for_target
 def execute(options: argparse.Namespace) -> str:
     args, kwargs = read_inputs([*options.inputs, *options.arg])
     thing = find_target(options.target).thing
-    run = _run_program if isinstance(thing, Program) else _run_function
     # What the function prints must not end up in the archive.
     printed = sys.stderr if options.output and is_standard_output(options.output) else sys.stdout
     try:
         with contextlib.redirect_stdout(printed):
-            results = run(thing, args, kwargs, options)
+            if isinstance(thing, Program):
+                results = _run_program(thing, args, kwargs, options)
+            else:
+                results = _run_function(thing, args, kwargs, options)
     except (CompileError, Failure, BrokenPipeError):
         raise
     except Exception as error:
@@ -51,14 +53,18 @@ def execute(options: argparse.Namespace) -> str:
     return ""
 
 
-def _run_program(program: Program, args: Any, feed: Any, options: argparse.Namespace) -> dict[str, Any]:
+def _run_program(
+    program: Program, args: list[object], feed: dict[str, object], options: argparse.Namespace
+) -> dict[str, NDArray]:
     if args or options.grad is not None or not options.fetch:
         raise UsageError("a static Program takes its inputs by name, at least one --fetch, and no --grad")
     fetched = Executor(backend=options.backend).run(program, feed, options.fetch)
     return dict(zip(options.fetch, fetched, strict=True))
 
 
-def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespace) -> dict[str, Any]:
+def _run_function(
+    thing: Callable[..., object], args: list[object], kwargs: dict[str, object], options: argparse.Namespace
+) -> dict[str, NDArray]:
     """The results, and each argument that the function writes."""
     if options.fetch:
         raise UsageError("--fetch is for a static Program")
@@ -76,7 +82,7 @@ def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespac
         function = grad(function, options.grad[0] if len(options.grad) == 1 else options.grad)
     traced, inputs = traced_for(function, *args, **kwargs)
     written = {id(inputs[position]) for position in traced.written}
-    named: list[tuple[str, Any]] = list(_leaves("result", function(*args, **kwargs)))
+    named: list[tuple[str, object]] = list(_leaves("result", function(*args, **kwargs)))
     for name, argument in signatures.signature(function).bind(*args, **kwargs).arguments.items():
         named += [
             (path, x)
@@ -91,7 +97,7 @@ def _run_function(thing: Any, args: Any, kwargs: Any, options: argparse.Namespac
     return results
 
 
-def _leaves(name: str, x: Any) -> Iterator[tuple[str, Any]]:
+def _leaves(name: str, x: object) -> Iterator[tuple[str, object]]:
     """Each under the dotted path to it."""
     items = None if isinstance(x, Tensor) else fields_of(x) if dataclasses.is_dataclass(x) else items_of(x)
     if items is None:

@@ -8,9 +8,10 @@ import importlib
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +23,14 @@ from ssagraph.ir.parser import MOST_CHARACTERS
 from ssagraph.nn import Layer
 from ssagraph.paddle.saving import restore
 from ssagraph.paddle.tensor.core import constant_tensor
+from ssagraph.static import Program
 
 from .options import UsageError
 
 
 class Target(NamedTuple):
     # A function, a Layer or a static Program.
-    thing: Any
+    thing: Callable[..., object] | Program
     # If it is from a saved program or from IR text.
     saved: Saved | None = None
 
@@ -52,11 +54,11 @@ def find_target(text: str) -> Target:
     return Target(function)
 
 
-def callable_of(thing: Any) -> Any:
+def callable_of(thing: Callable[..., object]) -> Callable[..., object]:
     return thing.forward if isinstance(thing, Layer) else thing
 
 
-def for_target(thing: Any, argument: Any) -> Any:
+def for_target(thing: Callable[..., object], argument: object) -> object:
     """A Layer takes Tensors."""
     is_boxed = isinstance(thing, Layer) and isinstance(argument, np.ndarray)
     return constant_tensor(np.asarray(argument, order="C")) if is_boxed else argument

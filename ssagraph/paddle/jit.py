@@ -1,17 +1,17 @@
 """Paddle's spelling of `save`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from . import saving
+from .static.program import Program
 
 
 def save(
-    layer: Any,
+    layer: Callable[..., object] | Program,
     path: str | os.PathLike[str],
-    input_spec: Sequence[Any] | None = None,
+    input_spec: Sequence[object] | None = None,
     *,
     output_spec: None = None,
 ) -> None:

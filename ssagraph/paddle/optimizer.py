@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.trace.objects.typing import NDArray
+
 from .static.backward import append_backward
-from .static.program import default_main_program
+from .static.program import Program, default_main_program
 from .static.variable import Variable
 from .tensor.core import Tensor, constant_tensor
 from .tensor.modes import MODE
@@ -61,8 +63,12 @@ class Optimizer:
             parameter.clear_grad(set_to_zero)
 
     def minimize(
-        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
-    ) -> tuple[None, list[tuple[Tensor, Any]]]:
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameters: Iterable[Tensor | str] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+    ) -> tuple[None, Sequence[tuple[Tensor, Tensor]]]:
         """In static mode, make each run of the program take one step. In dynamic mode, `step()`."""
         if not isinstance(loss, Variable):
             self.step()
@@ -96,7 +102,7 @@ class Optimizer:
             gradient = gradient + self._weight_decay * parameter
         return self._rule(parameter, gradient, rate, *state)
 
-    def _initial_state(self, parameter: np.ndarray[Any, Any]) -> Sequence[Any]:
+    def _initial_state(self, parameter: NDArray) -> Sequence[Any]:
         return ()
 
     def _rule(self, *args: Any, **kwargs: Any) -> Sequence[Any]:
@@ -136,7 +142,7 @@ class Adam(Optimizer):
         super().__init__(learning_rate, parameters, weight_decay)
         self._beta1, self._beta2, self._epsilon = float(beta1), float(beta2), float(epsilon)
 
-    def _initial_state(self, parameter: np.ndarray[Any, Any]) -> Sequence[Any]:
+    def _initial_state(self, parameter: NDArray) -> Sequence[Any]:
         return np.zeros_like(parameter), np.zeros_like(parameter.real), 1.0, 1.0
 
     def _rule(

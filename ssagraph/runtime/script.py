@@ -19,7 +19,7 @@ class Script:
 
     def __init__(self) -> None:
         self._names: dict[Value, str] = {}
-        self._objects: dict[str, Any] = {}
+        self._objects: dict[str, object] = {}
         self._finished: list[_Line] = []
         # The lines of the function that is being written, and how many blocks are open in it.
         self._lines: list[_Line] = []
@@ -37,16 +37,16 @@ class Script:
             return f"{self.name_for(Span, 'Span')}({self.listed(arg)})"
         return f"[{self.listed(arg)}]" if isinstance(arg, list) else f"({self.listed(arg)})"
 
-    def listed(self, args: Iterable[Any]) -> str:
+    def listed(self, args: Iterable[object]) -> str:
         """With a comma after each, so that even one makes a tuple."""
         return " ".join(f"{self.expression(arg)}," for arg in args)
 
-    def name_for(self, thing: Any, stem: str = "constant") -> str:
+    def name_for(self, thing: object, stem: str = "constant") -> str:
         name = f"{stem.replace('.', '_')}_{len(self._objects)}"
         self._objects[name] = thing
         return name
 
-    def call(self, function: Callable[..., Any], *args: Any) -> str:
+    def call(self, function: Callable[..., object], *args: object) -> str:
         return f"{self.name_for(function)}({self.listed(args)})"
 
     def local(self, expression: str) -> str:
@@ -85,7 +85,10 @@ class Script:
         self._lines, self.depth = suspended
 
     def load(self, name: str) -> Callable[..., Any]:
-        scope = {**self._objects, "blame": partial(_blame, [operation for _, operation in self._finished])}
+        scope: dict[str, Any] = {
+            **self._objects,
+            "blame": partial(_blame, [operation for _, operation in self._finished]),
+        }
         exec(compile(str(self), "<ssagraph>", "exec"), scope)
         # Left among its own globals, it would be a cycle that keeps the constants until a collection.
         function: Callable[..., Any] = scope.pop(name)

@@ -21,8 +21,8 @@ _ROUNDINGS = 10
 
 
 def check_grads(
-    fn: Callable[..., Any],
-    args: Sequence[Any],
+    fn: Callable[..., object],
+    args: Sequence[object],
     order: int = 1,
     modes: Sequence[str] | None = None,
     atol: float | None = None,
@@ -83,11 +83,11 @@ def debug_nans(fn: Callable[P, R]) -> StaticFunction[P, R]:
 
 
 @implements(debug_nans)
-def _debug_nans(fn: Any) -> Any:
+def _debug_nans(fn: Callable[..., object]) -> Callable[..., object]:
     return functools.partial(_trace_with_checks, fn)
 
 
 @step
-def _trace_with_checks(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _trace_with_checks(fn: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     current_trace().checks_finite = True
     return call(fn, *args, **kwargs)

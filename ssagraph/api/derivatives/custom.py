@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from ..frameworks import FRAMEWORKS
 from ..pickling import Decorated
 from ..static_function import P, R, StaticFunction
 
+T = TypeVar("T")
+
 
 class custom_vjp(Traceable, Decorated, Generic[P, R]):
     """A function with a hand-written derivative, which `defvjp` gives. Use as a decorator.
@@ -35,7 +37,7 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
         self,
         fn: Callable[P, R],
         nondiff_argnums: Sequence[int] = (),
-        result_like: Callable[..., Any] | None = None,
+        result_like: Callable[..., object] | None = None,
     ) -> None:
         if not callable(fn):
             raise TypeError(f"expected a function, not a {type(fn).__name__}")
@@ -45,7 +47,7 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
         self._result_like = result_like
         self._set_rule(None, None)
 
-    def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
+    def defvjp(self, fwd: Callable[..., object], bwd: Callable[..., object]) -> None:
         """`fwd(*args)` gives `(value, residuals)`.
 
         `bwd(*nondiff_args, residuals, cotangent)` gives a tuple: a cotangent, or None, per other argument.
@@ -62,14 +64,14 @@ class custom_vjp(Traceable, Decorated, Generic[P, R]):
         result: R = _copied(self._fn(*args, **kwargs))
         return result
 
-    def _set_rule(self, fwd: Any, bwd: Any) -> None:
+    def _set_rule(self, fwd: Callable[..., object] | None, bwd: Callable[..., object] | None) -> None:
         self.callee = functools.partial(
             _trace_call, self._fn, fwd, bwd, self._nondiff, self._result_like, *_parameters(self._fn)
         )
         self._compiled: StaticFunction[P, R] = StaticFunction(self.callee, self._fn, None)
 
 
-def _parameters(function: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+def _parameters(function: object) -> tuple[tuple[str, ...], dict[str, object]]:
     """The names of those that can be given by position, and their defaults."""
     every = signatures.signature(function).parameters.values() if inspect.isfunction(function) else ()
     found = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
@@ -78,17 +80,17 @@ def _parameters(function: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
 
 @step
 def _trace_call(
-    fn: Any,
-    fwd: Any,
-    bwd: Any,
-    nondiff: Any,
-    like: Any,
-    names: Any,
-    defaults: Any,
+    fn: Callable[..., object],
+    fwd: Callable[..., object] | None,
+    bwd: Callable[..., object] | None,
+    nondiff: tuple[int, ...],
+    like: Callable[..., object] | None,
+    names: tuple[str, ...],
+    defaults: dict[str, object],
     /,
-    *args: Any,
-    **kwargs: Any,
-) -> Any:
+    *args: object,
+    **kwargs: object,
+) -> object:
     """The rule sees every argument by position."""
     if fwd is None:
         raise TypeError("this custom_vjp function has no rule yet: call its defvjp(fwd, bwd) first")
@@ -100,13 +102,14 @@ def _trace_call(
     return trace_custom(fn, fwd, bwd, nondiff, like, *args, *[given[name] for name in rest])
 
 
-def _holds_tensor(thing: Any) -> bool:
+def _holds_tensor(thing: object) -> bool:
     return isinstance(thing, Boxed) or any(map(_holds_tensor, (items_of(thing) or {}).values()))
 
 
-def stop_gradient(x: Any) -> Any:
+def stop_gradient(x: T) -> T:
     """A copy of `x`, which may be a tree of arrays and numbers. Every derivative takes it for a constant."""
-    return _copied(x, _detached_copy)
+    copied: T = _copied(x, _detached_copy)
+    return copied
 
 
 def _detached_copy(tensor: Boxed) -> Boxed:

@@ -27,13 +27,13 @@ _BACKEND: ContextVar[str | None] = ContextVar("backend", default=None)
 
 
 def jvp(
-    fn: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+    fn: Callable[..., object], primals: Sequence[object], tangents: Sequence[object], has_aux: bool = False
 ) -> Any:
     """`(fn(*primals), its derivative in the direction of tangents)`, and with `has_aux` also the aux."""
     return _run(trace_jvp, fn, primals, tangents, has_aux)
 
 
-def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
+def vjp(fn: Callable[..., object], *primals: object, has_aux: bool = False) -> Any:
     """`(fn(*primals), pullback)`, and with `has_aux` also the aux.
 
     `pullback(cotangent)` gives a tuple with a cotangent for each primal. It may be called many times.
@@ -41,10 +41,13 @@ def vjp(fn: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
     return _run(_trace_vjp, fn, *primals, has_aux=has_aux)
 
 
-def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _run(
+    transform: Callable[..., object], fn: Callable[..., object], /, *args: object, **kwargs: object
+) -> Any:
     """The function is an argument of the compiled call, so a lambda that is made anew finds its program."""
     callee, original, backend, _ = definition_of(fn)
-    code: Any = getattr(plain_function(original), "__code__", type(fn))
+    function = plain_function(original)
+    code = function.__code__ if function else type(fn)
     token = _BACKEND.set(backend)
     try:
         return _compiled(transform, code, backend)(callee, *args, **kwargs)
@@ -53,7 +56,7 @@ def _run(transform: Callable[..., Any], fn: Any, /, *args: Any, **kwargs: Any) -
 
 
 @functools.lru_cache(maxsize=_MOST_FUNCTIONS)
-def _compiled(transform: Callable[..., Any], code: Hashable, backend: str) -> StaticFunction[..., Any]:
+def _compiled(transform: Callable[..., object], code: Hashable, backend: str) -> StaticFunction[..., object]:
     """`code` only keys the cache, so that each function has its own room for programs."""
     return StaticFunction(transform, _named(transform.__name__.rpartition("_")[2]), backend)
 
@@ -64,12 +67,12 @@ def _named(name: str) -> Any:
 
 
 @transform
-def _trace_vjp(fn: Any, *primals: Any, has_aux: bool = False) -> Any:
+def _trace_vjp(fn: Callable[..., object], *primals: object, has_aux: bool = False) -> tuple[object, ...]:
     value, aux, transposed, saved = linearised(fn, primals, has_aux)
     return (value, _Pullback(transposed, saved), aux)[: 3 if has_aux else 2]
 
 
-class _Pullback(functools.partial[Any]):
+class _Pullback(functools.partial[object]):
     """A pullback in a trace. If it is returned, its backward sweep becomes a compiled function of its own."""
 
     _transposed: Transposed
@@ -85,7 +88,9 @@ class _Pullback(functools.partial[Any]):
             InputSpec([None if isinstance(size, Value) else size for size in x.type.shape], x.type.dtype)
             for x in self._transposed.saved
         ]
-        sweep: StaticFunction[..., Any] = StaticFunction(self.func, _named("pullback"), _BACKEND.get(), specs)
+        sweep: StaticFunction[..., object] = StaticFunction(
+            self.func, _named("pullback"), _BACKEND.get(), specs
+        )
         # As tensors, the saved values keep the pullback's results on the tape.
         box, pairs = self._transposed.box, zip(self.args, self._transposed.saved, strict=True)
         saved = exporter.maker([box.box(as_array(x)) if box and is_inexact(kept) else x for x, kept in pairs])

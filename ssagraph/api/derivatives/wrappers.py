@@ -24,11 +24,11 @@ _ALL_MEMORY = 2**53
 
 @overload
 def grad(
-    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+    fn: Callable[P, object], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
 ) -> StaticFunction[P, Any]: ...
 @overload
-def grad(outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any: ...
-def grad(*args: Any, **kwargs: Any) -> Any:
+def grad(outputs: object, inputs: object, *args: object, **kwargs: object) -> Any: ...
+def grad(*args: object, **kwargs: object) -> Any:
     """`grad(fn, argnums=0, has_aux=False, memory_limit=None)`: the gradient of a real scalar function.
 
     A gradient has the structure, shape and dtype of its argument; a complex one is dL/dRe + i dL/dIm.
@@ -42,14 +42,14 @@ def grad(*args: Any, **kwargs: Any) -> Any:
 
 
 def value_and_grad(
-    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+    fn: Callable[P, object], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
 ) -> StaticFunction[P, Any]:
     """Like `grad`, but gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`."""
     return compiled(_value_and_grad, fn, argnums, has_aux, memory_limit)
 
 
 def jacobian(
-    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+    fn: Callable[P, object], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> StaticFunction[P, Any]:
     """All first derivatives, in forward or reverse mode, whichever takes fewer sweeps.
 
@@ -60,14 +60,14 @@ def jacobian(
 
 
 def hessian(
-    fn: Callable[P, Any], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+    fn: Callable[P, object], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> StaticFunction[P, Any]:
     """All second derivatives: the `jacobian` of the `jacobian`."""
     return compiled(_hessian, fn, argnums, has_aux, holomorphic)
 
 
 def vmap(
-    fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, axis_size: int | None = None
+    fn: Callable[..., object], in_axes: object = 0, out_axes: object = 0, *, axis_size: int | None = None
 ) -> StaticFunction[..., Any]:
     """`fn` for each item along an axis of its arguments, with the results stacked along an axis.
 
@@ -80,7 +80,11 @@ def vmap(
 
 
 def compiled(
-    transform: Callable[..., Any], /, fn: Callable[P, Any], *args: Any, **kwargs: Any
+    transform: Callable[..., Callable[..., object]],
+    /,
+    fn: Callable[P, object],
+    *args: object,
+    **kwargs: object,
 ) -> StaticFunction[P, Any]:
     """`transform(fn, ...)`, which is for use in a trace, as a function with the back end of `fn`."""
     definition = definition_of(fn)
@@ -92,35 +96,46 @@ def _framework_grad(args: Sequence[object], kwargs: Mapping[str, object]) -> Cal
 
 
 @implements(grad)
-def _traced_grad(*args: Any, **kwargs: Any) -> Any:
-    return (_framework_grad(args, kwargs) or _grad)(*args, **kwargs)
+def _traced_grad(*args: object, **kwargs: object) -> object:
+    chosen: Callable[..., object] = _framework_grad(args, kwargs) or _grad
+    return chosen(*args, **kwargs)
 
 
-def _grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:
+def _grad(
+    fn: Callable[..., object], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> Callable[..., object]:
     return partial(trace_gradient, fn, _argnums(argnums), bool(has_aux), _bytes(memory_limit), False)
 
 
 @implements(value_and_grad)
-def _value_and_grad(fn: Any, argnums: Any = 0, has_aux: bool = False, memory_limit: Any = None) -> Any:
+def _value_and_grad(
+    fn: Callable[..., object], argnums: ArgNums = 0, has_aux: bool = False, memory_limit: float | None = None
+) -> Callable[..., object]:
     return partial(trace_gradient, fn, _argnums(argnums), bool(has_aux), _bytes(memory_limit), True)
 
 
 @implements(jacobian)
-def _jacobian(fn: Any, argnums: Any = 0, has_aux: bool = False, holomorphic: bool = False) -> Any:
+def _jacobian(
+    fn: Callable[..., object], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Callable[..., object]:
     return partial(trace_jacobian, fn, _argnums(argnums), bool(has_aux), bool(holomorphic))
 
 
 @implements(hessian)
-def _hessian(fn: Any, argnums: Any = 0, has_aux: bool = False, holomorphic: bool = False) -> Any:
+def _hessian(
+    fn: Callable[..., object], argnums: ArgNums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Callable[..., object]:
     return _jacobian(_jacobian(fn, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)
 
 
 @implements(vmap)
-def _vmap(fn: Any, in_axes: Any = 0, out_axes: Any = 0, *, axis_size: Any = None) -> Any:
+def _vmap(
+    fn: Callable[..., object], in_axes: object = 0, out_axes: object = 0, *, axis_size: int | None = None
+) -> Callable[..., object]:
     return partial(trace_map, fn, in_axes, out_axes, axis_size)
 
 
-def _argnums(argnums: Any) -> int | tuple[int, ...]:
+def _argnums(argnums: ArgNums) -> int | tuple[int, ...]:
     try:
         return (
             tuple(map(operator.index, argnums)) if isinstance(argnums, Sequence) else operator.index(argnums)
@@ -129,7 +144,7 @@ def _argnums(argnums: Any) -> int | tuple[int, ...]:
         raise TypeError(f"argnums must be an int or a sequence of ints, not {argnums!r}") from None
 
 
-def _bytes(limit: Any) -> int | None:
+def _bytes(limit: float | None) -> int | None:
     if limit is None:
         return None
     limit = known(limit, "memory_limit")

@@ -8,13 +8,16 @@ import math
 import zipfile
 import zlib
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_supported
 from ssagraph.ir.parser import MOST_CHARACTERS
+from ssagraph.trace.objects.typing import NDArray
+
+from .nodes import Node
 
 FORMAT, VERSION = "ssagraph", 1
 MANIFEST = "manifest.json"
@@ -29,9 +32,9 @@ class BadFile(CompileError, ValueError):
 
 @dataclass
 class Contents:
-    manifest: dict[str, Any]
+    manifest: Node
     texts: list[str]
-    arrays: list[np.ndarray[Any, Any]]
+    arrays: list[NDArray]
 
 
 def program_member(number: int) -> str:
@@ -51,7 +54,7 @@ def write_archive(file: IO[bytes], contents: Contents) -> None:
             write_array(archive, f"arrays/{number}", array)
 
 
-def write_array(archive: zipfile.ZipFile, name: str, array: np.ndarray[Any, Any]) -> None:
+def write_array(archive: zipfile.ZipFile, name: str, array: NDArray) -> None:
     with archive.open(_entry(f"{name}.npy"), "w", force_zip64=array.nbytes > 2**30) as member:
         np.lib.format.write_array(member, array, allow_pickle=False)
 
@@ -96,7 +99,7 @@ def _require_modest(archive: zipfile.ZipFile, size: int) -> None:
         raise BadFile(f"it is too large: its {size:,} bytes would unpack to {total:,}")
 
 
-def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+def _manifest(archive: zipfile.ZipFile) -> Node:
     if MANIFEST not in archive.namelist():
         raise BadFile(f"it is not a saved program: the zip file has no {MANIFEST}")
     match json.loads(_text(archive, MANIFEST, MOST_MANIFEST_BYTES)):
@@ -127,7 +130,7 @@ def _text(archive: zipfile.ZipFile, name: str, most: int) -> str:
         return member.read(entry.file_size + 1).decode("utf-8-sig")
 
 
-def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray[Any, Any]:
+def _array(archive: zipfile.ZipFile, name: str) -> NDArray:
     entry, npy = _find(archive, name), np.lib.format
     with archive.open(entry) as member:
         if npy.read_magic(member) != (1, 0):
@@ -142,5 +145,5 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray[Any, Any]:
         if math.prod(shape) * dtype.itemsize != entry.file_size - member.tell():
             raise BadFile(f"it is damaged: the size of {name} does not match its shape")
         member.seek(0)
-        array: np.ndarray[Any, Any] = npy.read_array(member, allow_pickle=False)
+        array: NDArray = npy.read_array(member, allow_pickle=False)
     return array.astype(dtype.newbyteorder("="), order="C", copy=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 from ssagraph.ir import INT, Operand, Program, Size, Type, Value, is_literal, same, type_of
 from ssagraph.ops import elementwise as ew
@@ -43,9 +43,9 @@ class Fitting:
         # For each array: whether it was saved as a Tensor, and whether it is one now.
         self.boxing: set[tuple[bool, bool]] = set()
 
-    def fit_call(self, entry: Node, signature: inspect.Signature, given: dict[str, Any]) -> None:
+    def fit_call(self, entry: Node, signature: inspect.Signature, given: dict[str, object]) -> None:
         for name, parameter in signature.parameters.items():
-            empty: dict[Any, Any] = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
+            empty: dict[object, object] = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
             default = empty.get(parameter.kind, parameter.default)
             if name in entry["arguments"]:
                 if name not in given and default is ...:
@@ -59,7 +59,7 @@ class Fitting:
                 way_out = f'Pass np.asarray(..., order="{order}").'
                 raise ValueError(f"{self._labels[position]} must be {order}-contiguous. {way_out}")
 
-    def fit(self, node: Node, x: Any, label: str) -> None:
+    def fit(self, node: Node, x: object, label: str) -> None:
         if "constant" in node or "float" in node:
             if not _equals(x, constant_of(node)):
                 raise ValueError(
@@ -74,7 +74,7 @@ class Fitting:
             self._array(node.get("tensor", node)["input"], x, label)
             self.boxing.add(("tensor" in node, isinstance(x, Boxed)))
 
-    def fit_saved(self, position: int, x: Any) -> None:
+    def fit_saved(self, position: int, x: object) -> None:
         """For an array or a Tensor that came with the program."""
         self._array(position, x, "a saved array")
         self.boxing.add((isinstance(x, Boxed),) * 2)
@@ -94,7 +94,7 @@ class Fitting:
             found[param] = reshape(array.read(), tuple(map(self._size, param.type.shape)))
         return found
 
-    def _container(self, node: Node, parts: dict[Any, Node], x: Any, label: str) -> None:
+    def _container(self, node: Node, parts: Mapping[Hashable, Node], x: object, label: str) -> None:
         items = fields_in_trace(x)
         if "fields" in node and items is not None and isinstance(x, tuple):
             items = dict(zip(getattr(x, "_fields", parts), x, strict=False)) if len(x) == len(parts) else None
@@ -104,11 +104,11 @@ class Fitting:
             wanted = f"{kind} of length {len(parts)}" if is_sequence else f"{kind} with {list(parts)}"
             raise TypeError(f"{label} must be a {wanted}, as it was when the function was saved")
         if "fields" in node and kind_of(x) not in (tuple, dict):
-            self.classes[tuple(parts)] = kind_of(x)
+            self.classes[tuple(node["fields"])] = kind_of(x)
         for key, part in parts.items():
             self.fit(part, items[key], f"{label}.{key}" if "fields" in node else f"{label}[{key!r}]")
 
-    def _array(self, position: int, x: Any, label: str) -> None:
+    def _array(self, position: int, x: object, label: str) -> None:
         type_ = self._params[position].type
         array = self.arrays[position] = as_array(_numeric(x, type_, label))
         self._labels[position] = label
@@ -129,7 +129,7 @@ class Fitting:
         return self._numbers[saved] if isinstance(saved, Value) else saved
 
 
-def _numeric(x: Any, wanted: Type, label: str) -> Any:
+def _numeric(x: object, wanted: Type, label: str) -> object:
     x = unboxed(x)
     is_numeric = isinstance(x, (Array, Scalar)) or is_literal(x)
     found = type_of(operand(x)) if is_numeric else None
@@ -141,7 +141,7 @@ def _numeric(x: Any, wanted: Type, label: str) -> Any:
     return x
 
 
-def _equals(x: Any, constant: Any) -> bool:
+def _equals(x: object, constant: object) -> bool:
     if type(constant) is int and is_integer(x) and not isinstance(x, bool):
         return bool(known(x, "an argument that was saved as a constant") == constant)
     if type(constant) is tuple and type(x) is tuple:

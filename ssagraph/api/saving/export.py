@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import TypeVar
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Program, Region, Value
@@ -34,17 +35,19 @@ from ssagraph.transforms.unwinding import remove_cleanups
 from .nodes import Node, container_node
 from .outputs import PLAIN, Outputs
 
+T = TypeVar("T")
+
 
 @dataclasses.dataclass
 class Exported:
     program: Program
     entry: Node
     # By the position of a parameter: what the function captured for it.
-    captured: dict[int, Any]
+    captured: dict[int, object]
 
 
 def export(
-    callee: Any,
+    callee: Callable[..., object],
     name: str,
     signature: inspect.Signature,
     arguments: Record,
@@ -114,7 +117,7 @@ class _Tracing:
         self.entry: Node | None = None
         self.output_count = 0
 
-    def run(self, callee: Any) -> None:
+    def run(self, callee: Callable[..., object]) -> None:
         body, given = current_trace().builder.scope.region, _Arguments(self._box, self._fixes_layout)
         made = {key: given.make(outline, self._name(key)) for key, outline in self._arguments.items}
         args, kwargs = split_arguments({key: stand_in for key, (stand_in, _) in made.items()})
@@ -140,7 +143,7 @@ class _Tracing:
         names = list(self._signature.parameters)
         return key if isinstance(key, str) else names[min(key, len(names) - 1)]
 
-    def _by_parameter(self, nodes: dict[Any, Node]) -> dict[str, Node]:
+    def _by_parameter(self, nodes: dict[int | str, Node]) -> dict[str, Node]:
         args, kwargs = split_arguments(nodes)
         bound = self._signature.bind(*args, **kwargs).arguments
         for name, parameter in self._signature.parameters.items():
@@ -151,7 +154,7 @@ class _Tracing:
         return dict(bound)
 
 
-def split_arguments(arguments: dict[Any, Any]) -> tuple[list[Any], dict[str, Any]]:
+def split_arguments(arguments: Mapping[int | str, T]) -> tuple[list[T], dict[str, T]]:
     """Those under a number, and those under a name."""
     named = {key: x for key, x in arguments.items() if isinstance(key, str)}
     return [x for key, x in arguments.items() if key not in named], named
@@ -165,11 +168,11 @@ class _Arguments:
         self._fixes_layout = fixes_layout
         self.params: list[Value] = []
         self.cells: dict[Cell, Value] = {}
-        self.layouts: list[list[Any]] = []
+        self.layouts: list[list[int | str]] = []
         # What each list, dict and dataclass held at first.
-        self.contents: dict[Place, Any] = {}
+        self.contents: dict[Place, object] = {}
 
-    def make(self, outline: Outline, name: str) -> tuple[Any, Node]:
+    def make(self, outline: Outline, name: str) -> tuple[object, Node]:
         if isinstance(outline, Constant):
             return outline.value, {"constant": outline.value}
         if isinstance(outline, Blank):
@@ -187,7 +190,7 @@ class _Arguments:
             self.contents[place] = place.get()
         return container, container_node(outline.kind, {key: node for key, (_, node) in made.items()})
 
-    def _blank(self, blank: Blank, name: str) -> tuple[Any, Node]:
+    def _blank(self, blank: Blank, name: str) -> tuple[object, Node]:
         if blank.role == "number":
             return Scalar(self._add(Value(blank.element, name))), {"number": len(self.params) - 1}
         shape = tuple(self._size() if size is None else size for size in blank.shape)
@@ -213,7 +216,7 @@ class _Arguments:
         return param
 
 
-def _refuse_changes(earlier: dict[Place, Any]) -> None:
+def _refuse_changes(earlier: dict[Place, object]) -> None:
     for place, before in earlier.items():
         if not _is_unchanged(place, before):
             raise CompileError(
@@ -222,7 +225,7 @@ def _refuse_changes(earlier: dict[Place, Any]) -> None:
             )
 
 
-def _is_unchanged(place: Place, before: Any) -> bool:
+def _is_unchanged(place: Place, before: object) -> bool:
     """`d[k] += v` assigns the array that was there already."""
     if not isinstance(place, Items):
         return place.get() is before

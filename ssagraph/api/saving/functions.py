@@ -8,8 +8,8 @@ import functools
 import inspect
 import itertools
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type
@@ -31,7 +31,9 @@ from .replay import replay
 from .storage import State, Storage, TensorFormat, with_state
 
 
-def contents_of_function(fn: Any, input_spec: Sequence[Any] | None, tensors: TensorFormat) -> Contents:
+def contents_of_function(
+    fn: Callable[..., object], input_spec: Sequence[object] | None, tensors: TensorFormat
+) -> Contents:
     if input_spec is None and (loaded := _as_loaded(fn, tensors)):
         return loaded
     function, storage = _Function(fn, tensors.tensor), Storage(tensors)
@@ -51,7 +53,7 @@ def contents_of_function(fn: Any, input_spec: Sequence[Any] | None, tensors: Ten
     return Contents(manifest, [str(exported.program) for exported in exports], storage.arrays)
 
 
-def restore_function(saved: Saved, state: State, box: type[Boxed]) -> StaticFunction[..., Any]:
+def restore_function(saved: Saved, state: State, box: type[Boxed]) -> StaticFunction[..., object]:
     name = saved.programs[0].name
     callee = functools.partial(_Replay(name, saved, box), state)
     # It lends its name and its signature. Through `operator.call`, no code of ours passes for its source.
@@ -68,7 +70,7 @@ class _Replay(Rule):
         self.contents = saved.contents
 
 
-def _as_loaded(fn: Any, tensors: TensorFormat) -> Contents | None:
+def _as_loaded(fn: Callable[..., object], tensors: TensorFormat) -> Contents | None:
     """What `fn` was loaded from, if it was, with the values that its arrays have now."""
     callee = definition_of(fn.forward if is_layer(fn) else fn).callee
     if isinstance(callee, functools.partial) and isinstance(callee.func, _Replay) and len(callee.args) == 1:
@@ -77,10 +79,10 @@ def _as_loaded(fn: Any, tensors: TensorFormat) -> Contents | None:
 
 
 class _Function:
-    def __init__(self, fn: Any, box: type[Boxed]) -> None:
+    def __init__(self, fn: Callable[..., object], box: type[Boxed]) -> None:
         self._box = box
         self._is_layer = is_layer(fn)
-        own = fn.forward if self._is_layer else fn
+        own = fn.forward if is_layer(fn) else fn
         callee, original, _, self._input_spec = definition_of(own)
         self._callee = fn if self._is_layer else callee
         self._name = type(fn).__name__ if self._is_layer else getattr(original, "__name__", "function")
@@ -90,7 +92,7 @@ class _Function:
         except ValueError:
             self.signature = inspect.signature(lambda *args, **kwargs: None)
 
-    def export_spec(self, input_spec: Sequence[Any]) -> Exported:
+    def export_spec(self, input_spec: Sequence[object]) -> Exported:
         """An `InputSpec` stands for an array, unless the function has had Tensors or fails on arrays."""
         arrays, tensors = (
             outline_call(input_spec, {}, functools.partial(_specified, role=role))
@@ -115,7 +117,7 @@ class _Function:
             raise ValueError(
                 f"{self._name} has not been compiled for any call yet, so save needs an input_spec"
             )
-        groups: dict[Any, list[Record]] = {}
+        groups: dict[Outline, list[Record]] = {}
         for call in map(self._as_declared, self._calls):
             groups.setdefault(skeleton(call), []).append(call)
         exports, failures = [], []
@@ -168,7 +170,7 @@ class _Function:
         return Record(dict, call.items + outline_call((), defaults).items)
 
 
-def _specified(x: Any, role: Any) -> Outline | None:
+def _specified(x: object, role: Literal["array", "tensor"]) -> Outline | None:
     if isinstance(x, InputSpec):
         return Blank(role, Type(x.dtype), x.shape)
     return Blank("number", WEAK_TYPES[x]) if isinstance(x, type) and x in WEAK_TYPES else None

@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import numpy as np
-
 from ssagraph.ir import BOOL, INT, IRError, ParseError, Program, Type, parse, type_of, values_in, verify
 from ssagraph.ir.parser import MOST_AXES, MOST_NESTING
 from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops import OPS
+from ssagraph.trace.objects.typing import NDArray
 
 from .archive import BadFile, Contents, program_member
 from .nodes import PARAMETER_KINDS, Node, signature_of
@@ -29,10 +28,10 @@ class Saved:
     programs: list[Program]
 
     @property
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Node:
         return self.contents.manifest
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return validated, (self.contents,)
 
 
@@ -86,7 +85,7 @@ def _check_signature(parameters: Any) -> None:
         _reject(parameters)
 
 
-def _check_constant(node: Any, depth: int = 0) -> None:
+def _check_constant(node: Node, depth: int = 0) -> None:
     match node:
         case {"tuple": [*items]} if len(node) == 1 and depth < MOST_NESTING:
             for item in items:
@@ -105,7 +104,7 @@ def _check_constant(node: Any, depth: int = 0) -> None:
 class _Checker:
     """Of what a manifest says about one program."""
 
-    def __init__(self, program: Program, kinds: list[Node], arrays: list[np.ndarray[Any, Any]]) -> None:
+    def __init__(self, program: Program, kinds: list[Node], arrays: list[NDArray]) -> None:
         self._params = program.body.params
         self._results = program.body.results
         self._kinds = kinds
@@ -172,7 +171,7 @@ class _Checker:
         if {*given, *sizes} != set(self._params):
             raise BadFile("it is damaged: the manifest leaves a parameter of a program without a value")
 
-    def _tree(self, node: Any, leaf: Callable[[Any], None], depth: int = 0) -> None:
+    def _tree(self, node: Node, leaf: Callable[[Node], None], depth: int = 0) -> None:
         _expect(depth < MOST_NESTING, "nodes that nest too deeply")
         match node:
             case {"constant": _} | {"float": _}:
@@ -198,7 +197,7 @@ class _Checker:
         for item in items:
             self._tree(item, leaf, depth + 1)
 
-    def _argument(self, node: Any) -> None:
+    def _argument(self, node: Node) -> None:
         match node:
             case {"input": position} | {"tensor": {"input": position}} if len(node) == 1:
                 self._give(position, is_handle=True)
@@ -214,7 +213,7 @@ class _Checker:
         self._handles |= {position} if is_handle else set()
         return self._params[position].type
 
-    def _result(self, node: Any) -> None:
+    def _result(self, node: Node) -> None:
         match node:
             case {"number": output, "type": str(name)} if len(node) == 2:
                 _expect(name in NAMED_TYPES and not self._output(output).shape, node)
@@ -223,7 +222,7 @@ class _Checker:
             case _:
                 self._array(node, 0)
 
-    def _array(self, node: Any, depth: int) -> None:
+    def _array(self, node: Node, depth: int) -> None:
         _expect(depth < MOST_NESTING, "nodes that nest too deeply")
         match node:
             case {"input": int(position)} if len(node) == 1:
@@ -243,7 +242,7 @@ class _Checker:
             case _:
                 _reject(node)
 
-    def _window(self, window: Any) -> None:
+    def _window(self, window: object) -> None:
         match window:
             case {"source": [*source], "index": [*index], "axes": [*axes]} if len(source) == len(index):
                 spans = {axis: entry for axis, entry in enumerate(index) if isinstance(entry, list)}
@@ -258,7 +257,7 @@ class _Checker:
             is_output = isinstance(number, dict) and self._output(number.get("number")) == INT
             _expect(is_output or (type(number) is int and abs(number) < 2**63), window)
 
-    def _output(self, position: Any) -> Type:
+    def _output(self, position: int) -> Type:
         _expect(_is_index(position, self._results), {"output": position})
         return type_of(self._results[position])
 
@@ -270,7 +269,7 @@ def _pairs(items: Any) -> list[list[int]]:
     return list(items)
 
 
-def _is_index(position: Any, items: Sequence[Any]) -> bool:
+def _is_index(position: object, items: Sequence[object]) -> bool:
     return type(position) is int and 0 <= position < len(items)
 
 
@@ -278,10 +277,10 @@ def _is_permutation(items: list[Any], of: Sequence[int]) -> bool:
     return all(type(item) is int for item in items) and sorted(items) == list(of)
 
 
-def _expect(condition: object, part: Any) -> None:
+def _expect(condition: object, part: object) -> None:
     if not condition:
         _reject(part)
 
 
-def _reject(part: Any) -> NoReturn:
+def _reject(part: object) -> NoReturn:
     raise BadFile(f"it is damaged: the manifest has {json.dumps(part):.120}, which does not fit")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError
@@ -17,7 +17,7 @@ PARAMETER_KINDS = {
 }
 
 
-def constant_node(x: Any) -> Node | None:
+def constant_node(x: object) -> Node | None:
     if type(x) is tuple:
         items = list(map(constant_node, x))
         return None if None in items else {"tuple": items}
@@ -26,14 +26,14 @@ def constant_node(x: Any) -> Node | None:
     return {"constant": x} if x is None or type(x) in (bool, int, str) else None
 
 
-def constant_of(node: Node) -> Any:
+def constant_of(node: Node) -> Hashable:
     """The value of a node that needs no program: a default, or a key."""
     if "tuple" in node:
         return tuple(map(constant_of, node["tuple"]))
     return float(node["float"]) if "float" in node else node["constant"]
 
 
-def container_node(kind: type, items: dict[Any, Node]) -> Node:
+def container_node(kind: type, items: Mapping[Hashable, Node]) -> Node:
     if kind in (tuple, list):
         return {kind.__name__: list(items.values())}
     if kind is dict:
@@ -46,7 +46,7 @@ def container_node(kind: type, items: dict[Any, Node]) -> Node:
     return {"dataclass": kind.__name__, "fields": items}
 
 
-def parts_of(node: Node) -> dict[Any, Node] | None:
+def parts_of(node: Node) -> dict[Hashable, Node] | None:
     """The items of a node that stands for a container, by position, key or field."""
     match node:
         case {"tuple": [*items]} | {"list": [*items]}:
@@ -66,7 +66,7 @@ def parameter_node(parameter: inspect.Parameter) -> Node:
 def signature_of(parameters: Sequence[Node]) -> inspect.Signature:
     """A default that could not be saved shows as `...`."""
 
-    def default(parameter: Node) -> Any:
+    def default(parameter: Node) -> object:
         if "default" not in parameter:
             return inspect.Parameter.empty
         return ... if parameter["default"] is None else constant_of(parameter["default"])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NoReturn
+from collections.abc import Hashable
+from typing import NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Span, Value, is_literal, type_of
@@ -39,7 +40,7 @@ class Outputs:
             if cell.read() is not param
         ]
 
-    def node(self, thing: Any) -> Node:
+    def node(self, thing: object) -> Node:
         if isinstance(thing, Array):
             return self._array(thing)
         if isinstance(thing, Boxed):
@@ -93,7 +94,7 @@ class Outputs:
         return node
 
     def _window(self, window: Window) -> Node:
-        def numbers(x: Any) -> Any:
+        def numbers(x: Operand) -> object:
             if isinstance(x, (tuple, Span)):
                 return list(map(numbers, x))
             return {"number": self._output(x)} if isinstance(x, Value) else int(x)
@@ -107,7 +108,7 @@ class Outputs:
         return len(self._outputs) - 1
 
 
-def fields_in_trace(thing: Any) -> dict[Any, Any] | None:
+def fields_in_trace(thing: object) -> dict[Hashable, object] | None:
     """The items of a container, or the fields of a dataclass."""
     if not isinstance(thing, Instance):
         return None if isinstance(thing, Boxed) else items_of(thing)
@@ -127,7 +128,7 @@ def _order(cell: Cell) -> list[int] | None:
     )
 
 
-def _refuse_result(thing: Any) -> NoReturn:
+def _refuse_result(thing: object) -> NoReturn:
     kind = python_type(thing).__name__
     what = f"{kind} whose length only a run knows" if hasattr(type(thing), "as_array") else kind
     raise CompileError(f"a saved function cannot return a {what}", f"Return {PLAIN}.")

@@ -6,10 +6,10 @@ import collections
 import dataclasses
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ssagraph.ir import Operand, Program, Span, current_builder, type_of
+from ssagraph.ir import Operand, Program, Shape, Span, current_builder, type_of
 from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import reshape
@@ -29,7 +29,7 @@ from .nodes import Node, constant_of, parts_of, signature_of
 from .storage import State, restore_constant
 
 
-def replay(saved: Saved, box: type[Boxed], state: State, /, *args: Any, **kwargs: Any) -> Any:
+def replay(saved: Saved, box: type[Boxed], state: State, /, *args: object, **kwargs: object) -> object:
     """Emit the first program that these arguments fit. `state` holds the saved arrays that may change."""
     entry, program, fitting = _choose(saved, args, kwargs)
     checked, params = Checked(), program.body.params
@@ -51,7 +51,9 @@ def replay(saved: Saved, box: type[Boxed], state: State, /, *args: Any, **kwargs
     return _Results(outputs, fitting, box).make(entry["result"])
 
 
-def _choose(saved: Saved, args: Any, kwargs: Any) -> tuple[Node, Program, Fitting]:
+def _choose(
+    saved: Saved, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Node, Program, Fitting]:
     signature = signature_of(saved.manifest["signature"])
     given, misfits = signature.bind(*args, **kwargs).arguments, []
     for entry, program in zip(saved.manifest["programs"], saved.programs, strict=True):
@@ -81,7 +83,7 @@ class _Results:
         self._boxes_arrays = (False, True) in boxing
         self._boxes_tensors = (True, False) not in boxing or any(is_tensor for _, is_tensor in boxing)
 
-    def make(self, node: Node) -> Any:
+    def make(self, node: Node) -> object:
         if "constant" in node or "float" in node:
             return constant_of(node)
         if (parts := parts_of(node)) is not None:
@@ -99,10 +101,10 @@ class _Results:
             self._box(array) if (self._boxes_tensors if "tensor" in node else self._boxes_arrays) else array
         )
 
-    def _either(self, node: Node, make: Callable[[Node], Any]) -> Any:
+    def _either(self, node: Node, make: Callable[[Node], object]) -> object:
         """A view makes sense only on the path that chooses it."""
 
-        def arm(key: str) -> Any:
+        def arm(key: str) -> object:
             outer = dict(self._arrays)
             made = make(node[key])
             self._arrays = outer
@@ -147,7 +149,7 @@ class _Results:
         view = View(tuple(stages), node["part"] or base.view.part)
         return Array(base.cell, view, writable=node["writable"] and base.writable)
 
-    def _window(self, node: Node, before: Any) -> Window:
+    def _window(self, node: Node, before: Shape) -> Window:
         def number(x: Any) -> Any:
             if isinstance(x, list):
                 return Span(*map(number, x))

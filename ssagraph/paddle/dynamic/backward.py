@@ -24,7 +24,7 @@ _serial = attrgetter("serial")
 
 
 @np.errstate(all="ignore")
-def backward(result: Node, cotangent: Any, *, retain_graph: bool) -> None:
+def backward(result: Node, cotangent: Operand, *, retain_graph: bool) -> None:
     """Add to the sink of each leaf behind `result`. Unless it is retained, the graph is freed."""
     steps, sinks = behind([result])
     adjoints = Adjoints()
@@ -59,7 +59,7 @@ def behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
     return sorted(found, key=_serial, reverse=True), sinks
 
 
-def zeros_like(like: Any) -> Any:
+def zeros_like(like: Operand) -> Operand:
     array = np.asarray(like)
     return np.zeros(array.shape, array.dtype)[()]
 
@@ -70,7 +70,7 @@ class Adjoints:
     def __init__(self, wanted: Collection[Key] = ()) -> None:
         """The totals at `wanted` are complete when their steps come to be transposed."""
         self._wanted = wanted
-        self.totals: dict[Key, Any] = {}
+        self.totals: dict[Key, Operand] = {}
         self._private: set[Key] = set()
         self._kernels = Kernels()
         self._step: Step
@@ -156,7 +156,7 @@ class Adjoints:
         if is_reached:
             step.kind.vjp(self, gs, *step.args, **step.attrs)
 
-    def _in_place(self, array: Any, action: Callable[[], Any]) -> Any:
+    def _in_place(self, array: Operand, action: Callable[[], Operand]) -> Operand:
         self._kernels.private = buffer_of(array)
         try:
             with building(self._kernels):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 from weakref import WeakSet
 
 from ssagraph.ir import Operand, current_builder
@@ -34,7 +33,7 @@ class Eager(Recorder):
             node = node.for_another_cell() if self.is_recording else node.with_source(None)
         return EagerCell(node, strides)
 
-    def value_of(self, operand: Operand) -> Any:
+    def value_of(self, operand: Operand) -> Operand:
         return operand.data
 
 
@@ -93,7 +92,7 @@ class EagerCell(Cell, Described):
     def is_private(self) -> bool:
         return self._is_private
 
-    def signature(self) -> Any:
+    def signature(self) -> Hashable:
         return self.type, self.strides
 
     @property
@@ -147,7 +146,7 @@ class EagerCell(Cell, Described):
         if self._overlapping is not None:
             self._spoil_others()
 
-    def assign(self, data: Any) -> None:
+    def assign(self, data: Operand) -> None:
         """Take over an array of this cell's type, off the tape."""
         self._node = Node(data, self.sink if self.sink and self.sink.is_open else None)
         self._is_private = self._is_spoiled = False
@@ -163,7 +162,7 @@ class EagerCell(Cell, Described):
         cell: EagerCell = self.sink.cell
         return cell
 
-    def set_gradient(self, data: Any) -> None:
+    def set_gradient(self, data: Operand) -> None:
         if self.sink is None:
             self.sink = Sink(self.type)
             self.sink.is_open = False
@@ -189,7 +188,7 @@ class EagerCell(Cell, Described):
             self._node = self._node.with_source(self.sink)
         return self._node
 
-    def _with_buffer(self, action: Callable[[Operand], Operand]) -> Any:
+    def _with_buffer(self, action: Callable[[Operand], Operand]) -> Operand:
         eager = current_eager()
         eager.private = buffer_of(self._node.data) if self._is_private else None
         try:
@@ -206,7 +205,7 @@ def _join(cells: list[EagerCell]) -> None:
         cell._overlapping = largest
 
 
-def _taken(kind: type[Step], op: Op, node: Node, part: Any) -> Node:
+def _taken(kind: type[Step], op: Op, node: Node, part: object) -> Node:
     data = op.run(node.data, part)
     return Node(data, node.source and kind(op, (node, part), {}, [node], [data]))
 
@@ -217,7 +216,7 @@ def eager_that(*, records: bool) -> Eager:
     return eager
 
 
-def new_cell(data: Any) -> EagerCell:
+def new_cell(data: Operand) -> EagerCell:
     """A cell that takes over an array which nothing else will change."""
     return EagerCell(Node(data), _dense(data.shape))
 

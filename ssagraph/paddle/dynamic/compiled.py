@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ssagraph.analysis.dataflow import reachable
-from ssagraph.ir import Program, building
+from ssagraph.ir import Operand, Program, building
 from ssagraph.ops.definition import Pullback
 from ssagraph.ops.markers import label
 from ssagraph.support import forks
@@ -16,7 +15,7 @@ from ssagraph.transforms.autodiff.split import inputs_behind, split
 from .programs import gradient_by_replay, recording_effects, resets_among
 from .tape import RECORDING, LastingStep, Node, Step
 
-Compile = Callable[[Program], Callable[[Sequence[Any]], list[Any]]]
+Compile = Callable[[Program], Callable[[Sequence[Operand]], list[Operand]]]
 # An ndarray up to this size is copied at each call in case a higher derivative is taken later.
 _MOST_SPARE_BYTES = 2**18
 
@@ -66,15 +65,17 @@ class Variant:
             program, self.saved, self._backward = parts.forward, parts.saved, compile_(parts.backward)
         self.forward = compile_(program)
 
-    def snapshot(self, position: int, array: Any) -> Any:
+    def snapshot(self, position: int, array: Operand) -> Operand:
         """What the tape keeps of an input that the caller may change. None if a copy is not worth it."""
         return array.copy() if position in self.saved or array.nbytes <= _MOST_SPARE_BYTES else None
 
-    def record(self, inputs: list[Node], values: list[Any], results: list[Any]) -> Step:
+    def record(self, inputs: list[Node], values: list[Operand], results: list[Operand]) -> Step:
         """Given the nodes that need a gradient, all inputs and outputs, and the outputs at `depends`."""
         return Step(self, (inputs, values), {}, inputs, results)
 
-    def record_each(self, inputs: list[Node], values: list[Any], outputs: list[Any]) -> dict[int, Node]:
+    def record_each(
+        self, inputs: list[Node], values: list[Operand], outputs: list[Operand]
+    ) -> dict[int, Node]:
         """The nodes at `depends`. Each leads back only to the inputs behind it, and is freed on its own."""
         behind = {position: [inputs[k] for k in ks] for position, ks in self._behind.items()}
         if len(behind) == 1:
@@ -91,13 +92,13 @@ class Variant:
             nodes[position] = Node(outputs[position], inputs[k].source, inputs[k].position)
         return nodes
 
-    def vjp(self, back: Pullback, g: Any, inputs: list[Node], values: list[Any]) -> None:
+    def vjp(self, back: Pullback, g: Operand, inputs: list[Node], values: list[Operand]) -> None:
         saved = [values[position] for position in self.saved]
         gradients = self._backward(saved + g if type(g) is list else [*saved, g])
         for position, x in enumerate(inputs):
             back.add(x, gradients[position])
 
-    def recorded_vjp(self, back: Pullback, gs: list[Node], inputs: list[Node], values: list[Any]) -> None:
+    def recorded_vjp(self, back: Pullback, gs: list[Node], inputs: list[Node], values: list[Operand]) -> None:
         """`vjp` as a step on the tape. What was saved has no history, so the call is replayed for it."""
         data = [values[position] for position in self._replayed]
         if any(x is None for x in data):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from ssagraph.ir import Operand, building
 from ssagraph.trace.arrays.handles import Array
@@ -82,7 +81,7 @@ class DetachedCell(EagerCell):
         self._base.replace(node, is_recorded=False)
         self._keep(twin)
 
-    def assign(self, data: Any) -> None:
+    def assign(self, data: Operand) -> None:
         self._base.replace(Node(data), is_recorded=False)
         self._keep(None)
 

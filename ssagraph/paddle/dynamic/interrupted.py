@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import CompileError
@@ -14,7 +14,7 @@ from ssagraph.transforms.autodiff.activity import smooth_dependencies
 from .tape import RECORDING, Node, Step
 
 
-def node_left_by(body: Region, inputs: Sequence[Any], reported: Reported, position: int) -> Node:
+def node_left_by(body: Region, inputs: Sequence[object], reported: Reported, position: int) -> Node:
     """For one of the values that a cleanup reported. Among `inputs`, a Tensor is given as its node."""
     data, attrs = reported.values[position], {"of": reported.of, "number": reported.number}
     values = [op.args[0][position] for op in body.walk() if op.kind is report and op.attrs == attrs]

@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import building
+from ssagraph.ir import Operand, building
 from ssagraph.ops.definition import Op, Update
 from ssagraph.ops.shapes import reshape
 from ssagraph.trace.arrays.cells import Immediate
 
 
-def buffer_of(data: Any) -> Any:
+def buffer_of(data: object) -> object:
     """The object that owns the memory of an array."""
-    return data if getattr(data, "base", None) is None else data.base
+    return data if (base := getattr(data, "base", None)) is None else base
 
 
 class Kernels(Immediate):
     def __init__(self) -> None:
         # Updates overwrite this buffer, so what is read from it is copied.
-        self.private: Any = None
+        self.private: object = None
         # The buffer that the latest update gave.
-        self.updated: Any = None
+        self.updated: object = None
 
-    def apply(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+    def apply(self, kind: Any, args: tuple[Operand, ...], attrs: dict[str, Any]) -> Operand:
         return self.run(kind, args, attrs)
 
-    def run(self, op: Op, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+    def run(self, op: Op, args: tuple[Operand, ...], attrs: dict[str, object]) -> Operand:
         is_private = self.private is not None and bool(args) and buffer_of(args[0]) is self.private
         with building(None):
             if isinstance(op, Update):

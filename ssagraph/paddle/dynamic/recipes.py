@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import Context
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.runtime.interpreter import straight_line
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, unboxed
+from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.values.operands import as_array
 from ssagraph.transforms.simplify import simplify
 
@@ -39,7 +39,7 @@ _QUIET = Context()
 _QUIET.run(np.seterr, all="ignore")
 
 
-def recipe_for(key: Hashable, rule: Callable[..., Any], args: Sequence[Any]) -> Recipe | None:
+def recipe_for(key: Hashable, rule: Callable[..., object], args: Sequence[object]) -> Recipe | None:
     """`key` must determine what `rule` does with `args`, which is to give one array and write none."""
     recipe = _recipes.get(key)
     if recipe is None:
@@ -53,7 +53,7 @@ def recipe_for(key: Hashable, rule: Callable[..., Any], args: Sequence[Any]) -> 
 
 
 class Recipe:
-    def __init__(self, rule: Callable[..., Any], args: Sequence[Any]) -> None:
+    def __init__(self, rule: Callable[..., object], args: Sequence[object]) -> None:
         builder = Builder()
         body = builder.scope.region
         arrays = [x for x in args if isinstance(x, Array)]
@@ -90,10 +90,10 @@ class Recipe:
         return Array(EagerCell(Node(outputs[0], step), self._strides), self._view, writable=self._writable)
 
 
-def _take_promotions(program: Program) -> list[np.dtype[Any] | None]:
+def _take_promotions(program: Program) -> list[DType | None]:
     """Have the program take in promoted form each input that it only promotes, since nodes keep those."""
     body = program.body
-    promotions: list[np.dtype[Any] | None] = [None] * len(body.params)
+    promotions: list[DType | None] = [None] * len(body.params)
     for position, param in enumerate(body.params):
         users = [operation for operation in body.operations if param in operation.inputs]
         if len(users) == 1 and users[0].kind is cast and param not in body.results:

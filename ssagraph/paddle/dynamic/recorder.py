@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Type, map_values, values_in
+from ssagraph.ir import Operand, Type, map_values, values_in
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.objects.typing import DType
 
 from .kernels import Kernels
 from .tape import RECORDING, Node, Step, can_have_gradient
@@ -18,7 +19,7 @@ class Recorder(Kernels):
         super().__init__()
         self.is_recording = RECORDING.get()
 
-    def apply(self, kind: Any, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+    def apply(self, kind: Any, args: tuple[Operand, ...], attrs: dict[str, Any]) -> Operand:
         if kind is cast and is_promotion(args[0].type, attrs["to"].dtype):
             result = args[0].promoted(attrs["to"].dtype)
         else:
@@ -32,7 +33,7 @@ class Recorder(Kernels):
         return nodes if isinstance(result, list) else nodes[0]
 
 
-def as_node(data: Any, step: Step | None, position: int) -> Any:
+def as_node(data: Operand, step: Step | None, position: int) -> Operand:
     """A result. A Python scalar stays plain, which makes every size and every condition a constant."""
     if not isinstance(data, (np.ndarray, np.generic)):
         return data
@@ -43,5 +44,5 @@ def data_of(node: Any) -> Any:
     return node.data
 
 
-def is_promotion(source: Type, dtype: np.dtype[Any]) -> bool:
+def is_promotion(source: Type, dtype: DType) -> bool:
     return bool(source.shape) and dtype.kind in "fc" and np.can_cast(source.dtype, dtype)

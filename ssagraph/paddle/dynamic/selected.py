@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from ssagraph.ir import Operand, building
 from ssagraph.library.numpy.matrices import selected_cell
@@ -56,7 +55,7 @@ class SelectedCell(EagerCell):
         with building(eager_that(records=is_recorded)):
             self._write_back(node)
 
-    def assign(self, data: Any) -> None:
+    def assign(self, data: Operand) -> None:
         self.replace(Node(data), is_recorded=False)
 
     def _write_back(self, contents: Operand) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..tensor.core import Tensor
 from .layer import Layer
 
 
@@ -35,7 +36,7 @@ class LayerList(Layer):
     def __len__(self) -> int:
         return len(self._names)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Layer]:
         return iter([getattr(self, name) for name in self._names])
 
     def __getitem__(self, key: int | slice | str) -> Any:
@@ -55,7 +56,7 @@ class Sequential(LayerList):
             else:
                 self.append(layer)
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         for layer in self:
             input = layer(input)
         return input

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from ssagraph.trace.objects.typing import DTypeLike
 
 from ..tensor.arithmetic import exp, sigmoid, tanh, where
+from ..tensor.core import Tensor
 from ..tensor.padding import pad
 
 __all__ = ["mse_loss", "pad", "relu", "sigmoid", "softmax", "tanh"]
 
 
-def relu(x: Any, name: Any = None) -> Any:
+def relu(x: Tensor, name: str | None = None) -> Tensor:
     """`x` where it is positive, and elsewhere 0."""
     # Unlike `maximum`, this has no slope at zero.
     return where(x <= 0, 0, x)
 
 
-def softmax(x: Any, axis: int = -1, dtype: Any = None, name: Any = None) -> Any:
+def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`exp(x)`, scaled to add up to 1 along `axis`."""
     if dtype is not None:
         x = x.astype(dtype)
@@ -25,7 +26,7 @@ def softmax(x: Any, axis: int = -1, dtype: Any = None, name: Any = None) -> Any:
     return weights / weights.sum(axis, keepdim=True)
 
 
-def mse_loss(input: Any, label: Any, reduction: str = "mean", name: Any = None) -> Any:
+def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The squared differences: their "mean", their "sum", or with "none" each of them."""
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")

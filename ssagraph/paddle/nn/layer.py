@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.paddle.tensor.initializers import Initializer
+from ssagraph.trace.objects.typing import DTypeLike
 
 from ..tensor.core import Tensor
-from ..tensor.parameters import create_parameter, set_keeping_parameters
+from ..tensor.initializers import Initializer
+from ..tensor.parameters import ParamAttr, create_parameter, set_keeping_parameters
+from ..tensor.typing import TensorLike
 
 
 class Layer:
@@ -20,10 +22,10 @@ class Layer:
     """
 
     training = True
-    _dtype: Any = None
+    _dtype: DTypeLike | None = None
     __setattr__ = set_keeping_parameters
 
-    def __init__(self, name_scope: str | None = None, dtype: Any = None) -> None:
+    def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         self._dtype = dtype
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -36,8 +38,8 @@ class Layer:
     def create_parameter(
         self,
         shape: Sequence[int],
-        attr: Any = None,
-        dtype: Any = None,
+        attr: ParamAttr | Initializer | str | None = None,
+        dtype: DTypeLike | None = None,
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
     ) -> Tensor:
@@ -81,7 +83,7 @@ class Layer:
         """The parameters themselves, by their paths of attributes."""
         return dict(self.named_parameters())
 
-    def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> tuple[list[str], list[str]]:
         """Copy values into the parameters. Returns the names that were missing, and those not expected.
 
         If any value does not fit, nothing is changed.
@@ -116,7 +118,9 @@ class Layer:
             layer.training = False
 
 
-def _members(container: Any, path: str) -> Iterator[tuple[str, Any]]:
+def _members(
+    container: dict[str, object] | list[object] | tuple[object, ...], path: str
+) -> Iterator[tuple[str, object]]:
     for key, member in container.items() if isinstance(container, dict) else enumerate(container):
         name = f"{path}.{key}" if path else str(key)
         if isinstance(member, (list, tuple, dict)):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Literal
 
+from ..tensor.core import Tensor
+from ..tensor.initializers import Initializer
+from ..tensor.parameters import ParamAttr
 from .layer import Layer
 
 
@@ -14,9 +17,9 @@ class Linear(Layer):
         self,
         in_features: int,
         out_features: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        name: Any = None,
+        weight_attr: ParamAttr | Initializer | str | None = None,
+        bias_attr: ParamAttr | Initializer | str | Literal[False] | None = None,
+        name: str | None = None,
     ) -> None:
         super().__init__()
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
@@ -24,6 +27,6 @@ class Linear(Layer):
             None if bias_attr is False else self.create_parameter([out_features], bias_attr, is_bias=True)
         )
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         product = input @ self.weight
         return product if self.bias is None else product + self.bias

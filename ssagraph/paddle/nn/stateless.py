@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..tensor.core import Tensor
 from .functional import mse_loss, relu, tanh
 from .layer import Layer
 
@@ -11,14 +10,14 @@ from .layer import Layer
 class ReLU(Layer):
     """`functional.relu` as a Layer."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         return relu(x)
 
 
 class Tanh(Layer):
     """`functional.tanh` as a Layer."""
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         return tanh(x)
 
 
@@ -29,5 +28,5 @@ class MSELoss(Layer):
         super().__init__()
         self.reduction = reduction
 
-    def forward(self, input: Any, label: Any) -> Any:
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return mse_loss(input, label, self.reduction)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssagraph.api.saving import naming, read, write
@@ -17,7 +17,11 @@ from .parameters import TENSORS, layer_of
 from .programs import contents_of_program, restore_program
 
 
-def save(fn: Any, path: str | os.PathLike[str], input_spec: Sequence[Any] | None = None) -> None:
+def save(
+    fn: Callable[..., object] | Program,
+    path: str | os.PathLike[str],
+    input_spec: Sequence[object] | None = None,
+) -> None:
     """Write a function, a gradient, a Layer or a static Program to one file, with the arrays that it uses.
 
     `input_spec` has an entry for each positional argument: an `InputSpec`, an example, or `int` or `float`
@@ -44,7 +48,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         return restore(saved)
 
 
-def restore(saved: Saved) -> Any:
+def restore(saved: Saved) -> Callable[..., object] | Program:
     state = restore_state(saved.contents, TENSORS)
     tensors = {number: x for number, x in state.items() if isinstance(x, Tensor)}
     if saved.manifest["kind"] == "program":

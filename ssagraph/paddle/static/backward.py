@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.ir import Operand, Region
@@ -21,7 +20,9 @@ from .variable import Variable
 
 
 def append_backward(
-    loss: Variable, parameter_list: Iterable[Any] | None = None, no_grad_set: Iterable[Any] | None = None
+    loss: Variable,
+    parameter_list: Iterable[Tensor | str] | None = None,
+    no_grad_set: Iterable[Tensor | str] | None = None,
 ) -> list[tuple[Tensor, Variable]]:
     """Give each variable behind `loss` whose `stop_gradient` is False a gradient, named by its `grad_name`.
 
@@ -36,7 +37,10 @@ def append_backward(
 
 
 def gradients(
-    targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Iterable[Any] | None = None
+    targets: Tensor | Sequence[Tensor],
+    inputs: Tensor | str | Sequence[Tensor | str],
+    target_gradients: Tensor | Sequence[Tensor | None] | None = None,
+    no_grad_set: Iterable[Tensor | str] | None = None,
 ) -> list[Variable | None]:
     """For each input, the gradient of the sum of the targets, or None if they do not depend on it."""
     graph = _graph_of(as_list(targets))
@@ -53,8 +57,8 @@ def _gradients(
     graph: Graph,
     targets: Sequence[Variable],
     wanted: Sequence[Variable],
-    weights: Sequence[Any],
-    stopped: Any,
+    weights: Sequence[Tensor | None],
+    stopped: Iterable[Tensor | str] | None,
 ) -> dict[Variable, Variable]:
     excluded = {_lookup(graph, x) for x in stopped or ()}
     wanted = [x for x in dict.fromkeys(wanted) if x not in excluded and x.dtype.kind in "fc"]
@@ -85,15 +89,15 @@ def _seed(graph: Graph, target: Variable, weight: Tensor | None) -> Operand:
     return broadcast(fit_into(astype(seed, target.dtype), target.handle.sizes), target.handle.sizes)
 
 
-def _graph_of(targets: Sequence[Any]) -> Graph:
-    if not targets or not all(isinstance(target, Variable) for target in targets):
+def _graph_of(targets: Sequence[Tensor]) -> Graph:
+    variables = [target for target in targets if isinstance(target, Variable)]
+    if not targets or len(variables) != len(targets):
         raise TypeError("what is differentiated must be a Variable of a Program")
     default = default_main_program()._graph
-    graph: Graph = default if targets[0] in default else targets[0].graph
-    return graph
+    return default if variables[0] in default else variables[0].graph
 
 
-def _lookup(graph: Graph, x: Any) -> Variable:
+def _lookup(graph: Graph, x: Tensor | str) -> Variable:
     if isinstance(x, str) and x not in graph.variables:
         raise ValueError(f"the program has no variable named {x!r}")
     return graph.variables[x] if isinstance(x, str) else graph.variable_of(x)

@@ -17,7 +17,7 @@ from .graph import Graph
 from .variable import Variable
 
 
-def add_branch(graph: Graph, pred: Any, functions: Sequence[Callable[[], Any] | None]) -> Any:
+def add_branch(graph: Graph, pred: object, functions: Sequence[Callable[[], object] | None]) -> object:
     used: list[Variable] = []
     with graph.adding(used):
         branch, outcomes, columns = Branch(_truth(graph, pred, used)), [], []
@@ -29,7 +29,9 @@ def add_branch(graph: Graph, pred: Any, functions: Sequence[Callable[[], Any] | 
         return _defined(graph, outcomes[0], branch.finish(list(zip(*columns, strict=True))), used)
 
 
-def add_loop(graph: Graph, cond: Callable[..., Any], body: Callable[..., Any], loop_vars: Any) -> Any:
+def add_loop(
+    graph: Graph, cond: Callable[..., object], body: Callable[..., object], loop_vars: Sequence[object]
+) -> Any:
     """The body is built again if it turns out to change a size, which the loop must then carry too."""
     inits = _variables(graph, loop_vars)
     used, first = list(inits), cond(*_filled(loop_vars, iter(inits)))
@@ -61,14 +63,14 @@ def add_loop(graph: Graph, cond: Callable[..., Any], body: Callable[..., Any], l
             shapes = settled
 
 
-def _truth(graph: Graph, pred: Any, used: list[Variable]) -> Operand:
+def _truth(graph: Graph, pred: object, used: list[Variable]) -> Operand:
     if not isinstance(pred, Tensor):
         return bool(pred)
     used.append(graph.variable_of(pred))
     return condition(Array.new(used[-1].value))
 
 
-def _leaves(tree: Any) -> Iterator[Any]:
+def _leaves(tree: object) -> Iterator[Any]:
     if isinstance(tree, Tensor) or is_literal(tree):
         yield tree
     else:
@@ -76,7 +78,7 @@ def _leaves(tree: Any) -> Iterator[Any]:
             yield from _leaves(item)
 
 
-def _filled(tree: Any, leaves: Iterator[Any]) -> Any:
+def _filled(tree: object, leaves: Iterator[Variable]) -> Any:
     """A nest of tuples, lists and dicts like `tree`, with these in place of its tensors and numbers."""
     if isinstance(tree, Tensor) or is_literal(tree):
         return next(leaves)
@@ -84,15 +86,15 @@ def _filled(tree: Any, leaves: Iterator[Any]) -> Any:
     return tree if items is None else rebuild(type(tree), {k: _filled(x, leaves) for k, x in items.items()})
 
 
-def _variables(graph: Graph, tree: Any) -> list[Variable]:
+def _variables(graph: Graph, tree: object) -> list[Variable]:
     return [graph.variable_of(x if isinstance(x, Tensor) else to_tensor(x)) for x in _leaves(tree)]
 
 
-def _values(graph: Graph, tree: Any) -> list[Operand]:
+def _values(graph: Graph, tree: object) -> list[Operand]:
     return [x.value for x in _variables(graph, tree)]
 
 
-def _require_alike(trees: Sequence[Any], columns: Sequence[Sequence[Operand]], subject: str) -> None:
+def _require_alike(trees: Sequence[object], columns: Sequence[Sequence[Operand]], subject: str) -> None:
     first, second = (
         _outline(tree, (f"{x.dtype} of rank {x.rank}" for x in map(type_of, column)))
         for tree, column in zip(trees, columns, strict=True)
@@ -101,7 +103,7 @@ def _require_alike(trees: Sequence[Any], columns: Sequence[Sequence[Operand]], s
         raise ValueError(f"{subject} the same structure, dtypes and ranks, not {first} and {second}")
 
 
-def _outline(tree: Any, leaves: Iterator[str]) -> Any:
+def _outline(tree: object, leaves: Iterator[str]) -> object:
     """What must agree between two nests. A tuple may stand for a list."""
     if isinstance(tree, Tensor) or is_literal(tree):
         return next(leaves)
@@ -114,5 +116,5 @@ def _outline(tree: Any, leaves: Iterator[str]) -> Any:
     return list(zip(items, parts, strict=True)) if isinstance(tree, dict) else parts
 
 
-def _defined(graph: Graph, tree: Any, operands: Sequence[Operand], used: Sequence[Variable]) -> Any:
+def _defined(graph: Graph, tree: object, operands: Sequence[Operand], used: Sequence[Variable]) -> Any:
     return _filled(tree, (graph.define_from(used, operand) for operand in operands))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,7 @@ import numpy as np
 from ssagraph import ir
 from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
 from ssagraph.api.input_spec import InputSpec
-from ssagraph.ir import Region, Value
+from ssagraph.ir import Operand, Region, Value
 from ssagraph.runtime.backends import BACKENDS, backend_name
 from ssagraph.runtime.executable import Executable
 from ssagraph.transforms.lowering import lower
@@ -26,18 +26,18 @@ from .variable import Variable
 class Executor:
     """Compiles a Program for each choice of results, and runs it. `backend` is as for `to_static`."""
 
-    def __init__(self, place: Any = None, *, backend: str | None = None) -> None:
+    def __init__(self, place: object = None, *, backend: str | None = None) -> None:
         self._backend = backend_name(backend)
         # By program and results: the code, and the inputs that it takes.
-        self._compiled: WeakKeyDictionary[Program, dict[Any, tuple[Executable, list[Value]]]] = (
-            WeakKeyDictionary()
-        )
+        self._compiled: WeakKeyDictionary[
+            Program, dict[tuple[Value, ...], tuple[Executable, list[Value]]]
+        ] = WeakKeyDictionary()
 
     def run(
         self,
         program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
-        fetch_list: Any = None,
+        feed: Mapping[str, object] | None = None,
+        fetch_list: Tensor | str | Sequence[Tensor | str] | None = None,
         return_numpy: bool = True,
         use_program_cache: bool = False,
     ) -> list[Any]:
@@ -51,10 +51,15 @@ class Executor:
         graph, updates = program._graph, program._updates
         if not isinstance(feed, (Mapping, type(None))):
             raise TypeError(f"feed must be a dict from names to arrays, not a {type(feed).__name__}")
-        if not isinstance(fetch_list, (list, tuple)):
-            fetch_list = [] if fetch_list is None else [fetch_list]
+        wanted = (
+            []
+            if fetch_list is None
+            else fetch_list
+            if isinstance(fetch_list, (list, tuple))
+            else [fetch_list]
+        )
         updated = {graph.variable_of(tensor): new for tensor, new in updates.items()}
-        fetched = [updated.get(variable, variable) for variable in (_fetch(graph, x) for x in fetch_list)]
+        fetched = [updated.get(variable, variable) for variable in (_fetch(graph, x) for x in wanted)]
         results = tuple(variable.value for variable in (*fetched, *updates.values()))
         given = _fed(graph, feed or {})
         for tensor, initial in program._initial.items():
@@ -79,7 +84,7 @@ class Executor:
         return arrays if return_numpy else [constant_tensor(array) for array in arrays]
 
 
-def _fetch(graph: Graph, x: Any) -> Variable:
+def _fetch(graph: Graph, x: object) -> Variable:
     if isinstance(x, Tensor):
         return graph.variable_of(x)
     if not isinstance(x, str):
@@ -90,9 +95,9 @@ def _fetch(graph: Graph, x: Any) -> Variable:
     return graph.variables[x]
 
 
-def _fed(graph: Graph, feed: Mapping[str, Any]) -> dict[Value, Any]:
+def _fed(graph: Graph, feed: Mapping[str, object]) -> dict[Value, Operand]:
     """The inputs that `feed` gives: arrays, and their open sizes."""
-    given: dict[Value, Any] = {}
+    given: dict[Value, Operand] = {}
     for name, value in feed.items():
         if name not in graph.feeds:
             raise ValueError(f"the feed has {name!r}, but the program's inputs are {list(graph.feeds)}")

@@ -17,6 +17,7 @@ from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import label, stop_gradient
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.boundary.inputs import LONGEST_AXIS
+from ssagraph.trace.objects.typing import DType, NDArray
 
 from ..dynamic.cells import EagerCell
 from ..dynamic.tape import RECORDING
@@ -32,7 +33,7 @@ class Graph:
         self.region = self._builder.scope.region
         self.variables: dict[str, Variable] = {}
         self.feeds: dict[str, Value] = {}
-        self.draws: dict[Value, Callable[[], Any]] = {}
+        self.draws: dict[Value, Callable[[], NDArray]] = {}
         # The dynamic-mode tensors that it reads, parameters among them: each with its input and its variable.
         self.tensors: dict[EagerCell, tuple[Value, Variable]] = {}
         self.parameters: dict[Tensor, Variable] = {}
@@ -116,7 +117,7 @@ class Graph:
         everything = list(self.region.operations)
         self._added = dict.fromkeys(self._sources, everything)
 
-    def emit(self, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def emit(self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
         used: list[Variable] = []
         handles: list[Array] = []
 
@@ -148,7 +149,7 @@ class Graph:
         self.variables[name] = Variable(self, Array.new(value), value, name, stops=stops)
         return self.variables[name]
 
-    def feed(self, name: str, dtype: Any, shape: Sequence[int | None]) -> Variable:
+    def feed(self, name: str, dtype: DType, shape: Sequence[int | None]) -> Variable:
         sizes = [self._input(INT, "n") if size is None else size for size in shape]
         for size in sizes:
             if isinstance(size, Value):
@@ -159,7 +160,7 @@ class Graph:
         self.feeds[name] = param
         return variable
 
-    def draw(self, sample: Callable[[], Any], type_: Type) -> Variable:
+    def draw(self, sample: Callable[[], NDArray], type_: Type) -> Variable:
         if any(scope.is_loop for scope in self._builder.scope.outward()):
             raise RuntimeError(
                 "a Program cannot draw random numbers in a loop. Draw them all before it, or use to_static."

@@ -17,11 +17,11 @@ __all__ = ["cond", "while_loop"]
 
 
 def cond(
-    pred: Any,
-    true_fn: Callable[[], Any] | None = None,
-    false_fn: Callable[[], Any] | None = None,
-    name: Any = None,
-    return_names: Any = None,
+    pred: object,
+    true_fn: Callable[[], object] | None = None,
+    false_fn: Callable[[], object] | None = None,
+    name: str | None = None,
+    return_names: object = None,
 ) -> Any:
     """`true_fn()` if the one element of `pred` is true, and otherwise `false_fn()`. Only that one runs."""
     if is_building_program():
@@ -31,11 +31,11 @@ def cond(
 
 
 def while_loop(
-    cond: Callable[..., Any],
-    body: Callable[..., Any],
-    loop_vars: Sequence[Any],
+    cond: Callable[..., object],
+    body: Callable[..., object],
+    loop_vars: Sequence[object],
     is_test: bool = False,
-    name: Any = None,
+    name: str | None = None,
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` while `cond(*loop_vars)` holds, and return them."""
     _require_variables(loop_vars)
@@ -45,7 +45,7 @@ def while_loop(
     return _repeat(cond, body, loop_vars)
 
 
-def _require_variables(loop_vars: Any) -> None:
+def _require_variables(loop_vars: object) -> None:
     if not isinstance(loop_vars, (list, tuple)):
         raise TypeError("loop_vars must be a list or a tuple")
     if not loop_vars:
@@ -53,7 +53,7 @@ def _require_variables(loop_vars: Any) -> None:
 
 
 @step
-def _like(loop_vars: Sequence[Any], returned: Any) -> Any:
+def _like(loop_vars: Sequence[object], returned: object) -> Sequence[object]:
     """What the body of a loop returned, as its next variables."""
     following = returned if isinstance(returned, (list, tuple)) else [returned]
     if len(following) != len(loop_vars):
@@ -61,7 +61,9 @@ def _like(loop_vars: Sequence[Any], returned: Any) -> Any:
     return list(following) if isinstance(loop_vars, list) else tuple(following)
 
 
-def _repeat(cond: Any, body: Any, loop_vars: Any) -> Any:
+def _repeat(
+    cond: Callable[..., object], body: Callable[..., object], loop_vars: Sequence[object]
+) -> Sequence[object]:
     while cond(*loop_vars):
         loop_vars = _like(loop_vars, body(*loop_vars))
     return loop_vars
@@ -69,15 +71,25 @@ def _repeat(cond: Any, body: Any, loop_vars: Any) -> Any:
 
 @implements(cond, takes_mixed=True)
 def _traced_cond(
-    pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None, return_names: Any = None
-) -> Any:
-    def arm(function: Any) -> Callable[[], Any]:
+    pred: object,
+    true_fn: Callable[[], object] | None = None,
+    false_fn: Callable[[], object] | None = None,
+    name: str | None = None,
+    return_names: object = None,
+) -> object:
+    def arm(function: Callable[[], object] | None) -> Callable[[], object]:
         return lambda: None if function is None else call(function)
 
     return choose(pred, arm(true_fn), arm(false_fn))
 
 
 @implements(while_loop, takes_mixed=True)
-def _traced_while_loop(cond: Any, body: Any, loop_vars: Any, is_test: bool = False, name: Any = None) -> Any:
+def _traced_while_loop(
+    cond: Callable[..., object],
+    body: Callable[..., object],
+    loop_vars: Sequence[object],
+    is_test: bool = False,
+    name: str | None = None,
+) -> object:
     _require_variables(loop_vars)
     return call_rewritten(_repeat, cond, body, loop_vars)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ssagraph import ir
 from ssagraph.ir.colours import for_notebook
+from ssagraph.trace.objects.typing import NDArray
 from ssagraph.transforms.lowering import lower
 
 from ..tensor.core import Tensor
@@ -25,7 +26,7 @@ class Program:
         # After each run: the new values of parameters and of optimizers' state.
         self._updates: dict[Tensor, Variable] = {}
         # For a startup program: what running it sets each of those to.
-        self._initial: dict[Tensor, Any] = {}
+        self._initial: dict[Tensor, NDArray] = {}
 
     def all_parameters(self) -> list[Tensor]:
         """The parameters that it uses."""
@@ -71,10 +72,10 @@ class _Defaults:
     def __init__(self) -> None:
         self.main, self.startup = Program(), Program()
 
-    def emit(self, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def emit(self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
         return self.main._graph.emit(rule, args, kwargs)
 
-    def draw(self, sample: Callable[[], Any], type_: ir.Type) -> Variable:
+    def draw(self, sample: Callable[[], NDArray], type_: ir.Type) -> Variable:
         return self.main._graph.draw(sample, type_)
 
     def overwrite(self, variable: Tensor, successor: Variable) -> None:
@@ -97,7 +98,7 @@ def enable_static() -> None:
     MODE.graph = _DEFAULTS
 
 
-def disable_static(place: Any = None) -> None:
+def disable_static(place: object = None) -> None:
     """Go back to dynamic mode."""
     MODE.graph = None
 

@@ -12,6 +12,7 @@ from ..dynamic.cells import EagerCell
 from ..tensor.core import Tensor
 from ..tensor.indexing import with_item
 from ..tensor.shapes import numel
+from ..tensor.typing import TensorLike
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -59,13 +60,13 @@ class Variable(Tensor):
         head = f"var {self.name} : shape{tuple(self.shape)}.dtype({self.dtype})"
         return f"{head}.stop_gradient({self.stop_gradient})"
 
-    def numpy(self) -> Any:
+    def numpy(self) -> NoReturn:
         self._no_value("numpy()")
 
-    def item(self) -> Any:
+    def item(self) -> NoReturn:
         self._no_value("item()")
 
-    def signature(self) -> Any:
+    def signature(self) -> NoReturn:
         self._no_value("passing it to a compiled function")
 
     def operand_handle(self) -> Array:
@@ -107,6 +108,6 @@ for _name in BINARY:
     setattr(Variable, f"__i{_name}__", getattr(Tensor, f"__{_name}__"))
 
 
-def setitem(x: Tensor, indices: Any, value: Any) -> Tensor:
+def setitem(x: Tensor, indices: object, value: TensorLike) -> Tensor:
     """A new Variable that is `x` after `x[indices] = value`. `x` stays as it was."""
     return with_item(x, indices, value)

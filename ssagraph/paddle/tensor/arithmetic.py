@@ -16,10 +16,12 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.pointwise import cast as cast_op
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.objects.typing import DTypeLike
 from ssagraph.trace.values.operands import as_dtype, operand
 
 from .core import Tensor, numpy_call, numpy_rule, run_pure
 from .creation import dtype_or_default
+from .typing import Number, TensorLike
 
 __all__ = [
     "abs",
@@ -88,14 +90,14 @@ __all__ = [
 ]
 
 
-def elementwise(ufunc: Any, *args: Any, out: Any = None) -> Any:
+def elementwise(ufunc: np.ufunc, *args: object, out: Array | None = None) -> Any:
     """A ufunc on handles with Paddle's promotion, in which neither integers nor scalars widen a float."""
     if any(isinstance(x, (Scalar, np.generic)) for x in args):
         return for_each_type(lambda *plain: _promoted(ufunc, [_weak(x) for x in plain], out), args)
     return _promoted(ufunc, list(args), out)
 
 
-def _promoted(ufunc: Any, args: list[Any], out: Any) -> Any:
+def _promoted(ufunc: np.ufunc, args: list[Operand], out: Array | None) -> Any:
     dtypes = [x.type.dtype for x in args if isinstance(x, Array)]
     if any(dtype.kind not in "fc" for dtype in dtypes) and not ufunc.__name__.startswith("logical"):
         floats = [np.finfo(dtype).dtype for dtype in dtypes if dtype.kind in "fc"]
@@ -109,39 +111,34 @@ def _promoted(ufunc: Any, args: list[Any], out: Any) -> Any:
     return apply(ufunc, *args, out=out)
 
 
-def _sample(x: Any) -> Operand:
+def _sample(x: Operand) -> Operand:
     return x.type.scalar(0) if isinstance(x, Array) else operand(x)
 
 
-def _weak(x: Any) -> Any:
+def _weak(x: object) -> object:
     if not isinstance(x, (Scalar, np.generic)):
         return x
     return wrap(cast_op(operand(x), to=type_of(type_of(operand(x)).dtype.type(0).item())))
 
 
-def _unary(name: str, ufunc: Any) -> Callable[..., Tensor]:
-    def function(x: Tensor, name: Any = None) -> Tensor:
-        return _tensor(elementwise, ufunc, x)
+def _unary(name: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
+    def function(x: Tensor, name: str | None = None) -> Tensor:
+        return run_pure(elementwise, ufunc, x)
 
     return _named(function, name, ufunc)
 
 
-def _binary(name: str, ufunc: Any) -> Callable[..., Tensor]:
-    def function(x: Any, y: Any, name: Any = None) -> Tensor:
-        return _tensor(elementwise, ufunc, x, y)
+def _binary(name: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
+    def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+        return run_pure(elementwise, ufunc, x, y)
 
     return _named(function, name, ufunc)
 
 
-def _named(function: Callable[..., Tensor], name: str, ufunc: Any) -> Callable[..., Tensor]:
+def _named(function: Callable[..., Tensor], name: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"`np.{ufunc.__name__}` of each element."
     return function
-
-
-def _tensor(rule: Callable[..., Any], *args: Any) -> Tensor:
-    tensor: Tensor = run_pure(rule, *args)
-    return tensor
 
 
 abs = _unary("abs", np.absolute)
@@ -193,17 +190,17 @@ mod = remainder
 subtract = _binary("subtract", np.subtract)
 
 
-def reciprocal(x: Tensor, name: Any = None) -> Tensor:
+def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
     """`1 / x`."""
     return divide(1.0, x)
 
 
-def rsqrt(x: Tensor, name: Any = None) -> Tensor:
+def rsqrt(x: Tensor, name: str | None = None) -> Tensor:
     """`1 / sqrt(x)`."""
     return reciprocal(sqrt(x))
 
 
-def sigmoid(x: Tensor, name: Any = None) -> Tensor:
+def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """`1 / (1 + exp(-x))`."""
     # The exponential of a number that is not positive, so that it cannot overflow.
     is_positive = greater_equal(x, 0)
@@ -211,54 +208,59 @@ def sigmoid(x: Tensor, name: Any = None) -> Tensor:
     return divide(where(is_positive, 1.0, small), add(small, 1))
 
 
-def round(x: Tensor, decimals: int = 0, name: Any = None) -> Tensor:
+def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
     """A half goes to the even neighbour."""
     return numpy_call(np.round, x, decimals)
 
 
 def isclose(
-    x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: Any = None
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     """For each element, whether `abs(x - y) <= atol + rtol * abs(y)`."""
     return numpy_call(np.isclose, x, y, rtol, atol, equal_nan)
 
 
-def real(x: Tensor, name: Any = None) -> Tensor:
+def real(x: Tensor, name: str | None = None) -> Tensor:
     """The real parts."""
-    return _tensor(numpy_rule(np.real), x)
+    return run_pure(numpy_rule(np.real), x)
 
 
-def imag(x: Tensor, name: Any = None) -> Tensor:
+def imag(x: Tensor, name: str | None = None) -> Tensor:
     """The imaginary parts."""
-    return _tensor(numpy_rule(np.imag), x)
+    return run_pure(numpy_rule(np.imag), x)
 
 
-def angle(x: Tensor, name: Any = None) -> Tensor:
+def angle(x: Tensor, name: str | None = None) -> Tensor:
     """The phase of each element, in radians."""
     return numpy_call(np.angle, x)
 
 
-def complex(real: Tensor, imag: Tensor, name: Any = None) -> Tensor:
+def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
     """The complex tensor with these parts."""
-    return _tensor(_complex, real, imag)
+    return run_pure(_complex, real, imag)
 
 
-def _complex(real: Array, imag: Array) -> Any:
+def _complex(real: Array, imag: Array) -> object:
     return wrap(ew.make_complex(*broadcast_together([real.read(), imag.read()])))
 
 
-def cast(x: Tensor, dtype: Any) -> Tensor:
+def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """A copy with another dtype."""
     return numpy_call(np.array, x, as_dtype(dtype))
 
 
-def clip(x: Tensor, min: Any = None, max: Any = None, name: Any = None) -> Tensor:
+def clip(x: Tensor, min: Number | None = None, max: Number | None = None, name: str | None = None) -> Tensor:
     """Each element, raised to `min` and then lowered to `max`."""
     clipped = numpy_call(np.array, x) if min is None else maximum(x, min)
     return clipped if max is None else minimum(clipped, max)
 
 
-def where(condition: Tensor, x: Any, y: Any, name: Any = None) -> Tensor:
+def where(condition: Tensor, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """The elements of `x` where `condition` holds, and elsewhere those of `y`."""
     chosen = numpy_call(np.where, condition, x, y)
     has_tensor = isinstance(x, Tensor) or isinstance(y, Tensor)
@@ -266,35 +268,35 @@ def where(condition: Tensor, x: Any, y: Any, name: Any = None) -> Tensor:
 
 
 def matmul(
-    x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: Any = None
+    x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None
 ) -> Tensor:
     """`x @ y`. Either may first have its last two axes swapped."""
     x, y = (
         numpy_call(np.swapaxes, t, -1, -2) if flips and t.ndim > 1 else t
         for t, flips in ((x, transpose_x), (y, transpose_y))
     )
-    return _tensor(products.matmul, x, y)
+    return run_pure(products.matmul, x, y)
 
 
-def mm(input: Tensor, mat2: Tensor, name: Any = None) -> Tensor:
+def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
     """`input @ mat2`."""
     return matmul(input, mat2)
 
 
-def bmm(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The products of two stacks of matrices."""
     if x.ndim != 3 or y.ndim != 3:
         raise ValueError(f"bmm takes two stacks of matrices, not {x.ndim} and {y.ndim} dimensions")
     return matmul(x, y)
 
 
-def dot(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The inner product of two vectors, or of each pair of rows."""
     if x.ndim not in (1, 2) or x.ndim != y.ndim:
         raise ValueError("dot takes two vectors, or two matrices of one shape")
     return numpy_call(np.sum, multiply(x, y), -1)
 
 
-def outer(x: Tensor, y: Tensor, name: Any = None) -> Tensor:
+def outer(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The matrix of each element of `x` times each element of `y`."""
     return numpy_call(np.outer, x, y)

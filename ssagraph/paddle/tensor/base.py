@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import building
+from ssagraph.ir import Operand, building
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.objects.typing import ArrayLike, DType, DTypeLike, NDArray
 from ssagraph.trace.rules import METHODS
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.state.known import known
@@ -55,7 +56,7 @@ class Tensor(Boxed):
         return [wrap(size) for size in self.handle.sizes]
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         """The NumPy dtype of the elements."""
         return self.handle.type.dtype
 
@@ -130,7 +131,7 @@ class Tensor(Boxed):
         return None if cell is None else Tensor.box(Array(cell, view))
 
     @grad.setter
-    def grad(self, value: Any) -> None:
+    def grad(self, value: ArrayLike | Tensor | None) -> None:
         if value is None:
             return self.clear_grad(set_to_zero=False)
         cell, data = self._cell("grad"), np.array(value).astype(self.dtype, casting="same_kind", copy=False)
@@ -143,11 +144,11 @@ class Tensor(Boxed):
         gradient: Any = self.grad
         gradient.set_value(data)
 
-    def backward(self, grad_tensor: Any = None, retain_graph: bool = False) -> None:
+    def backward(self, grad_tensor: ArrayLike | Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
         backward(*self.seeded(grad_tensor), retain_graph=retain_graph)
 
-    def seeded(self, grad_tensor: Any) -> tuple[Node, Any]:
+    def seeded(self, grad_tensor: ArrayLike | Tensor | None) -> tuple[Node, Operand]:
         """Where a backward pass from this tensor starts, and with what cotangent."""
         cell, view = self._cell("backward()"), self.handle.view
         # The gradient of a real part is that of the whole, so a loss that ends in `.real()` needs no copy.
@@ -188,7 +189,7 @@ class Tensor(Boxed):
         """The elements, as nested lists of Python numbers."""
         return self._known("tolist()").tolist()
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a Tensor never hands over its memory")
         return np.asarray(self._known("converting a Tensor to an ndarray"), dtype)
@@ -228,7 +229,7 @@ class Tensor(Boxed):
         )
         return "Parameter containing:\n" * self.is_parameter + f"Tensor({head},\n       {values})"
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return (
             _restore,
             (self.numpy(), self.stop_gradient, self.is_parameter),
@@ -238,12 +239,12 @@ class Tensor(Boxed):
     if TYPE_CHECKING:
         # `methods` attaches these. A type checker looks for operators by name, not through `__getattr__`.
         def __getattr__(self, name: str) -> Any: ...
-        def __getitem__(self, key: Any) -> Tensor: ...
-        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __getitem__(self, key: object) -> Tensor: ...
+        def __setitem__(self, key: object, value: object) -> None: ...
         def __eq__(self, other: object) -> Any: ...
         def __ne__(self, other: object) -> Any: ...
         def _unary(self) -> Tensor: ...
-        def _binary(self, other: Any) -> Tensor: ...
+        def _binary(self, other: object) -> Tensor: ...
 
         __neg__ = __pos__ = __abs__ = __invert__ = _unary
         __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = _binary
@@ -278,7 +279,7 @@ class Tensor(Boxed):
             value = handle.read()
         return value if isinstance(value, Node) else Node(value)
 
-    def _data(self) -> Any:
+    def _data(self) -> Operand:
         """The same without the history. They must not be changed."""
         view, cell = self.handle.view, self.handle.cell
         if view.stages != cell.whole.stages:
@@ -290,7 +291,7 @@ class Tensor(Boxed):
         return self.numpy() if isinstance(self.handle.cell, EagerCell) else known(self.handle, use)
 
 
-def ask_input(cell: Cell, attribute: str) -> Any:
+def ask_input(cell: Cell, attribute: str) -> object:
     """An attribute of the caller's cell that `cell` stands for, or None. The program relies on it."""
     outside = CURRENT_OUTSIDE.get()
     read = outside.read_of(cell)
@@ -298,12 +299,12 @@ def ask_input(cell: Cell, attribute: str) -> Any:
     return outside.fetch(read, getattr, attribute) if read is not None and is_tensor else None
 
 
-def constant_tensor(array: Any) -> Tensor:
+def constant_tensor(array: NDArray) -> Tensor:
     """A dynamic-mode tensor, whatever the mode, that takes over an array which nothing else holds."""
     return Tensor.box(Array(new_cell(array[()])))
 
 
-def _restore(array: Any, stops_gradient: bool, is_parameter: bool = False) -> Tensor:
+def _restore(array: NDArray, stops_gradient: bool, is_parameter: bool = False) -> Tensor:
     tensor = constant_tensor(array)
     tensor._cell("a parameter").is_parameter = is_parameter
     tensor.stop_gradient = stops_gradient

@@ -29,6 +29,7 @@ __all__ = [
     "numpy_call",
     "numpy_rule",
     "run",
+    "run_one",
     "run_pure",
     "single",
     "unboxed_all",
@@ -37,7 +38,7 @@ __all__ = [
 _KEYED_BY_VALUE = {int, bool, str, type(None), np.ufunc}
 
 
-def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def run(rule: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
     """Apply a rule, which works on handles, to tensors in whichever mode is on."""
     if active_builder() is not None:
         return _boxed(rule(*unboxed_all(args), **{key: unboxed_all(x) for key, x in kwargs.items()}))
@@ -48,33 +49,38 @@ def run(rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return _boxed(result) if RECORDING.get() else map_arrays(lambda x: Tensor.box(off_tape(x)), result)
 
 
-def run_pure(rule: Callable[..., Any], /, *args: Any) -> Any:
-    """`run`, for a rule that writes nothing and gives one array, of a shape that the types decide."""
+def run_one(rule: Callable[..., object], /, *args: object, **kwargs: object) -> Tensor:
+    """`run`, for a rule that gives one array."""
+    tensor: Tensor = run(rule, *args, **kwargs)
+    return tensor
+
+
+def run_pure(rule: Callable[..., object], /, *args: object) -> Tensor:
+    """`run_one`, for a rule that writes nothing, and whose result has a shape that the types decide."""
     if MODE.graph is not None or active_builder() is not None:
-        return run(rule, *args)
-    key: list[Any] = [rule, SETTINGS.dtype]
+        return run_one(rule, *args)
+    key: list[object] = [rule, SETTINGS.dtype]
     cells = []
     for x in args:
-        kind = type(x)
-        if kind is Tensor:
+        if type(x) is Tensor:
             handle = x.handle
             cell = handle.cell
             # Reading a part of a buffer that is being written in place must not give the buffer away.
             if not handle.is_whole and (cell.is_private or handle.view.stages != cell.whole.stages):
-                return run(rule, *args)
+                return run_one(rule, *args)
             cells.append(cell)
             key += cell.type, cell.strides, handle.view.part, handle.writable
-        elif kind in _KEYED_BY_VALUE or (kind is tuple and all(type(n) is int for n in x)):
-            key += kind, x
-        elif kind is float or kind is complex:
-            key += kind, repr(x)  # Which tells 0.0 from -0.0.
+        elif type(x) in _KEYED_BY_VALUE or (type(x) is tuple and all(type(n) is int for n in x)):
+            key += type(x), x
+        elif type(x) is float or type(x) is complex:
+            key += type(x), repr(x)  # Which tells 0.0 from -0.0.
         else:
-            return run(rule, *args)
+            return run_one(rule, *args)
     recipe = recipe_for(tuple(key), rule, args) if cells else None
-    return run(rule, *args) if recipe is None else Tensor.box(recipe.apply(cells))
+    return run_one(rule, *args) if recipe is None else Tensor.box(recipe.apply(cells))
 
 
-def numpy_rule(function: Any) -> Callable[..., Any]:
+def numpy_rule(function: Callable[..., object]) -> Callable[..., Any]:
     rule = FUNCTIONS.get(function) or resolve(function)
     if rule is None:
         raise TypeError(
@@ -83,10 +89,9 @@ def numpy_rule(function: Any) -> Callable[..., Any]:
     return rule
 
 
-def numpy_call(function: Any, /, *args: Any, **kwargs: Any) -> Tensor:
+def numpy_call(function: Callable[..., object], /, *args: object, **kwargs: object) -> Tensor:
     """`function(*args)` for a function of NumPy's that gives one array."""
-    tensor: Tensor = run(numpy_rule(function), *args, **kwargs)
-    return tensor
+    return run_one(numpy_rule(function), *args, **kwargs)
 
 
 def unboxed_all(x: Any, unbox: Callable[[Tensor], Array] = lambda tensor: tensor.operand_handle()) -> Any:
@@ -100,10 +105,11 @@ def unboxed_all(x: Any, unbox: Callable[[Tensor], Array] = lambda tensor: tensor
     return unbox(x) if isinstance(x, Tensor) else as_array(x) if kind is np.ndarray else x
 
 
-def single(x: Any) -> Any:
+def single(x: object) -> object:
     """What a rule gets for a number: a tensor with one element serves for it at any rank."""
-    is_single = isinstance(x, Array) and all(size == 1 for size in x.sizes)
-    return x.viewed(x.view.reshaped(())) if is_single else x
+    if isinstance(x, Array) and all(size == 1 for size in x.sizes):
+        return x.viewed(x.view.reshaped(()))
+    return x
 
 
 def as_numbers(x: Any) -> Any:
@@ -122,7 +128,7 @@ def as_ints(x: Any) -> Any:
     return operator.index(x) if all(size == 1 for size in x.handle.sizes) else tuple(x.tolist())
 
 
-def map_arrays(make: Callable[[Array], Any], result: Any) -> Any:
+def map_arrays(make: Callable[[Array], object], result: object) -> Any:
     """A rule's result with something made of each array and NumPy scalar in it."""
     if isinstance(result, Array):
         return make(result)
@@ -133,15 +139,14 @@ def map_arrays(make: Callable[[Array], Any], result: Any) -> Any:
     return make(as_array(result)) if is_numpy_scalar or isinstance(result, (np.number, np.bool_)) else result
 
 
-def _boxed(result: Any) -> Any:
+def _boxed(result: object) -> Any:
     return map_arrays(Tensor.box, result)
 
 
-def _resolve(function: Any) -> Rule | None:
+def _resolve(function: Callable[..., object]) -> Rule | None:
     """Our functions on tensors work on traced ones as they are."""
-    is_ours = str(getattr(function, "__module__", "")).startswith(
-        "ssagraph.paddle.tensor."
-    ) and not isinstance(function, type)
+    module = str(getattr(function, "__module__", ""))
+    is_ours = module.startswith(f"{__package__}.") and not isinstance(function, type)
     return Rule(function.__name__, function) if is_ours else None
 
 

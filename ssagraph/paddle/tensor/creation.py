@@ -15,12 +15,14 @@ from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.typing import DType, DTypeLike, NDArray
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.values.operands import as_dtype
 
-from .core import Tensor, as_numbers, constant_tensor, numpy_call, numpy_rule, run
+from .core import Tensor, as_numbers, constant_tensor, numpy_call, numpy_rule, run, run_one
 from .indexing import with_item
 from .modes import MODE, SETTINGS, is_building_program
+from .typing import IntLike, Number, Sizes, TensorLike
 
 __all__ = [
     "arange",
@@ -57,7 +59,7 @@ def get_default_dtype() -> str:
     return dtype_or_default(None).name
 
 
-def set_default_dtype(d: Any) -> None:
+def set_default_dtype(d: DTypeLike) -> None:
     """Set the float dtype that is used where none is given. It starts as float32."""
     refuse_in_trace("set_default_dtype")
     if as_dtype(d).kind != "f":
@@ -71,8 +73,8 @@ def seed(seed: int) -> None:
     SETTINGS.generator = np.random.default_rng(seed)
 
 
-def dtype_or_default(dtype: Any) -> np.dtype[Any]:
-    default: np.dtype[Any] = _setting("dtype") if dtype is None else as_dtype(dtype)
+def dtype_or_default(dtype: DTypeLike | None) -> DType:
+    default: DType = _setting("dtype") if dtype is None else as_dtype(dtype)
     return default
 
 
@@ -82,10 +84,12 @@ def _setting(name: str) -> Any:
     return getattr(SETTINGS, name)
 
 
-def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
+def to_tensor(
+    data: TensorLike, dtype: DTypeLike | None = None, place: object = None, stop_gradient: bool = True
+) -> Tensor:
     """A new tensor with a copy of `data`. Python's floats and complex numbers get the default precision."""
 
-    def copy(source: Any) -> Array:
+    def copy(source: object) -> Array:
         array: Array = numpy_rule(np.array)(source, None if dtype is None else as_dtype(dtype), order="C")
         if dtype is None and array.type.dtype.kind in "fc" and not _has_own_dtype(source):
             wanted = (
@@ -110,7 +114,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
     return tensor
 
 
-def _has_own_dtype(data: Any) -> bool:
+def _has_own_dtype(data: object) -> bool:
     if isinstance(data, (list, tuple)):
         return any(map(_has_own_dtype, data))
     if isinstance(data, GrowingList):
@@ -123,7 +127,7 @@ def _has_own_dtype(data: Any) -> bool:
     return isinstance(data, (Array, Boxed, np.generic))
 
 
-def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def full(shape: Sizes, fill_value: Number, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor with `fill_value` everywhere."""
     if dtype is None and isinstance(fill_value, (bool, complex)):
         dtype = bool if isinstance(fill_value, bool) else np.result_type(dtype_or_default(None), 1j)
@@ -132,13 +136,13 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, name: Any = None) -> Te
 
 
 def fill_constant(
-    shape: Any,
-    dtype: Any,
-    value: Any,
+    shape: Sizes,
+    dtype: DTypeLike,
+    value: Number | str,
     force_cpu: bool = False,
     out: Tensor | None = None,
-    place: Any = None,
-    name: Any = None,
+    place: object = None,
+    name: str | None = None,
 ) -> Tensor:
     """`full`, but no gradient reaches `value`. The result goes to `out` if that is given."""
     value = float(value) if isinstance(value, str) else value.detach() if isinstance(value, Tensor) else value
@@ -146,27 +150,29 @@ def fill_constant(
     return filled if out is None else assign(filled, out)
 
 
-def zeros(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def zeros(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of zeros."""
     return full(shape, 0, dtype)
 
 
-def ones(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def ones(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of ones."""
     return full(shape, 1, dtype)
 
 
-def full_like(x: Tensor, fill_value: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def full_like(
+    x: Tensor, fill_value: Number, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """`full`, with the shape of `x` and by default its dtype."""
     return numpy_call(np.full_like, x, fill_value, dtype, "C")
 
 
-def zeros_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`zeros`, with the shape of `x` and by default its dtype."""
     return full_like(x, 0, dtype)
 
 
-def ones_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
+def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`ones`, with the shape of `x` and by default its dtype."""
     return full_like(x, 1, dtype)
 
@@ -174,7 +180,13 @@ def ones_like(x: Tensor, dtype: Any = None, name: Any = None) -> Tensor:
 empty, empty_like = zeros, zeros_like
 
 
-def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Any = None) -> Tensor:
+def arange(
+    start: Number = 0,
+    end: Number | None = None,
+    step: Number = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
     """The numbers from `start` in steps up to `end`, which is left out. One argument is the end."""
     values = numpy_call(np.arange, *as_numbers((0, start, step) if end is None else (start, end, step)))
     return (
@@ -182,24 +194,28 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, na
     )
 
 
-def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def linspace(
+    start: Number, stop: Number, num: IntLike, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """`num` evenly spaced numbers, from `start` to `stop` inclusive."""
     return numpy_call(
         np.array, numpy_call(np.linspace, *as_numbers((start, stop, num))), dtype_or_default(dtype)
     )
 
 
-def eye(num_rows: int, num_columns: int | None = None, dtype: Any = None, name: Any = None) -> Tensor:
+def eye(
+    num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
     return numpy_call(np.eye, *as_numbers((num_rows, num_columns)), dtype=dtype_or_default(dtype))
 
 
-def clone(x: Tensor, name: Any = None) -> Tensor:
+def clone(x: Tensor, name: str | None = None) -> Tensor:
     """A copy that stays on the tape."""
     return numpy_call(np.array, x)
 
 
-def assign(x: Any, output: Tensor | None = None) -> Tensor:
+def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     """A copy of `x` that stays on the tape: a new tensor, or else `output`."""
     source = x if isinstance(x, Tensor) else to_tensor(x)
     if output is None:
@@ -213,15 +229,14 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     return output
 
 
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     """Whether `x` is a Tensor or a Variable."""
     return isinstance(x, Tensor)
 
 
 def shape(input: Tensor) -> Tensor:
     """The sizes as a tensor, which in static mode has those of each run."""
-    sizes: Tensor = run(lambda x: numpy_rule(np.array)([wrap(size) for size in x.sizes], np.int64), input)
-    return sizes
+    return run_one(lambda x: numpy_rule(np.array)([wrap(size) for size in x.sizes], np.int64), input)
 
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:
@@ -229,40 +244,50 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     return numpy_call(np.einsum, equation, *operands)
 
 
-def uniform(shape: Any, dtype: Any = None, min: float = -1.0, max: float = 1.0, name: Any = None) -> Tensor:
+def uniform(
+    shape: Sizes, dtype: DTypeLike | None = None, min: float = -1.0, max: float = 1.0, name: str | None = None
+) -> Tensor:
     """Random numbers, uniform between `min` and `max`."""
     return _sample("uniform", (min, max), shape, dtype_or_default(dtype))
 
 
-def rand(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def rand(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Random numbers, uniform between 0 and 1."""
     return uniform(shape, dtype, 0.0, 1.0)
 
 
-def randn(shape: Any, dtype: Any = None, name: Any = None) -> Tensor:
+def randn(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Random numbers from the standard normal distribution."""
     return _sample("normal", (0.0, 1.0), shape, dtype_or_default(dtype))
 
 
-def normal(mean: float = 0.0, std: float = 1.0, shape: Any = None, name: Any = None) -> Tensor:
+def normal(
+    mean: float = 0.0, std: float = 1.0, shape: Sizes | None = None, name: str | None = None
+) -> Tensor:
     """Random numbers from a normal distribution."""
     return _sample("normal", (mean, std), shape or [], dtype_or_default(None))
 
 
 def randint(
-    low: int = 0, high: int | None = None, shape: Any = (1,), dtype: Any = None, name: Any = None
+    low: int = 0,
+    high: int | None = None,
+    shape: Sizes = (1,),
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Random integers from `low` up to `high`, which is left out. One argument is the upper end."""
     return _sample("integers", (low, high), shape, as_dtype(dtype or np.int64))
 
 
-def _sample(method: str, parameters: tuple[Any, ...], shape: Any, dtype: np.dtype[Any]) -> Tensor:
+def _sample(
+    method: str, parameters: tuple[float | None, float | None], shape: Sizes, dtype: DTypeLike
+) -> Tensor:
     if is_tracing():
         return numpy_call(
             np.array, call(attr(_setting("generator"), method), *parameters, tuple(shape)), dtype
         )
 
-    def sample() -> Any:
+    def sample() -> NDArray:
         return np.asarray(getattr(SETTINGS.generator, method)(*parameters, tuple(map(int, shape))), dtype)
 
     if MODE.graph is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.analysis.dataflow import dependencies, reachable
@@ -25,19 +26,20 @@ from ..dynamic.gradients import gradients_at
 from ..dynamic.tape import Node
 from .base import ask_input
 from .core import Tensor
+from .typing import TensorLike
 
 _ON_A_FUNCTION = "Write grad(f)(x), or take the gradient outside the compiled function."
 
 
 def tensor_grad(
-    outputs: Any,
-    inputs: Any,
-    grad_outputs: Any = None,
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: TensorLike | Sequence[TensorLike | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
-    no_grad_vars: Any = None,
+    no_grad_vars: Tensor | Sequence[Tensor] | None = None,
 ) -> list[Tensor | None]:
     """For each input, the gradient of the sum of the outputs. With `create_graph` it has a history."""
     outputs, inputs = as_list(outputs), as_list(inputs)
@@ -71,7 +73,11 @@ def as_list(x: Any) -> list[Any]:
 
 
 def _on_tape(
-    outputs: list[Tensor], inputs: list[Tensor], weights: list[Any], stopped: list[Tensor], **options: bool
+    outputs: list[Tensor],
+    inputs: list[Tensor],
+    weights: Sequence[TensorLike | None],
+    stopped: list[Tensor],
+    **options: bool,
 ) -> list[Array | None]:
     """For each input, the gradient of all of the array that it is a view of."""
     nodes, seeds = [], []
@@ -99,7 +105,7 @@ def _key(x: Tensor) -> Key:
 
 
 def _in_trace(
-    outputs: list[Tensor], inputs: list[Tensor], weights: list[Any], *, create_graph: bool
+    outputs: list[Tensor], inputs: list[Tensor], weights: Sequence[TensorLike | None], *, create_graph: bool
 ) -> list[Array | None]:
     """The same in a compiled function, where only its inputs have gradients of their own."""
     params, scopes = CURRENT_OUTSIDE.get().params, list(current_builder().scope.outward())
@@ -131,7 +137,7 @@ def _in_trace(
     return [Array.new(found[params[cell]]) if params[cell] in active else None for cell in cells]
 
 
-def _seed(result: Operand, weight: Any) -> Operand:
+def _seed(result: Operand, weight: TensorLike | None) -> Operand:
     type_ = type_of(result)
     if weight is None:
         return broadcast(astype(1, type_.dtype), type_.shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -20,13 +19,14 @@ from ..dynamic.tape import Node
 from . import accumulation, arithmetic, creation, indexing, protocols, reductions, shapes
 from .core import Tensor, constant_tensor, numpy_call, run, run_pure
 from .modes import MODE, no_grad
+from .typing import TensorLike
 from .writes import run_write
 
 _OPERANDS = (Tensor, Handle, int, float, complex, np.ndarray, np.number, np.bool_, list, tuple)
 
 
-def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Tensor, *other: Any) -> Any:
+def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
+    def method(self: Tensor, *other: object) -> object:
         if other and not isinstance(other[0], _OPERANDS):
             return NotImplemented
         return run_pure(arithmetic.elementwise, ufunc, *((*other, self) if reflected else (self, *other)))
@@ -34,8 +34,8 @@ def _operator(ufunc: Any, *, reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
-def _in_place(ufunc: Any) -> Callable[..., Tensor]:
-    def method(self: Tensor, y: Any, name: Any = None) -> Tensor:
+def _in_place(ufunc: np.ufunc) -> Callable[..., Tensor]:
+    def method(self: Tensor, y: TensorLike, name: str | None = None) -> Tensor:
         run_write(self, arithmetic.elementwise, ufunc, self, y, out=self)
         return self
 
@@ -43,13 +43,13 @@ def _in_place(ufunc: Any) -> Callable[..., Tensor]:
     return method
 
 
-def _setitem(self: Tensor, key: Any, value: Any) -> None:
+def _setitem(self: Tensor, key: object, value: TensorLike) -> None:
     # `w[0] *= 2` ends by assigning a view to itself, which must not put a leaf on the tape.
     if not (isinstance(value, Tensor) and _is_part(value, self, key)):
         run_write(self, indexing.assign_item, self, key, value)
 
 
-def _is_part(part: Tensor, whole: Tensor, key: Any) -> bool:
+def _is_part(part: Tensor, whole: Tensor, key: object) -> bool:
     cell = part.handle.cell
     if cell is not whole.handle.cell or not isinstance(cell, EagerCell) or MODE.graph is not None:
         return False
@@ -74,7 +74,7 @@ def _stopped(x: Array) -> Array:
     return result
 
 
-def fill_(self: Tensor, value: Any) -> Tensor:
+def fill_(self: Tensor, value: TensorLike) -> Tensor:
     """Write `value` to every element."""
     self[...] = value
     return self
@@ -90,7 +90,7 @@ def dim(self: Tensor) -> int:
     return self.ndim
 
 
-def set_value(self: Tensor, value: Any) -> None:
+def set_value(self: Tensor, value: TensorLike) -> None:
     """Replace the contents by an array or tensor of the same shape, off the tape and in either mode."""
     cell = self._cell("set_value()")
     array = np.array(value)
@@ -105,7 +105,7 @@ def set_value(self: Tensor, value: Any) -> None:
         self.handle.write(Node(data))
 
 
-_METHODS: dict[str, Any] = {
+_METHODS: dict[str, object] = {
     "__array_ufunc__": protocols.array_ufunc,
     "__array_function__": protocols.array_function,
     "apply_numpy": staticmethod(protocols.apply_in_trace),

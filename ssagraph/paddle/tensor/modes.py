@@ -13,6 +13,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import Type, active_builder
 from ssagraph.support import forks
+from ssagraph.trace.objects.typing import DType, NDArray
 from ssagraph.trace.rules import implements
 
 from ..dynamic.tape import RECORDING
@@ -23,9 +24,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Graph(Protocol):
     """What static mode does with an operation on tensors."""
 
-    def emit(self, rule: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any: ...
+    def emit(
+        self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> Any: ...
 
-    def draw(self, sample: Callable[[], Any], type_: Type) -> Any:
+    def draw(self, sample: Callable[[], NDArray], type_: Type) -> Any:
         """A variable that gets a new sample on each run."""
 
     def overwrite(self, variable: Any, successor: Any) -> None:
@@ -44,7 +47,7 @@ class Mode:
 
 
 class Settings:
-    dtype: np.dtype[Any] = np.dtype(np.float32)
+    dtype: DType = np.dtype(np.float32)
 
     @forks.cached_property
     def generator(self) -> np.random.Generator:
@@ -68,13 +71,13 @@ def is_building_program() -> bool:
 def no_grad(func: None = None) -> _NoGrad: ...
 @overload
 def no_grad(func: F) -> F: ...
-def no_grad(func: Callable[..., Any] | None = None) -> Any:
+def no_grad(func: Callable[..., object] | None = None) -> object:
     """No gradient passes through what is inside. Use as `with no_grad():`, `@no_grad()` or `@no_grad`."""
     return _NoGrad() if func is None else _NoGrad()(func)
 
 
 @implements(no_grad)
-def _refuse_no_grad(func: Any = None) -> None:
+def _refuse_no_grad(func: Callable[..., object] | None = None) -> None:
     raise CompileError(
         "no_grad cannot be used in a compiled function",
         "Call .detach() on tensors that should pass no gradient, or put no_grad around the compiled call.",
@@ -92,17 +95,17 @@ class _NoGrad:
         RECORDING.reset(self._tokens.pop())
 
     def __call__(self, function: F) -> F:
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: object, **kwargs: object) -> object:
             with _NoGrad():
                 return function(*args, **kwargs)
 
-        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        def generate(*args: object, **kwargs: object) -> Generator[object, object, object]:
             return (yield from _resumed_off_tape(function(*args, **kwargs)))
 
         return cast(F, functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call))
 
 
-def _resumed_off_tape(generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _resumed_off_tape(generator: Generator[object, object, object]) -> Generator[object, object, object]:
     """The caller's code between two items stays on the tape."""
     resume: Callable[[Any], Any] = generator.send
     message = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.values.operands import integers
 
-from .core import Tensor, as_numbers, numpy_rule, run
+from .core import Tensor, as_numbers, numpy_rule, run_one
+from .typing import Number, Sizes
 
 _NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 # By rank. The first is the default.
@@ -22,12 +24,12 @@ _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 def pad(
     x: Tensor,
-    pad: Any,
+    pad: Sizes,
     mode: str = "constant",
-    value: Any = 0.0,
+    value: Number = 0.0,
     data_format: str | None = None,
     pad_from_left_axis: bool = True,
-    name: Any = None,
+    name: str | None = None,
 ) -> Tensor:
     """`x` with borders, in the mode "constant", "reflect", "replicate" or "circular".
 
@@ -46,8 +48,7 @@ def pad(
             raise ValueError(f"pad must have {2 * len(axes)} widths for the spatial axes, not {len(pad)}")
     else:
         axes = list(range(x.ndim)) if count == x.ndim and pad_from_left_axis else [*range(x.ndim)][::-1]
-    padded: Tensor = run(_padded, x, axes[:count], as_numbers(pad), mode, as_numbers(value))
-    return padded
+    return run_one(_padded, x, axes[:count], as_numbers(pad), mode, as_numbers(value))
 
 
 def _spatial_axes(rank: int, data_format: str | None) -> list[int]:
@@ -60,7 +61,7 @@ def _spatial_axes(rank: int, data_format: str | None) -> list[int]:
     return [axis for axis in reversed(range(rank)) if letters[axis] not in "NC"]
 
 
-def _padded(x: Array, axes: list[int], pad: Any, mode: str, value: Any) -> Any:
+def _padded(x: Array, axes: list[int], pad: Sequence[Numeric], mode: str, value: ArrayLike) -> object:
     widths = integers(pad)
     pairs = dict(zip(axes, zip(widths[::2], widths[1::2], strict=True), strict=True))
     added, kept = [], []

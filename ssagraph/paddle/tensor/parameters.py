@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+
+from ssagraph.trace.objects.typing import DTypeLike
 
 from .core import Tensor, constant_tensor
 from .creation import dtype_or_default, refuse_in_trace
@@ -31,9 +32,9 @@ class ParamAttr:
 
 def create_parameter(
     shape: Sequence[int],
-    dtype: Any,
+    dtype: DTypeLike | None,
     name: str | None = None,
-    attr: Any = None,
+    attr: ParamAttr | Initializer | str | None = None,
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Tensor:
@@ -62,7 +63,7 @@ def create_parameter(
     return parameter
 
 
-def _shared(name: str, shape: list[int], dtype: np.dtype[Any]) -> Tensor | None:
+def _shared(name: str, shape: list[int], dtype: DTypeLike) -> Tensor | None:
     if MODE.graph is None:
         if name in _named:
             raise ValueError(f"a parameter is named {name!r} already. To share it, assign it to both layers.")
@@ -73,7 +74,7 @@ def _shared(name: str, shape: list[int], dtype: np.dtype[Any]) -> Tensor | None:
     return found
 
 
-def set_keeping_parameters(owner: object, name: str, value: Any) -> None:
+def set_keeping_parameters(owner: object, name: str, value: object) -> None:
     """Refuse to put in a parameter's place what `parameters()` and `state_dict()` would leave out.
 
     This is the `__setattr__` of layers. A trace would refuse one from `nn`, which it takes for user code.
@@ -86,5 +87,5 @@ def set_keeping_parameters(owner: object, name: str, value: Any) -> None:
     object.__setattr__(owner, name, value)
 
 
-def _is_parameter(x: Any) -> bool:
+def _is_parameter(x: object) -> bool:
     return isinstance(x, Tensor) and x.is_parameter

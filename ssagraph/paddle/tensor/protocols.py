@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,28 +18,34 @@ from .core import Tensor, numpy_rule, run
 from .writes import run_write
 
 _WRITE_THEIR_FIRST = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
-_DISPATCHER: Any = type(np.sum)
+_DISPATCHER: type = type(np.sum)
 _OPERATORS = set((BINARY | OTHERS).values())
 
 
-def array_ufunc(self: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object) -> object:
     return _take_over(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
 
 
 def array_function(
-    self: Tensor, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Any:
+    self: Tensor,
+    function: Callable[..., object],
+    types: Collection[type],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> object:
     return _take_over(function, args, kwargs)
 
 
-def apply_in_trace(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def apply_in_trace(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
     """Do with the Tensors among the arguments what NumPy does in dynamic mode."""
     if _is_handed_over(function, args, kwargs):
         return _take_over(function, args, kwargs)
     copies: list[Array] = []
 
-    def converted(x: Any) -> Any:
-        if type(x) in (list, tuple):
+    def converted(x: object) -> Any:
+        if type(x) is list or type(x) is tuple:
             return type(x)(map(converted, x))
         # A Tensor of shape [1] may be meant as a count, which its ndarray is not.
         if not isinstance(x, Tensor) or (x.ndim and is_integer(x)):
@@ -53,7 +59,9 @@ def apply_in_trace(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     return result
 
 
-def _take_over(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _take_over(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
     rule = numpy_rule(function)
     if isinstance(function, np.ufunc) and len(args) > function.nin:
         args, kwargs = args[: function.nin], {**kwargs, "out": tuple(args[function.nin :])}
@@ -71,7 +79,9 @@ def _take_over(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
     return run(rule, *args, **kwargs)
 
 
-def _is_handed_over(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+def _is_handed_over(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> bool:
     """Each function has its own choice of arguments to ask: `np.stack` asks a list's items, `np.sum` not."""
     if isinstance(getattr(function, "__self__", function), np.ufunc):
         out = kwargs.get("out")
@@ -85,7 +95,13 @@ def _is_handed_over(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any
 class _Probe:
     """Stands for an argument. It takes the call over, only to tell whether a Tensor was asked to."""
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> bool:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Collection[type],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+    ) -> bool:
         return _TensorProbe in types
 
     def __iter__(self) -> Iterator[_Probe]:
@@ -100,7 +116,7 @@ class _SequenceProbe(list[_Probe], _Probe):
     pass
 
 
-def _probe(x: Any) -> _Probe:
+def _probe(x: object) -> _Probe:
     if isinstance(x, (list, tuple)):
         return _SequenceProbe(map(_probe, x))
     if isinstance(x, TracedSequence) and x.box:

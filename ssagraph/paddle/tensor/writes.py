@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import Any
 from weakref import WeakValueDictionary
 
 from ssagraph.errors import CompileError
@@ -25,7 +24,7 @@ from .modes import no_grad
 _written: WeakValueDictionary[Value, Variable] = WeakValueDictionary()
 
 
-def run_write(target: Tensor, rule: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+def run_write(target: Tensor, rule: Callable[..., object], /, *args: object, **kwargs: object) -> None:
     """`run`, for a rule that writes `target`."""
     target.require_writable()
     cell, operands = target.handle.cell, [*args, *kwargs.values()]
@@ -58,7 +57,7 @@ def _write_parameter(cell: Cell, sources: list[Array], write: Callable[[], objec
     cell.restate(reset(new, (new, old, written.get())))
 
 
-def _others(x: Any, target: Tensor) -> Iterator[Tensor]:
+def _others(x: object, target: Tensor) -> Iterator[Tensor]:
     if isinstance(x, (list, tuple)):
         for item in x:
             yield from _others(item, target)

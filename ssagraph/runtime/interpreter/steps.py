@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ssagraph.analysis.ownership import arrays_in, root_of
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, is_literal, type_of
@@ -22,7 +21,7 @@ from ssagraph.ops.slicing import Index, SliceWrite
 class Step:
     operation: Operation
     # The operation's, but some are not yet broadcast.
-    args: tuple[Any, ...]
+    args: tuple[Operand, ...]
     results: list[Value]
     # Whether an update may overwrite its array.
     in_place: bool = True
@@ -78,7 +77,7 @@ def _is_new(x: Value) -> bool:
     return isinstance(kind, (Pointwise, Cast, Reduction, Matmul)) or kind is index_get
 
 
-def _unbroadcast(operation: Operation, temporaries: set[Value]) -> tuple[Any, ...]:
+def _unbroadcast(operation: Operation, temporaries: set[Value]) -> tuple[Operand, ...]:
     """The arguments, without the broadcasts that NumPy would do by itself."""
 
     def narrow(x: Operand) -> Operand:

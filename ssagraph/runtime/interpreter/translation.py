@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import Operand, Operation, Region, Value
@@ -20,7 +19,7 @@ _MOST_BLOCKS = 16
 
 
 class Translation:
-    def __init__(self, plan: Plan, script: Script, copier: Callable[[Any], Any]) -> None:
+    def __init__(self, plan: Plan, script: Script, copier: Callable[[Operand], Operand]) -> None:
         self._plan = plan
         self._script = script
         self._copy = script.name_for(copier, "copy")
