@@ -42,7 +42,7 @@ _logger = logging.getLogger("ssagraph")
 
 
 class Definition(NamedTuple):
-    """What a `StaticFunction` is made from, in the order of its parameters."""
+    """The arguments that construct a `StaticFunction`."""
 
     # What is traced, and the user's function, which gives it a name, a signature and source.
     callee: Callable[..., object]
@@ -210,7 +210,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
 
 
 class _Decorator(Protocol):
-    """What `to_static` gives for options alone."""
+    """The decorator that `to_static` returns when it is given only options."""
 
     @overload
     def __call__(self, fn: L) -> L: ...

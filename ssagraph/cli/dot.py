@@ -7,7 +7,7 @@ import textwrap
 
 from ssagraph.ir import Operation, Program, Region, Value, values_in
 from ssagraph.ir.printer import Listing, printable
-from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.control import LoopOperation
 
 _STYLE = """  graph [fontname=monospace, fontsize=10, labeljust=l, labelloc=t, style=rounded, color=gray60];
   node [shape=box, style="rounded,filled", fillcolor=white, fontname=monospace, fontsize=10];
@@ -56,9 +56,8 @@ class _Drawing:
         node = self._node(self._listing.heading(operation), operation.operands, colour, indent)
         self.edges.update({f"  {end} -> {node} [style=dashed];": None for end in ends})
         self._nodes.update(dict.fromkeys(operation.results, node))
-        if isinstance(operation.kind, LoopOp):
-            parts = LoopParts(operation)
-            for init, param in zip(parts.inits, parts.params, strict=True):
+        if isinstance(operation, LoopOperation):
+            for init, param in zip(operation.inits, operation.params, strict=True):
                 self.edges.update(
                     {
                         f"  {self._nodes[x]} -> {self._nodes[param]} [style=dashed];": None

@@ -1,4 +1,4 @@
-"""Python source in the making, with the objects that it names and the operation behind each line."""
+"""Builds Python source, with the objects that it names and the operation behind each line."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _Line = tuple[str, Operation | None]
 
 
 class Script:
-    """Objects come in by generated names, so no text of the user's becomes code."""
+    """Generated functions. Objects come in by generated names, so no text of the user's becomes code."""
 
     def __init__(self) -> None:
         self._names: dict[Value, str] = {}

@@ -7,7 +7,7 @@ import json
 import keyword
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 from ssagraph.ir import BOOL, INT, IRError, ParseError, Program, Type, parse, type_of, values_in, verify
 from ssagraph.ir.parser import MOST_AXES, MOST_NESTING
@@ -154,7 +154,7 @@ class _Checker:
         tensors = {number for _, number in entry["stored"] if self._kinds[number]["kind"] == "tensor"}
         for number, output in _pairs(updates):
             _expect(number in tensors and self._output(output) == type_of(self._arrays[number]), updates)
-        labelled = [value.operation.args[0] for value in self._results]
+        labelled = [value.operation.x for value in self._results]
         _expect(all(self._params[position] in labelled for position in self._handles), entry["feeds"])
 
     def _stored(self, entry: Node) -> None:
@@ -257,8 +257,9 @@ class _Checker:
             is_output = isinstance(number, dict) and self._output(number.get("number")) == INT
             _expect(is_output or (type(number) is int and abs(number) < 2**63), window)
 
-    def _output(self, position: int) -> Type:
-        _expect(_is_index(position, self._results), {"output": position})
+    def _output(self, position: object) -> Type:
+        if not _is_index(position, self._results):
+            _reject({"output": position})
         return type_of(self._results[position])
 
 
@@ -269,7 +270,7 @@ def _pairs(items: Any) -> list[list[int]]:
     return list(items)
 
 
-def _is_index(position: object, items: Sequence[object]) -> bool:
+def _is_index(position: object, items: Sequence[object]) -> TypeGuard[int]:
     return type(position) is int and 0 <= position < len(items)
 
 

@@ -10,7 +10,7 @@ from .layer import Layer
 
 
 class LayerList(Layer):
-    """Its sublayers are named by their positions."""
+    """A list of Layers, which are named by their positions."""
 
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()

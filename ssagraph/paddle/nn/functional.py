@@ -23,14 +23,16 @@ def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str
         x = x.astype(dtype)
     # The shift cancels, and keeps the exponentials finite.
     weights = exp(x - x.max(axis, keepdim=True).detach())
-    return weights / weights.sum(axis, keepdim=True)
+    total: Tensor = weights.sum(axis, keepdim=True)
+    return weights / total
 
 
 def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
     """The squared differences: their "mean", their "sum", or with "none" each of them."""
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
-    squares = (input - label).square()
+    squares: Tensor = (input - label).square()
     if reduction == "none":
         return squares
-    return squares.mean() if reduction == "mean" else squares.sum()
+    loss: Tensor = squares.mean() if reduction == "mean" else squares.sum()
+    return loss

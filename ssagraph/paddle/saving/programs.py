@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ssagraph import ir
 from ssagraph.api.saving.archive import BadFile, Contents
@@ -13,6 +12,7 @@ from ssagraph.api.saving.operations import require_storable
 from ssagraph.api.saving.storage import Storage, restore_constant
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Operation, Region, Value
+from ssagraph.ops.markers import MarkerOperation
 from ssagraph.transforms.rewrite import Rewriter
 from ssagraph.transforms.safety import Checked, require_shape
 
@@ -60,7 +60,7 @@ def restore_program(saved: Saved, state: Mapping[int, Tensor]) -> Program:
     graph = program._graph
     described = dict(zip(body.results, entry["variables"], strict=True))
     restoring = _Restoring(graph, described)
-    labels = {x.operation.args[0]: x for x in reversed(body.results)}
+    labels = {x.operation.x: x for x in reversed(body.results)}
     try:
         with graph.adding([]):
             for position in entry["feeds"]:
@@ -108,10 +108,9 @@ class _Restoring(Checked):
                 self.define(saved, size)
 
     def emit(self, operation: Operation) -> list[Operand]:
-        label: Any = next(iter(operation.results), None)
-        if label not in self._described:
+        if not isinstance(operation, MarkerOperation) or (label := operation.result) not in self._described:
             return super().emit(operation)
         if label not in self.variables:
             name = self._described[label]["name"]
-            self.variables[label] = self._graph.define(self.get(operation.args[0]), name, stops=False)
+            self.variables[label] = self._graph.define(self.get(operation.x), name, stops=False)
         return [self.variables[label].value]

@@ -26,7 +26,7 @@ from .variable import LiveVariable, Variable
 
 
 class Graph:
-    """Each parameter of its region is fed, or is a size of what is fed, a live tensor, or a random draw."""
+    """The operations of a Program. Its inputs are feeds and their sizes, live tensors, and random draws."""
 
     def __init__(self) -> None:
         self._builder = Builder(_callers_line)

@@ -19,7 +19,7 @@ from .variable import Variable
 
 
 class Program:
-    """What static mode builds. Its `str()` is the IR text."""
+    """A computation that static mode builds and an `Executor` runs. Its `str()` is the IR text."""
 
     def __init__(self) -> None:
         self._graph = Graph()

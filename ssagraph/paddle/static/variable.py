@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Variable(Tensor):
-    """It has a shape and a dtype, and a value only in a run. Nothing changes it."""
+    """An immutable symbolic tensor: it has a shape and a dtype, and a value only in a run."""
 
     name: str
     # Whether `stop_gradient` was set, and not only inherited from its operands.

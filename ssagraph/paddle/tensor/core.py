@@ -13,7 +13,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, box_of
 from ssagraph.trace.rules import FUNCTIONS, RESOLVERS, Rule, resolve
 from ssagraph.trace.values.operands import as_array
 
-from ..dynamic.cells import Eager
+from ..dynamic.cells import Eager, EagerCell
 from ..dynamic.detached import off_tape
 from ..dynamic.recipes import recipe_for
 from ..dynamic.tape import RECORDING
@@ -62,9 +62,7 @@ def run_pure(rule: Callable[..., object], /, *args: object) -> Tensor:
     key: list[object] = [rule, SETTINGS.dtype]
     cells = []
     for x in args:
-        if type(x) is Tensor:
-            handle = x.handle
-            cell = handle.cell
+        if type(x) is Tensor and isinstance(cell := (handle := x.handle).cell, EagerCell):
             # Reading a part of a buffer that is being written in place must not give the buffer away.
             if not handle.is_whole and (cell.is_private or handle.view.stages != cell.whole.stages):
                 return run_one(rule, *args)

@@ -279,9 +279,7 @@ def randint(
     return _sample("integers", (low, high), shape, as_dtype(dtype or np.int64))
 
 
-def _sample(
-    method: str, parameters: tuple[float | None, float | None], shape: Sizes, dtype: DTypeLike
-) -> Tensor:
+def _sample(method: str, parameters: tuple[float | None, float | None], shape: Sizes, dtype: DType) -> Tensor:
     if is_tracing():
         return numpy_call(
             np.array, call(attr(_setting("generator"), method), *parameters, tuple(shape)), dtype

@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Graph(Protocol):
-    """What static mode does with an operation on tensors."""
+    """Receives the operations on tensors in static mode."""
 
     def emit(
         self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]

@@ -62,7 +62,7 @@ def _end_lives(backward: list[Step], temporaries: set[Value], spare: Sequence[Va
 def _bases(x: Operand, temporaries: set[Value]) -> Iterator[Operand]:
     """If `x` is a view: the array that it shows, and so on while that is a view too."""
     while x in temporaries and x.operation.kind.is_view:
-        x = x.operation.args[0]
+        x = x.operation.array
         yield x
 
 
@@ -82,7 +82,7 @@ def _unbroadcast(operation: Operation, temporaries: set[Value]) -> tuple[Operand
 
     def narrow(x: Operand) -> Operand:
         widening = made_by(x, broadcast) if x in temporaries else None
-        return widening.args[0] if widening and not type_of(widening.args[0]).weak else x
+        return widening.array if widening and not type_of(widening.array).weak else x
 
     kind, args = operation.kind, operation.args
     if isinstance(kind, SliceWrite) and is_plain(args[1]):

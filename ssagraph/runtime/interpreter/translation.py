@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import Operand, Operation, Region, Value
 from ssagraph.memory.buffers import Plan
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import IfOperation, LoopOperation
 from ssagraph.ops.planning import copy
 
 from ..script import Script
@@ -34,10 +34,10 @@ class Translation:
     def _operations(self, region: Region) -> None:
         self._forget(self._plan.releases[region])
         for operation in region.operations:
-            if operation.kind is if_:
+            if isinstance(operation, IfOperation):
                 self._branch(operation)
-            elif isinstance(operation.kind, LoopOp):
-                self._loop(LoopParts(operation))
+            elif isinstance(operation, LoopOperation):
+                self._loop(operation)
             else:
                 self._kernel(operation)
             self._forget([*self._plan.releases[operation], *arrays_in(in_place_operands(operation))])
@@ -53,13 +53,13 @@ class Translation:
             call = f"{self.function(region, captures)}({script.listed([*region.params, *captures])})"
             script.write(f"[{script.listed(receivers)}] = {call}")
 
-    def _branch(self, operation: Operation) -> None:
-        condition, then, otherwise = operation.args
-        for header, arm in ((f"if {self._script.expression(condition)}", then), ("else", otherwise)):
+    def _branch(self, operation: IfOperation) -> None:
+        test = f"if {self._script.expression(operation.condition)}"
+        for header, arm in ((test, operation.then), ("else", operation.otherwise)):
             with self._script.block(header):
                 self._region(arm, operation.results)
 
-    def _loop(self, loop: LoopParts) -> None:
+    def _loop(self, loop: LoopOperation) -> None:
         script = self._script
         counter = script.expression(loop.counter)
         self._assign(loop.params, loop.inits)
@@ -80,7 +80,8 @@ class Translation:
     def _kernel(self, operation: Operation) -> None:
         script, root = self._script, root_of(operation)
         if operation.kind is copy:
-            return self._copy_into(operation.result, operation.args[0], operation)
+            (source,) = operation.args
+            return self._copy_into(operation.result, source, operation)
         spare = [] if self._plan.always_copy else self._plan.releases[operation]
         for step in steps_of(operation, spare):
             script.write(statement(script, step), step.operation)
