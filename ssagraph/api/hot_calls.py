@@ -1,4 +1,4 @@
-"""Writes out, as one straight-line function, all that a repeated call does: guards, run and results."""
+"""The fast path of a repeated call: one generated function for its guards, its run and its result."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .specialisation import Specialisation
 DECLINED = object()
 
 
-def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invocation], Any]:
+def hot_call(specialisation: Specialisation, reads: list[object]) -> Callable[[Invocation], Any]:
     """A function for calls like the one that the guards gave `reads` for."""
     script, guards = Script(), specialisation.traced.guards
     with script.function(["invocation"]) as name:
@@ -27,7 +27,7 @@ def hot_call(specialisation: Specialisation, reads: list[Any]) -> Callable[[Invo
     return script.load(name)
 
 
-def _run(script: Script, specialisation: Specialisation, reads: list[Any], names: list[str]) -> str:
+def _run(script: Script, specialisation: Specialisation, reads: list[object], names: list[str]) -> str:
     """Write the run, given a variable for each read. Returns an expression for the result of the call."""
     traced, direct = specialisation.traced, specialisation.direct
     examples, inputs = traced.guards.inputs(reads), traced.guards.inputs(names)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Program
+from ssagraph.ir import Operand, Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.resuming import Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
@@ -20,6 +20,7 @@ from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
+from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.tracer import Traced
 from ssagraph.transforms.regions import shows_repetition
 
@@ -29,7 +30,7 @@ from .frameworks import FRAMEWORKS
 class Specialisation:
     """The program for one kind of call. It is compiled when it first has to run."""
 
-    def __init__(self, traced: Traced, backend: str, reads: list[Any]) -> None:
+    def __init__(self, traced: Traced, backend: str, reads: list[object]) -> None:
         self.traced = traced
         self.has_run = False
         self._backend = backend
@@ -49,11 +50,11 @@ class Specialisation:
             return compile_program(self._backend, self.traced.program, self.traced.written)
 
     @property
-    def direct(self) -> Callable[..., list[Any]] | None:
+    def direct(self) -> Callable[..., list[Operand]] | None:
         """From inputs straight to outputs, unless a run needs a framework or the call's objects."""
         return None if self._runner else self.executable.direct
 
-    def run(self, reads: list[Any]) -> Any:
+    def run(self, reads: list[object]) -> Any:
         self.has_run = True
         traced = self.traced
         run = Run(reads, traced.guards.inputs(reads), [])
@@ -94,7 +95,9 @@ class Specialisation:
         has_effects = traced.written or any(map(shows_repetition, traced.program.body.operations))
         return traced.is_provisional or not has_effects
 
-    def _unwind(self, run: Run, given: list[Any], records: dict[int, Any], reports: list[Reported]) -> None:
+    def _unwind(
+        self, run: Run, given: list[Operand], records: dict[int, NDArray], reports: list[Reported]
+    ) -> None:
         """Make the changes that came before a failure."""
         finals = dict(enumerate(given))
         recoveries = [framework.recovery(self.traced, run) for framework in FRAMEWORKS]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.language.calls import call
@@ -18,6 +18,8 @@ from .wrappers import compiled
 _MODES = {"fwd": "forward", "rev": "reverse"}
 # A difference quotient may be off by this many roundings of what it is the difference of.
 _ROUNDINGS = 10
+# The derivative along each sequence of modes, and the precision of the dtypes.
+_Projections: TypeAlias = tuple[dict[tuple[str, ...], float], float]
 
 
 def check_grads(
@@ -42,9 +44,9 @@ def check_grads(
     if modes is not None and not (modes and set(modes) <= _MODES.keys()):
         raise ValueError(f'modes must hold "fwd", "rev" or both, not {modes!r}')
     callee, original, backend, _ = definition_of(fn)
-    projections: StaticFunction[..., Any] = StaticFunction(trace_projections, original, backend)
+    projections: StaticFunction[..., _Projections] = StaticFunction(trace_projections, original, backend)
 
-    def evaluate(position: int = 0, distance: float = 0.0) -> Any:
+    def evaluate(position: int = 0, distance: float = 0.0) -> _Projections:
         steps = [distance if k == position else 0.0 for k in range(order)]
         return projections(callee, tuple(modes or _MODES), args, *steps)
 

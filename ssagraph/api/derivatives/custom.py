@@ -92,7 +92,7 @@ def _trace_call(
     **kwargs: object,
 ) -> object:
     """The rule sees every argument by position."""
-    if fwd is None:
+    if fwd is None or bwd is None:
         raise TypeError("this custom_vjp function has no rule yet: call its defvjp(fwd, bwd) first")
     rest, given = names[len(args) :], {**defaults, **kwargs}
     if unknown := [name for name in kwargs if name not in rest]:

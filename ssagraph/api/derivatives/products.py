@@ -47,7 +47,7 @@ def _run(
     """The function is an argument of the compiled call, so a lambda that is made anew finds its program."""
     callee, original, backend, _ = definition_of(fn)
     function = plain_function(original)
-    code = function.__code__ if function else fn.__class__
+    code = function.__code__ if function else type(fn).__qualname__
     token = _BACKEND.set(backend)
     try:
         return _compiled(transform, code, backend)(callee, *args, **kwargs)

@@ -274,7 +274,7 @@ def _is_index(position: object, items: Sequence[object]) -> TypeGuard[int]:
     return type(position) is int and 0 <= position < len(items)
 
 
-def _is_permutation(items: list[Any], of: Sequence[int]) -> bool:
+def _is_permutation(items: list[int], of: Sequence[int]) -> bool:
     return all(type(item) is int for item in items) and sorted(items) == list(of)
 
 

@@ -27,7 +27,7 @@ class Kernels(Immediate):
     def apply(self, kind: Any, args: tuple[Operand, ...], attrs: dict[str, Any]) -> Operand:
         return self.run(kind, args, attrs)
 
-    def run(self, op: Op, args: tuple[Operand, ...], attrs: dict[str, object]) -> Operand:
+    def run(self, op: Op, args: tuple[Operand, ...], attrs: dict[str, Any]) -> Operand:
         is_private = self.private is not None and bool(args) and buffer_of(args[0]) is self.private
         with building(None):
             if isinstance(op, Update):

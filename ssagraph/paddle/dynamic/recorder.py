@@ -27,7 +27,7 @@ class Recorder(Kernels):
         outputs = result if isinstance(result, list) else [result]
         step = None
         if self.is_recording:
-            if inputs := [node for node in values_in(args) if node.source]:  # type: ignore[attr-defined]
+            if inputs := [x for x in values_in(args) if isinstance(x, Node) and x.source]:
                 step = Step(kind, args, attrs, inputs, outputs)
         nodes = [as_node(data, step, position) for position, data in enumerate(outputs)]
         return nodes if isinstance(result, list) else nodes[0]

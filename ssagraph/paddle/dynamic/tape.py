@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Type, Value
+from ssagraph.ir import Operand, Type, Value
 from ssagraph.ops.markers import label
 from ssagraph.ops.pointwise import cast
+from ssagraph.trace.objects.typing import DType
 
 RECORDING: ContextVar[bool] = ContextVar("recording", default=True)
 
@@ -29,16 +30,16 @@ class Sink:
         self.has_gradient = False
         # Once there is a cell, through which the gradient may be written, that holds the total.
         self.cell: Any = None
-        self._total: Any = None
+        self._total: Operand = None
         self._shape: Any = type_.shape
         self._dtype = type_.dtype
 
-    def total(self) -> Any:
+    def total(self) -> Operand:
         if self.cell is not None:
             return self.cell.read().data
         return np.zeros(self._shape, self._dtype)[()] if self._total is None else self._total
 
-    def add(self, gradient: Any) -> None:
+    def add(self, gradient: Operand) -> None:
         """None stands for zeros, such as a leaf gets through `floor`."""
         self.has_gradient = True
         if gradient is None:
@@ -64,7 +65,7 @@ class Step:
     __slots__ = ("args", "attrs", "inputs", "is_freed", "kind", "outputs", "serial")
 
     def __init__(
-        self, kind: Any, args: Sequence[Any], attrs: Any, inputs: Sequence[Any], outputs: Sequence[Any]
+        self, kind: Any, args: Sequence[Any], attrs: Any, inputs: Sequence[Node], outputs: Sequence[Operand]
     ) -> None:
         self.kind = kind
         self.args = args
@@ -95,18 +96,18 @@ class Node(Value):
 
     __slots__ = ("casts", "data", "is_held", "position", "source")
 
-    def __init__(self, data: Any, source: Step | Sink | None = None, position: int = 0) -> None:
+    def __init__(self, data: Operand, source: Step | Sink | None = None, position: int = 0) -> None:
         self.type = _type(data.dtype, data.shape)
         self.name = self.operation = self.limit = None
         self.data = data
         self.source = source
         self.position = position
         # Its promoted copies, by dtype. Since a write makes a new node, none can go stale.
-        self.casts: dict[Any, Any] | None = None
+        self.casts: dict[DType, Operand] | None = None
         # Whether it is, or was, the contents of a cell.
         self.is_held = False
 
-    def promoted(self, dtype: Any) -> Any:
+    def promoted(self, dtype: DType) -> Operand:
         if self.casts is None:
             self.casts = {}
         copy = self.casts.get(dtype)
@@ -130,5 +131,5 @@ class Node(Value):
         return f"<node: {self.type}>"
 
 
-def can_have_gradient(data: Any) -> bool:
+def can_have_gradient(data: Operand) -> bool:
     return data.dtype.kind in "fc"

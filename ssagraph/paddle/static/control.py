@@ -31,7 +31,7 @@ def add_branch(graph: Graph, pred: object, functions: Sequence[Callable[[], obje
 
 def add_loop(
     graph: Graph, cond: Callable[..., object], body: Callable[..., object], loop_vars: Sequence[object]
-) -> Any:
+) -> object:
     """The body is built again if it turns out to change a size, which the loop must then carry too."""
     inits = _variables(graph, loop_vars)
     used, first = list(inits), cond(*_filled(loop_vars, iter(inits)))
@@ -116,5 +116,5 @@ def _outline(tree: object, leaves: Iterator[str]) -> object:
     return list(zip(items, parts, strict=True)) if isinstance(tree, dict) else parts
 
 
-def _defined(graph: Graph, tree: object, operands: Sequence[Operand], used: Sequence[Variable]) -> Any:
+def _defined(graph: Graph, tree: object, operands: Sequence[Operand], used: Sequence[Variable]) -> object:
     return _filled(tree, (graph.define_from(used, operand) for operand in operands))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from types import FrameType
-from typing import Any
 
 from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import Location
@@ -117,7 +116,9 @@ class Graph:
         everything = list(self.region.operations)
         self._added = dict.fromkeys(self._sources, everything)
 
-    def emit(self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    def emit(
+        self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> object:
         used: list[Variable] = []
         handles: list[Array] = []
 

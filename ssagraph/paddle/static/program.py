@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from ssagraph import ir
 from ssagraph.ir.colours import for_notebook
@@ -72,7 +71,9 @@ class _Defaults:
     def __init__(self) -> None:
         self.main, self.startup = Program(), Program()
 
-    def emit(self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    def emit(
+        self, rule: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> object:
         return self.main._graph.emit(rule, args, kwargs)
 
     def draw(self, sample: Callable[[], NDArray], type_: ir.Type) -> Variable:

@@ -148,7 +148,7 @@ class Tensor(Boxed):
         """Add this tensor's gradient, weighted by `grad_tensor` or else summed, to each leaf's `.grad`."""
         backward(*self.seeded(grad_tensor), retain_graph=retain_graph)
 
-    def seeded(self, grad_tensor: ArrayLike | Tensor | None) -> tuple[Node, Operand]:
+    def seeded(self, grad_tensor: object) -> tuple[Node, Operand]:
         """Where a backward pass from this tensor starts, and with what cotangent."""
         cell, view = self._cell("backward()"), self.handle.view
         # The gradient of a real part is that of the whole, so a loss that ends in `.real()` needs no copy.

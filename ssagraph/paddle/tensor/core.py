@@ -137,7 +137,7 @@ def map_arrays(make: Callable[[Array], object], result: object) -> Any:
     return make(as_array(result)) if is_numpy_scalar or isinstance(result, (np.number, np.bool_)) else result
 
 
-def _boxed(result: object) -> Any:
+def _boxed(result: object) -> object:
     return map_arrays(Tensor.box, result)
 
 
