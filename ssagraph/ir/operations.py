@@ -71,9 +71,13 @@ class Operation:
         self.args = args
         self.attrs = attrs
         self.location = location
-        self.results: list[Value] = []
-        for type_ in self._inferred():
-            self.results.append(Value(self._resolve(type_), operation=self))
+        types = kind.infer(*args, **attrs)
+        if isinstance(types, list):
+            self.results: list[Value] = []
+            for type_ in types:
+                self.results.append(Value(self._resolve(type_), None, self))
+        else:
+            self.results = [Value(types, None, self)]
 
     def mutate(
         self, kind: OpKind, args: tuple[Any, ...] | None = None, attrs: dict[str, Any] | None = None
@@ -83,10 +87,6 @@ class Operation:
         self.args = self.args if args is None else args
         self.attrs = self.attrs if attrs is None else attrs
 
-    def _inferred(self) -> list[Type]:
-        types = self.kind.infer(*self.args, **self.attrs)
-        return types if isinstance(types, list) else [types]
-
     def _resolve(self, type_: Type) -> Type:
         sizes: Sequence[Any] = type_.shape
         if ResultSize not in map(type, sizes):
@@ -95,7 +95,8 @@ class Operation:
 
     def expected_types(self) -> list[Type]:
         """The types that the op's rule gives for the present arguments."""
-        return [self._resolve(type_) for type_ in self._inferred()]
+        types = self.kind.infer(*self.args, **self.attrs)
+        return list(map(self._resolve, types)) if isinstance(types, list) else [types]
 
     @property
     def result(self) -> Value:
