@@ -19,6 +19,7 @@ from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import Namespace, Trace
+from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
 from ssagraph.transpile import Converted, convert
 
@@ -55,7 +56,7 @@ class Outside:
         """The read that gave an array from outside."""
         return self._inputs.cells[cell][0] if cell in self._inputs.cells else None
 
-    def fetch(self, parent: int, how: Callable[..., object], key: Hashable, name: str | None = None) -> Any:
+    def fetch(self, parent: int, how: Getter, key: Hashable, name: str | None = None) -> Any:
         """What traced code sees of `how(value of the read parent, key)`."""
         name = name or (key if isinstance(key, str) else None)
         try:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import keyword
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from ssagraph.ir import Region, Value, type_of
+from ssagraph.ir import Operand, Region, Value, type_of
 from ssagraph.runtime.script import Script
 from ssagraph.support import forks
 from ssagraph.trace.arrays.cells import Cell
@@ -23,8 +23,11 @@ from ssagraph.trace.objects.signatures import signature
 
 from .shortcuts import Shortcut, shortcut
 
+T = TypeVar("T")
 # Takes the value of a read, and those of any earlier reads that it is compared with. None says nothing.
-Describe: TypeAlias = Callable[..., Any] | None
+Describe: TypeAlias = Callable[..., object] | None
+# Takes the value of an earlier read and a key, as `getattr` does.
+Getter: TypeAlias = Callable[..., object]
 # What a read raises if its path leads nowhere.
 _GONE = (LookupError, AttributeError, ValueError)
 
@@ -33,7 +36,7 @@ _GONE = (LookupError, AttributeError, ValueError)
 class _Read:
     # It gives `how(value of the read parent, key)`. With no parent it starts from the call itself.
     parent: int | None
-    how: Callable[[Any, Any], Any]
+    how: Getter
     key: Any
     # Names the same read in another trace.
     path: Hashable
@@ -41,10 +44,10 @@ class _Read:
     # What must be the same on a later call.
     describe: Describe = None
     others: tuple[int, ...] = ()
-    expected: Any = None
+    expected: object = None
     shortcut: Shortcut | None = None
 
-    def description(self, value: Any, earlier: list[Any]) -> Any:
+    def description(self, value: object, earlier: list[object]) -> object:
         return self.describe and self.describe(value, *[earlier[other] for other in self.others])
 
 
@@ -66,7 +69,7 @@ class Guards:
         # What each read gave while tracing. They are dropped afterwards.
         self.examples: list[Any] = []
 
-    def start(self, call: tuple[Any, ...]) -> int:
+    def start(self, call: tuple[object, ...]) -> int:
         return self._add(None, _same, None, call, "call", "the call")
 
     def root(self, thing: object) -> int:
@@ -76,9 +79,7 @@ class Guards:
             self._known[path] = self._add(None, _key, thing, thing, path, "")
         return self._known[path]
 
-    def read(
-        self, parent: int, how: Callable[[Any, Any], Any], key: Hashable, label: str | None = None
-    ) -> int:
+    def read(self, parent: int, how: Getter, key: Hashable, label: str | None = None) -> int:
         """Record `how(parent's value, key)`. Returns the number of the read."""
         if (parent, how, key) not in self._known:
             source, example = self._reads[parent], how(self.examples[parent], key)
@@ -87,7 +88,7 @@ class Guards:
             self.relax(self._known[parent, how, key], signature)
         return self._known[parent, how, key]
 
-    def has_read(self, parent: int | None, how: Callable[[Any, Any], Any], key: Hashable) -> bool:
+    def has_read(self, parent: int | None, how: Getter, key: Hashable) -> bool:
         return (parent, how, key) in self._known
 
     def path(self, read: int) -> Hashable:
@@ -122,14 +123,14 @@ class Guards:
         is_tensor = isinstance(self.examples[self._read_of(value)], Cell)
         return all(is_tensor and size == 1 for size in value.type.shape)
 
-    def pin(self, param: Value) -> Any:
+    def pin(self, param: Value) -> Operand:
         """The present value of an integer input, for which alone the program will then serve."""
         read = self._read_of(param)
         self.require(read, _integer)
         number, shape = param.type.scalar(_integer(self.examples[read])), param.type.shape
         return np.full((1,) * len(shape), number) if shape else number
 
-    def assume(self, describe: Callable[..., Any], params: list[Value]) -> Any:
+    def assume(self, describe: Callable[..., object], params: list[Value]) -> object:
         """What `describe` says of these integer inputs, which the program then relies on."""
         first, *others = map(self._read_of, params)
         self.require(first, lambda *inputs: describe(*map(_integer, inputs)), *others)
@@ -187,10 +188,10 @@ class Guards:
                 return f"{read.label} was {read.expected} and is now {now}"
         return "its inputs share memory in another way"
 
-    def inputs(self, values: list[Any]) -> list[Any]:
+    def inputs(self, values: Sequence[T]) -> list[T]:
         return [values[read] for read, _ in self._inputs]
 
-    def clashes(self, values: list[Any]) -> list[tuple[int, int]]:
+    def clashes(self, values: list[object]) -> list[tuple[int, int]]:
         """The pairs of reads that had to be apart, and are not."""
         return _clashes(self._apart, values)
 
@@ -200,9 +201,9 @@ class Guards:
     def _add(
         self,
         parent: int | None,
-        how: Callable[[Any, Any], Any],
-        key: Any,
-        example: Any,
+        how: Getter,
+        key: object,
+        example: object,
         path: Hashable,
         label: str,
     ) -> int:
@@ -211,7 +212,7 @@ class Guards:
         return len(self._reads) - 1
 
 
-def _clashes(pairs: list[tuple[int, int]], values: list[Any]) -> list[tuple[int, int]]:
+def _clashes(pairs: list[tuple[int, int]], values: list[object]) -> list[tuple[int, int]]:
     return [(a, b) for a, b in pairs if overlap(values[a], values[b], is_one_read=a == b)]
 
 
@@ -235,13 +236,13 @@ def _test(script: Script, read: _Read, name: str, earlier: list[str]) -> str:
     return f"{script.name_for(read.describe)}({values}) == {script.name_for(read.expected)}"
 
 
-def _integer(x: Any) -> int:
+def _integer(x: Cell | int) -> int:
     return int(x.read().data.item() if isinstance(x, Cell) else x)
 
 
-def _same(x: Any, _: None) -> Any:
+def _same(x: object, _: None) -> object:
     return x
 
 
-def _key(_: object, key: Any) -> Any:
+def _key(_: object, key: object) -> object:
     return key

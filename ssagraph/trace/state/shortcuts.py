@@ -13,13 +13,13 @@ import numpy as np
 from ssagraph.trace.objects.signatures import Identity, signature, signature_for_any_size
 
 # An expression of `{x}`, and the objects for its numbered fields.
-Shortcut: TypeAlias = tuple[str, *tuple[Any, ...]]
+Shortcut: TypeAlias = tuple[str, *tuple[object, ...]]
 
 _ARRAY = "type({x}) is {0} and {x}.dtype == {1} and {x}.flags.writeable is {2}"
 _ORDERS = {"C": "{x}.flags.c_contiguous", "F": "{x}.flags.fnc", None: "not {x}.flags.forc"}
 
 
-def shortcut(describe: object, example: Any, expected: Any) -> Shortcut | None:
+def shortcut(describe: object, example: object, expected: Any) -> Shortcut | None:
     """`expected` is what `describe` said of the example."""
     kind = type(example)
     if describe is signature_for_any_size and kind is int and expected:
@@ -36,7 +36,7 @@ def shortcut(describe: object, example: Any, expected: Any) -> Shortcut | None:
         return "type({x}) is {0}", kind
     if type(expected) is Identity or example is None or kind is bool:
         return "{x} is {0}", example
-    if kind is FunctionType:
+    if type(example) is FunctionType:
         code, scope = expected[0].thing, example.__globals__
         return "type({x}) is {0} and {x}.__code__ is {1} and {x}.__globals__ is {2}", kind, code, scope
     if kind in (int, str):
