@@ -38,6 +38,7 @@ def _run(script: Script, specialisation: Specialisation, reads: list[object], na
     for position in traced.written:
         script.write(f"if not {inputs[position]}.flags.carray: return {general}")
     run = script.local(f"{script.name_for(direct)}({', '.join(inputs)})")
+    script.write(f"if {run} is None: return {general}")
     outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
     return _expression(script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {})
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,7 @@ from ssagraph.ops.resuming import Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
 from ssagraph.ops.write_back import write_back
 from ssagraph.runtime.backends import BACKENDS
-from ssagraph.runtime.executable import Executable
-from ssagraph.runtime.optimistic import compile_program
+from ssagraph.runtime.executable import Direct, Executable
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.trace.boundary.results import Run
@@ -47,12 +45,18 @@ class Specialisation:
     @forks.cached_property
     def executable(self) -> Executable:
         with compiling(self._location), collector_paused():
-            return compile_program(self._backend, self.traced.program, self.traced.written)
+            executable = BACKENDS[self._backend](self.traced.program, self.traced.written)
+        executable.compiling = functools.partial(compiling, self._location)
+        return executable
 
     @property
-    def direct(self) -> Callable[..., list[Operand]] | None:
+    def direct(self) -> Direct | None:
         """From inputs straight to outputs, unless a run needs a framework or the call's objects."""
         return None if self._runner else self.executable.direct
+
+    def prepare(self, reads: list[object]) -> None:
+        """Compile what a call would run first, and make the executable's plan describe that."""
+        self.executable.prepare(self.traced.guards.inputs(reads))
 
     def run(self, reads: list[object]) -> Any:
         self.has_run = True

@@ -80,7 +80,7 @@ BOOL, INT = WEAK_TYPES[bool], WEAK_TYPES[int]
 class Value:
     """The result of an operation, or a parameter of a region."""
 
-    __slots__ = ("limit", "name", "operation", "serial", "type")
+    __slots__ = ("least", "limit", "name", "operation", "serial", "type")
     _serials = itertools.count()
 
     def __init__(self, type_: Type, name: str | None = None, operation: Operation | None = None) -> None:
@@ -90,6 +90,8 @@ class Value:
         self.serial = next(self._serials)
         # For an integer known to satisfy 0 <= value < limit, such as a loop counter.
         self.limit: Size | None = None
+        # For an integer parameter of a program: a lower bound, which takes the place of that 0.
+        self.least: int | None = None
 
     def __repr__(self) -> str:
         return f"<%{self.name or self.serial}: {self.type}>"

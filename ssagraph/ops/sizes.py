@@ -83,6 +83,8 @@ class Linear:
 
 def _bounds(atom: Value, *, below: bool) -> tuple[list[Linear | Operand], bool]:
     """Bounds on one side of `atom`, and whether each of them holds or only the loosest."""
+    if below and atom.least is not None:
+        return [atom.least], True
     if atom.limit is not None:
         return [0 if below else Linear.of(atom.limit) - 1], True
     operation = atom.operation
@@ -145,4 +147,6 @@ def steps_in(distance: Operand, step: Operand) -> Operand:
     """`ceil(distance / step)`: how many steps of a range fit, which may be less than none."""
     if isinstance(step, int) and abs(step) == 1:
         return times(distance, step)
-    return ew.add(ew.floor_divide(distance, step), ew.minimum(ew.absolute(ew.remainder(distance, step)), 1))
+    # One division, whose bounds can be reasoned about. A clamp acts only where no step fits.
+    forward, backward = minus(larger(distance, -INT_MAX), 1), plus(smaller(distance, INT_MAX - 1), 1)
+    return ew.add(ew.floor_divide(ew.where(is_at_most(1, step), forward, backward), step), 1)

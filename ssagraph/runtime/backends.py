@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from ssagraph.ir import Program
 from ssagraph.support import forks
@@ -11,6 +12,7 @@ from ssagraph.support import forks
 from .executable import Executable
 from .interpreter import Interpreter
 from .pipeline import Target, make_plan
+from .versions import Versioned
 
 
 def native_target() -> Target:
@@ -22,9 +24,15 @@ def native_target() -> Target:
 
 def _native(program: Program, written: Mapping[int, int]) -> Executable:
     with forks.postponed():
-        from .native.executable import NativeExecutable
+        return Versioned(program, written, _native_version)
 
-        return NativeExecutable(program, written, lambda: make_plan(program, written, native_target()))
+
+def _native_version(program: Program, written: Mapping[int, int], *, checks_in_order: bool) -> Executable:
+    from .native.executable import NativeExecutable
+
+    # The disk cache tells the two orders apart by the errors that the checks raise.
+    plan = partial(make_plan, program, written, native_target(), checks_in_order=checks_in_order)
+    return NativeExecutable(program, written, plan)
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:

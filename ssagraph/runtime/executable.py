@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeAlias
 
 from ssagraph.ir import Program
 from ssagraph.memory.buffers import Plan
+
+# A function of the inputs, which must be of exactly their types. If it gives None, it has done nothing.
+Direct: TypeAlias = Callable[..., list[Any] | None]
 
 
 class Executable:
     """A planned program that can be called."""
 
     plan: Plan
-    # If there is one, a quicker way in: a function of the inputs, which must be of exactly their types.
-    direct: Callable[..., list[Any]] | None = None
+    # If there is one, a quicker way in.
+    direct: Direct | None = None
 
     def __init__(self, program: Program) -> None:
         params = program.body.params
+        # Gives the context for any compiling that is left to a call.
+        self.compiling: Callable[[], AbstractContextManager[None]] = nullcontext
         self._scalars = [(position, p.type) for position, p in enumerate(params) if not p.type.shape]
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
@@ -26,6 +32,9 @@ class Executable:
         for position, type_ in self._scalars:
             inputs[position] = type_.scalar(inputs[position])
         return self._run(inputs)
+
+    def prepare(self, inputs: Sequence[Any]) -> None:
+        """Compile what a call with these inputs would run first, and make `plan` describe that."""
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         raise NotImplementedError

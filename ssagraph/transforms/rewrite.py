@@ -49,8 +49,10 @@ class Rewriter:
         rebuilt = builder.scope.region
         for position, param in enumerate(region.params):
             type_ = param_types[position] if param_types else param.type
-            rebuilt.params.append(Value(self.retyped(type_)))
-            self.define(param, rebuilt.params[-1])
+            new = Value(self.retyped(type_))
+            new.least, new.limit = param.least, self.get(param.limit)
+            rebuilt.params.append(new)
+            self.define(param, new)
         with building(builder):
             rebuilt.results = self.inline(region)
         return rebuilt

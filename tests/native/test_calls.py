@@ -67,7 +67,7 @@ def count(progress, steps):
     x = 0.0
     for step in range(steps):
         progress[step % 2] += 1
-        x = x * 0.5 + progress[int(x) % 2] % 3
+        x = x * 0.5 + progress[step // 3 % 2] % 3
     return x
 
 

@@ -98,7 +98,7 @@ class Node(Value):
 
     def __init__(self, data: Operand, source: Step | Sink | None = None, position: int = 0) -> None:
         self.type = _type(data.dtype, data.shape)
-        self.name = self.operation = self.limit = None
+        self.name = self.operation = self.least = self.limit = None
         self.data = data
         self.source = source
         self.position = position

@@ -81,7 +81,7 @@ class _Describer(pickle.Pickler):
 def _description(thing: Any) -> list[Any]:
     """What the compiler may look at."""
     if isinstance(thing, Value):
-        return [*thing.type, thing.limit]
+        return [*thing.type, thing.least, thing.limit]
     if isinstance(thing, np.ndarray):
         return [thing.dtype, thing.shape, hashlib.sha256(thing.tobytes()).digest()]
     if isinstance(thing, BaseException):

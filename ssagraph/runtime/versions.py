@@ -1,0 +1,147 @@
+"""Runs a program as one of several versions, each compiled for the calls that meet its assumptions.
+
+A call takes the first version that accepts its inputs and completes. If there is none, another is made, with
+the call's own ints as the example. Versions are only ever appended, so the same inputs get the same one.
+
+The assumptions are tested before native code is entered, since that copies and allocates from the start, by
+sizes that it trusts.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from ssagraph.analysis.entry_values import EntryValues, Ints, predicate
+from ssagraph.ir import INT, Program, Region
+from ssagraph.support import forks
+from ssagraph.support.collector import collector_paused
+from ssagraph.transforms.early_checks import Declined, checked_work, with_early_checks
+from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.narrowing import SMALL, narrow, size_params
+
+from .executable import Executable
+
+# After this many examples with the same small ints, a version assumes only that those are small.
+# After this many in all, it assumes nothing.
+_MOST_ALIKE, _MOST = 3, 8
+# The price of copying an element of an argument and writing it back, in the units of `analysis/costs.py`.
+_COPYING = 24
+# Making a copy costs as much as copying this many elements.
+_ALLOCATING = 64
+# Looking up a verdict is quicker than testing the assumptions again.
+_REMEMBERED = 32
+# What the checks and the ops of a program raise. Any other error comes from a signal handler.
+_FAILURES = (Declined, MemoryError, ArithmeticError, ValueError)
+
+
+class Compiler(Protocol):
+    def __call__(
+        self, program: Program, written: Mapping[int, int], *, checks_in_order: bool
+    ) -> Executable: ...
+
+
+class _Version:
+    def __init__(self, assumptions: list[str], compile_: Callable[[], Executable], *, may_decline: bool):
+        self.accepts = functools.lru_cache(_REMEMBERED)(predicate(assumptions))
+        self.is_general = not assumptions and not may_decline
+        # The errors upon which the next version decides.
+        self.declines = _FAILURES if may_decline else ()
+        self.compile = compile_
+        self.executable: Executable | None = None
+
+
+class Versioned(Executable):
+    """`plan` and `code` are those of the version that was last prepared or compiled."""
+
+    def __init__(self, program: Program, written: Mapping[int, int], compile_: Compiler) -> None:
+        super().__init__(program)
+        self._program = Program(program.name, lower(program.body))
+        self._written, self._compile = written, compile_
+        self._is_int = [param.type == INT for param in program.body.params]
+        self._versions: list[_Version] = []
+        # For each example so far, the numbers of the ints that were taken to be small.
+        self._small: list[list[int]] = []
+        self._shown: Executable | None = None
+        self._lock = forks.Lock()
+        # A method would make a cycle, and so delay the freeing of kept memory until a collection.
+        self.direct = functools.partial(_dispatch, self._versions, self._is_int)
+        if not any(self._is_int):
+            self.prepare([])
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("plan", "code"):
+            raise AttributeError(name)
+        if self._shown is None:
+            program = Program(self._program.name, narrow(self._program.body).body)
+            self._shown = self._compile(program, self._written, checks_in_order=True)
+        return getattr(self._shown, name)
+
+    def prepare(self, inputs: Sequence[Any]) -> None:
+        _, self._shown = next(self._accepting(inputs))
+
+    def _run(self, inputs: Sequence[Any]) -> list[Any]:
+        candidates = self._accepting(inputs)
+        while True:
+            version, executable = next(candidates)
+            with contextlib.suppress(*version.declines):
+                return executable._run(inputs)
+
+    def _accepting(self, inputs: Sequence[Any]) -> Iterator[tuple[_Version, Executable]]:
+        """The versions that accept these inputs, in order. Each is made and compiled when its turn comes."""
+        ints = tuple(itertools.compress(inputs, self._is_int))
+        for position in itertools.count():
+            if position == len(self._versions):
+                with self._lock, self.compiling(), collector_paused():
+                    if position == len(self._versions):
+                        self._versions += self._made_for(ints)
+            version = self._versions[position]
+            if version.accepts(ints):
+                yield version, version.executable or self._compiled(version)
+
+    def _compiled(self, version: _Version) -> Executable:
+        with self._lock, self.compiling(), collector_paused():
+            self._shown = version.executable = version.executable or version.compile()
+            if version.is_general and version is self._versions[0]:
+                self.direct = version.executable.direct
+            return version.executable
+
+    def _made_for(self, ints: Ints) -> list[_Version]:
+        """The last of them accepts these ints, and never declines."""
+        body, small, speculates = self._program.body, [], False
+        if ints and len(self._small) < _MOST:
+            candidates = self._small[-1] if self._small else size_params(body)
+            small = [k for k in candidates if 0 <= ints[k] <= SMALL]
+            speculates = self._small.count(small) < _MOST_ALIKE
+        body, assumptions = narrow(body, ints if speculates else None, small)
+        versions = [self._version(body, assumptions, checks_in_order=True)]
+        if hopeful := with_early_checks(body):
+            entry = EntryValues(body.params)
+            shapes = [shape for k in self._written if (shape := body.params[k].type.shape)]
+            copied = " + ".join(" * ".join(str(entry.expression(n)) for n in shape) for shape in shapes)
+            pays = [f"{checked_work(body)} > {_COPYING} * ({copied} + {_ALLOCATING})"] if shapes else []
+            if ints or predicate(pays)(ints):
+                pays = pays if ints else []
+                versions.insert(0, self._version(hopeful, assumptions + pays, checks_in_order=False))
+        self._small.append(small)
+        return versions
+
+    def _version(self, body: Region, assumptions: list[str], *, checks_in_order: bool) -> _Version:
+        program = Program(self._program.name, body)
+        compile_ = functools.partial(self._compile, program, self._written, checks_in_order=checks_in_order)
+        return _Version(assumptions, compile_, may_decline=not checks_in_order)
+
+
+def _dispatch(versions: list[_Version], is_int: list[bool], *inputs: Any) -> list[Any] | None:
+    ints = tuple(itertools.compress(inputs, is_int))
+    for version in versions:
+        if version.accepts(ints):
+            direct = version.executable and version.executable.direct
+            try:
+                return direct(*inputs) if direct else None
+            except version.declines:
+                pass
+    return None
