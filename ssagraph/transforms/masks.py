@@ -58,7 +58,7 @@ class _Selector(Rewriter):
         if isinstance(result, Value) and result.type.shape and result not in self._selections:
             if applies(operation, index_get):
                 x, index = args
-                if (mask := _mask_behind(index, type_of(x).shape)) is not None:
+                if (mask := mask_behind(index, type_of(x).shape)) is not None:
                     self._selections[result] = _Selection(x, mask)
             elif _can_widen(operation) and (mapped := self._elementwise(operation, args)):
                 self._selections[result] = mapped
@@ -87,7 +87,7 @@ class _Selector(Rewriter):
 
     def _write(self, x: Operand, index: Index, value: Operand, *, accumulate: bool) -> Operand | None:
         type_ = type_of(x)
-        if (mask := _mask_behind(index, type_.shape)) is None:
+        if (mask := mask_behind(index, type_.shape)) is None:
             return None
         if (scalar := filler(value) if type_of(value).shape else value) is not None:
             full = broadcast(astype(scalar, type_.dtype), type_.shape)
@@ -106,7 +106,7 @@ def _can_widen(operation: Operation) -> bool:
     return kind.is_elementwise and kind.is_speculatable(*operation.args, **operation.attrs)
 
 
-def _mask_behind(index: Index, shape: Shape) -> Operand | None:
+def mask_behind(index: Index, shape: Shape) -> Operand | None:
     """The mask for the leading axes of an array of this shape, if that is what `index` comes from."""
     count = sum(not isinstance(entry, Span) for entry in index)
     flat = index[0]

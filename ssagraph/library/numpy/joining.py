@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ssagraph.ir import Span, Type
+from ssagraph.ir import Operand, Span, Type, Value, current_builder, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops import sizes
+from ssagraph.ops import sizes, slicing
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.definition import made_by
 from ssagraph.ops.limits import checked_sum, require_size
 from ssagraph.ops.pointwise import astype
 from ssagraph.ops.reductions import kept_shape
 from ssagraph.ops.shapes import reshape, zeros
-from ssagraph.ops.slicing import set_slice, whole
+from ssagraph.ops.slicing import extend_tape, set_slice, span_along
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.objects.typing import ArrayLike, Axes, Casting, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, shown
@@ -38,14 +41,21 @@ from .rearranging import (
 from .rearranging import reshape as reshape_array
 from .ufuncs import apply, deliver, example, made_from, output_array
 
+Given = TypeVar("Given", bound=ArrayLike)
 
-def along(axis: int, start: Any, stop: Any) -> tuple[slice, ...]:
+
+def along(axis: int, start: IntLike | None, stop: IntLike | None) -> tuple[slice, ...]:
     return (*[slice(None)] * axis, slice(start, stop))
 
 
 def concatenate(
-    arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Any:
+    arrays: Iterable[ArrayLike],
+    axis: IntLike | None = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Array:
     arrays = list(arrays)
     parts = [flatten(x) if axis is None else as_array(x) for x in arrays]
     if not parts:
@@ -54,7 +64,7 @@ def concatenate(
     if not first or any(len(part.sizes) != len(first) for part in parts):
         raise ValueError("all the input arrays must have the same number of dimensions, and at least one")
     axis = 0 if axis is None else as_axis(axis, len(first))
-    ends: list[Any] = [0]
+    ends: list[Operand] = [0]
     for part in parts:
         for other_axis, (size, wanted) in enumerate(zip(part.sizes, first, strict=True)):
             message = "all the input array dimensions except for the concatenation axis must match exactly"
@@ -66,37 +76,63 @@ def concatenate(
     dtype = np.concatenate([*map(example, arrays)], None, dtype=dtype, casting=casting).dtype
     before, after = first[:axis], first[axis + 1 :]
     require_size((*before, ends[-1], *after), dtype.itemsize)
-    result = zeros(Type(dtype, (*before, ends[-1], *after)))
-    for part, start in zip(parts, ends, strict=False):
-        size = part.sizes[axis]
-        value = reshape(astype(part.read(), dtype), (*before, size, *after))
-        result = set_slice(result, (*whole(before), Span(start, size), *whole(after)), value)
-    return deliver(made_from(result, *parts), out)
+    shape = (*before, ends[-1], *after)
+    values = [reshape(astype(part.read(), dtype), (*before, part.sizes[axis], *after)) for part in parts]
+    if axis == 0 and _grows_in_loop(values[0]):
+        vector = reshape(values[0], (sizes.product(first),))
+        result = reshape(reduce(extend_tape, values[1:], vector), shape)
+    else:
+        result = zeros(Type(dtype, shape))
+        for value, start in zip(values, ends, strict=False):
+            span = Span(start, type_of(value).shape[axis])
+            result = set_slice(result, span_along(shape, axis, span), value)
+    return deliver(as_array(made_from(result, *parts)), out)
+
+
+def _grows_in_loop(x: Operand) -> bool:
+    """Whether a loop carries an array along with its length. Appending to that leaves room for more."""
+    if view := made_by(x, reshape):
+        return _grows_in_loop(view.array)
+    if not isinstance(x, Value) or not x.type.shape or not isinstance(length := x.type.shape[0], Value):
+        return False
+    if x.operation is None:
+        return any(x in scope.inits and length in scope.inits for scope in current_builder().scope.outward())
+    is_in_loop = any(scope.is_loop for scope in current_builder().scope.outward())
+    return is_in_loop and (x.operation is length.operation or x.operation.kind is slicing.append)
 
 
 def stack(
-    arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Any:
+    arrays: Iterable[ArrayLike],
+    axis: IntLike = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Array:
     return concatenate([expand_dims(x, axis) for x in arrays], axis, out, dtype=dtype, casting=casting)
 
 
-def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
+def vstack(
+    tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
+) -> Array:
     return concatenate([atleast_2d(x) for x in tup], dtype=dtype, casting=casting)
 
 
-def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
+def hstack(
+    tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
+) -> Array:
     parts = [atleast_1d(x) for x in tup]
     return concatenate(parts, 0 if parts and len(parts[0].sizes) == 1 else 1, dtype=dtype, casting=casting)
 
 
 @implements(np.dstack)
-def dstack(tup: Any) -> Any:
+def dstack(tup: Iterable[ArrayLike]) -> Array:
     return concatenate([atleast_3d(x) for x in tup], 2)
 
 
 @implements(np.block)
-def block(arrays: Any) -> Any:
-    def leaves(nested: Any, depth: int) -> list[tuple[int, int]]:
+def block(arrays: ArrayLike) -> Array:
+    def leaves(nested: ArrayLike, depth: int) -> list[tuple[int, int]]:
         """The depth and the rank of each array."""
         if isinstance(nested, tuple):
             raise TypeError("only lists can be used to arrange blocks")
@@ -105,7 +141,7 @@ def block(arrays: Any) -> Any:
         ensure(len(nested) > 0, ValueError, "a list of blocks cannot be empty")
         return [leaf for item in nested for leaf in leaves(item, depth + 1)]
 
-    def join(nested: Any, depth: int) -> Any:
+    def join(nested: Any, depth: int) -> Array:
         if depth:
             return concatenate([join(item, depth - 1) for item in nested], -depth)
         return array(nested, copy=None, ndmin=max(*depths, *ranks))
@@ -115,18 +151,18 @@ def block(arrays: Any) -> Any:
     return join(arrays, depths[0]) if depths[0] else copy_(arrays)
 
 
-def column_stack(tup: Any) -> Any:
+def column_stack(tup: Iterable[ArrayLike]) -> Array:
     parts = [as_array(x) for x in tup]
     return concatenate([x if len(x.sizes) > 1 else transpose(atleast_2d(x)) for x in parts], 1)
 
 
 @implements(np.append)
-def append(arr: Any, values: Any, axis: Any = None) -> Any:
+def append(arr: ArrayLike, values: ArrayLike, axis: IntLike | None = None) -> Array:
     return concatenate([as_array(arr), as_array(values)], axis)
 
 
 @implements(np.array_split)
-def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+def array_split(ary: ArrayLike, indices_or_sections: Any, axis: IntLike = 0) -> list[Numeric]:
     x = as_array(ary)
     axis = as_axis(axis, len(x.sizes))
     if as_array(indices_or_sections).sizes:
@@ -140,7 +176,9 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 
 
 @implements(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+def split(
+    ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike], axis: IntLike = 0
+) -> list[Numeric]:
     x = as_array(ary)
     if not as_array(indices_or_sections).sizes:
         left_over = wrap(x.sizes[known(axis, "an axis")]) % indices_or_sections
@@ -148,19 +186,21 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
     return array_split(x, indices_or_sections, axis)
 
 
-def _split_of_rank(rank: int, ary: Any, indices_or_sections: Any) -> list[Any]:
+def _split_of_rank(
+    rank: int, ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]
+) -> list[Numeric]:
     """Split along the last of the first `rank` axes, which the array must have."""
     ensure(len(as_array(ary).sizes) >= rank, ValueError, f"this split needs at least {rank} dimensions")
     return split(ary, indices_or_sections, rank - 1)
 
 
 @implements(np.hsplit)
-def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+def hsplit(ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]) -> list[Numeric]:
     return _split_of_rank(2 if len(as_array(ary).sizes) > 1 else 1, ary, indices_or_sections)
 
 
 @implements(np.vsplit)
-def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+def vsplit(ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]) -> list[Numeric]:
     ensure(len(as_array(ary).sizes) >= 2, ValueError, "vsplit only works on arrays of 2 or more dimensions")
     return split(ary, indices_or_sections, 0)
 
@@ -170,7 +210,7 @@ implements(np.unstack)(lambda x, *, axis=0: tuple(indexed(moveaxis(x, axis, 0)))
 
 
 @implements(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+def roll(a: ArrayLike, shift: Axes, axis: Axes | None = None) -> Array:
     x = as_array(a)
     if axis is None:
         return reshape_array(roll(flatten(x), shift, 0), [wrap(size) for size in x.sizes])
@@ -185,7 +225,13 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 
 @implements(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(
+    a: Given,
+    n: IntLike = 1,
+    axis: IntLike = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Given | Array:
     x, order = as_array(a), known(n, "the order of a difference")
     if order == 0:
         return a
@@ -197,16 +243,13 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
         slab = shown(kept_shape(x.sizes, (axis,)))
         x = concatenate([part if part.sizes else broadcast_to(part, slab) for part in parts], axis)
     for _ in range(order):
-        x = apply(
-            np.not_equal if x.type.dtype == bool else np.subtract,
-            x[along(axis, 1, None)],
-            x[along(axis, None, -1)],
-        )
+        subtract = np.not_equal if x.type.dtype == bool else np.subtract
+        x = as_array(apply(subtract, x[along(axis, 1, None)], x[along(axis, None, -1)]))
     return x
 
 
 @implements(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+def ediff1d(ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None) -> Array:
     x = flatten(ary)
     parts = [as_array(part) for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
     return concatenate(parts, None, dtype=x.type.dtype)

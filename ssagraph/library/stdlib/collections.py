@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
@@ -12,7 +12,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
 from ssagraph.trace.boundary.growing import GrowingList
-from ssagraph.trace.boundary.results import Exporter
+from ssagraph.trace.boundary.results import Exporter, Run
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
@@ -20,6 +20,7 @@ from ssagraph.trace.language import operators
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.values.operands import as_array, integer
 
@@ -30,7 +31,7 @@ _LIST_METHODS = ("clear", "count", "reverse")
 class Deque(Indexed, TracedSequence):
     kind = collections.deque
 
-    def __init__(self, maxlen: Any) -> None:
+    def __init__(self, maxlen: IntLike | None) -> None:
         self.items = fresh([])
         self.maxlen = maxlen
 
@@ -38,7 +39,7 @@ class Deque(Indexed, TracedSequence):
     def length(self) -> Operand:
         return integer(call(len, self.items))
 
-    def item(self, position: Operand) -> Any:
+    def item(self, position: Operand) -> object:
         return self[wrap(position)]
 
     def take(self) -> Indexed:
@@ -46,7 +47,7 @@ class Deque(Indexed, TracedSequence):
             return self.items.take()
         before = list(map(id, self.items))
 
-        def item(position: Operand) -> Any:
+        def item(position: Operand) -> object:
             if list(map(id, self.items)) != before:
                 self.refuse("changing it in a loop over it")
             return self.item(position)
@@ -59,33 +60,33 @@ class Deque(Indexed, TracedSequence):
     def as_index(self) -> Array:
         self.refuse("using it as an index")
 
-    def export(self, exporter: Exporter) -> Callable[[Any], Any]:
+    def export(self, exporter: Exporter) -> Callable[[Run], object]:
         make = exporter.maker((self.items, self.maxlen))
         return lambda run: collections.deque(*make(run))
 
-    def append(self, item: Any, /) -> None:
+    def append(self, item: object, /) -> None:
         call(attr(self.items, "append"), item)
         self._drop_excess(0)
 
-    def appendleft(self, item: Any, /) -> None:
+    def appendleft(self, item: object, /) -> None:
         call(attr(self.items, "insert"), 0, item)
         self._drop_excess(-1)
 
-    def extend(self, items: Any, /) -> None:
+    def extend(self, items: object, /) -> None:
         if items is self:
             self.refuse("extending it by itself")
         run_for(items, lambda item: self.append(item))
 
-    def pop_at(self, position: int) -> Any:
+    def pop_at(self, position: int) -> object:
         return call(attr(self.items, "pop"), position)
 
     def refuse(self, operation: str) -> NoReturn:
         raise CompileError(f"{operation} is not supported for a deque", "Use a list, or an array.")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: IntLike) -> object:
         return operators.getitem(self.items, wrap(integer(key)))
 
-    def __setitem__(self, key: Any, item: Any) -> None:
+    def __setitem__(self, key: IntLike, item: object) -> None:
         operators.setitem(self.items, wrap(integer(key)), item)
 
     def _drop_excess(self, position: int) -> None:
@@ -94,7 +95,7 @@ class Deque(Indexed, TracedSequence):
 
 
 @implements(collections.deque, takes_mixed=True)
-def deque(iterable: Any = (), maxlen: Any = None) -> Deque:
+def deque(iterable: object = (), maxlen: IntLike | None = None) -> Deque:
     if maxlen is not None:
         maxlen = wrap(integer(maxlen))
         ensure(sizes.is_at_most(0, integer(maxlen)), ValueError, "maxlen must be non-negative")
@@ -103,7 +104,7 @@ def deque(iterable: Any = (), maxlen: Any = None) -> Deque:
     return made
 
 
-def _attribute(queue: Deque, name: str) -> Any:
+def _attribute(queue: Deque, name: str) -> object:
     if name == "maxlen":
         return queue.maxlen
     if name in _LIST_METHODS:
@@ -115,7 +116,7 @@ def _attribute(queue: Deque, name: str) -> Any:
     queue.refuse(f"`.{name}`")
 
 
-def _refusing(name: str) -> Callable[..., Any]:
+def _refusing(name: str) -> Callable[..., object]:
     return lambda queue, *_: queue.refuse(f"`{name}`")
 
 

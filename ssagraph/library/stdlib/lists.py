@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from ssagraph.trace.flow.iteration import can_push
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.language.comprehensions import Each, collect
 from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.state.known import depends_on_data
 from ssagraph.trace.values.indexing import normalise_slice
@@ -30,7 +30,7 @@ from ..numpy.scalar_conversions import as_nested_lists
 from . import ordering
 
 
-def combine(name: str, a: Any, b: Any) -> Any:
+def combine(name: str, a: object, b: object) -> object:
     """`a + b` or `a * b`, which may make a list."""
     items, other = (a, b) if type(a) is list else (b, a)
     if type(items) is not list or (type(other) is not list and not (name == "mul" and _is_count(other))):
@@ -44,24 +44,24 @@ def combine(name: str, a: Any, b: Any) -> Any:
 
 
 @implements(list, takes_mixed=True)
-def list_(iterable: Any = (), /) -> Any:
+def list_(iterable: Iterable[object] = (), /) -> object:
     if isinstance(iterable, GrowingList):
         return _copy(iterable)
     return collect(Each(iterable, lambda item: (item,))) if can_push(iterable) else fresh(list(iterable))
 
 
 @implements(method="tolist")
-def tolist(a: Any) -> Any:
+def tolist(a: Numeric) -> object:
     dtype, shape, _ = as_array(a).type
     if len(shape) == 1 and _comes_from_data(shape[0]) and dtype != np.uint64:
         example = dtype.type(0).item()
         if (growing := list_of_numbers(example)) is not None:
-            growing.fill(example, a.read())
+            growing.fill(example, operand(a))
             return growing
     return as_nested_lists(a)
 
 
-def _is_count(x: Any) -> bool:
+def _is_count(x: object) -> bool:
     return is_integer(x) and not isinstance(x, (Array, Boxed))
 
 
@@ -69,14 +69,14 @@ def _comes_from_data(size: Operand) -> bool:
     return isinstance(size, Value) and depends_on_data(size)
 
 
-def _position(items: GrowingList, key: Any, message: str) -> Operand:
+def _position(items: GrowingList, key: object, message: str) -> Operand:
     position, length = integer(key), items.length
     position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, length))
     ensure(ew.logical_and(sizes.is_at_most(0, position), ew.less(position, length)), IndexError, message)
     return position
 
 
-def _getitem(items: GrowingList, key: Any) -> Any:
+def _getitem(items: GrowingList, key: object) -> object:
     if isinstance(key, slice):
         return items.part(normalise_slice(key, items.length))
     return items.item(_position(items, key, "list index out of range"))
@@ -86,21 +86,21 @@ def _copy(items: GrowingList) -> GrowingList:
     return items.part(Span(0, items.length))
 
 
-def _setitem(items: GrowingList, key: Any, item: Any) -> None:
+def _setitem(items: GrowingList, key: object, item: object) -> None:
     if isinstance(key, slice):
         items.give_up("assigning to a slice")
     items.assign(_position(items, key, "list assignment index out of range"), item)
 
 
-def _pop(items: GrowingList, key: Any = -1, /) -> Any:
+def _pop(items: GrowingList, key: object = -1, /) -> object:
     if isinstance(key, slice):
         items.give_up("removing a slice")
     index = integer(key)
     ensure(sizes.is_at_most(1, items.length), IndexError, "pop from empty list")
     position = _position(items, key, "pop index out of range")
-    item = items.item(position)
+    item = items.item(position, is_leaving=True)
     if same(index, 0):
-        items.drop_first()
+        items.keep(Span(1, sizes.minus(items.length, 1)))
     elif same(index, -1):
         items.keep(Span(0, sizes.minus(items.length, 1)))
     else:
@@ -108,36 +108,36 @@ def _pop(items: GrowingList, key: Any = -1, /) -> Any:
     return item
 
 
-def _extend(items: GrowingList, more: Iterable[Any], /) -> None:
+def _extend(items: GrowingList, more: Iterable[object], /) -> None:
     if not isinstance(more, (GrowingList, Array)):
         return items.extend(more)
     run_for(_copy(items) if more is items else more, lambda item: items.append(item))
 
 
-def _iadd(items: GrowingList, more: Iterable[Any]) -> GrowingList:
+def _iadd(items: GrowingList, more: Iterable[object]) -> GrowingList:
     if isinstance(more, Array):
         items.give_up("`+=` with an array")
     _extend(items, more)
     return items
 
 
-def _add(items: GrowingList, more: Any) -> GrowingList:
+def _add(items: GrowingList, more: object) -> GrowingList:
     if not isinstance(more, (list, GrowingList)):
         items.give_up("`+` with other than a list")
     return _iadd(_copy(items), more)
 
 
-def _radd(items: GrowingList, first: Any) -> GrowingList:
+def _radd(items: GrowingList, first: object) -> GrowingList:
     if type(first) is not list:
         items.give_up("`+` with other than a list")
     return _iadd(_iadd(items.part(Span(0, 0)), first), items)
 
 
-def _equal(items: GrowingList, other: Any) -> Any:
+def _equal(items: GrowingList, other: object) -> object:
     if type(other) is not list:
         items.give_up("comparing it with other than a plain list")
 
-    def from_(k: int) -> Any:
+    def from_(k: int) -> object:
         return k == len(other) or logical_and(
             ordering.are_equal(items.item(k), other[k]), lambda: from_(k + 1)
         )
@@ -146,17 +146,17 @@ def _equal(items: GrowingList, other: Any) -> Any:
     return False if same(has_length, False) else logical_and(wrap(has_length), lambda: from_(0))
 
 
-def _attribute(items: GrowingList, name: str) -> Any:
+def _attribute(items: GrowingList, name: str) -> object:
     if name not in _METHODS:
         items.give_up(f"`.{name}`")
     return Rule(f"list.{name}", functools.partial(_METHODS[name], items), takes_mixed=True)
 
 
-def _giving_up(operation: str) -> Callable[..., Any]:
+def _giving_up(operation: str) -> Callable[..., object]:
     return lambda items, *_: items.give_up(operation)
 
 
-_METHODS: dict[str, Callable[..., Any]] = {
+_METHODS: dict[str, Callable[..., object]] = {
     "append": GrowingList.append,
     "clear": lambda items: items.keep(normalise_slice(slice(0), items.length)),
     "copy": _copy,
@@ -168,7 +168,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "sort": ordering.sort_numbers,
     "__delitem__": _pop,
 }
-_OPERATORS: dict[str, Callable[..., Any]] = {
+_OPERATORS: dict[str, Callable[..., object]] = {
     "add": _add,
     "eq": _equal,
     "getitem": _getitem,

@@ -2,22 +2,24 @@
 
 Where data decides which array a name holds, the name gets a cell of its own. Links and anchors say what other
 cells it may stand for, each under a condition, and a write is repeated there under that condition.
+If it is sure to stand for one of them, it may also be read there: see `flow/borrowing.py`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
-from ssagraph.ops.control import when
+from ssagraph.ops.control import Branch, when
 from ssagraph.ops.elementwise import logical_or
-from ssagraph.ops.shapes import reshape
+from ssagraph.ops.shapes import reshape, zeros
 
 from .layout import Strides
 from .views import View
@@ -26,6 +28,17 @@ from .views import View
 Change: TypeAlias = Callable[[Operand], Operand]
 # Sees each write to a cell, and gives the one to make.
 WATCHER: ContextVar[Callable[[Cell, Change], Change] | None] = ContextVar("watcher", default=None)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The change that writes `value` through `view`."""
+
+    view: View
+    value: Operand
+
+    def __call__(self, whole: Operand) -> Operand:
+        return self.view.write(whole, self.value)
 
 
 class Link(NamedTuple):
@@ -45,6 +58,9 @@ class Anchor(NamedTuple):
 
 class Cell:
     """Holds the current SSA value of one array. A write puts a new value in, and all views read from here."""
+
+    # If it borrows: the views of older cells, of which it is always one.
+    sources: Sequence[Anchor] = ()
 
     def __init__(self, operand: Operand, strides: Strides) -> None:
         self._variable = Variable(operand)
@@ -112,7 +128,37 @@ class Cell:
         return self._variable.get()
 
     def read_through(self, view: View) -> Operand:
-        return view.read(self.read())
+        # What it holds is a copy of a source, which is made only if it is read. That is worth it for most of
+        # the elements, unless a branch may skip the read.
+        if not self.sources or (view.covers() and (self.is_local or self.outlives_iteration)):
+            return view.read(self.read())
+        return self.read_sources(view)
+
+    def read_sources(self, view: View) -> Operand:
+        def read(source: Anchor) -> list[Operand]:
+            return [source.base.read_through(source.view.followed_by(view, self.type.shape))]
+
+        return self._by_source(self.sources, read, lambda: [view.read(zeros(self.type))])[0]
+
+    def _by_source(
+        self,
+        sources: Sequence[Anchor],
+        action: Callable[[Anchor], list[Operand]],
+        otherwise: Callable[[], list[Operand]],
+    ) -> list[Operand]:
+        """Emit `action` for the first source that holds. None does while the variable has no value."""
+        if not sources:
+            return otherwise()
+        first, *rest = sources
+        is_always_safe = first.base.type == self.type and first.view == self.whole
+        if first.holds is True or (is_always_safe and not rest):
+            return action(first)
+        branch = Branch(first.holds)
+        with current_builder().inside(branch.arms[0]):
+            taken = action(first)
+        with current_builder().inside(branch.arms[1]):
+            others = self._by_source(rest, action, otherwise)
+        return branch.finish(list(zip(taken, others, strict=True)))
 
     def restate(self, operand: Operand) -> None:
         """Hold another operand that has the very same elements."""
@@ -126,6 +172,8 @@ class Cell:
 
     def _change(self, write: Change, source: Cell | None) -> None:
         """`source` is an anchored cell that has the write already."""
+        if self.sources and self.anchors and isinstance(write, Assignment) and not write.view.covers():
+            return self._write_sources(write)
         self._apply(write)
         self._refresh_anchored(source)
         for other, link in self.peers.items():
@@ -133,6 +181,19 @@ class Cell:
             when(link.overlaps, other._spoil)
         for anchor in self.anchors:
             when(anchor.holds, partial(self._write_back, anchor))
+
+    def _write_sources(self, write: Assignment) -> None:
+        """Write just the elements that change, where an anchor would have all of them written back."""
+
+        def pass_on(source: Anchor) -> list[Operand]:
+            view = source.view.followed_by(write.view, self.type.shape)
+            source.base._change(Assignment(view, write.value), source=None)
+            return []
+
+        written = write(self.read())
+        self._by_source(self.sources, pass_on, list)
+        # The source has refreshed all of this cell, which is dead code once that is replaced.
+        self._apply(lambda _: written)
 
     def _apply(self, write: Change) -> None:
         self.latest = write(self.read())
@@ -179,7 +240,7 @@ class Immediate(Builder):
     def new_cell(self, operand: Operand, strides: Strides) -> Cell:
         raise NotImplementedError
 
-    def value_of(self, operand: Operand) -> Any:
+    def value_of(self, operand: Operand) -> Operand:
         raise NotImplementedError
 
 

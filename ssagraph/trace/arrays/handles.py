@@ -21,7 +21,7 @@ from ssagraph.trace.objects.signatures import Described
 from ssagraph.trace.objects.typing import NDArray, Numeric
 
 from . import layout
-from .cells import Cell, new_cell
+from .cells import Assignment, Cell, new_cell
 from .layout import Strides
 from .views import View
 
@@ -115,7 +115,8 @@ class Array(Handle):
         return Array(self.cell, view, writable=self.writable)
 
     def read(self) -> Operand:
-        return self.cell.read() if self.is_whole else self.cell.read_through(self.view)
+        cell = self.cell
+        return cell.read() if self.is_whole and not cell.sources else cell.read_through(self.view)
 
     def require_writable(self, message: str = "assignment destination is read-only") -> None:
         if self.writable is None:
@@ -125,7 +126,7 @@ class Array(Handle):
     def write(self, value: Operand) -> None:
         """Assign a value that broadcasts to this array, and has its dtype unless it is scattered."""
         self.require_writable()
-        self.cell.change(lambda whole: self.view.write(whole, value))
+        self.cell.change(Assignment(self.view, value))
 
     def assign_shape(self, reshaped: Array) -> None:
         """`x.shape = ...`, given `x.reshape(...)`. Other views of the same cell keep their shapes."""

@@ -13,6 +13,11 @@ from ssagraph.ops.elementwise import add, imag, make_complex, multiply, real
 from ssagraph.ops.gathering import index_get, index_put
 from ssagraph.ops.shapes import broadcast, inverse, reshape, transpose
 from ssagraph.ops.slicing import Index, numpy_index, set_slice, slice_, whole
+from ssagraph.trace.objects.typing import NDArray
+from ssagraph.transforms.masks import mask_behind
+
+# How many positions along an axis a window may leave out, and still count as most of the array.
+_MARGIN = 8
 
 
 class Window(NamedTuple):
@@ -28,7 +33,7 @@ class Window(NamedTuple):
     def onto(shape: Shape) -> Window:
         return Window(shape, whole(shape), tuple(range(len(shape))), shape)
 
-    def narrowed(self, entries: Mapping[int, Any]) -> Window:
+    def narrowed(self, entries: Mapping[int, Operand | Span]) -> Window:
         """With a position, a span or an array applied to some axes. Only a span keeps its axis."""
         index, kept = list(self.entries), []
         for axis, source_axis in enumerate(self.axes):
@@ -53,7 +58,14 @@ class Window(NamedTuple):
             )
         return reshape(set_slice(reshape(x, self.source), self.entries, value), type_of(x).shape)
 
-    def view_of(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    def covers(self) -> bool:
+        """Whether it is known to have most of the elements."""
+        return all(
+            isinstance(entry, Span) and sizes.at_most(sizes.Linear.of(size) - _MARGIN, entry.size)
+            for size, entry in zip(self.source, self.entries, strict=True)
+        )
+
+    def view_of(self, array: NDArray) -> NDArray:
         """The same window, with every size known, onto a real array."""
         source: Any = self.source
         shape: Any = self.shape
@@ -72,7 +84,7 @@ class Window(NamedTuple):
         return tuple(1 if axis is None else size for axis, size in zip(self.axes, self.shape, strict=True))
 
 
-def _compose(outer: Span, inner: Any) -> Any:
+def _compose(outer: Span, inner: Operand | Span) -> Operand | Span:
     if isinstance(inner, Span):
         return Span(_compose(outer, inner.start), inner.size, sizes.times(outer.step, inner.step))
     if type_of(inner).shape:
@@ -103,6 +115,10 @@ class Gather(NamedTuple):
             reshape(x, self.window.source), self.window.entries, value, accumulate=self.accumulate
         )
         return reshape(changed, type_of(x).shape)
+
+    def covers(self) -> bool:
+        """Whether it selects by a mask, which costs as much as to read every element."""
+        return mask_behind(self.window.entries, self.window.source) is not None
 
     @property
     def _order(self) -> tuple[int, ...]:
@@ -142,6 +158,9 @@ class View(NamedTuple):
             value = stage.write(before, value)
         return value
 
+    def covers(self) -> bool:
+        return all(stage.covers() for stage in self.stages)
+
     def values(self) -> list[Value]:
         """The numbers in it that are known only at run time."""
         return values_in(self.stages)
@@ -150,12 +169,16 @@ class View(NamedTuple):
         """With each of those replaced, in the same order."""
         return View(tuple(Window(*map_values(function, tuple(stage))) for stage in self.stages), self.part)
 
+    def with_source(self, shape: Shape) -> View:
+        """The same view, with other operands for the sizes of the array."""
+        return View((self.stages[0]._replace(source=shape), *self.stages[1:]), self.part)
+
     def reshaped(self, shape: Shape) -> View:
         last = self.stages[-1]
         earlier = self.stages[:-1] if last == Window.onto(last.source) else self.stages
         return View((*earlier, Window.onto(shape)), self.part)
 
-    def narrowed(self, entries: Mapping[int, Any]) -> View:
+    def narrowed(self, entries: Mapping[int, Operand | Span]) -> View:
         """Basic indexing: a position or a span for some axes."""
         last = self.stages[-1]
         resizes_new_axis = any(
@@ -168,13 +191,17 @@ class View(NamedTuple):
     def followed_by(self, view: View, base: Shape) -> View:
         """`view` of what this one gives, which has the shape `base`. Only a reshape adds a stage."""
         first, *rest = view.stages
-        if first.source != base:
+        is_gather = isinstance(first, Gather)
+        window = first.window if is_gather else first
+        if window.source != base or (is_gather and None in self.stages[-1].axes):
             return View((*self.stages, *view.stages), self.part or view.part)
-        kept = [axis for axis, entry in enumerate(first.entries) if isinstance(entry, Span)]
-        joined = self.narrowed(dict(enumerate(first.entries))).rearranged(
-            [None if axis is None else kept.index(axis) for axis in first.axes],
-            [size for axis, size in zip(first.axes, first.shape, strict=True) if axis is None],
+        kept = [axis for axis, entry in enumerate(window.entries) if isinstance(entry, Span)]
+        joined = self.narrowed(dict(enumerate(window.entries))).rearranged(
+            [None if axis is None else kept.index(axis) for axis in window.axes],
+            [size for axis, size in zip(window.axes, window.shape, strict=True) if axis is None],
         )
+        if is_gather:
+            joined = joined._with_last(first._replace(window=joined.stages[-1]))
         return View((*joined.stages, *rest), self.part or view.part)
 
     def gathered(self, arrays: Mapping[int, Operand], place: int, *, accumulate: bool = False) -> View:

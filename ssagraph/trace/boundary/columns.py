@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,9 +15,10 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import max_, min_
 from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
-from ssagraph.ops.slicing import extend_tape, set_slice, slice_
+from ssagraph.ops.slicing import extend_tape, set_slice, slice_, truncate
 from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, box_of, unboxed, wrap
+from ssagraph.trace.objects.typing import DType, Numeric
 from ssagraph.trace.values.forms import Mismatch, ScalarForm
 from ssagraph.trace.values.operands import mixes_signs
 
@@ -30,13 +31,13 @@ class Numbers(NamedTuple):
     types: frozenset[Type]
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return ScalarForm(self.types, maybe_unbound=False).storage.dtype
 
     def empty(self) -> tuple[Array, ...]:
         return _empty(self.dtype), _empty(_TAG)
 
-    def filled(self, values: Operand, example: Any) -> tuple[Array, ...]:
+    def filled(self, values: Operand, example: object) -> tuple[Array, ...]:
         """The column for a vector of numbers, each with the type of `example`."""
         if type_of(values).dtype.kind in "iu" and self.dtype.kind in "fc":
             # An integer that the column cannot hold exactly is refused, as it is on its own.
@@ -45,26 +46,26 @@ class Numbers(NamedTuple):
         tags = broadcast(self.parts(example)[1], type_of(values).shape)
         return Array.new(astype(values, self.dtype)), Array.new(tags)
 
-    def extended(self, column: tuple[Array, ...], literals: list[Any]) -> tuple[Array, ...]:
+    def extended(self, column: tuple[Array, ...], literals: Sequence[object]) -> tuple[Array, ...]:
         pairs = zip(column, zip(*map(self.parts, literals), strict=True), strict=True)
         return tuple(Array.new(extend_tape(old.read(), constant(value=np.array(new)))) for old, new in pairs)
 
-    def appended(self, column: tuple[Array, ...], item: Any) -> tuple[Array, ...]:
+    def appended(self, column: tuple[Array, ...], item: object) -> tuple[Array, ...]:
         pairs = zip(column, self.parts(item), strict=True)
         return tuple(Array.new(extend_tape(old.read(), part)) for old, part in pairs)
 
-    def assigned(self, column: tuple[Array, ...], position: Operand, item: Any) -> tuple[Array, ...]:
+    def assigned(self, column: tuple[Array, ...], position: Operand, item: object) -> tuple[Array, ...]:
         pairs = zip(column, self.parts(item), strict=True)
         return tuple(Array.new(set_slice(old.read(), (position,), part)) for old, part in pairs)
 
-    def parts(self, item: Any) -> tuple[Operand, Operand]:
+    def parts(self, item: object) -> tuple[Operand, Operand]:
         """The value and the tag that stand for an item."""
         scalar = item if isinstance(item, Scalar) else Scalar(item)
         scalar.require_bound()
         value = ScalarForm(self.types, maybe_unbound=False).stored(scalar)
         return astype(value, self.dtype), astype(scalar.tag, _TAG)
 
-    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape, is_leaving: bool) -> Numeric:
         value, tag = (slice_(part.read(), (position,)) for part in column)
         if len(self.types) == 1:
             return wrap(cast(value, to=next(iter(self.types))))
@@ -86,7 +87,7 @@ class Numbers(NamedTuple):
 class Arrays(NamedTuple):
     """Arrays of one dtype and rank. The column holds copies, which a write to an original spoils."""
 
-    dtype: np.dtype[Any]
+    dtype: DType
     rank: int
     # Their class, if they are Tensors.
     box: type[Boxed] | None = None
@@ -110,13 +111,20 @@ class Arrays(NamedTuple):
                 new.cell.link(cell, Link(overlaps=True))
         return (new,)
 
-    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape) -> Any:
+    def item(
+        self, column: tuple[Array, ...], position: Operand, shape: Shape, is_leaving: bool
+    ) -> Array | Boxed:
+        """A view of the column, unless the item is leaving it."""
         size, (vector,) = sizes.product(shape), column
         view = vector.view.narrowed({0: Span(sizes.times(position, size), size)}).reshaped(shape)
+        # Read now, it is the same operation later, which then keeps no older version of the column alive.
+        contents = vector.viewed(view).read()
+        item = _successor(vector, contents) if is_leaving else vector.viewed(view)
         # Two items may be one array, so a write to one cannot be followed.
-        return self.boxed(Array(vector.cell, view, writable=None))
+        item.writable = None
+        return self.boxed(item)
 
-    def boxed(self, array: Array) -> Any:
+    def boxed(self, array: Array) -> Array | Boxed:
         return self.box.box(array) if self.box else array
 
     def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
@@ -134,7 +142,7 @@ class Record(NamedTuple):
 Template: TypeAlias = Numbers | Arrays | Record
 
 
-def template_of(item: Any, others: Template | None = None) -> Template:
+def template_of(item: object, others: Template | None = None) -> Template:
     """What `item` has in common with the other items. Raises `Mismatch` if that is too little."""
     if is_literal(item) or isinstance(item, Scalar):
         types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
@@ -159,7 +167,7 @@ def template_of(item: Any, others: Template | None = None) -> Template:
     raise Mismatch
 
 
-def leaves(tree: Any) -> Iterator[Any]:
+def leaves(tree: object) -> Iterator[Any]:
     """The numbers and arrays in an item, or their counterparts in its template."""
     if type(tree) is dict:
         yield from leaves(tuple(tree.values()))
@@ -170,7 +178,7 @@ def leaves(tree: Any) -> Iterator[Any]:
         yield tree
 
 
-def parts_of(item: Any) -> list[Any]:
+def parts_of(item: object) -> list[Any]:
     """What the columns get of an item: its numbers and its arrays, out of their boxes."""
     return [unboxed(leaf) for leaf in leaves(item)]
 
@@ -181,7 +189,7 @@ def without_boxes(template: Template) -> Template:
     return template._replace(box=None) if isinstance(template, Arrays) else template
 
 
-def assembled(template: Template, parts: Iterator[Any]) -> Any:
+def assembled(template: Template, parts: Iterator[object]) -> object:
     if not isinstance(template, Record):
         return next(parts)
     fields = [assembled(field, parts) for field in template.fields]
@@ -190,7 +198,7 @@ def assembled(template: Template, parts: Iterator[Any]) -> Any:
     return getattr(template.kind, "_make", tuple)(fields)
 
 
-def dicts_in(item: Any) -> Iterator[dict[str, Any]]:
+def dicts_in(item: object) -> Iterator[dict[str, object]]:
     if type(item) is dict:
         yield item
     for part in item.values() if type(item) is dict else item if isinstance(item, tuple) else ():
@@ -212,6 +220,12 @@ def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span
     return tuple(_successor(old, select(old.read())) for old in column)
 
 
+def shortened(column: tuple[Array, ...], count: Operand, shape: Shape) -> tuple[Array, ...]:
+    """The first `count` items in a column, left where they are."""
+    size = sizes.times(count, sizes.product(shape))
+    return tuple(_successor(old, truncate(old.read(), size)) for old in column)
+
+
 def joined(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, ...]:
     """The items of two selections from one column."""
     return tuple(_successor(a, extend_tape(a.read(), b.read())) for a, b in zip(first, second, strict=True))
@@ -225,5 +239,5 @@ def _successor(old: Array, contents: Operand) -> Array:
     return new
 
 
-def _empty(dtype: np.dtype[Any]) -> Array:
+def _empty(dtype: DType) -> Array:
     return Array.new(zeros(Type(dtype, (0,))))

@@ -42,10 +42,11 @@ from .columns import (
     leaves,
     parts_of,
     selected,
+    shortened,
     template_of,
     without_boxes,
 )
-from .results import Exporter
+from .results import Exporter, Run
 
 _STATE = "a list"
 # A list of at most this many numbers is better off as that many variables.
@@ -57,7 +58,7 @@ _UNLIKE_ITEMS = (
 Columns: TypeAlias = Sequence[tuple[Array, ...]]
 
 
-def before_append(plain: list[Any], item: Any) -> None:
+def before_append(plain: list[object], item: object) -> None:
     """Start the trace again if `plain` would be better off growing, and has not tried that."""
     trace = current_trace()
     site = trace.list_sites.get(id(plain))
@@ -70,14 +71,15 @@ def before_append(plain: list[Any], item: Any) -> None:
             raise Retry
 
 
-def before_index(plain: Any, key: Any) -> None:
+def before_index(plain: object, key: object) -> None:
     """The same, where a run-time index into a long list of numbers would otherwise unroll its loop."""
-    is_long = type(plain) is list and isinstance(key, Scalar) and len(plain) > _SHORT
-    if is_long and all(is_literal(item) or isinstance(item, Scalar) for item in plain):
+    if type(plain) is not list or not isinstance(key, Scalar) or len(plain) <= _SHORT:
+        return
+    if all(is_literal(item) or isinstance(item, Scalar) for item in plain):
         before_append(plain, plain[0])
 
 
-def new_list(items: list[Any], site: Hashable) -> Any:
+def new_list(items: list[object], site: Hashable) -> list[object] | GrowingList:
     """`items`, or the growing list that an earlier attempt asked for at this site."""
     trace = current_trace()
     if not trace.hints.growing.get(site):
@@ -89,7 +91,7 @@ def new_list(items: list[Any], site: Hashable) -> Any:
     return growing
 
 
-def list_of_numbers(example: Any) -> GrowingList | None:
+def list_of_numbers(example: object) -> GrowingList | None:
     """An empty list for numbers like this one, unless the one that is made here has given up."""
     trace = current_trace()
     site = trace.site()
@@ -128,13 +130,13 @@ class GrowingList(Indexed, TracedSequence):
         opened.template = without_boxes(self.template)
         return opened
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         parts = self._taken_in(item)
         start, length, columns = self._get()
         triples = zip(leaves(self.template), columns, parts, strict=True)
         self._set(start, sizes.plus(length, 1), [leaf.appended(column, x) for leaf, column, x in triples])
 
-    def extend(self, items: Iterable[Any]) -> None:
+    def extend(self, items: Iterable[object]) -> None:
         items = list(items)
         if len(items) <= _SHORT or not isinstance(self.template, Numbers) or not all(map(is_literal, items)):
             for item in items:
@@ -146,13 +148,13 @@ class GrowingList(Indexed, TracedSequence):
         start, length, (column,) = self._get()
         self._set(start, sizes.plus(length, len(items)), [self.template.extended(column, items)])
 
-    def fill(self, example: Any, values: Operand) -> None:
+    def fill(self, example: object, values: Operand) -> None:
         """Hold just the numbers in a vector, each with the type of `example`."""
         self._admit(example)
         assert isinstance(self.template, Numbers)
         self._set(0, type_of(values).shape[0], [self.template.filled(values, example)])
 
-    def assign(self, position: Operand, item: Any) -> None:
+    def assign(self, position: Operand, item: object) -> None:
         parts = self._taken_in(item)
         start, length, columns = self._get()
         triples = zip(leaves(self.template), columns, parts, strict=True)
@@ -160,21 +162,23 @@ class GrowingList(Indexed, TracedSequence):
         self._set(start, length, [leaf.assigned(column, position, x) for leaf, column, x in triples])
 
     def drop(self, position: Operand) -> None:
+        """Moves only the items after it."""
         after, length = sizes.plus(position, 1), self.length
-        head, tail = (
-            self._selected(Span(0, position)),
-            self._selected(Span(after, sizes.minus(length, after))),
-        )
-        self._set(0, sizes.minus(length, 1), list(map(joined, head, tail)))
-
-    def drop_first(self) -> None:
-        """Takes no time: the item stays in its columns."""
-        start, length, columns = self._get()
-        self._set(sizes.plus(start, 1), sizes.minus(length, 1), columns)
+        tail = self._selected(Span(after, sizes.minus(length, after)))
+        self.keep(Span(0, position))
+        start, _, head = self._get()
+        self._set(start, sizes.minus(length, 1), list(map(joined, head, tail)))
 
     def keep(self, span: Span) -> None:
-        """Hold just these of its items."""
-        self._set(0, span.size, self._selected(span))
+        """Hold just these of its items. If they are neighbours, none moves."""
+        start, length, columns = self._get()
+        if not same(span.step, 1) or same(span.size, 0):
+            return self._set(0, span.size, self._selected(span))
+        end = sizes.plus(span.start, span.size)
+        if sizes.is_equal(end, length) is not True:
+            pairs = zip(columns, self._item_shapes(), strict=True)
+            columns = [shortened(column, sizes.plus(start, end), shape) for column, shape in pairs]
+        self._set(sizes.plus(start, span.start), span.size, columns)
 
     def part(self, span: Span) -> GrowingList:
         """A new list of some of its items. It gives up along with this one."""
@@ -186,18 +190,19 @@ class GrowingList(Indexed, TracedSequence):
         current_trace().note_birth(other.state)
         return other
 
-    def item(self, position: Operand) -> Any:
+    def item(self, position: Operand, *, is_leaving: bool = False) -> object:
         start, _, columns = self._get()
         parts = zip(leaves(self.template), columns, self._item_shapes(), strict=True)
         position = sizes.plus(start, position)
-        item = assembled(self.template, (leaf.item(column, position, shape) for leaf, column, shape in parts))
+        found = (leaf.item(column, position, shape, is_leaving) for leaf, column, shape in parts)
+        item = assembled(self.template, found)
         self._forbid_changes(item)
         return item
 
     def take(self) -> Indexed:
         state = self.state[_STATE]
 
-        def item(position: Operand) -> Any:
+        def item(position: Operand) -> object:
             if self.state[_STATE] is not state:
                 self.give_up("changing it in a loop over it")
             return self.item(position)
@@ -225,7 +230,7 @@ class GrowingList(Indexed, TracedSequence):
         """Of a list of numbers: an array that has their dtype even if there are none."""
         return self._stacks()[0]
 
-    def export(self, exporter: Exporter) -> Callable[[Any], list[Any]]:
+    def export(self, exporter: Exporter) -> Callable[[Run], list[object]]:
         """How to make the list after a run."""
         give_up = functools.partial(self.give_up, "returning one of its arrays twice")
         template, length, are_distinct = self.template, self._get()[1], self._items_are_distinct
@@ -239,7 +244,7 @@ class GrowingList(Indexed, TracedSequence):
             vectors = map(leaf.boxed, column) if _is_boxed(leaf) else column
             makers.append((leaf, exporter.maker((*vectors, tuple(map(wrap, (length, *shape)))))))
 
-        def make(run: Any) -> list[Any]:
+        def make(run: Run) -> list[object]:
             parts = [_items(leaf, are_distinct, *make_column(run)) for leaf, make_column in makers]
             return [assembled(template, iter(row)) for row in zip(*parts, strict=True)]
 
@@ -258,7 +263,7 @@ class GrowingList(Indexed, TracedSequence):
         current_trace().record(Entry(self.state, _STATE), _STATE)
         self.state[_STATE] = wrap(start), wrap(length), tuple(columns)
 
-    def _taken_in(self, item: Any) -> list[Any]:
+    def _taken_in(self, item: object) -> list[Any]:
         """The parts of an item that is about to be stored, which must be shaped like those before it."""
         self._admit(item)
         parts, columns = parts_of(item), self._get()[2]
@@ -278,7 +283,7 @@ class GrowingList(Indexed, TracedSequence):
                     self.give_up("appending an array that is not contiguous")
         return parts
 
-    def _admit(self, item: Any) -> None:
+    def _admit(self, item: object) -> None:
         """Start the trace again if the columns have no room for such an item."""
         try:
             template = template_of(item, self.template)
@@ -293,7 +298,7 @@ class GrowingList(Indexed, TracedSequence):
                 self.give_up("holding a dict that was not made just for it")
         self._forbid_changes(item)
 
-    def _forbid_changes(self, item: Any) -> None:
+    def _forbid_changes(self, item: object) -> None:
         """The columns hold copies, which would miss a change to a dict."""
         for part in dicts_in(item):
             current_trace().freeze(part, lambda _: self.give_up("changing a dict in it"))
@@ -335,7 +340,7 @@ def _is_boxed(leaf: Numbers | Arrays) -> bool:
     return isinstance(leaf, Arrays) and leaf.box is not None
 
 
-def _items(leaf: Any, are_distinct: bool, values: Any, *rest: Any) -> list[Any]:
+def _items(leaf: Numbers | Arrays, are_distinct: bool, values: Any, *rest: Any) -> list[object]:
     if isinstance(leaf, Numbers):
         return [cast.run(value, to=SCALAR_TYPES[tag]) for value, tag in zip(values, rest[0], strict=True)]
     if leaf.box:

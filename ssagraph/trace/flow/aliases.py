@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ssagraph.ir import INT, Operand, Span, Value, current_builder, same
 from ssagraph.ops.elementwise import logical_and, logical_or, where
@@ -13,12 +13,14 @@ from ssagraph.trace.arrays.cells import Anchor, Cell, Link
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.views import View
 
-Path: TypeAlias = tuple[Hashable, ...]
+from .borrowing import Path
 
 # The first stands for the first run-time number in a view, and so on. The junction carries the numbers.
 _hole = functools.cache(lambda _: Value(INT))
 # A loop that keeps reshaping a view would otherwise make a longer one on every pass.
 _MOST_STAGES = 2
+# In a view with holes: the shape of the array that it is a view of, which need not be carried.
+_AS_BASE = (-1,)
 
 
 class _Alias(NamedTuple):
@@ -63,15 +65,27 @@ class Aliases:
             x for alias, count in self._known.items() for x in found.get(alias, [False, *[0] * (count - 1)])
         ]
 
-    def rebuild(self, cells: Mapping[Path, Cell], operands: Iterator[Operand]) -> None:
+    def rebuild(self, cells: Mapping[Path, Cell], operands: Iterator[Operand]) -> dict[Path, list[Anchor]]:
+        """Relate the new cells. Returns the views of other cells, whole or not, that each may be."""
+        found: dict[Path, list[Anchor]] = {path: [] for path in cells}
         for path, other, relation in self._known:
             cell, partner = cells[path], other if isinstance(other, Cell) else cells[other]
             holds = next(operands)
             if isinstance(relation, View):
                 numbers = {hole: next(operands) for hole in dict.fromkeys(relation.values())}
-                cell.anchor(Anchor(partner, relation.mapped(numbers.__getitem__), holds))
+                view = relation.mapped(numbers.__getitem__)
+                view = view.with_source(partner.type.shape) if view.stages[0].source == _AS_BASE else view
+                cell.anchor(Anchor(partner, view, holds))
             else:
                 cell.link(partner, cell.peers.get(partner, Link())._replace(**{relation: holds}))
+                view = partner.whole
+            if holds is not False:
+                found[path].append(Anchor(partner, view, holds))
+        return found
+
+    def are_followed(self, path: Path, cells: Collection[Cell]) -> bool:
+        """Whether it is known just which elements an array shares with these cells."""
+        return not any(_Alias(path, cell, "overlaps") in self._known for cell in cells)
 
     def contenders(self, first: int) -> dict[Cell, list[int]]:
         """For each outside cell: where the conditions stand that an array is it, counting from `first`."""
@@ -96,7 +110,8 @@ class Aliases:
                 continue
             numbers: list[Operand] = []
             if isinstance(relation, View):
-                relation, numbers = _with_holes(relation)
+                is_unshaped = isinstance(partner, Cell) and relation.stages[0].source == partner.type.shape
+                relation, numbers = _with_holes(relation.with_source(_AS_BASE) if is_unshaped else relation)
             alias = _Alias(path, partner, relation)
             if alias in found:
                 earlier, *earlier_numbers = found[alias]
@@ -112,7 +127,7 @@ class Aliases:
             return
         for other, link in {cell: Link(same=True), **cell.peers}.items():
             if self._is_outside(other):
-                yield other, "same" if array.is_whole else array.view, link.same
+                yield other, "same" if array.is_whole else _onto(other, array.view, cell), link.same
                 yield other, "overlaps", link.overlaps
         yield from self._through_anchors(cell, None if array.is_whole else array.view, True)
 
@@ -128,7 +143,8 @@ class Aliases:
                 continue
             for other, link in {base: Link(same=True), **base.peers}.items():
                 if self._is_outside(other):
-                    yield other, relation, logical_and(both, link.same)
+                    onto = _onto(other, joined, base) if relation is joined else relation
+                    yield other, onto, logical_and(both, link.same)
                     yield other, "overlaps", logical_and(both, link.overlaps)
             yield from self._through_anchors(base, joined, both)
 
@@ -146,6 +162,11 @@ class Aliases:
     def _is_outside(self, cell: Cell) -> bool:
         with current_builder().inside(self._outside):
             return cell.is_in_scope
+
+
+def _onto(peer: Cell, view: View, cell: Cell) -> View:
+    """A view of `cell` as one of a cell that is the same array, but may have other operands for its sizes."""
+    return view.with_source(peer.type.shape) if view.stages[0].source == cell.type.shape else view
 
 
 def _between(a: _Kin, b: _Kin) -> Link:
@@ -170,7 +191,7 @@ def _with_holes(view: View) -> tuple[View, list[Operand]]:
         numbers[value := Value(INT)] = number
         return value
 
-    def loosened(entry: Any) -> Any:
+    def loosened(entry: Operand | Span) -> Value | Span:
         if not isinstance(entry, Span):
             return unknown(entry)
         return Span(unknown(entry.start), entry.size, 1 if same(entry.step, 1) else unknown(entry.step))

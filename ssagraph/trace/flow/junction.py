@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import TypeAlias, TypeVar
 
 from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Choice, Handle, Scalar, wrap
+from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import (
     Absent,
@@ -28,9 +29,11 @@ from ssagraph.trace.values.forms import (
     rebuild,
 )
 
-from .aliases import Aliases, Path
+from .aliases import Aliases
+from .borrowing import Lenders, Path, borrow
 
-State: TypeAlias = Mapping[Any, Any]
+State: TypeAlias = Mapping[Hashable, object]
+T = TypeVar("T")
 # Forbids changes to a container that a junction has taken apart or put together.
 Freeze: TypeAlias = Callable[[object], None]
 
@@ -38,10 +41,15 @@ Freeze: TypeAlias = Callable[[object], None]
 class Junction:
     """Each array that differs between the paths gets a new cell, linked to every cell that it may be."""
 
-    def __init__(self, forms: Mapping[Any, Form], freeze: Freeze | None = None) -> None:
+    def __init__(
+        self, forms: Mapping[Hashable, Form], freeze: Freeze | None = None, owners: set[Path] | None = None
+    ) -> None:
+        """A loop gives `owners`: the arrays that are known not to borrow, to which more are added."""
         self._freeze = freeze or current_trace().freeze
         self.forms = dict(forms)
         self._aliases = Aliases()
+        self._is_loop = owners is not None
+        self._lenders = Lenders(set() if owners is None else owners)
 
     def widen(self, state: State, *, may_mix_signs: bool = True) -> bool:
         """Make room for one more path. Returns whether anything had to change."""
@@ -56,7 +64,12 @@ class Junction:
 
     def relate(self, state: State) -> bool:
         """Note what the arrays on one path may share. Returns whether any of it is news."""
-        return self._aliases.note(self._arrays(state))
+        arrays = self._arrays(state)
+        return self._aliases.note(arrays) | self._lenders.note(arrays)
+
+    def find_owners(self, first: State, last: State) -> None:
+        """From the states at the start of a loop and after its body."""
+        self._lenders.note_iteration(self._arrays(first), self._arrays(last))
 
     def flatten(self, state: State) -> list[Operand]:
         """The operands that stand for `state`: alike in number and type on every path."""
@@ -75,11 +88,11 @@ class Junction:
             shapes += [()] * form.maybe_unbound + own
         return shapes + [()] * self._aliases.count
 
-    def rebuild(self, operands: Sequence[Operand]) -> dict[Any, Any]:
+    def rebuild(self, operands: Sequence[Operand]) -> dict[Hashable, object]:
         remaining = iter(operands)
         cells: dict[Path, Cell] = {}
 
-        def make(form: Form, path: Path) -> Any:
+        def make(form: Form, path: Path) -> object:
             if isinstance(form, Fixed):
                 return form.thing
             if isinstance(form, ChoiceForm):
@@ -100,14 +113,17 @@ class Junction:
             return thing
 
         state = {name: make(form, (name,)) for name, form in self.forms.items()}
-        self._aliases.rebuild(cells, remaining)
+        for path, anchors in self._aliases.rebuild(cells, remaining).items():
+            if self._aliases.are_followed(path, lenders := self._lenders.of(path)):
+                sources = [anchor for anchor in anchors if anchor.base in lenders]
+                borrow(cells[path], sources, is_carried=self._is_loop)
         return state
 
     def contenders(self) -> dict[Cell, list[int]]:
         """For each older cell: the places among the operands of the conditions that a new cell is it."""
         return self._aliases.contenders(len(self.shapes()) - self._aliases.count)
 
-    def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
+    def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
         for name, form in self.forms.items():
             yield from _leaves((name,), form, state[name], self._freeze)
 
@@ -116,8 +132,8 @@ class Junction:
 
 
 def _leaves(
-    path: Path, form: Form, thing: Any, freeze: Freeze
-) -> Iterator[tuple[Path, ScalarForm | ArrayForm, Any]]:
+    path: Path, form: Form, thing: object, freeze: Freeze
+) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
     if isinstance(form, Container):
         items = items_of(thing)
         if items is not None:
@@ -133,7 +149,7 @@ def _leaves(
         yield path, form, thing
 
 
-def _assuming_bound(thing: Any) -> Any:
+def _assuming_bound(thing: T) -> T:
     """Passing a variable on is no read of it."""
     if isinstance(thing, Handle) and thing.bound is not True:
         thing = copy.copy(thing)
@@ -141,7 +157,7 @@ def _assuming_bound(thing: Any) -> Any:
     return thing
 
 
-def _flatten(form: ScalarForm | ArrayForm, thing: Any) -> list[Operand]:
+def _flatten(form: ScalarForm | ArrayForm, thing: object) -> list[Operand]:
     if isinstance(form, ArrayForm):
         filler = Type(form.dtype, tuple(size or 0 for size in form.shape))
         return [thing.read() if isinstance(thing, Array) else zeros(filler)]
@@ -151,7 +167,7 @@ def _flatten(form: ScalarForm | ArrayForm, thing: Any) -> list[Operand]:
     return [form.stored(scalar), scalar.tag][: len(form.types)]
 
 
-def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Any:
+def _rebuild(form: ScalarForm | ArrayForm, operands: Iterator[Operand]) -> Numeric:
     operand = next(operands)
     if isinstance(form, ArrayForm):
         array = Array.new(operand, "C" if form.is_contiguous else None)

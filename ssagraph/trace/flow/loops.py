@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -75,7 +75,7 @@ def run_for(
 
 
 def run_while(
-    test: Callable[[], Any],
+    test: Callable[[], object],
     body: Callable[[], None],
     assigned: Sequence[str] = (),
     live: Sequence[str] = (),
@@ -119,7 +119,7 @@ class _Loop:
         """Whether no `break` or `return` has ended the loop."""
         return self._stop is None or ew.logical_not(condition(self._variables[self._stop]))
 
-    def receive(self, generator: Guarded, body: Callable[[Any], None]) -> None:
+    def receive(self, generator: Guarded, body: Callable[[object], None]) -> None:
         """Run the body wherever the generator yields, so that the generator's loops stay loops."""
         trace, variables, push = self._trace, self._variables, generator.push
         assert push is not None
@@ -128,7 +128,7 @@ class _Loop:
         self._freeze(generator)
         depth = len(trace.open)
 
-        def emit(item: Any) -> Any:
+        def emit(item: object) -> object:
             for name in variables.live:
                 trace.record(variables.places[name], name, since=trace.open[depth:])
             body(item)
@@ -136,7 +136,7 @@ class _Loop:
 
         push(Function(lambda: emit))
 
-    def unroll(self, iterable: Iterable[Any], body: Callable[[Any], None]) -> None:
+    def unroll(self, iterable: Iterable[object], body: Callable[[object], None]) -> None:
         iterator, is_finished = iter(iterable), False
         if isinstance(iterator, Guarded):
             self._trace.allow_change(iterator, "an iterator")
@@ -171,10 +171,10 @@ class _Loop:
         places = [name for name in lessons.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
         for place in places:
             trace.record(place, str(place))
-        entry: dict[Any, Any] = variables.live_state()
-        junction = Junction({}, self._freeze)
+        entry: dict[Hashable, object] = variables.live_state()
+        junction = Junction({}, self._freeze, lessons.owners)
 
-        def restore(state: dict[Any, Any]) -> None:
+        def restore(state: dict[Hashable, object]) -> None:
             variables.restore(state)
             for place in places:
                 place.set(state[place])
@@ -206,6 +206,8 @@ class _Loop:
                 except Mismatch as error:
                     mismatch = error
                     break
+                if is_wider:
+                    junction.find_owners(entry, end)
                 if not is_wider and not junction.relate(end) and not found:
                     updates = junction.flatten(end)
                     break

@@ -32,12 +32,12 @@ class Retry(BaseException):
 class Namespace(dict[str, Any]):
     """The globals of rewritten code, by which its frames are known. A name is fetched when first read."""
 
-    def __init__(self, fetch: Callable[[str], Any], module: str) -> None:
+    def __init__(self, fetch: Callable[[str], object], module: str) -> None:
         super().__init__()
         self.is_library = is_library_module(module)
         self._fetch = fetch
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> object:
         self[name] = value = self._fetch(name)
         return value
 
@@ -57,6 +57,8 @@ class Lessons:
     """What tracing a loop showed. Without it, each level of nesting would double the passes over a body."""
 
     forms: dict[Hashable, Any] = field(default_factory=dict)
+    # The carried arrays that have elements of their own.
+    owners: set[tuple[Hashable, ...]] = field(default_factory=set)
     # For the loops inside it, by site and by which visit to that site it is in the present pass.
     inner: dict[Hashable, Lessons] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
@@ -72,13 +74,13 @@ class Construct:
     is_call: bool = False
     lessons: Lessons | None = None
     # What each place that is older than the construct, and was changed inside it, held before.
-    journal: dict[Place, Any] = field(default_factory=dict)
+    journal: dict[Place, object] = field(default_factory=dict)
     # How many of the user's frames were running when it was entered.
     depth: int = 0
     # Of a staged call: whether an object came through its arguments, so that changes to it stay inside.
     is_argument: Callable[[object], bool] = lambda _: False
 
-    def undo(self) -> dict[Place, Any]:
+    def undo(self) -> dict[Place, object]:
         """Put back what the journal holds. Returns what the places held instead."""
         changed = {place: place.get() for place in self.journal}
         for place, before in self.journal.items():
