@@ -37,3 +37,14 @@ def test_no_submodule_hides_a_public_name():
     assert {"to_static", "nn", "exp"} <= set(sg.__all__) <= set(dir(sg))
     for name in submodules.intersection(sg.__all__):
         assert isinstance(getattr(sg.public, name), ModuleType)
+
+
+def test_the_namespaces_can_be_imported_by_path():
+    import ssagraph.nn.functional as F
+    from ssagraph.jit import to_static
+    from ssagraph.nn import Linear
+    from ssagraph.optimizer import SGD
+    from ssagraph.static.nn import cond
+
+    assert (F, to_static, Linear) == (sg.nn.functional, sg.to_static, sg.nn.Linear)
+    assert (SGD, cond) == (sg.optimizer.SGD, sg.static.nn.cond)

@@ -9,7 +9,7 @@ import numpy as np
 from ssagraph.ir import Operand, Span, is_literal, type_of
 from ssagraph.ir.values import WEAK_TYPES
 from ssagraph.ops.checks import check
-from ssagraph.ops.definition import Update
+from ssagraph.ops.definition import Update, applies
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.slicing import Index, add_slice, numpy_slice, set_slice, slice_
 from ssagraph.ops.warning import warn
@@ -54,21 +54,19 @@ _ON_PYTHON_SCALARS = {
 
 
 def statement(script: Script, step: Step) -> str:
-    kind, args = step.operation.kind, step.args
-    if kind is check:
-        return f"if not {script.expression(args[0])}: {_call(script, step)}"
-    if kind is warn:
-        return f"if {script.expression(args[0])}: {_call(script, step)}"
+    operation, kind = step.operation, step.operation.kind
+    if kind in (check, warn):
+        condition, *_ = step.args
+        return f"if {'not ' * (kind is check)}{script.expression(condition)}: {_call(script, step)}"
     if len(step.results) != 1:
         return f"[{script.listed(step.results)}] = {_call(script, step)}"
     result = script.expression(step.results[0])
-    if (kind is slice_ or (step.in_place and kind in (set_slice, add_slice))) and is_plain(args[1]):
-        array = script.expression(args[0])
-        window = f"{array}[{_subscript(script, args[1])}]"
-        if kind is slice_:
-            return f"{result} = {window}"
+    if applies(operation, slice_) and is_plain(operation.index):
+        return f"{result} = {script.expression(operation.array)}[{_subscript(script, operation.index)}]"
+    if applies(operation, set_slice, add_slice) and step.in_place and is_plain(operation.index):
+        array, value = script.expression(operation.array), script.expression(step.args[-1])
         operator = "=" if kind is set_slice else "+="
-        return f"{window} {operator} {script.expression(args[2])}; {result} = {array}"
+        return f"{array}[{_subscript(script, operation.index)}] {operator} {value}; {result} = {array}"
     if isinstance(kind, Pointwise) and not step.results[0].type.shape:
         return f"{result} = {_on_scalars(script, step)}"
     return f"{result} = {_call(script, step)}"
@@ -87,7 +85,8 @@ def _on_scalars(script: Script, step: Step) -> str:
     kind, args, result = step.operation.kind, step.args, step.results[0].type
     form = None
     if kind.name == "where":
-        form = "{1} if {0} else {2}" if type_of(args[1]) == type_of(args[2]) == result else None
+        _, if_true, if_false = args
+        form = "{1} if {0} else {2}" if type_of(if_true) == type_of(if_false) == result else None
     elif not result.weak:
         form = _ON_NUMPY_SCALARS[kind.dtypes(*args)[0].kind].get(kind.name)
     elif (common := kind.dtypes(*args)[0]) in [type_.dtype for type_ in WEAK_TYPES.values()]:

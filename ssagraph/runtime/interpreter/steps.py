@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ssagraph.analysis.ownership import arrays_in, root_of
 from ssagraph.ir import Operand, Operation, Shape, Span, Value, is_literal, type_of
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.definition import WriteOperation, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import fused
 from ssagraph.ops.pointwise import Cast, Pointwise
@@ -33,7 +33,7 @@ class Step:
 
 def steps_of(operation: Operation, spare: Sequence[Value]) -> list[Step]:
     """`spare` are the buffers from outside that nothing reads afterwards."""
-    *members, root = operation.args[0].operations if operation.kind is fused else [operation]
+    *members, root = operation.regions[0].operations if operation.kind is fused else [operation]
     temporaries = {result for member in members for result in member.results}
     steps = [Step(root, _unbroadcast(root, temporaries), operation.results)]
     needed = set(arrays_in(steps[0].args))
@@ -85,8 +85,8 @@ def _unbroadcast(operation: Operation, temporaries: set[Value]) -> tuple[Operand
         return widening.array if widening and not type_of(widening.array).weak else x
 
     kind, args = operation.kind, operation.args
-    if isinstance(kind, SliceWrite) and is_plain(args[1]):
-        return *args[:2], narrow(args[2])
+    if isinstance(kind, SliceWrite) and isinstance(operation, WriteOperation) and is_plain(operation.index):
+        return operation.array, operation.index, narrow(operation.value)
     if isinstance(kind, Pointwise):
         narrowed = tuple(map(narrow, args))
         if _fill([type_of(x).shape for x in narrowed], operation.result.type.shape):

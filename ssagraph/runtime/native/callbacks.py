@@ -83,7 +83,7 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
                 replace(x, _array_at, x.type.shape, x.type.dtype, x in writable, owner)
             elif not x.type.weak:
                 replace(x, x.type.dtype.type)
-        for member in operation.args[0].operations if operation.kind is fused else [operation]:
+        for member in operation.regions[0].operations if operation.kind is fused else [operation]:
             script.write(statement(script, Step(member, member.args, member.results)), member)
         for x in arrays_in(member.results):
             replace(x, _as_declared, x.type.shape, x.type.dtype)
