@@ -50,10 +50,10 @@ class Optimizer:
         rate = self.get_lr()
         for parameter in self._parameters:
             cell = parameter._cell("step()")
-            if cell.sink is None or not (cell.sink.has_gradient and cell.needs_gradient):
+            if cell.accumulator is None or not (cell.accumulator.has_gradient and cell.needs_gradient):
                 continue
             if parameter.handle.is_whole:
-                cell.assign(self._moved(parameter, cell.read().data, cell.sink.total(), rate))
+                cell.assign(self._moved(parameter, cell.read().data, cell.accumulator.total(), rate))
             else:
                 parameter.set_value(self._moved(parameter, parameter.numpy(), np.array(parameter.grad), rate))
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from llvmlite import binding
 
 from ssagraph.codegen.threads import RUN_CHUNKS
-from ssagraph.runtime.native.thread_pool import team, thread_count
+from ssagraph.runtime.native.thread_pool import shared_pool, thread_count
 
 THREADS = 2
 # In seconds.
@@ -28,7 +28,7 @@ def with_workers():
 
     Gives a list that has, for each job of several chunks, whether a worker ran one.
     """
-    pool, jobs = team(), []
+    pool, jobs = shared_pool(), []
     address = binding.address_of_symbol(RUN_CHUNKS)
     run_chunks = _Runner(address)
 

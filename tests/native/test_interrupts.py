@@ -7,7 +7,7 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.runtime.native.executable import NativeExecutable, _enter_with_slots
-from ssagraph.runtime.native.thread_pool import team, thread_count
+from ssagraph.runtime.native.thread_pool import shared_pool, thread_count
 from ssagraph.static import InputSpec
 
 HUGE = 10**14
@@ -59,11 +59,11 @@ def test_a_signal_handler_can_stop_a_kernel(name, threads, is_open):
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-    team().resize(threads)
+    shared_pool().resize(threads)
     try:
         with pytest.raises(KeyboardInterrupt):
             compiled(np.zeros(100_000))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
-        team().resize(thread_count())
+        shared_pool().resize(thread_count())

@@ -24,7 +24,7 @@ from .nodes import Node, constant_of, parts_of
 from .outputs import fields_in_trace
 
 
-class Fitting:
+class ArgumentBinder:
     """Raises `TypeError` or `ValueError` where an argument does not fit, and emits nothing that can fail.
 
     If it `must_decide`, it fixes the sizes that it compares. Otherwise `operands` checks them at run time.

@@ -23,7 +23,7 @@ from ssagraph.trace.values.forms import contents_of, rebuild
 from ssagraph.trace.values.operands import as_array
 from ssagraph.transforms.safety import Checked, require_inside, require_same_count, require_shape
 
-from .arguments import Fitting
+from .arguments import ArgumentBinder
 from .manifest import Saved
 from .nodes import Node, constant_of, parts_of, signature_of
 from .storage import State, restore_constant
@@ -31,55 +31,55 @@ from .storage import State, restore_constant
 
 def replay(saved: Saved, box: type[Boxed], state: State, /, *args: object, **kwargs: object) -> object:
     """Emit the first program that these arguments fit. `state` holds the saved arrays that may change."""
-    entry, program, fitting = _choose(saved, args, kwargs)
+    entry, program, binder = _choose(saved, args, kwargs)
     checked, params = Checked(), program.body.params
     for position, number in entry["stored"]:
         if number in state:
-            fitting.fit_saved(position, state[number])
+            binder.fit_saved(position, state[number])
         else:
             checked.define(
                 params[position], restore_constant(params[position], saved.contents.arrays[number])
             )
     written = dict(entry["written"])
-    checked.replacements.update(fitting.operands(list(written)))
+    checked.replacements.update(binder.operands(list(written)))
     outputs = checked.inline(program.body)
     if checked.has_failed:
         raise Unreachable
     for position, output in written.items():
-        array = fitting.arrays[position]
+        array = binder.arrays[position]
         array.write(reshape(outputs[output], array.sizes))
-    return _Results(outputs, fitting, box).make(entry["result"])
+    return _Results(outputs, binder, box).make(entry["result"])
 
 
 def _choose(
     saved: Saved, args: Sequence[object], kwargs: Mapping[str, object]
-) -> tuple[Node, Program, Fitting]:
+) -> tuple[Node, Program, ArgumentBinder]:
     signature = signature_of(saved.manifest["signature"])
     given, misfits = signature.bind(*args, **kwargs).arguments, []
     for entry, program in zip(saved.manifest["programs"], saved.programs, strict=True):
-        fitting = Fitting(program, must_decide=len(saved.programs) > 1)
+        binder = ArgumentBinder(program, must_decide=len(saved.programs) > 1)
         try:
-            fitting.fit_call(entry, signature, given)
+            binder.fit_call(entry, signature, given)
         except (TypeError, ValueError) as misfit:
             misfits.append(misfit)
         else:
-            return entry, program, fitting
+            return entry, program, binder
     # A wrong shape is a nearer miss than a wrong type.
     kind = ValueError if any(isinstance(misfit, ValueError) for misfit in misfits) else TypeError
     raise kind("; or ".join(dict.fromkeys(map(str, misfits))))
 
 
 class _Results:
-    def __init__(self, outputs: list[Operand], fitting: Fitting, box: type[Boxed]) -> None:
+    def __init__(self, outputs: list[Operand], binder: ArgumentBinder, box: type[Boxed]) -> None:
         self._box = box.box
         self._outputs = outputs
-        self._fitting = fitting
+        self._binder = binder
         self._scope = current_builder().scope
         # So that results which shared an array share one again: by output, and by the text of a node.
         self._bases: dict[int, Array] = {}
         self._arrays: dict[str, Array] = {}
         # Results follow the arguments, where these are no longer the Tensors or the arrays that they were.
-        boxing = fitting.boxing
+        boxing = binder.boxing
         self._boxes_arrays = (False, True) in boxing
         self._boxes_tensors = (True, False) not in boxing or any(is_tensor for _, is_tensor in boxing)
 
@@ -125,7 +125,7 @@ class _Results:
             return tuple if "tuple" in node else list if "list" in node else dict
         fields = tuple(node["fields"])
         kind = next(iter(node.keys() - {"fields"}))
-        return self._fitting.classes.get(fields) or _record_class(kind, node[kind], fields)
+        return self._binder.classes.get(fields) or _record_class(kind, node[kind], fields)
 
     def _array(self, node: Node) -> Array:
         key = json.dumps(node)
@@ -135,7 +135,7 @@ class _Results:
 
     def _new_array(self, node: Node) -> Any:
         if "input" in node:
-            return self._fitting.arrays[node["input"]]
+            return self._binder.arrays[node["input"]]
         if "if" in node:
             return self._either(node, self._array)
         if "array" in node:

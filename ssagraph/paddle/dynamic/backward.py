@@ -16,17 +16,17 @@ from ssagraph.ops.shapes import reshape
 
 from .kernels import Kernels, buffer_of
 from .recorder import data_of
-from .tape import Node, Sink, Step
+from .tape import GradAccumulator, Node, Step
 
 # Where the gradient of a node adds up.
-Key: TypeAlias = tuple[Step | Sink | None, int]
+Key: TypeAlias = tuple[Step | GradAccumulator | None, int]
 _serial = attrgetter("serial")
 
 
 @np.errstate(all="ignore")
 def backward(result: Node, cotangent: Operand, *, retain_graph: bool) -> None:
-    """Add to the sink of each leaf behind `result`. Unless it is retained, the graph is freed."""
-    steps, sinks = behind([result])
+    """Add to the accumulator of each leaf behind `result`. Unless it is retained, the graph is freed."""
+    steps, accumulators = behind([result])
     adjoints = Adjoints()
     with building(None):
         adjoints.add(result, cotangent)
@@ -34,20 +34,20 @@ def backward(result: Node, cotangent: Operand, *, retain_graph: bool) -> None:
             adjoints.transpose(step)
             if not retain_graph:
                 step.free()
-    for sink in sinks:
-        if sink.is_open:
-            sink.add(adjoints.totals.get((sink, 0)))
+    for accumulator in accumulators:
+        if accumulator.is_open:
+            accumulator.add(adjoints.totals.get((accumulator, 0)))
 
 
-def behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
-    """The steps, latest first, and the sinks. A loop, since a tape is far longer than the stack is deep."""
+def behind(results: Sequence[Node]) -> tuple[list[Step], set[GradAccumulator]]:
+    """The steps, latest first, and the accumulators. A loop, since a tape may be deeper than the stack."""
     found: set[Step] = set()
-    sinks: set[Sink] = set()
+    accumulators: set[GradAccumulator] = set()
     nodes = list(results)
     for node in nodes:
         source = node.source
-        if type(source) is Sink:
-            sinks.add(source)
+        if type(source) is GradAccumulator:
+            accumulators.add(source)
         elif isinstance(source, Step) and source not in found:
             if source.is_freed:
                 raise RuntimeError(
@@ -56,7 +56,7 @@ def behind(results: Sequence[Node]) -> tuple[list[Step], set[Sink]]:
                 )
             found.add(source)
             nodes += source.inputs
-    return sorted(found, key=_serial, reverse=True), sinks
+    return sorted(found, key=_serial, reverse=True), accumulators
 
 
 def zeros_like(like: Operand) -> Operand:

@@ -18,7 +18,7 @@ from ssagraph.trace.objects.signatures import Described
 
 from .kernels import buffer_of
 from .recorder import Recorder
-from .tape import LastingStep, Node, Sink, Step
+from .tape import GradAccumulator, Node, PersistentStep, Step
 
 _dense = functools.lru_cache(maxsize=1024)(dense)
 _whole = functools.lru_cache(maxsize=1024)(View.onto)
@@ -58,7 +58,7 @@ class EagerCell(Cell, Described):
         self.whole = _whole(node.type.shape)
         self.strides = strides
         self.is_shared = False
-        self.sink: Sink | None = None
+        self.accumulator: GradAccumulator | None = None
 
     @property
     def storage(self) -> object:
@@ -80,8 +80,10 @@ class EagerCell(Cell, Described):
         """A cell for each of the items that lie in a row in this one. Each is freed on its own."""
         flat = self.read()
         if isinstance(step := flat.source, Step):
-            flat = flat.with_source(LastingStep(step.kind, step.args, step.attrs, step.inputs, step.outputs))
-        stack = _taken(LastingStep, reshape, flat, shape)
+            flat = flat.with_source(
+                PersistentStep(step.kind, step.args, step.attrs, step.inputs, step.outputs)
+            )
+        stack = _taken(PersistentStep, reshape, flat, shape)
         rows = [_taken(Step, slice_, stack, (k, *whole(shape[1:]))) for k in range(shape[0])]
         self._items = cells = [EagerCell(row, _dense(shape[1:])) for row in rows]
         if self._overlapping is not None or not are_distinct:
@@ -101,7 +103,7 @@ class EagerCell(Cell, Described):
 
     @property
     def is_leaf(self) -> bool:
-        return self._current().source in (None, self.sink)
+        return self._current().source in (None, self.accumulator)
 
     @property
     def is_leaf_parameter(self) -> bool:
@@ -109,18 +111,18 @@ class EagerCell(Cell, Described):
 
     def start_gradient(self) -> None:
         if not self.needs_gradient:
-            self.sink = self.sink or Sink(self.type)
-            self.sink.is_open = True
-            self._node = self._node.with_source(self.sink)
+            self.accumulator = self.accumulator or GradAccumulator(self.type)
+            self.accumulator.is_open = True
+            self._node = self._node.with_source(self.accumulator)
 
     def stop_gradient(self) -> None:
-        if self.sink:
-            self.sink.is_open = False
+        if self.accumulator:
+            self.accumulator.is_open = False
         self._node = self._node.with_source(None)
 
     def read(self) -> Node:
         self._is_private = False
-        return self._current() if self.sink or self._is_spoiled else self._node
+        return self._current() if self.accumulator or self._is_spoiled else self._node
 
     def read_through(self, view: View) -> Operand:
         part = self._with_buffer(view.read)
@@ -140,34 +142,34 @@ class EagerCell(Cell, Described):
         """Hold new contents. A change off the tape leaves the history as it was, and so a leaf a leaf."""
         if not is_recorded:
             node = Node(node.data, self._node.source, self._node.position)
-        elif node.source is None and self.sink and self.sink.is_open:
-            node = Node(node.data, self.sink)
+        elif node.source is None and self.accumulator and self.accumulator.is_open:
+            node = Node(node.data, self.accumulator)
         self._node, self._is_private, node.is_held = node, False, True
         if self._overlapping is not None:
             self._spoil_others()
 
     def assign(self, data: Operand) -> None:
         """Take over an array of this cell's type, off the tape."""
-        self._node = Node(data, self.sink if self.sink and self.sink.is_open else None)
+        self._node = Node(data, self.accumulator if self.accumulator and self.accumulator.is_open else None)
         self._is_private = self._is_spoiled = False
         if self._overlapping is not None:
             self._spoil_others()
 
     def gradient(self) -> EagerCell | None:
         """The cell that holds the gradient of this leaf, if it has one."""
-        if self.sink is None or not self.sink.has_gradient:
+        if self.accumulator is None or not self.accumulator.has_gradient:
             return None
-        if self.sink.cell is None:
-            self.sink.hand_to(new_cell(self.sink.total()))
-        cell: EagerCell = self.sink.cell
+        if self.accumulator.cell is None:
+            self.accumulator.hand_to(new_cell(self.accumulator.total()))
+        cell: EagerCell = self.accumulator.cell
         return cell
 
     def set_gradient(self, data: Operand) -> None:
-        if self.sink is None:
-            self.sink = Sink(self.type)
-            self.sink.is_open = False
-        self.sink.clear(set_to_zero=False)
-        self.sink.add(data)
+        if self.accumulator is None:
+            self.accumulator = GradAccumulator(self.type)
+            self.accumulator.is_open = False
+        self.accumulator.clear(set_to_zero=False)
+        self.accumulator.add(data)
 
     def _standing_for(self) -> list[EagerCell]:
         return [self, *self._items]
@@ -183,9 +185,9 @@ class EagerCell(Cell, Described):
                 "it, and cannot follow that write. In the function, append and return x.clone()."
             )
         source = self._node.source
-        if type(source) is Step and source.is_freed and self.sink and self.sink.is_open:
+        if type(source) is Step and source.is_freed and self.accumulator and self.accumulator.is_open:
             # A leaf that was written on the tape is a leaf again once that tape is gone.
-            self._node = self._node.with_source(self.sink)
+            self._node = self._node.with_source(self.accumulator)
         return self._node
 
     def _with_buffer(self, action: Callable[[Operand], Operand]) -> Operand:

@@ -13,7 +13,7 @@ from ssagraph.transforms.autodiff.activity import smooth_dependencies
 from ssagraph.transforms.autodiff.split import inputs_behind, split
 
 from .programs import gradient_by_replay, recording_effects, resets_among
-from .tape import RECORDING, LastingStep, Node, Step
+from .tape import RECORDING, Node, PersistentStep, Step
 
 Compile = Callable[[Program], Callable[[Sequence[Operand]], list[Operand]]]
 # An ndarray up to this size is copied at each call in case a higher derivative is taken later.
@@ -83,7 +83,7 @@ class Variant:
             step = Step(self, (inputs, values), {}, behind[only], [outputs[only]])
             nodes = {only: Node(outputs[only], step)}
         else:
-            call = LastingStep(self, (inputs, values), {}, (), [outputs[position] for position in behind])
+            call = PersistentStep(self, (inputs, values), {}, (), [outputs[position] for position in behind])
             nodes = {
                 position: Node(outputs[position], Result(Node(outputs[position], call, k), reached))
                 for k, (position, reached) in enumerate(behind.items())

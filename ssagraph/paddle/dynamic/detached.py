@@ -9,7 +9,7 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.views import View
 
 from .cells import EagerCell, current_eager, eager_that
-from .tape import Node, Sink
+from .tape import GradAccumulator, Node
 
 
 class DetachedCell(EagerCell):
@@ -19,7 +19,7 @@ class DetachedCell(EagerCell):
         self._base: EagerCell = base._base if isinstance(base, DetachedCell) else base
         self.type, self.whole, self.strides = base.type, base.whole, base.strides
         self.is_shared = False
-        self.sink = None
+        self.accumulator = None
         # Once a write has given it a history of its own: a copy that has it, and the base's node at the time.
         self._twin: EagerCell | None = None
         self._seen: Node | None = None
@@ -37,7 +37,7 @@ class DetachedCell(EagerCell):
 
     @property
     def needs_gradient(self) -> bool:
-        return self._twin is not None or (self.sink is not None and self.sink.is_open)
+        return self._twin is not None or (self.accumulator is not None and self.accumulator.is_open)
 
     @property
     def is_leaf(self) -> bool:
@@ -45,18 +45,18 @@ class DetachedCell(EagerCell):
 
     def start_gradient(self) -> None:
         if not self.needs_gradient:
-            self.sink = self.sink or Sink(self.type)
-            self.sink.is_open = True
+            self.accumulator = self.accumulator or GradAccumulator(self.type)
+            self.accumulator.is_open = True
 
     def stop_gradient(self) -> None:
         self._twin = self._seen = None
-        if self.sink:
-            self.sink.is_open = False
+        if self.accumulator:
+            self.accumulator.is_open = False
 
     def read(self) -> Node:
         if twin := self._current_twin():
             return twin.read()
-        return self._base.read().with_source(self.sink if self.needs_gradient else None)
+        return self._base.read().with_source(self.accumulator if self.needs_gradient else None)
 
     def read_through(self, view: View) -> Operand:
         if twin := self._current_twin():
@@ -87,7 +87,7 @@ class DetachedCell(EagerCell):
 
     def _new_twin(self) -> EagerCell:
         twin = EagerCell(self.read(), self.strides)
-        twin.sink = self.sink
+        twin.accumulator = self.accumulator
         return twin
 
     def _keep(self, twin: EagerCell | None) -> None:

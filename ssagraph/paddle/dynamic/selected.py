@@ -29,7 +29,7 @@ class SelectedCell(EagerCell):
         self.type = self._node.type
         self.whole, self.strides = View.onto(self.type.shape), None
         self.is_shared = self._is_private = False
-        self.sink = None
+        self.accumulator = None
 
     @property
     def storage(self) -> object:

@@ -22,7 +22,7 @@ _type = functools.lru_cache(maxsize=1024)(Type)
 _serials = itertools.count()
 
 
-class Sink:
+class GradAccumulator:
     """Where the gradient of a leaf adds up. Zeros and a cell are made only for one who asks for them."""
 
     def __init__(self, type_: Type) -> None:
@@ -82,7 +82,7 @@ class Step:
         self.is_freed = True
 
 
-class LastingStep(Step):
+class PersistentStep(Step):
     """A step that a backward pass does not free. It lasts until all that follows it has let go of it."""
 
     __slots__ = ()
@@ -92,11 +92,13 @@ class LastingStep(Step):
 
 
 class Node(Value):
-    """An array or a NumPy scalar, and where its gradient goes: to a step, to a sink, or nowhere."""
+    """An array or a NumPy scalar, and where its gradient goes: to a step, to an accumulator, or nowhere."""
 
     __slots__ = ("casts", "data", "is_held", "position", "source")
 
-    def __init__(self, data: Operand, source: Step | Sink | None = None, position: int = 0) -> None:
+    def __init__(
+        self, data: Operand, source: Step | GradAccumulator | None = None, position: int = 0
+    ) -> None:
         self.type = _type(data.dtype, data.shape)
         self.name = self.operation = self.least = self.limit = None
         self.data = data
@@ -115,16 +117,16 @@ class Node(Value):
             copy = self.casts[dtype] = cast.run(self.data, to=_type(dtype, ()))
         return copy
 
-    def with_source(self, source: Step | Sink | None) -> Node:
+    def with_source(self, source: Step | GradAccumulator | None) -> Node:
         node = Node(self.data, source)
         node.casts = self.casts = {} if self.casts is None else self.casts
         return node
 
     def for_another_cell(self) -> Node:
         """A copy, or an op that was simplified away, gives its operand's node, but has its own gradient."""
-        if self.source is None or not (self.is_held or type(self.source) is Sink):
+        if self.source is None or not (self.is_held or type(self.source) is GradAccumulator):
             return self
-        kind = Step if type(self.source) is Step else LastingStep
+        kind = Step if type(self.source) is Step else PersistentStep
         return self.with_source(kind(label, (self,), {}, [self], [self.data]))
 
     def __repr__(self) -> str:

@@ -165,9 +165,9 @@ class Tensor(Boxed):
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Set `.grad` to zeros, or else to None."""
-        sink = self._cell("clear_grad()").sink
-        if sink is not None and (self.handle.is_whole or not self._is_view):
-            sink.clear(set_to_zero)
+        accumulator = self._cell("clear_grad()").accumulator
+        if accumulator is not None and (self.handle.is_whole or not self._is_view):
+            accumulator.clear(set_to_zero)
         elif (gradient := self.grad) is not None:
             gradient[...] = 0
 

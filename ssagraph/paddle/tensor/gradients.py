@@ -101,7 +101,11 @@ def _on_tape(
 def _key(x: Tensor) -> Key:
     """As for `.grad`, the gradient of a leaf is that at its value before any write."""
     cell = x._cell("grad of Tensors")
-    return (cell.sink, 0) if cell.sink and cell.sink.is_open else (cell.read().source, cell.read().position)
+    return (
+        (cell.accumulator, 0)
+        if cell.accumulator and cell.accumulator.is_open
+        else (cell.read().source, cell.read().position)
+    )
 
 
 def _in_trace(

@@ -19,7 +19,7 @@ from ..executable import Executable
 from ..script import Script
 from .statements import statement
 from .steps import Step
-from .translation import Translation
+from .translation import PythonEmitter
 
 
 class Interpreter(Executable):
@@ -27,7 +27,7 @@ class Interpreter(Executable):
         super().__init__(plan.program)
         self.plan = plan
         self.script, self._copier = Script(), _Copier()
-        entry = Translation(plan, self.script, self._copier).function(plan.program.body)
+        entry = PythonEmitter(plan, self.script, self._copier).function(plan.program.body)
         self._function = self.script.load(entry)
 
     @property

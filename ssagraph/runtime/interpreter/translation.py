@@ -18,7 +18,7 @@ from .steps import steps_of
 _MOST_BLOCKS = 16
 
 
-class Translation:
+class PythonEmitter:
     def __init__(self, plan: Plan, script: Script, copier: Callable[[Operand], Operand]) -> None:
         self._plan = plan
         self._script = script

@@ -39,7 +39,7 @@ def thread_count() -> int:
     return cores
 
 
-class Team:
+class ThreadPool:
     def __init__(self) -> None:
         count = thread_count()
         source = Path(__file__).with_name("thread_pool.ll").read_text(encoding="utf-8")
@@ -82,15 +82,15 @@ class Team:
         ctypes.memset(self._states, 0, ctypes.sizeof(self._states))
 
 
-_loaded: list[Team] = []
+_loaded: list[ThreadPool] = []
 _loading = forks.Lock()
 
 
-def team() -> Team:
+def shared_pool() -> ThreadPool:
     with _loading:
         if not _loaded:
-            _loaded.append(Team())
+            _loaded.append(ThreadPool())
     return _loaded[0]
 
 
-LOADERS.update(dict.fromkeys((MUST_STOP, RUN_CHUNKS), team))
+LOADERS.update(dict.fromkeys((MUST_STOP, RUN_CHUNKS), shared_pool))

@@ -10,15 +10,15 @@ import pytest
 
 import ssagraph as sg
 from ssagraph.runtime.native.executable import NativeExecutable
-from ssagraph.runtime.native.thread_pool import team, thread_count
+from ssagraph.runtime.native.thread_pool import shared_pool, thread_count
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
 
 
 @pytest.fixture
 def resize():
-    yield team().resize
-    team().resize(thread_count())
+    yield shared_pool().resize
+    shared_pool().resize(thread_count())
 
 
 @sg.to_static
@@ -125,10 +125,10 @@ def test_workers_end_when_there_is_nothing_to_do(resize):
     resize(4)
     relaxed()
     for _ in range(2000):
-        if not team().has_workers:
+        if not shared_pool().has_workers:
             break
         time.sleep(0.01)
-    assert not team().has_workers
+    assert not shared_pool().has_workers
 
 
 def test_the_setting(monkeypatch):
