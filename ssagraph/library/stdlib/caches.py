@@ -8,7 +8,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from typing import Any
+from collections.abc import Hashable
+from typing import TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operation
@@ -30,14 +31,17 @@ from ssagraph.transforms.regions import shows_repetition
 
 _CACHED = type(functools.cache(abs))
 
+_Cached: TypeAlias = "functools._lru_cache_wrapper[object]"
+# The positional arguments, the keyword arguments, and the text of both.
+_Key: TypeAlias = tuple[tuple[Hashable, ...], tuple[tuple[str, Hashable], ...], str]
 _logger = logging.getLogger("ssagraph")
 
 
-def _cached(function: Any) -> Rule | None:
+def _cached(function: object) -> Rule | None:
     if not isinstance(function, _CACHED):
         return None
 
-    def rule(*args: Any, **kwargs: Any) -> Any:
+    def rule(*args: object, **kwargs: object) -> object:
         with contextlib.suppress(CompileError):
             args = tuple(known(x, "a cache") if isinstance(x, Scalar) and is_integer(x) else x for x in args)
         if not _is_constant_key((*args, *kwargs.values())):
@@ -72,10 +76,10 @@ def _may_divert(operation: Operation) -> bool:
 class _Entry:
     """One key of a cache. A cache cannot be asked for a key without being filled, so its counts must tell."""
 
-    def __init__(self, function: Any, key: Any) -> None:
+    def __init__(self, function: _Cached, key: _Key) -> None:
         self._function, self._key = function, key
         # The cache's counts when it last had the key.
-        self._counts: Any = None
+        self._counts: functools._CacheInfo | None = None
 
     def is_held(self, _: None) -> bool:
         if (log := LOG.get()) and self in log.kept:
@@ -85,10 +89,10 @@ class _Entry:
             return False
         return bool(now.misses == then.misses or now.currsize != now.maxsize)
 
-    def value(self, _: None) -> Any:
+    def value(self, _: None) -> object:
         return log.kept[self] if (log := LOG.get()) and self in log.kept else self.fill()
 
-    def fill(self) -> Any:
+    def fill(self) -> object:
         value = _look_up(self._function, self._key)
         self._counts = self._function.cache_info()
         if log := LOG.get():
@@ -96,7 +100,7 @@ class _Entry:
         return value
 
 
-def _look_up(function: Any, key: Any) -> Any:
+def _look_up(function: _Cached, key: _Key) -> object:
     misses = function.cache_info().misses
     with logging_to(None):
         value = function(*key[0], **dict(key[1]))
@@ -105,7 +109,7 @@ def _look_up(function: Any, key: Any) -> Any:
     return value
 
 
-def _without_cache(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _without_cache(function: _Cached, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     """With run-time arguments the function is compiled, which is the same only if it has no effect."""
     operations = current_trace().builder.scope.region.operations
     start = len(operations)
@@ -119,7 +123,7 @@ def _without_cache(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     return result
 
 
-def _is_constant_key(x: Any) -> bool:
+def _is_constant_key(x: object) -> bool:
     if type(x) is tuple:
         return all(map(_is_constant_key, x))
     return x is None or isinstance(x, (int, float, complex, str, bytes, type))

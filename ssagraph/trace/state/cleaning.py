@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from ssagraph.errors import Location
 from ssagraph.ir import Builder, Operation, OpKind
@@ -21,7 +20,7 @@ class CleaningBuilder(Builder):
         # The operations that got cleanups: those of the user's own code, and not of a derivative or a rule.
         self.fallible: set[Operation] = set()
 
-    def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
+    def append(self, kind: OpKind, args: tuple[object, ...], attrs: dict[str, object]) -> Operation:
         operations = self.scope.region.operations
         count = len(operations)
         operation = super().append(kind, args, attrs)
