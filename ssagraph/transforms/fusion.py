@@ -135,6 +135,9 @@ class _Grouping:
         if kind is reshape:
             # Read through its base, the target of an update could not take over the base's buffer.
             accepted = {use for use in accepted if operation.result not in in_place_operands(use.kernel.root)}
+            if operation.result in self._stored:
+                # Nor could a branch or a loop that is given the result, if it read the base too.
+                accepted = {use for use in accepted if times[use.kernel.root] % 1 == 0}
         if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:
@@ -243,7 +246,11 @@ def _conflicts(kernel: _Kernel) -> Iterator[Value]:
     if not isinstance(root.kind, Update):
         return
     target, index = root.args[:2]
+    view = made_by(target, reshape)
     for member, uses in kernel.members.items():
+        if view and view.array in member.operands:
+            # The target is to take over that buffer.
+            yield from arrays_in(root.args[1:])
         if target not in member.operands:
             continue
         if root.kind is overwrite and isinstance(member.kind, (Pointwise, Cast)):

@@ -340,7 +340,7 @@ def vstack(x, y):
     return (a**2).sum()
 
 
-LISTS = [stack_pop, del_last, pop_second_last, both_ends, stack_of_arrays, peek_pop_parts]
+LISTS = [stack_pop, del_last, pop_second_last, both_ends, heap_tuples, stack_of_arrays, peek_pop_parts]
 WINDOWS = [
     tail,
     chunks,
@@ -369,7 +369,7 @@ CHOICES = [
     optional,
     swap_sometimes,
 ]
-GROWING = [np_append]
+GROWING = [np_append, vstack]
 
 X, Y = (row.copy() for row in np.random.default_rng(0).random((2, 400)))
 
