@@ -20,7 +20,7 @@ from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import get_item, set_item
-from ssagraph.trace.values.operands import as_array, condition, operand, shown
+from ssagraph.trace.values.operands import as_array, condition, operand, wrap_shape
 from ssagraph.trace.values.python_scalars import python_arithmetic
 from ssagraph.trace.values.subclasses import as_operands
 
@@ -146,7 +146,7 @@ for _kind, _methods in ((Handle, _HANDLE_METHODS), (Array, _ARRAY_METHODS)):
 
 @implements(np.shape)
 def shape(a: ArrayLike) -> tuple[Numeric, ...]:
-    return shown(as_array(a).sizes)
+    return wrap_shape(as_array(a).sizes)
 
 
 @implements(np.ndim)

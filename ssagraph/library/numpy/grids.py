@@ -33,7 +33,7 @@ from ssagraph.trace.values.operands import (
     is_integer,
     operand,
     require_fits,
-    shown,
+    wrap_shape,
 )
 
 from .creation import adopt, array, array_shape
@@ -174,7 +174,7 @@ def indices(
 ) -> Numeric | tuple[Numeric, ...]:
     dtype = dtype if sparse else np.dtype(dtype)
     grids = _open_mesh(
-        [array(wrap(iota(*array_shape(size, int))), dtype) for size in shown(as_shape(dimensions))]
+        [array(wrap(iota(*array_shape(size, int))), dtype) for size in wrap_shape(as_shape(dimensions))]
     )
     return tuple(grids) if sparse else _dense(grids)
 

@@ -25,7 +25,7 @@ from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.objects.typing import ArrayLike, Axes, Casting, DTypeLike, IntLike, Numeric, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, wrap_shape
 
 from .creation import array, copy_
 from .rearranging import (
@@ -240,7 +240,7 @@ def diff(
     axis = as_axis(axis, len(x.sizes))
     if prepend is not None or append is not None:
         parts = [as_array(part) for part in (prepend, x, append) if part is not None]
-        slab = shown(kept_shape(x.sizes, (axis,)))
+        slab = wrap_shape(kept_shape(x.sizes, (axis,)))
         x = concatenate([part if part.sizes else broadcast_to(part, slab) for part in parts], axis)
     for _ in range(order):
         subtract = np.not_equal if x.type.dtype == bool else np.subtract

@@ -19,7 +19,7 @@ from ssagraph.trace.rules import FUNCTIONS, implements, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axis, shown
+from ssagraph.trace.values.operands import as_array, as_axis, wrap_shape
 
 from .creation import array, full_like
 from .rearranging import expand_dims, moveaxis
@@ -44,7 +44,7 @@ def apply_along_axis(
     func1d: Callable[..., object], axis: IntLike, arr: ArrayLike, *args: object, **kwargs: object
 ) -> Numeric:
     x = moveaxis(arr, axis, -1)
-    axis, outer = as_axis(axis, len(x.sizes)), known(shown(x.sizes[:-1]), "np.apply_along_axis")
+    axis, outer = as_axis(axis, len(x.sizes)), known(wrap_shape(x.sizes[:-1]), "np.apply_along_axis")
     ensure(0 not in outer, ValueError, "Cannot apply_along_axis when any iteration dimensions are 0")
     result = None
     for position in np.ndindex(outer):

@@ -21,7 +21,7 @@ from ssagraph.trace.objects.typing import ArrayLike, BoolLike, DTypeLike, IntLik
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, integer, operand, require_fits, shown
+from ssagraph.trace.values.operands import as_array, integer, operand, require_fits, wrap_shape
 
 from .creation import adopt, array, array_shape
 from .cumulative import cumprod
@@ -143,7 +143,7 @@ def diagflat(v: ArrayLike, k: IntLike = 0) -> Array:
 def fill_diagonal(a: Numeric, val: ArrayLike, wrap: BoolLike = False) -> None:
     x = output_array(a)
     ensure(len(x.sizes) >= 2, ValueError, "array must be at least 2-d")
-    width = shown(x.sizes)[1]
+    width = wrap_shape(x.sizes)[1]
     if x.sizes[2:]:
         require_shape(x.sizes, x.sizes[:1] * len(x.sizes), "All dimensions of input must be of equal length")
         set_flat(x, slice(None, None, sum(width**k for k in range(len(x.sizes)))), val)
@@ -176,7 +176,7 @@ def tri(N: IntLike, M: IntLike | None = None, k: IntLike = 0, dtype: DTypeLike =
 
 def _triangle(keeps: np.ufunc, m: ArrayLike, k: IntLike) -> Numeric:
     x = as_array(m)
-    is_kept = apply(keeps, _offsets(*shown((x.sizes * 2)[-2:])), k)
+    is_kept = apply(keeps, _offsets(*wrap_shape((x.sizes * 2)[-2:])), k)
     return made_from(where(is_kept, x, x.type.scalar(0)), x)
 
 
@@ -198,7 +198,7 @@ def diag_indices_from(arr: ArrayLike) -> tuple[Numeric, ...]:
 
 
 def _triangle_indices(function: Callable[..., object], arr: ArrayLike, k: IntLike = 0) -> object:
-    (rows, columns), k = known((shown(as_array(arr).sizes), k), f"np.{function.__name__}_from")
+    (rows, columns), k = known((wrap_shape(as_array(arr).sizes), k), f"np.{function.__name__}_from")
     return adopt(function(rows, k, columns))
 
 

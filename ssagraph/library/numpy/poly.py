@@ -16,7 +16,7 @@ from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, operand, shown
+from ssagraph.trace.values.operands import as_array, operand, wrap_shape
 
 from .calculus import convolve
 from .creation import array, full, full_like
@@ -63,7 +63,7 @@ implements(np.polymul)(lambda a1, a2: convolve(trimmed(a1), trimmed(a2)))
 def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Numeric, Numeric]:
     dtype = np.result_type(example(atleast_1d(u)), example(atleast_1d(v)), 0.0)
     rest, divisor = (as_array(array(p, dtype, ndmin=1) + 0.0) for p in (u, v))
-    size, width = known(shown((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
+    size, width = known(wrap_shape((*rest.sizes, *divisor.sizes)), "the degree of a polynomial")
     ensure(size > 0 and width > 0, IndexError, "index 0 is out of bounds for axis 0 with size 0")
     quotient = full(max(size - width + 1, 1), 0, dtype)
     for k in range(size - width + 1):

@@ -33,7 +33,7 @@ from ssagraph.trace.values.operands import (
     integer,
     is_integer,
     operand,
-    shown,
+    wrap_shape,
 )
 
 from ..opaque import as_argument
@@ -134,7 +134,7 @@ def _affine(
     """`shift + scale * draw`, which is how NumPy computes it too, and has a derivative."""
     shape = _shape(size, shift, scale)
     parts = [broadcast(fit_into(x.read(), shape or ()), shape or ()) for x in map(_double, (shift, scale))]
-    noise = _sample(generator, standard, _FLOAT, shape, size=None if shape is None else shown(shape))
+    noise = _sample(generator, standard, _FLOAT, shape, size=None if shape is None else wrap_shape(shape))
     result = as_array(wrap(parts[0]) + wrap(parts[1]) * noise).read()
     return wrap(cast(result, to=_FLOAT)) if shape is None else Array.new(result)
 

@@ -20,7 +20,7 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, as_axes, as_axis, integers, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axes, as_axis, integers, operand, wrap_shape
 
 from .creation import array_shape, c_or_fortran, known_layout, unless_same_memory
 
@@ -241,7 +241,7 @@ def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: BoolLike = False) ->
 
 @implements(np.broadcast_shapes)
 def broadcast_shapes(*args: ShapeLike) -> tuple[Numeric, ...]:
-    return shown(common_shape([(), *map(array_shape, args)]))
+    return wrap_shape(common_shape([(), *map(array_shape, args)]))
 
 
 @implements(np.broadcast_arrays)
@@ -249,7 +249,7 @@ def broadcast_arrays(*args: ArrayLike, subok: BoolLike = False) -> tuple[Array, 
     arrays = [as_array(x) for x in args]
     shape = common_shape([(), *(x.sizes for x in arrays)])
     # NumPy allows writes to these, with a warning. A write is refused here.
-    views = [x if x.sizes == shape else broadcast_to(x, shown(shape)) for x in arrays]
+    views = [x if x.sizes == shape else broadcast_to(x, wrap_shape(shape)) for x in arrays]
     return tuple(
         x if view is x else Array(x.cell, view.view, writable=None)
         for x, view in zip(arrays, views, strict=True)

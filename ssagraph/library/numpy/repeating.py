@@ -24,7 +24,7 @@ from ssagraph.trace.values.operands import (
     as_shape,
     is_integer,
     operand,
-    shown,
+    wrap_shape,
 )
 
 from .creation import array, array_shape, full
@@ -132,7 +132,7 @@ def insert(arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: IntL
     else:
         targets = as_array(places + argsort(argsort(places, stable=True)))
     total = sizes.plus(size, targets.sizes[0])
-    result = full(shown((*x.sizes[:axis], total, *x.sizes[axis + 1 :])), 0, x.type.dtype)
+    result = full(wrap_shape((*x.sizes[:axis], total, *x.sizes[axis + 1 :])), 0, x.type.dtype)
     set_item(result, (*leading, targets), values)
     set_item(result, (*leading, _positions_of_unmarked(total, targets, size)), x)
     return made_from(result, x)

@@ -20,7 +20,7 @@ from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axis, integers, mixes_signs, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axis, integers, mixes_signs, operand, wrap_shape
 
 from .creation import array, full
 from .cumulative import cumsum
@@ -132,7 +132,7 @@ def unique(
     x = flatten(ar) if axis is None else moveaxis(ar, axis, 0)
     order: Array | None = None
     if len(x.sizes) > 1:
-        table = reshape(x, shown((x.sizes[0], sizes.product(x.sizes[1:]))))
+        table = reshape(x, wrap_shape((x.sizes[0], sizes.product(x.sizes[1:]))))
         order = as_array(lexsort(list(swapaxes(table, 0, 1)[::-1]) or [full(wrap(x.sizes[0]), 0)]))
     elif return_index or return_inverse:
         order = argsort(x, stable=True)
@@ -149,7 +149,7 @@ def unique(
     if return_inverse:
         inverse = full(wrap(x.sizes[0]), 0)
         set_item(inverse, order, cumsum(is_first) - 1)
-        results.append(reshape(inverse, shown(as_array(ar).sizes)) if axis is None else inverse)
+        results.append(reshape(inverse, wrap_shape(as_array(ar).sizes)) if axis is None else inverse)
     if return_counts:
         results.append(diff(starts, append=wrap(x.sizes[0])))
     return tuple(results) if results[1:] else results[0]
@@ -181,7 +181,7 @@ def isin(
         found = Type(np.dtype(bool), (sizes.product(x.sizes),))
         vectors = flatten(x).read(), flatten(others).read()
         (flat,) = call_foreign(np.isin, [*vectors, *options], [found], kwargs={"kind": kind})
-        return reshape(wrap(flat), shown(x.sizes))
+        return reshape(wrap(flat), wrap_shape(x.sizes))
     known_values = sort(others, None)
     is_found = searchsorted(known_values, x, "right") > searchsorted(known_values, x)
     return Array.new(operand((is_found & (x == x)) != invert))

@@ -30,7 +30,7 @@ from ssagraph.trace.objects.typing import (
 from ssagraph.trace.rules import implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axes, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axes, operand, wrap_shape
 
 from .creation import array, as_real, full
 from .joining import concatenate
@@ -104,7 +104,7 @@ class _Ranked:
             x.sizes[: len(x.sizes) - len(axes)],
             sizes.product(x.sizes[len(x.sizes) - len(axes) :]),
         )
-        rows = sort(reshape(x, shown((*self.rest, size))))
+        rows = sort(reshape(x, wrap_shape((*self.rest, size))))
         self.count = sum_(rows == rows, -1) if skips_nan else wrap(size)
         self.is_empty = sizes.is_equal(size, 0)
         if skips_nan:
@@ -112,7 +112,7 @@ class _Ranked:
             warn_if_any(operand((self.count == 0) & (wrap(size) > 0)), "All-NaN slice encountered")
         if not sizes.at_most(1, size):
             # Something to read in an empty row.
-            filler = full(shown((*self.rest, sizes.larger(sizes.minus(1, size), 0))), 0, x.type.dtype)
+            filler = full(wrap_shape((*self.rest, sizes.larger(sizes.minus(1, size), 0))), 0, x.type.dtype)
             rows = concatenate([rows, filler], -1)
         self._rows = rows
         self._is_nan = (self.count == 0) | (not skips_nan and apply(np.isnan, rows[..., -1]))
@@ -130,7 +130,7 @@ class _Ranked:
         if keepdims:
             shape = as_array(result).sizes
             leading = shape[: len(shape) - len(self.rest)]
-            result = reshape(result, shown((*leading, *kept_shape(self._source.sizes, self._axes))))
+            result = reshape(result, wrap_shape((*leading, *kept_shape(self._source.sizes, self._axes))))
         return deliver(in_unknown_order(operand(result)), out)
 
 

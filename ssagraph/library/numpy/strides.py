@@ -20,7 +20,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements, require_default
-from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, shown
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, wrap_shape
 
 from .creation import array_shape, is_fortran
 from .matrices import selection
@@ -99,7 +99,9 @@ def _strides(a: ArrayLike) -> tuple[IntLike, ...]:
     x = as_array(a)
     itemsize, strides = x.type.dtype.itemsize, x.layout
     if layout.is_contiguous(x.sizes, strides) and strides == layout.dense(x.sizes):
-        return shown(tuple(sizes.product((itemsize, *x.sizes[axis + 1 :])) for axis in range(len(x.sizes))))
+        return wrap_shape(
+            tuple(sizes.product((itemsize, *x.sizes[axis + 1 :])) for axis in range(len(x.sizes)))
+        )
     if strides is None or not (x.type.is_static and x.cell.type.is_static) or 1 in x.sizes:
         raise CompileError("the strides of this array are not known", "Use those of a copy in C order.")
     return tuple(stride * itemsize for stride in strides)

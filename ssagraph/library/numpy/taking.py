@@ -21,7 +21,15 @@ from ssagraph.trace.flow.iteration import Once, indexed
 from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric, Out, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.values.indexing import select, set_item
-from ssagraph.trace.values.operands import as_array, as_axis, as_index, as_shape, converted, operand, shown
+from ssagraph.trace.values.operands import (
+    as_array,
+    as_axis,
+    as_index,
+    as_shape,
+    converted,
+    operand,
+    wrap_shape,
+)
 
 from .creation import array, c_or_fortran
 from .rearranging import flatten
@@ -263,7 +271,7 @@ def unravel_index(indices: ArrayLike, shape: ShapeLike, order: str = "C") -> tup
         _checked_by_mode(indices, checked_product(lengths), "raise", "index is out of bounds"),
         [],
     )
-    for size in shown(lengths)[::direction]:
+    for size in wrap_shape(lengths)[::direction]:
         positions.append(made_from(flat % size, indices))
         flat = flat // size
     return tuple(positions[::direction])

@@ -23,7 +23,7 @@ from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric
 from ssagraph.trace.rules import RESOLVERS, Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_dtype, shown
+from ssagraph.trace.values.operands import as_array, as_dtype, wrap_shape
 
 from ..traced_numpy import xp
 
@@ -41,7 +41,7 @@ def _apply(
         raise CompileError("np.vectorize is supported only from arrays to one array", _WAY_OUT)
     shape = common_shape([as_array(x).sizes for x in args])
     count = sizes.product(shape)
-    vectors = [Array.new(reshape(xp.broadcast_to(x, shown(shape)).read(), (count,))) for x in args]
+    vectors = [Array.new(reshape(xp.broadcast_to(x, wrap_shape(shape)).read(), (count,))) for x in args]
     if otypes is None:
         # NumPy finds the dtype by one more call, which gets NumPy's scalars where the others get Python's.
         ensure(sizes.is_at_most(1, count), ValueError, "cannot call `vectorize` on size 0 inputs")

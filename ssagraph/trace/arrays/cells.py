@@ -178,7 +178,7 @@ class Cell:
         self._refresh_anchored(source)
         for other, link in self.peers.items():
             when(link.same, partial(other._mirror, write, source))
-            when(link.overlaps, other._spoil)
+            when(link.overlaps, other._invalidate)
         for anchor in self.anchors:
             when(anchor.holds, partial(self._write_back, anchor))
 
@@ -220,10 +220,10 @@ class Cell:
     def _refresh(self, anchor: Anchor) -> None:
         self._apply(lambda _: reshape(anchor.base.read_through(anchor.view), self.type.shape))
         for other, link in self.peers.items():
-            when(link.overlaps, other._spoil)
+            when(link.overlaps, other._invalidate)
         self._refresh_anchored(None)
 
-    def _spoil(self) -> None:
+    def _invalidate(self) -> None:
         error = CompileError(
             "this write may or may not reach another array that is used afterwards: "
             "whether the two share memory is not known while compiling",
@@ -231,7 +231,7 @@ class Cell:
         )
         self._apply(lambda operand: undefined(operand, error=error))
         for cell, anchor in self._anchored_here():
-            when(anchor.holds, cell._spoil)
+            when(anchor.holds, cell._invalidate)
 
 
 class Immediate(Builder):

@@ -85,7 +85,7 @@ class Numbers(NamedTuple):
 
 
 class Arrays(NamedTuple):
-    """Arrays of one dtype and rank. The column holds copies, which a write to an original spoils."""
+    """Arrays of one dtype and rank. The column holds copies, which a write to an original invalidates."""
 
     dtype: DType
     rank: int
@@ -232,7 +232,7 @@ def joined(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, 
 
 
 def _successor(old: Array, contents: Operand) -> Array:
-    """A vector that is spoiled by whatever would have spoiled `old`."""
+    """A vector that is invalidated by whatever would have invalidated `old`."""
     new = Array.new(contents)
     for cell, link in old.cell.links.items():
         new.cell.link(cell, Link(overlaps=link.overlaps))

@@ -25,7 +25,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, TracedSequence, wrap
 from ssagraph.trace.flow.iteration import Indexed
-from ssagraph.trace.flow.mismatches import Obstacle
+from ssagraph.trace.flow.mismatches import GiveUpReason
 from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
@@ -66,7 +66,7 @@ def before_append(plain: list[object], item: object) -> None:
         try:
             trace.hints.growing[site] = template_of(item)
         except Mismatch:
-            trace.hints.growing[site] = Obstacle(_UNLIKE_ITEMS, trace.builder.location)
+            trace.hints.growing[site] = GiveUpReason(_UNLIKE_ITEMS, trace.builder.location)
         else:
             raise Retry
 
@@ -252,7 +252,9 @@ class GrowingList(Indexed, TracedSequence):
 
     def give_up(self, operation: str) -> NoReturn:
         trace = current_trace()
-        trace.hints.growing[self._site] = Obstacle(operation, trace.builder.location or trace.last_location)
+        trace.hints.growing[self._site] = GiveUpReason(
+            operation, trace.builder.location or trace.last_location
+        )
         raise Retry
 
     def _get(self) -> tuple[Operand, Operand, Columns]:

@@ -31,7 +31,7 @@ class _Alias(NamedTuple):
     relation: str | View
 
 
-class _Kin(NamedTuple):
+class _AliasInfo(NamedTuple):
     """What is needed of one array to relate it to any other."""
 
     array: Array
@@ -87,7 +87,7 @@ class Aliases:
         """Whether it is known just which elements an array shares with these cells."""
         return not any(_Alias(path, cell, "overlaps") in self._known for cell in cells)
 
-    def contenders(self, first: int) -> dict[Cell, list[int]]:
+    def alias_candidates(self, first: int) -> dict[Cell, list[int]]:
         """For each outside cell: where the conditions stand that an array is it, counting from `first`."""
         places: dict[Cell, list[int]] = {}
         for (_, other, relation), count in self._known.items():
@@ -100,8 +100,8 @@ class Aliases:
         relations: list[tuple[Path, Path | Cell, str | View, Operand]] = [
             (path, *one) for path, array in arrays.items() for one in self._with_outside(array)
         ]
-        kin = {path: self._kin(array) for path, array in arrays.items()}
-        for (path, a), (other, b) in combinations(kin.items(), 2):
+        infos = {path: self._alias_info(array) for path, array in arrays.items()}
+        for (path, a), (other, b) in combinations(infos.items(), 2):
             if not a.related.isdisjoint(b.related):
                 relations += [(path, other, *one) for one in _between(a, b)._asdict().items()]
         found: dict[_Alias, list[Operand]] = {}
@@ -148,10 +148,10 @@ class Aliases:
                     yield other, "overlaps", logical_and(both, link.overlaps)
             yield from self._through_anchors(base, joined, both)
 
-    def _kin(self, array: Array) -> _Kin:
+    def _alias_info(self, array: Array) -> _AliasInfo:
         cell = array.cell
         peers, bases = cell.peers, self._inner_bases(cell)
-        return _Kin(
+        return _AliasInfo(
             array, peers, bases, {cell, *peers, *bases}, self._is_outside(cell) and not array.is_whole
         )
 
@@ -169,7 +169,7 @@ def _onto(peer: Cell, view: View, cell: Cell) -> View:
     return view.with_source(peer.type.shape) if view.stages[0].source == cell.type.shape else view
 
 
-def _between(a: _Kin, b: _Kin) -> Link:
+def _between(a: _AliasInfo, b: _AliasInfo) -> Link:
     link = Link(same=True) if a.array.cell is b.array.cell else a.peers.get(b.array.cell, Link())
     if not (a.array.is_whole and b.array.is_whole):
         # A view of an outside cell stays in step with everything through its anchor.

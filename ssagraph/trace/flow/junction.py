@@ -119,9 +119,9 @@ class Junction:
                 borrow(cells[path], sources, is_carried=self._is_loop)
         return state
 
-    def contenders(self) -> dict[Cell, list[int]]:
+    def alias_candidates(self) -> dict[Cell, list[int]]:
         """For each older cell: the places among the operands of the conditions that a new cell is it."""
-        return self._aliases.contenders(len(self.shapes()) - self._aliases.count)
+        return self._aliases.alias_candidates(len(self.shapes()) - self._aliases.count)
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
         for name, form in self.forms.items():

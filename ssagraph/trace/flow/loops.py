@@ -16,7 +16,7 @@ from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
-from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, Lessons, current_trace
+from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, current_trace
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
@@ -166,13 +166,13 @@ class _Loop:
         if is_literal(head) and head <= 0:
             return True
         trace, variables = self._trace, self._variables
-        lessons = self._lessons()
+        summary = self._summary()
         # The places that it changed last time, if they are still those of the present pass.
-        places = [name for name in lessons.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
+        places = [name for name in summary.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
         for place in places:
             trace.record(place, str(place))
         entry: dict[Hashable, object] = variables.live_state()
-        junction = Junction({}, self._freeze, lessons.owners)
+        junction = Junction({}, self._freeze, summary.owners)
 
         def restore(state: dict[Hashable, object]) -> None:
             variables.restore(state)
@@ -183,15 +183,15 @@ class _Loop:
         for _ in range(_MOST_PASSES):
             entry.update({place: place.get() for place in places if place not in entry})
             for name in entry.keys() - junction.forms.keys():
-                junction.forms[name] = adapt(lessons.forms.get(name, Fixed(None)), Fixed(entry[name]))
+                junction.forms[name] = adapt(summary.forms.get(name, Fixed(None)), Fixed(entry[name]))
             junction.forms = {name: junction.forms[name] for name in entry}
             junction.relate(entry)
             loop = Loop(kind, head)
             loop.counter.limit = loop.counter.limit if limit is None else limit
             pairs = zip(junction.flatten(entry), junction.shapes(), strict=True)
             params = [loop.scope.carry(init, shape) for init, shape in pairs]
-            lessons.visits.clear()
-            with trace.inside(construct := Construct(loop.scope, self.site, lessons=lessons)):
+            summary.visits.clear()
+            with trace.inside(construct := Construct(loop.scope, self.site, summary=summary)):
                 restore(junction.rebuild(params))
                 proceed = attempt(partial(iterate, loop.counter))
                 end = variables.live_state() | {place: place.get() for place in places}
@@ -219,7 +219,7 @@ class _Loop:
             restore({place: place.get() for place in places} | entry)
             starts = ew.less(0, head) if kind is for_ else head
             return not self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
-        lessons.forms = dict(junction.forms)
+        summary.forms = dict(junction.forms)
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
         has_run = is_literal(head)
@@ -228,7 +228,7 @@ class _Loop:
                 [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
             )
         )
-        for cell, conditions in junction.contenders().items():
+        for cell, conditions in junction.alias_candidates().items():
             settle(cell, loop.parts, conditions)
         return True
 
@@ -253,11 +253,11 @@ class _Loop:
     def _freeze(self, thing: object) -> None:
         self._trace.freeze(thing, lambda reason: self._trace.unroll([self.site], reason))
 
-    def _lessons(self) -> Lessons:
+    def _summary(self) -> LoopSummary:
         outer = next(
-            (construct.lessons for construct in reversed(self._trace.open) if construct.lessons), None
+            (construct.summary for construct in reversed(self._trace.open) if construct.summary), None
         )
         if outer is None:
-            return Lessons()
+            return LoopSummary()
         outer.visits[self.site] += 1
-        return outer.inner.setdefault((self.site, outer.visits[self.site]), Lessons())
+        return outer.inner.setdefault((self.site, outer.visits[self.site]), LoopSummary())

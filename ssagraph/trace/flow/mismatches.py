@@ -11,7 +11,7 @@ from ssagraph.trace.values.forms import Mismatch
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class GiveUpReason:
     """What made a growing list give up. Among the hints it is false, like None: the list stays plain."""
 
     operation: str
@@ -24,11 +24,11 @@ class Obstacle:
 def refusal(mismatch: Mismatch, circumstance: str, where: str) -> CompileError:
     trace, holder = current_trace(), mismatch.holder
     site = trace.list_sites.get(id(holder.holder)) if isinstance(holder, Items) else None
-    if isinstance(obstacle := trace.hints.growing.get(site), Obstacle):
+    if isinstance(reason := trace.hints.growing.get(site), GiveUpReason):
         return CompileError(
-            f"{obstacle.operation} is not supported for a list whose length depends on data",
+            f"{reason.operation} is not supported for a list whose length depends on data",
             "Keep the items in an array with a count, or work on np.array(items).",
-            obstacle.location,
+            reason.location,
         )
     name = holder if " " in str(holder) else f"`{holder}`"
     return CompileError(f"{name} is {mismatch}, {circumstance}", f"{mismatch.remedy} {where}.")

@@ -63,7 +63,7 @@ def _as_key(container: object, key: object) -> object:
 
 
 def inplace(name: str, x: object, value: object) -> object:
-    """`x += value` and its kin."""
+    """`x += value` and its infos."""
     x = x.unless_none(TypeError) if isinstance(x, Choice) else x
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return call(attr(x, f"__{name}__"), value)

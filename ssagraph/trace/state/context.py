@@ -53,14 +53,14 @@ class Unrolling:
 
 
 @dataclass
-class Lessons:
+class LoopSummary:
     """What tracing a loop showed. Without it, each level of nesting would double the passes over a body."""
 
     forms: dict[Hashable, Any] = field(default_factory=dict)
     # The carried arrays that have elements of their own.
     owners: set[tuple[Hashable, ...]] = field(default_factory=set)
     # For the loops inside it, by site and by which visit to that site it is in the present pass.
-    inner: dict[Hashable, Lessons] = field(default_factory=dict)
+    inner: dict[Hashable, LoopSummary] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
 
 
@@ -72,7 +72,7 @@ class Construct:
     # Identifies a loop from one attempt to the next.
     site: Hashable | None = None
     is_call: bool = False
-    lessons: Lessons | None = None
+    summary: LoopSummary | None = None
     # What each place that is older than the construct, and was changed inside it, held before.
     journal: dict[Place, object] = field(default_factory=dict)
     # How many of the user's frames were running when it was entered.

@@ -157,20 +157,20 @@ def join(a: Form, b: Form, *, may_mix_signs: bool = True) -> Form:
     raise AssertionError
 
 
-def adapt(lesson: Form, form: Form) -> Form:
-    """`form` widened as `lesson` was in an earlier pass over the same loop, whose values are gone."""
+def adapt(earlier: Form, form: Form) -> Form:
+    """`form` widened as `earlier` was in a previous pass over the same loop, whose values are gone."""
     opened = _open(form)
-    match lesson, opened:
+    match earlier, opened:
         case Fixed() | ChoiceForm(), _:
             return form
-        case Container(), Container() if _keys(lesson) == _keys(opened):
-            pairs = zip(lesson.items, opened.items, strict=True)
+        case Container(), Container() if _keys(earlier) == _keys(opened):
+            pairs = zip(earlier.items, opened.items, strict=True)
             return replace(opened, items=tuple((key, adapt(x, y)) for (key, x), (_, y) in pairs))
-        case ArrayForm(), ArrayForm() if len(lesson.shape) == len(opened.shape):
-            pairs_of_sizes = zip(lesson.shape, opened.shape, strict=True)
-            lesson = replace(lesson, shape=tuple(old and new for old, new in pairs_of_sizes))
+        case ArrayForm(), ArrayForm() if len(earlier.shape) == len(opened.shape):
+            pairs_of_sizes = zip(earlier.shape, opened.shape, strict=True)
+            earlier = replace(earlier, shape=tuple(old and new for old, new in pairs_of_sizes))
     try:
-        return form if isinstance(lesson, Container) else join(lesson, form)
+        return form if isinstance(earlier, Container) else join(earlier, form)
     except Mismatch:
         return form
 

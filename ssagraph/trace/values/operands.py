@@ -227,7 +227,7 @@ def as_shape(x: object) -> Shape:
     return tuple(shape)
 
 
-def shown(shape: Shape) -> tuple[Numeric, ...]:
+def wrap_shape(shape: Shape) -> tuple[Numeric, ...]:
     """A shape with a handle for each size that is known only at run time."""
     return tuple(map(wrap, shape))
 
