@@ -15,7 +15,7 @@ from ssagraph.ir import INT, Operand, Operation, Region, Shape, Span, Value, typ
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOperation, for_
-from ssagraph.ops.definition import IndexedOperation, UpdateOperation
+from ssagraph.ops.definition import IndexedOperation, UpdateOperation, WriteOperation
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.pointwise import PointwiseOperation
 from ssagraph.ops.products import Matmul
@@ -113,6 +113,9 @@ def _axes_by_size(region: Region) -> defaultdict[Operand, dict[Operand, None]]:
                 elif type_of(entry) == INT:
                     for atom in sizes.Linear.of(entry).terms.keys() & counts.keys():
                         axes[counts[atom]][length] = None
+                elif isinstance(operation, WriteOperation):
+                    for size in type_of(entry).shape:
+                        axes[size][length] = None
     return axes
 
 

@@ -16,7 +16,7 @@ from ssagraph.ops.slicing import read_tape, slice_
 
 from .nesting import Nesting
 from .replay import Replay
-from .retention import Retention
+from .retention import Retention, inputs_of
 from .tapes import Entry, Tape, lay_out
 
 
@@ -143,12 +143,19 @@ class Primals:
                     return []  # It reads an array that is gone by now, and is likely the smaller one to keep.
             elif entry.region is home:
                 steps.add(operation)
-                pending += operation.inputs
+                pending += self._inputs(operation)
         return sorted(steps, key=lambda operation: operation.results[0].serial)
+
+    def _inputs(self, operation: Operation) -> list[Value]:
+        stable = self._retention.stable.get(operation)
+        return inputs_of(
+            operation, None if stable and any(map(self._is_current, operation.inputs)) else stable
+        )
 
     def _recompute(self, operation: Operation) -> None:
         with self._builder.located(operation.location):
-            results = Replay({x: self.get(x) for x in operation.inputs}, {}).emit(operation)
+            given = map(self.get, self._inputs(operation))
+            results = Replay(dict(zip(operation.inputs, given, strict=True)), {}).emit(operation)
         for old, new in zip(operation.results, results, strict=True):
             entry = Entry(old, self._nesting.home(old))
             if not self._is_taped(entry):

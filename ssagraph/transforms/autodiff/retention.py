@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeAlias
 
 from ssagraph.analysis.chains import Chain, Chains
@@ -20,6 +21,7 @@ from ssagraph.ops.definition import UpdateOperation
 from .mincut import minimum_cut
 from .nesting import Nesting
 from .prices import Prices
+from .stable_reads import StableReads
 from .tapes import Entry
 
 _Node: TypeAlias = Entry | Operation | Chain
@@ -29,6 +31,8 @@ _Node: TypeAlias = Entry | Operation | Chain
 class Retention:
     taped: set[Entry] = field(default_factory=set)
     recomputed: set[Operation] = field(default_factory=set)
+    # For a read that is repeated: a version of its array from further out that has the same elements.
+    stable: dict[Operation, Value] = field(default_factory=dict)
     # The chains whose writes are undone, by the region that they start in.
     restored: dict[Region, list[Chain]] = field(default_factory=dict)
 
@@ -43,6 +47,11 @@ class Retention:
 def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) -> Retention:
     prices = Prices(nesting)
     counters = {op.counter for op in nesting.top.walk() if isinstance(op, LoopOperation)}
+
+    version_for = cache(StableReads(nesting, chains).version_for)
+
+    def is_free(x: Value) -> bool:
+        return x in counters or nesting.home(x) is nesting.top
 
     def keeping(node: _Node) -> float:
         if isinstance(node, Entry):
@@ -59,12 +68,18 @@ def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) 
         """The price of getting it from other nodes, and those nodes."""
         if isinstance(node, Operation):
             home = nesting.home(node.results[0])
-            inputs = [x for x in node.inputs if x not in counters and nesting.home(x) is not nesting.top]
+            stable = version_for(node)
+            inputs = [x for x in inputs_of(node, stable) if not is_free(x)]
+            # Even outside all loops, a version that is written later can only be kept by a copy.
+            if stable and stable.operation and is_free(stable) and stable is not chains.of[stable].last:
+                inputs.append(stable)
             return prices.of_recomputing(node), [Entry(x, nesting.site(x, home)) for x in inputs]
         if isinstance(node, Entry) and isinstance(value := node.source, Value):
             home, chain = nesting.home(value), chains.of.get(value)
             if node.region is not home:
                 return 0, [Entry(value, home)]
+            if home is nesting.top:
+                return math.inf, []
             if value.operation and _is_repeatable(value.operation) and (chain is None or chain.home is home):
                 return 0, [value.operation]
             if chain:
@@ -75,11 +90,17 @@ def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) 
     retention = Retention(
         taped={node for node in kept if isinstance(node, Entry)},
         recomputed={node for node in derived if isinstance(node, Operation)},
+        stable={op: x for op in derived if isinstance(op, Operation) and (x := version_for(op))},
     )
     for node in kept:
         for chain in node.group if isinstance(node, Chain) else ():
             retention.restored.setdefault(chain.home, []).append(chain)
     return retention
+
+
+def inputs_of(operation: Operation, version: Value | None) -> list[Value]:
+    """What it needs, if as a read it is given another `version` of its array."""
+    return [version if version and x.type.shape else x for x in operation.inputs]
 
 
 def _is_repeatable(operation: Operation) -> bool:

@@ -1,0 +1,102 @@
+"""Finds another version of an array that holds what a read in a loop saw, so that the read needs no tape.
+
+    for i in range(1, n):
+        x[i] *= x[i - 1]
+
+No later write reaches `x[i - 1]`, so the array still has that element after the loop. No earlier write has
+reached `x[i]`, so the array had that one before the loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from ssagraph.analysis.chains import Chain, Chains
+from ssagraph.ir import INT, Operand, Operation, Scope, Value, current_builder, map_values
+from ssagraph.ops import sizes
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import Index, IndexedOperation, WriteOperation, applies, bind
+from ssagraph.ops.pointwise import PointwiseOperation
+from ssagraph.ops.slicing import SliceWrite, are_disjoint, slice_
+
+from .nesting import Nesting
+
+# Each read is compared with each write.
+_MOST_WRITES = 16
+
+
+class StableReads:
+    def __init__(self, nesting: Nesting, chains: Chains) -> None:
+        self._nesting, self._chains = nesting, chains
+        self._order = {operation: position for position, operation in enumerate(nesting.top.walk())}
+        self._indices: dict[tuple[WriteOperation, LoopOperation, bool], Index] = {}
+
+    def version_for(self, read: Operation) -> Value | None:
+        """A version from outside as many loops as can be, which gives the same result as the read's own."""
+        if not applies(read, slice_) or (chain := self._chains.of.get(read.array)) is None:
+            return None
+        if chain.group[1:] or chain.replaced or len(chain.writes) > _MOST_WRITES:
+            return None
+        found = [version for later in (True, False) for version in self._versions(read, chain, later)]
+        return min(found, key=lambda x: len(self._loops_around(x)), default=None)
+
+    def _versions(self, read: IndexedOperation, chain: Chain, later: bool) -> Iterator[Value]:
+        """Those after, or before, each loop around the read's own version, up to a write in between."""
+        loops = self._loops_around(read.array)
+        # Loops that read one version throughout, whatever they write.
+        deeper = set(self._loops_around(read.result)) - set(loops)
+        compared = set()
+        for loop in loops:
+            writes = [write for write in chain.writes if loop in self._loops_around(write.result)]
+            for write in writes:
+                if not isinstance(write.kind, SliceWrite) or deeper & {*self._loops_around(write.result)}:
+                    return
+                is_between = write not in compared and self._follows(write, read.array) == later
+                if is_between and not are_disjoint(read.index, write.index):
+                    return
+                if not are_disjoint(read.index, self._index_in_other_iteration(write, loop, later)):
+                    return
+            compared.update(writes)
+            for init, param, final in zip(loop.inits, loop.params, loop.finals, strict=True):
+                if self._chains.of.get(param) is chain:
+                    yield final if later else init
+
+    def _loops_around(self, value: Value) -> list[LoopOperation]:
+        return self._nesting.loops_around(self._nesting.home(value))
+
+    def _follows(self, write: WriteOperation, version: Value) -> bool:
+        """Whether it stands after the definition of `version`."""
+        source = version.operation
+        if source is None:
+            return self._order[write] > self._order[self._loops_around(version)[0]]
+        around = [level.operation for level in self._nesting.outward(self._nesting.home(write.result))]
+        return self._order[write] > self._order[source] and source not in around
+
+    def _index_in_other_iteration(self, write: WriteOperation, loop: LoopOperation, later: bool) -> Index:
+        """The index of a write in any later, or earlier, iteration of `loop` than the present one."""
+        counts = {inner.counter: inner.counter.limit for inner in self._loops_around(write.result)}
+
+        @cache
+        def renamed(x: Value) -> Operand:
+            if loop not in self._loops_around(x):
+                return x
+            if x is loop.counter:
+                return sizes.plus(sizes.plus(x, 1), _counter(sizes.INT_MAX)) if later else _counter(x)
+            if x in counts:
+                return _counter(map_values(renamed, counts[x]))
+            if isinstance(x.operation, PointwiseOperation) and x.type == INT:
+                return bind(x.operation.kind, *map_values(renamed, x.operation.args))
+            return Value(x.type)
+
+        key = write, loop, later
+        if key not in self._indices:
+            with current_builder().inside(Scope(None)):
+                self._indices[key] = map_values(renamed, write.index)
+        return self._indices[key]
+
+
+def _counter(count: Operand) -> Value:
+    counter = Value(INT)
+    counter.limit = count
+    return counter
