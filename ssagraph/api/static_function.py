@@ -27,6 +27,7 @@ from .explanation import explain
 from .frameworks import Layer, is_layer
 from .hot_calls import DECLINED, hot_call
 from .input_spec import InputSpec, require_match
+from .low_memory import with_checkpoints
 from .pickling import Decorated
 from .specialisation import Specialisation
 
@@ -99,7 +100,20 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 return result
         except Pause:
             pass
+        except MemoryError as error:
+            found = self._find(invocation)
+            if not (callee := found and with_checkpoints(self.callee, found[0].traced, error)):
+                raise
+            # The traceback would keep the memory of the run that failed.
+            error.__traceback__ = None
+            return self._with_callee(callee)(*args, **kwargs)
         return self._run_with_pauses(args, kwargs)
+
+    def _with_callee(self, callee: Callable[..., object]) -> StaticFunction[..., R]:
+        """It shares the programs of this one."""
+        other = object.__new__(StaticFunction)
+        other.__dict__ = self.__dict__ | {"callee": callee}
+        return other
 
     def _run_with_pauses(self, args: tuple[object, ...], kwargs: dict[str, object]) -> R:
         """Run one program after another, each knowing more, until one gets to its end."""
@@ -124,9 +138,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         """As a method, it shares its programs among all instances."""
         if instance is None:
             return self
-        bound = object.__new__(StaticFunction)
-        bound.__dict__ = self.__dict__.copy()
-        bound.callee = MethodType(self.callee, instance)
+        bound = self._with_callee(MethodType(self.callee, instance))
         bound._original = bound.__wrapped__ = MethodType(self._original, instance)  # type: ignore[attr-defined]
         return bound
 
@@ -147,8 +159,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
 
     def explain(self, /, *args: object, **kwargs: object) -> str:
         """By source line: what stayed a loop, runs in NumPy, is copied or is taped. Nothing is run."""
-        specialisation, _ = self._specialise(args, kwargs)
+        specialisation, reads = self._specialise(args, kwargs)
         with forks.postponed():
+            specialisation.prepare(reads)
             return explain(specialisation, self._backend)
 
     def _specialise(

@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from ssagraph.ir import type_of
 from ssagraph.trace.arrays.handles import unboxed
-from ssagraph.trace.language.calls import python_type
+from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import is_leaf
 from ssagraph.trace.objects.typing import Axes, IntLike
+from ssagraph.trace.rules import step
 from ssagraph.trace.state.known import known
+from ssagraph.trace.state.observations import can_pause
 from ssagraph.transforms.autodiff import differentiate
-from ssagraph.transforms.autodiff.checkpoints import differentiate_within
+from ssagraph.transforms.autodiff.checkpoints import differentiate_to_fit, differentiate_within
 
 from .staging import Differentiated, leaf_operand, transform
+
+_DEFAULT_LIMIT: ContextVar[IntLike | None] = ContextVar("default limit", default=None)
+
+
+@step
+def trace_within(
+    limit: IntLike, function: Callable[..., object], /, *args: object, **kwargs: object
+) -> object:
+    """Call `function`, with this memory limit for each gradient in it that has none of its own."""
+    token = _DEFAULT_LIMIT.set(limit)
+    try:
+        return call(function, *args, **kwargs)
+    finally:
+        _DEFAULT_LIMIT.reset(token)
 
 
 @transform
@@ -30,10 +47,13 @@ def trace_gradient(
     staged = Differentiated(function, argnums, has_aux, args, kwargs, _require_real_scalar)
     region, primals = staged.region, staged.primals
     seeds = [None if k else type_of(result).scalar(1) for k, result in enumerate(region.results)]
-    if limit is None:
-        results, gradients = differentiate(region, primals, seeds)
-    else:
+    if limit is not None or (limit := _DEFAULT_LIMIT.get()) is not None:
         results, gradients = differentiate_within(known(limit, "memory_limit"), region, primals, seeds)
+    elif can_pause():
+        results, gradients = differentiate_to_fit(region, primals, seeds)
+    else:
+        # The program may run on another machine.
+        results, gradients = differentiate(region, primals, seeds)
     value, aux = staged.finish(results)
     gradient = staged.like_arguments(gradients)
     if with_value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ssagraph.ir import Operand, Operation, Region, Value, type_of, values_in
 from ssagraph.ops.definition import Update
 from ssagraph.ops.elementwise import UFUNCS
 from ssagraph.ops.gathering import index_get
-from ssagraph.ops.markers import Marker, stop_gradient
+from ssagraph.ops.markers import MarkerOperation, stop_gradient
 from ssagraph.ops.pointwise import cast
 
 _ROUNDING = np.floor, np.ceil, np.trunc, np.rint, np.sign, np.floor_divide
@@ -45,9 +45,20 @@ def smooth_dependencies(region: Region) -> dict[Value, list[Value]]:
     """For each value, those that it is made from directly and may pass a gradient to."""
     needs = dependencies(region)
     for operation in region.walk():
-        if isinstance(operation.kind, Marker) and not operation.kind.linear_in:
-            needs.update(dict.fromkeys(operation.results, values_in(operation.args[1:2])))
+        if isinstance(operation, MarkerOperation) and not operation.kind.linear_in:
+            needs.update(dict.fromkeys(operation.results, values_in(operation.derived_from)))
     return {value: list(filter(is_inexact, sources)) for value, sources in needs.items()}
+
+
+def dependencies_through(
+    region: Region, is_followed: Callable[[Operation], bool]
+) -> dict[Value, list[Value]]:
+    """The smooth dependencies through branches, loops and stores, and the other ops that are followed."""
+    needs = smooth_dependencies(region)
+    for operation in region.walk():
+        if not (operation.regions or only_stores(operation) or is_followed(operation)):
+            needs.update({result: [] for result in operation.results})
+    return needs
 
 
 def dependents(starts: Iterable[Value], needs: Mapping[Value, Sequence[Value]]) -> set[Value]:

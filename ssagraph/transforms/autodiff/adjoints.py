@@ -19,9 +19,9 @@ from ssagraph.ir import (
 )
 from ssagraph.ops import sizes
 from ssagraph.ops.control import Branch, IfOperation, Loop, LoopOperation, for_
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.elementwise import add
-from ssagraph.ops.markers import custom_vjp
+from ssagraph.ops.markers import CustomVjpOperation, custom_vjp
 from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import reshape, zeros
 
@@ -104,17 +104,17 @@ class Adjoints:
         self._operation = operation
         gs = [self._adjoint(result).get() for result in operation.results]
         try:
-            if operation.kind is custom_vjp:
-                self._custom(gs[0], *operation.args[1:], **operation.attrs)
+            if applies(operation, custom_vjp):
+                self._custom(operation, *gs)
             else:
                 operation.kind.vjp(self, gs[0] if len(gs) == 1 else gs, *operation.args, **operation.attrs)
         except CompileError as error:
             blame(error, operation.location)
             raise
 
-    def _custom(self, g: Operand, sources: Any, saved: Any, rule: str | None) -> None:
-        arguments, captured = sources
-        if rule is None:
+    def _custom(self, marker: CustomVjpOperation, g: Operand) -> None:
+        arguments, captured = marker.dependencies
+        if marker.rule is None:
             raise CompileError(
                 "this derivative of a custom_vjp function is of a higher order than it was compiled for",
                 "Take all the derivatives with grad, jacobian or hessian, around the Python function.",
@@ -124,7 +124,7 @@ class Adjoints:
                 "a custom_vjp function has no derivative by what it captures, or by its nondiff_argnums",
                 "Pass the value as an argument that the rule gives a cotangent for, or use stop_gradient.",
             )
-        cotangents = run_region(custom_vjp.program(rule).body, [*self.value(saved), g])
+        cotangents = run_region(custom_vjp.program(marker.rule).body, [*self.value(marker.saved), g])
         for x, cotangent in zip(arguments, cotangents, strict=True):
             self.add(x, cotangent)
 

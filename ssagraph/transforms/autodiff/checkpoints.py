@@ -6,20 +6,21 @@ Such a loop tapes nothing in the forward sweep. A marker on its results has a pu
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeAlias
 
 from ssagraph.analysis.costs import TYPICAL_SIZE, volume
-from ssagraph.ir import INT, Operand, Operation, Region, Value, current_builder, type_of, values_in
+from ssagraph.ir import INT, Operand, Operation, Region, Type, Value, current_builder, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.control import LoopOp, LoopParts
-from ssagraph.ops.definition import Pullback, made_by
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import ArrayOperation, Pullback, made_by
 from ssagraph.ops.markers import Marker
 from ssagraph.ops.pointwise import conformed
-from ssagraph.ops.shapes import constant
+from ssagraph.ops.shapes import constant, static_size
+from ssagraph.support.memory import available_memory
 
 from ..regions import captured_by, region_of
 from ..rewrite import Rewriter
@@ -27,21 +28,56 @@ from .activity import is_inexact
 from .replay import Recorder, effect_tapes
 from .reverse import Sweeps
 from .schedule import least_room, schedule_for
+from .segments import Reversal, Segment, bytes_of, overhead
 from .spectral import with_matrix_functions
-from .stretches import Reversal, Stretch, bytes_of, overhead
+from .tapes import Tape
+
+_Operands: TypeAlias = tuple[Operand, ...]
 
 
 def differentiate_within(
     limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
 ) -> tuple[list[Operand], list[Operand]]:
     """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
-    sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
+    sweeps = Sweeps(with_matrix_functions(region), cotangents)
+    return _within(limit, sweeps, dict(zip(region.params, args, strict=True)), cotangents)
+
+
+def differentiate_to_fit(
+    region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], list[Operand]]:
+    """Like `differentiate` for constant cotangents, but it tapes no more than this process has memory for.
+
+    If constant sizes show that it would, it keeps checkpoints. If only a run does, that raises `MemoryError`.
+    """
+    sweeps = Sweeps(with_matrix_functions(region), cotangents)
+    given = dict(zip(region.params, args, strict=True))
+    room = available_memory() * 7 // 8 if sweeps.tapes else None
+    if room is not None and sum(map(_certain_bytes, sweeps.tapes)) > room:
+        return _within(default_limit(), sweeps, given, cotangents)
+    results, known = sweeps.forward(given, room)
+    return results, Rewriter(known).inline(sweeps.backward)
+
+
+def default_limit() -> int:
+    """For a gradient whose tapes do not fit. The rest is for what a limit does not count."""
+    return available_memory() // 2
+
+
+def _certain_bytes(tape: Tape) -> int:
+    return static_size(tape.placeholder.type) * tape.placeholder.type.dtype.itemsize
+
+
+def _within(
+    limit: int, sweeps: Sweeps, given: Mapping[Value, Operand], cotangents: Sequence[Operand | None]
+) -> tuple[list[Operand], list[Operand]]:
+    budget = _Budget(limit, Value(INT))
     loops = _outermost_loops(sweeps.region)
     chosen = {loop for loop in loops if _taped(loop, sweeps, math.inf) > limit / (2 * len(loops))}
     if chosen:
         marked = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
         sweeps = Sweeps(with_matrix_functions(marked), cotangents)
-    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
+    results, known = sweeps.forward(given)
     known[budget.kept] = bytes_of(values_in([known[x] for x in _left_behind(sweeps)]))
     gradients = Rewriter(known).inline(sweeps.backward)
     # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.
@@ -73,60 +109,70 @@ class _Checkpointed(Marker):
     It folds away when it is emitted again, so it lasts only until its region is differentiated.
     """
 
-    def infer(self, x: Any, *args: Any, **attrs: Any) -> Any:
+    def infer(self, x: _Operands, *args: object, **attrs: object) -> list[Type]:  # type: ignore[override]
         return list(map(type_of, x))
 
-    def simplify(self, finals: tuple[Operand, ...], *args: Any, **attrs: Any) -> Any:
+    def simplify(self, finals: _Operands, *args: object, **attrs: object) -> Operand | list[Operand]:
         return list(finals) if len(finals) > 1 else finals[0]
 
     def vjp(
-        self, back: Pullback, g: Any, *args: Any, loop: Operation, active: set[Value], budget: _Budget
+        self,
+        back: Pullback,
+        g: Operand | list[Operand],
+        finals: _Operands,
+        sources: tuple[_Operands, _Operands],
+        count: Operand,
+        tapes: _Operands,
+        *,
+        loop: LoopOperation,
+        active: set[Value],
+        budget: _Budget,
     ) -> None:
-        finals, (inits, captured), count, tapes = args
-        stretch = Stretch(loop)
+        inits, captured = sources
+        segment = Segment(loop)
         # A carried value may have a cotangent though its first value is a constant.
-        moving = [k for k, param in enumerate(LoopParts(loop).params) if param in active]
+        moving = [k for k, param in enumerate(loop.params) if param in active]
         wanted = [k for k, x in enumerate(captured) if back.wants(x)]
-        stretch.region.params = [stretch.state[k] for k in moving] + [stretch.outside[k] for k in wanted]
-        sweeps = Sweeps.of_results(stretch.region, moving)
+        segment.region.params = [segment.state[k] for k in moving] + [segment.outside[k] for k in wanted]
+        sweeps = Sweeps.of_results(segment.region, moving)
         if inner := _heavy_inner_loops(sweeps, budget.limit):
             budget = replace(budget, parts=(1 + len(inner)) * budget.parts)
             sweeps = Sweeps.of_results(_marked(sweeps, inner, budget), moving)
 
-        reversal = Reversal(stretch, sweeps, *back.value((inits, captured, tapes, count)))
+        reversal = Reversal(segment, sweeps, *back.value((inits, captured, tapes, count)))
         demand = reversal.count, reversal.state_bytes, reversal.step_bytes
         room = budget.room(ew.add(reversal.working_bytes, least_room(*demand)))
         schedule = schedule_for(*demand, ew.subtract(room, reversal.working_bytes))
         gradients = reversal.pull_back(schedule, [g[k] for k in moving] if len(finals) > 1 else [g])
-        sources = [inits[k] for k in moving] + [captured[k] for k in wanted]
-        for x, gradient in zip(sources, gradients, strict=True):
+        receivers = [inits[k] for k in moving] + [captured[k] for k in wanted]
+        for x, gradient in zip(receivers, gradients, strict=True):
             back.add(x, conformed(gradient, type_of(x)._replace(shape=back.shape(x))))
 
 
 _checkpointed = _Checkpointed("checkpointed")
 
 
-def _marked(sweeps: Sweeps, loops: set[Operation], budget: _Budget) -> Region:
+def _marked(sweeps: Sweeps, loops: set[LoopOperation], budget: _Budget) -> Region:
     """The region of these sweeps, with some of its loops checkpointed."""
     marking = _Marking(loops, sweeps.active, budget)
     return region_of(sweeps.region.params, lambda: marking.inline(sweeps.region))
 
 
 class _Marking(Rewriter):
-    def __init__(self, loops: set[Operation], active: set[Value], budget: _Budget) -> None:
+    def __init__(self, loops: set[LoopOperation], active: set[Value], budget: _Budget) -> None:
         super().__init__()
         self._loops = loops
         self._attrs = {"active": active, "budget": budget}
 
     def emit(self, operation: Operation) -> list[Operand]:
-        if operation not in self._loops:
+        if not isinstance(operation, LoopOperation) or operation not in self._loops:
             return super().emit(operation)
-        parts, leading = LoopParts(operation), operation.kind.leading
-        first_run = Recorder(effect_tapes(parts.body))
+        leading = operation.kind.leading
+        first_run = Recorder(effect_tapes(operation.body))
         first_run.replacements.update(self.replacements)
         results = first_run.emit(operation)
-        count = results[0] if leading else self.get(parts.head)
-        sources = tuple(self.get(parts.inits)), tuple(self.get(captured_by(parts.body)))
+        count = results[0] if leading else self.get(operation.head)
+        sources = tuple(self.get(operation.inits)), tuple(self.get(captured_by(operation.body)))
         args = tuple(results[leading:]), sources, count, tuple(first_run.recorded().values())
         marker = current_builder().append(_checkpointed, args, {"loop": operation, **self._attrs})
         # Sizes have to stay the values that the types name.
@@ -134,28 +180,28 @@ class _Marking(Rewriter):
         return [*results[:leading], *(marked if is_inexact(plain) else plain for plain, marked in pairs)]
 
 
-def _outermost_loops(region: Region) -> list[Operation]:
+def _outermost_loops(region: Region) -> list[LoopOperation]:
     loops = []
     for operation in region.operations:
-        if isinstance(operation.kind, LoopOp):
+        if isinstance(operation, LoopOperation):
             loops.append(operation)
         else:
             loops += [loop for arm in operation.regions for loop in _outermost_loops(arm)]
     return loops
 
 
-def _heavy_inner_loops(sweeps: Sweeps, limit: int) -> set[Operation]:
+def _heavy_inner_loops(sweeps: Sweeps, limit: int) -> set[LoopOperation]:
     """Those that may take up much of the limit, and tape far more than a few checkpoints of them hold."""
     heavy = set()
     for outer in _outermost_loops(sweeps.region):
-        for loop in _outermost_loops(LoopParts(outer).body):
+        for loop in _outermost_loops(outer.body):
             state = sum(volume(x.type.shape) * x.type.dtype.itemsize for x in loop.results)
             if _taped(loop, sweeps, math.inf) > limit / 4 and _taped(loop, sweeps, TYPICAL_SIZE) > 16 * state:
                 heavy.add(loop)
     return heavy
 
 
-def _taped(loop: Operation, sweeps: Sweeps, unknown: float) -> float:
+def _taped(loop: LoopOperation, sweeps: Sweeps, unknown: float) -> float:
     """About the most bytes of tape that one run of a loop needs."""
     total = 0.0
     for tape in sweeps.tapes:
@@ -172,7 +218,8 @@ def _left_behind(sweeps: Sweeps) -> set[Value]:
         sweeps.region.params
     )
 
-    def base(x: Any) -> Any:
-        return base(x.operation.args[0]) if x in made and x.operation and x.operation.kind.is_view else x
+    def base(x: Operand) -> Operand:
+        view = x.operation if x in made else None
+        return base(view.array) if isinstance(view, ArrayOperation) and view.kind.is_view else x
 
     return {x for x in map(base, sweeps.saved()) if x in made and x.type.shape and not made_by(x, constant)}

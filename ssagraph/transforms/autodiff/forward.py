@@ -12,8 +12,8 @@ from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.errors import CompileError, blame
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, type_of, values_in
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.control import LoopOp, LoopParts, if_
-from ssagraph.ops.definition import bind, made_by
+from ssagraph.ops.control import IfOperation, LoopOperation, if_
+from ssagraph.ops.definition import applies, bind, made_by
 from ssagraph.ops.markers import custom_vjp
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, zeros
@@ -47,7 +47,7 @@ def push_forward(
 
 
 def _refuse_as_reverse_mode_would(
-    region: Region, args: Sequence[Operand], tapes: Mapping[Any, Operand]
+    region: Region, args: Sequence[Operand], tapes: Mapping[Value, Operand]
 ) -> None:
     """Some results, such as the phase of an eigenvector, have no derivative, and often nothing needs one.
 
@@ -72,7 +72,9 @@ def _effects_of(values: set[Value], region: Region) -> set[Operation]:
     for operation in region.walk():
         if operation.kind.has_effect and not values.isdisjoint(operation.operands):
             found.add(operation)
-        elif operation.regions and not values.isdisjoint(values_in(operation.args[0])):
+        elif (isinstance(operation, IfOperation) and operation.condition in values) or (
+            isinstance(operation, LoopOperation) and operation.head in values
+        ):
             found.update(op for nested in operation.regions for op in nested.walk() if op.kind.has_effect)
     return found
 
@@ -87,7 +89,7 @@ def _remove(operations: set[Operation], region: Region) -> None:
 def _has_steps(region: Region) -> bool:
     """Whether the results depend on the parameters in a way that no derivative shows, as by rounding."""
     needs = dependencies(region)
-    needs.update({op.result: values_in(op.args[1]) for op in region.walk() if op.kind is custom_vjp})
+    needs.update({op.result: values_in(op.dependencies) for op in region.walk() if applies(op, custom_vjp)})
     between = dependents(region.params, needs) & reachable(values_in(region.results), needs)
     return any(not is_inexact(value) or made_by(value, *_JUMPING) for value in between)
 
@@ -116,13 +118,12 @@ class Tangents(Recorder):
 
     def emit(self, operation: Operation) -> list[Operand]:
         # A loop may need a tangent from one iteration to the next that nothing needs after the last.
-        is_loop = isinstance(operation.kind, LoopOp)
-        outcomes = LoopParts(operation).params if is_loop else operation.results
+        outcomes = operation.params if isinstance(operation, LoopOperation) else operation.results
         first = len(operation.results) - len(outcomes)
         moving = [k for k, value in enumerate(outcomes, first) if value in self.active]
         if not moving:
             return super().emit(operation)
-        if operation.regions:
+        if isinstance(operation, (IfOperation, LoopOperation)):
             emitted = super().emit(self._with_shadows(operation, moving))
             results, tangents = emitted[: len(operation.results)], emitted[len(operation.results) :]
         else:
@@ -146,19 +147,21 @@ class Tangents(Recorder):
     def moves(self, x: Operand) -> bool:
         return isinstance(x, Value) and x in self.active and self._shadows.get(x) in self.replacements
 
-    def _with_shadows(self, operation: Operation, moving: list[int]) -> Operation:
+    def _with_shadows(self, operation: IfOperation | LoopOperation, moving: list[int]) -> Operation:
         """The branch or loop, handing on the shadows of its results at `moving` too."""
 
         def extended(operands: Sequence[Operand], first: int = 0) -> list[Operand]:
             return [*operands, *(self.shadow(operands[k - first]) for k in moving)]
 
-        if operation.kind is if_:
+        if isinstance(operation, IfOperation):
             arms = [Region([], arm.operations, extended(arm.results)) for arm in operation.regions]
-            return Operation(if_, (operation.args[0], *arms), {})
-        parts, leading = LoopParts(operation), operation.kind.leading
-        params = [parts.counter, *extended(parts.params, leading)]
-        body = Region(params, parts.body.operations, extended(parts.body.results))
-        return Operation(operation.kind, (parts.head, tuple(extended(parts.inits, leading)), body), {})
+            return Operation(if_, (operation.condition, *arms), {})
+        leading = operation.kind.leading
+        params = [operation.counter, *extended(operation.params, leading)]
+        body = Region(params, operation.body.operations, extended(operation.body.results))
+        return Operation(
+            operation.kind, (operation.head, tuple(extended(operation.inits, leading)), body), {}
+        )
 
     def _tangents(self, operation: Operation, results: list[Operand], moving: list[int]) -> list[Operand]:
         """For the results at `moving`; or none, if all are zero."""

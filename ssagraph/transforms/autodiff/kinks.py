@@ -20,15 +20,15 @@ import numpy as np
 
 from ssagraph.ir import Operand, Operation, Region, Value, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.control import LoopOp, LoopParts
-from ssagraph.ops.definition import Update, bind, made_by
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.definition import ArrayOperation, UpdateOperation, applies, bind, made_by
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, is_zero, reshape
 
 from ..regions import region_of
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
-from .activity import dependents, is_elementwise, only_stores, smooth_dependencies
+from .activity import dependencies_through, dependents, is_elementwise, smooth_dependencies
 from .forward import Tangents, push_forward
 from .squares import is_length, is_offset, is_sum_of_squares, radicand, sum_of_squares
 
@@ -44,14 +44,15 @@ def with_smooth_squares(region: Region, *, is_nested: bool) -> Region:
     roots = {op for op in region.walk() if op.kind.derivative and _is_root(op, is_nested)}
     if not roots:
         return region
-    needs = smooth_dependencies(region)
-    varying = dependents(region.params, needs)
+    varying = dependents(region.params, smooth_dependencies(region))
     roots = {root for root in roots if root.result in varying}
-    for operation in region.walk():
-        is_followed = is_elementwise(operation) and (is_nested or operation.kind in _OF_EVEN_FUNCTIONS)
-        if _is_pole(operation, roots) or not (is_followed or operation.regions or only_stores(operation)):
-            needs.update({result: [] for result in operation.results})
-    for loop in [LoopParts(operation) for operation in region.walk() if isinstance(operation.kind, LoopOp)]:
+
+    def is_followed(operation: Operation) -> bool:
+        may_be_even = is_nested or operation.kind in _OF_EVEN_FUNCTIONS
+        return is_elementwise(operation) and may_be_even and not _is_pole(operation, roots)
+
+    needs = dependencies_through(region, is_followed)
+    for loop in [operation for operation in region.walk() if isinstance(operation, LoopOperation)]:
         # The state of a simulation would take the extra terms into every one of its operations.
         inside = {x: needs[x] for home in loop.body.tree() for x in home.defined()}
         for param in loop.params:
@@ -73,9 +74,9 @@ def _is_root(operation: Operation, is_nested: bool) -> bool:
 
 def _is_pole(operation: Operation, roots: set[Operation]) -> bool:
     """Whether it divides by a root, and so has no value where that is zero."""
-    divisor = operation.args[1] if operation.kind is ew.divide else None
+    divisor = operation.rhs if applies(operation, ew.divide) else None
     while view := made_by(divisor, broadcast, reshape):
-        divisor = view.args[0]
+        divisor = view.array
     return isinstance(divisor, Value) and divisor.operation in roots
 
 
@@ -98,7 +99,12 @@ class _Kinks(Tangents):
         if operation.regions or self.active.isdisjoint(operation.results):
             return super().emit(operation)
         if not is_elementwise(operation):
-            if (kink := self._kinks.get(operation.args[0])) and not isinstance(operation.kind, Update):
+            is_read = not isinstance(operation, UpdateOperation)
+            if (
+                is_read
+                and isinstance(operation, ArrayOperation)
+                and (kink := self._kinks.get(operation.array))
+            ):
                 self._kinks[operation.result] = _Kink(*(self._viewed(operation, x) for x in kink))
             return super().emit(operation)
         (result,) = Rewriter.emit(self, operation)
@@ -121,7 +127,8 @@ class _Kinks(Tangents):
         return [result]
 
     def _viewed(self, view: Operation, x: Operand) -> Operand:
-        return bind(view.kind, x, *self.get(view.args[1:]), **view.attrs) if type_of(x).shape else x
+        _, *others = self.get(view.args)
+        return bind(view.kind, x, *others, **view.attrs) if type_of(x).shape else x
 
     def _square_under(self, root: Operation, result: Operand) -> Operand:
         square = radicand(root)

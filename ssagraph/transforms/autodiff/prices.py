@@ -17,7 +17,6 @@ from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.definition import IndexedOperation, UpdateOperation, WriteOperation
 from ssagraph.ops.foreign import Foreign
-from ssagraph.ops.pointwise import PointwiseOperation
 from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.routines import Routine
@@ -150,7 +149,5 @@ def _step(operation: Operation) -> int:
         return _CALL
     if not kind.is_costly or isinstance(kind, (Reduction, Matmul)):
         return 1
-    is_elementwise = (
-        isinstance(operation, PointwiseOperation) or kind.derivative or isinstance(kind, OverAxes)
-    )
+    is_elementwise = kind.is_elementwise or isinstance(kind, OverAxes)
     return _TRANSCENDENTAL if is_elementwise else _TRANSFORM

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from ssagraph.analysis.dataflow import reachable
-from ssagraph.ir import Operand, Operation, Region, Span, Value, type_of
+from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.definition import bind, made_by
+from ssagraph.ops.definition import applies, bind, made_by
 from ssagraph.ops.markers import stop_gradient, straight_through
 from ssagraph.ops.matrices import as_column, each
 from ssagraph.ops.pointwise import conformed
@@ -30,21 +30,18 @@ from ssagraph.ops.spectra import eig, eigh, is_repeated, rounding_noise, svd
 
 from ..regions import region_of
 from ..simplify import remove_dead_code
-from .activity import dependents, is_elementwise, only_stores, smooth_dependencies
+from .activity import dependencies_through, dependents, is_elementwise
 from .directions import arbitrary
 from .forward import Tangents
-from .spectral import loose_vectors
+from .spectral import tracked
 
 
 def with_probes(region: Region) -> Region:
-    loose = loose_vectors(region)
-    if not loose:
+    region = tracked(region)
+    if not (loose := region.loose):
         return region
-    needs = smooth_dependencies(region)
-    for operation in region.walk():
-        if not (operation.regions or is_elementwise(operation) or only_stores(operation)):
-            needs.update({result: [] for result in operation.results})
-    spectra = {op for op in region.walk() if _is_spectrum(op)}
+    needs = dependencies_through(region, is_elementwise)
+    spectra = {op: shape for op in region.walk() if (shape := _spectrum_shape(op))}
     moving = dependents([op.result for op in spectra], needs)
     factors = {
         op: position
@@ -62,26 +59,28 @@ def with_probes(region: Region) -> Region:
     return probed
 
 
-def _is_spectrum(operation: Operation) -> bool:
-    """Whether it unpacks the values of a decomposition, which come first."""
-    if operation.kind is not slice_ or not made_by(operation.args[0], eigh, eig, svd):
-        return False
-    (entry,) = operation.args[1]
-    return isinstance(entry, Span) and entry.start == 0
+def _spectrum_shape(operation: Operation) -> Shape | None:
+    """If it unpacks the values of a decomposition, which come first: their shape."""
+    if applies(operation, slice_) and (routine := made_by(operation.array, eigh, eig, svd)):
+        (entry,) = operation.index
+        if isinstance(entry, Span) and entry.start == 0:
+            return routine.result_shapes[0]
+    return None
 
 
 class _Probing(Tangents):
     """The shadow of a value is its change as the repeated values move apart."""
 
-    def __init__(self, active: set[Value], spectra: set[Operation], factors: dict[Operation, int]) -> None:
+    def __init__(
+        self, active: set[Value], spectra: dict[Operation, Shape], factors: dict[Operation, int]
+    ) -> None:
         super().__init__(active, {})
         self._spectra, self._factors = spectra, factors
 
     def emit(self, operation: Operation) -> list[Operand]:
         results = super().emit(operation)
         if operation in self._spectra:
-            shape = self.get(operation.args[0].operation.args[1][0])
-            values = reshape(results[0], shape)
+            values = reshape(results[0], self.get(self._spectra[operation]))
             noise = rounding_noise(values)
             # Values that are all zero set no scale.
             size = as_column(ew.where(ew.equal(noise, 0), rounding_noise(ew.add(values, 1)), noise))

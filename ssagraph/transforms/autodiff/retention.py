@@ -71,7 +71,12 @@ def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) 
             stable = version_for(node)
             inputs = [x for x in inputs_of(node, stable) if not is_free(x)]
             # Even outside all loops, a version that is written later can only be kept by a copy.
-            if stable and stable.operation and is_free(stable) and stable is not chains.of[stable].last:
+            if (
+                stable in chains.of
+                and stable.operation
+                and is_free(stable)
+                and stable is not chains.of[stable].last
+            ):
                 inputs.append(stable)
             return prices.of_recomputing(node), [Entry(x, nesting.site(x, home)) for x in inputs]
         if isinstance(node, Entry) and isinstance(value := node.source, Value):
@@ -86,7 +91,8 @@ def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) 
                 return 0, [chain.group[0]]
         return math.inf, []
 
-    kept, derived = minimum_cut(needed, keeping, deriving)
+    starts: Sequence[_Node] = needed
+    kept, derived = minimum_cut(starts, keeping, deriving)
     retention = Retention(
         taped={node for node in kept if isinstance(node, Entry)},
         recomputed={node for node in derived if isinstance(node, Operation)},

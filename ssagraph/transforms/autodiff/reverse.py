@@ -66,9 +66,14 @@ class Sweeps:
             region, [Value(type_, "g") if k in positions else None for k, type_ in enumerate(types)]
         )
 
-    def forward(self, given: Mapping[Value, Operand]) -> tuple[list[Operand], dict[Value, Operand]]:
-        """Emit the forward sweep. Returns its results, and what the backward sweep's captures are."""
-        taping = Taping(self.tapes, self.nesting)
+    def forward(
+        self, given: Mapping[Value, Operand], room: int | None = None
+    ) -> tuple[list[Operand], dict[Value, Operand]]:
+        """Emit the forward sweep. Returns its results, and what the backward sweep's captures are.
+
+        It raises `MemoryError` rather than tape more than `room` bytes.
+        """
+        taping = Taping(self.tapes, self.nesting, room)
         for value, operand in given.items():
             taping.define(value, operand)
         return taping.inline(self.region), taping.finish()

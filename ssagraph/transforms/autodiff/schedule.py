@@ -1,7 +1,7 @@
 """The order in which a loop is checkpointed and reversed. It is worked out at run time, in the program.
 
-This is Griewank's binomial schedule: with `s` checkpoints, and no stretch of the loop run more than `r`
-extra times, C(s + r, r) stretches can be reversed.
+This is Griewank's binomial schedule: with `s` checkpoints, and no segment of the loop run more than `r`
+extra times, C(s + r, r) segments can be reversed.
 """
 
 from __future__ import annotations
@@ -18,9 +18,9 @@ _FEWEST_SLOTS = 4
 
 
 class Schedule(NamedTuple):
-    # The steps that are taped at a time, how many such stretches the loop has, and the checkpoints kept.
+    # The steps that are taped at a time, how many such segments the loop has, and the checkpoints kept.
     stride: Operand
-    stretches: Operand
+    segments: Operand
     slots: Operand
 
 
@@ -35,26 +35,26 @@ def schedule_for(count: Operand, state: Operand, step: Operand, room: Operand) -
         ew.floor_divide(ew.subtract(room, _bare(state, step)), ew.maximum(ew.multiply(step, 2), 1)), 1
     )
     stride = ew.maximum(ew.where(ew.less_equal(_all_at_once(count, state, step), room), count, longest), 1)
-    stretches = sizes.steps_in(count, stride)
+    segments = sizes.steps_in(count, stride)
     slots = ew.floor_divide(ew.subtract(room, ew.multiply(stride, step)), ew.maximum(state, 1))
-    return Schedule(stride, stretches, ew.maximum(ew.minimum(slots, ew.subtract(stretches, 1)), 1))
+    return Schedule(stride, segments, ew.maximum(ew.minimum(slots, ew.subtract(segments, 1)), 1))
 
 
-def next_stop(stretches: Operand, slots: Operand) -> Operand:
-    """How many stretches to go on from a checkpoint, given those ahead and the slots, its own included."""
-    # C(s + r, r) for the last three r, up to the first that covers all the stretches.
+def next_stop(segments: Operand, slots: Operand) -> Operand:
+    """How many segments to go on from a checkpoint, given those ahead and the slots, its own included."""
+    # C(s + r, r) for the last three r, up to the first that covers all the segments.
     before, last, reach = Variable(0), Variable(0), Variable(1)
-    loop = Loop(while_, ew.less(1, stretches))
+    loop = Loop(while_, ew.less(1, segments))
     with current_builder().inside(loop.scope):
         runs = ew.add(loop.counter, 1)
         before.set(last.get())
         last.set(reach.get())
         reach.set(ew.floor_divide(ew.multiply(reach.get(), ew.add(slots, runs)), runs))
-        falls_short = ew.less(reach.get(), stretches)
+        falls_short = ew.less(reach.get(), segments)
     loop.finish({}, falls_short)
     beyond = ew.subtract(reach.get(), last.get())
-    distance = ew.maximum(ew.maximum(before.get(), ew.subtract(stretches, beyond)), 1)
-    return ew.minimum(distance, ew.subtract(stretches, 1))
+    distance = ew.maximum(ew.maximum(before.get(), ew.subtract(segments, beyond)), 1)
+    return ew.minimum(distance, ew.subtract(segments, 1))
 
 
 def _all_at_once(count: Operand, state: Operand, step: Operand) -> Operand:

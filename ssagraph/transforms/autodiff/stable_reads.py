@@ -59,7 +59,7 @@ class StableReads:
                     return
             compared.update(writes)
             for init, param, final in zip(loop.inits, loop.params, loop.finals, strict=True):
-                if self._chains.of.get(param) is chain:
+                if self._chains.of.get(param) is self._chains.of.get(final) is chain:
                     yield final if later else init
 
     def _loops_around(self, value: Value) -> list[LoopOperation]:

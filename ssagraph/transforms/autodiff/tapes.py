@@ -26,7 +26,7 @@ from ssagraph.analysis.costs import volume
 from ssagraph.ir import INT, Operand, Operation, Region, Shape, Type, Value, Variable, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.checks import ensure
+from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.definition import Index, WriteOperation
 from ssagraph.ops.pointwise import Pointwise, astype
@@ -40,6 +40,7 @@ from .nesting import Nesting
 
 # No machine has room for more elements. A loop that long is meant to be left early.
 _LARGEST_BLOCK = 2**44
+NO_ROOM = "the tapes of this gradient do not fit in memory; `grad` with a memory_limit needs less"
 
 
 class Entry(NamedTuple):
@@ -120,8 +121,9 @@ def _mapped(shape: Shape, get: Callable[[Value], Operand]) -> Shape:
 class Taping(Rewriter):
     """The forward sweep: the function itself, and the writes that fill the tapes."""
 
-    def __init__(self, tapes: Iterable[Tape], nesting: Nesting) -> None:
+    def __init__(self, tapes: Iterable[Tape], nesting: Nesting, room: int | None = None) -> None:
         super().__init__()
+        self._room, self._bytes = room, Variable(0.0)
         self._wholes: dict[Tape, Variable] = {}
         self._blocks: dict[Tape, Variable] = {}
         # By the outermost loop of their blocks.
@@ -158,7 +160,9 @@ class Taping(Rewriter):
             self._record(tape)
         spanning = self._spanning.get(operation, ())
         for tape in spanning:
-            self._blocks[tape] = Variable(_new_block(tape.entry.type.with_shape(tape.block_shape(self.get))))
+            type_ = tape.entry.type.with_shape(tape.block_shape(self.get))
+            self._claim(type_, is_kept=not tape.grows)
+            self._blocks[tape] = Variable(_new_block(type_))
         results = super().emit(operation)
         for tape in spanning:
             self._keep(tape, self._blocks[tape].get())
@@ -186,9 +190,18 @@ class Taping(Rewriter):
 
     def _keep(self, tape: Tape, block: Operand) -> None:
         if tape.grows:
+            self._claim(type_of(block), is_kept=True)
             block = extend_tape(self._wholes[tape].get(), block)
             block.name = "tape"
         self._wholes[tape].set(block)
+
+    def _claim(self, block: Type, *, is_kept: bool) -> None:
+        """The system may grant more memory than it has, and end the process once that is written."""
+        if self._room is not None:
+            total = ew.add(self._bytes.get(), _product([*block.shape, block.dtype.itemsize]))
+            _require_at_most(total, self._room)
+            if is_kept:
+                self._bytes.set(total)
 
 
 def _is_pointwise(value: Value) -> bool:
@@ -196,9 +209,16 @@ def _is_pointwise(value: Value) -> bool:
 
 
 def _new_block(type_: Type) -> Operand:
-    # A trip count may be any int. In floats, their product cannot wrap.
-    count = reduce(ew.multiply, [sizes.larger(size, 1) for size in type_.shape], 1.0)
-    ensure(ew.less_equal(count, _LARGEST_BLOCK), MemoryError, "Unable to allocate a tape for so long a loop")
+    _require_at_most(_product(sizes.larger(size, 1) for size in type_.shape), _LARGEST_BLOCK)
     block = blank(zeros(type_))
     block.name = "tape"
     return block
+
+
+def _product(factors: Iterable[Operand]) -> Operand:
+    """A trip count may be any int. In floats, their product cannot wrap."""
+    return reduce(ew.multiply, factors, 1.0)
+
+
+def _require_at_most(amount: Operand, most: int) -> None:
+    check(ew.less_equal(amount, most), error=MemoryError(NO_ROOM))

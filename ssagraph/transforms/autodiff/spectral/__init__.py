@@ -15,6 +15,6 @@ The derivative that results is a program of the same kind, so the pass serves th
 it cannot follow keeps the rule of the decomposition, which refuses the vectors of repeated values.
 """
 
-from .tracking import loose_vectors, with_matrix_functions
+from .tracking import tracked, with_matrix_functions
 
-__all__ = ["loose_vectors", "with_matrix_functions"]
+__all__ = ["tracked", "with_matrix_functions"]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import Operand, Span, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.matrices import adjoint, as_column, as_row, each, per_matrix, product, shape_of
@@ -26,7 +25,7 @@ class Basis:
     # The gap between two values that rounding alone may make.
     noise: Operand
 
-    def taken(self, entry: Any) -> Basis:
+    def taken(self, entry: Span | Operand) -> Basis:
         last = type_of(self.values).rank - 1
         change = take(take(self.change, last, entry), last + 1, entry)
         return Basis(take(self.values, last, entry), change, self.noise)
@@ -70,7 +69,7 @@ class Leg:
     def moved(self, moves: Moves) -> Leg:
         return replace(self, places=moved_places(self.places, moves))
 
-    def taken(self, entry: Any) -> Leg:
+    def taken(self, entry: Span | Operand) -> Leg:
         return replace(self, basis=self.basis.taken(entry))
 
     def vector(self, x: Operand, rank: int) -> Operand:

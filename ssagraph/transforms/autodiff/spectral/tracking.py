@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from ssagraph.ir import INT, Operand, Operation, Region, Scope, Span, Value, current_builder
@@ -24,35 +25,46 @@ from .rules import Form, Rules
 from .twins import Product, Vectors
 
 
+@dataclass(eq=False)
+class Tracked(Region):
+    """A region, with what this pass has made of it."""
+
+    rewritten: Region | None = None
+    # The values whose derivative goes through single vectors of a decomposition even then.
+    loose: set[Value] = field(default_factory=set)
+
+
 def with_matrix_functions(region: Region) -> Region:
     """`region`, ready to be differentiated once by its parameters. It computes the same values."""
-    return _tracked(region)[0]
+    return (isinstance(region, Tracked) and region.rewritten) or _rewritten(region)[0]
 
 
-def loose_vectors(region: Region) -> set[Value]:
-    """The values whose derivative goes through single vectors of a decomposition, even after this pass."""
-    if not any(_has_vectors(operation) for operation in region.walk()):
-        return set()
-    tracked, replacements = _tracked(region)
-    sources = [operation.result for operation in tracked.walk() if _has_vectors(operation)]
-    loose = dependents(sources, smooth_dependencies(tracked)) & active_values(tracked, tracked.results)
-    return {x for home in region.tree() for x in home.defined() if replacements.get(x, x) in loose}
+def tracked(region: Region) -> Tracked:
+    same = Tracked(region.params, region.operations, region.results)
+    if any(_has_vectors(operation) for operation in region.walk()):
+        rewritten, replacements = _rewritten(region)
+        sources = [operation.result for operation in rewritten.walk() if _has_vectors(operation)]
+        active = active_values(rewritten, rewritten.results)
+        loose = dependents(sources, smooth_dependencies(rewritten)) & active
+        same.rewritten = rewritten
+        same.loose = {x for home in region.tree() for x in home.defined() if replacements.get(x, x) in loose}
+    return same
 
 
 def _has_vectors(operation: Operation) -> bool:
     return operation.kind in (eigh, eig, svd) and operation.attrs["vectors"]
 
 
-def _tracked(region: Region) -> tuple[Region, dict[Value, Operand]]:
+def _rewritten(region: Region) -> tuple[Region, dict[Value, Operand]]:
     """The new region, and what has become of the old one's values."""
     decompositions = {operation for operation in region.walk() if operation.kind in (eigh, svd)}
     if not decompositions:
         return region, {}
     varying = dependents(region.params, smooth_dependencies(region))
     tracker = _Tracker({operation for operation in decompositions if operation.result in varying})
-    tracked = region_of(region.params, lambda: tracker.inline(region))
-    remove_dead_code(tracked)
-    return tracked, tracker.replacements
+    rewritten = region_of(region.params, lambda: tracker.inline(region))
+    remove_dead_code(rewritten)
+    return rewritten, tracker.replacements
 
 
 class _Tracker(Rewriter):

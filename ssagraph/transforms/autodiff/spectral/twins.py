@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
 
 from ssagraph.analysis.costs import bound, volume
-from ssagraph.ir import BOOL, Operand, Operation, Type, current_builder, type_of
+from ssagraph.ir import BOOL, Operand, Operation, Span, Type, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Branch
 from ssagraph.ops.matrices import any_of, as_column, as_row, diagonal, each, off_diagonal, shape_of
@@ -51,7 +50,7 @@ class Vectors:
         legs = frozenset(leg.conjugated() for leg in self.legs)
         return Vectors(ew.conjugate(self.value), ew.conjugate(self.twin), legs, self.pairs)
 
-    def taken(self, axis: int, entry: Any) -> Vectors:
+    def taken(self, axis: int, entry: Span | Operand) -> Vectors:
         """After `take`. The vectors that are kept still turn into those that are dropped."""
         if any(axis in leg.places[:-1] for leg in self.legs) or any(axis in x.places for x in self.pairs):
             raise Untracked
@@ -112,7 +111,7 @@ def joined(a: Vectors, b: Vectors) -> tuple[frozenset[Leg], frozenset[Leg]]:
     return legs, a.pairs | b.pairs | {leg.plain for leg in met}
 
 
-def _turning_out(leg: Leg, entry: Any) -> Operand:
+def _turning_out(leg: Leg, entry: Span | Operand) -> Operand:
     """The rate at which each vector that `entry` selects turns into each that it does not."""
     basis, positions = leg.basis, iota(shape_of(leg.basis.values)[-1])
     matches = each(ew.equal, as_column(take(positions, 0, entry)), positions)

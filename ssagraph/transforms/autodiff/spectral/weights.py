@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import Operand, Span, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.broadcasting import broadcast_together
 from ssagraph.ops.definition import Op
@@ -32,7 +32,7 @@ _OP_ERROR = 2
 @dataclass(frozen=True, eq=False)
 class Step:
     kind: Op
-    attrs: dict[str, Any]
+    attrs: dict[str, object]
     operands: tuple[Weight, ...]
 
     def apply(self, operands: Sequence[Operand]) -> Operand:
@@ -69,7 +69,7 @@ def moved(weight: Weight, moves: Moves) -> Weight:
     return _with_leaves(weight, lambda leaf: leaf.moved(moves))
 
 
-def taken(weight: Weight, axis: int, entry: Any) -> Weight:
+def taken(weight: Weight, axis: int, entry: Span | Operand) -> Weight:
     def change(leaf: Table | Leg) -> Weight:
         if isinstance(leaf, Table):
             return leaf.taken(axis, entry)

@@ -1,10 +1,9 @@
-"""Reverses a loop a stretch at a time. Each is run again from a checkpoint, taped, and pulled back."""
+"""Reverses a loop a segment at a time. Each is run again from a checkpoint, taped, and pulled back."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from typing import Any
 
 from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.ir import (
@@ -21,7 +20,7 @@ from ssagraph.ir import (
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.control import Loop, LoopParts, for_, when, while_
+from ssagraph.ops.control import Loop, LoopOperation, for_, when, while_
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import read_tape, set_slice
@@ -48,28 +47,27 @@ def _tape_bytes(tapes: Iterable[Tape], known: Mapping[Value, Operand]) -> Operan
     return reduce(sizes.plus, [sizes.times(bytes_of([known[t.placeholder]]), overhead(t)) for t in tapes], 0)
 
 
-class Stretch:
+class Segment:
     """Some iterations of a loop, without their effects, as a region that has a placeholder for all it uses.
 
     Its results are the next `state`: the carried values, and then how far each tape of draws has been read.
     """
 
-    def __init__(self, loop: Operation) -> None:
-        parts = LoopParts(loop)
-        captured, draws = captured_by(parts.body), effect_tapes(parts.body)
-        fresh = placeholders([*captured, *parts.params])
+    def __init__(self, loop: LoopOperation) -> None:
+        captured, draws = captured_by(loop.body), effect_tapes(loop.body)
+        fresh = placeholders([*captured, *loop.params])
         self.start, self.length = Value(INT), Value(INT)
         self.tapes = list(draws.values())
         self.outside = [fresh[value] for value in captured]
-        self.state = [*(fresh[param] for param in parts.params), *(Value(INT) for _ in draws)]
+        self.state = [*(fresh[param] for param in loop.params), *(Value(INT) for _ in draws)]
 
         def emit() -> list[Operand]:
-            tapes = zip(self.tapes, self.state[len(parts.params) :], strict=True)
-            replay = _Resumed(fresh, dict(zip(draws, tapes, strict=True)), parts.counter, self.start)
+            tapes = zip(self.tapes, self.state[len(loop.params) :], strict=True)
+            replay = _Resumed(fresh, dict(zip(draws, tapes, strict=True)), loop.counter, self.start)
             # Each parameter stands for its own first value, until the new loop defines it.
-            body = Region(parts.body.params, parts.body.operations, parts.updates)
-            inits = placeholders(parts.params)
-            replay.replacements.update({inits[param]: fresh[param] for param in parts.params})
+            body = Region(loop.body.params, loop.body.operations, loop.updates)
+            inits = placeholders(loop.params)
+            replay.replacements.update({inits[param]: fresh[param] for param in loop.params})
             finals = replay.emit(Operation(for_, (self.length, tuple(inits.values()), body), {}))
             return [*finals, *replay.positions]
 
@@ -79,7 +77,13 @@ class Stretch:
 class _Resumed(Replay):
     """Replays a loop from the iteration `start`."""
 
-    def __init__(self, replacements: Any, tapes: Any, counter: Value, start: Value) -> None:
+    def __init__(
+        self,
+        replacements: Mapping[Value, Operand],
+        tapes: Mapping[Value, tuple[Operand, Operand]],
+        counter: Value,
+        start: Value,
+    ) -> None:
         super().__init__(replacements, tapes)
         self._counter, self._start = counter, start
 
@@ -96,24 +100,24 @@ class Reversal:
 
     def __init__(
         self,
-        stretch: Stretch,
+        segment: Segment,
         sweeps: Sweeps,
         inits: Sequence[Operand],
         captured: Sequence[Operand],
         tapes: Sequence[Operand],
         count: Operand,
     ) -> None:
-        self._stretch, self._sweeps = stretch, sweeps
-        self._given = dict(zip([*stretch.outside, *stretch.tapes], [*captured, *tapes], strict=True))
-        for placeholder, tape in zip(stretch.tapes, tapes, strict=True):
+        self._segment, self._sweeps = segment, sweeps
+        self._given = dict(zip([*segment.outside, *segment.tapes], [*captured, *tapes], strict=True))
+        for placeholder, tape in zip(segment.tapes, tapes, strict=True):
             self._given.update(zip(values_in(placeholder.type.shape), type_of(tape).shape, strict=True))
-        self._first = dict(zip(stretch.state, [*inits, *[0] * len(tapes)], strict=True))
+        self._first = dict(zip(segment.state, [*inits, *[0] * len(tapes)], strict=True))
         self.count = sizes.larger(count, 0)
         # A checkpoint holds only what the backward sweep comes to depend on.
         taped = [x if isinstance(x, Value) else x.result for x, _ in (tape.entry for tape in sweeps.tapes)]
-        shapes = values_in([x.type.shape for x in stretch.state])
+        shapes = values_in([x.type.shape for x in segment.state])
         needed = reachable([*sweeps.saved(), *taped, *shapes], dependencies(sweeps.region))
-        self._kept = [x for x in stretch.state if x in needed]
+        self._kept = [x for x in segment.state if x in needed]
         self._measure()
 
     def pull_back(self, schedule: Schedule, cotangents: Sequence[Operand]) -> list[Operand]:
@@ -121,7 +125,7 @@ class Reversal:
         builder, sweeps = current_builder(), self._sweeps
         slots = _Slots(self._kept, self._largest, schedule.slots)
         slots.store(0, 0, self._first)
-        top, end = Variable(0), Variable(schedule.stretches)
+        top, end = Variable(0), Variable(schedule.segments)
         moving = sweeps.region.params[: len(cotangents)]
         adjoints = [_Resizable(g, self._varies(x)) for x, g in zip(moving, cotangents, strict=True)]
         totals = [Variable(zeros(type_of(self._given[x]))) for x in sweeps.region.params[len(moving) :]]
@@ -141,13 +145,13 @@ class Reversal:
             top.set(ew.add(top.get(), 1))
             slots.store(top.get(), stop, state)
 
-        loop = Loop(while_, ew.less(0, schedule.stretches))
+        loop = Loop(while_, ew.less(0, schedule.segments))
         with builder.inside(loop.scope):
             at, state = slots.load(top.get(), self._given)
             distance = next_stop(ew.subtract(end.get(), at), ew.subtract(schedule.slots, top.get()))
             start, length = (ew.multiply(n, schedule.stride) for n in (at, distance))
             advanced = Rewriter(self._inputs(start, length, state)).inline(sweeps.region)
-            state = {x: new for x, new in zip(self._stretch.state, advanced, strict=True) if x in state}
+            state = {x: new for x, new in zip(self._segment.state, advanced, strict=True) if x in state}
             stop = ew.add(at, distance)
             is_last = ew.equal(ew.add(stop, 1), end.get())
             when(ew.logical_not(is_last), lambda: push(stop, state))
@@ -163,15 +167,15 @@ class Reversal:
     def _inputs(
         self, start: Operand, length: Operand, state: Mapping[Value, Operand]
     ) -> dict[Value, Operand]:
-        """What the stretch's placeholders are. The state that is not kept does not matter."""
-        known = {**self._given, **state, self._stretch.start: start, self._stretch.length: length}
-        return known | {x: zeros(retyped(x.type, known)) for x in self._stretch.state if x not in state}
+        """What the segment's placeholders are. The state that is not kept does not matter."""
+        known = {**self._given, **state, self._segment.start: start, self._segment.length: length}
+        return known | {x: zeros(retyped(x.type, known)) for x in self._segment.state if x not in state}
 
     def _measure(self) -> None:
         """Find the most that a step tapes, and the largest state. Unless data decides, only ints run."""
         first, builder = self._first, current_builder()
         step = Variable(0)
-        largest = {x: Variable(sizes.product(type_of(first[x]).shape)) for x in self._stretch.state}
+        largest = {x: Variable(sizes.product(type_of(first[x]).shape)) for x in self._segment.state}
         loop = Loop(for_, self.count)
         state: dict[Value, Operand] = {}
         for x in self._kept:
@@ -179,8 +183,8 @@ class Reversal:
         with builder.inside(loop.scope):
             finals, known = self._sweeps.forward(self._inputs(loop.counter, 1, state))
             step.set(ew.maximum(step.get(), _tape_bytes(self._sweeps.tapes, known)))
-            following = dict(zip(self._stretch.state, finals, strict=True))
-            for x in filter(self._varies, self._stretch.state):
+            following = dict(zip(self._segment.state, finals, strict=True))
+            for x in filter(self._varies, self._segment.state):
                 largest[x].set(ew.maximum(largest[x].get(), sizes.product(type_of(following[x]).shape)))
         loop.finish({state[x]: following[x] for x in state})
         self._largest = {x: variable.get() for x, variable in largest.items()}
