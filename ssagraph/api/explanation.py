@@ -98,7 +98,7 @@ def _copies(plan: Plan) -> Iterator[Finding]:
 def _tapes(region: Region, counts: list[int | None], blocks: set[Operand]) -> Iterator[Finding]:
     """`counts` are those of the loops around the region. `blocks` collects the versions of indexed tapes."""
     for operation in region.operations:
-        if operation.kind is tape:
+        if operation.kind is tape and operation.result.name == "tape":
             blocks.add(operation.result)
         elif applies(operation, set_slice) and operation.array in blocks:
             blocks.add(operation.result)

@@ -60,10 +60,9 @@ def test_native_tapes_may_take_nearly_all_that_is_allowed(tmp_path):
         assert (one(u, np.int64(170)) == expected).all()
         three(u, np.int64(55))
         np.empty(170 << 17)
-        try:
-            one(u, np.int64(300))
-        except MemoryError:
-            one(u, np.int64(170))
+        # This tape does not fit, so the call keeps checkpoints.
+        assert (one(u, np.int64(300)) >= expected).all()
+        one(u, np.int64(170))
     """
     run_script(tmp_path, PRELUDE, body, SSAGRAPH_BACKEND="native", **SETTINGS)
 
@@ -77,10 +76,18 @@ def test_a_tape_that_cannot_double_grows_by_less_and_then_names_its_line_and_siz
         except MemoryError as error:
             return str(error)
 
+    def relax_while(u, steps):
+        while steps > 0:
+            u, steps = u + 0.001 * u * u, steps - 1
+        return u.sum()
+
+    # Unlike a gradient, a pullback keeps no checkpoints.
+    pull = sg.to_static(lambda u, steps: sg.vjp(lambda v: relax_while(v, steps), u)[1](1.0))
+    pull(u, np.int64(1))
     allow(170)
-    one(u, np.int64(80))
-    told = failure(one, u, np.int64(300))
-    assert re.search(r"allocate \\d+ MiB .* tape.*\\n.*script.py.*\\n +for _ in range", told), told
+    pull(u, np.int64(80))
+    told = failure(pull, u, np.int64(300))
+    assert re.search(r"allocate \\d+ MiB .* tape.*\\n.*script.py.*\\n +while steps", told), told
     told = failure(square, u[: 2**14])
     assert re.search(r"allocate 2[.0]* GiB .*\\n.*script.py.*\\n +return np.outer", told), told
     """
