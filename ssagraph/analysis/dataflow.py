@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ssagraph.ir import Operation, Region, Value, values_in
@@ -42,6 +42,15 @@ def reachable(starts: Iterable[Value], edges: Mapping[Value, Sequence[Value]]) -
                 found.add(value)
                 pending.append(value)
     return found
+
+
+def dependents(starts: Iterable[Value], needs: Mapping[Value, Sequence[Value]]) -> set[Value]:
+    """`starts`, and the values that are made from them."""
+    users = defaultdict(list)
+    for value, sources in needs.items():
+        for source in sources:
+            users[source].append(value)
+    return reachable(starts, users)
 
 
 def has_effect(operation: Operation) -> bool:

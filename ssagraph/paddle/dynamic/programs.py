@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ssagraph.analysis.dataflow import reachable
+from ssagraph.analysis.dataflow import dependents, reachable
 from ssagraph.ir import INT, Builder, Program, Region, Value, building, type_of, values_in
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.markers import reset
-from ssagraph.transforms.autodiff.activity import dependents, smooth_dependencies
+from ssagraph.transforms.autodiff.activity import smooth_dependencies
 from ssagraph.transforms.autodiff.replay import Recorder, Replay, effect_tapes
 from ssagraph.transforms.autodiff.reverse import Sweeps
 from ssagraph.transforms.regions import placeholders, region_of

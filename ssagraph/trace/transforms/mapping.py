@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ssagraph.analysis.dataflow import dependencies
+from ssagraph.analysis.dataflow import dependencies, dependents
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Size, Value, type_of, values_in
 from ssagraph.ops import sizes
@@ -19,7 +19,6 @@ from ssagraph.trace.language.trees import Path, Tree, parts_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
-from ssagraph.transforms.autodiff.activity import dependents
 from ssagraph.transforms.batching import map_region
 
 from .staging import Staged, filled, transform

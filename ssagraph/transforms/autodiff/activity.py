@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ssagraph.analysis.dataflow import dependencies, reachable
+from ssagraph.analysis.dataflow import dependencies, dependents, reachable
 from ssagraph.ir import Operand, Operation, Region, Value, type_of, values_in
 from ssagraph.ops.definition import Update
 from ssagraph.ops.elementwise import UFUNCS
@@ -59,12 +58,3 @@ def dependencies_through(
         if not (operation.regions or only_stores(operation) or is_followed(operation)):
             needs.update({result: [] for result in operation.results})
     return needs
-
-
-def dependents(starts: Iterable[Value], needs: Mapping[Value, Sequence[Value]]) -> set[Value]:
-    """`starts`, and the values that are made from them."""
-    users = defaultdict(list)
-    for value, sources in needs.items():
-        for source in sources:
-            users[source].append(value)
-    return reachable(starts, users)

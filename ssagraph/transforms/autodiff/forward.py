@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.analysis.dataflow import dependencies, reachable
+from ssagraph.analysis.dataflow import dependencies, dependents, reachable
 from ssagraph.errors import CompileError, blame
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, type_of, values_in
 from ssagraph.ops import elementwise as ew
@@ -20,7 +20,7 @@ from ssagraph.ops.shapes import broadcast, zeros
 
 from ..regions import region_of, retyped, run_region
 from ..simplify import remove_dead_code
-from .activity import STEPS, active_values, dependents, is_inexact
+from .activity import STEPS, active_values, is_inexact
 from .directions import arbitrary
 from .replay import EffectTapes, Recorder, Replay, effect_tapes
 from .reverse import Sweeps, differentiate

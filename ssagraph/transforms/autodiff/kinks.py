@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssagraph.analysis.dataflow import dependents
 from ssagraph.ir import Operand, Operation, Region, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOperation
@@ -28,7 +29,7 @@ from ssagraph.ops.shapes import broadcast, is_zero, reshape
 from ..regions import region_of
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
-from .activity import dependencies_through, dependents, is_elementwise, smooth_dependencies
+from .activity import dependencies_through, is_elementwise, smooth_dependencies
 from .forward import Tangents, push_forward
 from .squares import is_length, is_offset, is_sum_of_squares, radicand, sum_of_squares
 

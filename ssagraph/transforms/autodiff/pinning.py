@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.analysis.dataflow import reachable
+from ssagraph.analysis.dataflow import dependents, reachable
 from ssagraph.ir import Operation, Region, Value, is_literal, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.markers import stop_gradient
@@ -24,7 +24,7 @@ from ssagraph.ops.pointwise import cast, conformed
 
 from ..regions import region_of
 from ..rewrite import Rewriter
-from .activity import dependents, smooth_dependencies
+from .activity import smooth_dependencies
 
 _PRODUCTS = ew.multiply, ew.divide
 _PASSING_ON = *_PRODUCTS, ew.add, ew.subtract, ew.negative, ew.absolute, cast

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.analysis.dataflow import reachable
+from ssagraph.analysis.dataflow import dependents, reachable
 from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import applies, bind, made_by
@@ -30,7 +30,7 @@ from ssagraph.ops.spectra import eig, eigh, is_repeated, rounding_noise, svd
 
 from ..regions import region_of
 from ..simplify import remove_dead_code
-from .activity import dependencies_through, dependents, is_elementwise
+from .activity import dependencies_through, is_elementwise
 from .directions import arbitrary
 from .forward import Tangents
 from .spectral import tracked

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ssagraph.analysis.dataflow import dependents
 from ssagraph.ir import INT, Operand, Operation, Region, Scope, Span, Value, current_builder
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.elementwise import real
@@ -18,7 +19,7 @@ from ssagraph.ops.surrogates import differentiated_as
 from ...regions import region_of
 from ...rewrite import Rewriter
 from ...simplify import remove_dead_code
-from ..activity import active_values, dependents, smooth_dependencies
+from ..activity import active_values, smooth_dependencies
 from .bases import Basis, Leg, moving_values, of_eigenvectors, of_singular_vectors
 from .placement import Untracked, own_places
 from .rules import Form, Rules
