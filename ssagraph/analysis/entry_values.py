@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ssagraph.ir import INT, Operand, Value
+from ssagraph.ir import BOOL, INT, Operand, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import made_by
 
@@ -22,6 +22,14 @@ _TEMPLATES = {
     ew.maximum: "max({0}, {1})",
     ew.floor_divide: "({1} and {0} // {1})",
     ew.remainder: "({1} and {0} % {1})",
+}
+_COMPARISONS = {
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "equal": "==",
+    "not_equal": "!=",
 }
 # A value that is used twice is written twice, so nesting could double the text at each level.
 _LONGEST = 400
@@ -51,6 +59,23 @@ class EntryValues:
             scale = [] if coefficient == 1 and factors else [coefficient]
             terms.append(" * ".join(map(str, [*scale, *factors])))
         return f"({' + '.join(sorted(terms)) or 0})"
+
+    def condition(self, x: Operand) -> str | None:
+        """Likewise for a comparison of ints, or of products of them as floats."""
+        name = x.operation.kind.name if isinstance(x, Value) and x.operation and x.type == BOOL else ""
+        if name not in _COMPARISONS:
+            return None
+        are_ints = all(type_of(side) == INT for side in x.operation.args)
+        lhs, rhs = map(self.expression if are_ints else self._float, x.operation.args)
+        return lhs and rhs and f"({lhs} {_COMPARISONS[name]} {rhs})"
+
+    def _float(self, x: Operand) -> str | None:
+        if type_of(x) == INT:
+            return (text := self.expression(x)) and f"float{text}"
+        if (product := made_by(x, ew.multiply)) and x.type == type_of(0.0):
+            lhs, rhs = map(self._float, product.args)
+            return lhs and rhs and (f"({lhs} * {rhs})" if len(lhs + rhs) <= _LONGEST else None)
+        return f"float('{x!r}')" if type(x) is float else None
 
     def _atom(self, atom: Value) -> str | None:
         if atom not in self._atoms:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
-from operator import attrgetter
 from typing import TypeAlias
 
 from ssagraph.ir import INT, Operand, Value, type_of
@@ -20,7 +20,7 @@ Monomial: TypeAlias = tuple[Value, ...]
 ARITHMETIC = (ew.add, ew.subtract, ew.negative, ew.multiply)
 # Bounds on effort. Past them a value is an atom.
 _DEPTH, _MOST_TERMS = 8, 16
-_serial = attrgetter("serial")
+_serial = operator.attrgetter("serial")
 
 
 def is_int64(x: Operand) -> bool:
@@ -49,6 +49,8 @@ class Polynomial:
             return x
         if not isinstance(x, Value):
             return Polynomial([((), int(x))])
+        if not is_int64(x):
+            return Polynomial([((x,), 1)])
         if (conversion := made_by(x, cast)) and is_int64(conversion.x):
             return Polynomial.of(conversion.x, depth, wraps=wraps)
         if depth and (wraps or x.type == INT) and (step := made_by(x, *ARITHMETIC)):
@@ -96,6 +98,11 @@ class Polynomial:
         slope = self.slope(atom)
         rest = Polynomial((monomial, c) for monomial, c in self.terms.items() if atom not in monomial)
         return rest + slope.substituted(atom, new) * new if slope.terms else self
+
+    def renamed(self, new: Callable[[Value], Polynomial | Operand]) -> Polynomial:
+        """With every atom replaced at once."""
+        terms = [reduce(operator.mul, map(new, m), Polynomial.of(c)) for m, c in self.terms.items()]
+        return reduce(operator.add, terms, Polynomial.of(0))
 
     def reduced(self) -> Polynomial:
         """The polynomial with the smallest coefficients that is negative for just the same integers."""

@@ -241,10 +241,10 @@ class Facts:
             return None
         self._steps -= 1
         slope = goal.slope(atoms[-1])
-        for sign in (1, -1):
-            if (signed := self._prove(slope * sign, oracle)) is not None:
+        for sign, weight in ((1, slope), (-1, -slope)):
+            if (signed := self._prove(weight, oracle)) is not None:
                 for premises, cases in self._bounds(atoms[-1], sign, goal, oracle):
-                    if (proof := self._eliminate(goal, slope * sign, cases, oracle)) is not None:
+                    if (proof := self._eliminate(goal, weight, cases, oracle)) is not None:
                         return signed + premises + proof
         return None
 
@@ -299,7 +299,9 @@ def _by_definition(atom: Value, sign: int) -> Iterator[_Candidate]:
     def at(limit: Polynomial | Operand, case: tuple[Operand, bool] | None = None) -> _Bound:
         return _Bound((x - limit) * sign, case=case)
 
-    if sign > 0 and atom.least is not None:
+    if _is_bool(atom):
+        yield [], [at(int(sign < 0))]
+    elif sign > 0 and atom.least is not None:
         yield [], [at(atom.least)]
     elif atom.limit is not None:
         yield [], [at(0 if sign > 0 else Polynomial.of(atom.limit) - 1)]

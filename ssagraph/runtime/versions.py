@@ -16,12 +16,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ssagraph.analysis.entry_values import EntryValues, Ints, predicate
+from ssagraph.analysis.int_sources import size_params
 from ssagraph.ir import INT, Program, Region
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
+from ssagraph.transforms.carried_ints import resolve_carried_ints
 from ssagraph.transforms.early_checks import Declined, checked_work, with_early_checks
 from ssagraph.transforms.lowering import lower
-from ssagraph.transforms.narrowing import SMALL, narrow, size_params
+from ssagraph.transforms.narrowing import SMALL, narrow
 
 from .executable import Executable
 
@@ -59,7 +61,7 @@ class Versioned(Executable):
 
     def __init__(self, program: Program, written: Mapping[int, int], compile_: Compiler) -> None:
         super().__init__(program)
-        self._program = Program(program.name, lower(program.body))
+        self._program = Program(program.name, resolve_carried_ints(lower(program.body)))
         self._written, self._compile = written, compile_
         self._is_int = [param.type == INT for param in program.body.params]
         self._versions: list[_Version] = []

@@ -16,16 +16,19 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ssagraph.analysis.costs import weight
 from ssagraph.analysis.entry_values import EntryValues
 from ssagraph.analysis.polynomials import Polynomial
-from ssagraph.analysis.ranges import inequalities, within_64_bits
-from ssagraph.ir import BOOL, IRError, Operand, Operation, Region, Scope, Value, current_builder
+from ssagraph.analysis.ranges import Oracle, inequalities
+from ssagraph.ir import BOOL, INT, IRError, Operand, Operation, Region, Scope, Value, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.foreign import Foreign
-from ssagraph.ops.pointwise import cast
+from ssagraph.ops.pointwise import astype, cast
+from ssagraph.ops.sizes import INT_MAX
 from ssagraph.ops.unwinding import kind_of_cleanup, report
 
 from .narrowing import Narrowing
@@ -97,10 +100,10 @@ class _EarlyChecks(Narrowing):
         # The new counters of the loops that run to their limit.
         self._counted: set[Value] = set()
 
-    def loop_body(self, loop: LoopOperation) -> list[Operand]:
+    def enter(self, loop: LoopOperation) -> None:
         if loop.kind is for_:
             self._counted.add(self.get(loop.counter))
-        return super().loop_body(loop)
+        super().enter(loop)
 
     def emit(self, operation: Operation) -> list[Operand]:
         return [] if kind_of_cleanup(operation) else super().emit(operation)
@@ -109,19 +112,45 @@ class _EarlyChecks(Narrowing):
         return raise_(error=Declined()) if operation.kind is raise_ else super().apply(operation, args)
 
     def check(self, parts: list[tuple[Operand, bool]], values: Sequence[Operand], error: Exception) -> None:
-        scope = current_builder().scope
-        if scope.is_loop and scope.region.params[0] in self._counted:
-            counter = scope.region.params[0]
-            if isinstance(error, IndexError) and values and self._starts_at_data(values[0], counter):
-                self._hoist_inequality(Polynomial.of(values[0]), scope)
+        if scope := self._counted_scope():
+            if isinstance(error, IndexError) and values:
+                self._expect_not_negative(Polynomial.of(values[0]), scope)
             parts = [part for part in parts if not self.facts.shows(*part) and not self._hoist(*part, scope)]
-        super().check(parts, (), Declined(""))
+        super().check(self._as_one_comparison(parts), (), Declined(""))
 
-    def _starts_at_data(self, position: Operand, counter: Value) -> bool:
-        """Whether it counts up from an offset that was read or computed, and so is seldom negative."""
-        form = Polynomial.of(position)
-        has_data = any(x.limit is None and self.entry.expression(x) is None for x in form.atoms)
-        return has_data and counter in form.atoms and min(form.terms.values()) > 0
+    def choose(self, condition: Operand, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
+        # A gradient's backward sweep wraps its indices again, with no checks.
+        if (scope := self._counted_scope()) and type_of(a) == type_of(b) == INT:
+            position = Polynomial.of(a)
+            is_by_sign = [form.terms for form in inequalities(condition, True)] == [position.terms]
+            if is_by_sign and scope.region.params[0] not in (position - b).atoms:
+                self._expect_not_negative(position, scope)
+        return super().choose(condition, a, b, oracle=oracle)
+
+    def _counted_scope(self) -> Scope | None:
+        """The present scope, if it is the body of a `for`."""
+        scope = current_builder().scope
+        return scope if scope.is_loop and scope.region.params[0] in self._counted else None
+
+    def _expect_not_negative(self, position: Polynomial, scope: Scope) -> None:
+        """If its least value is an offset that was read or computed, and so is seldom negative."""
+        least = _least(position, scope)
+        if least and least.terms != position.terms and min(least.terms.values(), default=0) > 0:
+            has_data = any(x.limit is None and self.entry.expression(x) is None for x in least.atoms)
+            if has_data and not self.facts.proves(position):
+                self._hoist_inequality(position, scope)
+
+    def _as_one_comparison(self, parts: list[tuple[Operand, bool]]) -> list[tuple[Operand, bool]]:
+        """`0 <= offset < length` is one comparison of unsigned numbers."""
+        forms = [form for part in parts for form in inequalities(*part)]
+        if len(forms) != 2 or not all(len(inequalities(*part)) == 1 for part in parts):
+            return parts
+        offset, length = forms[0], forms[0] + forms[1] + 1
+        # An offset that overflows upward is still too large as an unsigned number.
+        goals = [length, -length + INT_MAX, offset + INT_MAX + 1, -offset + 2 * INT_MAX]
+        if self.entry.expression(length) is None or not self.facts.proves(*goals):
+            return parts
+        return [(ew.less(*(astype(form.emit(), np.uint64) for form in (offset, length))), True)]
 
     def _hoist(self, condition: Operand, truth: bool, scope: Scope) -> bool:
         """Check before the loop what is invariant, or affine in the counter. Gives whether it could."""
@@ -133,17 +162,14 @@ class _EarlyChecks(Narrowing):
         return bool(goals) and all(self.facts.proves(g) or self._hoist_inequality(g, scope) for g in goals)
 
     def _hoist_inequality(self, goal: Polynomial, scope: Scope) -> bool:
-        counter = scope.region.params[0]
-        slope = goal.slope(counter)
-        worst = goal.substituted(counter, 0 if slope.constant > 0 else Polynomial.of(counter.limit) - 1)
-        if slope.atoms or any(atom.serial >= counter.serial for atom in worst.atoms):
+        if (worst := _least(goal, scope)) is None:
             return False
         # As a comparison of two sides, neither of which overflows.
         for atom in reversed(worst.atoms):
             rest = worst.substituted(atom, 0)
             sign = 1 if worst.slope(atom).constant > 0 else -1
             sides = (-rest * sign, (worst - rest) * sign)[::sign]
-            if self.facts.proves(*within_64_bits(sides[0]), *within_64_bits(sides[1])):
+            if self.fit(*sides):
                 with current_builder().inside(_outside(scope)):
                     self._check_before(ew.less_equal(sides[0].emit(), sides[1].emit()), scope)
                 self.facts.learn(worst)
@@ -154,6 +180,14 @@ class _EarlyChecks(Narrowing):
     def _check_before(self, condition: Operand, scope: Scope) -> None:
         is_empty = ew.less_equal(scope.region.params[0].limit, 0)
         check(cast(ew.logical_or(is_empty, condition), to=BOOL), error=Declined(""))
+
+
+def _least(form: Polynomial, scope: Scope) -> Polynomial | None:
+    """Its least value over the iterations of a `for`, if it is affine in the counter and else invariant."""
+    counter = scope.region.params[0]
+    slope = form.slope(counter)
+    least = form.substituted(counter, 0 if slope.constant > 0 else Polynomial.of(counter.limit) - 1)
+    return None if slope.atoms or any(atom.serial >= counter.serial for atom in least.atoms) else least
 
 
 def _outside(scope: Scope) -> Scope:

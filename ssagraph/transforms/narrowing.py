@@ -17,10 +17,10 @@ from functools import reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.analysis.entry_values import EntryValues, Ints, int_params, predicate
-from ssagraph.analysis.polynomials import Polynomial, is_int64
-from ssagraph.analysis.ranges import Facts, Oracle, inequalities, literals
+from ssagraph.analysis.int_sources import size_values, worth_deciding
+from ssagraph.analysis.polynomials import ARITHMETIC, Polynomial, is_int64
+from ssagraph.analysis.ranges import Facts, Oracle, inequalities, literals, within_64_bits
 from ssagraph.ir import (
     BOOL,
     INT,
@@ -32,7 +32,6 @@ from ssagraph.ir import (
     Value,
     map_values,
     type_of,
-    values_in,
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -41,6 +40,8 @@ from ssagraph.ops.control import IfOperation, LoopOperation, for_
 from ssagraph.ops.definition import IndexedOperation, applies, made_by
 from ssagraph.ops.limits import LONGEST
 from ssagraph.ops.pointwise import cast
+from ssagraph.ops.shapes import iota
+from ssagraph.ops.slicing import slice_
 from ssagraph.ops.warning import warn
 
 from .hoisting import hoist_invariants
@@ -71,21 +72,19 @@ def narrow(region: Region, example: Ints | None = None, small: Sequence[int] = (
     return Narrowed(Rewriter().rebuild(region), [])
 
 
-def size_params(region: Region) -> list[int]:
-    """The numbers, among the int parameters, of those that some size or trip count depends on."""
-    counts = [operation.head for operation in region.walk() if isinstance(operation, LoopOperation)]
-    sources = _int_sources(region, [*_sizes(region), *values_in(counts)])
-    return [k for k, param in enumerate(int_params(region.params)) if param in sources]
+def _read_from_range(x: Value) -> Polynomial | Value:
+    """An element of an array such as `np.arange(1, n)`, as a function of its position, modulo 2**64."""
+    if (read := made_by(x, slice_)) and len(read.index) == 1:
+        form = Polynomial.of(read.array, wraps=True)
+        if all(made_by(atom, iota) or not atom.type.shape for atom in form.atoms):
+            return form.renamed(lambda atom: read.index[0] if atom.type.shape else atom)
+    return x
 
 
-def _sizes(region: Region) -> set[Value]:
-    return set(values_in([x.type.shape for home in region.tree() for x in home.defined()]))
-
-
-def _int_sources(region: Region, roots: Sequence[Value]) -> set[Value]:
-    """The roots, and all that they are computed from by way of integers."""
-    needs = dependencies(region)
-    return reachable(roots, {x: sources for x, sources in needs.items() if x.type.dtype.kind in "bi"})
+def _is_int_arithmetic(arm: Region) -> bool:
+    """Whether it yields only ints, and may as well run whatever the condition."""
+    is_cheap = all(op.kind in (*ARITHMETIC, ew.maximum, ew.minimum) for op in arm.operations)
+    return is_cheap and all(type_of(x) == INT for x in (*arm.results, *arm.defined()))
 
 
 class Narrowing(Rewriter):
@@ -103,22 +102,11 @@ class Narrowing(Rewriter):
         self.assumptions: list[str] = []
         self._region, self._example, self._aliases = region, example, aliases or {}
         self._small = {int_params(region.params)[k] for k in small}
-        self._sizes = _sizes(region)
+        self._sizes = size_values(region)
         self._owners = {nested: operation for operation in region.walk() for nested in operation.regions}
         self._params: list[Value] = []
         self.entry = EntryValues([])
-        # Each assumption may cost a compilation, so only these choices are worth one.
-        self._structural: set[Value] = set()
-        if example is not None:
-            loops = [operation for operation in region.walk() if isinstance(operation, LoopOperation)]
-            inner = {operation for loop in loops for operation in loop.body.walk()}
-            indices = [
-                op.index if op in inner else [x.step for x in op.index if isinstance(x, Span)]
-                for op in region.walk()
-                if isinstance(op, IndexedOperation)
-            ]
-            roots = [*self._sizes, *values_in([indices, [loop.head for loop in loops]])]
-            self._structural = _int_sources(region, roots)
+        self._structural, self._switches = (set(), set()) if example is None else worth_deciding(region)
 
     def run(self) -> Region:
         body = self.rebuild(self._region)
@@ -143,7 +131,7 @@ class Narrowing(Rewriter):
         strongest: dict[str | None, Polynomial] = {}
         for form in sorted(self.facts.assumptions, key=lambda form: form.constant):
             strongest.setdefault(self.entry.expression(form - form.constant), form)
-        self.assumptions = [f"{terms} >= {-form.constant}" for terms, form in strongest.items()]
+        self.assumptions += [f"{terms} >= {-form.constant}" for terms, form in strongest.items()]
         facts = Facts()
         for form in strongest.values():
             facts.learn(form)
@@ -157,10 +145,11 @@ class Narrowing(Rewriter):
             if new.limit is None and any(old in param.type.shape for param in self._region.params):
                 new.limit = LONGEST + 1
             new = self.get(self._aliases[old]) if old in self._aliases else new
-        elif old in self._sizes and old.operation and not old.operation.regions:
+        elif old.type == INT and old.operation and not old.operation.regions:
             # Shapes are compared by their values, so equal sizes have to be one value.
-            new = sizes.Linear.of(new).emit()
-            if not isinstance(new, Value) and new < 0:
+            form = sizes.Linear.of(new)
+            new = form.emit() if old in self._sizes or not form.terms else new
+            if old in self._sizes and not isinstance(new, Value) and new < 0:
                 raise IRError("a size is negative")
         super().define(old, new)
 
@@ -168,41 +157,26 @@ class Narrowing(Rewriter):
         owner = self._owners.get(region)
         with self.facts.scope():
             if isinstance(owner, LoopOperation):
-                return self.loop_body(owner)
-            if isinstance(owner, IfOperation):
+                self.enter(owner)
+            elif isinstance(owner, IfOperation):
                 self.facts.learn_that(self.get(owner.condition), region is owner.then)
             else:
                 self.entry = EntryValues(self._params)
             return super().inline(region)
 
-    def loop_body(self, loop: LoopOperation) -> list[Operand]:
-        """A carried int with a constant step becomes a function of the counter."""
-        counter, carried = self.get(loop.counter), {param: self.get(param) for param in loop.params}
-        if loop.kind is for_:
-            self.facts.learn(Polynomial.of(self.get(loop.head)) - 1)
-        unknown = set(loop.params)
-        for param, init, update in zip(loop.params, loop.inits, loop.updates, strict=True):
-            if param.type == INT and param not in self._sizes:
-                step = sizes.Linear.of(update) - param
-                if not step.terms:
-                    self.define(param, (sizes.Linear.of(counter) * step.constant + self.get(init)).emit())
-                    unknown.remove(param)
-        for part in [] if loop.proceed is None else literals(loop.proceed, True):
-            for form in inequalities(*part):
-                if all(atom in self.replacements and atom not in unknown for atom in form.atoms):
-                    self._learn_on_entry(loop, form)
-        results = super().inline(loop.body)
-        self.replacements.update(carried)
-        return results
-
-    def _learn_on_entry(self, loop: LoopOperation, form: Polynomial) -> None:
-        """What lets a `while` go on holds at the start of the next iteration. Check that of the first."""
-        for atom in form.atoms:
-            form = form.substituted(atom, self.get(atom))
-        counter = self.get(loop.counter)
-        self.facts.learn_that(self.get(loop.head))
-        if self.facts.proves(form.substituted(counter, -1)):
-            self.facts.learn(form.substituted(counter, Polynomial.of(counter) - 1))
+    def enter(self, loop: LoopOperation) -> None:
+        """Learn what holds at the start of each iteration."""
+        head, counter = self.get(loop.head), self.get(loop.counter)
+        if loop.proceed is None:
+            self.facts.learn(Polynomial.of(head) - 1)
+            return
+        # What lets a `while` go on holds of the iteration before, if the first is no exception.
+        self.facts.learn_that(head)
+        for form in [form for part in literals(loop.proceed, True) for form in inequalities(*part)]:
+            if all(atom in self.replacements and atom not in loop.params for atom in form.atoms):
+                new = form.renamed(self.get)
+                if self.facts.proves(new.substituted(counter, -1)):
+                    self.facts.learn(new.substituted(counter, Polynomial.of(counter) - 1))
 
     def emit(self, operation: Operation) -> list[Operand]:
         if applies(operation, for_) and self.facts.proves(-Polynomial.of(self.get(operation.head))):
@@ -210,11 +184,14 @@ class Narrowing(Rewriter):
         if not isinstance(operation, IfOperation):
             return super().emit(operation)
         condition, arms = self.get(operation.condition), (operation.then, operation.otherwise)
-        if (truth := self._decide(condition, None)) is not None:
+        if (truth := self._decide(condition, self._oracle_for(operation.condition, condition))) is not None:
             return self.inline(arms[not truth])
-        if not any(arm.operations for arm in arms) and all(x.type == INT for x in operation.results):
-            rows = zip(operation.results, *(self.get(arm.results) for arm in arms), strict=True)
-            return [self._choose(condition, a, b, self._oracle_for(result)) for result, a, b in rows]
+        if all(map(_is_int_arithmetic, arms)):
+            rows = zip(operation.results, *map(self.inline, arms), strict=True)
+            return [
+                self.choose(condition, a, b, oracle=self._oracle_for(result, condition))
+                for result, a, b in rows
+            ]
         results = super().emit(operation)
         for truth, arm in zip((True, False), arms, strict=True):
             if any(inner.kind is raise_ for inner in arm.operations):
@@ -226,17 +203,18 @@ class Narrowing(Rewriter):
         if applies(operation, check):
             if args[0] is False and operation.condition is not False:
                 raise IRError("a check is sure to fail")
-            parts = [part for part in literals(args[0], True) if not self.facts.shows(*part, self._oracle)]
+            parts = [part for part in literals(args[0], True) if not self._holds(*part)]
             self.check(parts, args[1:], operation.error)
-            self.facts.learn_that(args[0])
+            for part in parts:
+                self.facts.learn_that(*part)
             return []
         if kind is warn and type_of(args[0]) == BOOL and self.facts.shows(args[0], False, self._oracle):
             return []
         if isinstance(operation, IndexedOperation):
             array, index, *others = args
             args = (array, tuple(map(self._entry_here, index)), *others)
-        elif len(operation.results) == 1 and is_int64(operation.result):
-            simpler = self._integer(operation, args, self._oracle_for(operation.result))
+        elif args and len(operation.results) == 1 and is_int64(operation.result):
+            simpler = self._integer(operation, args, self._oracle_for(operation.result, args[0]))
             if simpler is not None and type_of(simpler) == self.retyped(operation.result.type):
                 return simpler
         return super().apply(operation, args)
@@ -249,12 +227,16 @@ class Narrowing(Rewriter):
     def _integer(self, operation: Operation, args: tuple[Any, ...], oracle: Oracle | None) -> Operand | None:
         kind = operation.kind
         if kind is ew.where:
-            return self._choose(*args, oracle)
+            return self.choose(*args, oracle=oracle)
         if kind is cast and type_of(args[0]) == BOOL:
             truth = self._decide(args[0], oracle)
             return None if truth is None else int(truth)
+        if kind is cast and operation.result.type == INT and is_int64(args[0]):
+            form = Polynomial.of(args[0], wraps=True).renamed(_read_from_range)
+            is_simpler = form.terms != Polynomial.of(args[0]).terms
+            return form.emit() if is_simpler and self.fit(form) else None
         if kind in (ew.maximum, ew.minimum):
-            return self._extreme(kind, *args, oracle)
+            return self._extreme(kind, *args, oracle=oracle)
         if kind is ew.remainder:
             x, divisor = map(Polynomial.of, args)
             if self.facts.proves(x, divisor - x - 1, oracle=oracle):
@@ -263,7 +245,7 @@ class Narrowing(Rewriter):
                 return ew.add(*args)
         return None
 
-    def _extreme(self, kind: Any, a: Operand, b: Operand, oracle: Oracle | None) -> Operand:
+    def _extreme(self, kind: Any, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
         lead = (Polynomial.of(a) - b) * (1 if kind is ew.maximum else -1)
         for allowed in dict.fromkeys([None, oracle]):
             for winner, margin in ((a, lead), (b, -lead)):
@@ -271,17 +253,40 @@ class Narrowing(Rewriter):
                     return winner
         return kind(a, b)
 
-    def _choose(self, condition: Operand, a: Operand, b: Operand, oracle: Oracle | None) -> Operand:
+    def choose(self, condition: Operand, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
         if (truth := self._decide(condition, oracle)) is not None:
             return a if truth else b
         if type_of(a) == type_of(b) == INT and len(forms := inequalities(condition, True)) == 1:
             for kind, lead in ((ew.maximum, Polynomial.of(a) - b), (ew.minimum, Polynomial.of(b) - a)):
-                if (lead - forms[0]).terms in ({}, {(): 1}):
-                    return self._extreme(kind, a, b, oracle)
+                # The one that is not chosen may have overflowed.
+                if (lead - forms[0]).terms in ({}, {(): 1}) and self.fit(a, b):
+                    return self._extreme(kind, a, b, oracle=oracle)
         return ew.where(condition, a, b)
 
     def _decide(self, condition: Operand, oracle: Oracle | None) -> bool | None:
-        return next((truth for truth in (True, False) if self.facts.shows(condition, truth, oracle)), None)
+        """The value of a condition, if it has just one."""
+        for truth in (True, False):
+            if self.facts.shows(condition, truth, oracle):
+                return truth
+        text = self.entry.condition(condition) if oracle else None
+        return self._assume(text) if text else None
+
+    def _holds(self, condition: Operand, truth: bool) -> bool:
+        is_shown = self.facts.shows(condition, truth, self._oracle)
+        return is_shown or (self._is_on_entry(condition) and self._decide(condition, self._oracle) == truth)
+
+    def fit(self, *numbers: Polynomial | Operand) -> bool:
+        goals = [goal for x in numbers for goal in within_64_bits(Polynomial.of(x))]
+        return self.facts.proves(*goals, oracle=self._oracle)
+
+    def _is_on_entry(self, condition: Operand) -> bool:
+        return self.entry.condition(condition) is not None
+
+    def _assume(self, condition: str) -> bool:
+        """That a condition on entry has the value that it has for the example."""
+        truth = predicate([condition])(self._example or ())
+        self.assumptions.append(condition if truth else f"not {condition}")
+        return truth
 
     def _entry_here(self, entry: Any) -> Any:
         """A position may have left its loop, and the check or the loop that decides its sign."""
@@ -295,8 +300,10 @@ class Narrowing(Rewriter):
             return entry._replace(start=map_values(here, entry.start))
         return map_values(here, entry)
 
-    def _oracle_for(self, result: Value) -> Oracle | None:
-        return self._oracle if result in self._structural else None
+    def _oracle_for(self, result: Value, condition: Operand) -> Oracle | None:
+        """Each assumption may cost a compilation, so few choices are worth one."""
+        pays = result in self._structural or (result in self._switches and self._is_on_entry(condition))
+        return self._oracle if pays else None
 
     @property
     def _oracle(self) -> Oracle | None:

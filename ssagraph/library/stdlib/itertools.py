@@ -151,8 +151,19 @@ def reduce(
     return _found(outcome, _NO_DEFAULT, TypeError, "reduce() of empty iterable with no initial value")
 
 
-def _register_extreme(function: Callable[..., object], relation: Callable[..., object]) -> None:
+def _is_plain_int(x: object) -> bool:
+    if isinstance(x, Scalar):
+        return not x.is_mixed and python_type(x) is int
+    return type(x) is int and abs(x) <= sizes.INT_MAX
+
+
+def _register_extreme(
+    function: Callable[..., object], relation: Callable[..., object], of_ints: Callable[..., Operand]
+) -> None:
     def better(best: tuple[object, ...], x: tuple[object, ...]) -> object:
+        if len(x) == 1 and _is_plain_int(x[0]) and _is_plain_int(best[0]):
+            # Unlike the result of a branch, this has known bounds.
+            return (wrap(of_ints(integer(best[0]), integer(x[0]))),)
         return choose(compare(relation, x[0], best[0]), lambda: x, lambda: best)
 
     @implements(function, takes_mixed=True)
@@ -163,8 +174,8 @@ def _register_extreme(function: Callable[..., object], relation: Callable[..., o
         return _found(outcome, default, ValueError, f"{function.__name__}() arg is an empty sequence")
 
 
-_register_extreme(max, operator.gt)
-_register_extreme(min, operator.lt)
+_register_extreme(max, operator.gt, sizes.larger)
+_register_extreme(min, operator.lt, sizes.smaller)
 
 
 def _fold_from_first(
