@@ -20,8 +20,8 @@ from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import LoopOperation
 
 from .hoisting import hoist_invariants
+from .induction import ClosedForms
 from .masks import select_by_masks
-from .rewrite import Rewriter
 
 
 def simplify(region: Region, *, widens_masks: bool = True) -> Region:
@@ -32,7 +32,7 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
     region = select_by_masks(region) if widens_masks else region
     while True:
         before = _weight(region)
-        region = Rewriter().rebuild(region)
+        region = ClosedForms().rebuild(region)
         remove_dead_code(region)
         hoist_invariants(region)
         if _weight(region) >= before:
