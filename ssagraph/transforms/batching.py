@@ -1,5 +1,9 @@
 """Runs a region for each item of a batch: on whole batches where every op can, and otherwise in a loop.
 
+A region with a time loop goes into a loop over the items, each of which writes its own row, so that they can
+run in vector lanes and threads. But if its steps multiply by a matrix that all items share, they take whole
+batches, which makes that one product of matrices.
+
 (x: f64[3]) {                 (xs: f64[8,3]) {
   y = sin(x)            ->      ys = sin(xs)
   s = sum(y, axes=[0])          ss = sum(ys, axes=[1])
@@ -11,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ssagraph.analysis.costs import volume
+from ssagraph.analysis.dataflow import dependencies, dependents
 from ssagraph.ir import (
     INT,
     Operand,
@@ -28,7 +33,7 @@ from ssagraph.ir import (
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.control import Loop, for_
+from ssagraph.ops.control import Loop, LoopOperation, for_
 from ssagraph.ops.definition import Index, Op, applies, bind
 from ssagraph.ops.markers import Label, StopGradient
 from ssagraph.ops.matrices import transposed
@@ -47,6 +52,8 @@ from .rewrite import Rewriter
 
 # How many elements a temporary may have for the whole batch, unless an argument or a result has more.
 _ROOMY = 2**22
+# A shared matrix with fewer elements is better kept in registers than handed to BLAS.
+_SMALLEST_MATRIX = 256
 
 
 def map_region(region: Region, batches: Sequence[Operand], count: Size) -> list[Operand]:
@@ -63,8 +70,10 @@ def map_region(region: Region, batches: Sequence[Operand], count: Size) -> list[
             shared.operations.append(operation)
     rewriter = Rewriter()
     rewriter.inline(shared)
-    if _suits_whole_batches(own, varying, count):
-        return _Batcher(rewriter, varying, count).run(own, batches)
+    # A loop may also carry values that are alike for all items, such as a count.
+    differing = dependents(own.params, dependencies(own))
+    if not is_observed and _suits_whole_batches(own, differing, count):
+        return _Batcher(rewriter, differing, count).run(own, batches)
     return _in_a_loop(rewriter, own, varying, batches, count)
 
 
@@ -129,6 +138,17 @@ class _OpenStack:
 
 def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bool:
     def has_rule(operation: Operation) -> bool:
+        if varying.isdisjoint(operation.inputs):
+            return True
+        if isinstance(operation, LoopOperation):
+            # Every item takes the same steps, on arrays of the same sizes.
+            carried_sizes = values_in([param.type.shape for param in operation.params])
+            return (
+                operation.kind is for_
+                and varying.isdisjoint(values_in(operation.head))
+                and set(operation.params).isdisjoint(carried_sizes)
+                and not any(param.type.weak and param in varying for param in operation.params)
+            )
         positions = values_in([arg for arg in operation.args if isinstance(arg, tuple)])
         if applies(operation, warn):
             return varying.isdisjoint(values_in(operation.values))
@@ -138,54 +158,75 @@ def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bo
     def largest(operands: Sequence[Operand]) -> float:
         return max((volume((count, *type_of(x).shape)) for x in operands), default=0)
 
-    if not all(map(has_rule, region.operations)):
+    def shares_matrix(operation: Operation) -> bool:
+        shared = (
+            [x for x in operation.operands if x not in varying] if isinstance(operation.kind, Matmul) else []
+        )
+        return len(shared) == 1 and volume(shared[0].type.shape) >= _SMALLEST_MATRIX
+
+    steps = [inner for op in region.operations for body in op.regions for inner in body.walk()]
+    if not all(map(has_rule, region.walk())) or (steps and not any(map(shares_matrix, steps))):
         return False
-    return largest(region.defined()) <= max(_ROOMY, largest([*region.params, *region.results]))
+    return largest(list(varying)) <= max(_ROOMY, largest([*region.params, *region.results]))
 
 
-class _Batcher:
+class _Batcher(Rewriter):
     """Each varying value is replaced by the stack of its values. The methods are the rules for the ops."""
 
     def __init__(self, rewriter: Rewriter, varying: set[Value], count: Size) -> None:
-        self._rewriter = rewriter
-        self._get = rewriter.get
+        super().__init__(rewriter.replacements)
         self._varying = varying
         self._count = count
+        # For the body of each loop: the carried values that vary.
+        self._carried: dict[Region, list[bool]] = {}
 
     def run(self, region: Region, batches: Sequence[Operand]) -> list[Operand]:
         for param, batch in zip(region.params, batches, strict=True):
-            self._rewriter.define(param, batch)
-        for operation in region.operations:
-            with current_builder().located(operation.location):
-                if operation.kind is warn:
-                    self._warn(*operation.args, **operation.attrs)
-                    continue
-                rule, like = _rule(operation.kind), operation.result
-                assert rule is not None
-                self._rewriter.define(
-                    like, rule(self, operation.kind, like, *operation.args, **operation.attrs)
-                )
+            self.define(param, batch)
+        self.inline(region)
         return [self._stacked(result) for result in region.results]
+
+    def emit(self, operation: Operation) -> list[Operand]:
+        if self._varying.isdisjoint(operation.inputs):
+            return super().emit(operation)
+        if isinstance(operation, LoopOperation):
+            varies = self._carried[operation.body] = list(map(self._varies, operation.params))
+            return self.loop(operation, self._stacked_where(varies, operation.inits))
+        if operation.kind is warn:
+            self._warn(*operation.args, **operation.attrs)
+            return []
+        rule = _rule(operation.kind)
+        assert rule is not None
+        return [rule(self, operation.kind, operation.result, *operation.args, **operation.attrs)]
+
+    def inline(self, region: Region) -> list[Operand]:
+        results = super().inline(region)
+        return (
+            self._stacked_where(self._carried[region], region.results) if region in self._carried else results
+        )
+
+    def _stacked_where(self, varies: Sequence[bool], operands: Sequence[Operand]) -> list[Operand]:
+        return [self._stacked(x) if each else self.get(x) for x, each in zip(operands, varies, strict=True)]
 
     def _varies(self, x: Operand) -> bool:
         return isinstance(x, Value) and x in self._varying
 
     def _stacked(self, x: Operand, shape: Shape | None = None) -> Operand:
         """`x` for each item, broadcast to `shape`, which is in terms of the old values."""
-        own = self._get(type_of(x).shape)
-        shape = own if shape is None else self._get(shape)
-        stack = astype(self._get(x), type_of(x).dtype)
+        own = self.get(type_of(x).shape)
+        shape = own if shape is None else self.get(shape)
+        stack = astype(self.get(x), type_of(x).dtype)
         if self._varies(x):
             stack = reshape(stack, (self._count, *[1] * (len(shape) - len(own)), *own))
         return broadcast(stack, (self._count, *shape))
 
     def _warn(self, count: Operand, *values: Operand, **attrs: object) -> None:
         total = sum_(astype(self._stacked(count), INT.dtype), axes=(0,))
-        warn(cast(total, to=INT), *self._get(values), **attrs)
+        warn(cast(total, to=INT), *self.get(values), **attrs)
 
     def elementwise(self, op: Op, like: Value, *operands: Operand, **attrs: object) -> Operand:
         stacks = [
-            self._stacked(x, like.type.shape) if self._varies(x) or type_of(x).shape else self._get(x)
+            self._stacked(x, like.type.shape) if self._varies(x) or type_of(x).shape else self.get(x)
             for x in operands
         ]
         return bind(op, *stacks, **attrs)
@@ -194,22 +235,22 @@ class _Batcher:
         return self._stacked(x, shape)
 
     def reshape(self, op: Op, like: Value, x: Operand, shape: Shape) -> Operand:
-        return op(self._get(x), (self._count, *self._get(shape)))
+        return op(self.get(x), (self._count, *self.get(shape)))
 
     def transpose(self, op: Op, like: Value, x: Operand, axes: tuple[int, ...]) -> Operand:
-        return op(self._get(x), axes=(0, *[axis + 1 for axis in axes]))
+        return op(self.get(x), axes=(0, *[axis + 1 for axis in axes]))
 
     def reduction(self, op: Op, like: Value, x: Operand, axes: tuple[int, ...]) -> Operand:
-        return op(self._get(x), axes=tuple(axis + 1 for axis in axes))
+        return op(self.get(x), axes=tuple(axis + 1 for axis in axes))
 
     def scan(self, op: Op, like: Value, x: Operand, of: str, axis: int) -> Operand:
-        return op(self._get(x), of=of, axis=axis + 1)
+        return op(self.get(x), of=of, axis=axis + 1)
 
     def slice(self, op: Op, like: Value, x: Operand, index: Index) -> Operand:
-        return op(self._get(x), (Span(0, self._count), *self._get(index)))
+        return op(self.get(x), (Span(0, self._count), *self.get(index)))
 
     def write(self, op: SliceWrite, like: Value, x: Operand, index: Index, value: Operand) -> Operand:
-        window = (Span(0, self._count), *self._get(index))
+        window = (Span(0, self._count), *self.get(index))
         return op(self._stacked(x), window, self._stacked(value, op.window(index)))
 
     def product_derivative(self, op: Op, like: Value, *operands: Operand, axis: int) -> Operand:
@@ -220,9 +261,15 @@ class _Batcher:
         if like.type.rank > 2 or (self._varies(a) and self._varies(b)):
             return op(self._stacked(a), self._stacked(b), **strong)
         if self._varies(a):
-            return _rows_times(op, self._get(a), self._get(b), **strong)
+            return _rows_times(op, self.get(a), self.get(b), **strong)
         mirrored = strong and {"left": strong["right"], "right": strong["left"]}
-        return transposed(_rows_times(op, transposed(self._get(b)), transposed(self._get(a)), **mirrored))
+        return _flipped(_rows_times(op, _flipped(self.get(b)), transposed(self.get(a)), **mirrored))
+
+
+def _flipped(stack: Operand) -> Operand:
+    """Each matrix transposed. For vectors that is a reshape, which merges with those around it."""
+    count, rows, columns = type_of(stack).shape
+    return reshape(stack, (count, columns, rows)) if 1 in (rows, columns) else transposed(stack)
 
 
 def _rows_times(op: Op, stack: Operand, matrix: Operand, **strong: bool) -> Operand:
