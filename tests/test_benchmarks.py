@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from benchmarks import gradients, peers
+from benchmarks import batches, gradients, peers, small_steps
 from benchmarks.agreement import WrongResultError, require_agreement, require_numpy_outputs, require_slopes
 from benchmarks.kernels import KERNELS
 from benchmarks.peers.chart import save_chart
@@ -34,6 +34,13 @@ def test_gradient_agrees_with_finite_differences(name):
     kernel = CASES[name]
     arguments = kernel.inputs("tiny")
     require_slopes(kernel, kernel.loss, sg.grad(kernel.loss, kernel.wrt)(*arguments), arguments)
+
+
+@pytest.mark.parametrize(("module", "size"), [(batches, 3), (small_steps, 80)])
+def test_variants_agree(module, size):
+    for function in module.CASES:
+        baseline, *others = module.variants(function, size, backend="interpreter")
+        require_agreement([others[0]()], [baseline()])
 
 
 def test_every_kernel_has_a_jax_port():
