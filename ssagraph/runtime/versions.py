@@ -28,8 +28,8 @@ from ssagraph.transforms.narrowing import SMALL, narrow
 from .executable import Executable
 
 # After this many examples with the same small ints, a version assumes only that those are small.
-# After this many in all, it assumes nothing.
-_MOST_ALIKE, _MOST = 3, 8
+# Ints only ever stop being small, so in the end there is a version that assumes nothing.
+_MOST_ALIKE = 3
 # The price of copying an element of an argument and writing it back, in the units of `analysis/costs.py`.
 _COPYING = 24
 # Making a copy costs as much as copying this many elements.
@@ -113,11 +113,10 @@ class Versioned(Executable):
 
     def _made_for(self, ints: Ints) -> list[_Version]:
         """The last of them accepts these ints, and never declines."""
-        body, small, speculates = self._program.body, [], False
-        if ints and len(self._small) < _MOST:
-            candidates = self._small[-1] if self._small else size_params(body)
-            small = [k for k in candidates if 0 <= ints[k] <= SMALL]
-            speculates = self._small.count(small) < _MOST_ALIKE
+        body = self._program.body
+        candidates = self._small[-1] if self._small else size_params(body) if ints else []
+        small = [k for k in candidates if 0 <= ints[k] <= SMALL]
+        speculates = ints and self._small.count(small) < _MOST_ALIKE
         body, assumptions = narrow(body, ints if speculates else None, small)
         versions = [self._version(body, assumptions, checks_in_order=True)]
         if hopeful := with_early_checks(body):

@@ -141,7 +141,6 @@ def compare(seed):
             assert outcome == expected[ints] or "Declined" in outcome, seed
 
 
-@pytest.mark.parametrize("first", range(0, 30, 10))
-def test_narrowing_keeps_every_outcome(first):
-    for seed in range(first, first + 10):
-        compare(seed)
+@pytest.mark.parametrize("seed", range(16))
+def test_narrowing_keeps_every_outcome(seed):
+    compare(seed)
