@@ -12,6 +12,7 @@ from ssagraph.ops.planning import empty
 from ssagraph.ops.slicing import append
 from ssagraph.support import memory
 from ssagraph.transforms.autodiff import checkpoints
+from ssagraph.transforms.autodiff.activity import is_inexact
 
 X = np.linspace(0.5, 1.5, 40)
 
@@ -132,6 +133,27 @@ def pairs(x):
     return total
 
 
+def pairs_with_scratch(x):
+    points, offset, total = x[:39].reshape(13, 3), np.empty(3), 0.0
+    for i in range(13):
+        for j in range(i):
+            for k in range(3):
+                offset[k] = points[i, k]
+                offset[k] -= points[j, k]
+            total += 1 / (offset[0] ** 2 + offset[1] ** 2 + offset[2] ** 2)
+    return total
+
+
+def scratch_that_remembers(x):
+    last, total = np.ones(3), 0.0
+    for i in range(30):
+        last[0] = x[i]
+        last[1] = last[2] * x[i]
+        last[2] = last[0]
+        total += last[1]
+    return total
+
+
 def recurrence_into_an_array(x):
     y = x.copy()
     for i in range(1, len(x)):
@@ -158,6 +180,8 @@ LAYOUTS = {
     array_under_a_branch: ["+f64[40]"],
     loop_under_a_branch: ["f64[30]"],
     pairs: [],
+    pairs_with_scratch: [],
+    scratch_that_remembers: ["f64[30]"],
     recurrence_into_an_array: [],
     stacked_stages: ["f64[30,2,20]"],
 }
@@ -178,6 +202,70 @@ def test_what_is_left_unwritten_reaches_no_result(function):
     assert_allclose(sg.debug_nans(gradient)(X), gradient(X))
     assert_allclose(sg.vmap(gradient)(np.stack([X, -X]))[1], gradient(-X))
     assert_allclose(sg.vjp(function, X)[1](1.0)[0], gradient(X))
+
+
+def likelihood(x):
+    total, penalty = x[0], np.float64(1)
+    for i in range(len(x)):
+        if x[i] > 1:
+            total -= np.log(x[i])
+        penalty = x[i] ** 2 + penalty
+    return (2 * total + penalty) / len(x)
+
+
+def capped(x):
+    total = np.float64(0)
+    for i in range(len(x)):
+        more = total + x[i] ** 2
+        if x[i] > 1:
+            total = more
+    return total
+
+
+def root_of_total(x):
+    return np.sqrt(pairs(x))
+
+
+@pytest.mark.parametrize(
+    ("function", "loops"), [(pairs, 1), (likelihood, 1), (capped, 2), (root_of_total, 2)]
+)
+def test_a_sum_of_terms_and_its_gradient_take_one_loop(function, loops):
+    both = sg.value_and_grad(function)
+    assert_allclose(np.hstack(both(X)), np.hstack([function(X), sg.grad(function)(X)]), rtol=1e-13)
+    loops_of_floats = [
+        op
+        for op in both.program(X).body.operations
+        if op.kind.name == "for" and any(map(is_inexact, op.results))
+    ]
+    assert len(loops_of_floats) == loops
+
+
+def shift(x):
+    y = x.copy()
+    for i in range(len(x)):
+        y[i] = x[i] ** 2 + y[i] + 1
+    return (y * x).sum()
+
+
+def fill(x):
+    y = np.zeros((20, 2))
+    for i in range(20):
+        y[i] = np.stack([x[i] ** 2, x[i] * x[i + 1]])
+    return (y * y).sum()
+
+
+def overlap(x):
+    y = np.zeros(21)
+    for i in range(20):
+        y[i : i + 2] = x[i] ** 2
+    return (y * y).sum()
+
+
+@pytest.mark.parametrize(("function", "clears"), [(shift, False), (fill, False), (overlap, True)])
+def test_an_adjoint_is_cleared_only_where_that_matters(function, clears):
+    _, backward = (op for op in sg.grad(function).program(X).body.operations if op.regions)
+    assert any(operation.kind.name == "set_slice" for operation in backward.body.walk()) == clears
+    assert_agrees_with_forward_mode(function, X)
 
 
 def test_a_tape_from_a_file_is_filled(tmp_path, taped):
@@ -286,15 +374,15 @@ def random_nest(rng):
 
     def statement(*counters):
         first, second = (element(rng.choice(["a", "a", "a", "old"]), *counters) for _ in range(2))
-        write = f"{element('a', *counters)} {rng.choice(['=', '+='])} np.sin({first} * {second})"
+        write = f"{element('a', *counters)} {rng.choice(['=', '+='])} np.sin({first} * {second} + x[0, 0])"
         condition = f"if {element('a', *counters)} > 0.6: "
         others = [condition + write, condition + "a = a * a[0, 0]", "old = a.copy()", "a = np.cos(a)", "pass"]
         return rng.choice([write, *others], p=[0.55, 0.1, 0.05, 0.05, 0.03, 0.22])
 
     return f"""
 import numpy as np
-def f(a):
-    old = a * 1
+def f(x):
+    a, old = {rng.choice(["x * 1", "np.full(x.shape, 0.7)"])}, x * 1
     for i in range({rng.choice(["4", "3, -1, -1"])}):
         {statement("i")}
         for j in range({rng.choice(["4", "i", "i + 1, 4", "i + 3, 5"])}):

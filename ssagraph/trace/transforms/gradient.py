@@ -50,7 +50,7 @@ def trace_gradient(
     if limit is not None or (limit := _DEFAULT_LIMIT.get()) is not None:
         results, gradients = differentiate_within(known(limit, "memory_limit"), region, primals, seeds)
     elif can_pause():
-        results, gradients = differentiate_to_fit(region, primals, seeds)
+        results, gradients = differentiate_to_fit(region, primals, seeds, uses_results=with_value or has_aux)
     else:
         # The program may run on another machine.
         results, gradients = differentiate(region, primals, seeds)

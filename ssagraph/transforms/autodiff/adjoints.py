@@ -15,6 +15,7 @@ from ssagraph.ir import (
     Variable,
     current_builder,
     map_values,
+    same,
     type_of,
 )
 from ssagraph.ops import sizes
@@ -23,19 +24,24 @@ from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.markers import CustomVjpOperation, custom_vjp
 from ssagraph.ops.reductions import fit
-from ssagraph.ops.shapes import reshape, zeros
+from ssagraph.ops.shapes import is_zero, reshape, zeros
+from ssagraph.ops.slicing import add_slice, as_span, set_slice
 
 from ..regions import run_region
+from .overwrites import Overwrites
 from .primals import Primals
+from .totals import Sums
 
 
 class Adjoints:
     """The `Pullback` that the ops' rules are given. An adjoint that is still zero is an empty variable."""
 
-    def __init__(self, primals: Primals, active: set[Value]) -> None:
+    def __init__(self, primals: Primals, active: set[Value], overwrites: Overwrites, sums: Sums) -> None:
         self._builder = current_builder()
         self._primals = primals
         self._active = active
+        self._overwrites = overwrites
+        self._sums = sums
         self._adjoints: dict[Value, Variable] = {}
         self._operation: Operation
 
@@ -72,7 +78,7 @@ class Adjoints:
         if (base := _holder(x)) is not x:
             self.update(base, lambda g: reshape(change(reshape(g, self.shape(x))), self.shape(base)))
         else:
-            self._adjoint(x).set(change(self._adjoint(x).get()))
+            self._adjoint(x).set(_without_clearing(change(self._adjoint(x).get())))
 
     def _adjoint(self, value: Value) -> Variable:
         if value not in self._adjoints:
@@ -94,6 +100,7 @@ class Adjoints:
             with self._builder.located(operation.location):
                 if self._cotangents(operation) or (operation.regions and self._primals.restores(operation)):
                     self._transpose(operation)
+                self._sums.visit(operation)
                 self._primals.step_back(operation)
 
     def _transpose(self, operation: Operation) -> None:
@@ -106,6 +113,9 @@ class Adjoints:
         try:
             if applies(operation, custom_vjp):
                 self._custom(operation, *gs)
+            elif applies(operation, set_slice) and not self.wants(self._overwrites.origin_under(operation)):
+                # Nothing will read the adjoint of what was overwritten, so it need not be cleared.
+                add_slice.vjp(self, gs[0], *operation.args)
             else:
                 operation.kind.vjp(self, gs[0] if len(gs) == 1 else gs, *operation.args, **operation.attrs)
         except CompileError as error:
@@ -153,6 +163,19 @@ class Adjoints:
         finals = loop.finish(updates)
         for position, g in carried.items():
             self.add(operation.inits[position], finals[g])
+
+
+def _without_clearing(adjoint: Operand) -> Operand:
+    """The adjoint of `a[i] = f(a[i])` clears `a[i]` and then adds to it. One write does both."""
+    addition = made_by(adjoint, add_slice)
+    clearing = addition and made_by(addition.array, set_slice)
+    if not (addition and clearing and is_zero(clearing.value) and same(clearing.index, addition.index)):
+        return adjoint
+    is_repeating = not all(same(as_span(entry).step, 1) for entry in addition.index)
+    # Outside this scope, the array from before the clearing could only be kept by a copy.
+    if is_repeating or clearing not in current_builder().scope.region.operations:
+        return adjoint
+    return set_slice(clearing.array, addition.index, addition.value)
 
 
 def _holder(x: Value) -> Value:

@@ -6,7 +6,7 @@ Such a loop tapes nothing in the forward sweep. A marker on its results has a pu
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -35,28 +35,18 @@ from .tapes import Tape
 _Operands: TypeAlias = tuple[Operand, ...]
 
 
-def differentiate_within(
-    limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
-) -> tuple[list[Operand], list[Operand]]:
-    """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
-    sweeps = Sweeps(with_matrix_functions(region), cotangents)
-    return _within(limit, sweeps, dict(zip(region.params, args, strict=True)), cotangents)
-
-
 def differentiate_to_fit(
-    region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
+    region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None], *, uses_results: bool
 ) -> tuple[list[Operand], list[Operand]]:
     """Like `differentiate` for constant cotangents, but it tapes no more than this process has memory for.
 
     If constant sizes show that it would, it keeps checkpoints. If only a run does, that raises `MemoryError`.
     """
-    sweeps = Sweeps(with_matrix_functions(region), cotangents)
-    given = dict(zip(region.params, args, strict=True))
+    sweeps = Sweeps(with_matrix_functions(region), cotangents, sums_backward=uses_results)
     room = available_memory() * 7 // 8 if sweeps.tapes else None
     if room is not None and sum(map(_certain_bytes, sweeps.tapes)) > room:
-        return _within(default_limit(), sweeps, given, cotangents)
-    results, known = sweeps.forward(given, room)
-    return results, Rewriter(known).inline(sweeps.backward)
+        return differentiate_within(default_limit(), region, args, cotangents)
+    return sweeps.both(args, room)
 
 
 def default_limit() -> int:
@@ -68,16 +58,17 @@ def _certain_bytes(tape: Tape) -> int:
     return static_size(tape.placeholder.type) * tape.placeholder.type.dtype.itemsize
 
 
-def _within(
-    limit: int, sweeps: Sweeps, given: Mapping[Value, Operand], cotangents: Sequence[Operand | None]
+def differentiate_within(
+    limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
 ) -> tuple[list[Operand], list[Operand]]:
-    budget = _Budget(limit, Value(INT))
+    """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
+    sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
     loops = _outermost_loops(sweeps.region)
     chosen = {loop for loop in loops if _taped(loop, sweeps, math.inf) > limit / (2 * len(loops))}
     if chosen:
         marked = _marked(sweeps, chosen, replace(budget, parts=len(chosen)))
         sweeps = Sweeps(with_matrix_functions(marked), cotangents)
-    results, known = sweeps.forward(given)
+    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
     known[budget.kept] = bytes_of(values_in([known[x] for x in _left_behind(sweeps)]))
     gradients = Rewriter(known).inline(sweeps.backward)
     # Last, since a checkpointed loop that finds no room can say more exactly how much is needed.

@@ -1,4 +1,4 @@
-"""The rewrites that keep a derivative right where the chain rule multiplies a zero by an infinity."""
+"""The rewrites before a derivative. Most keep it right where the chain rule multiplies zero by infinity."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from ssagraph.ir import Region
 from .kinks import with_smooth_squares
 from .pinning import with_pinned_products
 from .probes import with_probes
+from .scratch import with_private_scratch
 
 
 def prepare(region: Region, *, is_nested: bool = False, may_go_forward: bool = False) -> Region:
@@ -14,5 +15,5 @@ def prepare(region: Region, *, is_nested: bool = False, may_go_forward: bool = F
 
     With `is_nested`, another derivative will be taken of that one.
     """
-    region = with_pinned_products(region, has_tangents=is_nested or may_go_forward)
+    region = with_pinned_products(with_private_scratch(region), has_tangents=is_nested or may_go_forward)
     return with_probes(with_smooth_squares(region, is_nested=is_nested))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TypeAlias
 
@@ -20,8 +20,8 @@ from ssagraph.ops.definition import UpdateOperation
 
 from .mincut import minimum_cut
 from .nesting import Nesting
+from .overwrites import Overwrites
 from .prices import Prices
-from .stable_reads import StableReads
 from .tapes import Entry
 
 _Node: TypeAlias = Entry | Operation | Chain
@@ -36,6 +36,11 @@ class Retention:
     # The chains whose writes are undone, by the region that they start in.
     restored: dict[Region, list[Chain]] = field(default_factory=dict)
 
+    def recomputing(self, loops: Sequence[LoopOperation]) -> Retention:
+        """The same, but whatever else is asked for in these loops is computed again."""
+        inside = {operation for loop in loops for operation in loop.body.walk() if _is_repeatable(operation)}
+        return replace(self, recomputed=self.recomputed | inside)
+
     def recomputes(self, operation: Operation) -> bool:
         """Of an operation that nobody foresaw a need for, the result is kept unless it is simple."""
         is_simple = not (
@@ -44,11 +49,13 @@ class Retention:
         return operation in self.recomputed or (is_simple and _is_repeatable(operation))
 
 
-def choose_retention(nesting: Nesting, chains: Chains, needed: Sequence[Entry]) -> Retention:
+def choose_retention(
+    nesting: Nesting, chains: Chains, overwrites: Overwrites, needed: Sequence[Entry]
+) -> Retention:
     prices = Prices(nesting)
     counters = {op.counter for op in nesting.top.walk() if isinstance(op, LoopOperation)}
 
-    version_for = cache(StableReads(nesting, chains).version_for)
+    version_for = cache(overwrites.version_for)
 
     def is_free(x: Value) -> bool:
         return x in counters or nesting.home(x) is nesting.top

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ssagraph.analysis.chains import Chains
 from ssagraph.ir import Operand, Operation, Region, Scope, Value, current_builder, type_of, values_in
@@ -14,10 +15,12 @@ from ..simplify import remove_dead_code
 from .activity import active_values
 from .adjoints import Adjoints
 from .nesting import Nesting
+from .overwrites import Overwrites
 from .primals import Primals
 from .retention import Retention, choose_retention
 from .spectral import with_matrix_functions
-from .tapes import Tape, Taping
+from .tapes import Entry, Tape, Taping
+from .totals import Summation, Sums, find_summations, results_given
 
 
 def differentiate(
@@ -27,9 +30,7 @@ def differentiate(
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
     """
-    sweeps = Sweeps(with_matrix_functions(region), cotangents)
-    results, known = sweeps.forward(dict(zip(region.params, args, strict=True)))
-    return results, Rewriter(known).inline(sweeps.backward)
+    return Sweeps(with_matrix_functions(region), cotangents).both(args)
 
 
 def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Operand]:
@@ -38,7 +39,7 @@ def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Oper
     A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
     nesting = Nesting(region)
-    backward, tapes = _backward_sweep(nesting, cotangents, active_values(region, cotangents))
+    backward, tapes, _ = _backward_sweep(nesting, cotangents, active_values(region, cotangents), [])
     forward = _TapeFiller(tapes, nesting)
     forward.inline(region)
     return Rewriter(forward.finish()).inline(backward)
@@ -48,14 +49,20 @@ class Sweeps:
     """The two sweeps of a region, each to be emitted any number of times.
 
     `cotangents` has an operand or None for each result. A placeholder among them gets its value later.
+    With `sums_backward`, the backward sweep also gives `totals`, if that spares their forward loops.
     """
 
-    def __init__(self, region: Region, cotangents: Sequence[Operand | None]) -> None:
+    def __init__(
+        self, region: Region, cotangents: Sequence[Operand | None], *, sums_backward: bool = False
+    ) -> None:
         self.region = region
         self.active = active_values(region, cotangents)
         self.cotangents = [g for g in cotangents if g is not None]
         self.nesting = Nesting(region)
-        self.backward, self.tapes = _backward_sweep(self.nesting, cotangents, self.active)
+        summations = list(find_summations(self.nesting)) if sums_backward else []
+        self.backward, self.tapes, self.totals = _backward_sweep(
+            self.nesting, cotangents, self.active, summations
+        )
 
     @staticmethod
     def of_results(region: Region, positions: Collection[int]) -> Sweeps:
@@ -78,6 +85,13 @@ class Sweeps:
             taping.define(value, operand)
         return taping.inline(self.region), taping.finish()
 
+    def both(self, args: Sequence[Operand], room: int | None = None) -> tuple[list[Operand], list[Operand]]:
+        """Emit one sweep after the other. Returns the results and the gradients."""
+        _, known = self.forward(dict(zip(self.region.params, args, strict=True)), room)
+        outputs = Rewriter(known).inline(self.backward)
+        sums = dict(zip(self.totals, outputs[len(args) :], strict=True))
+        return results_given(self.region, sums, known), outputs[: len(args)]
+
     def saved(self) -> list[Value]:
         """What the backward sweep needs besides the cotangents. Sizes come before their arrays."""
         sizes = values_in([type_of(g).shape for g in self.cotangents])
@@ -91,27 +105,50 @@ class Sweeps:
         return Rewriter({**known, **given}).inline(self.backward)
 
 
-def _backward_sweep(
-    nesting: Nesting, cotangents: Sequence[Operand | None], active: set[Value]
-) -> tuple[Region, list[Tape]]:
-    chains = Chains(nesting.top, through_replacements=True)
+class _Backward(NamedTuple):
+    # Its results are the gradients, and then the sum of the terms of each of `totals`.
+    region: Region
+    tapes: list[Tape]
+    totals: list[Value]
 
-    def sweep(retention: Retention | None) -> tuple[Region, Primals]:
+
+def _backward_sweep(
+    nesting: Nesting, cotangents: Sequence[Operand | None], active: set[Value], summations: list[Summation]
+) -> _Backward:
+    chains = Chains(nesting.top, through_replacements=True)
+    overwrites = Overwrites(nesting, chains)
+
+    def sweep(retention: Retention | None, summed: list[Summation]) -> tuple[Region, Primals, list[Value]]:
         scope = Scope(None)
         with current_builder().inside(scope):
             primals = Primals(nesting, chains, retention)
-            scope.region.results = Adjoints(primals, active).pull_back(nesting.top, cotangents)
+            sums = Sums(summed, primals)
+            gradients = Adjoints(primals, active, overwrites, sums).pull_back(nesting.top, cotangents)
+            totals = sums.finish()
+        scope.region.results = [*gradients, *totals.values()]
         remove_dead_code(scope.region)
-        return scope.region, primals
+        return scope.region, primals, list(totals)
+
+    def spares_its_loop(summation: Summation, captured: Collection[Value], taped: Iterable[Entry]) -> bool:
+        is_taped = any(summation.loop in nesting.loops_around(entry.region) for entry in taped)
+        return not is_taped and summation.outcomes.isdisjoint(captured)
 
     # A sweep that is given whatever it asks for shows what is needed.
-    backward, primals = sweep(None)
-    needed = [primals.asked[x] for x in backward.captures() if x in primals.asked]
-    if not needed:
-        return backward, []
-    backward, primals = sweep(choose_retention(nesting, chains, needed))
-    used = set(backward.captures())
-    return backward, [tape for tape in primals.tapes if tape.placeholder in used]
+    backward, primals, _ = sweep(None, [])
+    captured = set(backward.captures())
+    needed = [entry for placeholder, entry in primals.asked.items() if placeholder in captured]
+    if not needed and not summations:
+        return _Backward(backward, [], [])
+    retention = choose_retention(nesting, chains, overwrites, needed)
+    summations = [x for x in summations if spares_its_loop(x, captured, retention.taped)]
+    while True:
+        backward, primals, totals = sweep(retention.recomputing([x.loop for x in summations]), summations)
+        captured = set(backward.captures())
+        tapes = [tape for tape in primals.tapes if tape.placeholder in captured]
+        sparing = [x for x in summations if spares_its_loop(x, captured, [tape.entry for tape in tapes])]
+        if len(sparing) == len(summations):
+            return _Backward(backward, tapes, totals)
+        summations = sparing
 
 
 class _TapeFiller(Taping):
