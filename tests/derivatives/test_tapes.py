@@ -77,8 +77,8 @@ def triangle(x):
 def band(x):
     s = x[0]
     for i in range(len(x)):
-        for rate in x[i : i + 20]:
-            s = s * (1 - s) * rate + 0.1
+        for j in range(max(i - 10, 0), min(i + 10, len(x))):
+            s = s * (1 - s) * x[j] + 0.1
     return s
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ssagraph.ir import Region
 
+from ..carried_ints import resolve_carried_ints
 from .kinks import with_smooth_squares
 from .pinning import with_pinned_products
 from .probes import with_probes
@@ -15,5 +16,7 @@ def prepare(region: Region, *, is_nested: bool = False, may_go_forward: bool = F
 
     With `is_nested`, another derivative will be taken of that one.
     """
-    region = with_pinned_products(with_private_scratch(region), has_tangents=is_nested or may_go_forward)
+    # Neither an int that follows from a counter, nor an array that each iteration makes anew, needs a tape.
+    region = with_private_scratch(resolve_carried_ints(region))
+    region = with_pinned_products(region, has_tangents=is_nested or may_go_forward)
     return with_probes(with_smooth_squares(region, is_nested=is_nested))

@@ -33,7 +33,8 @@ def split(program: Program, wrt: Sequence[int], differentiated: Sequence[int]) -
     region = Region([body.params[position] for position in wrt], body.operations, body.results)
     with building(builder):
         sweeps = Sweeps.of_results(prepare(region), differentiated)
-        forward.results, known = sweeps.forward(fresh)
+        given = {new: fresh[old] for new, old in zip(sweeps.region.params, region.params, strict=True)}
+        forward.results, known = sweeps.forward(fresh | given)
 
     needed, backward = sweeps.saved(), sweeps.backward
     saved = []
