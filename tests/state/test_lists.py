@@ -13,6 +13,7 @@ CHANGES = [
     GROWN + "return a[::-1], a[1:], a[:k], a[-2::-2], a[7:], a.copy(), list(a), a + [x[0]], [1] + a + a",
     GROWN + "b = a[:]\nb.append(x[1])\na.reverse()\na[k - 2] = 7\nreturn a, b",
     GROWN + "return a.pop(), a.pop(0), a[0], a[::-1], np.array(a), len(a), a",
+    GROWN + "del a[-2:]\ndel a[:1]\ndel a[9:]\ndel a[2:1]\na.extend(x)\ndel a[1:3]\ndel a[-99:-4]\nreturn a",
     GROWN + "del a[0]\na.extend(a)\na.extend(x[x > 0])\nb = a[:]\nb.clear()\nreturn a, b",
     GROWN + "return a == [], a != [], [] == a[3:], a == [-0.75, -2.5, -1.0], a.index(x[2]), a.count(-1.0)",
     GROWN + "b = sorted(a)\na.sort(reverse=True)\nreturn a, b",
@@ -63,7 +64,7 @@ def test_raises_as_python_does(use):
     ("body", "message"),
     [
         (GROWN + "a.insert(1, 2.0)", "`.insert` is not supported for a list"),
-        (GROWN + "del a[1:]", "removing a slice"),
+        (GROWN + "del a[::2]", "removing a slice with a step"),
         (GROWN.replace("(v)", "({})"), "holding other than"),
         ("return (1, 2) if k > 1 else (1,)", "value of this expression is a tuple(?s:.*)same length"),
         ("return sorted([x[0], x[1] * np.nan])", "NaN"),

@@ -74,6 +74,16 @@ def heap_tuples(x, y):
     return t
 
 
+def heap_of_an_array(x, y):
+    h, rest = x.tolist(), list(y)
+    heapq.heapify(h)
+    t = 0.0
+    while h:
+        t = 0.5 * t + heapq.heappop(h) * rest[-1]
+        del rest[-1:]
+    return t
+
+
 def stack_of_arrays(x, y):
     s = []
     for i in range(len(x) - 2):
@@ -340,7 +350,16 @@ def vstack(x, y):
     return (a**2).sum()
 
 
-LISTS = [stack_pop, del_last, pop_second_last, both_ends, heap_tuples, stack_of_arrays, peek_pop_parts]
+LISTS = [
+    stack_pop,
+    del_last,
+    pop_second_last,
+    both_ends,
+    heap_tuples,
+    heap_of_an_array,
+    stack_of_arrays,
+    peek_pop_parts,
+]
 WINDOWS = [
     tail,
     chunks,

@@ -29,6 +29,9 @@ from ssagraph.trace.values.operands import as_array, integer, is_integer, operan
 from ..numpy.scalar_conversions import as_nested_lists
 from . import ordering
 
+# To trace each item of a longer vector takes too long.
+_MOST_TRACED = 256
+
 
 def combine(name: str, a: object, b: object) -> object:
     """`a + b` or `a * b`, which may make a list."""
@@ -47,18 +50,28 @@ def combine(name: str, a: object, b: object) -> object:
 def list_(iterable: Iterable[object] = (), /) -> object:
     if isinstance(iterable, GrowingList):
         return _copy(iterable)
+    if (
+        isinstance(iterable, Array)
+        and (growing := _of_vector(iterable, iterable.type.dtype.type(0))) is not None
+    ):
+        return growing
     return collect(Each(iterable, lambda item: (item,))) if can_push(iterable) else fresh(list(iterable))
 
 
 @implements(method="tolist")
 def tolist(a: Numeric) -> object:
-    dtype, shape, _ = as_array(a).type
-    if len(shape) == 1 and _comes_from_data(shape[0]) and dtype != np.uint64:
-        example = dtype.type(0).item()
-        if (growing := list_of_numbers(example)) is not None:
-            growing.fill(example, operand(a))
-            return growing
-    return as_nested_lists(a)
+    array = as_array(a)
+    growing = _of_vector(array, array.type.dtype.type(0).item()) if array.type.dtype != np.uint64 else None
+    return as_nested_lists(a) if growing is None else growing
+
+
+def _of_vector(x: Array, example: Operand) -> GrowingList | None:
+    """The elements of a vector that may be long, or whose length data decides, with the type of `example`."""
+    if len(x.sizes) != 1 or (sizes.at_most(x.sizes[0], _MOST_TRACED) and not _comes_from_data(x.sizes[0])):
+        return None
+    if (growing := list_of_numbers(example)) is not None:
+        growing.fill(example, x.read())
+    return growing
 
 
 def _is_count(x: object) -> bool:
@@ -94,18 +107,21 @@ def _setitem(items: GrowingList, key: object, item: object) -> None:
 
 def _pop(items: GrowingList, key: object = -1, /) -> object:
     if isinstance(key, slice):
-        items.give_up("removing a slice")
+        items.give_up("removing a slice with a step")
     index = integer(key)
     ensure(sizes.is_at_most(1, items.length), IndexError, "pop from empty list")
     position = _position(items, key, "pop index out of range")
     item = items.item(position, is_leaving=True)
-    if same(index, 0):
-        items.keep(Span(1, sizes.minus(items.length, 1)))
-    elif same(index, -1):
-        items.keep(Span(0, sizes.minus(items.length, 1)))
-    else:
-        items.drop(position)
+    items.drop(sizes.minus(items.length, 1) if same(index, -1) else position, 1)
     return item
+
+
+def _delete(items: GrowingList, key: object, /) -> None:
+    if isinstance(key, slice) and key.step is None:
+        span = normalise_slice(key, items.length)
+        items.drop(0 if same(span.start, 0) else sizes.smaller(span.start, items.length), span.size)
+    else:
+        _pop(items, key)
 
 
 def _extend(items: GrowingList, more: Iterable[object], /) -> None:
@@ -166,7 +182,7 @@ _METHODS: dict[str, Callable[..., object]] = {
     "pop": _pop,
     "reverse": lambda items: items.keep(normalise_slice(slice(None, None, -1), items.length)),
     "sort": ordering.sort_numbers,
-    "__delitem__": _pop,
+    "__delitem__": _delete,
 }
 _OPERATORS: dict[str, Callable[..., object]] = {
     "add": _add,

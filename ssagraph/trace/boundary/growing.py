@@ -161,13 +161,18 @@ class GrowingList(Indexed, TracedSequence):
         position = sizes.plus(start, position)
         self._set(start, length, [leaf.assigned(column, position, x) for leaf, column, x in triples])
 
-    def drop(self, position: Operand) -> None:
-        """Moves only the items after it."""
-        after, length = sizes.plus(position, 1), self.length
-        tail = self._selected(Span(after, sizes.minus(length, after)))
+    def drop(self, position: Operand, count: Operand) -> None:
+        """Remove a run of items. Those after it move, unless it starts the list."""
+        after, length = sizes.plus(position, count), self.length
+        rest = Span(after, sizes.minus(length, after))
+        if same(position, 0):
+            return self.keep(rest)
+        if same(rest.size, 0):
+            return self.keep(Span(0, position))
+        tail = self._selected(rest)
         self.keep(Span(0, position))
         start, _, head = self._get()
-        self._set(start, sizes.minus(length, 1), list(map(joined, head, tail)))
+        self._set(start, sizes.minus(length, count), list(map(joined, head, tail)))
 
     def keep(self, span: Span) -> None:
         """Hold just these of its items. If they are neighbours, none moves."""
