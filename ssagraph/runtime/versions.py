@@ -13,11 +13,11 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from ssagraph.analysis.entry_values import EntryValues, Ints, predicate
 from ssagraph.analysis.int_sources import size_params
-from ssagraph.ir import INT, Program, Region
+from ssagraph.ir import INT, Program, Region, type_of
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.transforms.carried_ints import resolve_carried_ints
@@ -26,6 +26,8 @@ from ssagraph.transforms.lowering import lower
 from ssagraph.transforms.narrowing import SMALL, narrow
 
 from .executable import Executable
+
+_Errors: TypeAlias = tuple[type[Exception], ...]
 
 # After this many examples with the same small ints, a version assumes only that those are small.
 # Ints only ever stop being small, so in the end there is a version that assumes nothing.
@@ -37,7 +39,7 @@ _ALLOCATING = 64
 # Looking up a verdict is quicker than testing the assumptions again.
 _REMEMBERED = 32
 # What the checks and the ops of a program raise. Any other error comes from a signal handler.
-_FAILURES = (Declined, MemoryError, ArithmeticError, ValueError)
+_FAILURES = (Declined, ArithmeticError, ValueError)
 
 
 class Compiler(Protocol):
@@ -47,11 +49,11 @@ class Compiler(Protocol):
 
 
 class _Version:
-    def __init__(self, assumptions: list[str], compile_: Callable[[], Executable], *, may_decline: bool):
+    def __init__(self, assumptions: list[str], compile_: Callable[[], Executable], declines: _Errors) -> None:
         self.accepts = functools.lru_cache(_REMEMBERED)(predicate(assumptions))
-        self.is_general = not assumptions and not may_decline
+        self.is_general = not assumptions and not declines
         # The errors upon which the next version decides.
-        self.declines = _FAILURES if may_decline else ()
+        self.declines = declines
         self.compile = compile_
         self.executable: Executable | None = None
 
@@ -78,8 +80,10 @@ class Versioned(Executable):
         if name not in ("plan", "code"):
             raise AttributeError(name)
         if self._shown is None:
-            program = Program(self._program.name, narrow(self._program.body).body)
-            self._shown = self._compile(program, self._written, checks_in_order=True)
+            with self._lock:
+                self._shown = self._version(
+                    narrow(self._program.body).body, [], checks_in_order=True
+                ).compile()
         return getattr(self._shown, name)
 
     def prepare(self, inputs: Sequence[Any]) -> None:
@@ -133,7 +137,11 @@ class Versioned(Executable):
     def _version(self, body: Region, assumptions: list[str], *, checks_in_order: bool) -> _Version:
         program = Program(self._program.name, body)
         compile_ = functools.partial(self._compile, program, self._written, checks_in_order=checks_in_order)
-        return _Version(assumptions, compile_, may_decline=not checks_in_order)
+        # Memory for a new array among the results may be asked for after the arguments are written back.
+        arrays = {k for k, result in enumerate(body.results) if type_of(result).shape}
+        may_fail_late = self._written and not arrays.issubset(self._written.values())
+        failures: _Errors = _FAILURES if may_fail_late else (*_FAILURES, MemoryError)
+        return _Version(assumptions, compile_, () if checks_in_order else failures)
 
 
 def _dispatch(versions: list[_Version], is_int: list[bool], *inputs: Any) -> list[Any] | None:

@@ -144,3 +144,11 @@ def compare(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_narrowing_keeps_every_outcome(seed):
     compare(seed)
+
+
+def test_steps_are_counted_as_in_a_range():
+    numbers = [-(2**63) + 1, -7, -6, -1, 0, 1, 2, 6, 7, 2**63 - 1]
+    for distance, step in itertools.product([-(2**63), *numbers], filter(None, numbers)):
+        if (count := max(-(-distance // step), 0)) < 2**63:
+            with building(Builder()):
+                assert max(sizes.steps_in(distance, step), 0) == count
