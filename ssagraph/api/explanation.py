@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ def _callbacks(plan: Plan) -> Iterator[Finding]:
             continue  # Only a failure gets to them.
         operation = attempted(callback) if callback.kind is attempt else callback
         name = (
-            name_of(operation.attrs["function"])
+            name_of(inspect.unwrap(operation.attrs["function"]))
             if isinstance(operation.kind, Foreign)
             else operation.kind.name
         )

@@ -23,6 +23,7 @@ from ssagraph.trace.tracer import Traced
 from ssagraph.transforms.regions import shows_repetition
 
 from .frameworks import FRAMEWORKS
+from .low_memory import needs_log
 
 
 class Specialisation:
@@ -31,6 +32,8 @@ class Specialisation:
     def __init__(self, traced: Traced, backend: str, reads: list[object]) -> None:
         self.traced = traced
         self.has_run = False
+        # Whether a run may stop for another program to take over, which has to skip the same effects.
+        self.is_logged = traced.is_provisional or needs_log(traced.program)
         self._backend = backend
         # The line that the function starts on.
         self._location = next(iter(traced.functions), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import logging
@@ -92,7 +91,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 if (result := hot(invocation)) is not DECLINED:
                     return result
             specialisation, reads = self._specialise(args, kwargs)
-            if not specialisation.traced.is_provisional:
+            if not specialisation.is_logged:
                 if specialisation.has_run and specialisation not in self._hot_calls:
                     self._hot_calls[specialisation] = hot_call(specialisation, reads)
                     self._list_hot_calls()
@@ -102,12 +101,18 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             pass
         except MemoryError as error:
             found = self._find(invocation)
-            if not (callee := found and with_checkpoints(self.callee, found[0].traced, error)):
+            if not (frugal := found and self._with_checkpoints(found[0], error)):
                 raise
-            # The traceback would keep the memory of the run that failed.
-            error.__traceback__ = None
-            return self._with_callee(callee)(*args, **kwargs)
+            return frugal(*args, **kwargs)
         return self._run_with_pauses(args, kwargs)
+
+    def _with_checkpoints(self, failed: Specialisation, error: MemoryError) -> StaticFunction[..., R] | None:
+        callee = with_checkpoints(self.callee, failed.traced, error)
+        if callee is None:
+            return None
+        # The traceback would keep the memory of the run that failed.
+        error.__traceback__ = None
+        return self._with_callee(callee)
 
     def _with_callee(self, callee: Callable[..., object]) -> StaticFunction[..., R]:
         """It shares the programs of this one."""
@@ -119,13 +124,20 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         """Run one program after another, each knowing more, until one gets to its end."""
         if len(self._observed) > _MOST_OBSERVATIONS:
             self._observed.clear()
+        function: StaticFunction[..., R] = self
         with logging_to(log := Log()):
             while True:
-                specialisation, reads = self._specialise(args, kwargs)
-                log.rewind(is_recording=specialisation.traced.is_provisional)
-                with contextlib.suppress(Pause):
+                specialisation, reads = function._specialise(args, kwargs)
+                log.rewind(is_recording=specialisation.is_logged)
+                try:
                     result: R = specialisation.run(reads)
                     return result
+                except Pause:
+                    pass
+                except MemoryError as error:
+                    if not (frugal := function._with_checkpoints(specialisation, error)):
+                        raise
+                    function = frugal
 
     def __getstate__(self) -> list[object]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""

@@ -1,5 +1,6 @@
 """What a gradient tapes, how its tapes are laid out, and what happens if they do not fit."""
 
+import functools
 import runpy
 
 import numpy as np
@@ -408,17 +409,24 @@ def relax(u, steps):
     return u.sum()
 
 
-def relax_until(u, end):
+def relax_until(u, end, verbose=False):
     time = 0.0
     while time < end:
         u, time = u + 0.001 * np.sin(u), time + 1
+        if verbose and time % 80 == 0:
+            print(f"at {time:.0f}")
     return u.sum()
 
 
 @pytest.mark.parametrize(
     ("function", "length", "printed"),
-    [(relax, 200, "under way\n"), (relax, np.int64(200), "under way\n"), (relax_until, 200.0, "")],
-    ids=["constant", "counted", "while"],
+    [
+        (relax, 200, "under way\n"),
+        (relax, np.int64(200), "under way\n"),
+        (relax_until, 200.0, ""),
+        (functools.partial(relax_until, verbose=True), 200.0, "at 80\nat 160\n"),
+    ],
+    ids=["constant", "counted", "while", "printing"],
 )
 def test_tapes_that_do_not_fit_give_way_to_checkpoints(function, length, printed, taped, monkeypatch, capsys):
     expected = sg.grad(function)(X, length)
@@ -433,15 +441,25 @@ def test_tapes_that_do_not_fit_give_way_to_checkpoints(function, length, printed
     assert printed or len(gradient._specialisations) == 2
 
 
-def test_a_run_that_has_had_an_effect_is_not_repeated(monkeypatch, capsys):
+def test_no_change_is_made_twice(monkeypatch):
+    starts = []
+
     def announced(u, end):
-        print("starting")
+        starts.append(end)
         return relax_until(u, end)
 
+    @sg.to_static
+    def doubling(u, end):
+        u *= 2
+        return sg.grad(relax_until)(u, end)
+
     monkeypatch.setattr(checkpoints, "available_memory", lambda: 100 * X.nbytes)
+    sg.grad(announced)(X, 200.0)
+    assert starts == [200.0]
+    u = X.copy()
     with pytest.raises(MemoryError, match="memory_limit"):
-        sg.grad(announced)(X, 200.0)
-    assert capsys.readouterr().out == "starting\n"
+        doubling(u, 200.0)
+    assert (u == 2 * X).all()
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 
-from ssagraph.ir import type_of
+from ssagraph.ir import current_builder, type_of
 from ssagraph.trace.arrays.handles import unboxed
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.trees import is_leaf
 from ssagraph.trace.objects.typing import Axes, IntLike
 from ssagraph.trace.rules import step
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.observations import can_pause
 from ssagraph.transforms.autodiff import differentiate
 from ssagraph.transforms.autodiff.checkpoints import differentiate_to_fit, differentiate_within
+from ssagraph.transforms.autodiff.tapes import claims_room
 
 from .staging import Differentiated, leaf_operand, transform
 
@@ -26,6 +28,7 @@ def trace_within(
     limit: IntLike, function: Callable[..., object], /, *args: object, **kwargs: object
 ) -> object:
     """Call `function`, with this memory limit for each gradient in it that has none of its own."""
+    current_trace().is_resumable = True
     token = _DEFAULT_LIMIT.set(limit)
     try:
         return call(function, *args, **kwargs)
@@ -51,6 +54,8 @@ def trace_gradient(
         results, gradients = differentiate_within(known(limit, "memory_limit"), region, primals, seeds)
     elif can_pause():
         results, gradients = differentiate_to_fit(region, primals, seeds, uses_results=with_value or has_aux)
+        # A run that finds no room for its tapes is made again, and must not repeat its effects.
+        current_trace().is_resumable |= any(map(claims_room, current_builder().scope.region.walk()))
     else:
         # The program may run on another machine.
         results, gradients = differentiate(region, primals, seeds)

@@ -215,6 +215,11 @@ def _new_block(type_: Type) -> Operand:
     return block
 
 
+def claims_room(operation: Operation) -> bool:
+    """Whether it is a check that a tape fits."""
+    return operation.kind is check and operation.attrs["error"].args == (NO_ROOM,)
+
+
 def _product(factors: Iterable[Operand]) -> Operand:
     """A trip count may be any int. In floats, their product cannot wrap."""
     return reduce(ew.multiply, factors, 1.0)

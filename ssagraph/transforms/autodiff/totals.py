@@ -15,14 +15,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ssagraph.analysis.dataflow import dependencies
+from ssagraph.analysis.dataflow import dependencies, dependents
 from ssagraph.ir import Operand, Operation, Region, Value, Variable, map_values, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import IfOperation, LoopOperation, for_
 from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.shapes import zeros
 
-from .activity import dependents, is_inexact
+from .activity import is_inexact
 from .nesting import Nesting
 from .primals import Primals
 from .replay import Replay
