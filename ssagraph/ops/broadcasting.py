@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import reduce
 
-from ssagraph.ir import INT, Operand, Shape, Size, Span, type_of
+from ssagraph.ir import INT, Operand, Shape, Size, Span, Value, current_builder, type_of
 
 from . import sizes
 from .checks import ensure, shape_pattern
@@ -14,6 +15,9 @@ from .limits import require_size
 from .pointwise import cast
 from .shapes import broadcast, reshape
 from .slicing import slice_
+
+# While a call is traced: whether a size is an input that the program may take to be other than 1.
+IS_NOT_ONE: ContextVar[Callable[[Value], bool] | None] = ContextVar("is_not_one", default=None)
 
 
 def _stretches(size: Size, target: Size) -> Operand:
@@ -28,7 +32,15 @@ def _fits(shape: Shape, target: Shape) -> Operand:
 def _common_size(a: Size, b: Size) -> Size:
     if a == 1 or (isinstance(b, int) and b != 1):
         return b
-    common: Size = a if b in (1, a) or isinstance(a, int) else where(not_equal(a, 1), a, b)
+    if b in (1, a) or isinstance(a, int):
+        return a
+    # An array that a loop carries then keeps its size, and a gradient need not store that at each step.
+    is_not_one = IS_NOT_ONE.get()
+    if is_not_one and isinstance(b, Value) and any(s.is_loop for s in current_builder().scope.outward()):
+        for size in sorted((a, b), key=lambda size: size.serial):
+            if is_not_one(size):
+                return size
+    common: Size = where(not_equal(a, 1), a, b)
     return common
 
 

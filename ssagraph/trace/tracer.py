@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
+from ssagraph.ops.broadcasting import IS_NOT_ONE
 from ssagraph.support import signatures
 from ssagraph.support.collector import collector_paused
 from ssagraph.transforms.finite import with_finite_checks
@@ -100,7 +101,7 @@ def _until_settled(
         outside = Outside(trace, inputs, HELPERS)
         cleanups = Cleanups(trace, outside)
         trace.builder.emit_cleanups = cleanups.emit
-        token = CURRENT_OUTSIDE.set(outside)
+        tokens = CURRENT_OUTSIDE.set(outside), IS_NOT_ONE.set(inputs.is_not_one)
         try:
             with contextlib.suppress(Retry), compiling(None), collector_paused(), trace.activated():
                 result = _call(trace.guards, outside, invocation, like)
@@ -114,7 +115,8 @@ def _until_settled(
             # What a growing list cannot follow, a plain one in an unrolled loop may.
             hints.growing = dict.fromkeys(hints.growing)
         finally:
-            CURRENT_OUTSIDE.reset(token)
+            CURRENT_OUTSIDE.reset(tokens[0])
+            IS_NOT_ONE.reset(tokens[1])
 
 
 def _call(

@@ -154,3 +154,21 @@ def test_a_repeated_native_call_may_miss_or_decline():
     for n, k in ((30, 20), (30, 20), (40, 25), (20, 25), (40, 25), (40, 31), (30, 20)):
         args = vector(n), np.arange(30), k
         assert outcome(compiled, args) == outcome(total, args)
+
+
+def gated(cell, gates):
+    for t in range(len(gates)):
+        cell = np.tanh(gates[t, 1:] * cell)
+    return cell.sum()
+
+
+def test_a_broadcast_in_a_loop_leaves_the_carried_size_alone(plans):
+    def make_args(n, m):
+        return vector(n) / 9, np.cos(np.outer(vector(3), vector(m + 1)))
+
+    compiled = opened(gated, lambda size: make_args(size, size))
+    (loop,) = [op for op in compiled.program(*make_args(5, 5)).body.walk() if op.kind.name == "for"]
+    assert len(loop.params) == 1
+    for n, m in ((5, 5), (1, 5), (5, 1), (0, 1), (1, 0), (5, 4), (4, 4)):
+        result, expected = (outcome(function, make_args(n, m))[0] for function in (compiled, gated))
+        assert result == (ValueError if (n, m) == (5, 4) else pytest.approx(expected))

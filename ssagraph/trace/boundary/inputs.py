@@ -31,6 +31,8 @@ class Inputs:
         # The paths of the arrays that an earlier attempt found to overlap one that is written.
         self._sharing = sharing
         self._symbols: dict[Hashable, tuple[int, Value]] = {}
+        # The reads whose being 1 or not is guarded.
+        self._compared: set[int] = set()
         # The cell of each array input, with its read and its parameter.
         self.cells: dict[Cell, tuple[int, Value]] = {}
 
@@ -74,6 +76,17 @@ class Inputs:
             strides = layout.dense(shape) if _is_contiguous(cell) else None
         return self._cell(read, Value(Type(cell.type.dtype, shape), name), strides)
 
+    def is_not_one(self, size: Value) -> bool:
+        """Whether it is an input other than 1. The program then serves only the calls that agree."""
+        for symbol, (read, param) in self._symbols.items():
+            # One program must serve for all values of a size that the user has declared open.
+            if param is size and symbol not in self._variation.declared:
+                if read not in self._compared:
+                    self._compared.add(read)
+                    self._guards.require(read, _is_one)
+                return not _is_one(self._guards.examples[read])
+        return False
+
     def _cell(self, read: int, param: Value, strides: layout.Strides) -> Cell:
         cell = Cell(self._guards.add_input(read, param), strides)
         cell.is_shared = True
@@ -105,6 +118,10 @@ class Inputs:
         else:
             self._symbols[symbol] = read, self._guards.add_scalar(read, name)
         return self._symbols[symbol][1]
+
+
+def _is_one(size: object) -> bool:
+    return size == 1
 
 
 def _size(x: Cell | NDArray, axis: int) -> Size:
