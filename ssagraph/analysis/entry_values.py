@@ -32,7 +32,7 @@ _COMPARISONS = {
     "not_equal": "!=",
 }
 # A value that is used twice is written twice, so nesting could double the text at each level.
-_LONGEST = 400
+_LONGEST = 1000
 
 
 def predicate(conditions: Sequence[str]) -> Callable[[Ints], bool]:
@@ -61,7 +61,7 @@ class EntryValues:
         return f"({' + '.join(sorted(terms)) or 0})"
 
     def condition(self, x: Operand) -> str | None:
-        """Likewise for a comparison of ints, or of products of them as floats."""
+        """Likewise for a comparison of ints, or of sums and products of them as floats."""
         name = x.operation.kind.name if isinstance(x, Value) and x.operation and x.type == BOOL else ""
         if name not in _COMPARISONS:
             return None
@@ -72,9 +72,10 @@ class EntryValues:
     def _float(self, x: Operand) -> str | None:
         if type_of(x) == INT:
             return (text := self.expression(x)) and f"float{text}"
-        if (product := made_by(x, ew.multiply)) and x.type == type_of(0.0):
-            lhs, rhs = map(self._float, product.args)
-            return lhs and rhs and (f"({lhs} * {rhs})" if len(lhs + rhs) <= _LONGEST else None)
+        if (step := made_by(x, ew.add, ew.multiply)) and x.type == type_of(0.0):
+            lhs, rhs = map(self._float, step.args)
+            symbol = "+" if step.kind is ew.add else "*"
+            return lhs and rhs and (f"({lhs} {symbol} {rhs})" if len(lhs + rhs) <= _LONGEST else None)
         return f"float('{x!r}')" if type(x) is float else None
 
     def _atom(self, atom: Value) -> str | None:

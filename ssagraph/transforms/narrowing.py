@@ -14,7 +14,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from ssagraph.analysis.entry_values import EntryValues, Ints, int_params, predicate
@@ -66,7 +66,7 @@ def narrow(region: Region, example: Ints | None = None, small: Sequence[int] = (
         with contextlib.suppress(IRError):
             narrowing = Narrowing(region, inputs, small)
             body = narrowing.run()
-            if aliases := narrowing.equal_params():
+            if aliases := narrowing.equal_sizes(body):
                 body = Narrowing(body, aliases=aliases).run()
             return Narrowed(body, [*(f"0 <= x[{k}] <= {SMALL}" for k in small), *narrowing.assumptions])
     return Narrowed(Rewriter().rebuild(region), [])
@@ -116,14 +116,16 @@ class Narrowing(Rewriter):
         hoist_invariants(body)
         return body
 
-    def equal_params(self) -> dict[Value, Value]:
-        """For each new parameter that is assumed to equal an earlier one, the first such."""
+    def equal_sizes(self, body: Region) -> dict[Value, Value]:
+        """For each parameter or size of the new body that is assumed to equal a parameter, the first such."""
         assumed = {atom for form in self.facts.assumptions for atom in form.atoms}
+        params = [param for param in self._params if param in assumed]
+        computed = sorted(size_values(body).difference(self._params), key=lambda size: size.serial)
         aliases: dict[Value, Value] = {}
-        for first, second in combinations([p for p in self._params if p in assumed], 2):
-            gap = Polynomial.of(second) - first
-            if second not in aliases and self.facts.proves(gap, -gap):
-                aliases[second] = first
+        for param, other in [*combinations(params, 2), *product(params, computed)]:
+            gap = Polynomial.of(other) - param
+            if other not in aliases and self._holds_for_example(-gap * gap) and self.facts.proves(gap, -gap):
+                aliases[other] = param
         return aliases
 
     def _conclude(self) -> None:
@@ -144,14 +146,13 @@ class Narrowing(Rewriter):
             new.limit = SMALL + 1 if old in self._small else new.limit
             if new.limit is None and any(old in param.type.shape for param in self._region.params):
                 new.limit = LONGEST + 1
-            new = self.get(self._aliases[old]) if old in self._aliases else new
         elif old.type == INT and old.operation and not old.operation.regions:
             # Shapes are compared by their values, so equal sizes have to be one value.
             form = sizes.Linear.of(new)
             new = form.emit() if old in self._sizes or not form.terms else new
             if old in self._sizes and not isinstance(new, Value) and new < 0:
                 raise IRError("a size is negative")
-        super().define(old, new)
+        super().define(old, self.get(self._aliases[old]) if old in self._aliases else new)
 
     def inline(self, region: Region) -> list[Operand]:
         owner = self._owners.get(region)

@@ -75,6 +75,21 @@ def test_equal_sizes_become_one_value():
     )
 
 
+def test_a_size_that_equals_a_parameter_becomes_that():
+    assert_becomes(
+        narrowed((6, 4)),
+        f"""(%n: int, %x: f64[%n], %m: int, %y: f64[%m]) {{
+          %k = subtract(%n, 2)  %agree = equal(%k, %m)
+          check(%agree, {ERROR})
+          %a = slice(%x, [1:+%k])  %b = slice(%y, [0:+%k])  %sum = add(%a, %b)
+          return %sum
+        }}""",
+        """(%n: int, %x: f64[%n], %m: int, %y: f64[%m]) {
+          %a = slice(%x, [1:+%m])  %sum = add(%a, %y)  return %sum
+        }""",
+    )
+
+
 def test_a_choice_is_no_minimum_if_the_loser_may_overflow():
     text = """(%n: int, %m: int) {
       %fewer = less(%n, %m)  %next = add(%n, 1)  %k = where(%fewer, %next, %m)  return %k
