@@ -11,9 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import ssagraph as sg
-from ssagraph.codegen.kernels import has_lowering
-from ssagraph.ops.checks import check, fits, raise_
-from ssagraph.ops.shapes import constant
+from ssagraph.loops.lowering import calls_back
 from ssagraph.trace.rules import FUNCTIONS, METHODS, PROPERTIES
 
 PAGE = Path(__file__).with_name("supported.md")
@@ -47,13 +45,12 @@ One that uses files or global state, writes to an argument or returns a view is 
 the tables, these functions of NumPy have no rule: {unlisted}.
 """
 # The ops that the code generator handles itself.
-BUILT_IN = (check, constant, fits, raise_)
 
 
 def is_native(program):
     """Whether every operation that computes something has a native lowering."""
     traced = sg.to_static(program.function, backend="interpreter").program(*program.inputs())
-    return all(has_lowering(op) or op.regions or op.kind in BUILT_IN for op in traced.body.walk())
+    return not any(map(calls_back, traced.body.walk()))
 
 
 def gradient_of(rows):

@@ -6,35 +6,18 @@ import math
 from collections.abc import Iterable
 
 from ssagraph.ir import Operand, Operation, Shape, Value, type_of
-from ssagraph.ops.control import LoopOp, if_, while_
 from ssagraph.ops.definition import Write
 from ssagraph.ops.elementwise import divide, sqrt
-from ssagraph.ops.planning import empty, fused, overlay
+from ssagraph.ops.planning import empty, fused
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
 from ssagraph.ops.sizes import Linear
-from ssagraph.ops.slicing import span_shape
 
 from .ownership import arrays_in, in_place_operands, root_of
 
 # Stands in for a size or a trip count that has no useful bound.
 TYPICAL_SIZE = 1000
-# Work that ends too soon for anyone to interrupt it.
-BRIEF = 1 << 20
-MOST_CHUNKS = 256
-_CHUNK = 40_000
-# BLAS has threads of its own for a product with more multiplications than this.
-LONE_PRODUCT = 1 << 18
-# Every thread has its own temporaries. A loop with larger operations than this shares them one by one.
-LARGEST_STEP = 1 << 18
-# An operation on one element takes as long as on a whole vector.
-_LANES = 4
-
-
-def chunk_work(is_in_loop: bool) -> int:
-    """The least work worth handing to another thread. Outside a loop, that thread must first start."""
-    return _CHUNK if is_in_loop else 10 * _CHUNK
 
 
 def bound(size: Operand, unknown: float = TYPICAL_SIZE) -> float:
@@ -55,8 +38,6 @@ def space(operation: Operation) -> Shape:
     root = root_of(operation)
     if isinstance(root.kind, Write):
         return root.kind.window(root.args[1])
-    if root.kind is overlay:
-        return span_shape(root.args[1])
     if isinstance(root.kind, Reduction):
         return type_of(root.args[0]).shape
     if isinstance(root.kind, Matmul):
@@ -75,17 +56,3 @@ def weight(operation: Operation) -> int:
         return 1
     price = 25 if operation.kind.is_costly else 8 if operation.kind in (divide, sqrt) else 2
     return price * 4 if operation.result.type.dtype.kind == "c" else price
-
-
-def work(operation: Operation, unknown: float = TYPICAL_SIZE) -> float:
-    """The price of running it once. With `unknown` infinite, that is an upper bound."""
-    if operation.kind is if_:
-        return 1 + max(total_work(arm.operations, unknown) for arm in operation.regions)
-    if isinstance(operation.kind, LoopOp):
-        trips = unknown if operation.kind is while_ else bound(operation.args[0], unknown)
-        return trips and trips * (1 + total_work(operation.args[2].operations, unknown))
-    return weight(operation) * max(volume(space(operation), unknown), _LANES)
-
-
-def total_work(operations: Iterable[Operation], unknown: float = TYPICAL_SIZE) -> float:
-    return sum(work(operation, unknown) for operation in operations)

@@ -1,8 +1,6 @@
-"""Tells the windows that cover most of an array from those that lie along one of its edges."""
+"""Tells whether a window covers most of an array."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from ssagraph.ir import Span, Value
 from ssagraph.ops import sizes
@@ -14,7 +12,6 @@ from .costs import volume
 SMALLEST = 65
 # How much of an array a window must cover; with run-time sizes, how wide the margins may be.
 _COVER, _MARGINS = 0.6, 8
-_THIN = 4
 
 
 def is_solid(index: Index) -> bool:
@@ -29,11 +26,3 @@ def covers(x: Value, index: Index) -> bool:
         return volume(window) >= _COVER * volume(x.type.shape)
     pairs = zip(x.type.shape, window, strict=True)
     return all(sizes.at_most(sizes.Linear.of(size) - _MARGINS, part) for size, part in pairs)
-
-
-def edge_of(shape: Any, index: Index) -> int | None:
-    """The axis along which a window of constants is a thin slab at one end of the array, if there is one."""
-    for axis, (size, span) in enumerate(zip(shape, index, strict=True) if is_solid(index) else ()):
-        if 0 < span.size <= min(_THIN, size // 4) and span.start in (0, size - span.size):
-            return axis
-    return None

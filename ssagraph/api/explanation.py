@@ -13,6 +13,7 @@ from ssagraph.errors import Location
 from ssagraph.ir import Operand, Region, Value, type_of
 from ssagraph.ir.printer import printable
 from ssagraph.ir.references import name_of
+from ssagraph.loops.lowering import calls_back
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.definition import applies, made_by
@@ -73,10 +74,7 @@ def _loops(traced: Traced) -> Iterator[Finding]:
 
 
 def _callbacks(plan: Plan) -> Iterator[Finding]:
-    # The interpreter does without LLVM, which takes long to load.
-    from ssagraph.codegen.program import Codegen
-
-    for callback in map(root_of, Codegen(plan).callbacks):
+    for callback in map(root_of, filter(calls_back, plan.program.body.walk())):
         if callback.kind in (report, reraise):
             continue  # Only a failure gets to them.
         operation = attempted(callback) if callback.kind is attempt else callback

@@ -16,7 +16,7 @@ def inputs_of(operation: Operation) -> list[Value]:
     return list(dict.fromkeys(operation.inputs))
 
 
-def emit_call(
+def emit_callback(
     builder: ir.IRBuilder, host_cells: ir.Value, number: int, inputs: Sequence[ir.Value]
 ) -> tuple[ir.Value, ir.Value]:
     """Run callback `number`. Returns whether it raised, and the mailbox."""

@@ -1,49 +1,46 @@
-"""One LLVM function of a program: where its values live, and how it fails.
+"""One LLVM function of a program: where its variables and buffers live, and how it fails.
 
-An array lives in a slot, or at a fixed address: a read-only input, a tiny array on the stack, or an array
-that stays where it is for as long as the function runs. Such a function returns a status.
+A buffer lives in a slot, or at a fixed address: an input, a tiny one on the stack, or one that stays where it
+is for as long as the function runs. Every such function returns a status.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from llvmlite import ir
 
-from ssagraph.analysis.lineage import Lineage
-from ssagraph.ir import Operand, Operation, Type, Value
-from ssagraph.memory.buffers import Plan
-from ssagraph.ops.shapes import static_size
+from ssagraph.analysis.lanes import Varying
+from ssagraph.ir import Operation
+from ssagraph.ir.nests import Address, Buffer, Index, Scalar, Storage, Var
+from ssagraph.loops.machine import Machine
 
 from . import scalar
-from .elements import Elements
-from .instructions import INT32, INT64, POINTER, copy_bytes, item, stack_slot
+from .instructions import INT32, INT64, ZERO, item, stack_slot
+from .scalar.vectors import filled
 from .slots import Slots
 
-# An array of up to this many elements goes on the stack, from where LLVM can move it into registers.
-TINY = 64
 _STACK_BYTES = 32 << 10
 _TOO_MANY_BYTES = 2**61
-
-# A slot's number, or an address.
-Place: TypeAlias = "int | ir.Value"
 
 
 @dataclass
 class Unit:
     """What all the functions of a module share."""
 
-    plan: Plan
-    lineage: Lineage
-    # A status above 0 is a place in this list, counted from 1.
-    failures: list[Operation] = field(default_factory=list)
+    machine: Machine
+    # The storages that trade or grow their memory, and so need a slot.
+    moving: set[Storage]
+    # A status above 0 is a place in this list, counted from 1. It holds the operation to blame.
+    failures: list[Operation | None] = field(default_factory=list)
+    detail_count: int = 1
     callbacks: list[Operation] = field(default_factory=list)
-    # The additions that make up a sum in a loop, which may be reordered like any other sum.
-    summing: set[Operation] = field(default_factory=set)
-    # Kernels by their text, so that equal ones are compiled once.
-    kernels: dict[str, ir.Function] = field(default_factory=dict)
+    # Functions by their text, so that equal ones are compiled once.
+    functions: dict[str, ir.Function] = field(default_factory=dict)
 
 
 class Context(NamedTuple):
@@ -56,110 +53,165 @@ class Context(NamedTuple):
     host_cells: ir.Value
 
 
+class Lanes(NamedTuple):
+    """The vector of iterations that is being emitted. At least one of its lanes is on."""
+
+    width: int
+    varying: Varying
+    # Which lanes are on; None if all are.
+    mask: ir.Value | None
+    # The address of each total's vector of partial results.
+    partials: dict[Storage, ir.Value]
+
+
 class Frame:
     def __init__(self, unit: Unit, builder: ir.IRBuilder, context: Context, slots: Slots) -> None:
-        self.unit = unit
-        self.builder = builder
-        self.context = context
-        self.slots = slots
-        # Scalars, and the arrays at fixed addresses.
-        self.values: dict[Value, ir.Value] = {}
-        self.scalar = Elements(builder, self.values).scalar
-        # Whether the code being emitted is in a loop, and whether it is one thread's part of a loop.
-        self.repeats = self.is_chunk = False
+        self.unit, self.builder, self.context, self.slots = unit, builder, context, slots
+        # The counter of a loop in lanes has that of its first lane here.
+        self.values: dict[Var, ir.Value] = {}
+        self.addresses: dict[Storage, ir.Value] = {}
+        # The storages at addresses that LLVM knows not to alias any other.
+        self.distinct: set[Storage] = set()
+        self.cells: dict[Storage, Buffer] = {}
+        self.lanes: Lanes | None = None
+        self._indices: dict[Index, ir.Value] = {}
         self._stack_bytes = 0
 
-    def fail_if(self, failed: ir.Value, operation: Operation, details: Sequence[ir.Value] = ()) -> None:
-        builder = self.builder
-        self.unit.failures.append(operation)
-        with builder.if_then(failed, likely=False):
-            for position, detail in enumerate(details):
-                builder.store(detail, item(builder, self.context.details, position, INT64))
-            builder.ret(INT32(len(self.unit.failures)))
+    @contextmanager
+    def nested(self, lanes: Lanes | None = None) -> Iterator[None]:
+        """For code that what follows cannot rely on having run."""
+        outer, self._indices, self.lanes = (
+            (self._indices, self.lanes),
+            dict(self._indices),
+            lanes or self.lanes,
+        )
+        yield
+        self._indices, self.lanes = outer
 
-    def get(self, x: Value) -> ir.Value:
-        """A scalar, or the address of an array."""
-        return self.slots.load(self.slots.of[x])[0] if x in self.slots.of else self.values[x]
+    def varies(self, x: Scalar) -> bool:
+        return self.lanes is not None and self.lanes.varying.holds(x)
 
-    def place(self, array: Value) -> Place:
-        return self.slots.of[array] if array in self.slots.of else self.values[array]
+    def scalar(self, x: Scalar) -> ir.Value:
+        """Its value in the first lane. Only the counter may vary in it."""
+        if not isinstance(x, Index):
+            return self.values[x] if isinstance(x, Var) else scalar.constant(x, x.dtype)
+        if not x.variables:
+            return _wrapped(x.offset)
+        moving = x - x.offset
+        if moving not in self._indices:
+            terms = [
+                self._term(c, [self.values[var] for var in factors]) for factors, c in moving.ordered_terms()
+            ]
+            self._indices[moving] = functools.reduce(self.builder.add, terms)
+        return (
+            self.builder.add(self._indices[moving], _wrapped(x.offset)) if x.offset else self._indices[moving]
+        )
 
-    def put(self, array: Value, place: Place) -> None:
-        if isinstance(place, int):
-            self.slots.of[array] = place
-        else:
-            self.values[array] = place
-
-    def on_stack(self, type_: Type) -> ir.Value | None:
-        """Room for an array, if it is tiny and the stack can spare that."""
-        count = static_size(type_)
-        if not 0 < count <= TINY or self._stack_bytes > _STACK_BYTES:
-            return None
-        self._stack_bytes += count * type_.dtype.itemsize
-        return stack_slot(self.builder, ir.ArrayType(scalar.llvm_type(type_.dtype), count))
-
-    def allocate(self, array: Value, operation: Operation) -> None:
-        if (address := self.on_stack(array.type)) is not None:
-            self.values[array] = address
-        else:
-            self.slots.claim(array)
-            self.reserve(array, operation, keep=False)
-
-    def reserve(self, array: Value, operation: Operation, *, keep: bool) -> None:
-        size = self.bytes(array)
-        self.fail_if(self.slots.reserve(self.slots.of[array], size, keep=keep), operation, [size])
-
-    def move_to_slot(self, array: Value, operation: Operation) -> int:
-        if array not in self.slots.of:
-            self.slots.claim(array)
-            self.reserve(array, operation, keep=False)
-            copy_bytes(self.builder, self.get(array), self.values[array], self.bytes(array))
-        return self.slots.of[array]
-
-    def hand_over(self, arrays: Sequence[Value], places: Sequence[Place], operation: Operation) -> None:
-        """Move all the arrays to their places at once. They are dead afterwards."""
-        in_slots = {x: place for x, place in zip(arrays, places, strict=True) if isinstance(place, int)}
-        for array in in_slots:
-            self.move_to_slot(array, operation)
-        pairs = [
-            (x, self.get(x), place) for x, place in zip(arrays, places, strict=True) if x not in in_slots
+    def vector(self, x: Scalar) -> ir.Value:
+        """Its value in each lane."""
+        assert self.lanes is not None
+        builder, (width, varying, *_) = self.builder, self.lanes
+        if not varying.holds(x):
+            return scalar.splat(builder, self.scalar(x), width)
+        if isinstance(x, Var):
+            return self.values[x]
+        assert isinstance(x, Index)
+        # The terms that are a constant times the counter, and those that do not vary, are added as scalars.
+        plain = {
+            f: c for f, c in x.terms.items() if f == (varying.counter,) or not any(map(varying.holds, f))
+        }
+        terms = [
+            self._term(
+                c, [self.values[var] if var in varying.variables else self.vector(var.index) for var in f]
+            )
+            for f, c in x.terms.items()
+            if f not in plain
         ]
-        copies = []
-        for array, source, target in pairs:
-            if source is not target:
-                if any(source is other for _, _, other in pairs):
-                    spare = ir.ArrayType(scalar.llvm_type(array.type.dtype), TINY)
-                    original, source = source, stack_slot(self.builder, spare)
-                    copy_bytes(self.builder, source, original, self.bytes(array))
-                copies.append((target, source, self.bytes(array)))
-        for arguments in copies:
-            copy_bytes(self.builder, *arguments)
-        self.slots.move(list(in_slots), list(in_slots.values()))
-        for array in arrays:
-            self.slots.of.pop(array, None)
+        if plain:
+            terms.append(scalar.splat(builder, self.scalar(Index(plain)), width))
+        if slope := plain.get((varying.counter,)):
+            terms.append(ir.VectorType(INT64, width)([_wrapped(slope * lane) for lane in range(width)]))
+        return functools.reduce(builder.add, terms)
 
-    def variables(self, values: Sequence[Value]) -> dict[Value, ir.Value]:
-        """A local variable for each scalar among `values`."""
-        return {x: stack_slot(self.builder, llvm_type(x)) for x in values if not x.type.shape}
+    def _term(self, coefficient: int, factors: list[ir.Value]) -> ir.Value:
+        product = functools.reduce(self.builder.mul, factors)
+        return (
+            product
+            if coefficient == 1
+            else self.builder.mul(product, filled(product.type, _wrapped(coefficient).constant))
+        )
 
-    def assign(
-        self, variables: dict[Value, ir.Value], values: Sequence[Value], to: Sequence[Operand]
-    ) -> None:
-        for value, operand in zip(values, to, strict=True):
-            if value in variables:
-                self.builder.store(self.scalar(operand), variables[value])
+    def base(self, storage: Storage) -> ir.Value:
+        return (
+            self.addresses[storage]
+            if storage in self.addresses
+            else self.slots.load(self.builder, storage)[0]
+        )
 
-    def load(self, variables: dict[Value, ir.Value]) -> None:
-        for value, variable in variables.items():
-            self.values[value] = self.builder.load(variable, typ=llvm_type(value))
+    def address(self, buffer: Buffer, subscripts: Sequence[Index]) -> ir.Value:
+        if not subscripts:
+            return self.base(buffer.storage)
+        offset = self.scalar(buffer.offset(subscripts))
+        return self.builder.gep(
+            self.base(buffer.storage), [offset], source_etype=scalar.llvm_type(buffer.dtype)
+        )
 
-    def bytes(self, array: Value) -> ir.Value:
-        """The size of an array in bytes. One that overflows comes out as more than any machine has."""
+    def pointer(self, address: Address) -> ir.Value:
+        return self.address(address.buffer, address.subscripts)
+
+    def fail_if(self, failed: ir.Value, origin: Operation | None, details: Sequence[ir.Value] = ()) -> None:
+        with self.builder.if_then(failed, likely=False):
+            self.fail(origin, details)
+
+    def fail(self, origin: Operation | None, details: Sequence[ir.Value]) -> None:
+        self.unit.failures.append(origin)
+        self.set_details(details)
+        self.builder.ret(INT32(len(self.unit.failures)))
+
+    def set_details(self, details: Sequence[ir.Value]) -> None:
+        self.unit.detail_count = max(self.unit.detail_count, len(details))
+        for position, detail in enumerate(details):
+            self.builder.store(detail, item(self.builder, self.context.details, position, INT64))
+
+    def allocate(self, buffer: Buffer, origin: Operation | None) -> None:
+        """In lanes, each of its elements is a vector."""
+        storage, count, width = (
+            buffer.storage,
+            buffer.size.constant or 0,
+            self.lanes.width if self.lanes else 1,
+        )
+        size = count * width * buffer.dtype.itemsize
+        fits = 0 < count <= self.unit.machine.stack_elements and self._stack_bytes + size <= _STACK_BYTES
+        if (fits or not buffer.shape) and storage not in self.unit.moving:
+            element = scalar.llvm_type(buffer.dtype, width)
+            self._stack_bytes += size if buffer.shape else 0
+            self.addresses[storage] = stack_slot(
+                self.builder, ir.ArrayType(element, count) if buffer.shape else element
+            )
+            self.distinct.add(storage)
+            self.cells |= {} if buffer.shape else {storage: buffer}
+            if width > 1 and not buffer.shape:
+                # The lanes that are off keep what they have.
+                self.builder.store(scalar.constant(0, buffer.dtype, width), self.addresses[storage])
+        else:
+            self.addresses.pop(storage, None)
+            self.slots.claim(storage)
+            self.reserve(buffer, origin, keep=False)
+
+    def reserve(self, buffer: Buffer, origin: Operation | None, *, keep: bool) -> None:
+        size = self.bytes(buffer)
+        self.fail_if(self.slots.reserve(self.builder, buffer.storage, size, keep=keep), origin, [size])
+
+    def bytes(self, buffer: Buffer) -> ir.Value:
+        """One that overflows comes out as more than any machine has."""
         builder, limit = self.builder, INT64(_TOO_MANY_BYTES)
-        total = INT64(min(static_size(array.type, unknown=1) * array.type.dtype.itemsize, _TOO_MANY_BYTES))
-        for size in array.type.shape:
-            if isinstance(size, Value):
-                product = builder.umul_with_overflow(total, self.values[size])
+        fixed = buffer.dtype.itemsize * (self.lanes.width if self.lanes else 1)
+        for size in buffer.shape:
+            fixed *= 1 if size.variables else max(size.offset, 0)
+        total = INT64(min(fixed, _TOO_MANY_BYTES))
+        for size in buffer.shape:
+            if size.variables:
+                product = builder.umul_with_overflow(total, self.scalar(size))
                 total = builder.extract_value(product, 0)
                 too_many = builder.or_(
                     builder.extract_value(product, 1), builder.icmp_unsigned(">", total, limit)
@@ -168,5 +220,6 @@ class Frame:
         return total
 
 
-def llvm_type(value: Value) -> ir.Type:
-    return POINTER if value.type.shape else scalar.llvm_type(value.type.dtype)
+def _wrapped(number: int) -> ir.Constant:
+    """A polynomial that fits in 64 bits comes out right even if its terms wrap."""
+    return INT64((number + 2**63) % 2**64 - 2**63) if number else ZERO

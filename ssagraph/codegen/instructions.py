@@ -6,21 +6,13 @@ import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 from llvmlite import ir
 
 BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.PointerType()
 ZERO, ONE = INT64(0), INT64(1)
-# In instructions, and in iterations.
-_SMALL_BODY, _LARGE_BODY, _SHORT_LOOP = 80, 400, 64
-
-
-class Hints(NamedTuple):
-    # How many vectors a loop with a small body computes at a time, if any.
-    vectors: int = 2
-    # Up to this many iterations are written out.
-    unrolled: int = 4
+# In iterations, and in instructions.
+_SHORT_LOOP, _MOST_UNROLLED = 16, 400
 
 
 def is_true(builder: ir.IRBuilder, flag: ir.Value) -> ir.Value:
@@ -84,8 +76,8 @@ def define(
 
 @contextmanager
 def counted_loop(
-    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, hints: Hints | None = None
-) -> Iterator[Any]:
+    builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1
+) -> Iterator[ir.Value]:
     before = builder.block
     test, after, body = (builder.append_basic_block(name) for name in ("test", "after", "body"))
     builder.branch(test)
@@ -96,35 +88,21 @@ def counted_loop(
     builder.position_at_end(body)
     yield counter
     counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
-    is_fixed = isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)
-    advise(
-        builder.branch(test),
-        body,
-        (stop.constant - start.constant) // step if is_fixed else None,
-        hints or Hints(),
-    )
+    back_edge = builder.branch(test)
+    if isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
+        _unroll_if_short(back_edge, body, -((start.constant - stop.constant) // step))
     builder.position_at_end(after)
 
 
-def advise(back_edge: ir.Instruction, body: ir.Block, trips: int | None, hints: Hints) -> None:
-    """Tell LLVM how to copy the body of a loop, whose blocks are the last of their function.
+def _unroll_if_short(back_edge: ir.Instruction, body: ir.Block, trips: int) -> None:
+    """With constant subscripts, arrays on the stack become registers. The loop's blocks are the last ones.
 
-    Left to itself it copies every body many times, which costs more compile time than it ever saves.
+    Left to itself LLVM copies every body many times, which costs more compile time than it ever saves.
     """
     blocks = [body, *itertools.takewhile(lambda block: block is not body, reversed(body.function.blocks))]
-    size = sum(len(block.instructions) for block in blocks)
-    if trips is not None and trips <= hints.unrolled and size <= _LARGE_BODY:
-        hint = ["llvm.loop.unroll.full"]
-    elif not hints.vectors:
-        hint = ["llvm.loop.vectorize.enable", BIT(0)]
-    elif trips is None or trips > _SHORT_LOOP or size > _SMALL_BODY:
-        most = hints.vectors if size <= _SMALL_BODY else 2 if size <= _LARGE_BODY else 1
-        hint = ["llvm.loop.interleave.count", INT32(most if trips is None or trips > _SHORT_LOOP else 1)]
-    else:
-        return
-    module = body.module
-    node = module.add_metadata(hint)
-    # LLVM wants a loop's node to start with itself, which llvmlite cannot make in one step.
-    loop = module.add_metadata([node, node])
-    loop.operands = (loop, node)
-    back_edge.set_metadata("llvm.loop", loop)
+    if trips <= _SHORT_LOOP and trips * sum(len(block.instructions) for block in blocks) <= _MOST_UNROLLED:
+        node = body.module.add_metadata(["llvm.loop.unroll.full"])
+        # LLVM wants a loop's node to start with itself, which llvmlite cannot make in one step.
+        loop = body.module.add_metadata([node, node])
+        loop.operands = (loop, node)
+        back_edge.set_metadata("llvm.loop", loop)

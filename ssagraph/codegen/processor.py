@@ -4,6 +4,8 @@ import functools
 
 from llvmlite import binding
 
+from ssagraph.loops.machine import Machine
+
 
 @functools.cache
 def host() -> tuple[str, str, str]:
@@ -23,3 +25,7 @@ def is_x86() -> bool:
 
 def has_feature(name: str) -> bool:
     return f"+{name}" in host()[2].split(",")
+
+
+def host_machine() -> Machine:
+    return Machine(vector_bytes=64 if has_feature("avx512vl") else 32 if has_feature("avx") else 16)

@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir import Operation, Value
-from ssagraph.ops.products import scaled_matmul
+from ssagraph.ir.nests import Call, DType
 
 from . import scalar
-from .elements import Elements, Position
+from .frames import Frame
 from .instructions import (
     BIT,
     INT64,
     ONE,
     ZERO,
-    Hints,
     counted_loop,
     define,
     is_true,
@@ -27,10 +25,12 @@ from .instructions import (
     smaller,
     stack_slot,
 )
+from .scalar.vectors import vector_type
 
 _BOOL = np.dtype(bool)
 # So many elements of a row are computed again together.
 _BLOCK = 64
+_LANES = 16
 
 
 class _Matrix(NamedTuple):
@@ -44,27 +44,26 @@ class _Matrix(NamedTuple):
         return item(builder, self.corner, offset, scalar.llvm_type(dtype))
 
 
-def emit_matmul(elements: Elements, root: Operation) -> None:
-    builder, (a, b), dtype = elements.builder, root.args, root.result.type.dtype
-    with elements.nest(a.type.shape, range(a.type.rank - 2)) as counters:
-        matrices = [_matrix(elements, x, list(counters.values())) for x in (a, b, root.result)]
-        sizes = elements.sizes((*a.type.shape[-2:], b.type.shape[-1]))
-        corners = [matrix.corner for matrix in matrices]
-        steps = [builder.mul(step, INT64(dtype.itemsize)) for matrix in matrices for step in matrix[1:]]
-        scalar.call_loop(builder, "matmul", (dtype,) * 3, corners, [ONE, *sizes], [ZERO] * 3 + steps)
-        if root.kind is scaled_matmul:
-            strong = [BIT(root.attrs[side]) for side in ("left", "right")]
-            args = [*matrices[0], *matrices[1], corners[2], *sizes, *strong]
-            builder.call(_repair(builder.module, dtype, [arg.type for arg in args]), args)
-        elements.loops.count(product(builder, sizes))
-
-
-def _matrix(elements: Elements, x: Value, stack: Position) -> _Matrix:
-    builder, (base, corner) = elements.builder, elements.locate(x, [*stack, ZERO, ZERO])
-    steps = [
-        builder.sub(elements.locate(x, [*stack, *unit])[1], corner) for unit in ([ONE, ZERO], [ZERO, ONE])
-    ]
-    return _Matrix(builder.gep(base, [corner], source_etype=scalar.llvm_type(x.type.dtype)), *steps)
+def emit_matmul(frame: Frame, call: Call) -> None:
+    """Takes the three sizes, the strides of the operands, and on which sides a zero beats a NaN."""
+    builder, dtype = frame.builder, call.pointers[0].buffer.dtype
+    a, b, result = map(frame.pointer, call.pointers)
+    *numbers, left, right = map(frame.scalar, call.arguments)
+    sizes, strides = numbers[:3], [*numbers[3:], numbers[2], ONE]
+    steps = [builder.mul(stride, INT64(dtype.itemsize)) for stride in strides]
+    scalar.call_loop(builder, "matmul", (dtype,) * 3, [a, b, result], [ONE, *sizes], [ZERO] * 3 + steps)
+    if any(call.arguments[-2:]):
+        args = [
+            a,
+            *strides[:2],
+            b,
+            *strides[2:4],
+            result,
+            *sizes,
+            is_true(builder, left),
+            is_true(builder, right),
+        ]
+        builder.call(_repair(builder.module, dtype, [arg.type for arg in args]), args)
 
 
 def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> ir.Function:
@@ -80,7 +79,7 @@ def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> i
     double = np.result_type(dtype, float)
     total, zero = scalar.llvm_type(double), scalar.constant(0, double)
     totals = stack_slot(builder, ir.ArrayType(total, _BLOCK))
-    plain_loop = partial(counted_loop, builder, hints=Hints(vectors=0))
+    plain_loop = partial(counted_loop, builder)
 
     def load(address: ir.Value) -> ir.Value:
         return scalar.cast(builder, builder.load(address, typ=element), dtype, double)
@@ -94,14 +93,14 @@ def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> i
             found = builder.select(builder.and_(is_strong, is_zero), zero, found)
         return found
 
-    with builder.if_then(_has_nan(builder, result, product(builder, [rows, columns]), dtype, Hints())):
+    with builder.if_then(_has_nan(builder, result, product(builder, [rows, columns]), dtype)):
         with plain_loop(rows) as i, plain_loop(columns, step=_BLOCK) as start:
             block = item(builder, result, builder.add(builder.mul(i, columns), start), element)
             width = smaller(builder, builder.sub(columns, start), INT64(_BLOCK))
-            with builder.if_then(_has_nan(builder, block, width, dtype, Hints(vectors=0))):
+            with builder.if_then(_has_nan(builder, block, width, dtype)):
                 with plain_loop(width) as j:
                     builder.store(zero, item(builder, totals, j, total))
-                with plain_loop(terms) as k, counted_loop(builder, width, hints=Hints(vectors=1)) as j:
+                with plain_loop(terms) as k, plain_loop(width) as j:
                     places = (
                         a.address(builder, i, k, dtype),
                         b.address(builder, k, builder.add(start, j), dtype),
@@ -118,10 +117,16 @@ def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> i
     return builder.function
 
 
-def _has_nan(builder: ir.IRBuilder, start: ir.Value, count: ir.Value, dtype: Any, hints: Hints) -> ir.Value:
-    element, found = scalar.llvm_type(dtype), stack_slot(builder, BIT, BIT(0))
-    with counted_loop(builder, count, hints=hints) as position:
-        x = builder.load(item(builder, start, position, element), typ=element)
-        is_nan = is_true(builder, scalar.apply(builder, "isnan", [x], (dtype, _BOOL)))
-        builder.store(builder.or_(builder.load(found, typ=BIT), is_nan), found)
+def _has_nan(builder: ir.IRBuilder, start: ir.Value, count: ir.Value, dtype: DType) -> ir.Value:
+    """Of the real numbers that the elements consist of: as many as fill vectors, and then the others."""
+    real = np.finfo(dtype.str).dtype
+    count = builder.mul(count, INT64(dtype.itemsize // real.itemsize))
+    whole, found = builder.and_(count, INT64(-_LANES)), stack_slot(builder, BIT, BIT(0))
+    for first, stop, lanes in ((ZERO, whole, _LANES), (whole, count, 1)):
+        with counted_loop(builder, stop, first, lanes) as position:
+            address = item(builder, start, position, scalar.llvm_type(real))
+            x = builder.load(address, typ=scalar.llvm_type(real, lanes), align=real.itemsize)
+            is_nan = scalar.apply(builder, "isnan", [x], (real, _BOOL))
+            is_any = scalar.any_lane(builder, builder.trunc(is_nan, vector_type(BIT, lanes)))
+            builder.store(builder.or_(builder.load(found, typ=BIT), is_any), found)
     return builder.load(found, typ=BIT)

@@ -1,4 +1,4 @@
-"""A planned program as an LLVM module, and the way in and out of it.
+"""A scheduled program as an LLVM module, and the way in and out of it.
 
 The entry point is `i32 run(inputs, outputs, details, slots)`. All but `details` are rows of 16-byte cells.
 A status above 0 numbers the operation that failed, and `details` then holds the values for its message.
@@ -8,62 +8,66 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from ssagraph.analysis.lineage import Lineage
-from ssagraph.ir import type_of
-from ssagraph.memory.buffers import Plan
-from ssagraph.ops.shapes import constant
+from ssagraph.ir.nests import Buffer, Nests, Resize, Return, Swap, walk
+from ssagraph.loops.machine import Machine
 
-from . import slots as memory
-from . import threads
+from . import scalar, slots, threads
 from .abi import CELL
-from .control import emit_region
-from .frames import Context, Frame, Unit, llvm_type
-from .instructions import INT32, INT64, POINTER, define, item
+from .frames import Context, Frame, Unit
+from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
+from .statements import emit_block
 
 ENTRY, SWEEP = "run", "sweep"
 
 
 class Codegen:
-    """Inputs: a cell per parameter, then per constant, then those that lead back to Python.
+    """Inputs: a cell for each of the program's, and then those that lead back to Python.
 
-    Outputs: per result a cell, then one per size.
+    Outputs: for each result a cell, and then one for each of its sizes.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        body = plan.program.body
-        unit = Unit(plan, Lineage(body))
-        self.module = ir.Module("program")
-        self.constants = [op for op in body.walk() if op.kind is constant]
-        self.failures, self.callbacks = unit.failures, unit.callbacks
+    def __init__(self, program: Nests, machine: Machine) -> None:
+        moves = [x.summary.writes for x in walk(program.body) if isinstance(x, (Swap, Resize))]
+        self.module, self.unit = ir.Module("program"), Unit(machine, set().union(*moves))
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args
-        given = [*body.params, *(operation.result for operation in self.constants)]
-        context = Context(table, details, threads.new_watch(builder), item(builder, inputs, len(given), CELL))
-        frame = Frame(unit, builder, context, memory.Slots(builder, table))
-        for position, value in enumerate(given):
-            loaded = builder.load(item(builder, inputs, position, CELL), typ=llvm_type(value))
-            if position in plan.donated and value.type.shape:
-                frame.slots.borrow(value, loaded)
+        context = Context(
+            table, details, threads.new_watch(builder), item(builder, inputs, len(program.inputs), CELL)
+        )
+        frame = Frame(self.unit, builder, context, slots.Slots(table))
+        for position, given in enumerate(program.inputs):
+            cell = item(builder, inputs, position, CELL)
+            if isinstance(given, Buffer):
+                frame.addresses[given.storage] = builder.load(cell, typ=POINTER)
             else:
-                frame.values[value] = loaded
-        emit_region(frame, body)
-        _write_outputs(frame, outputs)
+                frame.values[given] = builder.load(cell, typ=scalar.llvm_type(given.dtype))
+        emit_block(frame, program.body)
+        assert isinstance(program.body[-1], Return)
+        _write_outputs(frame, program.body[-1], outputs)
         self.slot_count = frame.slots.count
-        memory.define_sweep(self.module, SWEEP, self.slot_count)
+        slots.define_sweep(self.module, SWEEP, self.slot_count)
 
 
-def _write_outputs(frame: Frame, outputs: ir.Value) -> None:
-    builder, results = frame.builder, frame.unit.plan.program.body.results
+def _write_outputs(frame: Frame, results: Return, outputs: ir.Value) -> None:
+    builder = frame.builder
     # First what can fail, while the table still owns everything.
-    slots = {x: frame.move_to_slot(x, x.operation) for x in results if type_of(x).shape}
+    for array in results.values:
+        if isinstance(array, Buffer) and array.storage in frame.distinct:
+            on_stack = frame.addresses.pop(array.storage)
+            frame.slots.claim(array.storage)
+            frame.reserve(array, None, keep=False)
+            copy_bytes(builder, frame.base(array.storage), on_stack, frame.bytes(array))
     contents: list[tuple[ir.Value, ...]] = []
-    for result in results:
-        if type_of(result).shape:
-            contents.append(frame.slots.give_away(slots[result], frame.bytes(result)))
-        else:
+    for result in results.values:
+        if not isinstance(result, Buffer):
             contents.append((frame.scalar(result),))
-        contents += [(frame.scalar(size),) for size in type_of(result).shape]
+            continue
+        if result.storage.is_visible:
+            contents.append((frame.base(result.storage), INT64(slots.BORROWED)))
+        else:
+            contents.append((frame.slots.give_away(builder, result.storage, frame.bytes(result)), ZERO))
+        contents += [(frame.scalar(size),) for size in result.shape]
     for position, words in enumerate(contents):
         for offset, word in enumerate(words):
             builder.store(word, item(builder, outputs, 2 * position + offset, INT64))

@@ -8,11 +8,10 @@ table frees everything. Results go to NumPy, which frees them with `free`.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 
 from llvmlite import ir
 
-from ssagraph.ir import Value
+from ssagraph.ir.nests import Storage
 
 from .allocator import CAN_LEND, HUGE, NULL, free, grow, is_null, lend, realloc, replace
 from .instructions import (
@@ -30,74 +29,60 @@ from .instructions import (
     stack_slot,
 )
 
-# The capacity of a slot that holds the caller's array, which is never resized or freed.
+# What a result has for a capacity if it is in the caller's own array.
 BORROWED = -1
 # A result fills so small a part of its block only if that was something else's.
 _SPARSE = 16
 
 
 class Slots:
-    """Which array is in which slot at the point where code is being emitted."""
+    """Which storage is in which slot of a table, at the point where code is being emitted."""
 
-    def __init__(self, builder: ir.IRBuilder, table: ir.Value) -> None:
-        self._builder = builder
+    def __init__(self, table: ir.Value, caller: Slots | None = None) -> None:
         self._table = table
-        self.of: dict[Value, int] = {}
-        # Slots that the caller of this function is using.
-        self.reserved: set[int] = set()
+        self.of: dict[Storage, int] = dict(caller.of) if caller else {}
         self.count = 0
 
-    def claim(self, array: Value) -> None:
-        taken = {*self.of.values(), *self.reserved}
-        self.of[array] = slot = next(slot for slot in itertools.count() if slot not in taken)
+    def claim(self, storage: Storage) -> None:
+        taken = set(self.of.values())
+        self.of[storage] = slot = next(slot for slot in itertools.count() if slot not in taken)
         self.count = max(self.count, slot + 1)
 
-    def borrow(self, array: Value, address: ir.Value) -> None:
-        """Give a slot to an array in the caller's memory."""
-        self.claim(array)
-        free(self._builder, self.load(self.of[array])[0])  # A block left from an earlier run.
-        self.store(self.of[array], (address, INT64(BORROWED)))
+    def load(self, builder: ir.IRBuilder, storage: Storage) -> tuple[ir.Value, ir.Value]:
+        """Its address and its capacity."""
+        address, capacity = self._fields(builder, storage)
+        return builder.load(address, typ=POINTER), builder.load(capacity, typ=INT64)
 
-    def load(self, slot: int) -> tuple[ir.Value, ir.Value]:
-        """The slot's address and capacity."""
-        address, capacity = _fields(self._builder, self._table, INT64(slot))
-        return self._builder.load(address, typ=POINTER), self._builder.load(capacity, typ=INT64)
+    def swap(self, builder: ir.IRBuilder, first: Storage, second: Storage) -> None:
+        contents = self.load(builder, first), self.load(builder, second)
+        self._store(builder, first, contents[1])
+        self._store(builder, second, contents[0])
 
-    def store(self, slot: int, contents: tuple[ir.Value, ir.Value] = (NULL, ZERO)) -> None:
-        for field, content in zip(_fields(self._builder, self._table, INT64(slot)), contents, strict=True):
-            self._builder.store(content, field)
-
-    def reserve(self, slot: int, size: ir.Value, *, keep: bool) -> ir.Value:
+    def reserve(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value, *, keep: bool) -> ir.Value:
         """Make room for `size` bytes; with `keep`, for the old contents too. Returns whether it failed."""
-        builder = self._builder
-        address, capacity = self.load(slot)
+        address, capacity = self.load(builder, storage)
         before = builder.block
         with builder.if_then(builder.icmp_signed("<", capacity, size), likely=False):
-            block, room = (grow if keep else replace)(builder, _owned(builder, address, capacity), size)
+            block, room = (grow if keep else replace)(builder, address, size)
             is_refused = is_null(builder, block)
-            self.store(slot, (block, builder.select(is_refused, ZERO, room)))
+            self._store(builder, storage, (block, builder.select(is_refused, ZERO, room)))
             growing = builder.block
         failed = builder.phi(BIT)
         failed.add_incoming(BIT(0), before)
         failed.add_incoming(is_refused, growing)
         return failed
 
-    def give_away(self, slot: int, size: ir.Value) -> tuple[ir.Value, ir.Value]:
-        """A block for the result of `size` bytes that a slot holds, and the slot's capacity."""
-        builder, capacity = self._builder, self.load(slot)[1]
+    def give_away(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value) -> ir.Value:
+        """A block for the result of `size` bytes that a slot holds."""
         detach = builder.module.globals.get("detach") or _define_detach(builder.module)
-        return builder.call(detach, [*_fields(builder, self._table, INT64(slot)), size]), capacity
+        return builder.call(detach, [*self._fields(builder, storage), size])
 
-    def move(self, arrays: Sequence[Value], targets: Sequence[int]) -> None:
-        """Bring each array into its target slot, by swaps, so that no memory is lost."""
-        for array, target in zip(arrays, targets, strict=True):
-            source = self.of[array]
-            if source != target:
-                first, second = self.load(source), self.load(target)
-                self.store(source, second)
-                self.store(target, first)
-                self.of = {x: source if slot == target else slot for x, slot in self.of.items()}
-                self.of[array] = target
+    def _fields(self, builder: ir.IRBuilder, storage: Storage) -> tuple[ir.Value, ir.Value]:
+        return _fields(builder, self._table, INT64(self.of[storage]))
+
+    def _store(self, builder: ir.IRBuilder, storage: Storage, contents: tuple[ir.Value, ir.Value]) -> None:
+        for field, content in zip(self._fields(builder, storage), contents, strict=True):
+            builder.store(content, field)
 
 
 def new_table(builder: ir.IRBuilder, count: int) -> ir.Value:
@@ -125,15 +110,11 @@ def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
             with staying:
                 lend(builder, address, capacity)
             with leaving:
-                free(builder, _owned(builder, address, capacity))
+                free(builder, address)
                 builder.store(NULL, fields[0])
                 builder.store(ZERO, fields[1])
     builder.ret_void()
     return builder.function
-
-
-def _owned(builder: ir.IRBuilder, address: ir.Value, capacity: ir.Value) -> ir.Value:
-    return builder.select(builder.icmp_signed("==", capacity, INT64(BORROWED)), NULL, address)
 
 
 def _fields(builder: ir.IRBuilder, table: ir.Value, slot: ir.Value) -> tuple[ir.Value, ir.Value]:

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from ssagraph.analysis.chains import Chains
 from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
 from ssagraph.ir import Program
-from ssagraph.ops.planning import parallel
 
 
 def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
@@ -18,16 +17,10 @@ def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
     if not written:
         return {}
     chains, body = Chains(program.body), program.body
-    # When one chunk of a loop fails, later ones may have run already.
-    unruly = {
-        chains.of.get(x) for op in body.walk() if op.kind is parallel and has_effect(op) for x in op.results
-    }
     return {
         param: result
         for param, result in written.items()
-        if (chain := chains.of.get(body.params[param]))
-        and chain.last is body.results[result]
-        and chain not in unruly
+        if (chain := chains.of.get(body.params[param])) and chain.last is body.results[result]
     }
 
 

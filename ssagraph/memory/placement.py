@@ -16,10 +16,9 @@ from ssagraph.analysis.windows import SMALLEST, covers
 from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.elementwise import add
-from ssagraph.ops.planning import overlay, overwrite
+from ssagraph.ops.planning import copy, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
-from ssagraph.ops.slicing import Index, add_slice, are_disjoint, set_slice, slice_, whole
+from ssagraph.ops.slicing import Index, SliceWrite, add_slice, are_disjoint, set_slice, slice_, whole
 
 # A second buffer costs an argument one copy on the way in and one on the way out.
 _FEWEST_STEPS = 4
@@ -32,7 +31,7 @@ def place_writes(program: Program, written: Mapping[int, int]) -> None:
     for loop in loops:
         parts = LoopParts(loop)
         if parts.proceed is not None or bound(parts.head) >= _FEWEST_STEPS:
-            _Body(parts.body).overlay_stencils()
+            _Body(parts.body).copy_for_stencils()
     chains = Chains(body)
     for parts in map(LoopParts, loops):
         _Body(parts.body).overwrite(zip(parts.params, parts.updates, strict=True), chains)
@@ -53,14 +52,12 @@ class _Body:
             for x in arrays_in(operation.inputs):
                 self._last_read[x] = max(self._last_read[x], until)
 
-    def overlay_stencils(self) -> None:
+    def copy_for_stencils(self) -> None:
         for operation, time in self._times.items():
             if operation.kind in (set_slice, add_slice) and covers(*operation.args[:2]):
                 x, index, value = operation.args
                 if self._last_read[x] > time or self._reads_elsewhere(value, x, index):
-                    if operation.kind is add_slice:
-                        value = self._insert(operation, add, self._insert(operation, slice_, x, index), value)
-                    operation.mutate(overlay, (x, index, value))
+                    operation.args = (self._insert(operation, copy, x), index, value)
 
     def overwrite(self, pairs: Iterable[tuple[Value, Operand]], chains: Chains) -> None:
         """For each pair, let the second array be computed into the memory of the first."""
@@ -103,7 +100,11 @@ class _Body:
             if (read := made_by(source, slice_)) and read.args[0] is x:
                 if (is_in_step and read.args[1] == index) or are_disjoint(read.args[1], index):
                     continue
-            if operation.kind.is_view or operation.kind.is_by_element:
+            if (
+                operation.kind.is_view
+                or operation.kind.is_by_element
+                or isinstance(operation.kind, SliceWrite)
+            ):
                 stays = is_in_step and isinstance(operation.kind, (Pointwise, Cast))
                 pending += [(operand, stays) for operand in arrays_in(operation.args)]
         return False

@@ -19,7 +19,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import LoopOp, LoopParts, if_
 from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get
-from ssagraph.ops.planning import Overlay, copy, fused, overwrite
+from ssagraph.ops.planning import copy, fused, overwrite
 from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
 from ssagraph.ops.write_back import write_back
 
@@ -101,7 +101,7 @@ class _Moves:
         elif kind is fused:
             for inner, result in zip(args[0].results, operation.results, strict=True):
                 self._add([inner], result)
-        elif isinstance(kind, (Write, Overlay)):
+        elif isinstance(kind, Write):
             self._add(args[:1], operation.result, self.partial)
             self._add(args[2:], operation.result)
         elif kind is ew.where:

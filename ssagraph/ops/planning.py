@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Region, Shape, Span, Type, type_of
+from ssagraph.ir import Operand, Region, Shape, Type, type_of
 
-from .control import Body, For
+from .control import Body
 from .definition import Op, require, require_ints
-from .pointwise import Pointwise
 from .slicing import Index, SetSlice, set_slice, whole
 
 
@@ -39,23 +38,6 @@ class Empty(Op):
         return np.empty(shape, like.dtype)
 
 
-class Overlay(Op):
-    """`set_slice` into a new buffer, for a window without gaps. Only the frame around it is copied."""
-
-    def infer(self, x: Operand, index: Index, value: Operand) -> Type:
-        require(all(isinstance(entry, Span) and entry.step == 1 for entry in index), "the window has gaps")
-        return set_slice.infer(x, index, value)
-
-    def run(self, x: Any, index: Index, value: Any) -> Any:
-        return set_slice.run(x, index, value)
-
-
-class Inset(Overlay):
-    """An overlay of constant sizes, with each element taken from the value or from the frame on demand."""
-
-    is_by_element = True
-
-
 class Overwrite(SetSlice):
     """A `set_slice` that stays one even if its window is the whole array, whose buffer it then reuses."""
 
@@ -76,27 +58,7 @@ class Fused(Op):
         return body()
 
 
-class CompensatedAdd(Pointwise):
-    """Adds a float64 to a complex128 whose parts are a sum and that sum's rounding errors."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name, self._add, lambda *_: (np.dtype(complex), np.dtype(float), np.dtype(complex)))
-
-    @staticmethod
-    def _add(total: Any, term: Any) -> Any:
-        rounded = total.real + term
-        from_term = rounded - total.real
-        result = np.array(rounded, complex)
-        result.imag = total.imag + ((total.real - (rounded - from_term)) + (term - from_term))
-        return result[()]
-
-
-compensated_add = CompensatedAdd("compensated_add")
 copy = Copy("copy")
-inset = Inset("inset")
 empty = Empty("empty")
-overlay = Overlay("overlay")
 overwrite = Overwrite("overwrite")
 fused = Fused("fused")
-# A loop of few iterations, none of which touches an element that another writes.
-parallel = For("parallel")

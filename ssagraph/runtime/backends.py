@@ -17,7 +17,7 @@ from .versions import Versioned
 
 def native_target() -> Target:
     # The interpreter does without LLVM, which takes long to load.
-    from ssagraph.codegen.kernels import can_inline
+    from ssagraph.codegen.statements import can_inline
 
     return Target(fuses_loops=True, can_inline=can_inline)
 

@@ -12,16 +12,12 @@ from ssagraph.memory.placement import place_writes
 from ssagraph.memory.stores import spare_copies
 from ssagraph.memory.write_back import store_writes
 from ssagraph.transforms.fusion import fuse
-from ssagraph.transforms.gathers import gather_additions
 from ssagraph.transforms.hoisting import hoist_invariants
-from ssagraph.transforms.insets import make_insets
 from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.postponing import postpone_warnings
 from ssagraph.transforms.products import expand_products
-from ssagraph.transforms.sharing import share_loops
 from ssagraph.transforms.simplify import remove_dead_code
-from ssagraph.transforms.tiling import tile
 from ssagraph.transforms.unread_writes import skip_unread_writes
-from ssagraph.transforms.unrolling import unroll_sums
 from ssagraph.transforms.unwinding import place_cleanups
 
 
@@ -49,6 +45,10 @@ def _for_loop_nests(run: Pass) -> Pass:
     return lambda plan, target: run(plan, target) if target.fuses_loops else None
 
 
+def _postpone(plan: Plan, _: Target) -> None:
+    plan.program.body = postpone_warnings(plan.program.body)
+
+
 def _place(plan: Plan, _: Target) -> None:
     plan.donated = safely_overwritten(plan.program, plan.donated)
     place_writes(plan.program, plan.donated)
@@ -63,15 +63,11 @@ PASSES: dict[str, Pass] = {
     "lower": _replacing_body(lambda body, _: lower(body)),
     "unwind": _replacing_body(lambda body, _: place_cleanups(body)),
     "products": _for_loop_nests(_replacing_body(lambda body, _: expand_products(body))),
-    "unroll": _for_loop_nests(_replacing_body(lambda body, _: unroll_sums(body))),
+    "postpone": _for_loop_nests(_postpone),
     "unread": _for_loop_nests(lambda plan, _: skip_unread_writes(plan.program.body)),
-    "gather": _for_loop_nests(_replacing_body(lambda body, _: gather_additions(body))),
-    "inset": _for_loop_nests(lambda plan, _: make_insets(plan.program.body)),
     "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),
-    "place": _for_loop_nests(_place),
-    "tile": _for_loop_nests(_replacing_body(lambda body, target: tile(body, target.can_inline))),
-    "share": _for_loop_nests(_replacing_body(lambda body, _: share_loops(body))),
     "stores": _for_loop_nests(lambda plan, _: spare_copies(plan.program.body)),
+    "place": _for_loop_nests(_place),
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),

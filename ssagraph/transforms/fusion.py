@@ -19,7 +19,7 @@ from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of, val
 from ssagraph.ops.control import if_
 from ssagraph.ops.definition import Update, made_by
 from ssagraph.ops.gathering import Scatter, index_get, nonzero
-from ssagraph.ops.planning import fused, inset, overlay, overwrite
+from ssagraph.ops.planning import fused, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import Matmul
 from ssagraph.ops.reductions import Reduction
@@ -29,13 +29,13 @@ from ssagraph.ops.slicing import SliceWrite, append, are_disjoint, slice_
 from ssagraph.ops.sorting import sort
 
 # Beside reductions, updates, products and views: the ops that ask for their operands element by element.
-_CONSUMERS = (nonzero, overlay, scan, recurrence, sort)
+_CONSUMERS = (nonzero, scan, recurrence, sort)
 # A reduction of so few terms is written out where it is used.
 _UNROLLED = 4
 # The weight of storing an element; and the same for an array so large that it leaves a core's own caches.
 _STORE, _UNCACHED_STORE, _UNCACHED = 14, 128, 1 << 16
 # The ops that ask for the same element of their operands as they give or write.
-_IN_STEP, _WRITERS = (Pointwise, Cast, SliceWrite), (overlay, append)
+_IN_STEP = (Pointwise, Cast, SliceWrite)
 
 
 @dataclass(eq=False)
@@ -72,11 +72,6 @@ def fuse(region: Region, can_inline: Callable[[Operation], bool]) -> None:
     for home in region.tree():
         kept = [operation for operation in home.operations if operation not in grouping.absorbed]
         home.operations = [_outline(grouping.kernels[op]) if op in grouping.kernels else op for op in kept]
-
-
-def kernel_roots(region: Region, can_inline: Callable[[Operation], bool]) -> set[Operation]:
-    """The operations that would each end a kernel, and so make a pass over memory."""
-    return set(_Grouping(region, set(), can_inline).kernels)
 
 
 class _Grouping:
@@ -148,9 +143,6 @@ class _Grouping:
                 for use in accepted
                 if once and not use.repeats and times[use.kernel.root] % 1 == 0 and use.kernel.has_room
             }
-        if kind is inset:
-            # Its edges get a loop of their own only in a nest that runs over it as it is.
-            accepted = {use for use in accepted if not use.path and _fills(use.kernel.root)}
         for use in accepted:
             use.kernel.members.setdefault(operation, set()).add(use)
             self._ask_operands(operation, use)
@@ -170,21 +162,13 @@ class _Grouping:
         kind = operation.kind
         for position, arg in enumerate(operation.args):
             for x in arrays_in(arg):
-                if position == 0 and (
-                    isinstance(kind, Update) or kind is overlay or _needs_flat_operand(operation)
-                ):
+                if position == 0 and (isinstance(kind, Update) or _needs_flat_operand(operation)):
                     self._stored.add(x)
                     continue
-                moves = (
-                    position == 2 if kind is inset else not (isinstance(kind, _IN_STEP) or kind in _WRITERS)
-                )
+                moves = not (isinstance(kind, _IN_STEP) or kind is append)
                 path = (*use.path, operation) if moves else use.path
                 repeats = use.repeats or _repeats(operation, position, x)
                 self._uses[x].add(use._replace(path=path, repeats=repeats))
-
-
-def _fills(root: Operation) -> bool:
-    return isinstance(root.kind, _IN_STEP) or root.kind in (*_WRITERS, inset)
 
 
 def _is_cheap(operation: Operation, uses: set[_Use]) -> bool:
@@ -274,7 +258,7 @@ def _outline(kernel: _Kernel) -> Operation:
     copies: dict[Value, Value] = {}
     for operation in (*reversed(kernel.members), root):
         args = map_values(lambda value: copies.get(value, value), operation.args)
-        if operation is root and (isinstance(root.kind, Update) or root.kind is overlay):
+        if operation is root and isinstance(root.kind, Update):
             args = (root.args[0], *args[1:])
         clone = Operation(operation.kind, args, operation.attrs, operation.location)
         body.operations.append(clone)

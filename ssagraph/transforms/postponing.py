@@ -5,11 +5,12 @@ for(...) { warn(%c) }   becomes   %n = for(..., [0]) { yield add(%count, %c) }  
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.ir import INT, Operand, Operation, Region, Variable, current_builder, values_in
-from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.control import LoopOperation, for_
+from ssagraph.ops.definition import applies
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.warning import warn
@@ -17,15 +18,19 @@ from ssagraph.ops.warning import warn
 from .rewrite import Rewriter
 
 
-def can_postpone(operation: Operation) -> bool:
-    """Whether it is a warning whose text is the same each time."""
-    return operation.kind is warn and not values_in(operation.args[1:])
-
-
-def postpone_warnings(region: Region, loops: Collection[Operation]) -> Region:
-    """`region` itself, if none of these loops warns."""
-    warnings = {loop: list(filter(can_postpone, loop.args[2].walk())) for loop in loops}
-    return _Postponer(warnings).rebuild(region) if any(warnings.values()) else region
+def postpone_warnings(region: Region) -> Region:
+    """`region` itself, unless some loop has no effect but warnings whose text is the same each time."""
+    warnings: dict[Operation, list[Operation]] = {}
+    postponed: set[Operation] = set()
+    for loop in region.walk():
+        if applies(loop, for_) and loop not in postponed:
+            effects = [operation for operation in loop.body.walk() if operation.kind.has_effect]
+            if effects and all(
+                applies(operation, warn) and not values_in(operation.values) for operation in effects
+            ):
+                warnings[loop] = effects
+                postponed.update(loop.body.walk())
+    return _Postponer(warnings).rebuild(region) if warnings else region
 
 
 class _Postponer(Rewriter):

@@ -1,52 +1,70 @@
-"""Makes the compiler treat small arrays as it does large ones, so that short tests reach those passes."""
+"""Makes the compiler treat small arrays as it does large ones, so that short tests reach every pass."""
 
+import dataclasses
+import random
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-# These alone cut small kernels and loops into chunks.
-FOR_THREADS = {
-    "analysis.costs._CHUNK": 2,
-    "transforms.sharing._FEWEST_ITERATIONS": 2,
-    "transforms.sharing._WORK_PER_COPY": 0,
-    "codegen.frames.TINY": 4,
-    "codegen.operations.TINY": 4,
-    "codegen.launch._ALIGNMENT": 2,
-    "codegen.launch._NARROWEST": 1,
+from ssagraph.codegen import processor
+from ssagraph.loops.machine import Machine
+
+# These alone cut small loops into chunks.
+FOR_THREADS = {"chunk_work": 2, "stack_elements": 4}
+MINIATURE = FOR_THREADS | {
+    "short_loop": 2,
+    "streams": 2,
+    "brief_work": 64,
+    "plain_terms": 2,
+    "vector_bytes": 16,
 }
-THRESHOLDS = FOR_THREADS | {
-    "transforms.gathers._SMALLEST_BOX": 2,
+# Those of the passes on arrays.
+THRESHOLDS = {
     "memory.placement.SMALLEST": 2,
     "memory.stores.SMALLEST": 2,
-    "transforms.unrolling.SMALLEST": 2,
     "analysis.windows.SMALLEST": 2,
     "memory.placement._FEWEST_STEPS": 1,
     "analysis.windows._COVER": 0.2,
-    "transforms.tile_groups.LARGE": 4,
-    "transforms.tiling.LARGE": 4,
-    "transforms.tiling._TILE": 3,
-    "transforms.tiling._FEWEST_ROWS": 2,
-    "transforms.tiling._SUMMED_ROWS": 2,
-    "transforms.tiling._SHORTEST": 1,
-    "transforms.tiling._LONG_LOOP": 1,
-    "codegen.control.BRIEF": 64,
-    "codegen.launch._LONG": 64,
-    "codegen.loops.STRIP": 5,
-    "codegen.loops._FEW_STEPS": 2,
-    "codegen.reductions.LEAF": 2,
-    "codegen.reductions._WIDE": 4,
-    "codegen.sums.LEAF": 2,
-    "codegen.sums._BLOCK": 8,
-    "codegen.sums.SHORT_BLOCK": 4,
+    "loops.lowering.kernels.LEAF": 2,
+    "trace.flow.borrowing.SMALL": 0,
+    "trace.arrays.views._MARGIN": 1,
     "ops.reductions.LEAF": 2,
     "ops.summation.LEAF": 2,
     "ops.summation._LARGEST": 16,
-    "transforms.totals._FEW_PARTS": 2,
 }
 
 
+@dataclasses.dataclass(frozen=True)
+class Capricious(Machine):
+    """Overrules the cost model at random, which may never change a result."""
+
+    rng: random.Random = None
+    rate: float = 0.5
+
+    def accepts(self, pays):
+        return pays != (self.rng.random() < self.rate)
+
+
 @contextmanager
-def in_miniature(thresholds=THRESHOLDS):
+def on_machine(machine, thresholds=()):
     with ExitStack() as stack:
-        for name, value in thresholds.items():
-            stack.enter_context(mock.patch(f"ssagraph.{name}", value))
+        stack.enter_context(mock.patch.object(processor, "host_machine", lambda: machine))
+        for name in thresholds:
+            stack.enter_context(mock.patch(f"ssagraph.{name}", THRESHOLDS[name]))
         yield
+
+
+def in_miniature():
+    return on_machine(Machine(**MINIATURE), THRESHOLDS)
+
+
+def with_small_chunks():
+    return on_machine(dataclasses.replace(processor.host_machine(), **FOR_THREADS))
+
+
+def at_random(seed):
+    """A legal schedule, for a machine that is partly in miniature."""
+    rng = random.Random(seed)
+    sizes = {name: size for name, size in MINIATURE.items() if rng.random() < 0.6}
+    sizes["vector_bytes"] = rng.choice([16, 32, 64])
+    machine = Capricious(**sizes, rng=rng, rate=rng.choice([0, 0.1, 0.3, 0.5]))
+    return on_machine(machine, THRESHOLDS if rng.random() < 0.6 else ())

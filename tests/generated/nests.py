@@ -23,6 +23,7 @@ from .economies import (
     without_cache_keys,
     without_llvm_optimiser,
 )
+from .miniature import at_random
 from .nest_programs import ERRORS, MOST_LINES, Nest, draw_nest, leaves
 from .oracles import kind_of
 from .worker import InconclusiveError
@@ -30,6 +31,7 @@ from .worker import InconclusiveError
 # By name, what makes of a program's seed a context in which to compile and run it.
 SCHEDULES = {
     "chosen": lambda seed: contextlib.nullcontext(),
+    "random": at_random,
 }
 
 

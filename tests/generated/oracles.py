@@ -16,7 +16,7 @@ from ssagraph.runtime.interpreter import Interpreter
 from ssagraph.runtime.pipeline import Target, make_plan
 
 from .economies import sharing_traces, with_plain_machine_code, without_llvm_optimiser
-from .miniature import FOR_THREADS, in_miniature
+from .miniature import in_miniature, with_small_chunks
 from .programs import load
 from .threads import with_workers
 
@@ -43,7 +43,7 @@ def check(sample, backends=("interpreter", "always_copy", "native")):
         contextlib.nullcontext() if sample.is_optimised else without_llvm_optimiser(),
         contextlib.nullcontext() if sample.has_optimised_machine_code else with_plain_machine_code(),
         in_miniature() if sample.is_miniature else contextlib.nullcontext(),
-        in_miniature(FOR_THREADS) if sample.is_threaded else contextlib.nullcontext(),
+        with_small_chunks() if sample.is_threaded else contextlib.nullcontext(),
         with_workers() if sample.is_threaded else contextlib.nullcontext([]) as jobs,
         warnings.catch_warnings(action="ignore"),
     ):

@@ -9,7 +9,7 @@ import pytest
 from llvmlite import binding
 
 import ssagraph as sg
-from ssagraph.codegen import sorting
+from ssagraph.codegen import routines
 
 
 def position_from_data(x, index):
@@ -150,6 +150,6 @@ def test_a_sort_without_scratch_memory_is_an_exception(sort, monkeypatch):
     out_of_memory = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: -1)
     symbol = f"starved.{sort.__name__}"
     binding.add_symbol(symbol, ctypes.cast(out_of_memory, ctypes.c_void_p).value)
-    monkeypatch.setattr(sorting, "sort_symbol", lambda *_: symbol)
+    monkeypatch.setattr(routines, "sort_symbol", lambda *_: symbol)
     with pytest.raises(MemoryError):
         sg.to_static(lambda x: sort(x, stable=True), backend="native")(np.ones((3, 41)))

@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from . import complexes, integers, reals
 from .common import Rules
-from .fallbacks import mend_lanes, unless
+from .fallbacks import mend_lanes
 from .loops import call_on_element
 from .storage import constant, pack, unpack
 from .values import Complex, Limited, Number, Real, nonzero
@@ -53,8 +53,6 @@ def apply(
     outcome = _INLINE[inputs[0].kind][name](*_unpack_all(builder, operands, dtypes))
     if not isinstance(outcome, Limited):
         return pack(outcome, output)
-    if lanes == 1:
-        return pack(_complete(outcome, name, operands, dtypes), output)
     return mend_lanes(outcome.holds, pack(outcome.result, output), _label(name, dtypes), operands, on_element)
 
 
@@ -75,26 +73,6 @@ def _call_library(
     return call_on_element(builder, name, operands, dtypes)
 
 
-def _complete(
-    limited: Limited[Any], name: str, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
-) -> Real | Complex:
-    """Ask a library where the formula does not hold. A vector has no complex lanes, so parts go singly."""
-    parts = _parts(*_unpack_all(limited.holds.builder, operands, dtypes))
-
-    def complete(position: int, result: Real) -> Real:
-        def fallback(builder: ir.IRBuilder, parameters: Sequence[ir.Value]) -> ir.Value:
-            given = [Real(builder, parameter) for parameter in parameters]
-            elements = [pack(x, dtypes[0]) for x in _wholes(given, dtypes[0])]
-            answer = _call_library(builder, name, elements, dtypes)
-            return _parts(unpack(builder, answer, dtypes[-1]))[position].llvm
-
-        symbol = f"rare.{name}.{dtypes[0]}.{position}"
-        return result.holding(unless(limited.holds, result.llvm, symbol, [x.llvm for x in parts], fallback))
-
-    [whole] = _wholes([complete(*pair) for pair in enumerate(_parts(limited.result))], dtypes[-1])
-    return whole
-
-
 def _unpack_all(
     builder: ir.IRBuilder, operands: Sequence[ir.Value], dtypes: Sequence[np.dtype[Any]]
 ) -> list[Number]:
@@ -103,7 +81,3 @@ def _unpack_all(
 
 def _parts(*numbers: Any) -> list[Real]:
     return [part for x in numbers for part in ((x.real, x.imag) if isinstance(x, Complex) else (x,))]
-
-
-def _wholes(parts: Sequence[Real], dtype: np.dtype[Any]) -> Sequence[Real | Complex]:
-    return list(map(Complex, parts[::2], parts[1::2])) if dtype.kind == "c" else parts

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ssagraph.analysis.costs import total_work, volume
-from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
+from ssagraph.analysis.bounds import highest
+from ssagraph.analysis.ownership import root_of
+from ssagraph.codegen import processor
 from ssagraph.codegen.allocator import HUGE
 from ssagraph.codegen.program import Codegen
-from ssagraph.ir import Operation, Region
+from ssagraph.codegen.statements import can_inline
+from ssagraph.errors import Location
+from ssagraph.ir import Operation
+from ssagraph.ir.nests import Allocate, Block, Loop, Nests, Poll, Resize, summarise, walk
+from ssagraph.loops.costs import work
+from ssagraph.loops.lowering import lower_to_loops
+from ssagraph.loops.scheduling import schedule
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import check, raise_
-from ssagraph.ops.control import LoopOp
+from ssagraph.ops.planning import empty
 from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import warn
 from ssagraph.support import disk_cache
@@ -60,35 +66,53 @@ class Interface(NamedTuple):
     is_brief: bool
 
 
+def generate(plan: Plan, observe: Callable[[str, Nests], None] = lambda *_: None) -> tuple[Nests, Codegen]:
+    """`observe` sees the loops after each transformation."""
+    machine = processor.host_machine()
+    nests = schedule(lower_to_loops(plan, machine, can_inline), machine, observe)
+    return nests, Codegen(nests, machine)
+
+
 def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
-    codegen, body = Codegen(plan), plan.program.body
+    nests, codegen = generate(plan)
     return assemble(codegen.module), Interface(
         donated=plan.donated,
-        constants=[np.ascontiguousarray(operation.attrs["value"]) for operation in codegen.constants],
-        callbacks=codegen.callbacks,
-        failures=list(map(_failure, codegen.failures)),
-        detail_count=max([1, *(len(operation.args) for operation in codegen.failures)]),
+        constants=[np.ascontiguousarray(operation.attrs["value"]) for operation in nests.constants],
+        callbacks=codegen.unit.callbacks,
+        failures=list(map(_failure, codegen.unit.failures)),
+        detail_count=codegen.unit.detail_count,
         slot_count=codegen.slot_count,
-        keeps_blocks=_keeps_blocks(body),
-        is_brief=total_work(body.operations, math.inf) < _BRIEF,
+        keeps_blocks=_keeps_blocks(nests.body),
+        is_brief=Poll not in summarise(nests.body).kinds and highest(work(nests.body)) < _BRIEF,
     )
 
 
-def _keeps_blocks(body: Region) -> bool:
+def _keeps_blocks(body: Block) -> bool:
     """Whether it may have huge temporaries that each run would fault in again.
 
-    Not if a tape starts inside a loop, as under a memory limit. That loop reuses the memory by itself.
+    Not if a tape starts inside a `while`, as under a memory limit. That loop reuses the memory by itself.
     """
-    loops = [operation for operation in body.walk() if isinstance(operation.kind, LoopOp)]
-    nested = {inner for loop in loops for inner in loop.args[2].walk()}
-    if any(x.type.shape == (0,) for loop in loops if loop in nested for x in arrays_in(loop.args[1])):
+    inside = [x for loop in walk(body) if isinstance(loop, Loop) and loop.proceed for x in walk(loop.body)]
+    grown = {x.buffer.storage for x in walk(body) if isinstance(x, Resize)}
+    private = [x for x in inside if isinstance(x, Allocate)]
+    if grown.issubset(x.buffer.storage for x in private) and any(
+        x.buffer.storage in grown or _is_tape(x.origin) for x in private
+    ):
         return False
-    made = arrays_in([operation.results for operation in body.operations if not in_place_operands(operation)])
-    sizes = [volume(x.type.shape, math.inf) * x.type.dtype.itemsize for x in made if x not in body.results]
-    return max(sizes, default=0) >= HUGE or any(operation.kind is append for operation in body.walk())
+    temporaries = [
+        x.buffer
+        for x in walk(body)
+        if isinstance(x, Allocate) and x.buffer.storage not in body[-1].summary.reads
+    ]
+    return bool(grown) or any(highest(x.size) * x.dtype.itemsize >= HUGE for x in temporaries)
 
 
-def _failure(operation: Operation) -> Any:
-    if operation.kind in (check, raise_, warn):
+def _is_tape(operation: Operation | None) -> bool:
+    return operation is not None and root_of(operation).kind in (append, empty)
+
+
+def _failure(operation: Operation | None) -> Operation | tuple[Location | None, str]:
+    if operation and operation.kind in (check, raise_, warn):
         return operation
-    return operation.location, "a tape or a growing list" if root_of(operation).kind is append else "an array"
+    location = operation.location if operation else None
+    return location, "a tape or a growing list" if _is_tape(operation) else "an array"

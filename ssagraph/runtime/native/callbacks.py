@@ -17,8 +17,8 @@ import numpy as np
 from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.codegen.abi import CELL_BYTES, address_of
 from ssagraph.codegen.callbacks import inputs_of
-from ssagraph.codegen.frames import TINY
 from ssagraph.ir import INT, Operation, Value
+from ssagraph.loops.machine import Machine
 from ssagraph.ops.planning import fused
 
 from ..interpreter.statements import statement
@@ -99,7 +99,7 @@ def _array_at(address: int, shape: Any, dtype: np.dtype[Any], is_writable: bool,
     memory = _Memory.from_address(address or id(owner))  # An empty array may have no address.
     memory.owner = owner
     array = np.ndarray(shape, dtype, memory)
-    if array.size <= TINY:
+    if array.size <= Machine.stack_elements:
         array = array.copy()  # It may lie on the stack, which no owner can hold.
     array.setflags(write=is_writable)
     return array

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.codegen.abi import address_of
-from ssagraph.codegen.program import ENTRY, SWEEP, Codegen
+from ssagraph.codegen.program import ENTRY, SWEEP
 from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
 from ssagraph.memory.buffers import Plan
@@ -19,7 +19,7 @@ from ssagraph.support import forks
 
 from ..executable import Executable
 from . import thread_pool  # noqa: F401 - registers the symbols that programs call it by
-from .binaries import Interface, compile_plan, load_or_build
+from .binaries import Interface, compile_plan, generate, load_or_build
 from .callbacks import HOST_CELLS, Callbacks, Host, packed
 from .entry import Input, Kind, Result, Table
 from .extension import entry_for
@@ -40,9 +40,9 @@ class NativeExecutable(Executable):
         callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.
         workspaces = Workspaces(code, interface.slot_count)
-        self._enter_with_slots = functools.partial(_enter_with_slots, enter, callbacks, workspaces)
-        if not callbacks:
-            self.direct = self._enter_with_slots if interface.keeps_blocks else enter
+        with_slots = functools.partial(_enter_with_slots, enter, callbacks, workspaces)
+        self._enter = with_slots if callbacks or interface.keeps_blocks else enter
+        self.direct = None if callbacks else self._enter
 
     @forks.cached_property
     def plan(self) -> Plan:
@@ -51,10 +51,10 @@ class NativeExecutable(Executable):
     @property
     def code(self) -> str:
         """The optimised LLVM IR."""
-        return optimised_text(Codegen(self.plan).module)
+        return optimised_text(generate(self.plan)[1].module)
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
-        return (self.direct or self._enter_with_slots)(*inputs)
+        return self._enter(*inputs)
 
 
 def _enter_with_slots(

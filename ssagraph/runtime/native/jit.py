@@ -71,7 +71,8 @@ def _parsed(module: ir.Module | str, machine: binding.TargetMachine) -> Iterator
 
 def _optimise(parsed: binding.ModuleRef, machine: binding.TargetMachine) -> None:
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = True
+    # The scheduler has put loops in lanes already.
+    tuning.loop_vectorization, tuning.slp_vectorization = False, True
     tuning.loop_unrolling = False  # But where a loop asks for it.
     passes = binding.create_pass_builder(machine, tuning)
     pipeline = passes.getModulePassManager()

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from llvmlite import binding
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
+from ssagraph.codegen.routines import sort_symbol
 from ssagraph.codegen.scalar import register_symbols
-from ssagraph.codegen.sorting import sort_symbol
 from ssagraph.ir.values import DTYPE_NAMES
 
 _Table = ctypes.POINTER(ctypes.c_void_p)

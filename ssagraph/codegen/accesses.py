@@ -1,0 +1,234 @@
+"""Emits loads and stores: of single elements, and of a vector's lanes under a mask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+from llvmlite import ir
+
+from ssagraph.analysis.lanes import LONGEST_GAP
+from ssagraph.ir.nests import DType, Load, Order, Store
+from ssagraph.loops.arithmetic import identity
+
+from . import scalar
+from .frames import Frame, Lanes
+from .instructions import BIT, INT32, INT64, ZERO, counted_loop, declare
+from .scalar.vectors import filled, intrinsic_suffix, lanes_of
+
+
+def emit_load(frame: Frame, load: Load) -> None:
+    buffer, lanes = load.buffer, frame.lanes
+    if lanes and load.result in lanes.varying.variables:
+        value = _VectorAccess(frame, lanes, load).load()
+    else:
+        value = frame.builder.load(frame.address(buffer, load.subscripts), typ=scalar.llvm_type(buffer.dtype))
+    if buffer.dtype.kind == "b" and buffer.shape:
+        # In the caller's memory any byte but 0 is true, and the count of a mask relies on its being 1.
+        value = scalar.cast(frame.builder, value, np.dtype(np.uint8), buffer.dtype)
+    frame.values[load.result] = value
+
+
+def emit_store(frame: Frame, store: Store) -> None:
+    builder, lanes = frame.builder, frame.lanes
+    if lanes is None:
+        return store_element(
+            builder, store, frame.address(store.buffer, store.subscripts), frame.scalar(store.value)
+        )
+    value = frame.vector(store.value)
+    if partial := lanes.partials.get(store.buffer.storage):
+        return _blend(builder, store, partial, value, lanes.mask)
+    return _VectorAccess(frame, lanes, store).store(store, value)
+
+
+def store_element(builder: ir.IRBuilder, store: Store, address: ir.Value, value: ir.Value) -> None:
+    if store.combine:
+        value = combined(builder, store, builder.load(address, typ=value.type), value)
+    builder.store(value, address)
+
+
+def combined(builder: ir.IRBuilder, store: Store, total: ir.Value, term: ir.Value) -> ir.Value:
+    return (
+        scalar.apply(builder, store.combine, [total, term], (store.buffer.dtype,) * 3)
+        if store.combine
+        else term
+    )
+
+
+def across_lanes(builder: ir.IRBuilder, store: Store, vector: ir.Value, *, down_to: int = 1) -> ir.Value:
+    """Combine the halves of a vector, again and again."""
+    while (width := lanes_of(vector.type)) > down_to:
+        if width == 2:
+            halves = [scalar.extract_lane(builder, vector, INT32(lane)) for lane in (0, 1)]
+        else:
+            parts = scalar.split(builder, vector)
+            ranges = range(width // 2), range(width // 2, width)
+            halves = [
+                scalar.join(builder, [_shuffle(builder, part, half) for part in parts]) for half in ranges
+            ]
+        vector = combined(builder, store, *halves)
+    return vector
+
+
+def _blend(
+    builder: ir.IRBuilder, store: Store, address: ir.Value, value: ir.Value, mask: ir.Value | None
+) -> None:
+    """A store into memory that is the vector's own, so that the lanes that are off may be written back."""
+    alignment = _part_type(store.buffer.dtype)[1]
+    if store.combine or mask:
+        old = builder.load(address, typ=value.type, align=alignment)
+        value = combined(builder, store, old, value)
+        value = scalar.select(builder, mask, value, old) if mask else value
+    builder.store(value, address, align=alignment)
+
+
+def _part_type(dtype: DType) -> tuple[ir.Type, int]:
+    """The type of a real element, or of half a complex one, and its bytes."""
+    part = np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+    return scalar.llvm_type(part), part.itemsize
+
+
+def _shuffle(
+    builder: ir.IRBuilder, vector: ir.Value, picks: Sequence[int], other: ir.Value | None = None
+) -> ir.Value:
+    if list(picks) == list(range(vector.type.count)):
+        return vector
+    return builder.shuffle_vector(
+        vector, other or vector, ir.VectorType(INT32, len(picks))(list(map(INT32, picks)))
+    )
+
+
+class _VectorAccess:
+    """The elements of one load or store in all lanes. Memory is addressed in parts of elements."""
+
+    def __init__(self, frame: Frame, lanes: Lanes, access: Load | Store) -> None:
+        self._frame, self._builder, self._lanes, self._buffer = frame, frame.builder, lanes, access.buffer
+        self._offset, self._stride = access.buffer.offset(access.subscripts), lanes.varying.stride(access)
+        self._is_private = access.buffer.storage in lanes.varying.private
+        self._part, self._alignment = _part_type(access.buffer.dtype)
+        self._parts = 2 if access.buffer.dtype.kind == "c" else 1
+        self._type = scalar.llvm_type(access.buffer.dtype, lanes.width)
+
+    def load(self) -> ir.Value:
+        builder, width = self._builder, self._lanes.width
+        if self._is_private and self._stride:
+            return builder.load(self._own_address(), typ=self._type, align=self._alignment)
+        if self._stride and abs(self._stride) <= LONGEST_GAP:
+            start, places, mask = self._run(self._stride)
+            type_ = ir.VectorType(self._part, width * abs(self._stride) * self._parts)
+            run = (
+                self._masked("load", type_, [start], mask)
+                if mask
+                else builder.load(start, typ=type_, align=self._alignment)
+            )
+            parts = [
+                _shuffle(builder, run, [place + part for place in places]) for part in range(self._parts)
+            ]
+        else:
+            type_ = ir.VectorType(self._part, width)
+            parts = [
+                self._masked("gather", type_, [pointers], self._lanes.mask) for pointers in self._pointers()
+            ]
+        return scalar.join(builder, parts)
+
+    def store(self, store: Store, value: ir.Value) -> None:
+        builder, (width, _, mask, _) = self._builder, self._lanes
+        if self._is_private and self._stride:
+            _blend(builder, store, self._own_address(), value, mask)
+        elif self._stride and abs(self._stride) <= LONGEST_GAP:
+            value = combined(builder, store, self.load(), value) if store.combine else value
+            start, places, run_mask = self._run(self._stride)
+            sources = {
+                place + part: lane + part * width
+                for lane, place in enumerate(places)
+                for part in range(self._parts)
+            }
+            first, *second = scalar.split(builder, value)
+            run = _shuffle(
+                builder,
+                first,
+                [sources.get(k, 0) for k in range(width * abs(self._stride) * self._parts)],
+                *second,
+            )
+            if run_mask:
+                self._masked("store", run.type, [run, start], run_mask)
+            else:
+                builder.store(run, start, align=self._alignment)
+        elif self._stride == 0 and store.combine and store.order is not Order.KEPT:
+            if mask:
+                value = scalar.select(
+                    builder, mask, value, self._frame.vector(identity(store.combine, store.buffer.dtype))
+                )
+            address = self._frame.address(store.buffer, store.subscripts)
+            store_element(builder, store, address, across_lanes(builder, store, value))
+        elif self._is_private:
+            value = combined(builder, store, self.load(), value) if store.combine else value
+            for part, pointers in zip(scalar.split(builder, value), self._pointers(), strict=True):
+                self._masked("scatter", part.type, [part, pointers], mask)
+        else:
+            # Two lanes may have the same element.
+            with self._each_lane() as (lane, address):
+                store_element(builder, store, address, scalar.extract_lane(builder, value, lane))
+
+    def _own_address(self) -> ir.Value:
+        """In a private buffer, each part of an element is a vector."""
+        return self._at(self._frame.scalar(self._offset * (self._parts * self._lanes.width)))
+
+    def _at(self, offset: ir.Value) -> ir.Value:
+        base = self._frame.base(self._buffer.storage)
+        return base if offset is ZERO else self._builder.gep(base, [offset], source_etype=self._part)
+
+    def _run(self, stride: int) -> tuple[ir.Value, list[int], ir.Value | None]:
+        """The run of memory that holds all the lanes: its start, where each lane is in it, and its mask."""
+        width, mask = self._lanes.width, self._lanes.mask
+        lowest = min(stride * (width - 1), 0)
+        places = [(stride * lane - lowest) * self._parts for lane in range(width)]
+        if mask or abs(stride) > 1:
+            owners = {place + part: lane for lane, place in enumerate(places) for part in range(self._parts)}
+            bits = ir.VectorType(BIT, width)
+            picks = [owners.get(k, width) for k in range(width * abs(stride) * self._parts)]
+            mask = _shuffle(self._builder, mask or filled(bits, 1), picks, filled(bits, 0))
+        return self._at(self._frame.scalar((self._offset + lowest) * self._parts)), places, mask
+
+    def _pointers(self) -> list[ir.Value]:
+        """For each part, a vector of addresses."""
+        builder, width = self._builder, self._lanes.width
+        gap = width if self._is_private else 1
+        offsets, found = self._frame.vector(self._offset * (self._parts * gap)), []
+        if self._is_private:
+            offsets = builder.add(offsets, offsets.type(list(map(INT64, range(width)))))
+        for part in range(self._parts):
+            pointers = builder.gep(self._at(INT64(part * gap)), [offsets], source_etype=self._part)
+            pointers.type = ir.VectorType(pointers.type, width)
+            found.append(pointers)
+        return found
+
+    def _masked(self, name: str, type_: ir.Type, operands: list[ir.Value], mask: ir.Value | None) -> ir.Value:
+        is_read = name in ("load", "gather")
+        mask = mask or filled(ir.VectorType(BIT, type_.count), 1)
+        arguments = [*operands, INT32(self._alignment), mask, *([filled(type_, 0)] if is_read else [])]
+        pointer = "p0" if name in ("load", "store") else f"v{type_.count}p0"
+        symbol = f"llvm.masked.{name}.{intrinsic_suffix(type_)}.{pointer}"
+        function = declare(
+            self._builder.module, symbol, type_ if is_read else ir.VoidType(), *(x.type for x in arguments)
+        )
+        return self._builder.call(function, arguments)
+
+    @contextmanager
+    def _each_lane(self) -> Iterator[tuple[ir.Value, ir.Value]]:
+        """Those that are on, in order, each with the address of its element."""
+        frame, builder, (width, varying, mask, _) = self._frame, self._builder, self._lanes
+        offset = self._offset * self._parts
+        slope = offset.slope(varying.counter)
+        is_affine = varying.variables.isdisjoint(offset.variables) and not varying.holds(slope)
+        offsets = (frame.scalar(offset), frame.scalar(slope)) if is_affine else frame.vector(offset)
+        with counted_loop(builder, INT64(width)) as lane, ExitStack() as stack:
+            if mask:
+                stack.enter_context(builder.if_then(builder.extract_element(mask, lane)))
+            own = (
+                builder.add(offsets[0], builder.mul(offsets[1], lane))
+                if is_affine
+                else builder.extract_element(offsets, lane)
+            )
+            yield lane, self._at(own)

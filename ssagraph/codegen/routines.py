@@ -1,0 +1,124 @@
+"""Emits the calls that a program makes: to NumPy's own routines, and back to Python."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from ssagraph.ir.nests import ONE, Call, DType, Index
+from ssagraph.ir.values import DTYPE_NAMES
+
+from . import scalar
+from .abi import CELL
+from .callbacks import emit_callback, emit_copy, emit_report, inputs_of
+from .frames import Frame
+from .instructions import INT32, INT64, POINTER, declare, is_true, item
+from .products import emit_matmul
+
+# Each routine's loop in `numpy.linalg`, and whether that reports a failure.
+_LAPACK = {
+    "solve": ("solve", True),
+    "scaled_solve": ("solve", True),
+    "cholesky": ("cholesky_lo", True),
+    "det": ("det", False),
+}
+_INVALID = 8
+_BYTE = ir.IntType(8)
+
+
+def emit_call(frame: Frame, call: Call) -> None:
+    results = _ROUTINES[call.routine](frame, call)
+    frame.values.update(zip(call.outputs, results or (), strict=True))
+
+
+def _name(call: Call) -> str:
+    assert call.origin is not None
+    return str(call.origin.kind.name)
+
+
+def _ufunc(frame: Frame, call: Call) -> None:
+    buffers = [pointer.buffer for pointer in call.pointers]
+    steps = [INT64(buffer.dtype.itemsize if buffer.shape else 0) for buffer in buffers]
+    pointers, count = list(map(frame.pointer, call.pointers)), list(map(frame.scalar, call.arguments))
+    scalar.call_loop(frame.builder, _name(call), [buffer.dtype for buffer in buffers], pointers, count, steps)
+
+
+def _lapack(frame: Frame, call: Call) -> list[ir.Value]:
+    """Takes stacks of matrices, and gives whether it failed. The result of such a matrix is all NaN."""
+    builder, (name, may_fail) = frame.builder, _LAPACK[_name(call)]
+    buffers = [pointer.buffer for pointer in call.pointers]
+    dtype, shapes = buffers[0].dtype, [buffer.shape for buffer in buffers]
+
+    def step(sizes: tuple[Index, ...]) -> ir.Value:
+        return frame.scalar(math.prod(sizes, start=ONE) * dtype.itemsize)
+
+    steps = [step(shape[1:]) for shape in shapes]
+    steps += [step(shape[axis + 1 :]) for shape in shapes for axis in range(1, len(shape))]
+    dimensions = list(map(frame.scalar, shapes[-2][: len(shapes)]))
+    # A loop reports failure by the processor's flag for an invalid operation. Reading the flags clears them.
+    take_flags = declare(builder.module, "PyUFunc_getfperr", INT32)
+    builder.call(take_flags, [])
+    scalar.call_loop(
+        builder, name, (dtype,) * len(buffers), list(map(frame.pointer, call.pointers)), dimensions, steps
+    )
+    failed = is_true(builder, builder.and_(builder.call(take_flags, []), INT32(_INVALID * may_fail)))
+    return [builder.zext(failed, _BYTE)]
+
+
+def _sort(frame: Frame, call: Call) -> list[ir.Value]:
+    """Takes a row's length and whether to be stable, and gives whether it had its scratch memory."""
+    builder, (width, stable), pointers = (
+        frame.builder,
+        call.arguments,
+        list(map(frame.pointer, call.pointers)),
+    )
+    symbol = sort_symbol(_name(call), call.pointers[0].buffer.dtype, bool(stable))
+    routine = declare(builder.module, symbol, INT32, *[POINTER] * len(pointers), INT64, POINTER)
+    status = builder.call(routine, [*pointers, frame.scalar(width), POINTER(None)])
+    return [builder.zext(builder.icmp_signed("==", status, INT32(0)), _BYTE)]
+
+
+def sort_symbol(name: str, dtype: DType, stable: bool) -> str:
+    return f"numpy.{'stable_' if stable else ''}{name}.{DTYPE_NAMES[dtype]}"
+
+
+def _python(frame: Frame, call: Call) -> list[ir.Value]:
+    """Runs the operation's NumPy kernel. Gives its scalar results, and the addresses of the others."""
+    assert call.origin is not None
+    builder, callbacks = frame.builder, frame.unit.callbacks
+    arrays, scalars = map(frame.pointer, call.pointers), map(frame.scalar, call.arguments)
+    inputs = [next(arrays if x.type.shape else scalars) for x in inputs_of(call.origin)]
+    raised, mailbox = emit_callback(builder, frame.context.host_cells, len(callbacks), inputs)
+    callbacks.append(call.origin)
+    frame.fail_if(raised, call.origin)
+    cells = enumerate(call.outputs)
+    return [builder.load(item(builder, mailbox, k, CELL), typ=scalar.llvm_type(x.dtype)) for k, x in cells]
+
+
+def _receive(frame: Frame, call: Call) -> None:
+    (target,), (source,) = call.pointers, call.arguments
+    address = frame.builder.inttoptr(frame.scalar(source), POINTER)
+    emit_copy(frame.builder, frame.pointer(target), address, frame.bytes(target.buffer))
+
+
+def _warn(frame: Frame, call: Call) -> None:
+    """It is reported as a failure is, and the run goes on unless that raises."""
+    context, status = frame.context, len(frame.unit.failures) + 1
+    frame.set_details(list(map(frame.scalar, call.arguments)))
+    frame.fail_if(
+        emit_report(frame.builder, context.host_cells, status, context.details, len(call.arguments)),
+        call.origin,
+    )
+
+
+_ROUTINES: dict[str, Callable[[Frame, Call], list[ir.Value] | None]] = {
+    "ufunc": _ufunc,
+    "matmul": emit_matmul,
+    "lapack": _lapack,
+    "sort": _sort,
+    "python": _python,
+    "receive": _receive,
+    "warn": _warn,
+}

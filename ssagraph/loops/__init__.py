@@ -1,0 +1,1 @@
+"""Lowers a planned program to the loop IR, and schedules it."""

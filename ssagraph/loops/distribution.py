@@ -1,0 +1,180 @@
+"""Distribution: cuts a loop into one for each part of its body that can run by itself.
+
+for i < n:                    t: f64[n]
+    t: f64[]                  for i < n: t[i] = 0.0
+    t[] = 0.0           ->    for i < n:
+    for k < m:                    for k < m: t[i] += a[k, i]
+        t[] += a[k, i]        for i < n: y[i] = t[i]
+    y[i] = t[]
+
+Each part computes again the cheap values that it needs. A costly value, and a private buffer that several
+parts use, get an element for each iteration.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+
+from ssagraph.analysis.dependence import LATER, Access, Instances, accesses
+from ssagraph.ir.nests import (
+    Allocate,
+    Block,
+    Buffer,
+    Call,
+    Check,
+    Compute,
+    Index,
+    Load,
+    Loop,
+    Resize,
+    Statement,
+    Storage,
+    Store,
+    Swap,
+    Var,
+    cell,
+    walk,
+)
+
+from .builder import Place
+from .cloning import Cloner
+from .costs import DIVISION, price, weighted_accesses
+from .machine import Machine
+
+_MOST_PARTS = 64
+
+
+def can_restructure(loop: Loop) -> bool:
+    """Whether it holds nothing but loads, stores and arithmetic whose order only the dependences decide."""
+    summary = loop.summary
+    return not (loop.proceed or summary.has_effect) and summary.kinds.isdisjoint((Call, Swap, Resize))
+
+
+def distribute(loop: Loop, machine: Machine) -> Block:
+    """The loop itself, if it cannot be cut."""
+    if not can_restructure(loop):
+        return (loop,)
+    body, owners = _slices(loop.body)
+    roots = [statement for statement in body if owners[statement] == {statement}]
+    if not 1 < len(roots) <= _MOST_PARTS:
+        return (loop,)
+    private = {x.buffer.storage: x for x in body if isinstance(x, Allocate)}
+    users = {x: {root for s in body if x in s.summary.touches for root in owners[s]} for x in private}
+    edges = _dependences(loop, body, owners)
+    for storage in private.keys() - _expandable(loop, private, machine):
+        edges |= set(itertools.permutations(users[storage], 2))
+    parts = _components(roots, edges)
+    if len(parts) == 1:
+        return (loop,)
+
+    expanded = [x for storage, x in private.items() if not any(users[storage] <= part for part in parts)]
+    cloner = _Expansion(loop, expanded)
+    for part in parts:
+        own = {private[storage] for storage in private if users[storage] and users[storage] <= part}
+        cloner.clone_loop(
+            Loop(loop.counter, loop.count, tuple(s for s in body if s in own or owners[s] & part))
+        )
+    return cloner.finish()
+
+
+def _slices(block: Block) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
+    """For each statement, the stores, branches and loops that need it. Those need only themselves."""
+    backward: list[Statement] = []
+    owners: dict[Statement, set[Statement]] = {}
+    needs: dict[Var, set[Statement]] = {}
+
+    def add(statement: Statement, roots: set[Statement]) -> None:
+        backward.append(statement)
+        owners[statement] = roots
+        for var in statement.summary.uses:
+            needs.setdefault(var, set()).update(roots)
+
+    for statement in reversed(block):
+        if not isinstance(statement, (Compute, Load)):
+            add(statement, set() if isinstance(statement, Allocate) else {statement})
+            continue
+        roots = needs.get(statement.result, set())
+        is_repeated = len(roots) > 1 or any(isinstance(root, Loop) for root in roots)
+        if isinstance(statement, Compute) and price(statement) >= DIVISION and is_repeated:
+            value, home = Var(statement.result.dtype), cell(statement.result.dtype)
+            add(Load(statement.result, home, ()), roots)
+            add(store := Store(home, (), value.scalar), {store})
+            add(Allocate(home), set())
+            statement, roots = Compute(value, statement.op, statement.arguments), {store}
+        add(statement, roots)
+    return backward[::-1], owners
+
+
+def _dependences(
+    loop: Loop, body: list[Statement], owners: Mapping[Statement, set[Statement]]
+) -> set[tuple[Statement, Statement]]:
+    """The pairs of roots of which the first must run before the second."""
+    written = {storage for statement in body for storage in statement.summary.writes}
+    later = Instances(loop.summary.defines, {loop.counter: LATER})
+    by_storage: dict[Storage, list[tuple[int, Access]]] = {}
+    edges: set[tuple[Statement, Statement]] = set()
+    for position, statement in enumerate(body):
+        for access in accesses([statement], written) if owners[statement] else ():
+            by_storage.setdefault(access.buffer.storage, []).append((position, access))
+        if Check in statement.summary.kinds:
+            edges.update((statement, root) for after in body[position + 1 :] for root in owners[after])
+    for storage, found in by_storage.items():
+        for (p, first), (q, second) in itertools.permutations(found, 2):
+            if p != q and (first.is_write or second.is_write) and not first.commutes_with(second):
+                pairs = set(itertools.product(owners[body[p]], owners[body[q]]))
+                if p < q or (
+                    storage in loop.summary.writes and not pairs <= edges and later.may_meet(first, second)
+                ):
+                    edges |= pairs
+    return edges
+
+
+def _expandable(loop: Loop, private: Mapping[Storage, Allocate], machine: Machine) -> set[Storage]:
+    """Those that would come to no more than a small multiple of an array that the loop walks through."""
+    walked = [
+        x for x, _ in weighted_accesses(loop.body) if any(loop.counter in i.variables for i in x.subscripts)
+    ]
+    rank = max((len(access.subscripts) for access in walked), default=0)
+    conditions = {x.proceed.storage for x in walk(loop.body) if isinstance(x, Loop) and x.proceed}
+    return {
+        storage
+        for storage, allocation in private.items()
+        if storage not in conditions
+        and allocation.summary.uses.isdisjoint(loop.summary.defines)
+        and sum(n.constant is None or n.offset > machine.short_loop for n in allocation.buffer.shape) < rank
+        and all(x.buffer == allocation.buffer for x in accesses(loop.body, {storage}))
+    }
+
+
+def _components(nodes: list[Statement], edges: set[tuple[Statement, Statement]]) -> list[set[Statement]]:
+    """The strongly connected components, in an order that keeps to the edges and otherwise to that given."""
+    before = {node: {node} for node in nodes}
+    for source, target in edges:
+        before[target].add(source)
+    for middle, node in itertools.product(nodes, repeat=2):
+        if middle in before[node]:
+            before[node] |= before[middle]
+    parts, done = [], set[Statement]()
+    while len(done) < len(nodes):
+        waiting = (before[node] - done for node in nodes if node not in done)
+        parts.append(next(part for part in waiting if all(part <= before[other] for other in part)))
+        done |= parts[-1]
+    return parts
+
+
+class _Expansion(Cloner):
+    """Gives some private buffers of a loop a first axis, along its iterations."""
+
+    def __init__(self, loop: Loop, allocations: list[Allocate]) -> None:
+        super().__init__()
+        self._counter, self._expanded = loop.counter, {}
+        for allocation in allocations:
+            storage, dtype, shape = allocation.buffer
+            wider = Buffer(Storage(storage.name), dtype, (self.integer("maximum", loop.count, 0), *shape))
+            self._expanded[storage] = self.allocate(wider, allocation.origin)
+
+    def place(self, buffer: Buffer, subscripts: tuple[Index, ...]) -> Place:
+        if wider := self._expanded.get(buffer.storage):
+            return wider, self.indices((self._counter.index, *subscripts))
+        return super().place(buffer, subscripts)

@@ -1,0 +1,104 @@
+"""Puts the loops of a nest in the order in which its arrays lie in memory.
+
+for j < m:                         for i < n:
+    for i < n: a[i, j] = 0.0  ->       for j < m: a[i, j] = 0.0
+
+A loop that walks through nothing, as a time loop around independent points does, goes innermost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ssagraph.analysis.dependence import Freedom, Instances, accesses, can_interchange, freedom
+from ssagraph.ir.nests import Block, Compute, Load, Loop, Statement
+
+from .cloning import Cloner, cloned
+from .costs import cache_misses, is_short, stride, weighted_accesses
+from .distribution import can_restructure, distribute
+from .machine import Machine
+
+
+def is_free(loop: Loop) -> bool:
+    """Whether its iterations may run in any order."""
+    return not loop.summary.has_effect and freedom(loop) >= Freedom.REDUCTION
+
+
+def walk_forward(block: Block, machine: Machine) -> Block:
+    """Turn round the loops that walk down their arrays for no reason, as most in a gradient do."""
+    cloner = _Reversal(machine)
+    cloner.clone(block)
+    return cloner.finish()
+
+
+class _Reversal(Cloner):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__()
+        self._machine = machine
+
+    def clone_loop(self, old: Loop) -> None:
+        strides = [stride(access, old.counter) for access, _ in weighted_accesses(old.body)]
+        if not (
+            self._machine.accepts(sum(x < 0 for x in strides) > sum(x > 0 for x in strides)) and is_free(old)
+        ):
+            return super().clone_loop(old)
+        count = self.index(old.count)
+        with self.loop(count, old.counter.name) as counter:
+            self.values[old.counter] = count - 1 - counter
+            return self.clone(old.body)
+
+
+def sink(loop: Loop, machine: Machine) -> Block:
+    """Move a loop inward, past those that walk through memory in longer strides."""
+
+    def is_better_outside(inner: Loop, outer: Loop) -> bool:
+        if is_short(inner, machine) or 1 in (inner.count.constant, outer.count.constant):
+            return False
+        misses = [cache_misses(inner.body, x.counter, machine) for x in (outer, inner)]
+        return misses[0] < 0.9 * misses[1]
+
+    def onward(inner: Loop) -> Block:
+        return sink(inner, machine)
+
+    if not can_restructure(loop):
+        return (loop,)
+    children = [x for x in loop.body if isinstance(x, Loop) and _is_rectangular(loop, x)]
+    if not any(machine.accepts(is_better_outside(x, loop)) and can_interchange(loop, x) for x in children):
+        return (loop,)
+    parts, result = distribute(loop, machine), list[Statement]()
+    for part in parts:
+        inner = only_loop(part) if isinstance(part, Loop) else None
+        if isinstance(part, Loop) and inner and machine.accepts(is_better_outside(inner, part)):
+            result += interchange(part, onward)
+        else:
+            result.append(part)
+    return (loop,) if tuple(result) == parts else tuple(result)
+
+
+def only_loop(loop: Loop) -> Loop | None:
+    """The loop that ends its body, if all the rest only computes values for that."""
+    *values, last = loop.body
+    return last if isinstance(last, Loop) and all(isinstance(x, (Compute, Load)) for x in values) else None
+
+
+def interchange(outer: Loop, then: Callable[[Loop], Block] = lambda loop: (loop,)) -> Block:
+    """Swap a loop with its only one, if that is legal. `then` works on the loop that is now inside."""
+    inner, values = only_loop(outer), outer.body[:-1]
+    if not (
+        inner and _is_rectangular(outer, inner) and can_restructure(outer) and can_interchange(outer, inner)
+    ):
+        return (outer,)
+    # The values are loaded again for each iteration of the inner loop, which therefore may not change them.
+    loads, stores = accesses(values, inner.summary.writes), accesses(inner.body, inner.summary.writes)
+    if any(Instances(outer.summary.defines).conflicts(loads, stores)):
+        return (outer,)
+    swapped = Loop(inner.counter, inner.count, (Loop(outer.counter, outer.count, values + inner.body),))
+
+    def inward(body: Block) -> Block:
+        return (*body[:-1], *then(body[-1])) if isinstance(body[-1], Loop) else body
+
+    return tuple(x.map_blocks(inward) for x in cloned([swapped]))
+
+
+def _is_rectangular(outer: Loop, inner: Loop) -> bool:
+    return not inner.proceed and inner.count.variables.isdisjoint(outer.summary.defines)

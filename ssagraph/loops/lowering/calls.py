@@ -1,0 +1,125 @@
+"""The operations that native code hands to NumPy's own routines, which need neither Python nor the GIL."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ssagraph.ir import Operation, Shape, Size, Value, type_of
+from ssagraph.ir.nests import BOOL, ONE, ZERO, Address, Call, Check, Index, Scalar, Var, cell
+from ssagraph.ops.factorisations import cholesky
+from ssagraph.ops.matrix_functions import det
+from ssagraph.ops.pointwise import Pointwise
+from ssagraph.ops.solvers import scaled_solve, solve
+from ssagraph.ops.sorting import argsort
+
+from ..arithmetic import constant
+from .elements import Elements, Position
+
+# How many elements a ufunc's loop gets at a time, and the work for each of those.
+_STRIP, _LIBRARY_WORK = 4096, 25
+
+
+def ufunc(elements: Elements, root: Operation) -> None:
+    """For an elementwise operation that is not inlined. Its array operands are in memory."""
+    builder, result = elements.builder, elements.buffer(root.result)
+    assert isinstance(root.kind, Pointwise)
+    flat = result._replace(shape=(result.size,))
+    with builder.loop(builder.integer("floor_divide", flat.size + (_STRIP - 1), _STRIP)) as strip:
+        start = strip * _STRIP
+        count, pointers = builder.integer("minimum", flat.size - start, _STRIP), []
+        for x, dtype in zip(root.args, root.kind.dtypes(*root.args), strict=False):
+            if type_of(x).shape:
+                pointers.append(Address(flat._replace(storage=elements.storages[x], dtype=dtype), (start,)))
+            else:
+                pointers.append(Address(builder.allocate(cell(dtype)), ()))
+                builder.store(pointers[-1].buffer, (), elements.at(x, (), dtype))
+        pointers.append(Address(flat, (start,), True, (count,)))
+        builder.emit(Call("ufunc", tuple(pointers), (count,), root, work=count * _LIBRARY_WORK))
+
+
+def matmul(
+    elements: Elements, root: Operation, a: Value, b: Value, *, left: bool = False, right: bool = False
+) -> None:
+    """The operands may be views, which BLAS reads where they lie."""
+    result = elements.buffer(root.result)
+    rows, terms, columns = elements.indices((*a.type.shape[-2:], b.type.shape[-1]))
+    with elements.builder.nest(result.shape[:-2]) as stack:
+        (first, *first_strides), (second, *second_strides) = (
+            _matrix(elements, a, stack),
+            _matrix(elements, b, stack),
+        )
+        product = Address(result, (*stack, ZERO, ZERO), True, (*[ONE] * len(stack), rows, columns))
+        arguments: tuple[Scalar, ...] = (
+            rows,
+            terms,
+            columns,
+            *first_strides,
+            *second_strides,
+            np.bool_(left),
+            np.bool_(right),
+        )
+        elements.builder.emit(
+            Call("matmul", (first, second, product), arguments, root, work=rows * terms * columns)
+        )
+
+
+def _matrix(elements: Elements, x: Value, stack: Position) -> tuple[Address, Index, Index]:
+    """Its corner, and its strides down and across."""
+    buffer, corner = elements.locate(x, (*stack, ZERO, ZERO))
+    down, across = (
+        buffer.offset(elements.locate(x, (*stack, *unit))[1]) - buffer.offset(corner)
+        for unit in ((ONE, ZERO), (ZERO, ONE))
+    )
+    return Address(buffer, corner), down, across
+
+
+def sort(elements: Elements, root: Operation, x: Value, *, stable: bool) -> None:
+    """Each row of the result is filled, with elements or with positions, and then put in order."""
+    builder, result = elements.builder, elements.buffer(root.result)
+    *stack, width = result.shape
+    with builder.when(builder.at_most(1, width)), builder.nest(stack) as row:
+        with builder.nest((width,)) as (column,):
+            entry = column if root.kind is argsort else elements.at(x, (*row, column))
+            builder.store(result, (*row, column), entry)
+        keys = [Address(elements.buffer(x), (*row, ZERO))] if root.kind is argsort else []
+        order, succeeded = Address(result, (*row, ZERO), True, (*[ONE] * len(stack), width)), Var(BOOL)
+        builder.emit(
+            Call("sort", (*keys, order), (width, np.bool_(stable)), root, (succeeded,), width * _LIBRARY_WORK)
+        )
+        builder.emit(Check(succeeded, (result.size * result.dtype.itemsize,), root, is_ordered=False))
+
+
+def is_lapack(root: Operation) -> bool:
+    """NumPy computes in double precision whatever the operands are."""
+    return root.kind in (solve, scaled_solve, cholesky, det) and root.result.type.dtype in (
+        np.float64,
+        np.complex128,
+    )
+
+
+def lapack(
+    elements: Elements, root: Operation, operands: tuple[Value, ...], shapes: tuple[Shape, ...], length: Size
+) -> None:
+    """The result is packed in a vector, whose last element says whether the routine failed."""
+    builder, packed, failed = elements.builder, elements.buffer(root.result), Var(BOOL)
+    arrays = [*map(elements.buffer, operands), packed._replace(shape=elements.indices(shapes[0]))]
+    *stack, size, _ = arrays[0].shape
+    count = math.prod(stack, start=ONE)
+    arrays = [array._replace(shape=(count, *array.shape[len(stack) :])) for array in arrays]
+    pointers = tuple(Address(x, (ZERO,) * len(x.shape), is_written=x is arrays[-1]) for x in arrays)
+    builder.emit(Call("lapack", pointers, (), root, (failed,), count * size * size * size))
+    builder.store(packed, (elements.index(length) - 1,), builder.cast(failed, packed.dtype))
+    if root.kind is not scaled_solve:
+        return
+    # A column of zeros has zeros for its solution, whatever the matrix is.
+    _, right_side, solution = arrays
+    with builder.nest((count, right_side.shape[-1])) as (matrix, column):
+        is_zero = builder.allocate(cell(BOOL))
+        builder.store(is_zero, (), np.True_)
+        with builder.nest((size,)) as (row,):
+            is_set = builder.cast(builder.load(right_side, (matrix, row, column)), BOOL)
+            builder.accumulate(is_zero, (), "logical_and", builder.compute("logical_not", is_set))
+        with builder.when(builder.load(is_zero)), builder.nest((size,)) as (row,):
+            builder.store(solution, (matrix, row, column), constant(0, packed.dtype))

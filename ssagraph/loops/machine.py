@@ -1,0 +1,35 @@
+"""What the scheduler knows of the processor. Work is counted in simple operations on one element."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Machine:
+    """It leaves out the number of threads, which results may not depend on."""
+
+    vector_bytes: int = 32
+    line_bytes: int = 64
+    # An array of up to so many elements goes on the stack, from where LLVM can move it into registers.
+    stack_elements: int = 64
+    # A loop of up to so many iterations is written out.
+    short_loop: int = 4
+    # Past so many statements a loop body only runs out of registers, and takes long to compile.
+    largest_body: int = 300
+    # So many rows of an array can be read side by side at the speed of one.
+    streams: int = 8
+    # The least work worth handing to another thread in a loop. Outside one, that thread must first start.
+    chunk_work: int = 40_000
+    # Every thread has its own temporaries. A loop with larger ones has its parts run on threads one by one.
+    largest_private: int = 1 << 18
+    # BLAS has threads of its own for a product with more multiplications than this.
+    lone_product: int = 1 << 18
+    # Work that ends too soon for anyone to interrupt it.
+    brief_work: int = 1 << 20
+    # So many terms lose no more in a running total than in a pairwise sum.
+    plain_terms: int = 32
+
+    def accepts(self, pays: bool) -> bool:
+        """Whether to make a legal change, given the cost model's verdict. Tests decide at random."""
+        return pays

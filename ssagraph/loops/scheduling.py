@@ -1,0 +1,64 @@
+"""The transformations that schedule a program, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ssagraph.ir.nests import Block, Loop, Nests, Statement
+
+from .cloning import cloned
+from .contraction import contract
+from .dead_code import remove_dead_code
+from .flattening import collapse, unroll
+from .fusion import fuse
+from .gathering import separate_scatters
+from .interchange import sink, walk_forward
+from .machine import Machine
+from .parallelising import parallelise
+from .polling import add_polls
+from .promotion import hoist_loads, promote
+from .splitting import split
+from .summation import block_sums
+from .tiling import tile_for_registers
+from .vectorising import vectorise
+
+
+def arrange(block: Block, machine: Machine) -> Block:
+    """Interchange, fusion and contraction, from the inside out, since each opens the way for the next."""
+    result: list[Statement] = []
+    for statement in block:
+        statement = statement.map_blocks(lambda nested: arrange(nested, machine))
+        result += sink(statement, machine) if isinstance(statement, Loop) else [statement]
+    return contract(fuse(tuple(result), machine))
+
+
+# By the names that `ssagraph dump --after` takes.
+TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
+    "reverse": walk_forward,
+    "separate": separate_scatters,
+    "arrange": arrange,
+    "simplify": lambda block, _: cloned(block),
+    "collapse": collapse,
+    "unroll": unroll,
+    "tile": tile_for_registers,
+    "hoist_loads": hoist_loads,
+    "promote": promote,
+    "vectorise": vectorise,
+    "parallelise": parallelise,
+    "block_sums": block_sums,
+    "poll": add_polls,
+    "split": split,
+}
+
+
+def schedule(
+    program: Nests, machine: Machine, observe: Callable[[str, Nests], None] = lambda *_: None
+) -> Nests:
+    """`observe` sees the program after each transformation."""
+    body = remove_dead_code(program.body)
+    observe("lower_to_loops", program._replace(body=body))
+    for name, transform in TRANSFORMATIONS.items():
+        if (changed := transform(body, machine)) != body:
+            body = remove_dead_code(changed)
+        observe(name, program._replace(body=body))
+    return program._replace(body=body)

@@ -1,0 +1,148 @@
+"""Index-set splitting: finds the interior of a loop in lanes, where no subscript wraps and no guard fails.
+
+for i < n in 8 lanes:                ...
+    v = remainder(i - 1, n)    ->    but from 1 to n in 16 lanes:
+    y[i] = x[v]                          y[i] = x[i - 1]
+
+The vectors that reach past the interior run the loop's own body, under a mask.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ssagraph.analysis.bounds import cannot_wrap, lower_bound
+from ssagraph.ir.nests import (
+    BOOL,
+    INT64,
+    ZERO,
+    Block,
+    DType,
+    Index,
+    Interior,
+    Loop,
+    Scalar,
+    Statement,
+    Var,
+    dtype_of,
+)
+
+from .builder import Builder
+from .cloning import Cloner
+from .machine import Machine
+
+
+def split(block: Block, machine: Machine) -> Block:
+    result: list[Statement] = []
+    for statement in block:
+        if isinstance(statement, Loop) and statement.interleave:
+            builder, simplified = Builder(), _Interior(statement, machine)
+            interior = Interior(*simplified.range(builder), simplified.finish())
+            result += [*builder.finish(), replace(statement, interior=interior)]
+        else:
+            result.append(statement.map_blocks(lambda nested: split(nested, machine)))
+    return tuple(result)
+
+
+def interior_body(loop: Loop, machine: Machine) -> Block | None:
+    """What the body of the interior would be, if that is simpler."""
+    simplified = _Interior(loop, machine)
+    return simplified.finish() if simplified.assumptions else None
+
+
+class _Interior(Cloner):
+    """Clones a body, and assumes of each test on the counters what holds in most iterations."""
+
+    def __init__(self, loop: Loop, machine: Machine) -> None:
+        super().__init__()
+        self._loop, self._machine = loop, machine
+        # Every variable that is made from here on belongs to the new body.
+        self._first = Var()
+        # None of these is negative in the interior.
+        self.assumptions: dict[Index, None] = {}
+        self.clone(loop.body)
+
+    def range(self, builder: Builder) -> tuple[Index, Index]:
+        start, stop, tests = ZERO, self._loop.count, []
+        for slope, rest in (x.split(self._loop.counter) for x in self.assumptions):
+            if slope.offset > 0:
+                start = builder.integer("maximum", start, -rest)
+            elif slope.offset < 0:
+                stop = builder.integer("minimum", stop, rest + 1)
+            else:
+                tests.append(builder.at_most(0, rest))
+        holds = builder.fold("logical_and", np.True_, tests)
+        return start, builder.choose(holds, stop, ZERO)
+
+    def scalar(self, x: Scalar) -> Scalar:
+        if isinstance(x, Var) and x not in self.values and x.dtype == BOOL and (test := x.definition):
+            # A test on the counters of outer loops has been hoisted.
+            if test.op in (
+                "logical_and",
+                "logical_or",
+                "logical_not",
+                "less",
+                "less_equal",
+                "equal",
+                "not_equal",
+            ):
+                if all(dtype_of(y) in (BOOL, INT64) for y in test.arguments):
+                    outcome = self.compute(test.op, *map(self.scalar, test.arguments), dtype=BOOL)
+                    self.values[x] = outcome if isinstance(outcome, np.bool_) else x
+        return super().scalar(x)
+
+    def compute(
+        self, op: str, *operands: Scalar, dtype: DType | None = None, may_wrap: bool = False
+    ) -> Scalar:
+        result = super().compute(op, *operands, dtype=dtype, may_wrap=may_wrap)
+        a, b, var = operands[0], operands[-1], result.variable if isinstance(result, Index) else result
+        if isinstance(var, Var) and var.definition and var.definition.op == op and len(operands) == 2:
+            for outcome, conditions in (
+                _cases(op, a, b) if isinstance(a, Index) and isinstance(b, Index) else ()
+            ):
+                if self._assume(conditions, must_vary=isinstance(outcome, Index)):
+                    return outcome
+        return result
+
+    def _assume(self, conditions: list[Index], *, must_vary: bool) -> bool:
+        loop, bounds = self._loop, []
+        for condition in conditions:
+            inner = {var for var in condition.variables if var.serial > self._first.serial}
+            bound = lower_bound(condition, inner)
+            if bound is None:
+                return False
+            slope = bound.slope(loop.counter).constant
+            if slope not in ((1, -1) if must_vary else (1, 0, -1)) or not cannot_wrap(bound):
+                return False
+            bounds.append(bound)
+        if not self._machine.accepts(all(map(_mostly_holds, bounds))):
+            return False
+        self.assumptions |= dict.fromkeys(bounds)
+        return True
+
+
+def _cases(op: str, a: Index, b: Index) -> Iterator[tuple[Scalar, list[Index]]]:
+    """What an operation may give, each with the expressions that are not negative if it does."""
+    match op:
+        case "less" | "less_equal":
+            gap = b - a - (op == "less")
+            yield from ((np.True_, [gap]), (np.False_, [-gap - 1]))
+        case "equal" | "not_equal":
+            yield from ((np.bool_(op == "not_equal"), [gap - 1]) for gap in (a - b, b - a))
+        case "minimum" | "maximum":
+            low, high = (a, b) if op == "minimum" else (b, a)
+            yield from ((low, [b - a]), (high, [a - b]))
+        case "remainder":
+            yield from ((a - b * turns, [a - b * turns, b * (turns + 1) - 1 - a]) for turns in (0, 1))
+
+
+def _mostly_holds(x: Index) -> bool:
+    """Whether it would with each counter an eighth of the way from its worse end."""
+
+    def value_of(var: Var) -> float:
+        return var.typical * (0.25 if x.slope(var).typical > 0 else 1.75) if var.is_counter else var.typical
+
+    return any(var.is_counter for var in x.variables) and x.evaluate(value_of) >= 0
