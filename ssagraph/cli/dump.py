@@ -13,6 +13,7 @@ from ssagraph.api.static_function import static_function, traced_for
 from ssagraph.errors import Location
 from ssagraph.ir import Program
 from ssagraph.ir.colours import for_terminal
+from ssagraph.ir.nests.printer import format_nests
 from ssagraph.ir.printer import Listing
 from ssagraph.ops.checks import certain_error
 from ssagraph.runtime.backends import BACKENDS, native_target
@@ -56,9 +57,9 @@ def execute(options: argparse.Namespace) -> str:
         if target.saved or isinstance(target.thing, StaticProgram):
             raise UsageError(f"{options.target} has no source")
         text = static_function(callable_of(target.thing)).code
-    elif options.stage == "llvm":
+    elif options.stage in ("loops", "llvm"):
         executables: Any = [BACKENDS["native"](x.runnable(), x.written) for x in _subjects(target, options)]
-        text = "\n".join(executable.code for executable in executables)
+        text = "\n".join(x.code if options.stage == "llvm" else format_nests(x.loops) for x in executables)
     else:
         text = _FORMATS[options.format](_subjects(target, options), steps, options)
     if options.output is None:

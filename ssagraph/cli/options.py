@@ -91,7 +91,7 @@ def _add_dump(dump: argparse.ArgumentParser) -> None:
         help="once for each argument: a type such as 'f32[5,3]' or 'f64[?,3]', or a Python literal",
     )
     when = dump.add_mutually_exclusive_group()
-    when.add_argument("--stage", choices=["source", "ir", "optimized", "llvm"], help="default: ir")
+    when.add_argument("--stage", choices=["source", "ir", "optimized", "loops", "llvm"], help="default: ir")
     when.add_argument("--after", metavar="PASS", help="the IR after this pass; `all` shows and names each")
     dump.add_argument("--format", choices=["text", "dot", "html"], default="text", help="default: text")
     dump.add_argument("--lines", action="store_true", help="show the source lines as comments in the IR")

@@ -12,6 +12,7 @@ from ssagraph.codegen.abi import address_of
 from ssagraph.codegen.program import ENTRY, SWEEP
 from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
+from ssagraph.ir.nests import Nests
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
@@ -47,6 +48,11 @@ class NativeExecutable(Executable):
     @forks.cached_property
     def plan(self) -> Plan:
         return self._make_plan()
+
+    @property
+    def loops(self) -> Nests:
+        """The program as it is scheduled."""
+        return generate(self.plan)[0]
 
     @property
     def code(self) -> str:

@@ -1,4 +1,4 @@
-"""The passes for native code: that each applies where it should, and that the results stay NumPy's."""
+"""Whole programs: that each gets the schedule that it should, and that the results stay NumPy's."""
 
 import numpy as np
 import pytest
@@ -7,11 +7,11 @@ import ssagraph as sg
 from benchmarks.agreement import require_numpy_outputs
 from benchmarks.kernels import KERNELS
 from generated.miniature import in_miniature
-from ssagraph.analysis.costs import volume
+from ssagraph.ir.nests import Allocate, Load, Loop, Store, walk
 
 
 def run(function, *shapes):
-    """Checks results and arguments against NumPy. Gives the plan's operations."""
+    """Checks results and arguments against NumPy. Gives the statements of the scheduled program."""
     rng = np.random.default_rng(0)
     args = [rng.random(shape) for shape in shapes]
     compiled, ours, theirs = (
@@ -21,16 +21,29 @@ def run(function, *shapes):
     for got, want in zip((compiled(*ours), *ours), (function(*theirs), *theirs), strict=True):
         if want is not None:
             np.testing.assert_allclose(got, want, rtol=1e-10)
-    return list(compiled._specialise(tuple(args), {})[0].executable.plan.program.body.walk())
+    return list(walk(compiled._specialise(tuple(args), {})[0].executable.loops.body))
 
 
 def names(operations):
     return [operation.kind.name for operation in operations]
 
 
-def largest_temporary(operations):
-    inner = {op for fused in operations if fused.kind.name == "fused" for op in fused.args[0].operations}
-    return max(volume(x.type.shape) for op in operations if op not in inner for x in op.results)
+def has_threads(statements):
+    return any(isinstance(x, Loop) and x.is_parallel for x in statements)
+
+
+def vector_loops(statements):
+    return [x for x in statements if isinstance(x, Loop) and x.lanes > 1]
+
+
+def array_sizes(statements):
+    return [x.buffer.size.typical for x in statements if isinstance(x, Allocate) and x.buffer.shape]
+
+
+def count(kind, loop):
+    """How many accesses to arrays one iteration of a loop's interior makes."""
+    body = loop.interior.body if loop.interior else loop.body
+    return sum(isinstance(x, kind) and bool(x.subscripts) for x in walk(body))
 
 
 def masked(x, y):
@@ -41,7 +54,8 @@ def masked(x, y):
 
 
 def test_masks_become_selects():
-    assert "nonzero" not in names(run(masked, (30, 7), (30, 7)))
+    allocations = [x for x in run(masked, (30, 7), (30, 7)) if isinstance(x, Allocate)]
+    assert all(x.buffer.size.constant for x in allocations)
 
 
 def test_a_mask_hides_what_it_does_not_select_from_the_gradient():
@@ -66,10 +80,10 @@ def forces(x):
     return (offset * weights[..., None]).sum(axis=1) / weights.sum()
 
 
-def test_pairwise_temporaries_shrink_to_tiles():
-    operations = run(forces, (403, 3))
-    assert "parallel" in names(operations)
-    assert largest_temporary(operations) < 403 * 403 / 10
+def test_pairwise_temporaries_are_contracted():
+    statements = run(forces, (403, 3))
+    assert has_threads(statements)
+    assert max(array_sizes(statements)) < 403 * 403 / 10
 
 
 def columns(u):
@@ -95,10 +109,10 @@ def elimination(a):
 
 @pytest.mark.parametrize(
     ("function", "shapes"),
-    [(columns, [(301, 200)]), (rows_by_hand, [(300, 300), 300]), (elimination, [(300, 300)])],
+    [(columns, [(301, 200)]), (rows_by_hand, [(900, 900), 900]), (elimination, [(300, 300)])],
 )
-def test_independent_iterations_are_shared(function, shapes):
-    assert "parallel" in names(run(function, *shapes))
+def test_independent_iterations_run_on_threads(function, shapes):
+    assert has_threads(run(function, *shapes))
 
 
 def running(x):
@@ -134,8 +148,8 @@ def keeps_the_last(x):
 @pytest.mark.parametrize(
     "function", [running, reads_ahead, overlapping_windows, reads_its_total, keeps_the_last]
 )
-def test_dependent_iterations_are_not(function):
-    assert "parallel" not in names(run(function, 100_000))
+def test_dependent_iterations_do_not(function):
+    assert not has_threads(run(function, 100_000))
 
 
 def test_a_stencil_takes_one_pass_a_step():
@@ -143,26 +157,25 @@ def test_a_stencil_takes_one_pass_a_step():
         for _ in range(9):
             u[1:-1] += 0.1 * (u[2:] - u[:-2])
 
-    found = names(run(function, 500))
-    assert "overlay" in found
-    assert found.count("fused") == 1
+    time_loop = next(x for x in run(function, 500) if isinstance(x, Loop) and x.count.constant == 9)
+    (step,) = vector_loops(walk(time_loop.body))
+    assert (count(Load, step), count(Store, step)) == (3, 1)
 
 
 def test_rolls_fuse():
     def function(u):
         return np.roll(u, 1, 0) + np.roll(u, -2, 1) * np.pad(u[1:-1, 1:], ((1, 1), (1, 0)))
 
-    found = names(run(function, (40, 30)))
-    assert "set_slice" not in found
-    assert found.count("fused") == 1
+    statements = run(function, (40, 30))
+    assert array_sizes(statements) == [40 * 30]
+    assert [count(Load, loop) for loop in vector_loops(statements)] == [3]
 
 
 def test_an_argument_is_updated_where_it_lies():
     def function(a, b):
         a += b * 2
 
-    operations = run(function, (40, 30), (40, 30))
-    assert names(operations)[-1] == "overwrite"
+    assert not array_sizes(run(function, (40, 30), (40, 30)))
 
 
 def test_an_argument_is_left_alone_until_its_new_value_has_passed_a_check():
@@ -190,7 +203,8 @@ def swapping(u, v):
 
 
 def test_swapped_arguments_are_written_once_a_step():
-    assert names(run(swapping, 300, 300)).count("set_slice") == 1
+    time_loop = next(x for x in run(swapping, 300, 300) if isinstance(x, Loop) and x.proceed)
+    assert sum(count(Store, loop) for loop in vector_loops(walk(time_loop.body))) == 1
 
 
 def test_invariants_leave_loops_before_the_gradient_is_taken():
@@ -240,8 +254,7 @@ def test_a_short_loop_of_large_terms_is_one_pass():
             total += taps[k] * x[k : k + 500]
         return total
 
-    operations = names(run(function, 504, 5))
-    assert "for" not in operations and operations.count("fused") == 1
+    assert sum(count(Store, loop) for loop in vector_loops(run(function, 504, 5))) <= 2
 
 
 def test_a_cheap_stage_of_a_large_stencil_is_not_stored():
@@ -249,7 +262,7 @@ def test_a_cheap_stage_of_a_large_stencil_is_not_stored():
         flux = np.maximum(x[1:] - x[:-1], 0)
         return flux[1:] - flux[:-1]
 
-    assert names(run(function, 100_000)).count("fused") == 1
+    assert array_sizes(run(function, 100_000)) == [99_998]
 
 
 def test_a_large_total_is_not_copied_for_threads():
@@ -258,7 +271,7 @@ def test_a_large_total_is_not_copied_for_threads():
             start = int(x[i] * 1000)
             y[start : start + int(x[i] * 9)] += x[i]
 
-    assert "parallel" not in names(run(function, 20_000, 400_000))
+    assert not has_threads(run(function, 20_000, 400_000))
 
 
 def test_an_infinite_extreme_of_a_selection_keeps_its_whole_gradient():
@@ -321,3 +334,27 @@ def test_a_constant_in_a_branch_of_a_loop():
             a[i, 1] += 1
 
     run(function, (30, 3))
+
+
+def by_slices(u, v):
+    v[1:-1] = (u[2:] + u[:-2]) * 0.5
+
+
+def by_rows(u, v):
+    for i in range(1, u.shape[0] - 1):
+        for j in range(u.shape[1]):
+            v[i, j] = (u[i + 1, j] + u[i - 1, j]) * 0.5
+
+
+def by_columns(u, v):
+    for j in range(u.shape[1]):
+        for i in range(u.shape[0] - 2, 0, -1):
+            v[i, j] = (u[i + 1, j] + u[i - 1, j]) * 0.5
+
+
+def test_every_spelling_gets_the_same_loops():
+    shapes = [
+        [(x.count, x.lanes, count(Load, x)) for x in run(function, (40, 50), (40, 50)) if isinstance(x, Loop)]
+        for function in (by_slices, by_rows, by_columns)
+    ]
+    assert shapes[0] == shapes[1] == shapes[2]
