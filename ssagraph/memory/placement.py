@@ -16,8 +16,9 @@ from ssagraph.analysis.windows import SMALLEST, covers
 from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOp, LoopParts
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.planning import copy, overwrite
+from ssagraph.ops.planning import copy, empty, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
+from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import Index, SliceWrite, add_slice, are_disjoint, set_slice, slice_, whole
 
 # A second buffer costs an argument one copy on the way in and one on the way out.
@@ -100,11 +101,14 @@ class _Body:
             if (read := made_by(source, slice_)) and read.args[0] is x:
                 if (is_in_step and read.args[1] == index) or are_disjoint(read.args[1], index):
                     continue
-            if (
-                operation.kind.is_view
-                or operation.kind.is_by_element
-                or isinstance(operation.kind, SliceWrite)
-            ):
+            if operation.kind.is_view or operation.kind.is_by_element or _assembles(operation):
                 stays = is_in_step and isinstance(operation.kind, (Pointwise, Cast))
                 pending += [(operand, stays) for operand in arrays_in(operation.args)]
         return False
+
+
+def _assembles(operation: Operation) -> bool:
+    """Whether it writes a part of a new array, as in `np.roll`, which fusion may never store."""
+    while isinstance(operation.kind, SliceWrite) and operation.args[0].operation:
+        operation = operation.args[0].operation
+    return operation.kind in (broadcast, empty)

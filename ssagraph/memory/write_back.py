@@ -24,17 +24,19 @@ from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
 from ssagraph.ops.write_back import write_back
 
 from .buffers import Plan
+from .masked_writes import masking
 
 _WHY = "it is an argument that cannot be written in place"
 
 
-def store_writes(plan: Plan) -> None:
+def store_writes(plan: Plan, *, has_masked_stores: bool) -> None:
     """In place, once buffers are assigned. Afterwards every array that the program writes is donated."""
     body, source = plan.program.body, plan.source
     written = {param: result for param, result in plan.written.items() if body.params[param].type.shape}
     if not written:
         return
     before, after, lineage = _Moves(source), _Moves(body), Lineage(body)
+    inner = {x for op in body.walk() if has_masked_stores and op.kind is fused for x in op.args[0].defined()}
     # All is decided before anything changes.
     in_place, keeping = set(), set()
     for position, result in written.items():
@@ -44,8 +46,7 @@ def store_writes(plan: Plan) -> None:
         versions, writes = _in_memory_of(body.params[position], body, lineage)
         if position in plan.donated and versions.issuperset(_outcomes(body, position, result)):
             is_partial = not before.mixtures({original}, before.partial).isdisjoint(outcomes)
-            mixtures = after.mixtures(versions, after.partial | after.joined)
-            if not is_partial or not any(op.kind is overwrite or op.args[-1] in mixtures for op in writes):
+            if not (is_partial and _may_store_unwritten(writes, versions, after, inner)):
                 in_place.add(position)
     for position, result in written.items():
         if position in in_place:
@@ -54,6 +55,19 @@ def store_writes(plan: Plan) -> None:
             _work_on_copy(plan, position, result, keeps_elements=position in keeping)
     _drop_idle_attempts(plan)
     plan.donated = written
+
+
+def _may_store_unwritten(
+    writes: list[Operation], versions: set[Value], moves: _Moves, inner: set[Value]
+) -> bool:
+    """Whether a write may put an element back where it was. `inner` are the values inside kernels."""
+    holders, mixtures = moves.holders(versions), moves.mixtures(versions, moves.partial | moves.joined)
+    return any(
+        not holders.isdisjoint(values_in(masked.stored))
+        if (masked := masking(write, inner.__contains__))
+        else write.kind is overwrite or write.args[-1] in mixtures
+        for write in writes
+    )
 
 
 def _reports(body: Region, position: int) -> list[Operation]:

@@ -71,7 +71,7 @@ PASSES: dict[str, Pass] = {
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),
-    "write_back": lambda plan, _: store_writes(plan),
+    "write_back": lambda plan, target: store_writes(plan, has_masked_stores=target.fuses_loops),
 }
 
 

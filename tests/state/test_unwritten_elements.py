@@ -1,6 +1,8 @@
 """Elements that a function does not write are never stored to, since another thread may be using them."""
 
+import ctypes
 import io
+import mmap
 import threading
 
 import numpy as np
@@ -65,6 +67,15 @@ def rows_in_a_loop(grid, mask):
         grid[mask] = np.sin(grid[mask]) + 1
 
 
+def two_masks(grid, mask):
+    grid[mask] = 1
+    grid[mask & mask[:, ::-1]] = 2
+
+
+def masked_window(grid, mask):
+    grid[1:, 2:][mask[1:, 2:]] *= 2
+
+
 WRITERS = [column, masked, where, through_a_transpose, old_value_read_later, stencil, branch_not_taken]
 LAYOUTS = {
     "packed": lambda x: x,
@@ -105,12 +116,27 @@ def test_a_write_from_elsewhere_survives(write, layout, backend):
     np.testing.assert_allclose(*grids)
 
 
-@pytest.mark.parametrize("write", [masked, where, rows_in_a_loop, stencil])
-def test_what_is_computed_on_whole_arrays_is_not_stored_whole(write):
-    plan = sg.to_static(write, backend="native")._specialise(arguments(), {})[0].executable.plan
+def test_a_stencil_in_two_buffers_is_not_stored_whole():
+    plan = sg.to_static(stencil, backend="native")._specialise(arguments(), {})[0].executable.plan
     body = plan.program.body
     users = [op for op in body.walk() if body.params[0] in op.operands]
     assert [(op.kind.name, len(op.args)) for op in users] == [("copy", 1), ("write_back", 3)]
+
+
+@pytest.mark.parametrize("write", [masked, where, rows_in_a_loop, two_masks, masked_window])
+def test_a_masked_write_needs_no_copy_and_never_stores_beside_the_mask(write):
+    """The second half of the grid lies in pages to which a store would end the process."""
+    memory = mmap.mmap(-1, 12 * mmap.PAGESIZE)
+    grid = np.frombuffer(memory).reshape(4, -1)
+    grid[:] = np.arange(grid.size).reshape(grid.shape)
+    mask, expected = (grid % 3 == 0) & (grid < grid.size // 2), grid.copy()
+    mprotect = ctypes.CDLL(None).mprotect
+    assert mprotect(ctypes.c_void_p(grid[2:].ctypes.data), grid[2:].nbytes, mmap.PROT_READ) == 0
+    compiled = sg.to_static(write, backend="native")
+    write(expected, mask)
+    compiled(grid, mask)
+    np.testing.assert_allclose(grid, expected)
+    assert not compiled._specialise((grid, mask), {})[0].executable.plan.copies
 
 
 @pytest.mark.parametrize("backend", ["interpreter", "native"])

@@ -16,6 +16,7 @@ from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.ownership import root_of
 from ssagraph.ir import Operand, Operation, Shape, Size, Span, Value, type_of
 from ssagraph.ir.nests import BOOL, INT64, ONE, ZERO, Buffer, Index, Order, Scalar, cell, dtype_of
+from ssagraph.memory.masked_writes import masking
 from ssagraph.ops import slicing
 from ssagraph.ops.gathering import index_combine, index_put, index_put_grad, nonzero, selected_shape
 from ssagraph.ops.planning import copy, empty, overwrite
@@ -96,7 +97,24 @@ def _write_slice(elements: Elements, root: Operation, x: Value, index: slicing.I
         if root.kind is add_slice:
             builder.accumulate(array, target, "add", element)
         else:
-            builder.store(array, target, element)
+            with builder.when(
+                _is_written(elements, root, position) if array.storage.is_visible else np.True_
+            ):
+                builder.store(array, target, element)
+
+
+def _is_written(elements: Elements, write: Operation, position: Position) -> Scalar:
+    """False for an element that a masked write leaves alone. `store_writes` relies on this."""
+    found, builder = masking(write, lambda x: x not in elements.storages), elements.builder
+    flags: dict[Operand, Scalar] = dict.fromkeys(found.kept, np.False_) if found else {}
+    for choice, (condition, *arms) in found.choices.items() if found else ():
+        holds = elements.at(condition, position, BOOL)
+        then, otherwise = (
+            builder.compute("logical_and", test, flags.get(arm, np.True_))
+            for test, arm in zip((holds, builder.compute("logical_not", holds)), arms, strict=True)
+        )
+        flags[choice] = builder.compute("logical_or", then, otherwise)
+    return flags.get(write.args[2], np.True_)
 
 
 def _add_slice(elements: Elements, root: Operation, x: Value, index: slicing.Index, value: Operand) -> None:
