@@ -106,19 +106,20 @@ def stride(access: Load | Store, counter: Var) -> float:
     """A guess at how many elements it moves on in each iteration. Wrapped and clamped subscripts count."""
     total, pitch = 0.0, 1.0
     for subscript, size in zip(reversed(access.subscripts), reversed(access.buffer.shape), strict=True):
-        if (slope := _slope(subscript, counter)) != 0:
-            total += slope * pitch
+        if (steps := slope(subscript, counter)) != 0:
+            total += steps * pitch
         pitch *= _UNKNOWN_TRIPS if math.isnan(size.typical) else size.typical
     return total
 
 
-def _slope(x: Index, counter: Var) -> float:
-    slope = x.slope(counter).typical if counter in x.variables else 0
+def slope(x: Index, counter: Var) -> float:
+    """A guess at how much a subscript grows in each iteration."""
+    found = x.slope(counter).typical if counter in x.variables else 0
     for var in x.variables:
         if var.serial > counter.serial and var.definition and var.definition.op != "floor_divide":
-            inner = [_slope(y, counter) for y in var.definition.arguments if isinstance(y, Index)]
-            slope += x.slope(var).typical * max(inner, key=abs, default=0)
-    return _UNKNOWN_TRIPS if math.isnan(slope) else slope
+            inner = [slope(y, counter) for y in var.definition.arguments if isinstance(y, Index)]
+            found += x.slope(var).typical * max(inner, key=abs, default=0)
+    return _UNKNOWN_TRIPS if math.isnan(found) else found
 
 
 def cache_misses(block: Block, counter: Var, machine: Machine) -> float:

@@ -14,10 +14,13 @@ parts use, get an element for each iteration.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Mapping
+from typing import TypeGuard
 
 from ssagraph.analysis.dependence import LATER, Access, Instances, accesses
 from ssagraph.ir.nests import (
+    INT64,
     Allocate,
     Block,
     Buffer,
@@ -51,8 +54,8 @@ def can_restructure(loop: Loop) -> bool:
     return not (loop.proceed or summary.has_effect) and summary.kinds.isdisjoint((Call, Swap, Resize))
 
 
-def distribute(loop: Loop, machine: Machine) -> Block:
-    """The loop itself, if it cannot be cut."""
+def distribute(loop: Loop, machine: Machine, largest: float = math.inf) -> Block:
+    """The loop itself, if it cannot be cut. No private buffer of more elements than `largest` is expanded."""
     if not can_restructure(loop):
         return (loop,)
     body, owners = _slices(loop.body)
@@ -62,7 +65,8 @@ def distribute(loop: Loop, machine: Machine) -> Block:
     private = {x.buffer.storage: x for x in body if isinstance(x, Allocate)}
     users = {x: {root for s in body if x in s.summary.touches for root in owners[s]} for x in private}
     edges = _dependences(loop, body, owners)
-    for storage in private.keys() - _expandable(loop, private, machine):
+    small = {storage: x for storage, x in private.items() if not x.buffer.size.typical > largest}
+    for storage in private.keys() - _expandable(loop, small, machine):
         edges |= set(itertools.permutations(users[storage], 2))
     parts = _components(roots, edges)
     if len(parts) == 1:
@@ -76,6 +80,11 @@ def distribute(loop: Loop, machine: Machine) -> Block:
             Loop(loop.counter, loop.count, tuple(s for s in body if s in own or owners[s] & part))
         )
     return cloner.finish()
+
+
+def is_costly(statement: Statement) -> TypeGuard[Compute]:
+    """Integers are left out, since what is known of a subscript would be lost in memory."""
+    return isinstance(statement, Compute) and price(statement) >= DIVISION and statement.result.dtype != INT64
 
 
 def _slices(block: Block) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
@@ -96,7 +105,7 @@ def _slices(block: Block) -> tuple[list[Statement], dict[Statement, set[Statemen
             continue
         roots = needs.get(statement.result, set())
         is_repeated = len(roots) > 1 or any(isinstance(root, Loop) for root in roots)
-        if isinstance(statement, Compute) and price(statement) >= DIVISION and is_repeated:
+        if is_repeated and is_costly(statement):
             value, home = Var(statement.result.dtype), cell(statement.result.dtype)
             add(Load(statement.result, home, ()), roots)
             add(store := Store(home, (), value.scalar), {store})

@@ -23,7 +23,7 @@ def collapse(block: Block, machine: Machine) -> Block:
     for statement in block:
         statement = statement.map_blocks(lambda nested: collapse(nested, machine))
         match statement:
-            case Loop(body=(Loop() as inner,)) if _is_contiguous(statement, inner):
+            case Loop(body=(Loop() as inner,)) if is_contiguous(statement, inner):
                 if (
                     machine.accepts(not is_short(statement, machine))
                     and is_free(statement)
@@ -37,7 +37,8 @@ def collapse(block: Block, machine: Machine) -> Block:
     return tuple(result)
 
 
-def _is_contiguous(outer: Loop, inner: Loop) -> bool:
+def is_contiguous(outer: Loop, inner: Loop) -> bool:
+    """Whether each row of every access starts where the one before it ended."""
     counters, is_walking = {outer.counter, inner.counter}, False
     if outer.counter in inner.count.variables or not (at_most(0, outer.count) or at_most(0, inner.count)):
         return False

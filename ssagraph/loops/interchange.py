@@ -14,9 +14,11 @@ from ssagraph.analysis.dependence import Freedom, Instances, accesses, can_inter
 from ssagraph.ir.nests import Block, Compute, Load, Loop, Statement
 
 from .cloning import Cloner, cloned
-from .costs import cache_misses, is_short, stride, weighted_accesses
+from .costs import cache_misses, is_short, stride, trips, weighted_accesses
 from .distribution import can_restructure, distribute
 from .machine import Machine
+
+_EXPANDED_PER_MISS = 4
 
 
 def is_free(loop: Loop) -> bool:
@@ -51,28 +53,34 @@ class _Reversal(Cloner):
 def sink(loop: Loop, machine: Machine) -> Block:
     """Move a loop inward, past those that walk through memory in longer strides."""
 
-    def is_better_outside(inner: Loop, outer: Loop) -> bool:
-        if is_short(inner, machine) or 1 in (inner.count.constant, outer.count.constant):
-            return False
-        misses = [cache_misses(inner.body, x.counter, machine) for x in (outer, inner)]
-        return misses[0] < 0.9 * misses[1]
-
-    def onward(inner: Loop) -> Block:
-        return sink(inner, machine)
-
     if not can_restructure(loop):
         return (loop,)
-    children = [x for x in loop.body if isinstance(x, Loop) and _is_rectangular(loop, x)]
-    if not any(machine.accepts(is_better_outside(x, loop)) and can_interchange(loop, x) for x in children):
+    gains = {
+        x: _gain(loop, x, machine) for x in loop.body if isinstance(x, Loop) and _is_rectangular(loop, x)
+    }
+    movable = [x for x, gain in gains.items() if machine.accepts(gain > 0) and can_interchange(loop, x)]
+    if not movable:
         return (loop,)
-    parts, result = distribute(loop, machine), list[Statement]()
+    # An expanded buffer goes out to memory and comes back, which may not cost more than is gained.
+    parts = distribute(loop, machine, 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable))
+    result: list[Statement] = []
     for part in parts:
         inner = only_loop(part) if isinstance(part, Loop) else None
-        if isinstance(part, Loop) and inner and machine.accepts(is_better_outside(inner, part)):
-            result += interchange(part, onward)
+        if isinstance(part, Loop) and inner and machine.accepts(_gain(part, inner, machine) > 0):
+            result += interchange(part, lambda moved: sink(moved, machine))
         else:
             result.append(part)
     return (loop,) if tuple(result) == parts else tuple(result)
+
+
+def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
+    """The cache misses that swapping them would spare in each outer iteration, if those are worth having."""
+    if is_short(inner, machine) or 1 in (inner.count.constant, outer.count.constant):
+        return 0
+    after, before = (cache_misses(inner.body, x.counter, machine) for x in (outer, inner))
+    # Outer loops all miss every time, and differ only in the length of their strides.
+    margin = 0.97 if only_loop(inner) and is_free(inner) and is_free(outer) else 0.9
+    return (before - after) * trips(inner) if after < margin * before else 0
 
 
 def only_loop(loop: Loop) -> Loop | None:

@@ -13,6 +13,7 @@ from .flattening import collapse, unroll
 from .fusion import fuse
 from .gathering import separate_scatters
 from .interchange import sink, walk_forward
+from .layout import permute_temporaries
 from .machine import Machine
 from .parallelising import parallelise
 from .polling import add_polls
@@ -20,6 +21,7 @@ from .promotion import hoist_loads, promote
 from .splitting import split
 from .summation import block_sums
 from .tiling import tile_for_registers
+from .transposing import transpose
 from .vectorising import vectorise
 
 
@@ -38,6 +40,8 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "separate": separate_scatters,
     "arrange": arrange,
     "simplify": lambda block, _: cloned(block),
+    "permute": permute_temporaries,
+    "transpose": transpose,
     "collapse": collapse,
     "unroll": unroll,
     "tile": tile_for_registers,

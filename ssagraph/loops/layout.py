@@ -1,0 +1,139 @@
+"""Layout: permutes the axes of temporaries, where the loops could not be put in the order of the arrays.
+
+t: f64[n, m]                                 t: f64[m, n]
+for k < m - 1:                         ->    for k < m - 1:
+    for i < n: t[i, k + 1] = t[i, k]             for i < n: t[k + 1, i] = t[k, i]
+
+Each access votes for the order that makes it contiguous along the loop that is likely to run in lanes.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+from ssagraph.analysis.dependence import Freedom, freedom
+from ssagraph.analysis.footprints import sole_buffers
+from ssagraph.analysis.lanes import LONGEST_GAP
+from ssagraph.ir.nests import Allocate, Block, Load, Loop, Statement, Storage, Store, variables_in, walk
+
+from .builder import Place
+from .costs import is_short, slope, stride, trips
+from .distribution import can_restructure
+from .flattening import is_contiguous
+from .interchange import is_free, only_loop, sink
+from .machine import Machine
+
+# The old axes, in their new order.
+Axes: TypeAlias = tuple[int, ...]
+# What an access loses if its lanes lie close together, or if it has none, beside one that is gathered.
+_SHUFFLED, _SCALAR = 0.4, 0.1
+# The present order stays, unless another has so many times its votes.
+_MAJORITY = 1.5
+
+
+class Vote(NamedTuple):
+    """The order of axes that suits an access, and what it loses if another axis is last."""
+
+    place: Place
+    axes: Axes
+    weight: float
+
+
+def permute_temporaries(block: Block, machine: Machine) -> Block:
+    orders = {storage: elected(own) for storage, own in votes(block, (), machine).items()}
+    changed = {storage for storage, axes in orders.items() if axes != tuple(sorted(axes))}
+    if not changed:
+        return block
+    temporaries = changed & {x.buffer.storage for x in walk(block) if isinstance(x, Allocate)}
+    chosen = {
+        storage: orders[storage]
+        for storage, buffer in sole_buffers(block, temporaries).items()
+        if machine.accepts(not buffer.size.typical <= machine.stack_elements)
+    }
+    return _permuted(block, chosen, machine) if chosen else block
+
+
+def votes(block: Block, around: tuple[Loop, ...], machine: Machine) -> dict[Storage, list[Vote]]:
+    """Those of one run of a block, which is inside the loops `around` it."""
+    found: defaultdict[Storage, list[Vote]] = defaultdict(list)
+
+    def visit(statements: Block, loops: tuple[Loop, ...], weight: float) -> None:
+        own = [x for x in statements if isinstance(x, (Load, Store)) and x.subscripts[1:] and loops]
+        lanes = _likely_lanes(loops, machine) if own else None
+        for access in own:
+            found[access.buffer.storage].append(_vote(access, loops, lanes, weight))
+        for x in statements:
+            if isinstance(x, Loop):
+                visit(x.body, (*loops, x), weight * trips(x))
+            elif x.blocks:
+                visit(sum(x.blocks, ()), loops, weight)
+
+    visit(block, around, 1)
+    return found
+
+
+def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:
+    """The innermost that can run in lanes, unless it is too short to fill them and another is not."""
+    *others, last = loops
+    if others and others[-1].body == (last,) and is_contiguous(others[-1], last) and is_free(last):
+        return last
+    able = (
+        x
+        for x in reversed(loops)
+        if not is_short(x, machine) and can_restructure(x) and freedom(x) >= Freedom.LOCKSTEP
+    )
+    inner, enough = next(able, None), 2 * machine.streams
+    if inner is None or trips(inner) >= enough:
+        return inner
+    outer = next((x for x in able if trips(x) >= enough), inner)
+    stores = [x for x in inner.body if isinstance(x, Store) and x.buffer.storage in outer.summary.writes]
+    adds_across_lanes = any(stride(x, inner.counter) and not stride(x, outer.counter) for x in stores)
+    return inner if adds_across_lanes else outer
+
+
+def _vote(access: Load | Store, loops: Sequence[Loop], lanes: Loop | None, weight: float) -> Vote:
+    subscripts, axes = access.subscripts, list(range(len(access.subscripts)))
+    depths = [sum(not x.variables.isdisjoint(loop.summary.defines) for loop in loops) for x in subscripts]
+    along = [axis for axis in axes if lanes and slope(subscripts[axis], lanes.counter)]
+    inside = variables_in(subscripts) & (lanes or loops[-1]).summary.defines
+    if lanes and len(along) == 1:
+        axes.sort(key=lambda axis: (axis in along, depths[axis]))
+        weight *= _SHUFFLED if 1 < abs(stride(access, lanes.counter)) <= LONGEST_GAP else 1
+    # A diagonal, or what is looked up, is best left as it is.
+    elif not along and all(var.is_counter for var in inside):
+        axes.sort(key=depths.__getitem__)
+        weight *= _SCALAR if inside else 0
+    return Vote((access.buffer, subscripts), tuple(axes), weight)
+
+
+def elected(cast: Sequence[Vote]) -> Axes:
+    """The votes are counted for the last axis. The heaviest of the winners orders the others."""
+    present = tuple(sorted(cast[0].axes))
+    tally = {axis: sum(x.weight for x in cast if x.axes[-1] == axis) for axis in reversed(present)}
+    last = max(tally, key=lambda axis: tally[axis] * (_MAJORITY if axis == present[-1] else 1))
+    winners = [vote for vote in cast if vote.axes[-1] == last and vote.weight]
+    return max(winners, key=lambda vote: vote.weight).axes if winners else present
+
+
+def in_order(place: Place, axes: Axes) -> Place:
+    buffer, subscripts = place
+    return buffer._replace(shape=tuple(buffer.shape[x] for x in axes)), tuple(subscripts[x] for x in axes)
+
+
+def _permuted(block: Block, orders: Mapping[Storage, Axes], machine: Machine) -> Block:
+    """The nests that may run in any order then follow the new one."""
+    result: list[Statement] = []
+    for old in block:
+        new = old.map_blocks(lambda nested: _permuted(nested, orders, machine))
+        if isinstance(new, (Allocate, Load, Store)) and (axes := orders.get(new.buffer.storage)):
+            buffer, subscripts = in_order(new.addresses[0][:2], axes)
+            new = replace(new, buffer=buffer)
+            new = new if isinstance(new, Allocate) else replace(new, subscripts=subscripts)
+        if new is not old and isinstance(new, Loop) and (inner := only_loop(new)) and is_free(inner):
+            result += sink(new, machine)
+        else:
+            result.append(new)
+    return tuple(result)
