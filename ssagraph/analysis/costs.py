@@ -24,7 +24,7 @@ def bound(size: Operand, unknown: float = TYPICAL_SIZE) -> float:
     """A constant size itself. For any other, the most that it can be, but no more than `unknown`."""
     if not isinstance(size, Value):
         return max(int(size), 0)
-    highest = -(Linear.of(size) * -1).lowest()
+    highest = Linear.of(size).highest()
     return min(max(highest, 1), unknown) if highest < 2**40 else unknown
 
 

@@ -12,7 +12,7 @@ from ssagraph.ir import BOOL, INT, Operand, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.definition import made_by
 
-from .polynomials import Polynomial
+from .polynomials import Form
 
 # The values of a program's int parameters, in order.
 Ints: TypeAlias = tuple[int, ...]
@@ -49,10 +49,10 @@ class EntryValues:
     def __init__(self, params: Sequence[Value]) -> None:
         self._atoms: dict[Value, str | None] = {p: f"x[{k}]" for k, p in enumerate(int_params(params))}
 
-    def expression(self, x: Polynomial | Operand) -> str | None:
+    def expression(self, x: Form | Operand) -> str | None:
         """None unless it depends on int parameters only."""
         terms = []
-        for monomial, coefficient in Polynomial.of(x).terms.items():
+        for monomial, coefficient in Form.of(x).terms.items():
             factors = [self._atom(atom) for atom in monomial]
             if None in factors:
                 return None

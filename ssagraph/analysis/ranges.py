@@ -27,16 +27,16 @@ from ssagraph.ops.shapes import broadcast, constant, iota, reshape, transpose
 from ssagraph.ops.sizes import INT_MAX
 from ssagraph.ops.slicing import slice_
 
-from .polynomials import ARITHMETIC, Polynomial, is_int64
+from .polynomials import ARITHMETIC, Form, is_int64
 
 # Says whether a goal may be assumed, or with None that it has no view and the search should go on.
-Oracle: TypeAlias = Callable[[Polynomial], bool | None]
+Oracle: TypeAlias = Callable[[Form], bool | None]
 # The goals that a proof assumes, or None if there is no proof.
-Proof: TypeAlias = list[Polynomial] | None
+Proof: TypeAlias = list[Form] | None
 
 # Bounds on effort. Past them a proof fails, which costs a run-time check and nothing else.
 _STEPS, _QUICK_STEPS, _RECENT_FACTS, _DERIVATIONS, _COPY_DEPTH = 100, 8, 6, 4, 8
-_ONE = Polynomial.of(1)
+_ONE = Form.of(1)
 # Each comparison of `a` with `b` as `sign * (b - a) - gap >= 0`.
 _ORDERS = {"less_equal": (1, 0), "less": (1, 1), "greater_equal": (-1, 0), "greater": (-1, 1)}
 
@@ -44,14 +44,14 @@ _ORDERS = {"less_equal": (1, 0), "less": (1, 1), "greater_equal": (-1, 0), "grea
 class _Bound(NamedTuple):
     """`form >= 0`, where the slope of `form` in the bounded atom is the positive `scale`, or minus that."""
 
-    form: Polynomial
-    scale: Polynomial = _ONE
+    form: Form
+    scale: Form = _ONE
     # A condition and its value, where the bound holds only then.
     case: tuple[Operand, bool] | None = None
 
 
 # Premises, and bounds of which at least one holds if those do.
-_Candidate: TypeAlias = tuple[list[Polynomial], list[_Bound]]
+_Candidate: TypeAlias = tuple[list[Form], list[_Bound]]
 
 
 def literals(condition: Operand, truth: bool) -> list[tuple[Operand, bool]]:
@@ -65,10 +65,10 @@ def literals(condition: Operand, truth: bool) -> list[tuple[Operand, bool]]:
     return [(condition, truth)]
 
 
-def inequalities(condition: Operand, truth: bool) -> list[Polynomial]:
+def inequalities(condition: Operand, truth: bool) -> list[Form]:
     """Forms that are all at least 0 just if a comparison has the value `truth`. Perhaps there are none."""
     if (test := made_by(condition, fits)) and truth:
-        return within_64_bits(getattr(operator, test.of)(Polynomial.of(test.lhs), test.rhs))
+        return within_64_bits(getattr(operator, test.of)(Form.of(test.lhs), test.rhs))
     if (comparison := _comparison(condition)) is None:
         return []
     name, distance = comparison
@@ -79,26 +79,26 @@ def inequalities(condition: Operand, truth: bool) -> list[Polynomial]:
     return [form if truth else -form - 1]
 
 
-def within_64_bits(form: Polynomial) -> list[Polynomial]:
+def within_64_bits(form: Form) -> list[Form]:
     return [-form + INT_MAX, form + INT_MAX + 1]
 
 
-def _is_huge(form: Polynomial) -> bool:
+def _is_huge(form: Form) -> bool:
     """Whether it is about overflow."""
-    return abs(form.constant) >= 2**40
+    return abs(form.offset) >= 2**40
 
 
 def _is_bool(x: Operand) -> bool:
     return type_of(x).dtype == BOOL.dtype
 
 
-def _comparison(condition: Operand) -> tuple[str, Polynomial] | None:
+def _comparison(condition: Operand) -> tuple[str, Form] | None:
     """The name of a comparison of integers, and its right side less its left."""
     operation = condition.operation if isinstance(condition, Value) else None
     if operation and operation.kind.name in (*_ORDERS, "equal", "not_equal"):
         lhs, rhs = operation.args
         if is_int64(lhs) and is_int64(rhs):
-            return operation.kind.name, Polynomial.of(rhs) - lhs
+            return operation.kind.name, Form.of(rhs) - lhs
     return None
 
 
@@ -109,11 +109,11 @@ class Facts:
         # By atom, and by 1 for a lower bound or -1 for an upper one.
         self._known: defaultdict[tuple[Value, int], list[_Bound]] = defaultdict(list)
         self._filed: list[tuple[Value, int]] = []
-        self._assumed: defaultdict[Value, list[Polynomial]] = defaultdict(list)
+        self._assumed: defaultdict[Value, list[Form]] = defaultdict(list)
         self._defined: dict[tuple[Value, int], list[_Candidate]] = {}
         self._steps = 0
         # The goals that were assumed for want of a proof. They hold everywhere.
-        self.assumptions: list[Polynomial] = []
+        self.assumptions: list[Form] = []
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -123,7 +123,7 @@ class Facts:
         while len(self._filed) > count:
             self._known[self._filed.pop()].pop()
 
-    def learn(self, form: Polynomial) -> None:
+    def learn(self, form: Form) -> None:
         """That `form >= 0`."""
         self._steps = _STEPS
         self._learn(form, _DERIVATIONS)
@@ -132,7 +132,7 @@ class Facts:
         self._steps = _STEPS
         self._learn_that(condition, truth)
 
-    def proves(self, *goals: Polynomial, oracle: Oracle | None = None) -> bool:
+    def proves(self, *goals: Form, oracle: Oracle | None = None) -> bool:
         """Whether no goal is negative, if need be under new assumptions that `oracle` allows."""
         return self._settle(partial(self._prove_all, goals), oracle)
 
@@ -143,9 +143,7 @@ class Facts:
     def least(self, atom: Value) -> int | None:
         """The greatest constant that is known to bound it from below."""
         forms = [bound.form for bound in self._known[atom, 1]]
-        return max(
-            (-form.constant for form in forms if form.terms.keys() <= {(atom,), ()}), default=atom.least
-        )
+        return max((-form.offset for form in forms if form.terms.keys() <= {(atom,), ()}), default=atom.least)
 
     def _settle(self, search: Callable[[Oracle | None], Proof], oracle: Oracle | None) -> bool:
         """At first it assumes only that nothing overflows, which no call is likely to contradict."""
@@ -175,7 +173,7 @@ class Facts:
                     self._learn_that(branch.condition, value)
                     self._learn_that(taken.results[position], value)
 
-    def _learn(self, form: Polynomial, depth: int) -> None:
+    def _learn(self, form: Form, depth: int) -> None:
         """File it under its newest atom. With that atom's opposite bounds, it says more of older ones."""
         form = form.reduced()
         if not form.atoms or not depth or self._prove(form, None) is not None:
@@ -223,7 +221,7 @@ class Facts:
             return self._show(either.rhs, truth, oracle) if proof is None else proof
         return None
 
-    def _prove_all(self, goals: tuple[Polynomial, ...] | list[Polynomial], oracle: Oracle | None) -> Proof:
+    def _prove_all(self, goals: tuple[Form, ...] | list[Form], oracle: Oracle | None) -> Proof:
         assumed = []
         for goal in goals:
             if (proof := self._prove(goal, oracle)) is None:
@@ -231,9 +229,9 @@ class Facts:
             assumed += proof
         return assumed
 
-    def _prove(self, goal: Polynomial, oracle: Oracle | None) -> Proof:
+    def _prove(self, goal: Form, oracle: Oracle | None) -> Proof:
         if not (atoms := goal.atoms):
-            return [] if goal.constant >= 0 else None
+            return [] if goal.offset >= 0 else None
         goal = goal.reduced()
         if oracle and (may_assume := oracle(goal)) is not None:
             return self._assume(goal) if may_assume else None
@@ -248,16 +246,14 @@ class Facts:
                         return signed + premises + proof
         return None
 
-    def _assume(self, goal: Polynomial) -> Proof:
+    def _assume(self, goal: Form) -> Proof:
         """Unless it is quick to prove."""
         steps, self._steps = self._steps, _QUICK_STEPS
         is_proved = self._prove(goal, None) is not None
         self._steps = steps
         return [] if is_proved else [goal]
 
-    def _eliminate(
-        self, goal: Polynomial, weight: Polynomial, cases: list[_Bound], oracle: Oracle | None
-    ) -> Proof:
+    def _eliminate(self, goal: Form, weight: Form, cases: list[_Bound], oracle: Oracle | None) -> Proof:
         assumed = []
         for form, scale, case in cases:
             # An integer that is above -1 is not negative.
@@ -271,9 +267,7 @@ class Facts:
             assumed += proof
         return assumed
 
-    def _bounds(
-        self, atom: Value, sign: int, goal: Polynomial, oracle: Oracle | None
-    ) -> Iterator[_Candidate]:
+    def _bounds(self, atom: Value, sign: int, goal: Form, oracle: Oracle | None) -> Iterator[_Candidate]:
         """The candidates that may help and whose premises hold, with what that took assuming."""
         for premises, cases in self._candidates(atom, sign):
             is_useful = _is_huge(goal) or cases[1:] or not _is_huge(cases[0].form)
@@ -285,7 +279,7 @@ class Facts:
             yield [], [bound]
         for form in self._assumed[atom][: -2 * _RECENT_FACTS - 1 : -1]:
             scale = form.slope(atom) * sign
-            if not scale.atoms and scale.constant > 0:
+            if not scale.atoms and scale.offset > 0:
                 yield [], [_Bound(form, scale)]
         if (atom, sign) not in self._defined:
             self._defined[atom, sign] = list(_by_definition(atom, sign))
@@ -294,9 +288,9 @@ class Facts:
 
 def _by_definition(atom: Value, sign: int) -> Iterator[_Candidate]:
     """The bounds that follow from how an atom is made."""
-    x = Polynomial([((atom,), 1)])
+    x = Form({(atom,): 1})
 
-    def at(limit: Polynomial | Operand, case: tuple[Operand, bool] | None = None) -> _Bound:
+    def at(limit: Form | Operand, case: tuple[Operand, bool] | None = None) -> _Bound:
         return _Bound((x - limit) * sign, case=case)
 
     if _is_bool(atom):
@@ -304,7 +298,7 @@ def _by_definition(atom: Value, sign: int) -> Iterator[_Candidate]:
     elif sign > 0 and atom.least is not None:
         yield [], [at(atom.least)]
     elif atom.limit is not None:
-        yield [], [at(0 if sign > 0 else Polynomial.of(atom.limit) - 1)]
+        yield [], [at(0 if sign > 0 else Form.of(atom.limit) - 1)]
     elif (extreme := made_by(atom, ew.maximum, ew.minimum)) is not None:
         arms = [at(arm) for arm in extreme.args]
         if (sign > 0) == (extreme.kind is ew.maximum):
@@ -317,7 +311,7 @@ def _by_definition(atom: Value, sign: int) -> Iterator[_Candidate]:
             [at(choice.if_true, (choice.condition, True)), at(choice.if_false, (choice.condition, False))],
         )
     elif division := made_by(atom, ew.floor_divide, ew.remainder):
-        a, d = Polynomial.of(division.lhs), Polynomial.of(division.rhs)
+        a, d = Form.of(division.lhs), Form.of(division.rhs)
         if division.kind is ew.remainder:
             yield [d - 1], [at(0 if sign > 0 else d - 1)]
         else:
@@ -325,20 +319,20 @@ def _by_definition(atom: Value, sign: int) -> Iterator[_Candidate]:
             for premise, a, d in ((d - 1, a, d), (-d - 2, -a, -d)):  # noqa: B020
                 yield [premise], [_Bound(x * d + d - 1 - a if sign > 0 else a - x * d, d)]
     elif atom.type != INT and made_by(atom, *ARITHMETIC):
-        if atom not in (exact := Polynomial.of(atom, wraps=True)).atoms:
+        if atom not in (exact := Form.of(atom, wraps=True)).atoms:
             yield within_64_bits(exact), [at(exact)]
     elif (widening := made_by(atom, cast)) and (source := type_of(widening.x).dtype).kind in "biu":
         low, high = (0, 1) if source.kind == "b" else (np.iinfo(source.name).min, np.iinfo(source.name).max)
         if high <= INT_MAX:
             yield [], [at(low if sign > 0 else high)]
     elif positions := made_by(atom, iota):
-        yield [], [at(0 if sign > 0 else Polynomial.of(positions.size) - 1)]
+        yield [], [at(0 if sign > 0 else Form.of(positions.size) - 1)]
     elif (table := made_by(atom, constant)) and table.value.size:
         yield [], [at(table.value.min() if sign > 0 else table.value.max())]
     elif view := made_by(atom, slice_, broadcast, reshape, transpose):
         yield [], [at(_at_another_position(view.array))]
     elif reduction := made_by(atom, max_, min_):
-        filled = [Polynomial.of(size) - 1 for size in type_of(reduction.array).shape]
+        filled = [Form.of(size) - 1 for size in type_of(reduction.array).shape]
         yield filled, [at(_at_another_position(reduction.array))]
     yield [], [at(-INT_MAX - 1 if sign > 0 else INT_MAX)]
 

@@ -2,99 +2,61 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
 
 from ssagraph.ir import INT, Operand, Size, Value
+from ssagraph.ir.polynomials import Polynomial
 
 from . import elementwise as ew
+from .definition import made_by
 
 INT_MAX = 2**63 - 1
-# Bounds on effort. Past them a proof fails, which costs a run-time check and nothing else.
+# Arithmetic is seen through to this depth. Past it a proof fails, which costs a run-time check.
 _EXPANSION_DEPTH = 8
-_SUBSTITUTIONS = 12
 
 
-@dataclass(frozen=True)
-class Linear:
-    """`constant + sum(coefficient * atom)` over values of type int."""
+class Linear(Polynomial[Value]):
+    """Over values of type int. A product of two values is one variable, so that sizes keep their shape."""
 
-    constant: int
-    terms: dict[Value, int]
+    __slots__ = ()
 
-    @staticmethod
-    def of(x: Linear | Operand, depth: int = _EXPANSION_DEPTH) -> Linear:
-        if isinstance(x, Linear):
-            return x
+    @classmethod
+    def of(cls, x: Linear | Operand, depth: int = _EXPANSION_DEPTH) -> Linear:
         if not isinstance(x, Value):
-            return Linear(int(x), {})
+            return super().of(x)
         operation = x.operation
         linear_ops = (ew.add, ew.subtract, ew.negative, ew.multiply)
-        if depth and x.type == INT and x.limit is None and operation and operation.kind in linear_ops:
+        if depth and operation and operation.kind in linear_ops and x.type == INT and x.limit is None:
             a, b = [Linear.of(arg, depth - 1) for arg in (0, *operation.args)[-2:]]
             if operation.kind is not ew.multiply:
                 return a + b if operation.kind is ew.add else a - b
-            if not (a.terms and b.terms):
-                return a * b.constant if a.terms else b * a.constant
-        return Linear(0, {x: 1})
-
-    def __add__(self, other: Linear | Operand) -> Linear:
-        other = Linear.of(other)
-        terms = {
-            atom: self.terms.get(atom, 0) + other.terms.get(atom, 0) for atom in self.terms | other.terms
-        }
-        return Linear(self.constant + other.constant, {atom: c for atom, c in terms.items() if c})
-
-    def __sub__(self, other: Linear | Operand) -> Linear:
-        return self + Linear.of(other) * -1
-
-    def __mul__(self, factor: int) -> Linear:
-        terms = {atom: c * factor for atom, c in self.terms.items()} if factor else {}
-        return Linear(self.constant * factor, terms)
+            if not (a.variables and b.variables):
+                return a * b
+        return Linear({(x,): 1})
 
     def emit(self) -> Operand:
         """As an operand. Equal forms give equal operations, which the builder then merges."""
-        total: Operand = _wrapped(self.constant)
-        for atom, coefficient in sorted(self.terms.items(), key=lambda term: term[0].serial):
+        total: Operand = _wrapped(self.offset)
+        for atom in self.atoms:
+            coefficient = self.terms[atom,]
             combine = ew.add if coefficient > 0 else ew.subtract
             total = combine(total, ew.multiply(atom, _wrapped(abs(coefficient))))
         return total
 
-    def lowest(self, budget: int = _SUBSTITUTIONS) -> float:
-        """A lower bound, found by replacing the newest atom with its own bounds."""
-        if not self.terms:
-            return self.constant
-        if not budget:
-            return -math.inf
-        atom = max(self.terms, key=lambda value: value.serial)
-        coefficient = self.terms[atom]
-        rest = Linear(self.constant, {a: c for a, c in self.terms.items() if a is not atom})
-        candidates, each_holds = _bounds(atom, below=coefficient > 0)
-        budget -= len(candidates) ** 2
-        bounds = [(rest + Linear.of(bound) * coefficient).lowest(max(budget, 0)) for bound in candidates]
-        return max(bounds) if each_holds else min(bounds)
-
-    def magnitude(self) -> float:
-        """An upper bound on the absolute value."""
-        return -min(self.lowest(), (self * -1).lowest())
-
-
-def _bounds(atom: Value, *, below: bool) -> tuple[list[Linear | Operand], bool]:
-    """Bounds on one side of `atom`, and whether each of them holds or only the loosest."""
-    if below and atom.least is not None:
-        return [atom.least], True
-    if atom.limit is not None:
-        return [0 if below else Linear.of(atom.limit) - 1], True
-    operation = atom.operation
-    if atom.type == INT and operation and operation.kind in (ew.maximum, ew.minimum):
-        return list(operation.args), below == (operation.kind is ew.maximum)
-    if atom.type == INT and operation and operation.kind is ew.remainder:
-        divisor = operation.args[1]
-        if isinstance(divisor, int) and divisor > 0:
-            return [0 if below else divisor - 1], True
-    return [-INT_MAX - 1 if below else INT_MAX], True
+    def bounds(self, var: Value, sign: int) -> tuple[list[Linear], list[Linear]]:
+        least, most = -INT_MAX - 1, INT_MAX
+        if sign > 0 and var.least is not None:
+            least = var.least
+        elif var.limit is not None:
+            return [Linear.of(0) if sign > 0 else Linear.of(var.limit) - 1], []
+        elif var.type == INT and (extreme := made_by(var, ew.maximum, ew.minimum)):
+            arms = [Linear.of(arm) for arm in extreme.args]
+            return (arms, []) if (sign > 0) == (extreme.kind is ew.maximum) else ([], arms)
+        elif var.type == INT and (division := made_by(var, ew.remainder)):
+            if isinstance(division.rhs, int) and division.rhs > 0:
+                least, most = 0, division.rhs - 1
+        return [Linear.of(least if sign > 0 else most)], []
 
 
 def _wrapped(number: int) -> int:
@@ -104,7 +66,7 @@ def _wrapped(number: int) -> int:
 
 def at_most(a: Linear | Operand, b: Linear | Operand) -> bool:
     """Whether `a <= b` is proved."""
-    return (Linear.of(b) - a).lowest() >= 0
+    return (Linear.of(b) - a).is_nonnegative()
 
 
 def is_at_most(a: Operand, b: Operand) -> Operand:
@@ -114,7 +76,7 @@ def is_at_most(a: Operand, b: Operand) -> Operand:
 
 def is_equal(a: Operand, b: Operand) -> Operand:
     difference = Linear.of(a) - b
-    return ew.equal(a, b) if difference.terms else difference.constant == 0
+    return ew.equal(a, b) if difference.variables else difference.offset == 0
 
 
 def plus(a: Operand, b: Operand) -> Operand:

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ssagraph.analysis.int_sources import int_sources, size_values
-from ssagraph.analysis.polynomials import Polynomial
+from ssagraph.analysis.polynomials import Form
 from ssagraph.ir import (
     INT,
     Operand,
@@ -152,8 +152,8 @@ class _Resolver(Rewriter):
         """What each iteration adds to an int, if that depends on no `varying` value."""
         if param.type != INT or param in self._sizes:
             return None
-        step = Polynomial.of(loop.updates[loop.params.index(param)]) - param
-        added = Polynomial.of(0)
+        step = Form.of(loop.updates[loop.params.index(param)]) - param
+        added = Form.of(0)
         while inner := next(filter(None, (made_by(x, for_) for x in step.atoms if x in varying)), None):
             final = next(x for x in step.atoms if x.operation is inner)
             position = inner.finals.index(final)
@@ -161,7 +161,7 @@ class _Resolver(Rewriter):
             if each is None or inner.head in varying or step.slope(final).terms != {(): 1}:
                 return None
             added += sizes.times(sizes.larger(self.get(inner.head), 0), each)
-            step = step.substituted(final, inner.inits[position])
+            step = step.substitute({final: inner.inits[position]})
         return (step.renamed(self.get) + added).emit() if varying.isdisjoint(step.atoms) else None
 
 

@@ -20,7 +20,7 @@ import numpy as np
 
 from ssagraph.analysis.costs import weight
 from ssagraph.analysis.entry_values import EntryValues
-from ssagraph.analysis.polynomials import Polynomial
+from ssagraph.analysis.polynomials import Form
 from ssagraph.analysis.ranges import Oracle, inequalities
 from ssagraph.ir import BOOL, INT, IRError, Operand, Operation, Region, Scope, Value, current_builder, type_of
 from ssagraph.ops import elementwise as ew
@@ -58,11 +58,11 @@ def checked_work(region: Region) -> str:
     }
 
     def typical(size: Operand) -> str:
-        form = Polynomial.of(size)
+        form = Form.of(size)
         for counter in reversed(counts):
             if counter in form.atoms:
-                grows = form.slope(counter).constant > 0
-                form = form.substituted(counter, counts[counter] if grows else 0)
+                grows = form.slope(counter).offset > 0
+                form = form.substitute({counter: counts[counter] if grows else 0})
         return entry.expression(form) or str(_GUESS)
 
     def price(operations: Sequence[Operation]) -> str:
@@ -114,14 +114,14 @@ class _EarlyChecks(Narrowing):
     def check(self, parts: list[tuple[Operand, bool]], values: Sequence[Operand], error: Exception) -> None:
         if scope := self._counted_scope():
             if isinstance(error, IndexError) and values:
-                self._expect_not_negative(Polynomial.of(values[0]), scope)
+                self._expect_not_negative(Form.of(values[0]), scope)
             parts = [part for part in parts if not self.facts.shows(*part) and not self._hoist(*part, scope)]
         super().check(self._as_one_comparison(parts), (), Declined(""))
 
     def choose(self, condition: Operand, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
         # A gradient's backward sweep wraps its indices again, with no checks.
         if (scope := self._counted_scope()) and type_of(a) == type_of(b) == INT:
-            position = Polynomial.of(a)
+            position = Form.of(a)
             is_by_sign = [form.terms for form in inequalities(condition, True)] == [position.terms]
             if is_by_sign and scope.region.params[0] not in (position - b).atoms:
                 self._expect_not_negative(position, scope)
@@ -132,7 +132,7 @@ class _EarlyChecks(Narrowing):
         scope = current_builder().scope
         return scope if scope.is_loop and scope.region.params[0] in self._counted else None
 
-    def _expect_not_negative(self, position: Polynomial, scope: Scope) -> None:
+    def _expect_not_negative(self, position: Form, scope: Scope) -> None:
         """If its least value is an offset that was read or computed, and so is seldom negative."""
         least = _least(position, scope)
         if least and least.terms != position.terms and min(least.terms.values(), default=0) > 0:
@@ -161,13 +161,13 @@ class _EarlyChecks(Narrowing):
         goals = inequalities(condition, truth)
         return bool(goals) and all(self.facts.proves(g) or self._hoist_inequality(g, scope) for g in goals)
 
-    def _hoist_inequality(self, goal: Polynomial, scope: Scope) -> bool:
+    def _hoist_inequality(self, goal: Form, scope: Scope) -> bool:
         if (worst := _least(goal, scope)) is None:
             return False
         # As a comparison of two sides, neither of which overflows.
         for atom in reversed(worst.atoms):
-            rest = worst.substituted(atom, 0)
-            sign = 1 if worst.slope(atom).constant > 0 else -1
+            rest = worst.substitute({atom: 0})
+            sign = 1 if worst.slope(atom).offset > 0 else -1
             sides = (-rest * sign, (worst - rest) * sign)[::sign]
             if self.fit(*sides):
                 with current_builder().inside(_outside(scope)):
@@ -182,11 +182,11 @@ class _EarlyChecks(Narrowing):
         check(cast(ew.logical_or(is_empty, condition), to=BOOL), error=Declined(""))
 
 
-def _least(form: Polynomial, scope: Scope) -> Polynomial | None:
+def _least(form: Form, scope: Scope) -> Form | None:
     """Its least value over the iterations of a `for`, if it is affine in the counter and else invariant."""
     counter = scope.region.params[0]
     slope = form.slope(counter)
-    least = form.substituted(counter, 0 if slope.constant > 0 else Polynomial.of(counter.limit) - 1)
+    least = form.substitute({counter: 0 if slope.offset > 0 else Form.of(counter.limit) - 1})
     return None if slope.atoms or any(atom.serial >= counter.serial for atom in least.atoms) else least
 
 

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from functools import reduce
 from itertools import compress
 
 from ssagraph.analysis.uses import users
@@ -78,8 +77,7 @@ class ClosedForms(Rewriter):
         return [set_slice(vector, (Span(start, size),), reshape(value, (size,)))]
 
     def _emitted(self, form: Linear) -> Operand:
-        terms = [sizes.times(self.get(atom), factor) for atom, factor in form.terms.items()]
-        return reduce(sizes.plus, terms, form.constant)
+        return form.substitute({atom: self.get(atom) for atom in form.atoms}).emit()
 
 
 def _steps(loop: LoopOperation) -> dict[Value, Linear]:
@@ -87,7 +85,7 @@ def _steps(loop: LoopOperation) -> dict[Value, Linear]:
     pairs = zip(loop.params, loop.updates, strict=True)
     steps = {param: Linear.of(update) - param for param, update in pairs if param.type == INT}
     inside = set(loop.body.defined()) if steps else set()
-    return {param: step for param, step in steps.items() if inside.isdisjoint(step.terms)}
+    return {param: step for param, step in steps.items() if inside.isdisjoint(step.variables)}
 
 
 def _appends(loop: LoopOperation, steps: dict[Value, Linear]) -> dict[Value, list[Operation]]:

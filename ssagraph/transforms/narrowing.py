@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from ssagraph.analysis.entry_values import EntryValues, Ints, int_params, predicate
 from ssagraph.analysis.int_sources import size_values, worth_deciding
-from ssagraph.analysis.polynomials import ARITHMETIC, Polynomial, is_int64
+from ssagraph.analysis.polynomials import ARITHMETIC, Form, is_int64
 from ssagraph.analysis.ranges import Facts, Oracle, inequalities, literals, within_64_bits
 from ssagraph.ir import (
     BOOL,
@@ -72,10 +72,10 @@ def narrow(region: Region, example: Ints | None = None, small: Sequence[int] = (
     return Narrowed(Rewriter().rebuild(region), [])
 
 
-def _read_from_range(x: Value) -> Polynomial | Value:
+def _read_from_range(x: Value) -> Form | Value:
     """An element of an array such as `np.arange(1, n)`, as a function of its position, modulo 2**64."""
     if (read := made_by(x, slice_)) and len(read.index) == 1:
-        form = Polynomial.of(read.array, wraps=True)
+        form = Form.of(read.array, wraps=True)
         if all(made_by(atom, iota) or not atom.type.shape for atom in form.atoms):
             return form.renamed(lambda atom: read.index[0] if atom.type.shape else atom)
     return x
@@ -123,17 +123,17 @@ class Narrowing(Rewriter):
         computed = sorted(size_values(body).difference(self._params), key=lambda size: size.serial)
         aliases: dict[Value, Value] = {}
         for param, other in [*combinations(params, 2), *product(params, computed)]:
-            gap = Polynomial.of(other) - param
+            gap = Form.of(other) - param
             if other not in aliases and self._holds_for_example(-gap * gap) and self.facts.proves(gap, -gap):
                 aliases[other] = param
         return aliases
 
     def _conclude(self) -> None:
         """Keep the strongest assumptions, and give the parameters the lower bounds that follow from them."""
-        strongest: dict[str | None, Polynomial] = {}
-        for form in sorted(self.facts.assumptions, key=lambda form: form.constant):
-            strongest.setdefault(self.entry.expression(form - form.constant), form)
-        self.assumptions += [f"{terms} >= {-form.constant}" for terms, form in strongest.items()]
+        strongest: dict[str | None, Form] = {}
+        for form in sorted(self.facts.assumptions, key=lambda form: form.offset):
+            strongest.setdefault(self.entry.expression(form - form.offset), form)
+        self.assumptions += [f"{terms} >= {-form.offset}" for terms, form in strongest.items()]
         facts = Facts()
         for form in strongest.values():
             facts.learn(form)
@@ -149,7 +149,7 @@ class Narrowing(Rewriter):
         elif old.type == INT and old.operation and not old.operation.regions:
             # Shapes are compared by their values, so equal sizes have to be one value.
             form = sizes.Linear.of(new)
-            new = form.emit() if old in self._sizes or not form.terms else new
+            new = form.emit() if old in self._sizes or not form.variables else new
             if old in self._sizes and not isinstance(new, Value) and new < 0:
                 raise IRError("a size is negative")
         super().define(old, self.get(self._aliases[old]) if old in self._aliases else new)
@@ -169,18 +169,18 @@ class Narrowing(Rewriter):
         """Learn what holds at the start of each iteration."""
         head, counter = self.get(loop.head), self.get(loop.counter)
         if loop.proceed is None:
-            self.facts.learn(Polynomial.of(head) - 1)
+            self.facts.learn(Form.of(head) - 1)
             return
         # What lets a `while` go on holds of the iteration before, if the first is no exception.
         self.facts.learn_that(head)
         for form in [form for part in literals(loop.proceed, True) for form in inequalities(*part)]:
             if all(atom in self.replacements and atom not in loop.params for atom in form.atoms):
                 new = form.renamed(self.get)
-                if self.facts.proves(new.substituted(counter, -1)):
-                    self.facts.learn(new.substituted(counter, Polynomial.of(counter) - 1))
+                if self.facts.proves(new.substitute({counter: -1})):
+                    self.facts.learn(new.substitute({counter: Form.of(counter) - 1}))
 
     def emit(self, operation: Operation) -> list[Operand]:
-        if applies(operation, for_) and self.facts.proves(-Polynomial.of(self.get(operation.head))):
+        if applies(operation, for_) and self.facts.proves(-Form.of(self.get(operation.head))):
             return list(self.get(operation.inits))
         if not isinstance(operation, IfOperation):
             return super().emit(operation)
@@ -233,13 +233,13 @@ class Narrowing(Rewriter):
             truth = self._decide(args[0], oracle)
             return None if truth is None else int(truth)
         if kind is cast and operation.result.type == INT and is_int64(args[0]):
-            form = Polynomial.of(args[0], wraps=True).renamed(_read_from_range)
-            is_simpler = form.terms != Polynomial.of(args[0]).terms
+            form = Form.of(args[0], wraps=True).renamed(_read_from_range)
+            is_simpler = form.terms != Form.of(args[0]).terms
             return form.emit() if is_simpler and self.fit(form) else None
         if kind in (ew.maximum, ew.minimum):
             return self._extreme(kind, *args, oracle=oracle)
         if kind is ew.remainder:
-            x, divisor = map(Polynomial.of, args)
+            x, divisor = map(Form.of, args)
             if self.facts.proves(x, divisor - x - 1, oracle=oracle):
                 return args[0]
             if self.facts.proves(-x - 1, divisor + x, oracle=oracle):
@@ -247,7 +247,7 @@ class Narrowing(Rewriter):
         return None
 
     def _extreme(self, kind: Any, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
-        lead = (Polynomial.of(a) - b) * (1 if kind is ew.maximum else -1)
+        lead = (Form.of(a) - b) * (1 if kind is ew.maximum else -1)
         for allowed in dict.fromkeys([None, oracle]):
             for winner, margin in ((a, lead), (b, -lead)):
                 if self.facts.proves(margin, oracle=allowed):
@@ -258,7 +258,7 @@ class Narrowing(Rewriter):
         if (truth := self._decide(condition, oracle)) is not None:
             return a if truth else b
         if type_of(a) == type_of(b) == INT and len(forms := inequalities(condition, True)) == 1:
-            for kind, lead in ((ew.maximum, Polynomial.of(a) - b), (ew.minimum, Polynomial.of(b) - a)):
+            for kind, lead in ((ew.maximum, Form.of(a) - b), (ew.minimum, Form.of(b) - a)):
                 # The one that is not chosen may have overflowed.
                 if (lead - forms[0]).terms in ({}, {(): 1}) and self.fit(a, b):
                     return self._extreme(kind, a, b, oracle=oracle)
@@ -276,8 +276,8 @@ class Narrowing(Rewriter):
         is_shown = self.facts.shows(condition, truth, self._oracle)
         return is_shown or (self._is_on_entry(condition) and self._decide(condition, self._oracle) == truth)
 
-    def fit(self, *numbers: Polynomial | Operand) -> bool:
-        goals = [goal for x in numbers for goal in within_64_bits(Polynomial.of(x))]
+    def fit(self, *numbers: Form | Operand) -> bool:
+        goals = [goal for x in numbers for goal in within_64_bits(Form.of(x))]
         return self.facts.proves(*goals, oracle=self._oracle)
 
     def _is_on_entry(self, condition: Operand) -> bool:
@@ -310,6 +310,6 @@ class Narrowing(Rewriter):
     def _oracle(self) -> Oracle | None:
         return None if self._example is None else self._holds_for_example
 
-    def _holds_for_example(self, goal: Polynomial) -> bool | None:
+    def _holds_for_example(self, goal: Form) -> bool | None:
         expression = self.entry.expression(goal)
         return None if expression is None else predicate([f"{expression} >= 0"])(self._example or ())

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..polynomials import Polynomial
+
 DType: TypeAlias = np.dtype[np.generic]
 BOOL: DType = np.dtype(bool)
 INT64: DType = np.dtype(np.int64)
-_serial = attrgetter("serial")
 
 
 class Definition(NamedTuple):
@@ -64,7 +65,7 @@ class Var:
 
     @property
     def index(self) -> Index:
-        return Index({(self,): 1})
+        return Index({(self,): 1}, {self})
 
     @property
     def scalar(self) -> Scalar:
@@ -75,29 +76,13 @@ class Var:
         return f"{self.name or ''}%{self.serial}"
 
 
-class Index:
-    """A polynomial in int64 variables, with integer coefficients. Every int64 operand is one of these."""
+class Index(Polynomial[Var]):
+    """A polynomial in int64 variables. Every int64 operand is one of these."""
 
-    __slots__ = ("_hash", "terms", "variables")
+    __slots__ = ()
 
-    def __init__(self, terms: dict[tuple[Var, ...], int]) -> None:
-        # No coefficient is zero, and the factors of a term are in order of age.
-        self.terms = terms
-        self.variables = {var for factors in terms for var in factors}
-        self._hash = 0
-
-    @staticmethod
-    def of(x: Index | int) -> Index:
-        return x if isinstance(x, Index) else Index({(): x} if x else {})
-
-    @property
-    def offset(self) -> int:
-        """The constant term."""
-        return self.terms.get((), 0)
-
-    @property
-    def constant(self) -> int | None:
-        return None if self.variables else self.offset
+    def bounds(self, var: Var, sign: int) -> tuple[tuple[Index, ...], tuple[Index, ...]]:
+        return var.lower if sign > 0 else var.upper if sign < 0 else (), var.choices
 
     @property
     def variable(self) -> Var | None:
@@ -111,70 +96,6 @@ class Index:
 
     def evaluate(self, value_of: Callable[[Var], float]) -> float:
         return sum([c * math.prod(map(value_of, factors)) for factors, c in self.terms.items()])
-
-    def split(self, var: Var) -> tuple[Index, Index]:
-        """The `slope` and the `rest` in `slope * var + rest`, where `rest` does not hold `var`."""
-        if var not in self.variables:
-            return ZERO, self
-        slope, rest = {}, {}
-        for factors, coefficient in self.terms.items():
-            if var in factors:
-                place = factors.index(var)
-                slope[factors[:place] + factors[place + 1 :]] = coefficient
-            else:
-                rest[factors] = coefficient
-        return Index(slope), Index(rest)
-
-    def slope(self, var: Var) -> Index:
-        return self.split(var)[0]
-
-    def substitute(self, values: Mapping[Var, Scalar]) -> Index:
-        if values.keys().isdisjoint(self.variables):
-            return self
-        total = ZERO
-        for factors, coefficient in self.terms.items():
-            term = Index({tuple([var for var in factors if var not in values]): coefficient})
-            for var in factors:
-                if isinstance(value := values.get(var), Index):
-                    term *= value
-            total += term
-        return total
-
-    def __add__(self, other: Index | int) -> Index:
-        return self._plus(other, 1)
-
-    def __sub__(self, other: Index | int) -> Index:
-        return self._plus(other, -1)
-
-    def __neg__(self) -> Index:
-        return self * -1
-
-    def __mul__(self, other: Index | int) -> Index:
-        if not isinstance(other, Index):
-            return Index({factors: c * other for factors, c in self.terms.items()} if other else {})
-        if not other.variables or not self.variables:
-            return other * self.offset if other.variables else self * other.offset
-        terms: dict[tuple[Var, ...], int] = {}
-        for (left, a), (right, b) in itertools.product(self.terms.items(), other.terms.items()):
-            factors = tuple(sorted(left + right, key=_serial))
-            terms[factors] = terms.get(factors, 0) + a * b
-        return Index({factors: c for factors, c in terms.items() if c})
-
-    def _plus(self, other: Index | int, sign: int) -> Index:
-        terms = dict(self.terms)
-        for factors, coefficient in other.terms.items() if isinstance(other, Index) else [((), other)]:
-            if total := terms.get(factors, 0) + sign * coefficient:
-                terms[factors] = total
-            else:
-                terms.pop(factors, None)
-        return Index(terms)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Index) and self.terms == other.terms
-
-    def __hash__(self) -> int:
-        self._hash = self._hash or hash(frozenset(self.terms.items()))
-        return self._hash
 
     def ordered_terms(self) -> list[tuple[tuple[Var, ...], int]]:
         """Those of the oldest variables first, which belong to the outer loops. The constant is left out."""

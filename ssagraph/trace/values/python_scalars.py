@@ -67,7 +67,7 @@ def _constant_if_risky(exponent: Operand, base: Operand) -> Operand:
     """Python's result may be a float or a huge int. Where a constant exponent is to be had, that is exact."""
     if not isinstance(exponent, Value):
         return exponent
-    lowest, highest = sizes.Linear.of(exponent).lowest(), -(sizes.Linear.of(exponent) * -1).lowest()
+    lowest, highest = sizes.Linear.of(exponent).lowest(), sizes.Linear.of(exponent).highest()
     is_small = isinstance(base, Value) or abs(base) <= 1 or highest * math.log2(abs(base)) < 63
     return exponent if lowest >= 0 and is_small else constant_if_cheap(exponent, "this power")
 
@@ -76,7 +76,7 @@ def constant_if_cheap(x: Operand, use: str) -> Operand:
     """The value of an int, if that takes no more than unrolling a short loop."""
     if not isinstance(x, Value) or depends_on_data(x):
         return x
-    spread = -(sizes.Linear.of(x) * -1).lowest() - sizes.Linear.of(x).lowest()
+    spread = sizes.Linear.of(x).highest() - sizes.Linear.of(x).lowest()
     return known(wrap(x), use) if not loops_behind(x) or spread <= _MOST_UNROLLED else x
 
 

@@ -39,7 +39,7 @@ class Extent(NamedTuple):
 
     @property
     def constant(self) -> int | None:
-        return max(self.most.constant, 0) if isinstance(self.most, Linear) and not self.most.terms else None
+        return max(self.most.offset, 0) if isinstance(self.most, Linear) and not self.most.variables else None
 
     def emit(self, get: Callable[[Value], Operand]) -> Operand:
         """As an operand. `get` gives what each value that it names has become."""
@@ -53,11 +53,11 @@ def extent_of(
     counters = []
 
     def highest(form: Linear, choices: int) -> _Bound | None:
-        atom = max(filter(varies, form.terms), key=lambda value: value.serial, default=None)
+        atom = max(filter(varies, form.variables), key=lambda value: value.serial, default=None)
         if atom is None:
             return form
-        factor = form.terms[atom]
-        rest = form - Linear(0, {atom: factor})
+        slope, rest = form.split(atom)
+        factor = slope.offset
         if atom in counts and abs(factor) <= _STEEPEST:
             counters.append(atom)
             return highest(rest + (Linear.of(counts[atom]) - 1) * max(factor, 0), choices)
@@ -68,14 +68,14 @@ def extent_of(
         if first is None or second is None:
             return None
         is_least = (choice.kind is ew.minimum) == (factor > 0)
-        if isinstance(first, Linear) and isinstance(second, Linear) and first.terms == second.terms:
-            return first if (first.constant < second.constant) == is_least else second
+        if isinstance(first, Linear) and isinstance(second, Linear) and not (first - second).variables:
+            return first if (first.offset < second.offset) == is_least else second
         return _Choice(sizes.smaller if is_least else sizes.larger, first, second)
 
     if isinstance(size, Value) and not varies(size):
-        return Extent(Linear(0, {size: 1}), False)
+        return Extent(Linear({(size,): 1}), False)
     if (most := bound(size, math.inf)) <= FEW:
-        return Extent(Linear(int(most), {}), False)
+        return Extent(Linear.of(int(most)), False)
     found = highest(Linear.of(size), _MOST_CHOICES)
     return None if found is None else Extent(found, bool(counters))
 
@@ -83,5 +83,4 @@ def extent_of(
 def _emitted(most: _Bound, get: Callable[[Value], Operand]) -> Operand:
     if isinstance(most, _Choice):
         return most.choose(_emitted(most.first, get), _emitted(most.second, get))
-    terms = [Linear.of(get(atom)) * factor for atom, factor in most.terms.items()]
-    return sum(terms, Linear(most.constant, {})).emit()
+    return most.substitute({atom: get(atom) for atom in most.atoms}).emit()

@@ -110,7 +110,7 @@ def _axes_by_size(region: Region) -> defaultdict[Operand, dict[Operand, None]]:
                 if isinstance(entry, Span):
                     axes[entry.size][length] = None
                 elif type_of(entry) == INT:
-                    for atom in sizes.Linear.of(entry).terms.keys() & counts.keys():
+                    for atom in filter(counts.__contains__, sizes.Linear.of(entry).atoms):
                         axes[counts[atom]][length] = None
                 elif isinstance(operation, WriteOperation):
                     for size in type_of(entry).shape:

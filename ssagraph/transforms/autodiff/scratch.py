@@ -105,10 +105,7 @@ def _elements(index: Index, counters: Mapping[Value, int]) -> set[tuple[int, ...
 
 
 def _constant(x: Operand, counters: Mapping[Value, int]) -> int | None:
-    form = Linear.of(x)
-    if not form.terms.keys() <= counters.keys():
-        return None
-    return form.constant + sum(factor * counters[atom] for atom, factor in form.terms.items())
+    return Linear.of(x).substitute(counters).constant
 
 
 class _Privatising(Rewriter):
