@@ -40,31 +40,38 @@ class ClosedForms(Rewriter):
         self._stores: set[Operation] = set()
 
     def loop(self, operation: LoopOperation, inits: Sequence[Operand]) -> list[Operand]:
-        steps = _steps(operation) if operation.kind is for_ else {}
-        appends = _appends(operation, steps) if steps else {}
+        """A `while` is left as it was written, until a derivative or native code needs its counter."""
+        return self.closed(operation, inits) if operation.kind is for_ else super().loop(operation, inits)
+
+    def closed(self, loop: LoopOperation, inits: Sequence[Operand], first: int = 0) -> list[Operand]:
+        """Emit the loop without its induction variables. Its body sees a counter that starts at `first`."""
+        steps = _steps(loop)
+        appends = _appends(loop, steps) if steps and loop.kind is for_ else {}
         # The size of an array that really changes its shape stays with it.
-        bound = {size for param in operation.params if param not in appends for size in param.type.shape}
+        bound = {size for param in loop.params if param not in appends for size in param.type.shape}
         steps = {param: step for param, step in steps.items() if param not in bound}
-        if not steps:
-            return super().loop(operation, inits)
-        count = sizes.larger(self.get(operation.head), 0)
-        starts = dict(zip(operation.params, inits, strict=True))
+        if not steps and not first:
+            return super().loop(loop, inits)
+        counts = [sizes.larger(self.get(loop.head), 0)] if loop.kind is for_ else []
+        starts = dict(zip(loop.params, inits, strict=True))
         variables = {param: (starts[param], self._emitted(step)) for param, step in steps.items()}
         for vector, chain in appends.items():
             for size in variables.keys() & vector.type.shape:
-                starts[vector] = _with_room(starts[vector], count, variables[size][1])
+                starts[vector] = _with_room(starts[vector], counts[0], variables[size][1])
                 self._stores.update(chain)
-        rest = _without(operation, [param not in steps for param in operation.params])
-        self._variables[rest.body] = variables
-        finals = dict(zip(rest.params, super().loop(rest, [starts[p] for p in rest.params]), strict=True))
-        finals |= {param: _after(count, *variable) for param, variable in variables.items()}
+        rest, leading = _without(loop, [param not in steps for param in loop.params]), loop.kind.leading
+        self._variables[rest.body] = {**variables, loop.counter: (first, 1)}
+        results = super().loop(rest, [starts[param] for param in rest.params])
+        counts += results[:leading]
+        finals = dict(zip(rest.params, results[leading:], strict=True))
+        finals |= {param: _after(counts[0], *variable) for param, variable in variables.items()}
         for vector in appends:
             finals[vector] = reshape(finals[vector], map_values(finals.__getitem__, vector.type.shape))
-        return [finals[param] for param in operation.params]
+        return results[:leading] + [finals[param] for param in loop.params]
 
     def inline(self, region: Region) -> list[Operand]:
-        for param, (start, step) in self._variables.pop(region, {}).items():
-            self.replacements[param] = _after(self.get(region.params[0]), start, step)
+        variables = self._variables.pop(region, {}).items()
+        self.replacements |= {x: _after(self.get(region.params[0]), *variable) for x, variable in variables}
         return super().inline(region)
 
     def emit(self, operation: Operation) -> list[Operand]:
@@ -123,7 +130,8 @@ def _with_room(vector: Operand, count: Operand, step: Operand) -> Operand:
 def _without(loop: LoopOperation, kept: Sequence[bool]) -> LoopOperation:
     """A loop over the same operations that carries only some of the values."""
     rest, body = copy.copy(loop), loop.body
-    params, results = [loop.counter, *compress(loop.params, kept)], list(compress(loop.updates, kept))
+    is_kept = [True] * loop.kind.leading + list(kept)
+    params, results = [loop.counter, *compress(loop.params, kept)], list(compress(body.results, is_kept))
     rest.inits, rest.body = tuple(compress(loop.inits, kept)), Region(params, body.operations, results)
-    rest.results = list(compress(loop.finals, kept))
+    rest.results = list(compress(loop.results, is_kept))
     return rest

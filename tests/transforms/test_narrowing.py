@@ -117,6 +117,28 @@ def test_a_cursor_becomes_a_function_of_the_counter():
     )
 
 
+def test_a_cursor_that_nested_loops_step_is_not_carried():
+    assert_becomes(
+        resolved,
+        """(%x: f64) {
+          %count, %end, %y = while(True, [1, %x]) (%i: int, %k: int, %z: f64) {
+            %after = for(5, [%k]) (%j: int, %m: int) { %later = add(%m, 2)  yield %later }
+            %next = sin(%z)  %large = less(0.1, %next)  %again = cast(%large, to=bool)
+            yield %again, %after, %next
+          }
+          return %end
+        }""",
+        """(%x: f64) {
+          %count, %y = while(True, [%x]) (%i: int, %z: f64) {
+            %next = sin(%z)  %large = less(0.1, %next)  %again = cast(%large, to=bool)
+            yield %again, %next
+          }
+          %gone = multiply(%count, 10)  %end = add(1, %gone)
+          return %end
+        }""",
+    )
+
+
 @pytest.mark.parametrize(
     ("first", "after"),
     [
