@@ -42,11 +42,11 @@ class Comparison:
         return None if own is None or best is None else best / own
 
 
-FORWARD = Comparison("forward, against the fastest peer", "warm", "forward", "ssagraph", PEERS, 2, 0.8)
+FORWARD = Comparison("forward, against the fastest peer", "warm", "forward", "ssagraph", PEERS, 3.5, 1)
 PARALLEL = Comparison(
     "forward, against parallel Numba", "warm", "forward", "ssagraph", ("parallel_numba",), 1
 )
-GRADIENT = Comparison("gradient, against JAX", "warm", "gradient", "ssagraph", ("jax",), 4, 1)
+GRADIENT = Comparison("gradient, against JAX", "warm", "gradient", "ssagraph", ("jax",), 8, 1.5)
 COLD = Comparison("cold first call, against JAX", "first_call", "forward", "ssagraph", ("jax",), 1)
 COLD_GRADIENT = Comparison("first gradient, against JAX", "first_call", "gradient", "ssagraph", ("jax",))
 CACHED = Comparison(

@@ -15,6 +15,7 @@ from benchmarks.twins import SPELLINGS
 # The most that the geometric mean may be, and the most for any one case.
 SPELLING_TARGET = (1.5, 3)
 SIZING_TARGET = (1.1, 2)
+GRADIENT_TARGET = (5, 5)
 LEGEND = "Less is better. Means are geometric. A case with a failure has no ratio, and misses the target."
 # For each case that was run, its ratio, or None if a part of it failed.
 Ratios = dict[str, float | None]
@@ -46,6 +47,16 @@ def sizing_ratios(results: Results, mode: str) -> Ratios:
         fixed, opened = (results.find(spelling, sizing, mode, size) for sizing in SIZINGS)
         if fixed and opened:
             ratios[f"`{spelling}`, {size}"] = fixed.warm and opened.warm and opened.warm / fixed.warm
+    return ratios
+
+
+def gradient_ratios(results: Results) -> Ratios:
+    """For each spelling and size, the time of the gradient over that of the function, with fixed sizes."""
+    ratios = {}
+    for spelling, size in product(results.kernels, sizes_of(results)):
+        forward, gradient = (results.find(spelling, "fixed", mode, size) for mode in MODES)
+        if forward and gradient:
+            ratios[f"`{spelling}`, {size}"] = forward.warm and gradient.warm and gradient.warm / forward.warm
     return ratios
 
 
@@ -87,6 +98,8 @@ def target_rows(results: Results) -> Iterator[Row]:
     for mode in MODES:
         if cases := sizing_ratios(results, mode):
             yield target_row(f"open sizes over fixed, {mode}", cases, *SIZING_TARGET)
+    if cases := gradient_ratios(results):
+        yield target_row("gradient over forward", cases, *GRADIENT_TARGET)
 
 
 def markdown(results: Results) -> str:
