@@ -48,6 +48,11 @@ class Varying:
         variables = x.variables if isinstance(x, Index) else variables_in([x])
         return self.counter in variables or not self.variables.isdisjoint(variables)
 
+    def is_affine(self, access: Load | Store) -> bool:
+        """Whether the lanes' elements are evenly spaced."""
+        offset = access.buffer.offset(access.subscripts)
+        return self.variables.isdisjoint(offset.variables) and not self.holds(offset.slope(self.counter))
+
     def stride(self, access: Load | Store) -> int | None:
         """The distance in elements from one lane's element to the next one's, if that is a constant."""
         offset = access.buffer.offset(access.subscripts)

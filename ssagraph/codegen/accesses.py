@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from llvmlite import ir
 
+from ssagraph.analysis.bounds import is_in_bounds
 from ssagraph.analysis.lanes import LONGEST_GAP
-from ssagraph.ir.nests import DType, Load, Order, Store
+from ssagraph.ir.nests import DType, Index, Load, Order, Store
 from ssagraph.loops.arithmetic import identity
 
 from . import scalar
 from .frames import Frame, Lanes
-from .instructions import BIT, INT32, INT64, ZERO, counted_loop, declare
-from .scalar.vectors import filled, intrinsic_suffix, lanes_of
+from .instructions import BIT, INT32, INT64, ONE, ZERO, declare, is_true, item, stack_slot
+from .scalar.vectors import filled, insert_lane, intrinsic_suffix, lane_bits, lanes_of
 
 
 def emit_load(frame: Frame, load: Load) -> None:
     buffer, lanes = load.buffer, frame.lanes
     if lanes and load.result in lanes.varying.variables:
-        value = _VectorAccess(frame, lanes, load).load()
+        value = _vector_load(frame, lanes, load)
     else:
         value = frame.builder.load(frame.address(buffer, load.subscripts), typ=scalar.llvm_type(buffer.dtype))
     if buffer.dtype.kind == "b" and buffer.shape:
@@ -39,7 +39,37 @@ def emit_store(frame: Frame, store: Store) -> None:
     value = frame.vector(store.value)
     if partial := lanes.partials.get(store.buffer.storage):
         return _blend(builder, store, partial, value, lanes.mask)
-    return _VectorAccess(frame, lanes, store).store(store, value)
+    return _emit_arms(frame, lanes, store, lambda access: access.store(store, value))
+
+
+def _vector_load(frame: Frame, lanes: Lanes, load: Load) -> ir.Value:
+    builder, arms = frame.builder, list[tuple[ir.Value, ir.Block]]()
+    if lanes.mask is not lanes.in_range and lanes.varying.is_affine(load):
+        if is_in_bounds(load.buffer, load.subscripts):
+            lanes = lanes._replace(mask=lanes.in_range)
+    _emit_arms(frame, lanes, load, lambda access: arms.append((access.load(), builder.block)))
+    if len(arms) == 1:
+        return arms[0][0]
+    value = builder.phi(arms[0][0].type)
+    for arm in arms:
+        value.add_incoming(*arm)
+    return value
+
+
+def _emit_arms(
+    frame: Frame, lanes: Lanes, access: Load | Store, emit: Callable[[_VectorAccess], None]
+) -> None:
+    """Whole vectors go without their mask, under which an access can take several times as long."""
+    is_shared = access.buffer.storage not in lanes.varying.private
+    if not (
+        lanes.is_whole and lanes.mask is lanes.in_range and is_shared and lanes.varying.is_affine(access)
+    ):
+        return emit(_VectorAccess(frame, lanes, access))
+    with frame.builder.if_else(lanes.is_whole, likely=True) as arms:
+        for arm, mask in zip(arms, (None, lanes.mask), strict=True):
+            with arm, frame.nested():
+                emit(_VectorAccess(frame, lanes._replace(mask=mask), access))
+    return None
 
 
 def store_element(builder: ir.IRBuilder, store: Store, address: ir.Value, value: ir.Value) -> None:
@@ -106,16 +136,20 @@ class _VectorAccess:
         self._frame, self._builder, self._lanes, self._buffer = frame, frame.builder, lanes, access.buffer
         self._offset, self._stride = access.buffer.offset(access.subscripts), lanes.varying.stride(access)
         self._is_private = access.buffer.storage in lanes.varying.private
+        self._is_affine = lanes.varying.is_affine(access)
         self._part, self._alignment = _part_type(access.buffer.dtype)
         self._parts = 2 if access.buffer.dtype.kind == "c" else 1
         self._type = scalar.llvm_type(access.buffer.dtype, lanes.width)
+        # If each lane has a row, the place in it. The whole rows are then there to be read.
+        is_row = access.subscripts and access.buffer.shape[-1].constant == self._stride
+        self._column = access.subscripts[-1].constant if is_row else None
 
     def load(self) -> ir.Value:
-        builder, width = self._builder, self._lanes.width
+        builder, width, mask = self._builder, self._lanes.width, self._lanes.mask
         if self._is_private and self._stride:
             return builder.load(self._own_address(), typ=self._type, align=self._alignment)
         if self._stride and abs(self._stride) <= LONGEST_GAP:
-            start, places, mask = self._run(self._stride)
+            start, places, mask = self._run(self._stride, None if mask else self._column)
             type_ = ir.VectorType(self._part, width * abs(self._stride) * self._parts)
             run = (
                 self._masked("load", type_, [start], mask)
@@ -125,17 +159,23 @@ class _VectorAccess:
             parts = [
                 _shuffle(builder, run, [place + part for place in places]) for part in range(self._parts)
             ]
-        else:
+        elif (mask and self._is_affine) or self._is_private:
             type_ = ir.VectorType(self._part, width)
-            parts = [
-                self._masked("gather", type_, [pointers], self._lanes.mask) for pointers in self._pointers()
-            ]
+            parts = [self._masked("gather", type_, [pointers], mask) for pointers in self._pointers()]
+        else:
+            # On most processors that is faster than the instruction that gathers.
+            value, element = self._type(ir.Undefined), scalar.llvm_type(self._buffer.dtype)
+            for lane, address in enumerate(self._addresses()):
+                value = insert_lane(builder, value, builder.load(address, typ=element), INT32(lane))
+            return value
         return scalar.join(builder, parts)
 
     def store(self, store: Store, value: ir.Value) -> None:
-        builder, (width, _, mask, _) = self._builder, self._lanes
+        builder, width, mask = self._builder, self._lanes.width, self._lanes.mask
+        is_free = store.combine and store.order is not Order.KEPT
         if self._is_private and self._stride:
-            _blend(builder, store, self._own_address(), value, mask)
+            is_own = mask is self._frame.masks[store.buffer.storage]
+            _blend(builder, store, self._own_address(), value, None if is_own else mask)
         elif self._stride and abs(self._stride) <= LONGEST_GAP:
             value = combined(builder, store, self.load(), value) if store.combine else value
             start, places, run_mask = self._run(self._stride)
@@ -155,21 +195,26 @@ class _VectorAccess:
                 self._masked("store", run.type, [run, start], run_mask)
             else:
                 builder.store(run, start, align=self._alignment)
-        elif self._stride == 0 and store.combine and store.order is not Order.KEPT:
-            if mask:
-                value = scalar.select(
-                    builder, mask, value, self._frame.vector(identity(store.combine, store.buffer.dtype))
-                )
+        elif self._stride == 0 and is_free:
             address = self._frame.address(store.buffer, store.subscripts)
-            store_element(builder, store, address, across_lanes(builder, store, value))
+            store_element(builder, store, address, across_lanes(builder, store, self._terms(store, value)))
         elif self._is_private:
             value = combined(builder, store, self.load(), value) if store.combine else value
             for part, pointers in zip(scalar.split(builder, value), self._pointers(), strict=True):
                 self._masked("scatter", part.type, [part, pointers], mask)
+        elif mask and (self._is_affine or not is_free or mask is not self._lanes.in_range):
+            self._store_in_turn(store, value, mask)
         else:
-            # Two lanes may have the same element.
-            with self._each_lane() as (lane, address):
-                store_element(builder, store, address, scalar.extract_lane(builder, value, lane))
+            value = self._terms(store, value)
+            for lane, address in enumerate(self._addresses()):
+                store_element(builder, store, address, scalar.extract_lane(builder, value, INT32(lane)))
+
+    def _terms(self, store: Store, value: ir.Value) -> ir.Value:
+        """Those of the lanes that are off change nothing."""
+        if not (mask := self._lanes.mask):
+            return value
+        neutral = self._frame.vector(identity(store.combine or "", store.buffer.dtype))
+        return scalar.select(self._builder, mask, value, neutral)
 
     def _own_address(self) -> ir.Value:
         """In a private buffer, each part of an element is a vector."""
@@ -179,12 +224,12 @@ class _VectorAccess:
         base = self._frame.base(self._buffer.storage)
         return base if offset is ZERO else self._builder.gep(base, [offset], source_etype=self._part)
 
-    def _run(self, stride: int) -> tuple[ir.Value, list[int], ir.Value | None]:
+    def _run(self, stride: int, column: int | None = None) -> tuple[ir.Value, list[int], ir.Value | None]:
         """The run of memory that holds all the lanes: its start, where each lane is in it, and its mask."""
         width, mask = self._lanes.width, self._lanes.mask
-        lowest = min(stride * (width - 1), 0)
+        lowest = -column if column else min(stride * (width - 1), 0)
         places = [(stride * lane - lowest) * self._parts for lane in range(width)]
-        if mask or abs(stride) > 1:
+        if mask or (abs(stride) > 1 and column is None):
             owners = {place + part: lane for lane, place in enumerate(places) for part in range(self._parts)}
             bits = ir.VectorType(BIT, width)
             picks = [owners.get(k, width) for k in range(width * abs(stride) * self._parts)]
@@ -215,20 +260,37 @@ class _VectorAccess:
         )
         return self._builder.call(function, arguments)
 
-    @contextmanager
-    def _each_lane(self) -> Iterator[tuple[ir.Value, ir.Value]]:
-        """Those that are on, in order, each with the address of its element."""
-        frame, builder, (width, varying, mask, _) = self._frame, self._builder, self._lanes
+    def _addresses(self) -> list[ir.Value]:
+        """That of each lane's element. Under a mask they may not be evenly spaced."""
+        frame, builder, (width, varying, mask, *_) = self._frame, self._builder, self._lanes
         offset = self._offset * self._parts
-        slope = offset.slope(varying.counter)
-        is_affine = varying.variables.isdisjoint(offset.variables) and not varying.holds(slope)
-        offsets = (frame.scalar(offset), frame.scalar(slope)) if is_affine else frame.vector(offset)
-        with counted_loop(builder, INT64(width)) as lane, ExitStack() as stack:
-            if mask:
-                stack.enter_context(builder.if_then(builder.extract_element(mask, lane)))
-            own = (
-                builder.add(offsets[0], builder.mul(offsets[1], lane))
-                if is_affine
-                else builder.extract_element(offsets, lane)
-            )
-            yield lane, self._at(own)
+        if self._is_affine:
+            start, offsets = offset, [frame.scalar(offset.slope(varying.counter) * k) for k in range(width)]
+        else:
+            # The accesses to one row share the work of taking the vector apart.
+            start = Index({f: c for f, c in offset.terms.items() if not any(map(varying.holds, f))})
+            offsets = frame.each_lane(offset - start, mask)
+        base = self._at(frame.scalar(start))
+        return [builder.gep(base, [x], source_etype=self._part) for x in offsets]
+
+    def _store_in_turn(self, store: Store, value: ir.Value, mask: ir.Value) -> None:
+        """A loop over the lanes that are on, since two may have the same element."""
+        builder = self._builder
+        vectors = self._frame.vector(self._offset * self._parts), *scalar.split(builder, value)
+        homes = [stack_slot(builder, x.type, x) for x in vectors]
+        on = lane_bits(builder, mask)
+        before, turn, after = builder.block, *map(builder.append_basic_block, ("turn", "after"))
+        builder.branch(turn)
+        builder.position_at_end(turn)
+        left = builder.phi(INT64)
+        lane = builder.cttz(left, BIT(1))
+        offset, *parts = (
+            builder.load(item(builder, home, lane, x.type.element), typ=x.type.element)
+            for home, x in zip(homes, vectors, strict=True)
+        )
+        store_element(builder, store, self._at(offset), scalar.join(builder, parts))
+        rest = builder.and_(left, builder.sub(left, ONE))
+        left.add_incoming(on, before)
+        left.add_incoming(rest, builder.block)
+        builder.cbranch(is_true(builder, rest), turn, after)
+        builder.position_at_end(after)

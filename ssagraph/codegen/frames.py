@@ -20,8 +20,8 @@ from ssagraph.ir.nests import Address, Buffer, Index, Scalar, Storage, Var
 from ssagraph.loops.machine import Machine
 
 from . import scalar
-from .instructions import INT32, INT64, ZERO, item, stack_slot
-from .scalar.vectors import filled
+from .instructions import BIT, INT32, INT64, ZERO, item, stack_slot
+from .scalar.vectors import filled, lane_bits
 from .slots import Slots
 
 _STACK_BYTES = 32 << 10
@@ -35,6 +35,8 @@ class Unit:
     machine: Machine
     # The storages that trade or grow their memory, and so need a slot.
     moving: set[Storage]
+    # Those whose memory goes to the caller.
+    returned: set[Storage]
     # A status above 0 is a place in this list, counted from 1. It holds the operation to blame.
     failures: list[Operation | None] = field(default_factory=list)
     detail_count: int = 1
@@ -62,6 +64,10 @@ class Lanes(NamedTuple):
     mask: ir.Value | None
     # The address of each total's vector of partial results.
     partials: dict[Storage, ir.Value]
+    # The lanes whose counters are within their ranges, though a branch may have turned them off; or None.
+    in_range: ir.Value | None = None
+    # A bit that says that all are, where that is the usual case.
+    is_whole: ir.Value | None = None
 
 
 class Frame:
@@ -74,19 +80,20 @@ class Frame:
         self.distinct: set[Storage] = set()
         self.cells: dict[Storage, Buffer] = {}
         self.lanes: Lanes | None = None
+        # The mask under which each private buffer was made. What its other lanes hold is never used.
+        self.masks: dict[Storage, ir.Value | None] = {}
         self._indices: dict[Index, ir.Value] = {}
+        self._each_lane: dict[tuple[Index, ir.Value | None], list[ir.Value]] = {}
         self._stack_bytes = 0
 
     @contextmanager
     def nested(self, lanes: Lanes | None = None) -> Iterator[None]:
         """For code that what follows cannot rely on having run."""
-        outer, self._indices, self.lanes = (
-            (self._indices, self.lanes),
-            dict(self._indices),
-            lanes or self.lanes,
-        )
+        outer = self._indices, self._each_lane, self.lanes
+        self._indices, self._each_lane = dict(self._indices), dict(self._each_lane)
+        self.lanes = lanes or self.lanes
         yield
-        self._indices, self.lanes = outer
+        self._indices, self._each_lane, self.lanes = outer
 
     def varies(self, x: Scalar) -> bool:
         return self.lanes is not None and self.lanes.varying.holds(x)
@@ -133,6 +140,17 @@ class Frame:
             terms.append(ir.VectorType(INT64, width)([_wrapped(slope * lane) for lane in range(width)]))
         return functools.reduce(builder.add, terms)
 
+    def each_lane(self, x: Index, mask: ir.Value | None) -> list[ir.Value]:
+        """Its values as scalars. A lane that is off has that of the first that is on."""
+        if (x, mask) not in self._each_lane:
+            builder, vector = self.builder, self.vector(x)
+            if mask:
+                first = builder.extract_element(vector, builder.cttz(lane_bits(builder, mask), BIT(1)))
+                vector = builder.select(mask, vector, scalar.splat(builder, first, vector.type.count))
+            lanes = map(INT32, range(vector.type.count))
+            self._each_lane[x, mask] = [builder.extract_element(vector, lane) for lane in lanes]
+        return self._each_lane[x, mask]
+
     def _term(self, coefficient: int, factors: list[ir.Value]) -> ir.Value:
         product = functools.reduce(self.builder.mul, factors)
         return (
@@ -142,11 +160,18 @@ class Frame:
         )
 
     def base(self, storage: Storage) -> ir.Value:
-        return (
-            self.addresses[storage]
-            if storage in self.addresses
-            else self.slots.load(self.builder, storage)[0]
-        )
+        if storage in self.addresses:
+            return self.addresses[storage]
+        block = self.slots.load(self.builder, storage)[0]
+        if not (slack := self._slack(storage)):
+            return block
+        gap = self.builder.and_(self.builder.neg(self.builder.ptrtoint(block, INT64)), INT64(slack))
+        return item(self.builder, block, gap, ir.IntType(8))
+
+    def _slack(self, storage: Storage) -> int:
+        """The spare bytes that let a buffer start on a line of cache, so that no vector lies across two."""
+        is_pinned = storage not in self.unit.moving and storage not in self.unit.returned
+        return self.unit.machine.line_bytes - 1 if is_pinned else 0
 
     def address(self, buffer: Buffer, subscripts: Sequence[Index]) -> ir.Value:
         if not subscripts:
@@ -181,6 +206,7 @@ class Frame:
             self.lanes.width if self.lanes else 1,
         )
         size = count * width * buffer.dtype.itemsize
+        self.masks[storage] = self.lanes.mask if self.lanes else None
         fits = 0 < count <= self.unit.machine.stack_elements and self._stack_bytes + size <= _STACK_BYTES
         if (fits or not buffer.shape) and storage not in self.unit.moving:
             element = scalar.llvm_type(buffer.dtype, width)
@@ -200,7 +226,8 @@ class Frame:
 
     def reserve(self, buffer: Buffer, origin: Operation | None, *, keep: bool) -> None:
         size = self.bytes(buffer)
-        self.fail_if(self.slots.reserve(self.builder, buffer.storage, size, keep=keep), origin, [size])
+        room = self.builder.add(size, INT64(self._slack(buffer.storage)))
+        self.fail_if(self.slots.reserve(self.builder, buffer.storage, room, keep=keep), origin, [size])
 
     def bytes(self, buffer: Buffer) -> ir.Value:
         """One that overflows comes out as more than any machine has."""

@@ -28,7 +28,8 @@ class Codegen:
 
     def __init__(self, program: Nests, machine: Machine) -> None:
         moves = [x.summary.writes for x in walk(program.body) if isinstance(x, (Swap, Resize))]
-        self.module, self.unit = ir.Module("program"), Unit(machine, set().union(*moves))
+        returned = program.body[-1].summary.reads
+        self.module, self.unit = ir.Module("program"), Unit(machine, set().union(*moves), returned)
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args

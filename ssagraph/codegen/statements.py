@@ -40,7 +40,7 @@ from .frames import Frame, Lanes
 from .instructions import BIT, INT32, INT64, ONE, ZERO, counted_loop, declare, is_true, smaller, stack_slot
 from .outlining import emit_in_function, emit_on_threads, gains_from_function
 from .routines import emit_call
-from .scalar.vectors import filled, intrinsic_suffix
+from .scalar.vectors import filled, intrinsic_suffix, lane_bits
 
 # An arm of no more statements runs under its mask even if all lanes are off.
 _SHORT_ARM = 12
@@ -139,8 +139,7 @@ def _check(frame: Frame, check: Check) -> None:
         return frame.fail_if(failed, check.origin, list(map(frame.scalar, check.details)))
     failing = _lanes_where(frame, check.condition, "==")
     with builder.if_then(scalar.any_lane(builder, failing), likely=False), frame.nested():
-        word = builder.bitcast(failing, ir.IntType(frame.lanes.width))
-        first = builder.cttz(builder.zext(word, INT64), BIT(1))
+        first = builder.cttz(lane_bits(builder, failing), BIT(1))
         return frame.fail(
             check.origin, [builder.extract_element(frame.vector(x), first) for x in check.details]
         )
@@ -210,6 +209,8 @@ def _open_ended_loop(frame: Frame, loop: Loop) -> None:
         mask = _within_mask(frame, goes_on)
         builder.cbranch(scalar.any_lane(builder, mask) if lanes else goes_on, body, after)
         builder.position_at_end(body)
+        if lanes and frame.varies(loop.count):
+            lanes = lanes._replace(in_range=mask, is_whole=None)
         with frame.nested(lanes and lanes._replace(mask=mask)):
             emit_block(frame, loop.body)
     builder.store(builder.add(step, ONE, flags=["nsw"]), counter)
@@ -236,12 +237,14 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
     }
 
     def emit_vector(block: Block, step: ir.Value, width: int, *, is_whole: bool) -> None:
-        frame.values[loop.counter], mask = step, None
+        frame.values[loop.counter], lanes = step, Lanes(width, varying, None, partials[width])
         if not is_whole:
             left = builder.trunc(smaller(builder, builder.sub(count, step), INT64(width)), INT32)
             numbers = ir.VectorType(INT32, width)(list(map(INT32, range(width))))
             mask = builder.icmp_signed("<", numbers, scalar.splat(builder, left, width))
-        with frame.nested(Lanes(width, varying, mask, partials[width])):
+            is_full = None if interior else builder.icmp_signed("==", left, INT32(width))
+            lanes = lanes._replace(mask=mask, in_range=mask, is_whole=is_full)
+        with frame.nested(lanes):
             emit_block(frame, block)
         builder.store(builder.add(step, INT64(width), flags=["nsw"]), position)
 

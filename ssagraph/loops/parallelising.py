@@ -47,7 +47,6 @@ from .vectorising import vectorise
 MOST_CHUNKS = 64
 # Every chunk but the first has its own copy of an array that the loop adds to.
 _MOST_CHUNKS_WITH_COPIES, _WORK_PER_COPY = 8, 32
-_FEWEST_STEPS = 4
 
 
 def parallelise(block: Block, machine: Machine, *, is_in_loop: bool = False) -> Block:
@@ -75,7 +74,9 @@ def _pays(loop: Loop, least: int, machine: Machine) -> bool:
     amount = work([loop])
     is_open = all(not var.is_counter and not var.definition for var in amount.variables)
     most = highest(amount) if is_open or math.isnan(amount.typical) else amount.typical
-    return machine.accepts(most >= 2 * least and trips(loop) >= _FEWEST_STEPS * loop.granule / 2)
+    # Three iterations cannot be shared out evenly, and the loops inside may be.
+    is_long = trips(loop) > max(loop.granule, machine.short_loop - 1)
+    return machine.accepts(most >= 2 * least and is_long)
 
 
 def _totals(loop: Loop, machine: Machine) -> list[Store] | None:

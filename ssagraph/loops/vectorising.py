@@ -27,8 +27,10 @@ from .splitting import interior_body
 _START, _BRANCH, _ACROSS = 4, 6, 12
 # A recurrence waits for each result, unless several vectors take turns.
 _LATENCY = 3
-# Bodies up to these prices are written out four times, twice, and a second time for whole vectors.
-_LIGHT, _MEDIUM, _HEAVY = 24, 60, 100
+# The prices of bodies that leave registers to spare, that are compiled only once, and that fill them all.
+_LIGHT, _HEAVY, _HUGE = 24, 80, 400
+# Vectors that are put together lane by lane make for long code.
+_MOST_GATHERS = 16
 
 
 def vectorise(block: Block, machine: Machine) -> Block:
@@ -73,16 +75,33 @@ def _best_loop(loop: Loop, machine: Machine) -> tuple[Loop, float]:
         return plain
 
     size = sum(map(price, walk(usual.body)))
-    interleave = 4 if size <= _LIGHT and (estimate.totals or not is_leaf) else 2 if size <= _MEDIUM else 1
-    while interleave > 1 and not machine.accepts(2 * interleave * lanes <= trips(loop)):
-        interleave //= 2
-    if machine.accepts(size > _HEAVY and not (simplified or estimate.has_gathers)):
-        # Beside so much arithmetic a mask costs nothing, and a second body would double the compile time.
-        lanes, interleave = lanes * (2 if size <= 4 * _HEAVY and trips(loop) >= 8 * lanes else 1), 0
+    interleave = _interleave(loop, lanes, size, estimate, machine)
+    if machine.accepts(size > _HEAVY and not simplified):
+        # A second body would double the compile time, and beside so much arithmetic a test is free.
+        lanes, interleave = lanes * interleave, 0
     own = loop.summary.writes - {first.buffer.storage for first, _ in carried(loop)} if simplified else set()
     return replace(
         loop, body=in_cells(loop.body, own, is_repeated=False), lanes=lanes, interleave=interleave
     ), cost
+
+
+def _interleave(loop: Loop, lanes: int, size: int, estimate: _Estimate, machine: Machine) -> int:
+    """How many vectors take turns. The processor overlaps iterations, unless they wait for each other."""
+    if _is_leaf(loop, machine):
+        is_chained = estimate.scatters or (size <= _LIGHT and estimate.totals)
+        wanted = 1 if size > _HUGE else 4 if is_chained else 2
+    elif estimate.diverges or size > _HUGE:
+        wanted = 2 if size <= 2 * _HUGE else 1
+    else:
+        wanted = 8 if size <= _LIGHT and estimate.waits and trips(loop) >= 32 * lanes else 4
+    while wanted > 1 and wanted * estimate.gathers > _MOST_GATHERS:
+        wanted //= 2
+    private = sum(x.buffer.size.typical for x in walk(loop.body) if isinstance(x, Allocate))
+    while wanted > 1 and not machine.accepts(
+        2 * wanted * lanes <= trips(loop) and not wanted * lanes * private > machine.largest_private
+    ):
+        wanted //= 2
+    return wanted
 
 
 def _is_leaf(loop: Loop, machine: Machine) -> bool:
@@ -114,7 +133,11 @@ class _Estimate:
 
     def __init__(self, loop: Loop, lanes: int, machine: Machine) -> None:
         self._varying, self._lanes, self._machine = Varying(loop), lanes, machine
-        self.totals, self.has_gathers = self._varying.totals, False
+        self.totals, self.gathers = self._varying.totals, 0
+        # Whether a loop inside is a recurrence, and whether one runs longer in some lanes than in others.
+        self.waits = self.diverges = False
+        # Whether it stores where the data say. Later loads then wait until the address is known.
+        self.scatters = False
         self.cost = self._block(loop.body)
 
     def _block(self, block: Block) -> float:
@@ -124,11 +147,11 @@ class _Estimate:
         varying = self._varying
         match statement:
             case Loop(count=count, body=body):
-                waits = _is_leaf(statement, self._machine) and not is_short(statement, self._machine)
-                diverges = statement.proceed or varying.holds(count)
-                factor = (1.5 if waits and freedom(statement) is Freedom.SEQUENTIAL else 1) * (
-                    2 if diverges else 1
-                )
+                is_inner = _is_leaf(statement, self._machine) and not is_short(statement, self._machine)
+                waits = is_inner and freedom(statement) is Freedom.SEQUENTIAL
+                diverges = bool(statement.proceed) or varying.holds(count)
+                self.waits, self.diverges = self.waits or waits, self.diverges or diverges
+                factor = (1.5 if waits else 1) * (2 if diverges else 1)
                 return _START + trips(statement) * (self._block(body) + 1) * factor
             case If(condition, then, otherwise):
                 return (2 + self._block(then + otherwise)) * (1 if varying.holds(condition) else 0.5)
@@ -147,5 +170,6 @@ class _Estimate:
             return _ACROSS
         if step and abs(step) <= LONGEST_GAP:
             return 1.5 * abs(step) * (2 if is_store and abs(step) > 1 else 1)
-        self.has_gathers = True
+        self.gathers += 1
+        self.scatters |= is_store and not self._varying.is_affine(access)
         return self._lanes * (2.5 if is_store else 1.5)

@@ -118,6 +118,11 @@ def any_lane(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
     return builder.icmp_unsigned("!=", word, word.type(0))
 
 
+def lane_bits(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    """A vector of bits as an i64."""
+    return builder.zext(builder.bitcast(bits, ir.IntType(lanes_of(bits.type))), _INT64)
+
+
 def extract_lane(builder: ir.IRBuilder, vector: ir.Value, lane: ir.Value) -> ir.Value:
     return join(builder, [builder.extract_element(part, lane) for part in split(builder, vector)])
 
@@ -160,5 +165,5 @@ def replace_lanes(
         body.ret(after)
 
     lanes = lanes_of(vector.type)
-    word = builder.zext(builder.bitcast(bits, ir.IntType(lanes)), _INT64)
+    word = lane_bits(builder, bits)
     return call_internal(builder, f"{name}.x{lanes}", vector.type, [word, vector, *operands], define)
