@@ -1,23 +1,50 @@
-"""Takes apart a nest that adds to several neighbours, so that fusion can line the additions up.
+"""Turns a nest that adds to several neighbours, as the adjoint of a stencil does, into one that gathers.
 
 for i < n:                    for i < n: g[i] += v[i]
     g[i] += v[i]        ->    for i < n: g[i + 1] += v[i]
     g[i + 1] += v[i]
 
-The adjoint of a stencil is such a nest. Once each iteration writes one element, they are independent.
+Fusion then lines the additions up, so that each iteration writes one element and all are independent. Where
+subscripts wrap or are clamped, that is done for the interior. A loop over a window is skewed instead:
+
+for i < n:                             for i < n + 2:
+    for k < 3:                   ->        for k < 3:
+        g[i + k] += v[i]                       if 0 <= i - k < n: g[i] += v[i - k]
 """
 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
+
+import numpy as np
 
 from ssagraph.analysis.dependence import shared_accesses
-from ssagraph.ir.nests import Block, Loop, Statement
+from ssagraph.ir.nests import (
+    ZERO,
+    Block,
+    Check,
+    Compute,
+    If,
+    Index,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    Var,
+    summarise,
+)
 
-from .costs import is_short
+from .cloning import Cloner, cloned
+from .costs import DIVISION, is_short, price
+from .dead_code import remove_dead_code
 from .distribution import distribute
-from .interchange import is_free
+from .interchange import is_free, only_loop
 from .machine import Machine
+from .splitting import peel
+
+# A loop that is so many times longer than another slides it along as a window.
+_LONGER = 4
 
 
 def separate_scatters(block: Block, machine: Machine) -> Block:
@@ -25,29 +52,131 @@ def separate_scatters(block: Block, machine: Machine) -> Block:
     for statement in block:
         if (
             isinstance(statement, Loop)
-            and machine.accepts(_scatters(statement, machine))
+            and machine.accepts(not is_short(statement, machine) and _scatters(statement, machine))
             and is_free(statement)
         ):
-            result += _taken_apart(statement, machine)
+            for part in cloned(_taken_apart(statement, machine)):
+                result += _skewed(part) if isinstance(part, Loop) else [part]
         else:
             result.append(statement.map_blocks(lambda nested: separate_scatters(nested, machine)))
     return tuple(result)
 
 
 def _scatters(loop: Loop, machine: Machine) -> bool:
-    if is_short(loop, machine):
-        return False
-    additions = {(x.buffer, x.subscripts) for x in shared_accesses(loop) if x.reduction and x.subscripts}
+    """Whether neighbouring iterations add to one element."""
+    additions = {
+        (x.buffer, tuple(map(_unwrapped, x.subscripts)))
+        for x in shared_accesses(loop)
+        if x.reduction and x.subscripts
+    }
     for (first, a), (second, b) in itertools.combinations(additions, 2):
         if first == second and not any((x - y).variables for x, y in zip(a, b, strict=True)):
             if any(x != y and loop.counter in x.variables for x, y in zip(a, b, strict=True)):
                 return True
-    return False
+    counters = loop.summary.defines
+    return any(
+        _window(subscripts[-1], counters)
+        and any(loop.counter in x.variables and _window(x, counters) for x in subscripts)
+        for _, subscripts in additions
+    )
+
+
+def _unwrapped(x: Index) -> Index:
+    """What a subscript is where it neither wraps nor is clamped."""
+    plain = {}
+    for var in x.variables:
+        if var.definition and var.definition.op in ("remainder", "minimum", "maximum", "where"):
+            options = (_unwrapped(y) for y in var.definition.arguments if isinstance(y, Index))
+            moving = [y for y in options if any(z.is_counter for z in y.variables)]
+            plain[var] = min(moving, key=lambda y: (len(y.variables), abs(y.offset)), default=var.index)
+    return x.substitute(plain)
+
+
+def _window(x: Index, among: set[Var]) -> tuple[Var, list[Var]] | None:
+    """The counter that slides, and the much shorter ones that are added to it."""
+    counters = sorted(x.variables & among, key=lambda var: var.typical)
+    if len(counters) < 2 or not all(var.is_counter and x.slope(var).constant for var in counters):
+        return None
+    *short, long = counters
+    is_window = abs(x.slope(long).offset) == 1 and all(_LONGER * var.typical <= long.typical for var in short)
+    return (long, short) if is_window else None
 
 
 def _taken_apart(statement: Statement, machine: Machine) -> Block:
-    if not isinstance(statement, Loop) or is_short(statement, machine):
+    def inward(block: Block) -> Block:
+        return tuple(part for x in block for part in _taken_apart(x, machine))
+
+    if isinstance(statement, If):
+        return _one_for_each_store(statement.map_blocks(inward))
+    if not isinstance(statement, Loop) or (is_short(statement, machine) and not _has_window(statement)):
         return (statement,)
-    return distribute(
-        statement.map_blocks(lambda body: sum((_taken_apart(x, machine) for x in body), ())), machine
-    )
+    interior, border = peel(statement, machine) if is_free(statement) else ((statement,), ())
+    parts = (distribute(x.map_blocks(inward), machine) if isinstance(x, Loop) else (x,) for x in interior)
+    return *itertools.chain(*parts), *border
+
+
+def _has_window(loop: Loop) -> bool:
+    subscripts = (_unwrapped(x.subscripts[-1]) for x in shared_accesses(loop) if x.reduction and x.subscripts)
+    return any(_window(x, x.variables) for x in subscripts)
+
+
+def _one_for_each_store(branch: If) -> Block:
+    """Each part computes its own values, if they are cheap. A store to what they load goes last."""
+    parts: list[Statement] = []
+    last: list[Statement] = []
+    for side, arm in enumerate(branch.blocks):
+        values = [x for x in arm if isinstance(x, (Compute, Load))]
+        roots, loaded = [x for x in arm if x not in values], summarise(values).reads
+        changes = [x for x in roots if x.summary.writes & loaded]
+        if any(price(x) > DIVISION for x in values) or not all(isinstance(x, (Store, If)) for x in roots):
+            return (branch,)
+        if (
+            any(x.summary.touches & summarise(arm[arm.index(x) + 1 :]).touches for x in changes)
+            or changes[1:]
+        ):
+            return (branch,)
+        for root in roots:
+            own = cloned(remove_dead_code((*values, root), root.summary.writes))
+            (last if root in changes else parts).append(
+                If(branch.condition, *(((), own) if side else (own,)))
+            )
+    return (branch,) if Check in branch.summary.kinds else (*parts, *last)
+
+
+def _skewed(outer: Loop) -> Block:
+    """A perfect nest that adds to one place, with each sliding counter in step with its subscript."""
+    loops, values = [outer], list[Statement]()
+    while (inner := only_loop(loops[-1])) and inner.count.variables.isdisjoint(outer.summary.defines):
+        values += loops[-1].body[:-1]
+        loops.append(inner)
+    places = {x.subscripts if x.reduction else None for x in shared_accesses(outer)}
+    counts = {loop.counter: loop.count for loop in loops}
+    if len(places) != 1 or not (subscripts := places.pop()) or not all(map(is_free, loops)):
+        return (outer,)
+    windows = [(x, *found) for x in subscripts if (found := _window(x, set(counts)))]
+    if not windows or len({var for _, long, short in windows for var in (long, *short)}) < sum(
+        1 + len(short) for _, _, short in windows
+    ):
+        return (outer,)
+    lengths, shifts = dict(counts), dict.fromkeys(counts, ZERO)
+    for x, long, short in windows:
+        for var in short:
+            step = x.slope(var).offset * x.slope(long).offset
+            lengths[long] += (counts[var] - 1) * abs(step)
+            shifts[long] += var.index * step if step > 0 else (counts[var] - 1 - var.index) * -step
+    return _reindexed(loops, (*values, *loops[-1].body), lengths, shifts)
+
+
+def _reindexed(
+    loops: Sequence[Loop], body: Block, lengths: dict[Var, Index], shifts: dict[Var, Index]
+) -> Block:
+    cloner = Cloner()
+    with cloner.nest(list(lengths.values())) as position:
+        steps = dict(zip(lengths, position, strict=True))
+        tests = []
+        for loop in loops:
+            own = cloner.values[loop.counter] = steps[loop.counter] - shifts[loop.counter].substitute(steps)
+            tests += [cloner.at_most(0, own), cloner.at_most(own + 1, loop.count)]
+        with cloner.when(cloner.fold("logical_and", np.True_, tests)):
+            cloner.clone(body)
+    return cloner.finish()

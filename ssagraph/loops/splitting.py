@@ -33,6 +33,7 @@ from ssagraph.ir.nests import (
 from .builder import Builder
 from .cloning import Cloner
 from .machine import Machine
+from .tiling import clone_range
 
 
 def split(block: Block, machine: Machine) -> Block:
@@ -53,12 +54,33 @@ def interior_body(loop: Loop, machine: Machine) -> Block | None:
     return simplified.finish() if simplified.assumptions else None
 
 
-class _Interior(Cloner):
-    """Clones a body, and assumes of each test on the counters what holds in most iterations."""
+def peel(loop: Loop, machine: Machine) -> tuple[Block, Block]:
+    """A loop over the interior, after the values that it needs, and one over the iterations at both ends.
 
-    def __init__(self, loop: Loop, machine: Machine) -> None:
+    The iterations must be free to run in any order. The interior is the same in every run of the loop.
+    """
+    simplified = _Interior(loop, machine, is_fixed=True)
+    if not simplified.assumptions:
+        return (loop,), ()
+    inner, border = Cloner(), Cloner()
+    start, stop = simplified.range(inner)
+    clone_range(inner, replace(loop, body=simplified.finish()), start, stop - start)
+    skipped = border.integer("maximum", stop - start, 0)
+    with border.loop(loop.count - skipped, loop.counter.name) as step:
+        border.values[loop.counter] = border.choose(border.at_most(start, step), step + skipped, step)
+        border.clone(loop.body)
+    return inner.finish(), border.finish()
+
+
+class _Interior(Cloner):
+    """Clones a body, and assumes of each test on the counters what holds in most iterations.
+
+    If it `is_fixed`, only what bounds the loop's own counter, whatever the other counters are.
+    """
+
+    def __init__(self, loop: Loop, machine: Machine, *, is_fixed: bool = False) -> None:
         super().__init__()
-        self._loop, self._machine = loop, machine
+        self._loop, self._machine, self._is_fixed = loop, machine, is_fixed
         # Every variable that is made from here on belongs to the new body.
         self._first = Var()
         # None of these is negative in the interior.
@@ -103,7 +125,7 @@ class _Interior(Cloner):
             for outcome, conditions in (
                 _cases(op, a, b) if isinstance(a, Index) and isinstance(b, Index) else ()
             ):
-                if self._assume(conditions, must_vary=isinstance(outcome, Index)):
+                if self._assume(conditions, must_vary=self._is_fixed or isinstance(outcome, Index)):
                     return outcome
         return result
 
@@ -111,7 +133,10 @@ class _Interior(Cloner):
         loop, bounds = self._loop, []
         for condition in conditions:
             inner = {var for var in condition.variables if var.serial > self._first.serial}
-            bound = lower_bound(condition, inner)
+            others = {
+                var for var in condition.variables - {loop.counter} if var.is_counter and self._is_fixed
+            }
+            bound = lower_bound(condition, inner | others)
             if bound is None:
                 return False
             slope = bound.slope(loop.counter).constant
