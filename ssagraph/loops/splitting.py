@@ -129,14 +129,18 @@ class _Interior(Cloner):
                     return outcome
         return result
 
+    def _varies(self, var: Var) -> bool:
+        """Whether the range of the interior may not depend on it."""
+        is_other_counter = var.is_counter and var is not self._loop.counter
+        return var.serial > self._first.serial or (self._is_fixed and is_other_counter)
+
     def _assume(self, conditions: list[Index], *, must_vary: bool) -> bool:
         loop, bounds = self._loop, []
         for condition in conditions:
-            inner = {var for var in condition.variables if var.serial > self._first.serial}
-            others = {
-                var for var in condition.variables - {loop.counter} if var.is_counter and self._is_fixed
-            }
-            bound = lower_bound(condition, inner | others)
+            bound: Index | None = condition
+            # The bounds of one variable may bring in another.
+            while bound is not None and (unwanted := set(filter(self._varies, bound.variables))):
+                bound = lower_bound(bound, unwanted)
             if bound is None:
                 return False
             slope = bound.slope(loop.counter).constant
