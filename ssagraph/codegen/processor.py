@@ -28,4 +28,6 @@ def has_feature(name: str) -> bool:
 
 
 def host_machine() -> Machine:
-    return Machine(vector_bytes=64 if has_feature("avx512vl") else 32 if has_feature("avx") else 16)
+    if has_feature("avx512vl"):
+        return Machine(vector_bytes=64, registers=32)
+    return Machine(vector_bytes=32 if has_feature("avx") else 16)

@@ -10,6 +10,7 @@ class Machine:
     """It leaves out the number of threads, which results may not depend on."""
 
     vector_bytes: int = 32
+    registers: int = 16
     line_bytes: int = 64
     # An array of up to so many elements goes on the stack, from where LLVM can move it into registers.
     stack_elements: int = 64
@@ -19,12 +20,20 @@ class Machine:
     largest_body: int = 300
     # So many rows of an array can be read side by side at the speed of one.
     streams: int = 8
+    # So many iterations of an outer loop are jammed, if they share enough accesses to repay the compile time.
+    jam: int = 4
+    jammed_accesses: int = 1 << 17
     # The least work worth handing to another thread in a loop. Outside one, that thread must first start.
     chunk_work: int = 40_000
     # Every thread has its own temporaries. A loop with larger ones has its parts run on threads one by one.
     largest_private: int = 1 << 18
     # BLAS has threads of its own for a product with more multiplications than this.
     lone_product: int = 1 << 18
+    # Loops are quicker than BLAS for a product with a shorter side, or with fewer multiplications.
+    thinnest_product: int = 8
+    smallest_product: int = 1 << 13
+    # The temporaries for one strip of a product have about so many elements.
+    strip_elements: int = 1 << 21
     # Work that ends too soon for anyone to interrupt it.
     brief_work: int = 1 << 20
     # So many terms lose no more in a running total than in a pairwise sum.

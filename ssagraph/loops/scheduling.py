@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ssagraph.ir.nests import Block, Loop, Nests, Statement
 
+from .blas import call_blas
 from .cloning import cloned
 from .contraction import contract
 from .dead_code import remove_dead_code
@@ -13,6 +14,7 @@ from .flattening import collapse, unroll
 from .fusion import fuse
 from .gathering import separate_scatters
 from .interchange import sink, walk_forward
+from .jamming import unroll_and_jam
 from .layout import permute_temporaries
 from .machine import Machine
 from .parallelising import parallelise
@@ -38,6 +40,7 @@ def arrange(block: Block, machine: Machine) -> Block:
 TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "reverse": walk_forward,
     "separate": separate_scatters,
+    "blas": call_blas,
     "arrange": arrange,
     "simplify": lambda block, _: cloned(block),
     "permute": permute_temporaries,
@@ -48,6 +51,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "hoist_loads": hoist_loads,
     "promote": promote,
     "vectorise": vectorise,
+    "jam": unroll_and_jam,
     "parallelise": parallelise,
     "block_sums": block_sums,
     "poll": add_polls,

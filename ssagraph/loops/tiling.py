@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.dependence import Freedom, freedom
-from ssagraph.ir.nests import Block, Index, Loop, Statement, Store
+from ssagraph.ir.nests import ZERO, Block, Index, Loop, Statement, Store
 
 from .builder import Builder
 from .cloning import Cloner
@@ -27,11 +27,13 @@ def clone_range(cloner: Cloner, loop: Loop, start: Index, count: Index) -> None:
         cloner.clone(loop.body)
 
 
-def strip_mine(loop: Loop, length: int, after_each: Callable[[Builder], object] = lambda _: None) -> Block:
+def strip_mine(
+    loop: Loop, length: Index | int, after_each: Callable[[Builder], object] = lambda _: None
+) -> Block:
     """A loop over strips of so many iterations."""
     cloner = Cloner()
     count = cloner.integer("maximum", loop.count, 0)
-    is_even = count.constant is not None and count.offset % length == 0
+    is_even = cloner.integer("remainder", count, length) == ZERO
     with cloner.loop(cloner.integer("floor_divide", count - 1, length) + 1, "strip") as strip:
         start = strip * length
         clone_range(

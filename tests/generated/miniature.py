@@ -16,6 +16,11 @@ MINIATURE = FOR_THREADS | {
     "brief_work": 64,
     "plain_terms": 2,
     "vector_bytes": 16,
+    "jam": 2,
+    "jammed_accesses": 1,
+    "thinnest_product": 0,
+    "smallest_product": 0,
+    "strip_elements": 64,
 }
 # Those of the passes on arrays.
 THRESHOLDS = {

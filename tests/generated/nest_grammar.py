@@ -76,6 +76,8 @@ ELEMENTS = rules(
         | best = np.maximum(best, {real}) | t, total = total, t + {element} | t *= 1 - 2 * ({counter} % 2)""",
     fold="""t += {value} | t += {element} * {element} | t -= {value}
         | t = t if t{re} > {element1}{re} else {element1}""",
+    # L and R are the two factors, and H is an element that goes with the target.
+    contraction="L * R | L * R | s * L * R | L * R * s | (L - 1) * (R + s) | H * (L * R) | abs(L - R)",
     swap="""a, b = b, a | u, v = v, u | x, y = y, x | a, e = e, a | u, v, w = v, w, u | a[:] = e
         | u = w.copy()""",
 )

@@ -206,11 +206,12 @@ class _NestWriter(Writer):
 
     def program(self, most_lines):
         """The kind of each statement is chosen first, or the limit would favour those of one line."""
-        lines = []
+        lines, kinds = [], {self._for: 7, self._whole: 2, self._time_loop: 1}
+        kinds[self._contraction] = 1.5 * (most_lines > 3)
         for _ in range(self._rng.choice(_STATEMENTS)):
             room, nests = most_lines - len(lines), self.nests
-            [write] = self._rng.choices([self._for, self._whole, self._time_loop], [7, 2, 1])
-            while room > 1:
+            [write] = self._rng.choices(list(kinds), list(kinds.values()))
+            while room > (3 if write == self._contraction else 1):
                 self.nests = set(nests)
                 if len(more := write(())) <= room:
                     lines += more
@@ -317,10 +318,11 @@ class _NestWriter(Writer):
     def _row(self, counters):
         return self._lines("{row_m}" if counters[-1].axis == "n" else "{row_n}", counters)
 
-    def _header(self, counters):
+    def _header(self, counters, axis=None):
         """The first line of a `for` loop, and the counters inside it."""
         rng, axes = self._rng, [counter.axis for counter in counters]
-        [axis] = rng.choices("nmh", [0.3 ** axes.count("n"), 0.2 ** axes.count("m"), 0.04 * len(axes)])
+        weights = [0.3 ** axes.count("n"), 0.2 ** axes.count("m"), 0.04 * len(axes)]
+        axis = axis or rng.choices("nmh", weights)[0]
         outer, ranges = self._along(axis, counters), grammar.RANGES
         if axis == "h":
             ranges = {(0, 0): "N"}
@@ -352,6 +354,26 @@ class _NestWriter(Writer):
             *_indented(self._lines("{fold}", inside)),
             *self._lines("{target} {put} t", counters),
         ]
+
+    def _contraction(self, counters):
+        """Three loops around a sum of products, or the like. Each element follows two of them."""
+        rng, headers = self._rng, []
+        for axis in rng.sample("nnm", 3):
+            header, counters = self._header(counters, axis)
+            headers.append(header)
+        i, j, k = rng.sample(counters, 3)
+        target, left, right, other = map(self._entry, [(i, j), (i, k), (k, j), (i, j)])
+        term = self._lines("{contraction}", counters)[0].replace("L", left).replace("R", right)
+        term = term.replace("H", other)
+        lines = [headers[2], f"{INDENT}{target} {rng.choice('++-')}= {term}"]
+        if k is counters[2] and rng.random() < 0.5:
+            lines = [f"t = {other}", headers[2], f"{INDENT}t += {term}", f"{target} = t"]
+        return [headers[0], *_indented([headers[1], *_indented(lines)])]
+
+    def _entry(self, counters):
+        axes = sorted(counter.axis for counter in counters)
+        name = self._rng.choice([name for name, shape in self._arrays.items() if sorted(shape) == axes])
+        return f"{name}[{', '.join(self._subscripts(self._arrays[name], counters))}]"
 
     def _while(self, counters):
         turns = _Counter(f"turns{len(counters)}", self._rng.choice("nmh"))
