@@ -57,7 +57,7 @@ def parallelise(block: Block, machine: Machine, *, is_in_loop: bool = False) -> 
             if _pays(statement, least, machine) and (totals := _totals(statement, machine)) is not None:
                 result += _in_chunks(statement, totals, least, machine)
                 continue
-            if statement.lanes > 1:
+            if statement.lanes > 1 or statement.is_parallel:
                 result.append(statement)
                 continue
         inside = is_in_loop or isinstance(statement, Loop)
@@ -69,7 +69,7 @@ def parallelise(block: Block, machine: Machine, *, is_in_loop: bool = False) -> 
 
 def _pays(loop: Loop, least: int, machine: Machine) -> bool:
     """A size that is open may be large. A count that comes from counters or data is taken to be typical."""
-    if loop.proceed or is_short(loop, machine):
+    if loop.proceed or loop.is_parallel or is_short(loop, machine):
         return False
     amount = work([loop])
     is_open = all(not var.is_counter and not var.definition for var in amount.variables)
@@ -88,6 +88,8 @@ def _totals(loop: Loop, machine: Machine) -> list[Store] | None:
         if isinstance(x, Call) and (
             x.needs_python or (x.routine == "matmul" and not x.work.typical <= machine.lone_product)
         ):
+            return None
+        if isinstance(x, Loop) and x.is_parallel:
             return None
         if isinstance(x, Allocate) and x.buffer.size.typical > machine.largest_private:
             return None
