@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
+from generated.economies import without_llvm_optimiser
 from generated.miniature import on_machine
 from loops.nest_text import assert_gives
 from ssagraph.loops import blas
@@ -110,7 +111,10 @@ def test_values_and_gradients_in_strips(function, monkeypatch):
     calls, as_call = [], blas.as_call
     monkeypatch.setattr(blas, "as_call", lambda *args: calls.append(args) or as_call(*args))
     a, b = np.random.default_rng(0).normal(size=(2, 11, 7))
-    with on_machine(Machine(thinnest_product=1, smallest_product=1, strip_elements=80)):
+    with (
+        on_machine(Machine(thinnest_product=0, smallest_product=0, strip_elements=80)),
+        without_llvm_optimiser(),
+    ):
         value, gradients = sg.to_static(both, backend="native")(a, b)
     assert len(calls) >= 3
     np.testing.assert_allclose(value, np.sum(function(a, b) ** 2))
