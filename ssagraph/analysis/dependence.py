@@ -164,3 +164,15 @@ def can_interchange(outer: Loop, inner: Loop) -> bool:
     shared = accesses(inner.body, outer.summary.writes)
     crossing = Instances(outer.summary.defines, {outer.counter: LATER, inner.counter: EARLIER})
     return all(first.commutes_with(second) for first, second in crossing.conflicts(shared, shared))
+
+
+def may_precede(first: Access, second: Access, inside: Set[Var]) -> bool:
+    """Whether, in one run of a block that defines `inside`, `first` can touch an element before `second`."""
+    varying, plain = set(inside), second._replace(counters=())
+    for counter, other in zip(first.counters, second.counters, strict=False):
+        if counter is not other:
+            break
+        if Instances(varying, {counter: LATER}).may_meet(first, plain):
+            return True
+        varying.remove(counter)
+    return first.position < second.position and Instances(varying).may_meet(first, plain)

@@ -15,9 +15,10 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
-from typing import TypeGuard
+from collections.abc import Mapping, Set
+from dataclasses import replace
 
+from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.dependence import LATER, Access, Instances, accesses
 from ssagraph.ir.nests import (
     INT64,
@@ -46,6 +47,8 @@ from .costs import DIVISION, price, weighted_accesses
 from .machine import Machine
 
 _MOST_PARTS = 64
+# A loop of no more iterations may always have its cells expanded, and they stay in the nearest cache.
+STRIP = 256
 
 
 def can_restructure(loop: Loop) -> bool:
@@ -54,11 +57,16 @@ def can_restructure(loop: Loop) -> bool:
     return not (loop.proceed or summary.has_effect) and summary.kinds.isdisjoint((Call, Swap, Resize))
 
 
-def distribute(loop: Loop, machine: Machine, largest: float = math.inf) -> Block:
-    """The loop itself, if it cannot be cut. No private buffer of more elements than `largest` is expanded."""
+def distribute(
+    loop: Loop, machine: Machine, largest: float = math.inf, *, isolates_recurrences: bool = False
+) -> Block:
+    """The loop itself, if it cannot be cut. No private buffer of more elements than `largest` is expanded.
+
+    To isolate recurrences, the values that they produce and the costly ones that they need are kept as well.
+    """
     if not can_restructure(loop):
         return (loop,)
-    body, owners = _slices(loop.body)
+    body, owners = _slices(loop.body, loop.summary.writes if isolates_recurrences else set())
     roots = [statement for statement in body if owners[statement] == {statement}]
     if not 1 < len(roots) <= _MOST_PARTS:
         return (loop,)
@@ -82,12 +90,17 @@ def distribute(loop: Loop, machine: Machine, largest: float = math.inf) -> Block
     return cloner.finish()
 
 
-def is_costly(statement: Statement) -> TypeGuard[Compute]:
-    """Integers are left out, since what is known of a subscript would be lost in memory."""
-    return isinstance(statement, Compute) and price(statement) >= DIVISION and statement.result.dtype != INT64
+def _is_kept(statement: Compute | Load, roots: Set[Statement], carried: Set[Storage]) -> bool:
+    """Whether a value goes through memory to the roots that need it, and is not worked out by each."""
+    if isinstance(statement, Load):
+        return len(roots) > 1 and statement.buffer.storage in carried
+    is_repeated = len(roots) > 1 or any(isinstance(root, Loop) for root in roots)
+    is_costly = price(statement) >= DIVISION if is_repeated else bool(carried) and price(statement) > DIVISION
+    # What is known of a subscript would be lost in memory.
+    return is_costly and statement.result.dtype != INT64
 
 
-def _slices(block: Block) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
+def _slices(block: Block, carried: Set[Storage]) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
     """For each statement, the stores, branches and loops that need it. Those need only themselves."""
     backward: list[Statement] = []
     owners: dict[Statement, set[Statement]] = {}
@@ -104,13 +117,12 @@ def _slices(block: Block) -> tuple[list[Statement], dict[Statement, set[Statemen
             add(statement, set() if isinstance(statement, Allocate) else {statement})
             continue
         roots = needs.get(statement.result, set())
-        is_repeated = len(roots) > 1 or any(isinstance(root, Loop) for root in roots)
-        if is_repeated and is_costly(statement):
+        if _is_kept(statement, roots, carried):
             value, home = Var(statement.result.dtype), cell(statement.result.dtype)
             add(Load(statement.result, home, ()), roots)
             add(store := Store(home, (), value.scalar), {store})
             add(Allocate(home), set())
-            statement, roots = Compute(value, statement.op, statement.arguments), {store}
+            statement, roots = replace(statement, result=value), {store}
         add(statement, roots)
     return backward[::-1], owners
 
@@ -144,7 +156,7 @@ def _expandable(loop: Loop, private: Mapping[Storage, Allocate], machine: Machin
     walked = [
         x for x, _ in weighted_accesses(loop.body) if any(loop.counter in i.variables for i in x.subscripts)
     ]
-    rank = max((len(access.subscripts) for access in walked), default=0)
+    rank = max((len(access.subscripts) for access in walked), default=int(highest(loop.count) <= STRIP))
     conditions = {x.proceed.storage for x in walk(loop.body) if isinstance(x, Loop) and x.proceed}
     return {
         storage

@@ -99,11 +99,18 @@ def _vote(access: Load | Store, loops: Sequence[Loop], lanes: Loop | None, weigh
     depths = [sum(not x.variables.isdisjoint(loop.summary.defines) for loop in loops) for x in subscripts]
     along = [axis for axis in axes if lanes and slope(subscripts[axis], lanes.counter)]
     inside = variables_in(subscripts) & (lanes or loops[-1]).summary.defines
-    if lanes and len(along) == 1:
+    looked_up = [
+        x
+        for x in axes
+        if x not in along and any(not var.is_counter for var in subscripts[x].variables & inside)
+    ]
+    # A diagonal, or what is looked up, is best left as it is.
+    if looked_up or along[1:]:
+        return Vote((access.buffer, subscripts), tuple(axes), weight)
+    if lanes and along:
         axes.sort(key=lambda axis: (axis in along, depths[axis]))
         weight *= _SHUFFLED if 1 < abs(stride(access, lanes.counter)) <= LONGEST_GAP else 1
-    # A diagonal, or what is looked up, is best left as it is.
-    elif not along and all(var.is_counter for var in inside):
+    else:
         axes.sort(key=depths.__getitem__)
         weight *= _SCALAR if inside else 0
     return Vote((access.buffer, subscripts), tuple(axes), weight)

@@ -18,8 +18,11 @@ from .jamming import unroll_and_jam
 from .layout import permute_temporaries
 from .machine import Machine
 from .parallelising import parallelise
+from .pivots import cut_at_pivots
 from .polling import add_polls
+from .privatising import privatise
 from .promotion import hoist_loads, promote
+from .recurrences import isolate_recurrences
 from .splitting import split
 from .summation import block_sums
 from .tiling import tile_for_registers
@@ -38,16 +41,19 @@ def arrange(block: Block, machine: Machine) -> Block:
 
 # By the names that `ssagraph dump --after` takes.
 TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
+    "privatise": privatise,
     "reverse": walk_forward,
     "separate": separate_scatters,
     "blas": call_blas,
     "arrange": arrange,
     "simplify": lambda block, _: cloned(block),
+    "cut": cut_at_pivots,
     "permute": permute_temporaries,
     "transpose": transpose,
     "collapse": collapse,
     "unroll": unroll,
     "tile": tile_for_registers,
+    "isolate": isolate_recurrences,
     "hoist_loads": hoist_loads,
     "promote": promote,
     "vectorise": vectorise,
