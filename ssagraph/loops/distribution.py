@@ -77,6 +77,15 @@ def distribute(
     for storage in private.keys() - _expandable(loop, small, machine):
         edges |= set(itertools.permutations(users[storage], 2))
     parts = _components(roots, edges)
+    # A value that was kept for the roots of a single part is better worked out there.
+    kept = [x for x in reversed(roots) if isinstance(x, Store) and x not in loop.body]
+    home = {root: k for k, part in enumerate(parts) for root in part}
+    for store in () if isolates_recurrences else kept:
+        readers = users[store.buffer.storage] - {store}
+        if len({home[x] for x in readers}) == 1 and not any(isinstance(x, Loop) for x in readers):
+            home[store] = home[next(iter(readers))]
+            edges.update((reader, store) for reader in readers)
+    parts = _components(roots, edges) if kept else parts
     if len(parts) == 1:
         return (loop,)
 

@@ -61,8 +61,9 @@ def sink(loop: Loop, machine: Machine) -> Block:
     movable = [x for x, gain in gains.items() if machine.accepts(gain > 0) and can_interchange(loop, x)]
     if not movable:
         return (loop,)
-    # An expanded buffer goes out to memory and comes back, which may not cost more than is gained.
-    parts = distribute(loop, machine, 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable))
+    # An expanded buffer goes out to memory and comes back, which may not cost more than is gained. Around a
+    # recurrence little is, since the outer loop can run in lanes where it stands.
+    parts = distribute(loop, machine, 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable if is_free(x)))
     result: list[Statement] = []
     for part in parts:
         inner = only_loop(part) if isinstance(part, Loop) else None

@@ -10,7 +10,7 @@ Each access votes for the order that makes it contiguous along the loop that is 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -32,6 +32,7 @@ Axes: TypeAlias = tuple[int, ...]
 _SHUFFLED, _SCALAR = 0.4, 0.1
 # The present order stays, unless another has so many times its votes.
 _MAJORITY = 1.5
+_SHARE = 1 / 3
 
 
 class Vote(NamedTuple):
@@ -58,21 +59,36 @@ def permute_temporaries(block: Block, machine: Machine) -> Block:
 
 def votes(block: Block, around: tuple[Loop, ...], machine: Machine) -> dict[Storage, list[Vote]]:
     """Those of one run of a block, which is inside the loops `around` it."""
+    bodies = list(_bodies(block, around, 1))
+    matrices = [[x for x in body if isinstance(x, (Load, Store)) and x.subscripts[1:]] for body, *_ in bodies]
     found: defaultdict[Storage, list[Vote]] = defaultdict(list)
-
-    def visit(statements: Block, loops: tuple[Loop, ...], weight: float) -> None:
-        own = [x for x in statements if isinstance(x, (Load, Store)) and x.subscripts[1:] and loops]
-        lanes = _likely_lanes(loops, machine) if own else None
+    if not any(matrices):
+        return found
+    likely = [_likely_lanes(loops, machine) for _, loops, _ in bodies]
+    # A loop that takes the lanes for a good part of its work takes them for all of it.
+    margins: defaultdict[Loop, float] = defaultdict(float)
+    for (body, loops, weight), lanes in zip(bodies, likely, strict=True):
+        for loop in loops:
+            margins[loop] += weight * len(body) * ((loop is lanes) - _SHARE)
+    for (_, loops, weight), own, lanes in zip(bodies, matrices, likely, strict=True):
+        taken = next((loop for loop in loops if margins[loop] > 0), lanes)
         for access in own:
-            found[access.buffer.storage].append(_vote(access, loops, lanes, weight))
-        for x in statements:
-            if isinstance(x, Loop):
-                visit(x.body, (*loops, x), weight * trips(x))
-            elif x.blocks:
-                visit(sum(x.blocks, ()), loops, weight)
-
-    visit(block, around, 1)
+            found[access.buffer.storage].append(_vote(access, loops, taken, weight))
     return found
+
+
+def _bodies(
+    block: Block, loops: tuple[Loop, ...], weight: float
+) -> Iterator[tuple[Block, tuple[Loop, ...], float]]:
+    """Each block inside a loop, with the loops around it and a guess at how often it runs."""
+    if loops:
+        yield block, loops, weight
+    for x in block:
+        for nested in x.blocks:
+            if isinstance(x, Loop):
+                yield from _bodies(nested, (*loops, x), weight * trips(x))
+            else:
+                yield from _bodies(nested, loops, weight)
 
 
 def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:

@@ -78,6 +78,14 @@ ELEMENTS = rules(
         | t = t if t{re} > {element1}{re} else {element1}""",
     # L and R are the two factors, and H is an element that goes with the target.
     contraction="L * R | L * R | s * L * R | L * R * s | (L - 1) * (R + s) | H * (L * R) | abs(L - R)",
+    # J is the counter along the row, and i0 that of the row.
+    sweep="""z[J] = {value} | z[J] = {value} | z[J] = {element} - z[J - 1] | z[J] += {element}
+        | {target} {put} z[J] | {target} {put} z[{at_m}] | a[i0, J] {put} z[J] | a[i0, J] += z[J]; z[J] = 0
+        | e[i0, J] = e[i0, J - 1] + {value} | a[i0, J] -= e[i0, J] | a[i0, J] {put} a[i0, {pivot}] + {element}
+        | t = a[i0, J]; a[i0, J] = {element}; a[i0, {pivot}] += t
+        | t = {element} - t; {target} = {unary} + t""",
+    pivot="0 | m // 2 | m - 1 | min(i0, m - 1)",
+    before_sweep="z[:] = {scalar} | z[0] = {element} | z[:i0] = 0 | z[:] = a[i0]",
     swap="""a, b = b, a | u, v = v, u | x, y = y, x | a, e = e, a | u, v, w = v, w, u | a[:] = e
         | u = w.copy()""",
 )

@@ -208,10 +208,11 @@ class _NestWriter(Writer):
         """The kind of each statement is chosen first, or the limit would favour those of one line."""
         lines, kinds = [], {self._for: 7, self._whole: 2, self._time_loop: 1}
         kinds[self._contraction] = 1.5 * (most_lines > 3)
+        kinds[self._sweep] = 2 * (most_lines > 4)
         for _ in range(self._rng.choice(_STATEMENTS)):
             room, nests = most_lines - len(lines), self.nests
             [write] = self._rng.choices(list(kinds), list(kinds.values()))
-            while room > (3 if write == self._contraction else 1):
+            while room > {self._contraction: 3, self._sweep: 4}.get(write, 1):
                 self.nests = set(nests)
                 if len(more := write(())) <= room:
                     lines += more
@@ -369,6 +370,16 @@ class _NestWriter(Writer):
         if k is counters[2] and rng.random() < 0.5:
             lines = [f"t = {other}", headers[2], f"{INDENT}t += {term}", f"{target} = t"]
         return [headers[0], *_indented([headers[1], *_indented(lines)])]
+
+    def _sweep(self, counters):
+        """Two loops along each row, which may share a scratch array, recur, or use one element throughout."""
+        header, outer = self._header(counters, "n")
+        lines = self._lines("{before_sweep}", outer) * (self._rng.random() < 0.4)
+        for _ in range(2):
+            line, inside = self._header(outer, "m")
+            step = [x.replace("J", inside[-1].name) for x in self._lines("{sweep}", inside)]
+            lines += [line, *_indented(step)]
+        return [header, *_indented(lines)]
 
     def _entry(self, counters):
         axes = sorted(counter.axis for counter in counters)
