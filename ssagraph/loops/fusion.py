@@ -72,16 +72,16 @@ def _fuse_backward(
     after: list[Statement] = []
     for earlier in range(position - 1, max(position - _REACH, -1), -1):
         statement = block[earlier]
-        is_needed = any(_must_precede(statement.summary, x.summary) for x in before)
+        is_needed = any(must_precede(statement.summary, x.summary) for x in before)
         if isinstance(statement, Loop) and not is_needed and shared(statement.summary, loop.summary):
             if Check not in statement.summary.kinds and (fused := _fused(statement, loop, machine)):
                 block[earlier : position + 1] = [*before[::-1], *fused, *after[::-1]]
                 return earlier + len(before) + len(fused) - 1
-        (before if is_needed or _must_precede(statement.summary, loop.summary) else after).append(statement)
+        (before if is_needed or must_precede(statement.summary, loop.summary) else after).append(statement)
     return None
 
 
-def _must_precede(first: Summary, second: Summary) -> bool:
+def must_precede(first: Summary, second: Summary) -> bool:
     if (
         first.has_effect
         or Check in first.kinds
