@@ -13,6 +13,7 @@ from .dead_code import remove_dead_code
 from .flattening import collapse, unroll
 from .fusion import fuse
 from .gathering import separate_scatters
+from .hoisting import hoist_members
 from .interchange import sink, walk_forward
 from .jamming import unroll_and_jam
 from .layout import permute_temporaries
@@ -46,6 +47,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "separate": separate_scatters,
     "blas": call_blas,
     "arrange": arrange,
+    "hoist_members": hoist_members,
     "simplify": lambda block, _: cloned(block),
     "cut": cut_at_pivots,
     "permute": permute_temporaries,
