@@ -122,10 +122,10 @@ def slope(x: Index, counter: Var) -> float:
     return _UNKNOWN_TRIPS if math.isnan(found) else found
 
 
-def cache_misses(block: Block, counter: Var, machine: Machine) -> float:
-    """The lines of cache that the block would bring in if this counter's loop were innermost."""
+def cache_misses(accesses: Iterable[tuple[Load | Store, float]], counter: Var, machine: Machine) -> float:
+    """The lines of cache that weighted accesses would bring in if this counter's loop were innermost."""
     total = 0.0
-    for access, weight in weighted_accesses(block):
+    for access, weight in accesses:
         if step := abs(stride(access, counter)) * access.buffer.dtype.itemsize:
             # Of two strides that both miss every time, the longer belongs further out.
             lines = min(step / machine.line_bytes, 1) + math.log2(1 + step) / 64

@@ -58,11 +58,17 @@ def can_restructure(loop: Loop) -> bool:
 
 
 def distribute(
-    loop: Loop, machine: Machine, largest: float = math.inf, *, isolates_recurrences: bool = False
+    loop: Loop,
+    machine: Machine,
+    *,
+    only: Set[Statement] = frozenset(),
+    largest: float = math.inf,
+    isolates_recurrences: bool = False,
 ) -> Block:
-    """The loop itself, if it cannot be cut. No private buffer of more elements than `largest` is expanded.
+    """The loop itself, if it cannot be cut. It may be cut `only` around some of its statements.
 
-    To isolate recurrences, the values that they produce and the costly ones that they need are kept as well.
+    No private buffer of more elements than `largest` is expanded. To isolate recurrences, the values that
+    they produce and the costly ones that they need are kept as well.
     """
     if not can_restructure(loop):
         return (loop,)
@@ -86,6 +92,9 @@ def distribute(
             home[store] = home[next(iter(readers))]
             edges.update((reader, store) for reader in readers)
     parts = _components(roots, edges) if kept else parts
+    if only:
+        runs = itertools.groupby(parts, lambda part: only & part)
+        parts = [set[Statement]().union(*run) for _, run in runs]
     if len(parts) == 1:
         return (loop,)
 

@@ -63,7 +63,8 @@ def sink(loop: Loop, machine: Machine) -> Block:
         return (loop,)
     # An expanded buffer goes out to memory and comes back, which may not cost more than is gained. Around a
     # recurrence little is, since the outer loop can run in lanes where it stands.
-    parts = distribute(loop, machine, 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable if is_free(x)))
+    largest = 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable if is_free(x))
+    parts = distribute(loop, machine, only=set(movable), largest=largest)
     result: list[Statement] = []
     for part in parts:
         inner = only_loop(part) if isinstance(part, Loop) else None
@@ -78,7 +79,9 @@ def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
     """The cache misses that swapping them would spare in each outer iteration, if those are worth having."""
     if is_short(inner, machine) or 1 in (inner.count.constant, outer.count.constant):
         return 0
-    after, before = (cache_misses(inner.body, x.counter, machine) for x in (outer, inner))
+    # A private buffer does not stay the same from one iteration to the next, whatever its subscripts say.
+    shared = [x for x in weighted_accesses(inner.body) if x[0].buffer.storage in outer.summary.touches]
+    after, before = (cache_misses(shared, x.counter, machine) for x in (outer, inner))
     # Outer loops all miss every time, and differ only in the length of their strides.
     margin = 0.97 if only_loop(inner) and is_free(inner) and is_free(outer) else 0.9
     return (before - after) * trips(inner) if after < margin * before else 0

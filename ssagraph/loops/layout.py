@@ -33,6 +33,10 @@ _SHUFFLED, _SCALAR = 0.4, 0.1
 # The present order stays, unless another has so many times its votes.
 _MAJORITY = 1.5
 _SHARE = 1 / 3
+# The lengths from which a loop, and a reduction, do well enough in lanes.
+_FEWEST_STEPS, _FEWEST_TERMS = 6, 16
+# An array of no more elements stays in the nearest cache, in whatever order single elements are taken.
+_CACHED = 4096
 
 
 class Vote(NamedTuple):
@@ -101,13 +105,17 @@ def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:
         for x in reversed(loops)
         if not is_short(x, machine) and can_restructure(x) and freedom(x) >= Freedom.LOCKSTEP
     )
-    inner, enough = next(able, None), 2 * machine.streams
-    if inner is None or trips(inner) >= enough:
+    inner = next(able, None)
+    if inner is None or _fills_lanes(inner):
         return inner
-    outer = next((x for x in able if trips(x) >= enough), inner)
+    outer = next(filter(_fills_lanes, able), inner)
     stores = [x for x in inner.body if isinstance(x, Store) and x.buffer.storage in outer.summary.writes]
     adds_across_lanes = any(stride(x, inner.counter) and not stride(x, outer.counter) for x in stores)
     return inner if adds_across_lanes else outer
+
+
+def _fills_lanes(loop: Loop) -> bool:
+    return trips(loop) >= (_FEWEST_STEPS if freedom(loop) is Freedom.INDEPENDENT else _FEWEST_TERMS)
 
 
 def _vote(access: Load | Store, loops: Sequence[Loop], lanes: Loop | None, weight: float) -> Vote:
@@ -128,7 +136,7 @@ def _vote(access: Load | Store, loops: Sequence[Loop], lanes: Loop | None, weigh
         weight *= _SHUFFLED if 1 < abs(stride(access, lanes.counter)) <= LONGEST_GAP else 1
     else:
         axes.sort(key=depths.__getitem__)
-        weight *= _SCALAR if inside else 0
+        weight *= _SCALAR if inside and access.buffer.size.typical > _CACHED else 0
     return Vote((access.buffer, subscripts), tuple(axes), weight)
 
 

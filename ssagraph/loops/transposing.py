@@ -30,7 +30,7 @@ from .layout import Axes, Vote, elected, in_order, votes
 from .machine import Machine
 
 # So many strided accesses must be spared for each pass that the copying makes over an element.
-_REUSE = 3
+_REUSE = 7
 
 
 def transpose(block: Block, machine: Machine, around: tuple[Loop, ...] = ()) -> Block:
