@@ -98,8 +98,10 @@ def _bodies(
 def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:
     """The innermost that can run in lanes, unless it is too short to fill them and another is not."""
     *others, last = loops
-    if others and others[-1].body == (last,) and is_contiguous(others[-1], last) and is_free(last):
-        return last
+    if others and others[-1].body == (last,) and not is_short(others[-1], machine):
+        # The two will be collapsed into one.
+        if is_contiguous(others[-1], last) and is_free(last):
+            return last
     able = (
         x
         for x in reversed(loops)
