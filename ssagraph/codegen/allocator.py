@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import mmap
 import sys
-from collections.abc import Callable
 
 from llvmlite import ir
 
 from .abi import call_c
-from .instructions import INT32, INT64, ONE, POINTER, ZERO, define, stack_slot
+from .instructions import INT32, INT64, ONE, POINTER, ZERO, export, stack_slot
 from .limits import affordable_room
 
 # From this size on, huge pages are asked for, as NumPy does. They make first writes several times cheaper.
 HUGE = 4 << 20
 NULL = POINTER(None)
+RESIZE, GROW = "ssagraph.resize", "ssagraph.grow"
 # The function that frees what earlier runs have kept.
 RELEASE_KEPT = "ssagraph.release_kept"
 # Up to this size, a tape takes many times as much if it can.
@@ -44,13 +44,13 @@ def realloc(builder: ir.IRBuilder, block: ir.Value, size: ir.Value) -> ir.Value:
 def replace(builder: ir.IRBuilder, block: ir.Value, size: ir.Value) -> tuple[ir.Value, ir.Value]:
     """Free a block. Gives a new one of `size` bytes, or null, and its capacity."""
     free(builder, block)
-    return _call(builder, "resize", _resize, NULL, size), size
+    return call_c(builder, POINTER, RESIZE, NULL, size), size
 
 
 def grow(builder: ir.IRBuilder, block: ir.Value, size: ir.Value) -> tuple[ir.Value, ir.Value]:
     """Like `replace`, but the contents stay, and there is room to grow further."""
     capacity = stack_slot(builder, INT64)
-    return _call(builder, "grow", _grow, block, size, capacity), builder.load(capacity, typ=INT64)
+    return call_c(builder, POINTER, GROW, block, size, capacity), builder.load(capacity, typ=INT64)
 
 
 def lend(builder: ir.IRBuilder, block: ir.Value, capacity: ir.Value) -> None:
@@ -60,13 +60,12 @@ def lend(builder: ir.IRBuilder, block: ir.Value, capacity: ir.Value) -> None:
     _advise(builder, "MADV_FREE", inner, builder.sub(capacity, INT64(2 * mmap.PAGESIZE)))
 
 
-def _call(builder: ir.IRBuilder, name: str, emit: Callable[..., None], *args: ir.Value) -> ir.Value:
-    """Call a function that gives a block. `emit(builder, *params)` defines it, once for each module."""
-    if name not in builder.module.globals:
-        body = define(builder.module, name, POINTER, [arg.type for arg in args])
-        body.function.attributes.add("noinline")
-        emit(body, *body.function.args)
-    return builder.call(builder.module.globals[name], args)
+def define_allocator(module: ir.Module) -> None:
+    """The functions that programs call by the names `RESIZE` and `GROW`."""
+    builder = export(module, RESIZE, POINTER, [POINTER, INT64])
+    _resize(builder, *builder.function.args)
+    builder = export(module, GROW, POINTER, [POINTER, INT64, POINTER])
+    _grow(builder, *builder.function.args)
 
 
 def _resize(builder: ir.IRBuilder, old: ir.Value, size: ir.Value) -> None:
@@ -101,7 +100,7 @@ def _grow(builder: ir.IRBuilder, old: ir.Value, size: ir.Value, capacity: ir.Val
     builder.position_at_end(attempt)
     room, old = builder.load(room_at, typ=INT64), builder.load(old_at, typ=POINTER)
     builder.store(wanted := builder.add(size, room), capacity)
-    block = _call(builder, "resize", _resize, old, wanted)
+    block = call_c(builder, POINTER, RESIZE, old, wanted)
     with builder.if_then(builder.not_(is_null(builder, block))):
         builder.ret(block)
     with builder.if_then(builder.icmp_signed("==", room, ZERO)):

@@ -74,6 +74,13 @@ def define(
     return builder
 
 
+def export(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Type]) -> ir.IRBuilder:
+    """Start a function that can be called from outside the module."""
+    builder = define(module, name, result, params)
+    builder.function.linkage = "external"
+    return builder
+
+
 @contextmanager
 def counted_loop(
     builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1

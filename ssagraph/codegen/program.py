@@ -17,7 +17,7 @@ from .frames import Context, Frame, Unit
 from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
 from .statements import emit_block
 
-ENTRY, SWEEP = "run", "sweep"
+ENTRY = "run"
 
 
 class Codegen:
@@ -47,7 +47,6 @@ class Codegen:
         assert isinstance(program.body[-1], Return)
         _write_outputs(frame, program.body[-1], outputs)
         self.slot_count = frame.slots.count
-        slots.define_sweep(self.module, SWEEP, self.slot_count)
 
 
 def _write_outputs(frame: Frame, results: Return, outputs: ir.Value) -> None:

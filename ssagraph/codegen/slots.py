@@ -13,22 +13,23 @@ from llvmlite import ir
 
 from ssagraph.ir.nests import Storage
 
+from .abi import call_c
 from .allocator import CAN_LEND, HUGE, NULL, free, grow, is_null, lend, realloc, replace
 from .instructions import (
     BIT,
-    INT32,
     INT64,
     POINTER,
     ZERO,
     copy_bytes,
     counted_loop,
-    define,
+    export,
     is_true,
     item,
     larger,
     stack_slot,
 )
 
+SWEEP, DETACH = "ssagraph.sweep", "ssagraph.detach"
 # What a result has for a capacity if it is in the caller's own array.
 BORROWED = -1
 # A result fills so small a part of its block only if that was something else's.
@@ -74,8 +75,7 @@ class Slots:
 
     def give_away(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value) -> ir.Value:
         """A block for the result of `size` bytes that a slot holds."""
-        detach = builder.module.globals.get("detach") or _define_detach(builder.module)
-        return builder.call(detach, [*self._fields(builder, storage), size])
+        return call_c(builder, POINTER, DETACH, *self._fields(builder, storage), size)
 
     def _fields(self, builder: ir.IRBuilder, storage: Storage) -> tuple[ir.Value, ir.Value]:
         return _fields(builder, self._table, INT64(self.of[storage]))
@@ -96,12 +96,11 @@ def free_table(builder: ir.IRBuilder, table: ir.Value, count: int) -> None:
         free(builder, builder.load(_fields(builder, table, INT64(slot))[0], typ=POINTER))
 
 
-def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
-    """`sweep(table, spare)` frees what a table holds. With `spare`, huge blocks stay for another run."""
-    builder = define(module, name, ir.VoidType(), [POINTER, INT32])
-    builder.function.linkage = "external"
-    table, spare = builder.function.args
-    with counted_loop(builder, INT64(count)) as slot:
+def define_sweep(module: ir.Module) -> None:
+    """`sweep(table, count, spare)` frees what a table holds. With `spare`, huge blocks stay for a rerun."""
+    builder = export(module, SWEEP, ir.VoidType(), [POINTER, INT64, INT64])
+    table, count, spare = builder.function.args
+    with counted_loop(builder, count) as slot:
         fields = _fields(builder, table, slot)
         address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
         is_huge = builder.icmp_signed(">=", capacity, INT64(HUGE))
@@ -114,7 +113,6 @@ def define_sweep(module: ir.Module, name: str, count: int) -> ir.Function:
                 builder.store(NULL, fields[0])
                 builder.store(ZERO, fields[1])
     builder.ret_void()
-    return builder.function
 
 
 def _fields(builder: ir.IRBuilder, table: ir.Value, slot: ir.Value) -> tuple[ir.Value, ir.Value]:
@@ -122,13 +120,12 @@ def _fields(builder: ir.IRBuilder, table: ir.Value, slot: ir.Value) -> tuple[ir.
     return address, item(builder, address, 1, INT64)
 
 
-def _define_detach(module: ir.Module) -> ir.Function:
+def define_detach(module: ir.Module) -> None:
     """`detach(address field, capacity field, size)` takes the block out of a slot, cut down to `size`.
 
     A result may have taken the slot of a dead tape. It is then copied, so that the tape's block can be kept.
     """
-    builder = define(module, "detach", POINTER, [POINTER, POINTER, INT64])
-    builder.function.attributes.add("noinline")
+    builder = export(module, DETACH, POINTER, [POINTER, POINTER, INT64])
     *fields, size = builder.function.args
     address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
     least = larger(builder, builder.mul(size, INT64(_SPARSE)), INT64(HUGE))
@@ -143,4 +140,3 @@ def _define_detach(module: ir.Module) -> ir.Function:
         shrunk = realloc(builder, address, size)
         builder.ret(builder.select(is_null(builder, shrunk), address, shrunk))
     builder.ret(address)
-    return builder.function

@@ -22,12 +22,12 @@ from ssagraph.codegen.instructions import (
     ZERO,
     counted_loop,
     declare,
-    define,
+    export,
     is_true,
     item,
     stack_slot,
 )
-from ssagraph.codegen.slots import BORROWED
+from ssagraph.codegen.slots import BORROWED, SWEEP
 
 ENTER = "enter"
 _VOID, _BYTE, _DOUBLE, _NULL = ir.VoidType(), ir.IntType(8), ir.DoubleType(), POINTER(None)
@@ -63,7 +63,6 @@ class Result(ctypes.Structure):
 class Table(ctypes.Structure):
     _fields_ = (
         ("run", _ADDRESS),
-        ("sweep", _ADDRESS),
         ("inputs", ctypes.POINTER(Input)),
         ("input_count", _WORD),
         ("results", ctypes.POINTER(Result)),
@@ -102,9 +101,7 @@ class _Fields:
 
 def define_entry(module: ir.Module) -> None:
     """`enter(owner, args, count)`, a METH_FASTCALL function. `owner` is the bytes of a `Table`."""
-    builder = define(module, ENTER, POINTER, [POINTER, POINTER, INT64])
-    builder.function.linkage = "external"
-    _Entry(builder).emit()
+    _Entry(export(module, ENTER, POINTER, [POINTER, POINTER, INT64])).emit()
 
 
 class _Entry:
@@ -184,7 +181,7 @@ class _Entry:
             builder.store(call_c(builder, POINTER, "PyEval_SaveThread"), thread)
         status = self._call(INT32, table["run"], self._inputs, self._outputs, self._details, slots)
         with builder.if_then(builder.not_(builder.and_(borrows, is_true(builder, status)))):
-            self._call(_VOID, table["sweep"], slots, builder.trunc(table["spares_blocks"], INT32))
+            call_c(builder, _VOID, SWEEP, slots, table["slot_count"], table["spares_blocks"])
         with builder.if_then(releases):
             call_c(builder, _VOID, "PyEval_RestoreThread", builder.load(thread, typ=POINTER))
         return status

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.codegen.abi import address_of
-from ssagraph.codegen.program import ENTRY, SWEEP
+from ssagraph.codegen.program import ENTRY
 from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
 from ssagraph.ir.nests import Nests
@@ -96,7 +96,6 @@ def _entry(program: Program, code: MachineCode, interface: Interface) -> Callabl
         cells += 1 + type_.rank
     table = Table(
         run=code.address(ENTRY),
-        sweep=code.address(SWEEP),
         inputs=(Input * len(inputs))(*inputs),
         input_count=len(inputs),
         results=(Result * len(results))(*results),

@@ -7,15 +7,20 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 
 from ssagraph.codegen.abi import call_c
-from ssagraph.codegen.instructions import INT64, POINTER, define
+from ssagraph.codegen.allocator import GROW, RESIZE, define_allocator
+from ssagraph.codegen.instructions import INT64, POINTER, export
+from ssagraph.codegen.slots import DETACH, SWEEP, define_detach, define_sweep
 
 from .binaries import load_or_build
 from .entry import ENTER, Table, define_entry
 from .jit import ObjectCode, assemble
+from .symbols import LOADERS
 
+# What programs call to get and give up memory.
+_SHARED = RESIZE, GROW, DETACH, SWEEP
 _METH_FASTCALL = 0x80
 _CAPSULE_NAME = b"mem_handler"
 # The functions of the C library that NumPy frees and resizes results with, in the order of its handler.
@@ -67,6 +72,8 @@ def entry_for(table: Table, referents: object) -> Callable[..., list[Any]]:
 @functools.cache
 def _load() -> tuple[_MethodDefinition, object]:
     code, _ = load_or_build("extension", _build)
+    for name in _SHARED:
+        binding.add_symbol(name, code.address(name))
     definition = _MethodDefinition(b"compiled_program", code.address(ENTER), _METH_FASTCALL)
     handler = _MemoryHandler(b"ssagraph", 1, None, *(code.address(f"handler.{name}") for name in _ALLOCATOR))
     new_capsule = _api("PyCapsule_New", ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
@@ -76,12 +83,15 @@ def _load() -> tuple[_MethodDefinition, object]:
     return definition, capsule
 
 
+LOADERS.update(dict.fromkeys(_SHARED, _load))
+
+
 def _build() -> tuple[ObjectCode, None]:
     module = ir.Module("extension")
-    define_entry(module)
+    for define in (define_allocator, define_detach, define_sweep, define_entry):
+        define(module)
     for name, (result, params) in _ALLOCATOR.items():
-        builder = define(module, f"handler.{name}", result, [POINTER, *params])
-        builder.function.linkage = "external"
+        builder = export(module, f"handler.{name}", result, [POINTER, *params])
         block = call_c(builder, result, name, *builder.function.args[1:])
         builder.ret(block) if result == POINTER else builder.ret_void()
     # It only strings calls together, so optimising it would gain nanoseconds.

@@ -17,12 +17,12 @@ from llvmlite import binding
 from ssagraph.codegen.abi import CELL_BYTES
 from ssagraph.codegen.allocator import RELEASE_KEPT
 from ssagraph.codegen.limits import most_kept
-from ssagraph.codegen.program import SWEEP
+from ssagraph.codegen.slots import SWEEP
 
 from .jit import MachineCode
 
 _MOST_TABLES = 2
-_Sweep = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int32)
+_Sweep = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
 
 
 class Slots(bytearray):
@@ -45,7 +45,7 @@ class Workspaces:
     def __init__(self, code: MachineCode, count: int) -> None:
         self._code = code
         self._empty = bytearray(CELL_BYTES * count)
-        self._sweep = _Sweep(code.address(SWEEP))
+        self._sweep = _Sweep(binding.address_of_symbol(SWEEP))
         weakref.finalize(self, _kept.pop, code, None).atexit = False
 
     def take(self) -> Slots:
@@ -60,8 +60,7 @@ class Workspaces:
         """What the table still holds is freed along with it. Until then, a traceback may show it."""
         if slots == self._empty:
             return
-        # Not `__del__`: in a cycle, such as a traceback makes, the code that sweeps might be unloaded first.
-        finalizer = weakref.finalize(slots, _free, self._sweep, self._code, bytes(slots))
+        finalizer = weakref.finalize(slots, _free, self._sweep, bytes(slots))
         finalizer.atexit = False
         if not failed:
             _kept[self._code] = _Kept(slots, finalizer, sum(memoryview(slots).cast("q")[1::2]))
@@ -76,6 +75,5 @@ def _trim() -> None:
             _kept.pop(code, None)
 
 
-def _free(sweep: Callable[..., None], code: MachineCode, contents: bytes) -> None:
-    """It is given `code` to keep `sweep` loaded."""
-    sweep(ctypes.create_string_buffer(contents), False)
+def _free(sweep: Callable[..., None], contents: bytes) -> None:
+    sweep(ctypes.create_string_buffer(contents), len(contents) // CELL_BYTES, False)
