@@ -1,4 +1,4 @@
-"""CPU time to trace and plan programs of growing size. It should grow in step with them.
+"""CPU time to compile programs of growing size. It should grow in step with them.
 
 python -m benchmarks.compile_time [NAME ...]
 """
@@ -12,12 +12,24 @@ import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 import ssagraph as sg
-from ssagraph.runtime.pipeline import Target, make_plan
+from ssagraph.codegen.processor import host_machine
+from ssagraph.codegen.program import Codegen
+from ssagraph.codegen.statements import can_inline
+from ssagraph.loops.lowering import lower_to_loops
+from ssagraph.loops.scheduling import schedule
+from ssagraph.runtime.backends import native_target
+from ssagraph.runtime.native.jit import assemble
+from ssagraph.runtime.pipeline import make_plan
+from ssagraph.support.collector import collector_paused
+
+T = TypeVar("T")
+PHASES = "trace + plan + schedule + emit + LLVM"
+LENGTH = 1000
 
 # Each is about five operations. `{k}` differs from one copy to the next, so that none are merged.
 STEPS = {
@@ -27,8 +39,10 @@ STEPS = {
     "overlaps": "x[1:] = x[:-1] * y[1:] + {k}.5",
     "branches": "if s > {k}.5:\n    s = s * x[0] - 1",
     "loops": "for i in range(3):\n    x[i] = x[i + 1] * s",
+    "kernels": "x = x * {k}.5 / (x * y).sum()",
+    "sweeps": "for i in range(1, 900):\n    x[i] = x[i - 1] * {k}.5 + y[i]",
 }
-OPERATIONS = (1_000, 10_000)
+OPERATIONS = (500, 5_000)
 DEPTHS = (4, 8)
 
 
@@ -36,8 +50,8 @@ def repeated(step: str, operations: int) -> str:
     return "\n".join(step.format(k=k) for k in range(operations // 5))
 
 
-def in_loop(body: str, counter: str = "t") -> str:
-    return f"for {counter} in range(3):\n{textwrap.indent(body, '    ')}"
+def in_loop(body: str, counter: str = "t", count: int = 3) -> str:
+    return f"for {counter} in range({count}):\n{textwrap.indent(body, '    ')}"
 
 
 def nested(depth: int) -> str:
@@ -48,6 +62,21 @@ def nested(depth: int) -> str:
     return f"{body}\ns = total0"
 
 
+def taps(operations: int) -> str:
+    """One long loop with many accesses to one array."""
+    step = "x[i + {k} % 500] += x[i + {k} * 7 % 500] * y[i]"
+    return f"for i in range(500):\n{textwrap.indent(repeated(step, operations), '    ')}"
+
+
+def wide_nest(depth: int) -> str:
+    """A perfect nest, whose loops could go in any order."""
+    position = " + ".join(f"{level + 1} * i{level}" for level in range(depth))
+    body = f"x[{position}] += y[{position}] * s"
+    for level in range(depth):
+        body = in_loop(body, f"i{level}", 6)
+    return body
+
+
 def define(body: str, folder: str) -> Callable[..., Any]:
     with tempfile.NamedTemporaryFile("w", suffix=".py", dir=folder, delete=False) as file:
         file.write(f"import numpy as np\ndef f(x, y, s):\n{textwrap.indent(body, '    ')}\n")
@@ -55,27 +84,38 @@ def define(body: str, folder: str) -> Callable[..., Any]:
     return runpy.run_path(str(Path(file.name)))["f"]
 
 
-def seconds(function: sg.StaticFunction) -> tuple[float, float]:
-    """To trace, with differentiation and simplification, and then to plan."""
-    began = time.process_time()
-    program = function.program(np.ones(8), np.ones(8), np.float64(0.5))
-    traced = time.process_time()
-    make_plan(program, {}, Target(fuses_loops=True))
-    return traced - began, time.process_time() - traced
+def seconds(function: sg.StaticFunction) -> list[float]:
+    """For each of the `PHASES`. Tracing includes differentiation and simplification."""
+    times = [time.process_time()]
+
+    def timed(result: T) -> T:
+        times.append(time.process_time())
+        return result
+
+    machine = host_machine()
+    with collector_paused():
+        program = timed(function.program(np.ones(LENGTH), np.ones(LENGTH), np.float64(0.5)))
+        plan = timed(make_plan(program, {}, native_target()))
+        nests = timed(schedule(lower_to_loops(plan, machine, can_inline), machine))
+        module = timed(Codegen(nests, machine).module)
+        timed(assemble(module))
+    return list(np.diff(times))
 
 
 def main(names: list[str]) -> None:
     cases = {"nested": [nested(depth) for depth in DEPTHS]}
+    cases["taps"] = [taps(operations) for operations in OPERATIONS]
+    cases["wide nest"] = [wide_nest(depth) for depth in DEPTHS]
     for name, step in STEPS.items():
         cases[name] = [repeated(step, operations) for operations in OPERATIONS]
         cases[f"{name} in a loop"] = [in_loop(body) for body in cases[name]]
-    print(f"Seconds, trace + plan. Small and large are {OPERATIONS} operations, or {DEPTHS} nested loops.\n")
+    print(f"Seconds, {PHASES}.\nSmall and large are {OPERATIONS} operations, or {DEPTHS} nested loops.\n")
     print("| program | pass | small | large | large / small |\n|---|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for name in names or cases:
             for label, front in (("forward", sg.to_static), ("gradient", lambda f: sg.grad(f, (0, 1, 2)))):
                 small, large = (seconds(front(define(body, folder))) for body in cases[name])
-                cells = " | ".join(f"{trace:.2f} + {plan:.2f}" for trace, plan in (small, large))
+                cells = " | ".join(" + ".join(f"{t:.2f}" for t in times) for times in (small, large))
                 print(f"| {name} | {label} | {cells} | {sum(large) / sum(small):.1f} |", flush=True)
 
 
