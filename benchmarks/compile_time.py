@@ -42,6 +42,14 @@ STEPS = {
     "kernels": "x = x * {k}.5 / (x * y).sum()",
     "sweeps": "for i in range(1, 900):\n    x[i] = x[i - 1] * {k}.5 + y[i]",
 }
+# The start of one long loop over `i`, and the step that its body repeats.
+ELEMENT_STEPS = {
+    "taps": ("", "x[i + {k} % 500] += x[i + {k} * 7 % 500] * y[i]"),
+    "fields": ("", "z[i, {k}] = z[i, {k}] * y[i] + s"),
+    "cursor": ("j = i", "j = min(max(j + {k} % 3 - 1, 0), 999 - {k} % 2)\nx[j] += y[j]"),
+    "hash": ("j = i", "j = (3 * j + i + {k}) % 997\nx[i] += y[j]"),
+    "chain": ("v = y[i]", "v = v * x[i] + {k}.5 if v < s else v - 1.0\nx[i] = v"),
+}
 OPERATIONS = (500, 5_000)
 DEPTHS = (4, 8)
 
@@ -60,12 +68,6 @@ def nested(depth: int) -> str:
     for level in reversed(range(depth)):
         body = f"total{level} = 0\n" + in_loop(f"{body}\ntotal{level} += total{level + 1} * s", f"i{level}")
     return f"{body}\ns = total0"
-
-
-def taps(operations: int) -> str:
-    """One long loop with many accesses to one array."""
-    step = "x[i + {k} % 500] += x[i + {k} * 7 % 500] * y[i]"
-    return f"for i in range(500):\n{textwrap.indent(repeated(step, operations), '    ')}"
 
 
 def wide_nest(depth: int) -> str:
@@ -104,7 +106,9 @@ def seconds(function: sg.StaticFunction) -> list[float]:
 
 def main(names: list[str]) -> None:
     cases = {"nested": [nested(depth) for depth in DEPTHS]}
-    cases["taps"] = [taps(operations) for operations in OPERATIONS]
+    for name, (start, step) in ELEMENT_STEPS.items():
+        cases[name] = [in_loop(f"{start}\n{repeated(step, n)}", "i", 500) for n in OPERATIONS]
+    cases["fields"] = [f"z = np.outer(x, y)\n{body}\nx = z.sum(0)" for body in cases["fields"]]
     cases["wide nest"] = [wide_nest(depth) for depth in DEPTHS]
     for name, step in STEPS.items():
         cases[name] = [repeated(step, operations) for operations in OPERATIONS]
