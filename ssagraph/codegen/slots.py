@@ -34,6 +34,8 @@ SWEEP, DETACH = "ssagraph.sweep", "ssagraph.detach"
 BORROWED = -1
 # A result fills so small a part of its block only if that was something else's.
 _SPARSE = 16
+# `free` soon gives a block of this size back to the system, and the next run would fault it in again.
+_LARGE = 256 << 10
 
 
 class Slots:
@@ -97,16 +99,16 @@ def free_table(builder: ir.IRBuilder, table: ir.Value, count: int) -> None:
 
 
 def define_sweep(module: ir.Module) -> None:
-    """`sweep(table, count, spare)` frees what a table holds. With `spare`, huge blocks stay for a rerun."""
+    """`sweep(table, count, spare)` frees what a table holds. With `spare`, large blocks stay for a rerun."""
     builder = export(module, SWEEP, ir.VoidType(), [POINTER, INT64, INT64])
     table, count, spare = builder.function.args
     with counted_loop(builder, count) as slot:
         fields = _fields(builder, table, slot)
         address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
-        is_huge = builder.icmp_signed(">=", capacity, INT64(HUGE))
-        stays = builder.and_(builder.and_(is_huge, is_true(builder, spare)), BIT(CAN_LEND))
+        is_large = builder.icmp_signed(">=", capacity, INT64(_LARGE))
+        stays = builder.and_(builder.and_(is_large, is_true(builder, spare)), BIT(CAN_LEND))
         with builder.if_else(stays) as (staying, leaving):
-            with staying:
+            with staying, builder.if_then(builder.icmp_signed(">=", capacity, INT64(HUGE))):
                 lend(builder, address, capacity)
             with leaving:
                 free(builder, address)

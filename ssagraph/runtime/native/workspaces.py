@@ -1,6 +1,6 @@
 """The tables of slots that outlive a run.
 
-Faulting in a huge block takes longer than filling it, and a function is mostly called over and over. So the
+Faulting in a large block takes longer than filling it, and a function is mostly called over and over. So the
 last few runs that had tapes or other such blocks leave them for the next run of the same program. They are
 freed when that program is dropped, or when native code runs out of memory.
 """
