@@ -6,12 +6,11 @@ import math
 from collections.abc import Iterable
 
 from ssagraph.ir import Operand, Operation, Shape, Value, type_of
-from ssagraph.ops.definition import Write
-from ssagraph.ops.elementwise import divide, sqrt
+from ssagraph.ops.definition import WriteOperation
 from ssagraph.ops.planning import empty, fused
 from ssagraph.ops.pointwise import Pointwise
-from ssagraph.ops.products import Matmul
-from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.products import MatmulOperation
+from ssagraph.ops.reductions import ReductionOperation
 from ssagraph.ops.sizes import Linear
 
 from .ownership import arrays_in, in_place_operands, root_of
@@ -36,12 +35,12 @@ def volume(shape: Iterable[Operand], unknown: float = TYPICAL_SIZE) -> float:
 def space(operation: Operation) -> Shape:
     """The shape of what an operation, or the loop nest of a kernel, visits."""
     root = root_of(operation)
-    if isinstance(root.kind, Write):
-        return root.kind.window(root.args[1])
-    if isinstance(root.kind, Reduction):
-        return type_of(root.args[0]).shape
-    if isinstance(root.kind, Matmul):
-        return (*type_of(root.args[0]).shape, root.result.type.shape[-1])
+    if isinstance(root, WriteOperation):
+        return root.window
+    if isinstance(root, ReductionOperation):
+        return type_of(root.array).shape
+    if isinstance(root, MatmulOperation):
+        return (*type_of(root.lhs).shape, root.result.type.shape[-1])
     if root.kind.is_view or root.kind.is_by_element or root.kind is empty:
         return root.result.type.shape
     visited = arrays_in(root.args[1:] if in_place_operands(operation) else [root.args, root.results])
@@ -51,8 +50,8 @@ def space(operation: Operation) -> Shape:
 def weight(operation: Operation) -> int:
     """The price of one step of the loop nest. A view counts as the load that it stands for."""
     if operation.kind is fused:
-        return sum(map(weight, operation.args[0].operations))
+        return sum(weight(inner) for body in operation.regions for inner in body.operations)
     if not isinstance(operation.kind, Pointwise):
         return 1
-    price = 25 if operation.kind.is_costly else 8 if operation.kind in (divide, sqrt) else 2
+    price = operation.kind.price + 1
     return price * 4 if operation.result.type.dtype.kind == "c" else price

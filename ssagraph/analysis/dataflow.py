@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ssagraph.ir import Operation, Region, Value, values_in
@@ -60,8 +60,3 @@ def has_effect(operation: Operation) -> bool:
 def homes(region: Region) -> dict[Value, Region]:
     """The region that defines each value."""
     return {value: home for home in region.tree() for value in home.defined()}
-
-
-def use_counts(region: Region) -> Counter[Value]:
-    """How often the operations and the results of `region` itself take each value."""
-    return Counter([*values_in(region.results), *(x for op in region.operations for x in op.inputs)])

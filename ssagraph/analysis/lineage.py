@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from ssagraph.ir import Operand, Region, Value
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.slicing import append, truncate
 
 from .ownership import arrays_in, in_place_operands, root_of
@@ -31,11 +31,10 @@ class Lineage:
                     if result.type.shape and first is second:
                         self.inherited[result] = first
                         pairs.append((result, first))
-            elif isinstance(operation.kind, LoopOp):
-                parts = LoopParts(operation)
-                ends = self._origins(parts.body)[operation.kind.leading :]
+            elif isinstance(operation, LoopOperation):
+                ends = self._origins(operation.body)[operation.kind.leading :]
                 for param, end, init, final in zip(
-                    parts.params, ends, parts.inits, parts.finals, strict=True
+                    operation.params, ends, operation.inits, operation.finals, strict=True
                 ):
                     if param.type.shape and end is param:
                         self.steady.add(param)

@@ -20,13 +20,13 @@ from ssagraph.ir.nests import (
     Var,
     dtype_of,
 )
+from ssagraph.ops.definition import DIVISION as DIVISION
 from ssagraph.ops.definition import OPS
 
 from .machine import Machine
 
 # Stands in for a trip count that only the data knows.
 _UNKNOWN_TRIPS = 32
-DIVISION, _TRANSCENDENTAL = 6, 24
 # An operation on one element takes as long as on so many in a vector.
 _SCALAR = 4
 
@@ -55,9 +55,7 @@ def price(statement: Statement) -> int:
         return 1
     op, first = statement.op, statement.arguments[0]
     is_complex = dtype_of(first).kind == "c"
-    if op in ("divide", "sqrt", "floor_divide", "remainder") or (is_complex and op == "absolute"):
-        return DIVISION * (3 if is_complex else 1)
-    found = _TRANSCENDENTAL if op in OPS and OPS[op].is_costly else 1
+    found = DIVISION if is_complex and op == "absolute" else OPS[op].price if op in OPS else 1
     return found * (3 if is_complex else 1)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ssagraph.ir import DType, Operand, building, type_of
 
-from .definition import Op
+from .definition import TRANSCENDENTAL, Op
 from .elementwise import common_dtype
 from .pointwise import DTypes, Pointwise, cast
 from .shapes import broadcast
@@ -34,10 +34,10 @@ class Composite(Op):
 class Formula(Pointwise, Composite):
     """An elementwise composite, whose operands and result have one inexact dtype."""
 
-    def __init__(self, name: str, formula: Callable[..., Operand], *, is_costly: bool = True) -> None:
+    def __init__(self, name: str, formula: Callable[..., Operand], *, price: int = TRANSCENDENTAL) -> None:
         super().__init__(name, self.evaluate, _common_loop)
         self._formula = formula
-        self.is_costly = is_costly
+        self.price = price
 
     def expand(self, *operands: Operand) -> Operand:
         type_ = self.infer(*operands)

@@ -12,6 +12,8 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Arg, Data, IRError, Operand, Operation, Shape, Value, active_builder, type_of
 
 OPS: dict[str, Op] = {}
+# Prices. A transform makes several passes over its array, and a call leaves native code.
+DIVISION, TRANSCENDENTAL, TRANSFORM, CALL = 6, 24, 200, 2000
 
 # An entry per axis: a span, a position, or in advanced indexing an array of positions.
 Index: TypeAlias = tuple[Any, ...]
@@ -78,8 +80,8 @@ class Op:
     is_elementwise = False
     # Each element of the result can be computed on demand, from a few elements of the operands.
     is_by_element = False
-    # Slow enough per result that storing a scalar result beats computing it twice.
-    is_costly = False
+    # The time of one step, in simple operations on one element.
+    price = 1
     # Forward mode applies the op to the tangents of the arguments that it is jointly linear in, or uses
     # its table of partials. An op with neither gets its tangent by transposing `vjp`.
     linear_in: tuple[int, ...] = ()
@@ -88,6 +90,11 @@ class Op:
     def __init__(self, name: str) -> None:
         self.name = name
         OPS[name] = self
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it is so slow per result that storing a scalar result beats computing it twice."""
+        return self.price >= TRANSCENDENTAL
 
     def __call__(self, *args: Any, **attrs: Any) -> Any:
         return bind(self, *args, **attrs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssagraph.ir import Arg, Data, DType, Operand, is_literal, same, type_of
 
-from .definition import bind, made_by
+from .definition import DIVISION, TRANSCENDENTAL, bind, made_by
 from .pointwise import DTypes, Pointwise, PointwiseOperation
 
 
@@ -32,7 +32,8 @@ conjugate, sqrt = UFUNCS[np.conjugate], UFUNCS[np.sqrt]
 _TRANSCENDENTAL = """exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 power float_power cbrt hypot
     sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh"""
 for _name in _TRANSCENDENTAL.split():
-    UFUNCS[getattr(np, _name)].is_costly = True
+    UFUNCS[getattr(np, _name)].price = TRANSCENDENTAL
+divide.price = sqrt.price = floor_divide.price = remainder.price = DIVISION
 
 
 def common_dtype(*dtypes: DType | type) -> DType:

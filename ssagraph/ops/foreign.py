@@ -20,7 +20,7 @@ from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of
 from ssagraph.ir.operations import ResultSize
 from ssagraph.ir.references import name_of
 
-from .definition import Op, Pullback, require, require_ints
+from .definition import CALL, Op, Pullback, require, require_ints
 
 Shapes = tuple[tuple[Any, ...], ...]
 LIST = "<list>"
@@ -29,7 +29,8 @@ LIST = "<list>"
 class Foreign(Op):
     """Calls a pure `function`. The last of `args` go by the names in `keywords`."""
 
-    is_costly = may_fail = True
+    may_fail = True
+    price = CALL
 
     def infer(
         self,

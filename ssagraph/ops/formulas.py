@@ -81,7 +81,7 @@ def _cos_arcsin(x: Operand) -> Operand:
 
 # `g * top / bottom`, which leaves the range of floats only if the result does. As in `scale`, a zero `g`
 # beats the rest. A zero `top` beats `bottom`.
-scale_by_ratio = Formula("scale_by_ratio", _scale_by_ratio, is_costly=False)
+scale_by_ratio = Formula("scale_by_ratio", _scale_by_ratio, price=1)
 scale_by_ratio.rewrite = _rewrite_ratio
 expit = Formula("expit", lambda x: divide(1, add(1, exp(negative(x)))))
 gaussian = Formula("gaussian", lambda x: exp(negative(square(x))))

@@ -10,7 +10,7 @@ from ssagraph.ir import Array, Operand, Shape, Size, Span, Type, type_of
 
 from . import elementwise as ew
 from . import sizes
-from .definition import ArrayOperation, Op, Pullback, require, require_ints
+from .definition import TRANSFORM, ArrayOperation, Op, Pullback, require, require_ints
 from .matrices import each
 from .shapes import iota, reshape, zeros
 from .slicing import set_slice, slice_, whole
@@ -23,7 +23,7 @@ class Transform(Op):
     """From a signal of `n` points, or to one. `size` is the length of the result."""
 
     operation_class = ArrayOperation
-    is_costly = True
+    price = TRANSFORM
     linear_in = (0,)
 
     def __init__(self, name: str, *, takes: str = "c", gives: str = "c") -> None:

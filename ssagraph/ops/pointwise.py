@@ -195,8 +195,3 @@ def _repeated_scalar(x: Operand) -> Operand:
     """The scalar that fills `x`, or else `x`."""
     scalar = filler(x)
     return x if scalar is None else astype(scalar, type_of(x).dtype)
-
-
-def takes_any_elements(operation: Operation) -> bool:
-    """Whether it is speculatable, if it is elementwise."""
-    return not isinstance(operation, PointwiseOperation) or operation.kind.is_speculatable(*operation.args)

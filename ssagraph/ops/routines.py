@@ -21,7 +21,7 @@ from ssagraph.support import forks
 from . import elementwise as ew
 from . import sizes
 from .checks import ensure
-from .definition import Op, Pullback, require, require_ints
+from .definition import CALL, Op, Pullback, require, require_ints
 from .matrices import any_of
 from .shapes import reshape
 from .slicing import slice_
@@ -38,7 +38,7 @@ class Routine(Op):
     """The first operand has the dtype of the results. Each `pullback` is written with ops."""
 
     operation_class = RoutineOperation
-    is_costly = True
+    price = CALL
     # The message of the `LinAlgError`.
     failure = "the routine did not converge"
     # The positions of the results that are real even for complex operands.

@@ -23,7 +23,7 @@ from ssagraph.ir import BOOL, Operand, Shape, Type, Value, current_builder, type
 from . import elementwise as ew
 from . import sizes
 from .control import Branch
-from .definition import Op, Pullback, require
+from .definition import TRANSFORM, Op, Pullback, require
 from .pointwise import astype, cast
 from .reductions import all_axes, min_, prod, spread
 from .scans import positions_along, scan
@@ -38,7 +38,7 @@ _Derivatives: TypeAlias = dict[frozenset[int], N]
 class ProductDerivative(Op):
     """Its kernel is composed of ops. Native code is made from those, once the derivatives are taken."""
 
-    is_costly = True
+    price = TRANSFORM
 
     def infer(self, starts: Operand, x: Operand, *others: Operand, axis: int) -> Type:
         type_ = type_of(x)

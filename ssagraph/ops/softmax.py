@@ -15,7 +15,7 @@ from ssagraph.ir import Array, Operand, Type, type_of
 
 from . import elementwise as ew
 from .composite import Composite
-from .definition import Pullback, require
+from .definition import TRANSCENDENTAL, Pullback, require
 from .pointwise import astype
 from .reductions import max_, spread, sum_
 from .shapes import AxesOperation
@@ -26,7 +26,7 @@ Axes = tuple[int, ...]
 
 class OverAxes(Composite):
     operation_class = AxesOperation
-    is_costly = True
+    price = TRANSCENDENTAL
 
     def infer(self, x: Operand, *, axes: Axes) -> Type:
         require(type_of(x).dtype.kind in "fc" and not type_of(x).weak, "it takes inexact numbers of NumPy's")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssagraph.ir import Array, Data, Operand, Type, type_of
 
-from .definition import ArrayOperation, Op, Pullback, require
+from .definition import TRANSFORM, ArrayOperation, Op, Pullback, require
 from .gathering import POSITION, index_get, index_put
 from .scans import positions_along
 
@@ -54,7 +54,7 @@ class Argsort(Op):
 class Search(Op):
     """For each value, how many elements of a sorted vector are less; with `right`, not greater."""
 
-    is_costly = True
+    price = TRANSFORM
 
     def infer(self, vector: Operand, values: Operand, *, right: bool) -> Type:
         dtype = type_of(vector).dtype

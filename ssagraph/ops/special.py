@@ -12,7 +12,7 @@ from ssagraph.ir import INT, Data, DType, Operand, Type, type_of
 from ssagraph.support import forks
 
 from .chain_rule import Factor, Partial, Partials
-from .definition import Kernel, Op, Pullback, require
+from .definition import TRANSCENDENTAL, Kernel, Op, Pullback, require
 from .pointwise import astype
 
 SPECIAL: dict[str, Special] = {}
@@ -23,7 +23,8 @@ SLOPES: dict[str, Special] = {}
 class Special(Op):
     """Its operands are scalars or have one shape, and the result has their common dtype."""
 
-    is_elementwise = is_costly = True
+    is_elementwise = True
+    price = TRANSCENDENTAL
     # Under `scipy.special.errstate`.
     may_fail = True
     module, table = "special", SPECIAL

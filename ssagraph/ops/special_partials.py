@@ -14,6 +14,7 @@ from ssagraph.ir import Data, Operand
 
 from . import special_slopes
 from .chain_rule import Factors, Partial, Partials, Ratio
+from .definition import TRANSCENDENTAL
 from .elementwise import (
     UFUNCS,
     absolute,
@@ -140,7 +141,8 @@ def _inline(name: str, slope: Partial) -> Pointwise:
         return (special if "scipy.special" in sys.modules else of_math).run(x)
 
     op = Pointwise(name, run, lambda x: (np.result_type(x, 0.0),) * 2)
-    op.derivative, op.is_costly, special.on_reals, of_math.on_reals = Partials(slope), True, op, op
+    op.derivative, op.price = Partials(slope), TRANSCENDENTAL
+    special.on_reals = of_math.on_reals = op
     return op
 
 

@@ -23,7 +23,7 @@ from .special_partials import erfc
 
 _POSITIVE = ew.UFUNCS[np.exp], ew.UFUNCS[np.exp2], expit, softmax, erfc
 
-flat_at_zero = Formula("flat_at_zero", lambda x: x, is_costly=False)
+flat_at_zero = Formula("flat_at_zero", lambda x: x, price=1)
 flat_at_zero.derivative = Partials(lambda x, r: ew.not_equal(x, 0))
 
 

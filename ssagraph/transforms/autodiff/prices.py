@@ -12,15 +12,10 @@ from collections import defaultdict
 
 from ssagraph.analysis.costs import bound, space
 from ssagraph.ir import INT, Operand, Operation, Region, Shape, Span, Value, type_of
-from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.definition import IndexedOperation, UpdateOperation, WriteOperation
-from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.products import Matmul
-from ssagraph.ops.reductions import Reduction
-from ssagraph.ops.routines import Routine
-from ssagraph.ops.softmax import OverAxes
 
 from .extents import FEW
 from .nesting import Nesting
@@ -32,8 +27,6 @@ _SOME = 32
 
 # Writing a byte of tape and reading it back. A double then costs about a nanosecond.
 _BYTE = 32
-# The work of a step, in additions.
-_QUOTIENT, _TRANSCENDENTAL, _TRANSFORM, _CALL = 4, 12, 100, 1000
 # An addition in a recurrence, and in a lane of a vector. One that reads only live arrays is cheaper still,
 # since the forward sweep may then do without it.
 _SERIAL, _VECTOR, _LIVE = 32, 4, 1
@@ -142,12 +135,5 @@ def _work(operation: Operation) -> int:
 
 
 def _step(operation: Operation) -> int:
-    kind = operation.kind
-    if kind in (ew.divide, ew.sqrt):
-        return _QUOTIENT
-    if isinstance(kind, (Routine, Foreign)):
-        return _CALL
-    if not kind.is_costly or isinstance(kind, (Reduction, Matmul)):
-        return 1
-    is_elementwise = kind.is_elementwise or isinstance(kind, OverAxes)
-    return _TRANSCENDENTAL if is_elementwise else _TRANSFORM
+    """In additions, each of which takes the time of about two simple operations."""
+    return operation.kind.price // 2 + 1
