@@ -13,8 +13,6 @@ may come in any order as those of an element may.
 
 from __future__ import annotations
 
-import math
-
 from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.dependence import Instances, accesses
 from ssagraph.analysis.products import Product, products_in, volume
@@ -96,7 +94,7 @@ def _pays(product: Product, machine: Machine) -> bool:
     is_plain = len(product.rows + product.terms + product.columns) == 3
     return (
         min(sides) >= machine.thinnest_product * (1 if is_plain else 3)
-        and math.prod(sides) >= machine.smallest_product
+        and sorted(sides)[1] > 4 * machine.thinnest_product
         and each * min(machine.thinnest_product, product.axes[0].extent.typical) <= machine.strip_elements
         and shared <= max(machine.strip_elements, *arrays, 0)
     )

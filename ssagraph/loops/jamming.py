@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ssagraph.analysis.lanes import Varying
 from ssagraph.ir.nests import Block, Index, Load, Loop, Order, Statement, Storage, Store
@@ -29,16 +30,21 @@ from .tiling import clone_range
 _SHARE = 1 / 12
 
 
-def unroll_and_jam(block: Block, machine: Machine) -> Block:
+def unroll_and_jam(block: Block, machine: Machine, runs: float = 1) -> Block:
     """The outermost loop that gains is taken, since what its iterations share is furthest away in cache."""
-    result: list[Statement] = []
-    for statement in block:
-        if isinstance(statement, Loop) and _is_nest(statement, machine):
-            if machine.accepts(_pays(statement, machine)) and is_free(statement):
-                result += _jammed(statement, machine)
-                continue
-        result.append(statement.map_blocks(lambda nested: unroll_and_jam(nested, machine)))
-    return tuple(result)
+    return tuple(part for statement in block for part in _visit(statement, machine, runs))
+
+
+def _visit(statement: Statement, machine: Machine, runs: float) -> Block:
+    count = trips(statement) if isinstance(statement, Loop) else 1
+    inward = partial(unroll_and_jam, machine=machine, runs=runs * count)
+    # A loop with few iterations needs them for threads, so those inside it come first.
+    if count < 4 * machine.jam and (changed := statement.map_blocks(inward)) is not statement:
+        return (changed,)
+    if isinstance(statement, Loop) and _is_nest(statement, machine):
+        if machine.accepts(_pays(statement, runs, machine)) and is_free(statement):
+            return _jammed(statement, machine)
+    return (statement if count < 4 * machine.jam else statement.map_blocks(inward),)
 
 
 def _is_nest(loop: Loop, machine: Machine) -> bool:
@@ -46,8 +52,8 @@ def _is_nest(loop: Loop, machine: Machine) -> bool:
     return has_inner and loop.lanes == 1 and can_restructure(loop)
 
 
-def _pays(loop: Loop, machine: Machine) -> bool:
-    if trips(loop) < 4 * machine.jam or loop.summary.size * machine.jam > machine.largest_body:
+def _pays(loop: Loop, repeats: float, machine: Machine) -> bool:
+    if trips(loop) < 2 * machine.jam or loop.summary.size * machine.jam > machine.largest_body:
         return False
     varying, total, shared = Varying(loop), 0.0, 0.0
 
@@ -65,7 +71,7 @@ def _pays(loop: Loop, machine: Machine) -> bool:
                 for nested in x.blocks:
                     visit(nested, runs, lanes, is_jammed=False)
 
-    visit(loop.body, trips(loop), None, is_jammed=True)
+    visit(loop.body, repeats * trips(loop), None, is_jammed=True)
     return shared >= max(_SHARE * total, machine.jammed_accesses)
 
 

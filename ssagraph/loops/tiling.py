@@ -15,7 +15,7 @@ from ssagraph.ir.nests import ZERO, Block, Index, Loop, Statement, Store
 
 from .builder import Builder
 from .cloning import Cloner
-from .costs import is_short, stride, trips, weighted_accesses
+from .costs import is_short, stride, weighted_accesses
 from .interchange import interchange, only_loop
 from .machine import Machine
 
@@ -62,10 +62,7 @@ def _tiled(outer: Loop, machine: Machine) -> Block:
         (x, stride(x, outer.counter), stride(x, inner.counter)) for x, _ in weighted_accesses(inner.body)
     ]
     is_reused = any(isinstance(x, Store) and not down and abs(across) == 1 for x, down, across in strides)
-    if not (
-        machine.accepts(is_reused and trips(inner) >= machine.streams)
-        and freedom(inner) is Freedom.INDEPENDENT
-    ):
+    if not (machine.accepts(is_reused) and freedom(inner) is Freedom.INDEPENDENT):
         return (outer,)
     swapped = interchange(outer)
     is_streaming = any(down and across for _, down, across in strides)

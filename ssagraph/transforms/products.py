@@ -9,7 +9,8 @@ import math
 from typing import Any
 
 from ssagraph.analysis.costs import bound, volume
-from ssagraph.ir import Operand, Operation, Region, type_of
+from ssagraph.ir import Operand, Operation, Region, current_builder, type_of
+from ssagraph.ops.definition import made_by
 from ssagraph.ops.products import Matmul, strong_product
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.running_products import ProductDerivative
@@ -21,6 +22,10 @@ from .rewrite import Rewriter
 _FEW_PRODUCTS = 256
 # With no more terms than this in an element, storing the result is most of the work.
 _FEW_TERMS = 4
+# Loops are still quicker than BLAS if no side is longer than this.
+_SHORT_SIDE = 16
+# Outside any loop, it takes so many multiplications for that to repay the time to compile them.
+_MANY_PRODUCTS = 1 << 17
 
 
 def expand_products(region: Region) -> Region:
@@ -37,24 +42,27 @@ class _Expander(Rewriter):
 
 
 def _is_better_as_sum(a: Operand, b: Operand) -> bool:
-    (*_, rows, terms), columns, dtype = type_of(a).shape, type_of(b).shape[-1], type_of(a).dtype
+    (*stack, rows, terms), columns, dtype = type_of(a).shape, type_of(b).shape[-1], type_of(a).dtype
     if dtype.kind == "b" or dtype.name == "float16":
         return False
-    is_small = (
-        volume((rows, terms, columns), math.inf) <= _FEW_PRODUCTS or bound(terms, math.inf) <= _FEW_TERMS
-    )
+    sides = rows, terms, columns
+    if dtype.kind in "iu" or volume(sides, math.inf) <= _FEW_PRODUCTS or bound(terms) <= _FEW_TERMS:
+        return True
+    if dtype.kind == "c":
+        return rows == columns == 1
+    is_tiny = max(map(bound, sides)) <= _SHORT_SIDE
+    is_repeated = any(scope.is_loop for scope in current_builder().scope.outward())
     # A product with a vector reads each element once, so memory sets its pace.
-    return (
-        is_small
-        or dtype.kind in "iu"
-        or (rows == columns == 1 if dtype.kind == "c" else 1 in (rows, columns))
-    )
+    return 1 in (rows, columns) or (is_tiny and (is_repeated or volume((*stack, *sides)) >= _MANY_PRODUCTS))
 
 
 def _as_sum(a: Operand, b: Operand, **strong: bool) -> Operand:
     (*stack, rows, terms), columns = type_of(a).shape, type_of(b).shape[-1]
     # The axes of size 1 that stand for a vector's missing side are left out.
     down, across = ([] if size == 1 else [size] for size in (rows, columns))
+    # A stack that was made one tall matrix for BLAS fuses better as it was.
+    if not stack and (tall := made_by(a, reshape)) and type_of(tall.array).shape[2:][-1:] == (terms,):
+        a, down = tall.array, list(type_of(tall.array).shape[:-1])
     shape = (*stack, *down, terms, *across)
     left = reshape(a, (*stack, *down, terms, *[1] * len(across)))
     right = reshape(b, (*stack, *[1] * len(down), terms, *across))

@@ -14,9 +14,9 @@ def test_factors_are_read_where_they_lie_or_else_packed():
     assert_gives(
         call_blas,
         """
-        def f(s: f64, a: f64[30, 40], b: f64[50, 41], c: f64[30, 50]):
+        def f(s: f64, a: f64[34, 40], b: f64[50, 41], c: f64[34, 50]):
             for k < 40:
-                for i < 30:
+                for i < 34:
                     x = a[i, k]
                     scaled = multiply(s, x)
                     for j < 50:
@@ -25,16 +25,16 @@ def test_factors_are_read_where_they_lie_or_else_packed():
                         c[i, j] += term
         """,
         """
-        def f(s: f64, a: f64[30, 40], b: f64[50, 41], c: f64[30, 50]):
-            factor: f64[30, 40]
+        def f(s: f64, a: f64[34, 40], b: f64[50, 41], c: f64[34, 50]):
+            factor: f64[34, 40]
             for k < 40:
-                for i < 30:
+                for i < 34:
                     v = a[i, k]
                     v1 = multiply(s, v)
                     factor[i, k] = v1
-            product: f64[30, 50]
-            matmul(&factor[0, 0], &b[0, 1], &product[0, 0], 30, 40, 50, 40, 1, 1, 41, False, False)
-            for i1 < 30:
+            product: f64[34, 50]
+            matmul(&factor[0, 0], &b[0, 1], &product[0, 0], 34, 40, 50, 40, 1, 1, 41, False, False)
+            for i1 < 34:
                 for j < 50:
                     v2 = product[i1, j]
                     c[i1, j] += v2
@@ -112,7 +112,7 @@ def test_values_and_gradients_in_strips(function, monkeypatch):
     monkeypatch.setattr(blas, "as_call", lambda *args: calls.append(args) or as_call(*args))
     a, b = np.random.default_rng(0).normal(size=(2, 11, 7))
     with (
-        on_machine(Machine(thinnest_product=0, smallest_product=0, strip_elements=80)),
+        on_machine(Machine(thinnest_product=0, strip_elements=80)),
         without_llvm_optimiser(),
     ):
         value, gradients = sg.to_static(both, backend="native")(a, b)
