@@ -12,6 +12,8 @@ class Machine:
     vector_bytes: int = 32
     registers: int = 16
     line_bytes: int = 64
+    # What stays in the cache of one core.
+    cache_bytes: int = 2 << 18
     # An array of up to so many elements goes on the stack, from where LLVM can move it into registers.
     stack_elements: int = 64
     # A loop of up to so many iterations is written out.

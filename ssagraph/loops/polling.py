@@ -55,7 +55,8 @@ def _loop(loop: Loop, machine: Machine) -> tuple[Block, Index]:
     loop, each = replace(loop, body=body), each + 1
     if any(isinstance(statement, Poll) for statement in body) and each <= _LIGHT:
         return (loop,), Index.of(1)
-    is_light = each <= _LIGHT and not loop.is_parallel
+    has_long_loop = any(isinstance(x, Loop) and Poll in x.summary.kinds for x in body)
+    is_light = each <= _LIGHT and not (loop.is_parallel or has_long_loop)
     if highest(loop.count) * each <= machine.brief_work or (is_light and _is_one_pass(loop)):
         return (loop,), loop.count * each
     if is_light and not loop.proceed:

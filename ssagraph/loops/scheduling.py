@@ -27,6 +27,7 @@ from .recurrences import isolate_recurrences
 from .splitting import split
 from .summation import block_sums
 from .tiling import tile_for_registers
+from .time_tiling import tile_in_time
 from .transposing import transpose
 from .vectorising import vectorise
 
@@ -60,6 +61,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "promote": promote,
     "vectorise": vectorise,
     "jam": unroll_and_jam,
+    "tile_in_time": tile_in_time,
     "parallelise": parallelise,
     "block_sums": block_sums,
     "poll": add_polls,

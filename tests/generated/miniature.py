@@ -12,6 +12,7 @@ from ssagraph.loops.machine import Machine
 FOR_THREADS = {"chunk_work": 2, "stack_elements": 4}
 MINIATURE = FOR_THREADS | {
     "short_loop": 2,
+    "cache_bytes": 64,
     "streams": 2,
     "brief_work": 64,
     "plain_terms": 2,
