@@ -14,7 +14,7 @@ from ssagraph.analysis.costs import bound, volume
 from ssagraph.analysis.ownership import arrays_in
 from ssagraph.analysis.windows import SMALLEST, covers
 from ssagraph.ir import Operand, Operation, Program, Region, Value
-from ssagraph.ops.control import LoopOp, LoopParts
+from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.planning import copy, empty, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
@@ -28,14 +28,13 @@ _FEWEST_STEPS = 4
 def place_writes(program: Program, written: Mapping[int, int]) -> None:
     """In place. `written` maps each parameter that the program may overwrite to its final value."""
     body = program.body
-    loops = [op for op in body.walk() if isinstance(op.kind, LoopOp)]
+    loops = [op for op in body.walk() if isinstance(op, LoopOperation)]
     for loop in loops:
-        parts = LoopParts(loop)
-        if parts.proceed is not None or bound(parts.head) >= _FEWEST_STEPS:
-            _Body(parts.body).copy_for_stencils()
+        if loop.proceed is not None or bound(loop.head) >= _FEWEST_STEPS:
+            _Body(loop.body).copy_for_stencils()
     chains = Chains(body)
-    for parts in map(LoopParts, loops):
-        _Body(parts.body).overwrite(zip(parts.params, parts.updates, strict=True), chains)
+    for loop in loops:
+        _Body(loop.body).overwrite(zip(loop.params, loop.updates, strict=True), chains)
     if written:
         pairs = [(body.params[param], body.results[result]) for param, result in written.items()]
         _Body(body).overwrite(pairs, Chains(body))

@@ -16,7 +16,7 @@ from ssagraph.analysis.lineage import Lineage
 from ssagraph.analysis.ownership import in_place_operands
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.control import LoopOp, LoopParts, if_
+from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.definition import Write, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import copy, fused, overwrite
@@ -104,11 +104,10 @@ class _Moves:
         if kind is if_:
             for result, *yielded in zip(operation.results, args[1].results, args[2].results, strict=True):
                 self._add(yielded, result, self.joined)
-        elif isinstance(kind, LoopOp):
-            parts = LoopParts(operation)
-            has_run = not isinstance(parts.head, Value)
+        elif isinstance(operation, LoopOperation):
+            has_run = not isinstance(operation.head, Value)
             for param, init, update, final in zip(
-                parts.params, parts.inits, parts.updates, parts.finals, strict=True
+                operation.params, operation.inits, operation.updates, operation.finals, strict=True
             ):
                 self._add([init, update], param)
                 self._add([update] if has_run else [init, update], final, self.joined)
@@ -139,9 +138,8 @@ def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Val
     for operation in body.walk():
         if operation.kind is if_:
             found.update(x for x in operation.results if lineage.inherited.get(x) in found)
-        elif isinstance(operation.kind, LoopOp):
-            parts = LoopParts(operation)
-            for carried, init, final in zip(parts.params, parts.inits, parts.finals, strict=True):
+        elif isinstance(operation, LoopOperation):
+            for carried, init, final in zip(operation.params, operation.inits, operation.finals, strict=True):
                 if carried in lineage.steady and init in found:
                     found.update([carried, final])
         elif not found.isdisjoint(values_in(in_place_operands(operation))):

@@ -158,22 +158,6 @@ for_ = For("for")
 while_ = While("while")
 
 
-class LoopParts:
-    """The parts of a `for` or `while` operation, by name. The four lists run in parallel."""
-
-    def __init__(self, operation: Operation) -> None:
-        leading: int = operation.kind.leading
-        self.head: Operand = operation.args[0]
-        self.body: Region = operation.args[2]
-        self.counter = self.body.params[0]
-        self.count: Operand = operation.results[0] if leading else self.head
-        self.proceed: Operand | None = self.body.results[0] if leading else None
-        self.inits: list[Operand] = list(operation.args[1])
-        self.params = self.body.params[1:]
-        self.updates = self.body.results[leading:]
-        self.finals = operation.results[leading:]
-
-
 class Loop:
     """Builds a loop: carry values, fill `scope`, and finish. Variables are carried unasked."""
 
