@@ -35,7 +35,7 @@ BORROWED = -1
 # A result fills so small a part of its block only if that was something else's.
 _SPARSE = 16
 # `free` soon gives a block of this size back to the system, and the next run would fault it in again.
-_LARGE = 256 << 10
+LARGE = 256 << 10
 
 
 class Slots:
@@ -105,7 +105,7 @@ def define_sweep(module: ir.Module) -> None:
     with counted_loop(builder, count) as slot:
         fields = _fields(builder, table, slot)
         address, capacity = builder.load(fields[0], typ=POINTER), builder.load(fields[1], typ=INT64)
-        is_large = builder.icmp_signed(">=", capacity, INT64(_LARGE))
+        is_large = builder.icmp_signed(">=", capacity, INT64(LARGE))
         stays = builder.and_(builder.and_(is_large, is_true(builder, spare)), BIT(CAN_LEND))
         with builder.if_else(stays) as (staying, leaving):
             with staying, builder.if_then(builder.icmp_signed(">=", capacity, INT64(HUGE))):

@@ -13,8 +13,6 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from .values import Operand
 
-# A proof that takes more steps fails.
-_STEPS = 48
 _serial = attrgetter("serial")
 
 
@@ -29,6 +27,8 @@ class Polynomial(Generic[V]):
     """It is never changed. A subclass says how to read an operand, and what bounds a variable."""
 
     __slots__ = ("_hash", "terms", "variables")
+    # A proof that takes more steps fails.
+    most_steps = 48
 
     def __init__(self, terms: dict[tuple[V, ...], int], variables: set[V] | None = None) -> None:
         # No coefficient is zero, and the factors of a term are in order of age.
@@ -130,7 +130,7 @@ class Polynomial(Generic[V]):
         """Whether that is proved."""
         if not self.variables:
             return self.offset >= 0
-        steps = steps or iter(range(_STEPS))
+        steps = steps or iter(range(self.most_steps))
         if next(steps, None) is None:
             return False
         bounds, choices = self._eliminated(max(self.variables, key=_serial), steps)
@@ -142,7 +142,7 @@ class Polynomial(Generic[V]):
         """One that holds none of the `unwanted` variables; by default, a constant."""
         if not (candidates := self.variables if unwanted is None else self.variables & unwanted):
             return self
-        steps = steps or iter(range(_STEPS))
+        steps = steps or iter(range(self.most_steps))
         if next(steps, None) is None:
             return None
         bounds, choices = self._eliminated(max(candidates, key=_serial), None)
@@ -157,8 +157,12 @@ class Polynomial(Generic[V]):
         """Without `var`: polynomials that it is no less than, and others of which it equals one."""
         slope, rest = self.split(var)
         sign = 1 if slope.is_nonnegative(steps) else -1 if (-slope).is_nonnegative(steps) else 0
+
+        def at(x: Self) -> Self:
+            return type(self)(_add(_product(slope.terms, x.terms), rest.terms, 1))
+
         bounds, choices = self.bounds(var, sign)
-        return [rest + slope * x for x in bounds], [rest + slope * x for x in choices]
+        return list(map(at, bounds)), list(map(at, choices))
 
     def lowest(self) -> float:
         """A constant lower bound, or minus infinity."""
@@ -186,6 +190,8 @@ def _add(
 
 
 def _product(a: dict[tuple[V, ...], int], b: dict[tuple[V, ...], int]) -> dict[tuple[V, ...], int]:
+    if len(a) == 1 and () in a:
+        return {factors: c * a[()] for factors, c in b.items()}
     total: dict[tuple[V, ...], int] = {}
     for left, c in a.items():
         row = {tuple(sorted(left + x, key=_serial)) if left and x else left + x: d for x, d in b.items()}

@@ -8,11 +8,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from ssagraph.analysis.bounds import at_most, cannot_wrap, is_nonzero
-from ssagraph.ir.nests import BOOL, INT64, ONE, ZERO, Definition, DType, Index, Scalar, Var, dtype_of
+from ssagraph.ir.nests import (
+    BOOL,
+    INT64,
+    ONE,
+    ZERO,
+    Definition,
+    DType,
+    Index,
+    Scalar,
+    Var,
+    dtype_of,
+    variables_in,
+)
 
 TRUE, FALSE = np.True_, np.False_
 # A larger polynomial is better left as the operation that makes it.
 _MOST_TERMS = 12
+_MOST_STEPS = 128
 
 
 def constant(value: complex | np.generic, dtype: DType) -> Scalar:
@@ -116,8 +129,18 @@ def _are(operands: Sequence[Scalar], *others: Scalar) -> bool:
     return list(map(key, operands)) == list(map(key, others))
 
 
-def result_variable(op: str, operands: Sequence[Scalar], dtype: DType) -> Var:
-    """With what is known of its range."""
+def result_variable(op: str, operands: tuple[Scalar, ...], dtype: DType) -> Var:
+    """With its definition and its range. A long chain of integers is cut, since analyses recurse along it."""
+    steps = 1 + sum([var.steps for var in variables_in(operands)]) if dtype in (INT64, BOOL) else 0
+    result = _bounded(op, operands, dtype)
+    if steps > _MOST_STEPS:
+        lower, upper = (tuple(x for x in xs if not x.variables) for xs in (result.lower, result.upper))
+        return Var(dtype, lower=lower, upper=upper, typical=result.typical)
+    result.definition, result.steps = Definition(op, operands), steps
+    return result
+
+
+def _bounded(op: str, operands: Sequence[Scalar], dtype: DType) -> Var:
     a, b = operands[0], operands[-1]
     if dtype != INT64:
         return Var(dtype)

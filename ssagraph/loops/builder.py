@@ -21,7 +21,6 @@ from ssagraph.ir.nests import (
     Block,
     Buffer,
     Compute,
-    Definition,
     DType,
     If,
     Index,
@@ -146,7 +145,6 @@ class Builder:
         if scope:
             return scope.computed[known]
         result = arithmetic.result_variable(op, operands, dtype)
-        result.definition = Definition(op, operands)
         home.statements.append(Compute(result, op, operands))
         home.defined.add(result)
         home.computed[known] = result.scalar

@@ -20,6 +20,8 @@ class Linear(Polynomial[Value]):
     """Over values of type int. A product of two values is one variable, so that sizes keep their shape."""
 
     __slots__ = ()
+    # The tracer asks about every subscript.
+    most_steps = 16
 
     @classmethod
     def of(cls, x: Linear | Operand, depth: int = _EXPANSION_DEPTH) -> Linear:
@@ -66,6 +68,8 @@ def _wrapped(number: int) -> int:
 
 def at_most(a: Linear | Operand, b: Linear | Operand) -> bool:
     """Whether `a <= b` is proved."""
+    if type(a) is type(b) is int:
+        return a <= b
     return (Linear.of(b) - a).is_nonnegative()
 
 

@@ -35,8 +35,9 @@ Pass: TypeAlias = Callable[[Plan, Target], None]
 
 def _replacing_body(rewrite: Callable[[Region, Target], Region]) -> Pass:
     def run(plan: Plan, target: Target) -> None:
-        plan.program.body = rewrite(plan.program.body, target)
-        remove_dead_code(plan.program.body)
+        if (body := rewrite(plan.program.body, target)) is not plan.program.body:
+            remove_dead_code(body)
+            plan.program.body = body
 
     return run
 

@@ -1,6 +1,8 @@
 """Builds trees from snippets of Python."""
 
 import ast
+import functools
+from typing import NamedTuple
 
 import gast
 
@@ -19,10 +21,8 @@ class Templates:
         self.names = names
 
     def statements(self, snippet: str, at: Node, **parts: Node) -> list[Node]:
-        module = gast.parse(snippet)
-        for node in gast.walk(module):
-            gast.copy_location(node, at)
-        return list(_Substitute(self.names.helpers | parts).visit(module).body)
+        position = {name: getattr(at, name) for name in gast.stmt._attributes if hasattr(at, name)}
+        return _Filler(self.names.helpers | parts, position).copies(_parsed(snippet))
 
     def expression(self, snippet: str, at: Node, **parts: Node) -> Node:
         [statement] = self.statements(f"return {snippet}", at, **parts)
@@ -42,22 +42,32 @@ def at_attribute_name(node: Node, attribute: Node) -> Node:
     return position
 
 
-class _Substitute(ast.NodeTransformer):
-    def __init__(self, parts: dict[str, Node]) -> None:
-        self.parts = parts
+@functools.lru_cache(maxsize=256)
+def _parsed(snippet: str) -> list[Node]:
+    return list(gast.parse(snippet).body)
 
-    def visit_Name(self, node: Node) -> Node:
-        part = self.parts[node.id]
-        if not isinstance(part, str):
-            return part
-        node.id = part
-        return node
 
-    def visit_Expr(self, node: Node) -> Node:
-        if isinstance(node.value, gast.Name):  # Alone on its line, a placeholder stands for a block.
-            return self.parts[node.value.id] or gast.copy_location(gast.Pass(), node)
-        return self.generic_visit(node)
+class _Filler(NamedTuple):
+    """Copies a snippet's tree, with the parts in place of its names."""
 
-    def visit_FunctionDef(self, node: Node) -> Node:
-        node.name = self.parts[node.name]
-        return self.generic_visit(node)
+    parts: dict[str, Node]
+    position: dict[str, int]
+
+    def copies(self, nodes: list[Node]) -> list[Node]:
+        found = []
+        for new in map(self.copy, nodes):
+            found += new if isinstance(new, list) else [new]
+        return found
+
+    def copy(self, node: Node) -> Node:
+        if not isinstance(node, ast.AST):
+            return self.copies(node) if isinstance(node, list) else node
+        # Alone on its line, a placeholder stands for a block.
+        if isinstance(node, gast.Expr) and isinstance(node.value, gast.Name):
+            return self.parts[node.value.id] or gast.Pass(**self.position)
+        if isinstance(node, gast.Name) and not isinstance(self.parts[node.id], str):
+            return self.parts[node.id]
+        fields = {field: self.copy(child) for field, child in ast.iter_fields(node)}
+        if naming := {gast.Name: "id", gast.FunctionDef: "name"}.get(type(node)):
+            fields[naming] = self.parts[fields[naming]]
+        return type(node)(**fields, **(self.position if node._attributes else {}))

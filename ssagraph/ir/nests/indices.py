@@ -33,6 +33,7 @@ class Var:
         "lower",
         "name",
         "serial",
+        "steps",
         "typical",
         "upper",
     )
@@ -55,6 +56,8 @@ class Var:
         self.typical = typical
         self.is_counter = False
         self.definition: Definition | None = None
+        # The operations in its definition, written out in full.
+        self.steps = 0
 
     @staticmethod
     def counter(count: Index, name: str | None = None) -> Var:
@@ -82,7 +85,9 @@ class Index(Polynomial[Var]):
     __slots__ = ()
 
     def bounds(self, var: Var, sign: int) -> tuple[tuple[Index, ...], tuple[Index, ...]]:
-        return var.lower if sign > 0 else var.upper if sign < 0 else (), var.choices
+        bounds = var.lower if sign > 0 else var.upper if sign < 0 else ()
+        # The choices of a maximum are its lower bounds, and would only fail again.
+        return bounds, () if bounds else var.choices
 
     @property
     def variable(self) -> Var | None:

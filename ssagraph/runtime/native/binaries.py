@@ -11,8 +11,8 @@ import numpy as np
 from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.ownership import root_of
 from ssagraph.codegen import processor
-from ssagraph.codegen.allocator import HUGE
 from ssagraph.codegen.program import Codegen
+from ssagraph.codegen.slots import LARGE
 from ssagraph.codegen.statements import can_inline
 from ssagraph.errors import Location
 from ssagraph.ir import Operation
@@ -88,7 +88,7 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
 
 
 def _keeps_blocks(body: Block) -> bool:
-    """Whether it may have huge temporaries that each run would fault in again.
+    """Whether it may have large temporaries that each run would fault in again.
 
     Not if a tape starts inside a `while`, as under a memory limit. That loop reuses the memory by itself.
     """
@@ -104,7 +104,7 @@ def _keeps_blocks(body: Block) -> bool:
         for x in walk(body)
         if isinstance(x, Allocate) and x.buffer.storage not in body[-1].summary.reads
     ]
-    return bool(grown) or any(highest(x.size) * x.dtype.itemsize >= HUGE for x in temporaries)
+    return bool(grown) or any(highest(x.size) * x.dtype.itemsize >= LARGE for x in temporaries)
 
 
 def _is_tape(operation: Operation | None) -> bool:
