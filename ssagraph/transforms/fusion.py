@@ -174,7 +174,7 @@ class _Grouping:
 def _is_cheap(operation: Operation, uses: set[_Use]) -> bool:
     """Whether computing an element for each use is quicker than storing and loading it."""
     is_shared = len({use.kernel for use in uses}) > 1
-    is_uncached = volume(operation.result.type.shape) >= _UNCACHED and not is_shared
+    is_uncached = volume(operation.result.type.shape) >= _UNCACHED
     allowance = (_UNCACHED_STORE if is_uncached else _STORE) // len(uses)
     computed, loaded = [operation], set()
     for step in computed:
@@ -185,8 +185,11 @@ def _is_cheap(operation: Operation, uses: set[_Use]) -> bool:
                 computed.append(x.operation)
         if sum(map(weight, computed)) + len(loaded) > allowance:
             return False
+    whole = sum(not made_by(x, broadcast) for x in loaded)
+    if is_uncached and not (is_shared and whole):
+        return True
     # No kernel may read more arrays than it would have.
-    return is_uncached or sum(not made_by(x, broadcast) for x in loaded) <= 1
+    return whole <= 1 and sum(map(weight, computed)) + len(loaded) <= _STORE // len(uses)
 
 
 def _overwritten(operation: Operation) -> Iterator[Value]:
