@@ -9,7 +9,20 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ssagraph.analysis.bounds import at_most
-from ssagraph.ir.nests import ZERO, Block, Buffer, Index, Load, Loop, Statement, Store, variables_in, walk
+from ssagraph.ir.nests import (
+    BOOL,
+    ZERO,
+    Block,
+    Buffer,
+    Compute,
+    Index,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    variables_in,
+    walk,
+)
 
 from .builder import Place
 from .cloning import Cloner
@@ -82,7 +95,10 @@ class _Unroller(Cloner):
 
     def clone_loop(self, old: Loop) -> None:
         machine, parent = self._machine, self._around[-1] if self._around else None
-        is_small = is_short(old, machine) and _unrolled_size(old) <= machine.largest_body // 3
+        is_brief = is_short(old, machine) or _folds(old, machine)
+        is_small = is_brief and _unrolled_size(old) <= machine.largest_body // (
+            3 if is_short(old, machine) else 1
+        )
         if old.count.constant == 1 or (
             is_small and parent and machine.accepts(not is_short(parent, machine) and is_free(parent))
         ):
@@ -93,6 +109,16 @@ class _Unroller(Cloner):
             self._around.append(old)
             super().clone_loop(old)
             self._around.pop()
+
+
+def _folds(loop: Loop, machine: Machine) -> bool:
+    """Whether a loop that is not quite short branches on its counter, so that little is left of each step."""
+    if not 0 < (loop.count.constant or 0) <= 4 * machine.short_loop or any(
+        Loop in x.summary.kinds for x in loop.body
+    ):
+        return False
+    tests = [x.arguments for x in loop.body if isinstance(x, Compute) and x.result.dtype == BOOL]
+    return any(variables_in(arguments) == {loop.counter} for arguments in tests)
 
 
 def _unrolled_size(statement: Statement) -> int:

@@ -34,7 +34,7 @@ _SHUFFLED, _SCALAR = 0.4, 0.1
 _MAJORITY = 1.5
 _SHARE = 1 / 3
 # The lengths from which a loop, and a reduction, do well enough in lanes.
-_FEWEST_STEPS, _FEWEST_TERMS = 6, 16
+_FEWEST_STEPS, _FEWEST_TERMS = 6, 80
 # An array of no more elements stays in the nearest cache, in whatever order single elements are taken.
 _CACHED = 4096
 
@@ -110,7 +110,10 @@ def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:
     inner = next(able, None)
     if inner is None or _fills_lanes(inner):
         return inner
-    outer = next(filter(_fills_lanes, able), inner)
+    # The lanes of a triangle's outer loop would run for different lengths.
+    rectangular = (x for x in able if x.counter not in inner.count.variables)
+    longer = max(trips(inner), 2 * machine.streams)
+    outer = next((x for x in rectangular if _fills_lanes(x) or trips(x) >= longer), inner)
     stores = [x for x in inner.body if isinstance(x, Store) and x.buffer.storage in outer.summary.writes]
     adds_across_lanes = any(stride(x, inner.counter) and not stride(x, outer.counter) for x in stores)
     return inner if adds_across_lanes else outer

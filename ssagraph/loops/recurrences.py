@@ -10,6 +10,8 @@ from __future__ import annotations
 from ssagraph.analysis.dependence import Freedom, freedom
 from ssagraph.ir.nests import Block, Loop, Statement, walk
 
+from .cloning import cloned
+from .contraction import contract
 from .costs import DIVISION, is_short, price, trips
 from .distribution import STRIP, can_restructure, distribute
 from .fusion import fuse
@@ -49,7 +51,7 @@ def _isolated(loop: Loop, machine: Machine) -> Block:
             return block
         parts = distribute(strip, machine, isolates_recurrences=True)
         freed.extend(x for x in parts if isinstance(x, Loop) and is_free(x))
-        return *values, *fuse(parts, machine)
+        return *values, *cloned(contract(fuse(parts, machine)))
 
     strips = tuple(x.map_blocks(cut) for x in strip_mine(loop, STRIP))
     return strips if machine.accepts(any(price(x) > DIVISION for x in walk(freed))) else (loop,)

@@ -1,0 +1,51 @@
+from loops.nest_text import assert_gives
+from ssagraph.loops.flattening import collapse, unroll
+
+
+def test_whole_rows_become_one_run():
+    assert_gives(
+        collapse,
+        """
+        def f(n: i64, a: f64[n, 3]):
+            for i < n:
+                for j < 3:
+                    a[i, j] = 0.0
+        """,
+        """
+        def f(n: i64, a: f64[n, 3]):
+            for j < 3*n:
+                a[j] = 0.0
+        """,
+    )
+
+
+def test_parts_of_rows_do_not():
+    assert_gives(
+        collapse,
+        """
+        def f(n: i64, a: f64[n, 3]):
+            for i < n:
+                for j < 2:
+                    a[i, j] = 0.0
+        """,
+    )
+
+
+def test_a_loop_that_branches_on_its_counter_is_written_out():
+    assert_gives(
+        unroll,
+        """
+        def f(n: i64, a: f64[n, 11]):
+            for i < n:
+                for j < 11:
+                    v = less(j, 2)
+                    if v:
+                        a[i, j] = 0.0
+        """,
+        """
+        def f(n: i64, a: f64[n, 11]):
+            for i < n:
+                a[i, 0] = 0.0
+                a[i, 1] = 0.0
+        """,
+    )
