@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import product
 from typing import Any, TypeGuard
 
@@ -66,15 +67,22 @@ def without_branches(
     ]
     if not python_cases:
         return plain, lambda result: result
-    is_python: Operand = True
-    for x in filter(is_mixed, args):
-        # Python's types come first in the list of tags.
-        is_python = ew.logical_and(is_python, ew.less(x.tag, sum(type_.weak for type_ in SCALAR_TYPES)))
     types = Type(dtypes[-1], (), weak=True), Type(dtypes[-1])
     if len(python_cases) == len(cases):
         return plain, lambda result: wrap(cast(_stored(result), to=types[0]))
-    tag = ew.where(is_python, *map(SCALAR_TYPES.index, types))
+    tag = reduce(ew.maximum, [_promoted_tag(x, *types) for x in args if is_mixed(x)])
     return plain, lambda result: Scalar(_stored(result), frozenset(types), tag)
+
+
+def _promoted_tag(x: Scalar, weak: Type, strong: Type) -> Operand:
+    """The tag of the result if `x` alone decides. As a maximum, that of a total does not order its loop."""
+    low, high = map(SCALAR_TYPES.index, (weak, strong))
+    if x.types <= {weak, strong}:
+        return x.tag
+    if all(type_ == strong or SCALAR_TYPES.index(type_) <= low for type_ in x.types):
+        return ew.maximum(x.tag, low)
+    # Python's types come first in the list of tags.
+    return ew.where(ew.less(x.tag, sum(type_.weak for type_ in SCALAR_TYPES)), low, high)
 
 
 def _stored(x: object) -> Operand:
