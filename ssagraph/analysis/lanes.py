@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ssagraph.ir.nests import (
     Allocate,
+    Block,
     Compute,
     Index,
     Load,
@@ -14,7 +15,6 @@ from ssagraph.ir.nests import (
     Store,
     Var,
     variables_in,
-    walk,
 )
 
 # Elements up to so far apart are loaded as whole vectors, and then shuffled.
@@ -26,27 +26,50 @@ class Varying:
         self.counter = loop.counter
         # The variables, besides the counter, that have a value for each lane.
         self.variables: set[Var] = set()
-        # The buffers of which each lane has its own.
+        # The buffers that each iteration makes for itself, and those of which the lanes need one each.
+        self.own: set[Storage] = set()
         self.private: set[Storage] = set()
         # The cells outside that it accumulates into in any order, for which each lane has a partial total.
         self.totals: dict[Storage, Store] = {}
-        for statement in walk(x for block in loop.blocks for x in block):
+        size = -1
+        while size < (size := len(self.private) + len(self.variables)):
+            for block in loop.blocks:
+                self._visit(block, set())
+
+    def _visit(self, block: Block, same_lanes: set[Storage]) -> None:
+        """`same_lanes` has the cells that were made with just those lanes on that are on in this block."""
+        for statement in block:
             match statement:
                 case Allocate(buffer):
-                    self.private.add(buffer.storage)
+                    self.own.add(buffer.storage)
+                    self.private.update([buffer.storage] if buffer.shape else ())
+                    same_lanes = same_lanes | {buffer.storage}
                 case Compute(result, _, arguments) if any(map(self.holds, arguments)):
                     self.variables.add(result)
                 case Load(result, buffer, subscripts):
                     if buffer.storage in self.private or any(map(self.holds, subscripts)):
                         self.variables.add(result)
+                case Store(buffer, subscripts, value) if buffer.storage in self.own:
+                    if subscripts or self.holds(value) or buffer.storage not in same_lanes:
+                        self.private.add(buffer.storage)
                 case Store(buffer, (), _, combine, order) if combine and order is not Order.KEPT:
-                    if buffer.storage not in self.private:
-                        self.totals[buffer.storage] = statement
+                    self.totals[buffer.storage] = statement
+                case Loop(proceed=proceed) if proceed:
+                    self.private.add(proceed.storage)
+                    self._visit(statement.body, set())
+                case _:
+                    diverges = any(map(self.holds, statement.operands))
+                    for nested in statement.blocks:
+                        self._visit(nested, set() if diverges else same_lanes)
 
     def holds(self, x: Scalar) -> bool:
         """Whether `x` may differ between lanes."""
         variables = x.variables if isinstance(x, Index) else variables_in([x])
         return self.counter in variables or not self.variables.isdisjoint(variables)
+
+    def is_uniform(self, storage: Storage) -> bool:
+        """Whether it is a cell that would hold the same in all lanes, as a clock does. They share it."""
+        return storage in self.own and storage not in self.private
 
     def is_affine(self, access: Load | Store) -> bool:
         """Whether the lanes' elements are evenly spaced."""

@@ -32,7 +32,7 @@ def emit_load(frame: Frame, load: Load) -> None:
 
 def emit_store(frame: Frame, store: Store) -> None:
     builder, lanes = frame.builder, frame.lanes
-    if lanes is None:
+    if lanes is None or lanes.varying.is_uniform(store.buffer.storage):
         return store_element(
             builder, store, frame.address(store.buffer, store.subscripts), frame.scalar(store.value)
         )
@@ -204,10 +204,27 @@ class _VectorAccess:
                 self._masked("scatter", part.type, [part, pointers], mask)
         elif mask and (self._is_affine or not is_free or mask is not self._lanes.in_range):
             self._store_in_turn(store, value, mask)
+        elif is_free and not self._is_affine:
+            self._add_scattered(store, self._terms(store, value))
         else:
-            value = self._terms(store, value)
-            for lane, address in enumerate(self._addresses()):
-                store_element(builder, store, address, scalar.extract_lane(builder, value, INT32(lane)))
+            self._store_each(store, value)
+
+    def _store_each(self, store: Store, value: ir.Value) -> None:
+        builder = self._builder
+        for lane, address in enumerate(self._addresses()):
+            store_element(builder, store, address, scalar.extract_lane(builder, value, INT32(lane)))
+
+    def _add_scattered(self, store: Store, terms: ir.Value) -> None:
+        """Sorted subscripts give all lanes one element, and then each would wait for the one before."""
+        builder, (start, moving) = self._builder, self._offsets()
+        offsets, first = self._frame.vector(moving), self._frame.each_lane(moving, self._lanes.mask)[0]
+        differ = builder.icmp_signed("!=", offsets, scalar.splat(builder, first, self._lanes.width))
+        with builder.if_else(scalar.any_lane(builder, differ)) as (apart, together):
+            with apart, self._frame.nested():
+                self._store_each(store, terms)
+            with together, self._frame.nested():
+                address = self._at(builder.add(self._frame.scalar(start), first))
+                store_element(builder, store, address, across_lanes(builder, store, terms))
 
     def _terms(self, store: Store, value: ir.Value) -> ir.Value:
         """Those of the lanes that are off change nothing."""
@@ -260,16 +277,21 @@ class _VectorAccess:
         )
         return self._builder.call(function, arguments)
 
+    def _offsets(self) -> tuple[Index, Index]:
+        """The offset as two terms, of which only the second varies. The accesses to one row share that."""
+        offset, varying = self._offset * self._parts, self._lanes.varying
+        start = Index({f: c for f, c in offset.terms.items() if not any(map(varying.holds, f))})
+        return start, offset - start
+
     def _addresses(self) -> list[ir.Value]:
         """That of each lane's element. Under a mask they may not be evenly spaced."""
         frame, builder, (width, varying, mask, *_) = self._frame, self._builder, self._lanes
-        offset = self._offset * self._parts
         if self._is_affine:
-            start, offsets = offset, [frame.scalar(offset.slope(varying.counter) * k) for k in range(width)]
+            start = self._offset * self._parts
+            offsets = [frame.scalar(start.slope(varying.counter) * lane) for lane in range(width)]
         else:
-            # The accesses to one row share the work of taking the vector apart.
-            start = Index({f: c for f, c in offset.terms.items() if not any(map(varying.holds, f))})
-            offsets = frame.each_lane(offset - start, mask)
+            start, moving = self._offsets()
+            offsets = frame.each_lane(moving, mask)
         base = self._at(frame.scalar(start))
         return [builder.gep(base, [x], source_etype=self._part) for x in offsets]
 

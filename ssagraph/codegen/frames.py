@@ -200,11 +200,7 @@ class Frame:
 
     def allocate(self, buffer: Buffer, origin: Operation | None) -> None:
         """In lanes, each of its elements is a vector."""
-        storage, count, width = (
-            buffer.storage,
-            buffer.size.constant or 0,
-            self.lanes.width if self.lanes else 1,
-        )
+        storage, count, width = buffer.storage, buffer.size.constant or 0, self._copies(buffer)
         size = count * width * buffer.dtype.itemsize
         self.masks[storage] = self.lanes.mask if self.lanes else None
         fits = 0 < count <= self.unit.machine.stack_elements and self._stack_bytes + size <= _STACK_BYTES
@@ -224,6 +220,9 @@ class Frame:
             self.slots.claim(storage)
             self.reserve(buffer, origin, keep=False)
 
+    def _copies(self, buffer: Buffer) -> int:
+        return self.lanes.width if self.lanes and buffer.storage in self.lanes.varying.private else 1
+
     def reserve(self, buffer: Buffer, origin: Operation | None, *, keep: bool) -> None:
         size = self.bytes(buffer)
         room = self.builder.add(size, INT64(self._slack(buffer.storage)))
@@ -232,7 +231,7 @@ class Frame:
     def bytes(self, buffer: Buffer) -> ir.Value:
         """One that overflows comes out as more than any machine has."""
         builder, limit = self.builder, INT64(_TOO_MANY_BYTES)
-        fixed = buffer.dtype.itemsize * (self.lanes.width if self.lanes else 1)
+        fixed = buffer.dtype.itemsize * self._copies(buffer)
         for size in buffer.shape:
             fixed *= 1 if size.variables else max(size.offset, 0)
         total = INT64(min(fixed, _TOO_MANY_BYTES))

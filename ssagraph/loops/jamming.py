@@ -80,7 +80,7 @@ def _is_common(statement: Loop | Load | Store, varying: Varying) -> bool:
     if isinstance(statement, Loop):
         return not statement.proceed and not varying.holds(statement.count)
     buffer = statement.buffer
-    return buffer.storage not in varying.private and not any(map(varying.holds, statement.subscripts))
+    return buffer.storage not in varying.own and not any(map(varying.holds, statement.subscripts))
 
 
 def _jammed(loop: Loop, machine: Machine) -> Block:

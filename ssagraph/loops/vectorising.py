@@ -164,7 +164,8 @@ class _Estimate:
 
     def _access(self, access: Load | Store) -> float:
         step, is_store = self._varying.stride(access), isinstance(access, Store)
-        if access.buffer.storage in self.totals or (step == 0 and not is_store):
+        storage = access.buffer.storage
+        if storage in self.totals or self._varying.is_uniform(storage) or (step == 0 and not is_store):
             return 1
         if step == 0 and isinstance(access, Store) and access.combine and access.order is not Order.KEPT:
             return _ACROSS
