@@ -47,6 +47,8 @@ from .vectorising import vectorise
 MOST_CHUNKS = 64
 # Every chunk but the first has its own copy of an array that the loop adds to.
 _MOST_CHUNKS_WITH_COPIES, _WORK_PER_COPY = 8, 32
+# A copy that does not fit in the cache costs so many times as much.
+_UNCACHED = 4
 
 
 def parallelise(block: Block, machine: Machine, *, is_in_loop: bool = False) -> Block:
@@ -120,11 +122,10 @@ def _in_chunks(loop: Loop, totals: list[Store], least: int, machine: Machine) ->
     count = integer("maximum", loop.count, 0)
     units = integer("floor_divide", count - 1, granule) + 1
     wanted = integer("floor_divide", work([loop]), integer("maximum", copied * _WORK_PER_COPY, least))
-    wanted = integer(
-        "minimum",
-        integer("minimum", wanted, units),
-        MOST_CHUNKS if copied == ZERO else _MOST_CHUNKS_WITH_COPIES,
-    )
+    if copied.typical > machine.largest_private:
+        wanted = integer("minimum", wanted, integer("maximum", integer("floor_divide", wanted, _UNCACHED), 2))
+    most = MOST_CHUNKS if copied == ZERO else _MOST_CHUNKS_WITH_COPIES
+    wanted = integer("minimum", integer("minimum", wanted, units), most)
     chunks = integer("maximum", integer("floor_divide", wanted, 2) * 2, 1)
     each, rest = integer("floor_divide", units, chunks), integer("remainder", units, chunks)
 

@@ -79,7 +79,8 @@ def promote(block: Block, machine: Machine) -> Block:
     result: list[Statement] = []
     for statement in block:
         parts: Block = (statement,)
-        if isinstance(statement, Loop) and machine.accepts(not is_short(statement, machine)):
+        is_nest = any(x.blocks for block in statement.blocks for x in block)
+        if isinstance(statement, Loop) and machine.accepts(is_nest or not is_short(statement, machine)):
             parts = in_cells(parts, statement.summary.writes, is_repeated=True)
         result += [x.map_blocks(lambda nested: promote(nested, machine)) for x in parts]
     return tuple(result)
