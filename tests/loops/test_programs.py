@@ -358,3 +358,50 @@ def test_every_spelling_gets_the_same_loops():
         for function in (by_slices, by_rows, by_columns)
     ]
     assert shapes[0] == shapes[1] == shapes[2]
+
+
+def nearest(points, centres):
+    total = 0.0
+    for i in range(len(points)):
+        best = np.inf
+        for j in range(len(centres)):
+            if (distance := abs(points[i] - centres[j])) < best:
+                best = distance
+        total += best
+    return total
+
+
+def test_a_total_that_may_still_be_a_python_float_runs_in_lanes():
+    assert [x.count.constant for x in vector_loops(run(nearest, (200,), (9,)))] == [200]
+
+
+def forced(x, v, k):
+    t = 0.0
+    for _ in range(20):
+        v = v + 0.01 * (np.cos(t) - k * x)
+        x = x + 0.01 * v
+        t += 0.01
+    return (x * x).sum()
+
+
+def forced_gradient(x, v, k):
+    return sg.grad(forced, 2)(x, v, k)
+
+
+def test_the_members_of_an_ensemble_have_tapes_of_their_own():
+    args = np.random.default_rng(0).random((3, 70))
+    native, plain = (sg.to_static(forced_gradient, backend=name) for name in ("native", "interpreter"))
+    np.testing.assert_allclose(native(*args), plain(*args), rtol=1e-12)
+    assert max(array_sizes(walk(native._specialise(tuple(args), {})[0].executable.loops.body))) == 70
+
+
+def grouped(x):
+    labels = np.arange(len(x)) // 70
+    totals = np.zeros(5)
+    for i in range(len(x)):
+        totals[labels[i] + int(x[i] > 0.99)] += np.exp(x[i])
+    return totals
+
+
+def test_lanes_may_add_to_one_element_or_to_several():
+    assert vector_loops(run(grouped, (275,)))
