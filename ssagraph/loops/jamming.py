@@ -28,6 +28,8 @@ from .tiling import clone_range
 
 # Of the work in a loop, at least this part must be the accesses that its iterations share.
 _SHARE = 1 / 12
+# A loop of more statements than this must spare more accesses, for the time that it takes to compile.
+_PLAIN_SIZE = 32
 
 
 def unroll_and_jam(block: Block, machine: Machine, runs: float = 1) -> Block:
@@ -53,7 +55,7 @@ def _is_nest(loop: Loop, machine: Machine) -> bool:
 
 
 def _pays(loop: Loop, repeats: float, machine: Machine) -> bool:
-    if trips(loop) < 2 * machine.jam or loop.summary.size * machine.jam > machine.largest_body:
+    if trips(loop) < 2 * machine.jam or loop.summary.size * machine.jam > 2 * machine.largest_body:
         return False
     varying, total, shared = Varying(loop), 0.0, 0.0
 
@@ -72,7 +74,7 @@ def _pays(loop: Loop, repeats: float, machine: Machine) -> bool:
                     visit(nested, runs, lanes, is_jammed=False)
 
     visit(loop.body, repeats * trips(loop), None, is_jammed=True)
-    return shared >= max(_SHARE * total, machine.jammed_accesses)
+    return shared >= max(_SHARE * total, machine.jammed_accesses * max(loop.summary.size / _PLAIN_SIZE, 1) ** 2)
 
 
 def _is_common(statement: Loop | Load | Store, varying: Varying) -> bool:
