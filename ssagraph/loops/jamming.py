@@ -74,7 +74,9 @@ def _pays(loop: Loop, repeats: float, machine: Machine) -> bool:
                     visit(nested, runs, lanes, is_jammed=False)
 
     visit(loop.body, repeats * trips(loop), None, is_jammed=True)
-    return shared >= max(_SHARE * total, machine.jammed_accesses * max(loop.summary.size / _PLAIN_SIZE, 1) ** 2)
+    return shared >= max(
+        _SHARE * total, machine.jammed_accesses * max(loop.summary.size / _PLAIN_SIZE, 1) ** 2
+    )
 
 
 def _is_common(statement: Loop | Load | Store, varying: Varying) -> bool:

@@ -22,6 +22,8 @@ class Machine:
     largest_body: int = 300
     # So many rows of an array can be read side by side at the speed of one.
     streams: int = 8
+    # The width of a tile, in a nest that walks arrays both ways. It is four times as high.
+    tile: int = 16
     # So many iterations of an outer loop are jammed, if they share enough accesses to repay the compile time.
     jam: int = 4
     jammed_accesses: int = 1 << 17
@@ -31,9 +33,8 @@ class Machine:
     largest_private: int = 1 << 18
     # BLAS has threads of its own for a product with more multiplications than this.
     lone_product: int = 1 << 18
-    # Loops are quicker than BLAS for a product with a shorter side, or with fewer multiplications.
+    # Loops are quicker than BLAS for a product with a shorter side, or with two of up to four times this.
     thinnest_product: int = 8
-    smallest_product: int = 1 << 13
     # The temporaries for one strip of a product have about so many elements.
     strip_elements: int = 1 << 21
     # Work that ends too soon for anyone to interrupt it.

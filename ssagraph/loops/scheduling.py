@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ssagraph.ir.nests import Block, Loop, Nests, Statement
 
 from .blas import call_blas
+from .blocking import block_for_cache
 from .cloning import cloned
 from .contraction import contract
 from .dead_code import remove_dead_code
@@ -56,6 +57,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "collapse": collapse,
     "unroll": unroll,
     "tile": tile_for_registers,
+    "block": block_for_cache,
     "isolate": isolate_recurrences,
     "hoist_loads": hoist_loads,
     "promote": promote,

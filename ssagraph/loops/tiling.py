@@ -7,7 +7,8 @@ for k < m:                        for b < m / 8:
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.dependence import Freedom, freedom
@@ -32,18 +33,20 @@ def strip_mine(
 ) -> Block:
     """A loop over strips of so many iterations."""
     cloner = Cloner()
-    count = cloner.integer("maximum", loop.count, 0)
-    is_even = cloner.integer("remainder", count, length) == ZERO
-    with cloner.loop(cloner.integer("floor_divide", count - 1, length) + 1, "strip") as strip:
-        start = strip * length
-        clone_range(
-            cloner,
-            loop,
-            start,
-            Index.of(length) if is_even else cloner.integer("minimum", loop.count - start, length),
-        )
+    with strips(cloner, loop.count, length) as strip:
+        clone_range(cloner, loop, *strip)
         after_each(cloner)
     return cloner.finish()
+
+
+@contextmanager
+def strips(builder: Builder, count: Index, length: Index | int) -> Iterator[tuple[Index, Index]]:
+    """A loop that gives the start and the length of each strip."""
+    total = builder.integer("maximum", count, 0)
+    is_even = builder.integer("remainder", total, length) == ZERO
+    with builder.loop(builder.integer("floor_divide", total - 1, length) + 1, "strip") as strip:
+        start = strip * length
+        yield start, Index.of(length) if is_even else builder.integer("minimum", count - start, length)
 
 
 def tile_for_registers(block: Block, machine: Machine) -> Block:

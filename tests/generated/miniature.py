@@ -20,7 +20,7 @@ MINIATURE = FOR_THREADS | {
     "jam": 2,
     "jammed_accesses": 1,
     "thinnest_product": 0,
-    "smallest_product": 0,
+    "tile": 2,
     "strip_elements": 64,
 }
 # Those of the passes on arrays.
