@@ -43,17 +43,18 @@ class _Emitter(Cloner):
 
     def block(self) -> Block:
         store, multiplication, axes, rows, terms, columns = self._product
-        factors, strong = multiplication.arguments, (np.bool_(multiplication.op == "scale"), np.False_)
+        factors, strong = multiplication.arguments, [multiplication.op == "scale", False]
         if _is_column_major([store], rows, columns):
             rows, columns, factors, strong = columns, rows, factors[::-1], strong[::-1]
         # With an empty loop nothing is loaded, so the subscripts need not be in bounds.
         runs = self.fold("logical_and", TRUE, [self.at_most(1, axis.extent) for axis in axes])
         with self.when(runs), self._nest(tuple(x for x in axes if x not in rows + terms + columns)):
-            left, *left_strides = self._operand(factors[0], rows, terms)
-            right, *right_strides = self._operand(factors[1], terms, columns)
+            left, left_strides = self._operand(factors[0], rows, terms)
+            right, right_strides = self._operand(factors[1], terms, columns)
             result = self._temporary("product", rows + columns)
             pointers = left, right, Address(result, (ZERO,) * len(result.shape), True, result.shape)
-            arguments = *map(volume, (rows, terms, columns)), *left_strides, *right_strides, *strong
+            sizes = map(volume, (rows, terms, columns))
+            arguments: tuple[Scalar, ...] = *sizes, *left_strides, *right_strides, *map(np.bool_, strong)
             self.emit(Call("matmul", pointers, arguments, None, work=volume(rows + terms + columns)))
             total = Load(multiplication.result, result, tuple(axis.position for axis in rows + columns))
             self._statements = [total if x is multiplication else x for x in self._statements]
@@ -61,7 +62,7 @@ class _Emitter(Cloner):
                 self.clone([*self._needed(store.value, *store.subscripts), store])
         return self.finish()
 
-    def _operand(self, factor: Scalar, down: Axes, across: Axes) -> tuple[Address, Index, Index]:
+    def _operand(self, factor: Scalar, down: Axes, across: Axes) -> tuple[Address, tuple[Index, ...]]:
         """Its corner and strides: where it lies, or else in a temporary."""
         needed, axes = self._needed(factor), down + across
         has_gaps = any(x in axes or not at_most(1, x.loop.count) for x in self._followers(axes))
@@ -69,7 +70,7 @@ class _Emitter(Cloner):
             if strides := _strides(load, down, across):
                 self._reset_counters()
                 self.values |= {axis.loop.counter: ZERO for axis in axes}
-                return Address(*self.place(load.buffer, load.subscripts)), *self.indices(strides)
+                return Address(*self.place(load.buffer, load.subscripts)), self.indices(strides)
         is_turned = _is_column_major([x for x in needed if isinstance(x, Load)], down, across)
         axes = across + down if is_turned else axes
         packed = self._temporary("factor", axes)
@@ -80,7 +81,7 @@ class _Emitter(Cloner):
             self.clone(needed)
             self.store(packed, self.indices(x.position for x in axes), self.scalar(factor))
         corner = Address(packed, (ZERO,) * len(packed.shape))
-        return (corner, ONE, volume(down)) if is_turned else (corner, volume(across), ONE)
+        return corner, (ONE, volume(down)) if is_turned else (volume(across), ONE)
 
     def _temporary(self, name: str, axes: Axes) -> Buffer:
         shape = tuple(axis.extent for axis in axes)
