@@ -32,6 +32,11 @@ class Access(NamedTuple):
     position: int
     counters: tuple[Var, ...]
 
+    def substitute(self, values: Mapping[Var, Index]) -> Access:
+        return self._replace(
+            subscripts=self.subscripts and tuple(x.substitute(values) for x in self.subscripts)
+        )
+
     def commutes_with(self, other: Access) -> bool:
         return self.reduction is not None and self.reduction == other.reduction
 
@@ -159,10 +164,17 @@ def freedom(loop: Loop) -> Freedom:
     return _freedoms[loop]
 
 
-def can_interchange(outer: Loop, inner: Loop) -> bool:
-    """Whether nothing in `inner` conflicts with a later outer iteration and an earlier inner one."""
-    shared = accesses(inner.body, outer.summary.writes)
-    crossing = Instances(outer.summary.defines, {outer.counter: LATER, inner.counter: EARLIER})
+def can_interchange(outer: Loop, inner: Loop, skew: int = 0) -> bool:
+    """Whether nothing in `inner` conflicts with a later outer iteration and an earlier inner one.
+
+    The inner iterations are numbered from `skew` times the outer counter.
+    """
+    shared, position = accesses(inner.body, outer.summary.writes), inner.counter
+    if skew:
+        start = outer.counter.index * skew
+        position = Var(lower=(start,), upper=(start + inner.count - 1,))
+        shared = [x.substitute({inner.counter: position.index - start}) for x in shared]
+    crossing = Instances({position, *outer.summary.defines}, {outer.counter: LATER, position: EARLIER})
     return all(first.commutes_with(second) for first, second in crossing.conflicts(shared, shared))
 
 

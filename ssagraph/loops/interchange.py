@@ -9,6 +9,7 @@ A loop that walks through nothing, as a time loop around independent points does
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ssagraph.analysis.dependence import Freedom, Instances, accesses, can_interchange, freedom
 from ssagraph.ir.nests import Block, Compute, Load, Loop, Statement
@@ -17,6 +18,7 @@ from .cloning import Cloner, cloned
 from .costs import cache_misses, is_short, stride, trips, weighted_accesses
 from .distribution import can_restructure, distribute
 from .machine import Machine
+from .triangles import is_triangular, skew_of, swapped_triangle
 
 _EXPANDED_PER_MISS = 4
 
@@ -52,13 +54,10 @@ class _Reversal(Cloner):
 
 def sink(loop: Loop, machine: Machine) -> Block:
     """Move a loop inward, past those that walk through memory in longer strides."""
-
     if not can_restructure(loop):
         return (loop,)
-    gains = {
-        x: _gain(loop, x, machine) for x in loop.body if isinstance(x, Loop) and _is_rectangular(loop, x)
-    }
-    movable = [x for x, gain in gains.items() if machine.accepts(gain > 0) and can_interchange(loop, x)]
+    gains = {x: _gain(loop, x, machine) for x in loop.body if isinstance(x, Loop)}
+    movable = [x for x, gain in gains.items() if machine.accepts(gain > 0) and _can_swap(loop, x)]
     if not movable:
         return (loop,)
     # An expanded buffer goes out to memory and comes back, which may not cost more than is gained. Around a
@@ -69,7 +68,7 @@ def sink(loop: Loop, machine: Machine) -> Block:
     for part in parts:
         inner = only_loop(part) if isinstance(part, Loop) else None
         if isinstance(part, Loop) and inner and machine.accepts(_gain(part, inner, machine) > 0):
-            result += interchange(part, lambda moved: sink(moved, machine))
+            result += interchange(part, lambda moved: sink(moved, machine), triangles=True)
         else:
             result.append(part)
     return (loop,) if tuple(result) == parts else tuple(result)
@@ -81,9 +80,17 @@ def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
         return 0
     # A private buffer does not stay the same from one iteration to the next, whatever its subscripts say.
     shared = [x for x in weighted_accesses(inner.body) if x[0].buffer.storage in outer.summary.touches]
+    if skew := skew_of(outer, inner):
+        values = {inner.counter: inner.counter.index - outer.counter.index * skew}
+        shared = [
+            (replace(x, subscripts=tuple(y.substitute(values) for y in x.subscripts)), n) for x, n in shared
+        ]
     after, before = (cache_misses(shared, x.counter, machine) for x in (outer, inner))
     # Outer loops all miss every time, and differ only in the length of their strides.
     margin = 0.97 if only_loop(inner) and is_free(inner) and is_free(outer) else 0.9
+    if not _is_rectangular(outer, inner):
+        # Unless all then goes along the rows, a transposed copy does better.
+        margin = 0.35
     return (before - after) * trips(inner) if after < margin * before else 0
 
 
@@ -93,23 +100,38 @@ def only_loop(loop: Loop) -> Loop | None:
     return last if isinstance(last, Loop) and all(isinstance(x, (Compute, Load)) for x in values) else None
 
 
-def interchange(outer: Loop, then: Callable[[Loop], Block] = lambda loop: (loop,)) -> Block:
+def interchange(
+    outer: Loop, then: Callable[[Loop], Block] = lambda loop: (loop,), *, triangles: bool = False
+) -> Block:
     """Swap a loop with its only one, if that is legal. `then` works on the loop that is now inside."""
     inner, values = only_loop(outer), outer.body[:-1]
     if not (
-        inner and _is_rectangular(outer, inner) and can_restructure(outer) and can_interchange(outer, inner)
+        inner
+        and (triangles or _is_rectangular(outer, inner))
+        and can_restructure(outer)
+        and _can_swap(outer, inner)
     ):
         return (outer,)
     # The values are loaded again for each iteration of the inner loop, which therefore may not change them.
     loads, stores = accesses(values, inner.summary.writes), accesses(inner.body, inner.summary.writes)
     if any(Instances(outer.summary.defines).conflicts(loads, stores)):
         return (outer,)
-    swapped = Loop(inner.counter, inner.count, (Loop(outer.counter, outer.count, values + inner.body),))
+    if _is_rectangular(outer, inner):
+        swapped = cloned(
+            [Loop(inner.counter, inner.count, (Loop(outer.counter, outer.count, values + inner.body),))]
+        )
+    else:
+        swapped = swapped_triangle(outer, inner, values + inner.body)
 
     def inward(body: Block) -> Block:
         return (*body[:-1], *then(body[-1])) if isinstance(body[-1], Loop) else body
 
-    return tuple(x.map_blocks(inward) for x in cloned([swapped]))
+    return tuple(x.map_blocks(inward) for x in swapped)
+
+
+def _can_swap(outer: Loop, inner: Loop) -> bool:
+    has_shape = _is_rectangular(outer, inner) or is_triangular(outer, inner)
+    return has_shape and can_interchange(outer, inner, skew_of(outer, inner))
 
 
 def _is_rectangular(outer: Loop, inner: Loop) -> bool:

@@ -114,12 +114,10 @@ def check(seed):
             assert later.may_meet(known[a], known[b]), seed
         else:
             assert may_precede(known[a], known[b], inside - {outer.counter}), seed
-    crossing = [
-        (a, b)
-        for a, b in pairs
-        if a.iteration[1:] > b.iteration[1:] != () and is_conflict(a, b) and not commute(a, b)
-    ]
-    assert not (crossing and can_interchange(outer, inner)), seed
+    ordered = [(a.iteration, b.iteration) for a, b in pairs if is_conflict(a, b) and not commute(a, b)]
+    for skew in (-1, 0, 1):
+        crosses = any(x[1:] and y[1:] and x[1] + skew * x[0] > y[1] + skew * y[0] for x, y in ordered)
+        assert not (crosses and can_interchange(outer, inner, skew)), seed
     return freedom(outer), freedom(inner)
 
 
