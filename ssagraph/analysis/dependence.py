@@ -19,6 +19,8 @@ from ssagraph.ir.nests import Buffer, Index, Loop, Order, Statement, Storage, St
 from .bounds import is_nonzero
 
 EARLIER, LATER = -1, 1
+# Past so many pairs of subscripts, the others are taken to meet.
+_MOST_PROOFS = 4000
 
 
 class Access(NamedTuple):
@@ -83,29 +85,37 @@ class Instances:
         if first.subscripts is None or second.subscripts is None or first.buffer.dtype != second.buffer.dtype:
             return True
         pairs: Iterable[tuple[Index, Index]] = zip(first.subscripts, second.subscripts, strict=False)
-        is_reshaped = any(not size.variables.isdisjoint(self._varying) for size in first.buffer.shape[1:])
-        if is_reshaped or first.buffer.shape != second.buffer.shape:
+        if not self._have_same_rows(first.buffer, second.buffer):
             pairs = [(first.buffer.offset(first.subscripts), second.buffer.offset(second.subscripts))]
-        for pair in pairs:
-            if pair not in self._are_apart:
-                self._are_apart[pair] = is_nonzero(self._in_second_run(pair[1], second.counters) - pair[0])
-            if self._are_apart[pair]:
-                return False
-        return True
+        return not any(self._differ(a, b, second.counters) for a, b in pairs)
 
     def conflicts(
         self, firsts: Sequence[Access], seconds: Sequence[Access]
     ) -> Iterator[tuple[Access, Access]]:
         """The pairs that may meet, and of which at least one writes."""
-        by_storage: defaultdict[tuple[Storage, bool], list[Access]] = defaultdict(list)
+        # By storage, by whether reads count, and by row: a long body mostly stays in a few rows.
+        rows: defaultdict[tuple[Storage, bool], dict[object, list[Access]]] = defaultdict(dict)
         for second in seconds:
-            by_storage[second.buffer.storage, True].append(second)
-            if second.is_write:
-                by_storage[second.buffer.storage, False].append(second)
+            row = second.buffer, second.subscripts and second.subscripts[:1]
+            for with_reads in (True, False) if second.is_write else (True,):
+                rows[second.buffer.storage, with_reads].setdefault(row, []).append(second)
         for first in firsts:
-            for second in by_storage[first.buffer.storage, first.is_write]:
-                if self.may_meet(first, second):
-                    yield first, second
+            for group in rows[first.buffer.storage, first.is_write].values():
+                if len(group) == 1 or not self._are_in_other_rows(first, group[0]):
+                    yield from ((first, second) for second in group if self.may_meet(first, second))
+
+    def _are_in_other_rows(self, first: Access, second: Access) -> bool:
+        if not (first.subscripts and second.subscripts and self._have_same_rows(first.buffer, second.buffer)):
+            return False
+        return self._differ(first.subscripts[0], second.subscripts[0], second.counters)
+
+    def _have_same_rows(self, first: Buffer, second: Buffer) -> bool:
+        return first == second and all(size.variables.isdisjoint(self._varying) for size in first.shape[1:])
+
+    def _differ(self, first: Index, second: Index, counters: tuple[Var, ...]) -> bool:
+        if (first, second) not in self._are_apart and len(self._are_apart) < _MOST_PROOFS:
+            self._are_apart[first, second] = is_nonzero(self._in_second_run(second, counters) - first)
+        return self._are_apart.get((first, second), False)
 
     def _in_second_run(self, x: Index, counters: tuple[Var, ...]) -> Index:
         for var in sorted(x.variables, key=lambda var: var.serial):
