@@ -16,6 +16,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
+from .collector import collector_paused
+
 T = TypeVar("T")
 
 # Each gives a context in which the process forks. Parent and child both leave it.
@@ -56,7 +58,8 @@ def postponed() -> Lock:
 
 
 def import_module(name: str) -> ModuleType:
-    with postponed():
+    """Nearly all that a module makes stays, so collecting meanwhile is wasted."""
+    with postponed(), collector_paused():
         return importlib.import_module(name)
 
 
