@@ -11,6 +11,7 @@ That gives the gather form of a stencil's adjoint, and computes `np.roll` or a w
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -70,14 +71,22 @@ def _fuse_backward(
     assert isinstance(loop, Loop)
     before: list[Statement] = []
     after: list[Statement] = []
+    needs = Summary()
     for earlier in range(position - 1, max(position - _REACH, -1), -1):
-        statement = block[earlier]
-        is_needed = any(must_precede(statement.summary, x.summary) for x in before)
+        statement, own = block[earlier], block[earlier].summary
+        is_needed = bool(before) and must_precede(own, needs)
         if isinstance(statement, Loop) and not is_needed and shared(statement.summary, loop.summary):
             if Check not in statement.summary.kinds and (fused := _fused(statement, loop, machine)):
                 block[earlier : position + 1] = [*before[::-1], *fused, *after[::-1]]
                 return earlier + len(before) + len(fused) - 1
-        (before if is_needed or must_precede(statement.summary, loop.summary) else after).append(statement)
+        if is_needed or must_precede(own, loop.summary):
+            before.append(statement)
+            needs.reads |= own.reads
+            needs.writes |= own.writes
+            needs.uses |= own.uses
+            needs.has_effect |= own.has_effect
+        else:
+            after.append(statement)
     return None
 
 
@@ -96,14 +105,14 @@ def must_precede(first: Summary, second: Summary) -> bool:
     )
 
 
-class _Nest(NamedTuple):
+class Nest(NamedTuple):
     """Loops directly inside one another. The values between them have been moved into the body."""
 
     loops: list[Loop]
     body: Block
 
     @staticmethod
-    def of(loop: Loop, depth: int) -> _Nest:
+    def of(loop: Loop, depth: int) -> Nest:
         loops, values = [loop], list[Statement]()
         while len(loops) < depth:
             *rest, last = loops[-1].body
@@ -113,7 +122,7 @@ class _Nest(NamedTuple):
                 break
             loops.append(last)
             values += rest
-        return _Nest(loops, (*values, *loops[-1].body))
+        return Nest(loops, (*values, *loops[-1].body))
 
 
 class _Axis(NamedTuple):
@@ -129,13 +138,13 @@ def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
     if first.proceed or second.proceed:
         return None
     if first.count == second.count:
-        nests = _Nest.of(first, 1), _Nest.of(second, 1)
+        nests = Nest.of(first, 1), Nest.of(second, 1)
         if fused := _merged(nests, [_Axis(first.count, (Index.of(0), Index.of(0)))], machine):
             return fused
     if is_short(first, machine) and is_short(second, machine):
         return None
-    depth = min(len(_Nest.of(x, 64).loops) for x in (first, second))
-    nests = _Nest.of(first, depth), _Nest.of(second, depth)
+    depth = min(len(Nest.of(x, 64).loops) for x in (first, second))
+    nests = Nest.of(first, depth), Nest.of(second, depth)
     axes = [
         _union(a.count, b.count, shift)
         for a, b, shift in zip(*(x.loops for x in nests), _shifts(*nests), strict=False)
@@ -144,23 +153,36 @@ def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
     return _merged(nests, known, machine) if len(known) == depth else None
 
 
-def _shifts(first: _Nest, second: _Nest) -> list[Index]:
-    """For each level, the iteration of the first nest that touches what the second starts with."""
+def _shifts(first: Nest, second: Nest) -> tuple[Index, ...]:
+    """For each level, the iteration of the first nest that touches what the second starts with.
+
+    Writes decide. Among reads, the shift wins with which the nests share the most loads, or the middle one.
+    """
     shared = summarise(first.body).touches & summarise(second.body).touches
-    pairs = itertools.product(accesses(first.body, shared), accesses(second.body, shared))
     inside = first.loops[0].summary.defines | second.loops[0].summary.defines
-    for a, b in sorted(pairs, key=lambda pair: -pair[0].is_write - pair[1].is_write):
-        if a.buffer == b.buffer and a.subscripts and b.subscripts:
-            shifts = []
-            for p, q in zip(first.loops, second.loops, strict=True):
-                gaps = (
-                    y - q.counter.index - x + p.counter.index
-                    for x, y in zip(a.subscripts, b.subscripts, strict=True)
-                )
-                shifts += [gap for gap in gaps if inside.isdisjoint(gap.variables)][:1]
-            if len(shifts) == len(first.loops):
-                return shifts
-    return []
+    sides = (
+        dict.fromkeys(
+            (x.buffer, x.subscripts, x.is_write) for x in accesses(nest.body, shared) if x.subscripts
+        )
+        for nest in (first, second)
+    )
+    votes, most = Counter[tuple[Index, ...]](), 0
+    pairs = (pair for pair in itertools.product(*sides) if pair[0][0] == pair[1][0])
+    for (_, a, a_writes), (_, b, b_writes) in sorted(pairs, key=lambda pair: -pair[0][2] - pair[1][2]):
+        if votes and a_writes + b_writes < most:
+            break
+        shifts = []
+        for p, q in zip(first.loops, second.loops, strict=True):
+            gaps = (y - q.counter.index - x + p.counter.index for x, y in zip(a, b, strict=True))
+            shifts += itertools.islice((gap for gap in gaps if inside.isdisjoint(gap.variables)), 1)
+        if len(shifts) == len(first.loops):
+            votes[tuple(shifts)] += 1
+            most = a_writes + b_writes
+
+    def distance(shifts: tuple[Index, ...]) -> int:
+        return sum(abs((x - y).offset) for other in votes for x, y in zip(shifts, other, strict=True))
+
+    return max(votes, key=lambda shifts: (votes[shifts], -distance(shifts) * (most < 2)), default=())
 
 
 def _union(first: Index, second: Index, shift: Index) -> _Axis | None:
@@ -178,7 +200,7 @@ def _is_small(x: Index) -> bool:
     return not x.variables and abs(x.offset) <= _MARGIN
 
 
-def _merged(nests: tuple[_Nest, _Nest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
+def _merged(nests: tuple[Nest, Nest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
     if not all(is_free(loop) for nest in nests for loop in nest.loops) or _meet_across(nests, axes):
         return None
     cloner = Cloner()
@@ -210,7 +232,7 @@ def _merged(nests: tuple[_Nest, _Nest], axes: Sequence[_Axis], machine: Machine)
     return fused if fused and isinstance(fused[-1], Loop) else None
 
 
-def _meet_across(nests: tuple[_Nest, _Nest], axes: Sequence[_Axis]) -> bool:
+def _meet_across(nests: tuple[Nest, Nest], axes: Sequence[_Axis]) -> bool:
     """Whether the two nests conflict in different iterations of the fused one."""
     first, second = (nest.loops[0].summary for nest in nests)
     written = (first.writes & second.touches) | (first.touches & second.writes)

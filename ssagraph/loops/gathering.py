@@ -39,7 +39,7 @@ from .cloning import Cloner, cloned
 from .costs import DIVISION, is_short, price
 from .dead_code import remove_dead_code
 from .distribution import distribute
-from .interchange import is_free, only_loop
+from .interchange import is_free, only_loop, sink
 from .machine import Machine
 from .splitting import peel
 
@@ -55,11 +55,19 @@ def separate_scatters(block: Block, machine: Machine) -> Block:
             and machine.accepts(not is_short(statement, machine) and _scatters(statement, machine))
             and is_free(statement)
         ):
-            for part in cloned(_taken_apart(statement, machine)):
+            # The parts fuse again only if their loops are in one order, which the whole nest best decides.
+            parts = (part for x in _ordered(statement, machine) for part in _taken_apart(x, machine))
+            for part in cloned(parts):
                 result += _skewed(part) if isinstance(part, Loop) else [part]
         else:
             result.append(statement.map_blocks(lambda nested: separate_scatters(nested, machine)))
     return tuple(result)
+
+
+def _ordered(statement: Statement, machine: Machine) -> Block:
+    if not isinstance(statement, Loop) or _has_window(statement):
+        return (statement,)
+    return sink(statement.map_blocks(lambda body: sum((_ordered(x, machine) for x in body), ())), machine)
 
 
 def _scatters(loop: Loop, machine: Machine) -> bool:

@@ -15,6 +15,7 @@ from .flattening import collapse, unroll
 from .fusion import fuse
 from .gathering import separate_scatters
 from .hoisting import hoist_members
+from .inlining import inline_producers
 from .interchange import sink, walk_forward
 from .jamming import unroll_and_jam
 from .layout import permute_temporaries
@@ -50,6 +51,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "blas": call_blas,
     "arrange": arrange,
     "hoist_members": hoist_members,
+    "inline": inline_producers,
     "simplify": lambda block, _: cloned(block),
     "cut": cut_at_pivots,
     "permute": permute_temporaries,
