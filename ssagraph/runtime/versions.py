@@ -23,14 +23,16 @@ from ssagraph.support.collector import collector_paused
 from ssagraph.transforms.carried_ints import resolve_carried_ints
 from ssagraph.transforms.early_checks import Declined, checked_work, with_early_checks
 from ssagraph.transforms.lowering import lower
-from ssagraph.transforms.narrowing import SMALL, narrow
+from ssagraph.transforms.narrowing import narrow
 
 from .executable import Executable
 
 _Errors: TypeAlias = tuple[type[Exception], ...]
 
+# A small size is assumed to be within the first of these that it meets, which guides the cost model.
+_BOUNDS = 16, 64
 # After this many examples with the same small ints, a version assumes only that those are small.
-# Ints only ever stop being small, so in the end there is a version that assumes nothing.
+# Bounds only ever widen, so in the end there is a version that assumes nothing.
 _MOST_ALIKE = 3
 # The price of copying an element of an argument and writing it back, in the units of `analysis/costs.py`.
 _COPYING = 24
@@ -67,8 +69,8 @@ class Versioned(Executable):
         self._written, self._compile = written, compile_
         self._is_int = [param.type == INT for param in program.body.params]
         self._versions: list[_Version] = []
-        # For each example so far, the numbers of the ints that were taken to be small.
-        self._small: list[list[int]] = []
+        # For each example so far, the bounds of the ints that were taken to be small, by their numbers.
+        self._small: list[dict[int, int]] = []
         self._shown: Executable | None = None
         self._lock = forks.Lock()
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.
@@ -118,8 +120,12 @@ class Versioned(Executable):
     def _made_for(self, ints: Ints) -> list[_Version]:
         """The last of them accepts these ints, and never declines."""
         body = self._program.body
-        candidates = self._small[-1] if self._small else size_params(body) if ints else []
-        small = [k for k in candidates if 0 <= ints[k] <= SMALL]
+        before = self._small[-1] if self._small else dict.fromkeys(size_params(body) if ints else [], 0)
+        small = {
+            k: min(bound for bound in _BOUNDS if bound >= max(most, ints[k]))
+            for k, most in before.items()
+            if 0 <= ints[k] <= _BOUNDS[-1]
+        }
         speculates = ints and self._small.count(small) < _MOST_ALIKE
         body, assumptions = narrow(body, ints if speculates else None, small)
         versions = [self._version(body, assumptions, checks_in_order=True)]

@@ -49,9 +49,6 @@ from .rewrite import Rewriter
 from .simplify import remove_dead_code
 from .unwinding import remove_idle_cleanups
 
-# The greatest value of an int that counts as small.
-SMALL = 16
-
 
 class Narrowed(NamedTuple):
     body: Region
@@ -59,8 +56,9 @@ class Narrowed(NamedTuple):
     assumptions: list[str]
 
 
-def narrow(region: Region, example: Ints | None = None, small: Sequence[int] = ()) -> Narrowed:
-    """A new region. The int parameters with the numbers `small` are assumed to lie from 0 to `SMALL`."""
+def narrow(region: Region, example: Ints | None = None, small: Mapping[int, int] | None = None) -> Narrowed:
+    """A new region. `small` maps the numbers of some int parameters to their assumed upper bounds."""
+    small = small or {}
     for inputs in [None] if example is None else [example, None]:
         # Code that no run reaches, as behind a check that is sure to fail, may have sizes that make no sense.
         with contextlib.suppress(IRError):
@@ -68,7 +66,8 @@ def narrow(region: Region, example: Ints | None = None, small: Sequence[int] = (
             body = narrowing.run()
             if aliases := narrowing.equal_sizes(body):
                 body = Narrowing(body, aliases=aliases).run()
-            return Narrowed(body, [*(f"0 <= x[{k}] <= {SMALL}" for k in small), *narrowing.assumptions])
+            bounds = [f"0 <= x[{k}] <= {most}" for k, most in small.items()]
+            return Narrowed(body, [*bounds, *narrowing.assumptions])
     return Narrowed(Rewriter().rebuild(region), [])
 
 
@@ -94,14 +93,14 @@ class Narrowing(Rewriter):
         self,
         region: Region,
         example: Ints | None = None,
-        small: Sequence[int] = (),
+        small: Mapping[int, int] | None = None,
         aliases: Mapping[Value, Value] | None = None,
     ) -> None:
         super().__init__()
         self.facts = Facts()
         self.assumptions: list[str] = []
         self._region, self._example, self._aliases = region, example, aliases or {}
-        self._small = {int_params(region.params)[k] for k in small}
+        self._small = {int_params(region.params)[k]: most for k, most in (small or {}).items()}
         self._sizes = size_values(region)
         self._owners = {nested: operation for operation in region.walk() for nested in operation.regions}
         self._params: list[Value] = []
@@ -143,7 +142,7 @@ class Narrowing(Rewriter):
     def define(self, old: Value, new: Operand) -> None:
         if len(self._params) < len(self._region.params):
             self._params.append(new)
-            new.limit = SMALL + 1 if old in self._small else new.limit
+            new.limit = self._small[old] + 1 if old in self._small else new.limit
             if new.limit is None and any(old in param.type.shape for param in self._region.params):
                 new.limit = LONGEST + 1
         elif old.type == INT and old.operation and not old.operation.regions:

@@ -101,10 +101,11 @@ def test_open_sizes_leave_no_checks_or_clamps(plans):
 
 def test_small_sizes_are_assumed_only_until_a_large_one_comes(plans):
     compiled = opened(windows, arguments)
-    for n, m in ((9, 3), (11, 5), (40, 3), (9, 3), (60, 7)):
+    for n, m in ((9, 3), (11, 5), (40, 3), (9, 3), (60, 7), (70, 7), (40, 3)):
         compiled(vector(n), vector(m), m)
     sizes = [[p.type.shape[0] for p in plan.program.body.params if p.type.shape] for plan in plans]
-    assert [[Linear.of(n).magnitude() == 16 for n in pair] for pair in sizes] == [[True, True], [False, True]]
+    bounds = [[min(Linear.of(n).magnitude(), 999) for n in pair] for pair in sizes]
+    assert bounds == [[16, 16], [64, 16], [999, 16]]
 
 
 def test_versions_are_few(plans):

@@ -57,7 +57,7 @@ def test_a_check_that_depends_only_on_parameters_is_assumed():
 
 def test_assumed_bounds_stay_on_the_parameters():
     text = "program f(%n: int) { %d = subtract(%n, 2) %s = maximum(%d, 0) %r = iota(%s) return %r }"
-    (size,) = lower(narrow(parse(text, OPS).body, (5,), small=[0]).body).params
+    (size,) = lower(narrow(parse(text, OPS).body, (5,), small={0: 16}).body).params
     assert (Linear.of(size).lowest(), Linear.of(size).magnitude()) == (2, 16)
 
 
