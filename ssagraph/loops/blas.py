@@ -13,9 +13,9 @@ may come in any order as those of an element may.
 
 from __future__ import annotations
 
-from ssagraph.analysis.bounds import highest
+from ssagraph.analysis.bounds import at_most, highest
 from ssagraph.analysis.dependence import Instances, accesses
-from ssagraph.analysis.products import Product, products_in, volume
+from ssagraph.analysis.products import Axes, Product, products_in, volume
 from ssagraph.ir.nests import (
     ONE,
     Block,
@@ -25,6 +25,8 @@ from ssagraph.ir.nests import (
     Loop,
     Order,
     Statement,
+    Store,
+    variables_in,
     walk,
 )
 
@@ -52,7 +54,7 @@ def _in_strips(loop: Loop, machine: Machine) -> Block | None:
         return None
     builder, width = Builder(), ONE
     for product in products:
-        width = builder.integer("maximum", width, _temporaries(product)[0])
+        width = builder.integer("maximum", width, _width(product))
     if highest(loop.count * width) <= machine.strip_elements:
         return _with_calls(loop, machine)
     length = builder.integer("maximum", builder.integer("floor_divide", machine.strip_elements, width), 1)
@@ -79,25 +81,44 @@ def _is_exact(product: Product, machine: Machine) -> bool:
     return not pair or (in_rows and (in_columns or (in_terms and multiplication.op == "scale")))
 
 
-def _temporaries(product: Product) -> tuple[Index, Index]:
-    """Their elements for each iteration of the outermost loop, and the elements that those share."""
-    outermost, groups = product.axes[0], [product.rows, product.terms, product.columns]
-    own, first, second = sorted(groups, key=lambda group: outermost not in group)
-    return volume(own[1:]) * (volume(first) + volume(second)), volume(first + second)
+def _sides(product: Product) -> list[Axes]:
+    """That of the outermost loop comes first."""
+    return sorted(
+        [product.rows, product.terms, product.columns], key=lambda side: product.axes[0] not in side
+    )
+
+
+def _width(product: Product) -> Index:
+    """The elements of the temporaries for each iteration of the outermost loop."""
+    own, first, second = _sides(product)
+    return volume(own[1:]) * (volume(first) + volume(second))
 
 
 def _pays(product: Product, machine: Machine) -> bool:
-    sides = [volume(group).typical for group in (product.rows, product.terms, product.columns)]
-    each, shared = (size.typical for size in _temporaries(product))
-    arrays = [x.buffer.size.typical for x, _ in weighted_accesses(product.axes[0].loop.body)]
+    shortest, middle, _ = sorted(volume(side).typical for side in _sides(product))
     # A side of several loops, as the window of a convolution is, takes longer to pack.
     is_plain = len(product.rows + product.terms + product.columns) == 3
+    least_strip = min(machine.thinnest_product, product.axes[0].extent.typical)
     return (
-        min(sides) >= machine.thinnest_product * (1 if is_plain else 3)
-        and sorted(sides)[1] > 4 * machine.thinnest_product
-        and each * min(machine.thinnest_product, product.axes[0].extent.typical) <= machine.strip_elements
-        and shared <= max(machine.strip_elements, *arrays, 0)
+        shortest >= machine.thinnest_product * (1 if is_plain else 3)
+        and middle > 4 * machine.thinnest_product
+        and least_strip * _width(product).typical <= machine.strip_elements
+        and _is_compact(product, machine)
     )
+
+
+def _is_compact(product: Product, machine: Machine) -> bool:
+    """Whether the matrix that strips do not cut is small, or no larger than an array that the nest walks."""
+    _, first, second = _sides(product)
+    size, counters = volume(first + second), {axis.loop.counter for axis in first + second}
+
+    def spans(access: Load | Store) -> bool:
+        moving = [x for x in access.subscripts if not counters.isdisjoint(x.variables)]
+        has_axes = len(moving) >= len(counters) and counters <= variables_in(moving)
+        return has_axes or at_most(size, access.buffer.size)
+
+    found = weighted_accesses(product.axes[0].loop.body)
+    return highest(size) <= machine.strip_elements or any(spans(access) for access, _ in found)
 
 
 def _with_calls(loop: Loop, machine: Machine) -> Block | None:

@@ -63,6 +63,22 @@ def test_other_nests_stay(count, factor, order):
     )
 
 
+def test_a_sliding_window_is_not_spread_over_a_huge_matrix():
+    assert_gives(
+        call_blas,
+        """
+        def f(n: i64, m: i64, w: f64[99, m], x: f64[n + m], y: f64[99, n]):
+            for i < 99:
+                for j < n:
+                    for k < m:
+                        u = w[i, k]
+                        v = x[j + k]
+                        term = multiply(u, v)
+                        y[i, j] += term
+        """,
+    )
+
+
 def layer(a, b):
     c = np.empty((len(a), len(b)))
     for i in range(len(a)):
