@@ -19,6 +19,8 @@ from ssagraph.ir.nests import (
 
 # Elements up to so far apart are loaded as whole vectors, and then shuffled.
 LONGEST_GAP = 4
+# A mask fits in a word.
+MOST_LANES = 64
 
 
 class Varying:

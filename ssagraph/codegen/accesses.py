@@ -141,8 +141,9 @@ class _VectorAccess:
         self._parts = 2 if access.buffer.dtype.kind == "c" else 1
         self._type = scalar.llvm_type(access.buffer.dtype, lanes.width)
         # If each lane has a row, the place in it. The whole rows are then there to be read.
-        is_row = access.subscripts and access.buffer.shape[-1].constant == self._stride
-        self._column = access.subscripts[-1].constant if is_row else None
+        is_row = self._stride and access.subscripts and access.buffer.shape[-1].constant == self._stride
+        column = access.subscripts[-1].constant if is_row else None
+        self._column = column if column in range(self._stride or 0) else None
 
     def load(self) -> ir.Value:
         builder, width, mask = self._builder, self._lanes.width, self._lanes.mask

@@ -19,6 +19,7 @@ import numpy as np
 
 from ssagraph.analysis.bounds import highest
 from ssagraph.analysis.dependence import Freedom, accesses, carried, freedom
+from ssagraph.analysis.lanes import Varying
 from ssagraph.ir.nests import (
     BOOL,
     ZERO,
@@ -51,22 +52,26 @@ _MOST_CHUNKS_WITH_COPIES, _WORK_PER_COPY = 8, 32
 _UNCACHED = 4
 
 
-def parallelise(block: Block, machine: Machine, *, is_in_loop: bool = False) -> Block:
+def parallelise(block: Block, machine: Machine, *, outer: Loop | None = None) -> Block:
     result: list[Statement] = []
     for statement in block:
         if isinstance(statement, Loop):
-            least = machine.chunk_work * (1 if is_in_loop else 10)
-            if _pays(statement, least, machine) and (totals := _totals(statement, machine)) is not None:
+            least = machine.chunk_work * (1 if outer else 10)
+            pays = _pays(statement, least, machine) and not (outer and _is_ragged(statement, outer))
+            if pays and (totals := _totals(statement, machine)) is not None:
                 result += _in_chunks(statement, totals, least, machine)
                 continue
             if statement.lanes > 1 or statement.is_parallel:
                 result.append(statement)
                 continue
-        inside = is_in_loop or isinstance(statement, Loop)
-        result.append(
-            statement.map_blocks(functools.partial(parallelise, machine=machine, is_in_loop=inside))
-        )
+        around = statement if isinstance(statement, Loop) else outer
+        result.append(statement.map_blocks(functools.partial(parallelise, machine=machine, outer=around)))
     return tuple(result)
+
+
+def _is_ragged(loop: Loop, outer: Loop) -> bool:
+    """Whether each outer iteration looks up its count, as for the short rows of a sparse matrix."""
+    return math.isnan(loop.count.typical) and Varying(outer).holds(loop.count)
 
 
 def _pays(loop: Loop, least: int, machine: Machine) -> bool:

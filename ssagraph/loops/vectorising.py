@@ -14,7 +14,7 @@ import math
 from dataclasses import replace
 
 from ssagraph.analysis.dependence import Freedom, carried, freedom
-from ssagraph.analysis.lanes import LONGEST_GAP, Varying
+from ssagraph.analysis.lanes import LONGEST_GAP, MOST_LANES, Varying
 from ssagraph.ir.nests import Allocate, Block, Call, Compute, If, Load, Loop, Order, Statement, Store, walk
 
 from .costs import DIVISION, is_short, price, trips
@@ -87,14 +87,16 @@ def _best_loop(loop: Loop, machine: Machine) -> tuple[Loop, float]:
 
 def _interleave(loop: Loop, lanes: int, size: int, estimate: _Estimate, machine: Machine) -> int:
     """How many vectors take turns. The processor overlaps iterations, unless they wait for each other."""
-    if _is_leaf(loop, machine):
-        is_chained = estimate.scatters or (size <= _LIGHT and estimate.totals)
-        wanted = 1 if size > _HUGE else 4 if is_chained else 2
+    is_leaf, is_light = _is_leaf(loop, machine), size <= _LIGHT
+    if size > 2 * _HUGE or (is_leaf and (size > _HUGE or (estimate.gathers and not estimate.scatters))):
+        wanted = 1
+    elif is_leaf:
+        wanted = 4 if is_light and estimate.totals and not estimate.gathers else 2
     elif estimate.diverges or size > _HUGE:
-        wanted = 2 if size <= 2 * _HUGE else 1
+        wanted = 2
     else:
-        wanted = 8 if size <= _LIGHT and estimate.waits and trips(loop) >= 32 * lanes else 4
-    while wanted > 1 and wanted * estimate.gathers > _MOST_GATHERS:
+        wanted = machine.registers // 4 if is_light and estimate.waits and trips(loop) >= 32 * lanes else 4
+    while wanted > 1 and (wanted * estimate.gathers > _MOST_GATHERS or wanted * lanes > MOST_LANES):
         wanted //= 2
     private = sum(x.buffer.size.typical for x in walk(loop.body) if isinstance(x, Allocate))
     while wanted > 1 and not machine.accepts(

@@ -405,3 +405,16 @@ def grouped(x):
 
 def test_lanes_may_add_to_one_element_or_to_several():
     assert vector_loops(run(grouped, (275,)))
+
+
+def wrapped_counts(x):
+    counts = (x * 50).astype(np.int32)
+    for i in range(len(counts)):
+        for _ in range(9):
+            if counts[i] > 3:
+                counts[i] //= counts[i] & 3 | 1
+    return counts
+
+
+def test_a_mask_has_no_more_lanes_than_a_word_has_bits():
+    assert 1 < max(x.granule for x in vector_loops(run(wrapped_counts, (600,)))) <= 64

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+from ..fallbacks import unless_rare
 from ..values import Bit, Limited, Real, select
 from .exponentials import NORMAL_LIMIT, exp_of_sum
 from .logarithms import log_in_parts, split_exponent
@@ -79,6 +80,13 @@ def cbrt(x: Real) -> Real:
 
 
 def hypot(x: Real, y: Real) -> Real:
+    """Scaling would change nothing, unless a square leaves the range of normal numbers."""
+    squares, least = x.multiply_add(x, y * y), float(x.format.tiny / x.format.eps**2)
+    is_plain = ((squares > least) | ((x == 0) & (y == 0))) & (squares < math.inf)
+    return unless_rare(is_plain, squares.sqrt(), lambda: _scaled_hypot(x, y))
+
+
+def _scaled_hypot(x: Real, y: Real) -> Real:
     """Scaled by a power of two near the longer side, so that no square overflows or underflows."""
     x, y, tiny = abs(x), abs(y), float(x.format.tiny)
     longer = at_most(at_least(select(x > y, x, y), tiny), 1 / tiny)
