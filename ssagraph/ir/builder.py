@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ssagraph.errors import Location
 
-from .operations import Operation, OpKind, Region
+from .operations import Operation, Region
 from .values import INT, IRError, Operand, Size, Value, identity, type_of
+
+if TYPE_CHECKING:
+    from ssagraph.ops.definition import Op
 
 _ACTIVE: ContextVar[Builder | None] = ContextVar("builder", default=None)
 
@@ -106,12 +109,12 @@ class Builder:
     def location(self) -> Location | None:
         return self._location or self._locate()
 
-    def apply(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+    def apply(self, kind: Op, args: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
         """The result of an op, or a list of them unless there is exactly one."""
         results = self.append(kind, args, attrs).results
         return results[0] if len(results) == 1 else list(results)
 
-    def append(self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
+    def append(self, kind: Op, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
         """Append an operation, unless an equal one that can serve for it is in scope already."""
         key = None
         if kind.merges:

@@ -4,35 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ssagraph.errors import Location
 
 from .values import Operand, Size, Type, Value
 
+if TYPE_CHECKING:
+    from ssagraph.ops.definition import Op
+
 T = TypeVar("T")
-
-
-class OpKind(Protocol):
-    """What the IR needs to know about an op."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def has_effect(self) -> bool: ...
-
-    @property
-    def may_fail(self) -> bool: ...
-
-    @property
-    def merges(self) -> bool: ...
-
-    @property
-    def operation_class(self) -> type[Operation]: ...
-
-    def infer(self, *args: Any, **attrs: Any) -> Any:
-        """The result's type, or a list of types. Raises `IRError` if the arguments do not fit."""
 
 
 class Span(NamedTuple):
@@ -60,14 +41,14 @@ class Operation:
     and types. Only code that treats all ops alike uses `args` and `attrs` themselves.
     """
 
-    def __new__(cls, kind: OpKind | None = None, *_: object) -> Operation:
+    def __new__(cls, kind: Op | None = None, *_: object) -> Operation:
         # `pickle` and `copy` give no arguments.
         return object.__new__(cls if kind is None else kind.operation_class)
 
     def __init__(
-        self, kind: OpKind, args: tuple[Any, ...], attrs: dict[str, Any], location: Location | None = None, /
+        self, kind: Op, args: tuple[Any, ...], attrs: dict[str, Any], location: Location | None = None, /
     ) -> None:
-        self.kind: Any = kind
+        self.kind = kind
         self.args = args
         self.attrs = attrs
         self.location = location
@@ -80,7 +61,7 @@ class Operation:
             self.results = [Value(types, None, self)]
 
     def mutate(
-        self, kind: OpKind, args: tuple[Any, ...] | None = None, attrs: dict[str, Any] | None = None
+        self, kind: Op, args: tuple[Any, ...] | None = None, attrs: dict[str, Any] | None = None
     ) -> None:
         """Apply another op from now on. The results stay, and so do the arguments unless others are given."""
         self.__class__, self.kind = kind.operation_class, kind

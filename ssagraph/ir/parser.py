@@ -5,19 +5,22 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
 from ssagraph.errors import Location
 
-from .operations import Operation, OpKind, Region, Span
+from .operations import Operation, Region, Span
 from .printer import printable
 from .program import Program
 from .references import lookup
 from .tokens import Token, tokens
 from .values import DTYPE_NAMES, NAMED_TYPES, Type, Value
 from .vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES, WARNINGS
+
+if TYPE_CHECKING:
+    from ssagraph.ops.definition import Op
 
 T = TypeVar("T")
 
@@ -37,7 +40,7 @@ class ParseError(Exception):
     """Text that is not a program. The message gives the line and the column."""
 
 
-def parse(text: str, kinds: Mapping[str, OpKind], file: str | None = None) -> Program:
+def parse(text: str, kinds: Mapping[str, Op], file: str | None = None) -> Program:
     """Read a program. Result types may be left out; those that are written are left to `verify`.
 
     Given the `file` that the text is from, each operation gets its line there as its location.
@@ -52,7 +55,7 @@ def parse_type(text: str) -> Type:
 
 
 class _Parser:
-    def __init__(self, text: str, kinds: Mapping[str, OpKind], file: str | None = None) -> None:
+    def __init__(self, text: str, kinds: Mapping[str, Op], file: str | None = None) -> None:
         if len(text) > MOST_CHARACTERS:
             raise ParseError(f"line 1, column 1: the text has more than {MOST_CHARACTERS:,} characters")
         self._text = text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))

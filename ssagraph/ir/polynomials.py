@@ -162,7 +162,7 @@ class Polynomial(Generic[V]):
             return type(self)(_add(_product(slope.terms, x.terms), rest.terms, 1))
 
         bounds, choices = self.bounds(var, sign)
-        return list(map(at, bounds)), list(map(at, choices))
+        return [at(x) for x in bounds], [at(x) for x in choices]
 
     def lowest(self) -> float:
         """A constant lower bound, or minus infinity."""

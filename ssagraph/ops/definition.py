@@ -205,7 +205,8 @@ class OpOf(Protocol[OperationT_co]):
 
 def applies(operation: Operation, *ops: OpOf[OperationT_co]) -> TypeGuard[OperationT_co]:
     """Whether `operation` applies one of `ops`. If so, its operands have their names."""
-    return operation.kind in ops
+    kind: object = operation.kind
+    return kind in ops
 
 
 def made_by(x: object, *ops: OpOf[OperationT_co]) -> OperationT_co | None:

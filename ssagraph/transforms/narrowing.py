@@ -37,7 +37,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import IfOperation, LoopOperation, for_
-from ssagraph.ops.definition import IndexedOperation, applies, made_by
+from ssagraph.ops.definition import IndexedOperation, Op, applies, made_by
 from ssagraph.ops.limits import LONGEST
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import iota
@@ -245,7 +245,7 @@ class Narrowing(Rewriter):
                 return ew.add(*args)
         return None
 
-    def _extreme(self, kind: Any, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
+    def _extreme(self, kind: Op, a: Operand, b: Operand, *, oracle: Oracle | None) -> Operand:
         lead = (Form.of(a) - b) * (1 if kind is ew.maximum else -1)
         for allowed in dict.fromkeys([None, oracle]):
             for winner, margin in ((a, lead), (b, -lead)):
@@ -288,7 +288,7 @@ class Narrowing(Rewriter):
         self.assumptions.append(condition if truth else f"not {condition}")
         return truth
 
-    def _entry_here(self, entry: Any) -> Any:
+    def _entry_here(self, entry: Span | Operand) -> Span | Operand:
         """A position may have left its loop, and the check or the loop that decides its sign."""
 
         def here(x: Value) -> Operand:

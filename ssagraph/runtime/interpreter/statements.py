@@ -9,7 +9,7 @@ import numpy as np
 from ssagraph.ir import Operand, Span, is_literal, type_of
 from ssagraph.ir.values import WEAK_TYPES
 from ssagraph.ops.checks import check
-from ssagraph.ops.definition import Update, applies
+from ssagraph.ops.definition import Kernel, Update, applies
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.slicing import Index, add_slice, numpy_slice, set_slice, slice_
 from ssagraph.ops.warning import warn
@@ -68,21 +68,23 @@ def statement(script: Script, step: Step) -> str:
         operator = "=" if kind is set_slice else "+="
         return f"{array}[{_subscript(script, operation.index)}] {operator} {value}; {result} = {array}"
     if isinstance(kind, Pointwise) and not step.results[0].type.shape:
-        return f"{result} = {_on_scalars(script, step)}"
+        return f"{result} = {_on_scalars(script, step, kind)}"
     return f"{result} = {_call(script, step)}"
 
 
 def _call(script: Script, step: Step) -> str:
     operation, kind = step.operation, step.operation.kind
-    in_place = step.in_place and isinstance(kind, Update)
-    kernel = partial(kind.run_in_place, **operation.attrs) if in_place else kind.kernel(operation)
+    if step.in_place and isinstance(kind, Update):
+        kernel: Kernel = partial(kind.run_in_place, **operation.attrs)
+    else:
+        kernel = kind.kernel(operation)
     takes_out = step.out and isinstance(kind, Pointwise) and isinstance(kernel, np.ufunc)
     out = f" out={script.expression(step.out)}" if takes_out else ""
     return f"{script.name_for(kernel, kind.name)}({script.listed(step.args)}{out})"
 
 
-def _on_scalars(script: Script, step: Step) -> str:
-    kind, args, result = step.operation.kind, step.args, step.results[0].type
+def _on_scalars(script: Script, step: Step, kind: Pointwise) -> str:
+    args, result = step.args, step.results[0].type
     form = None
     if kind.name == "where":
         _, if_true, if_false = args

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ssagraph.codegen.statements import can_inline
 from ssagraph.errors import Location
 from ssagraph.ir import Operation
 from ssagraph.ir.nests import Allocate, Block, Loop, Nests, Poll, Resize, summarise, walk
+from ssagraph.ir.values import Array
 from ssagraph.loops.costs import work
 from ssagraph.loops.lowering import lower_to_loops
 from ssagraph.loops.scheduling import schedule
@@ -31,11 +32,12 @@ from .cache_keys import Key
 from .jit import MachineCode, ObjectCode, assemble
 
 T = TypeVar("T")
+Failure: TypeAlias = Operation | tuple[Location | None, str]
 # A run of less work takes microseconds. Getting the GIL back can take milliseconds.
 _BRIEF = 50_000
 
 
-def load_or_build(subject: Any, build: Callable[[], tuple[ObjectCode, T]]) -> tuple[MachineCode, T]:
+def load_or_build(subject: object, build: Callable[[], tuple[ObjectCode, T]]) -> tuple[MachineCode, T]:
     """Load what `build` gives, which must depend on nothing but `subject` and the compiler's own source."""
     key = None
     # A program may hold any of the user's constants, and there is no telling what pickling those raises.
@@ -55,11 +57,11 @@ class Interface(NamedTuple):
     """What it takes to call the code of a program, besides the types of its parameters and results."""
 
     donated: Mapping[int, int]
-    constants: list[Any]
+    constants: list[Array]
     callbacks: list[Operation]
     # By status: the check, raise or warn; or else the operation's line, and what it had no memory for.
     # The detail of the latter is the number of bytes.
-    failures: list[Any]
+    failures: list[Failure]
     detail_count: int
     slot_count: int
     keeps_blocks: bool
@@ -111,7 +113,7 @@ def _is_tape(operation: Operation | None) -> bool:
     return operation is not None and root_of(operation).kind in (append, empty)
 
 
-def _failure(operation: Operation | None) -> Operation | tuple[Location | None, str]:
+def _failure(operation: Operation | None) -> Failure:
     if operation and operation.kind in (check, raise_, warn):
         return operation
     location = operation.location if operation else None

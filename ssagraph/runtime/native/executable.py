@@ -20,7 +20,7 @@ from ssagraph.support import forks
 
 from ..executable import Executable
 from . import thread_pool  # noqa: F401 - registers the symbols that programs call it by
-from .binaries import Interface, compile_plan, generate, load_or_build
+from .binaries import Failure, Interface, compile_plan, generate, load_or_build
 from .callbacks import HOST_CELLS, Callbacks, Host, packed
 from .entry import Input, Kind, Result, Table
 from .extension import entry_for
@@ -115,7 +115,7 @@ def _kind(type_: Type) -> Kind:
     return Kind.ARRAY if type_.shape else _PYTHON_KINDS[type_.dtype.kind] if type_.weak else Kind.NUMPY_SCALAR
 
 
-def _fail(failures: list[Any], status: int, details: bytes) -> None:
+def _fail(failures: list[Failure], status: int, details: bytes) -> None:
     """Raise what the kernel of the operation would have, or give its warning."""
     failure = failures[status - 1]
     words = memoryview(details).cast("q")

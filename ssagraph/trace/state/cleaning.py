@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ssagraph.errors import Location
-from ssagraph.ir import Builder, Operation, OpKind
+from ssagraph.ir import Builder, Operation
+from ssagraph.ops.definition import Op
 
 
 class CleaningBuilder(Builder):
@@ -20,7 +21,7 @@ class CleaningBuilder(Builder):
         # The operations that got cleanups: those of the user's own code, and not of a derivative or a rule.
         self.fallible: set[Operation] = set()
 
-    def append(self, kind: OpKind, args: tuple[object, ...], attrs: dict[str, object]) -> Operation:
+    def append(self, kind: Op, args: tuple[object, ...], attrs: dict[str, object]) -> Operation:
         operations = self.scope.region.operations
         count = len(operations)
         operation = super().append(kind, args, attrs)
