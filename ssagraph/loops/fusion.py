@@ -171,7 +171,7 @@ def _shifts(first: Nest, second: Nest) -> tuple[Index, ...]:
     for (_, a, a_writes), (_, b, b_writes) in sorted(pairs, key=lambda pair: -pair[0][2] - pair[1][2]):
         if votes and a_writes + b_writes < most:
             break
-        shifts = []
+        shifts: list[Index] = []
         for p, q in zip(first.loops, second.loops, strict=True):
             gaps = (y - q.counter.index - x + p.counter.index for x, y in zip(a, b, strict=True))
             shifts += itertools.islice((gap for gap in gaps if inside.isdisjoint(gap.variables)), 1)

@@ -45,8 +45,9 @@ def inline_producers(block: Block, machine: Machine) -> Block:
     for position in range(len(result)):
         producer, later = result[position], result[position + 1 :]
         writes = producer.summary.writes
-        if not (isinstance(producer, Loop) and len(writes) == 1 and (buffer := temporaries.get(*writes))):
+        if not (isinstance(producer, Loop) and len(writes) == 1 and writes <= temporaries.keys()):
             continue
+        buffer = temporaries[next(iter(writes))]
         is_large = buffer.size.typical * buffer.dtype.itemsize >= _UNCACHED * machine.cache_bytes
         if not (machine.accepts(is_large) and (nest := _definition(producer, buffer))):
             continue

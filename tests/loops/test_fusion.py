@@ -1,0 +1,73 @@
+from loops.nest_text import assert_gives
+from ssagraph.loops.fusion import fuse
+from ssagraph.loops.scheduling import arrange
+
+
+def test_nests_are_shifted_until_they_write_one_element():
+    assert_gives(
+        fuse,
+        """
+        def f(g: f64[41], x: f64[40]):
+            for i < 40:
+                v = x[i]
+                g[i] += v
+            for j < 40:
+                w = x[j]
+                g[j + 1] += w
+        """,
+        """
+        def f(g: f64[41], x: f64[40]):
+            for i < 41:
+                v = less_equal(i + 1, 40)
+                if v:
+                    v1 = x[i]
+                    g[i] += v1
+                v2 = less_equal(0, i - 1)
+                if v2:
+                    v3 = x[i - 1]
+                    g[i] += v3
+        """,
+    )
+
+
+def test_a_nest_that_needs_a_later_iteration_stays_apart():
+    assert_gives(
+        fuse,
+        """
+        def f(x: f64[41], y: f64[40]):
+            for i < 41:
+                x[i] = 1.0
+            for j < 40:
+                v = x[j]
+                w = x[j + 1]
+                s = add(v, w)
+                y[j] = s
+        """,
+    )
+
+
+def test_a_temporary_between_fused_nests_is_contracted():
+    assert_gives(
+        arrange,
+        """
+        def f(n: i64, x: f64[n], y: f64[n]):
+            t: f64[n]
+            for i < n:
+                v = x[i]
+                e = exp(v)
+                t[i] = e
+            for j < n:
+                w = t[j]
+                y[j] = w
+        """,
+        """
+        def f(n: i64, x: f64[n], y: f64[n]):
+            for i < n:
+                t: f64[]
+                v = x[i]
+                v1 = exp(v)
+                t[] = v1
+                v2 = t[]
+                y[i] = v2
+        """,
+    )
