@@ -174,17 +174,20 @@ def freedom(loop: Loop) -> Freedom:
     return _freedoms[loop]
 
 
-def can_interchange(outer: Loop, inner: Loop, skew: int = 0) -> bool:
+def can_interchange(outer: Loop, inner: Loop, skew: int = 0, *, is_backward: bool = False) -> bool:
     """Whether nothing in `inner` conflicts with a later outer iteration and an earlier inner one.
 
-    The inner iterations are numbered from `skew` times the outer counter.
+    The inner iterations are numbered from `skew` times the outer counter, and may be going to run backward.
     """
     shared, position = accesses(inner.body, outer.summary.writes), inner.counter
     if skew:
         start = outer.counter.index * skew
         position = Var(lower=(start,), upper=(start + inner.count - 1,))
         shared = [x.substitute({inner.counter: position.index - start}) for x in shared]
-    crossing = Instances({position, *outer.summary.defines}, {outer.counter: LATER, position: EARLIER})
+    crossing = Instances(
+        {position, *outer.summary.defines},
+        {outer.counter: LATER, position: LATER if is_backward else EARLIER},
+    )
     return all(first.commutes_with(second) for first, second in crossing.conflicts(shared, shared))
 
 

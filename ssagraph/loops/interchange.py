@@ -12,13 +12,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ssagraph.analysis.dependence import Freedom, Instances, accesses, can_interchange, freedom
-from ssagraph.ir.nests import Block, Compute, Load, Loop, Statement
+from ssagraph.ir.nests import Block, Compute, Load, Loop
 
 from .cloning import Cloner, cloned
 from .costs import cache_misses, is_short, stride, trips, weighted_accesses
 from .distribution import can_restructure, distribute
 from .machine import Machine
-from .triangles import is_triangular, skew_of, swapped_triangle
+from .triangles import is_triangular, skew_of, swap_triangle
 
 _EXPANDED_PER_MISS = 4
 
@@ -56,22 +56,36 @@ def sink(loop: Loop, machine: Machine) -> Block:
     """Move a loop inward, past those that walk through memory in longer strides."""
     if not can_restructure(loop):
         return (loop,)
-    gains = {x: _gain(loop, x, machine) for x in loop.body if isinstance(x, Loop)}
-    movable = [x for x, gain in gains.items() if machine.accepts(gain > 0) and _can_swap(loop, x)]
+    gains = {x: _gain(loop, x, machine) for x in _children(loop)}
+    movable = [
+        x
+        for x, gain in gains.items()
+        if machine.accepts(gain > 0) and (is_triangular(loop, x) or can_interchange(loop, x))
+    ]
     if not movable:
         return (loop,)
     # An expanded buffer goes out to memory and comes back, which may not cost more than is gained. Around a
     # recurrence little is, since the outer loop can run in lanes where it stands.
     largest = 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable if is_free(x))
     parts = distribute(loop, machine, only=set(movable), largest=largest)
-    result: list[Statement] = []
-    for part in parts:
-        inner = only_loop(part) if isinstance(part, Loop) else None
-        if isinstance(part, Loop) and inner and machine.accepts(_gain(part, inner, machine) > 0):
-            result += interchange(part, lambda moved: sink(moved, machine), triangles=True)
-        else:
-            result.append(part)
-    return (loop,) if tuple(result) == parts else tuple(result)
+    result = tuple(x for part in parts for x in (_sunk(part, machine) if isinstance(part, Loop) else (part,)))
+    return (loop,) if result == parts else result
+
+
+def _children(loop: Loop) -> list[Loop]:
+    """The loops in its body with whose bounds it could be swapped."""
+    loops = (x for x in loop.body if isinstance(x, Loop))
+    return [x for x in loops if _is_rectangular(loop, x) or is_triangular(loop, x)]
+
+
+def _sunk(outer: Loop, machine: Machine) -> Block:
+    match _children(outer):
+        case [inner] if machine.accepts(_gain(outer, inner, machine) > 0):
+            if _is_rectangular(outer, inner):
+                return interchange(outer, lambda moved: sink(moved, machine))
+            if (swapped := swap_triangle(outer, inner)) != (outer,):
+                return walk_forward(swapped, machine)
+    return (outer,)
 
 
 def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
@@ -80,18 +94,19 @@ def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
         return 0
     # A private buffer does not stay the same from one iteration to the next, whatever its subscripts say.
     shared = [x for x in weighted_accesses(inner.body) if x[0].buffer.storage in outer.summary.touches]
-    if skew := skew_of(outer, inner):
-        values = {inner.counter: inner.counter.index - outer.counter.index * skew}
+    if is_triangular(outer, inner):
+        values = {inner.counter: inner.counter.index - outer.counter.index * skew_of(outer, inner)}
         shared = [
             (replace(x, subscripts=tuple(y.substitute(values) for y in x.subscripts)), n) for x, n in shared
         ]
+        # Unless this puts all of it along the rows, a transposed copy does better.
+        strided = (any(abs(stride(x, y.counter)) > 1 for x, _ in shared) for y in (inner, outer))
+        if tuple(strided) != (True, False):
+            return 0
     after, before = (cache_misses(shared, x.counter, machine) for x in (outer, inner))
     # Outer loops all miss every time, and differ only in the length of their strides.
-    margin = 0.97 if only_loop(inner) and is_free(inner) and is_free(outer) else 0.9
-    if not _is_rectangular(outer, inner):
-        # Unless all then goes along the rows, a transposed copy does better.
-        margin = 0.35
-    return (before - after) * trips(inner) if after < margin * before else 0
+    pays = after < 0.9 * before or (after < 0.97 * before and is_free(inner) and is_free(outer))
+    return (before - after) * trips(inner) if pays else 0
 
 
 def only_loop(loop: Loop) -> Loop | None:
@@ -100,38 +115,23 @@ def only_loop(loop: Loop) -> Loop | None:
     return last if isinstance(last, Loop) and all(isinstance(x, (Compute, Load)) for x in values) else None
 
 
-def interchange(
-    outer: Loop, then: Callable[[Loop], Block] = lambda loop: (loop,), *, triangles: bool = False
-) -> Block:
+def interchange(outer: Loop, then: Callable[[Loop], Block] = lambda loop: (loop,)) -> Block:
     """Swap a loop with its only one, if that is legal. `then` works on the loop that is now inside."""
     inner, values = only_loop(outer), outer.body[:-1]
     if not (
-        inner
-        and (triangles or _is_rectangular(outer, inner))
-        and can_restructure(outer)
-        and _can_swap(outer, inner)
+        inner and _is_rectangular(outer, inner) and can_restructure(outer) and can_interchange(outer, inner)
     ):
         return (outer,)
     # The values are loaded again for each iteration of the inner loop, which therefore may not change them.
     loads, stores = accesses(values, inner.summary.writes), accesses(inner.body, inner.summary.writes)
     if any(Instances(outer.summary.defines).conflicts(loads, stores)):
         return (outer,)
-    if _is_rectangular(outer, inner):
-        swapped = cloned(
-            [Loop(inner.counter, inner.count, (Loop(outer.counter, outer.count, values + inner.body),))]
-        )
-    else:
-        swapped = swapped_triangle(outer, inner, values + inner.body)
+    swapped = Loop(inner.counter, inner.count, (Loop(outer.counter, outer.count, values + inner.body),))
 
     def inward(body: Block) -> Block:
         return (*body[:-1], *then(body[-1])) if isinstance(body[-1], Loop) else body
 
-    return tuple(x.map_blocks(inward) for x in swapped)
-
-
-def _can_swap(outer: Loop, inner: Loop) -> bool:
-    has_shape = _is_rectangular(outer, inner) or is_triangular(outer, inner)
-    return has_shape and can_interchange(outer, inner, skew_of(outer, inner))
+    return tuple(x.map_blocks(inward) for x in cloned([swapped]))
 
 
 def _is_rectangular(outer: Loop, inner: Loop) -> bool:

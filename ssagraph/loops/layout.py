@@ -113,7 +113,12 @@ def _likely_lanes(loops: Sequence[Loop], machine: Machine) -> Loop | None:
     # The lanes of a triangle's outer loop would run for different lengths.
     rectangular = (x for x in able if x.counter not in inner.count.variables)
     longer = max(trips(inner), 2 * machine.streams)
-    outer = next((x for x in rectangular if _fills_lanes(x) or trips(x) >= longer), inner)
+    better = (
+        x
+        for x in rectangular
+        if _fills_lanes(x) or (trips(x) >= longer and freedom(x) is Freedom.INDEPENDENT)
+    )
+    outer = next(better, inner)
     stores = [x for x in inner.body if isinstance(x, Store) and x.buffer.storage in outer.summary.writes]
     adds_across_lanes = any(stride(x, inner.counter) and not stride(x, outer.counter) for x in stores)
     return inner if adds_across_lanes else outer

@@ -1,11 +1,14 @@
 import itertools
+import random
 
 import pytest
 
 from loops.nest_runs import Run
 from loops.nest_text import assert_gives, parse
-from ssagraph.loops.interchange import interchange
+from ssagraph.ir.nests import Loop
+from ssagraph.loops.dead_code import remove_dead_code
 from ssagraph.loops.scheduling import arrange
+from ssagraph.loops.triangles import swap_triangle
 
 
 def test_the_loop_along_the_rows_goes_inside():
@@ -68,7 +71,63 @@ def test_a_swapped_trapezium_has_the_same_iterations(count, row):
                 for i < {count}:
                     a[{row}, j] += 1.0
         """)
-    after = before._replace(body=interchange(before.body[0], triangles=True))
+    after = before._replace(body=swap_triangle(before.body[0], *before.body[0].body))
     assert after.body != before.body
     for n, m in itertools.product((0, 1, 4), (0, 2, 5)):
         assert Run(after, n=n, m=m).results == Run(before, n=n, m=m).results
+
+
+def test_substitution_by_columns_becomes_substitution_by_rows():
+    assert_gives(
+        arrange,
+        """
+        def f(n: i64, a: f64[n, n], x: f64[n]):
+            for j < n:
+                x[j] multiply= 2.0 in order
+                for i < n - j - 1:
+                    v = a[j + i + 1, j]
+                    x[j + i + 1] += v
+        """,
+        """
+        def f(n: i64, a: f64[n, n], x: f64[n]):
+            for i < n:
+                for j < i:
+                    v = a[i, j]
+                    x[i] += v
+                x[i] multiply= 2.0 in order
+        """,
+    )
+
+
+def draw_triangle(rng):
+    count, is_first = rng.choice([("n - j", True), ("n - j - 1", True), ("j", False), ("j + 2", False)])
+    moving = ["i", "i + j", "i + j + 1", "i + 1", "n + i - j", "n + 1 - i"]
+    fixed = ["j", "j", "j + 1", "n - j", "n - j - 1", "0"]
+    few, row = rng.sample(fixed, 2), rng.choice(moving)
+    diagonal = f"""
+        u = x[{rng.choice(few)}]
+        twice = add(u, u)
+        x[{few[0]}] = twice"""
+    inner = f"""
+        early = x[{rng.choice(few)}]
+        for i < {count}:
+            v = x[{rng.choice([row, *few])}]
+            w = add(v, {rng.choice(["v", "early", "twice" if is_first else "v"])})
+            x[{rng.choice([row, row, *few])}] {rng.choice(["=", "+=", "+="])} w"""
+    body = diagonal + inner if is_first else inner + diagonal
+    return parse("def f(n: i64, x: f64[2*n + 3]):\n    for j < n:" + body)
+
+
+def check_triangle(seed):
+    """Whether it was swapped."""
+    before = draw_triangle(random.Random(seed))
+    [outer] = remove_dead_code(before.body)
+    inner = [x for x in outer.body if isinstance(x, Loop)]
+    after = before._replace(body=swap_triangle(outer, *inner))
+    for n in (0, 1, 5) if after.body != (outer,) else ():
+        assert Run(after, n=n).results == Run(before, n=n).results, seed
+    return after.body != (outer,)
+
+
+def test_a_triangle_with_a_diagonal_is_swapped_only_if_that_changes_no_result():
+    assert sum(map(check_triangle, range(150))) > 5
