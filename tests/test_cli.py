@@ -16,6 +16,7 @@ import ssagraph as sg
 from ssagraph.cli import main
 from ssagraph.ir import parse, verify
 from ssagraph.ops import OPS
+from ssagraph.loops.scheduling import TRANSFORMATIONS
 from ssagraph.runtime.pipeline import PASSES
 
 SOURCE = """\
@@ -334,6 +335,13 @@ def test_after_each_pass(dump):
     function = sg.to_static(sys.modules["dumped"].repeat, backend="native")
     planned = function._specialise((np.ones(80), 9), {})[0].executable.plan.program
     assert dump(f"{arguments} --after {headings[-1]}").strip() == str(planned)
+
+
+def test_after_each_transformation_of_loops(dump):
+    arguments = "repeat --arg f64[80] --arg 9"
+    assert "lanes" not in dump(f"{arguments} --after nests")
+    assert "lanes" in dump(f"{arguments} --after vectorise")
+    assert dump(f"{arguments} --after {list(TRANSFORMATIONS)[-1]}") == dump(f"{arguments} --stage loops")
 
 
 ODD = "größe --arg f64[3]"

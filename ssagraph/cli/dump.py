@@ -15,6 +15,7 @@ from ssagraph.ir import Program
 from ssagraph.ir.colours import for_terminal
 from ssagraph.ir.nests.printer import format_nests
 from ssagraph.ir.printer import Listing
+from ssagraph.loops.scheduling import LOWERING, TRANSFORMATIONS
 from ssagraph.ops.checks import certain_error
 from ssagraph.runtime.backends import BACKENDS, native_target
 from ssagraph.runtime.pipeline import PASSES, make_plan
@@ -30,7 +31,7 @@ from .output import open_output
 from .page import as_page
 from .targets import Target, callable_of, find_target, for_target
 
-# What `--after` takes: the program as it was traced, or read from its file, and then each pass.
+# What `--after all` shows: the program as it was traced, or read from its file, and then each pass on arrays.
 STEPS = ["trace", *PASSES]
 
 T = TypeVar("T")
@@ -51,15 +52,15 @@ class _Subject(NamedTuple):
 def execute(options: argparse.Namespace) -> str:
     steps = _steps(options)
     if not steps and options.format != "text":
-        raise UsageError(f"--format {options.format} shows IR, which --stage {options.stage} is not")
+        shown = f"--stage {options.stage}" if options.stage else f"--after {options.after}"
+        raise UsageError(f"--format {options.format} shows IR of arrays, which {shown} does not give")
     target = find_target(options.target)
     if options.stage == "source":
         if target.saved or isinstance(target.thing, StaticProgram):
             raise UsageError(f"{options.target} has no source")
         text = static_function(callable_of(target.thing)).code
-    elif options.stage in ("loops", "llvm"):
-        executables: Any = [BACKENDS["native"](x.runnable(), x.written) for x in _subjects(target, options)]
-        text = "\n".join(x.code if options.stage == "llvm" else format_nests(x.loops) for x in executables)
+    elif not steps:
+        text = "\n".join(_native_text(subject, options) for subject in _subjects(target, options))
     else:
         text = _FORMATS[options.format](_subjects(target, options), steps, options)
     if options.output is None:
@@ -73,9 +74,17 @@ def execute(options: argparse.Namespace) -> str:
 def _steps(options: argparse.Namespace) -> list[str]:
     if options.after is None:
         return {None: STEPS[:1], "ir": STEPS[:1], "optimized": STEPS[-1:]}.get(options.stage, [])
-    if options.after not in (*STEPS, "all"):
-        raise UsageError(f"there is no pass {options.after!r}: choose from {', '.join(STEPS)} or all")
-    return STEPS if options.after == "all" else [options.after]
+    names = [*STEPS, LOWERING, *TRANSFORMATIONS]
+    if options.after not in (*names, "all"):
+        raise UsageError(f"there is no pass {options.after!r}: choose from {', '.join(names)} or all")
+    return [step for step in STEPS if options.after in (step, "all")]
+
+
+def _native_text(subject: _Subject, options: argparse.Namespace) -> str:
+    executable: Any = BACKENDS["native"](subject.runnable(), subject.written)
+    if options.stage == "llvm":
+        return str(executable.code)
+    return format_nests(executable.stages[options.after] if options.after else executable.loops)
 
 
 def _subjects(target: Target, options: argparse.Namespace) -> list[_Subject]:

@@ -44,6 +44,7 @@ def arrange(block: Block, machine: Machine) -> Block:
 
 
 # By the names that `ssagraph dump --after` takes.
+LOWERING = "nests"
 TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "privatise": privatise,
     "reverse": walk_forward,
@@ -78,7 +79,7 @@ def schedule(
 ) -> Nests:
     """`observe` sees the program after each transformation."""
     body = remove_dead_code(program.body)
-    observe("lower_to_loops", program._replace(body=body))
+    observe(LOWERING, program._replace(body=body))
     for name, transform in TRANSFORMATIONS.items():
         if (changed := transform(body, machine)) != body:
             body = remove_dead_code(changed)

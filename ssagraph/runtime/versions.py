@@ -61,7 +61,7 @@ class _Version:
 
 
 class Versioned(Executable):
-    """`plan`, `loops` and `code` are those of the version that was last prepared or compiled."""
+    """`plan`, `loops`, `stages` and `code` are those of the version that was last prepared or compiled."""
 
     def __init__(self, program: Program, written: Mapping[int, int], compile_: Compiler) -> None:
         super().__init__(program)
@@ -79,7 +79,7 @@ class Versioned(Executable):
             self.prepare([])
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("plan", "loops", "code"):
+        if name not in ("plan", "loops", "stages", "code"):
             raise AttributeError(name)
         if self._shown is None:
             with self._lock:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.runtime.native.executable import NativeExecutable
+from ssagraph.runtime.native.executable import NativeExecutable, _enter_with_slots
 from ssagraph.runtime.native.thread_pool import shared_pool, thread_count
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
@@ -107,7 +107,7 @@ def test_a_signal_handler_can_stop_a_run(function, resize):
 
     def interrupt(_, frame):
         # Not while compiling: only once the run is the innermost thing that Python knows of.
-        if frame.f_code is NativeExecutable._run.__code__:
+        if frame.f_code in (NativeExecutable._run.__code__, _enter_with_slots.__code__):
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)

@@ -41,7 +41,7 @@ def broken(kind):
     "place",
     [
         "ssagraph.trace.flow.junction.Junction.flatten",
-        "ssagraph.trace.transforms.gradient.differentiate",
+        "ssagraph.trace.transforms.gradient.differentiate_to_fit",
         "ssagraph.trace.tracer.simplify",
         "ssagraph.runtime.pipeline.fuse",
     ],

@@ -55,6 +55,13 @@ class NativeExecutable(Executable):
         return generate(self.plan)[0]
 
     @property
+    def stages(self) -> dict[str, Nests]:
+        """The loops after each transformation, by its name."""
+        found: dict[str, Nests] = {}
+        generate(self.plan, found.__setitem__)
+        return found
+
+    @property
     def code(self) -> str:
         """The optimised LLVM IR."""
         return optimised_text(generate(self.plan)[1].module)
