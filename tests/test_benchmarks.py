@@ -96,9 +96,9 @@ def results_of(**kernels):
 @pytest.mark.parametrize(
     ("second", "row"),
     [
-        ((8, "over 30 s", 1), "| 4 | 2 (`a`, small) | 2 of 2 | 2, none under 0.8 | yes |"),
-        ((1, 3, 2), "| 1 | 0.5 (`b`, small) | 2 of 2 | 2, none under 0.8 | **no** |"),
-        ((8, 8, "CompileError"), "| 2 | 2 (`a`, small) | 1 of 2 | 2, none under 0.8 | **no** |"),
+        ((8, "over 30 s", 1), "| 4 | 2 (`a`, small) | 2 of 2 | 3.5, none under 1 | yes |"),
+        ((1, 3, 2), "| 1 | 0.5 (`b`, small) | 2 of 2 | 3.5, none under 1 | **no** |"),
+        ((8, 8, "CompileError"), "| 2 | 2 (`a`, small) | 1 of 2 | 3.5, none under 1 | **no** |"),
     ],
 )
 def test_target_is_against_the_fastest_peer(second, row):

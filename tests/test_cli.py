@@ -15,8 +15,8 @@ from llvmlite import binding
 import ssagraph as sg
 from ssagraph.cli import main
 from ssagraph.ir import parse, verify
-from ssagraph.ops import OPS
 from ssagraph.loops.scheduling import TRANSFORMATIONS
+from ssagraph.ops import OPS
 from ssagraph.runtime.pipeline import PASSES
 
 SOURCE = """\

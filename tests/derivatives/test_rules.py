@@ -66,7 +66,7 @@ def iterated(x):
 
 def until_large(x, y):
     while x.sum() < 5:
-        x = x * np.exp(y) + 0.1
+        x = x * np.exp(y) + 0.1 * (1 + x * x)
     return x
 
 
@@ -105,8 +105,8 @@ CASES = {
     "slice": (lambda x: x[::-2] * x[1], Z),
     "set_slice": (set_slice, Z, W),
     "add_slice": (add_slice, Z, Y),
-    "append": (slope(counted), X, Y),
-    "truncate": (slope(slope(iterated)), X),
+    "append": (slope(until_large), X, Y),
+    "truncate": (slope(slope(until_large)), X, Y),
     "index_get": (lambda x: x[PLACES], Z),
     "index_put": (index_put, Z, Y),
     "index_put_grad": (sg.grad(lambda y, x: np.sin(index_put(x * y, y)).sum()), X, Y),

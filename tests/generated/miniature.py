@@ -9,14 +9,12 @@ from ssagraph.codegen import processor
 from ssagraph.loops.machine import Machine
 
 # These alone cut small loops into chunks.
-FOR_THREADS = {"chunk_work": 2, "stack_elements": 4}
+FOR_THREADS = {"chunk_work": 2, "stack_elements": 4, "short_loop": 2, "vector_bytes": 16}
 MINIATURE = FOR_THREADS | {
-    "short_loop": 2,
     "cache_bytes": 64,
     "streams": 2,
     "brief_work": 64,
     "plain_terms": 2,
-    "vector_bytes": 16,
     "jam": 2,
     "jammed_accesses": 1,
     "thinnest_product": 0,

@@ -7,6 +7,7 @@ import ssagraph as sg
 from benchmarks.agreement import require_numpy_outputs
 from benchmarks.kernels import KERNELS
 from generated.miniature import in_miniature
+from loops.schedules import has_threads, scheduled
 from ssagraph.ir.nests import Allocate, Load, Loop, Store, walk
 
 
@@ -21,15 +22,11 @@ def run(function, *shapes):
     for got, want in zip((compiled(*ours), *ours), (function(*theirs), *theirs), strict=True):
         if want is not None:
             np.testing.assert_allclose(got, want, rtol=1e-10)
-    return list(walk(compiled._specialise(tuple(args), {})[0].executable.loops.body))
+    return scheduled(compiled, *args)
 
 
 def names(operations):
     return [operation.kind.name for operation in operations]
-
-
-def has_threads(statements):
-    return any(isinstance(x, Loop) and x.is_parallel for x in statements)
 
 
 def vector_loops(statements):
@@ -392,7 +389,7 @@ def test_the_members_of_an_ensemble_have_tapes_of_their_own():
     args = np.random.default_rng(0).random((3, 70))
     native, plain = (sg.to_static(forced_gradient, backend=name) for name in ("native", "interpreter"))
     np.testing.assert_allclose(native(*args), plain(*args), rtol=1e-12)
-    assert max(array_sizes(walk(native._specialise(tuple(args), {})[0].executable.loops.body))) == 70
+    assert max(array_sizes(scheduled(native, *args))) == 70
 
 
 def grouped(x):

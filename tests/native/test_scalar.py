@@ -82,9 +82,8 @@ def test_is_inline_tells_whether_apply_calls_out():
             module = ir.Module()
             emit, _, _ = applying(ufunc.__name__, [np.empty(0, dtype) for dtype in dtypes[:-1]], dtypes[-1])
             define_map(module, "map", emit, dtypes)
-            calls = [
-                i for block in module.globals["map"].blocks for i in block.instructions if i.opname == "call"
-            ]
+            usual = [block for block in module.globals["map"].blocks if not block.name.startswith("rare")]
+            calls = [i for block in usual for i in block.instructions if i.opname == "call"]
             calls_out = any(call.callee.name.startswith("numpy.") for call in calls)
             assert scalar.is_inline(ufunc.__name__, dtypes) != calls_out, (ufunc, dtypes)
 

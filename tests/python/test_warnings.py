@@ -9,10 +9,10 @@ import pytest
 import scipy.linalg
 
 import ssagraph as sg
+from loops.schedules import has_threads, scheduled
 from ssagraph.ir import parse
 from ssagraph.ops import OPS
 from ssagraph.ops.warning import quietly
-from ssagraph.runtime.pipeline import Target, make_plan
 
 BACKENDS = ["interpreter", "native"]
 REGULAR, SINGULAR = np.array([[2.0, 1.0], [1.0, 3.0]]), np.array([[1.0, 2.0], [2.0, 4.0]])
@@ -201,7 +201,7 @@ def test_a_loop_that_warns_is_still_shared_among_threads():
     x, out = np.ones((20_000, 30)), np.zeros(20_000)
     x[[7, 15_000]] = np.nan
     compiled = sg.to_static(lambda x: smooth(np.zeros(len(x)), x), backend="native")
-    assert "parallel(" in str(make_plan(compiled.program(x), {}, Target(fuses_loops=True)).program)
+    assert has_threads(scheduled(compiled, x))
     assert given_by(compiled, x) == given_by(smooth, np.zeros(8), x) * 2
     with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
         sg.to_static(smooth, backend="native")(out, x)

@@ -22,13 +22,13 @@ def allow(megabytes, cap=resource.RLIMIT_AS, field="VmSize"):
 
 def relax(u, steps):
     for _ in range(int(steps)):
-        u = u + 0.001 * u * u
+        u = u + 0.001 * u * u[::-1]  # Independent elements would each need a short tape.
     return u.sum()
 
 def three_tapes(u, steps):
     v, w = u / 2, u / 3
     for _ in range(int(steps)):
-        u, v, w = u + 0.001 * v * v, v + 0.001 * w * w, w + 0.001 * u * u
+        u, v, w = u + 0.001 * v * v[::-1], v + 0.001 * w * w, w + 0.001 * u * u
     return u.sum()
 
 def outer(x):

@@ -65,7 +65,7 @@ def test_a_missing_check_is_put_back(body, backend):
     [
         ("%y = copy(%x)", "the op copy is not part"),
         ("%y = fused() { %z = sin(%x)  yield %z }", "the op fused is not part"),
-        ("%a = slice(%x, [0:+2])  %y = inset(%x, [1:+2], %a)", "the op inset is not part"),
+        ("%a = slice(%x, [0:+2])  %y = overwrite(%x, [1:+2], %a)", "the op overwrite is not part"),
         ('%y = scan(%x, of="less", axis=0)', "do not go together"),
         ('%y = scan(%x, of="add", axis=False)', "scan takes"),
         ("%a = slice(%x, [0:+2])  %y = add(%a, f64[2](1, 2))", "add takes"),

@@ -8,6 +8,7 @@ import pytest
 import scipy.linalg
 
 import ssagraph as sg
+from loops.schedules import has_threads, scheduled
 
 calls = 0
 X, PLACES = np.array([1.0, 2.0, 0.0, 4.0]), np.array([0, 3, 7, 1])
@@ -237,7 +238,7 @@ def test_a_loop_that_threads_share():
     out = np.zeros(len(places))
     compiled(out, X, places)
     np.testing.assert_allclose(out, np.sin(X[places]))
-    assert "parallel" in str(compiled._specialise((out, X, places), {})[0].executable.plan.program)
+    assert has_threads(scheduled(compiled, out, X, places))
     out[:], places[70_001] = 9, 4
     with pytest.raises(IndexError):
         compiled(out, X, places)

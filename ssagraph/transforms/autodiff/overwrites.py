@@ -53,7 +53,7 @@ class Overwrites:
             first = before
         # A chain starts afresh in a region that takes its array from outside.
         writes, origin, start = list(chain.writes), first, first.operation
-        if start and applies(start, set_slice):
+        if start in self._order and applies(start, set_slice):
             writes, origin = [start, *writes], start.array
         elif (
             isinstance(start, LoopOperation)
