@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.analysis.bounds import is_in_bounds
-from ssagraph.analysis.lanes import LONGEST_GAP
-from ssagraph.ir.nests import DType, Index, Load, Order, Store
-from ssagraph.loops.arithmetic import identity
+from ssagraph.analysis.nests.bounds import is_in_bounds
+from ssagraph.analysis.nests.lanes import LONGEST_GAP
+from ssagraph.ir.nests import DType, Index, Load, Store
+from ssagraph.loops.building.arithmetic import identity, skips_nans
 
 from . import scalar
 from .frames import Frame, Lanes
@@ -173,7 +173,6 @@ class _VectorAccess:
 
     def store(self, store: Store, value: ir.Value) -> None:
         builder, width, mask = self._builder, self._lanes.width, self._lanes.mask
-        is_free = store.combine and store.order is not Order.KEPT
         if self._is_private and self._stride:
             is_own = mask is self._frame.masks[store.buffer.storage]
             _blend(builder, store, self._own_address(), value, None if is_own else mask)
@@ -196,16 +195,16 @@ class _VectorAccess:
                 self._masked("store", run.type, [run, start], run_mask)
             else:
                 builder.store(run, start, align=self._alignment)
-        elif self._stride == 0 and is_free:
+        elif self._stride == 0 and store.reduction:
             address = self._frame.address(store.buffer, store.subscripts)
             store_element(builder, store, address, across_lanes(builder, store, self._terms(store, value)))
         elif self._is_private:
             value = combined(builder, store, self.load(), value) if store.combine else value
             for part, pointers in zip(scalar.split(builder, value), self._pointers(), strict=True):
                 self._masked("scatter", part.type, [part, pointers], mask)
-        elif mask and (self._is_affine or not is_free or mask is not self._lanes.in_range):
+        elif mask and (self._is_affine or not store.reduction or mask is not self._lanes.in_range):
             self._store_in_turn(store, value, mask)
-        elif is_free and not self._is_affine:
+        elif store.reduction and not self._is_affine:
             self._add_scattered(store, self._terms(store, value))
         else:
             self._store_each(store, value)
@@ -228,11 +227,10 @@ class _VectorAccess:
                 store_element(builder, store, address, across_lanes(builder, store, terms))
 
     def _terms(self, store: Store, value: ir.Value) -> ir.Value:
-        """Those of the lanes that are off change nothing."""
-        if not (mask := self._lanes.mask):
-            return value
-        neutral = self._frame.vector(identity(store.combine or "", store.buffer.dtype))
-        return scalar.select(self._builder, mask, value, neutral)
+        """Terms that may be combined with each other. Those of the lanes that are off change nothing."""
+        neutral, mask = self._frame.vector(identity(store)), self._lanes.mask
+        value = combined(self._builder, store, neutral, value) if skips_nans(store) else value
+        return scalar.select(self._builder, mask, value, neutral) if mask else value
 
     def _own_address(self) -> ir.Value:
         """In a private buffer, each part of an element is a vector."""

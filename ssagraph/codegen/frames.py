@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from ssagraph.analysis.lanes import Varying
+from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.ir import Operation
 from ssagraph.ir.nests import Address, Buffer, Index, Scalar, Storage, Var
 from ssagraph.loops.machine import Machine

@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ssagraph.ir.nests import Block, Buffer, Loop, Resize, Storage, Swap, Var, walk
 from ssagraph.loops.costs import is_short
-from ssagraph.loops.parallelising import MOST_CHUNKS
+from ssagraph.loops.machine import MOST_CHUNKS
 
 from . import scalar, slots, threads
 from .frames import Context, Frame

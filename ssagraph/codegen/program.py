@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from ssagraph.ir.nests import Buffer, Nests, Resize, Return, Swap, walk
+from ssagraph.ir.nests import Buffer, LoopProgram, Resize, Return, Swap, walk
 from ssagraph.loops.machine import Machine
 
 from . import scalar, slots, threads
@@ -26,7 +26,7 @@ class Codegen:
     Outputs: for each result a cell, and then one for each of its sizes.
     """
 
-    def __init__(self, program: Nests, machine: Machine) -> None:
+    def __init__(self, program: LoopProgram, machine: Machine) -> None:
         moves = [x.summary.writes for x in walk(program.body) if isinstance(x, (Swap, Resize))]
         returned = program.body[-1].summary.reads
         self.module, self.unit = ir.Module("program"), Unit(machine, set().union(*moves), returned)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
-from ssagraph.analysis.lanes import Varying
+from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.ir import Operation
 from ssagraph.ir.nests import (
     Allocate,
@@ -30,8 +30,9 @@ from ssagraph.ir.nests import (
     dtype_of,
     walk,
 )
-from ssagraph.loops.arithmetic import identity
-from ssagraph.loops.costs import DIVISION, price
+from ssagraph.loops.building.arithmetic import identity
+from ssagraph.loops.costs import price
+from ssagraph.ops.definition import DIVISION
 from ssagraph.ops.pointwise import Pointwise
 
 from . import scalar, threads
@@ -287,7 +288,7 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
 
 
 def _neutral(frame: Frame, store: Store, width: int) -> ir.Value:
-    return scalar.splat(frame.builder, frame.scalar(identity(store.combine or "", store.buffer.dtype)), width)
+    return scalar.splat(frame.builder, frame.scalar(identity(store)), width)
 
 
 @contextmanager

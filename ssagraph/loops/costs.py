@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
-from ssagraph.analysis.bounds import highest, lower_bound
+from ssagraph.analysis.nests.bounds import highest
 from ssagraph.ir.nests import (
     ZERO,
     Block,
@@ -20,8 +20,7 @@ from ssagraph.ir.nests import (
     Var,
     dtype_of,
 )
-from ssagraph.ops.definition import DIVISION as DIVISION
-from ssagraph.ops.definition import OPS
+from ssagraph.ops.definition import DIVISION, OPS
 
 from .machine import Machine
 
@@ -81,7 +80,7 @@ def work(block: Iterable[Statement], *, in_lanes: bool = False) -> Index:
 def _without(x: Index, unwanted: set[Var]) -> Index:
     if unwanted.isdisjoint(x.variables):
         return x
-    if (bound := lower_bound(-x, unwanted)) is not None:
+    if (bound := (-x).lower_bound(unwanted)) is not None:
         return -bound
     known = Index({factors: c for factors, c in x.terms.items() if unwanted.isdisjoint(factors)})
     return known + _UNKNOWN_TRIPS * max(

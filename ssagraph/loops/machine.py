@@ -1,8 +1,11 @@
-"""What the scheduler knows of the processor. Work is counted in simple operations on one element."""
+"""What the scheduler takes the processor to be like. Work is counted in simple operations on one element."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+
+# Of a loop on threads.
+MOST_CHUNKS = 64
 
 
 @dataclass(frozen=True)
@@ -12,12 +15,17 @@ class Machine:
     vector_bytes: int = 32
     registers: int = 16
     line_bytes: int = 64
-    # What stays in the cache of one core.
-    cache_bytes: int = 2 << 18
+    # What stays in the cache of one core, and in that which the cores share.
+    cache_bytes: int = 1 << 19
+    shared_cache_bytes: int = 1 << 23
+    # The temporaries of so many iterations stay in the nearest cache.
+    strip: int = 256
     # An array of up to so many elements goes on the stack, from where LLVM can move it into registers.
     stack_elements: int = 64
     # A loop of up to so many iterations is written out.
     short_loop: int = 4
+    # A loop of so many iterations fills its lanes well enough to be worth a transformation.
+    long_loop: int = 16
     # Past so many statements a loop body only runs out of registers, and takes long to compile.
     largest_body: int = 300
     # So many rows of an array can be read side by side at the speed of one.

@@ -4,34 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ssagraph.ir.nests import Block, Loop, Nests, Statement
+from ssagraph.ir.nests import Block, Loop, LoopProgram, Statement
+from ssagraph.loops.building.cloning import cloned
+from ssagraph.loops.building.dead_code import remove_dead_code
+from ssagraph.loops.ordering.blas import call_blas
+from ssagraph.loops.ordering.collapsing import collapse
+from ssagraph.loops.ordering.contraction import contract
+from ssagraph.loops.ordering.fusion import fuse
+from ssagraph.loops.ordering.hoisting import hoist_members
+from ssagraph.loops.ordering.interchange import sink
+from ssagraph.loops.ordering.pivots import cut_at_pivots
+from ssagraph.loops.ordering.recomputation import recompute
+from ssagraph.loops.ordering.recurrences import isolate_recurrences
+from ssagraph.loops.ordering.reversal import walk_forward
+from ssagraph.loops.ordering.scatters import separate_scatters
+from ssagraph.loops.ordering.splitting import split
+from ssagraph.loops.ordering.tiling import tile_for_cache, tile_for_registers
+from ssagraph.loops.ordering.unrolling import unroll
+from ssagraph.loops.parallel.jamming import unroll_and_jam
+from ssagraph.loops.parallel.parallelising import parallelise
+from ssagraph.loops.parallel.polling import add_polls
+from ssagraph.loops.parallel.summation import block_sums
+from ssagraph.loops.parallel.time_tiling import tile_in_time
+from ssagraph.loops.parallel.vectorising import vectorise
+from ssagraph.loops.storage.invariants import hoist_loads
+from ssagraph.loops.storage.layout import permute_temporaries
+from ssagraph.loops.storage.privatising import privatise
+from ssagraph.loops.storage.promotion import promote
+from ssagraph.loops.storage.transposing import transpose
 
-from .blas import call_blas
-from .blocking import block_for_cache
-from .cloning import cloned
-from .contraction import contract
-from .dead_code import remove_dead_code
-from .flattening import collapse, unroll
-from .fusion import fuse
-from .gathering import separate_scatters
-from .hoisting import hoist_members
-from .inlining import inline_producers
-from .interchange import sink, walk_forward
-from .jamming import unroll_and_jam
-from .layout import permute_temporaries
 from .machine import Machine
-from .parallelising import parallelise
-from .pivots import cut_at_pivots
-from .polling import add_polls
-from .privatising import privatise
-from .promotion import hoist_loads, promote
-from .recurrences import isolate_recurrences
-from .splitting import split
-from .summation import block_sums
-from .tiling import tile_for_registers
-from .time_tiling import tile_in_time
-from .transposing import transpose
-from .vectorising import vectorise
 
 
 def arrange(block: Block, machine: Machine) -> Block:
@@ -52,15 +54,15 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "blas": call_blas,
     "arrange": arrange,
     "hoist_members": hoist_members,
-    "inline": inline_producers,
+    "recompute": recompute,
     "simplify": lambda block, _: cloned(block),
     "cut": cut_at_pivots,
     "permute": permute_temporaries,
     "transpose": transpose,
     "collapse": collapse,
     "unroll": unroll,
-    "tile": tile_for_registers,
-    "block": block_for_cache,
+    "tile_for_registers": tile_for_registers,
+    "tile_for_cache": tile_for_cache,
     "isolate": isolate_recurrences,
     "hoist_loads": hoist_loads,
     "promote": promote,
@@ -75,8 +77,8 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
 
 
 def schedule(
-    program: Nests, machine: Machine, observe: Callable[[str, Nests], None] = lambda *_: None
-) -> Nests:
+    program: LoopProgram, machine: Machine, observe: Callable[[str, LoopProgram], None] = lambda *_: None
+) -> LoopProgram:
     """`observe` sees the program after each transformation."""
     body = remove_dead_code(program.body)
     observe(LOWERING, program._replace(body=body))

@@ -11,7 +11,10 @@ from ssagraph.loops.machine import Machine
 # These alone cut small loops into chunks.
 FOR_THREADS = {"chunk_work": 2, "stack_elements": 4, "short_loop": 2, "vector_bytes": 16}
 MINIATURE = FOR_THREADS | {
+    "long_loop": 2,
     "cache_bytes": 64,
+    "shared_cache_bytes": 128,
+    "strip": 4,
     "streams": 2,
     "brief_work": 64,
     "plain_terms": 2,

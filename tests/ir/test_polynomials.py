@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ssagraph.ir.nests import Index, Var
-from ssagraph.loops.builder import Builder
+from ssagraph.loops.building.builder import Builder
 from ssagraph.loops.costs import slope
 
 N = Var(lower=(Index.of(1),), upper=(Index.of(4),))

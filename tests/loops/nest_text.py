@@ -5,11 +5,23 @@ import textwrap
 
 import numpy as np
 
-from ssagraph.ir.nests import BOOL, INT64, Buffer, Check, Index, Nests, Order, Return, Storage, Store, Var
+from ssagraph.ir.nests import (
+    BOOL,
+    INT64,
+    Buffer,
+    Check,
+    Index,
+    LoopProgram,
+    Order,
+    Return,
+    Storage,
+    Store,
+    Var,
+)
 from ssagraph.ir.nests.printer import format_nests
 from ssagraph.ir.values import DTYPE_NAMES
-from ssagraph.loops.builder import Builder, Scope
-from ssagraph.loops.dead_code import remove_dead_code
+from ssagraph.loops.building.builder import Builder, Scope
+from ssagraph.loops.building.dead_code import remove_dead_code
 from ssagraph.loops.machine import Machine
 
 DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
@@ -23,7 +35,7 @@ def parse(text):
     reader = _Reader()
     inputs = [reader.declare(*x, is_visible=True) for x in re.findall(r"(\w+): (\w+)(\[.*?\])?", inputs)]
     reader.block(lines)
-    return Nests(name, tuple(inputs), (), reader.builder.finish())
+    return LoopProgram(name, tuple(inputs), (), reader.builder.finish())
 
 
 def assert_gives(transform, before, after=None, **machine):

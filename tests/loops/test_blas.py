@@ -5,9 +5,9 @@ import ssagraph as sg
 from generated.economies import without_llvm_optimiser
 from generated.miniature import on_machine
 from loops.nest_text import assert_gives
-from ssagraph.loops import blas
-from ssagraph.loops.blas import call_blas
 from ssagraph.loops.machine import Machine
+from ssagraph.loops.ordering import blas
+from ssagraph.loops.ordering.blas import call_blas
 
 
 def test_factors_are_read_where_they_lie_or_else_packed():

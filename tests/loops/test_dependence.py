@@ -8,7 +8,7 @@ import pytest
 
 from loops.nest_runs import Run
 from loops.nest_text import parse
-from ssagraph.analysis.dependence import (
+from ssagraph.analysis.nests.dependence import (
     LATER,
     Freedom,
     Instances,

@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.distribution import distribute
+from ssagraph.loops.ordering.distribution import distribute
 
 
 def cut(block, machine):

@@ -1,5 +1,6 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.flattening import collapse, unroll
+from ssagraph.loops.ordering.collapsing import collapse
+from ssagraph.loops.ordering.unrolling import unroll
 
 
 def test_whole_rows_become_one_run():

@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.fusion import fuse
+from ssagraph.loops.ordering.fusion import fuse
 from ssagraph.loops.scheduling import arrange
 
 

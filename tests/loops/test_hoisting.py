@@ -1,7 +1,7 @@
 """Members that do not interact leave their time loops."""
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.hoisting import hoist_members
+from ssagraph.loops.ordering.hoisting import hoist_members
 
 
 def test_a_tape_becomes_a_member_s_own():

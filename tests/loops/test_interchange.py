@@ -6,9 +6,9 @@ import pytest
 from loops.nest_runs import Run
 from loops.nest_text import assert_gives, parse
 from ssagraph.ir.nests import Loop
-from ssagraph.loops.dead_code import remove_dead_code
+from ssagraph.loops.building.dead_code import remove_dead_code
+from ssagraph.loops.ordering.triangles import swap_triangle
 from ssagraph.loops.scheduling import arrange
-from ssagraph.loops.triangles import swap_triangle
 
 
 def test_the_loop_along_the_rows_goes_inside():

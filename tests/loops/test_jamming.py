@@ -1,7 +1,7 @@
 import pytest
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.jamming import unroll_and_jam
+from ssagraph.loops.parallel.jamming import unroll_and_jam
 
 
 def test_rows_share_their_loads_and_their_additions():

@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.layout import permute_temporaries
+from ssagraph.loops.storage.layout import permute_temporaries
 
 
 def test_the_axis_across_a_recurrence_goes_last_and_other_nests_follow():

@@ -1,7 +1,7 @@
 """Which loop runs on threads, and how its totals are put together."""
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.parallelising import parallelise
+from ssagraph.loops.parallel.parallelising import parallelise
 
 
 def test_each_chunk_has_a_partial_sum():

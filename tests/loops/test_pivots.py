@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.pivots import cut_at_pivots
+from ssagraph.loops.ordering.pivots import cut_at_pivots
 
 
 def test_a_load_leaves_the_loop_on_each_side_of_its_pivot():

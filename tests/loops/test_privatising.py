@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.privatising import privatise
+from ssagraph.loops.storage.privatising import privatise
 
 
 def test_a_row_that_is_written_before_it_is_read_becomes_private():

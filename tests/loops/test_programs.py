@@ -415,3 +415,39 @@ def wrapped_counts(x):
 
 def test_a_mask_has_no_more_lanes_than_a_word_has_bits():
     assert 1 < max(x.granule for x in vector_loops(run(wrapped_counts, (600,)))) <= 64
+
+
+def largest_weighted(a, x):
+    best = 0.0
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            best = max(best, a[i, j] * x[j])
+    return best
+
+
+def largest_by_label(best, labels, values):
+    for i in range(len(values)):
+        best[labels[i]] = max(best[labels[i]], values[i])
+    return best
+
+
+def test_a_nan_that_pythons_max_passes_over_hides_no_other_term():
+    a, x, labels = np.zeros((600, 1000)), np.ones(1000), np.arange(1000) // 500
+    a[0, 5], a[1, 5], x[0], x[4] = np.nan, 1e9, np.nan, 7
+    assert sg.to_static(largest_weighted, backend="native")(a, x) == 1e9
+    assert sg.to_static(largest_by_label, backend="native")(np.zeros(2), labels, x).tolist() == [7, 1]
+
+
+def late_sums(x, out):
+    for t in range(150):
+        x = np.sin(x) + 0.1
+        if t >= 50:
+            out[t - 50] += x.sum()
+
+
+def test_a_sum_under_a_condition_stays_within_its_array():
+    memory, expected, x = np.full(200, -0.0), np.zeros(100), np.linspace(0, 1, 20_000)
+    sg.to_static(late_sums, backend="native")(x, memory[60:160])
+    late_sums(x, expected)
+    np.testing.assert_allclose(memory[60:160], expected)
+    assert np.signbit(memory[:60]).all() and np.signbit(memory[160:]).all()

@@ -1,7 +1,8 @@
 """Elements that a loop keeps coming back to stay in registers."""
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.promotion import hoist_loads, promote
+from ssagraph.loops.storage.invariants import hoist_loads
+from ssagraph.loops.storage.promotion import promote
 
 
 def test_a_total_gets_a_cell():

@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.recurrences import isolate_recurrences
+from ssagraph.loops.ordering.recurrences import isolate_recurrences
 
 
 def test_a_costly_function_of_the_state_gets_a_loop_of_its_own():

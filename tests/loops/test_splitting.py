@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.splitting import split
+from ssagraph.loops.ordering.splitting import split
 
 
 def test_the_interior_neither_wraps_nor_tests():

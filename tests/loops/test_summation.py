@@ -1,7 +1,7 @@
 """Long pairwise sums are taken in strips."""
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.summation import block_sums
+from ssagraph.loops.parallel.summation import block_sums
 
 
 def test_the_error_of_each_strip_is_carried():
@@ -39,7 +39,9 @@ def test_the_error_of_each_strip_is_carried():
             v11 = total[]
             v12 = partial[]
             v13 = add(v11, v12)
-            s[] += v13 pairwise
+            v14 = not_equal(v13, 0.0)
+            if v14:
+                s[] += v13 pairwise
             return
         """,
         plain_terms=50,

@@ -5,7 +5,7 @@ import ssagraph as sg
 from generated.economies import with_plain_machine_code, without_cache_keys, without_llvm_optimiser
 from generated.miniature import THRESHOLDS, on_machine
 from loops.nest_text import parse
-from ssagraph.analysis.sweeps import as_step
+from ssagraph.analysis.nests.sweeps import as_step
 from ssagraph.ir.nests.printer import format_nests
 from ssagraph.loops.machine import Machine
 

@@ -1,5 +1,5 @@
 from loops.nest_text import assert_gives
-from ssagraph.loops.transposing import transpose
+from ssagraph.loops.storage.transposing import transpose
 
 
 def test_the_part_of_an_array_that_is_read_again_and_again_is_copied():

@@ -1,7 +1,7 @@
 """Which loop runs in lanes."""
 
 from loops.nest_text import assert_gives
-from ssagraph.loops.vectorising import vectorise
+from ssagraph.loops.parallel.vectorising import vectorise
 
 
 def test_a_recurrence_runs_across_the_loop_around_it():

@@ -19,7 +19,7 @@ from .statements import (
     If,
     Load,
     Loop,
-    Nests,
+    LoopProgram,
     Order,
     Poll,
     Resize,
@@ -31,7 +31,7 @@ from .statements import (
 )
 
 
-def format_nests(program: Nests) -> str:
+def format_nests(program: LoopProgram) -> str:
     printer = _Printer()
     inputs = [
         printer.declared(x) if isinstance(x, Buffer) else f"{printer.name(x)}: {DTYPE_NAMES[x.dtype]}"

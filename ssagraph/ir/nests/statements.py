@@ -39,6 +39,9 @@ class Buffer(NamedTuple):
     def size(self) -> Index:
         return math.prod(self.shape, start=ONE)
 
+    def without_axis(self, axis: int) -> Buffer:
+        return self._replace(shape=self.shape[:axis] + self.shape[axis + 1 :])
+
     def offset(self, subscripts: Sequence[Index]) -> Index:
         offset = subscripts[0] if subscripts else ZERO
         for size, step in zip(self.shape[1:], subscripts[1:], strict=True):
@@ -208,6 +211,11 @@ class Store(Statement):
     value: Scalar
     combine: str | None = None
     order: Order = Order.KEPT
+
+    @property
+    def reduction(self) -> str | None:
+        """The ufunc, if it is an accumulation whose terms may come in any order."""
+        return None if self.order is Order.KEPT else self.combine
 
     @property
     def operands(self) -> Sequence[Scalar]:
@@ -423,7 +431,7 @@ class Return(Statement):
         return True
 
 
-class Nests(NamedTuple):
+class LoopProgram(NamedTuple):
     """A whole program. Its constant arrays come after its parameters, as further inputs."""
 
     name: str

@@ -8,14 +8,14 @@ import numpy as np
 
 from ssagraph.ir import Operation, Shape, Size, Value, type_of
 from ssagraph.ir.nests import BOOL, ONE, ZERO, Address, Buffer, Call, Check, Index, Scalar, Var, cell
+from ssagraph.loops.building.arithmetic import constant
+from ssagraph.loops.building.builder import Builder
 from ssagraph.ops.factorisations import cholesky
 from ssagraph.ops.matrix_functions import det
 from ssagraph.ops.pointwise import Pointwise
 from ssagraph.ops.solvers import scaled_solve, solve
 from ssagraph.ops.sorting import argsort
 
-from ..arithmetic import constant
-from ..builder import Builder
 from .elements import Elements, Position
 from .small_matrices import LARGEST, SmallMatrix
 
@@ -83,7 +83,7 @@ def sort(elements: Elements, root: Operation, x: Value, *, stable: bool) -> None
     """Each row of the result is filled, with elements or with positions, and then put in order."""
     builder, result = elements.builder, elements.buffer(root.result)
     *stack, width = result.shape
-    with builder.when(builder.at_most(1, width)), builder.nest(stack) as row:
+    with builder.when(builder.less_equal(1, width)), builder.nest(stack) as row:
         with builder.nest((width,)) as (column,):
             entry = column if root.kind is argsort else elements.at(x, (*row, column))
             builder.store(result, (*row, column), entry)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ssagraph.analysis.bounds import cannot_wrap
+from ssagraph.analysis.nests.bounds import cannot_wrap
 from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import INT, Operand, Operation, Region, Value, type_of
 from ssagraph.ir.nests import (
@@ -26,7 +26,7 @@ from ssagraph.ir.nests import (
     Call,
     Check,
     Index,
-    Nests,
+    LoopProgram,
     Resize,
     Return,
     Storage,
@@ -34,6 +34,7 @@ from ssagraph.ir.nests import (
     Var,
     cell,
 )
+from ssagraph.loops.building.builder import Builder, Scope
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import CheckOperation, FitsOperation, raise_
 from ssagraph.ops.control import IfOperation, LoopOperation
@@ -42,7 +43,6 @@ from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import WarnOperation
 
-from ..builder import Builder, Scope
 from ..machine import Machine
 from .elements import Elements
 from .kernels import has_lowering, lower_kernel
@@ -53,7 +53,7 @@ _TYPICAL_SIZE = 1000
 _ARITHMETIC = {"add": Index.__add__, "sub": Index.__sub__, "mul": Index.__mul__}
 
 
-def lower_to_loops(plan: Plan, machine: Machine, can_inline: Callable[[Operation], bool]) -> Nests:
+def lower_to_loops(plan: Plan, machine: Machine, can_inline: Callable[[Operation], bool]) -> LoopProgram:
     body, lowering = plan.program.body, _Lowering(plan, machine, can_inline)
     elements, constants = lowering.elements, tuple(op for op in body.walk() if op.kind is constant)
     given = [*body.params, *(operation.result for operation in constants)]
@@ -66,7 +66,7 @@ def lower_to_loops(plan: Plan, machine: Machine, can_inline: Callable[[Operation
     results = [elements.buffer(x) if type_of(x).shape else elements.scalar(x) for x in body.results]
     elements.builder.emit(Return(tuple(results)))
     inputs = tuple(variables.get(x) or elements.buffer(x) for x in given)
-    return Nests(plan.program.name, inputs, constants, elements.builder.finish())
+    return LoopProgram(plan.program.name, inputs, constants, elements.builder.finish())
 
 
 def calls_back(operation: Operation) -> bool:

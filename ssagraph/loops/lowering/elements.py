@@ -7,15 +7,14 @@ from collections.abc import Iterable
 
 from ssagraph.ir import INT, Operand, Operation, Span, Value, type_of
 from ssagraph.ir.nests import BOOL, INT64, ZERO, Buffer, DType, Index, Scalar, Storage
+from ssagraph.loops.building.arithmetic import constant
+from ssagraph.loops.building.builder import Builder, Place
 from ssagraph.ops import slicing
 from ssagraph.ops.definition import ArrayOperation, IndexedOperation, applies
 from ssagraph.ops.elementwise import where
 from ssagraph.ops.pointwise import CastOperation, Pointwise
 from ssagraph.ops.reductions import Reduction, ReductionOperation
 from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape, transpose
-
-from ..arithmetic import constant
-from ..builder import Builder, Place
 
 Position = tuple[Index, ...]
 

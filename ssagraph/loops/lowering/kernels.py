@@ -12,10 +12,12 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from ssagraph.analysis.bounds import highest
+from ssagraph.analysis.nests.bounds import highest
 from ssagraph.analysis.ownership import root_of
 from ssagraph.ir import Operand, Operation, Shape, Size, Span, Value, type_of
 from ssagraph.ir.nests import BOOL, INT64, ONE, ZERO, Buffer, Index, Order, Scalar, cell, dtype_of
+from ssagraph.loops.building.arithmetic import constant
+from ssagraph.loops.building.builder import Scope
 from ssagraph.memory.masked_writes import masking
 from ssagraph.ops import slicing
 from ssagraph.ops.gathering import index_combine, index_put, index_put_grad, nonzero, selected_shape
@@ -28,8 +30,6 @@ from ssagraph.ops.sorting import argsort, search, sort
 from ssagraph.ops.summation import LEAF
 from ssagraph.ops.write_back import write_back
 
-from ..arithmetic import constant
-from ..builder import Scope
 from . import calls
 from .elements import Elements, Position, align
 
@@ -125,7 +125,7 @@ def _add_slice(elements: Elements, root: Operation, x: Value, index: slicing.Ind
         builder.compute("equal", step, ZERO, dtype=BOOL) if highest(size) > LEAF else np.False_
         for _, size, step in (spans if array.dtype.kind in "fc" else ())
     ]
-    any_repeats = builder.fold("logical_or", np.False_, repeats)
+    any_repeats = builder.reduce("logical_or", np.False_, repeats)
     arms = Scope(builder.scope), Scope(builder.scope)
     with builder.inside(arms[1]):
         _write_slice(elements, root, x, index, value)
@@ -273,7 +273,7 @@ def _sweep(
     def place(count: Index) -> Index:
         return length - 1 - count if backward else count
 
-    with builder.when(builder.at_most(1, length)), builder.nest(array.shape[:axis]) as outer:
+    with builder.when(builder.less_equal(1, length)), builder.nest(array.shape[:axis]) as outer:
         with builder.nest(across) as inner:
             start = (*outer, place(ZERO), *inner)
             builder.store(array, start, elements.at(first, start))

@@ -11,8 +11,7 @@ import itertools
 import numpy as np
 
 from ssagraph.ir.nests import BOOL, Buffer, Index, Scalar
-
-from ..builder import Builder
+from ssagraph.loops.building.builder import Builder
 
 LARGEST = 4
 # A pivot is sound if it is at least this part of the numbers that it came from.
@@ -45,7 +44,7 @@ class SmallMatrix:
     def det(self, result: Buffer) -> None:
         builder, exchanges = self._builder, self._eliminate()
         first, *others = (self._rows[k][k] for k in self._steps)
-        product = builder.fold("multiply", first, others)
+        product = builder.reduce("multiply", first, others)
         for condition in exchanges.values():
             product = builder.compute("where", condition, builder.compute("negative", product), product)
         builder.store(result, (self._place,), product)
@@ -75,7 +74,7 @@ class SmallMatrix:
                 for j in self._steps:
                     rows[k][j], rows[i][j] = self._exchanged(condition, rows[k][j], rows[i][j])
             self._judge(
-                builder.compute("absolute", rows[k][k]), builder.fold("add", sizes[k][0], sizes[k][1:])
+                builder.compute("absolute", rows[k][k]), builder.reduce("add", sizes[k][0], sizes[k][1:])
             )
             for row in rows[k + 1 :]:
                 row[k] = builder.compute("divide", row[k], rows[k][k])
@@ -96,7 +95,7 @@ class SmallMatrix:
 
     def _less_products(self, total: Scalar, xs: list[Scalar], ys: list[Scalar]) -> Scalar:
         products = (self._builder.compute("multiply", x, y) for x, y in zip(xs, ys, strict=True))
-        return self._builder.fold("subtract", total, products)
+        return self._builder.reduce("subtract", total, products)
 
     def _at(self, row: int, column: Index | int) -> tuple[Index, ...]:
         return self._place, Index.of(row), Index.of(column)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from ssagraph.analysis.bounds import highest
+from ssagraph.analysis.nests.bounds import highest
 from ssagraph.analysis.ownership import root_of
 from ssagraph.codegen import processor
 from ssagraph.codegen.program import Codegen
@@ -16,7 +16,7 @@ from ssagraph.codegen.slots import LARGE
 from ssagraph.codegen.statements import can_inline
 from ssagraph.errors import Location
 from ssagraph.ir import Operation
-from ssagraph.ir.nests import Allocate, Block, Loop, Nests, Poll, Resize, summarise, walk
+from ssagraph.ir.nests import Allocate, Block, Loop, LoopProgram, Poll, Resize, summarise, walk
 from ssagraph.ir.values import Array
 from ssagraph.loops.costs import work
 from ssagraph.loops.lowering import lower_to_loops
@@ -68,7 +68,9 @@ class Interface(NamedTuple):
     is_brief: bool
 
 
-def generate(plan: Plan, observe: Callable[[str, Nests], None] = lambda *_: None) -> tuple[Nests, Codegen]:
+def generate(
+    plan: Plan, observe: Callable[[str, LoopProgram], None] = lambda *_: None
+) -> tuple[LoopProgram, Codegen]:
     """`observe` sees the loops after each transformation."""
     machine = processor.host_machine()
     nests = schedule(lower_to_loops(plan, machine, can_inline), machine, observe)

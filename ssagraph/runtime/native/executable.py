@@ -12,7 +12,7 @@ from ssagraph.codegen.abi import address_of
 from ssagraph.codegen.program import ENTRY
 from ssagraph.errors import out_of_memory
 from ssagraph.ir import Operation, Program, Type, type_of
-from ssagraph.ir.nests import Nests
+from ssagraph.ir.nests import LoopProgram
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
@@ -50,14 +50,14 @@ class NativeExecutable(Executable):
         return self._make_plan()
 
     @property
-    def loops(self) -> Nests:
+    def loops(self) -> LoopProgram:
         """The program as it is scheduled."""
         return generate(self.plan)[0]
 
     @property
-    def stages(self) -> dict[str, Nests]:
+    def stages(self) -> dict[str, LoopProgram]:
         """The loops after each transformation, by its name."""
-        found: dict[str, Nests] = {}
+        found: dict[str, LoopProgram] = {}
         generate(self.plan, found.__setitem__)
         return found
 

@@ -1,0 +1,1 @@
+"""Facts about a program in the loop IR."""

@@ -1,0 +1,40 @@
+"""What can be proved of the subscripts and sizes of the loop IR."""
+
+from __future__ import annotations
+
+import math
+
+from ssagraph.ir.nests import Buffer, Index, Var
+
+# No run lasts until a counter is larger.
+_LARGEST_COUNTER = 2**48
+
+
+def at_most(a: Index | int, b: Index | int) -> bool:
+    """Whether `a <= b` is proved."""
+    return (Index.of(b) - a).is_nonnegative()
+
+
+def is_nonzero(x: Index) -> bool:
+    """Whether it is proved to be: by its bounds, or by the common divisor of its terms."""
+    divisor = math.gcd(*[coefficient for factors, coefficient in x.terms.items() if factors])
+    if not divisor:
+        return x.offset != 0
+    return x.offset % divisor != 0 or at_most(1, x) or at_most(x, -1)
+
+
+def is_in_bounds(buffer: Buffer, subscripts: tuple[Index, ...]) -> bool:
+    return all(at_most(0, x) and at_most(x + 1, n) for x, n in zip(subscripts, buffer.shape, strict=True))
+
+
+highest = Index.highest
+
+
+def cannot_wrap(x: Index) -> bool:
+    """Whether it stays well within 64 bits, so that proofs about it hold for the machine's integers."""
+
+    def magnitude(var: Var) -> float:
+        found = var.index.magnitude()
+        return min(found, _LARGEST_COUNTER) if var.is_counter else found
+
+    return sum(abs(c) * math.prod(map(magnitude, factors)) for factors, c in x.terms.items()) < 7 * 2**60

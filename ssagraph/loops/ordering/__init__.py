@@ -1,0 +1,1 @@
+"""Transformations that change the order of iterations."""

@@ -1,0 +1,210 @@
+"""Fusion: runs loops that touch the same arrays as one, if each iteration needs only its own part of them.
+
+for i < n: g[i] += v[i]              for i < n + 1:
+for i < n: g[i + 1] += v[i]    ->        if i < n: g[i] += v[i]
+                                         if 1 <= i: g[i] += v[i - 1]
+
+Nests are shifted until they write the same element, and each is guarded where the other reaches further.
+That gives the gather form of a stencil's adjoint, and computes `np.roll` or a window's frame in passing.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from ssagraph.analysis.nests.bounds import at_most
+from ssagraph.analysis.nests.dependence import LATER, Instances, accesses
+from ssagraph.analysis.nests.structure import PerfectNest, is_reorderable, must_precede
+from ssagraph.ir.nests import (
+    Block,
+    Check,
+    Index,
+    Loop,
+    Order,
+    Statement,
+    Store,
+    Summary,
+    Var,
+    summarise,
+    walk,
+)
+from ssagraph.loops.building.cloning import Cloner
+from ssagraph.loops.costs import is_short
+from ssagraph.loops.machine import Machine
+
+# How many statements back a partner is sought, and how much further than its partner a nest may reach.
+_REACH, _MARGIN = 48, 8
+
+
+def fuse(block: Block, machine: Machine) -> Block:
+    # Loops that write one array go first, since fusing one of them with another might keep them apart.
+    block = _fuse(block, machine, lambda a, b: a.writes & b.writes)
+    return _fuse(block, machine, lambda a, b: a.touches & b.touches)
+
+
+def _fuse(block: Block, machine: Machine, shared: Callable[[Summary, Summary], object]) -> Block:
+    done: list[Statement] = []
+    for statement in block:
+        done.append(statement)
+        is_candidate = isinstance(statement, Loop) and not statement.summary.has_effect
+        position = (
+            len(done) - 1
+            if is_candidate and not (len(block) > 2 * _REACH and is_short(statement, machine))
+            else None
+        )
+        while position:
+            position = _fuse_backward(done, position, machine, shared)
+    return tuple(done)
+
+
+def _fuse_backward(
+    block: list[Statement], position: int, machine: Machine, shared: Callable[[Summary, Summary], object]
+) -> int | None:
+    """Fuse a loop with an earlier one. What lies between goes before or after them. Gives their position."""
+    loop = block[position]
+    assert isinstance(loop, Loop)
+    before: list[Statement] = []
+    after: list[Statement] = []
+    needs = Summary()
+    for earlier in range(position - 1, max(position - _REACH, -1), -1):
+        statement, own = block[earlier], block[earlier].summary
+        is_needed = bool(before) and must_precede(own, needs)
+        if isinstance(statement, Loop) and not is_needed and shared(statement.summary, loop.summary):
+            if Check not in statement.summary.kinds and (fused := _fused(statement, loop, machine)):
+                block[earlier : position + 1] = [*before[::-1], *fused, *after[::-1]]
+                return earlier + len(before) + len(fused) - 1
+        if is_needed or must_precede(own, loop.summary):
+            before.append(statement)
+            needs.reads |= own.reads
+            needs.writes |= own.writes
+            needs.uses |= own.uses
+            needs.has_effect |= own.has_effect
+        else:
+            after.append(statement)
+    return None
+
+
+class _Axis(NamedTuple):
+    """A loop of the fused nest, and the iteration of it at which each of the two nests starts."""
+
+    length: Index
+    starts: tuple[Index, Index]
+
+
+def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
+    if not machine.accepts(first.summary.size + second.summary.size <= machine.largest_body):
+        return None
+    if first.proceed or second.proceed:
+        return None
+    if first.count == second.count:
+        nests = PerfectNest.of(first, 1), PerfectNest.of(second, 1)
+        if fused := _merged(nests, [_Axis(first.count, (Index.of(0), Index.of(0)))], machine):
+            return fused
+    if is_short(first, machine) and is_short(second, machine):
+        return None
+    depth = min(len(PerfectNest.of(x).loops) for x in (first, second))
+    nests = PerfectNest.of(first, depth), PerfectNest.of(second, depth)
+    axes = [
+        _union(a.count, b.count, shift)
+        for a, b, shift in zip(*(x.loops for x in nests), _shifts(*nests), strict=False)
+    ]
+    known = [axis for axis in axes if axis]
+    return _merged(nests, known, machine) if len(known) == depth else None
+
+
+def _shifts(first: PerfectNest, second: PerfectNest) -> tuple[Index, ...]:
+    """For each level, the iteration of the first nest that touches what the second starts with.
+
+    Writes decide. Among reads, the shift wins with which the nests share the most loads, or the middle one.
+    """
+    shared = summarise(first.body).touches & summarise(second.body).touches
+    inside = first.loops[0].summary.defines | second.loops[0].summary.defines
+    sides = (
+        dict.fromkeys(
+            (x.buffer, x.subscripts, x.is_write) for x in accesses(nest.body, shared) if x.subscripts
+        )
+        for nest in (first, second)
+    )
+    votes, most = Counter[tuple[Index, ...]](), 0
+    pairs = (pair for pair in itertools.product(*sides) if pair[0][0] == pair[1][0])
+    for (_, a, a_writes), (_, b, b_writes) in sorted(pairs, key=lambda pair: -pair[0][2] - pair[1][2]):
+        if votes and a_writes + b_writes < most:
+            break
+        shifts: list[Index] = []
+        for p, q in zip(first.loops, second.loops, strict=True):
+            gaps = (y - q.counter.index - x + p.counter.index for x, y in zip(a, b, strict=True))
+            shifts += itertools.islice((gap for gap in gaps if inside.isdisjoint(gap.variables)), 1)
+        if len(shifts) == len(first.loops):
+            votes[tuple(shifts)] += 1
+            most = a_writes + b_writes
+
+    def distance(shifts: tuple[Index, ...]) -> int:
+        return sum(abs((x - y).offset) for other in votes for x, y in zip(shifts, other, strict=True))
+
+    return max(votes, key=lambda shifts: (votes[shifts], -distance(shifts) * (most < 2)), default=())
+
+
+def _union(first: Index, second: Index, shift: Index) -> _Axis | None:
+    """That of two ranges that nearly agree, or of which one is a thin edge of the other."""
+    overhang, zero = shift + second - first, Index.of(0)
+    is_near = [_is_small(shift), _is_small(overhang)]
+    if not (all(is_near) or (any(is_near) and (_is_small(first) or _is_small(second)))):
+        return None
+    start = zero if at_most(0, shift) else shift if at_most(shift, 0) else None
+    stop = first if at_most(overhang, 0) else shift + second if at_most(0, overhang) else None
+    return _Axis(stop - start, (-start, shift - start)) if start and stop else None
+
+
+def _is_small(x: Index) -> bool:
+    return not x.variables and abs(x.offset) <= _MARGIN
+
+
+def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
+    if not all(is_reorderable(loop) for nest in nests for loop in nest.loops) or _meet_across(nests, axes):
+        return None
+    cloner = Cloner()
+    with ExitStack() as stack:
+        names = (loop.counter.name for loop in nests[0].loops)
+        counters = [
+            stack.enter_context(cloner.loop(axis.length, name))
+            for axis, name in zip(axes, names, strict=True)
+        ]
+        for side, nest in enumerate(nests):
+            own = (counter - axis.starts[side] for axis, counter in zip(axes, counters, strict=True))
+            guard = cloner.guard_for(nest.loops, own)
+            if isinstance(guard, Var) and any(
+                isinstance(x, Store) and x.order is Order.PAIRWISE for x in walk(nest.body)
+            ):
+                return None
+            with cloner.when(guard):
+                cloner.clone(nest.body)
+
+    def inward(block: Block, depth: int) -> Block:
+        if not depth:
+            return fuse(block, machine)
+        return tuple(x.map_blocks(lambda nested: inward(nested, depth - 1)) for x in block)
+
+    fused = inward(cloner.finish(), len(axes))
+    return fused if fused and isinstance(fused[-1], Loop) else None
+
+
+def _meet_across(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis]) -> bool:
+    """Whether the two nests conflict in different iterations of the fused one."""
+    first, second = (nest.loops[0].summary for nest in nests)
+    written = (first.writes & second.touches) | (first.touches & second.writes)
+    counters, sides = [Var.counter(axis.length) for axis in axes], []
+    for side, nest in enumerate(nests):
+        steps = zip(nest.loops, counters, axes, strict=True)
+        values = {loop.counter: counter.index - axis.starts[side] for loop, counter, axis in steps}
+        sides.append([access.substitute(values) for access in accesses(nest.body, written)])
+    for level, counter in enumerate(counters):
+        later = Instances({*counters[level:], *first.defines, *second.defines}, {counter: LATER})
+        for a, b in itertools.chain(later.conflicts(*sides), later.conflicts(*sides[::-1])):
+            # Accumulations that meet are no loss only if they were not independent before.
+            if not (a.commutes_with(b) and later.may_meet(a, a)):
+                return True
+    return False

@@ -1,0 +1,36 @@
+"""Turns round the loops that walk down their arrays for no reason, as most in a gradient do.
+
+for i < n: g[n - 1 - i] += v[n - 1 - i]    ->    for i < n: g[i] += v[i]
+"""
+
+from __future__ import annotations
+
+from ssagraph.analysis.nests.structure import is_reorderable
+from ssagraph.ir.nests import Block, Loop
+from ssagraph.loops.building.cloning import Cloner
+from ssagraph.loops.costs import stride, weighted_accesses
+from ssagraph.loops.machine import Machine
+
+
+def walk_forward(block: Block, machine: Machine) -> Block:
+    cloner = _Reversal(machine)
+    cloner.clone(block)
+    return cloner.finish()
+
+
+class _Reversal(Cloner):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__()
+        self._machine = machine
+
+    def clone_loop(self, old: Loop) -> None:
+        strides = [stride(access, old.counter) for access, _ in weighted_accesses(old.body)]
+        if not (
+            self._machine.accepts(sum(x < 0 for x in strides) > sum(x > 0 for x in strides))
+            and is_reorderable(old)
+        ):
+            return super().clone_loop(old)
+        count = self.index(old.count)
+        with self.loop(count, old.counter.name) as counter:
+            self.values[old.counter] = count - 1 - counter
+            return self.clone(old.body)

@@ -1,0 +1,1 @@
+"""Transformations that give loops lanes and threads, and those that depend on which have them."""

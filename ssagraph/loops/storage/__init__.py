@@ -1,0 +1,1 @@
+"""Transformations that change where elements are kept."""
