@@ -32,6 +32,7 @@ from ssagraph.ir import (
     Value,
     map_values,
     type_of,
+    values_in,
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -116,15 +117,21 @@ class Narrowing(Rewriter):
         return body
 
     def equal_sizes(self, body: Region) -> dict[Value, Value]:
-        """For each parameter or size of the new body that is assumed to equal a parameter, the first such."""
+        """For each parameter, size or count of the new body that is to equal a parameter, the first such.
+
+        One that is assumed to bound the other, and equals it in the example, is assumed to equal it.
+        """
         assumed = {atom for form in self.facts.assumptions for atom in form.atoms}
         params = [param for param in self._params if param in assumed]
-        computed = sorted(size_values(body).difference(self._params), key=lambda size: size.serial)
+        counts = values_in([operation.head for operation in body.walk() if applies(operation, for_)])
+        computed = sorted({*size_values(body), *counts} - {*self._params}, key=lambda size: size.serial)
         aliases: dict[Value, Value] = {}
         for param, other in [*combinations(params, 2), *product(params, computed)]:
             gap = Form.of(other) - param
-            if other not in aliases and self._holds_for_example(-gap * gap) and self.facts.proves(gap, -gap):
-                aliases[other] = param
+            if other not in aliases and self._holds_for_example(-gap * gap):
+                if any(proved := [self.facts.proves(x) for x in (gap, -gap)]):
+                    aliases[other] = param
+                    self.assumptions += [f"{self.entry.expression(gap)} == 0"] * (not all(proved))
         return aliases
 
     def _conclude(self) -> None:

@@ -20,6 +20,25 @@ def test_whole_rows_become_one_run():
     )
 
 
+def test_the_axes_of_the_loops_around_are_kept():
+    assert_gives(
+        collapse,
+        """
+        def f(n: i64, m: i64, a: f64[n, m, 3]):
+            for i < n:
+                for j < m - 1:
+                    for k < 3:
+                        a[i, j, k] = 0.0
+        """,
+        """
+        def f(n: i64, m: i64, a: f64[n, m, 3]):
+            for i < n:
+                for k < 3*m - 3:
+                    a[i, k] = 0.0
+        """,
+    )
+
+
 def test_parts_of_rows_do_not():
     assert_gives(
         collapse,

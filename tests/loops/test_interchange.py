@@ -129,5 +129,23 @@ def check_triangle(seed):
     return after.body != (outer,)
 
 
+def test_a_triangle_may_read_its_diagonal_in_the_inner_loop():
+    program = parse("""
+        def f(n: i64, a: f64[n, n], x: f64[n]):
+            for j < n:
+                v = x[j]
+                w = add(v, v)
+                x[j] = w
+                for i < n - j - 1:
+                    p = a[j + i + 1, j]
+                    q = x[j]
+                    r = multiply(p, q)
+                    x[j + i + 1] += r
+        """)
+    swapped = program._replace(body=swap_triangle(program.body[0], program.body[0].body[-1]))
+    assert swapped.body != program.body
+    assert Run(swapped, n=5).results == Run(program, n=5).results
+
+
 def test_a_triangle_with_a_diagonal_is_swapped_only_if_that_changes_no_result():
     assert sum(map(check_triangle, range(150))) > 5

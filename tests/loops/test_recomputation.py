@@ -68,3 +68,32 @@ def test_a_temporary_that_stays_in_the_cache_is_kept():
                 y[j] = s
         """,
     )
+
+
+def test_a_nest_that_does_more_is_left_with_the_rest():
+    assert_gives(
+        recompute,
+        """
+        def f(x: f64[4000000], y: f64[4000000], s: f64[]):
+            t: f64[4000000]
+            for i < 4000000:
+                v = x[i]
+                w = multiply(v, v)
+                t[i] = w
+                s[] += w
+            for j < 4000000:
+                a = t[j]
+                y[j] = a
+        """,
+        """
+        def f(x: f64[4000000], y: f64[4000000], s: f64[]):
+            for i < 4000000:
+                v = x[i]
+                v1 = multiply(v, v)
+                s[] += v1
+            for j < 4000000:
+                v2 = x[j]
+                v3 = multiply(v2, v2)
+                y[j] = v3
+        """,
+    )

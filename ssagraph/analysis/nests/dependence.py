@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ssagraph.ir.nests import Buffer, Index, Loop, Statement, Storage, Store, Var
+from ssagraph.ir.nests import ZERO, Buffer, Index, Loop, Statement, Storage, Store, Var
 
 from .bounds import is_nonzero
 
@@ -178,16 +178,23 @@ def can_interchange(outer: Loop, inner: Loop, skew: int = 0, *, is_backward: boo
 
     The inner iterations are numbered from `skew` times the outer counter, and may be going to run backward.
     """
-    shared, position = accesses(inner.body, outer.summary.writes), inner.counter
-    if skew:
-        start = outer.counter.index * skew
-        position = Var(lower=(start,), upper=(start + inner.count - 1,))
-        shared = [x.substitute({inner.counter: position.index - start}) for x in shared]
-    crossing = Instances(
-        {position, *outer.summary.defines},
-        {outer.counter: LATER, position: LATER if is_backward else EARLIER},
-    )
-    return all(first.commutes_with(second) for first, second in crossing.conflicts(shared, shared))
+    shared, crossings = accesses(inner.body, outer.summary.writes), []
+    for counter, position in _skewed(outer, inner, skew) if skew else [(outer.counter, inner.counter)]:
+        values = {outer.counter: counter.index, inner.counter: position.index - counter.index * skew}
+        own = [x.substitute(values) for x in shared]
+        directions = {counter: LATER, position: LATER if is_backward else EARLIER}
+        pairs = Instances({counter, position, *outer.summary.defines}, directions).conflicts(own, own)
+        crossings.append({(a.position, b.position) for a, b in pairs if not a.commutes_with(b)})
+    return not set.intersection(*crossings)
+
+
+def _skewed(outer: Loop, inner: Loop, skew: int) -> Iterator[tuple[Var, Var]]:
+    """The outer counter and the inner position, twice: only the newer of two variables has their bound."""
+    start = outer.counter.index * skew
+    yield outer.counter, Var(lower=(start,), upper=(start + inner.count - 1,))
+    position, last = Var(), outer.count - 1
+    lower, upper = ((ZERO,), (position.index, last)) if skew > 0 else ((-position.index, ZERO), (last,))
+    yield Var(lower=lower, upper=upper), position
 
 
 def may_precede(first: Access, second: Access, inside: Set[Var]) -> bool:

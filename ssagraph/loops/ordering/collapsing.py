@@ -42,10 +42,13 @@ def _collapsed(outer: Loop, machine: Machine) -> Block | None:
 
 
 class _Flat(Cloner):
+    """Merges the axes that the nest walks. Those before them still keep the outer iterations apart."""
+
     def place(self, buffer: Buffer, subscripts: tuple[Index, ...]) -> Place:
         buffer, steps = super().place(buffer, subscripts)
-        return (
-            (buffer, steps)
-            if steps == subscripts
-            else (buffer._replace(shape=(buffer.size,)), (buffer.offset(steps),))
-        )
+        axis = next((k for k, step in enumerate(steps) if step != subscripts[k]), None)
+        if axis is None:
+            return buffer, steps
+        rest = buffer._replace(shape=buffer.shape[axis:])
+        merged = buffer._replace(shape=(*buffer.shape[:axis], rest.size))
+        return merged, (*steps[:axis], rest.offset(steps[axis:]))

@@ -29,6 +29,7 @@ from ssagraph.ir.nests import (
 )
 from ssagraph.loops.building.builder import Place
 from ssagraph.loops.building.cloning import Cloner
+from ssagraph.loops.building.dead_code import remove_dead_code
 from ssagraph.loops.costs import price, weighted_accesses
 from ssagraph.loops.machine import Machine
 
@@ -37,46 +38,46 @@ _ROUND_TRIP = 80
 
 
 def recompute(block: Block, machine: Machine) -> Block:
-    temporaries = {x.buffer.storage: x.buffer for x in block if isinstance(x, Allocate) and x.buffer.shape}
-    result = list(block)
-    for position in range(len(result)):
-        producer, later = result[position], result[position + 1 :]
-        writes = producer.summary.writes
-        if not (isinstance(producer, Loop) and len(writes) == 1 and writes <= temporaries.keys()):
-            continue
-        buffer = temporaries[next(iter(writes))]
-        is_large = buffer.size.typical * buffer.dtype.itemsize >= machine.shared_cache_bytes
-        if not (machine.accepts(is_large) and (nest := _definition(producer, buffer))):
-            continue
-        readers = tuple(x for x in later if buffer.storage in x.summary.touches)
-        until = later.index(readers[-1]) + 1 if readers else 0
-        if (
-            sole_buffers(readers, writes) == {buffer.storage: buffer}
-            and summarise(later[:until]).writes.isdisjoint(producer.summary.touches)
-            and all(isinstance(x, Loop) for x in readers)
-            and machine.accepts(_pays(nest, buffer, readers, machine))
-        ):
-            # The producer is left for the removal of dead code.
-            result[position + 1 :] = [
-                y for x in later for y in (_Recomputation(nest, buffer).of(x) if x in readers else (x,))
-            ]
-    return tuple(result)
+    for buffer in [x.buffer for x in block if isinstance(x, Allocate) and x.buffer.shape]:
+        if machine.accepts(buffer.size.typical * buffer.dtype.itemsize >= machine.shared_cache_bytes):
+            block = _without_loads(buffer, block, machine) or block
+    return block
+
+
+def _without_loads(buffer: Buffer, block: Block, machine: Machine) -> Block | None:
+    """The block with the elements computed where they are read. Their stores are left as dead code."""
+    storage = buffer.storage
+    users = [x for x in block if storage in x.summary.touches and not isinstance(x, Allocate)]
+    loops = [x for x in users if isinstance(x, Loop)]
+    if loops != users or len(loops) < 2 or (nest := _definition(loops[0], buffer)) is None:
+        return None
+    readers, start, stop = tuple(loops[1:]), block.index(loops[0]) + 1, block.index(loops[-1]) + 1
+    if not (
+        sole_buffers(readers, {storage}) == {storage: buffer}
+        and summarise(block[start:stop]).writes.isdisjoint(summarise(nest.body).touches)
+        and machine.accepts(_pays(nest, buffer, readers, machine))
+    ):
+        return None
+    return tuple(y for x in block for y in (_Recomputation(nest, buffer).of(x) if x in readers else (x,)))
 
 
 def _definition(producer: Loop, buffer: Buffer) -> PerfectNest | None:
-    """The nest, if it has one iteration for each element, which sets that element and touches no other."""
-    nest = PerfectNest.of(producer, len(buffer.shape))
-    place = buffer, tuple(loop.counter.index for loop in nest.loops)
-    first = next((x for x in nest.body if buffer.storage in x.summary.touches), None)
+    """The part of a nest that sets the buffer, if each iteration sets one element and touches no other."""
+    loops, whole = PerfectNest.of(producer, len(buffer.shape))
+    if producer.proceed or tuple(loop.count for loop in loops) != buffer.shape:
+        return None
+    own, place = {buffer.storage}, (buffer, tuple(loop.counter.index for loop in loops))
+    rest = [x for x in whole if x.summary.writes & (producer.summary.writes - own)]
+    body = remove_dead_code(tuple(x for x in whole if x not in rest), own)
+    first, others = next((x for x in body if buffer.storage in x.summary.touches), None), summarise(rest)
     is_definition = (
-        tuple(loop.count for loop in nest.loops) == buffer.shape
-        and not producer.proceed
-        and summarise(nest.body).kinds <= {Allocate, Compute, If, Load, Store}
+        summarise(body).kinds <= {Allocate, Compute, If, Load, Store}
+        and not any(x.summary.touches & others.writes or x.summary.uses & others.defines for x in body)
         and isinstance(first, Store)
         and not first.combine
-        and all((x.buffer, x.subscripts) == place for x in accesses(nest.body, {buffer.storage}))
+        and all((x.buffer, x.subscripts) == place for x in accesses(body, own))
     )
-    return nest if is_definition else None
+    return PerfectNest(loops, body) if is_definition else None
 
 
 def _pays(nest: PerfectNest, buffer: Buffer, readers: Block, machine: Machine) -> bool:
