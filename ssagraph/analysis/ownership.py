@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ssagraph.ir import Operand, Operation, Value, values_in
 from ssagraph.ops.control import LoopOperation
-from ssagraph.ops.definition import ArrayOperation, UpdateOperation, applies
+from ssagraph.ops.definition import UpdateOperation, applies
 from ssagraph.ops.planning import fused
 from ssagraph.ops.shapes import reshape
 
@@ -15,10 +15,7 @@ def arrays_in(arg: object) -> list[Value]:
 
 def root_of(operation: Operation) -> Operation:
     """The operation whose results are those of `operation`."""
-    if operation.kind is fused:
-        (body,) = operation.regions
-        return body.operations[-1]
-    return operation
+    return operation.body.operations[-1] if applies(operation, fused) else operation
 
 
 def in_place_operands(operation: Operation) -> list[Operand]:
@@ -29,12 +26,3 @@ def in_place_operands(operation: Operation) -> list[Operand]:
         return [operation.array] if arrays_in(operation.array) and operation.shape else []
     root = root_of(operation)
     return [root.array] if isinstance(root, UpdateOperation) else []
-
-
-def set_in_place_operands(operation: Operation, operands: list[Operand]) -> None:
-    root = root_of(operation)
-    if isinstance(root, LoopOperation):
-        root.inits = tuple(operands)
-    elif operands:
-        assert isinstance(root, ArrayOperation)
-        (root.array,) = operands

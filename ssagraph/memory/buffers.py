@@ -1,4 +1,8 @@
-"""Buffer assignment: an update takes over its operand's buffer, after a copy if the old value lives on."""
+"""Buffer assignment: an update takes over its operand's buffer, after a copy if the old value lives on.
+
+y = set_slice(x, [0], 1.0)    ->    y = set_slice(copy(x), [0], 1.0)
+z = add(x, y)                       z = add(x, y)
+"""
 
 from __future__ import annotations
 
@@ -6,10 +10,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of, set_in_place_operands
+from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.errors import Location
 from ssagraph.ir import Operand, Operation, Program, Region, Value
-from ssagraph.ops.control import LoopOp, if_
+from ssagraph.ops.control import LoopOperation, if_
+from ssagraph.ops.definition import ArrayOperation
 from ssagraph.ops.planning import copy
 from ssagraph.ops.shapes import constant, reshape
 
@@ -85,9 +90,8 @@ class _Assignment:
                 for arm in operation.regions:
                     self.visit(arm, set(dying))
                 dying = []
-            elif isinstance(operation.kind, LoopOp):
-                (body,) = operation.regions
-                self.visit(body, set(arrays_in(body.params)))
+            elif isinstance(operation, LoopOperation):
+                self.visit(operation.body, set(arrays_in(operation.body.params)))
             unused = [x for x in arrays_in(operation.results) if x in owned and x not in live]
             self._releases[operation] = [x for x in dying if x not in moved] + unused
             live.update(inputs)
@@ -106,6 +110,15 @@ class _Assignment:
         self._releases[region] = sorted(given - live, key=lambda value: value.serial)
 
 
+def set_in_place_operands(operation: Operation, operands: list[Operand]) -> None:
+    root = root_of(operation)
+    if isinstance(root, LoopOperation):
+        root.inits = tuple(operands)
+    elif operands:
+        assert isinstance(root, ArrayOperation)
+        (root.array,) = operands
+
+
 def _with_late_reshapes(operations: list[Operation]) -> list[Operation]:
     """A reshape takes over its operand's buffer, so it waits for its first user while others read that."""
     ordered: list[Operation] = []
@@ -122,6 +135,6 @@ def _with_late_reshapes(operations: list[Operation]) -> list[Operation]:
 
 def _also_read(operation: Operation) -> set[Value]:
     """What an operation reads besides taking it over. Fusion has vetted the reads inside a kernel."""
-    if isinstance(operation.kind, LoopOp):
-        return set(operation.args[2].captures())
+    if isinstance(operation, LoopOperation):
+        return set(operation.body.captures())
     return set(arrays_in(root_of(operation).args[1:]))

@@ -43,9 +43,9 @@ def masking(write: Operation, is_in_kernel: Callable[[Value], bool]) -> Masking 
             found.kept.add(x)
         elif is_in_kernel(x) and x not in seen:
             seen.add(x)
-            if (read := made_by(x, slice_)) and read.args[0] is target and read.args[1] == index:
+            if (read := made_by(x, slice_)) and read.array is target and read.index == index:
                 found.kept.add(x)
-            elif (choice := made_by(x, where)) and sum(map(keeps, choice.args[1:])):
+            elif (choice := made_by(x, where)) and keeps(choice.if_true) + keeps(choice.if_false):
                 found.choices[x] = choice.args
         return x in found.kept or x in found.choices
 

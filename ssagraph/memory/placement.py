@@ -1,5 +1,11 @@
 """Chooses between writing an array in place and writing a new one, whichever takes a single pass.
 
+    for(n, [u]) (i, u) { yield add(u, v) }
+
+becomes
+
+    for(n, [u]) (i, u) { yield overwrite(u, [0:+m], add(u, v)) }
+
 `u = u + f(v)` in a loop may overwrite `u`. A stencil `u[1:-1] = u[2:] - u[:-2]` may not, and would go
 through a temporary and back; it writes a second buffer instead, and the loop swaps the two.
 """
@@ -15,11 +21,11 @@ from ssagraph.analysis.ownership import arrays_in
 from ssagraph.analysis.windows import SMALLEST, covers
 from ssagraph.ir import Operand, Operation, Program, Region, Value
 from ssagraph.ops.control import LoopOperation
-from ssagraph.ops.definition import made_by
+from ssagraph.ops.definition import Op, applies, made_by
 from ssagraph.ops.planning import copy, empty, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.shapes import broadcast
-from ssagraph.ops.slicing import Index, SliceWrite, add_slice, are_disjoint, set_slice, slice_, whole
+from ssagraph.ops.slicing import Index, add_slice, are_disjoint, set_slice, slice_, whole
 
 # A second buffer costs an argument one copy on the way in and one on the way out.
 _FEWEST_STEPS = 4
@@ -54,10 +60,9 @@ class _Body:
 
     def copy_for_stencils(self) -> None:
         for operation, time in self._times.items():
-            if operation.kind in (set_slice, add_slice) and covers(*operation.args[:2]):
-                x, index, value = operation.args
-                if self._last_read[x] > time or self._reads_elsewhere(value, x, index):
-                    operation.args = (self._insert(operation, copy, x), index, value)
+            if applies(operation, set_slice, add_slice) and covers(x := operation.array, operation.index):
+                if self._last_read[x] > time or self._reads_elsewhere(operation.value, x, operation.index):
+                    operation.array = self._insert(operation, copy, x)
 
     def overwrite(self, pairs: Iterable[tuple[Value, Operand]], chains: Chains) -> None:
         """For each pair, let the second array be computed into the memory of the first."""
@@ -79,8 +84,8 @@ class _Body:
                 value = self._insert(operation, operation.kind, *operation.args, **operation.attrs)
                 operation.mutate(overwrite, (target, index, value), {})
 
-    def _insert(self, before: Operation, kind: object, *args: Operand, **attrs: object) -> Value:
-        operation = Operation(kind, args, attrs, before.location)  # type: ignore[arg-type]
+    def _insert(self, before: Operation, kind: Op, *args: Operand, **attrs: object) -> Value:
+        operation = Operation(kind, args, attrs, before.location)
         self._region.operations.insert(self._region.operations.index(before), operation)
         self._times = {**self._times, operation: self._times[before]}
         return operation.result
@@ -97,8 +102,8 @@ class _Body:
             if entry in seen or source is x or operation not in self._times:
                 continue
             seen.add(entry)
-            if (read := made_by(source, slice_)) and read.args[0] is x:
-                if (is_in_step and read.args[1] == index) or are_disjoint(read.args[1], index):
+            if (read := made_by(source, slice_)) and read.array is x:
+                if (is_in_step and read.index == index) or are_disjoint(read.index, index):
                     continue
             if operation.kind.is_view or operation.kind.is_by_element or _assembles(operation):
                 stays = is_in_step and isinstance(operation.kind, (Pointwise, Cast))
@@ -108,6 +113,6 @@ class _Body:
 
 def _assembles(operation: Operation) -> bool:
     """Whether it writes a part of a new array, as in `np.roll`, which fusion may never store."""
-    while isinstance(operation.kind, SliceWrite) and operation.args[0].operation:
-        operation = operation.args[0].operation
+    while applies(operation, set_slice, add_slice, overwrite) and operation.array.operation:
+        operation = operation.array.operation
     return operation.kind in (broadcast, empty)

@@ -1,16 +1,24 @@
-"""Spares copies: each buffer of zeros is filled on its own, and what is written is not stored twice."""
+"""Spares copies: each buffer of zeros is filled on its own, and what is written is not stored twice.
+
+v = sin(u)                          v = sin(u)
+y = set_slice(x, [t], v)      ->    y = set_slice(x, [t], v)
+s = sum(v)                          s = sum(slice(y, [t]))
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ssagraph.analysis.costs import volume
-from ssagraph.analysis.ownership import arrays_in, in_place_operands, set_in_place_operands
+from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.analysis.windows import SMALLEST, is_solid
-from ssagraph.ir import Operation, Region, Span, Value, map_values
+from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of
+from ssagraph.ops.definition import applies
 from ssagraph.ops.shapes import broadcast, filler, reshape, static_size
 from ssagraph.ops.slicing import append, set_slice, slice_
 from ssagraph.transforms.simplify import remove_dead_code
+
+from .buffers import set_in_place_operands
 
 
 def spare_copies(region: Region) -> None:
@@ -51,18 +59,21 @@ def _fresh_fills(operation: Operation) -> list[Operation]:
 
 def _written_value(operation: Operation) -> Value | None:
     """The array that a write stores, if it could be computed right there."""
-    if operation.kind not in (set_slice, append):
+    if applies(operation, append):
+        value, is_plain = operation.value, type_of(operation.value).is_static
+    elif applies(operation, set_slice):
+        value, is_plain = operation.value, is_solid(operation.index)
+    else:
         return None
-    value: Value = operation.args[1 if operation.kind is append else 2]
-    if not arrays_in(value) or value.operation is None or not value.operation.kind.is_by_element:
+    if not (is_plain and isinstance(value, Value) and value.operation and value.operation.kind.is_by_element):
         return None
-    is_plain = value.type.is_static if operation.kind is append else is_solid(operation.args[1])
-    return value if is_plain and volume(value.type.shape) >= SMALLEST else None
+    return value if value.type.shape and volume(value.type.shape) >= SMALLEST else None
 
 
 def _read_back(write: Operation, value: Value) -> list[Operation]:
-    if write.kind is set_slice:
-        return [Operation(slice_, (write.result, write.args[1]), {}, write.location)]
-    span = Span(write.args[0].type.shape[0], static_size(value.type))
+    if applies(write, set_slice):
+        return [Operation(slice_, (write.result, write.index), {}, write.location)]
+    assert applies(write, append)
+    span = Span(write.array.type.shape[0], static_size(value.type))
     flat = Operation(slice_, (write.result, (span,)), {}, write.location)
     return [flat, Operation(reshape, (flat.result, value.type.shape), {}, write.location)]

@@ -1,5 +1,8 @@
 """Brings a program's writes into the caller's arrays, at its end and on each path of failure.
 
+    y = sort(x)                    ->    y = sort(x)
+    return y as the new x                write_back(x, y)
+
 Another thread may be using the elements that the function leaves alone, so they must not be stored to, not
 even with the values that they had. An argument stays in place if every store into it is one of the function's
 writes. Otherwise the program works on a copy, and `write_back` stores the elements that have changed.
@@ -16,8 +19,8 @@ from ssagraph.analysis.lineage import Lineage
 from ssagraph.analysis.ownership import in_place_operands
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.control import LoopOperation, if_
-from ssagraph.ops.definition import Write, made_by
+from ssagraph.ops.control import IfOperation, LoopOperation, if_
+from ssagraph.ops.definition import WriteOperation, applies, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import copy, fused, overwrite
 from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
@@ -36,7 +39,7 @@ def store_writes(plan: Plan, *, has_masked_stores: bool) -> None:
     if not written:
         return
     before, after, lineage = _Moves(source), _Moves(body), Lineage(body)
-    inner = {x for op in body.walk() if has_masked_stores and op.kind is fused for x in op.args[0].defined()}
+    inner = {x for op in body.walk() if has_masked_stores and applies(op, fused) for x in op.body.defined()}
     # All is decided before anything changes.
     in_place, keeping = set(), set()
     for position, result in written.items():
@@ -101,8 +104,9 @@ class _Moves:
 
     def _note(self, operation: Operation) -> None:
         kind, args = operation.kind, operation.args
-        if kind is if_:
-            for result, *yielded in zip(operation.results, args[1].results, args[2].results, strict=True):
+        if isinstance(operation, IfOperation):
+            arms = operation.then.results, operation.otherwise.results
+            for result, *yielded in zip(operation.results, *arms, strict=True):
                 self._add(yielded, result, self.joined)
         elif isinstance(operation, LoopOperation):
             has_run = not isinstance(operation.head, Value)
@@ -111,14 +115,14 @@ class _Moves:
             ):
                 self._add([init, update], param)
                 self._add([update] if has_run else [init, update], final, self.joined)
-        elif kind is fused:
-            for inner, result in zip(args[0].results, operation.results, strict=True):
+        elif applies(operation, fused):
+            for inner, result in zip(operation.body.results, operation.results, strict=True):
                 self._add([inner], result)
-        elif isinstance(kind, Write):
-            self._add(args[:1], operation.result, self.partial)
-            self._add(args[2:], operation.result)
-        elif kind is ew.where:
-            self._add(args[1:], operation.result, self.partial)
+        elif isinstance(operation, WriteOperation):
+            self._add(operation.array, operation.result, self.partial)
+            self._add(operation.value, operation.result)
+        elif applies(operation, ew.where):
+            self._add([operation.if_true, operation.if_false], operation.result, self.partial)
         elif kind is ew.make_complex:
             self._add(args, operation.result)
             self.partial.update((x, operation.result) for x in values_in(args))
@@ -144,7 +148,7 @@ def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Val
                     found.update([carried, final])
         elif not found.isdisjoint(values_in(in_place_operands(operation))):
             found.add(operation.results[0])
-            writes += [operation] * isinstance(operation.kind, Write)
+            writes += [operation] * isinstance(operation, WriteOperation)
     return found, writes
 
 
@@ -200,11 +204,11 @@ def _drop_idle_attempts(plan: Plan) -> None:
     """With nothing left to clean up, an operation can just raise."""
     idle = []
     for operation in plan.program.body.walk():
-        if operation.kind is if_ and [op.kind for op in operation.args[1].operations] == [reraise]:
-            if trial := made_by(operation.args[0], attempt):
+        if applies(operation, if_) and [op.kind for op in operation.then.operations] == [reraise]:
+            if trial := made_by(operation.condition, attempt):
                 plain = attempted(trial)
                 trial.mutate(plain.kind, attrs=plain.attrs)
                 trial.results = trial.results[:-1]
-                plan.releases[operation] += plan.releases[operation.args[2]]
+                plan.releases[operation] += plan.releases[operation.otherwise]
                 idle.append(operation)
     _remove(plan, idle)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Region, Shape, Type, type_of
+from ssagraph.ir import Arg, Operand, Operation, Region, Shape, Type, type_of
 
 from .control import Body
 from .definition import Op, require, require_ints
@@ -45,9 +45,14 @@ class Overwrite(SetSlice):
         return None if index == whole(type_of(x).shape) else set_slice(x, index, value)
 
 
+class FusedOperation(Operation):
+    body = Arg[Region](0)
+
+
 class Fused(Op):
     """Array operations that run as one loop nest. Only the results of the last one reach memory."""
 
+    operation_class = FusedOperation
     merges = False
 
     def infer(self, body: Region) -> list[Type]:

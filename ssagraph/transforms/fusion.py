@@ -1,5 +1,9 @@
 """Groups array operations into kernels, each of which runs as one loop nest.
 
+    y = slice(x, [1:+n])            s = fused() {
+    z = sin(y)                ->      y = slice(x, [1:+n])  z = sin(y)  yield sum(z)
+    s = sum(z)                      }
+
 Afterwards every array outside a kernel is a buffer of its own: views exist only inside the kernels that
 read through them. A view that would outlive a write to its base is copied instead, where it stood.
 """
@@ -17,15 +21,15 @@ from ssagraph.analysis.costs import volume, weight
 from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.ir import Operation, Region, Span, Value, map_values, type_of, values_in
 from ssagraph.ops.control import if_
-from ssagraph.ops.definition import Update, made_by
+from ssagraph.ops.definition import IndexedOperation, Update, UpdateOperation, applies, made_by
 from ssagraph.ops.gathering import Scatter, index_get, nonzero
 from ssagraph.ops.planning import fused, overwrite
 from ssagraph.ops.pointwise import Cast, Pointwise
 from ssagraph.ops.products import Matmul
-from ssagraph.ops.reductions import Reduction
+from ssagraph.ops.reductions import Reduction, ReductionOperation
 from ssagraph.ops.scans import recurrence, scan
-from ssagraph.ops.shapes import broadcast, iota, only_moves_ones, reshape
-from ssagraph.ops.slicing import SliceWrite, append, are_disjoint, slice_
+from ssagraph.ops.shapes import ShapeOperation, broadcast, iota, only_moves_ones, reshape
+from ssagraph.ops.slicing import SliceWrite, add_slice, append, are_disjoint, set_slice, slice_
 from ssagraph.ops.sorting import sort
 
 # Beside reductions, updates, products and views: the ops that ask for their operands element by element.
@@ -113,8 +117,8 @@ class _Grouping:
     def _is_producer(self, operation: Operation) -> bool:
         """Whether it can give any one element of its result on demand."""
         kind = operation.kind
-        if isinstance(kind, Reduction):
-            terms = [operation.args[0].type.shape[axis] for axis in operation.attrs["axes"]]
+        if isinstance(operation, ReductionOperation):
+            terms = [operation.array.type.shape[axis] for axis in operation.axes]
             can_compute = not values_in(terms) and math.prod(terms) <= _UNROLLED
         else:
             can_compute = kind.is_view or (kind.is_by_element and self._can_inline(operation))
@@ -133,7 +137,7 @@ class _Grouping:
             if operation.result in self._stored:
                 # Nor could a branch or a loop that is given the result, if it read the base too.
                 accepted = {use for use in accepted if times[use.kernel.root] % 1 == 0}
-        if not kind.is_view or (kind is broadcast and not _broadcasts_stack(operation)):
+        if not kind.is_view or (applies(operation, broadcast) and not _broadcasts_stack(operation)):
             accepted = {use for use in accepted if not use.strided}
         if not kind.is_view and kind is not iota:
             # Work is never moved into a branch or a loop, and done twice only if that beats storing it.
@@ -205,52 +209,53 @@ def _overwritten(operation: Operation) -> Iterator[Value]:
 
 def _needs_flat_operand(operation: Operation) -> bool:
     """A real change of shape is free on a buffer, but would cost a division per element on anything else."""
-    if operation.kind is not reshape:
+    if not applies(operation, reshape):
         return False
-    old = type_of(operation.args[0]).shape
-    return len(old) > 1 and not only_moves_ones(old, operation.args[1])
+    old = type_of(operation.array).shape
+    return len(old) > 1 and not only_moves_ones(old, operation.shape)
 
 
 def _repeats(operation: Operation, position: int, x: Value) -> bool:
     kind = operation.kind
-    if kind is slice_:
-        return any(isinstance(entry, Span) and isinstance(entry.step, Value) for entry in operation.args[1])
+    if applies(operation, slice_):
+        return any(isinstance(entry, Span) and isinstance(entry.step, Value) for entry in operation.index)
     if kind is index_get:
         return position == 0 or x.type.shape != operation.result.type.shape
-    if isinstance(kind, Scatter):
-        return bool(x.type.shape != kind.window(operation.args[1]))
+    if isinstance(kind, Scatter) and isinstance(operation, IndexedOperation):
+        return bool(x.type.shape != kind.window(operation.index))
     return kind is broadcast
 
 
-def _broadcasts_stack(operation: Operation) -> bool:
+def _broadcasts_stack(operation: ShapeOperation) -> bool:
     """Whether a broadcast leaves the matrices in its last two axes as they are."""
-    return type_of(operation.args[0]).shape[-2:] == operation.result.type.shape[-2:]
+    return type_of(operation.array).shape[-2:] == operation.shape[-2:]
 
 
 def _conflicts(kernel: _Kernel) -> Iterator[Value]:
     """What must be stored first so that an update never reads an element that it has overwritten."""
     root = kernel.root
-    if not isinstance(root.kind, Update):
+    if not isinstance(root, UpdateOperation):
         return
-    target, index = root.args[:2]
+    target = root.array
+    others = arrays_in(root.args[1:])
     view = made_by(target, reshape)
     for member, uses in kernel.members.items():
         if view and view.array in member.operands:
             # The target is to take over that buffer.
-            yield from arrays_in(root.args[1:])
+            yield from others
         if target not in member.operands:
             continue
         if root.kind is overwrite and isinstance(member.kind, (Pointwise, Cast)):
             if not any(use.path for use in uses):
                 continue
-        if member.kind is slice_ and isinstance(root.kind, SliceWrite):
-            in_step = member.args[1] == index and not any(use.path for use in uses)
-            if in_step or are_disjoint(member.args[1], index):
+        if applies(member, slice_) and applies(root, set_slice, add_slice, overwrite):
+            in_step = member.index == root.index and not any(use.path for use in uses)
+            if in_step or are_disjoint(member.index, root.index):
                 continue
         if member.kind is not broadcast and all(use.repeats for use in uses):
             yield member.result
         else:
-            yield from arrays_in(root.args[1:])
+            yield from others
 
 
 def _outline(kernel: _Kernel) -> Operation:
@@ -261,8 +266,8 @@ def _outline(kernel: _Kernel) -> Operation:
     copies: dict[Value, Value] = {}
     for operation in (*reversed(kernel.members), root):
         args = map_values(lambda value: copies.get(value, value), operation.args)
-        if operation is root and isinstance(root.kind, Update):
-            args = (root.args[0], *args[1:])
+        if operation is root and isinstance(root, UpdateOperation):
+            args = (root.array, *args[1:])
         clone = Operation(operation.kind, args, operation.attrs, operation.location)
         body.operations.append(clone)
         copies.update(zip(operation.results, clone.results, strict=True))

@@ -1,5 +1,7 @@
 """Writes products out in ops that fuse like any other.
 
+    y: f64[n, 1] = matmul(a, x)    ->    y = sum(multiply(a, x), axes=[1]), with the shapes that this needs
+
 Those are the matrix products that gain nothing from BLAS, as sums, and the derivatives of running products.
 """
 

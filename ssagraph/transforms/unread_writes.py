@@ -1,5 +1,8 @@
 """Drops a write whose result is only read beside the window that it wrote.
 
+    y = set_slice(x, [0:+2], 0.0)    ->    z = slice(x, [2:+3])
+    z = slice(y, [2:+3])
+
 The gradient of a concatenation is a run of such writes, each of which clears the part just taken.
 """
 
@@ -9,6 +12,7 @@ from collections import defaultdict
 
 from ssagraph.analysis.ownership import arrays_in
 from ssagraph.ir import Operation, Region, Value, values_in
+from ssagraph.ops.definition import applies
 from ssagraph.ops.slicing import are_disjoint, set_slice, slice_
 
 
@@ -20,12 +24,13 @@ def skip_unread_writes(region: Region) -> None:
         users: defaultdict[Value, list[Operation]] = defaultdict(list)
         yielded, kept = set(values_in(home.results)), []
         for operation in reversed(home.operations):
-            if operation.kind is set_slice and operation.result not in yielded:
-                (x, index, _), reads = operation.args, users[operation.result]
-                if all(read.kind is slice_ and are_disjoint(read.args[1], index) for read in reads):
-                    for read in reads:
-                        read.args = (x, read.args[1])
-                    users[x] += reads
+            if applies(operation, set_slice) and operation.result not in yielded:
+                reads = [x for x in users[operation.result] if applies(x, slice_)]
+                beside = [x for x in reads if are_disjoint(x.index, operation.index)]
+                if beside == users[operation.result]:
+                    for read in beside:
+                        read.array = operation.array
+                    users[operation.array] += beside
                     continue
             for x in arrays_in(operation.inputs):
                 users[x].append(operation)
