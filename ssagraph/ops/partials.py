@@ -24,6 +24,7 @@ from .elementwise import (
     floor_divide,
     imag,
     is_complex,
+    is_number,
     less,
     logical_not,
     logical_or,
@@ -119,6 +120,11 @@ def _over_square(x: Operand) -> tuple[Ratio, Ratio]:
     return Ratio(1, x), Ratio(1, x)
 
 
+def _by_divisor(a: Operand, b: Operand, r: Operand) -> Factors:
+    """That of a reciprocal takes no second division."""
+    return (r, r, -1) if is_number(a, 1) else (Ratio(r, b), -1)
+
+
 def _sign(x: Operand, r: Operand) -> Factors:
     """A complex sign moves only along the unit circle, by the part of a step that is tangent to it."""
     if not is_complex(x):
@@ -201,8 +207,8 @@ _TABLE: dict[np.ufunc, tuple[Partial | None, ...]] = {
 for _ufunc, _partials in _TABLE.items():
     UFUNCS[_ufunc].derivative = Partials(*_partials)
 
-divide.derivative = Division(lambda a, b, r: Ratio(1, b), lambda a, b, r: (Ratio(r, b), -1))
-UFUNCS[np.reciprocal].derivative = Division(lambda x, r: (Ratio(r, x), -1))
+divide.derivative = Division(lambda a, b, r: Ratio(1, b), _by_divisor)
+UFUNCS[np.reciprocal].derivative = Division(lambda x, r: _by_divisor(1, x, r))
 where.derivative = Partials(None, lambda c, x, y, r: c, lambda c, x, y, r: logical_not(c))
 scale.derivative = Scaling(lambda a, b, r: b, lambda a, b, r: a)
 real.derivative = Partials(_constant(1))
