@@ -29,5 +29,5 @@ def has_feature(name: str) -> bool:
 
 def host_machine() -> Machine:
     if has_feature("avx512vl"):
-        return Machine(vector_bytes=64, registers=32)
+        return Machine(vector_bytes=64, registers=32, small_product=1 << 21)
     return Machine(vector_bytes=32 if has_feature("avx") else 16)

@@ -1,14 +1,15 @@
-"""Matrix products. NumPy's own inner loop picks the BLAS routine, and reads views where they lie."""
+"""Matrix products. For all but small ones NumPy's inner loop picks a BLAS routine, which reads any view."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from ssagraph.ir.nests import Call, DType
+from ssagraph.ir.nests import Call, DType, Index
+from ssagraph.loops.costs import is_small_product
 
 from . import scalar
 from .frames import Frame
@@ -26,6 +27,7 @@ from .instructions import (
     stack_slot,
 )
 from .scalar.vectors import vector_type
+from .small_products import Matrix, Tile, small_product
 
 _BOOL = np.dtype(bool)
 # So many elements of a row are computed again together.
@@ -33,36 +35,31 @@ _BLOCK = 64
 _LANES = 16
 
 
-class _Matrix(NamedTuple):
-    corner: ir.Value
-    # In elements.
-    down: ir.Value
-    across: ir.Value
-
-    def address(self, builder: ir.IRBuilder, row: ir.Value, column: ir.Value, dtype: Any) -> ir.Value:
-        offset = builder.add(builder.mul(row, self.down), builder.mul(column, self.across))
-        return item(builder, self.corner, offset, scalar.llvm_type(dtype))
-
-
 def emit_matmul(frame: Frame, call: Call) -> None:
     """Takes the three sizes, the strides of the operands, and on which sides a zero beats a NaN."""
-    builder, dtype = frame.builder, call.pointers[0].buffer.dtype
+    builder, dtype, machine = frame.builder, call.pointers[0].buffer.dtype, frame.unit.machine
     a, b, result = map(frame.pointer, call.pointers)
     *numbers, left, right = map(frame.scalar, call.arguments)
     sizes, strides = numbers[:3], [*numbers[3:], numbers[2], ONE]
-    steps = [builder.mul(stride, INT64(dtype.itemsize)) for stride in strides]
-    scalar.call_loop(builder, "matmul", (dtype,) * 3, [a, b, result], [ONE, *sizes], [ZERO] * 3 + steps)
+    args = [a, *strides[:2], b, *strides[2:4], result, *sizes]
+
+    def by_blas() -> None:
+        steps = [builder.mul(stride, INT64(dtype.itemsize)) for stride in strides]
+        scalar.call_loop(builder, "matmul", (dtype,) * 3, [a, b, result], [ONE, *sizes], [ZERO] * 3 + steps)
+
+    if is_small_product(call.work, dtype, machine):
+        rows, _, columns = (x.typical for x in call.arguments[:3] if isinstance(x, Index))
+        function = small_product(builder.module, dtype, Tile.suiting(rows, columns, dtype, machine))
+        is_small = builder.icmp_signed("<=", frame.scalar(call.work), INT64(machine.small_product))
+        with builder.if_else(is_small) as (small, large):
+            with small:
+                builder.call(function, args)
+            with large:
+                by_blas()
+    else:
+        by_blas()
     if any(call.arguments[-2:]):
-        args = [
-            a,
-            *strides[:2],
-            b,
-            *strides[2:4],
-            result,
-            *sizes,
-            is_true(builder, left),
-            is_true(builder, right),
-        ]
+        args += [is_true(builder, left), is_true(builder, right)]
         builder.call(_repair(builder.module, dtype, [arg.type for arg in args]), args)
 
 
@@ -74,7 +71,7 @@ def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> i
     builder = define(module, name, ir.VoidType(), params)
     builder.function.attributes.add("noinline")
     args, element = builder.function.args, scalar.llvm_type(dtype)
-    a, b, (result, rows, terms, columns, *strong) = _Matrix(*args[:3]), _Matrix(*args[3:6]), args[6:]
+    a, b, (result, rows, terms, columns, *strong) = Matrix(*args[:3]), Matrix(*args[3:6]), args[6:]
     # The terms are added one by one, so in double precision.
     double = np.result_type(dtype, float)
     total, zero = scalar.llvm_type(double), scalar.constant(0, double)

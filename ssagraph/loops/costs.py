@@ -11,6 +11,7 @@ from ssagraph.ir.nests import (
     Block,
     Call,
     Compute,
+    DType,
     If,
     Index,
     Load,
@@ -46,6 +47,11 @@ def is_short(statement: Statement, machine: Machine) -> bool:
         return False
     inner = (x for block in statement.blocks for x in block if x.blocks)
     return all(is_short(x, machine) for x in inner)
+
+
+def is_small_product(multiplications: Index, dtype: DType, machine: Machine) -> bool:
+    """Whether a product of matrices is likely to do without BLAS."""
+    return dtype.name in ("float32", "float64") and 0 < multiplications.typical <= machine.small_product
 
 
 def price(statement: Statement) -> int:

@@ -41,6 +41,8 @@ class Machine:
     largest_private: int = 1 << 18
     # BLAS has threads of its own for a product with more multiplications than this.
     lone_product: int = 1 << 18
+    # Up to so many multiplications, `codegen/small_products.py` is quicker than BLAS. It needs cheap masks.
+    small_product: int = 0
     # Loops are quicker than BLAS for a product with a shorter side, or with two of up to four times this.
     thinnest_product: int = 8
     # The temporaries for one strip of a product have about so many elements.

@@ -19,6 +19,7 @@ from ssagraph.loops.ordering.recurrences import isolate_recurrences
 from ssagraph.loops.ordering.reversal import walk_forward
 from ssagraph.loops.ordering.scatters import separate_scatters
 from ssagraph.loops.ordering.splitting import split
+from ssagraph.loops.ordering.thin_products import cut_thin_products
 from ssagraph.loops.ordering.tiling import tile_for_cache, tile_for_registers
 from ssagraph.loops.ordering.unrolling import unroll
 from ssagraph.loops.parallel.jamming import unroll_and_jam
@@ -66,6 +67,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "isolate": isolate_recurrences,
     "hoist_loads": hoist_loads,
     "promote": promote,
+    "thin_products": cut_thin_products,
     "vectorise": vectorise,
     "jam": unroll_and_jam,
     "tile_in_time": tile_in_time,

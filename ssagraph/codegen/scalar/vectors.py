@@ -132,6 +132,20 @@ def insert_lane(builder: ir.IRBuilder, vector: ir.Value, element: ir.Value, lane
     return join(builder, [builder.insert_element(*pair, lane) for pair in pairs])
 
 
+def masked(
+    builder: ir.IRBuilder, name: str, type_: ir.Type, operands: list[ir.Value], mask: ir.Value | None
+) -> ir.Value:
+    """A `load`, `store`, `gather` or `scatter` of those lanes of a vector that are on."""
+    is_read = name in ("load", "gather")
+    # The name of a type, such as f64, ends in its bits.
+    alignment = int(intrinsic_suffix(type_.element)[1:]) // 8
+    mask = mask or filled(ir.VectorType(_BIT, type_.count), 1)
+    arguments = [*operands, _INT32(alignment), mask, *([filled(type_, 0)] if is_read else [])]
+    pointer = "p0" if name in ("load", "store") else f"v{type_.count}p0"
+    symbol = f"llvm.masked.{name}.{intrinsic_suffix(type_)}.{pointer}"
+    return call_external(builder, symbol, type_ if is_read else ir.VoidType(), arguments)
+
+
 def replace_lanes(
     builder: ir.IRBuilder,
     name: str,

@@ -157,8 +157,14 @@ def cloned(block: Iterable[Statement]) -> Block:
 
 
 def moved(block: Block, places: Mapping[Place, Place]) -> Block:
-    """The same statements and variables, with other places for some loads and stores."""
+    """The same statements and variables, with other places for some loads, stores and calls."""
     storages = {buffer.storage for buffer, _ in places}
+
+    def redirected(old: Address) -> Address:
+        """A routine's window can only lose axes at the front."""
+        if old.extents is None or not (new := places.get((old.buffer, old.subscripts))):
+            return old
+        return Address(*new, old.is_written, old.extents[len(old.subscripts) - len(new[1]) :])
 
     def visit(statement: Statement) -> Statement:
         if isinstance(statement, (Load, Store)) and (
@@ -167,6 +173,8 @@ def moved(block: Block, places: Mapping[Place, Place]) -> Block:
             return replace(statement, buffer=new[0], subscripts=new[1])
         if storages.isdisjoint(statement.summary.touches):
             return statement
+        if isinstance(statement, Call):
+            return replace(statement, pointers=tuple(map(redirected, statement.pointers)))
         return statement.map_blocks(lambda nested: tuple(map(visit, nested)))
 
     return tuple(map(visit, block))

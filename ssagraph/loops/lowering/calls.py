@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ssagraph.analysis.nests.bounds import at_most
 from ssagraph.ir import Operation, Shape, Size, Value, type_of
 from ssagraph.ir.nests import BOOL, ONE, ZERO, Address, Buffer, Call, Check, Index, Scalar, Var, cell
 from ssagraph.loops.building.arithmetic import constant
@@ -76,7 +77,14 @@ def _matrix(elements: Elements, x: Value, stack: Position) -> tuple[Address, Ind
         buffer.offset(elements.locate(x, (*stack, *unit))[1]) - buffer.offset(corner)
         for unit in ((ONE, ZERO), (ZERO, ONE))
     )
-    return Address(buffer, corner), down, across
+    with elements.builder.nest(elements.indices(x.type.shape[-2:])) as position:
+        anywhere = elements.locate(x, (*stack, *position))[1]
+    # It lies in a window from its corner, unless it runs backward along some axis.
+    if not all(map(at_most, corner, anywhere)):
+        return Address(buffer, corner), down, across
+    axes = zip(corner, anywhere, buffer.shape, strict=True)
+    extents = tuple(ONE if start == step else size - start for start, step, size in axes)
+    return Address(buffer, corner, extents=extents), down, across
 
 
 def sort(elements: Elements, root: Operation, x: Value, *, stable: bool) -> None:

@@ -11,8 +11,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from ssagraph.analysis.nests.footprints import sole_buffers
-from ssagraph.ir.nests import Allocate, Block, Buffer, Load, Loop, Statement, Storage, Store, walk
+from ssagraph.ir.nests import ONE, Address, Allocate, Block, Loop, Statement, Storage, walk
 from ssagraph.loops.building.builder import Place
 from ssagraph.loops.building.cloning import moved
 
@@ -33,27 +32,35 @@ def contract(block: Block) -> Block:
 
 def _contracted(loop: Loop, allocations: dict[Storage, Allocate]) -> tuple[Loop, list[Allocate]]:
     """The loop with those of the allocations that it can take in, and which those are."""
-    buffers, places = sole_buffers(loop.body, allocations.keys()), defaultdict[Buffer, list[Place]](list)
-    for x in walk(loop.body):
-        if isinstance(x, (Load, Store)) and x.buffer.storage in buffers:
-            places[x.buffer].append((x.buffer, x.subscripts))
+    addresses = defaultdict[Storage, list[Address]](list)
+    for address in (x for statement in walk(loop.body) for x in statement.addresses):
+        if address.buffer.storage in allocations:
+            addresses[address.buffer.storage].append(address)
     moves: dict[Place, Place] = {}
     private: dict[Allocate, Allocate] = {}
-    for buffer, found in places.items():
-        old = allocations[buffer.storage]
-        if buffer == old.buffer and (axis := _own_axis(loop, found)) is not None:
-            private[old] = new = replace(old, buffer=buffer.without_axis(axis))
-            moves |= {(buffer, index): (new.buffer, index[:axis] + index[axis + 1 :]) for _, index in found}
+    for storage, found in addresses.items():
+        old = allocations[storage]
+        if all(x.buffer == old.buffer for x in found) and (axis := _own_axis(loop, found)) is not None:
+            private[old] = new = replace(old, buffer=old.buffer.without_axis(axis))
+            moves |= {
+                (old.buffer, index): (new.buffer, index[:axis] + index[axis + 1 :]) for _, index, *_ in found
+            }
     if not private:
         return loop, []
     return replace(loop, body=contract((*private.values(), *moved(loop.body, moves)))), list(private)
 
 
-def _own_axis(loop: Loop, places: list[Place]) -> int | None:
+def _own_axis(loop: Loop, addresses: list[Address]) -> int | None:
     """An axis along which all accesses have one subscript, which differs in each iteration."""
-    for axis, subscript in enumerate(places[0][1]):
+    for axis, subscript in enumerate(addresses[0].subscripts):
         slope, rest = subscript.split(loop.counter)
         if slope.constant and rest.variables.isdisjoint(loop.summary.defines):
-            if all(subscripts[axis] == subscript for _, subscripts in places):
+            if all(x.subscripts[axis] == subscript and _can_lose(x, axis) for x in addresses):
                 return axis
     return None
+
+
+def _can_lose(address: Address, axis: int) -> bool:
+    """A routine is given strides, which only the loss of the first axis leaves as they are."""
+    extents = address.extents
+    return extents is not None and (not extents or (axis == 0 and len(extents) > 1 and extents[0] == ONE))

@@ -39,7 +39,7 @@ from ssagraph.ir.nests import (
 from ssagraph.loops.building.arithmetic import identity
 from ssagraph.loops.building.builder import Builder
 from ssagraph.loops.building.cloning import Cloner
-from ssagraph.loops.costs import is_short, trips, work
+from ssagraph.loops.costs import is_short, is_small_product, trips, work
 from ssagraph.loops.machine import MOST_CHUNKS, Machine
 
 from .vectorising import vectorise
@@ -91,9 +91,7 @@ def _totals(loop: Loop, machine: Machine) -> list[Store] | None:
     if loop.summary.has_effect and any(storage.is_visible for storage in loop.summary.writes):
         return None
     for x in walk(loop.body):
-        if isinstance(x, Call) and (
-            x.needs_python or (x.routine == "matmul" and not x.work.typical <= machine.lone_product)
-        ):
+        if isinstance(x, Call) and (x.needs_python or _has_threads(x, machine)):
             return None
         if isinstance(x, Loop) and x.is_parallel:
             return None
@@ -118,6 +116,13 @@ def _totals(loop: Loop, machine: Machine) -> list[Store] | None:
     return (
         list(totals.values()) if machine.accepts(is_repaid or bool(may_be_repaid) or copied == ZERO) else None
     )
+
+
+def _has_threads(call: Call, machine: Machine) -> bool:
+    """Whether it is a product for which BLAS starts threads of its own."""
+    if call.routine != "matmul" or call.work.typical <= machine.lone_product:
+        return False
+    return not is_small_product(call.work, call.pointers[0].buffer.dtype, machine)
 
 
 def _in_chunks(loop: Loop, totals: list[Store], least: int, machine: Machine) -> Block:

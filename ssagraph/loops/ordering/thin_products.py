@@ -1,0 +1,70 @@
+"""Cuts a product with one long side into small ones, which need no BLAS and which threads can share.
+
+matmul(&a[0], &b[0], &c[0], n, 8, 8)    ->    for s < n / 128:
+                                                  matmul(&a[1024*s], &b[0], &c[1024*s], 128, 8, 8)
+
+If it is the terms that are many, the products of the strips are added up.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ssagraph.ir.nests import ZERO, Address, Block, Buffer, Call, Index, Order, Statement, Storage
+from ssagraph.loops.building.arithmetic import constant
+from ssagraph.loops.building.builder import Builder
+from ssagraph.loops.building.strips import strips
+from ssagraph.loops.costs import is_small_product
+from ssagraph.loops.machine import Machine
+
+# A shorter strip would not repay copying the operand that all strips share, or adding up their products.
+_SHORTEST = 128
+
+
+def cut_thin_products(block: Block, machine: Machine) -> Block:
+    result: list[Statement] = []
+    for statement in block:
+        if isinstance(statement, Call) and statement.routine == "matmul":
+            result += _in_strips(statement, machine)
+        elif Call in statement.summary.kinds:
+            result.append(statement.map_blocks(lambda nested: cut_thin_products(nested, machine)))
+        else:
+            result.append(statement)
+    return tuple(result)
+
+
+def _in_strips(call: Call, machine: Machine) -> Block:
+    (a, b, result), builder = call.pointers, Builder()
+    rows, terms, columns, a_down, a_across, b_down = (x for x in call.arguments[:6] if isinstance(x, Index))
+    is_tall = rows.typical >= terms.typical
+    area = (terms if is_tall else rows) * columns
+    is_thin = is_small_product(area * _SHORTEST, result.buffer.dtype, machine)
+    if not is_thin or not machine.accepts(not is_small_product(call.work, result.buffer.dtype, machine)):
+        return (call,)
+    length = _SHORTEST * max(machine.lone_product // int(max(area.typical, 1) * _SHORTEST), 1)
+
+    def emit(pointers: tuple[Address, ...], rows: Index, terms: Index) -> None:
+        arguments = rows, terms, *call.arguments[2:]
+        builder.emit(replace(call, pointers=pointers, arguments=arguments, work=rows * terms * columns))
+
+    if is_tall:
+        with strips(builder, rows, length) as (start, count):
+            part = _further(result, start * columns)._replace(extents=(count * columns,))
+            emit((_further(a, start * a_down), b, part), count, terms)
+        return builder.finish()
+    flat, (corner,), *_ = _further(result, ZERO)
+    with builder.loop(area) as element:
+        builder.store(flat, (corner + element,), constant(0, flat.dtype))
+    with strips(builder, terms, length) as (start, count):
+        product = builder.allocate(Buffer(Storage("product"), flat.dtype, (area,)))
+        part = Address(product, (ZERO,), True, (area,))
+        emit((_further(a, start * a_across), _further(b, start * b_down), part), rows, count)
+        with builder.loop(area) as element:
+            builder.accumulate(flat, (corner + element,), "add", builder.load(product, (element,)), Order.ANY)
+    return builder.finish()
+
+
+def _further(address: Address, elements: Index) -> Address:
+    """So many elements on, in the buffer seen as a vector."""
+    buffer, subscripts, is_written, _ = address
+    return Address(buffer._replace(shape=(buffer.size,)), (buffer.offset(subscripts) + elements,), is_written)
