@@ -16,6 +16,7 @@ from ssagraph.ir.nests import (
     Return,
     Storage,
     Store,
+    Swap,
     Var,
 )
 from ssagraph.ir.nests.printer import format_nests
@@ -103,6 +104,8 @@ class _Reader:
             builder.emit(
                 Store(self.names[found[1]], self.listed(found[2]), self.value(found[4]), combine, order)
             )
+        elif line.startswith("swap "):
+            builder.emit(Swap(*self.listed(line.removeprefix("swap "))))
         elif line.startswith("check "):
             builder.emit(Check(self.value(line.removeprefix("check ")), (), None))
         else:

@@ -123,3 +123,33 @@ def test_a_sum_that_is_needed_whole_keeps_the_members_in_step():
             return
         """,
     )
+
+
+def test_a_state_that_only_a_swap_writes_is_stepped_member_by_member():
+    assert_gives(
+        hoist_members,
+        """
+        def f(x: f64[100]):
+            for t < 50:
+                y: f64[100]
+                z: f64[100]
+                for i < 100:
+                    v = x[i]
+                    w = sin(v)
+                    y[i] = w
+                for j < 100:
+                    a = y[j]
+                    z[j] = a
+                swap z, x
+            return
+        """,
+        """
+        def f(x: f64[100]):
+            for i < 100:
+                for t < 50:
+                    v = x[i]
+                    v1 = sin(v)
+                    x[i] = v1
+            return
+        """,
+    )

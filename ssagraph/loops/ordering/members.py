@@ -69,7 +69,8 @@ class Members:
         written = summarise(members).writes
         if not members or not self._visit((statement,), set(), written):
             return False
-        self.written |= written
+        swaps = (x for x in walk([statement]) if isinstance(x, Swap))
+        self.written |= written | summarise(swaps).writes
         for storage in self.written:
             role, *others = self.roles[storage] or {None}
             if role is None or others:
