@@ -1,4 +1,5 @@
-from loops.nest_text import assert_gives
+from loops.nest_text import assert_gives, parse
+from ssagraph.loops.machine import Machine
 from ssagraph.loops.ordering.fusion import fuse
 from ssagraph.loops.scheduling import arrange
 
@@ -71,3 +72,19 @@ def test_a_temporary_between_fused_nests_is_contracted():
                 y[i] = v2
         """,
     )
+
+
+def test_a_body_may_grow_larger_if_that_keeps_a_long_array_out_of_memory():
+    text = """
+        def f(x: f64[1000], y: f64[1000]):
+            for i < 1000:
+                v = x[i]
+                w = sin(v)
+                y[i] = w
+            for j < 1000:
+                a = y[j]
+                x[j] = a
+            return
+        """
+    assert_gives(fuse, text, largest_body=4, strip=2000)
+    assert len(fuse(parse(text).body, Machine(largest_body=4))) == 2

@@ -33,7 +33,7 @@ from ssagraph.ir.nests import (
     walk,
 )
 from ssagraph.loops.building.cloning import Cloner
-from ssagraph.loops.costs import is_short
+from ssagraph.loops.costs import is_short, trips
 from ssagraph.loops.machine import Machine
 
 # How many statements back a partner is sought, and how much further than its partner a nest may reach.
@@ -96,9 +96,7 @@ class _Axis(NamedTuple):
 
 
 def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
-    if not machine.accepts(first.summary.size + second.summary.size <= machine.largest_body):
-        return None
-    if first.proceed or second.proceed:
+    if first.proceed or second.proceed or not machine.accepts(_fits(first, second, machine)):
         return None
     if first.count == second.count:
         nests = PerfectNest.of(first, 1), PerfectNest.of(second, 1)
@@ -114,6 +112,12 @@ def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
     ]
     known = [axis for axis in axes if axis]
     return _merged(nests, known, machine) if len(known) == depth else None
+
+
+def _fits(first: Loop, second: Loop, machine: Machine) -> bool:
+    """Whether one body may hold both. To spill registers is cheaper than to hand long arrays on in memory."""
+    hands_on = trips(first) >= machine.strip and not first.summary.writes.isdisjoint(second.summary.reads)
+    return first.summary.size + second.summary.size <= machine.largest_body * (3 if hands_on else 1)
 
 
 def _shifts(first: PerfectNest, second: PerfectNest) -> tuple[Index, ...]:
