@@ -1,6 +1,7 @@
 """Which loop runs in lanes."""
 
-from loops.nest_text import assert_gives
+from loops.nest_text import assert_gives, parse
+from ssagraph.loops.machine import Machine
 from ssagraph.loops.parallel.vectorising import vectorise
 
 
@@ -63,3 +64,20 @@ def test_an_iteration_that_needs_the_one_before_stays_scalar():
             return
         """,
     )
+
+
+def test_fewer_vectors_take_turns_if_each_needs_many_registers():
+    text = """
+        def f(x: f64[1000], y: f64[1000], z: f64[1000]):
+            for i < 1000:
+                for t < 50:
+                    a = x[i]
+                    b = y[i]
+                    c = z[i]
+                    x[i] = b
+                    y[i] = c
+                    z[i] = a
+            return
+        """
+    many, few = (vectorise(parse(text).body, Machine(registers=n))[0].interleave for n in (32, 4))
+    assert (many, few) == (8, 2)

@@ -16,7 +16,7 @@ from dataclasses import replace
 from ssagraph.analysis.nests.dependence import Freedom, carried, freedom
 from ssagraph.analysis.nests.lanes import LONGEST_GAP, MOST_LANES, Varying
 from ssagraph.analysis.nests.structure import can_restructure
-from ssagraph.ir.nests import Allocate, Block, Call, Compute, If, Load, Loop, Statement, Store, walk
+from ssagraph.ir.nests import Allocate, Block, Call, Compute, If, Load, Loop, Statement, Store, Var, walk
 from ssagraph.loops.building.arithmetic import PIECEWISE
 from ssagraph.loops.costs import is_short, price, trips
 from ssagraph.loops.machine import Machine
@@ -88,14 +88,16 @@ def _best_loop(loop: Loop, machine: Machine) -> tuple[Loop, float]:
 
 def _interleave(loop: Loop, lanes: int, size: int, estimate: _Estimate, machine: Machine) -> int:
     """How many vectors take turns. The processor overlaps iterations, unless they wait for each other."""
-    is_leaf, is_light = _is_leaf(loop, machine), size <= _LIGHT
+    is_leaf = _is_leaf(loop, machine)
     if size > 2 * _HUGE or (is_leaf and (size > _HUGE or (estimate.gathers and not estimate.scatters))):
         wanted = 1
     elif is_leaf:
-        wanted = 4 if is_light and estimate.totals and not estimate.gathers else 2
-    elif estimate.diverges or size > _HUGE:
+        wanted = 4 if size <= _LIGHT and estimate.totals and not estimate.gathers else 2
+    elif estimate.diverges or size > _HUGE or estimate.live > machine.registers // 2:
         wanted = 2
     else:
+        repeated = sum(map(price, walk(x for x in loop.body if isinstance(x, Loop))))
+        is_light = repeated <= _LIGHT and size <= _HEAVY
         wanted = machine.registers // 4 if is_light and estimate.waits and trips(loop) >= 32 * lanes else 4
     while wanted > 1 and (wanted * estimate.gathers > _MOST_GATHERS or wanted * lanes > MOST_LANES):
         wanted //= 2
@@ -139,9 +141,15 @@ class _Estimate:
         self.waits = self.diverges = False
         # Whether it stores where the data say. Later loads then wait until the address is known.
         self.scatters = False
+        # The most vectors that one block needs at a time.
+        self.live = 0
         self.cost = self._block(loop.body)
 
     def _block(self, block: Block) -> float:
+        live: set[Var] = set()
+        for statement in reversed(block):
+            live = (live - statement.summary.defines) | (statement.summary.uses & self._varying.variables)
+            self.live = max(self.live, len(live))
         return sum(map(self._statement, block))
 
     def _statement(self, statement: Statement) -> float:
