@@ -87,7 +87,12 @@ class _Printer:
                     yield from self.indented(interior.body)
             case _:
                 results = ", ".join(map(self.name, statement.results))
-                yield f"{results} = " * bool(results) + self._line(statement)
+                yield f"{results} = " * bool(results) + self._line(statement) + self._lead(statement)
+
+    def _lead(self, statement: Statement) -> str:
+        if isinstance(statement, (Load, Store)) and statement.ahead.constant != 0:
+            return f", fetching {self._text(statement.ahead)} ahead"
+        return ""
 
     def _line(self, statement: Statement) -> str:
         match statement:

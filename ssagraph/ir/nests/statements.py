@@ -192,6 +192,8 @@ class Load(Statement):
     result: Var
     buffer: Buffer
     subscripts: tuple[Index, ...]
+    # Unless it is zero, the memory so many elements further on is fetched into the cache. It need not exist.
+    ahead: Index = ZERO
 
     @property
     def results(self) -> Sequence[Var]:
@@ -211,6 +213,8 @@ class Store(Statement):
     value: Scalar
     combine: str | None = None
     order: Order = Order.KEPT
+    # As for a `Load`.
+    ahead: Index = ZERO
 
     @property
     def reduction(self) -> str | None:

@@ -1,0 +1,37 @@
+from loops.nest_text import assert_gives
+from ssagraph.loops.storage.prefetching import prefetch
+
+
+def test_short_rows_are_fetched_in_the_direction_of_the_outer_loop():
+    text = """
+        def f(tape: f64[100000, 64], g: f64[64]):
+            for t < 100000:
+                for i < 64 in 8 lanes:
+                    v = tape[-t + 99999, i]{}
+                    g[i] += v
+        """
+    assert_gives(prefetch, text.format(""), text.format(", fetching -512 ahead"))
+
+
+def test_only_the_foremost_access_of_a_stencil_fetches():
+    text = """
+        def f(a: f64[4000, 4000], b: f64[4000, 4000]):
+            for i < 3999:
+                for j < 4000 in 8 lanes:
+                    v = a[i + 1, j]{0}
+                    v1 = a[i, j]
+                    v2 = add(v, v1)
+                    b[i, j] = v2{0}
+        """
+    assert_gives(prefetch, text.format(""), text.format(", fetching 512 ahead"))
+
+
+def test_a_walk_across_the_rows_is_left_alone():
+    assert_gives(
+        prefetch,
+        """
+        def f(a: f64[4000, 4000]):
+            for i < 4000 in 8 lanes:
+                a[i, 0] = 1.0
+        """,
+    )
