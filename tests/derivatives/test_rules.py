@@ -158,7 +158,7 @@ NO_DERIVATIVE = {"foreign", "foreign_effect", "undefined", "stop_gradient", "lab
 NO_DERIVATIVE |= {"warn", "library_call", "reset", "tape"}
 # These are made once the derivatives are taken, or are gone before.
 LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
-LATE |= {"checkpointed", "parallel", "math.erf", "math.erfc"}
+LATE |= {"checkpointed", "selected", "parallel", "math.erf", "math.erfc"}
 LATE |= {"attempt", "reraise", "write_back", "surrogate", "needed", "unneeded"}
 # These are the parts of rules, or of functions with rules of their own. `tests/accuracy` checks them.
 PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))}

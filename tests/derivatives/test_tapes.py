@@ -470,3 +470,23 @@ def test_the_limit_of_a_control_group(line, file, monkeypatch):
     texts = {"/proc/self/cgroup": f"2:cpu:/\n{line}", f"/sys/fs/cgroup/{file}": str(1 << 20)}
     monkeypatch.setattr(memory, "_read", lambda path: texts.get(path.as_posix(), ""))
     assert list(memory._group_limits()) == [1 << 20]
+
+
+@pytest.mark.parametrize("extreme", [np.minimum, np.maximum, np.fmin, np.fmax])
+def test_an_extreme_tapes_which_operands_it_took(extreme):
+    def relax(x):
+        for _ in range(5):
+            x = extreme(x, x[::-1] + 1)
+        return (x * X).sum()
+
+    with_ties = np.arange(40.0) % 3
+    assert layout(relax, with_ties) == ["bool[5,40]"] * 2
+    assert_agrees_with_forward_mode(relax, with_ties)
+
+    def against_fixed(x):
+        for _ in range(5):
+            x = extreme(x, X)
+        return x.sum()
+
+    with_ties[3] = np.nan
+    assert_allclose(sg.grad(against_fixed)(with_ties), sg.grad(lambda x: extreme(x, X).sum())(with_ties))

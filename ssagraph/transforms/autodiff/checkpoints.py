@@ -25,6 +25,7 @@ from ssagraph.support.memory import available_memory
 from ..regions import captured_by, region_of
 from ..rewrite import Rewriter
 from .activity import is_inexact
+from .extremes import with_marked_extremes
 from .replay import Recorder, effect_tapes
 from .reverse import Sweeps
 from .schedule import least_room, schedule_for
@@ -42,7 +43,8 @@ def differentiate_to_fit(
 
     If constant sizes show that it would, it keeps checkpoints. If only a run does, that raises `MemoryError`.
     """
-    sweeps = Sweeps(with_matrix_functions(region), cotangents, sums_backward=uses_results)
+    marked = with_marked_extremes(with_matrix_functions(region))
+    sweeps = Sweeps(marked, cotangents, sums_backward=uses_results)
     room = available_memory() * 7 // 8 if sweeps.tapes else None
     if room is not None and sum(map(_certain_bytes, sweeps.tapes)) > room:
         return differentiate_within(default_limit(), region, args, cotangents)

@@ -14,6 +14,7 @@ from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
 from .activity import active_values
 from .adjoints import Adjoints
+from .extremes import with_marked_extremes
 from .nesting import Nesting
 from .overwrites import Overwrites
 from .primals import Primals
@@ -30,7 +31,7 @@ def differentiate(
 
     Returns the results, and the gradient for each argument. What the region captures is held constant.
     """
-    return Sweeps(with_matrix_functions(region), cotangents).both(args)
+    return Sweeps(with_marked_extremes(with_matrix_functions(region)), cotangents).both(args)
 
 
 def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Operand]:
