@@ -14,12 +14,13 @@ from ssagraph.loops.building.arithmetic import identity, skips_nans
 
 from . import scalar
 from .frames import Frame, Lanes
-from .instructions import BIT, INT32, INT64, ONE, ZERO, declare, is_true, item, stack_slot
+from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, declare, is_true, item, stack_slot
 from .scalar.vectors import filled, insert_lane, intrinsic_suffix, lane_bits, lanes_of
 
 
 def emit_load(frame: Frame, load: Load) -> None:
     buffer, lanes = load.buffer, frame.lanes
+    _prefetch(frame, load)
     if lanes and load.result in lanes.varying.variables:
         value = _vector_load(frame, lanes, load)
     else:
@@ -32,6 +33,7 @@ def emit_load(frame: Frame, load: Load) -> None:
 
 def emit_store(frame: Frame, store: Store) -> None:
     builder, lanes = frame.builder, frame.lanes
+    _prefetch(frame, store)
     if lanes is None or lanes.varying.is_uniform(store.buffer.storage):
         return store_element(
             builder, store, frame.address(store.buffer, store.subscripts), frame.scalar(store.value)
@@ -40,6 +42,22 @@ def emit_store(frame: Frame, store: Store) -> None:
     if partial := lanes.partials.get(store.buffer.storage):
         return _blend(builder, store, partial, value, lanes.mask)
     return _emit_arms(frame, lanes, store, lambda access: access.store(store, value))
+
+
+def _prefetch(frame: Frame, access: Load | Store) -> None:
+    """Asks for as many lines as the vector has. No address makes that fail."""
+    builder, lanes, buffer = frame.builder, frame.lanes, access.buffer
+    if access.ahead.constant == 0 or lanes is None or not lanes.varying.is_affine(access):
+        return
+    start = (buffer.offset(access.subscripts) + access.ahead) * buffer.dtype.itemsize
+    function = declare(builder.module, "llvm.prefetch.p0", ir.VoidType(), POINTER, INT32, INT32, INT32)
+    # For writing or not; into the nearest cache; as data.
+    hints = INT32(int(isinstance(access, Store))), INT32(3), INT32(1)
+    for line in range(0, lanes.width * buffer.dtype.itemsize, frame.unit.machine.line_bytes):
+        address = builder.gep(
+            frame.base(buffer.storage), [frame.scalar(start + line)], source_etype=ir.IntType(8)
+        )
+        builder.call(function, [address, *hints])
 
 
 def _vector_load(frame: Frame, lanes: Lanes, load: Load) -> ir.Value:

@@ -18,6 +18,8 @@ class Machine:
     # What stays in the cache of one core, and in that which the cores share.
     cache_bytes: int = 1 << 19
     shared_cache_bytes: int = 1 << 23
+    # So much of an array must be on its way from memory, for a loop not to wait for it.
+    lead_bytes: int = 1 << 12
     # The temporaries of so many iterations stay in the nearest cache.
     strip: int = 256
     # An array of up to so many elements goes on the stack, from where LLVM can move it into registers.
