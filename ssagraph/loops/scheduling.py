@@ -28,6 +28,7 @@ from ssagraph.loops.parallel.polling import add_polls
 from ssagraph.loops.parallel.summation import block_sums
 from ssagraph.loops.parallel.time_tiling import tile_in_time
 from ssagraph.loops.parallel.vectorising import vectorise
+from ssagraph.loops.storage.flags import reduce_flags
 from ssagraph.loops.storage.invariants import hoist_loads
 from ssagraph.loops.storage.layout import permute_temporaries
 from ssagraph.loops.storage.privatising import privatise
@@ -49,6 +50,7 @@ def arrange(block: Block, machine: Machine) -> Block:
 # By the names that `ssagraph dump --after` takes.
 LOWERING = "nests"
 TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
+    "flags": reduce_flags,
     "privatise": privatise,
     "reverse": walk_forward,
     "separate": separate_scatters,

@@ -216,11 +216,12 @@ class Builder:
     def _store_as_change(
         self, buffer: Buffer, subscripts: tuple[Index, ...], old: Scalar, new: Scalar
     ) -> bool:
-        """Emit the accumulations, perhaps under conditions, that make `new` of `old`, if there are such."""
+        """Emit the accumulations, or the conditional setting of a flag, that make `new` of `old`, if any."""
         if choice := defined_by(new, "where"):
             condition, *arms = choice.arguments
             changes = [_changes(old, arm) for arm in arms]
-            if [] not in changes or None in changes:
+            is_flag = not subscripts and any(not variables_in([arm]) for arm in arms)
+            if [] not in changes or (None in changes and not is_flag):
                 return False
             scopes = Scope(self.scope), Scope(self.scope)
             for scope, arm in zip(scopes, arms, strict=True):
