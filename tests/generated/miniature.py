@@ -7,6 +7,7 @@ from unittest import mock
 
 from ssagraph.codegen import processor
 from ssagraph.loops.machine import Machine
+from ssagraph.loops.scheduling import TRANSFORMATIONS
 
 # These alone cut small loops into chunks.
 FOR_THREADS = {"chunk_work": 2, "stack_elements": 4, "short_loop": 2, "vector_bytes": 16}
@@ -38,6 +39,19 @@ THRESHOLDS = {
     "ops.summation.LEAF": 2,
     "ops.summation._LARGEST": 16,
 }
+# What the zeal of a transformation is drawn from. With None it is left out. Those that are seldom legal are
+# made wherever they are, and those that lengthen the code of every program are made in a part of them.
+_ZEAL = {
+    **dict.fromkeys(
+        ["privatise", "blas", "hoist_members", "recompute", "cut", "isolate", "tile_in_time"],
+        (0, 0.9, 1, 1, 1),
+    ),
+    **dict.fromkeys(["permute", "arrange"], (0, 0, 0.5, 0.9)),
+    "vectorise": (None, None, 0, 0, 0.5, 0.9),
+    "parallelise": (None, None, None, None, 0, 0.5),
+    "poll": (None,) * 7 + (0,),
+    "split": (0, 0, 0.3),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,10 +59,11 @@ class Capricious(Machine):
     """Overrules the cost model at random, which may never change a result."""
 
     rng: random.Random = None
-    rate: float = 0.5
+    # How often it makes a change that does not pay. It turns down a few of those that do.
+    zeal: float = 0.5
 
     def accepts(self, pays):
-        return pays != (self.rng.random() < self.rate)
+        return self.rng.random() < (1 - self.zeal * (1 - self.zeal) if pays else self.zeal)
 
 
 @contextmanager
@@ -68,10 +83,28 @@ def with_small_chunks():
     return on_machine(dataclasses.replace(processor.host_machine(), **FOR_THREADS))
 
 
+@contextmanager
 def at_random(seed):
-    """A legal schedule, for a machine that is partly in miniature."""
-    rng = random.Random(seed)
-    sizes = {name: size for name, size in MINIATURE.items() if rng.random() < 0.6}
-    sizes["vector_bytes"] = rng.choice([16, 32, 64])
-    machine = Capricious(**sizes, rng=rng, rate=rng.choice([0, 0.1, 0.3, 0.5]))
-    return on_machine(machine, THRESHOLDS if rng.random() < 0.6 else ())
+    """A legal schedule, mostly for a machine that is partly in miniature. Gives a set of what has changed it."""
+    rng, used = random.Random(seed), set()
+    if rng.random() < 1 / 16:
+        yield used
+        return
+    sizes = {name: size for name, size in MINIATURE.items() if rng.random() < 0.7}
+    sizes["vector_bytes"] = rng.choice([16, 16, 32, 32, 64])
+
+    def capricious(name, transform):
+        zeal = rng.choice(_ZEAL.get(name, [None, 0, 0, 0, 0.5, 0.9]))
+
+        def apply(block, _):
+            changed = block if zeal is None else transform(block, Capricious(**sizes, rng=rng, zeal=zeal))
+            used.update([name] * (changed != block))
+            return changed
+
+        return apply
+
+    with (
+        on_machine(Machine(**sizes), THRESHOLDS if rng.random() < 0.6 else ()),
+        mock.patch.dict(TRANSFORMATIONS, {name: capricious(name, x) for name, x in TRANSFORMATIONS.items()}),
+    ):
+        yield used

@@ -27,12 +27,17 @@ LOCALS = {
 # In these, I is a counter and N the length of its axis. O is the counter of a loop further out.
 # Ranges go by how far they stay from the start and from the end of the axis.
 RANGES = {
-    (0, 0): "N | N | N | N | N | N | N - 1, -1, -1 | 0, N, 2 | k, N | N // 2 | min(k + 2, N) | N - 1, -1, -2",
+    (
+        0,
+        0,
+    ): """N | N | N | N | N | N | N | N - 1, -1, -1 | 0, N, 2 | k, N | N // 2 | min(k + 2, N) | N - 1, -1, -2
+        | N - 6 * k""",
     (1, 1): "1, N - 1 | 1, N - 1 | 1, N - 1 | N - 2, 0, -1 | 1, N - 1, 2",
     (1, 0): "1, N | 1, N | N - 1, 0, -1 | 1, N, 3",
     (0, 1): "N - 1 | N - 1 | N - 2, -1, -1 | 0, N - 1, 2",
-    (2, 2): "2, N - 2",
+    (2, 2): "2, N - 2 | 4 * k + 2, N - 2",
 }
+STEPS = "5 | 6 | 7 | 9 | k + 4 | 4 * k - 1"
 # Inside a loop over the same axis, and inside any loop.
 TRIANGLES = {
     (0, 0): "O + 1 | O, N | max(O - 2, 0), min(O + 3, N) | N - O | N - 1, O - 1, -1",
@@ -135,6 +140,85 @@ ARRAYS = rules(
         | {v_n} += ({v_n1}[:, None] - {v_n1}).sum(axis=1, dtype=a.dtype)""",
     turn="1 | -1 | 2 | k",
     mode=''' | , mode="edge" | , mode="wrap"''',
+)
+
+# What the rarer transformations act on. Each `>` indents a line. `@n` is a loop along that axis, which may
+# be followed by its range, `@t` is one in time, and `@` is a sum of products. A counter is `i` and the number
+# of loops around its own. `~name` is expanded last, when the loops around it are known.
+IDIOMS = rules(
+    product="""@ | @ | @ | if k > 0:; >@
+        | @n; >@n {triangle}; >>q[i0, i1] *= s; >>@m; >>>q[i0, i1] += {m_n}[i0, i2] * {m_n}[i1, i2]
+        | @n; >@m; >>@n {triangle}; >>>q[i0, i2] += s * {m_n}[i0, i1] * {m_m}[i1, i2]
+        | @n; >@m; >>@n {triangle}; >>>{m_n}[i0, i1] += q[i2, i0] * {m_n}[i2, i1]
+        | @h; >@n; >>@n; >>>@m; >>>>q[i1, i2] += g[i1, i3, i0] * {m_n}[i2, i3]
+        | @n; >@n; >>@m; >>>@h; >>>>q[i0, i1] -= g[i0, i2, i3] * g[i1, i2, i3]""",
+    stencil="""@t; >{step_v}; >{step_v} | @t; >{step_v}; >{step_v}; >{swap_v} | @t; >{step_m}; >{step_m}
+        | @t; >{step_m}; >{step_m}; >{swap_m} | @t; >{step_m}; >{step_v}; >{step_m}
+        | @t; >@n 1, n - 1; >>w[i1] = u[i1 + {near}] - u[i1 + {near}]; >{step_v}; >u, w = w, u
+        | @m; >{step_v}; >{step_v}; >{m_m}[i0] = {v_n}""",
+    ensemble="""@t; >{member}; >{member} | @t; >{member}; >{member}; >{member}
+        | @m; >{member}; >{m_m1}[i0] = {v_n}; @m; >{v_n} += {m_m1}[i0]; >{member}
+        | @m; >@n n; >>{v_n1}[i1] = ~value - {v_n1}[i1]; >{member}""",
+    pivot="""@n; >@n; >>q[{pivot_n}, i1] = min(q[{pivot_n}, i1]{re}, q[i0, i0]{re} + ~real)
+        | @n; >@n; >>{v_n1}[i1] {put} {v_n1}[{pivot_n}] - ~element
+        | @n; >@n; >>{v_n1}[i1] = ~element; >>{v_n1}[{pivot_n}] += ~element
+        | @n; >@n; >>if ~test:; >>>{v_n1}[i1] {put} {v_n1}[{pivot_n}] - ~element
+        | @n; >@n; >>{v_n1}[i1] -= {v_n1}[i0] * (q[i0, i1]{re} > 2); >>{v_n1}[i0] += ~element
+        | @n; >@n; >>@n; >>>q[i1, i2] = min(q[i1, i2]{re}, abs(q[i1, i0] + q[i0, i2]))""",
+    scratch="""@n; >{fill}; >@m; >>~target {put} z[~at_m] | @n; >{fill}; >{fill}; >{m_n}[i0] {put} z; z = s
+        | @n; >@m m; >>z[i1] = ~value; >@m; >>{m_n}[i0, i1] {put} z[~at_m]; z = s
+        | @n; >z[0] = ~element; >@m 1, m; >>z[i1] = ~element - z[i1 - 1]; >{m_n}[i0] {put} z[::-1]
+        | @t; >@n; >>@m; >>>z[i2] = ~element; >>@m; >>>{m_n}[i1, i2] -= z[~at_m]; z = s
+        | z[:] = 0; @n; >z[r] += {m_n}[i0]; >@m m; >>{m_n}[i0, i1] += z[i1]; >>z[i1] = 0; z = s""",
+    triangle="""@n {way}; >{diagonal}; >@n {triangle}; >>{column}
+        | @n {way}; >@n {triangle}; >>{column}; >{diagonal} | @n; >@n {triangle}; >>{column}""",
+    stages="""e = {matrix_n} * 2; {m_n}[1:-1, 1:-1] {put} e[{shift}, {shift}] - e[{shift}, {shift}]; e = s
+        | w = {vector_n} + 1; {v_n}[1:] {put} w[1:] * w[:-1]; @n; >~target {put} w[~at_n]; w = s
+        | @n n; >w[i0] = ~value; >if ~test:; >>w[i0] += ~element; @n; >~target {put} w[~at_n] - w[~at_n]; w = s""",
+    scatter="""@n 1, n - 1; >{v_n1}[i0 + {near}] += ~value; >{v_n1}[i0 + {near}] -= ~element
+        | @n; >t = ~element; >{v_n1}[{beside}] += t; >if ~test:; >>{v_n1}[{beside}] -= t
+        | @n 1, n - 1; >@m 1, m - 1; >>{m_n1}[i0 + {near}, i1] += ~element; >>{m_n1}[i0, i1 + {near}] += ~element
+        | @n; >@m; >>{m_n1}[{beside}, i1] += ~element; >>{m_n1}[{beside}, i1 - 1] -= ~element
+        | @n n - 2; >@h; >>{v_n}[{window}] += ~value | @h; >@n n - 2; >>{v_n}[i0 + i1] += ~value
+        | @n n - 2; >@h; >>@m m - 2; >>>@h; >>>>{m_n}[{window}, i2 + i3] += ~element""",
+    recurrence="""@n; >t = ~element - t; >~target {put} {costly}
+        | @n; >total += {costly}; >t = np.sin(~element) - t; >~accumulate
+        | @m; >@n; >>e[i1, i0] = t = e[i1 - 1, i0] + ~element; >>~target {put} {costly}
+        | @t; >@m; >>@n; >>>{m_n1}[i2, i1] = ~element - {m_n1}[i2 - 1, i1]
+        | @m; >e[:, i0] = {vector_n} - e[:, i0 - 1]; {v_n} += e.sum(axis=1, dtype=a.dtype); e = s""",
+    sum="""@n; >if ~test:; >>@m; >>>{gather} | @n; >@m; >>if ~test:; >>>{gather} | @n; >@m; >>{gather}; >>{gather}
+        | @n; >if ~test:; >>{v_m} += {m_n}[i0]; >>total += {vector_m}.sum(dtype=a.dtype)
+        | @n; >if k > 1:; >>{v_n}[i0] += f.reshape(n, m)[i0, ~span_m].sum(dtype=a.dtype)""",
+    matrices="""@n; >tiny = g[i0, :3] / 4 + 4 * np.eye(3); >{small}
+        | tiny = g[:, :3] / 4 + 4 * np.eye(3); {v_n} += np.linalg.det(tiny); g[:, :3] = np.linalg.solve(tiny, g[:, -3:])""",
+)
+# The rules that only idioms use.
+PARTS = rules(
+    near="-1 | 0 | 1",
+    triangle="i0 | i0 + 1 | i0, n | i0 + 1, n | n - i0 | i0 - 1, -1, -1 | i0 - 2 | i0 + 2, n",
+    step_v="""{v_n}[1:-1] {put} {v_n}[{shift}] - {v_n}[{shift}] | w[1:-1] = u[2:] - u[:-2] | u[1:] -= w[:-1]
+        | u[2:-2] = w[4:] - w[1:-3] | {v_n}[0] = {v_n}[1] | {v_n}[-1] = i0 | {v_n} -= {v_n}""",
+    step_m="""{m_n}[1:-1, 1:-1] {put} {m_n}[{shift}, {shift}] - {m_n}[{shift}, {shift}] | {m_n}[-1] = {m_n}[-2]
+        | e[1:-1] = a[2:] - a[:-2] | a[:-1, 1:] -= e[1:, :-1] | {m_n}[:, 0] = {v_n} | {m_n} -= {m_n}""",
+    swap_v="u, v = v, u | u, w = w, u | u, v, w = v, w, u",
+    swap_m="a, b = b, a | a, e = e, a",
+    member="""{v_n1} -= {v_n} | {v_n1} = {v_n} - {v_n1} * {number} | {v_n}[:] = {v_n} + t | t += s | u, v = v, u - v
+        | total += {v_n}.sum(dtype=a.dtype) | {v_n} += i0 | w = np.where(u{re} > 0.37, w, v)
+        | best = max(best, {v_n}{re}.max()) | t = {v_n}.sum(dtype=a.dtype)""",
+    pivot_n="i0 | i0 | i0 | 0 | n - 1 | n // 2",
+    fill="z[:] = {m_n}[i0] | z[1:] = {m_n}[i0, 1:] | z[:i0] = s | z[::2] = ~element | z += {v_m}",
+    way="n | n | n - 1, -1, -1 | 1, n",
+    diagonal="u[i0] *= -1 | u[i0] = v[i0] - u[i0] | u[i0] += q[i0, i0] | v[i0] = u[~at_n] | ~write",
+    column="""u[i1] -= q[i1, i0] * v[i0] | u[i1] = q[i1, i0] - u[i0] | u[i0] += q[i1, i0] * v[i1]
+        | u[i1] += q[i1, i0] * (u[i0]{re} > 0.37) | q[i1, i0] {put} ~element""",
+    beside="i0 | i0 - 1 | (i0 + 1) % n | (i0 - 1) % n | min(i0 + 1, n - 1) | max(i0 - 1, 0)",
+    window="i0 + i1 | i0 + 2 - i1 | n - 1 - i0 - i1",
+    costly="np.sin(t) | np.exp(-abs(t)) | np.tanh(~element) + t",
+    gather="""total += ~element | {v_n}[i0] += ~value | {v_m}[i1] += ~value | best = max(best, ~real)
+        | {v_m1}[i1] = max({v_m1}[i1]{re}, ~real) | {v_n1}[i0] = min({v_n1}[i0]{re}, ~real)
+        | {v_m1}[r[i1]] = max({v_m1}[r[i1]]{re}, ~real) | {v_m}[0] += ~element""",
+    small="""{v_n}[i0] = np.linalg.det(tiny) | g[i0, 0] = np.linalg.solve(tiny, g[i0, -1])
+        | g[i0, :3] = np.linalg.cholesky(tiny @ tiny.T) | g[i0, 1] = tiny @ g[i0, 0]""",
 )
 
 _FLOATS = rules(

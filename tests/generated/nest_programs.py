@@ -3,6 +3,7 @@
 Its numbers start as small integers, so most sums are exact in any order.
 """
 
+import itertools
 import math
 import random
 import re
@@ -27,6 +28,7 @@ MOST_LINES = [4, 5, 5, 6, 6, 7, 7, 8, 10, 16]
 _STATEMENTS = [1, 1, 1, 1, 1, 2, 2, 2, 2, 4]
 # These bound the time that Python takes, and the rounding errors.
 _MOST_ITERATIONS, _LARGEST = 1700, 2.0**16
+_MOST_ATTEMPTS = 12
 _SHAPES = grammar.ARGUMENTS | grammar.POSITIONS | {"f": "f"}
 
 
@@ -44,6 +46,8 @@ class Nest:
     is_gradient: bool = False
     # Whether LLVM optimises it, which costs several times as much as all the rest.
     is_optimised: bool = False
+    # What stands in place of a few elements of its arrays.
+    specials: tuple[str, ...] = ()
 
     @property
     def is_open(self):
@@ -104,6 +108,8 @@ class Nest:
             dtype = np.dtype(self.dtypes[name not in "as"])
             real, imag = rng.integers(-4, 5, (2, *shape))
             x = (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
+            if self.specials and x.size > 1:
+                x.flat[rng.integers(x.size, size=2)] = list(map(float, rng.choice(self.specials, 2)))
             return x.astype(np.promote_types(dtype, np.longdouble)) if precise and dtype.kind != "i" else x
 
         return list(map(argument, self.parameters))
@@ -120,9 +126,9 @@ class Nest:
 
     def smaller(self):
         yield from (replace(self, lines=lines) for lines in shorter(self.lines))
-        for flag in "is_gradient", "is_optimised":
-            if getattr(self, flag):
-                yield replace(self, **{flag: False})
+        for trait, plain in ("is_gradient", False), ("is_optimised", False), ("specials", ()):
+            if getattr(self, trait):
+                yield replace(self, **{trait: plain})
 
     def __str__(self):
         return f"# {self!r}\n{self.source}"
@@ -130,16 +136,18 @@ class Nest:
 
 def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     rng = random.Random(seed)
-    dtypes, is_square, is_open = rng.choice(DTYPES), rng.random() < 0.3, rng.random() < 0.4
+    dtypes, is_square, is_open = rng.choice(DTYPES), rng.random() < 0.3, rng.random() < 0.3
     is_gradient, is_optimised = (
-        rng.random() < 1 / 16 and dtypes[0] in "dfD",
+        rng.random() < 1 / 24 and dtypes[0] in "dfD",
         rng.random() < 1 / 64 or thorough,
     )
     may_fail, most_lines = rng.random() < 0.06, min(rng.choice(MOST_LINES), most_lines)
     shares_sizes = is_open and rng.random() < 0.8
-    while True:
+    # It is chosen once, or the idioms that are often not tame would be rare.
+    idiom = rng.choice(list(grammar.IDIOMS)) if rng.random() < 0.6 else None
+    for attempt in itertools.count():
         writer = _NestWriter(rng, np.dtype(dtypes[0]).kind, is_square, may_fail)
-        lines = writer.program(most_lines)
+        lines = writer.idiom(idiom) if idiom and attempt < _MOST_ATTEMPTS else writer.program(most_lines)
         choices = [SIZES, range(4), SIZES] if is_open else [SIZES]
         sizes = tuple(_draw_sizes(rng, among, writer.nests, is_square) for among in choices)
         nest = Nest(seed, dtypes, sizes, lines, is_square, shares_sizes, is_gradient, is_optimised)
@@ -148,7 +156,11 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
         if shares_sizes and (min(n, m) < 2 or (n == m) != is_square):
             continue
         if _is_tame(nest, may_fail):
-            return nest
+            break
+    if dtypes[0] in "df" and not is_gradient and rng.random() < 0.2:
+        # An infinite factor that is taken out of a sum can make a number of a NaN.
+        return replace(nest, specials=("nan", "inf", "-inf")[: 1 if writer.has_product else 3])
+    return nest
 
 
 def _draw_sizes(rng, among, nests, is_square):
@@ -196,13 +208,34 @@ class _NestWriter(Writer):
             name: [rule[0], *(production for production in rule[1:] if rng.random() < share)]
             for name, rule in (grammar.GRAMMAR | grammar.NUMBERS[kind]).items()
         }
-        super().__init__(rng, chosen, depth=rng.choice([1, 1.5, 2]))
+        super().__init__(rng, chosen | grammar.PARTS, depth=rng.choice([1, 1.5, 2]))
         self._is_square, self._may_fail = is_square, may_fail
         # Many programs must be plain enough to be vectorised and reordered.
         self._oddness, self._overlap = rng.choice([0, 0.1, 0.2, 0.5]), rng.choice([0, 0.1, 0.5])
         self._arrays, self._written = grammar.ARGUMENTS | grammar.SCRATCH, []
         # The axes of the loops around each statement.
         self.nests = set()
+        self.has_product = False
+
+    def idiom(self, name):
+        """One of the templates of an idiom, filled in."""
+        self._oddness, self.has_product = self._oddness / 4, name == "product"
+        lines, around = [], [()]
+        for line in self.expand(self._rng.choice(grammar.IDIOMS[name]), depth=-2).split("; "):
+            text = re.sub(r"~(\w+)", r"{\1}", line.lstrip(">"))
+            depth = len(line) - len(line.lstrip(">"))
+            counters = inside = around[depth]
+            if text == "@":
+                new = self._contraction(counters)
+            elif text.startswith("@"):
+                header, inside = self._header(counters, text[1])
+                new = [f"for {inside[-1].name} in range({text[3:]}):" if text[3:] else header]
+                inside = (*counters, inside[-1]._replace(margins=(0, 0))) if text[3:] else inside
+            else:
+                new = self._lines(text, counters)
+            around[depth + 1 :] = [inside]
+            lines += [INDENT * depth + x for x in new]
+        return tuple(lines)
 
     def program(self, most_lines):
         """The kind of each statement is chosen first, or the limit would favour those of one line."""
@@ -237,7 +270,7 @@ class _NestWriter(Writer):
         """One of the alternatives in a template, with names for its capitals."""
         outer = self._rng.choice(counters).name if counters else "k"
         names = {"N": axis.replace("h", "3"), "O": outer, "I": counter and counter.name}
-        names["P"] = {"n": "p", "m": "r", "h": "(2, 0, 0)"}[axis]
+        names["P"] = {"n": "p", "m": "r"}.get(axis, "(2, 0, 0)")
         return re.sub("[INOP]", lambda match: names[match[0]], self._rng.choice(rules(text=template)["text"]))
 
     def _element(self, counters, is_target):
@@ -325,8 +358,8 @@ class _NestWriter(Writer):
         weights = [0.3 ** axes.count("n"), 0.2 ** axes.count("m"), 0.04 * len(axes)]
         axis = axis or rng.choices("nmh", weights)[0]
         outer, ranges = self._along(axis, counters), grammar.RANGES
-        if axis == "h":
-            ranges = {(0, 0): "N"}
+        if axis in "ht":
+            ranges = {(0, 0): "N" if axis == "h" else grammar.STEPS}
         elif outer and rng.random() < 0.6:
             ranges = grammar.TRIANGLES
         elif counters and rng.random() < 0.1:
@@ -358,7 +391,7 @@ class _NestWriter(Writer):
 
     def _contraction(self, counters):
         """Three loops around a sum of products, or the like. Each element follows two of them."""
-        rng, headers = self._rng, []
+        rng, headers, self.has_product = self._rng, [], True
         for axis in rng.sample("nnm", 3):
             header, counters = self._header(counters, axis)
             headers.append(header)

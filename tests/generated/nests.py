@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 import ssagraph as sg
+from ssagraph.loops.scheduling import TRANSFORMATIONS
 
 from . import campaign
 from .economies import (
@@ -23,14 +24,16 @@ from .economies import (
     without_cache_keys,
     without_llvm_optimiser,
 )
+from .fences import Fenced
 from .miniature import at_random
 from .nest_programs import ERRORS, MOST_LINES, Nest, draw_nest, leaves
 from .oracles import kind_of
 from .worker import InconclusiveError
 
-# By name, what makes of a program's seed a context in which to compile and run it.
+# By name, what makes of a program's seed a context in which to compile and run it. The context gives
+# the names of the transformations that have changed the program, if it knows them.
 SCHEDULES = {
-    "chosen": lambda seed: contextlib.nullcontext(),
+    "chosen": lambda seed: contextlib.nullcontext(()),
     "random": at_random,
 }
 
@@ -55,7 +58,7 @@ def check(nest, schedules=SCHEDULES):
         module = nest.load(file.name)
         expected, compared = _outcomes(nest, module, "interpreter"), []
         for name, schedule in schedules.items():
-            with schedule(nest.seed):
+            with schedule(nest.seed) as used:
                 outcomes = _outcomes(nest, module, "native")
             agreements = [
                 _agrees(got, want, nest, draw, f"{name} schedule, sizes {nest.sizes[draw]}")
@@ -63,10 +66,11 @@ def check(nest, schedules=SCHEDULES):
             ]
             if not any(agreements):
                 raise InconclusiveError("rounding decides its results")
-            compared.append(f"under the {name} schedule")
+            compared += [f"under the {name} schedule", *(f"after {x}" for x in TRANSFORMATIONS if x in used)]
     traits = {
         "with open sizes": nest.is_open,
         "gradients": nest.is_gradient,
+        "with NaNs": nest.specials,
         "with exceptions": any(outcome.error for outcome in expected),
         "in optimised machine code": nest.is_optimised,
     }
@@ -81,7 +85,15 @@ def _outcomes(nest, module, backend):
         raise
     except ERRORS as error:
         raise InconclusiveError("it raises while it is traced") from error
-    return [_outcome(function, nest.arguments(draw)) for draw in range(len(nest.sizes))]
+    return [_fenced_outcome(function, nest, draw) for draw in range(len(nest.sizes))]
+
+
+def _fenced_outcome(function, nest, draw):
+    args = nest.arguments(draw)
+    fenced = [Fenced(x, at_end=(nest.seed + draw) % 3) for x in args if x.shape]
+    outcome = _outcome(function, [*(x.array for x in fenced), *args[len(fenced) :]])
+    assert all(x.is_intact for x in fenced), f"it writes out of bounds, for sizes {nest.sizes[draw]}"
+    return outcome
 
 
 def _outcome(function, args):
