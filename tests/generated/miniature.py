@@ -46,7 +46,8 @@ _ZEAL = {
         ["privatise", "blas", "hoist_members", "recompute", "cut", "isolate", "tile_in_time"],
         (0, 0.9, 1, 1, 1),
     ),
-    **dict.fromkeys(["permute", "arrange"], (0, 0, 0.5, 0.9)),
+    "arrange": (None, 0, 0, 0.5, 0.9),
+    "permute": (0, 0.5, 0.9, 1),
     "vectorise": (None, None, 0, 0, 0.5, 0.9),
     "parallelise": (None, None, None, None, 0, 0.5),
     "poll": (None,) * 7 + (0,),
@@ -85,7 +86,7 @@ def with_small_chunks():
 
 @contextmanager
 def at_random(seed):
-    """A legal schedule, mostly for a machine that is partly in miniature. Gives a set of what has changed it."""
+    """A legal schedule, mostly for a machine partly in miniature. Gives the transformations that it used."""
     rng, used = random.Random(seed), set()
     if rng.random() < 1 / 16:
         yield used

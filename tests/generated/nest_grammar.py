@@ -149,16 +149,18 @@ IDIOMS = rules(
     product="""@ | @ | @ | if k > 0:; >@
         | @n; >@n {triangle}; >>q[i0, i1] *= s; >>@m; >>>q[i0, i1] += {m_n}[i0, i2] * {m_n}[i1, i2]
         | @n; >@m; >>@n {triangle}; >>>q[i0, i2] += s * {m_n}[i0, i1] * {m_m}[i1, i2]
-        | @n; >@m; >>@n {triangle}; >>>{m_n}[i0, i1] += q[i2, i0] * {m_n}[i2, i1]
+        | @n; >@n {triangle}; >>@m; >>>q[i1, i0] -= ({m_n}[i1, i2] + x[i2]) * {m_m}[i2, i0] * u[i0]
+        | @n; >@m; >>@n {triangle}; >>>e[i0, i1] += q[i2, i0] * b[i2, i1]
         | @h; >@n; >>@n; >>>@m; >>>>q[i1, i2] += g[i1, i3, i0] * {m_n}[i2, i3]
         | @n; >@n; >>@m; >>>@h; >>>>q[i0, i1] -= g[i0, i2, i3] * g[i1, i2, i3]""",
-    stencil="""@t; >{step_v}; >{step_v} | @t; >{step_v}; >{step_v}; >{swap_v} | @t; >{step_m}; >{step_m}
-        | @t; >{step_m}; >{step_m}; >{swap_m} | @t; >{step_m}; >{step_v}; >{step_m}
-        | @t; >@n 1, n - 1; >>w[i1] = u[i1 + {near}] - u[i1 + {near}]; >{step_v}; >u, w = w, u
-        | @m; >{step_v}; >{step_v}; >{m_m}[i0] = {v_n}""",
+    stencil="""@t; >{there_v}; >{back_v} | @t; >{there_v}; >{step_v}; >{back_v} | @t; >{there_m}; >{back_m}
+        | @t; >{there_m}; >{back_m}; >{step_m} | @m; >{there_v}; >{back_v}; >{m_m}[i0] = u
+        | u = u + 1; @t; >{there_v}; >{step_v}; >u, w = w, u | a = a + 1; @t; >{there_m}; >a, e = e, a
+        | u, v = u + 1, v + 1; @t; >{there_v}; >w -= v; >u, v, w = w, u, v""",
     ensemble="""@t; >{member}; >{member} | @t; >{member}; >{member}; >{member}
-        | @m; >{member}; >{m_m1}[i0] = {v_n}; @m; >{v_n} += {m_m1}[i0]; >{member}
-        | @m; >@n n; >>{v_n1}[i1] = ~value - {v_n1}[i1]; >{member}""",
+        | @t; >w = u - w; >{member}; >u -= w; >{member}
+        | @m m; >w = u - w; >{member}; >d[i0] = w; @m; >v = d[i0] - v; >{member}; d = s
+        | @m; >@n n; >>{v_n1}[i1] = ~value - {v_n1}[i1]; >{member}; >{member}""",
     pivot="""@n; >@n; >>q[{pivot_n}, i1] = min(q[{pivot_n}, i1]{re}, q[i0, i0]{re} + ~real)
         | @n; >@n; >>{v_n1}[i1] {put} {v_n1}[{pivot_n}] - ~element
         | @n; >@n; >>{v_n1}[i1] = ~element; >>{v_n1}[{pivot_n}] += ~element
@@ -174,36 +176,40 @@ IDIOMS = rules(
         | @n {way}; >@n {triangle}; >>{column}; >{diagonal} | @n; >@n {triangle}; >>{column}""",
     stages="""e = {matrix_n} * 2; {m_n}[1:-1, 1:-1] {put} e[{shift}, {shift}] - e[{shift}, {shift}]; e = s
         | w = {vector_n} + 1; {v_n}[1:] {put} w[1:] * w[:-1]; @n; >~target {put} w[~at_n]; w = s
-        | @n n; >w[i0] = ~value; >if ~test:; >>w[i0] += ~element; @n; >~target {put} w[~at_n] - w[~at_n]; w = s""",
+        | @n n; >w[i0] = ~value; >if ~test:; >>w[i0] += ~element; @n; >~target -= w[~at_n]; w = s""",
     scatter="""@n 1, n - 1; >{v_n1}[i0 + {near}] += ~value; >{v_n1}[i0 + {near}] -= ~element
         | @n; >t = ~element; >{v_n1}[{beside}] += t; >if ~test:; >>{v_n1}[{beside}] -= t
-        | @n 1, n - 1; >@m 1, m - 1; >>{m_n1}[i0 + {near}, i1] += ~element; >>{m_n1}[i0, i1 + {near}] += ~element
+        | @n 1, n - 1; >@m 1, m - 1; >>e[i0 + {near}, i1] += ~element; >>e[i0, i1 + {near}] += ~element
         | @n; >@m; >>{m_n1}[{beside}, i1] += ~element; >>{m_n1}[{beside}, i1 - 1] -= ~element
         | @n n - 2; >@h; >>{v_n}[{window}] += ~value | @h; >@n n - 2; >>{v_n}[i0 + i1] += ~value
         | @n n - 2; >@h; >>@m m - 2; >>>@h; >>>>{m_n}[{window}, i2 + i3] += ~element""",
-    recurrence="""@n; >t = ~element - t; >~target {put} {costly}
+    recurrence="""@n; >t = ~element - t; >~target {put} {costly} | @n; >t = ~value - t; >total += {costly}
+        | @n; >t, total = total, np.sin(~element) - t; >~target {put} {costly}
         | @n; >total += {costly}; >t = np.sin(~element) - t; >~accumulate
         | @m; >@n; >>e[i1, i0] = t = e[i1 - 1, i0] + ~element; >>~target {put} {costly}
         | @t; >@m; >>@n; >>>{m_n1}[i2, i1] = ~element - {m_n1}[i2 - 1, i1]
         | @m; >e[:, i0] = {vector_n} - e[:, i0 - 1]; {v_n} += e.sum(axis=1, dtype=a.dtype); e = s""",
-    sum="""@n; >if ~test:; >>@m; >>>{gather} | @n; >@m; >>if ~test:; >>>{gather} | @n; >@m; >>{gather}; >>{gather}
+    sum="""@n; >if ~test:; >>@m; >>>{gather} | @n; >@m; >>if ~test:; >>>{gather}
+        | @n; >@m; >>{gather}; >>{gather}
         | @n; >if ~test:; >>{v_m} += {m_n}[i0]; >>total += {vector_m}.sum(dtype=a.dtype)
         | @n; >if k > 1:; >>{v_n}[i0] += f.reshape(n, m)[i0, ~span_m].sum(dtype=a.dtype)""",
     matrices="""@n; >tiny = g[i0, :3] / 4 + 4 * np.eye(3); >{small}
-        | tiny = g[:, :3] / 4 + 4 * np.eye(3); {v_n} += np.linalg.det(tiny); g[:, :3] = np.linalg.solve(tiny, g[:, -3:])""",
+        | tiny = g[:, :3] / 4 + 4 * np.eye(3); {v_n} += np.linalg.det(tiny)
+        | g[:, :3] = np.linalg.solve(g[:, :3] / 4 + 4 * np.eye(3), g[:, -3:])""",
 )
 # The rules that only idioms use.
 PARTS = rules(
     near="-1 | 0 | 1",
     triangle="i0 | i0 + 1 | i0, n | i0 + 1, n | n - i0 | i0 - 1, -1, -1 | i0 - 2 | i0 + 2, n",
-    step_v="""{v_n}[1:-1] {put} {v_n}[{shift}] - {v_n}[{shift}] | w[1:-1] = u[2:] - u[:-2] | u[1:] -= w[:-1]
-        | u[2:-2] = w[4:] - w[1:-3] | {v_n}[0] = {v_n}[1] | {v_n}[-1] = i0 | {v_n} -= {v_n}""",
-    step_m="""{m_n}[1:-1, 1:-1] {put} {m_n}[{shift}, {shift}] - {m_n}[{shift}, {shift}] | {m_n}[-1] = {m_n}[-2]
-        | e[1:-1] = a[2:] - a[:-2] | a[:-1, 1:] -= e[1:, :-1] | {m_n}[:, 0] = {v_n} | {m_n} -= {m_n}""",
-    swap_v="u, v = v, u | u, w = w, u | u, v, w = v, w, u",
-    swap_m="a, b = b, a | a, e = e, a",
-    member="""{v_n1} -= {v_n} | {v_n1} = {v_n} - {v_n1} * {number} | {v_n}[:] = {v_n} + t | t += s | u, v = v, u - v
-        | total += {v_n}.sum(dtype=a.dtype) | {v_n} += i0 | w = np.where(u{re} > 0.37, w, v)
+    there_v="""w[1:-1] = u[2:] - u[:-2] | w[2:-2] = u[4:] - u[1:-3] | w[1:] = u[:-1] + i0
+        | @n 1, n - 1; >>w[i1] = u[i1 + {near}] - u[i1 + {near}] + v[~at_n]""",
+    back_v="u[1:] -= w[:-1] | u[{shift}] = w[{shift}] - v[{shift}] | u[:] = w | u[1:-1] = w[2:] - w[:-2]",
+    step_v="{v_n}[{shift}] -= {v_n}[{shift}] | {v_n}[0] = {v_n}[1] | {v_n}[-1] = i0 | {v_n}[-2:] *= -1",
+    there_m="e[1:-1] = a[2:] - a[:-2] | e[1:-1, 1:-1] = a[{shift}, {shift}] - a[{shift}, {shift}]",
+    back_m="a[:-1, 1:] -= e[1:, :-1] | a[{shift}] = e[{shift}] + b[{shift}] | a[:] = e",
+    step_m="{m_n}[-1] = {m_n}[-2] | {m_n}[:, 0] = {v_n} | {m_n}[:, 0] = {m_n}[:, -1] | {m_n} -= {m_n}",
+    member="""{v_n1} -= {v_n} | {v_n1} = {v_n} - {v_n1} * {number} | {v_n}[:] = {v_n} + t | t += s
+        | u, v = v, u - v | total += {v_n}.sum(dtype=a.dtype) | {v_n} += i0 | w = np.where(u{re} > 0.37, w, v)
         | best = max(best, {v_n}{re}.max()) | t = {v_n}.sum(dtype=a.dtype)""",
     pivot_n="i0 | i0 | i0 | 0 | n - 1 | n // 2",
     fill="z[:] = {m_n}[i0] | z[1:] = {m_n}[i0, 1:] | z[:i0] = s | z[::2] = ~element | z += {v_m}",

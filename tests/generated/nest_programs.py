@@ -143,8 +143,9 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     )
     may_fail, most_lines = rng.random() < 0.06, min(rng.choice(MOST_LINES), most_lines)
     shares_sizes = is_open and rng.random() < 0.8
-    # It is chosen once, or the idioms that are often not tame would be rare.
-    idiom = rng.choice(list(grammar.IDIOMS)) if rng.random() < 0.6 else None
+    idiom = rng.choice([*grammar.IDIOMS, "product", "stencil", "ensemble"]) if rng.random() < 0.6 else None
+    if idiom in ("product", "recurrence", "matrices") and dtypes[0] in "li":
+        dtypes = "dd"
     for attempt in itertools.count():
         writer = _NestWriter(rng, np.dtype(dtypes[0]).kind, is_square, may_fail)
         lines = writer.idiom(idiom) if idiom and attempt < _MOST_ATTEMPTS else writer.program(most_lines)
@@ -215,22 +216,23 @@ class _NestWriter(Writer):
         self._arrays, self._written = grammar.ARGUMENTS | grammar.SCRATCH, []
         # The axes of the loops around each statement.
         self.nests = set()
+        # The part of the loops that go along their whole axis, over and above those that do so by chance.
+        self._plainness = 0
         self.has_product = False
 
     def idiom(self, name):
         """One of the templates of an idiom, filled in."""
-        self._oddness, self.has_product = self._oddness / 4, name == "product"
+        self._oddness, self._plainness, self.has_product = self._oddness / 4, 0.5, name == "product"
         lines, around = [], [()]
-        for line in self.expand(self._rng.choice(grammar.IDIOMS[name]), depth=-2).split("; "):
+        for line in self.expand(self._rng.choice(grammar.IDIOMS[name]), depth=-1).split("; "):
             text = re.sub(r"~(\w+)", r"{\1}", line.lstrip(">"))
             depth = len(line) - len(line.lstrip(">"))
             counters = inside = around[depth]
             if text == "@":
                 new = self._contraction(counters)
             elif text.startswith("@"):
-                header, inside = self._header(counters, text[1])
-                new = [f"for {inside[-1].name} in range({text[3:]}):" if text[3:] else header]
-                inside = (*counters, inside[-1]._replace(margins=(0, 0))) if text[3:] else inside
+                header, inside = self._header(counters, text[1], text[3:])
+                new = [header]
             else:
                 new = self._lines(text, counters)
             around[depth + 1 :] = [inside]
@@ -352,14 +354,14 @@ class _NestWriter(Writer):
     def _row(self, counters):
         return self._lines("{row_m}" if counters[-1].axis == "n" else "{row_n}", counters)
 
-    def _header(self, counters, axis=None):
-        """The first line of a `for` loop, and the counters inside it."""
+    def _header(self, counters, axis=None, span=None):
+        """The first line of a `for` loop, and the counters inside it. A `span` is the text of its range."""
         rng, axes = self._rng, [counter.axis for counter in counters]
         weights = [0.3 ** axes.count("n"), 0.2 ** axes.count("m"), 0.04 * len(axes)]
         axis = axis or rng.choices("nmh", weights)[0]
         outer, ranges = self._along(axis, counters), grammar.RANGES
-        if axis in "ht":
-            ranges = {(0, 0): "N" if axis == "h" else grammar.STEPS}
+        if span or axis in "ht" or rng.random() < self._plainness:
+            ranges = {(0, 0): span or (grammar.STEPS if axis == "t" else "N")}
         elif outer and rng.random() < 0.6:
             ranges = grammar.TRIANGLES
         elif counters and rng.random() < 0.1:
