@@ -40,8 +40,6 @@ _COPYING = 24
 _ALLOCATING = 64
 # Looking up a verdict is quicker than testing the assumptions again.
 _REMEMBERED = 32
-# What the checks and the ops of a program raise. Any other error comes from a signal handler.
-_FAILURES = (Declined, ArithmeticError, ValueError)
 
 
 class Compiler(Protocol):
@@ -146,7 +144,7 @@ class Versioned(Executable):
         # Memory for a new array among the results may be asked for after the arguments are written back.
         arrays = {k for k, result in enumerate(body.results) if type_of(result).shape}
         may_fail_late = self._written and not arrays.issubset(self._written.values())
-        failures: _Errors = _FAILURES if may_fail_late else (*_FAILURES, MemoryError)
+        failures: _Errors = (Declined,) if may_fail_late else (Declined, MemoryError)
         return _Version(assumptions, compile_, () if checks_in_order else failures)
 
 

@@ -26,7 +26,6 @@ from ssagraph.ir import BOOL, INT, IRError, Operand, Operation, Region, Scope, V
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import LoopOperation, for_
-from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.sizes import INT_MAX
 from ssagraph.ops.unwinding import kind_of_cleanup, report
@@ -42,9 +41,12 @@ class Declined(Exception):
 
 
 def with_early_checks(region: Region) -> Region | None:
-    """None if no loop has a check, or if a second run could be noticed."""
+    """None if no loop has a check, or if a second run could be noticed.
+
+    Nor may an op raise by itself, since its error could not be told from that of a signal handler.
+    """
     kinds = {operation.kind for operation in region.walk()} - {check, raise_, report}
-    if _checked_loops(region) and not any(kind.has_effect or isinstance(kind, Foreign) for kind in kinds):
+    if _checked_loops(region) and not any(kind.has_effect or kind.may_fail for kind in kinds):
         with contextlib.suppress(IRError):
             return _EarlyChecks(region).run()
     return None

@@ -12,6 +12,7 @@ import ssagraph as sg
 from ssagraph.ops.sizes import Linear
 from ssagraph.runtime import backends
 from ssagraph.runtime.interpreter import Interpreter
+from ssagraph.runtime.native.executable import NativeExecutable
 from ssagraph.runtime.pipeline import Target, make_plan
 
 
@@ -136,6 +137,13 @@ def test_a_run_that_declines_is_done_again_in_order(plans, place, start):
     starts[place] = start
     assert outcome(compiled, args) == outcome(row_sums, args)
     assert [plan.checks_in_order for plan in plans] == [False, True]
+
+
+def test_an_error_from_a_signal_handler_is_no_reason_to_run_again(monkeypatch):
+    compiled = sg.to_static(row_sums, backend="native")
+    monkeypatch.setattr(NativeExecutable, "_run", mock.Mock(side_effect=[ValueError("too late")]))
+    with pytest.raises(ValueError, match="too late"):
+        compiled(np.zeros(99), np.arange(0, 300, 3), vector(300))
 
 
 def test_a_few_writes_into_a_large_array_copy_nothing(plans):
