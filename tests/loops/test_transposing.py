@@ -1,3 +1,6 @@
+import numpy as np
+
+import ssagraph as sg
 from loops.nest_text import assert_gives
 from ssagraph.loops.storage.transposing import transpose
 
@@ -98,3 +101,17 @@ def test_only_the_elements_that_changed_are_stored_back_for_the_caller():
                             a[i5, i6] = v4
         """,
     )
+
+
+def test_an_array_is_not_copied_in_a_shape_that_a_check_in_the_loop_has_yet_to_allow():
+    def smooth(x, y, n):
+        for t in range(100):
+            if y[t] > 0:
+                grid = x.reshape(n, n)
+                for j in range(n):
+                    for i in range(1, n):
+                        y[j] = y[j - 1] * 0.5 + grid[i, j]
+
+    compiled = sg.to_static(smooth, backend="native", input_spec=[sg.InputSpec([None], "f8")] * 2)
+    compiled(np.ones(5), y := -np.ones(5000), 5000)
+    assert (y == -1).all()

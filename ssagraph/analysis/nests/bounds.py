@@ -24,7 +24,9 @@ def is_nonzero(x: Index) -> bool:
 
 
 def is_in_bounds(buffer: Buffer, subscripts: tuple[Index, ...]) -> bool:
-    return all(at_most(0, x) and at_most(x + 1, n) for x, n in zip(subscripts, buffer.shape, strict=True))
+    """Whether the element is proved to exist, even where the program does not touch it."""
+    pairs = zip(subscripts, buffer.shape, strict=True)
+    return not buffer.storage.may_be_smaller and all(at_most(0, x) and at_most(x + 1, n) for x, n in pairs)
 
 
 highest = Index.highest

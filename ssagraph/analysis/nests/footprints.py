@@ -11,13 +11,14 @@ from .bounds import at_most, cannot_wrap
 
 
 def sole_buffers(block: Block, storages: Set[Storage]) -> dict[Storage, Buffer]:
-    """Those of the storages that the block only reaches element by element, and always in one shape."""
+    """Those of the storages that the block only reaches element by element, always in one sure shape."""
     found: dict[Storage, Buffer] = {}
     excluded: set[Storage] = set()
     for statement in walk(block) if storages else ():
         for buffer, *_ in statement.addresses:
             if buffer.storage in storages and (
                 found.setdefault(buffer.storage, buffer) != buffer
+                or buffer.storage.may_be_smaller
                 or not isinstance(statement, (Allocate, Load, Store))
             ):
                 excluded.add(buffer.storage)

@@ -25,6 +25,9 @@ class Storage:
     name: str | None = None
     # The caller's own array, which shows what was written even after a failure.
     is_visible: bool = False
+    # A loop reshapes it, and only a check or a branch in there shows that it is large enough. So the shape of
+    # a buffer does not prove that an element exists.
+    may_be_smaller: bool = False
     serial: int = field(init=False, default_factory=itertools.count().__next__)
 
 

@@ -38,6 +38,7 @@ from ssagraph.loops.building.builder import Builder, Scope
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.checks import CheckOperation, FitsOperation, raise_
 from ssagraph.ops.control import IfOperation, LoopOperation
+from ssagraph.ops.definition import applies
 from ssagraph.ops.shapes import constant, reshape, static_size
 from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import append
@@ -128,7 +129,9 @@ class _Lowering:
         elements.storages.update(
             {inner: elements.storages[outer] for inner, outer in pairs if outer.type.shape}
         )
-        if operation.kind is not reshape or not in_place_operands(operation):
+        if applies(operation, reshape) and in_place_operands(operation):
+            elements.reshaped(operation)
+        else:
             lower_kernel(elements, root, can_inline=self._can_inline(root))
         elements.scalars.update(
             {outer: elements.scalars[inner] for inner, outer in pairs if not outer.type.shape}
@@ -245,7 +248,9 @@ class _Lowering:
         with builder.loop(count, loop.counter.name, proceed=proceed) as counter:
             elements.scalars[loop.counter] = counter
             elements.scalars.update({param: builder.load(home) for param, home in self._cells.items()})
+            elements.depth += 1
             self.region(loop.body)
+            elements.depth -= 1
             self._hand_over(loop.updates, loop.finals, cells, targets)
             if proceed:
                 builder.store(proceed, (), elements.scalar(loop.proceed))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 
+from ssagraph.analysis.nests.bounds import at_most
 from ssagraph.ir import INT, Operand, Operation, Span, Value, type_of
 from ssagraph.ir.nests import BOOL, INT64, ZERO, Buffer, DType, Index, Scalar, Storage
 from ssagraph.loops.building.arithmetic import constant
@@ -26,6 +27,8 @@ class Elements:
         self.builder = builder
         self.scalars: dict[Value, Scalar] = {}
         self.storages: dict[Value, Storage] = {}
+        # How many of the program's own loops are around what is being lowered.
+        self.depth = 0
 
     def scalar(self, x: Operand) -> Scalar:
         return self.scalars[x] if isinstance(x, Value) else constant(x, type_of(x).dtype)
@@ -64,7 +67,14 @@ class Elements:
             return None
         if only_moves_ones(view.array.type.shape, view.shape):
             return None
-        return self.buffer(view.array)._replace(shape=self.indices(view.shape)), position
+        return self.reshaped(view), position
+
+    def reshaped(self, view: ArrayOperation) -> Buffer:
+        """The buffer that a reshape sees."""
+        old = self.buffer(view.array)
+        new = old._replace(shape=self.indices(view.result.type.shape))
+        old.storage.may_be_smaller |= self.depth > 0 and not at_most(new.size, old.size)
+        return new
 
     def select(self, index: slicing.Index, position: Position) -> Position:
         """The position in an array of the element at `position` in what `index` selects from it."""

@@ -109,7 +109,7 @@ def _totals(loop: Loop, machine: Machine) -> list[Store] | None:
             return None
     copied = sum((x.buffer.size for x in totals.values() if x.subscripts), ZERO)
     has_other_loops = loop.lanes == 1 and Loop in {kind for x in loop.body for kind in x.summary.kinds}
-    if not copied.variables.isdisjoint(loop.summary.defines):
+    if not copied.variables.isdisjoint(loop.summary.defines) or any(x.may_be_smaller for x in shared):
         return None
     is_repaid = work([loop]).typical >= 2 * _WORK_PER_COPY * copied.typical
     may_be_repaid = (copied.variables or loop.count.variables) and not has_other_loops

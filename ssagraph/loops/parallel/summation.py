@@ -152,7 +152,7 @@ class _Sum:
             # The loop may have added under a condition, and so left alone some of the window.
             tests = [builder.less_equal(0, x) for x in target]
             tests += [builder.less_equal(x + 1, n) for x, n in zip(target, buffer.shape, strict=True)]
-            if buffer.storage.is_visible:  # Such an element may be another thread's.
+            if subscripts or buffer.storage.is_visible:  # Such an element may be another thread's.
                 tests.append(builder.compute("not_equal", value, constant(0, buffer.dtype), dtype=BOOL))
             with builder.when(builder.reduce("logical_and", TRUE, tests)):
                 builder.accumulate(buffer, target, "add", value, Order.PAIRWISE)
