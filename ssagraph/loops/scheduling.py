@@ -31,6 +31,7 @@ from ssagraph.loops.parallel.vectorising import vectorise
 from ssagraph.loops.storage.flags import reduce_flags
 from ssagraph.loops.storage.invariants import hoist_loads
 from ssagraph.loops.storage.layout import permute_temporaries
+from ssagraph.loops.storage.prefetching import prefetch
 from ssagraph.loops.storage.privatising import privatise
 from ssagraph.loops.storage.promotion import promote
 from ssagraph.loops.storage.transposing import transpose
@@ -77,6 +78,7 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "block_sums": block_sums,
     "poll": add_polls,
     "split": split,
+    "prefetch": prefetch,
 }
 
 
