@@ -1,4 +1,6 @@
-from loops.nest_text import assert_gives
+from loops.nest_text import assert_gives, parse
+from ssagraph.ir.nests.printer import format_nests
+from ssagraph.loops.machine import Machine
 from ssagraph.loops.ordering.scatters import separate_scatters
 from ssagraph.loops.scheduling import arrange
 
@@ -136,3 +138,17 @@ def test_a_recurrence_is_left_alone():
                 g[i + 2] += v
         """,
     )
+
+
+def test_a_costly_term_is_computed_once():
+    steps = "\n".join(f"        v{k + 1} = multiply(v{k}, v0)" for k in range(24))
+    program = parse(
+        f"""def f(x: f64[100], g: f64[101]):
+    for i < 100:
+        v0 = x[i]
+{steps}
+        g[i] += v24
+        g[i + 1] += v24"""
+    )
+    found = format_nests(program._replace(body=separate_scatters(program.body, Machine())))
+    assert (found.count("for "), found.count("multiply")) == (3, 24)

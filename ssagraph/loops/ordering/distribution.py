@@ -53,16 +53,17 @@ def distribute(
     *,
     only: Set[Statement] = frozenset(),
     largest: float = math.inf,
+    keeps: Set[Var] = frozenset(),
     isolates_recurrences: bool = False,
 ) -> Block:
     """The loop itself, if it cannot be cut. It may be cut `only` around some of its statements.
 
-    No private buffer of more elements than `largest` is expanded. To isolate recurrences, the values that
-    they produce and the costly ones that they need are kept as well.
+    No private buffer of more elements than `largest` is expanded. The values that it `keeps` are computed
+    once. To isolate recurrences, so are the values that they produce and the costly ones that they need.
     """
     if not can_restructure(loop):
         return (loop,)
-    body, owners = _slices(loop.body, loop.summary.writes if isolates_recurrences else set())
+    body, owners = _slices(loop.body, loop.summary.writes if isolates_recurrences else set(), keeps)
     roots = [statement for statement in body if owners[statement] == {statement}]
     if not 1 < len(roots) <= _MOST_PARTS:
         return (loop,)
@@ -108,7 +109,9 @@ def _is_kept(statement: Compute | Load, roots: Set[Statement], carried: Set[Stor
     return is_costly and statement.result.dtype != INT64
 
 
-def _slices(block: Block, carried: Set[Storage]) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
+def _slices(
+    block: Block, carried: Set[Storage], keeps: Set[Var]
+) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
     """For each statement, the stores, branches and loops that need it. Those need only themselves."""
     backward: list[Statement] = []
     owners: dict[Statement, set[Statement]] = {}
@@ -125,7 +128,7 @@ def _slices(block: Block, carried: Set[Storage]) -> tuple[list[Statement], dict[
             add(statement, set() if isinstance(statement, Allocate) else {statement})
             continue
         roots = needs.get(statement.result, set())
-        if _is_kept(statement, roots, carried):
+        if statement.result in keeps or _is_kept(statement, roots, carried):
             value, home = Var(statement.result.dtype), cell(statement.result.dtype)
             add(Load(statement.result, home, ()), roots)
             add(store := Store(home, (), value.scalar), {store})

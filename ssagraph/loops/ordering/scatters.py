@@ -15,6 +15,7 @@ for i < n:                             for i < n + 2:
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 from ssagraph.analysis.nests.dependence import shared_accesses
@@ -47,6 +48,8 @@ from .splitting import peel
 
 # A loop that is so many times longer than another slides it along as a window.
 _LONGER = 4
+# The simple operations that it takes to keep a term in a temporary.
+_STORED = 20
 
 
 def separate_scatters(block: Block, machine: Machine) -> Block:
@@ -118,8 +121,19 @@ def _taken_apart(statement: Statement, machine: Machine) -> Block:
     if not isinstance(statement, Loop) or (is_short(statement, machine) and not _has_window(statement)):
         return (statement,)
     interior, border = peel(statement, machine) if is_reorderable(statement) else ((statement,), ())
-    parts = (distribute(x.map_blocks(inward), machine) if isinstance(x, Loop) else (x,) for x in interior)
+    apart = (x.map_blocks(inward) for x in interior)
+    parts = (distribute(x, machine, keeps=_costly_terms(x)) if isinstance(x, Loop) else (x,) for x in apart)
     return *itertools.chain(*parts), *border
+
+
+def _costly_terms(loop: Loop) -> set[Var]:
+    """Those that are added in several places, and take more to compute again than to store."""
+    steps: dict[Var, set[Statement]] = {}
+    for x in loop.body:
+        if isinstance(x, (Compute, Load)):
+            steps[x.result] = {x}.union(*(steps.get(var, ()) for var in x.summary.uses))
+    terms = Counter(x.value for x in loop.body if isinstance(x, Store) and x.reduction and x.subscripts)
+    return {x for x, own in steps.items() if terms[x] > 1 and sum(map(price, own)) > _STORED}
 
 
 def _has_window(loop: Loop) -> bool:
