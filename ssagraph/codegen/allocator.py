@@ -61,7 +61,7 @@ def lend(builder: ir.IRBuilder, block: ir.Value, capacity: ir.Value) -> None:
 
 
 def define_allocator(module: ir.Module) -> None:
-    """The functions that programs call by the names `RESIZE` and `GROW`."""
+    """The functions that `replace` and `grow` call."""
     builder = export(module, RESIZE, POINTER, [POINTER, INT64])
     _resize(builder, *builder.function.args)
     builder = export(module, GROW, POINTER, [POINTER, INT64, POINTER])

@@ -16,7 +16,7 @@ from llvmlite import ir
 
 from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.ir import Operation
-from ssagraph.ir.nests import Address, Buffer, Index, Scalar, Storage, Var
+from ssagraph.ir.nests import Address, Buffer, Index, Loop, Scalar, Storage, Var
 from ssagraph.loops.machine import Machine
 
 from . import scalar
@@ -37,6 +37,7 @@ class Unit:
     moving: set[Storage]
     # Those whose memory goes to the caller.
     returned: set[Storage]
+    worth_unrolling: set[Loop]
     # A status above 0 is a place in this list, counted from 1. It holds the operation to blame.
     failures: list[Operation | None] = field(default_factory=list)
     detail_count: int = 1
@@ -94,6 +95,9 @@ class Frame:
         self.lanes = lanes or self.lanes
         yield
         self._indices, self._each_lane, self.lanes = outer
+
+    def may_unroll(self, loop: Loop) -> bool:
+        return loop in self.unit.worth_unrolling
 
     def varies(self, x: Scalar) -> bool:
         return self.lanes is not None and self.lanes.varying.holds(x)
@@ -226,7 +230,8 @@ class Frame:
     def reserve(self, buffer: Buffer, origin: Operation | None, *, keep: bool) -> None:
         size = self.bytes(buffer)
         room = self.builder.add(size, INT64(self._slack(buffer.storage)))
-        self.fail_if(self.slots.reserve(self.builder, buffer.storage, room, keep=keep), origin, [size])
+        with self.builder.if_then(self.slots.lacks(self.builder, buffer.storage, room), likely=False):
+            self.fail_if(self.slots.enlarge(self.builder, buffer.storage, room, keep=keep), origin, [size])
 
     def bytes(self, buffer: Buffer) -> ir.Value:
         """One that overflows comes out as more than any machine has."""

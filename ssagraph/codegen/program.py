@@ -16,6 +16,7 @@ from .abi import CELL
 from .frames import Context, Frame, Unit
 from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
 from .statements import emit_block
+from .unrolling import worth_unrolling
 
 ENTRY = "run"
 
@@ -29,7 +30,8 @@ class Codegen:
     def __init__(self, program: LoopProgram, machine: Machine) -> None:
         moves = [x.summary.writes for x in walk(program.body) if isinstance(x, (Swap, Resize))]
         returned = program.body[-1].summary.reads
-        self.module, self.unit = ir.Module("program"), Unit(machine, set().union(*moves), returned)
+        self.module = ir.Module("program")
+        self.unit = Unit(machine, set().union(*moves), returned, set(worth_unrolling(program.body)))
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args

@@ -30,6 +30,7 @@ from .instructions import (
 )
 
 SWEEP, DETACH = "ssagraph.sweep", "ssagraph.detach"
+RENEW, EXTEND = "ssagraph.renew", "ssagraph.extend"
 # What a result has for a capacity if it is in the caller's own array.
 BORROWED = -1
 # A result fills so small a part of its block only if that was something else's.
@@ -61,19 +62,13 @@ class Slots:
         self._store(builder, first, contents[1])
         self._store(builder, second, contents[0])
 
-    def reserve(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value, *, keep: bool) -> ir.Value:
+    def lacks(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value) -> ir.Value:
+        """Whether its slot has room for less than `size` bytes."""
+        return builder.icmp_signed("<", builder.load(self._fields(builder, storage)[1], typ=INT64), size)
+
+    def enlarge(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value, *, keep: bool) -> ir.Value:
         """Make room for `size` bytes; with `keep`, for the old contents too. Returns whether it failed."""
-        address, capacity = self.load(builder, storage)
-        before = builder.block
-        with builder.if_then(builder.icmp_signed("<", capacity, size), likely=False):
-            block, room = (grow if keep else replace)(builder, address, size)
-            is_refused = is_null(builder, block)
-            self._store(builder, storage, (block, builder.select(is_refused, ZERO, room)))
-            growing = builder.block
-        failed = builder.phi(BIT)
-        failed.add_incoming(BIT(0), before)
-        failed.add_incoming(is_refused, growing)
-        return failed
+        return call_c(builder, BIT, EXTEND if keep else RENEW, *self._fields(builder, storage), size)
 
     def give_away(self, builder: ir.IRBuilder, storage: Storage, size: ir.Value) -> ir.Value:
         """A block for the result of `size` bytes that a slot holds."""
@@ -96,6 +91,18 @@ def new_table(builder: ir.IRBuilder, count: int) -> ir.Value:
 def free_table(builder: ir.IRBuilder, table: ir.Value, count: int) -> None:
     for slot in range(count):
         free(builder, builder.load(_fields(builder, table, INT64(slot))[0], typ=POINTER))
+
+
+def define_enlargers(module: ir.Module) -> None:
+    """`renew` and `extend` take the two fields of a slot and a size. They say whether memory was refused."""
+    for name, get_block in ((RENEW, replace), (EXTEND, grow)):
+        builder = export(module, name, BIT, [POINTER, POINTER, INT64])
+        address, capacity, size = builder.function.args
+        block, room = get_block(builder, builder.load(address, typ=POINTER), size)
+        is_refused = is_null(builder, block)
+        builder.store(block, address)
+        builder.store(builder.select(is_refused, ZERO, room), capacity)
+        builder.ret(is_refused)
 
 
 def define_sweep(module: ir.Module) -> None:

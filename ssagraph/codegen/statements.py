@@ -183,10 +183,8 @@ def _loop(frame: Frame, loop: Loop) -> None:
     elif loop.proceed or frame.varies(loop.count):
         _open_ended_loop(frame, loop)
     else:
-        with (
-            counted_loop(frame.builder, frame.scalar(loop.count)) as frame.values[loop.counter],
-            frame.nested(),
-        ):
+        steps = counted_loop(frame.builder, frame.scalar(loop.count), may_unroll=frame.may_unroll(loop))
+        with steps as frame.values[loop.counter], frame.nested():
             emit_block(frame, loop.body)
 
 
@@ -251,10 +249,9 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
 
     def emit_interior(start: ir.Value) -> None:
         assert interior is not None
-        with (
-            frame.nested(),
-            counted_loop(builder, frame.scalar(interior.stop - (wide - 1)), start, wide) as step,
-        ):
+        stop = frame.scalar(interior.stop - (wide - 1))
+        steps = counted_loop(builder, stop, start, wide, may_unroll=frame.may_unroll(loop))
+        with frame.nested(), steps as step:
             emit_vector(interior.body, step, wide, is_whole=True)
 
     is_even = loop.count.constant is not None and loop.count.offset % loop.lanes == 0
@@ -265,7 +262,7 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
             stop = interior.stop.constant
             start = builder.load(position, typ=INT64) if stop is None else INT64(max(stop, 0) // wide * wide)
         if not isinstance(start, ir.Constant) or start.constant != loop.count.constant:
-            with counted_loop(builder, count, start, loop.lanes) as step:
+            with counted_loop(builder, count, start, loop.lanes, may_unroll=frame.may_unroll(loop)) as step:
                 emit_vector(loop.body, step, loop.lanes, is_whole=is_even)
     else:
         with _while_below(builder, position, count) as step:

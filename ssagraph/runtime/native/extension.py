@@ -10,9 +10,9 @@ from typing import Any
 from llvmlite import binding, ir
 
 from ssagraph.codegen.abi import call_c
-from ssagraph.codegen.allocator import GROW, RESIZE, define_allocator
+from ssagraph.codegen.allocator import define_allocator
 from ssagraph.codegen.instructions import INT64, POINTER, export
-from ssagraph.codegen.slots import DETACH, SWEEP, define_detach, define_sweep
+from ssagraph.codegen.slots import DETACH, EXTEND, RENEW, SWEEP, define_detach, define_enlargers, define_sweep
 
 from .binaries import load_or_build
 from .entry import ENTER, Table, define_entry
@@ -20,7 +20,7 @@ from .jit import ObjectCode, assemble
 from .symbols import LOADERS
 
 # What programs call to get and give up memory.
-_SHARED = RESIZE, GROW, DETACH, SWEEP
+_SHARED = RENEW, EXTEND, DETACH, SWEEP
 _METH_FASTCALL = 0x80
 _CAPSULE_NAME = b"mem_handler"
 # The functions of the C library that NumPy frees and resizes results with, in the order of its handler.
@@ -88,7 +88,7 @@ LOADERS.update(dict.fromkeys(_SHARED, _load))
 
 def _build() -> tuple[ObjectCode, None]:
     module = ir.Module("extension")
-    for define in (define_allocator, define_detach, define_sweep, define_entry):
+    for define in (define_allocator, define_enlargers, define_detach, define_sweep, define_entry):
         define(module)
     for name, (result, params) in _ALLOCATOR.items():
         builder = export(module, f"handler.{name}", result, [POINTER, *params])
