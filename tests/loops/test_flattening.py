@@ -69,3 +69,27 @@ def test_a_loop_that_branches_on_its_counter_is_written_out():
                 a[i, 1] = 0.0
         """,
     )
+
+
+def test_the_state_of_each_member_s_recurrence_is_written_out():
+    assert_gives(
+        unroll,
+        """
+        def f(n: i64, a: f64[n, 3]):
+            for i < n:
+                for t < 50:
+                    for j < 2:
+                        v = a[i, j + 1]
+                        a[i, j] = v
+        """,
+        """
+        def f(n: i64, a: f64[n, 3]):
+            for i < n:
+                for t < 50:
+                    v = a[i, 1]
+                    a[i, 0] = v
+                    v1 = a[i, 2]
+                    a[i, 1] = v1
+        """,
+        short_loop=1,
+    )

@@ -24,7 +24,7 @@ from ssagraph.ir.nests import (
     summarise,
     walk,
 )
-from ssagraph.loops.costs import is_short, price
+from ssagraph.loops.costs import price, trips
 from ssagraph.loops.machine import Machine
 
 # How the members use a storage: each its own part along an axis, all for one kind of total, or otherwise.
@@ -55,7 +55,7 @@ class Members:
         self.member_price = self.repeated_price = 0
 
     def _is_member(self, loop: Loop) -> bool:
-        inner = (x for x in walk(loop.body) if isinstance(x, Loop) and not is_short(x, self.machine))
+        inner = (x for x in walk(loop.body) if isinstance(x, Loop) and trips(x) >= self.machine.long_loop)
         return loop.count == self.count and is_reorderable(loop) and not any(map(is_reorderable, inner))
 
     def _members_in(self, statement: Statement) -> list[Loop]:

@@ -7,10 +7,12 @@ for i < n:                              for i < n:
 
 from __future__ import annotations
 
-from ssagraph.analysis.nests.structure import is_reorderable
+from collections.abc import Sequence
+
+from ssagraph.analysis.nests.structure import can_restructure, is_reorderable
 from ssagraph.ir.nests import BOOL, Block, Compute, Index, Loop, Statement, variables_in
 from ssagraph.loops.building.cloning import Cloner
-from ssagraph.loops.costs import is_short
+from ssagraph.loops.costs import is_short, trips
 from ssagraph.loops.machine import Machine
 
 
@@ -26,14 +28,7 @@ class _Unroller(Cloner):
         self._machine, self._around = machine, list[Loop]()
 
     def clone_loop(self, old: Loop) -> None:
-        machine, parent = self._machine, self._around[-1] if self._around else None
-        is_brief = is_short(old, machine) or _folds(old, machine)
-        is_small = is_brief and _unrolled_size(old) <= machine.largest_body // (
-            3 if is_short(old, machine) else 1
-        )
-        if old.count.constant == 1 or (
-            is_small and parent and machine.accepts(not is_short(parent, machine) and is_reorderable(parent))
-        ):
+        if old.count.constant == 1 or (self._around and _pays(old, self._around, self._machine)):
             for step in range(old.count.offset):
                 self.values[old.counter] = Index.of(step)
                 self.clone(old.body)
@@ -41,6 +36,27 @@ class _Unroller(Cloner):
             self._around.append(old)
             super().clone_loop(old)
             self._around.pop()
+
+
+def _pays(loop: Loop, around: Sequence[Loop], machine: Machine) -> bool:
+    *outer, parent = around
+    is_brief = is_short(loop, machine) or _folds(loop, machine)
+    if not (is_brief or _is_tuple(loop, machine)):
+        return False
+    if _unrolled_size(loop) > machine.largest_body // (3 if is_short(loop, machine) else 1):
+        return False
+    if is_reorderable(parent):
+        return machine.accepts(is_brief and not is_short(parent, machine))
+    # The state of a recurrence then stays in registers, with a member of an ensemble in each lane.
+    wide = (x for x in outer if trips(x) >= machine.long_loop)
+    return machine.accepts(any(can_restructure(x) and is_reorderable(x) for x in wide))
+
+
+def _is_tuple(loop: Loop, machine: Machine) -> bool:
+    """Whether it is not quite short, as one over a position and a velocity is."""
+    return 0 < (loop.count.constant or 0) <= 2 * machine.short_loop and all(
+        is_short(x, machine) for x in loop.body
+    )
 
 
 def _folds(loop: Loop, machine: Machine) -> bool:
