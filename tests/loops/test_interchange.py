@@ -149,3 +149,14 @@ def test_a_triangle_may_read_its_diagonal_in_the_inner_loop():
 
 def test_a_triangle_with_a_diagonal_is_swapped_only_if_that_changes_no_result():
     assert sum(map(check_triangle, range(150))) > 5
+
+
+def test_a_tape_has_little_say_in_the_order():
+    text = """
+        def f(n: i64, a: f64[n, n], tape: f64[n, n]):
+            for {} < n:
+                for {} < n:
+                    v = a[i, j]
+                    tape[j, i] = v
+        """
+    assert_gives(arrange, text.format("j", "i"), text.format("i", "j"))

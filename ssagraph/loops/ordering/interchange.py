@@ -24,12 +24,15 @@ from ssagraph.loops.building.cloning import cloned
 from ssagraph.loops.building.walks import in_last_loop
 from ssagraph.loops.costs import cache_misses, is_short, stride, trips, weighted_accesses
 from ssagraph.loops.machine import Machine
+from ssagraph.ops.tapes import tape
 
 from .distribution import distribute
 from .reversal import walk_forward
 from .triangles import is_triangular, skew_of, swap_triangle
 
 _EXPANDED_PER_MISS = 4
+# The axes of a tape are permuted later to suit the loops, so its present order only breaks ties.
+_TAPE = 1 / 8
 
 
 def sink(loop: Loop, machine: Machine) -> Block:
@@ -74,6 +77,7 @@ def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
         return 0
     # A private buffer does not stay the same from one iteration to the next, whatever its subscripts say.
     shared = [x for x in weighted_accesses(inner.body) if x[0].buffer.storage in outer.summary.touches]
+    shared = [(x, n * _TAPE if x.buffer.storage.name == tape.name else n) for x, n in shared]
     if is_triangular(outer, inner):
         values = {inner.counter: inner.counter.index - outer.counter.index * skew_of(outer, inner)}
         shared = [
