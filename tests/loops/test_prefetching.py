@@ -35,3 +35,14 @@ def test_a_walk_across_the_rows_is_left_alone():
                 a[i, 0] = 1.0
         """,
     )
+
+
+def test_a_loop_that_looks_elements_up_fetches_smaller_arrays_too():
+    text = """
+        def f(n: i64, index: i64[n], pairs: f64[n, 2], g: f64[100]):
+            for i < n in 8 lanes:
+                v = index[i]{}
+                v1 = pairs[i, 0]{}
+                g[v] += v1
+        """
+    assert_gives(prefetch, text.format("", ""), text.format(*[", fetching 512 ahead"] * 2))

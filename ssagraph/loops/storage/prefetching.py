@@ -14,7 +14,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 
-from ssagraph.ir.nests import ZERO, Block, Index, Load, Loop, Statement, Store
+from ssagraph.analysis.nests.lanes import LONGEST_GAP, Varying
+from ssagraph.ir.nests import ZERO, Block, Buffer, Index, Load, Loop, Statement, Store
 from ssagraph.loops.costs import trips
 from ssagraph.loops.machine import Machine
 
@@ -22,30 +23,38 @@ from ssagraph.loops.machine import Machine
 _LONGER = 4
 
 
-def prefetch(block: Block, machine: Machine, around: tuple[Loop, ...] = ()) -> Block:
-    """The loops `around` the block come innermost first."""
-    leaders = _leaders(block, machine) if any(loop.lanes > 1 for loop in around) else set()
+def prefetch(
+    block: Block, machine: Machine, around: tuple[Loop, ...] = (), varying: Varying | None = None
+) -> Block:
+    """The loops `around` the block come innermost first. `varying` is that of the one in lanes."""
+    leaders = _leaders(block, varying, machine) if varying else set()
     result: list[Statement] = []
     for x in block:
         if isinstance(x, (Load, Store)) and x in leaders:
             result.append(replace(x, ahead=_lead(x, around, machine)))
         else:
             loops = (x, *around) if isinstance(x, Loop) else around
-            result.append(x.map_blocks(partial(prefetch, machine=machine, around=loops)))
+            inside = Varying(x) if isinstance(x, Loop) and x.lanes > 1 else varying
+            result.append(x.map_blocks(partial(prefetch, machine=machine, around=loops, varying=inside)))
     return tuple(result)
 
 
-def _leaders(block: Block, machine: Machine) -> set[Statement]:
+def _leaders(block: Block, varying: Varying, machine: Machine) -> set[Statement]:
     """Of the accesses that follow one another through a large array, as a stencil's do, the foremost."""
-    large = [
-        x
-        for x in block
-        if isinstance(x, (Load, Store))
-        and x.buffer.size.typical * x.buffer.dtype.itemsize >= machine.shared_cache_bytes
-    ]
+    found = [x for x in block if isinstance(x, (Load, Store))]
+    direct = list(filter(varying.is_affine, found))
+    if direct == found:
+        large = [x for x in direct if _bytes(x.buffer) >= machine.shared_cache_bytes]
+    else:
+        # Gathers and scatters take so many instructions that the processor does not see the next iteration.
+        large = [x for x in direct if x.buffer.size.variables or _bytes(x.buffer) >= machine.cache_bytes]
     large.sort(key=lambda x: [subscript.offset for subscript in x.subscripts])
     streams = {(x.buffer, *map(_track, x.subscripts)): x for x in large}
     return set(streams.values()) if machine.accepts(len(streams) <= 2 * machine.streams) else set()
+
+
+def _bytes(buffer: Buffer) -> float:
+    return buffer.size.typical * buffer.dtype.itemsize
 
 
 def _track(subscript: Index) -> Hashable:
@@ -58,9 +67,9 @@ def _track(subscript: Index) -> Hashable:
 def _lead(access: Load | Store, around: tuple[Loop, ...], machine: Machine) -> Index:
     """How many elements further on it will be, some iterations later in the innermost loop that is long."""
     offset, lanes = access.buffer.offset(access.subscripts), next(x for x in around if x.lanes > 1)
-    if offset.slope(lanes.counter).constant not in (-1, 1):
+    if not 0 < (stride := abs(offset.slope(lanes.counter).constant or 0)) <= LONGEST_GAP:
         return ZERO
-    lead, touched = ZERO, float(lanes.granule * access.buffer.dtype.itemsize)
+    lead, touched = ZERO, float(lanes.granule * stride * access.buffer.dtype.itemsize)
     for loop in around:
         if loop.counter in offset.variables:
             lead = offset.slope(loop.counter) * (math.ceil(machine.lead_bytes / touched) * loop.granule)
