@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from llvmlite import ir
 
-from ssagraph.ir.nests import ONE, Call, DType, Index
+from ssagraph.ir.nests import Call, DType
 from ssagraph.ir.values import DTYPE_NAMES
+from ssagraph.ops.routines import RoutineOperation
 
 from . import scalar
 from .abi import CELL
@@ -17,13 +17,6 @@ from .frames import Frame
 from .instructions import INT32, INT64, POINTER, declare, is_true, item
 from .products import emit_matmul
 
-# Each routine's loop in `numpy.linalg`, and whether that reports a failure.
-_LAPACK = {
-    "solve": ("solve", True),
-    "scaled_solve": ("solve", True),
-    "cholesky": ("cholesky_lo", True),
-    "det": ("det", False),
-}
 _INVALID = 8
 _BYTE = ir.IntType(8)
 
@@ -46,24 +39,17 @@ def _ufunc(frame: Frame, call: Call) -> None:
 
 
 def _lapack(frame: Frame, call: Call) -> list[ir.Value]:
-    """Takes stacks of matrices, and gives whether it failed. The result of such a matrix is all NaN."""
-    builder, (name, may_fail) = frame.builder, _LAPACK[_name(call)]
-    buffers = [pointer.buffer for pointer in call.pointers]
-    dtype, shapes = buffers[0].dtype, [buffer.shape for buffer in buffers]
-
-    def step(sizes: tuple[Index, ...]) -> ir.Value:
-        return frame.scalar(math.prod(sizes, start=ONE) * dtype.itemsize)
-
-    steps = [step(shape[1:]) for shape in shapes]
-    steps += [step(shape[axis + 1 :]) for shape in shapes for axis in range(1, len(shape))]
-    dimensions = list(map(frame.scalar, shapes[-2][: len(shapes)]))
+    """Takes the three dimensions and the steps of a loop in `numpy.linalg`, and gives whether it failed."""
+    assert isinstance(call.origin, RoutineOperation)
+    builder, name = frame.builder, call.origin.kind.gufunc(**call.origin.attrs)
+    assert name is not None
+    dtypes = [pointer.buffer.dtype for pointer in call.pointers]
+    pointers, numbers = list(map(frame.pointer, call.pointers)), list(map(frame.scalar, call.arguments))
     # A loop reports failure by the processor's flag for an invalid operation. Reading the flags clears them.
     take_flags = declare(builder.module, "PyUFunc_getfperr", INT32)
     builder.call(take_flags, [])
-    scalar.call_loop(
-        builder, name, (dtype,) * len(buffers), list(map(frame.pointer, call.pointers)), dimensions, steps
-    )
-    failed = is_true(builder, builder.and_(builder.call(take_flags, []), INT32(_INVALID * may_fail)))
+    scalar.call_loop(builder, name, dtypes, pointers, numbers[:3], numbers[3:])
+    failed = is_true(builder, builder.and_(builder.call(take_flags, []), INT32(_INVALID)))
     return [builder.zext(failed, _BYTE)]
 
 

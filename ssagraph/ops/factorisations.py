@@ -47,6 +47,9 @@ class Cholesky(Routine):
     def compute(self, a: Array) -> Sequence[Data]:
         return [np.linalg.cholesky(a)]
 
+    def gufunc(self, **_: object) -> str:
+        return "cholesky_lo"
+
     def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         (factor,) = results
         inner = mirrored(scaled_product(adjoint(factor), triangle(gs[0], lower=True)), lower=True)

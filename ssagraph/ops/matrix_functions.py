@@ -8,25 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Array, Data, Operand, Shape
+from ssagraph.ir import BOOL, Array, Data, Operand, Shape, Size, Span, Type, current_builder, type_of
 
 from . import elementwise as ew
+from . import sizes
+from .control import Branch
 from .markers import straight_through
 from .matrices import (
     adjoint,
+    any_of,
     as_row,
     diagonal,
     diagonal_matrix,
     each,
+    identity,
     per_matrix,
     scaled_product,
     shape_of,
     transposed,
 )
+from .pointwise import astype, cast
 from .reductions import all_axes, sum_
 from .routines import Routine, scipy_linalg
-from .shapes import broadcast
-from .solvers import inverse_adjoint
+from .shapes import broadcast, reshape, zeros
+from .slicing import set_slice
+from .solvers import inverse_adjoint, solve
 
 
 class Det(Routine):
@@ -35,6 +41,9 @@ class Det(Routine):
 
     def compute(self, a: Array) -> Sequence[Data]:
         return [np.linalg.det(a)]
+
+    def gufunc(self, **_: object) -> str:
+        return "det"
 
     def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         return [each(ew.scale, per_matrix(gs[0]), ew.conjugate(cofactors.unchecked(a)[0]))]
@@ -48,6 +57,9 @@ class Slogdet(Routine):
 
     def compute(self, a: Array) -> Sequence[Data]:
         return np.linalg.slogdet(a)
+
+    def gufunc(self, **_: object) -> str:
+        return "slogdet"
 
     def pullback(self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand) -> list[Operand]:
         g = gs[1]
@@ -95,6 +107,27 @@ class Gradient(Routine):
 
 class Cofactors(Gradient):
     """The gradient of the determinant, which a singular matrix has too."""
+
+    def has_short_minors(self, a: Operand, *directions: Operand) -> bool:
+        """Whether each result is at most a difference of two products, and so accurate as it is written."""
+        return not directions and shape_of(a)[-2:] in ((1, 1), (2, 2), (3, 3))
+
+    def by_inverse(self, operands: tuple[Operand], shapes: Sequence[Shape], length: Size) -> Operand:
+        """The packed result by `det` and `solve`, which are native. The op is left for where they fail."""
+        dtype = type_of(operands[0]).dtype
+        a = astype(operands[0], np.result_type(dtype, float))
+        determinant, inverse = det.unchecked(a)[0], solve.unchecked(a, identity(type_of(a)))[0]
+        product = each(ew.multiply, per_matrix(determinant), transposed(inverse))
+        is_tiny = any_of(ew.less(ew.absolute(determinant), float(np.finfo(float).tiny)))
+        is_lost = any_of(ew.logical_not(ew.UFUNCS[np.isfinite](product)))
+        branch = Branch(cast(ew.logical_or(is_tiny, is_lost), to=BOOL))
+        with current_builder().inside(branch.arms[0]):
+            general = self(operands, shapes, length)
+        with current_builder().inside(branch.arms[1]):
+            size = sizes.product(shape_of(a))
+            flat = reshape(astype(product, dtype), (size,))
+            usual = set_slice(zeros(Type(dtype, (length,))), (Span(0, size),), flat)
+        return branch.finish([(general, usual)])[0]
 
     def dual(self, x: Operand) -> Operand:
         return ew.conjugate(x)

@@ -51,6 +51,10 @@ class Routine(Op):
         """The results as a sequence, by NumPy or SciPy."""
         raise NotImplementedError
 
+    def gufunc(self, **attrs: Any) -> str | None:
+        """The name of the loop in `numpy.linalg` that takes the same operands and gives the same results."""
+        return None
+
     def pullback(self, *args: Any, **attrs: Any) -> list[Operand | None]:
         """Called as `pullback(cotangents, results, *operands, **attrs)`. Gives a cotangent per operand."""
         raise NotImplementedError

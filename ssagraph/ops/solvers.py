@@ -48,6 +48,9 @@ class Solve(Solver):
     def compute(self, a: Array, b: Array) -> Sequence[Data]:
         return [np.linalg.solve(a, b)]
 
+    def gufunc(self, **_: object) -> str:
+        return "solve"
+
     def pullback(
         self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, b: Operand
     ) -> list[Operand]:

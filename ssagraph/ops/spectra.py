@@ -128,6 +128,11 @@ class Eigh(Routine):
             return scipy_linalg().eigh(a, lower=lower, check_finite=False)
         return np.linalg.eigh(a, "L" if lower else "U")
 
+    def gufunc(self, **attrs: Any) -> str | None:
+        if not attrs["vectors"]:
+            return "eigvalsh_lo"
+        return None if attrs.get("scipy") else "eigh_lo" if attrs["lower"] else "eigh_up"
+
     def pullback(
         self, gs: Sequence[Operand], results: Sequence[Operand], a: Operand, *, vectors: bool, **_: object
     ) -> list[Operand]:

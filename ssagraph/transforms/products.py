@@ -2,7 +2,8 @@
 
     y: f64[n, 1] = matmul(a, x)    ->    y = sum(multiply(a, x), axes=[1]), with the shapes that this needs
 
-Those are the matrix products that gain nothing from BLAS, as sums, and the derivatives of running products.
+Those are the matrix products that gain nothing from BLAS, as sums, and the derivatives of running products
+and of determinants.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any
 from ssagraph.analysis.costs import bound, volume
 from ssagraph.ir import Operand, Operation, Region, current_builder, type_of
 from ssagraph.ops.definition import made_by
+from ssagraph.ops.matrix_functions import cofactors
 from ssagraph.ops.products import Matmul, strong_product
 from ssagraph.ops.reductions import sum_
 from ssagraph.ops.running_products import ProductDerivative
@@ -40,7 +42,17 @@ class _Expander(Rewriter):
             return _as_sum(*args, **operation.attrs)
         if isinstance(operation.kind, ProductDerivative):
             return operation.kind.run(*args, **operation.attrs)
+        if operation.kind is cofactors and _is_better_by_inverse(*args[0]):
+            return cofactors.by_inverse(*args)
         return super().apply(operation, args)
+
+
+def _is_in_loop() -> bool:
+    return any(scope.is_loop for scope in current_builder().scope.outward())
+
+
+def _is_better_by_inverse(a: Operand, *directions: Operand) -> bool:
+    return _is_in_loop() and not directions and not cofactors.has_short_minors(a)
 
 
 def _is_better_as_sum(a: Operand, b: Operand) -> bool:
@@ -53,9 +65,8 @@ def _is_better_as_sum(a: Operand, b: Operand) -> bool:
     if dtype.kind == "c":
         return rows == columns == 1
     is_tiny = max(map(bound, sides)) <= _SHORT_SIDE
-    is_repeated = any(scope.is_loop for scope in current_builder().scope.outward())
     # A product with a vector reads each element once, so memory sets its pace.
-    return 1 in (rows, columns) or (is_tiny and (is_repeated or volume((*stack, *sides)) >= _MANY_PRODUCTS))
+    return 1 in (rows, columns) or (is_tiny and (_is_in_loop() or volume((*stack, *sides)) >= _MANY_PRODUCTS))
 
 
 def _as_sum(a: Operand, b: Operand, **strong: bool) -> Operand:

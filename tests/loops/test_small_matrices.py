@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import scipy.linalg
 
 import ssagraph as sg
 from generated.economies import without_llvm_optimiser
-from ssagraph.loops.lowering import calls
+from ssagraph.loops.lowering import lapack
 
 
 def factorised(a, b):
@@ -12,7 +13,7 @@ def factorised(a, b):
 
 @pytest.fixture(autouse=True)
 def always_written_out(monkeypatch):
-    monkeypatch.setattr(calls, "_MANY_MATRICES", 0)
+    monkeypatch.setattr(lapack, "_MANY_MATRICES", 0)
     with without_llvm_optimiser():
         yield
 
@@ -39,3 +40,49 @@ def test_lapack_decides_about_doubtful_matrices(function):
                 compiled(a)
         else:
             np.testing.assert_array_equal(compiled(a), expected)
+
+
+def assert_as_interpreted(function, *args, rtol=1e-9):
+    native = sg.to_static(function, backend="native")
+    expected = sg.to_static(function, backend="interpreter")(*args)
+    for found, wanted in zip(native(*args), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=rtol, atol=rtol, strict=True)
+    return "through Python" not in str(native.explain(*args))
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(2, np.float32), (5, np.float64)])
+def test_routines_with_several_results_need_no_python(n, dtype):
+    def spectra(a):
+        return *np.linalg.slogdet(a), *np.linalg.eigh(a, "U"), np.linalg.eigvalsh(a)
+
+    a = np.random.default_rng(n).normal(size=(2, 3, n, n)).astype(dtype)
+    assert assert_as_interpreted(spectra, a, rtol=1e-6)
+    a[0, 1] = 0
+    assert assert_as_interpreted(spectra, a, rtol=1e-6)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5])
+def test_the_gradient_of_determinants_in_a_loop(n):
+    def gradient(stack):
+        def total(stack):
+            result = 0.0
+            for a in stack:
+                result += np.linalg.det(a)
+            return result
+
+        return (sg.grad(total)(stack),)
+
+    stack = np.random.default_rng(n).normal(size=(20, n, n))
+    stack[1, 0], stack[2, -1], stack[3] = 0, stack[2, 0], 1
+    assert assert_as_interpreted(gradient, stack) == (n <= 3)
+
+
+def test_triangular_systems_need_no_python():
+    def solutions(a, b):
+        upper = scipy.linalg.solve_triangular(a, b[:, 0], unit_diagonal=True)
+        return upper, scipy.linalg.solve_triangular(a, b, lower=True)
+
+    a, b = np.random.default_rng(0).normal(size=(2, 5, 5))
+    assert assert_as_interpreted(solutions, a, b)
+    with pytest.raises(np.linalg.LinAlgError):
+        sg.to_static(solutions, backend="native")(a - np.diag(a.diagonal()), b)

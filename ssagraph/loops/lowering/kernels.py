@@ -30,21 +30,21 @@ from ssagraph.ops.sorting import argsort, search, sort
 from ssagraph.ops.summation import LEAF
 from ssagraph.ops.write_back import write_back
 
-from . import calls
+from . import calls, lapack
 from .elements import Elements, Position, align
 
 
 def has_lowering(operation: Operation) -> bool:
     """Whether native code runs it without Python."""
     root = root_of(operation)
-    return root.kind.is_by_element or root.kind.is_view or root.kind in _KERNELS or calls.is_lapack(root)
+    return root.kind.is_by_element or root.kind.is_view or root.kind in _KERNELS or lapack.is_native(root)
 
 
 def lower_kernel(elements: Elements, root: Operation, *, can_inline: bool) -> None:
     if root.kind in _KERNELS:
         _KERNELS[root.kind](elements, root, *root.args, **root.attrs)
-    elif calls.is_lapack(root):
-        calls.lapack(elements, root, *root.args)
+    elif lapack.is_native(root):
+        lapack.lower_routine(elements, root, *root.args)
     elif not root.result.type.shape:
         elements.scalars[root.result] = elements.compute(root, ())
     elif can_inline:

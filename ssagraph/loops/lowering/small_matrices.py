@@ -1,4 +1,4 @@
-"""Writes out `solve`, `det` and `cholesky` for matrices of a few elements, with no branch.
+"""Writes out `solve`, `cholesky` and determinants for matrices of a few elements, with no branch.
 
 They also say whether every pivot was sound. If one is not, rounding may decide whether the matrix is
 singular, and so LAPACK must.
@@ -10,7 +10,8 @@ import itertools
 
 import numpy as np
 
-from ssagraph.ir.nests import BOOL, Buffer, Index, Scalar
+from ssagraph.ir.nests import BOOL, ONE, ZERO, Buffer, Index, Scalar
+from ssagraph.loops.building.arithmetic import constant
 from ssagraph.loops.building.builder import Builder
 
 LARGEST = 4
@@ -23,8 +24,9 @@ _TINY, _HUGE = np.float64(1e-70), np.float64(1e70)
 class SmallMatrix:
     """One of a stack, with its elements in variables. Results go to the same place in their own stacks."""
 
-    def __init__(self, builder: Builder, stack: Buffer, place: Index, is_sound: Buffer) -> None:
-        self._builder, self._place, self._is_sound = builder, place, is_sound
+    def __init__(self, builder: Builder, stack: Buffer, place: Index) -> None:
+        self._builder, self._place = builder, place
+        self.is_sound: Scalar = np.True_
         self._steps = range(stack.shape[-1].offset)
         self._rows = [[builder.load(stack, self._at(i, j)) for j in self._steps] for i in self._steps]
 
@@ -42,12 +44,31 @@ class SmallMatrix:
                 builder.store(result, self._at(i, column), x[i])
 
     def det(self, result: Buffer) -> None:
-        builder, exchanges = self._builder, self._eliminate()
-        first, *others = (self._rows[k][k] for k in self._steps)
-        product = builder.reduce("multiply", first, others)
-        for condition in exchanges.values():
-            product = builder.compute("where", condition, builder.compute("negative", product), product)
-        builder.store(result, (self._place,), product)
+        self._builder.store(result, (self._place,), self._determinant())
+
+    def slogdet(self, signs: Buffer) -> None:
+        """The logarithms follow the signs in their storage."""
+        builder, (count,) = self._builder, signs.shape
+        results = signs._replace(shape=(Index.of(2), count))
+        builder.store(results, (ZERO, self._place), builder.compute("sign", self._determinant()))
+        pivots = (builder.compute("absolute", self._rows[k][k]) for k in self._steps)
+        first, *others = (builder.compute("log", pivot) for pivot in pivots)
+        builder.store(results, (ONE, self._place), builder.reduce("add", first, others))
+
+    def cofactors(self, result: Buffer) -> None:
+        """Of up to three rows. It divides by nothing, so it is always sound."""
+        builder = self._builder
+        for i, j in itertools.product(self._steps, repeat=2):
+            match [row[:j] + row[j + 1 :] for row in self._rows[:i] + self._rows[i + 1 :]]:
+                case [[a, b], [c, d]]:
+                    minor = self._less_products(builder.compute("multiply", a, d), [b], [c])
+                case [[a]]:
+                    minor = a
+                case _:
+                    minor = constant(1, result.dtype)
+            builder.store(
+                result, self._at(i, j), builder.compute("negative", minor) if (i + j) % 2 else minor
+            )
 
     def cholesky(self, result: Buffer) -> None:
         builder, rows = self._builder, self._rows
@@ -62,6 +83,14 @@ class SmallMatrix:
                 self._judge(pivot, builder.compute("absolute", rows[i][i]))
                 rows[i][i] = builder.compute("sqrt", pivot)
             builder.store(result, self._at(i, j), rows[i][j])
+
+    def _determinant(self) -> Scalar:
+        builder, exchanges = self._builder, self._eliminate()
+        first, *others = (self._rows[k][k] for k in self._steps)
+        product = builder.reduce("multiply", first, others)
+        for condition in exchanges.values():
+            product = builder.compute("where", condition, builder.compute("negative", product), product)
+        return product
 
     def _eliminate(self) -> dict[tuple[int, int], Scalar]:
         """LU with partial pivoting, in place. Gives for pairs of rows whether they traded places."""
@@ -86,7 +115,7 @@ class SmallMatrix:
         builder = self._builder
         least = builder.compute("add", builder.compute("multiply", size, _CANCELLATION), _TINY)
         tests = (builder.compute("less", *pair, dtype=BOOL) for pair in ((least, pivot), (size, _HUGE)))
-        builder.accumulate(self._is_sound, (), "logical_and", builder.compute("logical_and", *tests))
+        self.is_sound = builder.reduce("logical_and", self.is_sound, tests)
 
     def _exchanged(self, condition: Scalar, a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
         return self._builder.compute("where", condition, b, a), self._builder.compute(
