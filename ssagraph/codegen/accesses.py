@@ -15,7 +15,7 @@ from ssagraph.loops.building.arithmetic import identity, skips_nans
 from . import scalar
 from .frames import Frame, Lanes
 from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, declare, is_true, item, stack_slot
-from .scalar.vectors import filled, insert_lane, intrinsic_suffix, lane_bits, lanes_of
+from .scalar.vectors import filled, insert_lane, lane_bits, lanes_of, masked
 
 
 def emit_load(frame: Frame, load: Load) -> None:
@@ -79,9 +79,8 @@ def _emit_arms(
 ) -> None:
     """Whole vectors go without their mask, under which an access can take several times as long."""
     is_shared = access.buffer.storage not in lanes.varying.private
-    if not (
-        lanes.is_whole and lanes.mask is lanes.in_range and is_shared and lanes.varying.is_affine(access)
-    ):
+    is_regular = lanes.varying.is_affine(access) or lanes.varying.period(access)
+    if not (lanes.is_whole and lanes.mask is lanes.in_range and is_shared and is_regular):
         return emit(_VectorAccess(frame, lanes, access))
     with frame.builder.if_else(lanes.is_whole, likely=True) as arms:
         for arm, mask in zip(arms, (None, lanes.mask), strict=True):
@@ -171,7 +170,7 @@ class _VectorAccess:
             start, places, mask = self._run(self._stride, None if mask else self._column)
             type_ = ir.VectorType(self._part, width * abs(self._stride) * self._parts)
             run = (
-                self._masked("load", type_, [start], mask)
+                masked(builder, "load", type_, [start], mask)
                 if mask
                 else builder.load(start, typ=type_, align=self._alignment)
             )
@@ -180,7 +179,7 @@ class _VectorAccess:
             ]
         elif (mask and self._is_affine) or self._is_private:
             type_ = ir.VectorType(self._part, width)
-            parts = [self._masked("gather", type_, [pointers], mask) for pointers in self._pointers()]
+            parts = [masked(builder, "gather", type_, [pointers], mask) for pointers in self._pointers()]
         else:
             # On most processors that is faster than the instruction that gathers.
             value, element = self._type(ir.Undefined), scalar.llvm_type(self._buffer.dtype)
@@ -210,16 +209,20 @@ class _VectorAccess:
                 *second,
             )
             if run_mask:
-                self._masked("store", run.type, [run, start], run_mask)
+                masked(builder, "store", run.type, [run, start], run_mask)
             else:
                 builder.store(run, start, align=self._alignment)
+        elif store.reduction and (period := self._lanes.varying.period(store)):
+            address = self._frame.address(store.buffer, (*store.subscripts[:-1], Index.of(0)))
+            terms = across_lanes(builder, store, self._terms(store, value), down_to=period)
+            _blend(builder, store, address, terms, None)
         elif self._stride == 0 and store.reduction:
             address = self._frame.address(store.buffer, store.subscripts)
             store_element(builder, store, address, across_lanes(builder, store, self._terms(store, value)))
         elif self._is_private:
             value = combined(builder, store, self.load(), value) if store.combine else value
             for part, pointers in zip(scalar.split(builder, value), self._pointers(), strict=True):
-                self._masked("scatter", part.type, [part, pointers], mask)
+                masked(builder, "scatter", part.type, [part, pointers], mask)
         elif mask and (self._is_affine or not store.reduction or mask is not self._lanes.in_range):
             self._store_in_turn(store, value, mask)
         elif store.reduction and not self._is_affine:
@@ -282,17 +285,6 @@ class _VectorAccess:
             pointers.type = ir.VectorType(pointers.type, width)
             found.append(pointers)
         return found
-
-    def _masked(self, name: str, type_: ir.Type, operands: list[ir.Value], mask: ir.Value | None) -> ir.Value:
-        is_read = name in ("load", "gather")
-        mask = mask or filled(ir.VectorType(BIT, type_.count), 1)
-        arguments = [*operands, INT32(self._alignment), mask, *([filled(type_, 0)] if is_read else [])]
-        pointer = "p0" if name in ("load", "store") else f"v{type_.count}p0"
-        symbol = f"llvm.masked.{name}.{intrinsic_suffix(type_)}.{pointer}"
-        function = declare(
-            self._builder.module, symbol, type_ if is_read else ir.VoidType(), *(x.type for x in arguments)
-        )
-        return self._builder.call(function, arguments)
 
     def _offsets(self) -> tuple[Index, Index]:
         """The offset as two terms, of which only the second varies. The accesses to one row share that."""

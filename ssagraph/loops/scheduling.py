@@ -25,6 +25,7 @@ from ssagraph.loops.ordering.unrolling import unroll
 from ssagraph.loops.parallel.jamming import unroll_and_jam
 from ssagraph.loops.parallel.parallelising import parallelise
 from ssagraph.loops.parallel.polling import add_polls
+from ssagraph.loops.parallel.spreading import spread_sums
 from ssagraph.loops.parallel.summation import block_sums
 from ssagraph.loops.parallel.time_tiling import tile_in_time
 from ssagraph.loops.parallel.vectorising import vectorise
@@ -34,6 +35,7 @@ from ssagraph.loops.storage.layout import permute_temporaries
 from ssagraph.loops.storage.prefetching import prefetch
 from ssagraph.loops.storage.privatising import privatise
 from ssagraph.loops.storage.promotion import promote
+from ssagraph.loops.storage.staging import stage_rows
 from ssagraph.loops.storage.transposing import transpose
 
 from .machine import Machine
@@ -72,12 +74,14 @@ TRANSFORMATIONS: dict[str, Callable[[Block, Machine], Block]] = {
     "promote": promote,
     "thin_products": cut_thin_products,
     "vectorise": vectorise,
+    "stage": stage_rows,
     "jam": unroll_and_jam,
     "tile_in_time": tile_in_time,
     "parallelise": parallelise,
     "block_sums": block_sums,
     "poll": add_polls,
     "split": split,
+    "spread": spread_sums,
     "prefetch": prefetch,
 }
 

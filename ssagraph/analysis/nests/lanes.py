@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ssagraph.ir.nests import (
+    ZERO,
     Allocate,
     Block,
     Compute,
@@ -24,7 +25,7 @@ MOST_LANES = 64
 
 class Varying:
     def __init__(self, loop: Loop) -> None:
-        self.counter = loop.counter
+        self.counter, self._lanes = loop.counter, loop.lanes
         # The variables, besides the counter, that have a value for each lane.
         self.variables: set[Var] = set()
         # The buffers that each iteration makes for itself, and those of which the lanes need one each.
@@ -76,6 +77,16 @@ class Varying:
         """Whether the lanes' elements are evenly spaced."""
         offset = access.buffer.offset(access.subscripts)
         return self.variables.isdisjoint(offset.variables) and not self.holds(offset.slope(self.counter))
+
+    def period(self, access: Load | Store) -> int | None:
+        """The `n` of `t[..., counter % n]`, if each vector goes round a whole row of real partial results."""
+        (storage, dtype, shape), (*row, column) = access.buffer, access.subscripts or (ZERO,)
+        n = shape[-1].constant if shape and dtype.kind == "f" else None
+        if not n or n == 1 or self._lanes % n or storage.is_visible or storage in self.private:
+            return None
+        wanted = "remainder", (self.counter.index, shape[-1])
+        goes_round = any(x.index == column and x.definition == wanted for x in column.variables)
+        return n if goes_round and not any(map(self.holds, (*row, *shape))) else None
 
     def stride(self, access: Load | Store) -> int | None:
         """The distance in elements from one lane's element to the next one's, if that is a constant."""
