@@ -88,3 +88,21 @@ def test_a_body_may_grow_larger_if_that_keeps_a_long_array_out_of_memory():
         """
     assert_gives(fuse, text, largest_body=4, strip=2000)
     assert len(fuse(parse(text).body, Machine(largest_body=4))) == 2
+
+
+def test_a_loop_passes_a_statement_that_adds_to_the_same_array():
+    text = """
+        def f(n: i64, x: f64[n + 1], g: f64[n + 1]):
+            s: f64[]
+            s[] = 0.0
+            for i < n:
+                v = x[i]
+                s[] += v
+            total = s[]
+            g[0] {}= total
+            for j < n:
+                w = x[j]
+                g[j] += w
+        """
+    assert sum(bool(x.blocks) for x in fuse(parse(text.format("+")).body, Machine())) == 1
+    assert_gives(fuse, text.format(""))

@@ -77,7 +77,7 @@ def _fuse_backward(
             if Check not in statement.summary.kinds and (fused := _fused(statement, loop, machine)):
                 block[earlier : position + 1] = [*before[::-1], *fused, *after[::-1]]
                 return earlier + len(before) + len(fused) - 1
-        if is_needed or must_precede(own, loop.summary):
+        if is_needed or (must_precede(own, loop.summary) and not _only_adds_too(statement, loop, machine)):
             before.append(statement)
             needs.reads |= own.reads
             needs.writes |= own.writes
@@ -86,6 +86,17 @@ def _fuse_backward(
         else:
             after.append(statement)
     return None
+
+
+def _only_adds_too(statement: Statement, loop: Loop, machine: Machine) -> bool:
+    """Whether a brief statement meets the loop only in accumulating, as the parts of an adjoint do."""
+    first, second = statement.summary, loop.summary
+    if not is_short(statement, machine) or first.has_effect or Check in first.kinds | second.kinds:
+        return False
+    if first.defines & second.uses or first.reads & second.writes or first.writes & second.reads:
+        return False
+    sides = (accesses([x], first.writes & second.writes) for x in (statement, loop))
+    return all(a.commutes_with(b) for a, b in Instances(first.defines | second.defines).conflicts(*sides))
 
 
 class _Axis(NamedTuple):
