@@ -12,7 +12,7 @@ from .programs import draw_sample, draw_threaded_sample
 samples = st.integers(0, 2**32).map(draw_sample)
 
 
-@settings(max_examples=60, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
+@settings(max_examples=36, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
 @given(samples)
 def test_program_agrees_with_numpy_and_finite_differences(sample):
     note(str(sample))

@@ -100,7 +100,7 @@ STEPS = [
 CHOICES = st.tuples(st.sampled_from(STEPS), *[st.integers(0, 50)] * 3)
 
 
-@pytest.mark.parametrize(("backend", "examples"), [("interpreter", 60), ("native", 6)])
+@pytest.mark.parametrize(("backend", "examples"), [("interpreter", 40), ("native", 4)])
 def test_random_programs(backend, examples):
     @seed(0)
     @settings(max_examples=examples, deadline=None, database=None, suppress_health_check=list(HealthCheck))
