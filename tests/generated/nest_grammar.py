@@ -196,6 +196,22 @@ IDIOMS = rules(
     matrices="""@n; >tiny = g[i0, :3] / 4 + 4 * np.eye(3); >{small}
         | tiny = g[:, :3] / 4 + 4 * np.eye(3); {v_n} += np.linalg.det(tiny)
         | g[:, :3] = np.linalg.solve(g[:, :3] / 4 + 4 * np.eye(3), g[:, -3:])""",
+    shapes="""@n; >part = {m_n}[i0, ~span_m] * 2; >{v_n}[i0] += {summary}
+        | @n; >part = {v_n}[~span_n]; >t -= {summary}
+        | @n; >part = {m_n}[:i0].sum(axis=0, dtype=a.dtype); >{m_n}[i0] {put} part - {summary}
+        | @m 1, m; >if n * m % i0 == 0:; >>grid = f.reshape(i0, -1); >>grid[{corner}] += ~element
+        | @t; >if ~test:; >>grid = f.reshape(m, n); >>@n; >>>@m; >>>>grid[i2, i1] -= grid[~at_m, i1]
+        | kept = [s]; @n; >if ~test:; >>kept.append(~element + s); part = np.array(kept); total += {summary}
+        | part = u.copy(); @t; >part = part[1:] - part[:-1]; >total += {summary}
+        | part = u[:1]; @t; >part = np.concatenate((part, v[:k] + i0)); >total += {summary}""",
+    narrow="""low = a{re}.astype({narrow}); @n; >@m; >>{narrowed}; b += low
+        | low = a{re}.astype({narrow}); @m; >@n; >>low[i1, i0] += low[~at_n, ~at_m]; b += low
+        | low = a{re} > 0.37; @n; >@m; >>{flagged}; b += low
+        | @n; >low = a[i0]{re} > ~real; >j += int(low.sum()); >if low.{quantifier}():; >>~write""",
+    failure="""@n; >~write; >{failure}; >~write | @n; >@m; >>~write; >>{failure}
+        | @m; >@n; >>{failure}; >>~write | @n; >~row_m; >{failure} | @t; >{there_v}; >{failure}; >{back_v}
+        | @n; >{fill}; >{failure}; >{m_n}[i0] {put} z | @n; >@m; >>{gather}; >{failure}
+        | @n; >~write; >if ~real > 3 and i0 > 4:; >>raise ValueError("too large"); >~write""",
 )
 # The rules that only idioms use.
 PARTS = rules(
@@ -223,6 +239,18 @@ PARTS = rules(
     gather="""total += ~element | {v_n}[i0] += ~value | {v_m}[i1] += ~value | best = max(best, ~real)
         | {v_m1}[i1] = max({v_m1}[i1]{re}, ~real) | {v_n1}[i0] = min({v_n1}[i0]{re}, ~real)
         | {v_m1}[r[i1]] = max({v_m1}[r[i1]]{re}, ~real) | {v_m}[0] += ~element""",
+    summary="""part.sum(dtype=a.dtype) | part @ part | np.cumsum(part, dtype=a.dtype).sum(dtype=a.dtype)
+        | (part - part[::-1] * 2).sum(dtype=a.dtype) | np.sort(part{re})[:2].sum(dtype=a.dtype)
+        | np.searchsorted(np.sort(part{re}), 0.37) | part[part{re} > 0.37].sum(dtype=a.dtype)""",
+    corner="0, 0 | -1, -1 | :, 0 | 0",
+    narrow="np.int8 | np.int16 | np.uint8 | np.float16",
+    narrowed="""low[i0, i1] *= low[~at_n, ~at_m] | low[i0, 0] += low[i0, i1] | low[0, i1] -= low[i0, i1]
+        | low[~at_n, ~at_m] = max(low[i0, i1], low[~at_n, ~at_m]) | low[i0, i1] = -low[~at_n, ~at_m]""",
+    flagged="""low[i0, i1] = ~test | low[0, i1] |= ~test | low[i0, 0] &= ~test | low[~at_n, ~at_m] ^= ~test
+        | j += int(low[~at_n, ~at_m])""",
+    quantifier="any | all",
+    failure="""t += {v_n}[p[~at_n] + 1] | {v_n}[p[~at_n] + k] += ~element | j += 5 // (i0 - 7 * k)
+        | t += {v_m}[i0 + k] | t += f.reshape(n, m + k // 3)[0, 0]""",
     small="""{v_n}[i0] = np.linalg.det(tiny) | g[i0, 0] = np.linalg.solve(tiny, g[i0, -1])
         | g[i0, :3] = np.linalg.cholesky(tiny @ tiny.T) | g[i0, 1] = tiny @ g[i0, 0]""",
 )

@@ -146,6 +146,8 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     idiom = rng.choice([*grammar.IDIOMS, "product", "stencil", "ensemble"]) if rng.random() < 0.6 else None
     if idiom in ("product", "recurrence", "matrices") and dtypes[0] in "li":
         dtypes = "dd"
+    may_fail |= idiom == "failure"
+    is_gradient |= idiom == "product" and rng.random() < 0.15
     for attempt in itertools.count():
         writer = _NestWriter(rng, np.dtype(dtypes[0]).kind, is_square, may_fail)
         lines = writer.idiom(idiom) if idiom and attempt < _MOST_ATTEMPTS else writer.program(most_lines)
