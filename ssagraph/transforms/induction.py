@@ -1,6 +1,6 @@
 """Computes from a loop's counter the ints that it steps evenly, and allocates at once what it appends to.
 
-    for(n, [5, 0, nothing]) (i, k, size, v) {          for(n, [zeros(n)]) (i, v) {
+    for(n, [5, 0, nothing]) (i, k, size, v) {          for(n, [tape(n)]) (i, v) {
       y = f(k)                                   ->      y = f(5 + 2 * i)
       yield k + 2, size + 1, append(v, y)                yield set_slice(v, [i], y)
     }                                                  }
@@ -24,6 +24,7 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.sizes import Linear
 from ssagraph.ops.slicing import append, extend_tape, set_slice, slice_
+from ssagraph.ops.tapes import tape
 
 from .rewrite import Rewriter
 
@@ -124,7 +125,7 @@ def _with_room(vector: Operand, count: Operand, step: Operand) -> Operand:
     # A length that would overflow becomes one that just cannot be allocated.
     count = sizes.smaller(count, sizes.larger(ew.floor_divide(_LONGEST, sizes.larger(step, 1)), 1))
     room = zeros(type_of(vector).with_shape((sizes.times(step, count),)))
-    return room if same(type_of(vector).shape[0], 0) else extend_tape(vector, room)
+    return tape(room) if same(type_of(vector).shape[0], 0) else extend_tape(vector, room)
 
 
 def _without(loop: LoopOperation, kept: Sequence[bool]) -> LoopOperation:

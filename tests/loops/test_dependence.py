@@ -161,3 +161,18 @@ def test_divisors_and_bounds_keep_accesses_apart(count, read, written, expected)
                 a[{written}] = 1.0
         """).body
     assert freedom(loop) is expected
+
+
+@pytest.mark.parametrize(
+    ("count", "width", "is_free"),
+    [("m", "m", True), ("m + 1", "m", False), ("8", "8", True), ("9", "8", False)],
+)
+def test_the_columns_of_a_flat_array_are_apart(count, width, is_free):
+    [loop] = parse(f"""
+        def f(n: i64, m: i64, a: f64[9*n*m + 99]):
+            for j < {count}:
+                for i < n:
+                    v = a[i*{width} + j]
+                    a[i*{width} + {width} + j] = v
+        """).body
+    assert (freedom(loop) is Freedom.INDEPENDENT) == is_free

@@ -24,7 +24,8 @@ def test_a_cursor_and_an_append_become_functions_of_the_counter():
           return %end, %all
         }""",
         """(%x: f64[20]) {
-          %room = broadcast(f64(0.0), [4])
+          %zeros = broadcast(f64(0.0), [4])
+          %room = tape(%zeros)
           %all = for(4, [%room]) (%i: int, %v: f64[4]) {
             %twice = multiply(%i, 2)
             %k = add(5, %twice)

@@ -16,11 +16,22 @@ def at_most(a: Index | int, b: Index | int) -> bool:
 
 
 def is_nonzero(x: Index) -> bool:
-    """Whether it is proved to be: by its bounds, or by the common divisor of its terms."""
+    """Whether it is proved to be: by its bounds, by the common divisor of its terms, or by a remainder."""
     divisor = math.gcd(*[coefficient for factors, coefficient in x.terms.items() if factors])
     if not divisor:
         return x.offset != 0
-    return x.offset % divisor != 0 or at_most(1, x) or at_most(x, -1)
+    return x.offset % divisor != 0 or at_most(1, x) or at_most(x, -1) or _has_remainder(x)
+
+
+def _has_remainder(x: Index) -> bool:
+    """Whether it is whole rows and part of one, like a distance between subscripts `i * m + j`."""
+    widths = {var for factors in x.terms if len(factors) > 1 for var in factors[:1]}
+    divisions = [(var.index, x.split(var)[1]) for var in sorted(widths, key=lambda var: var.serial)]
+    width = max(abs(c) for factors, c in x.terms.items() if factors)
+    part = Index({factors: c for factors, c in x.terms.items() if factors and c % width})
+    if part.variables:
+        divisions.append((Index.of(width), part + (x.offset - round(x.offset / width) * width)))
+    return any(at_most(1, y) and at_most(y + 1, row) for row, rest in divisions for y in (rest, -rest))
 
 
 def is_in_bounds(buffer: Buffer, subscripts: tuple[Index, ...]) -> bool:
