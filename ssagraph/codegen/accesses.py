@@ -45,18 +45,21 @@ def emit_store(frame: Frame, store: Store) -> None:
 
 
 def _prefetch(frame: Frame, access: Load | Store) -> None:
-    """Asks for as many lines as the vector has. No address makes that fail."""
+    """Asks for each line that the lanes have. No address makes that fail."""
     builder, lanes, buffer = frame.builder, frame.lanes, access.buffer
-    if access.ahead.constant == 0 or lanes is None or not lanes.varying.is_affine(access):
+    if access.ahead.constant == 0 or lanes is None:
         return
     start = (buffer.offset(access.subscripts) + access.ahead) * buffer.dtype.itemsize
+    if lanes.varying.is_affine(access):
+        span = lanes.width * abs(lanes.varying.stride(access) or 1) * buffer.dtype.itemsize
+        places = [frame.scalar(start + line) for line in range(0, span, frame.unit.machine.line_bytes)]
+    else:
+        places = frame.each_lane(start, lanes.mask)
     function = declare(builder.module, "llvm.prefetch.p0", ir.VoidType(), POINTER, INT32, INT32, INT32)
     # For writing or not; into the nearest cache; as data.
     hints = INT32(int(isinstance(access, Store))), INT32(3), INT32(1)
-    for line in range(0, lanes.width * buffer.dtype.itemsize, frame.unit.machine.line_bytes):
-        address = builder.gep(
-            frame.base(buffer.storage), [frame.scalar(start + line)], source_etype=ir.IntType(8)
-        )
+    for place in places:
+        address = builder.gep(frame.base(buffer.storage), [place], source_etype=ir.IntType(8))
         builder.call(function, [address, *hints])
 
 

@@ -46,3 +46,28 @@ def test_a_loop_that_looks_elements_up_fetches_smaller_arrays_too():
                 g[v] += v1
         """
     assert_gives(prefetch, text.format("", ""), text.format(*[", fetching 512 ahead"] * 2))
+
+
+def test_a_long_body_fetches_the_rows_that_its_next_vector_looks_up():
+    before = """
+        def f(index: i64[1000], table: f64[9000, 3], y: f64[1000]):
+            for i < 1000 in 8 lanes:
+                v = index[i]
+                v1 = table[v, 0]
+                v2 = table[v, 1]
+                v3 = power(v1, v2)
+                y[i] = v3
+        """
+    after = """
+        def f(index: i64[1000], table: f64[9000, 3], y: f64[1000]):
+            for i < 1000 in 8 lanes:
+                v = minimum(i + 8, 999)
+                v1 = index[v]
+                v2 = index[i]
+                v3 = table[v2, 0], fetching -3*v2 + 3*v1 ahead
+                v4 = table[v2, 1]
+                v5 = power(v3, v4)
+                y[i] = v5
+        """
+    assert_gives(prefetch, before, after)
+    assert_gives(prefetch, before.replace("y[i] = v3", "y[i] = v3\n                index[i] = 0"))

@@ -199,6 +199,10 @@ class Load(Statement):
     ahead: Index = ZERO
 
     @property
+    def operands(self) -> Sequence[Scalar]:
+        return (self.ahead,)
+
+    @property
     def results(self) -> Sequence[Var]:
         return (self.result,)
 
@@ -226,7 +230,7 @@ class Store(Statement):
 
     @property
     def operands(self) -> Sequence[Scalar]:
-        return (self.value,)
+        return self.value, self.ahead
 
     @property
     def addresses(self) -> Sequence[Address]:

@@ -4,7 +4,8 @@ for t < steps:                         for t < steps:
     for i < 64 in 8 lanes:       ->        for i < 64 in 8 lanes:
         g[i] *= tape[-t + 9999, i]             g[i] *= tape[-t + 9999, i], fetching -512 ahead
 
-The processor's own prefetcher does not run far enough ahead of a loop that also has other work to do.
+The processor's own prefetcher does not run far enough ahead of a loop that also has other work to do, and
+cannot tell which rows of a table the loop will look up.
 """
 
 from __future__ import annotations
@@ -14,13 +15,19 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 
+from ssagraph.analysis.nests.bounds import is_in_bounds
 from ssagraph.analysis.nests.lanes import LONGEST_GAP, Varying
-from ssagraph.ir.nests import ZERO, Block, Buffer, Index, Load, Loop, Statement, Store
-from ssagraph.loops.costs import trips
+from ssagraph.ir.nests import ZERO, Block, Buffer, Check, Compute, Index, Load, Loop, Statement, Store, Var
+from ssagraph.loops.building.cloning import Cloner
+from ssagraph.loops.costs import price, trips
 from ssagraph.loops.machine import Machine
 
 # A loop must be so many times longer than the lead, since it fetches in vain at its end.
 _LONGER = 4
+# Subscripts are worked out twice only if the whole body takes so many times as long.
+_REPAID = 12
+# While other arrays stream by, a table keeps only one part in so many of the cache.
+_SHARE = 8
 
 
 def prefetch(
@@ -34,7 +41,10 @@ def prefetch(
             result.append(replace(x, ahead=_lead(x, around, machine)))
         else:
             loops = (x, *around) if isinstance(x, Loop) else around
-            inside = Varying(x) if isinstance(x, Loop) and x.lanes > 1 else varying
+            inside = varying
+            if isinstance(x, Loop) and x.lanes > 1:
+                x = _with_rows_fetched(x, machine)
+                inside = Varying(x)
             result.append(x.map_blocks(partial(prefetch, machine=machine, around=loops, varying=inside)))
     return tuple(result)
 
@@ -77,3 +87,49 @@ def _lead(access: Load | Store, around: tuple[Loop, ...], machine: Machine) -> I
             if touched >= _LONGER * machine.lead_bytes:
                 break
     return lead
+
+
+def _with_rows_fetched(loop: Loop, machine: Machine) -> Loop:
+    """A long body also works out the subscripts that its next vector will look up."""
+    _, stop, body = loop.interior or (ZERO, loop.count, loop.body)
+    varying = Varying(loop)
+    rows: dict[tuple[Buffer, Index], Load | Store] = {}
+    for x in body:
+        if isinstance(x, (Load, Store)) and not (varying.is_affine(x) or x.buffer.storage in varying.own):
+            if x.buffer.size.variables or _bytes(x.buffer) >= machine.cache_bytes // _SHARE:
+                offset = x.buffer.offset(x.subscripts)
+                rows.setdefault((x.buffer, offset - offset.offset), x)
+    early = _early_slice(loop, body, {var for _, offset in rows for var in offset.variables}, varying)
+    if not (early and machine.accepts(_REPAID * sum(map(price, early)) <= sum(map(price, body)))):
+        return loop
+    cloner = Cloner()
+    cloner.values[loop.counter] = cloner.integer("minimum", loop.counter.index + loop.granule, stop - 1)
+    cloner.clone(early)
+    fetching: dict[Statement, Statement] = {
+        x: replace(x, ahead=cloner.index(offset) - offset) for (_, offset), x in rows.items()
+    }
+    body = (*cloner.finish(), *(fetching.get(x, x) for x in body))
+    return (
+        replace(loop, interior=loop.interior._replace(body=body))
+        if loop.interior
+        else replace(loop, body=body)
+    )
+
+
+def _early_slice(loop: Loop, body: Block, needed: set[Var], varying: Varying) -> Block:
+    """The statements that work out some variables, if they are safe to run ahead of their iteration."""
+    found: list[Statement] = []
+    for x in reversed(body):
+        if needed.isdisjoint(x.summary.defines):
+            continue
+        is_safe = isinstance(x, Compute) or (
+            isinstance(x, Load)
+            and varying.is_affine(x)
+            and x.buffer.storage not in loop.summary.writes | varying.own
+            and (Check not in loop.summary.kinds or is_in_bounds(x.buffer, x.subscripts))
+        )
+        if not is_safe:
+            return ()
+        needed = needed | x.summary.uses
+        found.append(x)
+    return tuple(found[::-1])
