@@ -7,10 +7,12 @@ import numpy as np
 from ssagraph.ir import Operand, is_literal, type_of
 
 from .composite import Formula
+from .definition import made_by
 from .elementwise import (
     UFUNCS,
     absolute,
     add,
+    conjugate,
     divide,
     equal,
     imag,
@@ -41,11 +43,16 @@ def _is_large(x: Operand) -> Operand:
 
 
 def _scale_by_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand:
+    # Most of a complex division depends on the divisor alone, and is shared by all that have the same one.
+    if mirrored := made_by(bottom, conjugate):
+        mirrored_top = top if is_number(top, 1) else conjugate(top)
+        return conjugate(_scale_by_ratio(conjugate(g), mirrored_top, mirrored.x))
     if is_number(top, 1):
         return where(equal(g, 0), 0, divide(g, bottom))
     # Of two numbers on one side of 1, the quotient is in range. Otherwise each moves `g` the same way.
     are_alike = equal(_is_large(top), _is_large(bottom))
-    quotient = divide(where(are_alike, top, multiply(g, top)), where(equal(top, 0), 1, bottom))
+    dividend = where(are_alike, top, multiply(g, top))
+    quotient = where(equal(top, 0), dividend, divide(dividend, bottom))
     return where(equal(g, 0), 0, where(are_alike, multiply(g, quotient), quotient))
 
 
