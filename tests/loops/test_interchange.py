@@ -7,6 +7,7 @@ from loops.nest_runs import Run
 from loops.nest_text import assert_gives, parse
 from ssagraph.ir.nests import Loop
 from ssagraph.loops.building.dead_code import remove_dead_code
+from ssagraph.loops.ordering.interchange import sink
 from ssagraph.loops.ordering.triangles import swap_triangle
 from ssagraph.loops.scheduling import arrange
 
@@ -160,3 +161,25 @@ def test_a_tape_has_little_say_in_the_order():
                     tape[j, i] = v
         """
     assert_gives(arrange, text.format("j", "i"), text.format("i", "j"))
+
+
+def test_a_private_array_is_not_expanded_for_a_loop_that_cannot_move():
+    assert_gives(
+        lambda block, machine: sink(*block, machine),
+        """
+        def f(u: f64[100, 100], edge: f64[100, 12, 2]):
+            for step < 12:
+                t: f64[100, 100]
+                for i < 100:
+                    for j < 100:
+                        v = u[j, i]
+                        t[i, j] = v
+                for i1 < 100:
+                    for j1 < 100:
+                        v1 = t[i1, j1]
+                        u[i1, j1] = v1
+                for i2 < 100:
+                    v2 = t[0, i2]
+                    edge[i2, step, 0] = v2
+        """,
+    )

@@ -8,7 +8,7 @@ A loop that walks through nothing, as a time loop around independent points does
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ssagraph.analysis.nests.dependence import can_interchange
@@ -19,7 +19,7 @@ from ssagraph.analysis.nests.structure import (
     is_reorderable,
     only_loop,
 )
-from ssagraph.ir.nests import Block, Loop
+from ssagraph.ir.nests import Allocate, Block, Loop
 from ssagraph.loops.building.cloning import cloned
 from ssagraph.loops.building.walks import in_last_loop
 from ssagraph.loops.costs import cache_misses, is_short, stride, trips, weighted_accesses
@@ -47,12 +47,24 @@ def sink(loop: Loop, machine: Machine) -> Block:
     ]
     if not movable:
         return (loop,)
-    # An expanded buffer goes out to memory and comes back, which may not cost more than is gained. Around a
-    # recurrence little is, since the outer loop can run in lanes where it stands.
-    largest = 1 + _EXPANDED_PER_MISS * sum(gains[x] for x in movable if is_reorderable(x))
-    parts = distribute(loop, machine, only=set(movable), largest=largest)
-    result = tuple(x for part in parts for x in (_sunk(part, machine) if isinstance(part, Loop) else (part,)))
-    return (loop,) if result == parts else result
+    parts = distribute(loop, machine, only=set(movable), largest=_expansion({x: gains[x] for x in movable}))
+    sunk = {part: _sunk(part, machine) if isinstance(part, Loop) else (part,) for part in parts}
+    moved = [part for part in parts if isinstance(part, Loop) and sunk[part] != (part,)]
+    # Some of the loops may have stayed bound to others, and then gain nothing.
+    sizes = [x.buffer.without_axis(0).size.typical for x in parts if isinstance(x, Allocate)]
+    if any(size > 1 for size in sizes):
+        largest = _expansion({x: _gain(part, x, machine) for part in moved for x in _children(part)})
+        if not machine.accepts(max(sizes) <= largest):
+            return (loop,)
+    return tuple(x for part in parts for x in sunk[part]) if moved else (loop,)
+
+
+def _expansion(gains: Mapping[Loop, float]) -> float:
+    """The largest private buffer that is worth expanding, so that it goes out to memory and comes back.
+
+    Around a recurrence little is gained, since the outer loop can run in lanes where it stands.
+    """
+    return 1 + _EXPANDED_PER_MISS * sum(gain for x, gain in gains.items() if is_reorderable(x))
 
 
 def _children(loop: Loop) -> list[Loop]:
