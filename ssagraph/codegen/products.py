@@ -9,7 +9,6 @@ import numpy as np
 from llvmlite import ir
 
 from ssagraph.ir.nests import Call, DType, Index
-from ssagraph.loops.costs import is_small_product
 
 from . import scalar
 from .frames import Frame
@@ -47,9 +46,10 @@ def emit_matmul(frame: Frame, call: Call) -> None:
         steps = [builder.mul(stride, INT64(dtype.itemsize)) for stride in strides]
         scalar.call_loop(builder, "matmul", (dtype,) * 3, [a, b, result], [ONE, *sizes], [ZERO] * 3 + steps)
 
-    if is_small_product(call.work, dtype, machine):
+    if call.routine == "small_matmul":
         rows, _, columns = (x.typical for x in call.arguments[:3] if isinstance(x, Index))
         function = small_product(builder.module, dtype, Tile.suiting(rows, columns, dtype, machine))
+        # Open sizes may turn out larger than was expected.
         is_small = builder.icmp_signed("<=", frame.scalar(call.work), INT64(machine.small_product))
         with builder.if_else(is_small) as (small, large):
             with small:

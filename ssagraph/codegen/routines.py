@@ -102,6 +102,7 @@ def _warn(frame: Frame, call: Call) -> None:
 _ROUTINES: dict[str, Callable[[Frame, Call], list[ir.Value] | None]] = {
     "ufunc": _ufunc,
     "matmul": emit_matmul,
+    "small_matmul": emit_matmul,
     "lapack": _lapack,
     "sort": _sort,
     "python": _python,

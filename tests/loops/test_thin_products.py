@@ -31,6 +31,7 @@ def test_tiles_and_strips_that_overhang(rows, terms, columns, dtype):
     args = [rng.integers(-9, 9, shape).astype(dtype) for shape in shapes]
     found, loops = run(products, *args)
     np.testing.assert_array_equal(found, products(*args))
+    assert "small_matmul" in loops
     assert ("strip" in loops) == (rows * terms * columns > WITH_MASKS.small_product)
 
 

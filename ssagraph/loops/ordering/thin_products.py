@@ -1,7 +1,7 @@
-"""Cuts a product with one long side into small ones, which need no BLAS and which threads can share.
+"""Takes small products away from BLAS, and cuts one with a long side into small ones for threads to share.
 
 matmul(&a[0], &b[0], &c[0], n, 8, 8)    ->    for s < n / 128:
-                                                  matmul(&a[1024*s], &b[0], &c[1024*s], 128, 8, 8)
+                                                  small_matmul(&a[1024*s], &b[0], &c[1024*s], 128, 8, 8)
 
 If it is the terms that are many, the products of the strips are added up.
 """
@@ -9,8 +9,9 @@ If it is the terms that are many, the products of the strips are added up.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from ssagraph.ir.nests import ZERO, Address, Block, Buffer, Call, Index, Order, Statement, Storage
+from ssagraph.ir.nests import ZERO, Address, Block, Buffer, Call, Index, Loop, Order, Statement, Storage
 from ssagraph.loops.building.arithmetic import constant
 from ssagraph.loops.building.builder import Builder
 from ssagraph.loops.building.strips import strips
@@ -21,31 +22,37 @@ from ssagraph.loops.machine import Machine
 _SHORTEST = 128
 
 
-def cut_thin_products(block: Block, machine: Machine) -> Block:
+def cut_thin_products(block: Block, machine: Machine, *, is_repeated: bool = False) -> Block:
     result: list[Statement] = []
     for statement in block:
         if isinstance(statement, Call) and statement.routine == "matmul":
-            result += _in_strips(statement, machine)
+            # One that takes a microsecond, once, does not repay the time to compile the routine.
+            is_brief = not is_repeated and 4 * statement.work.typical < machine.lone_product
+            result += [statement] if machine.accepts(is_brief) else _without_blas(statement, machine)
         elif Call in statement.summary.kinds:
-            result.append(statement.map_blocks(lambda nested: cut_thin_products(nested, machine)))
+            repeats = is_repeated or isinstance(statement, Loop)
+            inward = partial(cut_thin_products, machine=machine, is_repeated=repeats)
+            result.append(statement.map_blocks(inward))
         else:
             result.append(statement)
     return tuple(result)
 
 
-def _in_strips(call: Call, machine: Machine) -> Block:
+def _without_blas(call: Call, machine: Machine) -> Block:
     (a, b, result), builder = call.pointers, Builder()
     rows, terms, columns, a_down, a_across, b_down = (x for x in call.arguments[:6] if isinstance(x, Index))
     is_tall = rows.typical >= terms.typical
     area = (terms if is_tall else rows) * columns
-    is_thin = is_small_product(area * _SHORTEST, result.buffer.dtype, machine)
-    if not is_thin or not machine.accepts(not is_small_product(call.work, result.buffer.dtype, machine)):
+    small = replace(call, routine="small_matmul")
+    if is_small_product(call.work, result.buffer.dtype, machine):
+        return (small,)
+    if not is_small_product(area * _SHORTEST, result.buffer.dtype, machine):
         return (call,)
     length = _SHORTEST * max(machine.lone_product // int(max(area.typical, 1) * _SHORTEST), 1)
 
     def emit(pointers: tuple[Address, ...], rows: Index, terms: Index) -> None:
         arguments = rows, terms, *call.arguments[2:]
-        builder.emit(replace(call, pointers=pointers, arguments=arguments, work=rows * terms * columns))
+        builder.emit(replace(small, pointers=pointers, arguments=arguments, work=rows * terms * columns))
 
     if is_tall:
         with strips(builder, rows, length) as (start, count):
