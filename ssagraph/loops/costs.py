@@ -83,6 +83,13 @@ def work(block: Iterable[Statement], *, in_lanes: bool = False) -> Index:
     return _without(total, inside) + fixed
 
 
+def most_work(block: Iterable[Statement], *, in_lanes: bool = False) -> float:
+    """A size that is open may be large. A count that comes from counters or data is taken to be typical."""
+    amount = work(block, in_lanes=in_lanes)
+    is_open = all(not var.is_counter and not var.definition for var in amount.variables)
+    return highest(amount) if is_open or math.isnan(amount.typical) else amount.typical
+
+
 def _without(x: Index, unwanted: set[Var]) -> Index:
     if unwanted.isdisjoint(x.variables):
         return x

@@ -106,3 +106,20 @@ def test_a_loop_passes_a_statement_that_adds_to_the_same_array():
         """
     assert sum(bool(x.blocks) for x in fuse(parse(text.format("+")).body, Machine())) == 1
     assert_gives(fuse, text.format(""))
+
+
+def test_an_array_is_shifted_in_place_unless_that_loses_threads():
+    def count_loops(size, read, written):
+        program = parse(f"""
+            def f(x: f64[{size + 1}], t: f64[{size}]):
+                for i < {size}:
+                    v = x[{read}]
+                    t[i] = v
+                for j < {size}:
+                    w = t[j]
+                    x[{written}] = w
+            """)
+        return len(fuse(program.body, Machine()))
+
+    assert count_loops(100, "i + 1", "j") == 1
+    assert count_loops(100, "i", "j + 1") == count_loops(10**6, "i + 1", "j") == 2

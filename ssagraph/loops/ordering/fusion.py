@@ -33,7 +33,7 @@ from ssagraph.ir.nests import (
     walk,
 )
 from ssagraph.loops.building.cloning import Cloner
-from ssagraph.loops.costs import is_short, trips
+from ssagraph.loops.costs import is_short, most_work, trips
 from ssagraph.loops.machine import Machine
 
 # How many statements back a partner is sought, and how much further than its partner a nest may reach.
@@ -179,7 +179,9 @@ def _is_small(x: Index) -> bool:
 
 
 def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
-    if not all(is_reorderable(loop) for nest in nests for loop in nest.loops) or _meet_across(nests, axes):
+    if not all(is_reorderable(loop) for nest in nests for loop in nest.loops):
+        return None
+    if _meet_across(nests, axes, may_overwrite=_is_better_in_place(nests, machine)):
         return None
     cloner = Cloner()
     with ExitStack() as stack:
@@ -207,8 +209,22 @@ def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machi
     return fused if fused and isinstance(fused[-1], Loop) else None
 
 
-def _meet_across(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis]) -> bool:
-    """Whether the two nests conflict in different iterations of the fused one."""
+def _is_better_in_place(nests: tuple[PerfectNest, PerfectNest], machine: Machine) -> bool:
+    """Whether to spare the temporary of `x[:-1] = f(x[1:])`. That keeps the lanes, but rules out threads."""
+    first, second = (nest.loops[0] for nest in nests)
+    if any(Loop in x.summary.kinds for x in first.body + second.body):
+        return False
+    hands_on = not first.summary.writes.isdisjoint(second.summary.reads)
+    return machine.accepts(hands_on and most_work([first, second], in_lanes=True) < 2 * machine.chunk_work)
+
+
+def _meet_across(
+    nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], *, may_overwrite: bool
+) -> bool:
+    """Whether the two nests conflict in different iterations of the fused one.
+
+    If the second `may_overwrite` what the first has read in an earlier iteration, that does not count.
+    """
     first, second = (nest.loops[0].summary for nest in nests)
     written = (first.writes & second.touches) | (first.touches & second.writes)
     counters, sides = [Var.counter(axis.length) for axis in axes], []
@@ -218,7 +234,8 @@ def _meet_across(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis]) 
         sides.append([access.substitute(values) for access in accesses(nest.body, written)])
     for level, counter in enumerate(counters):
         later = Instances({*counters[level:], *first.defines, *second.defines}, {counter: LATER})
-        for a, b in itertools.chain(later.conflicts(*sides), later.conflicts(*sides[::-1])):
+        firsts = [x for x in sides[0] if x.is_write or not may_overwrite]
+        for a, b in itertools.chain(later.conflicts(firsts, sides[1]), later.conflicts(*sides[::-1])):
             # Accumulations that meet are no loss only if they were not independent before.
             if not (a.commutes_with(b) and later.may_meet(a, a)):
                 return True

@@ -17,7 +17,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssagraph.analysis.nests.bounds import highest
 from ssagraph.analysis.nests.dependence import Freedom, accesses, carried, freedom
 from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.ir.nests import (
@@ -39,7 +38,7 @@ from ssagraph.ir.nests import (
 from ssagraph.loops.building.arithmetic import identity
 from ssagraph.loops.building.builder import Builder
 from ssagraph.loops.building.cloning import Cloner
-from ssagraph.loops.costs import is_short, is_small_product, trips, work
+from ssagraph.loops.costs import is_short, is_small_product, most_work, trips, work
 from ssagraph.loops.machine import MOST_CHUNKS, Machine
 
 from .vectorising import vectorise
@@ -76,13 +75,9 @@ def _pays(loop: Loop, least: int, machine: Machine) -> bool:
     """Whether it may have work for several threads."""
     if loop.proceed or loop.is_parallel or is_short(loop, machine):
         return False
-    amount = work([loop])
-    # A size that is open may be large. A count that comes from counters or data is taken to be typical.
-    is_open = all(not var.is_counter and not var.definition for var in amount.variables)
-    most = highest(amount) if is_open or math.isnan(amount.typical) else amount.typical
     # Three iterations cannot be shared out evenly, and the loops inside may be.
     is_long = trips(loop) > max(loop.granule, machine.short_loop - 1)
-    return machine.accepts(most >= 2 * least and is_long)
+    return machine.accepts(most_work([loop]) >= 2 * least and is_long)
 
 
 def _totals(loop: Loop, machine: Machine) -> list[Store] | None:
