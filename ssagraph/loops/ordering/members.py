@@ -134,7 +134,8 @@ class Members:
             self.member_price += price(x)
             if isinstance(x, (Load, Store)) and x.buffer.storage in loop.summary.touches:
                 role: _Role = x.reduction if isinstance(x, Store) else None
-                if loop.counter.index in x.subscripts:
+                # An array that is reshaped in the loop may have other rows in each step.
+                if loop.counter.index in x.subscripts and not x.buffer.storage.may_be_smaller:
                     role = x.buffer, (axis := x.subscripts.index(loop.counter.index))
                     if any(not times.isdisjoint(y.variables) for y in x.subscripts[:axis]):
                         self.streamed.add(x.buffer.storage)

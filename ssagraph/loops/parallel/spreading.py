@@ -73,10 +73,8 @@ def _totals(loop: Loop, machine: Machine) -> list[Store]:
         if not sums or len(sums) < len(found) or storage.is_visible or buffer.dtype.kind != "f":
             continue
         vectors = sum(found.values()) * trips(loop) / loop.granule
-        if (
-            buffer.size.variables.isdisjoint(loop.summary.defines)
-            and highest(buffer.size) * machine.vector_bytes <= machine.cache_bytes
-            and machine.accepts(vectors >= _REUSE * buffer.size.typical)
-        ):
+        is_cached = highest(buffer.size) * machine.vector_bytes <= machine.cache_bytes
+        pays = is_cached and vectors >= _REUSE * buffer.size.typical
+        if buffer.size.variables.isdisjoint(loop.summary.defines) and machine.accepts(pays):
             totals.append(sums[0])
     return totals
