@@ -24,6 +24,8 @@ MINIATURE = FOR_THREADS | {
     "thinnest_product": 0,
     "tile": 2,
     "strip_elements": 64,
+    "lone_product": 16,
+    "lead_bytes": 16,
 }
 # Those of the passes on arrays.
 THRESHOLDS = {
@@ -33,6 +35,7 @@ THRESHOLDS = {
     "memory.placement._FEWEST_STEPS": 1,
     "analysis.windows._COVER": 0.2,
     "loops.lowering.kernels.LEAF": 2,
+    "loops.ordering.thin_products._SHORTEST": 2,
     "trace.flow.borrowing.SMALL": 0,
     "trace.arrays.views._MARGIN": 1,
     "ops.reductions.LEAF": 2,
@@ -46,6 +49,7 @@ _ZEAL = {
         ["privatise", "blas", "hoist_members", "recompute", "cut", "isolate", "tile_in_time"],
         (0, 0.9, 1, 1, 1),
     ),
+    **dict.fromkeys(["thin_products", "stage", "spread"], (0, 0.9, 1, 1)),
     "arrange": (None, 0, 0, 0.5, 0.9),
     "permute": (0, 0.5, 0.9, 1),
     "vectorise": (None, None, 0, 0, 0.5, 0.9),
@@ -93,6 +97,7 @@ def at_random(seed):
         return
     sizes = {name: size for name, size in MINIATURE.items() if rng.random() < 0.7}
     sizes["vector_bytes"] = rng.choice([16, 16, 32, 32, 64])
+    sizes["small_product"] = rng.choice([0, 200, 1 << 21])
 
     def capricious(name, transform):
         zeal = rng.choice(_ZEAL.get(name, [None, 0, 0, 0, 0.5, 0.9]))

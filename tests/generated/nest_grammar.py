@@ -196,6 +196,14 @@ IDIOMS = rules(
     matrices="""@n; >tiny = g[i0, :3] / 4 + 4 * np.eye(3); >{small}
         | tiny = g[:, :3] / 4 + 4 * np.eye(3); {v_n} += np.linalg.det(tiny)
         | g[:, :3] = np.linalg.solve(g[:, :3] / 4 + 4 * np.eye(3), g[:, -3:])""",
+    rows="""@n; >@m 1, m; >>e[i0, i1] = ~element - e[i0, i1 - 1]; >@m; >>{m_n}[i0, i1] {put} e[i0, ~at_m]
+        | @n; >@m m; >>e[i0, i1] = ~value; >@m; >>e[i0, i1] -= e[i0, ~at_m]
+        | @n; >t = s; >@m; >>t = {m_n1}[i0, i1] - t; >>z[i1] += t; >{v_n}[i0] = t
+        | @n; >@m; >>if ~test:; >>>z[~at_m] += ~element | @n; >w[i0 % 2] += ~value; >z[i0 % 4] -= ~element
+        | @n; >@m; >>if ~test:; >>>{flag} | @t; >j = 0; >@n; >>if ~test:; >>>{flag}; >>~write; >total += j""",
+    matmul="""q[:] {put} {matrix_n} @ {matrix_m} | {m_n}[:] = q @ {matrix_n} | {m_m}[:] = {m_m} @ q.T
+        | q[:, :3] += {m_n}[:, k:] @ g[0, k:] | g[0] += {m_m} @ g[:, 0]
+        | @n; >g[i0, :3] -= g[i0].T @ g[i0 - 1] | @h; >q += g[:, :, i0] @ {m_m} | g[:] = g @ g[0, :3]""",
     shapes="""@n; >part = {m_n}[i0, ~span_m] * 2; >{v_n}[i0] += {summary}
         | @n; >part = {v_n}[~span_n]; >t -= {summary}
         | @n; >part = {m_n}[:i0].sum(axis=0, dtype=a.dtype); >{m_n}[i0] {put} part - {summary}
@@ -242,6 +250,7 @@ PARTS = rules(
     summary="""part.sum(dtype=a.dtype) | part @ part | np.cumsum(part, dtype=a.dtype).sum(dtype=a.dtype)
         | (part - part[::-1] * 2).sum(dtype=a.dtype) | np.sort(part{re})[:2].sum(dtype=a.dtype)
         | np.searchsorted(np.sort(part{re}), 0.37) | part[part{re} > 0.37].sum(dtype=a.dtype)""",
+    flag="j = 1 | t = s | best = s.real + 1 | j = k",
     corner="0, 0 | -1, -1 | :, 0 | 0",
     narrow="np.int8 | np.int16 | np.uint8 | np.float16",
     narrowed="""low[i0, i1] *= low[~at_n, ~at_m] | low[i0, 0] += low[i0, i1] | low[0, i1] -= low[i0, i1]

@@ -144,7 +144,7 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     may_fail, most_lines = rng.random() < 0.06, min(rng.choice(MOST_LINES), most_lines)
     shares_sizes = is_open and rng.random() < 0.8
     idiom = rng.choice([*grammar.IDIOMS, "product", "stencil", "ensemble"]) if rng.random() < 0.6 else None
-    if idiom in ("product", "recurrence", "matrices") and dtypes[0] in "li":
+    if idiom in ("product", "matmul", "recurrence", "matrices") and dtypes[0] in "li":
         dtypes = "dd"
     may_fail |= idiom == "failure"
     is_gradient |= idiom == "product" and rng.random() < 0.15
@@ -224,7 +224,8 @@ class _NestWriter(Writer):
 
     def idiom(self, name):
         """One of the templates of an idiom, filled in."""
-        self._oddness, self._plainness, self.has_product = self._oddness / 4, 0.5, name == "product"
+        self._oddness, self._plainness = self._oddness / 4, 0.5
+        self.has_product = name in ("product", "matmul")
         lines, around = [], [()]
         for line in self.expand(self._rng.choice(grammar.IDIOMS[name]), depth=-1).split("; "):
             text = re.sub(r"~(\w+)", r"{\1}", line.lstrip(">"))
