@@ -141,14 +141,14 @@ def test_a_recurrence_is_left_alone():
 
 
 def test_a_costly_term_is_computed_once():
-    steps = "\n".join(f"        v{k + 1} = multiply(v{k}, v0)" for k in range(24))
+    steps = "\n".join(f"        v{k + 1} = multiply(v{k}, v0)" for k in range(50))
     program = parse(
         f"""def f(x: f64[100], g: f64[101]):
     for i < 100:
         v0 = x[i]
 {steps}
-        g[i] += v24
-        g[i + 1] += v24"""
+        g[i] += v50
+        g[i + 1] += v50"""
     )
     found = format_nests(program._replace(body=separate_scatters(program.body, Machine())))
-    assert (found.count("for "), found.count("multiply")) == (3, 24)
+    assert (found.count("for "), found.count("multiply")) == (3, 50)

@@ -53,18 +53,22 @@ def distribute(
     *,
     only: Set[Statement] = frozenset(),
     largest: float = math.inf,
-    keeps: Set[Var] = frozenset(),
+    detaches: bool = False,
     isolates_recurrences: bool = False,
 ) -> Block:
     """The loop itself, if it cannot be cut. It may be cut `only` around some of its statements.
 
-    No private buffer of more elements than `largest` is expanded. The values that it `keeps` are computed
-    once. To isolate recurrences, so are the values that they produce and the costly ones that they need.
+    No private buffer of more elements than `largest` is expanded. If it `detaches` those statements, they go
+    last, and the rest works out their operands for them. To isolate recurrences, the values that they produce
+    and the costly ones that they need are kept as well.
     """
     if not can_restructure(loop):
         return (loop,)
+    detached = only if detaches else frozenset()
+    keeps = {var for x in detached for var in x.operands if isinstance(var, Var)}
     body, owners = _slices(loop.body, loop.summary.writes if isolates_recurrences else set(), keeps)
     roots = [statement for statement in body if owners[statement] == {statement}]
+    roots.sort(key=detached.__contains__)
     if not 1 < len(roots) <= _MOST_PARTS:
         return (loop,)
     private = {x.buffer.storage: x for x in body if isinstance(x, Allocate)}
@@ -77,7 +81,7 @@ def distribute(
     # A value that was kept for the roots of a single part is better worked out there.
     kept = [x for x in reversed(roots) if isinstance(x, Store) and x not in loop.body]
     home = {root: k for k, part in enumerate(parts) for root in part}
-    for store in () if isolates_recurrences else kept:
+    for store in () if isolates_recurrences or detaches else kept:
         readers = users[store.buffer.storage] - {store}
         if len({home[x] for x in readers}) == 1 and not any(isinstance(x, Loop) for x in readers):
             home[store] = home[next(iter(readers))]

@@ -15,7 +15,6 @@ for i < n:                             for i < n + 2:
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Sequence
 
 from ssagraph.analysis.nests.dependence import shared_accesses
@@ -49,7 +48,7 @@ from .splitting import peel
 # A loop that is so many times longer than another slides it along as a window.
 _LONGER = 4
 # The simple operations that it takes to keep a term in a temporary.
-_STORED = 20
+_STORED = 40
 
 
 def separate_scatters(block: Block, machine: Machine) -> Block:
@@ -122,18 +121,31 @@ def _taken_apart(statement: Statement, machine: Machine) -> Block:
         return (statement,)
     interior, border = peel(statement, machine) if is_reorderable(statement) else ((statement,), ())
     apart = (x.map_blocks(inward) for x in interior)
-    parts = (distribute(x, machine, keeps=_costly_terms(x)) if isinstance(x, Loop) else (x,) for x in apart)
+    parts = (_distributed(x, machine) if isinstance(x, Loop) else (x,) for x in apart)
     return *itertools.chain(*parts), *border
 
 
-def _costly_terms(loop: Loop) -> set[Var]:
-    """Those that are added in several places, and take more to compute again than to store."""
-    steps: dict[Var, set[Statement]] = {}
+def _distributed(loop: Loop, machine: Machine) -> Block:
+    """If the parts would repeat much of a long body, it stays whole and stores the terms that it scatters."""
+    makers = {x.result: x for x in loop.body if isinstance(x, (Compute, Load))}
+    sources: dict[Statement, set[Statement]] = {}
     for x in loop.body:
-        if isinstance(x, (Compute, Load)):
-            steps[x.result] = {x}.union(*(steps.get(var, ()) for var in x.summary.uses))
-    terms = Counter(x.value for x in loop.body if isinstance(x, Store) and x.reduction and x.subscripts)
-    return {x for x, own in steps.items() if terms[x] > 1 and sum(map(price, own)) > _STORED}
+        sources[x] = {x}.union(*(sources[makers[var]] for var in x.summary.uses if var in makers))
+    stores = [x for x in loop.body if isinstance(x, Store)]
+    scattered = {x for x in stores for y in stores if _are_neighbours(x, y, loop)}
+    apart = sum(price(source) for x in stores for source in sources[x])
+    whole = sum(map(price, loop.body)) + _STORED * len({x.value for x in scattered})
+    if scattered and machine.accepts(whole < apart):
+        return distribute(loop, machine, only=scattered, detaches=True)
+    return distribute(loop, machine)
+
+
+def _are_neighbours(first: Store, second: Store, loop: Loop) -> bool:
+    """Whether they add to different elements of an array, other than along a recurrence."""
+    if not (first.reduction and second.reduction and first.buffer == second.buffer):
+        return False
+    differing = [x for x, y in zip(first.subscripts, second.subscripts, strict=True) if x != y]
+    return any(loop.counter not in x.variables or is_reorderable(loop) for x in differing)
 
 
 def _has_window(loop: Loop) -> bool:
