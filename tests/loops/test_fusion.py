@@ -31,6 +31,35 @@ def test_nests_are_shifted_until_they_write_one_element():
     )
 
 
+def test_a_loop_of_the_same_length_reuses_what_the_first_has_computed():
+    assert_gives(
+        fuse,
+        """
+        def f(x: f64[40], y: f64[40], z: f64[40]):
+            for i < 40:
+                v = x[i]
+                e = exp(v)
+                y[i] += e
+            for j < 40:
+                w = x[j]
+                g = exp(w)
+                t = y[j]
+                p = multiply(g, t)
+                z[j] = p
+        """,
+        """
+        def f(x: f64[40], y: f64[40], z: f64[40]):
+            for i < 40:
+                v = x[i]
+                v1 = exp(v)
+                y[i] += v1
+                v2 = y[i]
+                v3 = multiply(v1, v2)
+                z[i] = v3
+        """,
+    )
+
+
 def test_a_nest_that_needs_a_later_iteration_stays_apart():
     assert_gives(
         fuse,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -101,6 +102,30 @@ class Builder:
             self.emit(Loop(counter, count, tuple(scope.statements), proceed, *schedule))
 
     @contextmanager
+    def resuming(self, loop: Loop) -> Iterator[None]:
+        """Emit a loop as it is, with more statements at the end of its body."""
+        with self.inside(Scope(self.scope, is_loop=True)) as scope:
+            scope.defined.add(loop.counter)
+            for statement in loop.body:
+                self._adopt(statement)
+            yield
+        self.emit(replace(loop, body=tuple(scope.statements)))
+
+    def _adopt(self, statement: Statement) -> None:
+        """Like `emit`, but what follows may reuse what it computes, loads or stores."""
+        match statement:
+            case Compute(result, op, arguments):
+                self.scope.computed[op, result.dtype, *map(key, arguments)] = result.scalar
+            case Load(result, buffer, subscripts):
+                self._remember_load(buffer, subscripts, result)
+            case Store(buffer, subscripts, value, combine):
+                self._remember(buffer, subscripts, None if combine else _Content(value, False))
+            case _:
+                return self.emit(statement)
+        self.scope.statements.append(statement)
+        return self.scope.defined.update(statement.results)
+
+    @contextmanager
     def nest(self, shape: Sequence[Index]) -> Iterator[tuple[Index, ...]]:
         """Visits every position in a shape, in C order."""
         with ExitStack() as stack:
@@ -178,14 +203,12 @@ class Builder:
         return self.compute("cast", x, dtype=dtype)
 
     def load(self, buffer: Buffer, subscripts: tuple[Index, ...] = ()) -> Scalar:
-        contents = self._contents(buffer.storage)
-        if known := contents.get((buffer, subscripts)):
+        if known := self._contents(buffer.storage).get((buffer, subscripts)):
             return known.value
         result = Var(buffer.dtype)
         self.scope.statements.append(Load(result, buffer, subscripts))
         self.scope.defined.add(result)
-        kept = contents if len(contents) < _REMEMBERED else {}
-        self.scope.contents[buffer.storage] = {**kept, (buffer, subscripts): _Content(result.scalar, True)}
+        self._remember_load(buffer, subscripts, result)
         return result.scalar
 
     def load_index(self, buffer: Buffer) -> Index:
@@ -239,6 +262,11 @@ class Builder:
         while storage not in scope.contents and scope.parent and not scope.is_loop:
             scope = scope.parent
         return scope.contents.get(storage, {})
+
+    def _remember_load(self, buffer: Buffer, subscripts: tuple[Index, ...], result: Var) -> None:
+        contents = self._contents(buffer.storage)
+        kept = contents if len(contents) < _REMEMBERED else {}
+        self.scope.contents[buffer.storage] = {**kept, (buffer, subscripts): _Content(result.scalar, True)}
 
     def _remember(self, buffer: Buffer, subscripts: tuple[Index, ...], content: _Content | None) -> None:
         """Note a write, and forget the elements that it may have hit."""

@@ -111,8 +111,8 @@ def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
         return None
     if first.count == second.count:
         nests = PerfectNest.of(first, 1), PerfectNest.of(second, 1)
-        if fused := _merged(nests, [_Axis(first.count, (Index.of(0), Index.of(0)))], machine):
-            return fused
+        if _can_merge(nests, [_Axis(first.count, (Index.of(0), Index.of(0)))], machine):
+            return _appended(first, second, machine)
     if is_short(first, machine) and is_short(second, machine):
         return None
     depth = min(len(PerfectNest.of(x).loops) for x in (first, second))
@@ -122,7 +122,9 @@ def _fused(first: Loop, second: Loop, machine: Machine) -> Block | None:
         for a, b, shift in zip(*(x.loops for x in nests), _shifts(*nests), strict=False)
     ]
     known = [axis for axis in axes if axis]
-    return _merged(nests, known, machine) if len(known) == depth else None
+    return (
+        _merged(nests, known, machine) if len(known) == depth and _can_merge(nests, known, machine) else None
+    )
 
 
 def _fits(first: Loop, second: Loop, machine: Machine) -> bool:
@@ -178,11 +180,22 @@ def _is_small(x: Index) -> bool:
     return not x.variables and abs(x.offset) <= _MARGIN
 
 
-def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
+def _can_merge(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machine: Machine) -> bool:
     if not all(is_reorderable(loop) for nest in nests for loop in nest.loops):
-        return None
-    if _meet_across(nests, axes, may_overwrite=_is_better_in_place(nests, machine)):
-        return None
+        return False
+    return not _meet_across(nests, axes, may_overwrite=_is_better_in_place(nests, machine))
+
+
+def _appended(first: Loop, second: Loop, machine: Machine) -> Block:
+    """The first is not cloned, since a long chain of loops would then take quadratic time."""
+    cloner = Cloner({second.counter: first.counter.index})
+    with cloner.resuming(first):
+        cloner.clone(second.body)
+    *values, loop = cloner.finish()
+    return *values, loop.map_blocks(lambda body: fuse(body, machine))
+
+
+def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machine: Machine) -> Block | None:
     cloner = Cloner()
     with ExitStack() as stack:
         names = (loop.counter.name for loop in nests[0].loops)
