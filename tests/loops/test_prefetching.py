@@ -71,3 +71,13 @@ def test_a_long_body_fetches_the_rows_that_its_next_vector_looks_up():
         """
     assert_gives(prefetch, before, after)
     assert_gives(prefetch, before.replace("y[i] = v3", "y[i] = v3\n                index[i] = 0"))
+
+
+def test_a_tape_is_fetched_from_a_smaller_size():
+    text = """
+        def f(a: f64[200000], tape: f64[200000]):
+            for i < 200000 in 8 lanes:
+                v = a[i]
+                tape[i] = v{}
+        """
+    assert_gives(prefetch, text.format(""), text.format(", fetching 512 ahead"))

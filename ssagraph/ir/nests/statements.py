@@ -30,6 +30,11 @@ class Storage:
     may_be_smaller: bool = False
     serial: int = field(init=False, default_factory=itertools.count().__next__)
 
+    @property
+    def is_tape(self) -> bool:
+        """A hint for the cost model: it is written once, and read much later."""
+        return self.name == "tape"
+
 
 class Buffer(NamedTuple):
     """A storage seen as an array in C order."""

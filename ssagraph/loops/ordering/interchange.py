@@ -24,7 +24,6 @@ from ssagraph.loops.building.cloning import cloned
 from ssagraph.loops.building.walks import in_last_loop
 from ssagraph.loops.costs import cache_misses, is_short, stride, trips, weighted_accesses
 from ssagraph.loops.machine import Machine
-from ssagraph.ops.tapes import tape
 
 from .distribution import distribute
 from .reversal import walk_forward
@@ -89,7 +88,7 @@ def _gain(outer: Loop, inner: Loop, machine: Machine) -> float:
         return 0
     # A private buffer does not stay the same from one iteration to the next, whatever its subscripts say.
     shared = [x for x in weighted_accesses(inner.body) if x[0].buffer.storage in outer.summary.touches]
-    shared = [(x, n * _TAPE if x.buffer.storage.name == tape.name else n) for x, n in shared]
+    shared = [(x, n * _TAPE if x.buffer.storage.is_tape else n) for x, n in shared]
     if is_triangular(outer, inner):
         values = {inner.counter: inner.counter.index - outer.counter.index * skew_of(outer, inner)}
         shared = [

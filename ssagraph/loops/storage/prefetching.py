@@ -54,13 +54,20 @@ def _leaders(block: Block, varying: Varying, machine: Machine) -> set[Statement]
     found = [x for x in block if isinstance(x, (Load, Store))]
     direct = list(filter(varying.is_affine, found))
     if direct == found:
-        large = [x for x in direct if _bytes(x.buffer) >= machine.shared_cache_bytes]
+        large = [x for x in direct if _comes_from_afar(x.buffer, machine)]
     else:
         # Gathers and scatters take so many instructions that the processor does not see the next iteration.
         large = [x for x in direct if x.buffer.size.variables or _bytes(x.buffer) >= machine.cache_bytes]
     large.sort(key=lambda x: [subscript.offset for subscript in x.subscripts])
     streams = {(x.buffer, *map(_track, x.subscripts)): x for x in large}
     return set(streams.values()) if machine.accepts(len(streams) <= 2 * machine.streams) else set()
+
+
+def _comes_from_afar(buffer: Buffer, machine: Machine) -> bool:
+    """Tiles and threads may keep their parts of a smaller array in the cache, but never those of a tape."""
+    return _bytes(buffer) >= (
+        2 * machine.cache_bytes if buffer.storage.is_tape else machine.shared_cache_bytes
+    )
 
 
 def _bytes(buffer: Buffer) -> float:
