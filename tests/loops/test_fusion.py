@@ -80,25 +80,27 @@ def test_a_temporary_between_fused_nests_is_contracted():
     assert_gives(
         arrange,
         """
-        def f(n: i64, x: f64[n], y: f64[n]):
+        def f(n: i64, x: f64[n], y: f64[n, 2]):
             t: f64[n]
             for i < n:
                 v = x[i]
                 e = exp(v)
                 t[i] = e
             for j < n:
-                w = t[j]
-                y[j] = w
+                for k < 2:
+                    w = t[j]
+                    y[j, k] = w
         """,
         """
-        def f(n: i64, x: f64[n], y: f64[n]):
+        def f(n: i64, x: f64[n], y: f64[n, 2]):
             for i < n:
                 t: f64[]
                 v = x[i]
                 v1 = exp(v)
                 t[] = v1
-                v2 = t[]
-                y[i] = v2
+                for k < 2:
+                    v2 = t[]
+                    y[i, k] = v2
         """,
     )
 
