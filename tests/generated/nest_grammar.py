@@ -201,6 +201,18 @@ IDIOMS = rules(
         | @n; >t = s; >@m; >>t = {m_n1}[i0, i1] - t; >>z[i1] += t; >{v_n}[i0] = t
         | @n; >@m; >>if ~test:; >>>z[~at_m] += ~element | @n; >w[i0 % 2] += ~value; >z[i0 % 4] -= ~element
         | @n; >@m; >>if ~test:; >>>{flag} | @t; >j = 0; >@n; >>if ~test:; >>>{flag}; >>~write; >total += j""",
+    edge="""@n n; >@n i0 + 1, n; >>~target {put} {v_n}[i0 + 1]
+        | @n n; >@n i0; >>~target {put} {v_n}[i0 - 1]
+        | @n n; >@n i0 + 1, n; >>{v_n}[i0 + 1] {put} ~element
+        | @n n; >if i0 + 3 < n:; >>~target {put} {v_n}[i0 + 3]
+        | @n n; >if ~test and i0 + k < n:; >>~target {put} {v_n}[i0 + k]
+        | @m m; >@n; >>if i0 + 1 < m and ~test:; >>>{v_m}[i0 + 1] {put} ~element
+        | @m m; >@n; >>if i0 > 0:; >>>~target {put} {v_m}[i0 - 1]
+        | @m m - 8 * k; >~target {put} {v_m}[8 * k]""",
+    extreme="""@n; >@m; >>{v_m1}[i1] = {max}({v_m1}[i1]{re}, {m_n}[i0, i1]{re})
+        | @n; >@m; >>{v_n1}[i0] = {max}({v_n1}[i0]{re}, ~real) | @n; >@m; >>best = {max}(best, ~real)
+        | @m; >x[r[i0]] = {max}(x[r[i0]]{re}, ~real)
+        | @n; >@m; >>if ~test:; >>>x[i1] = {max}(x[i1]{re}, ~real) | @n; >best = {max}(~real, best)""",
     matmul="""q[:] {put} {matrix_n} @ {matrix_m} | {m_n}[:] = q @ {matrix_n} | {m_m}[:] = {m_m} @ q.T
         | q[:, :3] += {m_n}[:, k:] @ g[0, k:] | g[0] += {m_m} @ g[:, 0]
         | @n; >g[i0, :3] -= g[i0].T @ g[i0 - 1] | @h; >q += g[:, :, i0] @ {m_m} | g[:] = g @ g[0, :3]""",
@@ -251,6 +263,7 @@ PARTS = rules(
         | (part - part[::-1] * 2).sum(dtype=a.dtype) | np.sort(part{re})[:2].sum(dtype=a.dtype)
         | np.searchsorted(np.sort(part{re}), 0.37) | part[part{re} > 0.37].sum(dtype=a.dtype)""",
     flag="j = 1 | t = s | best = s.real + 1 | j = k",
+    max="max | min | max | min | np.maximum",
     corner="0, 0 | -1, -1 | :, 0 | 0",
     narrow="np.int8 | np.int16 | np.uint8 | np.float16",
     narrowed="""low[i0, i1] *= low[~at_n, ~at_m] | low[i0, 0] += low[i0, i1] | low[0, i1] -= low[i0, i1]

@@ -109,7 +109,8 @@ class Nest:
             real, imag = rng.integers(-4, 5, (2, *shape))
             x = (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
             if self.specials and x.size > 1:
-                x.flat[rng.integers(x.size, size=2)] = list(map(float, rng.choice(self.specials, 2)))
+                places = rng.integers(x.size, size=1 + rng.integers(math.isqrt(x.size)))
+                x.flat[places] = rng.choice(self.specials, len(places)).astype(float)
             return x.astype(np.promote_types(dtype, np.longdouble)) if precise and dtype.kind != "i" else x
 
         return list(map(argument, self.parameters))
@@ -143,7 +144,7 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     )
     may_fail, most_lines = rng.random() < 0.06, min(rng.choice(MOST_LINES), most_lines)
     shares_sizes = is_open and rng.random() < 0.8
-    idiom = rng.choice([*grammar.IDIOMS, "product", "stencil", "ensemble"]) if rng.random() < 0.6 else None
+    idiom = rng.choice([*grammar.IDIOMS, "product", "stencil", "ensemble"]) if rng.random() < 0.7 else None
     if idiom in ("product", "matmul", "recurrence", "matrices") and dtypes[0] in "li":
         dtypes = "dd"
     may_fail |= idiom == "failure"
@@ -160,7 +161,7 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
             continue
         if _is_tame(nest, may_fail):
             break
-    if dtypes[0] in "df" and not is_gradient and rng.random() < 0.2:
+    if dtypes[0] in "df" and not is_gradient and rng.random() < (0.8 if idiom == "extreme" else 0.2):
         # An infinite factor that is taken out of a sum can make a number of a NaN.
         return replace(nest, specials=("nan", "inf", "-inf")[: 1 if writer.has_product else 3])
     return nest
