@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from loops.nest_text import assert_gives, parse
 from ssagraph.loops.machine import Machine
 from ssagraph.loops.ordering.fusion import fuse
@@ -154,3 +156,26 @@ def test_an_array_is_shifted_in_place_unless_that_loses_threads():
 
     assert count_loops(100, "i + 1", "j") == 1
     assert count_loops(100, "i", "j + 1") == count_loops(10**6, "i + 1", "j") == 2
+
+
+def test_the_bound_for_a_check_does_not_keep_two_gathers_apart():
+    text = """
+        def f(x: f64[100], edges: i64[1000, 2], y: f64[1000], z: f64[100], top: i64[]):
+            for i < 1000:
+                a = edges[i, 0]
+                b = x[a]
+                y[i] = b
+            for j < 1000:
+                c = edges[j, 1]
+                top[] maximum= c
+            d = top[]
+            e = less(d, 100)
+            check e
+            for k < 1000:
+                g = edges[k, 1]
+                h = y[k]
+                z[g] += h
+        """
+    *block, check, last = parse(text).body
+    fused = fuse((*block, replace(check, is_ordered=False), last), Machine())
+    assert [len(x.summary.writes) for x in fused if x.blocks] == [1, 2]

@@ -22,10 +22,13 @@ from ssagraph.analysis.nests.structure import PerfectNest, is_reorderable, must_
 from ssagraph.ir.nests import (
     Block,
     Check,
+    Compute,
     Index,
+    Load,
     Loop,
     Order,
     Statement,
+    Storage,
     Store,
     Summary,
     Var,
@@ -43,7 +46,24 @@ _REACH, _MARGIN = 48, 8
 def fuse(block: Block, machine: Machine) -> Block:
     # Loops that write one array go first, since fusing one of them with another might keep them apart.
     block = _fuse(block, machine, lambda a, b: a.writes & b.writes)
-    return _fuse(block, machine, lambda a, b: a.touches & b.touches)
+    checked = _checked(block)
+
+    def shared(first: Summary, second: Summary) -> set[Storage]:
+        # No later loop could pass a check to join the two, which is worth more than to share their reads.
+        brings_check = second.writes <= checked and first.writes.isdisjoint(checked)
+        return (first.writes if brings_check else first.touches) & second.touches
+
+    return _fuse(block, machine, shared)
+
+
+def _checked(block: Block) -> set[Storage]:
+    """The storages that the block's own checks look at, as at the least and the greatest of some indices."""
+    storages, needed = set[Storage](), set[Var]()
+    for x in reversed(block):
+        if isinstance(x, Check) or (isinstance(x, (Compute, Load)) and x.result in needed):
+            storages |= x.summary.reads
+            needed |= x.summary.uses
+    return storages
 
 
 def _fuse(block: Block, machine: Machine, shared: Callable[[Summary, Summary], object]) -> Block:
