@@ -85,21 +85,22 @@ def export(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Ty
 def counted_loop(
     builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, *, may_unroll: bool = False
 ) -> Iterator[ir.Value]:
-    """It has its test at the end, where LLVM would take long to move it."""
     is_fixed = isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)
     trips = -((start.constant - stop.constant) // step) if is_fixed else None
     if trips == 1:
         yield start
         return
-    before, after, body = builder.block, *map(builder.append_basic_block, ("after", "body"))
-    builder.cbranch(builder.icmp_signed("<", start, stop), body, after)
-    builder.position_at_end(body)
+    before = builder.block
+    test, after, body = map(builder.append_basic_block, ("test", "after", "body"))
+    builder.branch(test)
+    builder.position_at_end(test)
     counter = builder.phi(INT64)
     counter.add_incoming(start, before)
+    builder.cbranch(builder.icmp_signed("<", counter, stop), body, after)
+    builder.position_at_end(body)
     yield counter
-    following = builder.add(counter, INT64(step), flags=["nsw"])
-    counter.add_incoming(following, builder.block)
-    back_edge = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
+    counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
+    back_edge = builder.branch(test)
     if may_unroll and trips:
         _unroll_if_short(back_edge, body, trips)
     builder.position_at_end(after)
