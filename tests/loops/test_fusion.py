@@ -179,3 +179,19 @@ def test_the_bound_for_a_check_does_not_keep_two_gathers_apart():
     *block, check, last = parse(text).body
     fused = fuse((*block, replace(check, is_ordered=False), last), Machine())
     assert [len(x.summary.writes) for x in fused if x.blocks] == [1, 2]
+
+
+def test_nests_that_walk_backward_are_lined_up():
+    program = parse(
+        """
+        def f(x: f64[100], g: f64[101]):
+            for i < 100:
+                v = x[i]
+                g[-i + 99] += v
+            for i < 100:
+                v = x[i]
+                g[-i + 100] += v
+        """
+    )
+    (loop,) = fuse(program.body, Machine())
+    assert loop.count.constant == 101

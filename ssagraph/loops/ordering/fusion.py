@@ -173,7 +173,9 @@ def _shifts(first: PerfectNest, second: PerfectNest) -> tuple[Index, ...]:
             break
         shifts: list[Index] = []
         for p, q in zip(first.loops, second.loops, strict=True):
-            gaps = (y - q.counter.index - x + p.counter.index for x, y in zip(a, b, strict=True))
+            # Both may walk forward, or both backward.
+            lead = p.counter.index - q.counter.index
+            gaps = (lead + gap for x, y in zip(a, b, strict=True) for gap in (y - x, x - y))
             shifts += itertools.islice((gap for gap in gaps if inside.isdisjoint(gap.variables)), 1)
         if len(shifts) == len(first.loops):
             votes[tuple(shifts)] += 1
