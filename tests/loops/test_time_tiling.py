@@ -104,3 +104,19 @@ def test_tiles_of_every_shape_give_the_same_values(program):
                     np.testing.assert_allclose(found, wanted, rtol=1e-11, atol=1e-13)
         loops = compiled._specialise(arguments, {})[0].executable.loops
     assert "for band" in format_nests(loops)
+
+
+def test_with_no_steps_no_temporary_is_allocated(monkeypatch):
+    def smooth(u):
+        for _ in range(len(u) - 2):
+            new = np.zeros(len(u) - 2)
+            for i in range(len(u) - 2):
+                new[i] = u[i] + u[i + 2]
+            for i in range(len(u) - 2):
+                u[i + 1] = new[i] / 2
+        return u
+
+    monkeypatch.setattr("ssagraph.runtime.versions._MOST_ALIKE", 0)
+    compiled = sg.to_static(smooth, backend="native", input_spec=[sg.InputSpec([None], "f8")])
+    with without_cache_keys(), without_llvm_optimiser(), with_plain_machine_code():
+        assert [compiled(np.ones(n)).sum() for n in (90, 1)] == [90, 1]

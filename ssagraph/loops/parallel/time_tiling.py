@@ -67,7 +67,7 @@ def _tiled(loop: Loop, machine: Machine) -> Block | None:
     if loop.lanes > 1 or not any(x.blocks for x in loop.body) or is_reorderable(loop):
         return (loop,)
     step = _worth_tiling(loop, machine)
-    return step and _Tiles(loop, step).emit_bands(machine)
+    return step and _Tiles(loop, step).block(machine)
 
 
 def _worth_tiling(loop: Loop, machine: Machine) -> Step | None:
@@ -102,11 +102,17 @@ class _Tiles(Cloner):
         # By so many rows each step trails the one before.
         self._slope = max(sum(self._lags), 1)
 
-    def emit_bands(self, machine: Machine) -> Block:
+    def block(self, machine: Machine) -> Block:
+        # With no steps, the sizes of a step's temporaries may make no sense.
+        with self.when(self.less_equal(1, self._loop.count)):
+            self._emit_bands(machine)
+        return self.finish()
+
+    def _emit_bands(self, machine: Machine) -> None:
         loop, step = self._loop, self._step
         self.clone(step.allocations)
         shape = self._shape(machine)
-        bands = self._plain("floor_divide", self._plain("maximum", loop.count, 0) - 1, shape.steps) + 1
+        bands = self._plain("floor_divide", loop.count - 1, shape.steps) + 1
         with self.loop(bands, "band") as band:
             steps = self._plain("minimum", loop.count - band * shape.steps, shape.steps)
             with self.loop(self._plain("minimum", shape.chunks, 2), "phase") as phase:
@@ -116,7 +122,6 @@ class _Tiles(Cloner):
             period = math.lcm(*(len(cycle(x, step.sources)) for x in step.sources))
             with self.loop(self.integer("remainder", steps, period)):
                 self.clone(step.swaps)
-        return self.finish()
 
     def _shape(self, machine: Machine) -> _Shape:
         loop, narrowest = self._loop, 2 * _FEWEST_STEPS * self._slope
