@@ -111,6 +111,8 @@ def at_random(seed):
 
     with (
         on_machine(Machine(**sizes), THRESHOLDS if rng.random() < 0.6 else ()),
+        # A version that assumes nothing of open sizes must cope with the smallest.
+        mock.patch("ssagraph.runtime.versions._MOST_ALIKE", rng.choice([0, 3])),
         mock.patch.dict(TRANSFORMATIONS, {name: capricious(name, x) for name, x in TRANSFORMATIONS.items()}),
     ):
         yield used

@@ -156,6 +156,7 @@ IDIOMS = rules(
     stencil="""@t; >{there_v}; >{back_v} | @t; >{there_v}; >{step_v}; >{back_v} | @t; >{there_m}; >{back_m}
         | @t; >{there_m}; >{back_m}; >{step_m} | @m; >{there_v}; >{back_v}; >{m_m}[i0] = u
         | u = u + 1; @t; >{there_v}; >{step_v}; >u, w = w, u | a = a + 1; @t; >{there_m}; >a, e = e, a
+        | @n n - 2; >part = np.zeros(n - 2, a.dtype); >part += u[2:] * (i0 % 2); >u[1:-1] = part - u[1:-1]
         | u, v = u + 1, v + 1; @t; >{there_v}; >w -= v; >u, v, w = w, u, v""",
     ensemble="""@t; >{member}; >{member} | @t; >{member}; >{member}; >{member}
         | @t; >w = u - w; >{member}; >u -= w; >{member}
@@ -222,6 +223,7 @@ IDIOMS = rules(
         | @m 1, m; >if n * m % i0 == 0:; >>grid = f.reshape(i0, -1); >>grid[{corner}] += ~element
         | @t; >if ~test:; >>grid = f.reshape(m, n); >>@n; >>>@m; >>>>grid[i2, i1] -= grid[~at_m, i1]
         | kept = [s]; @n; >if ~test:; >>kept.append(~element + s); part = np.array(kept); total += {summary}
+        | @m m - 2; >part = np.zeros(m - 2, a.dtype); >@m m - 2; >>part[i1] = ~element; >x[i0] += {summary}
         | part = u.copy(); @t; >part = part[1:] - part[:-1]; >total += {summary}
         | part = u[:1]; @t; >part = np.concatenate((part, v[:k] + i0)); >total += {summary}""",
     narrow="""low = a{re}.astype({narrow}); @n; >@m; >>{narrowed}; b += low

@@ -44,7 +44,7 @@ class Nest:
     # Whether the compiler knows which open sizes are equal.
     shares_sizes: bool = False
     is_gradient: bool = False
-    # Whether LLVM optimises it, which costs several times as much as all the rest.
+    # Whether LLVM optimises it, which costs half as much again.
     is_optimised: bool = False
     # What stands in place of a few elements of its arrays.
     specials: tuple[str, ...] = ()
@@ -140,7 +140,7 @@ def draw_nest(seed, thorough=False, most_lines=MOST_LINES[-1]):
     dtypes, is_square, is_open = rng.choice(DTYPES), rng.random() < 0.3, rng.random() < 0.3
     is_gradient, is_optimised = (
         rng.random() < 1 / 24 and dtypes[0] in "dfD",
-        rng.random() < 1 / 64 or thorough,
+        rng.random() < 1 / 8 or thorough,
     )
     may_fail, most_lines = rng.random() < 0.06, min(rng.choice(MOST_LINES), most_lines)
     shares_sizes = is_open and rng.random() < 0.8
