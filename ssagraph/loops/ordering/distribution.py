@@ -15,8 +15,10 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Set
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
+from typing import TypeAlias
 
 from ssagraph.analysis.nests.bounds import highest
 from ssagraph.analysis.nests.dependence import LATER, Access, Instances, accesses
@@ -45,78 +47,125 @@ from ssagraph.loops.machine import Machine
 from ssagraph.ops.definition import DIVISION
 
 _MOST_PARTS = 64
+# Whether a value goes through memory to the roots that need it, and is not worked out by each.
+_IsKept: TypeAlias = Callable[[Compute | Load, Set[Statement]], bool]
 
 
 def distribute(
-    loop: Loop,
-    machine: Machine,
-    *,
-    only: Set[Statement] = frozenset(),
-    largest: float = math.inf,
-    detaches: bool = False,
-    isolates_recurrences: bool = False,
+    loop: Loop, machine: Machine, *, only: Set[Statement] = frozenset(), largest: float = math.inf
 ) -> Block:
-    """The loop itself, if it cannot be cut. It may be cut `only` around some of its statements.
+    """A loop for each part; or, given `only` some statements, for each of those and for the runs between.
 
-    No private buffer of more elements than `largest` is expanded. If it `detaches` those statements, they go
-    last, and the rest works out their operands for them. To isolate recurrences, the values that they produce
-    and the costly ones that they need are kept as well.
+    No private buffer of more elements than `largest` is expanded.
     """
-    if not can_restructure(loop):
+    if (graph := _Graph.of(loop, _is_costly_to_repeat, machine, largest)) is None:
         return (loop,)
-    detached = only if detaches else frozenset()
-    keeps = {var for x in detached for var in x.operands if isinstance(var, Var)}
-    body, owners = _slices(loop.body, loop.summary.writes if isolates_recurrences else set(), keeps)
-    roots = [statement for statement in body if owners[statement] == {statement}]
-    roots.sort(key=detached.__contains__)
-    if not 1 < len(roots) <= _MOST_PARTS:
-        return (loop,)
-    private = {x.buffer.storage: x for x in body if isinstance(x, Allocate)}
-    users = {x: {root for s in body if x in s.summary.touches for root in owners[s]} for x in private}
-    edges = _dependences(loop, body, owners)
-    small = {storage: x for storage, x in private.items() if not x.buffer.size.typical > largest}
-    for storage in private.keys() - _expandable(loop, small, machine):
-        edges |= set(itertools.permutations(users[storage], 2))
-    parts = _components(roots, edges)
-    # A value that was kept for the roots of a single part is better worked out there.
-    kept = [x for x in reversed(roots) if isinstance(x, Store) and x not in loop.body]
-    home = {root: k for k, part in enumerate(parts) for root in part}
-    for store in () if isolates_recurrences or detaches else kept:
-        readers = users[store.buffer.storage] - {store}
-        if len({home[x] for x in readers}) == 1 and not any(isinstance(x, Loop) for x in readers):
-            home[store] = home[next(iter(readers))]
-            edges.update((reader, store) for reader in readers)
-    parts = _components(roots, edges) if kept else parts
-    if only:
-        runs = itertools.groupby(parts, lambda part: only & part)
-        parts = [set[Statement]().union(*run) for _, run in runs]
-    if len(parts) == 1:
-        return (loop,)
-
-    expanded = [x for storage, x in private.items() if not any(users[storage] <= part for part in parts)]
-    cloner = _Expansion(loop, expanded)
-    for part in parts:
-        own = {private[storage] for storage in private if users[storage] and users[storage] <= part}
-        cloner.clone_loop(
-            Loop(loop.counter, loop.count, tuple(s for s in body if s in own or owners[s] & part))
-        )
-    return cloner.finish()
+    graph.join_kept_values()
+    return graph.loops(_around(only, graph.components(graph.roots)))
 
 
-def _is_kept(statement: Compute | Load, roots: Set[Statement], carried: Set[Storage]) -> bool:
-    """Whether a value goes through memory to the roots that need it, and is not worked out by each."""
-    if isinstance(statement, Load):
-        return len(roots) > 1 and statement.buffer.storage in carried
+def detach(loop: Loop, statements: Set[Statement], machine: Machine) -> Block:
+    """A loop for each of these statements, after one that does the rest and works out their operands."""
+    operands = {var for x in statements for var in x.operands if isinstance(var, Var)}
+    graph = _Graph.of(loop, lambda x, roots: x.result in operands or _is_costly_to_repeat(x, roots), machine)
+    if graph is None:
+        return (loop,)
+    return graph.loops(
+        _around(statements, graph.components(sorted(graph.roots, key=statements.__contains__)))
+    )
+
+
+def isolate(loop: Loop, machine: Machine) -> Block:
+    """A loop for each part, such that no recurrence is computed twice or holds a costly function."""
+
+    def is_kept(value: Compute | Load, roots: Set[Statement]) -> bool:
+        if isinstance(value, Load):
+            return len(roots) > 1 and value.buffer.storage in loop.summary.writes
+        return _is_costly_to_repeat(value, roots) or (price(value) > DIVISION and value.result.dtype != INT64)
+
+    graph = _Graph.of(loop, is_kept, machine)
+    return graph.loops(graph.components(graph.roots)) if graph else (loop,)
+
+
+def _is_costly_to_repeat(value: Compute | Load, roots: Set[Statement]) -> bool:
     is_repeated = len(roots) > 1 or any(isinstance(root, Loop) for root in roots)
-    is_costly = price(statement) >= DIVISION if is_repeated else bool(carried) and price(statement) > DIVISION
     # What is known of a subscript would be lost in memory.
-    return is_costly and statement.result.dtype != INT64
+    return is_repeated and price(value) >= DIVISION and value.result.dtype != INT64
 
 
-def _slices(
-    block: Block, carried: Set[Storage], keeps: Set[Var]
-) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
-    """For each statement, the stores, branches and loops that need it. Those need only themselves."""
+def _around(statements: Set[Statement], parts: list[set[Statement]]) -> list[set[Statement]]:
+    """Merge the neighbouring parts that hold none of these statements, if there are any."""
+    runs = itertools.groupby(parts, lambda part: statements & part)
+    return [set[Statement]().union(*run) for _, run in runs] if statements else parts
+
+
+class _Graph:
+    """The dependences between the *roots* of a body: its stores, branches and loops."""
+
+    def __init__(self, loop: Loop, is_kept: _IsKept) -> None:
+        self._loop = loop
+        self._body, self._owners = _slices(loop.body, is_kept)
+        self.roots = [x for x in self._body if self._owners[x] == {x}]
+        self._private = {x.buffer.storage: x for x in self._body if isinstance(x, Allocate)}
+        self._users: defaultdict[Storage, set[Statement]] = defaultdict(set)
+        for statement in self._body:
+            for storage in statement.summary.touches:
+                self._users[storage] |= self._owners[statement]
+        self._edges: set[tuple[Statement, Statement]] = set()
+
+    @staticmethod
+    def of(loop: Loop, is_kept: _IsKept, machine: Machine, largest: float = math.inf) -> _Graph | None:
+        """None if the loop cannot be cut. The users of a private buffer are parted only if it can expand."""
+        if not can_restructure(loop) or not 1 < len((graph := _Graph(loop, is_kept)).roots) <= _MOST_PARTS:
+            return None
+        graph._edges = _dependences(loop, graph._body, graph._owners)
+        small = {storage: x for storage, x in graph._private.items() if not x.buffer.size.typical > largest}
+        for storage in graph._private.keys() - _expandable(loop, small, machine):
+            graph._edges.update(itertools.permutations(graph._users[storage], 2))
+        return graph
+
+    def join_kept_values(self) -> None:
+        """Work out a kept value where it is read, if that is in a single part."""
+        kept = [x for x in reversed(self.roots) if isinstance(x, Store) and x not in self._loop.body]
+        home = {
+            root: k for k, part in enumerate(self.components(self.roots) if kept else ()) for root in part
+        }
+        for store in kept:
+            readers = self._users[store.buffer.storage] - {store}
+            if len({home[x] for x in readers}) == 1 and not any(isinstance(x, Loop) for x in readers):
+                home[store] = home[next(iter(readers))]
+                self._edges.update((reader, store) for reader in readers)
+
+    def components(self, nodes: list[Statement]) -> list[set[Statement]]:
+        """The strongly connected ones, in an order that keeps to the edges and otherwise to that given."""
+        before = {node: {node} for node in nodes}
+        for source, target in self._edges:
+            before[target].add(source)
+        for middle, node in itertools.product(nodes, repeat=2):
+            if middle in before[node]:
+                before[node] |= before[middle]
+        parts, done = [], set[Statement]()
+        while len(done) < len(nodes):
+            waiting = (before[node] - done for node in nodes if node not in done)
+            parts.append(next(part for part in waiting if all(part <= before[other] for other in part)))
+            done |= parts[-1]
+        return parts
+
+    def loops(self, parts: list[set[Statement]]) -> Block:
+        loop, users, private = self._loop, self._users, self._private
+        if len(parts) == 1:
+            return (loop,)
+        shared = [x for storage, x in private.items() if not any(users[storage] <= part for part in parts)]
+        cloner = _Expansion(loop, shared)
+        for part in parts:
+            own = {private[storage] for storage in private if users[storage] and users[storage] <= part}
+            body = tuple(x for x in self._body if x in own or self._owners[x] & part)
+            cloner.clone_loop(Loop(loop.counter, loop.count, body))
+        return cloner.finish()
+
+
+def _slices(block: Block, is_kept: _IsKept) -> tuple[list[Statement], dict[Statement, set[Statement]]]:
+    """The block with cells for its kept values, and the roots that need each of its statements."""
     backward: list[Statement] = []
     owners: dict[Statement, set[Statement]] = {}
     needs: dict[Var, set[Statement]] = {}
@@ -132,7 +181,7 @@ def _slices(
             add(statement, set() if isinstance(statement, Allocate) else {statement})
             continue
         roots = needs.get(statement.result, set())
-        if statement.result in keeps or _is_kept(statement, roots, carried):
+        if is_kept(statement, roots):
             value, home = Var(statement.result.dtype), cell(statement.result.dtype)
             add(Load(statement.result, home, ()), roots)
             add(store := Store(home, (), value.scalar), {store})
@@ -183,22 +232,6 @@ def _expandable(loop: Loop, private: Mapping[Storage, Allocate], machine: Machin
         and sum(n.constant is None or n.offset > machine.short_loop for n in allocation.buffer.shape) < rank
         and all(x.buffer == allocation.buffer for x in accesses(loop.body, {storage}))
     }
-
-
-def _components(nodes: list[Statement], edges: set[tuple[Statement, Statement]]) -> list[set[Statement]]:
-    """The strongly connected components, in an order that keeps to the edges and otherwise to that given."""
-    before = {node: {node} for node in nodes}
-    for source, target in edges:
-        before[target].add(source)
-    for middle, node in itertools.product(nodes, repeat=2):
-        if middle in before[node]:
-            before[node] |= before[middle]
-    parts, done = [], set[Statement]()
-    while len(done) < len(nodes):
-        waiting = (before[node] - done for node in nodes if node not in done)
-        parts.append(next(part for part in waiting if all(part <= before[other] for other in part)))
-        done |= parts[-1]
-    return parts
 
 
 class _Expansion(Cloner):

@@ -36,7 +36,7 @@ def _cut(loop: Loop, machine: Machine) -> Block:
     pivots = {pivot for _, pivot in meetings}
     if len(pivots) != 1 or (pivot := pivots.pop()) is None:
         return (loop,)
-    parts = _Parts(loop, pivot, list(dict.fromkeys(x for x, _ in meetings))).finish()
+    parts = _Parts(list(dict.fromkeys(x for x, _ in meetings))).of(loop, pivot)
     inner = [x for x in walk(parts) if isinstance(x, Loop)][1:]
     pays = trips(loop) >= machine.long_loop and all(freedom(x) >= Freedom.LOCKSTEP for x in inner)
     return parts if machine.accepts(pays) else (loop,)
@@ -78,13 +78,16 @@ def _pivot(loop: Loop, fixed: Access, other: Access) -> Index | None:
 
 
 class _Parts(Cloner):
-    """For a load the pivot ends a part, and for an accumulation it starts one."""
+    """Emits a loop in parts, with the `fixed` loads before each part and the accumulations after it."""
 
-    def __init__(self, loop: Loop, pivot: Index, fixed: list[Load | Store]) -> None:
+    def __init__(self, fixed: list[Load | Store]) -> None:
         super().__init__()
-        loads = [x for x in fixed if isinstance(x, Load)]
-        self._loads, self._totals = loads, {x: cell(x.buffer.dtype) for x in fixed if isinstance(x, Store)}
-        count, parts = self.integer("maximum", loop.count, 0), 1 + bool(loads) + bool(self._totals)
+        self._loads = [x for x in fixed if isinstance(x, Load)]
+        self._totals = {x: cell(x.buffer.dtype) for x in fixed if isinstance(x, Store)}
+
+    def of(self, loop: Loop, pivot: Index) -> Block:
+        # For a load the pivot ends a part, and for an accumulation it starts one.
+        count, parts = self.integer("maximum", loop.count, 0), 1 + bool(self._loads) + bool(self._totals)
 
         def boundary(part: Index) -> Index:
             cut = self.integer(
@@ -97,7 +100,7 @@ class _Parts(Cloner):
         with self.loop(Index.of(parts), "part") as part:
             start, stop = boundary(part), boundary(part + 1)
             with self.when(self.less_equal(start + 1, stop)):
-                for load in loads:
+                for load in self._loads:
                     super().statement(load)
                 for store, total in self._totals.items():
                     self.store(self.allocate(total), (), identity(store))
@@ -106,6 +109,7 @@ class _Parts(Cloner):
                     self.clone(loop.body)
                 for store, total in self._totals.items():
                     self.emit(replace(store, value=self.load(total)))
+        return self.finish()
 
     def statement(self, old: Statement) -> None:
         if isinstance(old, Store) and old in self._totals:

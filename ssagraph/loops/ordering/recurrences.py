@@ -18,7 +18,7 @@ from ssagraph.loops.machine import Machine
 from ssagraph.ops.definition import DIVISION
 
 from .contraction import contract
-from .distribution import distribute
+from .distribution import isolate
 from .fusion import fuse
 
 
@@ -46,7 +46,7 @@ def _isolated(loop: Loop, machine: Machine) -> Block:
     freed: list[Statement] = []
 
     def cut(strip: Loop) -> Block:
-        parts = distribute(strip, machine, isolates_recurrences=True)
+        parts = isolate(strip, machine)
         freed.extend(x for x in parts if isinstance(x, Loop) and is_reorderable(x))
         return cloned(contract(fuse(parts, machine)))
 

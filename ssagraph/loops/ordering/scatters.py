@@ -41,7 +41,7 @@ from ssagraph.loops.costs import is_short, price
 from ssagraph.loops.machine import Machine
 from ssagraph.ops.definition import DIVISION
 
-from .distribution import distribute
+from .distribution import detach, distribute
 from .interchange import sink
 from .splitting import peel
 
@@ -136,7 +136,7 @@ def _distributed(loop: Loop, machine: Machine) -> Block:
     apart = sum(price(source) for x in stores for source in sources[x])
     whole = sum(map(price, loop.body)) + _STORED * len({x.value for x in scattered})
     if scattered and machine.accepts(whole < apart):
-        return distribute(loop, machine, only=scattered, detaches=True)
+        return detach(loop, scattered, machine)
     return distribute(loop, machine)
 
 
