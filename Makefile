@@ -23,7 +23,6 @@ lint: .venv-lint/ready
 	.venv-lint/bin/lint-imports
 
 benchmark: .venv-example/ready
-	.venv-example/bin/python -m benchmarks.core
 	.venv-example/bin/python -m benchmarks.gradients
 
 # `make peers OPTIONS='--kernels lu --sizes small'` runs a part.
