@@ -86,6 +86,9 @@ class Op:
     # its table of partials. An op with neither gets its tangent by transposing `vjp`.
     linear_in: tuple[int, ...] = ()
     derivative: Derivative | None = None
+    # A NaN in one of these real arguments makes a NaN of each element that depends on it, and the sign of a
+    # zero there decides only the sign of a zero. That goes without saying for those in `linear_in`.
+    passes_nan_in: tuple[int, ...] = ()
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -74,6 +74,7 @@ class WhereOperation(PointwiseOperation):
 class Where(Pointwise):
     operation_class = WhereOperation
     only_copies = True
+    passes_nan_in = (1, 2)
 
 
 where = Where("where", _where, lambda _, x, y: (np.dtype(bool), *[common_dtype(x, y)] * 3))
@@ -82,6 +83,10 @@ imag = Pointwise("imag", lambda z: np.array(np.imag(z))[()], _part_loop)
 make_complex = Pointwise("complex", _complex, _complex_loop)
 # A product in which a zero on the left beats an infinity or a NaN on the right.
 scale = Pointwise("scale", _scale, lambda g, factor: (common_dtype(g, factor, float),) * 3)
+
+add.passes_nan_in = subtract.passes_nan_in = multiply.passes_nan_in = scale.passes_nan_in = (0, 1)
+for _name in ["negative", "divide", "square", "sqrt", "absolute", "exp", "sin", "cos", "tanh"]:
+    UFUNCS[getattr(np, _name)].passes_nan_in = (0,)
 
 
 def is_complex(x: Operand) -> bool:

@@ -47,13 +47,17 @@ def _scale_by_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand:
     if mirrored := made_by(bottom, conjugate):
         mirrored_top = top if is_number(top, 1) else conjugate(top)
         return conjugate(_scale_by_ratio(conjugate(g), mirrored_top, mirrored.x))
+    return where(equal(g, 0), 0, _multiply_by_ratio(g, top, bottom))
+
+
+def _multiply_by_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand:
     if is_number(top, 1):
-        return where(equal(g, 0), 0, divide(g, bottom))
+        return divide(g, bottom)
     # Of two numbers on one side of 1, the quotient is in range. Otherwise each moves `g` the same way.
     are_alike = equal(_is_large(top), _is_large(bottom))
     dividend = where(are_alike, top, multiply(g, top))
     quotient = where(equal(top, 0), dividend, divide(dividend, bottom))
-    return where(equal(g, 0), 0, where(are_alike, multiply(g, quotient), quotient))
+    return where(are_alike, multiply(g, quotient), quotient)
 
 
 def _rewrite_ratio(g: Operand, top: Operand, bottom: Operand) -> Operand | None:
@@ -90,6 +94,9 @@ def _cos_arcsin(x: Operand) -> Operand:
 # beats the rest. A zero `top` beats `bottom`.
 scale_by_ratio = Formula("scale_by_ratio", _scale_by_ratio, price=1)
 scale_by_ratio.rewrite = _rewrite_ratio
+scale_by_ratio.passes_nan_in = (0,)
+# The same without the guard for a zero `g`.
+multiply_by_ratio = Formula("multiply_by_ratio", _multiply_by_ratio, price=1)
 expit = Formula("expit", lambda x: divide(1, add(1, exp(negative(x)))))
 gaussian = Formula("gaussian", lambda x: exp(negative(square(x))))
 sech_squared = Formula("sech_squared", _sech_squared)

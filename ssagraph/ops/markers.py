@@ -37,6 +37,7 @@ class Marker(Op):
 
     operation_class = MarkerOperation
     only_copies = True
+    passes_nan_in = (0,)
     # Each stands for a variable of its own, with a gradient of its own.
     merges = False
 

@@ -25,6 +25,7 @@ class Matmul(Op):
     """Multiplies two stacks of matrices that have one dtype and the same leading sizes."""
 
     operation_class = MatmulOperation
+    passes_nan_in = (0, 1)
 
     def infer(self, a: Operand, b: Operand, **_: bool) -> Type:
         left, right = type_of(a), type_of(b)

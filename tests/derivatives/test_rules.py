@@ -159,7 +159,7 @@ NO_DERIVATIVE |= {"warn", "library_call", "reset", "tape"}
 # These are made once the derivatives are taken, or are gone before.
 LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
 LATE |= {"checkpointed", "selected", "parallel", "math.erf", "math.erfc"}
-LATE |= {"attempt", "reraise", "write_back", "surrogate", "needed", "unneeded"}
+LATE |= {"attempt", "reraise", "write_back", "surrogate", "needed", "unneeded", "multiply_by_ratio"}
 # These are the parts of rules, or of functions with rules of their own. `tests/accuracy` checks them.
 PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))}
 PARTS |= {"scaled_solve", "scaled_solve_triangular", "scaled_solve_banded", "elimination"}
