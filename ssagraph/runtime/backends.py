@@ -12,7 +12,7 @@ from ssagraph.support import forks
 from .executable import Executable
 from .interpreter import Interpreter
 from .pipeline import Target, make_plan
-from .versions import versioned
+from .speculation import speculative
 
 
 def native_target() -> Target:
@@ -24,7 +24,7 @@ def native_target() -> Target:
 
 def _native(program: Program, written: Mapping[int, int]) -> Executable:
     with forks.postponed():
-        return versioned(program, written, _native_version)
+        return speculative(program, written, _native_version)
 
 
 def _native_version(program: Program, written: Mapping[int, int], *, checks_in_order: bool) -> Executable:

@@ -24,12 +24,12 @@ from ssagraph.transforms.carried_ints import resolve_carried_ints
 from ssagraph.transforms.early_checks import Declined, checked_work, with_early_checks
 from ssagraph.transforms.lowering import lower
 from ssagraph.transforms.narrowing import narrow
-from ssagraph.transforms.unguarded import FoundNaN, without_guards
 
 from .executable import Executable
 
 _Errors: TypeAlias = tuple[type[Exception], ...]
-_SHOWN = "plan", "loops", "stages", "code"
+# What shows how a program was compiled.
+SHOWN = "plan", "loops", "stages", "code"
 
 # A small size is assumed to be within the first of these that it meets, which guides the cost model.
 _BOUNDS = 16, 64
@@ -79,7 +79,7 @@ class Versioned(Executable):
             self.prepare([])
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _SHOWN:
+        if name not in SHOWN:
             raise AttributeError(name)
         if self._shown is None:
             with self._lock:
@@ -160,50 +160,3 @@ def _dispatch(versions: list[_Version], is_int: list[bool], *inputs: Any) -> lis
             except version.declines:
                 pass
     return None
-
-
-class Unguarded(Executable):
-    """Runs a program without the guards of its products until a NaN shows, and from then on with them."""
-
-    def __init__(self, program: Program, unguarded: Region, compile_: Compiler) -> None:
-        super().__init__(program)
-        self._guarded = functools.partial(Versioned, program, {}, compile_)
-        # The last of them serves.
-        self._forms = [Versioned(Program(program.name, unguarded), {}, compile_)]
-        self._lock = forks.Lock()
-        self.direct = functools.partial(_enter_last, self._forms)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in _SHOWN:
-            raise AttributeError(name)
-        return getattr(self._current(), name)
-
-    def prepare(self, inputs: Sequence[Any]) -> None:
-        self._current().prepare(inputs)
-
-    def _run(self, inputs: Sequence[Any]) -> list[Any]:
-        with contextlib.suppress(FoundNaN):
-            return self._current()._run(inputs)
-        with self._lock, self.compiling(), collector_paused():
-            if len(self._forms) == 1:
-                self._forms.append(self._guarded())
-        return self._current()._run(inputs)
-
-    def _current(self) -> Versioned:
-        form = self._forms[-1]
-        form.compiling = self.compiling
-        return form
-
-
-def _enter_last(forms: list[Versioned], *inputs: Any) -> list[Any] | None:
-    direct = forms[-1].direct
-    try:
-        return direct(*inputs) if direct else None
-    except FoundNaN:
-        return None
-
-
-def versioned(program: Program, written: Mapping[int, int], compile_: Compiler) -> Executable:
-    """A program that writes its arguments keeps its guards, since it cannot be run again."""
-    unguarded = None if written else without_guards(program.body)
-    return Unguarded(program, unguarded, compile_) if unguarded else Versioned(program, written, compile_)
