@@ -182,3 +182,75 @@ def test_not_if_it_starts_as_something_else():
                     a[i, k] = v1
         """,
     )
+
+
+def test_nested_loops_each_get_their_own():
+    assert_gives(
+        privatise,
+        """
+        def f(n: i64, a: f64[n, n]):
+            s: f64[n]
+            t: f64[n]
+            for i < n:
+                for j < n:
+                    for k < n:
+                        v = a[i, k]
+                        t[k] = v
+                    v1 = t[n - j - 1]
+                    s[j] = v1
+                for m < n:
+                    v2 = s[n - m - 1]
+                    a[i, m] = v2
+        """,
+        """
+        def f(n: i64, a: f64[n, n]):
+            for i < n:
+                s: f64[n]
+                for j < n:
+                    t: f64[n]
+                    for k < n:
+                        v = a[i, k]
+                        t[k] = v
+                    v1 = t[n - j - 1]
+                    s[j] = v1
+                for m < n:
+                    v2 = s[n - m - 1]
+                    a[i, m] = v2
+        """,
+    )
+
+
+def test_a_row_may_be_cleared_by_another_loop_than_reads_it():
+    assert_gives(
+        privatise,
+        """
+        def f(n: i64, a: f64[n, n]):
+            t: f64[n]
+            for q < n:
+                t[q] = 0.0
+            for i < n:
+                for j < n:
+                    t[j] += 1.0
+                for k < n:
+                    v = t[n - k - 1]
+                    a[i, k] = v
+                for m < n:
+                    t[m] = 0.0
+        """,
+        """
+        def f(n: i64, a: f64[n, n]):
+            t: f64[n]
+            for q < n:
+                t[q] = 0.0
+            for i < n:
+                t1: f64[n]
+                for i1 < n:
+                    v = t[i1]
+                    t1[i1] = v
+                for j < n:
+                    t1[j] += 1.0
+                for k < n:
+                    v1 = t1[n - k - 1]
+                    a[i, k] = v1
+        """,
+    )

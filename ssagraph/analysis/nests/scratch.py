@@ -106,13 +106,13 @@ def _users(block: Block, buffer: Buffer) -> Iterator[Statement]:
             yield from _users(nested, buffer)
 
 
-def _covers(write: _Use, later: _Use) -> bool:
-    """Whether every element of the later access has just been written by the earlier one."""
+def _covers(write: _Use, other: _Use) -> bool:
+    """Whether it writes every element of the other access, in the same iteration of the loops around both."""
     if write.loops is None:
         return False
-    own = [x for x in write.loops if x.counter not in later.access.counters]
+    own = [x for x in write.loops if x.counter not in other.access.counters]
     unused, inside = {x.counter: x for x in own}, own[0].summary.defines if own else set()
-    for x, y in zip(write.statement.subscripts, later.statement.subscripts, strict=True):
+    for x, y in zip(write.statement.subscripts, other.statement.subscripts, strict=True):
         low = high = x
         if loop := next((unused.pop(var) for var in x.variables if var in unused), None):
             slope, rest = x.split(loop.counter)
@@ -142,9 +142,9 @@ def _is_zero(x: Statement) -> bool:
 
 def _is_cleared(uses: list[_Use], inner: Set[Var], varying: Set[Var]) -> bool:
     """Whether the last write in each iteration, to each element that any of them reads, is of a zero."""
-    clears = [x.access for x in uses if _is_zero(x.statement) and _is_invariant(x, varying)]
-    places = {(x.subscripts, x.counters) for x in clears}
-    changes = [x.access for x in uses if x.access.is_write and not _is_zero(x.statement)]
-    return all(
-        (x.access.subscripts, x.access.counters) in places for x in uses if not x.access.is_write
-    ) and not any(may_precede(clear, change, inner) for clear in clears for change in changes)
+    clears = [x for x in uses if _is_zero(x.statement) and _is_invariant(x, varying)]
+    reads = [x for x in uses if not x.access.is_write]
+    changes = [x for x in uses if x.access.is_write and not _is_zero(x.statement)]
+    return all(any(_covers(clear, read) for clear in clears) for read in reads) and not any(
+        may_precede(clear.access, change.access, inner) for clear in clears for change in changes
+    )

@@ -25,7 +25,9 @@ from ssagraph.loops.machine import Machine
 
 
 def privatise(block: Block, machine: Machine) -> Block:
-    return _visit(block, block, frozenset(), machine)
+    changed = _visit(block, block, frozenset(), machine)
+    # The loops around those that changed may have scratch arrays of their own.
+    return block if changed == block else privatise(changed, machine)
 
 
 def _visit(block: Block, program: Block, varying: Set[Var], machine: Machine) -> Block:
