@@ -147,6 +147,7 @@ def _contract(a: _Term, b: _Term, kept: str) -> _Term:
         labels = stack + rows + columns
         return _Term(reshape(product, tuple(extents[label] for label in labels)), labels)
     # No element is used often enough for BLAS to pay, and this way fuses with its neighbours.
-    labels = stack + rows + columns + inner
+    # The axes stay in the order of the operand that has more of them, which need not be transposed then.
+    labels = "".join(dict.fromkeys(a.labels + b.labels if len(rows) >= len(columns) else b.labels + a.labels))
     shape = tuple(extents[label] for label in labels)
     return _Term(ew.multiply(*[broadcast(x.grouped(*labels), shape) for x in (a, b)]), labels).summed_to(kept)
