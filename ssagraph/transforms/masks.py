@@ -4,23 +4,26 @@
     s = sqrt(index_get(x, [p]))      ->    y = where(m, sqrt(x), x)
     y = index_put(x, [p], s)
 
-The result needs no list of positions, fuses, and has a fixed size.
+The result needs no list of positions, fuses, and has a fixed size. The pairs of `np.triu_indices` are
+treated as their mask too.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ssagraph.analysis.ownership import arrays_in
 from ssagraph.ir import Operand, Operation, Region, Shape, Span, Value, same, type_of
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.definition import Op, applies, bind, made_by
+from ssagraph.ops.definition import IndexedOperation, Op, applies, bind, made_by
 from ssagraph.ops.gathering import index_get, index_put, nonzero, unravel
 from ssagraph.ops.pointwise import astype
-from ssagraph.ops.reductions import Extreme, ReductionOperation
-from ssagraph.ops.shapes import broadcast, filler, reshape
+from ssagraph.ops.reductions import Extreme, ReductionOperation, sum_
+from ssagraph.ops.shapes import broadcast, constant, filler, reshape
 from ssagraph.ops.slicing import Index, whole
 
+from .pair_tables import PairTable
 from .rewrite import Rewriter
 
 
@@ -30,23 +33,30 @@ class _Selection(NamedTuple):
     full: Operand
     mask: Operand
 
+    def axes(self, selected: tuple[int, ...]) -> tuple[int, ...]:
+        """The axes of `full` that these axes of the selection stand for."""
+        count = type_of(self.mask).rank
+        return tuple(k for axis in selected for k in ([axis + count - 1] if axis else range(count)))
+
     def filled(self, otherwise: Operand) -> Operand:
         shape, leading = type_of(self.full).shape, type_of(self.mask).shape
         mask = broadcast(reshape(self.mask, leading + (1,) * (len(shape) - len(leading))), shape)
         return ew.where(mask, self.full, otherwise)
 
 
-def select_by_masks(region: Region, *, keeps_derivatives: bool = True) -> Region:
+def select_by_masks(
+    region: Region, tables: Sequence[PairTable] = (), *, keeps_derivatives: bool = True
+) -> Region:
     """A region with the same results. What it no longer needs is left behind, dead."""
-    if not any(operation.kind is nonzero for operation in region.walk()):
+    if not tables and not any(operation.kind is nonzero for operation in region.walk()):
         return region
-    return _Selector(keeps_derivatives).rebuild(region)
+    return _Selector(keeps_derivatives, tables).rebuild(region)
 
 
 class _Selector(Rewriter):
-    def __init__(self, keeps_derivatives: bool) -> None:
+    def __init__(self, keeps_derivatives: bool, tables: Sequence[PairTable]) -> None:
         super().__init__()
-        self._keeps_derivatives = keeps_derivatives
+        self._keeps_derivatives, self._tables = keeps_derivatives, tables
         self._selections: dict[Value, _Selection] = {}
 
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
@@ -56,13 +66,28 @@ class _Selector(Rewriter):
             return reduced
         result = super().apply(operation, args)
         if isinstance(result, Value) and result.type.shape and result not in self._selections:
-            if applies(operation, index_get):
-                x, index = args
-                if (mask := mask_behind(index, type_of(x).shape)) is not None:
-                    self._selections[result] = _Selection(x, mask)
-            elif _can_widen(operation) and (mapped := self._elementwise(operation, args)):
-                self._selections[result] = mapped
+            if selection := self._selection(operation, args):
+                self._selections[result] = selection
         return result
+
+    def _selection(self, operation: Operation, args: tuple[Any, ...]) -> _Selection | None:
+        """The result of an operation, if that is a selection."""
+        if applies(operation, index_get):
+            return self._gathered(operation, *args)
+        if applies(operation, sum_) and 0 not in operation.axes:
+            rows = self._selections.get(args[0])
+            return rows and _Selection(sum_(rows.full, axes=rows.axes(operation.axes)), rows.mask)
+        return self._elementwise(operation, args) if _can_widen(operation) else None
+
+    def _gathered(self, gather: IndexedOperation, x: Operand, index: Index) -> _Selection | None:
+        shape = type_of(x).shape
+        for table in self._tables:
+            if sides := table.sides_for(gather.index, type_of(gather.array).shape):
+                rest = shape[1:] if 1 in sides else shape[2:]
+                full = broadcast(reshape(x, sides + rest), table.mask.shape + rest)
+                return _Selection(full, constant(value=table.mask))
+        mask = mask_behind(index, shape)
+        return None if mask is None else _Selection(x, mask)
 
     def _reduce(self, reduction: ReductionOperation) -> Operand | None:
         kind, dtype = reduction.kind, reduction.result.type.dtype
@@ -72,9 +97,7 @@ class _Selector(Rewriter):
         # An infinite extreme would tie with the filling, and share its derivative with that.
         if isinstance(kind, Extreme) and self._keeps_derivatives and dtype.kind in "fc":
             return None
-        count = type_of(selection.mask).rank
-        axes = (*range(count), *(axis + count - 1 for axis in reduction.axes[1:]))
-        return kind(selection.filled(kind.identity(dtype)), axes=axes)
+        return kind(selection.filled(kind.identity(dtype)), axes=selection.axes(reduction.axes))
 
     def _elementwise(self, operation: Operation, args: tuple[Any, ...]) -> _Selection | None:
         args = tuple(x if (scalar := filler(x)) is None else astype(scalar, x.type.dtype) for x in args)

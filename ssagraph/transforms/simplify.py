@@ -22,6 +22,7 @@ from ssagraph.ops.control import LoopOperation
 from .hoisting import hoist_invariants
 from .induction import ClosedForms
 from .masks import select_by_masks
+from .pair_tables import pair_tables
 
 
 def simplify(region: Region, *, widens_masks: bool = True) -> Region:
@@ -29,7 +30,7 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
 
     Without `widens_masks` it computes no element that was not computed before, so it makes no new NaN.
     """
-    region = select_by_masks(region) if widens_masks else region
+    region = _widened(region) if widens_masks else region
     while True:
         before = _weight(region)
         region = ClosedForms().rebuild(region)
@@ -37,6 +38,15 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
         hoist_invariants(region)
         if _weight(region) >= before:
             return region
+
+
+def _widened(region: Region) -> Region:
+    """Tables of pairs give way to masks only if all their uses do, or the work would be done twice."""
+    if tables := pair_tables(region):
+        remove_dead_code(widened := select_by_masks(region, tables))
+        if not pair_tables(widened):
+            return widened
+    return select_by_masks(region)
 
 
 def refuse_undefined(region: Region) -> None:

@@ -451,3 +451,19 @@ def test_a_sum_under_a_condition_stays_within_its_array():
     late_sums(x, expected)
     np.testing.assert_allclose(memory[60:160], expected)
     assert np.signbit(memory[:60]).all() and np.signbit(memory[160:]).all()
+
+
+def energy_without_diagonal(x):
+    squares = np.sum((x[:, None] - x) ** 2, axis=2)
+    np.fill_diagonal(squares, np.inf)
+    return np.sum(1 / squares)
+
+
+def energy_of_pairs(x):
+    i, j = np.triu_indices(len(x), 1)
+    return np.sum(np.outer(x[:, 0], x[:, 1])[i, j] / np.sum((x[i] - x[j]) ** 2, axis=1))
+
+
+@pytest.mark.parametrize("function", [energy_without_diagonal, energy_of_pairs])
+def test_a_matrix_of_distances_is_not_stored(function):
+    assert max(array_sizes(run(function, (60, 3))), default=0) < 60 * 60 / 10

@@ -40,6 +40,24 @@ def is_in_bounds(buffer: Buffer, subscripts: tuple[Index, ...]) -> bool:
     return not buffer.storage.may_be_smaller and all(at_most(0, x) and at_most(x + 1, n) for x, n in pairs)
 
 
+def delinearised(buffer: Buffer, offset: Index) -> tuple[Index, ...] | None:
+    """The subscripts of the element at an offset, if they are polynomials: `(i, j)` for `i * m + j`."""
+    subscripts: tuple[Index, ...] = ()
+    for size in buffer.shape[:0:-1]:
+        rows = _quotient(offset, size)
+        offset, subscripts = rows, (offset - rows * size, *subscripts)
+    return (offset, *subscripts) if is_in_bounds(buffer, (offset, *subscripts)) else None
+
+
+def _quotient(x: Index, size: Index) -> Index:
+    """A guess at `x // size`, from the leading term of the size."""
+    leading = max(size.terms, key=len, default=())
+    for var in leading:
+        x = x.split(var)[0]
+    divisor = size.terms.get(leading, 1)
+    return Index({factors: times for factors, c in x.terms.items() if (times := int(c / divisor))})
+
+
 highest = Index.highest
 
 

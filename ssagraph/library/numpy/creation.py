@@ -287,7 +287,7 @@ def _at_compile_time(function: Callable[..., object]) -> Callable[..., object]:
 
 
 # Their results are new, and follow from their arguments, which are mostly sizes.
-_TABLES = """diag_indices tril_indices triu_indices bartlett blackman hamming hanning kaiser
+_TABLES = """tril_indices triu_indices bartlett blackman hamming hanning kaiser
     dtype finfo iinfo issubdtype isdtype promote_types"""
 for _function in (getattr(np, name) for name in _TABLES.split()):
     implements(_function)(_at_compile_time(_function))

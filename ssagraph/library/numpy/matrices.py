@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from functools import partial, singledispatch
 
@@ -25,6 +26,7 @@ from ssagraph.trace.values.operands import as_array, integer, operand, require_f
 
 from .creation import adopt, array, array_shape
 from .cumulative import cumprod
+from .grids import arange
 from .rearranging import flatten, moveaxis, swapaxes
 from .reductions import sum_
 from .selection import where
@@ -188,6 +190,11 @@ def tril(m: ArrayLike, k: IntLike = 0) -> Numeric:
 @implements(np.triu)
 def triu(m: ArrayLike, k: IntLike = 0) -> Numeric:
     return _triangle(np.greater_equal, m, k)
+
+
+@implements(np.diag_indices)
+def diag_indices(n: IntLike, ndim: int = 2) -> tuple[Array, ...]:
+    return tuple(itertools.repeat(arange(n), known(ndim, "np.diag_indices")))
 
 
 @implements(np.diag_indices_from)

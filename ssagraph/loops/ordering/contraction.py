@@ -11,7 +11,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from ssagraph.ir.nests import ONE, Address, Allocate, Block, Loop, Statement, Storage, walk
+from ssagraph.analysis.nests.bounds import delinearised
+from ssagraph.ir.nests import ONE, Address, Allocate, Block, Buffer, Loop, Statement, Storage, walk
 from ssagraph.loops.building.builder import Place
 from ssagraph.loops.building.cloning import moved
 
@@ -40,14 +41,24 @@ def _contracted(loop: Loop, allocations: dict[Storage, Allocate]) -> tuple[Loop,
     private: dict[Allocate, Allocate] = {}
     for storage, found in addresses.items():
         old = allocations[storage]
-        if all(x.buffer == old.buffer for x in found) and (axis := _own_axis(loop, found)) is not None:
+        seen = [y for x in found if (y := _as_allocated(x, old.buffer))]
+        if len(seen) == len(found) and (axis := _own_axis(loop, seen)) is not None:
             private[old] = new = replace(old, buffer=old.buffer.without_axis(axis))
-            moves |= {
-                (old.buffer, index): (new.buffer, index[:axis] + index[axis + 1 :]) for _, index, *_ in found
-            }
+            for x, (_, index, *_) in zip(found, seen, strict=True):
+                moves[x.buffer, x.subscripts] = new.buffer, index[:axis] + index[axis + 1 :]
     if not private:
         return loop, []
     return replace(loop, body=contract((*private.values(), *moved(loop.body, moves)))), list(private)
+
+
+def _as_allocated(address: Address, buffer: Buffer) -> Address | None:
+    """The same address in this buffer, which the access may see under another shape, as a diagonal does."""
+    if address.buffer == buffer:
+        return address
+    if address.extents != () or address.buffer.dtype != buffer.dtype:
+        return None
+    subscripts = delinearised(buffer, address.buffer.offset(address.subscripts))
+    return None if subscripts is None else address._replace(buffer=buffer, subscripts=subscripts)
 
 
 def _own_axis(loop: Loop, addresses: list[Address]) -> int | None:

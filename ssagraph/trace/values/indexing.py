@@ -13,11 +13,12 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.broadcasting import common_shape, fit_into, stretch
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.definition import made_by
 from ssagraph.ops.gathering import POSITION, nonzero, unravel
 from ssagraph.ops.limits import clamped
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
-from ssagraph.ops.shapes import broadcast, reshape
+from ssagraph.ops.shapes import broadcast, constant, reshape
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
 from ssagraph.trace.arrays.views import Gather, View
@@ -194,6 +195,9 @@ def _in_bounds(position: Operand, size: Size, axis: int) -> Operand:
 
 
 def _all_in_bounds(positions: Operand, size: Size, axis: int, selects_nothing: Operand) -> Operand:
+    table = made_by(positions, constant)
+    if table and isinstance(size, int) and ((table.value >= 0) & (table.value < size)).all():
+        return positions
     lowest, highest = (cast(extreme(positions, axes=all_axes(positions)), to=INT) for extreme in (min_, max_))
     not_above = ew.less(highest, size)
     fits = ew.logical_and(ew.less_equal(sizes.times(size, -1), lowest), not_above)
