@@ -22,7 +22,7 @@ from ssagraph.trace.values.operands import as_array, as_shape
 
 from .joining import along
 from .moments import mean
-from .rearranging import broadcast_to
+from .rearranging import broadcast_to, expand_dims
 from .reductions import max_, min_
 from .selection import where
 from .statistics import median
@@ -119,6 +119,9 @@ def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: 
     ensure(
         can_extend, ValueError, f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
     )
+    if mode in _SOURCES and isinstance(width, int) and (width == 1 or mode == "edge"):
+        # The scheduler can tell what a slice touches, but not a gather.
+        return expand_dims(pick(inner, _SOURCES[mode](size if side else wrap(-1), size), axis), axis)
     steps = wrap(iota(width))
     if mode in _SOURCES:
         return pick(inner, _SOURCES[mode](steps + size if side else steps - wrap(width), size), axis)
