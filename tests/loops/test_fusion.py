@@ -195,3 +195,23 @@ def test_nests_that_walk_backward_are_lined_up():
     )
     (loop,) = fuse(program.body, Machine())
     assert loop.count.constant == 101
+
+
+def test_a_sum_joins_the_nest_whose_arrays_it_reads_rather_than_another_term_of_its_total():
+    program = parse(
+        """
+        def f(x: f64[100], y: f64[100], z: f64[98], w: f64[98], s: f64[]):
+            for i < 100:
+                v = x[i]
+                y[i] = v
+            for i < 98:
+                v = x[i + 1]
+                s[] += v pairwise
+            for i < 98:
+                v = z[i]
+                w[0] += v
+                s[] += v pairwise
+        """
+    )
+    first = next(x for x in fuse(program.body, Machine()) if x.blocks)
+    assert {x.name for x in first.summary.writes} >= {"y", "s"}

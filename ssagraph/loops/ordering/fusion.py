@@ -26,7 +26,6 @@ from ssagraph.ir.nests import (
     Index,
     Load,
     Loop,
-    Order,
     Statement,
     Storage,
     Store,
@@ -45,7 +44,8 @@ _REACH, _MARGIN = 48, 8
 
 def fuse(block: Block, machine: Machine) -> Block:
     # Loops that write one array go first, since fusing one of them with another might keep them apart.
-    block = _fuse(block, machine, lambda a, b: a.writes & b.writes)
+    arrays = {x.buffer.storage for x in walk(block) if isinstance(x, Store) and x.subscripts}
+    block = _fuse(block, machine, lambda a, b: a.writes & b.writes & arrays)
     checked = _checked(block)
 
     def shared(first: Summary, second: Summary) -> set[Storage]:
@@ -227,12 +227,7 @@ def _merged(nests: tuple[PerfectNest, PerfectNest], axes: Sequence[_Axis], machi
         ]
         for side, nest in enumerate(nests):
             own = (counter - axis.starts[side] for axis, counter in zip(axes, counters, strict=True))
-            guard = cloner.guard_for(nest.loops, own)
-            if isinstance(guard, Var) and any(
-                isinstance(x, Store) and x.order is Order.PAIRWISE for x in walk(nest.body)
-            ):
-                return None
-            with cloner.when(guard):
+            with cloner.when(cloner.guard_for(nest.loops, own)):
                 cloner.clone(nest.body)
 
     def inward(block: Block, depth: int) -> Block:
