@@ -25,7 +25,17 @@ def test_each_sweep_trails_by_as_many_rows_as_it_reaches():
 
 
 def test_a_boundary_is_a_sweep_of_one_row():
-    assert lags("v = a[1]", "a[0] = v", *sweep("b[i]", "a[i]")) == [1, 0]
+    assert lags("v = a[1]", "a[0] = v", *sweep("a[i]", "b[i]")) == [1, 1]
+
+
+def test_boundaries_that_are_far_apart_do_not_trail_each_other():
+    assert lags("v = a[1]", "a[0] = v", "w = a[8]", "a[9] = w", *sweep("b[i]", "c[0, i]")) == [0, 0, 0]
+
+
+def test_a_sum_needs_no_lag_unless_a_sweep_waits_for_it():
+    summing = "s: f64[]", "s[] = 0.0", "for i < n:", "    v = a[i]", "    s[] += v", "w = s[]"
+    assert lags(*summing, "c[t, 0] = w", *sweep("a[i]", "b[i]")) == [0, 0]
+    assert lags(*summing, "for i < n:", "    a[i] = w") is None
 
 
 def test_a_tape_needs_no_lag():
@@ -85,19 +95,32 @@ def along_a_line(fields, source):
     return a, b
 
 
-@pytest.mark.parametrize("program", [wave, staggered, with_flat_sweep, along_a_line])
+def with_edges_and_sums(fields, source):
+    u, history, loss, peak = fields.copy(), np.zeros(len(source)), 0.0, 0.0
+    for t in range(len(source)):
+        u[1:-1] = (u[2:] + u[:-2]) / 2 + source[t]
+        for j in range(u.shape[1]):
+            u[0, j] = 1
+            u[-1, j] = u[-2, j]
+        history[t] = np.mean(u[1:-1] ** 2)
+        loss = loss / 2 + u[3, 1:].sum()
+        peak = np.maximum(peak, u.max())
+    return u, history, loss, peak
+
+
+@pytest.mark.parametrize("program", [wave, staggered, with_flat_sweep, along_a_line, with_edges_and_sums])
 def test_tiles_of_every_shape_give_the_same_values(program):
     rng = np.random.default_rng(0)
     spec = [sg.InputSpec([None, 5], "float64"), sg.InputSpec([None], "float64")]
     compiled = sg.to_static(program, backend="native", input_spec=spec)
     with (
-        on_machine(Machine(chunk_work=50, cache_bytes=2000), THRESHOLDS),
+        on_machine(Machine(chunk_work=50, cache_bytes=2000, shared_cache_bytes=4000), THRESHOLDS),
         without_cache_keys(),
         without_llvm_optimiser(),
         with_plain_machine_code(),
     ):
         for rows in (150, 5, 6, 17, 33, 64, 401):
-            for steps in (23, 0, 1, 2, 7):
+            for steps in (37, 0, 1, 2, 7):
                 arguments = rng.random((rows, 5)), rng.random(steps)
                 expected = program(*arguments)
                 for found, wanted in zip(compiled(*arguments), expected):

@@ -25,9 +25,11 @@ from ssagraph.ir.nests import (
     Swap,
     Var,
     summarise,
+    walk,
 )
 
-from .dependence import LATER, Access, Freedom, Instances, accesses, freedom
+from .bounds import is_nonzero
+from .dependence import LATER, Access, Freedom, Instances, accesses, carried, freedom
 
 _PLAIN = {Allocate, Compute, If, Load, Loop, Store, Swap}
 
@@ -47,7 +49,19 @@ class Sweep:
     def distance(self, other: Sweep) -> int:
         """The most rows between one of its own and one of the other's that conflict."""
         pairs = itertools.product(self.touches, other.touches)
-        return max((abs(p - q) for (a, p, x), (b, q, y) in pairs if a is b and (x or y)), default=0)
+        gaps = {p - q for (a, p, x), (b, q, y) in pairs if a is b and (x or y)}
+        if self.rows is None and other.rows is None:
+            gaps = {gap for gap in gaps if not is_nonzero(self.first_row - other.first_row + gap)}
+        return max(map(abs, gaps), default=0)
+
+
+class Tally(NamedTuple):
+    """What a step does with scalars that no sweep waits for, such as a loss or an adjoint."""
+
+    # For each cell that the sweeps accumulate into, one of those accumulations.
+    totals: list[Store]
+    # The statements on scalars. Among them each of `totals` stands for all the terms of its cell.
+    body: Block
 
 
 class Step(NamedTuple):
@@ -55,6 +69,7 @@ class Step(NamedTuple):
     # What is computed from arrays that the loop leaves alone.
     values: Block
     sweeps: list[Sweep]
+    tally: Tally
     swaps: Block
     # For each array that is swapped, the one whose memory it has in the next step.
     sources: dict[Storage, Storage]
@@ -81,8 +96,15 @@ def as_step(loop: Loop) -> Step | None:
     written, varying = {x for statement in loop.body for x in statement.summary.writes}, loop.summary.defines
     if Swap in summarise(rest).kinds or summarise(allocations).uses & varying:
         return None
-    (values, parts), sources = _parts(rest, written), _sources(swaps)
-    found = [accesses(part, written) for part in parts]
+    sources = _sources(swaps)
+    if (tally := _tally(rest, written)) is None:
+        return None
+    scalars = [x for x in tally.body if x not in tally.totals]
+    values, parts = _parts(tuple(x for x in rest if x not in scalars), written)
+    totals, tallied, swept = {x.buffer.storage for x in tally.totals}, summarise(scalars), summarise(*parts)
+    if tallied.uses & swept.defines or tallied.touches & written & (swept.touches - totals | sources.keys()):
+        return None
+    found = [accesses(part, written - totals) for part in parts]
     for storage in loop.summary.writes - sources.keys():
         # As with a tape, only one part touches it, and each step somewhere else.
         users = [own for part in found if (own := [x for x in part if x.buffer.storage is storage])]
@@ -108,7 +130,7 @@ def as_step(loop: Loop) -> Step | None:
     if len(sweeps) < len(parts) or not any(sweep.rows for sweep in sweeps):
         return None
     buffers = {x: grids[groups[x]]._replace(storage=x) for x in sources}
-    return Step(allocations, values, sweeps, swaps, sources, buffers)
+    return Step(allocations, values, sweeps, tally, swaps, sources, buffers)
 
 
 def cycle(storage: Storage, sources: Mapping[Storage, Storage]) -> list[Storage]:
@@ -125,6 +147,34 @@ def _sources(swaps: Block) -> dict[Storage, Storage]:
         a, b = dict.fromkeys(x.buffer.storage for x in swap.addresses)
         sources[a], sources[b] = sources.get(b, b), sources.get(a, a)
     return sources
+
+
+def _tally(block: Block, written: Set[Storage]) -> Tally | None:
+    """None if a loop needs a scalar of the step, or a total is used between its terms."""
+    found = {statement: accesses([statement], written) for statement in block}
+    cells = written - {x.buffer.storage for own in found.values() for x in own if x.buffer.shape}
+    totals: dict[Storage, Store] = {}
+    body: list[Statement] = []
+    known, closed = set[Var](), set[Storage]()
+    for statement, own in found.items():
+        if statement.summary.uses & known or any(x.buffer.storage in cells and not x.reduction for x in own):
+            if Loop in statement.summary.kinds:
+                return None
+            body.append(statement)
+            known.update(statement.results)
+            closed |= statement.summary.touches & totals.keys()
+            continue
+        for term in walk([statement]):
+            if isinstance(term, Store) and (storage := term.buffer.storage) in cells:
+                if storage not in totals:
+                    totals[storage] = term
+                    body.append(term)
+                if storage in closed or (term.combine, term.order) != (
+                    totals[storage].combine,
+                    totals[storage].order,
+                ):
+                    return None
+    return Tally(list(totals.values()), tuple(body))
 
 
 def _parts(block: Block, written: Set[Storage]) -> tuple[Block, list[Block]]:
@@ -170,7 +220,7 @@ class _Layout:
             touches.add((self.groups[access.buffer.storage], (row - own).offset, access.is_write))
         if own and own.variables.isdisjoint(varying):
             return Sweep(part, own, touches=touches)
-        if own is None or loop is None or freedom(loop) is not Freedom.INDEPENDENT:
+        if own is None or loop is None or not _has_free_rows(loop):
             return None
         first, count = own - loop.counter.index, _in_rows(loop.count, flat) if flat else loop.count
         is_fixed = count and varying.isdisjoint(first.variables | count.variables)
@@ -190,6 +240,13 @@ class _Layout:
             return None
         start = _in_rows(access.subscripts[0] - loop.counter.index, flat)
         return start and start + loop.counter.index
+
+
+def _has_free_rows(loop: Loop) -> bool:
+    """Whether its iterations meet at most in the totals."""
+    if freedom(loop) is Freedom.REDUCTION:
+        return not any(first.buffer.shape for first, _ in carried(loop))
+    return freedom(loop) is Freedom.INDEPENDENT
 
 
 def _width(grid: Buffer | None) -> Index:

@@ -11,7 +11,8 @@ for t < steps:                       for band < steps / 8:
 
 This is split tiling. In phase 0 each chunk is a trapezoid that needs nothing from the others, and phase 1
 fills the gaps. A chunk is walked in strips that lean back. Nothing is computed twice or in another way, and
-threads meet twice in a band rather than after every sweep.
+threads meet twice in a band rather than after every sweep. Each chunk keeps its share of a sum step by step,
+and what the steps do with their sums is done after the band.
 """
 
 from __future__ import annotations
@@ -29,20 +30,28 @@ from ssagraph.ir.nests import (
     ONE,
     ZERO,
     Address,
+    Allocate,
     Block,
+    Buffer,
     Choose,
     Compute,
     Index,
     Loop,
     Scalar,
+    Statement,
     Storage,
+    Store,
     Var,
     variables_in,
 )
+from ssagraph.loops.building.arithmetic import identity
 from ssagraph.loops.building.cloning import Cloner
 from ssagraph.loops.building.walks import outermost_first
 from ssagraph.loops.costs import is_short, trips, weighted_accesses, work
 from ssagraph.loops.machine import MOST_CHUNKS, Machine
+from ssagraph.loops.ordering.distribution import distribute
+
+from .vectorising import vectorise
 
 # The steps in a band, and the chunks that are worth having even though they make it lower.
 _FEWEST_STEPS, _MOST_STEPS, _CHUNKS = 2, 32, 8
@@ -66,21 +75,35 @@ def tile_in_time(block: Block, machine: Machine) -> Block:
 def _tiled(loop: Loop, machine: Machine) -> Block | None:
     if loop.lanes > 1 or not any(x.blocks for x in loop.body) or is_reorderable(loop):
         return (loop,)
-    step = _worth_tiling(loop, machine)
-    return step and _Tiles(loop, step).block(machine)
-
-
-def _worth_tiling(loop: Loop, machine: Machine) -> Step | None:
-    """The loop's step, if it has many rows and steps. A size that is open may be large."""
     is_long = trips(loop) >= 2 * _FEWEST_STEPS and not is_short(loop, machine)
     if not machine.accepts(is_long and highest(work(loop.body)) >= 2 * machine.chunk_work):
         return None
-    if (step := as_step(loop)) is None:
-        return None
+    loop = replace(loop, body=tuple(part for x in loop.body for part in _row_by_row(x, machine)))
+    step = as_step(loop)
+    return _Tiles(loop, step).block(machine) if step and _pays(loop, step, machine) else None
+
+
+def _row_by_row(statement: Statement, machine: Machine) -> Block:
+    """A loop that sets several edges of a grid at once is cut into one for each."""
+    if not isinstance(statement, Loop):
+        return (statement,)
+    rows = {x.subscripts[0] for x in statement.body if isinstance(x, Store) and x.subscripts[1:]}
+    if len(rows) < 2 or all(statement.counter in row.variables for row in rows):
+        return (statement,)
+    parts = distribute(statement, machine)
+    return parts if len(parts) == 1 else vectorise(parts, machine)
+
+
+def _pays(loop: Loop, step: Step, machine: Machine) -> bool:
+    """Whether there are many rows, and a few of them fit in the cache. A size that is open may be large."""
     least = 2 * _FEWEST_STEPS * max(sum(step.lags()), 1)
     has_rows = all(highest(sweep.rows) >= 4 * least for sweep in step.sweeps if sweep.rows)
     size = _row_bytes(loop, step)
-    return step if machine.accepts(has_rows and least * size.offset <= 2 * machine.cache_bytes) else None
+    # Sums in tiles take long to compile, which only a grid that comes from memory repays.
+    is_repaid = not step.tally.totals or any(
+        (sweep.rows * size).typical >= machine.shared_cache_bytes for sweep in step.sweeps if sweep.rows
+    )
+    return machine.accepts(has_rows and is_repaid and least * size.offset <= 2 * machine.cache_bytes)
 
 
 def _row_bytes(loop: Loop, step: Step) -> Index:
@@ -101,6 +124,11 @@ class _Tiles(Cloner):
         self._loop, self._step, self._lags = loop, step, step.lags()
         # By so many rows each step trails the one before.
         self._slope = max(sum(self._lags), 1)
+        # For each total, what each chunk has added to it in each step of the band.
+        self._shares = {
+            x: Buffer(Storage("partial"), x.buffer.dtype, (Index.of(MOST_CHUNKS), Index.of(_MOST_STEPS)))
+            for x in step.tally.totals
+        }
 
     def block(self, machine: Machine) -> Block:
         # With no steps, the sizes of a step's temporaries may make no sense.
@@ -115,10 +143,13 @@ class _Tiles(Cloner):
         bands = self._plain("floor_divide", loop.count - 1, shape.steps) + 1
         with self.loop(bands, "band") as band:
             steps = self._plain("minimum", loop.count - band * shape.steps, shape.steps)
-            with self.loop(self._plain("minimum", shape.chunks, 2), "phase") as phase:
+            self._clear_shares(shape)
+            with self.loop(self._at_most(shape.chunks, 2), "phase") as phase:
                 threads = Loop(loop.counter, shape.chunks, (), is_parallel=True)
                 with self.loop(shape.chunks - phase, "chunk", like=threads) as chunk:
                     self._emit_chunk(shape, chunk, phase, band * shape.steps, steps)
+            if step.tally.body:
+                self._emit_tally(shape, band * shape.steps, steps)
             period = math.lcm(*(len(cycle(x, step.sources)) for x in step.sources))
             with self.loop(self.integer("remainder", steps, period)):
                 self.clone(step.swaps)
@@ -135,7 +166,7 @@ class _Tiles(Cloner):
         # No gap between two trapezoids may be wider than a chunk.
         steps = most(least(over(least(length, cached), 2 * self._slope), _MOST_STEPS), 1)
         is_small = self.compute("logical_and", self.less_equal(chunks, 1), self.less_equal(rows, cached))
-        pairs = (_ALL, steps), (_FAR, most(over(cached, 2), 1))
+        pairs = (_MOST_STEPS if self._step.tally.body else _ALL, steps), (_FAR, most(over(cached, 2), 1))
         return _Shape(rows, chunks, length, *(self._plain("where", is_small, *pair) for pair in pairs))
 
     def _emit_chunk(self, shape: _Shape, chunk: Index, phase: Index, first: Index, steps: Index) -> None:
@@ -157,14 +188,41 @@ class _Tiles(Cloner):
             right = where(self.less_equal(strips, strip + 1), _FAR, start + (strip + 1) * shape.strip)
             outside, lag = dict(self.storages), time * self._slope
             self.storages |= {x: self._at_step(x, time) for x in self._step.sources}
-            self.values[self._loop.counter] = self._plain("add", first, time, within=self._loop.count - 1)
-            self.clone(self._step.values)
+            self._enter_step(first, time)
+            for total in self._shares:
+                self.statement(Allocate(total.buffer))
+                self.store(self.buffer(total.buffer), (), identity(total))
             for sweep, more in zip(self._step.sweeps, self._lags, strict=True):
                 lag += more
                 inward = lag - lag * phase * 2
                 bounds = ("maximum", low + inward, left - lag), ("minimum", high - inward, right - lag)
                 self._emit_rows(sweep, *(self._plain(*bound) for bound in bounds))
+            for total, shares in self._shares.items():
+                own = self.load(self.buffer(total.buffer))
+                self.emit(replace(total, buffer=shares, subscripts=(chunk, time), value=own))
             self.storages = outside
+
+    def _enter_step(self, first: Index, time: Index) -> None:
+        self.values[self._loop.counter] = self._plain("add", first, time, within=self._loop.count - 1)
+        self.clone(self._step.values)
+
+    def _clear_shares(self, shape: _Shape) -> None:
+        for total, shares in self._shares.items():
+            self.allocate(shares)
+            with self.nest((self._at_most(shape.chunks, MOST_CHUNKS), shares.shape[1])) as position:
+                self.store(shares, position, identity(total))
+
+    def _emit_tally(self, shape: _Shape, first: Index, steps: Index) -> None:
+        chunks = self._at_most(shape.chunks, MOST_CHUNKS)
+        with self.loop(self._at_most(steps, _MOST_STEPS), self._loop.counter.name) as time:
+            self._enter_step(first, time)
+            for x in self._step.tally.body:
+                if isinstance(x, Store) and x in self._shares:
+                    with self.loop(chunks, "chunk") as chunk:
+                        share = self.load(self._shares[x], (chunk, time))
+                        self.emit(replace(x, buffer=self.buffer(x.buffer), value=share))
+                else:
+                    self.statement(x)
 
     def _at_step(self, storage: Storage, time: Index) -> Storage:
         """Chunks are at different steps, so each finds for itself where the swaps have taken an array."""
@@ -192,6 +250,9 @@ class _Tiles(Cloner):
                 self.compute("logical_and", self.less_equal(low, first), self.less_equal(first + 1, high))
             ):
                 self.clone(sweep.body)
+
+    def _at_most(self, count: Index, most: int) -> Index:
+        return self._plain("minimum", count, most, within=Index.of(most))
 
     def _plain(self, op: str, *operands: Scalar | int, within: Index | None = None) -> Index:
         """An int known at most to be from 0 to `within`, which keeps the proofs about the rows short."""
