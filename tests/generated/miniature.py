@@ -113,6 +113,7 @@ def at_random(seed):
         on_machine(Machine(**sizes), THRESHOLDS if rng.random() < 0.6 else ()),
         # A version that assumes nothing of open sizes must cope with the smallest.
         mock.patch("ssagraph.runtime.versions._MOST_ALIKE", rng.choice([0, 3])),
+        mock.patch.multiple("ssagraph.transforms.unguarded", _FEWEST=0, _CHECKING=0, _LEAST_SHARE=0),
         mock.patch.dict(TRANSFORMATIONS, {name: capricious(name, x) for name, x in TRANSFORMATIONS.items()}),
     ):
         yield used
