@@ -85,7 +85,8 @@ def _tiled(loop: Loop, machine: Machine) -> Block | None:
 
 def _row_by_row(statement: Statement, machine: Machine) -> Block:
     """A loop that sets several edges of a grid at once is cut into one for each."""
-    if not isinstance(statement, Loop):
+    # A loop inside may have lanes already.
+    if not isinstance(statement, Loop) or any(Loop in x.summary.kinds for x in statement.body):
         return (statement,)
     rows = {x.subscripts[0] for x in statement.body if isinstance(x, Store) and x.subscripts[1:]}
     if len(rows) < 2 or all(statement.counter in row.variables for row in rows):
