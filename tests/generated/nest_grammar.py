@@ -157,6 +157,8 @@ IDIOMS = rules(
         | @t; >{there_m}; >{back_m}; >{step_m} | @m; >{there_v}; >{back_v}; >{m_m}[i0] = u
         | u = u + 1; @t; >{there_v}; >{step_v}; >u, w = w, u | a = a + 1; @t; >{there_m}; >a, e = e, a
         | @n n - 2; >part = np.zeros(n - 2, a.dtype); >part += u[2:] * (i0 % 2); >u[1:-1] = part - u[1:-1]
+        | @t; >{there_v}; >{tally}; >{back_v}; >{tally} | @t; >{there_m}; >{back_m}; >{tally}
+        | @t; >{there_m}; >e[0] = e[{inner}]; >e[-1] = e[{inner}]; >{back_m}
         | u, v = u + 1, v + 1; @t; >{there_v}; >w -= v; >u, v, w = w, u, v""",
     ensemble="""@t; >{member}; >{member} | @t; >{member}; >{member}; >{member}
         | @t; >w = u - w; >{member}; >u -= w; >{member}
@@ -243,6 +245,9 @@ PARTS = rules(
         | @n 1, n - 1; >>w[i1] = u[i1 + {near}] - u[i1 + {near}] + v[~at_n]""",
     back_v="u[1:] -= w[:-1] | u[{shift}] = w[{shift}] - v[{shift}] | u[:] = w | u[1:-1] = w[2:] - w[:-2]",
     step_v="{v_n}[{shift}] -= {v_n}[{shift}] | {v_n}[0] = {v_n}[1] | {v_n}[-1] = i0 | {v_n}[-2:] *= -1",
+    tally="""total += {v_n}.sum(dtype=a.dtype) | total -= {m_n}.sum(dtype=a.dtype) * i0 | t += s | t += u[1]
+        | x[i0 % m] = u @ w | t = w[1:].sum(dtype=a.dtype) - t | best = max(best, {v_n}{re}.max())""",
+    inner="1 | 2 | -2",
     there_m="e[1:-1] = a[2:] - a[:-2] | e[1:-1, 1:-1] = a[{shift}, {shift}] - a[{shift}, {shift}]",
     back_m="a[:-1, 1:] -= e[1:, :-1] | a[{shift}] = e[{shift}] + b[{shift}] | a[:] = e",
     step_m="{m_n}[-1] = {m_n}[-2] | {m_n}[:, 0] = {v_n} | {m_n}[:, 0] = {m_n}[:, -1] | {m_n} -= {m_n}",
