@@ -176,3 +176,32 @@ def test_the_columns_of_a_flat_array_are_apart(count, width, is_free):
                     a[i*{width} + {width} + j] = v
         """).body
     assert (freedom(loop) is Freedom.INDEPENDENT) == is_free
+
+
+@pytest.mark.parametrize(
+    ("guard", "column", "is_red_black"),
+    [
+        ("equal(r, 0)", "j", True),
+        ("not_equal(r, 0)", "j", True),
+        ("not_equal(r, m)", "j", False),
+        ("equal(r, j)", "j", False),
+        ("less(j, m)", "2*j + s", True),
+        ("less(j, m)", "2*j + r", False),
+    ],
+)
+def test_the_colours_of_a_checkerboard_do_not_meet(guard, column, is_red_black):
+    for reach in (0, 1):
+        program = parse(
+            f"""
+            {HEADER}
+                for i < n:
+                    s = remainder(i, 2)
+                    for j < n:
+                        r = remainder(i + j, 2)
+                        c = {guard}
+                        if c:
+                            v = a[i + 1, {column} + {reach}]
+                            a[i, {column}] = v
+            """
+        )
+        assert (freedom(program.body[-1]) is Freedom.INDEPENDENT) == (is_red_black and not reach)

@@ -3,7 +3,8 @@
 Two accesses meet only if all their subscripts can be equal. To ask that of two iterations, the variables of
 one are replaced by new ones, with the order of the iterations among their bounds. A subscript whose
 difference is then proved not to be zero keeps them apart. That one proof covers the ZIV, SIV, GCD and
-Banerjee tests, with symbolic sizes and strides.
+Banerjee tests, with symbolic sizes and strides. Only the colours of a checkerboard take all the subscripts
+together.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from weakref import WeakKeyDictionary
 from ssagraph.ir.nests import ZERO, Buffer, Index, Loop, Statement, Storage, Store, Var
 
 from .bounds import is_nonzero
+from .colours import colours, differ
 
 EARLIER, LATER = -1, 1
 # Past so many pairs of subscripts, the others are taken to meet.
@@ -33,6 +35,7 @@ class Access(NamedTuple):
     # Its place in the text, and the counters of the loops around it, outermost first.
     position: int
     counters: tuple[Var, ...]
+    statement: Statement
 
     def substitute(self, values: Mapping[Var, Index]) -> Access:
         return self._replace(
@@ -58,7 +61,9 @@ def accesses(block: Iterable[Statement], storages: Set[Storage] | None = None) -
                     if own:
                         subscripts = tuple(x + step.index for x, step in zip(subscripts, own, strict=True))
                     known = None if extents is None else subscripts
-                    found.append(Access(buffer, known, is_written, reduction, len(found), inner + own))
+                    found.append(
+                        Access(buffer, known, is_written, reduction, len(found), inner + own, statement)
+                    )
             for nested in statement.blocks:
                 visit(nested, inner)
 
@@ -147,10 +152,15 @@ def shared_accesses(loop: Loop) -> list[Access]:
     return accesses(loop.body, loop.summary.writes)
 
 
-def carried(loop: Loop) -> Iterator[tuple[Access, Access]]:
-    """The conflicts between an access and one in a later iteration."""
-    shared = shared_accesses(loop)
-    return Instances(loop.summary.defines, {loop.counter: LATER}).conflicts(shared, shared)
+def carried(loop: Loop, *, if_unguarded: bool = False) -> Iterator[tuple[Access, Access]]:
+    """The conflicts between an access and one in a later iteration.
+
+    Those that would arise `if_unguarded` matter to whoever takes accesses out of their branches.
+    """
+    shared, known = shared_accesses(loop), {} if if_unguarded else colours(loop)
+    for a, b in Instances(loop.summary.defines, {loop.counter: LATER}).conflicts(shared, shared):
+        if not (a.buffer == b.buffer and differ(known.get(a.statement), known.get(b.statement))):
+            yield a, b
 
 
 _freedoms: WeakKeyDictionary[Loop, Freedom] = WeakKeyDictionary()

@@ -80,7 +80,8 @@ def _best_loop(loop: Loop, machine: Machine) -> tuple[Loop, float]:
     if machine.accepts(size > _HEAVY and not simplified):
         # A second body would double the compile time, and beside so much arithmetic a test is free.
         lanes, interleave = lanes * interleave, 0
-    own = loop.summary.writes - {first.buffer.storage for first, _ in carried(loop)} if simplified else set()
+    conflicts = carried(loop, if_unguarded=True)
+    own = loop.summary.writes - {first.buffer.storage for first, _ in conflicts} if simplified else set()
     return replace(
         loop, body=in_cells(loop.body, own, is_repeated=False), lanes=lanes, interleave=interleave
     ), cost
