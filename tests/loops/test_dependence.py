@@ -205,3 +205,11 @@ def test_the_colours_of_a_checkerboard_do_not_meet(guard, column, is_red_black):
             """
         )
         assert (freedom(program.body[-1]) is Freedom.INDEPENDENT) == (is_red_black and not reach)
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "is_free"), [("i + 1, n", True), ("i - 3, n", True), ("2*i, n", False), ("i + 1, m", False)]
+)
+def test_a_subscript_that_goes_round_once_never_meets_itself(wrapped, is_free):
+    program = parse(f"{HEADER}\n    for i < n:\n        r = remainder({wrapped})\n        a[r, 0] = 1.0")
+    assert (freedom(program.body[-1]) is Freedom.INDEPENDENT) == is_free

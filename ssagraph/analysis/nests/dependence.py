@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from ssagraph.ir.nests import ZERO, Buffer, Index, Loop, Statement, Storage, Store, Var
 
-from .bounds import is_nonzero
+from .bounds import at_most, is_nonzero
 from .colours import colours, differ
 
 EARLIER, LATER = -1, 1
@@ -118,8 +118,18 @@ class Instances:
 
     def _differ(self, first: Index, second: Index, counters: tuple[Var, ...]) -> bool:
         if (first, second) not in self._are_apart and len(self._are_apart) < _MOST_PROOFS:
-            self._are_apart[first, second] = is_nonzero(self._in_second_run(second, counters) - first)
+            gap = self._in_second_run(second, counters) - first
+            self._are_apart[first, second] = is_nonzero(gap) or self._wrap_apart(first, second, counters)
         return self._are_apart.get((first, second), False)
+
+    def _wrap_apart(self, first: Index, second: Index, counters: tuple[Var, ...]) -> bool:
+        """Whether they are remainders of numbers that differ, but by less than the divisor."""
+        match [var and var.definition for var in (first.variable, second.variable)]:
+            case [("remainder", (Index() as a, Index() as m)), ("remainder", (Index() as b, Index() as n))]:
+                gap = self._in_second_run(b, counters) - a
+                is_near = at_most(gap + 1, m) and at_most(1, gap + m)
+                return self._in_second_run(n, counters) == m and is_near and is_nonzero(gap)
+        return False
 
     def _in_second_run(self, x: Index, counters: tuple[Var, ...]) -> Index:
         for var in sorted(x.variables, key=lambda var: var.serial):
