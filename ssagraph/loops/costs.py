@@ -86,8 +86,15 @@ def work(block: Iterable[Statement], *, in_lanes: bool = False) -> Index:
 def most_work(block: Iterable[Statement], *, in_lanes: bool = False) -> float:
     """A size that is open may be large. A count that comes from counters or data is taken to be typical."""
     amount = work(block, in_lanes=in_lanes)
-    is_open = all(not var.is_counter and not var.definition for var in amount.variables)
-    return highest(amount) if is_open or math.isnan(amount.typical) else amount.typical
+    return highest(amount) if _is_open(amount) or math.isnan(amount.typical) else amount.typical
+
+
+def _is_open(x: Index) -> bool:
+    """Whether it follows from sizes alone, as a number of strips does, and not from counters or data."""
+    if any(var.is_counter or math.isnan(var.typical) for var in x.variables):
+        return False
+    sources = (y for var in x.variables if var.definition for y in var.definition.arguments)
+    return all(isinstance(y, Index) and _is_open(y) for y in sources)
 
 
 def _without(x: Index, unwanted: set[Var]) -> Index:

@@ -467,3 +467,10 @@ def energy_of_pairs(x):
 @pytest.mark.parametrize("function", [energy_without_diagonal, energy_of_pairs])
 def test_a_matrix_of_distances_is_not_stored(function):
     assert max(array_sizes(run(function, (60, 3))), default=0) < 60 * 60 / 10
+
+
+def test_a_column_sum_of_open_height_has_threads():
+    compiled = sg.to_static(
+        lambda x: x.sum(axis=0), backend="native", input_spec=[sg.InputSpec([None, 30], "f8")]
+    )
+    assert has_threads(scheduled(compiled, np.ones((100, 30))))

@@ -30,8 +30,8 @@ from ssagraph.ir.nests import (
     variables_in,
     walk,
 )
-from ssagraph.loops.building.builder import Builder
-from ssagraph.loops.building.strips import strip_mine
+from ssagraph.loops.building.cloning import Cloner
+from ssagraph.loops.building.strips import strips
 from ssagraph.loops.building.walks import outermost_first
 from ssagraph.loops.costs import weighted_accesses
 from ssagraph.loops.machine import Machine
@@ -50,17 +50,22 @@ def _in_strips(loop: Loop, machine: Machine) -> Block | None:
     products = _chosen(loop, machine)
     if not products:
         return None
-    builder, width = Builder(), ONE
+    cloner, width = Cloner(), ONE
+    integer = cloner.integer
     for product in products:
-        width = builder.integer("maximum", width, _width(product))
+        width = integer("maximum", width, _width(product))
     if highest(loop.count * width) <= machine.strip_elements:
         return _with_calls(loop, machine)
-    length = builder.integer("maximum", builder.integer("floor_divide", machine.strip_elements, width), 1)
-    *before, strips = strip_mine(loop, length)
-    assert isinstance(strips, Loop)
-    *bounds, strip = strips.body
+    length = integer("maximum", integer("floor_divide", machine.strip_elements, width), 1)
+    with strips(cloner, loop.count, length) as (start, _):
+        # This changes no value, but proves that no strip is empty. A test of that would keep nests apart.
+        start = integer("minimum", start, loop.count - 1)
+        cloner.clone_range(loop, start, integer("minimum", loop.count - start, length))
+    *before, outer = cloner.finish()
+    assert isinstance(outer, Loop)
+    *bounds, strip = outer.body
     parts = _with_calls(strip, machine) if isinstance(strip, Loop) else None
-    return parts and (*builder.finish(), *before, strips.map_blocks(lambda _: (*bounds, *parts)))
+    return parts and (*before, outer.map_blocks(lambda _: (*bounds, *parts)))
 
 
 def _chosen(loop: Loop, machine: Machine) -> list[Product]:

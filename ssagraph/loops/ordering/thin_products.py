@@ -11,6 +11,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from ssagraph.analysis.nests.bounds import highest
 from ssagraph.ir.nests import ZERO, Address, Block, Buffer, Call, Index, Loop, Order, Statement, Storage
 from ssagraph.loops.building.arithmetic import constant
 from ssagraph.loops.building.builder import Builder
@@ -44,11 +45,13 @@ def _without_blas(call: Call, machine: Machine) -> Block:
     is_tall = rows.typical >= terms.typical
     area = (terms if is_tall else rows) * columns
     small = replace(call, routine="small_matmul")
-    if is_small_product(call.work, result.buffer.dtype, machine):
-        return (small,)
-    if not is_small_product(area * _SHORTEST, result.buffer.dtype, machine):
-        return (call,)
-    length = _SHORTEST * max(machine.lone_product // int(max(area.typical, 1) * _SHORTEST), 1)
+    is_thin = is_small_product(area * _SHORTEST, result.buffer.dtype, machine)
+    # An open size may be far larger than is typical, and then needs threads.
+    if not is_thin or highest(call.work) <= machine.small_product:
+        return (small if is_small_product(call.work, result.buffer.dtype, machine) else call,)
+    # Even a typical size should make enough strips to share out.
+    share = max(rows.typical, terms.typical) / machine.short_loop
+    length = _SHORTEST * max(int(min(machine.lone_product / max(area.typical, 1), share)) // _SHORTEST, 1)
 
     def emit(pointers: tuple[Address, ...], rows: Index, terms: Index) -> None:
         arguments = rows, terms, *call.arguments[2:]
