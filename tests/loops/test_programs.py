@@ -1,5 +1,7 @@
 """Whole programs: that each gets the schedule that it should, and that the results stay NumPy's."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from benchmarks.agreement import require_numpy_outputs
 from benchmarks.kernels import KERNELS
 from generated.miniature import in_miniature
 from loops.schedules import has_threads, scheduled
-from ssagraph.ir.nests import Allocate, Load, Loop, Store, walk
+from ssagraph.ir.nests import Allocate, Check, Load, Loop, Store, walk
 
 
 def run(function, *shapes):
@@ -474,3 +476,7 @@ def test_a_column_sum_of_open_height_has_threads():
         lambda x: x.sum(axis=0), backend="native", input_spec=[sg.InputSpec([None, 30], "f8")]
     )
     assert has_threads(scheduled(compiled, np.ones((100, 30))))
+
+
+def test_a_function_of_math_that_cannot_fail_is_not_checked():
+    assert not any(isinstance(x, Check) for x in run(lambda x: math.tanh(x[0]), 3))

@@ -35,6 +35,9 @@ from ..numpy.selection import round_ as round_array
 from ..numpy.ufuncs import example
 
 _FLOAT, _COMPLEX = type_of(0.0), type_of(0j)
+# The real functions that have a value everywhere, and those that take no finite number to an infinity.
+_DEFINED = {np.exp, np.exp2, np.expm1, np.sinh, np.cosh, np.tanh, np.arctan, np.arctan2, np.fabs}
+_FINITE = {np.sqrt, np.sin, np.cos, np.tan, np.tanh, np.arcsin, np.arccos, np.arctan, np.arctan2, np.fabs}
 # The functions that give an int, each with the largest argument for which that surely has 64 bits.
 _WHOLE: dict[Callable[..., int], float] = {
     math.comb: 66,
@@ -122,10 +125,14 @@ def _complex(re: ArrayLike, im: ArrayLike = 0.0, /) -> Numeric:
     return wrap(ew.make_complex(ew.subtract(ew.real(a), ew.imag(b)), ew.add(ew.imag(a), ew.real(b))))
 
 
-def _raise_as_python(result: Operand, values: list[Operand], at_infinity: type[Exception]) -> Numeric:
-    """A NaN or an infinity that was made from ordinary numbers is an error."""
-    if type_of(result).dtype.kind != "b":
-        for test, error in ((np.isnan, ValueError), (np.isinf, at_infinity)):
+def _checked_as_in_python(
+    ufunc: np.ufunc, values: list[Operand], at_infinity: type[Exception] = OverflowError
+) -> Numeric:
+    """A NaN or an infinity that the ufunc makes from ordinary numbers is an error."""
+    result = ew.UFUNCS[ufunc](*values)
+    kind = type_of(result).dtype.kind
+    for test, error, safe in ((np.isnan, ValueError, _DEFINED), (np.isinf, at_infinity, _FINITE)):
+        if kind == "c" or (kind == "f" and ufunc not in safe):
             excused = [ew.UFUNCS[test](x) for x in values]
             is_fine = functools.reduce(ew.logical_or, excused, ew.logical_not(ew.UFUNCS[test](result)))
             ensure(is_fine, error, "math domain error" if error is ValueError else "math range error")
@@ -139,8 +146,7 @@ def _like_ufunc(name: str, convert: Callable[[ArrayLike, str], Operand]) -> Call
     def function(*args: ArrayLike) -> Numeric:
         if len(args) != ufunc.nin:
             raise TypeError(f"{name} expected {ufunc.nin} arguments, got {len(args)}")
-        values = [convert(x, name) for x in args]
-        return _raise_as_python(ew.UFUNCS[ufunc](*values), values, at_infinity)
+        return _checked_as_in_python(ufunc, [convert(x, name) for x in args], at_infinity)
 
     return function
 
@@ -169,7 +175,7 @@ def _pow(x: ArrayLike, y: ArrayLike) -> Numeric:
         ew.equal(base, 0), ew.logical_and(ew.less(-math.inf, exponent), ew.less(exponent, 0))
     )
     ensure(ew.logical_not(is_pole), ValueError, "math domain error")
-    return _raise_as_python(ew.power(base, exponent), [base, exponent], OverflowError)
+    return _checked_as_in_python(np.power, [base, exponent])
 
 
 def _hypot(*coordinates: ArrayLike) -> Numeric:
