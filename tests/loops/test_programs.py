@@ -480,3 +480,13 @@ def test_a_column_sum_of_open_height_has_threads():
 
 def test_a_function_of_math_that_cannot_fail_is_not_checked():
     assert not any(isinstance(x, Check) for x in run(lambda x: math.tanh(x[0]), 3))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int16", "int32"])
+def test_a_last_vector_of_one_narrow_element_writes_no_further(dtype):
+    def fill(source, target):
+        target[:, :9] = source
+
+    source, target = np.arange(18).reshape(2, 9), np.full((2, 12), 7, dtype)
+    sg.to_static(fill, backend="native")(source.astype(float) if dtype == "float16" else source, target)
+    np.testing.assert_array_equal(target, np.c_[source, np.full((2, 3), 7)])

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..processor import has_feature
 from .functions import call_external, call_internal
 
 # Emits a result, given a builder and the operands.
@@ -140,10 +141,25 @@ def masked(
     # The name of a type, such as f64, ends in its bits.
     alignment = int(intrinsic_suffix(type_.element)[1:]) // 8
     mask = mask or filled(ir.VectorType(_BIT, type_.count), 1)
+    if name == "store" and isinstance(type_.element, ir.IntType) and alignment < 8:
+        mask = _hidden_from_llvm(builder, mask)
     arguments = [*operands, _INT32(alignment), mask, *([filled(type_, 0)] if is_read else [])]
     pointer = "p0" if name in ("load", "store") else f"v{type_.count}p0"
     symbol = f"llvm.masked.{name}.{intrinsic_suffix(type_)}.{pointer}"
     return call_external(builder, symbol, type_ if is_read else ir.VoidType(), arguments)
+
+
+def _hidden_from_llvm(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
+    """The same mask, but never a constant.
+
+    For AVX-512, LLVM folds a truncation into a masked store. If it knows that just one lane is on, it then
+    stores that lane at its former width, over the elements that follow.
+    """
+    if not has_feature("avx512f"):
+        return mask
+    zero = builder.asm(ir.FunctionType(_INT32, [_INT32]), "", "=r,0", [_INT32(0)], side_effect=False)
+    zero.attributes.add("readnone")
+    return builder.or_(mask, splat(builder, builder.trunc(zero, _BIT), mask.type.count))
 
 
 def replace_lanes(
