@@ -160,6 +160,11 @@ IDIOMS = rules(
         | @t; >{there_v}; >{tally}; >{back_v}; >{tally} | @t; >{there_m}; >{back_m}; >{tally}
         | @t; >{there_m}; >e[0] = e[{inner}]; >e[-1] = e[{inner}]; >{back_m}
         | u, v = u + 1, v + 1; @t; >{there_v}; >w -= v; >u, v, w = w, u, v""",
+    checkerboard="""@n 1, n - 1; >@m 1, m - 1; >>if {colour}:; >>>{relax}
+        | @n 1, n - 1; >@m 1, m - 1; >>if {colour}:; >>>{relax}; >>else:; >>>{relax}
+        | @n 1, n - 1; >@m 1 + {phase} % 2, m - 1, 2; >>{relax}
+        | @n; >@m; >>a[{beside}, (i1 + {near}) % m] {put} b[i0, i1] - a[{beside}, i1]
+        | @n {laps}; >u[(i0 + {near}) % n] = v[i0 % n] + i0""",
     ensemble="""@t; >{member}; >{member} | @t; >{member}; >{member}; >{member}
         | @t; >w = u - w; >{member}; >u -= w; >{member}
         | @m m; >w = u - w; >{member}; >d[i0] = w; @m; >v = d[i0] - v; >{member}; d = s
@@ -248,6 +253,12 @@ PARTS = rules(
     tally="""total += {v_n}.sum(dtype=a.dtype) | total -= {m_n}.sum(dtype=a.dtype) * i0 | t += s | t += u[1]
         | x[i0 % m] = u @ w | t = w[1:].sum(dtype=a.dtype) - t | best = max(best, {v_n}{re}.max())""",
     inner="1 | 2 | -2",
+    phase="i0 | (i0 + k) | k | (i0 + 1)",
+    colour="(i1 + {phase}) % 2 == 0 | (i1 + {phase}) % 2 != k | (i0 + i1) % 2 == k % 2 | (i1 - i0) % 2",
+    relax="""a[i0, i1] = a[i0 - 1, i1] + a[i0 + 1, i1] - a[i0, i1 - 1] - a[i0, i1 + 1]
+        | a[i0, i1] {put} a[i0 + {near}, i1 + {near}] - b[i0, i1]
+        | a[i0 + {near}, i1] -= a[i0, i1 + {near}]""",
+    laps="n | n + 1 | n - 1 | 2 * n",
     there_m="e[1:-1] = a[2:] - a[:-2] | e[1:-1, 1:-1] = a[{shift}, {shift}] - a[{shift}, {shift}]",
     back_m="a[:-1, 1:] -= e[1:, :-1] | a[{shift}] = e[{shift}] + b[{shift}] | a[:] = e",
     step_m="{m_n}[-1] = {m_n}[-2] | {m_n}[:, 0] = {v_n} | {m_n}[:, 0] = {m_n}[:, -1] | {m_n} -= {m_n}",
