@@ -152,7 +152,7 @@ def test_a_tape_is_kept_for_the_next_call_unless_memory_is_limited(limit):
 def test_a_function_that_was_called_often_frees_its_tape_without_a_collection():
     def relax(u):
         for _ in range(40):
-            u = u + 0.001 * u * u
+            u = u + 0.001 * u * u[::-1]
         return u.sum()
 
     gradient = sg.grad(sg.to_static(relax, backend="native"))

@@ -8,6 +8,7 @@ from functools import partial, singledispatch
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Size, Span
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -194,6 +195,8 @@ def triu(m: ArrayLike, k: IntLike = 0) -> Numeric:
 
 @implements(np.diag_indices)
 def diag_indices(n: IntLike, ndim: int = 2) -> tuple[Array, ...]:
+    if isinstance(ndim, Array):  # NumPy would multiply the positions by it.
+        raise CompileError("np.diag_indices with an array for ndim is not supported", "Pass an int.")
     return tuple(itertools.repeat(arange(n), known(ndim, "np.diag_indices")))
 
 
