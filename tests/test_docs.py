@@ -18,6 +18,9 @@ from pathlib import Path
 
 import pytest
 
+from ssagraph.loops.scheduling import LOWERING, TRANSFORMATIONS
+from ssagraph.runtime.pipeline import PASSES
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their examples add to tables that the other tests share, so they get a process of their own.
@@ -120,6 +123,11 @@ def test_named_files_exist():
     assert {
         name for name in named if not (ROOT / name).exists() and not (ROOT / "ssagraph" / name).exists()
     } == set()
+
+
+def test_every_pass_has_its_row():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/optimisation.md").read_text("utf-8"), re.MULTILINE)
+    assert re.findall(r"\w+", " ".join(rows)) == [*PASSES, LOWERING, *TRANSFORMATIONS]
 
 
 def test_the_readme_links_to_every_page():

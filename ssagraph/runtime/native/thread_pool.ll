@@ -1,4 +1,4 @@
-; What all compiled programs share: a team of threads for the chunks of a loop, and the check for signals.
+; What all compiled programs share: a pool of threads for the chunks of a loop, and the check for signals.
 ;
 ; A worker waits for its next job by spinning, and ends when none comes. So there are no locks, and an idle
 ; process has no threads. The caller never waits for a worker to arrive: it takes over that worker's chunks.
@@ -78,8 +78,8 @@ define i64 @ssagraph.run_chunks(ptr %task, ptr %context, i64 %chunks, ptr %watch
 entry:
   %threads = load i64, ptr @threads
   %members = call i64 @llvm.smin.i64(i64 %threads, i64 %chunks)
-  %wants.team = icmp sgt i64 %members, 1
-  br i1 %wants.team, label %ask, label %alone
+  %wants.pool = icmp sgt i64 %members, 1
+  br i1 %wants.pool, label %ask, label %alone
 ask:
   %was.busy = atomicrmw xchg ptr @busy, i64 1 acquire
   %is.free = icmp eq i64 %was.busy, 0
