@@ -9,12 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ops import sizes
 from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, unboxed, wrap
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import Range
-from ssagraph.trace.language.attributes import attr
-from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.attributes import attr, set_attr
+from ssagraph.trace.language.instances import if_missing
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.patterns import has_attribute, type_in_python
 from ssagraph.trace.objects.standins import Instance
@@ -27,6 +28,7 @@ implements(bool, takes_mixed=True)(lambda x=False: truth(x))
 implements(type)(type_in_python)
 implements(isinstance)(lambda x, kinds: issubclass(type_in_python(x), kinds))
 implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
+implements(setattr, takes_mixed=True)(lambda thing, name, value: set_attr(thing, str(name), value))
 implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
 implements(np.iterable)(
     lambda y: bool(y.sizes) if isinstance(y, Array) else hasattr(type_in_python(y), "__iter__")
@@ -56,10 +58,18 @@ def length(x: object) -> object:
         return wrap(as_array(x).sizes[0])
     if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
-    return call(attr(x, "__len__")) if isinstance(x, Instance) else len(x)
+    return x.__len__() if isinstance(x, Instance) else len(x)
 
 
 @implements(getattr, takes_mixed=True)
 def getattr_(thing: object, name: object, default: object = _NO_DEFAULT, /) -> object:
-    is_there = default is _NO_DEFAULT or has_attribute(thing, str(name))
-    return attr(thing, str(name)) if is_there else default
+    if default is _NO_DEFAULT:
+        return attr(thing, str(name))
+    return if_missing(lambda: attr(thing, str(name)), lambda: default)
+
+
+@implements(vars)
+def vars_(thing: object, /) -> object:
+    if not isinstance(thing, Instance):
+        raise CompileError("vars() of this object is not supported", "Use getattr.")
+    return attr(thing, "__dict__")

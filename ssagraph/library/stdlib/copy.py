@@ -18,11 +18,12 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.branches import logical_and, logical_not
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.instances import can_instantiate
+from ssagraph.trace.language.instances import Attributes, can_instantiate
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import is_plain
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, rebuild
@@ -30,7 +31,8 @@ from ssagraph.trace.values.forms import contents_of, items_of, rebuild
 from ..traced_numpy import xp
 from .ordering import are_equal
 
-_HOOKS = "__copy__ __deepcopy__ __reduce__ __reduce_ex__ __getstate__ __setstate__ __slots__"
+_HOOKS = """__copy__ __deepcopy__ __reduce__ __reduce_ex__ __getstate__ __setstate__ __slots__
+    __new__ __getattr__ __getattribute__"""
 _own_equal, _own_unequal = Instance.__eq__, Instance.__ne__
 
 
@@ -62,9 +64,9 @@ def _copied(x: object, copy_part: Callable[[object], object]) -> object:
     if isinstance(x, Array):
         return xp.copy(x)
     if isinstance(x, Instance):
-        if not can_instantiate(x.kind) or any(map(_defines_hook, x.kind.__mro__)):
+        if not (can_instantiate(x.kind) and is_plain(x.kind)) or any(map(_defines_hook, x.kind.__mro__)):
             _refuse(f"a {x.kind.__name__}")
-        return fresh(Instance(x.kind, None, {name: copy_part(attr(x, name)) for name in _attribute_names(x)}))
+        return fresh(Instance(x.kind, None, {name: copy_part(part) for name, part in Attributes(x).items()}))
     if (items := items_of(x)) is not None and isinstance(x, (tuple, list, dict)):
         return fresh(rebuild(type(x), {copy_part(key): copy_part(item) for key, item in items.items()}))
     if type(x) is set:
@@ -76,19 +78,6 @@ def _copied(x: object, copy_part: Callable[[object], object]) -> object:
 
 def _defines_hook(kind: type) -> bool:
     return not is_library(kind) and not vars(kind).keys().isdisjoint(_HOOKS.split())
-
-
-def _attribute_names(instance: Instance) -> list[str]:
-    own = []
-    if instance.read is not None:
-        guards = current_trace().guards
-        own = guards.examples[guards.read(instance.read, _names, None, "the set of attributes")].split()
-    return list(dict.fromkeys([*own, *instance.attributes]))
-
-
-def _names(thing: object, _: None) -> str:
-    """As one string, which a guard compares whole."""
-    return " ".join(vars(thing))
 
 
 def _require_distinct(part: object, others: list[object]) -> None:

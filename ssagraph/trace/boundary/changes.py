@@ -7,6 +7,7 @@ from types import CellType
 from typing import TypeAlias
 
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
+from ssagraph.trace.objects.storage import store
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.values.forms import items_of
 
@@ -51,7 +52,7 @@ def _change(place: Place, before: object) -> tuple[Assign, object]:
     if isinstance(place.holder, CellType):
         return lambda cell, new: Nonlocal(cell).set(new), contents
     if isinstance(place, Entry):
-        return lambda thing, new: None if new is MISSING else setattr(thing, str(key), new), contents
+        return lambda thing, new: None if new is MISSING else store(thing, str(key), new), contents
     old, new = items_of(before) or {}, items_of(contents) or {}
     if list(old) != list(new)[: len(old)] or (isinstance(contents, list) and len(old) != len(new)):
         return lambda container, whole: Items(container).set(whole), contents

@@ -16,6 +16,7 @@ from ssagraph.errors import Location
 from ssagraph.ir import Value, is_supported
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
+from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import Namespace, Trace
@@ -151,6 +152,8 @@ class Outside:
             return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
         if isinstance(x, Traceable):
             return self.fetch(read, getattr, "callee", name)
+        if name_of(type(x)) == "numba.core.registry.CPUDispatcher":
+            return self.fetch(read, getattr, "py_func", name)
         if isinstance(x, MethodType):
             return MethodType(
                 self.fetch(read, getattr, "__func__", name), self.fetch(read, getattr, "__self__", "self")

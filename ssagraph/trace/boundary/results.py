@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Sc
 from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import blank, store
 from ssagraph.trace.values.forms import Absent, items_of, rebuild
 
 
@@ -162,9 +163,9 @@ class Exporter:
         read, makers = instance.read, {name: self.maker(value) for name, value in instance.attributes.items()}
 
         def make(run: Run) -> object:
-            result = kind.__new__(kind) if read is None else copy.copy(run.reads[read])
+            result = blank(kind) if read is None else copy.copy(run.reads[read])
             for name, make_attribute in makers.items():
-                object.__setattr__(result, name, make_attribute(run))
+                store(result, name, make_attribute(run))
             return result
 
         return make

@@ -19,12 +19,21 @@ from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.subclasses import base_of, exact, inherited
 
 from .calls import call, python_type
-from .instances import Super, get_attribute, get_inherited, set_attribute
+from .instances import (
+    Super,
+    call_descriptor,
+    get_attribute,
+    get_inherited,
+    is_builtin_method,
+    is_users_descriptor,
+    set_attribute,
+)
 from .mutation import rebind
 
 
@@ -39,6 +48,8 @@ def attr(thing: object, name: str) -> Any:
         return get_inherited(thing, name, call)
     if isinstance(thing, ModuleType) and _may_change(thing) and name in vars(thing):
         return CURRENT_OUTSIDE.get().namespace(vars(thing))[name]
+    if isinstance(thing, type) and is_users_descriptor(member_of(thing, name), "__get__"):
+        return call_descriptor(thing, name, "__get__", call, None, thing)
     if isinstance(thing, (ModuleType, type)) and (
         _may_change(thing) or type(vars(thing).get(name)) in OBJECTS
     ):
@@ -119,10 +130,12 @@ def _special_method(name: str) -> Callable[..., object]:
         member = inspect.getattr_static(instance.kind, name, None)
         if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
             return call(attr(instance.kind, name), instance, *args, **kwargs)
+        if is_builtin_method(member, instance):
+            return call(member, instance, *args)
         if base_of(instance.kind) and member is not None:
             return inherited(name, instance, *args)
         if name == "__bool__" and member is None:
-            return not hasattr(instance.kind, "__len__") or call(attr(instance, "__len__")) != 0
+            return not hasattr(instance.kind, "__len__") or call(len, instance) != 0
         raise CompileError(
             f"`{name}` of a {name_of(instance.kind)} is not supported yet",
             "Pass arrays, numbers, tuples, lists, dicts, or objects that hold them in attributes.",
@@ -131,6 +144,24 @@ def _special_method(name: str) -> Callable[..., object]:
     return method
 
 
+def _keys(instance: Instance) -> object:
+    """By this method `dict(x)` and `**x` know a mapping."""
+    own = (name for name in ("keys", "__getitem__") if member_of(instance.kind, name) is not vars(dict)[name])
+    if issubclass(instance.kind, dict) and (name := next(own, None)):
+        # Python may or may not call it.
+        raise CompileError(f"unpacking a dict with its own `{name}` is not supported", "Use `.items()`.")
+    keys = attr(instance, "keys")
+    return lambda: call(keys)
+
+
+def _reversed(instance: Any) -> object:
+    if defines(instance.kind, "__reversed__"):
+        return _special_method("__reversed__")(instance)
+    return (instance[position] for position in reversed(range(len(instance))))
+
+
+Instance.__reversed__ = _reversed  # type: ignore[attr-defined]
+Instance.keys = property(_keys)  # type: ignore[attr-defined]
 Instance.number = property(lambda instance: CURRENT_OUTSIDE.get().fetch(instance.read, exact, None))
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"

@@ -25,7 +25,15 @@ from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
 from .dry_runs import call_after_dry_run
-from .instances import Super, can_instantiate, instantiate
+from .instances import (
+    Attributes,
+    Super,
+    allocate,
+    call_builtin_method,
+    can_instantiate,
+    instantiate,
+    is_builtin_method,
+)
 from .mutation import fresh, prepare_change
 
 _CONTAINERS = (list, set, defaultdict, *DICTS)
@@ -52,6 +60,10 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         return call(function.__func__, function.__self__, *args, **kwargs)
     if not callable(function):
         raise TypeError(f"'{python_type(function).__name__}' object is not callable")
+    if args and is_builtin_method(function, args[0]):
+        return call_builtin_method(function, call, *args, **kwargs)
+    if args and isinstance(args[0], type) and _allocates(function, args[0]):
+        return allocate(args[0])
     if _is_hashable(function) and function in FUNCTIONS:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
@@ -60,7 +72,7 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         return function(*args, **kwargs)
     if isinstance(function, type) and can_instantiate(function):
         return instantiate(function, args, kwargs, call)
-    if function is super and len(args) == 2 and isinstance(args[1], Instance):
+    if function is super and len(args) == 2 and isinstance(args[1], (Instance, type)):
         return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
     if type(owner) in (list, tuple) and (method := getattr(type(owner), function.__name__)) in FUNCTIONS:
@@ -93,6 +105,8 @@ def python_type(x: object) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
+    if isinstance(x, Attributes):
+        return dict
     if isinstance(x, (Instance, TracedSequence)):
         return x.kind
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
@@ -110,6 +124,10 @@ def _apply_rule(
         if box and is_numerical
         else call_after_dry_run(rule, args, kwargs)
     )
+
+
+def _allocates(function: object, kind: type) -> bool:
+    return any(function is base.__new__ for base in (object, dict, list)) and can_instantiate(kind)
 
 
 def _is_filled_sequence(*args: Any) -> bool:

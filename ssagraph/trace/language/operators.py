@@ -13,6 +13,7 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.boundary.growing import before_append, before_index
 from ssagraph.trace.flow.choices import for_each_choice, with_key
+from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.indexing import set_item
@@ -20,6 +21,7 @@ from ssagraph.trace.values.operands import integer, is_integer
 
 from .attributes import attr
 from .calls import call, python_type
+from .instances import Attributes
 from .mutation import fresh, prepare_change
 
 
@@ -79,6 +81,9 @@ def identical(a: object, b: object) -> object:
         return for_each_choice(identical, [a, b])
     if a is b or a is None or b is None:
         return a is b
+    for x, flag in ((a, b), (b, a)):
+        if isinstance(x, Scalar) and type(flag) is bool:
+            return for_each_type(lambda one, flag: python_type(one) is bool and one == flag, [x, flag])
     if isinstance(a, Function) or isinstance(b, Function):
         return bool(a == b) if isinstance(a, Function) else bool(b == a)
     if isinstance(a, Instance) and isinstance(b, Instance):
@@ -90,7 +95,7 @@ def identical(a: object, b: object) -> object:
     else:
         is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
         is_stand_in = type(a) is type(b) and (
-            isinstance(a, (list, dict, tuple)) or (type(a) is str and a == b)
+            isinstance(a, (list, dict, tuple, Attributes)) or (type(a) is str and a == b)
         )
         is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
     if is_unknown:

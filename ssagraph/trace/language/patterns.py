@@ -9,9 +9,9 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow.branches import logical_and, logical_or, truth
-from ssagraph.trace.flow.handlers import guard_absence
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Once, Range
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.values.operands import is_integer
@@ -20,6 +20,7 @@ from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 from .attributes import attr
 from .calls import call, python_type
 from .comprehensions import fold
+from .instances import if_missing
 from .mutation import fresh
 
 # A pattern such as `int(n)` captures the subject itself.
@@ -34,7 +35,7 @@ def is_in(item: object, container: Any) -> object:
     if isinstance(container, Array):
         return truth(call(attr(container == item, "any")))
     if isinstance(container, Instance):
-        return truth(call(attr(container, "__contains__"), item))
+        return truth(container.__contains__(item))
     if isinstance(container, (range, Range)) and is_integer(item):
         return _is_in_range(call(operator.index, item), container)
     if isinstance(container, (tuple, list)) and not holds_run_time_values((item, container)):
@@ -76,12 +77,7 @@ def type_in_python(x: object) -> type:
 def has_attribute(thing: object, name: str) -> object:
     if isinstance(thing, (Array, Scalar)):
         return for_each_type(lambda x: hasattr(python_type(x), name), [thing])
-    try:
-        attr(thing, name)
-    except AttributeError as error:
-        guard_absence(error)
-        return False
-    return True
+    return if_missing(lambda: attr(thing, name), lambda: MISSING) is not MISSING
 
 
 def is_sequence(subject: object, count: int, allows_more: bool) -> object:

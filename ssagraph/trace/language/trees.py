@@ -11,12 +11,14 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import ITEMS, container_of
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.operands import as_array, operand
 
 from .attributes import attr
+from .instances import attribute_names, plain_items
 
 # The keys that lead from the root to a place.
 Path: TypeAlias = tuple[Hashable, ...]
@@ -31,6 +33,9 @@ def parts_of(thing: object) -> dict[Any, object] | None:
     items = items_of(thing)
     if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
         return {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)}
+    if items is None and isinstance(thing, Instance) and container_of(thing.kind):
+        # An attribute might be another name for an item, as after `self.__dict__ = self`.
+        return None if attribute_names(thing) else {ITEMS: plain_items(thing)}
     return items
 
 
@@ -79,7 +84,7 @@ class Tree:
             kind_of(thing),
             {key: self._take_apart(item, (*path, key)) for key, item in items.items()},
         )
-        read = thing.read if isinstance(thing, Instance) else None
+        read = thing.read if isinstance(thing, Instance) and ITEMS not in items else None
 
         def make(leaves: Iterator[object]) -> object:
             made = {key: make_item(leaves) for key, make_item in makers.items()}

@@ -30,6 +30,7 @@ from ssagraph.trace.arrays.handles import (
     wrap,
 )
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
 from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.state.warning import warn_if
@@ -81,6 +82,12 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
         return operand(nested) if dtype is None else converted(nested, dtype)
     if base_number(nested) is not nested:
         return operand(nested) if dtype is None else converted(nested, dtype)
+    if (
+        isinstance(nested, Instance)
+        and issubclass(nested.kind, list)
+        and not defines(nested.kind, "__array__")
+    ):
+        return assemble(list(nested), dtype)  # type: ignore[call-overload]
     if isinstance(nested, Choice):
         raise CompileError(
             "data decides whether this is a number", "Use it inside the branch that gives one."

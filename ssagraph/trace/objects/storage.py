@@ -1,0 +1,79 @@
+"""What real classes and objects hold, read and written without running their `__getattr__` and the like."""
+
+from __future__ import annotations
+
+from types import FunctionType, MemberDescriptorType
+from typing import Any
+
+from .library_code import is_library
+from .places import MISSING
+
+# An instance of a subclass of dict or list is traced as one that has a plain container under this name.
+ITEMS = "<items>"
+# Bases that give their instances no state of their own.
+_EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
+
+
+def member_of(kind: type, name: str) -> Any:
+    """What the first class in the MRO that has `name` holds under it, or MISSING."""
+    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+
+
+def defines(kind: type, name: str) -> bool:
+    return member_of(kind, name) is not MISSING
+
+
+def is_plain(kind: type) -> bool:
+    """Whether the attributes of an instance are all the state that it has."""
+    return not _bases_with_state(kind)
+
+
+def container_of(kind: type) -> type | None:
+    """`dict` or `list`, if a class of the user's has its state from that base alone."""
+    bases = _bases_with_state(kind)
+    return bases[0] if bases in ([dict], [list]) and not is_library(kind) else None
+
+
+def _bases_with_state(kind: type) -> list[type]:
+    return [base for base in kind.__mro__ if is_library(base) and base.__name__ not in _EMPTY_BASES]
+
+
+def stored(thing: Any, name: str) -> object:
+    """What an object itself holds under `name`, or MISSING."""
+    if name == ITEMS:
+        return dict(dict.items(thing)) if isinstance(thing, dict) else list.copy(thing)
+    try:
+        if type(slot := member_of(type(thing), name)) is MemberDescriptorType:
+            return slot.__get__(thing)
+        return dict.get(object.__getattribute__(thing, "__dict__"), name, MISSING)
+    except AttributeError:
+        return MISSING
+
+
+def holds(thing: object, name: str) -> bool:
+    return stored(thing, name) is not MISSING
+
+
+def names_in(thing: object, _: None) -> str:
+    """The keys of its `__dict__`, as one string, which a guard compares whole."""
+    return "\0".join(vars(thing))
+
+
+def blank(kind: type) -> object:
+    """An instance that holds nothing yet."""
+    makers = (member_of(base, "__new__") for base in kind.__mro__)
+    return next(maker for maker in makers if not isinstance(maker, staticmethod))(kind)
+
+
+def store(thing: Any, name: str, value: Any) -> None:
+    """The inverse of `stored`. A library's `__setattr__`, which is not traced, runs now."""
+    kind = type(thing)
+    hook, member = kind.__setattr__, member_of(kind, name)
+    if name == ITEMS:
+        (dict.update if isinstance(thing, dict) else list.extend)(thing, value)
+    elif isinstance(hook, FunctionType) and is_library(hook):
+        setattr(thing, name, value)
+    elif type(member) is MemberDescriptorType:
+        member.__set__(thing, value)
+    else:
+        object.__getattribute__(thing, "__dict__")[name] = value
