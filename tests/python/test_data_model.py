@@ -131,6 +131,7 @@ def lists(x, k):
         [item for item in SERIES],
         np.array(made),
         list(reversed(BUNCH)),
+        x[Series([1, 0], 1)],
     )
 
 

@@ -26,6 +26,7 @@ from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.known import assumed, can_assume
 
 from .assignment import assign
+from .forms import kind_of
 from .operands import as_index, assemble, converted, integer, is_integer, operand, warn_of_discarding
 
 _INVALID = (
@@ -148,7 +149,7 @@ def _classify(item: object) -> Operand | slice | EllipsisType | None:
     if item is None or item is ... or isinstance(item, slice):
         return item
     item = _as_numpy_reads(item) if isinstance(item, Boxed) else as_index(item)
-    if isinstance(item, (list, tuple, range)):
+    if issubclass(kind_of(item), (list, tuple, range)):
         value = assemble(item)
         value = astype(value, POSITION) if 0 in type_of(value).shape else value
     elif isinstance(item, (Array, Scalar, int, np.generic)):
