@@ -77,6 +77,12 @@ class Bunch(dict):
         return 0.5
 
 
+class Record(dict):
+    def __init__(self, **items):
+        super().__init__(**items)
+        self.__dict__ = self
+
+
 class Series(list):
     def __init__(self, items, scale):
         super().__init__(items)
@@ -135,12 +141,20 @@ def lists(x, k):
     )
 
 
+def records(x, k):
+    made = Record(a=x[0])
+    made.b = x
+    for i in range(k):
+        made.a = made["a"] * x[i]
+    return made.a * made["b"], made, hasattr(made, "c")
+
+
 def frozen(x, k):
     square = Frozen(x[0])
     return square.area, [name for name in vars(square)], "area" in square.__dict__
 
 
-@pytest.mark.parametrize("function", [fallback, descriptors, every_read, dicts, lists, frozen])
+@pytest.mark.parametrize("function", [fallback, descriptors, every_read, dicts, lists, records, frozen])
 def test_values_and_gradients(function):
     compiled = sg.to_static(function, backend="interpreter")
     for args in INPUTS:
@@ -215,6 +229,11 @@ def test_gradient_with_respect_to_a_bunch():
     gradient = sg.to_static(sg.grad(lambda p: p.cd * np.sum(p.ab**2)), backend="interpreter")(BUNCH)
     assert_same(gradient, Bunch(ab=4 * BUNCH.ab, cd=gradient.cd))
     assert gradient.cd == 14
+
+
+def test_items_stay_attributes_in_a_result():
+    made = sg.to_static(records, backend="interpreter")(*INPUTS[0])[1]
+    assert vars(made) is made
 
 
 def test_signatures():

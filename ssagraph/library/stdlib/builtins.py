@@ -58,7 +58,7 @@ def length(x: object) -> object:
         return wrap(as_array(x).sizes[0])
     if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
-    return x.__len__() if isinstance(x, Instance) else len(x)
+    return x.__len__() if isinstance(x, Instance) else len(x)  # type: ignore[attr-defined]
 
 
 @implements(getattr, takes_mixed=True)

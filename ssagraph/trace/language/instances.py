@@ -32,6 +32,7 @@ from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import (
     ITEMS,
+    OWN_DICT,
     container_of,
     defines,
     holds,
@@ -106,8 +107,9 @@ def _look_up(instance: Instance, name: str, call: Call) -> object:
         if name in instance.attributes and name in getattr(kind, "__dataclass_fields__", ()):
             _refuse(instance, f"the field `.{name}`")  # A derivative may have put its own value there.
         return _bound(instance, kind, name, call)
-    if name in instance.attributes:
-        return instance.attributes[name]
+    own: Any = instance.attributes[ITEMS] if OWN_DICT in instance.attributes else instance.attributes
+    if name in own:
+        return own[name]
     is_slot = type(member) is MemberDescriptorType
     if defines(type(member), "__get__") and not is_slot and not _has_own(instance, name):
         return _bound(instance, kind, name, call)
@@ -155,7 +157,7 @@ def _bound(instance: Instance, owner: type, name: str, call: Call) -> object:
             return MethodType(class_attribute(owner, name), instance)
         if isinstance(member, property):
             return call(_function_in(owner, name, "fget"), instance)
-        if type(member) is functools.cached_property:
+        if type(member) is functools.cached_property and OWN_DICT not in instance.attributes:
             value = call(_function_in(owner, name, "func"), instance)
             current_trace().record(Entry(instance.attributes, name), "an attribute")
             instance.attributes[name] = value
@@ -182,7 +184,16 @@ def _assign(instance: Instance, name: str, value: object, call: Call) -> None:
         if member.fset is None:
             raise AttributeError(f"property '{name}' of '{kind.__name__}' object has no setter")
         call(_function_in(kind, name, "fset"), instance, value)
-    elif _is_data_descriptor(member):
+    elif (
+        name == "__dict__"
+        and value is instance
+        and issubclass(kind, dict)
+        and [*instance.attributes] == [ITEMS]
+    ):
+        _store(instance, OWN_DICT, OWN_DICT)
+    elif OWN_DICT in instance.attributes and not defines(type(member), "__set__"):
+        call(operator.setitem, plain_items(instance), name, value)
+    elif _is_data_descriptor(member) or OWN_DICT in instance.attributes:
         _refuse(instance, f"assigning `.{name}`")
     else:
         _store(instance, name, value)
@@ -193,7 +204,8 @@ def _store(instance: Instance, name: str, value: object) -> None:
     if not (is_plain(kind) or (instance.read is None and container_of(kind))):
         _refuse(instance, f"assigning `.{name}`")
     if name not in instance.attributes:
-        before, member = MISSING, member_of(kind, name)
+        before: object = MISSING
+        member = member_of(kind, name)
         # `self.x += 1` on an array assigns what is there already.
         is_needed = len(trace.open) > 1 or trace.guards.has_read(instance.read, getattr, name)
         if is_needed and _has_own(instance, name):
@@ -394,7 +406,7 @@ def _is_data_descriptor(member: object) -> bool:
     return kind is not MemberDescriptorType and (defines(kind, "__set__") or defines(kind, "__delete__"))
 
 
-def _function_in(kind: type, name: str, part: str = "__func__") -> object:
+def _function_in(kind: type, name: str, part: str = "__func__") -> Any:
     """The function that a property, a class method or the like wraps."""
     return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(kind), _part, (name, part), name)
 

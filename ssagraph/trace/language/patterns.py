@@ -35,7 +35,7 @@ def is_in(item: object, container: Any) -> object:
     if isinstance(container, Array):
         return truth(call(attr(container == item, "any")))
     if isinstance(container, Instance):
-        return truth(container.__contains__(item))
+        return truth(container.__contains__(item))  # type: ignore[operator]
     if isinstance(container, (range, Range)) and is_integer(item):
         return _is_in_range(call(operator.index, item), container)
     if isinstance(container, (tuple, list)) and not holds_run_time_values((item, container)):

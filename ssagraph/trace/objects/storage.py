@@ -10,6 +10,8 @@ from .places import MISSING
 
 # An instance of a subclass of dict or list is traced as one that has a plain container under this name.
 ITEMS = "<items>"
+# It has this name too after `self.__dict__ = self`, which makes its items its attributes.
+OWN_DICT = "<own dict>"
 # Bases that give their instances no state of their own.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 
@@ -71,6 +73,8 @@ def store(thing: Any, name: str, value: Any) -> None:
     hook, member = kind.__setattr__, member_of(kind, name)
     if name == ITEMS:
         (dict.update if isinstance(thing, dict) else list.extend)(thing, value)
+    elif name == OWN_DICT:
+        object.__setattr__(thing, "__dict__", thing)
     elif isinstance(hook, FunctionType) and is_library(hook):
         setattr(thing, name, value)
     elif type(member) is MemberDescriptorType:
