@@ -109,6 +109,10 @@ def _until_settled(
                 return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
+            if trace.has_forked:
+                # What cannot be compiled may lie on a path that no run takes.
+                hints = Hints(may_fork=False)
+                continue
             if isinstance(error, LostChange) or not any(hints.growing.values()):
                 raise first_error or error from None
             first_error = first_error or error

@@ -54,9 +54,7 @@ class ControlFlow(Converter):
         orelse = self._define("else_branch", node, node.orelse)
         snippet = "run_if(TEST, THEN, ELSE)"
         [run] = self.statements(snippet, node, TEST=node.test, THEN=then.name, ELSE=orelse.name)
-        returns = self.returns
-        may_return = returns and self.liveness.assigned(node).issuperset(returns)
-        run.value.keywords = self._keywords(node, returns=returns if may_return else None)
+        run.value.keywords = self._branch_keywords(node)
         return [then, orelse, run]
 
     def visit_For(self, node: Node) -> list[Node]:
@@ -65,7 +63,7 @@ class ControlFlow(Converter):
             return self._keep_loop(node, [])
         body = self._define_taking(node.target, "loop_body", node, node.body)
         [run] = self.statements("run_for(ITERABLE, BODY)", node, ITERABLE=node.iter, BODY=body.name)
-        run.value.keywords = self._keywords(node, stop=self.function.stops.get(node))
+        run.value.keywords = self._loop_keywords(node)
         return [body, run]
 
     def visit_While(self, node: Node) -> list[Node]:
@@ -77,7 +75,7 @@ class ControlFlow(Converter):
         test = self._define("loop_test", node, self.statements("return TEST", node.test, TEST=node.test))
         body = self._define("loop_body", node, node.body)
         [run] = self.statements("run_while(TEST, BODY)", node, TEST=test.name, BODY=body.name)
-        run.value.keywords = self._keywords(node, stop=self.function.stops.get(node))
+        run.value.keywords = self._loop_keywords(node)
         return [test, body, run]
 
     def visit_With(self, node: Node) -> list[Node]:
@@ -87,6 +85,7 @@ class ControlFlow(Converter):
         return [body, *self.statements("run_with(MANAGER, BODY)", node, **parts)]
 
     def visit_Try(self, node: Node) -> list[Node]:
+        keywords = [] if node.finalbody else self._branch_keywords(node)
         body = self._define("try_body", node, node.body)
         if node.finalbody:
             final = self._define("final_body", node, node.finalbody)
@@ -100,7 +99,9 @@ class ControlFlow(Converter):
             definitions.append(definition)
             clauses.append(self.expression("(lambda: KINDS, HANDLER)", handler, **parts))
         parts = {"BODY": body.name, "ELSE": orelse.name, "CLAUSES": clauses}
-        return definitions + self.statements("run_try(BODY, ELSE, CLAUSES)", node, **parts)
+        [run] = self.statements("run_try(BODY, ELSE, CLAUSES)", node, **parts)
+        run.value.keywords = keywords
+        return [*definitions, run]
 
     def _yields(self, nodes: list[Node]) -> bool:
         return self.function.is_generator and suspends(nodes)
@@ -139,6 +140,14 @@ class ControlFlow(Converter):
         body = self._declare(bound_names(block)) + self.block(block)
         [definition] = self.statements("def NAME(): BODY", at, NAME=self.names.shared(stem), BODY=body)
         return definition
+
+    def _branch_keywords(self, node: Node) -> list[Node]:
+        may_return = self.returns and self.liveness.assigned(node).issuperset(self.returns)
+        return self._keywords(node, returns=self.returns if may_return else None)
+
+    def _loop_keywords(self, node: Node) -> list[Node]:
+        stop = self.function.stops.get(node)
+        return self._keywords(node, stop=stop, internal=tuple(sorted(self.liveness.internal(node) - {stop})))
 
     def _keywords(self, node: Node, **others: object) -> list[Node]:
         assigned, live = self.liveness.assigned(node), self.liveness.live(node)

@@ -11,7 +11,8 @@ from ssagraph.transpile.scopes import Node, bound_names, read_names
 class Liveness:
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._live: dict[Node, set[str]] = {}  # After each `if`, and at the head of each loop.
+        self._live: dict[Node, set[str]] = {}  # After each `if` and `try`, and at the head of each loop.
+        self._after_loop: dict[Node, set[str]] = {}
         self._on_error: set[str] = set()  # What is live wherever an exception may lead.
         # A statement in a loop is visited many times, but need only be searched once.
         self._reads = functools.cache(lambda node: read_names([node]))
@@ -24,10 +25,16 @@ class Liveness:
         """The variables that an `if` or a loop assigns, and whose values may be read later."""
         return self.assigned(node) & (self._live[node] | self._function.captured)
 
+    def internal(self, loop: Node) -> set[str]:
+        """The live variables of a loop that nothing reads once it has ended."""
+        return self.live(loop) - self._after_loop[loop] - self._function.captured
+
     def _assigned(self, node: Node) -> set[str]:
         """The locals bound by the parts of an `if` or a loop that will become functions."""
         if isinstance(node, gast.If):
             return bound_names(node.body + node.orelse) & self._function.locals
+        if isinstance(node, gast.Try):
+            return bound_names([node]) & self._function.locals
         head = node.target if isinstance(node, gast.For) else node.test
         return bound_names([head, *node.body]) & self._function.locals | self._stop(node)
 
@@ -39,8 +46,10 @@ class Liveness:
                 case gast.If():
                     live = self._step(statement.test, self._branches(statement, live))
                 case gast.For():
+                    self._after_loop[statement] = live
                     live = self._step(statement.iter, self._loop(statement, [statement.target], live))
                 case gast.While():
+                    self._after_loop[statement] = live
                     # What a walrus in the test binds passes to the body, so it counts as carried.
                     live = self._loop(statement, [], live | self._reads(statement.test))
                 case gast.With():
@@ -59,6 +68,7 @@ class Liveness:
         if node.finalbody:
             live = self._block(node.finalbody, live)
             return self._protected(node.body, live, live)
+        live = self._joined(node, live)
         on_error: set[str] = set()
         for handler in node.handlers:
             head = [part for part in (handler.type, handler.name) if part]
@@ -75,13 +85,18 @@ class Liveness:
         return (live - self._kills(node)) | self._reads(node)
 
     def _branches(self, node: Node, live: set[str]) -> set[str]:
+        live = self._joined(node, live)
+        return self._block(node.body, live) | self._block(node.orelse, live)
+
+    def _joined(self, node: Node, live: set[str]) -> set[str]:
+        """Note what is live where the paths through an `if` or a `try` meet."""
         self._live[node] = live
         if self._function.returns:
             # `returned` tells `run_if` on which path the other variables have no meaning.
             returned, result = self._function.returns
             if returned in self.assigned(node) and self.live(node) - {result}:
                 live = self._live[node] = live | {returned}
-        return self._block(node.body, live) | self._block(node.orelse, live)
+        return live
 
     def _loop(self, node: Node, targets: list[Node], live: set[str]) -> set[str]:
         # Resuming from the last visit keeps the cost of nested loops from multiplying.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from python.comparing import INPUTS, agree, assert_same, compiled, observe
+from python.comparing import INPUTS, agree, assert_same, compiled, function, observe
 
 BODIES = {
     "match values": "match k:\n case 0 | 1: y = x\n case 2: y = -x\n case _: y = x * 2\nreturn y",
@@ -98,12 +98,23 @@ def test_refused(body, cause):
         "try: return x[k + 2]\nexcept LookupError: return x[0]",
         "try:\n if k > 1: raise KeyError\nexcept KeyError: pass\nreturn x[3]",
         "try:\n if k > 1: raise KeyError(k)\nexcept KeyError: pass\nreturn x[3]",
-        "try: math.isqrt(2 - k)\nexcept ValueError: return x[0]\nreturn x[3]",
         "try: np.linalg.cholesky(np.eye(2) * x[0])\nexcept np.linalg.LinAlgError: return x[0]\nreturn x[3]",
+    ],
+)
+def test_failure_that_depends_on_data_is_handled(body, backend):
+    f = compiled(body, backend)
+    assert [f(*inputs) for inputs in INPUTS[:2]] == [0.25, function(body)(*INPUTS[1])]
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "try: math.isqrt(2 - k)\nexcept ValueError: return x[0]\nreturn x[3]",
         "try: return x[k + 2]\nfinally: print('last')",
     ],
 )
-def test_failure_that_would_be_handled_is_refused_when_it_happens(body, backend):
+def test_failure_that_cannot_be_handled_is_refused_when_it_happens(body, backend):
     f = compiled(body, backend)
     assert f(*INPUTS[0]) == 0.25
     with pytest.raises(sg.CompileError, match="inside a try"):

@@ -49,7 +49,7 @@ def run_if(test, then, orelse, assigned=(), live=(), returns=None):
     forget_dead(cells, assigned, live)
 
 
-def run_for(iterable, body, assigned=(), live=(), stop=None):
+def run_for(iterable, body, assigned=(), live=(), stop=None, internal=()):
     cells = cells_of(body)
     forget_dead(cells, assigned, live)
     for item in iterable:
@@ -57,17 +57,24 @@ def run_for(iterable, body, assigned=(), live=(), stop=None):
         forget_dead(cells, assigned, live)
         if stop and cells[stop].cell_contents:
             break
+    forget_dead(cells, internal, ())
 
 
-def run_while(test, body, assigned=(), live=(), stop=None):
+def run_while(test, body, assigned=(), live=(), stop=None, internal=()):
     cells = cells_of(test, body)
     forget_dead(cells, assigned, live)
     while not (stop and cells[stop].cell_contents) and test():
         body()
         forget_dead(cells, assigned, live)
+    forget_dead(cells, internal, ())
 
 
-def run_try(body, orelse, *clauses):
+def run_try(body, orelse, *clauses, assigned=(), live=(), returns=None):
+    handle(body, orelse, clauses)
+    forget_dead(cells_of(body, orelse, *(handler for _, handler in clauses)), assigned, live)
+
+
+def handle(body, orelse, clauses):
     try:
         body()
     except Exception as error:

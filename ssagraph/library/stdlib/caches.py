@@ -111,10 +111,13 @@ def _look_up(function: _Cached, key: _Key) -> object:
 
 def _without_cache(function: _Cached, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     """With run-time arguments the function is compiled, which is the same only if it has no effect."""
-    operations = current_trace().builder.scope.region.operations
-    start = len(operations)
+    trace = current_trace()
+    operations = trace.builder.scope.region.operations
+    start, depth = len(operations), len(trace.open)
     result = call(function.__wrapped__, *args, **kwargs)
-    if any(map(shows_repetition, operations[start:])):
+    # Inside a `try`, the call may end in another scope.
+    later = [operation for fork in trace.open[depth:] for operation in fork.scope.region.operations]
+    if any(map(shows_repetition, operations[start:] + later)):
         raise CompileError(
             f"{name_of(function)} prints or draws random numbers, which its cache would keep it from doing "
             "twice, and its arguments are known only at run time",

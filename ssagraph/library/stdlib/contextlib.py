@@ -10,7 +10,7 @@ from typing import NoReturn, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.flow.handlers import run_try
+from ssagraph.trace.flow.handlers import run_protected
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
@@ -43,7 +43,7 @@ def run_with(manager: object, body: Body) -> None:
             raise error
 
     entered = call(enter)
-    run_try(lambda: body(entered), lambda: call(leave, None, None, None), (lambda: Exception, handle))
+    run_protected(lambda: body(entered), lambda: call(leave, None, None, None), (lambda: Exception, handle))
 
 
 @implements(contextlib.nullcontext, takes_mixed=True)
@@ -53,7 +53,9 @@ def nullcontext(enter_result: object = None) -> Manager:
 
 @implements(contextlib.suppress)
 def suppress(*kinds: type[BaseException]) -> Manager:
-    return Manager(lambda body: run_try(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None)))
+    return Manager(
+        lambda body: run_protected(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None))
+    )
 
 
 @implements(np.errstate)

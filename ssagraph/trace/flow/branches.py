@@ -11,12 +11,14 @@ from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Branch
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, join
 from ssagraph.trace.values.operands import condition
 
+from .catching import Catcher, Failure, catcher_here
 from .failures import Unreachable, attempt
 from .junction import Junction
 from .mismatches import refusal
@@ -83,11 +85,55 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     """Trace both arms, and return their variables as they are after the branch."""
     trace, branch = current_trace(), Branch(taken)
     constructs = [Construct(scope) for scope in branch.arms]
-    outcomes, changes = [], []
-    for construct, arm in zip(constructs, arms, strict=True):
+    catcher = catcher_here()
+    outcomes: list[dict[Hashable, object] | Absent] = []
+    changes: list[dict[Place, object]] = []
+    for side, (construct, arm) in enumerate(zip(constructs, arms, strict=True)):
         with trace.inside(construct):
-            outcomes.append(attempt(arm))
+            outcome = attempt(partial(_catching, arm, catcher) if catcher else arm)
         changes.append(construct.undo())
+        if isinstance(outcome, Failure):
+            assert catcher is not None
+            catcher.fork(branch, constructs, side, outcome, changes[side])
+            return arms[1]() if side == 0 else _resume(outcomes[0], changes[0])
+        outcomes.append(outcome)
+    try:
+        return join_arms(branch, constructs, outcomes, changes, returns)
+    except Mismatch as mismatch:
+        reason = refusal(mismatch, "and data decides which", "on both paths")
+        loops = loops_behind(taken)
+        # It is often the first iteration alone that differs.
+        is_untried = trace.hints.unrolled.keys().isdisjoint(loops)
+        trace.unroll(loops, reason, 1 if is_untried else math.inf)
+
+
+def _catching(arm: Arm, catcher: Catcher) -> dict[Hashable, object] | Failure:
+    try:
+        return arm()
+    except Exception as error:
+        if failure := catcher.failure(error):
+            return failure
+        raise
+
+
+def _resume(outcome: dict[Hashable, object] | Absent, changes: dict[Place, object]) -> dict[Hashable, object]:
+    """Go on from the end of an arm that has been traced and undone."""
+    if isinstance(outcome, Absent):
+        raise Unreachable
+    for place, contents in changes.items():
+        place.set(contents)
+    return outcome
+
+
+def join_arms(
+    branch: Branch,
+    constructs: Sequence[Construct],
+    outcomes: Sequence[dict[Hashable, object] | Absent],
+    changes: Sequence[dict[Place, object]],
+    returns: Sequence[str] | None,
+) -> dict[Hashable, object]:
+    """Finish a branch, given the variables and the changed places with which each arm ends."""
+    trace = current_trace()
     reached = [outcome for outcome in outcomes if not isinstance(outcome, Absent)]
     if not reached:
         branch.finish()
@@ -102,14 +148,7 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
         left = dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed
         state.update(left.items())
     junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
-    try:
-        junction.widen(states[1])
-    except Mismatch as mismatch:
-        reason = refusal(mismatch, "and data decides which", "on both paths")
-        loops = loops_behind(taken)
-        # It is often the first iteration alone that differs.
-        is_untried = trace.hints.unrolled.keys().isdisjoint(loops)
-        trace.unroll(loops, reason, 1 if is_untried else math.inf)
+    junction.widen(states[1])
     for scope, state in zip(branch.arms, states, strict=True):
         with trace.builder.inside(scope):
             junction.relate(state)

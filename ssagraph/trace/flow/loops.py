@@ -11,7 +11,7 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.checks import check
+from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
@@ -22,7 +22,7 @@ from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
 
 from .branches import branch_on, choose
-from .failures import attempt
+from .failures import Unreachable, attempt
 from .iteration import Guarded, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
@@ -43,8 +43,9 @@ def run_for(
     assigned: Sequence[str] = (),
     live: Sequence[str] = (),
     stop: str | None = None,
+    internal: Sequence[str] = (),
 ) -> None:
-    loop = _Loop(Variables([body], assigned, live), stop)
+    loop = _Loop(Variables([body], assigned, live), stop, internal)
     if can_push(iterable) and not loop.unrolled:
         return loop.receive(iterable, body)
     if not is_indexed(iterable):
@@ -63,15 +64,18 @@ def run_for(
         body(sequence.item(ew.add(counter, peeled)))
         return None if stop is None else ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count))
 
-    def emit() -> bool:
+    def emit() -> Operand:
         if stop is None:
             return loop.emit(for_, count, iterate)
         return loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
 
-    count = ew.subtract(length, peeled)
-    while not emit():
+    def peel() -> None:
+        nonlocal peeled, count
         body(sequence.item(peeled))
         peeled, count = peeled + 1, ew.subtract(count, 1)
+
+    count = ew.subtract(length, peeled)
+    loop.run(emit, peel)
 
 
 def run_while(
@@ -80,8 +84,9 @@ def run_while(
     assigned: Sequence[str] = (),
     live: Sequence[str] = (),
     stop: str | None = None,
+    internal: Sequence[str] = (),
 ) -> None:
-    loop = _Loop(Variables([test, body], assigned, live), stop)
+    loop = _Loop(Variables([test, body], assigned, live), stop, internal)
 
     def holds() -> Operand:
         return condition(choose(wrap(loop.goes_on()), lambda: wrap(condition(test())), lambda: False))
@@ -100,16 +105,22 @@ def run_while(
         current_trace().spend(loop.site)
         body()
         proceed, peeled = decided(holds()), peeled + 1
-    while not loop.emit(while_, proceed, iterate):
+
+    def peel() -> None:
+        nonlocal proceed
         body()
         proceed = holds()
 
+    loop.run(lambda: loop.emit(while_, proceed, iterate), peel)
+
 
 class _Loop:
-    def __init__(self, variables: Variables, stop: str | None) -> None:
+    def __init__(self, variables: Variables, stop: str | None, internal: Sequence[str]) -> None:
         self._trace = current_trace()
         self._variables = variables
         self._stop = stop
+        # The variables that nothing reads after the loop.
+        self._internal = internal
         self.site = self._trace.site()
         unrolling = self._trace.hints.unrolled.get(self.site)
         self.unrolled = unrolling.iterations if unrolling else 0
@@ -156,15 +167,40 @@ class _Loop:
         if isinstance(self.goes_on(), Value):
             self._trace.freeze(iterator)  # How far it has come depends on data.
 
+    def run(self, emit: Callable[[], Operand], peel: Callable[[], None]) -> None:
+        """Trace iterations by themselves, with `peel`, until `emit` can make a loop of the rest."""
+        while (starts := emit()) is True:
+            peel()
+        if starts is False:
+            return
+        # Data decides whether it runs at all. Only what is read afterwards must agree between the two paths.
+        lasting = self._variables.without(self._internal)
+        ran: dict[Hashable, object] = {}
+
+        def enter() -> None:
+            peel()
+            self.run(emit, peel)
+            ran.update(lasting.live_state())
+
+        def skip() -> None:
+            try:
+                Junction({name: Fixed(thing) for name, thing in ran.items()}).widen(lasting.live_state())
+            except Mismatch as mismatch:
+                raise_(error=_unsettled(mismatch))
+                raise Unreachable from None
+
+        self._trace.has_forked = True
+        branch_on(starts, (enter, skip), lasting)
+
     def emit(
         self, kind: LoopOp, head: Operand, iterate: Callable[[Value], Operand], limit: Operand = None
-    ) -> bool:
+    ) -> Operand:
         """Trace the body until what it carries has room for what it produces.
 
-        Gives False, and emits no loop, if the first iteration is sure to run and must be traced by itself.
+        Gives False if that is done. If the first iteration must be traced by itself, gives whether it runs.
         """
         if is_literal(head) and head <= 0:
-            return True
+            return False
         trace, variables = self._trace, self._variables
         summary = self._summary()
         # The places that it changed last time, if they are still those of the present pass.
@@ -218,7 +254,7 @@ class _Loop:
         if mismatch is not None:
             restore({place: place.get() for place in places} | entry)
             starts = ew.less(0, head) if kind is for_ else head
-            return not self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
+            return self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
         summary.forms = dict(junction.forms)
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
@@ -230,11 +266,11 @@ class _Loop:
         )
         for cell, conditions in junction.alias_candidates().items():
             settle(cell, loop.parts, conditions)
-        return True
+        return False
 
-    def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> bool:
+    def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> Operand:
         """Whether a loop that changes the kind of something runs at all, which decides that kind."""
-        reason = refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
+        reason = _changing(mismatch)
         self._peeled += 1
         if isinstance(condition, Value) and self._peeled <= _MOST_PEELED:
             if can_assume(condition):
@@ -242,8 +278,10 @@ class _Loop:
             # A count that follows another loop may become a constant once that is unrolled.
             with contextlib.suppress(CompileError):
                 self._trace.unroll(loops_behind(condition) if is_counted else [], reason)
-            message = f"{reason.cause}, and this time the loop ends before that settles. {reason.way_out}"
-            check(condition, error=CompileError(message.replace("{", "{{").replace("}", "}}")))
+            if mismatch.holder in self._internal and self._trace.hints.may_fork:
+                return condition
+            message = str(_unsettled(mismatch)).replace("{", "{{").replace("}", "}}")
+            check(condition, error=CompileError(message))
             return True
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
@@ -261,3 +299,12 @@ class _Loop:
             return LoopSummary()
         outer.visits[self.site] += 1
         return outer.inner.setdefault((self.site, outer.visits[self.site]), LoopSummary())
+
+
+def _changing(mismatch: Mismatch) -> CompileError:
+    return refusal(mismatch, "as this loop goes round", "before the loop and throughout it")
+
+
+def _unsettled(mismatch: Mismatch) -> CompileError:
+    reason = _changing(mismatch)
+    return CompileError(f"{reason.cause}, and this time the loop ends before that settles. {reason.way_out}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ssagraph.trace.objects.places import Place
@@ -42,6 +43,12 @@ class Variables:
 
     def __getitem__(self, name: str) -> object:
         return self.places[name].get()
+
+    def without(self, dead: Sequence[str]) -> Variables:
+        """The same variables, of which fewer are live."""
+        fewer = copy.copy(self)
+        fewer.live = [name for name in self.live if name not in dead]
+        return fewer
 
     def snapshot(self) -> dict[Hashable, object]:
         return {name: self[name] for name in self.places}

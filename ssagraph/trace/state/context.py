@@ -75,6 +75,8 @@ class Construct:
     summary: LoopSummary | None = None
     # What each place that is older than the construct, and was changed inside it, held before.
     journal: dict[Place, object] = field(default_factory=dict)
+    # The places, and the objects without one, that code directly inside it has set about changing.
+    announced: list[object] = field(default_factory=list)
     # How many of the user's frames were running when it was entered.
     depth: int = 0
     # Of a staged call: whether an object came through its arguments, so that changes to it stay inside.
@@ -97,6 +99,8 @@ class Hints:
     growing: dict[Hashable, Any] = field(default_factory=dict)
     # The paths of the inputs that share memory.
     sharing: set[Hashable] = field(default_factory=set)
+    # Whether a rare path may get a branch of its own. If not, it is refused when a run takes it.
+    may_fork: bool = True
 
 
 class Trace:
@@ -126,6 +130,8 @@ class Trace:
         self.observed: dict[Hashable, Any] | None = None
         # Whether the program may have to go on from a pause, and whether it may pause itself.
         self.is_resumable = self.is_provisional = False
+        # Whether it has made use of `Hints.may_fork`.
+        self.has_forked = False
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -210,6 +216,7 @@ class Trace:
             since = self.open[self.open.index(birth) + 1 :]
         elif since is None:
             return self.allow_change(place.holder, description)
+        self.open[-1].announced.append(place)
         for construct in since:
             if place not in construct.journal:
                 construct.journal[place] = place.get()
@@ -225,6 +232,7 @@ class Trace:
 
     def allow_change(self, thing: object, description: str) -> None:
         """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""
+        self.open[-1].announced.append(thing)
         call = next(construct for construct in reversed(self.open) if construct.is_call)
         _, birth = self._births.get(id(thing), (thing, call))
         if birth is None or birth is self._outside:
