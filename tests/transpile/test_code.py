@@ -55,6 +55,7 @@ def test_only_what_is_read_later_is_live():
 
 def test_loop_carries_what_a_later_iteration_reads():
     assert keywords("for k in x:\n t = k + v\n v = i\n i = t\n if t: break")[0] == {
+        "internal": ("i", "v"),
         "assigned": ("broke", "i", "k", "t", "v"),
         "live": ("broke", "i", "v"),
         "stop": "broke",
