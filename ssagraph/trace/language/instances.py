@@ -25,7 +25,7 @@ from ssagraph.errors import CompileError
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Choice
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.flow.handlers import run_try
+from ssagraph.trace.flow.handlers import run_protected
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.signatures import Traceable
@@ -92,7 +92,7 @@ def get_attribute(instance: Instance, name: str, call: Call) -> object:
 def if_missing(look_up: Callable[[], object], fall_back: Callable[[], object]) -> object:
     """What `look_up` gives or, if it raises AttributeError, what `fall_back` does."""
     found: list[object] = []
-    run_try(lambda: found.append(look_up()), lambda: None, (lambda: AttributeError, lambda _: None))
+    run_protected(lambda: found.append(look_up()), lambda: None, (lambda: AttributeError, lambda _: None))
     return found[0] if found else fall_back()
 
 
