@@ -59,6 +59,7 @@ def run_for(
             raise current_trace().hints.unrolled[loop.site].reason from None
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
+    count = ew.subtract(length, peeled)
 
     def iterate(counter: Value) -> Operand:
         body(sequence.item(ew.add(counter, peeled)))
@@ -74,7 +75,6 @@ def run_for(
         body(sequence.item(peeled))
         peeled, count = peeled + 1, ew.subtract(count, 1)
 
-    count = ew.subtract(length, peeled)
     loop.run(emit, peel)
 
 
