@@ -116,6 +116,26 @@ def assigns_a_nonlocal(x):
     return root
 
 
+def changed_unless_it_raises(x):
+    state = {"n": x[2]}
+    if x[2] > 0:
+        state["n"] += x[1]
+    else:
+        raise KeyError
+    state["n"] *= 2
+    return state["n"]
+
+
+def changed_and_chosen(x):
+    first, second = {"n": x[2]}, {"n": x[0]}
+    if x[0] > 0:
+        first["n"] += x[1]
+        chosen = (first, 1)
+    else:
+        chosen = (second, 2)
+    return chosen[0]["n"]
+
+
 def dead_variable(x):
     root = x * x
     todo = np.nonzero(x > 1)[0]
@@ -135,6 +155,8 @@ def dead_variable(x):
         writes_so_far,
         raised_by_a_callee,
         assigns_a_nonlocal,
+        changed_unless_it_raises,
+        changed_and_chosen,
         dead_variable,
     ],
 )

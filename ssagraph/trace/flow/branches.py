@@ -15,7 +15,7 @@ from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import loops_behind
-from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, join
+from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, contents_of, items_of, join, kind_of, rebuild
 from ssagraph.trace.values.operands import condition
 
 from .catching import Catcher, Failure, catcher_here
@@ -120,8 +120,7 @@ def _resume(outcome: dict[Hashable, object] | Absent, changes: dict[Place, objec
     """Go on from the end of an arm that has been traced and undone."""
     if isinstance(outcome, Absent):
         raise Unreachable
-    for place, contents in changes.items():
-        place.set(contents)
+    _set_places(changes)
     return outcome
 
 
@@ -147,6 +146,8 @@ def join_arms(
     for state, outcome, changed in zip(states, outcomes, changes, strict=True):
         left = dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed
         state.update(left.items())
+    _keep_older_containers(states)
+    states = [_as_left(states[side], states[1 - side], changes[side]) for side in (0, 1)]
     junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
     junction.widen(states[1])
     for scope, state in zip(branch.arms, states, strict=True):
@@ -160,6 +161,48 @@ def join_arms(
     for place in places:
         place.set(merged[place])
     return merged
+
+
+def _keep_older_containers(states: Sequence[dict[Hashable, object]]) -> None:
+    """One that is older than the branch needs no stand-in, if the other path has no use for its name."""
+    for state, other in (states, states[::-1]):
+        for name, thing in state.items():
+            if other[name] is Absent.UNSET and current_trace().is_alive(contents_of(thing)):
+                other[name] = thing
+
+
+def _as_left(
+    state: dict[Hashable, object], other: dict[Hashable, object], changes: dict[Place, object]
+) -> dict[Hashable, object]:
+    """`state`, with a copy of each container that its arm changed, and that the junction will take apart.
+
+    The container itself has been put back as it was before the branch.
+    """
+    if not changes:
+        return state
+    changed = {id(place.holder) for place in changes}
+
+    def copied(thing: object, counterpart: object) -> object:
+        if thing is counterpart or (items := items_of(thing)) is None:
+            return thing
+        others = items_of(counterpart) or {}
+        copies = {key: copied(item, others.get(key)) for key, item in items.items()}
+        if id(contents_of(thing)) not in changed and all(copies[key] is items[key] for key in items):
+            return thing
+        current_trace().freeze(contents_of(thing))
+        return rebuild(kind_of(thing), copies)
+
+    before = {place: place.get() for place in changes}
+    _set_places(changes)
+    try:
+        return {name: copied(thing, other[name]) for name, thing in state.items()}
+    finally:
+        _set_places(before)
+
+
+def _set_places(contents: dict[Place, object]) -> None:
+    for place, held in contents.items():
+        place.set(held)
 
 
 def _forget_after_return(states: list[dict[Hashable, object]], returned: str, result: str) -> None:
