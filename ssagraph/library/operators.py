@@ -16,6 +16,8 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
+from ssagraph.trace.language.array_likes import is_passive
+from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
@@ -88,7 +90,16 @@ def operate(ufunc: np.ufunc, *args: Any) -> Any:
 
 
 def _method(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
-    return lambda *args: operate(ufunc, *(reversed(args) if reflected else args))
+    def method(self: Handle, *others: object) -> object:
+        args = self, *(map(_as_array_takes, others) if isinstance(self, Array) else others)
+        return operate(ufunc, *(reversed(args) if reflected else args))
+
+    return method
+
+
+def _as_array_takes(other: object) -> object:
+    """The other operand of an array's operator."""
+    return call(np.asarray, other) if is_passive(other) else other
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
@@ -97,6 +108,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
 
 def _as_numpy_calls(ufunc: np.ufunc, rule: Callable[..., object], *args: object, **kwargs: object) -> object:
     """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
+    args = tuple(map(_as_array_takes, args))
     boxed = next((x for x in args if isinstance(x, Boxed)), None)
     return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
 

@@ -63,7 +63,7 @@ def test_raises_as_python_does(use):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (GROWN + "a.insert(1, 2.0)", "`.insert` is not supported for a list"),
+        (GROWN + "a[1:2] = [2.0]", "assigning to a slice is not supported for a list"),
         (GROWN + "del a[::2]", "removing a slice with a step"),
         (GROWN.replace("(v)", "({})"), "holding other than"),
         ("return (1, 2) if k > 1 else (1,)", "value of this expression is a tuple(?s:.*)same length"),

@@ -116,6 +116,16 @@ def _pop(items: GrowingList, key: object = -1, /) -> object:
     return item
 
 
+def _insert(items: GrowingList, key: object, item: object, /) -> None:
+    position, length = integer(key), items.length
+    position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, length))
+    items.insert(sizes.smaller(sizes.larger(position, 0), length), item)
+
+
+def _remove(items: GrowingList, item: object, /) -> None:
+    items.drop(integer(ordering.index(items, item)), 1)
+
+
 def _delete(items: GrowingList, key: object, /) -> None:
     if isinstance(key, slice) and key.step is None:
         span = normalise_slice(key, items.length)
@@ -179,7 +189,9 @@ _METHODS: dict[str, Callable[..., object]] = {
     "count": ordering.count,
     "extend": _extend,
     "index": ordering.index,
+    "insert": _insert,
     "pop": _pop,
+    "remove": _remove,
     "reverse": lambda items: items.keep(normalise_slice(slice(None, None, -1), items.length)),
     "sort": ordering.sort_numbers,
     "__delitem__": _delete,

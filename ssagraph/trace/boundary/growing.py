@@ -161,6 +161,14 @@ class GrowingList(Indexed, TracedSequence):
         position = sizes.plus(start, position)
         self._set(start, length, [leaf.assigned(column, position, x) for leaf, column, x in triples])
 
+    def insert(self, position: Operand, item: object) -> None:
+        """Put an item before the one at a position, which is at most the length."""
+        length = self.length
+        self.append(item)
+        spans = Span(0, position), Span(length, 1), Span(position, sizes.minus(length, position))
+        head, new, tail = map(self._selected, spans)
+        self._set(0, sizes.plus(length, 1), list(map(joined, map(joined, head, new), tail)))
+
     def drop(self, position: Operand, count: Operand) -> None:
         """Remove a run of items. Those after it move, unless it starts the list."""
         after, length = sizes.plus(position, count), self.length

@@ -24,6 +24,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
+from .array_likes import as_numpy_takes
 from .dry_runs import call_after_dry_run
 from .instances import (
     Attributes,
@@ -83,7 +84,9 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
                 before_append(owner, *args)
             if type(owner) is list and function.__name__ == "extend" and _is_filled_sequence(*args):
                 before_append(owner, args[0][0])
-            if type(owner) is list and function.__name__ == "pop" and owner:
+            if type(owner) is list and function.__name__ == "insert" and len(args) == 2:
+                before_append(owner, args[1])
+            if type(owner) is list and function.__name__ in ("pop", "remove") and owner:
                 before_append(owner, owner[0])
             prepare_change(owner)
         result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
@@ -115,6 +118,7 @@ def python_type(x: object) -> type:
 def _apply_rule(
     rule: Rule, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
 ) -> object:
+    args = as_numpy_takes(function, args, kwargs, call)
     box = box_of([args, list(kwargs.values())])
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from types import FunctionType, ModuleType
 
-_PACKAGES = {"numpy", "scipy", "ssagraph"}
+_PACKAGES = {"numpy", "scipy", "ssagraph", "tqdm"}
 
 
 def is_library(thing: object) -> bool:
