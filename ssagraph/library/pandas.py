@@ -6,6 +6,7 @@ A Series aligns its operands and skips NaNs, so nothing is computed on one until
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 from typing import Any, NoReturn
 
@@ -30,9 +31,13 @@ def _attribute(table: Instance, name: str) -> object:
         return call(np.asarray, fetch(_values, None, "values"), dtype)
 
     def select(key: object) -> object:
-        if type(key) is list and all(type(label) is str for label in key):
-            return fetch(_columns, tuple(key))
-        return fetch(_column, key) if type(key) is str else _refuse(table, "a key other than names of columns")
+        labels = tuple(key) if type(key) is list else (key,)
+        if any(type(label) is not str for label in labels):
+            _refuse(table, "a key other than names of columns")
+        for label in labels:
+            if not fetch(operator.contains, label):
+                raise KeyError(label)
+        return fetch(_columns, labels) if type(key) is list else fetch(operator.getitem, key)
 
     if name in ("to_numpy", "__array__"):
         return Rule(name, to_numpy)
@@ -52,10 +57,6 @@ def _values(table: Any, _: None) -> NDArray:
     values: NDArray = table.to_numpy().view()
     values.flags.writeable = False
     return values
-
-
-def _column(frame: Any, label: str) -> object:
-    return frame[label]
 
 
 def _columns(frame: Any, labels: tuple[str, ...]) -> object:

@@ -31,7 +31,10 @@ class Bar(Manager):
             "this use of a progress bar is not supported", "Only loop over it, update it and describe it."
         )
 
-    __bool__ = __len__ = __call__ = refuse
+    def __repr__(self) -> str:
+        return "a progress bar"
+
+    __bool__ = __call__ = __str__ = refuse
 
 
 class IndexedBar(Bar, Indexed):

@@ -1,5 +1,7 @@
 """Objects with `__array__`, DataFrames, progress bars, and `insert` and `remove` on lists that grow."""
 
+import collections
+
 import numpy as np
 import pytest
 
@@ -101,6 +103,28 @@ def test_progress_bars():
 )
 def test_insert_and_remove(body):
     agree(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = collections.Counter('aab', up=0)\nc.update(['b', 'z'])\nfor v in x:\n    if v > 0:\n"
+        "        c['up'] += 1\nreturn c, c['none'], sum(c.values())",
+        "d = collections.defaultdict(list)\nd['a'].append(x * k)\nreturn d",
+    ],
+)
+def test_counter_and_defaultdict(body):
+    agree(body)
+
+
+def test_a_counter_from_outside():
+    def count(x, seen):
+        seen["calls"] += 1
+        return x * seen["calls"]
+
+    f, seen = compiled(count), collections.Counter()
+    assert [f(X, seen)[2] for _ in range(4)] == [2.0, 4.0, 6.0, 8.0]
+    assert seen == {"calls": 4}
 
 
 def test_gradient_through_insert():

@@ -22,6 +22,8 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
+from ..progress import Bar
+
 _NO_DEFAULT: object = object()
 
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
@@ -56,6 +58,8 @@ def length(x: object) -> object:
         if not as_array(x).sizes:
             raise TypeError("len() of unsized object")
         return wrap(as_array(x).sizes[0])
+    if isinstance(x, Bar):
+        x.refuse()
     if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
     return x.__len__() if isinstance(x, Instance) else len(x)  # type: ignore[attr-defined]

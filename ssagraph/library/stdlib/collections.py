@@ -1,16 +1,16 @@
-"""`collections.deque`, as a list that may grow."""
+"""`collections.deque`, as a list that may grow, and `Counter`, as a dict."""
 
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
+from ssagraph.trace.arrays.handles import Array, Choice, TracedSequence, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.results import Exporter, Run
 from ssagraph.trace.flow.branches import choose
@@ -19,9 +19,11 @@ from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.language import operators
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
-from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.language.mutation import fresh, prepare_change
+from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.state.known import holds_handles
 from ssagraph.trace.values.operands import as_array, integer
 
 # Those that do what a list's do.
@@ -102,6 +104,24 @@ def deque(iterable: object = (), maxlen: IntLike | None = None) -> Deque:
     made = Deque(maxlen)
     made.extend(iterable)
     return made
+
+
+@implements(collections.Counter, takes_mixed=True)
+def counter(source: object = None, /, **counts: object) -> object:
+    made = fresh(collections.Counter())
+    update_counter(made, source, **counts)
+    return made
+
+
+@implements(collections.Counter.update, takes_mixed=True)
+def update_counter(self: Any, source: object = None, /, **counts: object) -> None:
+    if isinstance(source, (Instance, Choice)):
+        raise CompileError("counting the items of this object is not supported", "Pass a list or a dict.")
+    items = source if source is None or isinstance(source, Mapping) else list(source)  # type: ignore[call-overload]
+    if holds_handles(list(items or ())):
+        raise CompileError("counting run-time values in a Counter is not supported", "Use np.bincount.")
+    prepare_change(self)
+    self.update(items, **counts)
 
 
 def _attribute(queue: Deque, name: str) -> object:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -134,6 +135,9 @@ class Exporter:
             return self._instance(thing)
         if (items := items_of(thing)) is not None:
             return Container(type(thing), {key: self.maker(item) for key, item in items.items()})
+        if type(thing) is defaultdict:
+            parts = self.maker((thing.default_factory, dict(thing)))
+            return lambda run: defaultdict(*parts(run))
         if isinstance(thing, slice):
             bounds = self.maker((thing.start, thing.stop, thing.step))
             return lambda run: slice(*bounds(run))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -54,7 +55,7 @@ def with_key(
     position, length = integer(key), len(container)
     if isinstance(container, dict):
         keys = sorted(k for k in container if type(k) is int)
-        if len(keys) < length:
+        if len(keys) < length or isinstance(container, Counter):  # It has a count for any key.
             return action(key)
         is_there = functools.reduce(ew.logical_or, [ew.equal(position, k) for k in keys])
         if is_write:

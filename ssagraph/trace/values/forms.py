@@ -5,7 +5,7 @@ A form is what is known of a variable on every path. The join of two forms keeps
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -30,7 +30,7 @@ from ssagraph.trace.state.context import current_trace
 from .operands import mixes_signs
 
 # The kinds of dict whose items are all their state.
-DICTS = (dict, OrderedDict)
+DICTS = (dict, OrderedDict, Counter)
 # A float64 holds every integer up to this.
 _EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.

@@ -88,6 +88,11 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
         and not defines(nested.kind, "__array__")
     ):
         return assemble(list(nested), dtype)  # type: ignore[call-overload]
+    if isinstance(nested, Instance):
+        raise CompileError(
+            f"a {nested.kind.__name__} cannot be used as an array here",
+            "Convert it first, with np.asarray." if defines(nested.kind, "__array__") else "Pass an array.",
+        )
     if isinstance(nested, Choice):
         raise CompileError(
             "data decides whether this is a number", "Use it inside the branch that gives one."
