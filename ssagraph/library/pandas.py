@@ -47,7 +47,8 @@ def _attribute(table: Instance, name: str) -> object:
         return Rule("len", lambda: fetch(getattr, "shape")[0])
     if name == "__getitem__" and has_columns:
         return Rule("DataFrame.__getitem__", select)
-    if name in ("shape", "ndim", "size") or (has_columns and name[0] != "_" and not defines(table.kind, name)):
+    is_column = has_columns and not name.startswith("_") and not defines(table.kind, name)
+    if is_column or name in ("shape", "ndim", "size"):
         return fetch(getattr, name)
     _refuse(table, f"`{name}`")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
@@ -21,7 +21,7 @@ _DISPLAY = "clear close refresh reset set_description set_description_str set_po
 class Bar(Manager):
     def __init__(self, iterable: Any) -> None:
         self.run = lambda body: body(self)
-        self._iterable = iterable
+        self._iterable: Iterable[object] = iterable
 
     def __iter__(self) -> Iterator[object]:
         return iter(self._iterable)
@@ -44,6 +44,11 @@ class IndexedBar(Bar, Indexed):
 
     def take(self) -> Indexed:
         return indexed(self._iterable)
+
+
+def unless_bar(x: object) -> object:
+    """`x`, for a use in which a stand-in for a bar would not answer as the real one does."""
+    return x.refuse() if isinstance(x, Bar) else x
 
 
 def _bar(iterable: object = None, *_: object, **options: object) -> Bar:

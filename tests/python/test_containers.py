@@ -95,7 +95,8 @@ def test_progress_bars():
 @pytest.mark.parametrize(
     "body",
     [
-        GROWN + "a.insert(1, 2.0)\na.insert(-1, 3)\na.insert(99, k)\na.insert(-99, 4.0)\na.remove(3)\nreturn a",
+        GROWN
+        + "a.insert(1, 2.0)\na.insert(-1, 3)\na.insert(99, k)\na.insert(-99, 4.0)\na.remove(3)\nreturn a",
         "a = []\nfor v in x:\n    if v > -2.7:\n        a.insert(int(k), x * v)\nreturn a",
         "a = [0, 1, 2, 3]\nfor i in range(3):\n    if x[i] > 0:\n        a.remove(i)\nreturn a",
         "q = collections.deque(maxlen=2)\nfor v in x:\n    if v > -2.7:\n        q.appendleft(v)\nreturn q",

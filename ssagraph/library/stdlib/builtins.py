@@ -22,13 +22,13 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
-from ..progress import Bar
+from ..progress import unless_bar
 
 _NO_DEFAULT: object = object()
 
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
-implements(type)(type_in_python)
-implements(isinstance)(lambda x, kinds: issubclass(type_in_python(x), kinds))
+implements(type)(lambda x: type_in_python(unless_bar(x)))
+implements(isinstance)(lambda x, kinds: issubclass(type_in_python(unless_bar(x)), kinds))
 implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
 implements(setattr, takes_mixed=True)(lambda thing, name, value: set_attr(thing, str(name), value))
 implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
@@ -53,13 +53,11 @@ for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
 
 @implements(len)
 def length(x: object) -> object:
-    x = unboxed(x)
+    x = unboxed(unless_bar(x))
     if isinstance(x, Handle):
         if not as_array(x).sizes:
             raise TypeError("len() of unsized object")
         return wrap(as_array(x).sizes[0])
-    if isinstance(x, Bar):
-        x.refuse()
     if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
     return x.__len__() if isinstance(x, Instance) else len(x)  # type: ignore[attr-defined]

@@ -23,16 +23,18 @@ _HOOKS = ("__array_ufunc__", "__array_function__", "__array_wrap__", "__array_pr
 # These convert their first argument, whatever hooks it has.
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
 # These convert their arguments, unless one has a method of the same name.
-_FUNCTIONS = """all allclose any argmax argmin argsort atleast_1d atleast_2d clip convolve copy corrcoef cov cross
-    cumprod cumsum diff dot einsum inner interp kron max mean median min ndim outer prod ravel reshape
-    searchsorted shape size sort std sum transpose var where linalg.det linalg.inv linalg.lstsq linalg.norm
-    linalg.solve"""
+_FUNCTIONS = """all allclose any argmax argmin argsort atleast_1d atleast_2d clip convolve copy corrcoef
+    cov cross cumprod cumsum diff dot einsum inner interp kron max mean median min ndim outer prod ravel
+    reshape searchsorted shape size sort std sum transpose var where linalg.det linalg.inv
+    linalg.lstsq linalg.norm linalg.solve"""
 _CONVERTING = {f"numpy.{name}" for name in _FUNCTIONS.split()}
 # These do the same with each item of their first argument.
 _JOINING = {f"numpy.{name}" for name in ("column_stack", "concatenate", "hstack", "stack", "vstack")}
 
 
-def as_numpy_takes(function: Call, args: tuple[Any, ...], kwargs: dict[str, object], call: Call) -> tuple[Any, ...]:
+def as_numpy_takes(
+    function: Call, args: tuple[Any, ...], kwargs: dict[str, object], call: Call
+) -> tuple[Any, ...]:
     """The positional arguments of a call, with arrays for the objects that `function` would convert."""
     if not args:
         return args
@@ -59,7 +61,7 @@ def _operand(function: Call, x: Any, call: Call) -> object:
     name = function.__name__
     if not is_passive(x) or (not isinstance(function, np.ufunc) and call(hasattr, x, name)):
         raise CompileError(
-            f"`{name}` of a {name_of(x.kind)} is not supported, since that class has its own say in the result",
+            f"`{name}` of a {name_of(x.kind)} is not supported, since that class may decide the result",
             "Convert it first, with np.asarray.",
         )
     return _converted(x, call)
@@ -81,5 +83,7 @@ def _has_array(x: object) -> TypeGuard[Instance]:
 
 def _defines_any(kind: type, *names: str) -> bool:
     guards = current_trace().guards
-    reads = (guards.read(guards.root(kind), defines, name, f"whether the class has `{name}`") for name in names)
+    reads = (
+        guards.read(guards.root(kind), defines, name, f"whether the class has `{name}`") for name in names
+    )
     return any(guards.examples[read] for read in reads)
