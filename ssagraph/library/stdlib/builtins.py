@@ -22,7 +22,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
-from ..progress import unless_bar
+from .progress import unless_bar
 
 _NO_DEFAULT: object = object()
 

@@ -10,7 +10,7 @@ from ssagraph.trace.flow.iteration import Indexed, indexed, is_indexed, range_
 from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule
 
-from .stdlib.contextlib import Manager
+from .contextlib import Manager
 
 _BARS = ("tqdm.std.tqdm", "tqdm.auto.tqdm", "tqdm.asyncio.tqdm_asyncio", "tqdm.notebook.tqdm_notebook")
 _RANGES = ("tqdm.std.trange", "tqdm.auto.trange", "tqdm.asyncio.tarange", "tqdm.notebook.tnrange")
