@@ -3,7 +3,9 @@
 import collections
 
 import numpy as np
+import pandas as pd
 import pytest
+from tqdm import auto as tqdm
 
 import ssagraph as sg
 from python.comparing import agree
@@ -59,8 +61,6 @@ def test_a_class_that_has_a_say_is_only_converted_on_request():
 
 
 def test_columns_of_a_data_frame():
-    pd = pytest.importorskip("pandas")
-
     def loss(x, df):
         return np.sum(x * df["a"].values + np.asarray(df.b) / len(df)) + df[["b", "a"]].to_numpy(float)[0, 0]
 
@@ -74,8 +74,6 @@ def test_columns_of_a_data_frame():
 
 
 def test_progress_bars():
-    tqdm = pytest.importorskip("tqdm.auto")
-
     def steps(x):
         bar = tqdm.trange(int(x[2]) * 3, disable=True)
         for i in bar:
