@@ -6,8 +6,8 @@ A Series aligns its operands and skips NaNs, so nothing is computed on one until
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
-import sys
 from typing import Any, NoReturn
 
 import numpy as np
@@ -70,5 +70,5 @@ def _refuse(table: Instance, what: str) -> NoReturn:
     )
 
 
-if _pandas := sys.modules.get("pandas"):
-    OBJECTS[_pandas.DataFrame] = OBJECTS[_pandas.Series] = _attribute
+_pandas = importlib.import_module("pandas")
+OBJECTS[_pandas.DataFrame] = OBJECTS[_pandas.Series] = _attribute

@@ -17,10 +17,10 @@ def is_library(thing: object) -> bool:
     if isinstance(thing, FunctionType):
         # Not `__module__`, which `functools.wraps` copies.
         return is_library_module(thing.__globals__.get("__name__", ""))
-    if type(thing).__module__.startswith(("uarray", "_cython")):
+    if str(type(thing).__module__).startswith(("uarray", "_cython")):
         # The class of such a compiled function says nothing about whose it is.
         return is_library_module(str(getattr(thing, "__module__", "")))
-    return is_library_module((thing if isinstance(thing, type) else type(thing)).__module__)
+    return is_library_module(str((thing if isinstance(thing, type) else type(thing)).__module__))
 
 
 def name_of(thing: object) -> str:
