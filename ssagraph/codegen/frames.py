@@ -35,6 +35,8 @@ class Unit:
     machine: Machine
     # The storages that trade or grow their memory, and so need a slot.
     moving: set[Storage]
+    # Those of them that trade it.
+    swapped: set[Storage]
     # Those whose memory goes to the caller.
     returned: set[Storage]
     worth_unrolling: set[Loop]
@@ -221,7 +223,7 @@ class Frame:
                 self.builder.store(scalar.constant(0, buffer.dtype, width), self.addresses[storage])
         else:
             self.addresses.pop(storage, None)
-            self.slots.claim(storage)
+            self.slots.claim(storage, is_swapped=storage in self.unit.swapped)
             self.reserve(buffer, origin, keep=False)
 
     def _copies(self, buffer: Buffer) -> int:

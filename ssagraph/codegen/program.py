@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from ssagraph.ir.nests import Buffer, LoopProgram, Resize, Return, Swap, walk
+from ssagraph.ir.nests import Buffer, LoopProgram, Resize, Return, Swap, summarise, walk
 from ssagraph.loops.machine import Machine
 
 from . import scalar, slots, threads
@@ -28,10 +28,12 @@ class Codegen:
     """
 
     def __init__(self, program: LoopProgram, machine: Machine) -> None:
-        moves = [x.summary.writes for x in walk(program.body) if isinstance(x, (Swap, Resize))]
+        swapped, grown = (
+            summarise(x for x in walk(program.body) if isinstance(x, kind)).writes for kind in (Swap, Resize)
+        )
         returned = program.body[-1].summary.reads
         self.module = ir.Module("program")
-        self.unit = Unit(machine, set().union(*moves), returned, set(worth_unrolling(program.body)))
+        self.unit = Unit(machine, swapped | grown, swapped, returned, set(worth_unrolling(program.body)))
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args

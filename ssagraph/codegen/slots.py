@@ -47,9 +47,10 @@ class Slots:
         self.of: dict[Storage, int] = dict(caller.of) if caller else {}
         self.count = 0
 
-    def claim(self, storage: Storage) -> None:
-        taken = set(self.of.values())
-        self.of[storage] = slot = next(slot for slot in itertools.count() if slot not in taken)
+    def claim(self, storage: Storage, *, is_swapped: bool = False) -> None:
+        """Give it a free slot. Swapped arrays keep to odd ones, or they would carry off a tape's block."""
+        taken, slots = set(self.of.values()), itertools.count(int(is_swapped), 2)
+        self.of[storage] = slot = next(slot for slot in slots if slot not in taken)
         self.count = max(self.count, slot + 1)
 
     def load(self, builder: ir.IRBuilder, storage: Storage) -> tuple[ir.Value, ir.Value]:

@@ -1,6 +1,7 @@
 """Memory that is only kept or reserved makes nothing fail under `ulimit -v`, and compiling leaks none."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -65,6 +66,21 @@ def test_native_tapes_may_take_nearly_all_that_is_allowed(tmp_path):
         one(u, np.int64(170))
     """
     run_script(tmp_path, PRELUDE, body, SSAGRAPH_BACKEND="native", **SETTINGS)
+
+
+def test_a_swap_does_not_carry_off_the_tape_of_a_segment(tmp_path):
+    body = """
+    from benchmarks.memory import LIMIT, medium, wave
+
+    gradient, args = sg.grad(wave, memory_limit=LIMIT), medium()
+    gradient._specialise(args, {})[0].executable
+    open("/proc/self/clear_refs", "w").write("5")
+    before = status("VmRSS")
+    gradient(*args)
+    assert status("VmHWM") - before < LIMIT
+    """
+    root = str(Path(__file__).parents[2])
+    run_script(tmp_path, PRELUDE, body, SSAGRAPH_BACKEND="native", PYTHONPATH=root, **SETTINGS)
 
 
 @pytest.mark.parametrize("backend", ["native", "interpreter"])
