@@ -1,5 +1,8 @@
 """Decides which arguments a program writes in the caller's own memory.
 
+    y = set_slice(x, [0], 1.0)      ->    x is donated, so the write happens in place
+    return y as the new x
+
 After an error such an argument must hold no other array's data, and no write that NumPy would not have made.
 """
 
