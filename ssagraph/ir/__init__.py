@@ -1,6 +1,7 @@
 """Pure SSA with nested regions. This package knows no particular op."""
 
 from .builder import Builder, Scope, Variable, active_builder, building, current_builder
+from .functions import Function, functions_in, once_per_function
 from .operations import (
     Arg,
     Attr,
@@ -42,6 +43,7 @@ __all__ = [
     "Builder",
     "DType",
     "Data",
+    "Function",
     "IRError",
     "Operand",
     "Operation",
@@ -60,9 +62,11 @@ __all__ = [
     "active_builder",
     "building",
     "current_builder",
+    "functions_in",
     "is_literal",
     "is_supported",
     "map_values",
+    "once_per_function",
     "parse",
     "parse_type",
     "same",

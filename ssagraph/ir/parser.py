@@ -11,6 +11,7 @@ import numpy as np
 
 from ssagraph.errors import Location
 
+from .functions import Function
 from .operations import Operation, Region, Span
 from .printer import printable
 from .program import Program
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MOST_CHARACTERS = 2**25
-# Of regions, brackets and parentheses together. Every pass can recurse this deep.
+# Of regions, calls, brackets and parentheses together. Every pass can recurse this deep.
 MOST_NESTING = 100
 # NumPy's limit.
 MOST_AXES = 64
@@ -69,6 +70,9 @@ class _Parser:
         # An offset, and the number of its line.
         self._counted = 0, 1
         self._values: dict[str, Value] = {}
+        # By its label: each function so far, and how deep it would nest if all that it names were inlined.
+        self._functions: dict[str, tuple[Function, int]] = {}
+        self._deepest = 0
 
     def whole(self, rule: Callable[[], T]) -> T:
         parsed = rule()
@@ -76,10 +80,30 @@ class _Parser:
         return parsed
 
     def program(self) -> Program:
+        while self._accept("function"):
+            self._function()
         self._expect("program")
         is_word = self._next.text in ("inf", "nan")
         name = self._string() if self._next.kind == "string" else self._take("number" if is_word else "name")
         return Program(name, self._region("return"))
+
+    def _function(self) -> None:
+        start = self._next
+        if not start.text.startswith("&"):
+            self._expected("a name that starts with &")
+        if self._take("name") in self._functions:
+            self._fail(f"{_shown(start)} is defined twice", start)
+        function = Function(start.text[1:].partition(".")[0], self._region("return"))
+        self._functions[start.text] = function, self._deepest
+        self._values, self._deepest = {}, 0
+
+    def _named_function(self) -> Function:
+        if self._next.text not in self._functions:
+            self._fail(f"{_shown(self._next)} is not defined above")
+        function, depth = self._functions[self._next.text]
+        self._reach(self._depth + depth - 1)
+        self._advance()
+        return function
 
     def type(self) -> Type:
         start = self._next
@@ -139,7 +163,7 @@ class _Parser:
         while self._next.text in ("(", "{"):
             args.append(self._region("yield"))
         try:
-            operation = Operation(self._kinds[name], tuple(args), attrs, location)
+            operation = Operation(self._kinds[name].for_attributes(attrs), tuple(args), attrs, location)
         except Exception as error:
             # A shape rule is written for arguments of the right kinds, and may fail in any way on others.
             self._fail(f"ill-typed {name}: {error!s:.200}", start)
@@ -181,6 +205,8 @@ class _Parser:
             return _CONSTANTS[self._take(kind)]
         if text.startswith("@"):
             return self._reference()
+        if text.startswith("&"):
+            return self._named_function()
         if text in EXCEPTIONS:
             return self._exception()
         if text not in NAMED_TYPES:
@@ -240,7 +266,11 @@ class _Parser:
 
     def _descend(self) -> None:
         self._depth += 1
-        if self._depth > MOST_NESTING:
+        self._reach(self._depth)
+
+    def _reach(self, depth: int) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > MOST_NESTING:
             self._fail(f"regions and brackets nest more than {MOST_NESTING} deep")
 
     def _location(self) -> Location | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ssagraph.errors import Location
 
+from .functions import Function, functions_in
 from .operations import Operation, Region, Span
 from .references import name_of
 from .values import Type, Value, same, type_of
@@ -44,12 +45,23 @@ def printable(text: str) -> str:
 
 
 class Listing:
-    """The lines of a program's text."""
+    """The lines of a program's text: the functions that it names, and then its body."""
 
     def __init__(self, name: str, body: Region) -> None:
+        self.lines: list[Line] = []
+        self._labels: dict[Function, str] = {}
+        uses_of_name: Counter[str] = Counter()
+        for function in functions_in(body):
+            stem = function.name if function.name.isidentifier() else "anonymous"
+            self._labels[function] = f"&{stem}.{uses_of_name[stem]}" if uses_of_name[stem] else f"&{stem}"
+            uses_of_name[stem] += 1
+            self._definition(f"function {self._labels[function]}", function.body)
+        self._definition(f"program {name if name.isidentifier() else json.dumps(name)}", body)
+
+    def _definition(self, heading: str, body: Region) -> None:
         self._names: dict[Value, str] = {}
         self._uses_of_name: Counter[str | None] = Counter()
-        self.lines = [Line(f"program {name if name.isidentifier() else json.dumps(name)}")]
+        self.lines.append(Line(heading))
         self._region(body, "", f"({self.definitions(body.params)}) {{", "return")
 
     def _region(self, region: Region, indent: str, opening: str, end: str) -> None:
@@ -87,6 +99,8 @@ class Listing:
         match arg:
             case Value():
                 return self._name(arg)
+            case Function():
+                return self._labels[arg]
             case Type():
                 return str(arg)
             case Span(start, size, step):

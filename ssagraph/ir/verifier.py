@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NoReturn
 
+from .functions import functions_in
 from .operations import Operation, Region, values_in
 from .printer import format_program
 from .program import Program
@@ -13,7 +14,8 @@ from .values import INT, IRError, Value
 
 def verify(program: Program) -> None:
     """Raise `IRError`, showing the guilty operation in its program, unless `program` is valid."""
-    _Verifier(program).region(program.body, None)
+    for body in (*(function.body for function in functions_in(program.body)), program.body):
+        _Verifier(program).region(body, None)
 
 
 class _Verifier:

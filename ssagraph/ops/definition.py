@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
@@ -101,6 +101,10 @@ class Op:
 
     def __call__(self, *args: Any, **attrs: Any) -> Any:
         return bind(self, *args, **attrs)
+
+    def for_attributes(self, attrs: Mapping[str, object]) -> Op:
+        """The op of this name for an operation with these attributes, if its traits depend on them."""
+        return self
 
     def infer(self, *args: Any, **attrs: Any) -> Any:
         """The result's type, or a list of types."""

@@ -21,6 +21,7 @@ from ssagraph.ops.control import LoopOperation
 
 from .hoisting import hoist_invariants
 from .induction import ClosedForms
+from .inlining import inline_calls
 from .masks import select_by_masks
 from .pair_tables import pair_tables
 
@@ -30,6 +31,7 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
 
     Without `widens_masks` it computes no element that was not computed before, so it makes no new NaN.
     """
+    region = inline_calls(region)
     region = _widened(region) if widens_masks else region
     while True:
         before = _weight(region)
