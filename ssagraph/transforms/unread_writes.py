@@ -8,31 +8,64 @@ The gradient of a concatenation is a run of such writes, each of which clears th
 
 from __future__ import annotations
 
-from collections import defaultdict
+from dataclasses import dataclass
 
 from ssagraph.analysis.ownership import arrays_in
-from ssagraph.ir import Operation, Region, Value, values_in
-from ssagraph.ops.definition import applies
-from ssagraph.ops.slicing import are_disjoint, set_slice, slice_
+from ssagraph.ir import Operation, Region, Size, Span, Value, values_in
+from ssagraph.ops.definition import Index, IndexedOperation, applies
+from ssagraph.ops.slicing import are_disjoint, as_span, set_slice, slice_
+
+
+@dataclass
+class _Reads:
+    """Slices of one array. A window that holds them all spares a long run of writes a look at each."""
+
+    operations: list[IndexedOperation]
+    hull: Index
+
+    def miss(self, index: Index) -> bool:
+        return are_disjoint(self.hull, index) or all(are_disjoint(x.index, index) for x in self.operations)
 
 
 def skip_unread_writes(region: Region) -> None:
     """In place."""
     for home in region.tree():
-        if not any(operation.kind is set_slice for operation in home.operations):
-            continue
-        users: defaultdict[Value, list[Operation]] = defaultdict(list)
-        yielded, kept = set(values_in(home.results)), []
-        for operation in reversed(home.operations):
-            if applies(operation, set_slice) and operation.result not in yielded:
-                reads = [x for x in users[operation.result] if applies(x, slice_)]
-                beside = [x for x in reads if are_disjoint(x.index, operation.index)]
-                if beside == users[operation.result]:
-                    for read in beside:
-                        read.array = operation.array
-                    users[operation.array] += beside
-                    continue
-            for x in arrays_in(operation.inputs):
-                users[x].append(operation)
-            kept.append(operation)
-        home.operations = kept[::-1]
+        if any(operation.kind is set_slice for operation in home.operations):
+            _skip_in(home)
+
+
+def _skip_in(region: Region) -> None:
+    reads: dict[Value, _Reads] = {}
+    used_whole = set(values_in(region.results))
+    kept: list[Operation] = []
+
+    def read_from(array: Value, new: _Reads) -> None:
+        if old := reads.get(array):
+            shorter, new.operations = sorted((old.operations, new.operations), key=len)
+            new.operations += shorter
+            new.hull = tuple(map(_hull, map(as_span, new.hull), map(as_span, old.hull), array.type.shape))
+        reads[array] = new
+
+    for operation in reversed(region.operations):
+        if applies(operation, set_slice) and (written := operation.result) not in used_whole:
+            if written not in reads:
+                continue
+            if reads[written].miss(operation.index):
+                read_from(operation.array, reads.pop(written))
+                continue
+        if applies(operation, slice_):
+            read_from(operation.array, _Reads([operation], operation.index))
+        else:
+            used_whole.update(arrays_in(operation.inputs))
+        kept.append(operation)
+    region.operations = kept[::-1]
+    for array, slices in reads.items():
+        for read in slices.operations:
+            read.array = array
+
+
+def _hull(a: Span, b: Span, size: Size) -> Span:
+    if values_in([a, b]) or (a.step, b.step) != (1, 1):
+        return Span(0, size)
+    start = min(a.start, b.start)
+    return Span(start, max(a.start + a.size, b.start + b.size) - start)

@@ -8,6 +8,7 @@ from ssagraph.runtime.pipeline import Target, make_plan
 from ssagraph.transforms.fusion import fuse
 from ssagraph.transforms.infer import infer_types
 from ssagraph.transforms.simplify import simplify
+from ssagraph.transforms.unread_writes import skip_unread_writes
 
 
 def assert_becomes(transform, before, after):
@@ -176,4 +177,23 @@ def test_the_always_copy_plan_takes_over_nothing():
           write_back(%x, %z, %old)
           return %x
         }""",
+    )
+
+
+def without_unread_writes(program):
+    skip_unread_writes(program.body)
+    return program
+
+
+def test_reads_pass_the_writes_beside_them_and_stop_at_one_between():
+    reads = "%p = slice({0}, [0:+2]) %q = slice({0}, [4:+2]) return %p, %q"
+    assert_becomes(
+        without_unread_writes,
+        f"""(%x: f64[8]) {{
+          %a = set_slice(%x, [1:+1], 0.0)
+          %b = set_slice(%a, [2:+2], 0.0)
+          %c = set_slice(%b, [6:+2], 0.0)
+          {reads.format("%c")}
+        }}""",
+        f"(%x: f64[8]) {{ %a = set_slice(%x, [1:+1], 0.0) {reads.format('%a')} }}",
     )
