@@ -69,7 +69,7 @@ def _loops(traced: Traced) -> Iterator[Finding]:
             count = _trip_count(operation)
             how_often = "as many iterations as a run needs" if count is None else _iterations(count)
             yield operation.location, "loop", f"stays a loop, of {how_often}"
-    for location, (count, cause) in traced.unrolled.items():
+    for location, (count, cause) in traced.progress.unrolled.items():
         yield location, "unrolled", f"{_iterations(count)}, because {cause}"
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from ssagraph.errors import Location
 from ssagraph.ir import Operand, Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.resuming import Pause
@@ -19,6 +22,7 @@ from ssagraph.support.collector import collector_paused
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.objects.typing import NDArray
+from ssagraph.trace.state.progress import Progress
 from ssagraph.trace.tracer import Traced
 from ssagraph.transforms.regions import shows_repetition
 
@@ -47,9 +51,10 @@ class Specialisation:
 
     @forks.cached_property
     def executable(self) -> Executable:
-        with compiling(self._location), collector_paused():
+        stage = functools.partial(_stage, self.traced.progress, self._location)
+        with stage(), collector_paused():
             executable = BACKENDS[self._backend](self.traced.program, self.traced.written)
-        executable.compiling = functools.partial(compiling, self._location)
+        executable.compiling = stage
         return executable
 
     @property
@@ -118,6 +123,12 @@ class Specialisation:
                 finals[reported.number] = reported.values[0]
         for position, record in records.items():
             write_back.run(run.inputs[position], finals[position], record)
+
+
+@contextlib.contextmanager
+def _stage(progress: Progress, location: Location | None) -> Iterator[None]:
+    with progress.stage(), compiling(location):
+        yield
 
 
 def _compile_part(backend: str, program: Program) -> Executable:

@@ -33,6 +33,7 @@ from .language.calls import call
 from .state.context import Hints, Retry, Trace
 from .state.guards import Guards
 from .state.observations import log_effects
+from .state.progress import Progress
 from .transforms.lost_writes import LostChange
 from .values.forms import Absent
 
@@ -52,8 +53,7 @@ class Traced:
     replay_changes: Changes | None
     # By the number that a cleanup reports: what a run that fails has changed.
     changes_at_failure: list[Changes]
-    # By line: how many iterations of a loop there were unrolled, and why.
-    unrolled: dict[Location, tuple[int, str]]
+    progress: Progress
     # The functions that the trace went through, each with the line that it starts on.
     functions: dict[Location, Converted]
     # Whether a run may pause, to learn what the trace could not know.
@@ -91,22 +91,23 @@ def trace_call(
 def _until_settled(
     invocation: Invocation, like: Callable[..., object] | None, variation: Variation
 ) -> tuple[Traced, list[Any]]:
-    hints = Hints()
+    hints, progress = Hints(), Progress(getattr(like, "__name__", "function"))
     first_error = None
     while True:
         variation.start()
         trace = Trace(hints)
-        trace.observed = variation.observed
+        trace.observed, progress.unrolled = variation.observed, trace.unrolled
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
         cleanups = Cleanups(trace, outside)
         trace.builder.emit_cleanups = cleanups.emit
         tokens = CURRENT_OUTSIDE.set(outside), IS_NOT_ONE.set(inputs.is_not_one)
         try:
-            with contextlib.suppress(Retry), compiling(None), collector_paused(), trace.activated():
-                result = _call(trace.guards, outside, invocation, like)
-                _separate_inputs(trace, inputs)
-                return _finish(trace, outside, cleanups, result, like), trace.guards.finish()
+            with progress.stage(), contextlib.suppress(Retry), compiling(None):
+                with collector_paused(), trace.activated():
+                    result = _call(trace.guards, outside, invocation, like)
+                    _separate_inputs(trace, inputs)
+                    return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
             if trace.has_forked:
@@ -157,10 +158,8 @@ def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
         )
 
 
-def _finish(
-    trace: Trace, outside: Outside, cleanups: Cleanups, result: object, like: Callable[..., object] | None
-) -> Traced:
-    body, name = trace.builder.scope.region, getattr(like, "__name__", "function")
+def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, progress: Progress) -> Traced:
+    body, name = trace.builder.scope.region, progress.name
     params = outside.params
     exporter = Exporter(body, params, outside.origins)
     with trace.builder.located(trace.last_location), trace.builder.cleaning(False):
@@ -195,7 +194,7 @@ def _finish(
         make_result,
         replay_changes,
         cleanups.states,
-        trace.unrolled,
+        progress,
         outside.functions,
         trace.is_provisional,
     )

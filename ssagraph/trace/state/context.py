@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location
@@ -21,6 +21,8 @@ from .guards import Guards
 
 # All the loop iterations that one trace may unroll.
 UNROLL_BUDGET = 10_000
+# Reading a frame's variables for every line is cubic in their number, and names are only for show.
+_MOST_NAMED = 128
 
 _CURRENT: ContextVar[Trace] = ContextVar("trace")
 
@@ -254,7 +256,7 @@ class Trace:
 
     def name_values(self) -> None:
         """Give values the names that the line last traced has for them."""
-        if self._frame is not None:
+        if self._frame is not None and _variable_count(self._frame.f_code) <= _MOST_NAMED:
             variables, code = self._frame.f_locals, self._frame.f_code
             # In the body of a branch or a loop, the user's names are the free ones.
             for name in (*code.co_freevars, *variables):
@@ -272,6 +274,10 @@ class Trace:
             self._frame, self.last_location = frame, location
             self.name_values()
         return location
+
+
+def _variable_count(code: CodeType) -> int:
+    return code.co_nlocals + len(code.co_cellvars) + len(code.co_freevars)
 
 
 def current_trace() -> Trace:
