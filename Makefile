@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. `make PYTHON=python3.13 test` picks the Python.
 PYTHON ?= python3
 
-.PHONY: example test test-oldest test-install lint benchmark peers spellings adjoints clean
+.PHONY: example test test-oldest test-install lint benchmark peers strangers spellings adjoints clean
 
 example: .venv-example/ready
 	.venv-example/bin/python examples/conductivity.py
@@ -30,6 +30,10 @@ peers: .venv-peers/ready
 	@mkdir -p build
 	.venv-peers/bin/python -m benchmarks.peers --json build/peers.json --chart build/peers.png $(OPTIONS)
 
+# `make strangers OPTIONS='tmm filterpy --quick'` runs a part.
+strangers: .venv-strangers/ready
+	.venv-strangers/bin/python -m benchmarks.strangers $(OPTIONS)
+
 # `make spellings OPTIONS='--kernels lu --sizes small'` runs a part.
 spellings: .venv-example/ready
 	@mkdir -p build
@@ -40,13 +44,15 @@ adjoints: .venv-example/ready
 	.venv-example/bin/python -m benchmarks.adjoints $(OPTIONS)
 
 clean:
-	rm -rf .venv-example .venv-test .venv-oldest .venv-lint .venv-peers
+	rm -rf .venv-example .venv-test .venv-oldest .venv-lint .venv-peers .venv-strangers
 
 .venv-example/ready: INSTALL = --editable '.[examples]'
 .venv-test/ready: INSTALL = --editable '.[test]'
 .venv-oldest/ready: INSTALL = --editable '.[test]' --constraint .ci/oldest-constraints.txt
 .venv-oldest/ready: .ci/oldest-constraints.txt
 .venv-peers/ready: INSTALL = --editable '.[peers]'
+.venv-strangers/ready: INSTALL = --editable . --requirement benchmarks/strangers/requirements.txt
+.venv-strangers/ready: benchmarks/strangers/requirements.txt
 .venv-lint/ready: INSTALL = --editable '.[lint]' --constraint .ci/lint-constraints.txt
 .venv-lint/ready: .ci/lint-constraints.txt
 
