@@ -6,7 +6,8 @@ import ctypes
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+
+from ssagraph.codegen import llvm_ir as ir
 
 from .instructions import INT64, declare
 

@@ -5,16 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from llvmlite import ir
 
 from ssagraph.analysis.nests.bounds import is_in_bounds
 from ssagraph.analysis.nests.lanes import LONGEST_GAP
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import DType, Index, Load, Store
 from ssagraph.loops.building.arithmetic import identity, skips_nans
 
 from . import scalar
 from .frames import Frame, Lanes
-from .instructions import BIT, INT32, INT64, ONE, POINTER, ZERO, declare, is_true, item, stack_slot
+from .instructions import (
+    BIT,
+    INT32,
+    INT64,
+    ONE,
+    POINTER,
+    ZERO,
+    declare,
+    is_true,
+    item,
+    stack_slot,
+    trailing_zeros,
+)
 from .scalar.vectors import filled, insert_lane, lane_bits, lanes_of, masked
 
 
@@ -144,9 +156,7 @@ def _shuffle(
 ) -> ir.Value:
     if list(picks) == list(range(vector.type.count)):
         return vector
-    return builder.shuffle_vector(
-        vector, other or vector, ir.VectorType(INT32, len(picks))(list(map(INT32, picks)))
-    )
+    return builder.shuffle_vector(vector, other or vector, ir.VectorType(INT32, len(picks))(list(picks)))
 
 
 class _VectorAccess:
@@ -185,7 +195,8 @@ class _VectorAccess:
             parts = [masked(builder, "gather", type_, [pointers], mask) for pointers in self._pointers()]
         else:
             # On most processors that is faster than the instruction that gathers.
-            value, element = self._type(ir.Undefined), scalar.llvm_type(self._buffer.dtype)
+            value: ir.Value = self._type(ir.Undefined)
+            element = scalar.llvm_type(self._buffer.dtype)
             for lane, address in enumerate(self._addresses()):
                 value = insert_lane(builder, value, builder.load(address, typ=element), INT32(lane))
             return value
@@ -280,14 +291,11 @@ class _VectorAccess:
         """For each part, a vector of addresses."""
         builder, width = self._builder, self._lanes.width
         gap = width if self._is_private else 1
-        offsets, found = self._frame.vector(self._offset * (self._parts * gap)), []
+        offsets = self._frame.vector(self._offset * (self._parts * gap))
         if self._is_private:
-            offsets = builder.add(offsets, offsets.type(list(map(INT64, range(width)))))
-        for part in range(self._parts):
-            pointers = builder.gep(self._at(INT64(part * gap)), [offsets], source_etype=self._part)
-            pointers.type = ir.VectorType(pointers.type, width)
-            found.append(pointers)
-        return found
+            offsets = builder.add(offsets, offsets.type(list(range(width))))
+        starts = [self._at(INT64(part * gap)) for part in range(self._parts)]
+        return [builder.gep(start, [offsets], source_etype=self._part) for start in starts]
 
     def _offsets(self) -> tuple[Index, Index]:
         """The offset as two terms, of which only the second varies. The accesses to one row share that."""
@@ -317,7 +325,7 @@ class _VectorAccess:
         builder.branch(turn)
         builder.position_at_end(turn)
         left = builder.phi(INT64)
-        lane = builder.cttz(left, BIT(1))
+        lane = trailing_zeros(builder, left)
         offset, *parts = (
             builder.load(item(builder, home, lane, x.type.element), typ=x.type.element)
             for home, x in zip(homes, vectors, strict=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import sys
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from .abi import call_c
 from .instructions import INT32, INT64, ONE, POINTER, ZERO, export, stack_slot

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir import Operation, Value
 
 from .abi import CELL, call_c
@@ -38,7 +37,7 @@ def emit_report(
     number = call_c(builder, POINTER, "PyLong_FromLongLong", INT64(status))
     words = call_c(builder, POINTER, "PyBytes_FromStringAndSize", details, INT64(8 * count))
     signature, name = ir.FunctionType(POINTER, [POINTER], var_arg=True), "PyObject_CallFunctionObjArgs"
-    call = builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
+    call = builder.module.function(name) or ir.Function(builder.module, signature, name)
     returned = builder.call(call, [builder.load(host_cells, typ=POINTER), number, words, POINTER(None)])
     for thing in (returned, number, words):
         call_c(builder, ir.VoidType(), "Py_DecRef", thing)

@@ -12,15 +12,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from llvmlite import ir
-
 from ssagraph.analysis.nests.lanes import Varying
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir import Operation
 from ssagraph.ir.nests import Address, Buffer, Index, Loop, Scalar, Storage, Var
 from ssagraph.loops.machine import Machine
 
 from . import scalar
-from .instructions import BIT, INT32, INT64, ZERO, item, stack_slot
+from .instructions import BIT, INT32, INT64, ZERO, declare, item, stack_slot, trailing_zeros
 from .scalar.vectors import filled, lane_bits
 from .slots import Slots
 
@@ -143,7 +142,9 @@ class Frame:
         if plain:
             terms.append(scalar.splat(builder, self.scalar(Index(plain)), width))
         if slope := plain.get((varying.counter,)):
-            terms.append(ir.VectorType(INT64, width)([_wrapped(slope * lane) for lane in range(width)]))
+            terms.append(
+                ir.VectorType(INT64, width)([_wrapped(slope * lane).constant for lane in range(width)])
+            )
         return functools.reduce(builder.add, terms)
 
     def each_lane(self, x: Index, mask: ir.Value | None) -> list[ir.Value]:
@@ -151,7 +152,7 @@ class Frame:
         if (x, mask) not in self._each_lane:
             builder, vector = self.builder, self.vector(x)
             if mask:
-                first = builder.extract_element(vector, builder.cttz(lane_bits(builder, mask), BIT(1)))
+                first = builder.extract_element(vector, trailing_zeros(builder, lane_bits(builder, mask)))
                 vector = builder.select(mask, vector, scalar.splat(builder, first, vector.type.count))
             lanes = map(INT32, range(vector.type.count))
             self._each_lane[x, mask] = [builder.extract_element(vector, lane) for lane in lanes]
@@ -241,10 +242,12 @@ class Frame:
         fixed = buffer.dtype.itemsize * self._copies(buffer)
         for size in buffer.shape:
             fixed *= 1 if size.variables else max(size.offset, 0)
-        total = INT64(min(fixed, _TOO_MANY_BYTES))
+        total: ir.Value = INT64(min(fixed, _TOO_MANY_BYTES))
         for size in buffer.shape:
             if size.variables:
-                product = builder.umul_with_overflow(total, self.scalar(size))
+                pair = ir.LiteralStructType([INT64, BIT])
+                multiply = declare(builder.module, "llvm.umul.with.overflow.i64", pair, INT64, INT64)
+                product = builder.call(multiply, [total, self.scalar(size)])
                 total = builder.extract_value(product, 0)
                 too_many = builder.or_(
                     builder.extract_value(product, 1), builder.icmp_unsigned(">", total, limit)

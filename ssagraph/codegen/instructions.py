@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.PointerType()
 ZERO, ONE = INT64(0), INT64(1)
@@ -22,9 +22,7 @@ def is_true(builder: ir.IRBuilder, flag: ir.Value) -> ir.Value:
 
 def stack_slot(builder: ir.IRBuilder, type_: ir.Type, initial: ir.Value | None = None) -> ir.Value:
     """A local variable. It goes in the entry block, from where LLVM moves it into a register."""
-    with builder.goto_entry_block():
-        slot = builder.alloca(type_)
-    slot.type = POINTER
+    slot = ir.IRBuilder(builder.function.blocks[0]).alloca(type_)
     if initial is not None:
         builder.store(initial, slot)
     return slot
@@ -48,13 +46,18 @@ def product(builder: ir.IRBuilder, factors: Sequence[ir.Value]) -> ir.Value:
     return functools.reduce(builder.mul, factors) if factors else ONE
 
 
+def trailing_zeros(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    """Of an i64 that is not 0."""
+    return builder.call(declare(builder.module, "llvm.cttz.i64", INT64, INT64, BIT), [word, BIT(1)])
+
+
 def copy_bytes(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, count: ir.Value) -> None:
     memcpy = declare(builder.module, "llvm.memcpy.p0.p0.i64", ir.VoidType(), POINTER, POINTER, INT64, BIT)
     builder.call(memcpy, [target, source, count, BIT(0)])
 
 
 def declare(module: ir.Module, name: str, result: ir.Type, *params: ir.Type) -> ir.Function:
-    return module.globals.get(name) or ir.Function(module, ir.FunctionType(result, params), name)
+    return module.function(name) or ir.Function(module, ir.FunctionType(result, params), name)
 
 
 def define(
@@ -62,11 +65,8 @@ def define(
 ) -> ir.IRBuilder:
     """Start an internal function. Its entry block is kept for stack slots."""
     function = ir.Function(module, ir.FunctionType(result, params), module.get_unique_name(name))
-    function.linkage = "internal"
+    function.linkage, function.noalias = "internal", noalias
     function.attributes.add("nounwind")
-    for param in function.args:
-        if noalias and param.type == POINTER:
-            param.add_attribute("noalias")
     builder = ir.IRBuilder(function.append_basic_block("entry"))
     start = function.append_basic_block("start")
     builder.branch(start)
@@ -85,8 +85,9 @@ def export(module: ir.Module, name: str, result: ir.Type, params: Sequence[ir.Ty
 def counted_loop(
     builder: ir.IRBuilder, stop: ir.Value, start: ir.Value = ZERO, step: int = 1, *, may_unroll: bool = False
 ) -> Iterator[ir.Value]:
-    is_fixed = isinstance(start, ir.Constant) and isinstance(stop, ir.Constant)
-    trips = -((start.constant - stop.constant) // step) if is_fixed else None
+    trips = None
+    if isinstance(start, ir.Constant) and isinstance(stop, ir.Constant):
+        trips = -((start.constant - stop.constant) // step)
     if trips == 1:
         yield start
         return
@@ -99,22 +100,15 @@ def counted_loop(
     builder.cbranch(builder.icmp_signed("<", counter, stop), body, after)
     builder.position_at_end(body)
     yield counter
-    counter.add_incoming(builder.add(counter, INT64(step), flags=["nsw"]), builder.block)
-    back_edge = builder.branch(test)
-    if may_unroll and trips:
-        _unroll_if_short(back_edge, body, trips)
+    counter.add_incoming(builder.add_nsw(counter, INT64(step)), builder.block)
+    builder.branch(test, unroll=may_unroll and trips is not None and _is_short(body, trips))
     builder.position_at_end(after)
 
 
-def _unroll_if_short(back_edge: ir.Instruction, body: ir.Block, trips: int) -> None:
+def _is_short(body: ir.Block, trips: int) -> bool:
     """With constant subscripts, arrays on the stack become registers. The loop's blocks are the last ones.
 
     Left to itself LLVM copies every body many times, which costs more compile time than it ever saves.
     """
     blocks = [body, *itertools.takewhile(lambda block: block is not body, reversed(body.function.blocks))]
-    if trips <= _SHORT_LOOP and trips * sum(len(block.instructions) for block in blocks) <= _MOST_UNROLLED:
-        node = body.module.add_metadata(["llvm.loop.unroll.full"])
-        # LLVM wants a loop's node to start with itself, which llvmlite cannot make in one step.
-        loop = body.module.add_metadata([node, node])
-        loop.operands = (loop, node)
-        back_edge.set_metadata("llvm.loop", loop)
+    return 0 < trips <= _SHORT_LOOP and trips * sum(len(x.instructions) + 1 for x in blocks) <= _MOST_UNROLLED

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from .abi import call_c
 from .instructions import INT32, INT64, smaller, stack_slot

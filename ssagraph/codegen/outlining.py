@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import Block, Buffer, Loop, Resize, Storage, Swap, Var, walk
 from ssagraph.loops.costs import is_short
 from ssagraph.loops.machine import MOST_CHUNKS
@@ -62,6 +61,7 @@ class _Callee:
         self.frame.builder.ret(INT32(0))
         function = self.frame.builder.function
         function.attributes.add("noinline")
+        function.linkage = "external"
         first = self._caller.unit.functions.setdefault(str(function).replace(function.name, "", 1), function)
         if first is not function:
             del function.module.globals[function.name]

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import Call, DType, Index
 
 from . import scalar
@@ -18,7 +18,7 @@ from .instructions import (
     ONE,
     ZERO,
     counted_loop,
-    define,
+    export,
     is_true,
     item,
     product,
@@ -66,9 +66,9 @@ def emit_matmul(frame: Frame, call: Call) -> None:
 def _repair(module: ir.Module, dtype: np.dtype[Any], params: list[ir.Type]) -> ir.Function:
     """The function that computes again, term by term, the parts of a plain product that hold a NaN."""
     name = f"repair.{dtype}"
-    if name in module.globals:
-        return module.globals[name]
-    builder = define(module, name, ir.VoidType(), params)
+    if function := module.function(name):
+        return function
+    builder = export(module, name, ir.VoidType(), params)
     builder.function.attributes.add("noinline")
     args, element = builder.function.args, scalar.llvm_type(dtype)
     a, b, (result, rows, terms, columns, *strong) = Matrix(*args[:3]), Matrix(*args[3:6]), args[6:]

@@ -6,8 +6,7 @@ A status above 0 numbers the operation that failed, and `details` then holds the
 
 from __future__ import annotations
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import Buffer, LoopProgram, Resize, Return, Swap, summarise, walk
 from ssagraph.loops.machine import Machine
 
@@ -32,7 +31,7 @@ class Codegen:
             summarise(x for x in walk(program.body) if isinstance(x, kind)).writes for kind in (Swap, Resize)
         )
         returned = program.body[-1].summary.reads
-        self.module = ir.Module("program")
+        self.module = ir.Module()
         self.unit = Unit(machine, swapped | grown, swapped, returned, set(worth_unrolling(program.body)))
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import Call, DType
 from ssagraph.ir.values import DTYPE_NAMES
 from ssagraph.ops.routines import RoutineOperation

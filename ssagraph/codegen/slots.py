@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import itertools
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import Storage
 
 from .abi import call_c

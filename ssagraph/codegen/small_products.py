@@ -11,8 +11,7 @@ import itertools
 import math
 from typing import NamedTuple
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir.nests import DType
 from ssagraph.loops.machine import Machine
 
@@ -25,13 +24,13 @@ from .instructions import (
     ZERO,
     counted_loop,
     declare,
-    define,
+    export,
     item,
     larger,
     smaller,
     stack_slot,
 )
-from .scalar.vectors import filled, insert_lane, intrinsic_suffix, masked
+from .scalar.vectors import filled, insert_lane, masked
 
 # A panel stays in the nearest cache.
 _PANEL_BYTES = 16 << 10
@@ -66,10 +65,13 @@ class Tile(NamedTuple):
 def small_product(module: ir.Module, dtype: DType, tile: Tile) -> ir.Function:
     """The function of two matrices, the address of the result, and the rows, terms and columns."""
     name = f"product.{dtype}.{tile.rows}x{tile.vectors}"
-    if name not in module.globals:
-        params = [*[POINTER, INT64, INT64] * 2, POINTER, INT64, INT64, INT64]
-        _Emitter(define(module, name, ir.VoidType(), params), dtype, tile).emit()
-    return module.globals[name]
+    if function := module.function(name):
+        return function
+    builder = export(
+        module, name, ir.VoidType(), [*[POINTER, INT64, INT64] * 2, POINTER, INT64, INT64, INT64]
+    )
+    _Emitter(builder, dtype, tile).emit()
+    return builder.function
 
 
 class _Emitter:
@@ -103,10 +105,10 @@ class _Emitter:
         vectors = INT64(self._tile.vectors)
         with builder.if_else(builder.icmp_signed("==", self._b.across, ONE)) as (contiguous, strided):
             with contiguous, counted_loop(builder, depth) as k:
-                for place, (column, mask) in enumerate(self._vectors_from(left)):
+                for number, (column, mask) in enumerate(self._vectors_from(left)):
                     address = self._b.address(builder, builder.add(first, k), column, dtype)
                     row = masked(builder, "load", self._vector, [address], mask)
-                    builder.store(row, self._in_panel(k, INT64(place)))
+                    builder.store(row, self._in_panel(k, INT64(number)))
             with strided, counted_loop(builder, vectors) as place, counted_loop(builder, depth) as k:
                 row, start = self._vector(ir.Undefined), builder.add(left, builder.mul(place, INT64(lanes)))
                 for lane, column in enumerate(self._clamped(start, lanes, self._columns)):
@@ -117,7 +119,7 @@ class _Emitter:
     def _add_tile(self, first: ir.Value, depth: ir.Value, top: ir.Value, left: ir.Value) -> None:
         builder, dtype, vector, tile = self._builder, self._dtype, self._vector, self._tile
         rows = self._clamped(top, tile.rows, self._rows)
-        fma = declare(builder.module, f"llvm.fmuladd.{intrinsic_suffix(vector)}", *[vector] * 4)
+        fma = declare(builder.module, f"llvm.fmuladd.{vector.intrinsic_name}", *[vector] * 4)
         sums = [stack_slot(builder, vector, filled(vector, 0)) for _ in range(tile.rows * tile.vectors)]
         with counted_loop(builder, depth) as k:
             addresses = [self._a.address(builder, row, builder.add(first, k), dtype) for row in rows]
@@ -145,7 +147,7 @@ class _Emitter:
         return [
             (
                 builder.add(left, INT64(start)),
-                builder.icmp_signed("<", limit.type([INT32(start + x) for x in range(lanes)]), limit),
+                builder.icmp_signed("<", limit.type([start + x for x in range(lanes)]), limit),
             )
             for start in range(0, vectors * lanes, lanes)
         ]

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from llvmlite import ir
-
 from ssagraph.analysis.nests.lanes import Varying
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir import Operation
 from ssagraph.ir.nests import (
     Allocate,
@@ -38,10 +37,22 @@ from ssagraph.ops.pointwise import Pointwise
 from . import scalar, threads
 from .accesses import across_lanes, combined, emit_load, emit_store, store_element
 from .frames import Frame, Lanes
-from .instructions import BIT, INT32, INT64, ONE, ZERO, counted_loop, declare, is_true, smaller, stack_slot
+from .instructions import (
+    BIT,
+    INT32,
+    INT64,
+    ONE,
+    ZERO,
+    counted_loop,
+    declare,
+    is_true,
+    smaller,
+    stack_slot,
+    trailing_zeros,
+)
 from .outlining import emit_in_function, emit_on_threads, gains_from_function
 from .routines import emit_call
-from .scalar.vectors import filled, intrinsic_suffix, lane_bits
+from .scalar.vectors import filled, lane_bits
 
 # An arm of no more statements runs under its mask even if all lanes are off.
 _SHORT_ARM = 12
@@ -111,7 +122,7 @@ def _compute(frame: Frame, statement: Compute) -> None:
         frame.values[result] = scalar.cast(builder, operands[0], *dtypes)
     elif op.startswith("fits_"):
         type_, lanes = operands[0].type, scalar.lanes_of(operands[0].type)
-        name = f"llvm.s{op.removeprefix('fits_')}.with.overflow.{intrinsic_suffix(type_)}"
+        name = f"llvm.s{op.removeprefix('fits_')}.with.overflow.{type_.intrinsic_name}"
         pair = ir.LiteralStructType([type_, BIT if lanes == 1 else ir.VectorType(BIT, lanes)])
         overflows = builder.extract_value(
             builder.call(declare(builder.module, name, pair, type_, type_), operands), 1
@@ -140,7 +151,7 @@ def _check(frame: Frame, check: Check) -> None:
         return frame.fail_if(failed, check.origin, list(map(frame.scalar, check.details)))
     failing = _lanes_where(frame, check.condition, "==")
     with builder.if_then(scalar.any_lane(builder, failing), likely=False), frame.nested():
-        first = builder.cttz(lane_bits(builder, failing), BIT(1))
+        first = trailing_zeros(builder, lane_bits(builder, failing))
         return frame.fail(
             check.origin, [builder.extract_element(frame.vector(x), first) for x in check.details]
         )
@@ -212,7 +223,7 @@ def _open_ended_loop(frame: Frame, loop: Loop) -> None:
             lanes = lanes._replace(in_range=mask, is_whole=None)
         with frame.nested(lanes and lanes._replace(mask=mask)):
             emit_block(frame, loop.body)
-    builder.store(builder.add(step, ONE, flags=["nsw"]), counter)
+    builder.store(builder.add_nsw(step, ONE), counter)
     builder.branch(test)
     builder.position_at_end(after)
 
@@ -239,13 +250,13 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
         frame.values[loop.counter], lanes = step, Lanes(width, varying, None, partials[width])
         if not is_whole:
             left = builder.trunc(smaller(builder, builder.sub(count, step), INT64(width)), INT32)
-            numbers = ir.VectorType(INT32, width)(list(map(INT32, range(width))))
+            numbers = ir.VectorType(INT32, width)(list(range(width)))
             mask = builder.icmp_signed("<", numbers, scalar.splat(builder, left, width))
             is_full = None if interior else builder.icmp_signed("==", left, INT32(width))
             lanes = lanes._replace(mask=mask, in_range=mask, is_whole=is_full)
         with frame.nested(lanes):
             emit_block(frame, block)
-        builder.store(builder.add(step, INT64(width), flags=["nsw"]), position)
+        builder.store(builder.add_nsw(step, INT64(width)), position)
 
     def emit_interior(start: ir.Value) -> None:
         assert interior is not None
@@ -256,7 +267,7 @@ def _vector_loop(frame: Frame, loop: Loop) -> None:
 
     is_even = loop.count.constant is not None and loop.count.offset % loop.lanes == 0
     if interior is None or interior.start.constant == 0:
-        start = ZERO
+        start: ir.Value = ZERO
         if interior:
             emit_interior(ZERO)
             stop = interior.stop.constant

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from .instructions import BIT, INT32, INT64, POINTER, ZERO, declare, define, item, stack_slot
 
@@ -17,8 +17,8 @@ _WATCH = ir.LiteralStructType([INT64, INT64, POINTER, INT64])
 
 
 def new_watch(builder: ir.IRBuilder) -> ir.Value:
-    watch = builder.insert_value(_WATCH([_FUEL, 0, None, 0]), stack_slot(builder, INT64, ZERO), 2)
-    return stack_slot(builder, _WATCH, watch)
+    fresh = _WATCH([INT64(_FUEL), ZERO, POINTER(None), ZERO])
+    return stack_slot(builder, _WATCH, builder.insert_value(fresh, stack_slot(builder, INT64, ZERO), 2))
 
 
 def spend(builder: ir.IRBuilder, watch: ir.Value, work: ir.Value) -> None:

@@ -5,8 +5,9 @@ import itertools
 import platform
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import binding
 
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen import scalar
 
 POINTER, INDEX = ir.PointerType(), ir.IntType(64)
@@ -42,8 +43,7 @@ def define_map(module, name, emit, dtypes, lanes=1):
     """
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [INDEX] + [POINTER] * len(dtypes)), name)
     count, *arrays = function.args
-    for array in arrays:
-        array.add_attribute("noalias")
+    function.noalias = True
     entry, loop, done = (function.append_basic_block() for _ in range(3))
     ir.IRBuilder(entry).branch(loop)
     ir.IRBuilder(done).ret_void()

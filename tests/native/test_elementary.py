@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from llvmlite import ir
 
 import ssagraph as sg
 from native.maps import (
@@ -21,6 +20,7 @@ from native.maps import (
     target_machine,
     with_constant,
 )
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen import scalar
 from ssagraph.codegen.scalar.elementary.tools import PI
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from llvmlite import ir
 
 from native.maps import (
     BOOL,
@@ -28,6 +27,7 @@ from native.maps import (
     target_machine,
     with_constant,
 )
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen import scalar
 from ssagraph.codegen.scalar import casts, loops
 from ssagraph.ops.elementwise import UFUNCS as UFUNC_OPS
@@ -83,8 +83,7 @@ def test_is_inline_tells_whether_apply_calls_out():
             emit, _, _ = applying(ufunc.__name__, [np.empty(0, dtype) for dtype in dtypes[:-1]], dtypes[-1])
             define_map(module, "map", emit, dtypes)
             usual = [block for block in module.globals["map"].blocks if not block.name.startswith("rare")]
-            calls = [i for block in usual for i in block.instructions if i.opname == "call"]
-            calls_out = any(call.callee.name.startswith("numpy.") for call in calls)
+            calls_out = any('@"numpy.' in line for block in usual for line in block.instructions)
             assert scalar.is_inline(ufunc.__name__, dtypes) != calls_out, (ufunc, dtypes)
 
 
@@ -235,7 +234,7 @@ def test_splat(dtype):
 
     x = edge_values(dtype)
     assert_same(*run([(first, [x], dtype)], lanes=2), x[::2].repeat(2), [x])
-    assert scalar.splat(None, scalar.constant(1, dtype), 8) == scalar.constant(1, dtype, 8)
+    assert scalar.splat(None, scalar.constant(1, dtype), 8).typed == scalar.constant(1, dtype, 8).typed
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+
+from ssagraph.codegen import llvm_ir as ir
 
 from ..processor import has_feature, is_x86
 from .functions import call_external
 from .storage import llvm_type, pack, unpack
 from .values import ANCHOR, ANCHOR_BITS, Bit, Complex, Int, Number, Real, nonzero, select
-from .vectors import intrinsic_suffix, lanes_of, vector_type
+from .vectors import lanes_of, vector_type
 
 
 def cast(builder: ir.IRBuilder, value: ir.Value, source: np.dtype[Any], target: np.dtype[Any]) -> ir.Value:
@@ -49,7 +50,7 @@ def _to_int64(x: Real) -> Int:
 def _like_arm(x: Real, width: int, signed: bool) -> Int:
     """Its instructions give the nearest integer of 32 or 64 bits, and 0 for NaN."""
     whole = vector_type(ir.IntType(max(width, 32)), x.lanes)
-    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{intrinsic_suffix(whole)}.{intrinsic_suffix(x.llvm.type)}"
+    name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{whole.intrinsic_name}.{x.llvm.type.intrinsic_name}"
     return Int(x.builder, call_external(x.builder, name, whole, [x.llvm]), signed).resize(width)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from .values import Bit, V, select
 from .vectors import Emitter, any_lane, replace_lanes
@@ -28,7 +28,7 @@ def unless_rare(holds: Bit, result: V, general: Callable[[], V]) -> V:
 def _mended(holds: Bit, result: ir.Value, mend: Callable[[], ir.Value]) -> ir.Value:
     builder, before = holds.builder, holds.builder.block
     rare, after = builder.append_basic_block("rare"), builder.append_basic_block("mended")
-    builder.cbranch(any_lane(builder, (~holds).llvm), rare, after).set_weights([1, 2000])
+    builder.cbranch(any_lane(builder, (~holds).llvm), rare, after, ir.RARE)
     builder.position_at_end(rare)
     mended, last = mend(), builder.block
     builder.branch(after)

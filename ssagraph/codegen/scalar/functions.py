@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 
 def call_external(
     builder: ir.IRBuilder, name: str, result: ir.Type, arguments: Sequence[ir.Value], *, pure: bool = False
 ) -> ir.Value:
     """Call a function that LLVM knows or the linker finds. A pure call may be moved, merged or dropped."""
-    function = builder.module.globals.get(name)
+    function = builder.module.function(name)
     if function is None:
         function = declare(builder.module, name, result, [argument.type for argument in arguments])
         if pure:
@@ -25,7 +25,7 @@ def call_internal(
     define: Callable[..., object],
 ) -> ir.Value:
     """Call a function whose body `define(builder, *parameters)` emits, once for each module."""
-    function = builder.module.globals.get(name)
+    function = builder.module.function(name)
     if function is None:
         function = declare(builder.module, name, result, [argument.type for argument in arguments])
         function.linkage = "internal"

@@ -4,14 +4,14 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from . import division
 from .casts import truncate
 from .common import ARITHMETIC, COMPARISONS, EXTREMES, LOGIC, Rules
 from .functions import call_internal
 from .values import Bit, Int, select
-from .vectors import any_lane, intrinsic_suffix
+from .vectors import any_lane
 
 
 def _compare(relation: Callable[[Int, Int], Bit], x: Int, y: Int) -> Bit:
@@ -47,7 +47,7 @@ def _power(x: Int, exponent: Int) -> Int:
     """The exponent is read as unsigned: refusing a negative one is the caller's job."""
     if (known := exponent.unsigned().constant) is not None:
         return _constant_power(x, known)
-    name = f"ssagraph.power.{intrinsic_suffix(x.llvm.type)}"
+    name = f"ssagraph.power.{x.llvm.type.intrinsic_name}"
     return x.holding(call_internal(x.builder, name, x.llvm.type, [x.llvm, exponent.llvm], _define_power))
 
 
@@ -64,12 +64,13 @@ def _define_power(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> Non
     builder.branch(loop)
 
     builder.position_at_end(loop)
-    product, square, bits = carried = [Int(builder, builder.phi(x.type), signed=False) for _ in range(3)]
+    carried = [builder.phi(x.type) for _ in range(3)]
+    product, square, bits = (Int(builder, phi, signed=False) for phi in carried)
     result = select((bits & 1) != 0, product * square, product)
     following = result, square * square, bits >> 1
     for phi, first, later in zip(carried, (product.like(1).llvm, x, exponent), following, strict=True):
-        phi.llvm.add_incoming(first, entry)
-        phi.llvm.add_incoming(later.llvm, loop)
+        phi.add_incoming(first, entry)
+        phi.add_incoming(later.llvm, loop)
     builder.cbranch(any_lane(builder, (bits > 1).llvm), loop, done)
 
     builder.position_at_end(done)

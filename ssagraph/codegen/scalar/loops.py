@@ -9,7 +9,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import binding
+
+from ssagraph.codegen import llvm_ir as ir
 
 from .functions import call_external, call_internal
 from .storage import llvm_type
@@ -120,7 +122,7 @@ def _symbol(name: str, dtypes: Iterable[np.dtype[Any]]) -> str:
 
 
 def _array(builder: ir.IRBuilder, element: ir.Type, values: Sequence[ir.Value]) -> ir.Value:
-    array = ir.ArrayType(element, len(values))(ir.Undefined)
+    array: ir.Value = ir.ArrayType(element, len(values))(ir.Undefined)
     for index, value in enumerate(values):
         array = builder.insert_value(array, value, index)
     return array

@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+
+from ssagraph.codegen import llvm_ir as ir
 
 from . import half
 from .values import Bit, Complex, Int, Number, Real

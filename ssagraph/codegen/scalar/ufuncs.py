@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+
+from ssagraph.codegen import llvm_ir as ir
 
 from . import complexes, integers, reals
 from .common import Rules

@@ -6,14 +6,16 @@ either side becomes a constant of the other side's type. A value is a scalar or 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
-from llvmlite import ir
+
+from ssagraph.codegen import llvm_ir as ir
 
 from .functions import call_external
-from .vectors import filled, intrinsic_suffix, known_number, lane_type, lanes_of, vector_type
+from .vectors import filled, known_number, lanes_of, vector_type
 
 REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
 # The last place of this double is worth 1, so the low bits of its sum with an integer are that integer.
@@ -37,7 +39,8 @@ class Value:
 
     def converted(self, instruction: str, element: ir.Type) -> ir.Value:
         """The result of a cast instruction, with as many lanes."""
-        return getattr(self.builder, instruction)(self.llvm, vector_type(element, self.lanes))
+        cast: Callable[[ir.Value, ir.Type], ir.Value] = getattr(self.builder, instruction)
+        return cast(self.llvm, vector_type(element, self.lanes))
 
     def like(self, other: Self | float) -> Self:
         """Make a Python number a constant of this value's type."""
@@ -45,7 +48,7 @@ class Value:
 
     def intrinsic(self, name: str, *others: Self | float) -> Self:
         operands = [self.llvm, *(self.like(other).llvm for other in others)]
-        symbol = f"llvm.{name}.{intrinsic_suffix(self.llvm.type)}"
+        symbol = f"llvm.{name}.{self.llvm.type.intrinsic_name}"
         return self.holding(call_external(self.builder, symbol, self.llvm.type, operands))
 
     def _emit(self, instruction: str, other: Self | float) -> Self:
@@ -104,7 +107,7 @@ class Int(Ordered):
 
     @property
     def width(self) -> int:
-        return int(lane_type(self.llvm.type).width)
+        return self.llvm.type.element.width
 
     @property
     def constant(self) -> int | None:
@@ -162,7 +165,7 @@ class Real(Ordered):
 
     @property
     def width(self) -> int:
-        return 32 if isinstance(lane_type(self.llvm.type), ir.FloatType) else 64
+        return self.llvm.type.element.width
 
     @property
     def format(self) -> np.finfo[Any]:

@@ -6,7 +6,7 @@ A complex vector is a struct of two real vectors.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
+from ssagraph.codegen import llvm_ir as ir
 
 from ..processor import has_feature
 from .functions import call_external, call_internal
@@ -17,23 +17,10 @@ Emitter = Callable[[ir.IRBuilder, Sequence[ir.Value]], ir.Value]
 _BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
-class _Splat(ir.Constant):  # type: ignore[misc]
-    """A constant with the same number in every lane, which is written out only once."""
-
-    def _get_reference(self) -> str:
-        return f"splat ({self.constant[0]})"
-
-
 def lanes_of(type_: ir.Type) -> int:
     if isinstance(type_, ir.LiteralStructType):
         type_ = type_.elements[0]
-    return int(type_.count) if isinstance(type_, ir.VectorType) else 1
-
-
-def lane_type(type_: ir.Type) -> ir.Type:
-    if isinstance(type_, ir.LiteralStructType):
-        return ir.LiteralStructType(map(lane_type, type_.elements))
-    return type_.element if isinstance(type_, ir.VectorType) else type_
+    return type_.count
 
 
 def vector_type(element: ir.Type, lanes: int) -> ir.Type:
@@ -44,24 +31,15 @@ def vector_type(element: ir.Type, lanes: int) -> ir.Type:
     return ir.VectorType(element, lanes)
 
 
-def intrinsic_suffix(type_: ir.Type) -> str:
-    """How the name of an overloaded intrinsic spells a type."""
-    if isinstance(type_, ir.VectorType):
-        return f"v{type_.count}{type_.element.intrinsic_name}"
-    return str(type_.intrinsic_name)
-
-
 def filled(type_: ir.Type, number: Any) -> ir.Constant:
     """The constant with this number in every lane. For a struct, give a number for each part."""
     if isinstance(type_, ir.LiteralStructType):
         return type_(list(map(filled, type_.elements, number)))
-    return _Splat(type_, number) if isinstance(type_, ir.VectorType) else ir.Constant(type_, number)
+    return type_(number)
 
 
 def known_number(value: ir.Value) -> Any:
     """What `filled` was given to make this value, or else None."""
-    if isinstance(value, _Splat):
-        value = value.constant[0]
     if not isinstance(value, ir.Constant):
         return None
     if isinstance(value.type, ir.LiteralStructType) and isinstance(value.constant, list):
@@ -74,7 +52,7 @@ def split(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:
     """The two parts of a complex value, or any other value alone."""
     if not isinstance(value.type, ir.LiteralStructType):
         return [value]
-    if known_number(value) is not None:
+    if isinstance(value, ir.Constant) and known_number(value) is not None:
         return list(value.constant)
     return [builder.extract_value(value, index) for index in (0, 1)]
 
@@ -83,7 +61,7 @@ def join(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
     """The inverse of `split`."""
     if len(parts) == 1:
         return parts[0]
-    whole = ir.LiteralStructType([part.type for part in parts])(ir.Undefined)
+    whole: ir.Value = ir.LiteralStructType([part.type for part in parts])(ir.Undefined)
     for index, part in enumerate(parts):
         whole = builder.insert_value(whole, part, index)
     return whole
@@ -138,14 +116,13 @@ def masked(
 ) -> ir.Value:
     """A `load`, `store`, `gather` or `scatter` of those lanes of a vector that are on."""
     is_read = name in ("load", "gather")
-    # The name of a type, such as f64, ends in its bits.
-    alignment = int(intrinsic_suffix(type_.element)[1:]) // 8
+    alignment = type_.element.width // 8
     mask = mask or filled(ir.VectorType(_BIT, type_.count), 1)
     if name == "store" and isinstance(type_.element, ir.IntType) and alignment < 8:
         mask = _hidden_from_llvm(builder, mask)
     arguments = [*operands, _INT32(alignment), mask, *([filled(type_, 0)] if is_read else [])]
     pointer = "p0" if name in ("load", "store") else f"v{type_.count}p0"
-    symbol = f"llvm.masked.{name}.{intrinsic_suffix(type_)}.{pointer}"
+    symbol = f"llvm.masked.{name}.{type_.intrinsic_name}.{pointer}"
     return call_external(builder, symbol, type_ if is_read else ir.VoidType(), arguments)
 
 
@@ -157,8 +134,7 @@ def _hidden_from_llvm(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
     """
     if not has_feature("avx512f"):
         return mask
-    zero = builder.asm(ir.FunctionType(_INT32, [_INT32]), "", "=r,0", [_INT32(0)], side_effect=False)
-    zero.attributes.add("readnone")
+    zero = builder.opaque(_INT32(0))
     return builder.or_(mask, splat(builder, builder.trunc(zero, _BIT), mask.type.count))
 
 

@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
-from llvmlite import ir
-
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen.abi import CELL, CELL_BYTES, ArrayObject, call_c
 from ssagraph.codegen.instructions import (
     INT32,
@@ -179,7 +178,9 @@ class _Entry:
 
         with builder.if_then(releases):
             builder.store(call_c(builder, POINTER, "PyEval_SaveThread"), thread)
-        status = self._call(INT32, table["run"], self._inputs, self._outputs, self._details, slots)
+        status = builder.call_address(
+            INT32, table["run"], [self._inputs, self._outputs, self._details, slots]
+        )
         with builder.if_then(builder.not_(builder.and_(borrows, is_true(builder, status)))):
             call_c(builder, _VOID, SWEEP, slots, table["slot_count"], table["spares_blocks"])
         with builder.if_then(releases):
@@ -219,7 +220,7 @@ class _Entry:
         builder = self._builder
         cell, made = item(builder, self._outputs, row["cell"], CELL), stack_slot(builder, POINTER)
         real, imaginary = (builder.load(item(builder, cell, k, _DOUBLE), typ=_DOUBLE) for k in range(2))
-        makers = {
+        makers: dict[Kind, tuple[str, *tuple[ir.Value, ...]]] = {
             Kind.NUMPY_SCALAR: ("PyArray_Scalar", cell, row["dtype"], _NULL),
             Kind.BOOL: ("PyBool_FromLong", builder.zext(builder.load(cell, typ=_BYTE), INT64)),
             Kind.INT: ("PyLong_FromLongLong", builder.load(cell, typ=INT64)),
@@ -270,19 +271,13 @@ class _Entry:
             builder.store(size, item(builder, shape, axis, INT64))
         # Without memory, any flag would ask for Fortran's order.
         flags = builder.select(self._is_null(address), INT32(0), INT32(_WRITABLE))
-        ndarray = builder.bitcast(declare(builder.module, "PyArray_Type", _VOID), POINTER)
+        ndarray = declare(builder.module, "PyArray_Type", _VOID)
         dtype, rank = self._new_reference(row["dtype"]), builder.trunc(row["rank"], INT32)
         args = ndarray, dtype, rank, shape, _NULL, address, flags, _NULL
         return call_c(builder, POINTER, "PyArray_NewFromDescr", *args)
 
     def _on_stack(self, type_: ir.Type, count: ir.Value) -> ir.Value:
-        block = self._builder.alloca(type_, count)
-        block.type, block.align = POINTER, 16
-        return block
-
-    def _call(self, result: ir.Type, function: ir.Value, *args: ir.Value) -> ir.Value:
-        function.type = ir.FunctionType(result, [arg.type for arg in args]).as_pointer()
-        return self._builder.call(function, args)
+        return self._builder.alloca(type_, count, align=16)
 
     def _new_reference(self, thing: ir.Value) -> ir.Value:
         call_c(self._builder, _VOID, "Py_IncRef", thing)
@@ -297,16 +292,15 @@ class _Entry:
 
 @contextmanager
 def _switch(builder: ir.IRBuilder, kind: ir.Value) -> Iterator[Any]:
-    after = builder.append_basic_block("after")
-    switch = builder.switch(kind, after)
+    before, after, cases = builder.block, builder.append_basic_block("after"), dict[int, ir.Block]()
 
     @contextmanager
     def case(*kinds: Kind) -> Iterator[None]:
         builder.position_at_end(builder.append_basic_block("case"))
-        for one in kinds:
-            switch.add_case(INT64(int(one)), builder.block)
+        cases.update(dict.fromkeys(kinds, builder.block))
         yield
         builder.branch(after)
 
     yield case
+    ir.IRBuilder(before).switch(kind, after, cases)
     builder.position_at_end(after)

@@ -7,8 +7,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import binding
 
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen.abi import call_c
 from ssagraph.codegen.allocator import define_allocator
 from ssagraph.codegen.instructions import INT64, POINTER, export
@@ -24,7 +25,7 @@ _SHARED = RENEW, EXTEND, DETACH, SWEEP
 _METH_FASTCALL = 0x80
 _CAPSULE_NAME = b"mem_handler"
 # The functions of the C library that NumPy frees and resizes results with, in the order of its handler.
-_ALLOCATOR = {
+_ALLOCATOR: dict[str, tuple[ir.Type, list[ir.Type]]] = {
     "malloc": (POINTER, [INT64]),
     "calloc": (POINTER, [INT64, INT64]),
     "realloc": (POINTER, [POINTER, INT64]),
@@ -87,7 +88,7 @@ LOADERS.update(dict.fromkeys(_SHARED, _load))
 
 
 def _build() -> tuple[ObjectCode, None]:
-    module = ir.Module("extension")
+    module = ir.Module()
     for define in (define_allocator, define_enlargers, define_detach, define_sweep, define_entry):
         define(module)
     for name, (result, params) in _ALLOCATOR.items():

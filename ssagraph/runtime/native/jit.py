@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from llvmlite import binding, ir
+from llvmlite import binding
 
+from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen.processor import host
 from ssagraph.support import forks
 
