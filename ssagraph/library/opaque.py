@@ -1,10 +1,13 @@
-"""A function of NumPy or SciPy that has no rule is called at run time, if all it does is compute."""
+"""A function of NumPy or SciPy that has no rule is called at run time, if all it does is compute.
+
+Where that will not do, or a derivative is wanted, its Python source is traced instead.
+"""
 
 from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from ssagraph.ops.warning import library_call
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, wrap
 from ssagraph.trace.rules import FALLBACKS, Rule
+from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.state.trials import UNCHECKED_INDEXING
 from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
@@ -26,6 +30,7 @@ from ssagraph.trace.values.operands import assemble, operand
 from ssagraph.trace.values.subclasses import base_number
 
 from .probing import VARIED, ZEROS, UnsupportedCall, hidden_effects, probe, try_out
+from .sources import call_source, source_of
 
 _COMPUTING_MODULES = re.compile(
     r"numpy(\.(linalg|fft|lib\.scimath|polynomial\.\w+))?"
@@ -44,30 +49,87 @@ _RANDOM_PARAMETERS = {"rng", "seed", "random_state"}
 _WRITING_PARAMETERS = re.compile(r"out|output|inplace|overwrite.*")
 
 
+class _Impure(UnsupportedCall):
+    """The function has an effect, which its source would show too."""
+
+
 def opaque(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
-    """`function(*args, **kwargs)`, with no derivative."""
-
-    def invoke(*values: object) -> object:
-        return function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
-
+    """`function(*args, **kwargs)`, for a function that has no rule."""
+    site = function, current_trace().site()
+    if hint := current_trace().hints.unrolled.get(site):
+        return _traced(hint.reason, function, args, kwargs)
     try:
-        _require_harmless(function, args, kwargs)
-        given = as_argument((*args, *kwargs.values()))
-        if all(made_by(x, constant) for x in values_in(given)):
-            with hidden_effects() as effects:
-                sample = try_out(invoke, map_values(_copy_of_constant, given))
-            if not effects.warns and not effects.draws:
-                results = [assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)]
-                return _shaped_like(sample, iter(results))
-        with hidden_effects() as effects:
-            sample, types = probe(invoke, given, ZEROS if name_of(function) in UNCHECKED_INDEXING else VARIED)
+        return _at_run_time(function, args, kwargs, site)
     except UnsupportedCall as reason:
-        raise CompileError(
+        refusal = CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",
             "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
-        ) from None
+        )
+        if isinstance(reason, _Impure) or not source_of(function):
+            raise refusal from None
+    return _traced(refusal, function, args, kwargs)
+
+
+def evaluated(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    """The result of a call on constants that has no effect, made now. For any other, NotImplemented."""
+    try:
+        given = as_argument((*args, *kwargs.values()))
+        if not all(made_by(x, constant) for x in values_in(given)):
+            return NotImplemented
+        with hidden_effects() as effects:
+            sample = try_out(_by_position(function, kwargs), map_values(_copy_of_constant, given))
+    except UnsupportedCall:
+        return NotImplemented
+    if effects.warns or effects.draws:
+        return NotImplemented
+    return _shaped_like(sample, (assemble(x) if isinstance(x, np.ndarray) else x for x in leaves_of(sample)))
+
+
+def _by_position(function: Callable[..., object], kwargs: dict[str, object]) -> Callable[..., object]:
+    """`function`, taking the values of these keywords as its last arguments."""
+
+    def invoke(*values: object) -> object:
+        count = len(values) - len(kwargs)
+        return function(*values[:count], **dict(zip(kwargs, values[count:], strict=True)))
+
+    return invoke
+
+
+def _traced(
+    refusal: CompileError,
+    function: Callable[..., object],
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+) -> object:
+    try:
+        return call_source(function, *args, **kwargs)
+    except CompileError as error:
+        cause = f"{refusal.cause}, and its source cannot be compiled: {error.cause}"
+        raise CompileError(cause, refusal.way_out) from None
+
+
+def _trace_again_from_source(name: str, site: Hashable) -> None:
+    if is_tracing():
+        way_out = "Compute this from differentiable operations, or keep it off the path of the gradient."
+        current_trace().unroll([site], CompileError(f"{name} has no derivative here", way_out))
+
+
+def _at_run_time(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object], site: Hashable
+) -> object:
+    _require_harmless(function, args, kwargs)
+    if (result := evaluated(function, args, kwargs)) is not NotImplemented:
+        return result
+    given, name = as_argument((*args, *kwargs.values())), name_of(function)
+    with hidden_effects() as effects:
+        sample, types = probe(
+            _by_position(function, kwargs), given, ZEROS if name in UNCHECKED_INDEXING else VARIED
+        )
+    called = call_site().calling(function)
+    if source_of(function):
+        vars(called)["on_derivative"] = functools.partial(_trace_again_from_source, name, site)
     results = call_foreign(
-        call_site().calling(function),
+        called,
         given[: len(args)],
         types,
         kwargs=dict(zip(kwargs, given[len(args) :], strict=True)),
@@ -104,7 +166,7 @@ def _require_harmless(
 ) -> None:
     for reason, names in _UNFIT_NAMES.items():
         if re.fullmatch(names, function.__name__):
-            raise UnsupportedCall(reason)
+            raise _Impure(reason)
     try:
         signature = signatures.signature(function)
     except ValueError:
@@ -112,7 +174,7 @@ def _require_harmless(
     else:
         named = {**signature.bind(*args, **kwargs).arguments, **kwargs}
         if _RANDOM_PARAMETERS & signature.parameters.keys():
-            raise UnsupportedCall("it draws random numbers")
+            raise _Impure("it draws random numbers")
     for name, value in named.items():
         is_given = value is not None and value is not False
         if is_given if _WRITING_PARAMETERS.fullmatch(name) else name == "copy" and value is not True:
@@ -134,9 +196,13 @@ def _resolve(function: Callable[..., object]) -> Rule | None:
     name = name_of(function)
     module, _, short = name.rpartition(".")
     is_public = _COMPUTING_MODULES.fullmatch(module) and not short.startswith("_")
-    if not is_public or isinstance(function, type) or lookup(name) is not function:
-        return None
-    return Rule(name, functools.partial(opaque, function))
+    if is_public and not isinstance(function, type) and lookup(name) is function:
+        return Rule(name, functools.partial(opaque, function))
+    return (
+        Rule(name, functools.partial(call_source, function), takes_mixed=True)
+        if source_of(function)
+        else None
+    )
 
 
 FALLBACKS.append(_resolve)

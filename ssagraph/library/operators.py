@@ -16,7 +16,6 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
-from ssagraph.trace.language.array_likes import is_passive
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
@@ -26,36 +25,11 @@ from ssagraph.trace.values.operands import as_array, condition, operand, wrap_sh
 from ssagraph.trace.values.python_scalars import python_arithmetic
 from ssagraph.trace.values.subclasses import as_operands
 
+from .numpy.operator_ufuncs import BINARY, OTHERS
+from .numpy.overrides import is_array_like, is_deferred_to
 from .numpy.products import matmul
 from .numpy.reductions import any_
 from .numpy.ufuncs import apply
-
-BINARY: dict[str, np.ufunc] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "floordiv": np.floor_divide,
-    "mod": np.remainder,
-    "pow": np.power,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "lshift": np.left_shift,
-    "rshift": np.right_shift,
-}
-OTHERS: dict[str, np.ufunc] = {
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "neg": np.negative,
-    "pos": np.positive,
-    "abs": np.absolute,
-    "invert": np.invert,
-}
 
 
 def operate(ufunc: np.ufunc, *args: Any) -> Any:
@@ -91,15 +65,17 @@ def operate(ufunc: np.ufunc, *args: Any) -> Any:
 
 def _method(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
     def method(self: Handle, *others: object) -> object:
-        args = self, *(map(_as_array_takes, others) if isinstance(self, Array) else others)
-        return operate(ufunc, *(reversed(args) if reflected else args))
+        args = (*others, self) if reflected else (self, *others)
+        return call(ufunc, *args) if _calls_ufunc(self, *others) else operate(ufunc, *args)
 
     return method
 
 
-def _as_array_takes(other: object) -> object:
-    """The other operand of an array's operator."""
-    return call(np.asarray, other) if is_passive(other) else other
+def _calls_ufunc(x: Handle, other: object = None) -> bool:
+    """Whether an operator of NumPy's calls its ufunc on another kind of array, or else defers to it."""
+    if not is_array_like(other) or (isinstance(x, Scalar) and any(type_.weak for type_ in x.types)):
+        return False
+    return not issubclass(other.kind, np.ndarray) and not is_deferred_to(other)
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
@@ -108,7 +84,9 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
 
 def _as_numpy_calls(ufunc: np.ufunc, rule: Callable[..., object], *args: object, **kwargs: object) -> object:
     """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
-    args = tuple(map(_as_array_takes, args))
+    if any(map(is_array_like, args)):
+        is_left = "out" not in kwargs and not _calls_ufunc(*args)  # type: ignore[arg-type]
+        return NotImplemented if is_left else call(ufunc, *args, **kwargs)
     boxed = next((x for x in args if isinstance(x, Boxed)), None)
     return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
 

@@ -20,6 +20,8 @@ from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.objects.typing import DTypeLike, NDArray
 from ssagraph.trace.rules import OBJECTS, Rule
 
+from .numpy.overrides import CONVERSIONS, call_function
+
 
 def _attribute(table: Instance, name: str) -> object:
     if table.read is None or table.attributes:
@@ -41,6 +43,8 @@ def _attribute(table: Instance, name: str) -> object:
 
     if name in ("to_numpy", "__array__"):
         return Rule(name, to_numpy)
+    if name == "__array_function__":
+        return Rule(name, functools.partial(_function, table))
     if name == "values":
         return to_numpy()
     if name == "__len__":
@@ -51,6 +55,12 @@ def _attribute(table: Instance, name: str) -> object:
     if is_column or name in ("shape", "ndim", "size"):
         return fetch(getattr, name)
     _refuse(table, f"`{name}`")
+
+
+def _function(table: Instance, function: Any, _: object, args: Any, kwargs: Any) -> object:
+    if function not in CONVERSIONS:
+        _refuse(table, f"np.{function.__name__}")
+    return call_function(function, args, kwargs)
 
 
 def _values(table: Any, _: None) -> NDArray:

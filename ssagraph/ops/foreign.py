@@ -77,6 +77,8 @@ class Foreign(Op):
     def vjp(
         self, back: Pullback, g: Operand, *args: object, function: Callable[..., object], **_: object
     ) -> None:
+        if on_derivative := getattr(function, "on_derivative", None):
+            on_derivative()
         usual = "Compute this from differentiable operations, or keep it off the path of the gradient."
         raise CompileError(f"{name_of(function)} has no derivative here", getattr(function, "way_out", usual))
 

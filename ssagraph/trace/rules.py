@@ -41,6 +41,8 @@ class Rule:
         return inspect.signature(self.function)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        if self.original and kwargs:
+            kwargs = {name: x for name, x in kwargs.items() if not _is_idle(name, x)}
         try:
             self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -53,6 +55,12 @@ class Rule:
             return self.function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
         return for_each_type(invoke, [*args, *kwargs.values()])
+
+
+def _is_idle(name: str, value: object) -> bool:
+    """Whether a keyword argument says nothing to NumPy, whose own code passes many such."""
+    is_default = name in ("device", "like") and (value is None or (type(value) is str and value == "cpu"))
+    return is_default or value is vars(np)["_NoValue"]
 
 
 # Modules of rules, each with the package that must have been imported for them to be of use.
@@ -89,6 +97,17 @@ FALLBACKS: list[Callable[[Callable[..., object]], Rule | None]] = []
 # By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
 # special method of it.
 OBJECTS: dict[object, Callable[[Any, str], object]] = _Table()
+# Each sees a library function with the arguments of a call. It makes the call, or gives NotImplemented.
+OVERRIDES: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], object]] = []
+# By class, for what is no plain array but holds arrays. From the read of one and its name, its stand-in.
+IMPORTS: dict[object, Callable[[int, str | None], object]] = _Table()
+# The way back: from a stand-in and the exporter, what makes the object after a run.
+EXPORTS: dict[object, Callable[[Any, Any], Callable[[Any], object]]] = _Table()
+
+
+def for_class(table: dict[object, V], kind: type) -> V | None:
+    """The entry for a class, or else for the nearest of its bases that has one."""
+    return next((table[base] for base in kind.__mro__ if base in table), None)
 
 
 def implements(

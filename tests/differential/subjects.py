@@ -13,7 +13,7 @@ import numpy as np
 
 from ssagraph import library  # noqa: F401
 from ssagraph.ir.references import lookup, name_of
-from ssagraph.library.operators import BINARY, OTHERS
+from ssagraph.library.numpy.operator_ufuncs import BINARY, OTHERS
 from ssagraph.library.scipy.registry import SCIPY
 from ssagraph.trace.rules import FUNCTIONS, METHODS, WAITING
 

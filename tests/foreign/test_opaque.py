@@ -129,12 +129,9 @@ def test_a_handler_never_misses_the_failure_of_a_special_function():
         (lambda x: scipy.special.cbrt(x, x), "write"),
         (lambda x: scipy.ndimage.sobel(x, output=x), "write"),
         (lambda x: scipy.fftpack.dct(x, overwrite_x=True), "write"),
-        (lambda x: np.real_if_close(x), "view"),
         (lambda x: scipy.integrate.quad(np.sin, 0, x[0]), "given a function"),
         (lambda x: scipy.stats.bootstrap((x,), None), "random"),
         (lambda x: scipy.signal.find_peaks(x), "returns a dict"),
-        (lambda x: cdist(x, x), "every trial"),
-        (lambda x: scipy.integrate.romb(x[:5], show=True), "prints"),
     ],
 )
 def test_refusals(function, reason, tmp_path, monkeypatch, capsys):

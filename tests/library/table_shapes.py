@@ -32,7 +32,14 @@ ROWS = [
     Row("np.broadcast_to(u, (k, 3))", raises=["np.broadcast_to(u, 4)", "np.broadcast_to(u, 3)[0] = 1; u"]),
     Row("np.broadcast_arrays(u[:, None], v)"),
     Row("np.broadcast_shapes(m.shape, (k, 1, 1))", gradient=None),
-    Row("m.view()", name="np.ndarray.view"),
+    Row(
+        "m.view()",
+        "m.view(complex) * 1",
+        "z.view(float) * 1",
+        "small.view(np.uint8) + 1",
+        "j.view(np.int32) + 1",
+        name="np.ndarray.view",
+    ),
     *each("real imag", "np.$(z)", "z.$[0] = s; z", "m.$", "np.$(range(3)) * u, np.$(range(3))"),
     Row(
         "np.concatenate([m, n], 1)",

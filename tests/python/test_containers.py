@@ -50,14 +50,10 @@ def test_an_object_with_array_is_read_on_each_call():
     assert compiled(sg.grad(converts))(X, c) == pytest.approx(slopes)
 
 
-def test_a_class_that_has_a_say_is_only_converted_on_request():
+def test_a_class_may_take_a_call_over():
     assert compiled(lambda c: np.asarray(c).sum())(Aligned(X)) == X.sum()
-    with pytest.raises(sg.CompileError):
-        compiled(lambda c: np.sin(c))(Aligned(X))
-    with pytest.raises(sg.CompileError):
-        compiled(lambda x, c: x + c)(X, Aligned(X))
-    with pytest.raises(sg.CompileError):
-        compiled(lambda c: np.sum(c))(Summing(X))
+    assert compiled(lambda x, c: (np.sin(c), x + c))(X, Aligned(X)) == (7, 7)
+    assert compiled(lambda c: np.sum(c))(Summing(X)) == 7
 
 
 def test_columns_of_a_data_frame():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -151,6 +152,8 @@ def array(
     subok: BoolLike = False,
     ndmin: int = 0,
 ) -> Array:
+    if isinstance(copy, Enum):  # SciPy passes NumPy's own names for the three choices.
+        copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
     if isinstance(object, Array):
         dtype = object.type.dtype if dtype is None else as_dtype(dtype)
         result = _converted_array(object, dtype, order, copy=bool(copy))

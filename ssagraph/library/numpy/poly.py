@@ -25,6 +25,7 @@ from .linalg.solvers import inv, lstsq
 from .matrices import vander
 from .rearranging import atleast_1d, transpose
 from .reductions import argmax, sum_
+from .trimming import PADDING, padded
 from .ufuncs import apply, example, require_shape
 
 
@@ -32,7 +33,7 @@ from .ufuncs import apply, example, require_shape
 def polyval(p: ArrayLike, x: ArrayLike) -> Numeric:
     points = as_array(x)
     result: Numeric = full_like(points, 0)
-    for coefficient in array(p):
+    for coefficient in array(padded(p)):
         result = result * points + coefficient
     return result
 
@@ -51,6 +52,8 @@ implements(np.polysub)(partial(_aligned, np.subtract))
 def trimmed(a: ArrayLike, tolerance: float = 0) -> Array:
     """Without leading zeros, but with at least one coefficient."""
     x = array(a, ndmin=1)
+    if PADDING.get():
+        return x
     if not sizes.at_most(1, x.sizes[0]):
         x = concatenate([full(1, 0, x.type.dtype), x])
     return x[argmax(~(abs(x) <= tolerance) | (wrap(iota(x.sizes[0])) == wrap(x.sizes[0]) - 1)) :]

@@ -17,7 +17,7 @@ from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, DTypeLike, IntLike, Numeric, ShapeLike
+from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, as_axis, integers, operand, wrap_shape
@@ -254,16 +254,6 @@ def broadcast_arrays(*args: ArrayLike, subok: BoolLike = False) -> tuple[Array, 
         x if view is x else Array(x.cell, view.view, writable=None)
         for x, view in zip(arrays, views, strict=True)
     )
-
-
-@implements(method="view")
-def view_method(a: ArrayLike, dtype: DTypeLike = np.ndarray) -> Array:
-    x = as_array(a)
-    if not isinstance(a, Array) or (dtype is not np.ndarray and np.dtype(dtype) != x.type.dtype):
-        raise CompileError(
-            "a view of memory as another dtype is not supported", "Use .astype, .real or .imag."
-        )
-    return x.viewed(x.view)
 
 
 def _is_array(x: ArrayLike) -> bool:

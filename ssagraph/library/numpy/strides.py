@@ -19,12 +19,13 @@ from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, ShapeLike
-from ssagraph.trace.rules import PROPERTIES, implements, require_default
+from ssagraph.trace.rules import OBJECTS, PROPERTIES, implements, require_default
+from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, wrap_shape
 
-from .creation import array_shape, is_fortran
+from .creation import array_shape, is_fortran, known_layout
 from .matrices import selection
-from .rearranging import flatten, moveaxis
+from .rearranging import flatten, moveaxis, transpose
 from .reductions import all_
 from .taking import pick
 from .ufuncs import example
@@ -107,7 +108,48 @@ def _strides(a: ArrayLike) -> tuple[IntLike, ...]:
     return tuple(stride * itemsize for stride in strides)
 
 
-PROPERTIES.update(strides=_strides, device=lambda a: "cpu")
+class Flags:
+    """`x.flags`, as far as the model of layouts knows them."""
+
+    def __init__(self, a: ArrayLike) -> None:
+        self._array = as_array(a)
+
+    def __getitem__(self, name: str) -> bool:
+        x, name = self._array, name.lower()
+        if name in ("c", "contiguous", "c_contiguous", "f", "fortran", "f_contiguous"):
+            return _is_in_c_order(transpose(x) if name[0] == "f" else x)
+        if name in ("forc", "fnc"):
+            return self["c"] or self["f"] if name == "forc" else self["f"] and not self["c"]
+        if name in ("w", "writeable") and x.writable is not None:
+            return x.writable
+        raise CompileError(f"the flag `{name}` of this array is not known", "Make a copy instead of asking.")
+
+
+def _is_in_c_order(x: Array) -> bool:
+    if layout.is_contiguous(x.sizes, x.layout):
+        return True
+    sizes = known(wrap_shape(x.sizes), "whether an array is contiguous")
+    if x.layout is None or not x.cell.type.is_static:
+        order = layout.memory_order(sizes, known_layout(x))
+        if order == sorted(order):
+            raise CompileError("whether this array is contiguous is not known", "Use np.ascontiguousarray.")
+        return 0 in sizes
+    return layout.is_contiguous(sizes, x.layout)
+
+
+def _shares_memory(a: ArrayLike, b: ArrayLike, max_work: int | None = None) -> bool:
+    x, y = as_array(a), as_array(b)
+    if x.cell is y.cell and x.view == y.view and x.type.is_static:
+        return 0 not in x.sizes
+    if x.cell is y.cell or (x.cell.is_shared and y.cell.is_shared):
+        raise CompileError("whether these arrays share memory is not known", "Make a copy instead of asking.")
+    return False
+
+
+OBJECTS[Flags] = Flags.__getitem__
+implements(np.shares_memory, np.may_share_memory)(_shares_memory)
+implements(np.common_type)(lambda *arrays: np.common_type(*[example(as_array(x)) for x in arrays]))
+PROPERTIES.update(flags=Flags, strides=_strides, device=lambda a: "cpu")
 implements(np.isfortran)(lambda a: is_fortran(as_array(a)))
 implements(np.iscomplexobj)(lambda x: as_array(x).type.dtype.kind == "c")
 implements(np.isrealobj)(lambda x: as_array(x).type.dtype.kind != "c")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ssagraph.ir import Value
-from ssagraph.library.operators import BINARY
+from ssagraph.library.numpy.operator_ufuncs import BINARY
 from ssagraph.trace.arrays.handles import Array
 
 from ..dynamic.cells import EagerCell

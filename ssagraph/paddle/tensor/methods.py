@@ -8,7 +8,7 @@ import numpy as np
 
 from ssagraph.ir import building
 from ssagraph.library.numpy import products
-from ssagraph.library.operators import BINARY, OTHERS
+from ssagraph.library.numpy.operator_ufuncs import BINARY, OTHERS
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import Array, Handle

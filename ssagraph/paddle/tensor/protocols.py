@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.library.operators import BINARY, OTHERS
+from ssagraph.library.numpy.operator_ufuncs import BINARY, OTHERS
 from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence
 from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.values.operands import is_integer

@@ -17,7 +17,9 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.elementwise import equal
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
-from ssagraph.trace.objects.signatures import Described
+from ssagraph.trace.objects.signatures import Described, is_masked_constant
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import ARRAY
 from ssagraph.trace.objects.typing import NDArray, Numeric
 
 from . import layout
@@ -169,7 +171,11 @@ class Choice:
         return {**dict(enumerate(self.value)), **self.labels}
 
     def unless_none(self, error: type[Exception]) -> Any:
-        """The value, after a check, if the only other case is None. Otherwise the choice itself."""
+        """The value, after a check, if the only other case is None or `masked`. Otherwise the choice."""
+        if self.value and all(map(is_masked_constant, self.labels.values())):
+            cause = "computing with np.ma.masked is not supported. Test `is np.ma.masked`, or use .filled()."
+            ensure(equal(self.tag, 0), CompileError, cause)
+            return self.value[0]
         if not self.value or any(label is not None for label in self.labels.values()):
             return self
         ensure(equal(self.tag, 0), error, "a value is needed here, but this is None. Test for None first.")
@@ -239,14 +245,19 @@ def box_of(x: object) -> type[Boxed] | None:
 def unboxed(x: object) -> Any:
     """The array inside a box, or the value inside an optional choice. Anything else is returned as it is."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
-    return x.handle if isinstance(x, Boxed) else x
+    return x.handle if isinstance(x, Boxed) else base_array(x)
+
+
+def base_array(x: object) -> Any:
+    """The plain array in an instance of a subclass of ndarray. Anything else is returned as it is."""
+    return x.attributes.get(ARRAY, x) if isinstance(x, Instance) else x
 
 
 def as_plain(x: object) -> object:
     """What Python or NumPy gets on converting `x`: of a Tensor, the values without their gradient."""
     x = x.unless_none(CompileError) if isinstance(x, Choice) else x
     if not isinstance(x, Boxed):
-        return x
+        return base_array(x)
     value = x.handle.read()
     copy = Array.new(stop_gradient(value) if type_of(value).dtype.kind in "fc" else value)
     return Array(copy.cell, writable=False)

@@ -19,6 +19,7 @@ from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.rules import IMPORTS, for_class
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
@@ -119,7 +120,7 @@ class Outside:
                 self._guards.keep_apart(read, other)
 
     def _stand_in(self, x: object, read: int, name: str | None) -> object:
-        if isinstance(x, np.ndarray):
+        if type(x) is np.ndarray and is_supported(x.dtype):
             return self._inputs.array(read, name, self.fetch)
         if isinstance(x, Boxed):
             return type(x).box(self._boxed_array(x, read, name))
@@ -163,6 +164,11 @@ class Outside:
                 self.fetch(read, getattr, part) for part in ("func", "args", "keywords")
             )
             return functools.partial(function, *args, **keywords)
+        if bring := for_class(IMPORTS, type(x)):
+            stand_in = bring(read, name)
+            if isinstance(stand_in, Instance):
+                self._changeable(stand_in.attributes, read)
+            return stand_in
         instance = Instance(type(x), read)
         self._changeable(instance.attributes, read)
         return instance

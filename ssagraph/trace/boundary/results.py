@@ -23,6 +23,7 @@ from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import blank, store
+from ssagraph.trace.rules import EXPORTS, for_class
 from ssagraph.trace.values.forms import Absent, items_of, rebuild
 
 
@@ -98,6 +99,8 @@ class Exporter:
             cell: Picked("inputs", body.params.index(param)) for cell, param in input_cells.items()
         }
         self._makers: dict[int, tuple[object, Maker]] = {}
+        # The cells whose elements leave as part of a copy.
+        self._copied: set[Cell] = set()
         # The positions of the outputs that become Tensors.
         self.boxed: list[int] = []
         # What to do if a cell may overlap another that leaves too. By default a run that finds so refuses.
@@ -113,6 +116,13 @@ class Exporter:
         if id(thing) not in self._makers:
             self._makers[id(thing)] = thing, Once(self._new_maker(thing))
         return self._makers[id(thing)][1]
+
+    def copier(self, array: Array) -> Maker:
+        """For an array that its maker will copy, so that no other result or input may share its memory."""
+        if any(cell in self._bases or cell in self._copied for cell in (array.cell, *array.cell.links)):
+            raise _lost_sharing()
+        self._copied.add(array.cell)
+        return self._scalar(array.view.read(self._read(array.cell)))
 
     def _new_maker(self, thing: Any) -> Maker:
         if isinstance(thing, Array):
@@ -132,7 +142,8 @@ class Exporter:
         if read is not None:
             return Picked("reads", read)
         if isinstance(thing, Instance):
-            return self._instance(thing)
+            export = for_class(EXPORTS, thing.kind)
+            return export(thing, self) if export else self._instance(thing)
         if (items := items_of(thing)) is not None:
             return Container(type(thing), {key: self.maker(item) for key, item in items.items()})
         if type(thing) is defaultdict:
@@ -205,6 +216,8 @@ class Exporter:
 
     def _base(self, cell: Cell, *, is_boxed: bool) -> Maker:
         """The memory of a cell. Results that share a cell share it, as do results and inputs."""
+        if cell in self._copied:
+            raise _lost_sharing()
         if cell not in self._bases:
             candidates = self._candidates(cell, is_boxed=is_boxed)
             neighbours = self._neighbours(cell) if is_boxed else []
@@ -252,6 +265,11 @@ class Exporter:
         """The Tensors that it may share part of its memory with, each after the condition for it."""
         links = [(other, link) for other, link in cell.links.items() if other in self._bases]
         return [(self._scalar(link.overlaps), self._bases[other]) for other, link in links]
+
+
+def _lost_sharing() -> CompileError:
+    cause = "a structured array that shares memory with an input or another result cannot be returned"
+    return CompileError(cause, "Return a copy.")
 
 
 def refuse_overlap(link: Link) -> None:

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import member_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
@@ -133,7 +137,12 @@ def can_push(iterable: object) -> bool:
 
 def is_indexed(iterable: object) -> bool:
     is_started = isinstance(iterable, Once) and iterable.stepper is not None
-    return isinstance(iterable, (Indexed, range, Array, Boxed)) and not is_started
+    return (isinstance(iterable, (Indexed, range, Array, Boxed)) and not is_started) or _has_rows(iterable)
+
+
+def _has_rows(x: object) -> bool:
+    """Whether it is another kind of array, whose items are what its subscripts give."""
+    return isinstance(x, Instance) and member_of(x.kind, "__iter__") is np.ndarray.__iter__
 
 
 def items(iterable: Any) -> Iterator[object]:
@@ -147,6 +156,8 @@ def indexed(iterable: Any) -> Indexed:
     if isinstance(iterable, Boxed):
         box, array = iterable.box, iterable.handle
         return Indexed(indexed(array).length, lambda k: box(array.viewed(array.view.narrowed({0: k}))))
+    if _has_rows(iterable):
+        return Indexed(integer(iterable.__len__()), lambda position: iterable[wrap(position)])
     if not isinstance(iterable, Array):
         taken: Indexed = iterable.take()
         return taken

@@ -20,7 +20,7 @@ from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import defines, member_of
-from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES
+from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.subclasses import base_of, exact, inherited
 
@@ -31,6 +31,7 @@ from .instances import (
     get_attribute,
     get_inherited,
     is_builtin_method,
+    is_of_arrays,
     is_users_descriptor,
     set_attribute,
 )
@@ -80,7 +81,9 @@ def _attribute_of_original(thing: object, name: str) -> object:
 
 def set_attr(thing: object, name: str, value: object) -> None:
     thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
-    if isinstance(thing, Instance):
+    if isinstance(thing, Instance) and thing.kind in OBJECTS and defines(thing.kind, "__array__"):
+        call(attr(thing, "__setattr__"), name, value)
+    elif isinstance(thing, Instance):
         set_attribute(thing, name, value, call)
     elif isinstance(thing, ModuleType) and not is_library(thing):
         namespace = CURRENT_OUTSIDE.get().namespace(vars(thing))
@@ -117,6 +120,8 @@ def _numeric_attribute(x: Operand, name: str) -> object:
         return getattr(x, name)
     if (method := getattr(python_type(x), name)) in FUNCTIONS:
         return functools.partial(FUNCTIONS[method], x)
+    if callable(method) and (rule := resolve(method)):
+        return functools.partial(rule, x)
     raise CompileError(
         f"`.{name}` of an array or a number is not supported yet",
         "Write it with the functions in docs/supported.md.",
@@ -128,9 +133,9 @@ def _special_method(name: str) -> Callable[..., object]:
         if instance.kind in OBJECTS:
             return call(attr(instance, name), *args, **kwargs)
         member = inspect.getattr_static(instance.kind, name, None)
-        if isinstance(member, Traceable) or (isinstance(member, FunctionType) and not is_library(member)):
+        if isinstance(member, (Traceable, FunctionType)) and not is_library(instance.kind):
             return call(attr(instance.kind, name), instance, *args, **kwargs)
-        if is_builtin_method(member, instance):
+        if is_builtin_method(member, instance) or is_of_arrays(member):
             return call(member, instance, *args)
         if base_of(instance.kind) and member is not None:
             return inherited(name, instance, *args)

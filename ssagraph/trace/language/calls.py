@@ -19,12 +19,11 @@ from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.rules import FUNCTIONS, Rule, resolve
+from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
-from .array_likes import as_numpy_takes
 from .dry_runs import call_after_dry_run
 from .instances import (
     Attributes,
@@ -46,7 +45,8 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
         return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
     if isinstance(function, Rule):
-        return call_after_dry_run(function, args, kwargs)
+        result = _overridden(function.original, args, kwargs) if function.original else NotImplemented
+        return call_after_dry_run(function, args, kwargs) if result is NotImplemented else result
     if isinstance(function, Function):
         return function(*args, **kwargs)
     if isinstance(function, Instance):
@@ -118,7 +118,8 @@ def python_type(x: object) -> type:
 def _apply_rule(
     rule: Rule, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
 ) -> object:
-    args = as_numpy_takes(function, args, kwargs, call)
+    if (result := _overridden(function, args, kwargs)) is not NotImplemented:
+        return result
     box = box_of([args, list(kwargs.values())])
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")
@@ -128,6 +129,11 @@ def _apply_rule(
         if box and is_numerical
         else call_after_dry_run(rule, args, kwargs)
     )
+
+
+def _overridden(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    results = (override(function, args, kwargs) for override in OVERRIDES)
+    return next((result for result in results if result is not NotImplemented), NotImplemented)
 
 
 def _allocates(function: object, kind: type) -> bool:

@@ -21,6 +21,8 @@ from types import (
 )
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from ssagraph.errors import CompileError
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Choice
@@ -31,10 +33,12 @@ from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import (
+    ARRAY,
     ITEMS,
     OWN_DICT,
     container_of,
     defines,
+    extends_array,
     holds,
     is_plain,
     member_of,
@@ -152,6 +156,8 @@ def _bound(instance: Instance, owner: type, name: str, call: Call) -> object:
         return MethodType(_function_in(owner, name), instance.kind)
     if is_builtin_method(member, instance):
         return MethodType(member, instance)
+    if is_of_arrays(member):
+        return MethodType(member, instance) if callable(member) else call(member.__get__, instance)
     if not is_library(owner):
         if isinstance(member, (FunctionType, Traceable)):
             return MethodType(class_attribute(owner, name), instance)
@@ -184,6 +190,8 @@ def _assign(instance: Instance, name: str, value: object, call: Call) -> None:
         if member.fset is None:
             raise AttributeError(f"property '{name}' of '{kind.__name__}' object has no setter")
         call(_function_in(kind, name, "fset"), instance, value)
+    elif is_of_arrays(member) and _is_data_descriptor(member):
+        call(member.__set__, instance, value)
     elif (
         name == "__dict__"
         and value is instance
@@ -201,7 +209,7 @@ def _assign(instance: Instance, name: str, value: object, call: Call) -> None:
 
 def _store(instance: Instance, name: str, value: object) -> None:
     kind, trace = instance.kind, current_trace()
-    if not (is_plain(kind) or (instance.read is None and container_of(kind))):
+    if not (is_plain(kind) or extends_array(kind) or (instance.read is None and container_of(kind))):
         _refuse(instance, f"assigning `.{name}`")
     if name not in instance.attributes:
         before: object = MISSING
@@ -278,7 +286,12 @@ def attribute_names(instance: Instance) -> list[str]:
     if instance.read is not None:
         guards = current_trace().guards
         own = guards.examples[guards.read(instance.read, names_in, None, "the set of attributes")].split("\0")
-    return list(dict.fromkeys(filter(None, [*own, *instance.attributes])))
+    return [name for name in dict.fromkeys([*own, *instance.attributes]) if name not in ("", ARRAY)]
+
+
+def is_of_arrays(member: object) -> bool:
+    """Whether it is a method or an attribute that `ndarray` defines. The library has the rules for those."""
+    return getattr(member, "__objclass__", None) is np.ndarray
 
 
 def is_builtin_method(function: object, instance: object) -> bool:
@@ -322,14 +335,14 @@ def plain_items(instance: Instance) -> object:
 
 
 def can_instantiate(kind: type) -> bool:
-    has_known_state = is_plain(kind) or container_of(kind) is not None
+    has_known_state = is_plain(kind) or extends_array(kind) or container_of(kind) is not None
     is_ordinary = type(kind) in (type, abc.ABCMeta) and not defines(kind, "__del__")
     return is_ordinary and has_known_state and kind is not object
 
 
 def instantiate(kind: type, args: tuple[object, ...], kwargs: dict[str, object], call: Call) -> object:
     """`kind(*args, **kwargs)`."""
-    has_new = isinstance(kind.__new__, FunctionType)
+    has_new = isinstance(kind.__new__, FunctionType) or extends_array(kind)
     made = call(class_attribute(kind, "__new__"), kind, *args, **kwargs) if has_new else allocate(kind)
     if isinstance(made, Instance) and issubclass(made.kind, kind):
         initialiser = member_of(made.kind, "__init__")
@@ -436,7 +449,7 @@ def _has_only_dict(instance: Instance) -> bool:
     """Whether its `__dict__` is all that it holds."""
     kind = instance.kind
     has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
-    return is_plain(kind) and defines(kind, "__dict__") and not has_slots
+    return (is_plain(kind) or extends_array(kind)) and defines(kind, "__dict__") and not has_slots
 
 
 def _is_frozen(kind: Any) -> bool:

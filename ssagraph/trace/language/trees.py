@@ -11,7 +11,7 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
 from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import ITEMS, container_of
+from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
@@ -31,6 +31,8 @@ def is_leaf(thing: object) -> bool:
 def parts_of(thing: object) -> dict[Any, object] | None:
     """By key, the branches of a tree; or None if this is none."""
     items = items_of(thing)
+    if items is None and isinstance(thing, Instance) and ARRAY in thing.attributes:
+        return {ARRAY: thing.attributes[ARRAY]}
     if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
         return {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)}
     if items is None and isinstance(thing, Instance) and container_of(thing.kind):

@@ -8,6 +8,8 @@ import sysconfig
 from types import FunctionType, ModuleType
 
 _PACKAGES = {"numpy", "scipy", "ssagraph", "tqdm"}
+# These classes are plain Python, and their instances are traced as the user's are.
+_TRACED_CLASSES = ("numpy.polynomial.", "numpy.poly1d", "numpy.matrix", "numpy.lib.mixins.")
 
 
 def is_library(thing: object) -> bool:
@@ -20,7 +22,9 @@ def is_library(thing: object) -> bool:
     if str(type(thing).__module__).startswith(("uarray", "_cython")):
         # The class of such a compiled function says nothing about whose it is.
         return is_library_module(str(getattr(thing, "__module__", "")))
-    return is_library_module(str((thing if isinstance(thing, type) else type(thing)).__module__))
+    kind = thing if isinstance(thing, type) else type(thing)
+    module = str(kind.__module__)
+    return is_library_module(module) and not f"{module}.{kind.__name__}".startswith(_TRACED_CLASSES)
 
 
 def name_of(thing: object) -> str:

@@ -17,6 +17,7 @@ BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), typ
 _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
 # It marks an open argument of a partial, from Python 3.14 on.
 _PLACEHOLDER = getattr(functools, "Placeholder", object())
+_SENTINELS = (object, type(vars(np)["_NoValue"]))
 
 
 class Traceable:
@@ -47,9 +48,16 @@ class Identity:
 
 def is_constant(x: object) -> bool:
     """Whether traced code gets `x` itself, rather than something that stands for it."""
-    if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) is object or x is _PLACEHOLDER:
+    if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) in _SENTINELS or x is _PLACEHOLDER:
+        return True
+    if is_masked_constant(x):
         return True
     return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
+
+
+def is_masked_constant(x: object) -> bool:
+    """Whether it is `np.ma.masked`, which is not imported to ask."""
+    return isinstance(x, np.ndarray) and type(x).__name__ == "MaskedConstant"
 
 
 def signature(x: Any) -> object:

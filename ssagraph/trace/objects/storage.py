@@ -5,6 +5,8 @@ from __future__ import annotations
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
+import numpy as np
+
 from .library_code import is_library
 from .places import MISSING
 
@@ -12,6 +14,8 @@ from .places import MISSING
 ITEMS = "<items>"
 # It has this name too after `self.__dict__ = self`, which makes its items its attributes.
 OWN_DICT = "<own dict>"
+# An instance of a subclass of ndarray is traced as one that has a plain array under this name.
+ARRAY = "<array>"
 # Bases that give their instances no state of their own.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 
@@ -34,6 +38,11 @@ def container_of(kind: type) -> type | None:
     """`dict` or `list`, if a class of the user's has its state from that base alone."""
     bases = _bases_with_state(kind)
     return bases[0] if bases in ([dict], [list]) and not is_library(kind) else None
+
+
+def extends_array(kind: type) -> bool:
+    """Whether a class has its state from `ndarray` alone, and is traced as the user's are."""
+    return kind is not np.ndarray and _bases_with_state(kind) == [np.ndarray]
 
 
 def _bases_with_state(kind: type) -> list[type]:

@@ -26,6 +26,7 @@ from ssagraph.trace.arrays.handles import (
     TracedSequence,
     as_number,
     as_plain,
+    base_array,
     unboxed,
     wrap,
 )
@@ -61,7 +62,7 @@ def as_array(x: object) -> Array:
 
 def as_index(x: object) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
-    return x.as_index() if isinstance(x, TracedSequence) else base_number(x)
+    return x.as_index() if isinstance(x, TracedSequence) else base_array(base_number(x))
 
 
 def strong(x: Operand) -> Operand:
@@ -80,13 +81,9 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
     """`np.array` of nested sequences."""
     if isinstance(nested, TracedSequence):
         return operand(nested) if dtype is None else converted(nested, dtype)
-    if base_number(nested) is not nested:
+    if base_array(base_number(nested)) is not nested:
         return operand(nested) if dtype is None else converted(nested, dtype)
-    if (
-        isinstance(nested, Instance)
-        and issubclass(nested.kind, list)
-        and not defines(nested.kind, "__array__")
-    ):
+    if isinstance(nested, Instance) and _is_taken_by_item(nested.kind, dtype):
         return assemble(list(nested), dtype)  # type: ignore[call-overload]
     if isinstance(nested, Instance):
         raise CompileError(
@@ -98,7 +95,7 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
             "data decides whether this is a number", "Use it inside the branch that gives one."
         )
     if not holds_handles(nested) and not any(isinstance(x, Instance) for _, x in _leaves(nested, ())):
-        if not isinstance(nested, (list, tuple, range, np.ndarray)) and not is_literal(nested):
+        if not (isinstance(nested, (list, tuple, range)) or type(nested) is np.ndarray or is_literal(nested)):
             raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
         with intercepted_warnings("ignore") as warned:
             value = np.array(nested, dtype, order="C")
@@ -117,6 +114,12 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
             result, (*at, *[Span(0, size) for size in inner]), reshape(astype(part, dtype), inner)
         )
     return result
+
+
+def _is_taken_by_item(kind: type, dtype: DTypeLike | None) -> bool:
+    """A subclass of list is, and so is an array of objects that is cast to numbers."""
+    is_list = issubclass(kind, list) and not defines(kind, "__array__")
+    return is_list or (kind is np.ndarray and dtype is not None)
 
 
 def _leaves(nested: object, at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], object]]:

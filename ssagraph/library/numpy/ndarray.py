@@ -1,0 +1,194 @@
+"""The members of `ndarray` as functions, as a subclass inherits them; and arrays from outside."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_supported
+from ssagraph.trace.arrays.handles import Array, base_array
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.flow.branches import truth
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.instances import is_of_arrays
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import extends_array, member_of
+from ssagraph.trace.objects.typing import DTypeLike, NDArray, ShapeLike
+from ssagraph.trace.rules import EXPORTS, IMPORTS, METHODS, OBJECTS, RESOLVERS, Rule, implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import as_array
+
+from ..sources import call_source
+from .operator_ufuncs import OPERATORS
+from .overrides import call_function, is_array_like, is_deferred_to, plain
+from .rearranging import ravel, reshape
+from .reinterpreting import reinterpreted
+from .subclasses import assign_attribute, export_instance, import_instance, is_subclass, plain_view, view_as
+
+# These call the Python functions of the same names in `numpy._core._methods`, which call ufuncs.
+_THROUGH_UFUNCS = {name: f"_{name}" for name in ("sum", "prod", "any", "all", "mean", "var", "std", "clip")}
+_THROUGH_UFUNCS |= {"max": "_amax", "min": "_amin"}
+# These give no instance of a subclass.
+_PLAIN = ("nonzero", "searchsorted", "tolist", "item")
+_ON_PLAIN_ARRAY: dict[str, Callable[..., object]] = {
+    "__len__": len,
+    "__bool__": truth,
+    "__float__": float,
+    "__int__": int,
+    "__complex__": complex,
+    "__index__": operator.index,
+    "__contains__": operator.contains,
+    "__setitem__": operator.setitem,
+    "__array__": lambda x, dtype=None, copy=None: call(np.asarray, x.viewed(x.view), dtype, copy=copy),
+    "__array_finalize__": lambda x, parent: None,
+}
+
+
+@implements(method="view")
+def view(a: Any, dtype: Any = None, type: Any = None) -> object:
+    if _is_array_class(dtype):
+        dtype, type = None, dtype
+    x = as_array(a)
+    result = x if dtype is None or np.dtype(dtype) == x.type.dtype else reinterpreted(x, np.dtype(dtype))
+    if not isinstance(result, Array):
+        return result if type is None else call(attr(result, "view"), type)
+    if not isinstance(a, (Array, Instance)):
+        return result[()]
+    return view_as(type or (a.kind if isinstance(a, Instance) else np.ndarray), result, a)
+
+
+def _is_array_class(x: object) -> bool:
+    return isinstance(x, type) and issubclass(x, np.ndarray)
+
+
+@implements(np.ndarray.__new__)
+def allocate(
+    kind: type, shape: ShapeLike, dtype: DTypeLike = float, buffer: Any = None, *, order: str | None = None
+) -> object:
+    if buffer is None:
+        return view_as(kind, call(np.zeros, shape, dtype, order or "C"), None)
+    memory = as_array(view(ravel(buffer, "K"), dtype))
+    return view_as(kind, reshape(memory, shape, order or "C"), None)
+
+
+def _method(name: str, x: Any, /, *args: Any, **kwargs: object) -> object:
+    stem = name.strip("_")
+    if isinstance(x, Instance) and x.kind in OBJECTS:
+        return call(attr(x, name), *args, **kwargs)
+    if name in _ON_PLAIN_ARRAY:
+        function = _ON_PLAIN_ARRAY[name]
+        if function in (len, float, int, complex):
+            function = partial(call, function)
+        return function(base_array(x), *args, **kwargs)
+    if name.startswith("__") and (stem in OPERATORS or stem[1:] in OPERATORS):
+        return _operate(stem, x, *args) if isinstance(x, Instance) else getattr(x, name)(*args)
+    if name == "__iter__":
+        return iter(indexed(x))
+    if name == "__array_wrap__":
+        return view_as(x.kind if isinstance(x, Instance) else np.ndarray, as_array(args[0]), x)
+    if name == "__array_function__":
+        return call_function(args[0], args[2], args[3])
+    if name == "__array_ufunc__":
+        ufunc, method, *inputs = args
+        if any(is_array_like(one) and _has_own(one, name) for one in (*inputs, *kwargs.get("out", ()))):  # type: ignore[misc]
+            return NotImplemented
+        return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **kwargs)
+    if name == "view":
+        return view(x, *args, **kwargs)
+    if name not in (*METHODS, "__getitem__", "__copy__"):
+        raise CompileError(
+            f"`.{name}` of an array is not supported yet", "Write it with the functions in docs/supported.md."
+        )
+    if is_subclass(x) and (_has_own(x, "__array_ufunc__") or _has_own(x, "__array_wrap__")):
+        if name in _THROUGH_UFUNCS:
+            return call_source(getattr(np._core._methods, _THROUGH_UFUNCS[name]), x, *args, **kwargs)  # type: ignore[attr-defined]
+        if name in ("cumsum", "cumprod", "round", "conj", "conjugate", "trace"):
+            raise CompileError(f"`.{name}` of a {x.kind.__name__} is not supported", "Call the ufunc itself.")
+    return _inherited(name, x, args, kwargs)
+
+
+def _inherited(name: str, x: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    array = base_array(x)
+    if name == "__getitem__":
+        result = array[args[0]]
+    else:
+        result = call(METHODS["copy" if name == "__copy__" else name], array, *plain(args), **plain(kwargs))
+    if not is_subclass(x) or name in _PLAIN or not kwargs.get("subok", True):
+        return result
+    if isinstance(result, Array):
+        # It may be `out`, or the array itself.
+        given = [one for one in (x, *args, *kwargs.values()) if base_array(one) is result]
+        return given[0] if given else view_as(x.kind, result, x)
+    return view_as(x.kind, as_array(result), x) if name in _THROUGH_UFUNCS else result
+
+
+def _operate(stem: str, x: Instance, *others: Any) -> object:
+    if stem not in OPERATORS:
+        ufunc = OPERATORS[stem[1:]]
+        return call(ufunc, *others, x) if stem[0] == "r" else call(ufunc, x, *others, out=x)
+    for other in others:
+        is_foreign = isinstance(other, Instance) and not issubclass(other.kind, np.ndarray)
+        if is_foreign and (not is_array_like(other) or is_deferred_to(other)):
+            return NotImplemented
+        if isinstance(other, Instance) and other.kind is not x.kind and issubclass(other.kind, x.kind):
+            # Python asks a subclass first, if it has a reflected method of its own.
+            if member_of(other.kind, f"__r{stem}__") is not member_of(x.kind, f"__r{stem}__"):
+                return NotImplemented
+    return call(OPERATORS[stem], x, *others)
+
+
+def _has_own(x: Instance, name: str) -> bool:
+    return x.kind in OBJECTS or (hasattr(x.kind, name) and not is_of_arrays(member_of(x.kind, name)))
+
+
+def _attribute(name: str, x: Any, _: object = None) -> object:
+    value = attr(base_array(x), name)
+    if not isinstance(x, Instance) or not isinstance(value, Array):
+        return value
+    return x if value is base_array(x) else view_as(x.kind, value, x)
+
+
+def _resolve(function: Any) -> Rule | None:
+    if is_of_arrays(function):
+        return Rule(f"ndarray.{function.__name__}", partial(_method, function.__name__), takes_mixed=True)
+    member: Any = getattr(function, "__self__", None)
+    if is_of_arrays(member):
+        access = _attribute if function.__name__ == "__get__" else assign_attribute
+        return Rule(f"ndarray.{member.__name__}", partial(access, member.__name__))
+    return None
+
+
+def _import(read: int, name: str | None) -> object:
+    x, fetch = current_trace().guards.examples[read], CURRENT_OUTSIDE.get().fetch
+    if type(x) is np.memmap:
+        return fetch(read, plain_view, None, name)
+    if is_supported(x.dtype) and extends_array(type(x)):
+        return import_instance(read, name)
+    if type(x) is np.ndarray and is_supported(x.dtype.newbyteorder("=")):
+        copy = fetch(read, _in_native_order, None, name)
+        return Array(copy.cell, writable=None if x.flags.writeable else False)
+    what = f"dtype {x.dtype}" if type(x) is np.ndarray else f"type {type(x).__name__}"
+    raise CompileError(
+        f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
+        "Convert it first, with np.asarray or astype.",
+    )
+
+
+def _in_native_order(x: NDArray, _: None) -> NDArray:
+    return x.astype(x.dtype.newbyteorder("="))
+
+
+def _export(instance: Instance, exporter: Exporter) -> Maker:
+    return export_instance(instance, exporter)
+
+
+RESOLVERS.append(_resolve)
+IMPORTS[np.ndarray], EXPORTS[np.ndarray] = _import, _export

@@ -1,0 +1,272 @@
+"""What NumPy does with an argument that is no plain array: its protocols, in NumPy's order.
+
+A class may take a call over by `__array_ufunc__` or `__array_function__`, as our models of arrays do.
+Otherwise a ufunc converts its inputs and has its result wrapped, and another function is traced
+from its source, which asks the argument whatever NumPy would.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir.references import name_of
+from ssagraph.trace.arrays.handles import Array, base_array
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.instances import is_of_arrays
+from ssagraph.trace.objects.places import MISSING
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import defines, member_of
+from ssagraph.trace.rules import OBJECTS, OVERRIDES, RESOLVERS, Rule
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import as_array
+
+from ..sources import call_source, source_of
+from .subclasses import is_subclass, view_as
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+# NumPy prefers these to `__array__`.
+_OTHER_SOURCES = ("__array_interface__", "__array_struct__", "__buffer__")
+CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
+# These ask about an object as it is, or hand it to a function of the user's.
+_LEAVING = re.compile(
+    r"numpy\.(isscalar|iterable|piecewise|fromfunction|fromiter|vectorize|frompyfunc|polynomial\..*"
+    r"|(poly1d|matrix)\..*|lib\..*(poly1d|mixins).*|matrixlib\..*|ma\..*)"
+)
+# These give plain arrays, whatever they are given.
+_PLAIN = re.compile(
+    r"numpy\.(where|vdot|einsum|bincount|copyto|putmask|result_type|can_cast|shares_memory|may_share_memory|lexsort"
+    r"|interp|convolve|correlate|ndenumerate|nditer|broadcast|(u?int|float|complex)\d+|random\..*|fft\..*"
+    r"|linalg\.(det|slogdet|eigvalsh?|norm|cond|matrix_rank|svdvals))|scipy\..*"
+)
+# These end in C. The results at some positions get the class of an argument.
+_WRAPPING = {
+    **dict.fromkeys([np.dot, np.inner, np.concatenate], (0,)),
+    **dict.fromkeys([np.linalg.inv, np.linalg.pinv, np.linalg.cholesky, np.linalg.solve], (0,)),
+    **dict.fromkeys([np.linalg.eig, np.linalg.eigh], (1,)),
+    **dict.fromkeys([np.linalg.qr, np.linalg.lstsq], (0, 1)),
+    np.linalg.svd: (0, 2),
+}
+_REDUCTION_PARAMETERS = ("axis", "dtype", "out", "keepdims", "initial", "where")
+
+
+def is_array_like(x: object) -> TypeGuard[Instance]:
+    if not isinstance(x, Instance) or issubclass(x.kind, (int, float, complex, str, bytes)):
+        return False
+    if _member(x, "__array_ufunc__") or _member(x, "__array_function__"):
+        return True
+    return defines(x.kind, "__array__") and (
+        x.kind in OBJECTS or not any(_member(x, name) for name in _OTHER_SOURCES)
+    )
+
+
+def is_deferred_to(x: Instance) -> bool:
+    """Whether an operator of a plain array leaves the work to the reflected one of `x`."""
+    if x.kind in OBJECTS:
+        return True
+    return not _member(x, "__array_ufunc__") if defines(x.kind, "__array_ufunc__") else _priority(x) > 0
+
+
+def dispatch(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    others = list(_array_likes([*args, *kwargs.values()]))
+    if not others or is_of_arrays(getattr(function, "__self__", function)):
+        return _plain_method(function, args, kwargs) if others else NotImplemented
+    if isinstance(function, np.ufunc):
+        return _call_ufunc(function, "__call__", args, kwargs)
+    if isinstance(getattr(function, "__self__", None), np.ufunc):
+        return _call_ufunc(function.__self__, function.__name__, args, kwargs)
+    name = name_of(function)
+    if (
+        not name.startswith(("numpy.", "scipy."))
+        or _LEAVING.fullmatch(name)
+        or function is np.ndarray.__new__
+    ):
+        return NotImplemented
+    takers = _takers(others, "__array_function__")
+    if not hasattr(function, "_implementation"):
+        takers = [x for x in takers if x.kind in OBJECTS]
+    if not takers:
+        return call_function(function, args, kwargs)
+    kinds = tuple(dict.fromkeys(x.kind for x in others))
+    return _first_result(takers, "__array_function__", function, kinds, args, kwargs)
+
+
+def _plain_method(method: Any, args: Arguments, kwargs: Keywords) -> object:
+    """Of the methods of a plain array, only `dot` minds the class of an argument."""
+    is_dot = method is np.ndarray.dot and not isinstance(args[0], Instance)
+    return call(np.dot, *args, **kwargs) if is_dot else NotImplemented
+
+
+def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    """A function of NumPy's or SciPy's that no argument has taken over."""
+    others, name = list(_array_likes([*args, *kwargs.values()])), name_of(function)
+    if function in (*CONVERSIONS, np.empty_like) and args:
+        return _convert(function, args, kwargs)
+    is_asked = any(_wraps(x) or call(hasattr, x, function.__name__) for x in others)
+    if is_asked and function not in _WRAPPING and not _PLAIN.fullmatch(name):
+        if source_of(function):
+            return call_source(function, *args, **kwargs)
+        raise CompileError(
+            f"{name} of a {others[0].kind.__name__} is not supported", "Convert it first, with np.asarray."
+        )
+    result = call(function, *plain(args), **plain(kwargs))
+    if function not in _WRAPPING:
+        return result
+    if function.__module__ == "numpy.linalg":
+        asked = args[function in (np.linalg.solve, np.linalg.lstsq)]
+        if function is np.linalg.svd and isinstance(result, Array):
+            return result
+    else:
+        candidates = args[0] if function is np.concatenate else args[:2]
+        asked = max(candidates, key=lambda x: _priority(x) if is_subclass(x) else 0)
+        if not is_subclass(asked) or (function is np.concatenate and _priority(asked) <= 0):
+            return result
+        return (
+            view_as(asked.kind, result, None if function is np.concatenate else asked)
+            if isinstance(result, Array)
+            else result
+        )
+    if not isinstance(result, tuple):
+        return _wrapped(result, asked)
+    parts = [_wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
+    return getattr(result, "_make", tuple)(parts)
+
+
+def _convert(function: Any, args: Arguments, kwargs: Keywords) -> object:
+    first, *rest = args
+    dtype = rest[0] if rest else kwargs.get("dtype")
+    given = _converted(first, dtype) if is_array_like(first) else plain(first)
+    result = call(function, given, *rest, **kwargs)
+    if not is_subclass(first) or not kwargs.get("subok", function in (np.asanyarray, np.empty_like)):
+        return result
+    return (
+        first
+        if result.cell is given.cell and result.view == given.view
+        else view_as(first.kind, result, first)
+    )
+
+
+def plain(x: Any) -> Any:
+    """`x` with a plain array for each array-like in it."""
+    if type(x) is dict:
+        return {key: plain(item) for key, item in x.items()}
+    if type(x) in (tuple, list):
+        return type(x)(map(plain, x))
+    return _converted(x) if is_array_like(x) else x
+
+
+def _converted(x: Instance, dtype: object = None) -> Any:
+    array = base_array(x)
+    if array is x:
+        array = base_array(call(attr(x, "__array__"), *([] if dtype is None else [call(np.dtype, dtype)])))
+    if not isinstance(array, Array):
+        raise CompileError(f"this {x.kind.__name__} is not supported here", "Pass an array of numbers.")
+    return array
+
+
+def _call_ufunc(ufunc: np.ufunc, method: str, args: Arguments, kwargs: Keywords) -> object:
+    count = {"__call__": ufunc.nin, "outer": 2, "reduceat": 2, "at": 3}.get(method, 1)
+    inputs, rest = args[:count], args[count:]
+    named = (
+        ({"out": rest} if rest else {})
+        if method == "__call__"
+        else dict(zip(_REDUCTION_PARAMETERS, rest, strict=False))
+    )
+    kwargs = {key: x for key, x in (named | kwargs).items() if x is not np._NoValue}
+    out = kwargs.pop("out", None)
+    outputs = () if out is None else out if isinstance(out, tuple) else (out,)
+    kwargs |= {"out": outputs} if outputs else {}
+    if takers := _takers([x for x in (*inputs, *outputs) if is_array_like(x)], "__array_ufunc__"):
+        return _first_result(takers, "__array_ufunc__", ufunc, method, *inputs, **kwargs)
+    function = ufunc if method == "__call__" else getattr(ufunc, method)
+    result = call(function, *plain(inputs), **plain(kwargs))
+    if outputs or method == "at":
+        return outputs[0] if len(outputs) == 1 else outputs or None
+    # At equal priority, a subclass wins over a plain array.
+    rivals = [x for x in inputs if (is_array_like(x) and _wraps(x)) or isinstance(x, Array)]
+    asked = max(
+        rivals, key=lambda x: (0, False) if isinstance(x, Array) else (_priority(x), True), default=None
+    )
+    parts = [
+        _wrapped(part, asked, (ufunc, inputs, k) if method == "__call__" else None)
+        for k, part in enumerate(result if isinstance(result, tuple) else [result])
+    ]
+    return tuple(parts) if isinstance(result, tuple) else parts[0]
+
+
+def _wrapped(result: object, asked: object, context: object = None) -> object:
+    if not is_array_like(asked) or not _wraps(asked):
+        return result
+    # A method that was written for NumPy 1 has no parameter `return_scalar`.
+    code = getattr(_member(asked, "__array_wrap__"), "__code__", None)
+    count = 3 if code is None or code.co_flags & inspect.CO_VARARGS else code.co_argcount - 1
+    return call(
+        attr(asked, "__array_wrap__"), *(as_array(result), context, not isinstance(result, Array))[:count]
+    )
+
+
+def _takers(others: list[Instance], hook: str) -> list[Instance]:
+    """Those that have their own `hook`: one of each class, with a subclass before its bases."""
+    takers: list[Instance] = []
+    for x in others:
+        is_own = x.kind in OBJECTS or (_member(x, hook) and not is_of_arrays(_member(x, hook)))
+        if is_own and all(x.kind is not other.kind for other in takers):
+            bases = (k for k, other in enumerate(takers) if issubclass(x.kind, other.kind))
+            takers.insert(next(bases, len(takers)), x)
+    return takers
+
+
+def _first_result(
+    takers: list[Instance], hook: str, function: Any, /, *args: object, **kwargs: object
+) -> object:
+    for x in takers:
+        if (result := call(attr(x, hook), function, *args, **kwargs)) is not NotImplemented:
+            return result
+    raise TypeError(f"no implementation found for '{function.__name__}' on types that implement {hook}")
+
+
+def _array_likes(things: Any) -> Iterator[Instance]:
+    for x in things:
+        if type(x) in (tuple, list):
+            yield from _array_likes(x)
+        elif is_array_like(x):
+            yield x
+
+
+def _wraps(x: Instance) -> bool:
+    return bool(_member(x, "__array_wrap__"))
+
+
+def _priority(x: Instance) -> float:
+    guards, member = current_trace().guards, _member(x, "__array_priority__")
+    if member is None or is_of_arrays(member):
+        return 0.0
+    if not isinstance(member, (int, float)):
+        raise CompileError("an `__array_priority__` that is computed is not supported", "Make it a number.")
+    guards.require(guards.read(guards.root(x.kind), member_of, "__array_priority__"), float)
+    return member
+
+
+def _member(x: Instance, name: str) -> Any:
+    """What the class of `x` has under this name, or None."""
+    guards = current_trace().guards
+    member = guards.examples[guards.read(guards.root(x.kind), member_of, name, f"`{name}` of the class")]
+    return None if member is MISSING else member
+
+
+def _resolve(function: Any) -> Rule | None:
+    is_call = isinstance(getattr(function, "__self__", None), np.ufunc) and function.__name__ == "__call__"
+    return Rule("ufunc.__call__", partial(call, function.__self__), takes_mixed=True) if is_call else None
+
+
+OVERRIDES.append(dispatch)
+RESOLVERS.append(_resolve)
