@@ -76,8 +76,8 @@ _WARNINGS = {
 WARNINGS = frozenset(f"{module}.{name}" for module, names in _WARNINGS.items() for name in names.split())
 
 _BUILTIN_EXCEPTIONS = """ArithmeticError AssertionError AttributeError Exception FloatingPointError IndexError
-    KeyError LookupError MemoryError NameError NotImplementedError OverflowError RuntimeError StopIteration
-    TimeoutError TypeError UnboundLocalError ValueError ZeroDivisionError"""
+    KeyError LookupError MemoryError NameError NotImplementedError OverflowError RecursionError RuntimeError
+    StopIteration TimeoutError TypeError UnboundLocalError ValueError ZeroDivisionError"""
 EXCEPTIONS: dict[str, type[Exception]] = {
     **{name: getattr(builtins, name) for name in _BUILTIN_EXCEPTIONS.split()},
     "AxisError": np.exceptions.AxisError,

@@ -114,6 +114,9 @@ def _until_settled(
                 # What cannot be compiled may lie on a path that no run takes.
                 hints = Hints(may_fork=False)
                 continue
+            if hints.unfold(error):
+                first_error = first_error or error
+                continue
             if isinstance(error, LostChange) or not any(hints.growing.values()):
                 raise first_error or error from None
             first_error = first_error or error

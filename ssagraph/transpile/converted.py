@@ -1,5 +1,6 @@
 """From a function to its rewritten code object, and from that to a new function."""
 
+import functools
 import inspect
 import weakref
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,8 @@ ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Both are keyed by identity, because code objects from different files can compare equal.
 _conversions: dict[int, "Converted"] = {}
 _products: weakref.WeakValueDictionary[int, CodeType] = weakref.WeakValueDictionary()
+# Shared, so that two instances of a function are equal if they have the same cells.
+_helper_cell = functools.cache(CellType)
 
 
 def convert(function: FunctionType) -> "Converted":
@@ -76,7 +79,7 @@ class Converted:
         """Make the function, without defaults. `cells` has one for each free variable of the original."""
         values = {**BUILTINS, **helpers}
         closure = tuple(
-            CellType(values[self._helpers[name]]) if name in self._helpers else cells[name]
+            _helper_cell(values[self._helpers[name]]) if name in self._helpers else cells[name]
             for name in self._code.co_freevars
         )
         return FunctionType(self._code, globals_, closure=closure)

@@ -12,13 +12,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Builder, Operand, Variable, current_builder, type_of
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import Branch, when
 from ssagraph.ops.elementwise import logical_or
+from ssagraph.ops.recursion import load, store
 from ssagraph.ops.shapes import reshape, zeros
 
 from .layout import Strides
@@ -56,6 +57,27 @@ class Anchor(NamedTuple):
     holds: Operand
 
 
+class Contents(Variable):
+    """The variable of a cell."""
+
+    # Whether a recursive function that writes it is being traced. Each use is then an operation.
+    is_in_memory = False
+
+    def __init__(self, operand: Operand, cell: Cell) -> None:
+        super().__init__(operand)
+        self._type = type_of(operand)
+        self.cell = ref(cell)
+
+    def peek(self) -> Operand | None:
+        return load(variable=self, type_=self._type) if self.is_in_memory else super().peek()
+
+    def set(self, operand: Operand) -> None:
+        if self.is_in_memory:
+            store(operand, variable=self)
+        else:
+            super().set(operand)
+
+
 class Cell:
     """Holds the current SSA value of one array. A write puts a new value in, and all views read from here."""
 
@@ -63,7 +85,7 @@ class Cell:
     sources: Sequence[Anchor] = ()
 
     def __init__(self, operand: Operand, strides: Strides) -> None:
-        self._variable = Variable(operand)
+        self._variable = Contents(operand, self)
         self.type = type_of(operand)
         self.whole = View.onto(self.type.shape)
         self.strides = strides
@@ -77,7 +99,7 @@ class Cell:
         self._anchored: WeakKeyDictionary[Cell, None] = WeakKeyDictionary()
 
     @property
-    def variable(self) -> Variable:
+    def variable(self) -> Contents:
         return self._variable
 
     @property
@@ -169,6 +191,20 @@ class Cell:
         """Apply a write, here and wherever else it may show."""
         watch = WATCHER.get()
         self._change(watch(self, write) if watch else write, source=None)
+
+    def update_others(self, is_stale: Callable[[Cell], bool]) -> None:
+        """After writes that some of the cells which may stand for this one have missed."""
+
+        def contents(like: Operand) -> Operand:
+            return reshape(self.read(), type_of(like).shape)
+
+        for other, link in self.peers.items():
+            if is_stale(other):
+                when(link.same, partial(other._mirror, contents, None))
+                when(link.overlaps, other._invalidate)
+        for cell, anchor in self._anchored_here():
+            if is_stale(cell):
+                when(anchor.holds, partial(cell._refresh, anchor))
 
     def _change(self, write: Change, source: Cell | None) -> None:
         """`source` is an anchored cell that has the write already."""

@@ -64,12 +64,12 @@ class Junction:
 
     def relate(self, state: State) -> bool:
         """Note what the arrays on one path may share. Returns whether any of it is news."""
-        arrays = self._arrays(state)
+        arrays = self.arrays(state)
         return self._aliases.note(arrays) | self._lenders.note(arrays)
 
     def find_owners(self, first: State, last: State) -> None:
         """From the states at the start of a loop and after its body."""
-        self._lenders.note_iteration(self._arrays(first), self._arrays(last))
+        self._lenders.note_iteration(self.arrays(first), self.arrays(last))
 
     def flatten(self, state: State) -> list[Operand]:
         """The operands that stand for `state`: alike in number and type on every path."""
@@ -78,7 +78,7 @@ class Junction:
             if form.maybe_unbound:
                 operands.append(thing.bound if isinstance(thing, Handle) else thing is not Absent.UNBOUND)
             operands += _flatten(form, _assuming_bound(thing))
-        return operands + self._aliases.flatten(self._arrays(state))
+        return operands + self._aliases.flatten(self.arrays(state))
 
     def shapes(self) -> list[Sequence[Size | None]]:
         """The shape of each of those operands, with None for a size that varies."""
@@ -127,7 +127,8 @@ class Junction:
         for name, form in self.forms.items():
             yield from _leaves((name,), form, state[name], self._freeze)
 
-    def _arrays(self, state: State) -> dict[Path, Array]:
+    def arrays(self, state: State) -> dict[Path, Array]:
+        """Those that cross it in cells of their own."""
         return {path: _assuming_bound(x) for path, _, x in self._leaves(state) if isinstance(x, Array)}
 
 

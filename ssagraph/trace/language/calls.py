@@ -16,6 +16,7 @@ from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence,
 from ssagraph.trace.boundary.growing import before_append
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.functions.invocation import invoke
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
@@ -47,12 +48,13 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, Rule):
         result = _overridden(function.original, args, kwargs) if function.original else NotImplemented
         return call_after_dry_run(function, args, kwargs) if result is NotImplemented else result
+    target = function.loaded if isinstance(function, Function) else function
+    if isinstance(target, FunctionType) and is_converted(target):
+        return invoke(target, args, kwargs)
     if isinstance(function, Function):
         return function(*args, **kwargs)
     if isinstance(function, Instance):
         return function.__call__(*args, **kwargs)  # type: ignore[operator]
-    if isinstance(function, FunctionType) and is_converted(function):
-        return function(*args, **kwargs)
     if isinstance(function, Traceable):
         return call(function.callee, *args, **kwargs)
     if isinstance(function, functools.partial):

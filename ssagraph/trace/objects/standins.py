@@ -15,10 +15,14 @@ class Function:
         self.pin = pin
         self._loaded: Callable[..., object] | None = None
 
-    def __call__(self, /, *args: object, **kwargs: object) -> object:
+    @property
+    def loaded(self) -> Callable[..., object]:
         if self._loaded is None:
             self._loaded = self._load()
-        return self._loaded(*args, **kwargs)
+        return self._loaded
+
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
+        return self.loaded(*args, **kwargs)
 
     def __eq__(self, other: object) -> bool:
         return self is other or self.pin() is (other.pin() if isinstance(other, Function) else other)

@@ -99,10 +99,18 @@ class Hints:
     unrolled: dict[Hashable, Unrolling] = field(default_factory=dict)
     # By where a list is made: the form of its items if it grows on data, or None if it must stay plain.
     growing: dict[Hashable, Any] = field(default_factory=dict)
+    # By its code: the sites from which a function recurses too far to be unfolded.
+    recursive: dict[CodeType, set[Hashable]] = field(default_factory=dict)
     # The paths of the inputs that share memory.
     sharing: set[Hashable] = field(default_factory=set)
     # Whether a rare path may get a branch of its own. If not, it is refused when a run takes it.
     may_fork: bool = True
+
+    def unfold(self, reason: CompileError) -> bool:
+        """Have the calls at those sites traced in line after all. Returns whether any was not yet."""
+        sites = set().union(*self.recursive.values()) - self.unrolled.keys()
+        self.unrolled.update({site: Unrolling(float("inf"), reason) for site in sites})
+        return bool(sites)
 
 
 class Trace:

@@ -1,0 +1,1 @@
+"""Calls of the user's functions: traced in line, or once for many calls."""

@@ -1,0 +1,140 @@
+"""Decides how a call of one of the user's functions is traced.
+
+In line, unless that would cost too much. Recursion is unfolded while it is small, so that constants decide
+what they can. Once it is not, the trace starts again with the outermost call as a `Recursion`. If that is
+refused, the outermost call is traced in line, since it is often the only one that differs; and if the calls
+inside it are refused too, they are unfolded after all.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from types import FunctionType
+from weakref import WeakKeyDictionary
+
+from ssagraph.errors import CompileError
+from ssagraph.trace.state.context import Retry, Trace, current_trace
+from ssagraph.trace.values.forms import Fixed, Mismatch, join
+
+from .activations import Activation
+from .recursion import Recursion
+
+# How many operations and calls recursion may unfold to: if constants decide it, and if data may.
+_SMALL, _SMALL_ON_DATA = 2000, 500
+# How deep it may unfold on data. Each level nests the program deeper.
+_DEEPEST_ON_DATA = 16
+# How many of Python's frames are left for tracing the deepest call.
+_SPARE_FRAMES = 200
+# What a call on data takes from the budget for unrolling, if it is unfolded because it must be.
+_COST_ON_DATA = 20
+
+
+class _TooLarge(Retry):
+    def __init__(self, outermost: Activation) -> None:
+        self.outermost = outermost
+
+
+class _Calls:
+    """Those of one attempt at a trace."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.stack: list[Activation] = []
+        self.recursions: list[Recursion] = []
+
+
+_CALLS: WeakKeyDictionary[Trace, _Calls] = WeakKeyDictionary()
+
+
+def invoke(function: FunctionType, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    """Call a rewritten function."""
+    trace = current_trace()
+    calls = _CALLS.get(trace) or _CALLS.setdefault(trace, _Calls())
+    calls.count += 1
+    base, depth = calls.stack[-1].depth if calls.stack else (0, 0)
+    stage = next(construct for construct in reversed(trace.open) if construct.is_call)
+    start = 10 * calls.count
+    activation = Activation(function, args, kwargs, trace.open[-1], stage, start, (base, depth + 1))
+    callers = [caller for caller in calls.stack if caller.is_repeated_by(activation)]
+    for recursion in reversed(calls.recursions):
+        if recursion.activation in callers:
+            if (state := recursion.accept(activation)) is not None:
+                return recursion.call(activation, state)
+            callers.remove(recursion.activation)
+    calls.stack.append(activation)
+    try:
+        if _is_recursive_here(activation):
+            return _as_recursion(activation, calls)
+        if callers:
+            _limit_unfolding(activation, callers)
+        return function(*args, **kwargs)
+    except _TooLarge as abandoned:
+        if abandoned.outermost is activation:
+            trace.hints.recursive.setdefault(function.__code__, set()).add(trace.site())
+        raise
+    finally:
+        calls.stack.pop()
+
+
+def _is_recursive_here(activation: Activation) -> bool:
+    trace = current_trace()
+    sites = trace.hints.recursive.get(activation.function.__code__)
+    if not sites or (site := trace.site()) not in sites:
+        return False
+    if site in trace.hints.unrolled:
+        activation.unfolded_at = site
+    return activation.unfolded_at is None and activation.arguments is not None
+
+
+def _as_recursion(activation: Activation, calls: _Calls) -> object:
+    trace = current_trace()
+    recursion = Recursion(activation, site := trace.site(), list(calls.recursions))
+    calls.recursions.append(recursion)
+    try:
+        return recursion.run()
+    except CompileError as reason:
+        trace.unroll([site], reason)
+    finally:
+        calls.recursions.pop()
+
+
+def _limit_unfolding(activation: Activation, callers: Sequence[Activation]) -> None:
+    """`callers` are the calls of the same function that are under way, from the outermost."""
+    trace = current_trace()
+    is_on_data = activation.construct is not callers[0].construct
+    is_too_deep = _is_short_of_frames()
+    is_large = activation.start - callers[0].start > (_SMALL_ON_DATA if is_on_data else _SMALL)
+    if not (is_too_deep or is_large or (is_on_data and len(callers) > _DEEPEST_ON_DATA)):
+        return
+    unfolded = [caller.unfolded_at for caller in callers if caller.unfolded_at is not None]
+    if len(unfolded) < 2:
+        for caller in callers:
+            if caller.unfolded_at is None and _are_alike(caller, activation):
+                raise _TooLarge(caller)
+    if unfolded:
+        unrolling = trace.hints.unrolled[unfolded[0]]
+        if is_too_deep and is_on_data:
+            raise unrolling.reason
+        unrolling.cost = _COST_ON_DATA if is_on_data else 1
+    if unfolded or is_on_data:
+        trace.spend(unfolded[0] if unfolded else None)
+
+
+def _is_short_of_frames() -> bool:
+    with contextlib.suppress(ValueError):
+        return bool(sys._getframe(max(sys.getrecursionlimit() - _SPARE_FRAMES, 0)))
+    return False
+
+
+def _are_alike(a: Activation, b: Activation) -> bool:
+    """Whether one function could serve for both."""
+    if a.arguments is None or b.arguments is None:
+        return False
+    try:
+        for name, argument in a.arguments.items():
+            join(Fixed(argument), Fixed(b.arguments[name]))
+    except Mismatch:
+        return False
+    return True
