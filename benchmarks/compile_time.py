@@ -23,7 +23,7 @@ from ssagraph.codegen.statements import can_inline
 from ssagraph.loops.lowering import lower_to_loops
 from ssagraph.loops.scheduling import schedule
 from ssagraph.runtime.backends import native_target
-from ssagraph.runtime.native.jit import assemble
+from ssagraph.runtime.native.compilation import assemble
 from ssagraph.runtime.pipeline import make_plan
 from ssagraph.support.collector import collector_paused
 

@@ -39,6 +39,7 @@ class Unit:
     # Those whose memory goes to the caller.
     returned: set[Storage]
     worth_unrolling: set[Loop]
+    worth_optimising: set[Loop]
     # A status above 0 is a place in this list, counted from 1. It holds the operation to blame.
     failures: list[Operation | None] = field(default_factory=list)
     detail_count: int = 1

@@ -92,16 +92,15 @@ def counted_loop(
         yield start
         return
     before = builder.block
-    test, after, body = map(builder.append_basic_block, ("test", "after", "body"))
-    builder.branch(test)
-    builder.position_at_end(test)
-    counter = builder.phi(INT64)
-    counter.add_incoming(start, before)
-    builder.cbranch(builder.icmp_signed("<", counter, stop), body, after)
-    builder.position_at_end(body)
-    yield counter
-    counter.add_incoming(builder.add_nsw(counter, INT64(step)), builder.block)
-    builder.branch(test, unroll=may_unroll and trips is not None and _is_short(body, trips))
+    with builder.loop() as test:
+        after, body = map(builder.append_basic_block, ("after", "body"))
+        counter = builder.phi(INT64)
+        counter.add_incoming(start, before)
+        builder.cbranch(builder.icmp_signed("<", counter, stop), body, after)
+        builder.position_at_end(body)
+        yield counter
+        counter.add_incoming(builder.add_nsw(counter, INT64(step)), builder.block)
+        builder.branch(test, unroll=may_unroll and trips is not None and _is_short(body, trips))
     builder.position_at_end(after)
 
 

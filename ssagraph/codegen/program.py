@@ -12,6 +12,7 @@ from ssagraph.loops.machine import Machine
 
 from . import scalar, slots, threads
 from .abi import CELL
+from .effort import worth_optimising
 from .frames import Context, Frame, Unit
 from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
 from .statements import emit_block
@@ -32,7 +33,14 @@ class Codegen:
         )
         returned = program.body[-1].summary.reads
         self.module = ir.Module()
-        self.unit = Unit(machine, swapped | grown, swapped, returned, set(worth_unrolling(program.body)))
+        self.unit = Unit(
+            machine,
+            swapped | grown,
+            swapped,
+            returned,
+            set(worth_unrolling(program.body)),
+            worth_optimising(program.body),
+        )
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args

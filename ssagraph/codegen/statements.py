@@ -189,6 +189,8 @@ def _is_harmless(block: Block, varying: Varying) -> bool:
 
 
 def _loop(frame: Frame, loop: Loop) -> None:
+    if loop in frame.unit.worth_optimising:
+        frame.builder.function.effort = ir.Effort.FULL
     if loop.lanes > 1:
         _vector_loop(frame, loop)
     elif loop.proceed or frame.varies(loop.count):
@@ -203,12 +205,10 @@ def _open_ended_loop(frame: Frame, loop: Loop) -> None:
     """In lanes, it goes on until every lane has stopped."""
     builder, lanes = frame.builder, frame.lanes
     counter = stack_slot(builder, INT64, ZERO)
-    test, after, body = map(builder.append_basic_block, ("test", "after", "body"))
-    builder.branch(test)
-    builder.position_at_end(test)
-    step = frame.values[loop.counter] = builder.load(counter, typ=INT64)
     width = lanes.width if lanes else 1
-    with frame.nested():
+    with builder.loop() as test, frame.nested():
+        after, body = map(builder.append_basic_block, ("after", "body"))
+        step = frame.values[loop.counter] = builder.load(counter, typ=INT64)
         if loop.proceed:
             flags = builder.load(
                 frame.base(loop.proceed.storage), typ=scalar.llvm_type(loop.proceed.dtype, width)
@@ -223,8 +223,8 @@ def _open_ended_loop(frame: Frame, loop: Loop) -> None:
             lanes = lanes._replace(in_range=mask, is_whole=None)
         with frame.nested(lanes and lanes._replace(mask=mask)):
             emit_block(frame, loop.body)
-    builder.store(builder.add_nsw(step, ONE), counter)
-    builder.branch(test)
+        builder.store(builder.add_nsw(step, ONE), counter)
+        builder.branch(test)
     builder.position_at_end(after)
 
 
@@ -301,12 +301,11 @@ def _neutral(frame: Frame, store: Store, width: int) -> ir.Value:
 
 @contextmanager
 def _while_below(builder: ir.IRBuilder, variable: ir.Value, limit: ir.Value) -> Iterator[ir.Value]:
-    test, after, body = map(builder.append_basic_block, ("test", "after", "body"))
-    builder.branch(test)
-    builder.position_at_end(test)
-    value = builder.load(variable, typ=INT64)
-    builder.cbranch(builder.icmp_signed("<", value, limit), body, after)
-    builder.position_at_end(body)
-    yield value
-    builder.branch(test)
+    with builder.loop() as test:
+        after, body = map(builder.append_basic_block, ("after", "body"))
+        value = builder.load(variable, typ=INT64)
+        builder.cbranch(builder.icmp_signed("<", value, limit), body, after)
+        builder.position_at_end(body)
+        yield value
+        builder.branch(test)
     builder.position_at_end(after)

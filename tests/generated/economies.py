@@ -37,7 +37,7 @@ def without_cache_keys():
 
 def without_llvm_optimiser():
     """LLVM gets the same module, and runs no pass on its IR."""
-    return mock.patch.object(binding.ModulePassManager, "run")
+    return mock.patch("ssagraph.runtime.native.compilation._Unit.optimise")
 
 
 def with_plain_machine_code():

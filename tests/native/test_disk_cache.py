@@ -191,7 +191,7 @@ SCRIPT = """
 import sys
 import numpy as np
 import ssagraph as sg
-from ssagraph.runtime.native import jit
+from ssagraph.runtime.native import compilation
 from ssagraph.transpile import converted
 
 def model(a, x):
@@ -200,7 +200,7 @@ def model(a, x):
     return x.sum()
 
 if sys.argv[1] == "stored":
-    jit._parsed = converted.rewrite = None
+    compilation._Unit = converted.rewrite = None
 a, x = np.eye(3) + 0.5, np.arange(3.0)
 value, gradient = sg.value_and_grad(sg.to_static(model, backend="native"), 1)(a, x)
 np.testing.assert_allclose(value, model(a, x))

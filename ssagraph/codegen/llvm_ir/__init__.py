@@ -1,7 +1,7 @@
 """Writes LLVM's textual IR. The names are those of `llvmlite.ir`, which takes several times as long."""
 
 from .builder import IRBuilder, Phi
-from .modules import RARE, Block, Function, FunctionType, GlobalVariable, Module
+from .modules import RARE, Block, Effort, Function, FunctionType, GlobalVariable, Module
 from .values import (
     ArrayType,
     Constant,
@@ -23,6 +23,7 @@ __all__ = [
     "Block",
     "Constant",
     "DoubleType",
+    "Effort",
     "FloatType",
     "Function",
     "FunctionType",

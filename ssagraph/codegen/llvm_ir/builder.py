@@ -1,4 +1,4 @@
-"""Appends instructions to the blocks of a function."""
+"""Appends instructions to the blocks of a function, and puts those that are invariant before their loops."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ _ODDS = {None: "", True: LIKELY, False: UNLIKELY}
 def _binary(opcode: str) -> Callable[[IRBuilder, Value, Value], Value]:
     def emit(builder: IRBuilder, a: Value, b: Value) -> Value:
         assert a.type.text == b.type.text
-        return builder.emit(a.type, f"{opcode} {a.type.text} {a.text}, {b.text}")
+        return builder.emit_pure(a.type, f"{opcode} {a.type.text} {a.text}, {b.text}", a, b)
 
     return emit
 
 
 def _cast(opcode: str) -> Callable[[IRBuilder, Value, Type], Value]:
     def emit(builder: IRBuilder, x: Value, type_: Type) -> Value:
-        return x if x.type == type_ else builder.emit(type_, f"{opcode} {x.typed} to {type_.text}")
+        return x if x.type == type_ else builder.emit_pure(type_, f"{opcode} {x.typed} to {type_.text}", x)
 
     return emit
 
@@ -34,7 +34,9 @@ def _comparison(
 ) -> Callable[[IRBuilder, str, Value, Value], Value]:
     def emit(builder: IRBuilder, relation: str, a: Value, b: Value) -> Value:
         assert a.type.text == b.type.text
-        return builder.emit(_in_lanes(_BIT, a), f"{opcode} {predicates[relation]} {a.typed}, {b.text}")
+        return builder.emit_pure(
+            _in_lanes(_BIT, a), f"{opcode} {predicates[relation]} {a.typed}, {b.text}", a, b
+        )
 
     return emit
 
@@ -55,7 +57,7 @@ class Phi(Value):
     __slots__ = ("_lines", "_position")
 
     def __init__(self, value: Value, block: Block) -> None:
-        super().__init__(value.type, value.text)
+        super().__init__(value.type, value.text, value.depth)
         self._lines, self._position = block.instructions, len(block.instructions) - 1
 
     def add_incoming(self, value: Value, block: Block) -> None:
@@ -66,13 +68,37 @@ class Phi(Value):
 class IRBuilder:
     def __init__(self, block: Block) -> None:
         self.block, self.function, self.module = block, block.function, block.function.module
+        # For each open loop, the block before it and what has been hoisted to there.
+        self._loops: list[tuple[Block, dict[str, Value]]] = []
 
     def emit(self, type_: Type, instruction: str) -> Value:
-        name = f"%v{next(self.function.serials)}"
-        self.block.instructions.append(f"{name} = {instruction}")
-        return Value(type_, name)
+        return self._append(self.block, len(self._loops), type_, instruction)
 
-    add, sub, mul, sdiv, udiv = map(_binary, ("add", "sub", "mul", "sdiv", "udiv"))
+    def emit_pure(self, type_: Type, instruction: str, *operands: Value) -> Value:
+        """One that cannot trap and touches no memory. It leaves the loops that do not change its operands."""
+        depth = max([x.depth for x in operands])
+        if depth >= len(self._loops):
+            return self.emit(type_, instruction)
+        before, hoisted = self._loops[depth]
+        if instruction not in hoisted:
+            hoisted[instruction] = self._append(before, depth, type_, instruction)
+        return hoisted[instruction]
+
+    def _append(self, block: Block, depth: int, type_: Type, instruction: str) -> Value:
+        name = f"%v{next(self.function.serials)}"
+        block.instructions.append(f"{name} = {instruction}")
+        return Value(type_, name, depth)
+
+    @contextmanager
+    def loop(self) -> Iterator[Block]:
+        """Go on in a new block, which it gives. The code that is emitted meanwhile may go back there."""
+        self._loops.append((self.block, {}))
+        self.branch(head := self.append_basic_block("loop"))
+        self.block = head
+        yield head
+        self._loops.pop()
+
+    add, sub, mul = map(_binary, ("add", "sub", "mul"))
     # Its result is poison if it overflows.
     add_nsw = _binary("add nsw")
     and_, or_, xor, shl, lshr, ashr = map(_binary, ("and", "or", "xor", "shl", "lshr", "ashr"))
@@ -84,6 +110,12 @@ class IRBuilder:
     icmp_unsigned = _comparison("icmp", _prefixed("u", _ORDERS) | _EQUALITIES)
     fcmp_ordered = _comparison("fcmp", _prefixed("o", _ORDERS | _EQUALITIES))
 
+    def sdiv(self, a: Value, b: Value) -> Value:
+        return self.emit(a.type, f"sdiv {a.typed}, {b.text}")
+
+    def udiv(self, a: Value, b: Value) -> Value:
+        return self.emit(a.type, f"udiv {a.typed}, {b.text}")
+
     def neg(self, x: Value) -> Value:
         return self.sub(x.type(0), x)
 
@@ -91,30 +123,35 @@ class IRBuilder:
         return self.xor(x, x.type(-1))
 
     def fneg(self, x: Value) -> Value:
-        return self.emit(x.type, f"fneg {x.typed}")
+        return self.emit_pure(x.type, f"fneg {x.typed}", x)
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.emit(a.type, f"select {condition.typed}, {a.typed}, {b.typed}")
+        return self.emit_pure(a.type, f"select {condition.typed}, {a.typed}, {b.typed}", condition, a, b)
 
     def phi(self, type_: Type) -> Phi:
         return Phi(self.emit(type_, f"phi {type_.text} "), self.block)
 
     def extract_element(self, vector: Value, lane: Value) -> Value:
-        return self.emit(vector.type.element, f"extractelement {vector.typed}, {lane.typed}")
-
-    def insert_element(self, vector: Value, element: Value, lane: Value) -> Value:
-        return self.emit(vector.type, f"insertelement {vector.typed}, {element.typed}, {lane.typed}")
-
-    def shuffle_vector(self, a: Value, b: Value, picks: Value) -> Value:
-        return self.emit(
-            _in_lanes(a.type.element, picks), f"shufflevector {a.typed}, {b.typed}, {picks.typed}"
+        return self.emit_pure(
+            vector.type.element, f"extractelement {vector.typed}, {lane.typed}", vector, lane
         )
 
+    def insert_element(self, vector: Value, element: Value, lane: Value) -> Value:
+        instruction = f"insertelement {vector.typed}, {element.typed}, {lane.typed}"
+        return self.emit_pure(vector.type, instruction, vector, element, lane)
+
+    def shuffle_vector(self, a: Value, b: Value, picks: Value) -> Value:
+        instruction = f"shufflevector {a.typed}, {b.typed}, {picks.typed}"
+        return self.emit_pure(_in_lanes(a.type.element, picks), instruction, a, b)
+
     def extract_value(self, struct: Value, position: int) -> Value:
-        return self.emit(struct.type.elements[position], f"extractvalue {struct.typed}, {position}")
+        return self.emit_pure(
+            struct.type.elements[position], f"extractvalue {struct.typed}, {position}", struct
+        )
 
     def insert_value(self, aggregate: Value, part: Value, position: int) -> Value:
-        return self.emit(aggregate.type, f"insertvalue {aggregate.typed}, {part.typed}, {position}")
+        instruction = f"insertvalue {aggregate.typed}, {part.typed}, {position}"
+        return self.emit_pure(aggregate.type, instruction, aggregate, part)
 
     def alloca(self, type_: Type, count: Value | None = None, *, align: int | None = None) -> Value:
         return self.emit(
@@ -125,9 +162,8 @@ class IRBuilder:
         self, base: Value, indices: Sequence[Value], *, source_etype: Type, inbounds: bool = False
     ) -> Value:
         (index,), opcode = indices, "getelementptr inbounds" if inbounds else "getelementptr"
-        return self.emit(
-            _in_lanes(_POINTER, index), f"{opcode} {source_etype.text}, {base.typed}, {index.typed}"
-        )
+        instruction = f"{opcode} {source_etype.text}, {base.typed}, {index.typed}"
+        return self.emit_pure(_in_lanes(_POINTER, index), instruction, base, index)
 
     def load(self, address: Value, *, typ: Type, align: int | None = None) -> Value:
         return self.emit(typ, f"load {typ.text}, {address.typed}{_aligned(align)}")

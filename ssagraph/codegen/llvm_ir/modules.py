@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,14 @@ _METADATA = """\
 !4 = distinct !{!4, !{!"llvm.loop.unroll.full"}}
 """
 _GLOBAL = re.compile(r'@"([^"]+)"')
+
+
+class Effort(enum.Enum):
+    """How much of LLVM's optimiser a function gets."""
+
+    NONE = enum.auto()
+    LEAN = enum.auto()
+    FULL = enum.auto()
 
 
 class FunctionType(NamedTuple):
@@ -73,6 +82,7 @@ class Function(Global):
         self.attributes: set[str] = set()
         # Whether no two of its pointers lead to memory that is written through one of them.
         self.noalias = False
+        self.effort = Effort.LEAN
         self.blocks: list[Block] = []
 
     @property

@@ -114,10 +114,11 @@ class LiteralStructType(Type):
 
 
 class Value:
-    __slots__ = ("text", "type")
+    __slots__ = ("depth", "text", "type")
 
-    def __init__(self, type_: Type, text: str) -> None:
-        self.type, self.text = type_, text
+    def __init__(self, type_: Type, text: str, depth: int = 0) -> None:
+        """`depth` is the number of loops around its definition."""
+        self.type, self.text, self.depth = type_, text, depth
 
     @property
     def typed(self) -> str:
@@ -131,7 +132,7 @@ class Constant(Value):
     __slots__ = ("constant",)
 
     def __init__(self, type_: Type, constant: Any) -> None:
-        self.type, self.constant = type_, constant
+        self.type, self.constant, self.depth = type_, constant, 0
         self.text = (
             "undef"
             if constant is Undefined

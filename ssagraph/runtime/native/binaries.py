@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -29,7 +29,8 @@ from ssagraph.ops.warning import warn
 from ssagraph.support import disk_cache
 
 from .cache_keys import Key
-from .jit import MachineCode, ObjectCode, assemble
+from .compilation import assemble
+from .jit import MachineCode, ObjectCode
 
 T = TypeVar("T")
 Failure: TypeAlias = Operation | tuple[Location | None, str]
@@ -37,20 +38,28 @@ Failure: TypeAlias = Operation | tuple[Location | None, str]
 _BRIEF = 50_000
 
 
-def load_or_build(subject: object, build: Callable[[], tuple[ObjectCode, T]]) -> tuple[MachineCode, T]:
-    """Load what `build` gives, which must depend on nothing but `subject` and the compiler's own source."""
-    key = None
-    # A program may hold any of the user's constants, and there is no telling what pickling those raises.
-    with contextlib.suppress(Exception):
-        key = Key(subject)
-        if stored := disk_cache.load(key.digest):
-            code, facts = key.loads(stored)
-            return MachineCode(code), facts
-    code, facts = build()
-    if key:
+class CacheEntry:
+    """For code, with facts about it, that depends on nothing but `subject` and the compiler's own source."""
+
+    def __init__(self, subject: object) -> None:
+        self._key = None
+        # A program may hold any of the user's constants, and there is no telling what pickling those raises.
         with contextlib.suppress(Exception):
-            disk_cache.store(key.digest, key.dumps((code, facts)))
-    return MachineCode(code), facts
+            self._key = Key(subject)
+
+    def load(self) -> tuple[MachineCode, Any] | None:
+        with contextlib.suppress(Exception):
+            if self._key and (stored := disk_cache.load(self._key.digest)):
+                code, facts = self._key.loads(stored)
+                return MachineCode(code), facts
+        return None
+
+    def store(self, code: ObjectCode, facts: T) -> tuple[MachineCode, T]:
+        """Gives what `load` will."""
+        if self._key:
+            with contextlib.suppress(Exception):
+                disk_cache.store(self._key.digest, self._key.dumps((code, facts)))
+        return MachineCode(code), facts
 
 
 class Interface(NamedTuple):

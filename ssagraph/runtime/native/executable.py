@@ -20,11 +20,12 @@ from ssagraph.support import forks
 
 from ..executable import Executable
 from . import thread_pool  # noqa: F401 - registers the symbols that programs call it by
-from .binaries import Failure, Interface, compile_plan, generate, load_or_build
+from .binaries import CacheEntry, Failure, Interface, compile_plan, generate
 from .callbacks import HOST_CELLS, Callbacks, Host, packed
+from .compilation import optimised_text
 from .entry import Input, Kind, Result, Table
-from .extension import entry_for
-from .jit import MachineCode, optimised_text
+from .extension import entry_for, prepare
+from .jit import MachineCode
 from .workspaces import Workspaces
 
 _PYTHON_KINDS = {"b": Kind.BOOL, "i": Kind.INT, "f": Kind.FLOAT, "c": Kind.COMPLEX}
@@ -36,7 +37,9 @@ class NativeExecutable(Executable):
     def __init__(self, program: Program, written: Mapping[int, int], make_plan: Callable[[], Plan]) -> None:
         super().__init__(program)
         self._make_plan = make_plan
-        code, interface = load_or_build((program.body, dict(written)), lambda: compile_plan(make_plan()))
+        prepare()
+        cached = CacheEntry((program.body, dict(written)))
+        code, interface = cached.load() or cached.store(*compile_plan(make_plan()))
         enter = _entry(program, code, interface)
         callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from llvmlite import binding
@@ -15,9 +16,11 @@ from ssagraph.codegen.allocator import define_allocator
 from ssagraph.codegen.instructions import INT64, POINTER, export
 from ssagraph.codegen.slots import DETACH, EXTEND, RENEW, SWEEP, define_detach, define_enlargers, define_sweep
 
-from .binaries import load_or_build
+from .binaries import CacheEntry
+from .compilation import Compilation
+from .cores import thread_count
 from .entry import ENTER, Table, define_entry
-from .jit import ObjectCode, assemble
+from .jit import MachineCode
 from .symbols import LOADERS
 
 # What programs call to get and give up memory.
@@ -71,23 +74,43 @@ def entry_for(table: Table, referents: object) -> Callable[..., list[Any]]:
 
 
 @functools.cache
+def prepare() -> Callable[[], MachineCode]:
+    """Start to compile the code that all programs share, unless the disk has it. Gives a way to load it."""
+    entry = CacheEntry("extension")
+    if stored := entry.load():
+        return lambda: stored[0]
+    texts = str(_module()), Path(__file__).with_name("thread_pool.ll").read_text(encoding="utf-8")
+    # It only strings calls together, so optimising it would gain nanoseconds.
+    compilation = Compilation(texts, ir.Effort.NONE, in_background=thread_count() > 1)
+    return lambda: entry.store(compilation.result(), None)[0]
+
+
+@functools.cache
+def shared_code() -> MachineCode:
+    code = prepare()()
+    # Like an extension module it is never unloaded: a worker may still be in it while Python shuts down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
+    return code
+
+
+@functools.cache
 def _load() -> tuple[_MethodDefinition, object]:
-    code, _ = load_or_build("extension", _build)
+    code = shared_code()
     for name in _SHARED:
         binding.add_symbol(name, code.address(name))
     definition = _MethodDefinition(b"compiled_program", code.address(ENTER), _METH_FASTCALL)
     handler = _MemoryHandler(b"ssagraph", 1, None, *(code.address(f"handler.{name}") for name in _ALLOCATOR))
     new_capsule = _api("PyCapsule_New", ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
     capsule = new_capsule(ctypes.addressof(handler), _CAPSULE_NAME, None)
-    # Like an extension module, these are never unloaded: a result may be the last object to go.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, definition, handler, capsule, _CAPSULE_NAME)))
+    # A result may be the last object to go.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((definition, handler, capsule, _CAPSULE_NAME)))
     return definition, capsule
 
 
 LOADERS.update(dict.fromkeys(_SHARED, _load))
 
 
-def _build() -> tuple[ObjectCode, None]:
+def _module() -> ir.Module:
     module = ir.Module()
     for define in (define_allocator, define_enlargers, define_detach, define_sweep, define_entry):
         define(module)
@@ -95,8 +118,7 @@ def _build() -> tuple[ObjectCode, None]:
         builder = export(module, f"handler.{name}", result, [POINTER, *params])
         block = call_c(builder, result, name, *builder.function.args[1:])
         builder.ret(block) if result == POINTER else builder.ret_void()
-    # It only strings calls together, so optimising it would gain nanoseconds.
-    return assemble(module, optimise=False), None
+    return module
 
 
 def _api(name: str, *params: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The threads of this process: loads `thread_pool.ll`, and sets how many there are."""
+"""The threads of this process: sets how many of them `thread_pool.ll` uses."""
 
 from __future__ import annotations
 
@@ -7,45 +7,23 @@ import ctypes
 import os
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from llvmlite import binding
 
 from ssagraph.codegen.threads import MUST_STOP, RUN_CHUNKS
 from ssagraph.support import forks
 
-from .binaries import load_or_build
-from .jit import assemble
+from .cores import thread_count
+from .extension import shared_code
 from .symbols import LOADERS
 
 # These mirror `thread_pool.ll`.
 _MOST_THREADS, _LINE_WORDS = 64, 16
 
 
-def thread_count() -> int:
-    """`SSAGRAPH_NUM_THREADS`, or else `OMP_NUM_THREADS`, or else the cores that this process may use."""
-    if given := os.environ.get("SSAGRAPH_NUM_THREADS"):
-        if not given.strip().isdecimal() or not int(given):
-            raise ValueError(f"SSAGRAPH_NUM_THREADS must be a positive integer, not {given!r}")
-        return int(given)
-    # OpenMP takes a list, with a number for each level of nesting.
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if outermost.isdecimal() and int(outermost):
-        return int(outermost)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text(encoding="ascii").split())
-        cores = min(cores, max(quota // period, 1))
-    return cores
-
-
 class ThreadPool:
     def __init__(self) -> None:
-        count = thread_count()
-        source = Path(__file__).with_name("thread_pool.ll").read_text(encoding="utf-8")
-        code, _ = load_or_build(source, lambda: (assemble(source, optimise=False), None))
-        # A worker may still be spinning in this code while the interpreter shuts down.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(code))
+        count, code = thread_count(), shared_code()
         for name in (MUST_STOP, RUN_CHUNKS):
             binding.add_symbol(name, code.address(name))
         self._threads, self._busy = (
