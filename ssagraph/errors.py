@@ -3,7 +3,10 @@
 import contextlib
 import inspect
 import linecache
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+E = TypeVar("E", bound=BaseException)
 
 
 class Location(NamedTuple):
@@ -33,6 +36,8 @@ class CompileError(Exception):
         self.cause = cause
         self.way_out = way_out
         self.location = location
+        # For a trap: the case that the program leaves out, and that another trace may serve.
+        self.case: Hashable = None
         # What else in the function is unsupported, and where.
         self.others: list[tuple[str, Location]] = []
 
@@ -52,7 +57,7 @@ def out_of_memory(size: int, purpose: str, location: Location | None = None) -> 
     return error
 
 
-def duplicate(error: BaseException) -> BaseException:
+def duplicate(error: E) -> E:
     """A copy of `error`, for one run to raise and annotate.
 
     `copy.copy` obeys `copyreg`, where Dask registers reducers that drop an exception's slots.
@@ -61,6 +66,7 @@ def duplicate(error: BaseException) -> BaseException:
     twin = kind.__new__(kind, *error.args)
     object.__setattr__(twin, "args", error.args)
     vars(twin).update(vars(error))
+    twin.__cause__ = error.__cause__
     if hasattr(error, "__notes__"):
         vars(twin)["__notes__"] = list(error.__notes__)
     for name, slot in inspect.getmembers(kind, inspect.ismemberdescriptor):
@@ -68,6 +74,20 @@ def duplicate(error: BaseException) -> BaseException:
             # `OSError` prints a field that was set to None, so an equal one is left alone.
             if not hasattr(twin, name) or getattr(twin, name) is not getattr(error, name):
                 slot.__set__(twin, getattr(error, name))
+    return twin
+
+
+def parts_of(error: BaseException) -> list[Any]:
+    """Its arguments, its attributes and its cause."""
+    return [*error.args, *vars(error).values(), error.__cause__]
+
+
+def with_parts(error: E, parts: Sequence[Any]) -> E:
+    """A copy of `error` that holds these in place of its own `parts_of`."""
+    twin, count = duplicate(error), len(error.args)
+    object.__setattr__(twin, "args", tuple(parts[:count]))
+    vars(twin).update(zip(vars(error), parts[count:-1], strict=True))
+    twin.__cause__, twin.__suppress_context__ = parts[-1], error.__suppress_context__
     return twin
 
 

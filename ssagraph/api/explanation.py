@@ -29,7 +29,7 @@ from .specialisation import Specialisation
 # A line, a topic, and what there is to say.
 Finding: TypeAlias = tuple[Location | None, str, str]
 
-_TOPICS = ("loop", "unrolled", "numpy", "copy", "tape")
+_TOPICS = ("loop", "unrolled", "numpy", "copy", "tape", "refused")
 
 
 class Explanation(str):
@@ -41,7 +41,7 @@ class Explanation(str):
 
 def explain(specialisation: Specialisation, backend: str) -> Explanation:
     traced, plan = specialisation.traced, specialisation.executable.plan
-    findings = [*_loops(traced), *_copies(plan), *_tapes(traced.program.body, [], set())]
+    findings = [*_loops(traced), *_refusals(traced), *_copies(plan), *_tapes(traced.program.body, [], set())]
     if backend == "native":
         findings += _callbacks(plan)
     by_line: defaultdict[Location | None, Counter[tuple[str, str]]] = defaultdict(Counter)
@@ -58,7 +58,7 @@ def explain(specialisation: Specialisation, backend: str) -> Explanation:
         lines += ["", f"{location}: {location.text}" if location else "On no one line"]
         for (topic, text), count in by_line[location].items():
             lines.append(f"  {topic:<9} {text}{f' ({count} places)' if count > 1 else ''}")
-    if absent := [topic for topic in _TOPICS if all(topic != finding[1] for finding in findings)]:
+    if absent := [topic for topic in _TOPICS[:-1] if all(topic != finding[1] for finding in findings)]:
         lines += ["", f"None of: {', '.join(t for t in absent if t != 'numpy' or backend == 'native')}"]
     return Explanation("\n".join(map(printable, lines)))
 
@@ -71,6 +71,11 @@ def _loops(traced: Traced) -> Iterator[Finding]:
             yield operation.location, "loop", f"stays a loop, of {how_often}"
     for location, (count, cause) in traced.progress.unrolled.items():
         yield location, "unrolled", f"{_iterations(count)}, because {cause}"
+
+
+def _refusals(traced: Traced) -> Iterator[Finding]:
+    for location, cause in dict.fromkeys((error.location, error.cause) for error in traced.deferred):
+        yield location, "refused", f"if a run gets here: {cause}"
 
 
 def _callbacks(plan: Plan) -> Iterator[Finding]:

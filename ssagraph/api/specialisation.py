@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import Location
+from ssagraph.errors import CompileError, Location
 from ssagraph.ir import Operand, Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
-from ssagraph.ops.resuming import Pause
+from ssagraph.ops.resuming import LOG, Pause
 from ssagraph.ops.unwinding import OBJECTS, REPORTS, Reported
 from ssagraph.ops.write_back import write_back
 from ssagraph.runtime.backends import BACKENDS
@@ -21,13 +22,16 @@ from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.trace.boundary.results import Run
 from ssagraph.trace.flow.faults import compiling
+from ssagraph.trace.flow.traps import has_effects
 from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.state.progress import Progress
 from ssagraph.trace.tracer import Traced
-from ssagraph.transforms.regions import shows_repetition
 
 from .frameworks import FRAMEWORKS
 from .low_memory import needs_log
+
+# The bytes of random draws and the like that a call remembers, just in case it meets a trap.
+_LOG_ROOM = 2**27
 
 
 class Specialisation:
@@ -37,7 +41,9 @@ class Specialisation:
         self.traced = traced
         self.has_run = False
         # Whether a run may stop for another program to take over, which has to skip the same effects.
-        self.is_logged = traced.is_provisional or needs_log(traced.program)
+        must_log = traced.is_provisional or needs_log(traced.program)
+        self.is_logged = must_log or traced.keeps_log
+        self.log_room = math.inf if must_log else _LOG_ROOM
         self._backend = backend
         # The line that the function starts on.
         self._location = next(iter(traced.functions), None)
@@ -76,7 +82,7 @@ class Specialisation:
             x = given[position]
             if self._runner or not x.ndim:
                 given[position] = records[position] = np.array(x, order="C")
-            elif traced.is_provisional or not x.flags.carray:
+            elif traced.keeps_log or not x.flags.carray:
                 records[position] = np.array(x, order="C")
                 given[position] = records[position].copy()
         reports: list[Reported] = []
@@ -90,7 +96,11 @@ class Specialisation:
             if pause.refusal is None or self._can_be_undone():
                 raise
             raise pause.refusal from None
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, CompileError) and error.case is not None:
+                if self.can_make_way_for(error.case):
+                    raise
+                error.case = None
             self._unwind(run, given, records, reports)
             raise
         finally:
@@ -102,10 +112,15 @@ class Specialisation:
             traced.replay_changes(run)
         return traced.make_result(run)
 
+    def can_make_way_for(self, case: Hashable) -> bool:
+        """Whether another program can take over a call that has met the trap for this case."""
+        return case not in self.traced.cases and self._can_be_undone()
+
     def _can_be_undone(self) -> bool:
-        traced = self.traced
-        has_effects = traced.written or any(map(shows_repetition, traced.program.body.operations))
-        return traced.is_provisional or not has_effects
+        traced, log = self.traced, LOG.get()
+        if traced.keeps_log and log is not None:
+            return log.is_complete
+        return not (traced.written or has_effects(traced.program.body))
 
     def _unwind(
         self, run: Run, given: list[Operand], records: dict[int, NDArray], reports: list[Reported]

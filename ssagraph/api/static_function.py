@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import logging
@@ -18,6 +19,7 @@ from ssagraph.trace.boundary.outlines import Record
 from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
+from ssagraph.trace.state.cases import Case
 from ssagraph.trace.survey import other_refusals
 from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
 from ssagraph.transpile import convert
@@ -37,6 +39,8 @@ L = TypeVar("L", bound=Layer)
 # How many programs one function keeps. The oldest is evicted first.
 MOST_PROGRAMS = 64
 _MOST_OBSERVATIONS = 1024
+
+_NO_CASES: frozenset[Case] = frozenset()
 
 _logger = logging.getLogger("ssagraph")
 
@@ -86,6 +90,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             args, kwargs = self._as_specified(args, kwargs)  # type: ignore[assignment]
         invocation = self.callee, args, kwargs
         result: R
+        met: frozenset[Case] = _NO_CASES
         try:
             for hot in self._hot:
                 if (result := hot(invocation)) is not DECLINED:
@@ -104,7 +109,41 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             if not (frugal := found and self._with_checkpoints(found[0], error)):
                 raise
             return frugal(*args, **kwargs)
-        return self._run_with_pauses(args, kwargs)
+        except CompileError as error:
+            met = self._foresee(invocation, error, met)
+        return self._run_with_pauses(args, kwargs, met)
+
+    def _foresee(self, invocation: Invocation, trap: CompileError, met: frozenset[Case]) -> frozenset[Case]:
+        """Put first a program that serves the case of a trap, and those that the call has `met` before it.
+
+        Returns them all. If there can be no such program, the call is refused.
+        """
+        case, trap.case = trap.case, None
+        if not isinstance(case, Case) or case in met:
+            raise trap
+        with self._lock:
+            serving = [x for x in self._specialisations if x.traced.guards.replay(invocation) is not None]
+            if not serving or not serving[0].can_make_way_for(case):
+                raise trap
+            met |= {case}
+            better = next((x for x in serving if met <= x.traced.cases), None)
+            if better is None:
+                _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), trap.cause)
+                better = self._for_cases(invocation, met, serving[0].traced.cases)
+            for other in serving:
+                if other is not better:
+                    self._hot_calls.pop(other, None)
+            self._put_first(better)
+        return met
+
+    def _for_cases(
+        self, invocation: Invocation, met: frozenset[Case], earlier: frozenset[Case]
+    ) -> Specialisation:
+        """A new program for the cases that a call has `met`, and if possible those of `earlier` calls."""
+        if not earlier <= met:
+            with contextlib.suppress(CompileError):
+                return self._trace(invocation, met | earlier)[0]
+        return self._trace(invocation, met)[0]
 
     def _with_checkpoints(self, failed: Specialisation, error: MemoryError) -> StaticFunction[..., R] | None:
         callee = with_checkpoints(self.callee, failed.traced, error)
@@ -120,7 +159,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         other.__dict__ = self.__dict__ | {"callee": callee}
         return other
 
-    def _run_with_pauses(self, args: tuple[object, ...], kwargs: dict[str, object]) -> R:
+    def _run_with_pauses(
+        self, args: tuple[object, ...], kwargs: dict[str, object], met: frozenset[Case]
+    ) -> R:
         """Run one program after another, each knowing more, until one gets to its end."""
         if len(self._observed) > _MOST_OBSERVATIONS:
             self._observed.clear()
@@ -128,7 +169,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         with logging_to(log := Log()):
             while True:
                 specialisation, reads = function._specialise(args, kwargs)
-                log.rewind(is_recording=specialisation.is_logged)
+                log.rewind(is_recording=specialisation.is_logged, room=specialisation.log_room)
                 try:
                     result: R = specialisation.run(reads)
                     return result
@@ -138,6 +179,8 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                     if not (frugal := function._with_checkpoints(specialisation, error)):
                         raise
                     function = frugal
+                except CompileError as error:
+                    met = function._foresee((function.callee, args, kwargs), error, met)
 
     def __getstate__(self) -> list[object]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
@@ -192,11 +235,14 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             if self._specialisations and _logger.isEnabledFor(logging.INFO):
                 reason = self._specialisations[0].traced.guards.why_not(invocation)
                 _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), reason)
-            traced, reads = self._trace(invocation)
-            specialisation = Specialisation(traced, self._backend, reads)
-            self._specialisations[:] = [specialisation, *self._specialisations[: MOST_PROGRAMS - 1]]
-            self._list_hot_calls()
+            specialisation, reads = self._trace(invocation, _NO_CASES)
+            self._put_first(specialisation)
             return specialisation, reads
+
+    def _put_first(self, specialisation: Specialisation) -> None:
+        others = [other for other in self._specialisations if other is not specialisation]
+        self._specialisations[:] = [specialisation, *others[: MOST_PROGRAMS - 1]]
+        self._list_hot_calls()
 
     def _list_hot_calls(self) -> None:
         with self._lock:
@@ -223,15 +269,17 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 return specialisation, reads
         return None
 
-    def _trace(self, invocation: Invocation) -> tuple[Traced, list[object]]:
+    def _trace(self, invocation: Invocation, cases: frozenset[Case]) -> tuple[Specialisation, list[object]]:
         try:
-            return trace_call(invocation, self._original, self._variation)
+            traced, reads = trace_call(invocation, self._original, self._variation, cases)
         except CompileError as error:
             if function := plain_function(self._original):
                 blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
                 error.others = other_refusals(function, error)
             # The message shows the user's line. Our own frames would only bury it.
+            error.case = None
             raise error.with_traceback(None) from None
+        return Specialisation(traced, self._backend, reads), reads
 
 
 class _Decorator(Protocol):

@@ -48,9 +48,12 @@ class Check(Op):
         return []
 
     def run(self, condition: bool, *values: int, error: Exception) -> list[Operand]:
-        if not condition:
-            raise type(error)(error.args[0].format(*values))
-        return []
+        if condition:
+            return []
+        raised = type(error)(error.args[0].format(*values))
+        if isinstance(error, CompileError):
+            vars(raised).update(vars(error), cause=raised.args[0])
+        raise raised
 
     def simplify(self, condition: Operand, *values: Operand, error: Exception) -> list[Operand] | None:
         return [] if condition is True else None

@@ -7,6 +7,7 @@ to there gave, so that none happens twice.
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from typing import Any
 from ssagraph.errors import CompileError
 
 from .call_objects import CALL_OBJECTS
+
+# About the bytes that an entry of a log takes, besides those of its array.
+_ENTRY = 200
 
 
 class Pause(BaseException):
@@ -34,13 +38,18 @@ class Log:
         self._done: defaultdict[Hashable, list[tuple[object, list[object]]]] = defaultdict(list)
         self._reached: Counter[Hashable] = Counter()
         self._is_recording = True
+        self._room = math.inf
         # Whatever else has to last as long as the call.
         self.kept: dict[Hashable, Any] = {}
 
-    def rewind(self, *, is_recording: bool) -> None:
-        """For another run. One that cannot pause has no need to record."""
+    @property
+    def is_complete(self) -> bool:
+        return self._room >= 0
+
+    def rewind(self, *, is_recording: bool, room: float = math.inf) -> None:
+        """For another run. One that cannot pause has no need to record. It stops after `room` bytes."""
         self._reached.clear()
-        self._is_recording = is_recording
+        self._is_recording, self._room = is_recording, room
 
     def once(self, key: Hashable, action: Callable[[], Any]) -> Any:
         objects: Any = CALL_OBJECTS.get([])
@@ -56,6 +65,8 @@ class Log:
         if self._is_recording:
             self._done[key].append((result, objects[count:]))
             self._reached[key] += 1
+            self._room -= _ENTRY + getattr(result, "nbytes", 0)
+            self._is_recording = self.is_complete
         return result
 
 

@@ -28,8 +28,10 @@ from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
 from .flow.failures import attempt
 from .flow.faults import compiling
+from .flow.traps import has_effects
 from .helpers import HELPERS
 from .language.calls import call
+from .state.cases import Case, Foresight
 from .state.context import Hints, Retry, Trace
 from .state.guards import Guards
 from .state.observations import log_effects
@@ -58,6 +60,11 @@ class Traced:
     functions: dict[Location, Converted]
     # Whether a run may pause, to learn what the trace could not know.
     is_provisional: bool
+    # Whether its calls remember their effects, so that another program can take one over.
+    keeps_log: bool
+    # The rare cases that it was traced for, and the refusals that wait for a run to get to them.
+    cases: frozenset[Case]
+    deferred: list[CompileError]
 
 
 def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int | None]) -> None:
@@ -68,20 +75,36 @@ def declare_open_sizes(variation: Variation, position: int, shape: Sequence[int 
 
 
 def trace_call(
-    invocation: Invocation, like: Callable[..., object] | None, variation: Variation
+    invocation: Invocation,
+    like: Callable[..., object] | None,
+    variation: Variation,
+    cases: frozenset[Case] = frozenset(),
 ) -> tuple[Traced, list[Any]]:
     """Trace a call, naming things as the function `like` does. Also returns what the guards read."""
+    foresight, generalises = Foresight(cases), variation.generalises
+    try:
+        return _for_some_sizes(invocation, like, variation, foresight)
+    except CompileError:
+        if not foresight.leniency_may_help:
+            raise
+    variation.generalises = generalises
+    return _for_some_sizes(invocation, like, variation, Foresight(cases, is_lenient=True))
+
+
+def _for_some_sizes(
+    invocation: Invocation, like: Callable[..., object] | None, variation: Variation, foresight: Foresight
+) -> tuple[Traced, list[Any]]:
     outcome = None
     if not variation.generalises:
-        outcome = _until_settled(invocation, like, variation)
+        outcome = _until_settled(invocation, like, variation, foresight)
         variation.generalises = variation.should_generalise()
     if variation.generalises:
         try:
-            outcome = _until_settled(invocation, like, variation)
+            outcome = _until_settled(invocation, like, variation, foresight)
         except CompileError:
             # Some functions compile only for constant sizes. They get a program for each.
             variation.generalises = False
-            outcome = outcome or _until_settled(invocation, like, variation)
+            outcome = outcome or _until_settled(invocation, like, variation, foresight)
     variation.commit()
     variation.calls.append(outline_call(*invocation[1:]))
     assert outcome is not None
@@ -89,13 +112,13 @@ def trace_call(
 
 
 def _until_settled(
-    invocation: Invocation, like: Callable[..., object] | None, variation: Variation
+    invocation: Invocation, like: Callable[..., object] | None, variation: Variation, foresight: Foresight
 ) -> tuple[Traced, list[Any]]:
     hints, progress = Hints(), Progress(getattr(like, "__name__", "function"))
     first_error = None
     while True:
         variation.start()
-        trace = Trace(hints)
+        trace = Trace(hints, foresight)
         trace.observed, progress.unrolled = variation.observed, trace.unrolled
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
@@ -106,11 +129,13 @@ def _until_settled(
             with progress.stage(), contextlib.suppress(Retry), compiling(None):
                 with collector_paused(), trace.activated():
                     result = _call(trace.guards, outside, invocation, like)
+                    if result is Absent.UNSET and trace.traps.deferred:
+                        raise trace.traps.deferred[0]  # No run could get to the end.
                     _separate_inputs(trace, inputs)
                     return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
-            if trace.has_forked:
+            if trace.has_forked and hints.may_fork:
                 # What cannot be compiled may lie on a path that no run takes.
                 hints = Hints(may_fork=False)
                 continue
@@ -187,7 +212,9 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
         program.body = with_finite_checks(program.body)
     remove_idle_cleanups(program.body)
     refuse_undefined(program.body)
-    if trace.is_resumable:
+    expects_traps = trace.traps.are_likely and trace.observed is not None
+    keeps_log = trace.is_provisional or (expects_traps and (bool(written) or has_effects(program.body)))
+    if trace.is_resumable or keeps_log or trace.foresight.cases:
         log_effects(program.body)
     return Traced(
         program,
@@ -200,4 +227,7 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
         progress,
         outside.functions,
         trace.is_provisional,
+        keeps_log,
+        trace.foresight.cases,
+        trace.traps.deferred,
     )

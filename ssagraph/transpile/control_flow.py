@@ -79,18 +79,20 @@ class ControlFlow(Converter):
         return [test, body, run]
 
     def visit_With(self, node: Node) -> list[Node]:
-        [item] = node.items
+        [item], keywords = node.items, self._branch_keywords(node)
         body = self._define_taking(item.optional_vars, "with_body", node, node.body)
-        parts = {"MANAGER": item.context_expr, "BODY": body.name}
-        return [body, *self.statements("run_with(MANAGER, BODY)", node, **parts)]
+        [run] = self.statements("run_with(MANAGER, BODY)", node, MANAGER=item.context_expr, BODY=body.name)
+        run.value.keywords = keywords
+        return [body, run]
 
     def visit_Try(self, node: Node) -> list[Node]:
-        keywords = [] if node.finalbody else self._branch_keywords(node)
+        keywords = self._branch_keywords(node)
         body = self._define("try_body", node, node.body)
         if node.finalbody:
             final = self._define("final_body", node, node.finalbody)
-            run = self.statements("run_finally(BODY, FINAL)", node, BODY=body.name, FINAL=final.name)
-            return [body, final, *run]
+            [run] = self.statements("run_finally(BODY, FINAL)", node, BODY=body.name, FINAL=final.name)
+            run.value.keywords = keywords
+            return [body, final, run]
         orelse = self._define("else_branch", node, node.orelse)
         definitions, clauses = [body, orelse], []
         for number, handler in enumerate(node.handlers):

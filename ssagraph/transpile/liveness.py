@@ -11,7 +11,9 @@ from ssagraph.transpile.scopes import Node, bound_names, read_names
 class Liveness:
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._live: dict[Node, set[str]] = {}  # After each `if` and `try`, and at the head of each loop.
+        self._live: dict[
+            Node, set[str]
+        ] = {}  # After each `if`, `try` and `with`, and at the head of each loop.
         self._after_loop: dict[Node, set[str]] = {}
         self._on_error: set[str] = set()  # What is live wherever an exception may lead.
         # A statement in a loop is visited many times, but need only be searched once.
@@ -33,6 +35,11 @@ class Liveness:
         """The locals bound by the parts of an `if` or a loop that will become functions."""
         if isinstance(node, gast.If):
             return bound_names(node.body + node.orelse) & self._function.locals
+        if isinstance(node, gast.With):
+            return (
+                bound_names([*filter(None, [node.items[0].optional_vars]), *node.body])
+                & self._function.locals
+            )
         if isinstance(node, gast.Try):
             return bound_names([node]) & self._function.locals
         head = node.target if isinstance(node, gast.For) else node.test
@@ -54,7 +61,7 @@ class Liveness:
                     live = self._loop(statement, [], live | self._reads(statement.test))
                 case gast.With():
                     # The manager may swallow an exception.
-                    [item] = statement.items
+                    [item], live = statement.items, self._joined(statement, live)
                     live = self._step(item, self._protected(statement.body, live, live))
                 case gast.Try():
                     live = self._try(statement, live)
@@ -65,10 +72,10 @@ class Liveness:
         return live | self._on_error
 
     def _try(self, node: Node, live: set[str]) -> set[str]:
+        live = self._joined(node, live)
         if node.finalbody:
             live = self._block(node.finalbody, live)
             return self._protected(node.body, live, live)
-        live = self._joined(node, live)
         on_error: set[str] = set()
         for handler in node.handlers:
             head = [part for part in (handler.type, handler.name) if part]

@@ -91,17 +91,6 @@ def raised_by_a_callee(x):
     return total
 
 
-def translated(x):
-    try:
-        try:
-            y = math.sqrt(x[0])
-        except ValueError as error:
-            raise KeyError("negative") from error
-    except KeyError:
-        y = x[2]
-    return y * x[2]
-
-
 def assigns_a_nonlocal(x):
     root = x[2]
 
@@ -185,28 +174,3 @@ def test_a_handler_shows_the_error_and_raises_it_again(capsys):
     with pytest.raises(IndexError, match="index 7 is out of bounds"):
         sg.to_static(f, backend="interpreter")(GOOD, np.int64(7))
     assert "index 7 is out of bounds" in capsys.readouterr().out
-
-
-def in_a_loop(x):
-    try:
-        for k in range(4):
-            x = x + math.sqrt(x[0])
-    except ValueError:
-        pass
-    return x.sum()
-
-
-def another_rank(x):
-    try:
-        y = math.sqrt(x[0])
-    except ValueError:
-        y = x
-    return np.sum(y)
-
-
-@pytest.mark.parametrize("f", [in_a_loop, another_rank, translated])
-def test_what_cannot_be_handled_is_refused_only_when_it_happens(f):
-    compiled = sg.to_static(f, backend="interpreter")
-    assert compiled(GOOD) == pytest.approx(f(GOOD))
-    with pytest.raises(sg.CompileError, match="inside a try"):
-        compiled(BAD)

@@ -114,11 +114,8 @@ def test_failure_that_depends_on_data_is_handled(body, backend):
         "try: return x[k + 2]\nfinally: print('last')",
     ],
 )
-def test_failure_that_cannot_be_handled_is_refused_when_it_happens(body, backend):
-    f = compiled(body, backend)
-    assert f(*INPUTS[0]) == 0.25
-    with pytest.raises(sg.CompileError, match="inside a try"):
-        f(*INPUTS[1])
+def test_failure_that_is_handled_once_it_has_happened(body, backend):
+    agree(body, backend, raises="finally" in body)
 
 
 class Doubling:

@@ -139,7 +139,7 @@ def test_a_filter_inside_makes_an_error():
         compiled(SINGULAR)
 
 
-def test_a_warning_that_a_handler_would_catch_is_refused():
+def test_a_handler_catches_a_warning_that_the_caller_makes_an_error():
     def careful(a):
         try:
             return factor(a)
@@ -148,8 +148,9 @@ def test_a_warning_that_a_handler_would_catch_is_refused():
 
     compiled = sg.to_static(careful, backend="interpreter")
     assert given_by(compiled, SINGULAR) == given_by(careful, SINGULAR)
-    with warnings.catch_warnings(action="error"), pytest.raises(sg.CompileError, match="inside a try"):
-        compiled(SINGULAR)
+    with warnings.catch_warnings(action="error"):
+        assert compiled(SINGULAR) is SINGULAR
+    assert given_by(compiled, SINGULAR) == given_by(careful, SINGULAR)
 
 
 def loss(x):

@@ -85,14 +85,14 @@ def handle(body, orelse, clauses):
     orelse()
 
 
-def run_finally(body, final):
+def run_finally(body, final, **_):
     try:
         body()
     finally:
         final()
 
 
-def run_with(manager, body):
+def run_with(manager, body, **_):
     with manager as entered:
         body(entered)
 

@@ -4,20 +4,36 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable
-from typing import NoReturn, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.flow.handlers import run_protected
+from ssagraph.trace.flow.handlers import Block, Clause, run_protected
+from ssagraph.trace.flow.variables import Variables
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
 
-Body: TypeAlias = Callable[[object], None]
-
 _ERROR_KINDS = ("all", "divide", "over", "under", "invalid")
+
+
+@dataclass
+class Body:
+    """The block of a `with` statement. It is called with the value for its target."""
+
+    function: Callable[[object], None]
+    variables: Variables
+    returns: Sequence[str] | None
+
+    def __call__(self, entered: object) -> None:
+        self.function(entered)
+
+    def protect(self, block: Block, otherwise: Block, clause: Clause) -> None:
+        """A `try` around a `block` that runs this one."""
+        run_protected(block, otherwise, clause, variables=self.variables, returns=self.returns)
 
 
 class Manager:
@@ -33,17 +49,26 @@ class Manager:
 OBJECTS[Manager] = Manager.__call__
 
 
-def run_with(manager: object, body: Body) -> None:
+def run_with(
+    manager: object,
+    block: Callable[[object], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    returns: Sequence[str] | None = None,
+) -> None:
+    body = Body(block, Variables([block], assigned, live), returns)
     if isinstance(manager, Manager):
         return manager.run(body)
     enter, leave = attr(manager, "__enter__"), attr(manager, "__exit__")
 
-    def handle(error: Exception) -> None:
+    def handle(error: BaseException) -> None:
         if not call(leave, type(error), error, None):
             raise error
 
     entered = call(enter)
-    run_protected(lambda: body(entered), lambda: call(leave, None, None, None), (lambda: Exception, handle))
+    body.protect(
+        lambda: body(entered), lambda: call(leave, None, None, None), (lambda: BaseException, handle)
+    )
 
 
 @implements(contextlib.nullcontext, takes_mixed=True)
@@ -54,7 +79,7 @@ def nullcontext(enter_result: object = None) -> Manager:
 @implements(contextlib.suppress)
 def suppress(*kinds: type[BaseException]) -> Manager:
     return Manager(
-        lambda body: run_protected(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None))
+        lambda body: body.protect(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None))
     )
 
 

@@ -16,6 +16,8 @@ from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_val
 from .faults import as_refusal, is_fault
 
 T = TypeVar("T")
+# What traced code may raise. Anything else is meant for the compiler, as Ctrl-C is.
+RAISED = Exception, SystemExit
 
 
 class Unreachable(BaseException):
@@ -35,8 +37,9 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         error.location = error.location or _origin(error)[0]
         raise
     except RecursionError as error:
+        trace.traps.is_refused = True  # Or each branch on the way would go as deep again.
         raise _too_deep(error) from None
-    except Exception as error:
+    except RAISED as error:
         if is_fault(error):
             raise as_refusal(error, _origin(error)[0]) from error
         if is_ours(error):
@@ -58,7 +61,7 @@ def _too_deep(error: RecursionError) -> CompileError:
     return CompileError(cause, way_out, _origin(error)[0])
 
 
-def is_ours(error: Exception) -> bool:
+def is_ours(error: BaseException) -> bool:
     """Whether `error` is about compiling the function, rather than something that the function raises."""
     if isinstance(error, (CompileError, RecursionError)) or is_fault(error):
         return True
@@ -67,24 +70,31 @@ def is_ours(error: Exception) -> bool:
     return isinstance(error, TypeError) and any(RunTimeText.__name__ in message for message in messages)
 
 
-def as_python_raises(error: Exception) -> Exception:
+def as_python_raises(error: BaseException) -> BaseException:
     if type(error) is NameError and "free variable" in str(error):
         # The bodies of branches and loops reach the function's locals through cells.
         return UnboundLocalError(f"cannot access local variable {error.name!r}, which has no value")
     return error
 
 
-def throw(error: Exception) -> None:
+def throw(error: BaseException) -> None:
     raise error
 
 
-def _emit(error: Exception) -> None:
+def _emit(error: BaseException) -> None:
     location, is_users = _origin(error)
     error = as_python_raises(error)
-    with current_trace().builder.located(location):
-        if holds_run_time_values(error.args):
+    builder = current_trace().builder
+    if error.__cause__ is not None:
+        error.__cause__.with_traceback(None)
+    with builder.located(location):
+        if builder.watcher is not None and builder.watcher.catches(error):
+            raise_(error=error.with_traceback(None))  # It becomes a trap.
+        elif holds_run_time_values(error):
             Deferred(throw, error).emit()
-        elif is_users or error.args != (str(error),) or type(error).__module__ != "builtins":
+        elif (
+            is_users or error.__cause__ or error.args != (str(error),) or type(error).__module__ != "builtins"
+        ):
             raise_(error=error.with_traceback(None))
         else:
             check(False, error=type(error)(str(error).replace("{", "{{").replace("}", "}}")))

@@ -11,7 +11,6 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
 from ssagraph.ops import elementwise as ew
-from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
@@ -22,11 +21,13 @@ from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
 
 from .branches import branch_on, choose
+from .exits import Exits, has_exits
 from .failures import Unreachable, attempt
 from .iteration import Guarded, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
 from .swaps import settle
+from .traps import is_foreseen, speculate, trap_unless
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
@@ -60,13 +61,14 @@ def run_for(
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
     count = ew.subtract(length, peeled)
+    may_stop = stop is not None or has_exits()
 
     def iterate(counter: Value) -> Operand:
         body(sequence.item(ew.add(counter, peeled)))
-        return None if stop is None else ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count))
+        return ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count)) if may_stop else None
 
     def emit() -> Operand:
-        if stop is None:
+        if not may_stop:
             return loop.emit(for_, count, iterate)
         return loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
 
@@ -176,6 +178,7 @@ class _Loop:
         # Data decides whether it runs at all. Only what is read afterwards must agree between the two paths.
         lasting = self._variables.without(self._internal)
         ran: dict[Hashable, object] = {}
+        skipping = self._peeled, False
 
         def enter() -> None:
             peel()
@@ -186,7 +189,7 @@ class _Loop:
             try:
                 Junction({name: Fixed(thing) for name, thing in ran.items()}).widen(lasting.live_state())
             except Mismatch as mismatch:
-                raise_(error=_unsettled(mismatch))
+                trap_unless(False, _unsettled(mismatch), skipping)
                 raise Unreachable from None
 
         self._trace.has_forked = True
@@ -202,7 +205,7 @@ class _Loop:
         if is_literal(head) and head <= 0:
             return False
         trace, variables = self._trace, self._variables
-        summary = self._summary()
+        summary, exits = self._summary(), Exits() if has_exits() else None
         # The places that it changed last time, if they are still those of the present pass.
         places = [name for name in summary.forms if isinstance(name, Place) and trace.is_alive(name.holder)]
         for place in places:
@@ -229,7 +232,8 @@ class _Loop:
             summary.visits.clear()
             with trace.inside(construct := Construct(loop.scope, self.site, summary=summary)):
                 restore(junction.rebuild(params))
-                proceed = attempt(partial(iterate, loop.counter))
+                iteration = partial(iterate, loop.counter)
+                proceed = attempt(partial(exits.iterate, iteration, variables) if exits else iteration)
                 end = variables.live_state() | {place: place.get() for place in places}
                 found = [place for place in construct.undo() if place not in entry]
                 if proceed is Absent.UNSET:
@@ -266,6 +270,8 @@ class _Loop:
         )
         for cell, conditions in junction.alias_candidates().items():
             settle(cell, loop.parts, conditions)
+        if exits:
+            exits.resume()
         return False
 
     def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> Operand:
@@ -278,11 +284,10 @@ class _Loop:
             # A count that follows another loop may become a constant once that is unrolled.
             with contextlib.suppress(CompileError):
                 self._trace.unroll(loops_behind(condition) if is_counted else [], reason)
-            if mismatch.holder in self._internal and self._trace.hints.may_fork:
+            may_fork = self._trace.hints.may_fork and not is_foreseen((self._peeled, False))
+            if mismatch.holder in self._internal and may_fork:
                 return condition
-            message = str(_unsettled(mismatch)).replace("{", "{{").replace("}", "}}")
-            check(condition, error=CompileError(message))
-            return True
+            return speculate(condition, _unsettled(mismatch), self._peeled, usually=True)
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
         cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1

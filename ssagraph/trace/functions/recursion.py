@@ -46,7 +46,7 @@ class Recursion:
         self._trace = trace = current_trace()
         self._site = site
         self._outside, self._first_newer_value = trace.builder.scope, Value(INT).serial
-        self._watching = trace.builder.before_check
+        self._watching = trace.builder.watcher
         self._limit = integer(CURRENT_OUTSIDE.get().fetch(trace.guards.root(sys), _recursion_limit, None))
         self._first_depth = sizes.plus(*activation.depth)
         self._arguments = Arguments(activation.arguments, self._freeze, self._is_older)
@@ -87,7 +87,7 @@ class Recursion:
     def call(self, activation: Activation, state: State) -> object:
         """Emit a recursive call that has been accepted, and give its result."""
         builder = self._trace.builder
-        if builder.before_check != self._watching:
+        if builder.watcher is not self._watching:
             raise CompileError(
                 "a recursive call inside a try or a with statement is not supported",
                 "Put the statement around the outermost call, or around what may fail.",

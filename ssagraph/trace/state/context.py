@@ -16,6 +16,7 @@ from ssagraph.ir import Scope, building
 from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
+from .cases import Foresight, Site, Traps
 from .cleaning import CleaningBuilder
 from .guards import Guards
 
@@ -103,7 +104,7 @@ class Hints:
     recursive: dict[CodeType, set[Hashable]] = field(default_factory=dict)
     # The paths of the inputs that share memory.
     sharing: set[Hashable] = field(default_factory=set)
-    # Whether a rare path may get a branch of its own. If not, it is refused when a run takes it.
+    # Whether a rare path may get a branch of its own. If not, it is a trap.
     may_fork: bool = True
 
     def unfold(self, reason: CompileError) -> bool:
@@ -114,10 +115,11 @@ class Hints:
 
 
 class Trace:
-    def __init__(self, hints: Hints) -> None:
+    def __init__(self, hints: Hints, foresight: Foresight | None = None) -> None:
         self.builder = CleaningBuilder(self._locate)
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
+        self.foresight, self.traps = foresight or Foresight(), Traps()
         # By id: where each plain list was made, or for one from outside, its path.
         self.list_sites: dict[int, Hashable] = {}
         self.loops: list[Construct] = []
@@ -165,7 +167,7 @@ class Trace:
         finally:
             self.open.pop()
 
-    def site(self) -> Hashable:
+    def site(self) -> Site:
         """Where the user's code stands, calls included."""
         return tuple((frame.f_code.co_filename, frame.f_lineno, frame.f_lasti) for frame in user_frames())
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import CompileError, parts_of, with_parts
 from ssagraph.ir import Operand, is_literal
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
@@ -76,9 +76,9 @@ class Deferred:
         if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
             kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
             return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
-        if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
-            error, make_args = type(thing), self._maker(thing.args)
-            return lambda values: error(*make_args(values))
+        if isinstance(thing, BaseException) and holds_run_time_values(thing):
+            make_parts = self._maker(parts_of(thing))
+            return lambda values: with_parts(thing, make_parts(values))
         if not (_is_plain(thing) or isinstance(thing, BaseException)):
             shown = thing.kind if isinstance(thing, Instance) else type(thing)
             raise CompileError(
@@ -105,6 +105,12 @@ class RunTimeText:
     def __radd__(self, other: object) -> object:
         return concatenate(other, self) if isinstance(other, str) else NotImplemented
 
+    def with_operands(self, operands: list[Operand]) -> RunTimeText:
+        """The same text, from other operands that have the same values."""
+        call = copy.copy(self.call)
+        call.operands = operands
+        return RunTimeText(call, self._site)
+
     def export(self, _: object) -> NoReturn:
         self.require_constant()
 
@@ -130,8 +136,8 @@ def concatenate(*parts: object) -> object:
 
 
 def holds_run_time_values(x: object) -> bool:
-    items = items_of(x) or {}
-    return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, items.values()))
+    parts = parts_of(x) if isinstance(x, BaseException) else (items_of(x) or {}).values()
+    return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, parts))
 
 
 class _Unknown:
@@ -145,8 +151,9 @@ class _Unknown:
 def _sketched(thing: object) -> Any:
     if isinstance(thing, RunTimeText):
         return thing.call.sketch()
-    if isinstance(thing, BaseException) and holds_run_time_values(thing.args):
-        return type(thing)(*[str(_sketched(x)) if holds_run_time_values(x) else x for x in thing.args])
+    if isinstance(thing, BaseException) and holds_run_time_values(thing):
+        *parts, _ = [str(_sketched(x)) if holds_run_time_values(x) else x for x in parts_of(thing)]
+        return with_parts(thing, [*parts, None])
     if type(thing) in (tuple, list, dict):
         return rebuild(type(thing), {key: _sketched(x) for key, x in (items_of(thing) or {}).items()})
     return _Unknown() if holds_run_time_values(thing) else thing
