@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ssagraph.ir import Operation, Region, Value, values_in
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import IfOperation, LoopOperation
 
 
-def dependencies(region: Region) -> dict[Value, list[Value]]:
-    """For each value defined in `region`, at any depth: the values that it is made from directly."""
+def dependencies(
+    region: Region, of_call: Callable[[CallOperation], dict[Value, list[Value]]] = lambda _: {}
+) -> dict[Value, list[Value]]:
+    """For each value defined in `region`, at any depth: the values that it is made from directly.
+
+    Each result of a call is made from all its operands, unless `of_call` knows better.
+    """
     needs: dict[Value, list[Value]] = {param: [] for param in region.params}
     for operation in region.walk():
         if isinstance(operation, IfOperation):
@@ -28,6 +34,8 @@ def dependencies(region: Region) -> dict[Value, list[Value]]:
                 needs[final].append(param)
         else:
             needs.update(dict.fromkeys(operation.results, operation.operands))
+            if isinstance(operation, CallOperation):
+                needs.update(of_call(operation))
     for value, sources in needs.items():
         sources += values_in(value.type.shape)
     return needs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ssagraph.ir import Operand, Operation, Value, values_in
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import UpdateOperation, applies
 from ssagraph.ops.planning import fused
@@ -22,6 +23,8 @@ def in_place_operands(operation: Operation) -> list[Operand]:
     """The operands whose buffers become those of the first results, or of a loop's carried values."""
     if isinstance(operation, LoopOperation):
         return list(operation.inits)
+    if isinstance(operation, CallOperation):
+        return [operation.args[position] for position in operation.updates]
     if applies(operation, reshape):
         return [operation.array] if arrays_in(operation.array) and operation.shape else []
     root = root_of(operation)

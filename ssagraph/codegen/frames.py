@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir import Operation
-from ssagraph.ir.nests import Address, Buffer, Index, Loop, Scalar, Storage, Var
+from ssagraph.ir.nests import Address, Buffer, Index, Loop, Scalar, Statement, Storage, Var
 from ssagraph.loops.machine import Machine
 
 from . import scalar
@@ -46,6 +46,8 @@ class Unit:
     callbacks: list[Operation] = field(default_factory=list)
     # Functions by their text, so that equal ones are compiled once.
     functions: dict[str, ir.Function] = field(default_factory=dict)
+    # By its last statement: each function that the program calls, and how many slots it takes.
+    callees: dict[Statement, tuple[ir.Function, int]] = field(default_factory=dict)
 
 
 class Context(NamedTuple):

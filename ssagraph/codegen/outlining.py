@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from ssagraph.codegen import llvm_ir as ir
-from ssagraph.ir.nests import Block, Buffer, Loop, Resize, Storage, Swap, Var, walk
+from ssagraph.ir.nests import Block, Buffer, Call, Loop, Resize, Storage, Swap, Var, walk
 from ssagraph.loops.costs import is_short
 from ssagraph.loops.machine import MOST_CHUNKS
 
@@ -89,7 +89,8 @@ def emit_on_threads(frame: Frame, loop: Loop, emit_block: Callable[[Frame, Block
     )
     emit_block(callee.frame, loop.body)
     function, slot_count, chunks = callee.finish(), callee.frame.slots.count, frame.scalar(loop.count)
-    words = frame.unit.detail_count if frame.unit.failures[known_failures:] else 0
+    may_fail = frame.unit.failures[known_failures:] or (frame.unit.callees and Call in loop.summary.kinds)
+    words = frame.unit.detail_count if may_fail else 0
     row = ir.ArrayType(INT64, 1 + words)
     rows = stack_slot(builder, ir.ArrayType(row, MOST_CHUNKS))
 

@@ -14,6 +14,7 @@ from . import scalar, slots, threads
 from .abi import CELL
 from .effort import worth_optimising
 from .frames import Context, Frame, Unit
+from .functions import emit_function
 from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
 from .statements import emit_block
 from .unrolling import worth_unrolling
@@ -28,19 +29,17 @@ class Codegen:
     """
 
     def __init__(self, program: LoopProgram, machine: Machine) -> None:
+        *callees, _ = programs = program.with_callees()
+        statements = tuple(statement for own in programs for statement in own.body)
         swapped, grown = (
-            summarise(x for x in walk(program.body) if isinstance(x, kind)).writes for kind in (Swap, Resize)
+            summarise(x for x in walk(statements) if isinstance(x, kind)).writes for kind in (Swap, Resize)
         )
         returned = program.body[-1].summary.reads
         self.module = ir.Module()
-        self.unit = Unit(
-            machine,
-            swapped | grown,
-            swapped,
-            returned,
-            set(worth_unrolling(program.body)),
-            worth_optimising(program.body),
-        )
+        hot = {loop for own in programs for loop in worth_optimising(own.body)}
+        self.unit = Unit(machine, swapped | grown, swapped, returned, set(worth_unrolling(statements)), hot)
+        for callee in callees:
+            emit_function(self.module, self.unit, callee)
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)
         builder.function.linkage = "external"
         inputs, outputs, details, table = builder.function.args

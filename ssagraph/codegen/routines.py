@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ssagraph.codegen import llvm_ir as ir
-from ssagraph.ir.nests import Call, DType
+from ssagraph.ir.nests import Buffer, Call, DType
 from ssagraph.ir.values import DTYPE_NAMES
 from ssagraph.ops.routines import RoutineOperation
 
@@ -13,7 +13,7 @@ from . import scalar
 from .abi import CELL
 from .callbacks import emit_callback, emit_copy, emit_report, inputs_of
 from .frames import Frame
-from .instructions import INT32, INT64, POINTER, declare, is_true, item
+from .instructions import INT32, INT64, POINTER, declare, is_true, item, stack_slot
 from .products import emit_matmul
 
 _INVALID = 8
@@ -82,6 +82,21 @@ def _python(frame: Frame, call: Call) -> list[ir.Value]:
     return [builder.load(item(builder, mailbox, k, CELL), typ=scalar.llvm_type(x.dtype)) for k, x in cells]
 
 
+def _function(frame: Frame, call: Call) -> list[ir.Value]:
+    """Runs a function that `functions.py` has emitted, and gives its scalar results."""
+    assert call.callee is not None
+    builder, (function, slot_count) = frame.builder, frame.unit.callees[call.callee.body[-1]]
+    arrays, scalars = map(frame.pointer, call.pointers), map(frame.scalar, call.arguments)
+    inputs = [next(arrays if isinstance(x, Buffer) else scalars) for x in call.callee.inputs]
+    types = [scalar.llvm_type(x.dtype) for x in call.outputs]
+    results = [stack_slot(builder, type_) for type_ in types]
+    context = frame.context._replace(table=frame.slots.lend(builder, slot_count))
+    status = builder.call(function, [*context, *inputs, *results])
+    with builder.if_then(is_true(builder, status), likely=False):
+        builder.ret(status)
+    return [builder.load(address, typ=type_) for address, type_ in zip(results, types, strict=True)]
+
+
 def _receive(frame: Frame, call: Call) -> None:
     (target,), (source,) = call.pointers, call.arguments
     address = frame.builder.inttoptr(frame.scalar(source), POINTER)
@@ -104,6 +119,7 @@ _ROUTINES: dict[str, Callable[[Frame, Call], list[ir.Value] | None]] = {
     "small_matmul": emit_matmul,
     "lapack": _lapack,
     "sort": _sort,
+    "function": _function,
     "python": _python,
     "receive": _receive,
     "warn": _warn,

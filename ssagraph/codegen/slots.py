@@ -52,6 +52,12 @@ class Slots:
         self.of[storage] = slot = next(slot for slot in slots if slot not in taken)
         self.count = max(self.count, slot + 1)
 
+    def lend(self, builder: ir.IRBuilder, count: int) -> ir.Value:
+        """A table of `count` slots for a callee, after all that are in use. Odd slots stay odd."""
+        first = (max(self.of.values(), default=-1) + 2) // 2 * 2 if count else 0
+        self.count = max(self.count, first + count)
+        return _fields(builder, self._table, INT64(first))[0]
+
     def load(self, builder: ir.IRBuilder, storage: Storage) -> tuple[ir.Value, ir.Value]:
         """Its address and its capacity."""
         address, capacity = self._fields(builder, storage)

@@ -51,9 +51,12 @@ class building:
 class Scope:
     """A region under construction."""
 
-    def __init__(self, parent: Scope | None, *, is_loop: bool = False) -> None:
+    def __init__(self, parent: Scope | None, *, is_loop: bool = False, is_function: bool = False) -> None:
         self.parent = parent
-        self.is_loop = is_loop
+        # A function too takes the variables that it uses as parameters. But as it may be called from
+        # elsewhere, no operation around it serves for one inside.
+        self.is_loop = is_loop or is_function
+        self.is_function = is_function
         self.region = Region()
         self.available: dict[object, Operation] = {}
         self.variables: dict[Variable, Operand] = {}
@@ -86,6 +89,8 @@ class Builder:
         self.scope = Scope(None)
         self._locate = locate
         self._location: Location | None = None
+        # How many operations it has appended.
+        self.count = 0
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[Scope]:
@@ -120,10 +125,14 @@ class Builder:
         if kind.merges:
             key = kind, identity(args), identity(tuple(attrs.items())) if attrs else ()
             for scope in self.scope.outward():
-                if earlier := scope.available.get(key):
+                # A pass may have given it another op since.
+                if (earlier := scope.available.get(key)) and earlier.kind is kind:
                     return earlier
+                if scope.is_function:
+                    break
         operation = Operation(kind, args, attrs, self.location)
         self.scope.region.operations.append(operation)
+        self.count += 1
         if key is not None:
             self.scope.available[key] = operation
         return operation

@@ -68,6 +68,11 @@ class Operation:
         self.args = self.args if args is None else args
         self.attrs = self.attrs if attrs is None else attrs
 
+    def add_results(self) -> None:
+        """Define the further results that its op now has."""
+        for type_ in self.kind.infer(*self.args, **self.attrs)[len(self.results) :]:
+            self.results.append(Value(self._resolve(type_), None, self))
+
     def _resolve(self, type_: Type) -> Type:
         sizes: Sequence[Any] = type_.shape
         if ResultSize not in map(type, sizes):

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 
 from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.errors import Location
-from ssagraph.ir import Operand, Operation, Program, Region, Value
+from ssagraph.ir import Function, Operand, Operation, Program, Region, Value
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.definition import ArrayOperation
 from ssagraph.ops.planning import copy
@@ -34,10 +35,27 @@ class Plan:
     releases: dict[Operation | Region, list[Value]] = field(default_factory=dict)
     # Why each copy was inserted.
     copies: dict[Operation, str] = field(default_factory=dict)
+    # Whether it is a function's. That writes no argument of the user's, and may use up what it updates.
+    is_function: bool = False
+    # The plans of the functions that it calls.
+    callees: dict[Function, Plan] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # The body and the written parameters as they were before any pass.
         self.source, self.written = self.program.body, self.donated
+
+    def with_callees(self) -> list[Plan]:
+        """The plans of all the functions that it may reach, and then itself."""
+        found: dict[int, Plan] = {}
+
+        def visit(plan: Plan) -> None:
+            for callee in plan.callees.values():
+                if id(callee) not in found:
+                    visit(callee)
+            found[id(plan)] = plan
+
+        visit(self)
+        return list(found.values())
 
 
 def assign_buffers(plan: Plan) -> None:
@@ -114,6 +132,9 @@ def set_in_place_operands(operation: Operation, operands: list[Operand]) -> None
     root = root_of(operation)
     if isinstance(root, LoopOperation):
         root.inits = tuple(operands)
+    elif isinstance(root, CallOperation):
+        replaced = dict(zip(root.updates, operands, strict=True))
+        root.args = tuple(replaced.get(position, x) for position, x in enumerate(root.args))
     elif operands:
         assert isinstance(root, ArrayOperation)
         (root.array,) = operands
@@ -137,4 +158,6 @@ def _also_read(operation: Operation) -> set[Value]:
     """What an operation reads besides taking it over. Fusion has vetted the reads inside a kernel."""
     if isinstance(operation, LoopOperation):
         return set(operation.body.captures())
+    if isinstance(operation, CallOperation):
+        return set(arrays_in([x for k, x in enumerate(operation.args) if k not in operation.updates]))
     return set(arrays_in(root_of(operation).args[1:]))

@@ -16,9 +16,10 @@ from typing import Any
 
 from ssagraph.analysis.dataflow import reachable
 from ssagraph.analysis.lineage import Lineage
-from ssagraph.analysis.ownership import in_place_operands
+from ssagraph.analysis.ownership import arrays_in, in_place_operands
 from ssagraph.ir import Operand, Operation, Region, Value, map_values, values_in
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import IfOperation, LoopOperation, if_
 from ssagraph.ops.definition import WriteOperation, applies, made_by
 from ssagraph.ops.gathering import index_get
@@ -118,6 +119,9 @@ class _Moves:
         elif applies(operation, fused):
             for inner, result in zip(operation.body.results, operation.results, strict=True):
                 self._add([inner], result)
+        elif isinstance(operation, CallOperation):
+            for result in arrays_in(operation.results):
+                self._add(args, result, self.partial)
         elif isinstance(operation, WriteOperation):
             self._add(operation.array, operation.result, self.partial)
             self._add(operation.value, operation.result)
@@ -146,6 +150,8 @@ def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Val
             for carried, init, final in zip(operation.params, operation.inits, operation.finals, strict=True):
                 if carried in lineage.steady and init in found:
                     found.update([carried, final])
+        elif isinstance(operation, CallOperation):
+            pass  # What a function stores is not known here.
         elif not found.isdisjoint(values_in(in_place_operands(operation))):
             found.add(operation.results[0])
             writes += [operation] * isinstance(operation, WriteOperation)

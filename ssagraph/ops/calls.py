@@ -28,6 +28,12 @@ class CallOperation(Operation):
     kind: Call
     callee = Attr[Function]()
 
+    @property
+    def updates(self) -> tuple[int, ...]:
+        """Once it is planned: the positions of the operands whose buffers become the first results."""
+        positions: tuple[int, ...] = self.attrs.get("updates", ())
+        return positions
+
 
 class Call(Op):
     """`call(operands..., callee=)`. Each callee has an op of its own, whose traits follow from its body."""
@@ -38,7 +44,7 @@ class Call(Op):
         callee = attrs.get("callee")
         return _calling(callee) if isinstance(callee, Function) else self
 
-    def infer(self, *args: Operand, callee: Function) -> list[Type]:
+    def infer(self, *args: Operand, callee: Function, updates: tuple[int, ...] = ()) -> list[Type]:
         require(isinstance(callee, Function), "the callee must be a function")
         body = callee.body
         require(len(args) == len(body.params), f"{callee.name} takes {len(body.params)} operands")
@@ -74,6 +80,16 @@ class _CallOf(Call):
         self.merges = all(op.kind.merges or op.regions for op in callee.body.walk())
         self.price = max((kind.price for kind in kinds), default=1)
 
+    def simplify(self, *args: Operand, callee: Function, **attrs: object) -> Any:
+        """A result that is a literal or a parameter need not come from the call."""
+        given = dict(zip(callee.body.params, args, strict=True))
+        if all(isinstance(x, Value) and x not in given for x in callee.body.results):
+            return None
+        emitted = current_builder().append(self, args, {"callee": callee, **attrs}).results
+        pairs = zip(callee.body.results, emitted, strict=False)
+        results = [given.get(x, own) if isinstance(x, Value) else x for x, own in pairs]
+        return results[0] if len(results) == 1 else results
+
 
 _any_call = Call("call")
 _calling = once_per_function(_CallOf)
@@ -81,12 +97,15 @@ _calling = once_per_function(_CallOf)
 
 def call(callee: Function, args: Sequence[Operand]) -> list[Operand]:
     """Emit a call, and give its results."""
-    return list(current_builder().append(_calling(callee), tuple(args), {"callee": callee}).results)
+    results = _calling(callee)(*args, callee=callee)
+    return results if isinstance(results, list) else [results]
 
 
-def redirect(operation: CallOperation, callee: Function, args: Sequence[Operand]) -> None:
-    """Make a call one of another function, in place."""
-    operation.mutate(_calling(callee), tuple(args), {"callee": callee})
+def redirect(operation: CallOperation, callee: Function, **attrs: object) -> None:
+    """Make a call one of another function, in place. That has the same results, and perhaps more."""
+    operation.mutate(_calling(callee), attrs={"callee": callee, **attrs})
+    if len(operation.results) < len(callee.body.results):
+        operation.add_results()
 
 
 def calls_in(region: Region) -> Iterator[CallOperation]:

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from ssagraph.ir import Operation, Program, Region, verify
+from ssagraph.ir import Function, Operation, Program, Region, once_per_function, verify
 from ssagraph.memory.buffers import Plan, assign_buffers
+from ssagraph.memory.calls import put_updates_first, updated_params
 from ssagraph.memory.donations import donations, safely_overwritten
 from ssagraph.memory.placement import place_writes
 from ssagraph.memory.stores import spare_copies
 from ssagraph.memory.write_back import store_writes
+from ssagraph.ops.calls import calls_in, redirect
+from ssagraph.transforms.carried_ints import resolve_carried_ints
 from ssagraph.transforms.fusion import fuse
 from ssagraph.transforms.hoisting import hoist_invariants
 from ssagraph.transforms.lowering import lower
+from ssagraph.transforms.narrowing import narrow
 from ssagraph.transforms.postponing import postpone_warnings
 from ssagraph.transforms.products import expand_products
 from ssagraph.transforms.simplify import remove_dead_code
@@ -56,7 +60,27 @@ def _place(plan: Plan, _: Target) -> None:
 
 
 def _donate(plan: Plan, _: Target) -> None:
-    plan.donated = donations(plan.program, plan.donated)
+    program = plan.program
+    plan.donated = updated_params(program.body) if plan.is_function else donations(program, plan.donated)
+
+
+def _plan_calls(plan: Plan, target: Target) -> None:
+    for operation in calls_in(plan.program.body):
+        function, own, order = _planned(operation.callee, target, plan.always_copy)
+        operation.results = [operation.results[position] for position in order]
+        redirect(operation, function, updates=tuple(own.donated))
+        plan.callees[function] = own
+
+
+@once_per_function
+def _planned(function: Function, target: Target, always_copy: bool) -> tuple[Function, Plan, tuple[int, ...]]:
+    """The function as it will run, its plan, and the old position of each of its results."""
+    body = narrow(resolve_carried_ints(function.body)).body if target.fuses_loops else function.body
+    plan = Plan(Program(function.name, body), {}, always_copy, is_function=True)
+    for run in PASSES.values():
+        run(plan, target)
+    order = put_updates_first(plan)
+    return Function(function.name, plan.program.body), plan, order
 
 
 # By the names that `ssagraph dump --after` takes. The first makes a new body, which the others may change.
@@ -69,6 +93,7 @@ PASSES: dict[str, Pass] = {
     "hoist": _for_loop_nests(lambda plan, _: hoist_invariants(plan.program.body)),
     "stores": _for_loop_nests(lambda plan, _: spare_copies(plan.program.body)),
     "place": _for_loop_nests(_place),
+    "calls": _plan_calls,
     "donate": _donate,
     "fuse": lambda plan, target: fuse(plan.program.body, target.can_inline),
     "buffers": lambda plan, _: assign_buffers(plan),

@@ -12,12 +12,15 @@ batches, which makes that one product of matrices.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from ssagraph.analysis.calls import positions_in
 from ssagraph.analysis.costs import volume
 from ssagraph.analysis.dataflow import dependencies, dependents
 from ssagraph.ir import (
     INT,
+    Builder,
+    Function,
     Operand,
     Operation,
     Region,
@@ -26,12 +29,15 @@ from ssagraph.ir import (
     Span,
     Value,
     Variable,
+    building,
     current_builder,
+    once_per_function,
     type_of,
     values_in,
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.control import Loop, LoopOperation, for_
 from ssagraph.ops.definition import Index, Op, applies, bind
@@ -47,7 +53,8 @@ from ssagraph.ops.slicing import Slice, SliceWrite, extend_tape, set_slice, slic
 from ssagraph.ops.softmax import OverAxes
 from ssagraph.ops.warning import warn
 
-from .regions import shows_repetition
+from .outlining import Closure, outline
+from .regions import region_of, shows_repetition
 from .rewrite import Rewriter
 
 # How many elements a temporary may have for the whole batch, unless an argument or a result has more.
@@ -137,9 +144,11 @@ class _OpenStack:
 
 
 def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bool:
-    def has_rule(operation: Operation) -> bool:
+    def has_rule(operation: Operation, varying: set[Value]) -> bool:
         if varying.isdisjoint(operation.inputs):
             return True
+        if isinstance(operation, CallOperation):
+            return not any(x.type.weak for x in operation.results)
         if isinstance(operation, LoopOperation):
             # Every item takes the same steps, on arrays of the same sizes.
             carried_sizes = values_in([param.type.shape for param in operation.params])
@@ -158,16 +167,51 @@ def _suits_whole_batches(region: Region, varying: set[Value], count: Size) -> bo
     def largest(operands: Sequence[Operand]) -> float:
         return max((volume((count, *type_of(x).shape)) for x in operands), default=0)
 
-    def shares_matrix(operation: Operation) -> bool:
+    def shares_matrix(operation: Operation, varying: set[Value]) -> bool:
         shared = (
             [x for x in operation.operands if x not in varying] if isinstance(operation.kind, Matmul) else []
         )
         return len(shared) == 1 and volume(shared[0].type.shape) >= _SMALLEST_MATRIX
 
-    steps = [inner for op in region.operations for body in op.regions for inner in body.walk()]
-    if not all(map(has_rule, region.walk())) or (steps and not any(map(shares_matrix, steps))):
+    visits = list(_visit(region, varying, False, set()))
+    steps = [shares_matrix(operation, own) for operation, own, is_nested in visits if is_nested]
+    if not all(has_rule(operation, own) for operation, own, _ in visits) or (steps and not any(steps)):
         return False
-    return largest(list(varying)) <= max(_ROOMY, largest([*region.params, *region.results]))
+    temporaries = [x for operation, own, _ in visits for x in operation.results if x in own]
+    return largest(temporaries) <= max(_ROOMY, largest([*region.params, *region.results]))
+
+
+def _visit(
+    region: Region, varying: set[Value], is_nested: bool, seen: set[object]
+) -> Iterator[tuple[Operation, set[Value], bool]]:
+    """Each operation, also in callees: with the values that vary there, and whether a region is around it."""
+    for operation in region.operations:
+        yield operation, varying, is_nested
+        for nested in operation.regions:
+            yield from _visit(nested, varying, True, seen)
+        if isinstance(operation, CallOperation) and (positions := positions_in(varying, operation.args)):
+            if (key := (operation.callee, positions, is_nested)) not in seen:
+                seen.add(key)
+                body = operation.callee.body
+                yield from _visit(body, _varying_in(body, positions), is_nested, seen)
+
+
+def _varying_in(body: Region, positions: Sequence[int]) -> set[Value]:
+    return dependents([body.params[k] for k in positions], dependencies(body))
+
+
+@once_per_function
+def _batched(function: Function, positions: tuple[int, ...], size: int | None) -> Closure:
+    """It takes a size, and batches of that size at these positions. All its results are batches."""
+    body, size_param = function.body, Value(INT, "count")
+    count = size_param if size is None else size
+    params = list(body.params)
+    for k in positions:
+        params[k] = Value(params[k].type.with_shape((count, *params[k].type.shape)))
+    batcher = _Batcher(Rewriter(), _varying_in(body, positions), count)
+    with building(Builder()):
+        region = region_of([size_param, *params], lambda: batcher.run(body, params))
+    return outline(f"{function.name}_batched", region)
 
 
 class _Batcher(Rewriter):
@@ -192,6 +236,10 @@ class _Batcher(Rewriter):
         if isinstance(operation, LoopOperation):
             varies = self._carried[operation.body] = list(map(self._varies, operation.params))
             return self.loop(operation, self._stacked_where(varies, operation.inits))
+        if isinstance(operation, CallOperation):
+            size = None if isinstance(self._count, Value) else self._count
+            batched = _batched(operation.callee, positions_in(self._varying, operation.args), size)
+            return batched([self._count, *self.get(operation.args)])
         if operation.kind is warn:
             self._warn(*operation.args, **operation.attrs)
             return []

@@ -22,12 +22,14 @@ from ssagraph.ops.formulas import scale_by_ratio
 from ssagraph.ops.matrices import any_of
 
 from .autodiff.activity import is_inexact
+from .inlining import inline_calls
 from .rewrite import Rewriter
 
 _SCALINGS = ew.scale, scale_by_ratio
 
 
 def with_finite_checks(region: Region) -> Region:
+    region = inline_calls(region)
     return _Checking(_partials(region)).rebuild(region)
 
 

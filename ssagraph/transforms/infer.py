@@ -12,6 +12,7 @@ from typing import Any
 
 from ssagraph.ir import IRError, Operation, Program, Type
 
+from .inlining import inline_calls
 from .rewrite import Rewriter
 
 
@@ -28,4 +29,4 @@ def infer_types(program: Program, inputs: Sequence[Type]) -> Program:
     """
     if len(inputs) != len(program.body.params):
         raise IRError(f"{program.name} takes {len(program.body.params)} inputs, not {len(inputs)}")
-    return Program(program.name, _Retyper().rebuild(program.body, inputs))
+    return Program(program.name, _Retyper().rebuild(inline_calls(program.body), inputs))

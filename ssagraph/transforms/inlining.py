@@ -1,28 +1,118 @@
-"""Puts the bodies of functions in the place of their calls.
+"""Puts the bodies of functions in the place of their calls, where that costs little compile time.
 
-function f(x) { return sin(x) }
-b = call(a, callee=&f)              ->    b = sin(a)
+    function f(x) { return sin(x) }
+    b = call(a, callee=&f)              ->    b = sin(a)
+
+Inlined code is fused, vectorised and narrowed with what is around it, so only a large program keeps calls.
 """
 
 from __future__ import annotations
 
-from ssagraph.ir import Operand, Operation, Region
-from ssagraph.ops.calls import CallOperation, calls_in
+from collections import Counter
+from collections.abc import Callable, Iterator, Set
+
+from ssagraph.analysis.calls import expanded_size, is_plain
+from ssagraph.analysis.costs import space, volume
+from ssagraph.ir import Function, Operand, Operation, Region, functions_in, once_per_function
+from ssagraph.ops.calls import CallOperation, call, calls_in, kinds_in
+from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.spectra import eig, eigh, svd
 
 from .rewrite import Rewriter
 
+# In operations: the largest program that is inlined whole, and what it takes to compile one call.
+_SMALL, _CALL = 300, 3
+# How many operations inlining a function may add: if no loop calls it, if it outweighs its call, and else.
+_COLD, _HEAVY, _HOT = 60, 600, 2000
+# Steps of work, beside which the time of a call does not show.
+_MUCH_WORK = 10_000
 
-def inline_calls(region: Region) -> Region:
-    """`region` itself, if it has no calls."""
-    return _Inliner().rebuild(region) if any(calls_in(region)) else region
+
+def inline_calls(region: Region, is_chosen: Callable[[CallOperation], bool] = lambda _: True) -> Region:
+    """`is_chosen` also sees the calls in what is inlined. Gives `region` itself only if it has no calls."""
+    return _Inliner(is_chosen).rebuild(region) if any(calls_in(region)) else region
+
+
+def inline_by_cost(region: Region) -> Region:
+    """In the region, and in the functions that stay."""
+    if not any(calls_in(region)):
+        return region
+    # The derivative of a matrix function is recognised as a whole.
+    if not kinds_in(region).isdisjoint((eig, eigh, svd)):
+        return inline_calls(region)
+    return _without(region, _chosen(region))
+
+
+def accepts(is_worth_inlining: bool) -> bool:
+    """Every verdict passes through here, so that tests can overrule it."""
+    return is_worth_inlining
+
+
+def _chosen(region: Region) -> set[Function]:
+    """Callees come first, since what is inlined into a function adds to its size."""
+    functions, sites, hot = functions_in(region), Counter[Function](), set[Function]()
+    for caller in (None, *reversed(functions)):
+        for callee, is_in_loop in _sites(caller.body if caller else region, caller in hot):
+            sites[callee] += 1
+            hot.update([callee] * is_in_loop)
+    is_small = expanded_size(region) <= _SMALL
+    sizes: dict[Function, int] = {}
+    for function in filter(sites.__contains__, functions):
+        size = sum(
+            sizes.get(op.callee, _CALL) if isinstance(op, CallOperation) else 1 for op in function.body.walk()
+        )
+        allowance = _COLD if function not in hot else _HEAVY if _work(function) >= _MUCH_WORK else _HOT
+        growth = sites[function] * (size - _CALL) - size
+        if not is_plain(function) or accepts(is_small or growth <= allowance):
+            sizes[function] = size
+    return set(sizes)
+
+
+def _sites(region: Region, is_in_loop: bool) -> Iterator[tuple[Function, bool]]:
+    for operation in region.operations:
+        if isinstance(operation, CallOperation):
+            yield operation.callee, is_in_loop
+        for nested in operation.regions:
+            yield from _sites(nested, is_in_loop or isinstance(operation, LoopOperation))
+
+
+@once_per_function
+def _work(function: Function) -> float:
+    """Each loop counts for one iteration."""
+    steps = (op for op in function.body.walk() if not op.regions and not op.kind.is_view)
+    return sum(_work(op.callee) if isinstance(op, CallOperation) else volume(space(op)) for op in steps)
+
+
+def _without(region: Region, inlined: Set[Function]) -> Region:
+    def reduced(callee: Function) -> Function:
+        return _function_without(callee, _reached(callee) & inlined)
+
+    return _Inliner(lambda operation: operation.callee in inlined, reduced).rebuild(region)
+
+
+@once_per_function
+def _function_without(function: Function, inlined: frozenset[Function]) -> Function:
+    return Function(function.name, _without(function.body, inlined)) if inlined else function
+
+
+@once_per_function
+def _reached(function: Function) -> frozenset[Function]:
+    return frozenset(functions_in(function.body))
 
 
 class _Inliner(Rewriter):
+    def __init__(
+        self,
+        is_chosen: Callable[[CallOperation], bool],
+        substitute: Callable[[Function], Function] = lambda callee: callee,
+    ) -> None:
+        """A call that stays goes to the `substitute` for its callee."""
+        super().__init__()
+        self._is_chosen, self._substitute = is_chosen, substitute
+
     def emit(self, operation: Operation) -> list[Operand]:
         if not isinstance(operation, CallOperation):
             return super().emit(operation)
-        body = operation.callee.body
-        inliner = _Inliner()
-        for param, arg in zip(body.params, self.get(operation.args), strict=True):
-            inliner.define(param, arg)
-        return inliner.inline(body)
+        if self._is_chosen(operation):
+            return self.inline_call(operation)
+        return call(self._substitute(operation.callee), self.get(operation.args))

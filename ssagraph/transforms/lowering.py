@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ssagraph.analysis.uses import users
-from ssagraph.ir import Operand, Operation, Region, Type, Value, same, type_of
+from ssagraph.ir import Function, Operand, Operation, Region, Type, Value, once_per_function, same, type_of
+from ssagraph.ops.calls import CallOperation, call
 from ssagraph.ops.composite import Composite
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import made_by
@@ -32,6 +33,11 @@ def lower(region: Region) -> Region:
     lowered = _Lowering().rebuild(select_by_masks(region, keeps_derivatives=False))
     hoist_invariants(lowered)
     return lowered
+
+
+@once_per_function
+def _lowered(function: Function) -> Function:
+    return Function(function.name, lower(function.body))
 
 
 def _overwritten(loop: LoopOperation) -> set[Value]:
@@ -64,6 +70,8 @@ class _Lowering(Rewriter):
     def apply(self, operation: Operation, args: tuple[Any, ...]) -> Any:
         if isinstance(operation.kind, Composite):
             return operation.kind.expand(*args, **operation.attrs)
+        if isinstance(operation, CallOperation):
+            return call(_lowered(operation.callee), args)
         if operation.kind is tape:
             return _unfilled(self.retyped(operation.result.type))
         return (

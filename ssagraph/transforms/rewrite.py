@@ -20,6 +20,7 @@ from ssagraph.ir import (
     same,
     type_of,
 )
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import Branch, IfOperation, Loop, LoopOperation
 from ssagraph.ops.definition import bind
 
@@ -66,6 +67,13 @@ class Rewriter:
                     for old, new in zip(operation.results, self.emit(operation), strict=True):
                         self.define(old, new)
         return list(self.get(region.results))
+
+    def inline_call(self, operation: CallOperation) -> list[Operand]:
+        """Emit the body of the callee in place of the call."""
+        body = operation.callee.body
+        for param, arg in zip(body.params, self.get(operation.args), strict=True):
+            self.define(param, arg)
+        return self.inline(body)
 
     def emit(self, operation: Operation) -> list[Operand]:
         if isinstance(operation, IfOperation):

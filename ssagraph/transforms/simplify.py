@@ -13,17 +13,21 @@ from __future__ import annotations
 
 from itertools import compress
 
+from ssagraph.analysis.calls import Needs, is_plain, needs_of_call, params_behind, positions_in
 from ssagraph.analysis.dataflow import dependencies, reachable
 from ssagraph.errors import blame, duplicate
-from ssagraph.ir import Operation, Region, Value, values_in
+from ssagraph.ir import Function, Operation, Region, Value, once_per_function, values_in
+from ssagraph.ops.calls import CallOperation, calls_in, redirect
 from ssagraph.ops.checks import undefined
 from ssagraph.ops.control import LoopOperation
 
 from .hoisting import hoist_invariants
 from .induction import ClosedForms
-from .inlining import inline_calls
+from .inlining import inline_by_cost
 from .masks import select_by_masks
 from .pair_tables import pair_tables
+from .rewrite import Rewriter
+from .specialising import specialise
 
 
 def simplify(region: Region, *, widens_masks: bool = True) -> Region:
@@ -31,7 +35,14 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
 
     Without `widens_masks` it computes no element that was not computed before, so it makes no new NaN.
     """
-    region = inline_calls(region)
+    return _simplify(inline_by_cost(region), widens_masks)
+
+
+def _simplify(region: Region, widens_masks: bool) -> Region:
+    if calls := list(calls_in(region)):
+        specialise(calls)
+        for operation in calls:
+            redirect(operation, _simplified(operation.callee, widens_masks))
     region = _widened(region) if widens_masks else region
     while True:
         before = _weight(region)
@@ -40,6 +51,11 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
         hoist_invariants(region)
         if _weight(region) >= before:
             return region
+
+
+@once_per_function
+def _simplified(function: Function, widens_masks: bool) -> Function:
+    return Function(function.name, _simplify(Rewriter().rebuild(function.body), widens_masks))
 
 
 def _widened(region: Region) -> Region:
@@ -61,11 +77,47 @@ def refuse_undefined(region: Region) -> None:
 
 
 def remove_dead_code(region: Region) -> None:
-    """Drop what no result and no effect needs, carried values included. Changes `region` in place."""
+    """Drop what no result and no effect needs, carried values included. Changes `region` in place.
+
+    A call whose results are not all needed goes to a function that has only the others.
+    """
     roots = values_in(region.results)
     effectful: set[Operation] = set()
     _find_effects(region, roots, effectful)
-    _sweep(region, reachable(roots, dependencies(region)), effectful)
+    _sweep(region, reachable(roots, _needs(region)), effectful)
+
+
+def _needs(region: Region) -> Needs:
+    return dependencies(region, lambda call: needs_of_call(call, _needs) if is_plain(call.callee) else {})
+
+
+@once_per_function
+def _needed_params(function: Function, results: tuple[int, ...]) -> tuple[int, ...]:
+    """The positions of those that its effects need, and its results at these positions."""
+    body = function.body
+    if not is_plain(function):
+        return tuple(range(len(body.params)))
+    roots = values_in([body.results[k] for k in results])
+    _find_effects(body, roots, set())
+    return params_behind(body, roots, _needs(body))
+
+
+@once_per_function
+def _pruned(function: Function, results: tuple[int, ...]) -> Function:
+    body = Rewriter().rebuild(function.body)
+    body.params = [body.params[k] for k in _needed_params(function, results)]
+    body.results = [body.results[k] for k in results]
+    remove_dead_code(body)
+    return Function(function.name, body)
+
+
+def _prune(operation: CallOperation, live: set[Value]) -> None:
+    callee, results = operation.callee, positions_in(live, operation.results)
+    params = _needed_params(callee, results)
+    if is_plain(callee) and len(params) + len(results) < len(operation.args) + len(operation.results):
+        operation.args = tuple(operation.args[k] for k in params)
+        operation.results = [operation.results[k] for k in results]
+        redirect(operation, _pruned(callee, results))
 
 
 def _weight(region: Region) -> int:
@@ -79,13 +131,18 @@ def _find_effects(region: Region, roots: list[Value], effectful: set[Operation])
         if operation.kind.has_effect or any(inside):
             found = True
             effectful.add(operation)
-            roots += [operation.counter] if isinstance(operation, LoopOperation) else operation.operands
+            if isinstance(operation, CallOperation):
+                roots += values_in([operation.args[k] for k in _needed_params(operation.callee, ())])
+            else:
+                roots += [operation.counter] if isinstance(operation, LoopOperation) else operation.operands
     return found
 
 
 def _sweep(region: Region, live: set[Value], effectful: set[Operation]) -> None:
     region.operations = [op for op in region.operations if op in effectful or not live.isdisjoint(op.results)]
     for operation in region.operations:
+        if isinstance(operation, CallOperation):
+            _prune(operation, live)
         if not operation.regions:
             continue
         if isinstance(operation, LoopOperation):

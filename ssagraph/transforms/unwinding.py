@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ssagraph.ir import BOOL, Operand, Operation, Region
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.control import when
 from ssagraph.ops.definition import applies
@@ -76,6 +77,8 @@ class _Placement(Rewriter):
             return []
         if not self._cleanups or not operation.kind.may_fail:
             return super().emit(operation)
+        if isinstance(operation, CallOperation):
+            return self.inline_call(operation)
         if operation.kind in (check, raise_):
             when(not applies(operation, check) or logical_not(self.get(operation.condition)), self._clean_up)
             return super().emit(operation)

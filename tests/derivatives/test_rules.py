@@ -156,6 +156,8 @@ NOT_SMOOTH |= {"report", "unwinding"}
 # A derivative through these is refused, or stops by design. `label` is static mode's, and is tested there.
 NO_DERIVATIVE = {"foreign", "foreign_effect", "undefined", "stop_gradient", "label"}
 NO_DERIVATIVE |= {"warn", "library_call", "reset", "tape"}
+# Its derivative is that of its callee. `tests/transforms` checks it.
+NO_DERIVATIVE |= {"call"}
 # These are made once the derivatives are taken, or are gone before.
 LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__name__}
 LATE |= {"checkpointed", "selected", "parallel", "math.erf", "math.erfc"}

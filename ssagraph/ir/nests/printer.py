@@ -32,6 +32,10 @@ from .statements import (
 
 
 def format_nests(program: LoopProgram) -> str:
+    return "\n".join(map(_definition, program.with_callees()))
+
+
+def _definition(program: LoopProgram) -> str:
     printer = _Printer()
     inputs = [
         printer.declared(x) if isinstance(x, Buffer) else f"{printer.name(x)}: {DTYPE_NAMES[x.dtype]}"
@@ -117,6 +121,7 @@ class _Printer:
                 return f"check {self._text(condition)}"
             case Call(routine, pointers, arguments, origin):
                 name = f"{routine}.{origin.kind.name}" if origin else routine
+                name = statement.callee.name if statement.callee else name
                 return f"{name}({self._listed((*pointers, *arguments))})"
             case Poll(work):
                 return f"poll {self._text(work)}"

@@ -401,6 +401,8 @@ class Call(Statement):
     # A rough count of the simple operations that it takes.
     work: Index = ONE
     needs_python: bool = False
+    # For the routine `function`. One that starts threads counts as needing Python, so no worker runs it.
+    callee: LoopProgram | None = None
 
     @property
     def operands(self) -> Sequence[Scalar]:
@@ -416,7 +418,7 @@ class Call(Statement):
 
     @property
     def has_effect(self) -> bool:
-        return self.needs_python
+        return self.needs_python or (self.callee is not None and self.callee.has_effect)
 
 
 @dataclass(eq=False)
@@ -448,9 +450,27 @@ class Return(Statement):
 
 
 class LoopProgram(NamedTuple):
-    """A whole program. Its constant arrays come after its parameters, as further inputs."""
+    """A whole program, or a function. Its constant arrays come after its parameters, as further inputs."""
 
     name: str
     inputs: tuple[Var | Buffer, ...]
     constants: tuple[Operation, ...]
     body: Block
+
+    @property
+    def has_effect(self) -> bool:
+        """Before it returns."""
+        return any(statement.summary.has_effect for statement in self.body[:-1])
+
+    def with_callees(self) -> list[LoopProgram]:
+        """All the functions that it may reach, each after those that it calls, and then itself."""
+        found: dict[int, LoopProgram] = {}
+
+        def visit(program: LoopProgram) -> None:
+            for statement in walk(x for x in program.body if Call in x.summary.kinds):
+                if isinstance(statement, Call) and statement.callee and id(statement.callee) not in found:
+                    visit(statement.callee)
+            found[id(program)] = program
+
+        visit(self)
+        return list(found.values())

@@ -9,7 +9,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -36,6 +36,7 @@ from ssagraph.ir.nests import (
 )
 from ssagraph.loops.building.builder import Builder, Scope
 from ssagraph.memory.buffers import Plan
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import CheckOperation, FitsOperation, raise_
 from ssagraph.ops.control import IfOperation, LoopOperation
 from ssagraph.ops.definition import applies
@@ -45,7 +46,9 @@ from ssagraph.ops.slicing import append
 from ssagraph.ops.warning import WarnOperation
 
 from ..machine import Machine
+from ..scheduling import schedule
 from .elements import Elements
+from .functions import Callee, copy_buffer, with_destinations
 from .kernels import has_lowering, lower_kernel
 
 # A branch with no more arithmetic than this is computed on both sides.
@@ -55,14 +58,29 @@ _ARITHMETIC = {"add": Index.__add__, "sub": Index.__sub__, "mul": Index.__mul__}
 
 
 def lower_to_loops(plan: Plan, machine: Machine, can_inline: Callable[[Operation], bool]) -> LoopProgram:
-    body, lowering = plan.program.body, _Lowering(plan, machine, can_inline)
-    elements, constants = lowering.elements, tuple(op for op in body.walk() if op.kind is constant)
+    """The functions that it calls are scheduled too, since its own schedule depends on theirs."""
+    callees: dict[Region, Callee] = {}
+    for own in plan.with_callees()[:-1]:
+        function = with_destinations(_lower(own, machine, can_inline, callees), own.donated)
+        callees[own.program.body] = Callee(schedule(function, machine), machine)
+    return _lower(plan, machine, can_inline, callees)
+
+
+def _lower(
+    plan: Plan, machine: Machine, can_inline: Callable[[Operation], bool], callees: Mapping[Region, Callee]
+) -> LoopProgram:
+    body, lowering = plan.program.body, _Lowering(plan, machine, can_inline, callees)
+    passed_on = (op for callee in plan.callees for op in callees[callee.body].program.constants)
+    constants = tuple(dict.fromkeys([*(op for op in body.walk() if op.kind is constant), *passed_on]))
+    elements = lowering.elements
     given = [*body.params, *(operation.result for operation in constants)]
     variables = {x: _parameter(x) for x in given if not x.type.shape}
     elements.scalars.update({x: var.scalar for x, var in variables.items()})
     for position, x in enumerate(given):
         if x.type.shape:
-            elements.storages[x] = Storage(x.name, is_visible=position in plan.donated)
+            elements.storages[x] = Storage(
+                x.name, is_visible=position in plan.donated and not plan.is_function
+            )
     lowering.region(body)
     results = [elements.buffer(x) if type_of(x).shape else elements.scalar(x) for x in body.results]
     elements.builder.emit(Return(tuple(results)))
@@ -72,7 +90,9 @@ def lower_to_loops(plan: Plan, machine: Machine, can_inline: Callable[[Operation
 
 def calls_back(operation: Operation) -> bool:
     """Whether native code runs it by calling its NumPy kernel through Python."""
-    is_built_in = isinstance(operation, (CheckOperation, WarnOperation, FitsOperation)) or operation.kind in (
+    is_built_in = isinstance(
+        operation, (CheckOperation, WarnOperation, FitsOperation, CallOperation)
+    ) or operation.kind in (
         raise_,
         constant,
     )
@@ -88,8 +108,14 @@ def _parameter(x: Value) -> Var:
 
 
 class _Lowering:
-    def __init__(self, plan: Plan, machine: Machine, can_inline: Callable[[Operation], bool]) -> None:
-        self._builder = Builder()
+    def __init__(
+        self,
+        plan: Plan,
+        machine: Machine,
+        can_inline: Callable[[Operation], bool],
+        callees: Mapping[Region, Callee],
+    ) -> None:
+        self._builder, self._callees = Builder(), callees
         self.elements = Elements(self._builder)
         self._plan, self._machine, self._can_inline = plan, machine, can_inline
         # For the scalars that are made from what the innermost loop carries: the cell of that. A nested loop
@@ -104,6 +130,8 @@ class _Lowering:
                     self._branch(operation)
                 case LoopOperation():
                     self._loop(operation)
+                case CallOperation():
+                    self._call(operation)
                 case CheckOperation():
                     if (holds := elements.scalar(operation.condition)) is not np.True_:
                         details = tuple(map(elements.scalar, operation.values))
@@ -148,6 +176,16 @@ class _Lowering:
         for result in arrays_in(operation.results[len(reused) :]):
             elements.storages[result] = Storage(result.name)
             self._builder.allocate(elements.buffer(result), operation)
+
+    def _call(self, operation: CallOperation) -> None:
+        elements, callee = self.elements, self._callees[operation.callee.body]
+        self._place_results(operation)
+        constants = [op.result for op in callee.program.constants]
+        given = [*operation.args, *constants, *arrays_in(operation.results[len(operation.updates) :])]
+        operands = [elements.buffer(x) if type_of(x).shape else elements.scalar(x) for x in given]
+        outputs = {x: Var(x.type.dtype, x.name) for x in operation.results if not x.type.shape}
+        self._builder.emit(callee.call(operands, tuple(outputs.values()), operation))
+        elements.scalars.update({x: var.scalar for x, var in outputs.items()})
 
     def _call_back(self, operation: Operation) -> None:
         """Python gives the address of each array result, which is copied from there."""
@@ -297,17 +335,14 @@ def _is_short(branch: IfOperation) -> bool:
 
 
 def _copy_all(builder: Builder, sources: dict[Storage, Buffer]) -> None:
-    def copy(source: Buffer, target: Buffer) -> Buffer:
-        with builder.nest(source.shape) as position:
-            builder.store(target, position, builder.load(source, position))
-        return target
-
     saved = {
-        target: copy(x, builder.allocate(x._replace(storage=Storage()))) if x.storage in sources else x
+        target: copy_buffer(builder, x, builder.allocate(x._replace(storage=Storage())))
+        if x.storage in sources
+        else x
         for target, x in sources.items()
     }
     for target, source in saved.items():
-        copy(source, source._replace(storage=target))
+        copy_buffer(builder, source, source._replace(storage=target))
 
 
 def _swap_all(builder: Builder, sources: dict[Storage, Buffer]) -> None:

@@ -13,13 +13,14 @@ import numpy as np
 from ssagraph.ir import Operand, Program
 from ssagraph.memory.buffers import Plan
 from ssagraph.ops.planning import copy
+from ssagraph.transforms.inlining import inline_calls
 from ssagraph.transforms.lowering import lower
 
 from ..executable import Executable
 from ..script import Script
 from .statements import statement
 from .steps import Step
-from .translation import PythonEmitter
+from .translation import write_program
 
 
 class Interpreter(Executable):
@@ -27,8 +28,7 @@ class Interpreter(Executable):
         super().__init__(plan.program)
         self.plan = plan
         self.script, self._copier = Script(), _Copier()
-        entry = PythonEmitter(plan, self.script, self._copier).function(plan.program.body)
-        self._function = self.script.load(entry)
+        self._function = self.script.load(write_program(plan, self.script, self._copier))
 
     @property
     def copied_bytes(self) -> int:
@@ -49,7 +49,7 @@ class Interpreter(Executable):
 
 def straight_line(program: Program) -> Callable[[Sequence[Operand]], list[Operand]]:
     """Runs a program without control flow with no plan: it overwrites nothing, and may give views."""
-    body, script = lower(program.body), Script()
+    body, script = lower(inline_calls(program.body)), Script()
     with script.function(["inputs"]) as name:
         script.write(f"[{script.listed(body.params)}] = inputs")
         for operation in body.operations:

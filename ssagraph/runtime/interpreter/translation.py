@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ssagraph.analysis.ownership import arrays_in, in_place_operands, root_of
 from ssagraph.ir import Operand, Operation, Region, Value
 from ssagraph.memory.buffers import Plan
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import IfOperation, LoopOperation
 from ssagraph.ops.planning import copy
 
@@ -18,11 +19,22 @@ from .steps import steps_of
 _MOST_BLOCKS = 16
 
 
-class PythonEmitter:
-    def __init__(self, plan: Plan, script: Script, copier: Callable[[Operand], Operand]) -> None:
+def write_program(plan: Plan, script: Script, copier: Callable[[Operand], Operand]) -> str:
+    """Write a Python function for each function that it calls, and then its own, whose name it gives."""
+    names: dict[Region, str] = {}
+    for own in plan.with_callees():
+        names[own.program.body] = _Emitter(own, script, copier, names).function(own.program.body)
+    return names[plan.program.body]
+
+
+class _Emitter:
+    def __init__(
+        self, plan: Plan, script: Script, copier: Callable[[Operand], Operand], names: Mapping[Region, str]
+    ) -> None:
         self._plan = plan
         self._script = script
         self._copy = script.name_for(copier, "copy")
+        self._names = names
 
     def function(self, region: Region, captures: Sequence[Value] = ()) -> str:
         """Write a function from the parameters and `captures` to the results, and give its name."""
@@ -38,6 +50,9 @@ class PythonEmitter:
                 self._branch(operation)
             elif isinstance(operation, LoopOperation):
                 self._loop(operation)
+            elif isinstance(operation, CallOperation):
+                name, listed = self._names[operation.callee.body], self._script.listed
+                self._script.write(f"[{listed(operation.results)}] = {name}({listed(operation.args)})")
             else:
                 self._kernel(operation)
             self._forget([*self._plan.releases[operation], *arrays_in(in_place_operands(operation))])

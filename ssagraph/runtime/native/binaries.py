@@ -95,7 +95,7 @@ def compile_plan(plan: Plan) -> tuple[ObjectCode, Interface]:
         failures=list(map(_failure, codegen.unit.failures)),
         detail_count=codegen.unit.detail_count,
         slot_count=codegen.slot_count,
-        keeps_blocks=_keeps_blocks(nests.body),
+        keeps_blocks=any(_keeps_blocks(own.body) for own in nests.with_callees()),
         is_brief=Poll not in summarise(nests.body).kinds and highest(work(nests.body)) < _BRIEF,
     )
 

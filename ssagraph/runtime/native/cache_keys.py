@@ -14,7 +14,7 @@ import numpy as np
 
 from ssagraph.codegen.processor import host
 from ssagraph.errors import Location
-from ssagraph.ir import Value
+from ssagraph.ir import Function, Value
 from ssagraph.ir.references import name_of
 from ssagraph.ir.values import identity
 from ssagraph.ops.definition import OPS, Op
@@ -68,7 +68,7 @@ class _Describer(pickle.Pickler):
             return thing.name
         if isinstance(thing, np.dtype):
             return repr(thing) if thing.fields else thing.str
-        if not (callable(thing) or isinstance(thing, (Value, Location, BaseException, np.ndarray))):
+        if not (callable(thing) or isinstance(thing, (Value, Function, Location, BaseException, np.ndarray))):
             return None
         # The passes merge what is equal, so each is numbered.
         equal = thing if isinstance(thing, Location) else identity(thing)
@@ -82,6 +82,8 @@ def _description(thing: Any) -> list[Any]:
     """What the compiler may look at."""
     if isinstance(thing, Value):
         return [*thing.type, thing.least, thing.limit]
+    if isinstance(thing, Function):
+        return [thing.body]
     if isinstance(thing, np.ndarray):
         return [thing.dtype, thing.shape, hashlib.sha256(thing.tobytes()).digest()]
     if isinstance(thing, BaseException):

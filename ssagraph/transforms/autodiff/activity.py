@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ssagraph.analysis.calls import needs_of_call
 from ssagraph.analysis.dataflow import dependencies, dependents, reachable
 from ssagraph.ir import Operand, Operation, Region, Value, type_of, values_in
 from ssagraph.ops.definition import Update
@@ -42,7 +43,7 @@ def active_values(region: Region, cotangents: Sequence[Operand | None]) -> set[V
 
 def smooth_dependencies(region: Region) -> dict[Value, list[Value]]:
     """For each value, those that it is made from directly and may pass a gradient to."""
-    needs = dependencies(region)
+    needs = dependencies(region, lambda call: needs_of_call(call, smooth_dependencies))
     for operation in region.walk():
         if isinstance(operation, MarkerOperation) and not operation.kind.linear_in:
             needs.update(dict.fromkeys(operation.results, values_in(operation.derived_from)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError, blame
@@ -23,11 +23,13 @@ from ssagraph.ops.control import Branch, IfOperation, Loop, LoopOperation, for_
 from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.elementwise import add
 from ssagraph.ops.markers import CustomVjpOperation, custom_vjp
+from ssagraph.ops.pointwise import conformed
 from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import is_zero, reshape, zeros
 from ssagraph.ops.slicing import add_slice, as_span, set_slice
 
 from ..regions import run_region
+from .calls import Split
 from .overwrites import Overwrites
 from .primals import Primals
 from .totals import Sums
@@ -36,12 +38,20 @@ from .totals import Sums
 class Adjoints:
     """The `Pullback` that the ops' rules are given. An adjoint that is still zero is an empty variable."""
 
-    def __init__(self, primals: Primals, active: set[Value], overwrites: Overwrites, sums: Sums) -> None:
+    def __init__(
+        self,
+        primals: Primals,
+        active: set[Value],
+        overwrites: Overwrites,
+        sums: Sums,
+        splits: Mapping[Operation, Split],
+    ) -> None:
         self._builder = current_builder()
         self._primals = primals
         self._active = active
         self._overwrites = overwrites
         self._sums = sums
+        self._splits = splits
         self._adjoints: dict[Value, Variable] = {}
         self._operation: Operation
 
@@ -108,6 +118,8 @@ class Adjoints:
             return self._branch(operation)
         if isinstance(operation, LoopOperation):
             return self._loop(operation)
+        if operation in self._splits:
+            return self._call(operation, self._splits[operation])
         self._operation = operation
         gs = [self._adjoint(result).get() for result in operation.results]
         try:
@@ -137,6 +149,21 @@ class Adjoints:
         cotangents = run_region(custom_vjp.program(marker.rule).body, [*self.value(marker.saved), g])
         for x, cotangent in zip(arguments, cotangents, strict=True):
             self.add(x, cotangent)
+
+    def _call(self, operation: Operation, split: Split) -> None:
+        ends = *operation.args, *operation.results
+        saved = self.value([ends[k] for k in split.saved])
+        gs = [self._adjoint(operation.results[k]).get() for k in split.seeded]
+        totals = [self._take(operation.args[k]) for k in split.accumulated]
+        for k, gradient in zip(split.wanted, split.backward.given(saved, [*gs, *totals]), strict=True):
+            self.add(operation.args[k], conformed(gradient, self._primals.type(operation.args[k])))
+
+    def _take(self, x: Value) -> Operand:
+        """The adjoint of `x` so far, which is then empty."""
+        adjoint = self._adjoint(_holder(x))
+        total = adjoint.get()
+        adjoint.set(None)
+        return reshape(total, self.shape(x))
 
     def _branch(self, operation: IfOperation) -> None:
         cotangents = self._cotangents(operation)

@@ -14,6 +14,7 @@ from ssagraph.analysis.costs import TYPICAL_SIZE, volume
 from ssagraph.ir import INT, Operand, Operation, Region, Type, Value, current_builder, type_of, values_in
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import ArrayOperation, Pullback, made_by
@@ -22,6 +23,7 @@ from ssagraph.ops.pointwise import conformed
 from ssagraph.ops.shapes import constant, static_size
 from ssagraph.support.memory import available_memory
 
+from ..inlining import inline_calls
 from ..regions import captured_by, region_of
 from ..rewrite import Rewriter
 from .activity import is_inexact
@@ -31,7 +33,6 @@ from .reverse import Sweeps
 from .schedule import least_room, schedule_for
 from .segments import Reversal, Segment, bytes_of, overhead
 from .spectral import with_matrix_functions
-from .tapes import Tape
 
 _Operands: TypeAlias = tuple[Operand, ...]
 
@@ -45,8 +46,11 @@ def differentiate_to_fit(
     """
     marked = with_marked_extremes(with_matrix_functions(region))
     sweeps = Sweeps(marked, cotangents, sums_backward=uses_results)
-    room = available_memory() * 7 // 8 if sweeps.tapes else None
-    if room is not None and sum(map(_certain_bytes, sweeps.tapes)) > room:
+    kept = [tape.placeholder for tape in sweeps.tapes]
+    # The tapes of a function are among the results of its call.
+    kept += [x for op in marked.operations if isinstance(op, CallOperation) for x in op.results]
+    room = available_memory() * 7 // 8 if kept else None
+    if room is not None and sum(static_size(x.type) * x.type.dtype.itemsize for x in kept) > room:
         return differentiate_within(default_limit(), region, args, cotangents)
     return sweeps.both(args, room)
 
@@ -56,14 +60,11 @@ def default_limit() -> int:
     return available_memory() // 2
 
 
-def _certain_bytes(tape: Tape) -> int:
-    return static_size(tape.placeholder.type) * tape.placeholder.type.dtype.itemsize
-
-
 def differentiate_within(
     limit: int, region: Region, args: Sequence[Operand], cotangents: Sequence[Operand | None]
 ) -> tuple[list[Operand], list[Operand]]:
     """Like `differentiate` for constant cotangents, storing no more than `limit` bytes."""
+    region = inline_calls(region)
     sweeps, budget = Sweeps(with_matrix_functions(region), cotangents), _Budget(limit, Value(INT))
     loops = _outermost_loops(sweeps.region)
     chosen = {loop for loop in loops if _taped(loop, sweeps, math.inf) > limit / (2 * len(loops))}

@@ -10,14 +10,29 @@ import numpy as np
 
 from ssagraph.analysis.dataflow import dependencies, dependents, reachable
 from ssagraph.errors import CompileError, blame
-from ssagraph.ir import Operand, Operation, Region, Value, map_values, type_of, values_in
+from ssagraph.ir import (
+    Builder,
+    Function,
+    Operand,
+    Operation,
+    Region,
+    Value,
+    building,
+    map_values,
+    once_per_function,
+    type_of,
+    values_in,
+)
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import IfOperation, LoopOperation, if_
 from ssagraph.ops.definition import applies, bind, made_by
 from ssagraph.ops.markers import custom_vjp
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, zeros
 
+from ..inlining import inline_calls
+from ..outlining import Closure, outline
 from ..regions import region_of, retyped, run_region
 from ..simplify import remove_dead_code
 from .activity import STEPS, active_values, is_inexact
@@ -46,6 +61,28 @@ def push_forward(
     return results, [sweep.get(sweep.shadow(output)) for output in outputs]
 
 
+@once_per_function
+def _with_tangents(
+    function: Function, moving: tuple[int, ...], wanted: tuple[int, ...]
+) -> tuple[Closure, bool]:
+    """It also takes the tangents of the parameters at `moving`, and gives those of the results at `wanted`.
+
+    Says too whether it has a rule that refuses some cotangents.
+    """
+    body = function.body
+    inputs, outputs = [body.params[k] for k in moving], [body.results[k] for k in wanted]
+    with building(Builder()):
+        sweep = Tangents(active_values(Region(inputs, body.operations, outputs), outputs), {})
+        tangents = [Value(x.type) for x in inputs]
+        for param, tangent in zip(inputs, tangents, strict=True):
+            sweep.define(sweep.shadow(param), tangent)
+        region = region_of(
+            [*body.params, *tangents],
+            lambda: [*sweep.inline(body), *sweep.get(list(map(sweep.shadow, outputs)))],
+        )
+    return outline(f"{function.name}_tangent", region), sweep.has_conditional_rule
+
+
 def _refuse_as_reverse_mode_would(
     region: Region, args: Sequence[Operand], tapes: Mapping[Value, Operand]
 ) -> None:
@@ -54,7 +91,7 @@ def _refuse_as_reverse_mode_would(
     Only a cotangent shows whether anything does. So one is pulled back, for the sake of its checks alone.
     """
     from_the_start = {value: (tape, 0) for value, tape in tapes.items()}
-    again = region_of(region.params, lambda: Replay({}, from_the_start).inline(region))
+    again = inline_calls(region_of(region.params, lambda: Replay({}, from_the_start).inline(region)))
     sweeps = Sweeps.of_results(again, range(len(again.results)))
     results, known = sweeps.forward(dict(zip(again.params, args, strict=True)))
     gs = [Value(type_of(result)) for result in results]
@@ -126,6 +163,9 @@ class Tangents(Recorder):
         if isinstance(operation, (IfOperation, LoopOperation)):
             emitted = super().emit(self._with_shadows(operation, moving))
             results, tangents = emitted[: len(operation.results)], emitted[len(operation.results) :]
+        elif isinstance(operation, CallOperation) and any(map(self.moves, operation.args)):
+            emitted = self._call(operation, moving)
+            results, tangents = emitted[: len(operation.results)], emitted[len(operation.results) :]
         else:
             results = super().emit(operation)
             try:
@@ -146,6 +186,13 @@ class Tangents(Recorder):
 
     def moves(self, x: Operand) -> bool:
         return isinstance(x, Value) and x in self.active and self._shadows.get(x) in self.replacements
+
+    def _call(self, operation: CallOperation, moving: list[int]) -> list[Operand]:
+        """Its results, and then the tangents of those at `moving`."""
+        sources = tuple(k for k, x in enumerate(operation.args) if self.moves(x))
+        closure, is_conditional = _with_tangents(operation.callee, sources, tuple(moving))
+        self.has_conditional_rule |= is_conditional
+        return closure(self.get([*operation.args, *(self.shadow(operation.args[k]) for k in sources)]))
 
     def _with_shadows(self, operation: IfOperation | LoopOperation, moving: list[int]) -> Operation:
         """The branch or loop, handing on the shadows of its results at `moving` too."""

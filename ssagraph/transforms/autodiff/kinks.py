@@ -13,19 +13,22 @@ It follows `r` through elementwise operations, and through arrays that only stor
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from ssagraph.analysis.calls import Needs, needs_of_call, positions_in
 from ssagraph.analysis.dataflow import dependents
-from ssagraph.ir import Operand, Operation, Region, Value, type_of
+from ssagraph.ir import Function, Operand, Operation, Region, Value, once_per_function, type_of
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.calls import CallOperation, calls_in
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import ArrayOperation, UpdateOperation, applies, bind, made_by
 from ssagraph.ops.pointwise import cast, conformed
 from ssagraph.ops.shapes import broadcast, is_zero, reshape
 
+from ..inlining import inline_calls
 from ..regions import region_of
 from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
@@ -49,8 +52,7 @@ def with_smooth_squares(region: Region, *, is_nested: bool) -> Region:
     roots = {root for root in roots if root.result in varying}
 
     def is_followed(operation: Operation) -> bool:
-        may_be_even = is_nested or operation.kind in _OF_EVEN_FUNCTIONS
-        return is_elementwise(operation) and may_be_even and not _is_pole(operation, roots)
+        return _may_be_even(operation, is_nested) and not _is_pole(operation, roots)
 
     needs = dependencies_through(region, is_followed)
     for loop in [operation for operation in region.walk() if isinstance(operation, LoopOperation)]:
@@ -63,6 +65,63 @@ def with_smooth_squares(region: Region, *, is_nested: bool) -> Region:
     smooth = region_of(region.params, lambda: sweep.inline(region))
     remove_dead_code(smooth)
     return smooth
+
+
+def with_kinks_inlined(region: Region, *, is_nested: bool) -> Region:
+    """Inlines the calls that a root may have to be followed into, or out of."""
+    kinked, own = _kinked(region, is_nested), set(calls_in(region))
+    staying = {op for op in own if kinked.isdisjoint([*op.operands, *op.results])}
+    if staying != own:
+        region = inline_calls(region, lambda operation: operation not in staying)
+    return inline_calls(region) if any(map(_may_hide_a_root, region.walk())) else region
+
+
+def _may_hide_a_root(operation: Operation) -> bool:
+    """Whether it may be a root with a flat spot at 0, though the test for that is in another function."""
+    if isinstance(operation, CallOperation):
+        return _function_may_hide_a_root(operation.callee)
+    if not (applies(operation, ew.where) and made_by(operation.if_false, ew.sqrt)):
+        return False
+    test = operation.condition
+    return isinstance(test, Value) and (test.operation is None or isinstance(test.operation, CallOperation))
+
+
+@once_per_function
+def _function_may_hide_a_root(function: Function) -> bool:
+    return any(map(_may_hide_a_root, function.body.walk()))
+
+
+def _kinked(region: Region, is_nested: bool) -> set[Value]:
+    roots = []
+    for op in region.walk():
+        if isinstance(op, CallOperation):
+            roots += [op.results[k] for k in _kinked_results(op.callee, is_nested)]
+        elif op.kind.derivative and _is_root(op, is_nested):
+            roots.append(op.result)
+    if not roots:
+        return set()
+    varying = dependents(region.params, smooth_dependencies(region))
+    return dependents(varying.intersection(roots), _FOLLOWED[is_nested](region))
+
+
+@once_per_function
+def _kinked_results(function: Function, is_nested: bool) -> tuple[int, ...]:
+    return positions_in(_kinked(function.body, is_nested), function.body.results)
+
+
+def _followed(region: Region, *, is_nested: bool) -> Needs:
+    needs = dependencies_through(region, lambda operation: _may_be_even(operation, is_nested))
+    for operation in calls_in(region):
+        needs.update(needs_of_call(operation, _FOLLOWED[is_nested]))
+    return needs
+
+
+# What is remembered about a function is filed under one of these.
+_FOLLOWED = {is_nested: partial(_followed, is_nested=is_nested) for is_nested in (False, True)}
+
+
+def _may_be_even(operation: Operation, is_nested: bool) -> bool:
+    return is_elementwise(operation) and (is_nested or operation.kind in _OF_EVEN_FUNCTIONS)
 
 
 def _is_root(operation: Operation, is_nested: bool) -> bool:

@@ -12,13 +12,16 @@ Only products that lead to such a function are changed, so that the rest stay as
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ssagraph.analysis.calls import Needs, needs_of_call, positions_in
 from ssagraph.analysis.dataflow import dependents, reachable
-from ssagraph.ir import Operation, Region, Value, is_literal, type_of, values_in
+from ssagraph.ir import Function, Operation, Region, Value, is_literal, once_per_function, type_of, values_in
 from ssagraph.ops import elementwise as ew
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import cast, conformed
 
@@ -31,11 +34,36 @@ _PASSING_ON = *_PRODUCTS, ew.add, ew.subtract, ew.negative, ew.absolute, cast
 _ROOTS = ew.sqrt, ew.power, ew.UFUNCS[np.cbrt], ew.UFUNCS[np.float_power]
 
 
-def with_pinned_products(region: Region, *, has_tangents: bool) -> Region:
-    """Only tangents meet the flat tails of transcendental functions. Cotangents are zero there first."""
-    ends = [op for op in region.walk() if op.kind in _ROOTS or (has_tangents and op.kind.is_costly)]
-    sources = {op.result: op.operands for op in region.walk() if op.kind in _PASSING_ON or op.kind.is_view}
-    leading = reachable(values_in([op.args for op in ends if not op.kind.linear_in]), sources)
+def leading_values(region: Region, ends: Sequence[Value], *, has_tangents: bool) -> set[Value]:
+    """Those that lead to such a function, or to one of `ends`.
+
+    Only tangents meet the flat tails of transcendental functions. Cotangents are zero there first.
+    """
+    found = list(ends)
+    for op in region.walk():
+        if isinstance(op, CallOperation):
+            found += values_in([op.args[k] for k in _leading_params(op.callee, has_tangents)])
+        elif (op.kind in _ROOTS or (has_tangents and op.kind.is_costly)) and not op.kind.linear_in:
+            found += op.operands
+    return reachable(found, _passed_on(region))
+
+
+@once_per_function
+def _leading_params(function: Function, has_tangents: bool) -> tuple[int, ...]:
+    return positions_in(leading_values(function.body, [], has_tangents=has_tangents), function.body.params)
+
+
+def _passed_on(region: Region) -> Needs:
+    sources: Needs = {}
+    for op in region.walk():
+        if isinstance(op, CallOperation):
+            sources.update(needs_of_call(op, _passed_on))
+        elif op.kind in _PASSING_ON or op.kind.is_view:
+            sources[op.result] = op.operands
+    return sources
+
+
+def with_pinned_products(region: Region, leading: set[Value]) -> Region:
     products = [x.operation for x in leading if x.operation and x.operation.kind in _PRODUCTS]
     if not products:
         return region

@@ -11,8 +11,20 @@ import math
 from collections import defaultdict
 
 from ssagraph.analysis.costs import bound, space
-from ssagraph.ir import INT, Operand, Operation, Region, Shape, Span, Value, type_of
+from ssagraph.ir import (
+    INT,
+    Function,
+    Operand,
+    Operation,
+    Region,
+    Shape,
+    Span,
+    Value,
+    once_per_function,
+    type_of,
+)
 from ssagraph.ops import sizes
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.definition import IndexedOperation, UpdateOperation, WriteOperation
 from ssagraph.ops.products import Matmul
@@ -54,7 +66,7 @@ class Prices:
     def of_recomputing(self, operation: Operation) -> int:
         """Simple arithmetic is free: it hides behind the loads and stores of the backward sweep."""
         shapes = [result.type.shape for result in operation.results]
-        if operation.regions or isinstance(operation, UpdateOperation):
+        if operation.regions or isinstance(operation, (UpdateOperation, CallOperation)):
             # An array that is changed may have to be copied first.
             work = _work(operation) + sum(_most(shape) for shape in shapes if shape)
         elif operation.kind.is_costly or _step(operation) > 1 or isinstance(operation.kind, Matmul):
@@ -125,6 +137,8 @@ def _most(shape: Shape | list[Operand]) -> int:
 
 def _work(operation: Operation) -> int:
     """The most additions that one run of it takes the time of."""
+    if isinstance(operation, CallOperation):
+        return _work_of_function(operation.callee)
     if not operation.regions:
         is_address = all(result.type == INT for result in operation.results) and not operation.kind.is_costly
         return 0 if is_address else _step(operation) * _most(space(operation))
@@ -132,6 +146,11 @@ def _work(operation: Operation) -> int:
     if isinstance(operation, LoopOperation):
         return work * (_most([operation.count]) if operation.kind is for_ else _SYMBOL)
     return work
+
+
+@once_per_function
+def _work_of_function(function: Function) -> int:
+    return sum(map(_work, function.body.operations))
 
 
 def _step(operation: Operation) -> int:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from ssagraph.ir import INT, Operand, Operation, Region, Type, Value, Variable
+from ssagraph.ir import INT, Function, Operand, Operation, Region, Type, Value, Variable, once_per_function
 from ssagraph.ops import sizes
+from ssagraph.ops.calls import CallOperation, call
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 from ssagraph.ops.slicing import extend_tape, read_tape
@@ -17,11 +18,14 @@ from ..rewrite import Rewriter
 EffectTapes: TypeAlias = Mapping[Value, Value]
 
 
+def draws(operation: Operation) -> bool:
+    """Whether it has results that only its effect can give. The effects of a call are checks."""
+    return operation.kind.has_effect and bool(operation.results) and not isinstance(operation, CallOperation)
+
+
 def effect_tapes(region: Region) -> EffectTapes:
     """A placeholder for the tape of each result of an effect, such as a random draw."""
-    drawn = [
-        result for operation in region.walk() if operation.kind.has_effect for result in operation.results
-    ]
+    drawn = [result for operation in region.walk() if draws(operation) for result in operation.results]
     return {value: Value(Type(value.type.dtype, (Value(INT),))) for value in drawn}
 
 
@@ -62,8 +66,15 @@ class Replay(Rewriter):
     def emit(self, operation: Operation) -> list[Operand]:
         if not operation.kind.has_effect:
             return super().emit(operation)
+        if isinstance(operation, CallOperation):
+            return call(_unchecked(operation.callee), self.get(operation.args))
         for result in operation.results:
             (tape, cursor), shape = self._tapes[result], self.get(result.type.shape)
             self.define(result, cast(read_tape(tape, cursor.get(), shape), to=result.type.element))
             cursor.set(sizes.plus(cursor.get(), sizes.product(shape)))
         return list(self.get(operation.results))
+
+
+@once_per_function
+def _unchecked(function: Function) -> Function:
+    return Function(function.name, Replay({}, {}).rebuild(function.body))

@@ -15,6 +15,7 @@ from typing import TypeAlias
 
 from ssagraph.analysis.chains import Chain, Chains
 from ssagraph.ir import Operation, Region, Value
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.definition import UpdateOperation
 
@@ -22,6 +23,7 @@ from .mincut import minimum_cut
 from .nesting import Nesting
 from .overwrites import Overwrites
 from .prices import Prices
+from .replay import draws
 from .tapes import Entry
 
 _Node: TypeAlias = Entry | Operation | Chain
@@ -44,7 +46,9 @@ class Retention:
     def recomputes(self, operation: Operation) -> bool:
         """Of an operation that nobody foresaw a need for, the result is kept unless it is simple."""
         is_simple = not (
-            operation.regions or operation.kind.is_costly or isinstance(operation, UpdateOperation)
+            operation.regions
+            or operation.kind.is_costly
+            or isinstance(operation, (UpdateOperation, CallOperation))
         )
         return operation in self.recomputed or (is_simple and _is_repeatable(operation))
 
@@ -118,7 +122,6 @@ def inputs_of(operation: Operation, version: Value | None) -> list[Value]:
 
 def _is_repeatable(operation: Operation) -> bool:
     """Whether its results can be had without its effects."""
-    if not operation.regions:
+    if not operation.regions and not isinstance(operation, CallOperation):
         return not operation.kind.has_effect and len(operation.results) == 1
-    inner = [op for region in operation.regions for op in region.walk()]
-    return not any(op.kind.has_effect and op.results for op in inner)
+    return not any(draws(op) for region in operation.regions for op in region.walk())

@@ -14,6 +14,7 @@ from ..rewrite import Rewriter
 from ..simplify import remove_dead_code
 from .activity import active_values
 from .adjoints import Adjoints
+from .calls import Split, split_calls
 from .extremes import with_marked_extremes
 from .nesting import Nesting
 from .overwrites import Overwrites
@@ -39,8 +40,10 @@ def pull_back(region: Region, cotangents: Sequence[Operand | None]) -> list[Oper
 
     A parameter may also be a value that the region goes on to define, for the gradient at that value.
     """
+    active = active_values(region, cotangents)
+    splits = split_calls(region, active, Sweeps.of_results)
     nesting = Nesting(region)
-    backward, tapes, _ = _backward_sweep(nesting, cotangents, active_values(region, cotangents), [])
+    backward, tapes, _ = _backward_sweep(nesting, cotangents, active, splits, [])
     forward = _TapeFiller(tapes, nesting)
     forward.inline(region)
     return Rewriter(forward.finish()).inline(backward)
@@ -51,6 +54,7 @@ class Sweeps:
 
     `cotangents` has an operand or None for each result. A placeholder among them gets its value later.
     With `sums_backward`, the backward sweep also gives `totals`, if that spares their forward loops.
+    The active calls of the region gain their residuals as results, in place.
     """
 
     def __init__(
@@ -59,10 +63,11 @@ class Sweeps:
         self.region = region
         self.active = active_values(region, cotangents)
         self.cotangents = [g for g in cotangents if g is not None]
+        splits = split_calls(region, self.active, Sweeps.of_results)
         self.nesting = Nesting(region)
         summations = list(find_summations(self.nesting)) if sums_backward else []
         self.backward, self.tapes, self.totals = _backward_sweep(
-            self.nesting, cotangents, self.active, summations
+            self.nesting, cotangents, self.active, splits, summations
         )
 
     @staticmethod
@@ -114,7 +119,11 @@ class _Backward(NamedTuple):
 
 
 def _backward_sweep(
-    nesting: Nesting, cotangents: Sequence[Operand | None], active: set[Value], summations: list[Summation]
+    nesting: Nesting,
+    cotangents: Sequence[Operand | None],
+    active: set[Value],
+    splits: Mapping[Operation, Split],
+    summations: list[Summation],
 ) -> _Backward:
     chains = Chains(nesting.top, through_replacements=True)
     overwrites = Overwrites(nesting, chains)
@@ -124,7 +133,7 @@ def _backward_sweep(
         with current_builder().inside(scope):
             primals = Primals(nesting, chains, retention)
             sums = Sums(summed, primals)
-            gradients = Adjoints(primals, active, overwrites, sums).pull_back(nesting.top, cotangents)
+            gradients = Adjoints(primals, active, overwrites, sums, splits).pull_back(nesting.top, cotangents)
             totals = sums.finish()
         scope.region.results = [*gradients, *totals.values()]
         remove_dead_code(scope.region)
