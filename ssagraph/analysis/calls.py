@@ -13,7 +13,7 @@ from ssagraph.ops.markers import reset
 from ssagraph.ops.special import OfMath
 from ssagraph.ops.unwinding import unwinding
 
-from .dataflow import reachable
+from .dataflow import dependencies, reachable
 
 # For each value, those that it is made from directly.
 Needs: TypeAlias = dict[Value, list[Value]]
@@ -64,3 +64,10 @@ def needs_of_call(operation: CallOperation, needs_of: Callable[[Region], Needs])
     """What `needs_of` would find between the operands and the results if the call were inlined."""
     rows = zip(operation.results, sources_of_results(operation.callee, needs_of), strict=True)
     return {result: values_in([operation.args[k] for k in positions]) for result, positions in rows}
+
+
+def dependencies_through_calls(region: Region) -> Needs:
+    """Like `dependencies`, but a result of a call is made only from the operands that reach it."""
+    return dependencies(
+        region, lambda call: needs_of_call(call, dependencies_through_calls) if is_plain(call.callee) else {}
+    )

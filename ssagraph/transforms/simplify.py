@@ -13,8 +13,13 @@ from __future__ import annotations
 
 from itertools import compress
 
-from ssagraph.analysis.calls import Needs, is_plain, needs_of_call, params_behind, positions_in
-from ssagraph.analysis.dataflow import dependencies, reachable
+from ssagraph.analysis.calls import (
+    dependencies_through_calls,
+    is_plain,
+    params_behind,
+    positions_in,
+)
+from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import blame, duplicate
 from ssagraph.ir import Function, Operation, Region, Value, once_per_function, values_in
 from ssagraph.ops.calls import CallOperation, calls_in, redirect
@@ -84,28 +89,24 @@ def remove_dead_code(region: Region) -> None:
     roots = values_in(region.results)
     effectful: set[Operation] = set()
     _find_effects(region, roots, effectful)
-    _sweep(region, reachable(roots, _needs(region)), effectful)
-
-
-def _needs(region: Region) -> Needs:
-    return dependencies(region, lambda call: needs_of_call(call, _needs) if is_plain(call.callee) else {})
+    _sweep(region, reachable(roots, dependencies_through_calls(region)), effectful)
 
 
 @once_per_function
-def _needed_params(function: Function, results: tuple[int, ...]) -> tuple[int, ...]:
+def needed_params(function: Function, results: tuple[int, ...]) -> tuple[int, ...]:
     """The positions of those that its effects need, and its results at these positions."""
     body = function.body
     if not is_plain(function):
         return tuple(range(len(body.params)))
     roots = values_in([body.results[k] for k in results])
     _find_effects(body, roots, set())
-    return params_behind(body, roots, _needs(body))
+    return params_behind(body, roots, dependencies_through_calls(body))
 
 
 @once_per_function
 def _pruned(function: Function, results: tuple[int, ...]) -> Function:
     body = Rewriter().rebuild(function.body)
-    body.params = [body.params[k] for k in _needed_params(function, results)]
+    body.params = [body.params[k] for k in needed_params(function, results)]
     body.results = [body.results[k] for k in results]
     remove_dead_code(body)
     return Function(function.name, body)
@@ -113,7 +114,7 @@ def _pruned(function: Function, results: tuple[int, ...]) -> Function:
 
 def _prune(operation: CallOperation, live: set[Value]) -> None:
     callee, results = operation.callee, positions_in(live, operation.results)
-    params = _needed_params(callee, results)
+    params = needed_params(callee, results)
     if is_plain(callee) and len(params) + len(results) < len(operation.args) + len(operation.results):
         operation.args = tuple(operation.args[k] for k in params)
         operation.results = [operation.results[k] for k in results]
@@ -132,7 +133,7 @@ def _find_effects(region: Region, roots: list[Value], effectful: set[Operation])
             found = True
             effectful.add(operation)
             if isinstance(operation, CallOperation):
-                roots += values_in([operation.args[k] for k in _needed_params(operation.callee, ())])
+                roots += values_in([operation.args[k] for k in needed_params(operation.callee, ())])
             else:
                 roots += [operation.counter] if isinstance(operation, LoopOperation) else operation.operands
     return found

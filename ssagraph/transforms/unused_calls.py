@@ -9,12 +9,16 @@ be dropped.
 
 from __future__ import annotations
 
-from ssagraph.analysis.dataflow import dependencies, reachable
-from ssagraph.ir import Operation, Region, values_in
+from ssagraph.analysis.calls import dependencies_through_calls
+from ssagraph.analysis.dataflow import reachable
+from ssagraph.ir import Operand, Operation, Region, values_in
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.control import LoopOperation
 from ssagraph.ops.foreign import foreign
 from ssagraph.ops.special import OfMath
 from ssagraph.ops.warning import library_call
+
+from .simplify import needed_params
 
 
 def keep_unused_calls(region: Region, written: set[Operation]) -> None:
@@ -22,12 +26,8 @@ def keep_unused_calls(region: Region, written: set[Operation]) -> None:
     calls = {op for op in written if op.kind is foreign or isinstance(op.kind, OfMath)}
     if not calls:
         return
-    effects = [
-        op.head if isinstance(op, LoopOperation) else op.operands
-        for op in region.walk()
-        if op.regions or op.kind.has_effect
-    ]
-    used = reachable(values_in([region.results, effects]), dependencies(region))
+    effects = [_needed_anyway(op) for op in region.walk() if op.regions or op.kind.has_effect]
+    used = reachable(values_in([region.results, effects]), dependencies_through_calls(region))
     for home in region.tree():
         operations, home.operations = home.operations, []
         for operation in operations:
@@ -40,3 +40,9 @@ def keep_unused_calls(region: Region, written: set[Operation]) -> None:
                     Operation(library_call, (operation.args, ()), attrs, operation.location)
                 )
             home.operations.append(operation)
+
+
+def _needed_anyway(operation: Operation) -> Operand | list[Operand]:
+    if isinstance(operation, CallOperation):
+        return [operation.args[k] for k in needed_params(operation.callee, ())]
+    return operation.head if isinstance(operation, LoopOperation) else operation.operands

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ssagraph.analysis.dataflow import dependencies, dependents
+from ssagraph.analysis.calls import dependencies_through_calls
+from ssagraph.analysis.dataflow import dependents
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Size, Value, type_of, values_in
 from ssagraph.ops import sizes
@@ -123,7 +124,8 @@ def _placed(staged: Staged, position: int, stack: Operand, out_axes: object) -> 
     shape, region = type_of(stack).shape, staged.region
     if (axis := _axis_at(out_axes, staged.value.paths[position], "out_axes")) is not None:
         return _moved(stack, 0, as_axis(axis, len(shape)))
-    if not dependents(region.params, dependencies(region)).isdisjoint(values_in(region.results[position])):
+    varying = dependents(region.params, dependencies_through_calls(region))
+    if not varying.isdisjoint(values_in(region.results[position])):
         raise ValueError("out_axes is None for a result that depends on the mapped arguments")
     ensure(sizes.is_at_most(1, shape[0]), ValueError, "out_axes cannot be None for an empty batch")
     return slice_(stack, span_along(shape, 0, 0))
