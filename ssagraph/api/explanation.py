@@ -10,11 +10,12 @@ from typing import TypeAlias
 
 from ssagraph.analysis.ownership import root_of
 from ssagraph.errors import Location
-from ssagraph.ir import Operand, Region, Value, type_of
+from ssagraph.ir import Operand, Region, Value, functions_in, type_of
 from ssagraph.ir.printer import printable
 from ssagraph.ir.references import name_of
 from ssagraph.loops.lowering import calls_back
 from ssagraph.memory.buffers import Plan
+from ssagraph.ops.calls import calls_in
 from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.foreign import Foreign
@@ -29,7 +30,9 @@ from .specialisation import Specialisation
 # A line, a topic, and what there is to say.
 Finding: TypeAlias = tuple[Location | None, str, str]
 
-_TOPICS = ("loop", "unrolled", "numpy", "copy", "tape", "refused")
+_TOPICS = ("loop", "unrolled", "numpy", "copy", "tape")
+# These are reported only where there are any.
+_RARE_TOPICS = ("call", "refused")
 
 
 class Explanation(str):
@@ -41,11 +44,15 @@ class Explanation(str):
 
 def explain(specialisation: Specialisation, backend: str) -> Explanation:
     traced, plan = specialisation.traced, specialisation.executable.plan
-    findings = [*_loops(traced), *_refusals(traced), *_copies(plan), *_tapes(traced.program.body, [], set())]
-    if backend == "native":
-        findings += _callbacks(plan)
+    findings = [*_unrolled(traced), *_refusals(traced)]
+    for body in [*(function.body for function in functions_in(traced.program.body)), traced.program.body]:
+        findings += [*_loops(body), *_tapes(body, [], set())]
+    for own in plan.with_callees():
+        findings += [*_calls(own), *_copies(own), *(_callbacks(own) if backend == "native" else ())]
     by_line: defaultdict[Location | None, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for location, topic, text in sorted(findings, key=lambda finding: _TOPICS.index(finding[1])):
+    for location, topic, text in sorted(
+        findings, key=lambda finding: (_TOPICS + _RARE_TOPICS).index(finding[1])
+    ):
         by_line[location][topic, text] += 1
 
     where = (
@@ -58,17 +65,25 @@ def explain(specialisation: Specialisation, backend: str) -> Explanation:
         lines += ["", f"{location}: {location.text}" if location else "On no one line"]
         for (topic, text), count in by_line[location].items():
             lines.append(f"  {topic:<9} {text}{f' ({count} places)' if count > 1 else ''}")
-    if absent := [topic for topic in _TOPICS[:-1] if all(topic != finding[1] for finding in findings)]:
+    if absent := [topic for topic in _TOPICS if all(topic != finding[1] for finding in findings)]:
         lines += ["", f"None of: {', '.join(t for t in absent if t != 'numpy' or backend == 'native')}"]
     return Explanation("\n".join(map(printable, lines)))
 
 
-def _loops(traced: Traced) -> Iterator[Finding]:
-    for operation in traced.program.body.walk():
+def _calls(plan: Plan) -> Iterator[Finding]:
+    for operation in calls_in(plan.program.body):
+        yield operation.location, "call", f"{operation.callee.name} stays a function, which is compiled once"
+
+
+def _loops(body: Region) -> Iterator[Finding]:
+    for operation in body.walk():
         if isinstance(operation, LoopOperation):
             count = _trip_count(operation)
             how_often = "as many iterations as a run needs" if count is None else _iterations(count)
             yield operation.location, "loop", f"stays a loop, of {how_often}"
+
+
+def _unrolled(traced: Traced) -> Iterator[Finding]:
     for location, (count, cause) in traced.progress.unrolled.items():
         yield location, "unrolled", f"{_iterations(count)}, because {cause}"
 

@@ -23,6 +23,8 @@ def emit_function(module: ir.Module, unit: Unit, program: LoopProgram) -> None:
     types = [POINTER if isinstance(x, Buffer) else scalar.llvm_type(x.dtype) for x in program.inputs]
     types = [*[POINTER] * len(Context._fields), *types, *[POINTER] * len(last.operands)]
     builder = define(module, "function", INT32, types, noalias=True)
+    # So it may be compiled on another thread than its callers.
+    builder.function.linkage = "external"
     builder.function.attributes.add("noinline")
     params = iter(builder.function.args)
     context = Context(*(next(params) for _ in Context._fields))

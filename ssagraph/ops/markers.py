@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ssagraph.ir import Arg, Attr, Data, Operand, Program, Type, parse, type_of
+from ssagraph.ir import Arg, Attr, Data, Function, Operand, Type, type_of
 
-from .definition import OPS, Op, Pullback, UnaryOperation, require
+from .definition import Op, Pullback, UnaryOperation, require
 from .elementwise import not_equal, where
 
 
@@ -29,7 +29,7 @@ class CustomVjpOperation(MarkerOperation):
     # The arguments of the user's function, and what it captures.
     dependencies = Arg[tuple[tuple[Operand, ...], tuple[Operand, ...]]](1)
     saved = Arg[tuple[Operand, ...]](2)
-    rule = Attr[str | None]()
+    rule = Attr[Function | None]()
 
 
 class Marker(Op):
@@ -94,22 +94,10 @@ class Reset(Marker):
             back.add(old, where(is_recorded, 0, g))
 
 
-class RuleText(str):
-    """The text of a program, which keeps the program too: text lacks locations and the user's functions."""
-
-    program: Program
-
-    @staticmethod
-    def of(program: Program) -> RuleText:
-        text = RuleText(program)
-        text.program = program
-        return text
-
-
 class CustomVjp(Marker):
     """`custom_vjp(result, [arguments, captured], saved, rule=)`: a result with the user's own derivative.
 
-    `rule` is the text of a program from `saved` and a cotangent to a cotangent for each of `arguments`.
+    `rule` is a function from `saved` and a cotangent to a cotangent for each of `arguments`.
     There is no derivative by `captured`, and none at all if the rule is None.
     """
 
@@ -117,11 +105,8 @@ class CustomVjp(Marker):
 
     def infer(self, x: Operand, *args: Any, **attrs: Any) -> Type:
         require(len(args) == 2 and len(args[0]) == 2, "the arguments do not fit")
-        require(isinstance(attrs.get("rule", 0), (str, type(None))), "the rule must be text")
+        require("rule" in attrs, "the rule is missing")
         return type_of(x)
-
-    def program(self, rule: str) -> Program:
-        return rule.program if isinstance(rule, RuleText) else parse(rule, OPS)
 
 
 label = Label("label")

@@ -15,28 +15,31 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
+from ssagraph.analysis.calls import is_plain
 from ssagraph.ir import (
     INT,
+    Function,
     Operand,
     Operation,
-    Program,
     Scope,
     Shape,
     Size,
     Span,
     Value,
     current_builder,
+    once_per_function,
     type_of,
     values_in,
 )
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, fourier, least_squares, sizes, slicing, solvers, spectra
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import check, ensure, fits, raise_
 from ssagraph.ops.definition import Op, applies
 from ssagraph.ops.foreign import Foreign
 from ssagraph.ops.gathering import POSITION, index_combine, index_get, index_put, index_put_grad, nonzero
 from ssagraph.ops.limits import require_size
-from ssagraph.ops.markers import RuleText, custom_vjp
+from ssagraph.ops.markers import custom_vjp
 from ssagraph.ops.matrix_functions import Gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
@@ -44,6 +47,7 @@ from ssagraph.ops.routines import Routine
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.tapes import tape
 
+from .outlining import emit_call
 from .rewrite import Rewriter
 
 
@@ -76,9 +80,14 @@ class Checked(Rewriter):
             return self._fail(kind, *args, **operation.attrs)
         if applies(operation, tape):
             return self.get(operation.x)  # Unmarked, it is filled, since nothing proves that it is written.
-        if kind is custom_vjp and operation.attrs["rule"] is not None:
-            rule = Checked().rebuild(custom_vjp.program(operation.attrs["rule"]).body)
-            return kind(*args, rule=RuleText.of(Program("rule", rule)))
+        if applies(operation, custom_vjp) and operation.rule is not None:
+            return kind(*args, rule=_checked(operation.rule))
+        if isinstance(operation, CallOperation):
+            # A literal int may make a check fail for certain, after which the sizes need not make sense.
+            has_literal = any(type_of(x).dtype.kind in "iub" and not isinstance(x, Value) for x in args)
+            if has_literal or not is_plain(checked := _checked(operation.callee)):
+                return self.inline_call(operation)
+            return emit_call(checked, args)
         if kind is not slicing.slice_ and not isinstance(kind, Foreign):
             for result in operation.results:
                 require_shape(self.get(result.type.shape), [type_of(x).shape for x in values_in(args)])
@@ -95,6 +104,12 @@ class Checked(Rewriter):
     def _fail(self, kind: Op, *args: object, **attrs: object) -> Any:
         self._failed.add(current_builder().scope)
         return kind(*args, **attrs)
+
+
+@once_per_function
+def _checked(function: Function) -> Function:
+    """It is safe for any operands of its parameters' types."""
+    return Function(function.name, Checked().rebuild(function.body))
 
 
 def require_shape(shape: Shape, existing: Sequence[Shape] = ()) -> None:

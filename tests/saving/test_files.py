@@ -68,7 +68,7 @@ DAMAGE = {
     "Bad CRC": lambda data: data.replace(WEIGHTS.tobytes(), (WEIGHTS + 1).tobytes()),
     "has no manifest.json": with_member(MANIFEST, None),
     "belongs to something else": with_member(MANIFEST, '{"name": "an extension"}'),
-    "newer format version 2": replacing(MANIFEST, b'"version": 1', b'"version": 2'),
+    "newer format version 3": replacing(MANIFEST, b'"version": 1', b'"version": 3'),
     "lacks a valid version": replacing(MANIFEST, b'"version": 1', b'"version": "1"'),
     "recursion": with_member(MANIFEST, "[" * 100_000),
     "would unpack to": lambda data: with_member(ARRAY, bytes(2**26))(data),

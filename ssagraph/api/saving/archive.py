@@ -19,7 +19,7 @@ from ssagraph.trace.objects.typing import NDArray
 
 from .nodes import Node
 
-FORMAT, VERSION = "ssagraph", 1
+FORMAT, VERSION = "ssagraph", 2
 MANIFEST = "manifest.json"
 MOST_MANIFEST_BYTES = 2**24
 # What is saved is not compressed. A file that someone has compressed may grow so much, or to so many bytes.
@@ -43,7 +43,9 @@ def program_member(number: int) -> str:
 
 def write_archive(file: IO[bytes], contents: Contents) -> None:
     """The same contents give the same bytes."""
-    manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents.manifest}, indent=1).encode()
+    # Only functions need version 2, so older releases can read the other files.
+    version = VERSION if any(text.startswith("function ") for text in contents.texts) else 1
+    manifest = json.dumps({"format": FORMAT, "version": version, **contents.manifest}, indent=1).encode()
     if len(manifest) > MOST_MANIFEST_BYTES:
         raise CompileError("the arguments and results have too many parts to be saved", "Use arrays.")
     with zipfile.ZipFile(file, "w") as archive:
@@ -107,7 +109,7 @@ def _manifest(archive: zipfile.ZipFile) -> Node:
             raise BadFile(
                 f"it has the newer format version {version}, and this release reads up to {VERSION}"
             )
-        case {"format": "ssagraph", "version": 1, "programs": [_, *_], "arrays": [*_]} as manifest:
+        case {"format": "ssagraph", "version": 1 | 2, "programs": [_, *_], "arrays": [*_]} as manifest:
             return dict(manifest)
         case {"format": "ssagraph"}:
             raise BadFile(f"it is damaged: {MANIFEST} lacks a valid version, programs or arrays")

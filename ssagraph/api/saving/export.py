@@ -9,10 +9,12 @@ from itertools import pairwise
 from typing import TypeVar
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Program, Region, Value
+from ssagraph.ir import INT, Function, Program, Region, Value, once_per_function
 from ssagraph.ir.references import name_of
+from ssagraph.ops.calls import calls_in
 from ssagraph.ops.checks import blame_operation, certain_error, raise_
 from ssagraph.ops.foreign import foreign_effect
+from ssagraph.ops.shapes import constant, static_size
 from ssagraph.ops.unwinding import INPUTS, OBJECTS, kind_of_cleanup
 from ssagraph.ops.warning import library_call, original, warn
 from ssagraph.trace.arrays import layout
@@ -29,6 +31,7 @@ from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.tracer import Invocation, trace_call
 from ssagraph.trace.values.forms import Absent, contents_of, items_of, rebuild
+from ssagraph.transforms.inlining import inline_calls
 from ssagraph.transforms.simplify import remove_dead_code
 from ssagraph.transforms.unwinding import remove_cleanups
 
@@ -36,6 +39,8 @@ from .nodes import Node, container_node
 from .outputs import PLAIN, Outputs
 
 T = TypeVar("T")
+
+_MOST_IN_TEXT = 1000
 
 
 @dataclasses.dataclass
@@ -62,6 +67,8 @@ def export(
     tracing = _Tracing(signature, arguments, box, fixes_layout)
     invocation: Invocation = Rule("save", tracing.run, takes_mixed=True), (callee,), {}
     traced, reads = trace_call(invocation, None, Variation())
+    # A file keeps the constants of its program as arrays, but those of a function as text.
+    traced.program.body = inline_calls(traced.program.body, lambda op: _has_large_constant(op.callee))
     _fix_messages(traced.program.body)
     _drop_cleanups(traced.program.body)
     _forget_call_sites(traced.program.body)
@@ -75,6 +82,13 @@ def export(
     del body.results[tracing.output_count :]
     first = len(body.params) - len(captured)
     return Exported(Program(name, body), tracing.entry, dict(enumerate(captured, first)))
+
+
+@once_per_function
+def _has_large_constant(function: Function) -> bool:
+    sizes = [static_size(op.result.type) for op in function.body.walk() if op.kind is constant]
+    callees = (operation.callee for operation in calls_in(function.body))
+    return sum(sizes) > _MOST_IN_TEXT or any(map(_has_large_constant, callees))
 
 
 def _drop_cleanups(body: Region) -> None:

@@ -9,15 +9,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeGuard
 
-from ssagraph.ir import BOOL, INT, IRError, ParseError, Program, Type, parse, type_of, values_in, verify
+from ssagraph.ir import (
+    BOOL,
+    INT,
+    Function,
+    IRError,
+    ParseError,
+    Program,
+    Region,
+    Type,
+    parse,
+    type_of,
+    values_in,
+    verify,
+)
 from ssagraph.ir.parser import MOST_AXES, MOST_NESTING
 from ssagraph.ir.values import NAMED_TYPES
 from ssagraph.ops import OPS
+from ssagraph.ops.markers import custom_vjp
 from ssagraph.trace.objects.typing import NDArray
 
 from .archive import BadFile, Contents, program_member
 from .nodes import PARAMETER_KINDS, Node, signature_of
 from .operations import Unstorable, require_storable
+
+_MOST_RULES = 8
 
 
 @dataclass(eq=False)
@@ -60,6 +76,7 @@ def read_program(text: str, name: str, *, located: bool = False) -> Program:
     """A verified program within the format. If `located`, its operations point at their lines in `name`."""
     try:
         program = parse(text, OPS, name if located else None)
+        _read_rules(program.body)
         require_storable(program)
         verify(program)
     except Unstorable as error:
@@ -68,6 +85,17 @@ def read_program(text: str, name: str, *, located: bool = False) -> Program:
         cause = str(error).partition("\n")[0]
         raise BadFile(cause if cause.startswith(f"{name}:") else f"{name}: {cause}") from None
     return program
+
+
+def _read_rules(body: Region, depth: int = 0) -> None:
+    """Make a function of each rule that is the text of a program, as in version 1. In place."""
+    for operation in body.walk():
+        if operation.kind is custom_vjp and isinstance(text := operation.attrs["rule"], str):
+            if depth == _MOST_RULES:
+                raise Unstorable(f"the rules of custom_vjp nest more than {_MOST_RULES} deep")
+            rule = parse(text, OPS)
+            _read_rules(rule.body, depth + 1)
+            operation.attrs = {**operation.attrs, "rule": Function(rule.name, rule.body)}
 
 
 def _check_signature(parameters: Any) -> None:

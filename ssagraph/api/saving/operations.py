@@ -11,12 +11,26 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.analysis.calls import expanded_size
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operation, Program, Region, Span, Type, Value, is_literal, type_of, verify
+from ssagraph.ir import (
+    INT,
+    Function,
+    Operation,
+    Program,
+    Region,
+    Span,
+    Type,
+    Value,
+    functions_in,
+    is_literal,
+    type_of,
+)
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ir.vocabulary import EXCEPTIONS, FUNCTIONS, NUMBER_TYPES, WARNINGS
+from ssagraph.ops.definition import applies
 from ssagraph.ops.fourier import OPPOSITE_NORM
-from ssagraph.ops.markers import custom_vjp
+from ssagraph.ops.markers import CustomVjpOperation, custom_vjp
 from ssagraph.transforms.regions import retyped
 
 _UNARY = """absolute arccos arccosh arcsin arcsinh arctan arctanh bitwise_count cbrt ceil conjugate cos cosh
@@ -72,6 +86,7 @@ _FAMILIES = {
     "complex_unless": "operand operand error=error",
     "reset": "operand operands",
     "custom_vjp": "operand groups operands rule=text",
+    "call": "operand* callee=callee",
     "if": "operand region region",
     "for while": "operand operands region",
     "fits": "int int of=word",
@@ -81,7 +96,8 @@ _FAMILIES = {
     "foreign library_call": "data declared function=function elements=types keywords=words?",
 }
 SIGNATURES = {name: signature.split() for names, signature in _FAMILIES.items() for name in names.split()}
-_MOST_RULES = 8
+# A few lines of calls can stand for any number of operations, and a pass may have to inline them.
+_MOST_OPERATIONS = 2**22
 # Of a derivative. A kernel takes that many steps.
 _HIGHEST_ORDER = 30
 
@@ -90,24 +106,23 @@ class Unstorable(CompileError):
     """A program has something that is not part of the format."""
 
 
-def require_storable(program: Program, depth: int = 0) -> None:
-    for region in program.body.tree():
-        if not all(map(_is_operand, region.results)):
-            raise Unstorable("a region gives something other than values and numbers")
-    for operation in program.body.walk():
-        if cause := _foreign_code(operation) or _misfit(operation):
-            raise Unstorable(cause, location=operation.location)
-        if operation.kind is custom_vjp and operation.attrs["rule"] is not None:
-            _require_rule(operation, depth + 1)
+def require_storable(program: Program) -> None:
+    for body in (*(function.body for function in functions_in(program.body)), program.body):
+        for region in body.tree():
+            if not all(map(_is_operand, region.results)):
+                raise Unstorable("a region gives something other than values and numbers")
+        for operation in body.walk():
+            if cause := _foreign_code(operation) or _misfit(operation):
+                raise Unstorable(cause, location=operation.location)
+            if applies(operation, custom_vjp) and operation.rule is not None:
+                _require_fit(operation, operation.rule)
+        if expanded_size(body) > _MOST_OPERATIONS:
+            raise Unstorable(f"with its calls inlined it has more than {_MOST_OPERATIONS:,} operations")
 
 
-def _require_rule(operation: Operation, depth: int) -> None:
-    """A rule is a program too, and must fit the place where a gradient will run it."""
-    if depth > _MOST_RULES:
-        raise Unstorable(f"the rules of custom_vjp nest more than {_MOST_RULES} deep")
-    rule, (x, (arguments, _), saved) = custom_vjp.program(operation.attrs["rule"]), operation.args
-    require_storable(rule, depth)
-    verify(rule)
+def _require_fit(operation: CustomVjpOperation, rule: Function) -> None:
+    """A rule must fit the place where a gradient will run it."""
+    x, (arguments, _), saved = operation.args
     params, given = rule.body.params, [*saved, x]
     sizes = dict(zip(params, given, strict=False))
     types = [retyped(type_of(part), sizes) for part in (*params, *rule.body.results)]
@@ -205,7 +220,9 @@ _KINDS: dict[str, Callable[[Any], bool]] = {
     "operand": _is_operand,
     "operands": _each(_is_operand),
     "groups": _each(_each(_is_operand)),
-    "text": lambda x: x is None or isinstance(x, str),
+    # Version 1 has the text of a rule, which is a function once it is read.
+    "text": lambda x: x is None or isinstance(x, Function),
+    "callee": lambda x: isinstance(x, Function),
     "int": _is_int,
     "ints": _each(_is_int),
     "shapes": _each(_each(_is_int)),

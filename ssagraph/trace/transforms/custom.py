@@ -11,9 +11,9 @@ import numpy as np
 
 from ssagraph.analysis.dataflow import reachable
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Program, Region, Span, Type, Value, type_of, values_in
+from ssagraph.ir import Function, Operand, Region, Span, Type, Value, type_of, values_in
 from ssagraph.ops import sizes
-from ssagraph.ops.markers import RuleText, custom_vjp, stop_gradient
+from ssagraph.ops.markers import custom_vjp, stop_gradient
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import read_tape, set_slice
@@ -229,8 +229,8 @@ def _refuse_changes(staged: Staged) -> Staged:
     return staged
 
 
-def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[RuleText, list[Value]]:
-    """The rule as a program, and the values that it takes before the cotangent."""
+def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[Function, list[Value]]:
+    """The rule as a function, and the values that it takes before the cotangent."""
     g = Value(type_, "g")
     trace = current_trace()
     was_in_rule, trace.in_rule = trace.in_rule, True
@@ -241,7 +241,7 @@ def _closed(pull_back: Callable[[Value], list[Operand]], type_: Type) -> tuple[R
     saved = captured_by(region)
     region.params = [*saved, g]
     region = simplify(region, widens_masks=not trace.checks_finite)
-    return RuleText.of(Program("rule", region)), saved
+    return Function("rule", region), saved
 
 
 def _captured(region: Region, positions: list[int]) -> tuple[Value, ...]:

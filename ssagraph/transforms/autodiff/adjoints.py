@@ -28,6 +28,7 @@ from ssagraph.ops.reductions import fit
 from ssagraph.ops.shapes import is_zero, reshape, zeros
 from ssagraph.ops.slicing import add_slice, as_span, set_slice
 
+from ..inlining import inline_calls
 from ..regions import run_region
 from .calls import Split
 from .overwrites import Overwrites
@@ -146,7 +147,8 @@ class Adjoints:
                 "a custom_vjp function has no derivative by what it captures, or by its nondiff_argnums",
                 "Pass the value as an argument that the rule gives a cotangent for, or use stop_gradient.",
             )
-        cotangents = run_region(custom_vjp.program(marker.rule).body, [*self.value(marker.saved), g])
+        # Forward mode has to see whether the rule is linear.
+        cotangents = run_region(inline_calls(marker.rule.body), [*self.value(marker.saved), g])
         for x, cotangent in zip(arguments, cotangents, strict=True):
             self.add(x, cotangent)
 
