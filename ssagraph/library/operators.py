@@ -17,6 +17,7 @@ from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.float_checks import obeying_modes
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
@@ -63,10 +64,14 @@ def operate(ufunc: np.ufunc, *args: Any) -> Any:
     return apply(ufunc, *args)
 
 
-def _method(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
+def _method(name: str, ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:
+    python = getattr(operator, f"__{name}__")
+
     def method(self: Handle, *others: object) -> object:
         args = (*others, self) if reflected else (self, *others)
-        return call(ufunc, *args) if _calls_ufunc(self, *others) else operate(ufunc, *args)
+        if _calls_ufunc(self, *others):
+            return call(ufunc, *args)
+        return obeying_modes(partial(operate, ufunc, *args), python, *args)
 
     return method
 
@@ -88,7 +93,9 @@ def _as_numpy_calls(ufunc: np.ufunc, rule: Callable[..., object], *args: object,
         is_left = "out" not in kwargs and not _calls_ufunc(*args)  # type: ignore[arg-type]
         return NotImplemented if is_left else call(ufunc, *args, **kwargs)
     boxed = next((x for x in args if isinstance(x, Boxed)), None)
-    return rule(*args, **kwargs) if boxed is None else boxed.apply_numpy(ufunc, args, kwargs)
+    if boxed is not None:
+        return boxed.apply_numpy(ufunc, args, kwargs)
+    return obeying_modes(partial(rule, *args, **kwargs), ufunc, *args, **kwargs)
 
 
 def _constant(convert: Callable[..., object], use: str) -> Callable[..., object]:
@@ -100,11 +107,11 @@ def _unhashable(array: Array) -> int:
 
 
 for _name, _ufunc in BINARY.items():
-    setattr(Handle, f"__{_name}__", _method(_ufunc))
-    setattr(Handle, f"__r{_name}__", _method(_ufunc, reflected=True))
+    setattr(Handle, f"__{_name}__", _method(_name, _ufunc))
+    setattr(Handle, f"__r{_name}__", _method(_name, _ufunc, reflected=True))
     setattr(Array, f"__i{_name}__", _in_place(_ufunc))
 for _name, _ufunc in OTHERS.items():
-    setattr(Handle, f"__{_name}__", _method(_ufunc))
+    setattr(Handle, f"__{_name}__", _method(_name, _ufunc))
 
 _HANDLE_METHODS: dict[str, Callable[..., object]] = {
     "__matmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other),

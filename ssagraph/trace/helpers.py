@@ -14,6 +14,7 @@ HELPERS: dict[str, object] = {
     "UNSET": Absent.UNSET,
     "attr": attributes.attr,
     "call": calls.call,
+    "catching_generator_of": handlers.catching_generator_of,
     "choose": branches.choose,
     "collect": comprehensions.collect,
     "concatenate": text.concatenate,

@@ -32,7 +32,8 @@ from .flow.traps import has_effects
 from .helpers import HELPERS
 from .language.calls import call
 from .state.cases import Case, Foresight
-from .state.context import Hints, Retry, Trace
+from .state.context import Hints, Retry, Trace, current_trace
+from .state.float_errors import callers_modes
 from .state.guards import Guards
 from .state.observations import log_effects
 from .state.progress import Progress
@@ -165,7 +166,8 @@ def _call(
     keywords = guards.read(start, operator.getitem, 2, "the set of keyword arguments")
     kwargs = {name: outside.fetch(keywords, operator.getitem, name) for name in invocation[2]}
     callee = outside.fetch(start, operator.getitem, 0)
-    return attempt(lambda: call(callee, *args, **kwargs))
+    with callers_modes(guards, are_obeyed=current_trace().observed is not None):
+        return attempt(lambda: call(callee, *args, **kwargs))
 
 
 def _separate_inputs(trace: Trace, inputs: Inputs) -> None:

@@ -92,6 +92,8 @@ class ControlFlow(Converter):
             final = self._define("final_body", node, node.finalbody)
             [run] = self.statements("run_finally(BODY, FINAL)", node, BODY=body.name, FINAL=final.name)
             run.value.keywords = keywords
+            if jumped := self.function.jumped.get(node):
+                keywords.append(gast.keyword("jumped", self.expression("lambda: FLAG", node, FLAG=jumped)))
             return [body, final, run]
         orelse = self._define("else_branch", node, node.orelse)
         definitions, clauses = [body, orelse], []

@@ -29,6 +29,7 @@ class Function:
         self.captured = captured_names(node.body, self.consumed)
         # These are filled in when jumps become flags.
         self.stops: dict[Node, str] = {}  # For each loop that can end early, the flag that ends it.
+        self.jumped: dict[Node, str] = {}  # For each `finally` that may jump, the flag that says if it has.
         self.returns: tuple[str, str] | None = None  # The variables `returned` and `result`.
 
     def new_local(self, stem: str) -> str:

@@ -25,9 +25,8 @@ def add_pushing_form(definition: Node, names: Names) -> Node | None:
     nodes = list(walk(definition.body))
     yields = {node for node in nodes if isinstance(node, gast.Yield | gast.YieldFrom)}
     statements = {node.value for node in nodes if isinstance(node, gast.Expr)}
-    # A handler around `emit` would see the consumer's exceptions.
     is_watched = suspends(node for node in nodes if isinstance(node, gast.Try | gast.With))
-    if not yields or not yields <= statements or is_watched:
+    if not yields or not yields <= statements:
         return None
     templates, emit = Templates(names), names.new("emit")
     given = list(dict.fromkeys(p.id for p in definition.args.posonlyargs + parameters(definition)))
@@ -42,7 +41,8 @@ def add_pushing_form(definition: Node, names: Names) -> Node | None:
     arguments = [
         templates.expression("NAME", definition, NAME=name) for name in (pull.name, push.name, *given)
     ]
-    start = templates.statements("return generator_of(ARGUMENTS)", definition, ARGUMENTS=arguments)
+    helper = "catching_generator_of" if is_watched else "generator_of"
+    start = templates.statements(f"return {helper}(ARGUMENTS)", definition, ARGUMENTS=arguments)
     definition.body = [pull, push, *start]
     return pull
 

@@ -113,6 +113,8 @@ class Jumps(Converter):
     visit_While = visit_For
 
     def visit_Try(self, node: Node) -> Node:
+        if jumps_from(node.finalbody):
+            return self._jump_from_finally(node)
         if not jumps_from(node.body):
             return super().visit_Try(node)
         skip = self.loops[-1].skip if self.loops else self.returned
@@ -122,6 +124,25 @@ class Jumps(Converter):
         for handler in node.handlers:
             # An exception cancels a jump that is under way.
             handler.body = self._set(self._flags(), False, handler) + handler.body
+        return node
+
+    def _jump_from_finally(self, node: Node) -> Node:
+        """A jump that is under way waits, and gives way to one out of the `finally`."""
+        flags = list(filter(None, dict.fromkeys(self._flags())))
+        pairs = [{"FLAG": flag, "SAVED": self.function.new_local("pending")} for flag in flags]
+        save = [
+            part for pair in pairs for part in self.statements("SAVED = FLAG\nFLAG = False", node, **pair)
+        ]
+        restore = [part for pair in pairs for part in self.statements("FLAG = SAVED", node, **pair)]
+        jumped = self.function.jumped[node] = self.function.new_local("jumped")
+        skip = self.loops[-1].skip if self.loops else self.returned
+        node.body = self.block(node.body)
+        node.finalbody = [
+            *save,
+            *self.block(node.finalbody),
+            *self.statements("JUMPED = FLAG", node, JUMPED=jumped, FLAG=skip),
+            *self.statements(GUARD, node, FLAG=skip, BLOCK=restore),
+        ]
         return node
 
     def visit_Continue(self, node: Node) -> list[Node]:
@@ -160,7 +181,9 @@ def jumps_from(block: list[Node]) -> set[type]:
             case gast.Match():
                 kinds |= jumps_from(statement.cases)
             case gast.Try():
-                kinds |= jumps_from(statement.body + statement.handlers + statement.orelse)
+                kinds |= jumps_from(
+                    statement.body + statement.handlers + statement.orelse + statement.finalbody
+                )
     return kinds
 
 
@@ -171,6 +194,8 @@ def _falls_through(block: list[Node]) -> bool:
             case gast.Break() | gast.Continue() | gast.Return() | gast.Raise():
                 return False
             case gast.If() if not (_falls_through(statement.body) or _falls_through(statement.orelse)):
+                return False
+            case gast.Try() if not _falls_through(statement.finalbody):
                 return False
             case gast.Try() if not _falls_through(statement.body + statement.orelse) and not any(
                 _falls_through(handler.body) for handler in statement.handlers

@@ -11,6 +11,7 @@ HELPERS = (
     "UNSET",
     "attr",
     "call",
+    "catching_generator_of",
     "choose",
     "collect",
     "combine",

@@ -7,7 +7,6 @@ To support a construct, take it out of here and add its converter to `rewrite.py
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.jumps import jumps_from
 from ssagraph.transpile.scopes import COMPREHENSIONS, Node, bound_names, suspends, walk
 from ssagraph.transpile.templates import Templates, constant
 
@@ -63,9 +62,7 @@ class Unsupported(Converter):
 def _against_statement(node: Node) -> tuple[str, str] | None:
     match node:
         case gast.Try() | gast.With() if suspends([node]):
-            return "a yield inside a try or a with statement", "Move the yield after the statement."
-        case gast.Try() if jumps_from(node.finalbody):
-            return "a break, continue or return inside finally", "Move it after the try statement."
+            return "taking items one by one from a yield inside a try or a with", "Make a list of them first."
         case gast.Delete() if any(_is_deleted_attribute(part) for part in walk([node])):
             return "deleting an attribute", "Set it to None."
     return None

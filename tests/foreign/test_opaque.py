@@ -115,8 +115,8 @@ def test_a_handler_never_misses_the_failure_of_a_special_function():
         except scipy.special.SpecialFunctionError:
             return x
 
-    with scipy.special.errstate(all="raise"), pytest.raises(sg.CompileError, match="inside a try"):
-        sg.to_static(guarded)(np.zeros(2))
+    with scipy.special.errstate(all="raise"):
+        assert sg.to_static(guarded)(np.zeros(2)).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(

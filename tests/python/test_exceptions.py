@@ -2,12 +2,13 @@
 
 import contextlib
 import math
+import warnings
 
 import numpy as np
 import pytest
 
 import ssagraph as sg
-from python.comparing import assert_same, observe
+from python.comparing import INPUTS, agree, assert_same, compiled, observe
 
 GOOD, BAD, LATE = (
     np.array([2.0, 0.5, 0.7, 3.0]),
@@ -205,3 +206,166 @@ def test_a_native_gradient():
     native, reference = (sg.grad(sg.to_static(in_a_loop, backend=b)) for b in ("native", "interpreter"))
     for x in (GOOD, GOOD, GOOD, LATE, LATE, LATE, GOOD):
         np.testing.assert_allclose(native(x), reference(x))
+
+
+class TooSmall(ValueError):
+    unit = "m"
+
+    def __init__(self, value, limit=0.0):
+        super().__init__(f"{value:.2f} is below {limit}")
+        self.value, self.limit = value, limit
+
+    @property
+    def gap(self):
+        return self.limit - self.value
+
+    def __str__(self):
+        return f"{super().__str__()} {self.unit}"
+
+
+def require_positive(x):
+    for v in x:
+        if v < 0:
+            raise TooSmall(v)
+
+
+def with_its_own_class(x):
+    try:
+        require_positive(x)
+    except TooSmall as error:
+        print(error, error.args)
+        return error.gap**2
+    return x.sum()
+
+
+@contextlib.contextmanager
+def counted(counts, swallowed):
+    counts["entered"] += 1
+    try:
+        yield counts["entered"]
+    except swallowed:
+        counts["failed"] += 1
+    finally:
+        counts["left"] += 1
+
+
+def under_a_contextmanager(x):
+    counts, y = {"entered": 0, "failed": 0, "left": 0}, 1.0
+    with counted(counts, ValueError) as n:
+        y = y * x[1]
+        for k in range(4):
+            y = y * n * (1 + math.sqrt(x[k]))
+    try:
+        with counted(counts, KeyError):
+            y = y + x[3]
+            y = y + math.sqrt(x[2])
+    except ValueError:
+        y = y * 2
+    return y * (1 + counts["failed"]) + counts["left"]
+
+
+def roots(x):
+    for v in x:
+        try:
+            yield math.sqrt(v)
+        except ValueError:
+            yield v * v
+
+
+def over_a_generator(x):
+    total = 0.0
+    for v in roots(x):
+        total = total * 0.5 + v
+    return total
+
+
+def jumps_out_of_finally(x):
+    total = 0.0
+    for k in range(4):
+        try:
+            total += math.sqrt(x[k])
+            if x[k] > 2.5:
+                return -total
+        finally:
+            if x[k] < 0.55:
+                continue  # noqa: B012
+        total *= 2
+    return total
+
+
+def strict(x):
+    try:
+        with np.errstate(invalid="raise"):
+            return np.sqrt(x).sum()
+    except FloatingPointError as error:
+        print(error)
+        return x @ x
+
+
+def strict_by_a_filter(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            return np.log(x).sum()
+        except RuntimeWarning as warning:
+            print(warning)
+            return x @ x
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        with_its_own_class,
+        under_a_contextmanager,
+        over_a_generator,
+        jumps_out_of_finally,
+        strict,
+        strict_by_a_filter,
+    ],
+)
+def test_more_of_python(f):
+    test_values_and_gradients(f)
+
+
+def test_what_the_caller_catches_has_its_attributes_and_its_cause():
+    def f(x):
+        try:
+            require_positive(x)
+        except TooSmall as error:
+            raise RuntimeError("bad input") from error
+
+    with pytest.raises(RuntimeError, match="bad input") as raised:
+        sg.to_static(f, backend="interpreter")(LATE)
+    assert (raised.value.__cause__.value, str(raised.value.__cause__)) == (-0.7, "-0.70 is below 0.0 m")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return 1 / (x + 3)",
+        "return np.exp(-300 * x).sum()",
+        "x *= 10.0 ** (154 * min(k, 2))\nreturn x",
+        "return np.exp(300 * x.min())",
+        "return 5 // (k - 3), np.arange(3) % k",
+        "return k * 2**62",
+        "return x[x > 0].mean()",
+        "return (x * 1e19 * (k - 1)).astype(int)",
+        "with np.errstate(all='ignore'): y = np.log(x)\nreturn np.log(x + 2)",
+        "old = np.seterr(all='ignore')\ny = np.log(x)\nnp.seterr(**old)\nreturn np.geterr(), np.sqrt(x + 2)",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_callers_modes(body):
+    for _ in range(2):
+        agree(body)
+    with np.errstate(all="raise"):
+        agree(body, raises=True)
+    agree(body)
+
+
+def test_seterr_lasts_beyond_the_call():
+    with np.errstate():
+        compiled("np.seterr(over='raise')\nreturn x[0]", "native")(*INPUTS[0])
+        assert np.geterr()["over"] == "raise"
+        with pytest.raises(FloatingPointError, match="overflow encountered in exp"):
+            compiled("return np.exp(x * 1000)", "native")(*INPUTS[0])

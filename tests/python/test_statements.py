@@ -80,10 +80,9 @@ def test_raises(body):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("with np.errstate(divide='raise'): return 1 / x", "errstate"),
-        ("with warnings.catch_warnings():\n warnings.simplefilter('error')", "action"),
+        ("warnings.simplefilter('error')", "for good"),
         ("def g():\n if x[0] > 0: yield 1\nreturn next(g())", "generator"),
-        ("try: return np.errstate(all='call')\nexcept Exception: return 0", "errstate"),
+        ("try: return np.errstate(call=print)\nexcept Exception: return 0", "errstate"),
     ],
 )
 def test_refused(body, cause):

@@ -85,10 +85,14 @@ def handle(body, orelse, clauses):
     orelse()
 
 
-def run_finally(body, final, **_):
+def run_finally(body, final, jumped=bool, **_):
     try:
         body()
-    finally:
+    except BaseException:
+        final()
+        if not jumped():
+            raise
+    else:
         final()
 
 
@@ -129,6 +133,7 @@ PLAIN = {
     "UNSET": UNSET,
     "attr": getattr,
     "call": call,
+    "catching_generator_of": lambda pull, push, *args: pull(*args),
     "choose": lambda test, a, b: a() if test else b(),
     "combine": lambda name, a, b: getattr(operator, name)(a, b),
     "fresh": lambda value: value,

@@ -1,4 +1,4 @@
-"""`with`, and the context managers of NumPy and the standard library."""
+"""`with`, and the context managers of `contextlib`."""
 
 from __future__ import annotations
 
@@ -6,18 +6,24 @@ import contextlib
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
-import numpy as np
-
 from ssagraph.errors import CompileError
+from ssagraph.ops.checks import ensure
+from ssagraph.trace.flow.branches import logical_not
 from ssagraph.trace.flow.handlers import Block, Clause, run_protected
+from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.flow.variables import Variables
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.mutation import fresh, prepare_change
+from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import condition
 
-_ERROR_KINDS = ("all", "divide", "over", "under", "invalid")
+_HELPER = contextlib.contextmanager(iter).__code__
 
 
 @dataclass
@@ -83,25 +89,41 @@ def suppress(*kinds: type[BaseException]) -> Manager:
     )
 
 
-@implements(np.errstate)
-def errstate(**modes: object) -> Manager:
-    """Programs give no floating-point warnings, so there is nothing to switch off."""
-    for kind, mode in modes.items():
-        if kind not in _ERROR_KINDS or mode not in (None, "ignore", "warn"):
-            raise CompileError(
-                f"np.errstate({kind}=...) with other than 'ignore' or 'warn' is not supported",
-                "Test the result with np.isfinite.",
-            )
-    return nullcontext()
-
-
-def _decorated_with_errstate(function: object) -> Rule | None:
-    if not inspect.isfunction(function) or not function.__code__.co_qualname.startswith("errstate.__call__"):
+def _made_from_generator(function: object) -> Rule | None:
+    """For a function under `contextmanager`. The block runs where the generator yields."""
+    if not inspect.isfunction(function) or function.__code__ is not _HELPER:
         return None
-    state = inspect.getclosurevars(function).nonlocals["self"]
-    errstate(**{kind: getattr(state, f"_{kind}") for kind in _ERROR_KINDS})
-    wrapped = inspect.unwrap(function, stop=lambda inner: inner is not function)
-    return Rule("np.errstate", lambda *args, **kwargs: call(wrapped, *args, **kwargs), takes_mixed=True)
+    wrapped = inspect.getclosurevars(function).nonlocals["func"]
+
+    def manager(*args: object, **kwargs: object) -> Manager:
+        generator = call(wrapped, *args, **kwargs)
+        if not isinstance(generator, Guarded) or generator.push is None:
+            cause = "a context manager that uses the value of its `yield` is not supported"
+            raise CompileError(cause, "Write `yield` as a statement.")
+        run = partial(_run_at_yield, generator)
+        return Manager(lambda body: body.protect(partial(run, body), lambda: None, (tuple, lambda _: None)))
+
+    return Rule("contextmanager", manager, takes_mixed=True)
 
 
-RESOLVERS.append(_decorated_with_errstate)
+def _run_at_yield(generator: Guarded, body: Body) -> None:
+    trace, push = current_trace(), generator.push_with_errors or generator.push
+    assert push is not None
+    trace.allow_change(generator, "a context manager")
+    trace.freeze(generator)
+    depth, state = len(trace.open), fresh({"has yielded": False})
+
+    def emit(entered: object) -> bool:
+        ensure(condition(logical_not(state["has yielded"])), RuntimeError, "generator didn't stop")
+        prepare_change(state)
+        state["has yielded"] = True
+        for name in body.variables.live:
+            trace.record(body.variables.places[name], name, since=trace.open[depth:])
+        body(entered)
+        return False
+
+    push(Function(lambda: emit))
+    ensure(condition(state["has yielded"]), RuntimeError, "generator didn't yield")
+
+
+RESOLVERS.append(_made_from_generator)

@@ -14,6 +14,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.values.text import Deferred, RunTimeText, text
@@ -79,4 +80,6 @@ def _converted(function: Callable[[object], str], x: object) -> object:
 
 
 def _has_own(x: object, name: str) -> bool:
+    if isinstance(x, BaseException):
+        return isinstance(getattr(type(x), name), FunctionType) and not is_library(getattr(type(x), name))
     return isinstance(x, Instance) and isinstance(inspect.getattr_static(x.kind, name, None), FunctionType)

@@ -51,17 +51,14 @@ def filterwarnings(
     action: str, message: str = "", category: type[Warning] = Warning, module: str = ""
 ) -> None:
     require_default("action", action, "ignore", "always", "default", "once", "module", "error")
-    if action == "error" and issubclass(RuntimeWarning, category):
-        raise CompileError(
-            'the action "error" is not supported for floating-point warnings, which programs do not give',
-            "Name a narrower category, such as LinAlgWarning, or test the result with np.isfinite.",
-        )
-    if not FILTERS.get():
-        raise CompileError(
-            "changing the warning filters for good is not supported", "Do it in `with catch_warnings():`."
-        )
-    current_trace().allow_change(FILTERS.get()[-1], "the warning filters")
-    FILTERS.get()[-1].append((action, message, category, module))
+    if FILTERS.get():
+        current_trace().allow_change(FILTERS.get()[-1], "the warning filters")
+        FILTERS.get()[-1].append((action, message, category, module))
+    elif action == "error" and issubclass(RuntimeWarning, category):
+        cause = "making floating-point warnings errors for good is not supported"
+        raise CompileError(cause, "Do it in `with warnings.catch_warnings():`, or use np.seterr.")
+    else:
+        Deferred(warnings.filterwarnings, action, message, category, module).emit()
 
 
 @implements(warnings.warn, takes_mixed=True)

@@ -180,6 +180,9 @@ class Path(Watcher):
             fork.leave()
             outcomes, changes = [outcome], [fork.constructs[1 - side].undo()]
             before = self.variables()
+            # A failure sets variables that may also be carried as places.
+            for place in before.keys() & fork.constructs[1 - side].journal.keys():
+                fork.constructs[side].journal.setdefault(place, place.get())
             with self._trace.inside(fork.constructs[side]):
                 set_places(fork.changes)
                 outcomes.insert(side, recover(fork.failure))

@@ -9,12 +9,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NoReturn, TypeAlias
 
+from ssagraph.errors import CompileError
+from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Absent
 
+from .branches import choose
 from .catching import Failure, Handlers, Path, path_here
 from .exits import Exits
 from .failures import RAISED, Unreachable, as_python_raises, is_ours
+from .iteration import Guarded, generator_of
 from .joining import State
 from .variables import Variables
 from .watching import Caught
@@ -36,13 +40,39 @@ def run_try(
     run_protected(body, otherwise, *clauses, variables=variables, returns=returns, is_expecting=True)
 
 
-def run_finally(body: Block, final: Block, assigned: Sequence[str] = (), live: Sequence[str] = ()) -> None:
+def run_finally(
+    body: Block, final: Block, assigned: Sequence[str] = (), live: Sequence[str] = (), jumped: Block = bool
+) -> None:
+    """`jumped` says whether `final` has ended in a jump, which drops the exception."""
+
     def clean_up(error: BaseException) -> None:
         final()
-        raise error
+        choose(jumped(), lambda: None, partial(_raise, error))
 
     variables = Variables([body, final], assigned, live)
     run_protected(body, final, (lambda: BaseException, clean_up), variables=variables)
+
+
+def catching_generator_of(
+    pull: Callable[..., Guarded], push: Callable[..., None], /, *args: object
+) -> Guarded:
+    """`generator_of`, for one that yields inside a `try`, which must not see its consumer's errors."""
+
+    def refuse(error: BaseException) -> None:
+        raise CompileError(
+            f"{type(error).__name__} is raised in a loop over a generator that yields inside a try or a with",
+            "Make a list of the generator first.",
+        )
+
+    def shielded(emit: Callable[[object], object], item: object) -> object:
+        stops: list[object] = []
+        run_protected(lambda: stops.append(emit(item)), lambda: None, (lambda: BaseException, refuse))
+        return stops[0]
+
+    generator = generator_of(pull, push, *args)
+    generator.push_with_errors = partial(push, *args)
+    generator.push = lambda emit: push(*args, Function(lambda: partial(shielded, emit)))
+    return generator
 
 
 def run_protected(

@@ -98,6 +98,8 @@ class Guarded(Iterator[object]):
         self._consumers: list[Guarded] = []
         # Until it is started, a generator can instead hand its items to a function, until that returns True.
         self.push: Callable[[Callable[[object], object]], None] | None = None
+        # The same, if a `try` around its `yield` is to see what that function raises.
+        self.push_with_errors: Callable[[Callable[[object], object]], None] | None = None
         current_trace().note_birth(self)
 
     @staticmethod

@@ -25,6 +25,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.subclasses import base_of, exact, inherited
 
 from .calls import call, python_type
+from .exceptions import exception_attribute, set_exception_attribute
 from .instances import (
     Super,
     call_descriptor,
@@ -45,6 +46,10 @@ def attr(thing: object, name: str) -> Any:
         return _numeric_attribute(thing, name)
     if isinstance(thing, Instance):
         return OBJECTS[thing.kind](thing, name) if thing.kind in OBJECTS else get_attribute(thing, name, call)
+    if isinstance(thing, BaseException):
+        return exception_attribute(thing, name, call)
+    if isinstance(thing, Super) and isinstance(thing.subject, BaseException):
+        return exception_attribute(thing.subject, name, call, thing.after)
     if isinstance(thing, Super):
         return get_inherited(thing, name, call)
     if isinstance(thing, ModuleType) and _may_change(thing) and name in vars(thing):
@@ -59,7 +64,7 @@ def attr(thing: object, name: str) -> Any:
         return OBJECTS[type(thing)](thing, name)
     if isinstance(thing, (Function, Indexed, Guarded)):
         raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
-    if is_library(thing) or isinstance(thing, (Boxed, BaseException)):
+    if is_library(thing) or isinstance(thing, Boxed):
         return getattr(thing, name)
     return _attribute_of_original(thing, name)
 
@@ -85,6 +90,8 @@ def set_attr(thing: object, name: str, value: object) -> None:
         call(attr(thing, "__setattr__"), name, value)
     elif isinstance(thing, Instance):
         set_attribute(thing, name, value, call)
+    elif isinstance(thing, BaseException):
+        set_exception_attribute(thing, name, value, call)
     elif isinstance(thing, ModuleType) and not is_library(thing):
         namespace = CURRENT_OUTSIDE.get().namespace(vars(thing))
         rebind(namespace, name)

@@ -26,6 +26,7 @@ from ssagraph.trace.values.forms import DICTS
 from ssagraph.transpile import is_converted
 
 from .dry_runs import call_after_dry_run
+from .exceptions import new_exception
 from .instances import (
     Attributes,
     Super,
@@ -71,11 +72,13 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return new_exception(function, args, kwargs, call)
     if isinstance(function, type) and _is_plain_record(function):
         return function(*args, **kwargs)
     if isinstance(function, type) and can_instantiate(function):
         return instantiate(function, args, kwargs, call)
-    if function is super and len(args) == 2 and isinstance(args[1], (Instance, type)):
+    if function is super and len(args) == 2 and isinstance(args[1], (Instance, type, BaseException)):
         return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
     if type(owner) in (list, tuple) and (method := getattr(type(owner), function.__name__)) in FUNCTIONS:
@@ -165,12 +168,6 @@ def _callback(arg: object) -> object:
 
 
 def _is_plain_record(kind: type) -> bool:
-    """Whether calling a class only stores its arguments: a named tuple, or a plain exception."""
-    if issubclass(kind, BaseException):
-        if not is_library(kind.__init__):
-            raise CompileError(
-                "an exception class with its own `__init__` is not supported", "Raise a plain one."
-            )
-        return True
+    """Whether calling a class only stores its arguments: a named tuple."""
     maker = getattr(kind.__new__, "__code__", None)
     return hasattr(kind, "_fields") and maker is not None and maker.co_filename == "<string>"

@@ -18,14 +18,13 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from types import MethodDescriptorType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Program, Scope, Value, is_literal
-from ssagraph.ir.references import name_of
+from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.foreign import leaves_of
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.support.interception import intercepted_warnings
@@ -38,6 +37,8 @@ from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.subclasses import numpy_number
 from ssagraph.trace.values.text import Deferred
+
+from .float_checks import call_on_data, obeying_modes
 
 Arguments: TypeAlias = tuple[object, ...]
 
@@ -77,8 +78,16 @@ class _Outcome(NamedTuple):
 
 def call_after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
-    if rule.original is None or not _can_try(rule.original):
+    function = rule.original or (lookup(rule.name) if rule.name.startswith(("numpy.", "scipy.")) else None)
+    if function is None or not _can_try(function):
         return rule(*args, **kwargs)
+    if rule.original is None:
+        return obeying_modes(lambda: rule(*args, **kwargs), function, *args, **kwargs)
+    return obeying_modes(lambda: _after_dry_run(rule, args, kwargs), function, *args, **kwargs)
+
+
+def _after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
+    assert rule.original is not None
     try:
         plain = _mapped(numpy_number, (args, kwargs))
         dry_run = _DryRun(rule, *plain)
@@ -144,7 +153,7 @@ class _DryRun:
         return _mapped(functools.partial(_miniature, filling), self._call)
 
     def _try_library(self, filling: _Filling) -> _Outcome:
-        return _outcome(functools.partial(_call, self._rule.original, *self._miniature(filling)))
+        return _outcome(functools.partial(call_on_data, self._rule.original, *self._miniature(filling)))
 
     def _try_rule(self) -> _Outcome:
         return _outcome(functools.partial(_run, self._rule, *self._miniature(self._filling)))
@@ -162,13 +171,6 @@ def _is_alike(ours: Exception, theirs: Exception | None) -> bool:
     if theirs is None:
         return False
     return isinstance(ours, next(kind for kind in type(theirs).__mro__ if "._" not in kind.__module__))
-
-
-def _call(function: Any, args: Arguments, kwargs: dict[str, object]) -> object:
-    if isinstance(function, MethodDescriptorType):
-        # The rule for a method of arrays serves scalars too.
-        function, args = getattr(args[0], function.__name__), args[1:]
-    return function(*args, **kwargs)
 
 
 def _mapped(convert: Callable[[object], object], x: object) -> Any:
@@ -233,4 +235,4 @@ def _run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> None:
 def _check_arguments(original: Callable[..., object], args: Arguments, kwargs: dict[str, object]) -> None:
     """Call the library at run time for the sake of its exception."""
     with intercepted_warnings("ignore"):
-        _call(original, args, kwargs)
+        call_on_data(original, args, kwargs)

@@ -72,11 +72,11 @@ class Guards:
     def start(self, call: tuple[object, ...]) -> int:
         return self._add(None, _same, None, call, "call", "the call")
 
-    def root(self, thing: object) -> int:
+    def root(self, thing: object, label: str = "") -> int:
         """A read of an object that is itself guarded already, or that belongs to the code."""
         path = "root", id(thing)
         if path not in self._known:
-            self._known[path] = self._add(None, _key, thing, thing, path, "")
+            self._known[path] = self._add(None, _key, thing, thing, path, label)
         return self._known[path]
 
     def read(self, parent: int, how: Getter, key: Hashable, label: str | None = None) -> int:
@@ -94,10 +94,10 @@ class Guards:
     def path(self, read: int) -> Hashable:
         return self._reads[read].path
 
-    def relax(self, read: int, describe: Describe, *others: int) -> None:
+    def relax(self, read: int, describe: Describe, *others: int, shortcut: Shortcut | None = None) -> None:
         """Rely only on what `describe` says of a read, and of the earlier reads `others`."""
         guard = self._reads[read]
-        guard.describe, guard.others = describe, others
+        guard.describe, guard.others, guard.shortcut = describe, others, shortcut
         guard.expected = guard.description(self.examples[read], self.examples)
 
     def require(self, read: int, describe: Describe, *others: int) -> None:
@@ -141,7 +141,7 @@ class Guards:
         examples, self.examples = self.examples, []
         self._known.clear()
         for read, example in zip(self._reads, examples, strict=True):
-            read.shortcut = shortcut(read.describe, example, read.expected)
+            read.shortcut = read.shortcut or shortcut(read.describe, example, read.expected)
         involved = [examples[read] for pair in self._apart for read in pair]
         self._are_contiguous = all(type(x) is np.ndarray and x.flags.forc for x in involved)
         return examples
