@@ -5,12 +5,14 @@ python -m benchmarks.compile_time [NAME ...]
 
 from __future__ import annotations
 
+import math
 import runpy
 import sys
 import tempfile
 import textwrap
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,6 +54,12 @@ ELEMENT_STEPS = {
 }
 OPERATIONS = (500, 5_000)
 DEPTHS = (4, 8)
+CALLS = (10, 100, 1_000)
+HELPER = """def step(x, y, c):
+    z = np.tanh(x * c + y) - 0.1 * np.sin(x) * np.cos(y)
+    z = z / np.sqrt(1.0 + (z * z).mean())
+    return x + 0.01 * (z - np.exp(-x * x) * y)
+"""
 
 
 def repeated(step: str, operations: int) -> str:
@@ -77,6 +85,23 @@ def wide_nest(depth: int) -> str:
     for level in range(depth):
         body = in_loop(body, f"i{level}", 6)
     return body
+
+
+def call_tree(calls: int) -> str:
+    """Each function calls the one before it twice, so the leaves are about so many."""
+    depth = round(math.log2(calls))
+    levels = [f"def t{k + 1}(x):\n    return t{k}(t{k}(x))" for k in range(depth)]
+    return "\n".join(["def t0(x):\n    return step(x, y, s)", *levels, f"x = t{depth}(x)"])
+
+
+def helper_calls(calls: int) -> dict[str, str]:
+    constants = [k + 0.5 for k in range(calls)]
+    uses = {
+        "calls": "\n".join(f"x = step(x, y, {c})" for c in constants),
+        "calls in a comprehension": f"x = sum([step(x, y, c) for c in {constants}])",
+        "call tree": call_tree(calls),
+    }
+    return {name: HELPER + use for name, use in uses.items()}
 
 
 def define(body: str, folder: str) -> Callable[..., Any]:
@@ -113,6 +138,9 @@ def main(names: list[str]) -> None:
     for name, step in STEPS.items():
         cases[name] = [repeated(step, operations) for operations in OPERATIONS]
         cases[f"{name} in a loop"] = [in_loop(body) for body in cases[name]]
+    for fewer, more in pairwise(CALLS):
+        for name, body in helper_calls(fewer).items():
+            cases[f"{name}, {fewer} and {more}"] = [body, helper_calls(more)[name]]
     print(f"Seconds, {PHASES}.\nSmall and large are {OPERATIONS} operations, or {DEPTHS} nested loops.\n")
     print("| program | pass | small | large | large / small |\n|---|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:

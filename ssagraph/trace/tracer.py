@@ -29,6 +29,7 @@ from .boundary.variation import Variation
 from .flow.failures import attempt
 from .flow.faults import compiling
 from .flow.traps import has_effects
+from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
 from .state.cases import Case, Foresight
@@ -125,7 +126,7 @@ def _until_settled(
         outside = Outside(trace, inputs, HELPERS)
         cleanups = Cleanups(trace, outside)
         trace.builder.emit_cleanups = cleanups.emit
-        tokens = CURRENT_OUTSIDE.set(outside), IS_NOT_ONE.set(inputs.is_not_one)
+        tokens = CURRENT_OUTSIDE.set(outside), IS_NOT_ONE.set(inputs.is_not_one), CURRENT_CALLS.set(Calls())
         try:
             with progress.stage(), contextlib.suppress(Retry), compiling(None):
                 with collector_paused(), trace.activated():
@@ -136,9 +137,13 @@ def _until_settled(
                     return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
+            if trace.has_outlined:
+                # In line, a call may give what is needed, such as a constant.
+                hints = Hints(may_fork=hints.may_fork, may_outline=False)
+                continue
             if trace.has_forked and hints.may_fork:
                 # What cannot be compiled may lie on a path that no run takes.
-                hints = Hints(may_fork=False)
+                hints = Hints(may_fork=False, may_outline=hints.may_outline)
                 continue
             if hints.unfold(error):
                 first_error = first_error or error
@@ -151,6 +156,7 @@ def _until_settled(
         finally:
             CURRENT_OUTSIDE.reset(tokens[0])
             IS_NOT_ONE.reset(tokens[1])
+            CURRENT_CALLS.reset(tokens[2])
 
 
 def _call(

@@ -1,6 +1,6 @@
 """From a function to its rewritten code object, and from that to a new function."""
 
-import functools
+import contextlib
 import inspect
 import weakref
 from collections.abc import Iterator, Mapping
@@ -22,8 +22,8 @@ ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Both are keyed by identity, because code objects from different files can compare equal.
 _conversions: dict[int, "Converted"] = {}
 _products: weakref.WeakValueDictionary[int, CodeType] = weakref.WeakValueDictionary()
-# Shared, so that two instances of a function are equal if they have the same cells.
-_helper_cell = functools.cache(CellType)
+# By the id of the helper. They are shared, so that a function's cells tell it from others with its code.
+_helper_cells: dict[int, CellType] = {}
 
 
 def convert(function: FunctionType) -> "Converted":
@@ -38,6 +38,17 @@ def convert(function: FunctionType) -> "Converted":
 def is_converted(function: FunctionType) -> bool:
     """Whether `function` already calls the helpers, as one defined by rewritten code does."""
     return id(function.__code__) in _products
+
+
+def holds_helper(cell: CellType) -> bool:
+    """Whether a cell of a rewritten function is none of the user's."""
+    with contextlib.suppress(ValueError):
+        return _helper_cells.get(id(cell.cell_contents)) is cell
+    return False
+
+
+def _helper_cell(helper: object) -> CellType:
+    return _helper_cells.setdefault(id(helper), CellType(helper))
 
 
 class Converted:

@@ -170,6 +170,16 @@ def double(y):
 double(x[k:])[0] += 1""",
     "integral of an integral": f"""{QUADRATURE}
 return refine(lambda s: refine(lambda t: np.sin(s * t * x[1]), 0.0, s), 0.0, 1.0)""",
+    "one array for two arguments": """
+def g(a, b, n):
+    a[0] += 1
+    c = a * 2
+    return g(c, c, n - 1) if n else b[0]
+return g(x, x + 1, k)""",
+    "returns a view": """
+def tail(y, n):
+    return tail(y[1:], n - 1) if n else y
+tail(x, k)[0] = 1""",
     "constants": """
 def fib(n):
     return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -255,22 +265,6 @@ def test_the_caller_sees_the_writes_before_an_error():
     agree("def clear(i):\n    x[i] = 0\n    if i < 9:\n        clear(i + 1)\nclear(k)", raises=True)
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        (
-            "def g(a, b, n):\n    a[0] += 1\n    c = a * 2\n    return g(c, c, n - 1) if n else b[0]\n"
-            "return g(x, x + 1, k)",
-            "may share memory",
-        ),
-        (
-            "def g(y, n):\n    return g(y[1:], n - 1) if n else y\ny = g(x, k)\ny[0] = 1\nreturn x",
-            "may or may not reach",
-        ),
-        ("def g(n):\n    return g(n - 1) + x if n else 0\nreturn g(k)", "one dtype and rank"),
-    ],
-    ids=["arguments", "result", "rank"],
-)
-def test_refusals(body, message):
-    with pytest.raises(sg.CompileError, match=message):
-        compiled(body)(*INPUTS[0])
+def test_results_of_two_ranks_are_refused():
+    with pytest.raises(sg.CompileError, match="one dtype and rank"):
+        compiled("def g(n):\n    return g(n - 1) + x if n else 0\nreturn g(k)")(*INPUTS[0])

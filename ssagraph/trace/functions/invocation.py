@@ -1,6 +1,8 @@
 """Decides how a call of one of the user's functions is traced.
 
-In line, unless that would cost too much. Recursion is unfolded while it is small, so that constants decide
+In line, unless that would cost too much. `reuse.py` sees to a helper that is called many times.
+
+Recursion is unfolded while it is small, so that constants decide
 what they can. Once it is not, the trace starts again with the outermost call as a `Recursion`. If that is
 refused, the outermost call is traced in line, since it is often the only one that differs; and if the calls
 inside it are refused too, they are unfolded after all.
@@ -9,17 +11,19 @@ inside it are refused too, they are unfolded after all.
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from types import FunctionType
-from weakref import WeakKeyDictionary
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.state.context import Retry, Trace, current_trace
+from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import Fixed, Mismatch, join
 
 from .activations import Activation
 from .recursion import Recursion
+from .reuse import Helpers
 
 # How many operations and calls recursion may unfold to: if constants decide it, and if data may.
 _SMALL, _SMALL_ON_DATA = 2000, 500
@@ -29,6 +33,8 @@ _DEEPEST_ON_DATA = 16
 _SPARE_FRAMES = 200
 # What a call on data takes from the budget for unrolling, if it is unfolded because it must be.
 _COST_ON_DATA = 20
+# Each site takes an attempt to find. A function that is too large at so many is taken to be so at the rest.
+_MOST_SITES = 4
 
 
 class _TooLarge(Retry):
@@ -36,59 +42,84 @@ class _TooLarge(Retry):
         self.outermost = outermost
 
 
-class _Calls:
+class Calls:
     """Those of one attempt at a trace."""
 
     def __init__(self) -> None:
         self.count = 0
         self.stack: list[Activation] = []
         self.recursions: list[Recursion] = []
+        self.helpers = Helpers()
 
 
-_CALLS: WeakKeyDictionary[Trace, _Calls] = WeakKeyDictionary()
+CURRENT_CALLS: ContextVar[Calls] = ContextVar("calls")
 
 
-def invoke(function: FunctionType, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-    """Call a rewritten function."""
-    trace = current_trace()
-    calls = _CALLS.get(trace) or _CALLS.setdefault(trace, _Calls())
-    calls.count += 1
-    base, depth = calls.stack[-1].depth if calls.stack else (0, 0)
-    stage = next(construct for construct in reversed(trace.open) if construct.is_call)
-    start = 10 * calls.count
-    activation = Activation(function, args, kwargs, trace.open[-1], stage, start, (base, depth + 1))
+def invoke(
+    function: FunctionType, args: tuple[object, ...], kwargs: dict[str, object], *, may_share: bool = True
+) -> object:
+    """Call a rewritten function. To leave room for recursion, this is the only frame that it adds."""
+    calls = CURRENT_CALLS.get()
+    activation = _activation(function, args, kwargs, calls)
     callers = [caller for caller in calls.stack if caller.is_repeated_by(activation)]
+    is_outermost = not callers
     for recursion in reversed(calls.recursions):
         if recursion.activation in callers:
             if (state := recursion.accept(activation)) is not None:
                 return recursion.call(activation, state)
             callers.remove(recursion.activation)
+    if is_outermost and may_share:
+        retrace = functools.partial(invoke, function, may_share=False)
+        if shared := calls.helpers.shared(activation, retrace):
+            return shared()
+    start = calls.helpers.size
     calls.stack.append(activation)
     try:
-        if _is_recursive_here(activation):
+        if _is_recursive_here(activation, is_outermost):
             return _as_recursion(activation, calls)
         if callers:
             _limit_unfolding(activation, callers)
         return function(*args, **kwargs)
     except _TooLarge as abandoned:
         if abandoned.outermost is activation:
-            trace.hints.recursive.setdefault(function.__code__, set()).add(trace.site())
+            _note_recursive(activation)
         raise
     finally:
         calls.stack.pop()
+        if is_outermost:
+            calls.helpers.note(activation, calls.helpers.size - start)
 
 
-def _is_recursive_here(activation: Activation) -> bool:
+def _activation(
+    function: FunctionType, args: tuple[object, ...], kwargs: dict[str, object], calls: Calls
+) -> Activation:
     trace = current_trace()
-    sites = trace.hints.recursive.get(activation.function.__code__)
-    if not sites or (site := trace.site()) not in sites:
+    calls.count += 1
+    base, depth = calls.stack[-1].depth if calls.stack else (0, 0)
+    stage = next(construct for construct in reversed(trace.open) if construct.is_call)
+    start = trace.builder.count + calls.count
+    return Activation(function, args, kwargs, trace.open[-1], stage, start, (base, depth + 1))
+
+
+def _is_recursive_here(activation: Activation, is_outermost: bool) -> bool:
+    trace = current_trace()
+    if not (sites := trace.hints.recursive.get(activation.function.__code__)):
         return False
-    if site in trace.hints.unrolled:
-        activation.unfolded_at = site
+    if (site := trace.site()) not in sites:
+        if not is_outermost or len(sites) < _MOST_SITES:
+            return False
+        _note_recursive(activation)
+    activation.unfolded_at = site if site in trace.hints.unrolled else None
     return activation.unfolded_at is None and activation.arguments is not None
 
 
-def _as_recursion(activation: Activation, calls: _Calls) -> object:
+def _note_recursive(activation: Activation) -> None:
+    # The set is replaced, since the hints may be a shallow copy.
+    trace, code = current_trace(), activation.function.__code__
+    trace.hints.recursive[code] = {*trace.hints.recursive.get(code, ()), trace.site()}
+
+
+def _as_recursion(activation: Activation, calls: Calls) -> object:
     trace = current_trace()
     recursion = Recursion(activation, site := trace.site(), list(calls.recursions))
     calls.recursions.append(recursion)

@@ -183,7 +183,8 @@ class Recursion:
         # The body has its cleanups of objects. Only those of inputs, which follow variables, are made anew.
         journal, trace.open[0].journal = trace.open[0].journal, {}
         try:
-            return machine.run(args)
+            with trace.builder.unwatched():
+                return machine.run(args)
         finally:
             trace.open[0].journal = journal
 

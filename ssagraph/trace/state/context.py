@@ -106,6 +106,8 @@ class Hints:
     sharing: set[Hashable] = field(default_factory=set)
     # Whether a rare path may get a branch of its own. If not, it is a trap.
     may_fork: bool = True
+    # Whether the calls of a helper may share a function, through which the trace cannot see.
+    may_outline: bool = True
 
     def unfold(self, reason: CompileError) -> bool:
         """Have the calls at those sites traced in line after all. Returns whether any was not yet."""
@@ -142,8 +144,8 @@ class Trace:
         self.observed: dict[Hashable, Any] | None = None
         # Whether the program may have to go on from a pause, and whether it may pause itself.
         self.is_resumable = self.is_provisional = False
-        # Whether it has made use of `Hints.may_fork`.
-        self.has_forked = False
+        # Whether it has made use of `Hints.may_fork`, and of `Hints.may_outline`.
+        self.has_forked = self.has_outlined = False
 
     @contextmanager
     def activated(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Operation, Value, building, current_builder, map_values
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.ops.warning import library_call, silenced
 from ssagraph.trace.arrays.cells import Immediate
@@ -114,7 +115,9 @@ def _ancestry(value: Value) -> tuple[set[Operation], set[Value]]:
         if operation is None:
             roots.add(value)
             continue
-        if operation.kind.has_effect and not operation.kind.only_warns:
+        if isinstance(operation, CallOperation) or (
+            operation.kind.has_effect and not operation.kind.only_warns
+        ):
             roots.add(value)
         elif operation.regions:
             # A loop is known by its counter. What decides a branch may turn constant once a loop is unrolled.

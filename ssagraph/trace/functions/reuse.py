@@ -1,0 +1,132 @@
+"""Decides which calls of a helper share a function of the IR.
+
+The first calls are traced in line, so a program with few calls is as if it had none. Once those have cost
+enough, a signature that comes a second time gets a summary. The constants that have differed among its calls
+become parameters: all of them if the body allows that, or else the floats, or else none.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_literal, type_of
+from ssagraph.ir.values import identity
+from ssagraph.trace.state.cases import Foresight, Traps
+from ssagraph.trace.state.context import Hints, Retry, current_trace
+
+from .activations import Activation
+from .signatures import Signature, Unsuitable
+from .summaries import Summary
+
+# How many calls are traced in line, how many operations those must have, and how many each must have.
+_FEW_CALLS, _FEW_OPERATIONS, _LEAST_SIZE = 8, 200, 6
+# After this many more calls that no summary has served, it is not worth looking for one.
+_MOST_MISSES = 64
+
+
+@dataclass
+class _Usage:
+    """The calls of one function that were traced in line, in one pass over one loop."""
+
+    calls: int = 0
+    operations: int = 0
+    misses: int = 0
+
+    @property
+    def is_heavy(self) -> bool:
+        is_large = self.operations >= max(_FEW_OPERATIONS, _LEAST_SIZE * self.calls)
+        return is_large and self.calls >= _FEW_CALLS and self.misses < _MOST_MISSES
+
+
+@dataclass
+class _Family:
+    """The calls with one signature, which may differ in their constants."""
+
+    # What the key names by id.
+    kept: object
+    # By position among the leaves: the constants of the first call, and which of them have differed since.
+    first: dict[int, object] | None = None
+    varied: set[int] = field(default_factory=set)
+    seen: set[Hashable] = field(default_factory=set)
+    # By the constants that it is for, with None for those that it takes. None if it could not be made.
+    summaries: dict[Hashable, Summary | None] = field(default_factory=dict)
+
+    def options(self, leaves: Sequence[object]) -> Sequence[tuple[Hashable, set[int]]]:
+        """For each way to serve a call that an earlier one could have shared: its key, and what it lifts."""
+        constants = {k: identity(leaf) for k, leaf in enumerate(leaves) if is_literal(leaf)}
+        self.first = self.first or constants
+        self.varied |= {k for k, constant in self.first.items() if constants[k] != constant}
+        floats = {k for k in self.varied if type_of(leaves[k]).dtype.kind in "fc"}
+        ways = {
+            tuple(None if k in lifted else constant for k, constant in constants.items()): lifted
+            for lifted in (self.varied, floats, set[int]())
+        }
+        known = [(key, lifted) for key, lifted in ways.items() if key in self.seen]
+        self.seen.update(ways)
+        return known
+
+
+class Helpers:
+    def __init__(self) -> None:
+        # How many operations the summaries have spared.
+        self._spared = 0
+        self._usages: defaultdict[Hashable, _Usage] = defaultdict(_Usage)
+        self._families: dict[Hashable, _Family] = {}
+        self._sizes: dict[Summary, int] = {}
+
+    @property
+    def size(self) -> int:
+        """How many operations the trace would have emitted with every call in line."""
+        return current_trace().builder.count + self._spared
+
+    def note(self, activation: Activation, size: int) -> None:
+        """Count a call that was traced in line."""
+        usage = self._usage(activation)
+        usage.calls, usage.operations = usage.calls + 1, usage.operations + size
+
+    def shared(
+        self, activation: Activation, trace_body: Callable[..., object]
+    ) -> Callable[[], object] | None:
+        """What emits the call and gives its result, if a summary serves for it."""
+        trace, usage = current_trace(), self._usage(activation)
+        if not usage.is_heavy or not trace.hints.may_outline or trace.builder.watcher is not None:
+            return None
+        with contextlib.suppress(Unsuitable):
+            signature = Signature(activation)
+            family = self._families.setdefault(signature.key, _Family(signature.met))
+            for key, lifted in family.options(signature.leaves):
+                if key not in family.summaries:
+                    name = activation.function.__code__.co_name.strip("<>")
+                    family.summaries[key] = self._tried(partial(Summary, name, signature, lifted, trace_body))
+                if (summary := family.summaries[key]) and summary.serves(signature.leaves):
+                    trace.has_outlined, usage.misses = True, 0
+                    self._spared += self._sizes[summary]
+                    return partial(summary.call, signature.leaves)
+        usage.misses += 1
+        return None
+
+    def _tried(self, make: Callable[[], Summary]) -> Summary | None:
+        """What goes wrong here need not go wrong in line, so it is neither put off nor remembered."""
+        trace, start = current_trace(), self.size
+        saved = trace.hints, trace.foresight, trace.traps
+        trace.hints = Hints(**{name: copy.copy(hint) for name, hint in vars(trace.hints).items()})
+        trace.foresight, trace.traps = Foresight(), Traps()
+        try:
+            summary = make()
+        except (Unsuitable, CompileError, Retry):
+            return None
+        finally:
+            trace.hints, trace.foresight, trace.traps = saved
+        self._sizes[summary] = self.size - start
+        return summary
+
+    def _usage(self, activation: Activation) -> _Usage:
+        """A loop is traced several times, and that is no reason to share."""
+        loop = next(x for x in reversed(current_trace().open) if x.site is not None or x.is_call)
+        return self._usages[id(activation.function.__code__), loop]
