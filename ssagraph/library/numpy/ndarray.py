@@ -1,4 +1,4 @@
-"""The members of `ndarray` as functions, as a subclass inherits them; and arrays from outside."""
+"""The members of `ndarray` as functions, as a subclass inherits them."""
 
 from __future__ import annotations
 
@@ -10,20 +10,16 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_supported
 from ssagraph.trace.arrays.handles import Array, base_array
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.instances import is_of_arrays
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import extends_array, member_of
-from ssagraph.trace.objects.typing import DTypeLike, NDArray, ShapeLike
-from ssagraph.trace.rules import EXPORTS, IMPORTS, METHODS, OBJECTS, RESOLVERS, Rule, implements
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.objects.storage import member_of
+from ssagraph.trace.objects.typing import DTypeLike, ShapeLike
+from ssagraph.trace.rules import METHODS, OBJECTS, RESOLVERS, Rule, implements
 from ssagraph.trace.values.operands import as_array
 
 from ..sources import call_source
@@ -31,7 +27,7 @@ from .operator_ufuncs import OPERATORS
 from .overrides import call_function, is_array_like, is_deferred_to, plain
 from .rearranging import ravel, reshape
 from .reinterpreting import reinterpreted
-from .subclasses import assign_attribute, export_instance, import_instance, is_subclass, plain_view, view_as
+from .subclasses import assign_attribute, is_subclass, view_as
 
 # These call the Python functions of the same names in `numpy._core._methods`, which call ufuncs.
 _THROUGH_UFUNCS = {name: f"_{name}" for name in ("sum", "prod", "any", "all", "mean", "var", "std", "clip")}
@@ -166,29 +162,4 @@ def _resolve(function: Any) -> Rule | None:
     return None
 
 
-def _import(read: int, name: str | None) -> object:
-    x, fetch = current_trace().guards.examples[read], CURRENT_OUTSIDE.get().fetch
-    if type(x) is np.memmap:
-        return fetch(read, plain_view, None, name)
-    if is_supported(x.dtype) and extends_array(type(x)):
-        return import_instance(read, name)
-    if type(x) is np.ndarray and is_supported(x.dtype.newbyteorder("=")):
-        copy = fetch(read, _in_native_order, None, name)
-        return Array(copy.cell, writable=None if x.flags.writeable else False)
-    what = f"dtype {x.dtype}" if type(x) is np.ndarray else f"type {type(x).__name__}"
-    raise CompileError(
-        f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
-        "Convert it first, with np.asarray or astype.",
-    )
-
-
-def _in_native_order(x: NDArray, _: None) -> NDArray:
-    return x.astype(x.dtype.newbyteorder("="))
-
-
-def _export(instance: Instance, exporter: Exporter) -> Maker:
-    return export_instance(instance, exporter)
-
-
 RESOLVERS.append(_resolve)
-IMPORTS[np.ndarray], EXPORTS[np.ndarray] = _import, _export

@@ -112,7 +112,7 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if function in (*CONVERSIONS, np.empty_like) and args:
         return _convert(function, args, kwargs)
     is_asked = any(_wraps(x) or call(hasattr, x, function.__name__) for x in others)
-    if is_asked and function not in _WRAPPING and not _PLAIN.fullmatch(name):
+    if is_asked and function not in _WRAPPING and not gives_plain_arrays(function):
         if source_of(function):
             return call_source(function, *args, **kwargs)
         raise CompileError(
@@ -139,6 +139,10 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
         return _wrapped(result, asked)
     parts = [_wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
     return getattr(result, "_make", tuple)(parts)
+
+
+def gives_plain_arrays(function: object) -> bool:
+    return bool(_PLAIN.fullmatch(name_of(function)))
 
 
 def _convert(function: Any, args: Arguments, kwargs: Keywords) -> object:

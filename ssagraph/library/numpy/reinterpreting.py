@@ -19,9 +19,12 @@ from ssagraph.trace.values.operands import as_dtype, operand, wrap_shape
 from ..traced_numpy import xp
 from .matrices import selection
 from .rearranging import reshape
+from .records import view_as_records
 
 
 def reinterpreted(x: Array, dtype: DType) -> object:
+    if dtype.names and (columns := view_as_records(x, dtype)) is not None:
+        return columns
     old, new = x.type.dtype.itemsize, as_dtype(dtype).itemsize
     shape = x.sizes
     if old != new:

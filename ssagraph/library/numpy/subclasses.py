@@ -41,8 +41,8 @@ def view_as(kind: type, array: Array, parent: object) -> Any:
     view = array.viewed(array.view)
     if kind is np.ndarray:
         return view
-    if kind in OBJECTS:
-        return call(kind, view) if kind is not np.recarray else view
+    if kind in OBJECTS and kind is not np.recarray:
+        return call(kind, view)
     if not extends_array(kind):
         raise CompileError(f"the class {kind.__name__} is not supported", "Use a plain array.")
     instance = fresh(Instance(kind, None, {ARRAY: view}))

@@ -13,7 +13,7 @@ import numpy as np
 from .library_code import is_library
 from .typing import NDArray
 
-BY_VALUE = (int, bool, str, bytes, range, slice, frozenset, set, type(None), type(...))
+BY_VALUE = (int, bool, str, bytes, np.str_, np.bytes_, range, slice, frozenset, set, type(None), type(...))
 _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
 # It marks an open argument of a partial, from Python 3.14 on.
 _PLACEHOLDER = getattr(functools, "Placeholder", object())

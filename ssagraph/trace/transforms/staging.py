@@ -172,6 +172,7 @@ class Differentiated(Staged):
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("with has_aux=True the function must return a pair: (value, aux)")
             value, aux = result if has_aux else (result, None)
+            value = value.unless_none(TypeError) if isinstance(value, Choice) else value
             vet(value)
             return value, aux
 

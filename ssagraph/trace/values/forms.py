@@ -23,6 +23,7 @@ from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar
 from ssagraph.trace.objects.places import MISSING
+from ssagraph.trace.objects.signatures import is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
@@ -221,7 +222,11 @@ def _is_label(form: Form) -> bool:
     if not isinstance(form, Fixed) or isinstance(form.thing, (Absent, Instance, Choice)):
         return False
     thing = form.thing
-    return thing is None or isinstance(thing, (str, Enum, Function, np.ufunc, BuiltinFunctionType))
+    return (
+        thing is None
+        or is_masked_constant(thing)
+        or isinstance(thing, (str, Enum, Function, np.ufunc, BuiltinFunctionType))
+    )
 
 
 def _as_choice(form: Form) -> ChoiceForm:

@@ -1,0 +1,186 @@
+"""Where arrays of other dtypes than numbers come from: functions that are given such a dtype, and outside."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import is_supported
+from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import ARRAY, defines, extends_array
+from ssagraph.trace.objects.typing import DType, DTypeLike, NDArray, ShapeLike
+from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS, OVERRIDES, implements
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.operands import as_shape, wrap_shape
+
+from ..sources import SUBSTITUTES
+from .objects import (
+    OBJECT,
+    Objects,
+    adopted,
+    export_objects,
+    from_nested,
+    import_objects,
+    is_objects,
+    objects,
+    real,
+)
+from .records import ROWS, Records, export_records, filled, from_rows, import_records, is_records
+from .subclasses import export_instance, import_instance, plain_view
+
+_FILLS = {np.zeros: 0, np.ones: 1, np.empty: None, np.ndarray: None}
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.astype, np.ndarray.astype, np.fromiter)
+_LIKE = {np.zeros_like: np.zeros, np.ones_like: np.ones, np.empty_like: np.empty, np.full_like: np.full}
+# Where each function takes its dtype.
+_POSITIONS: dict[object, int] = {
+    **dict.fromkeys((*_FILLS, *_CONVERSIONS, *_LIKE), 1),
+    np.full: 2,
+    np.full_like: 2,
+}
+
+
+def _create(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+    if function not in _POSITIONS or (args and (is_records(args[0]) or is_objects(args[0]))):
+        return NotImplemented
+    count = _POSITIONS[function]
+    spec = args[count] if args[count:] else kwargs.get("dtype")
+    given = [*args[:count], *(kwargs[name] for name in ("shape", "fill_value") if name in kwargs)]
+    if len(given) != count:
+        return NotImplemented
+    dtype = (
+        _dtype_for(given[-1]) if spec is None and function not in _FILLS else np.dtype(known(spec, "a dtype"))
+    )
+    if dtype is None or not (dtype.names or dtype.kind in "OSU"):
+        return NotImplemented
+    if args[count + 1 :] or set(kwargs) - {"dtype", "shape", "fill_value", "copy"}:
+        raise CompileError(f"these options are not supported for the dtype {dtype}", "Leave them out.")
+    if function in _LIKE:
+        return call(_LIKE[function], call(np.shape, given[0]), *given[1:], dtype)
+    if function in _CONVERSIONS:
+        source = call(list, given[0]) if function is np.fromiter else given[0]
+        return (
+            from_rows(source, dtype)
+            if dtype.names
+            else from_nested(source, spec and dtype if dtype != OBJECT else dtype)
+        )
+    return _filled(function, wrap_shape(as_shape(given[0])), dtype, *given[1:])
+
+
+def _filled(function: Any, shape: tuple[Any, ...], dtype: DType, *value: object) -> object:
+    if dtype.names:
+        result = filled(function if function in (np.ones, np.empty) else np.zeros, shape, dtype)
+        for one in value:
+            Records(result).fill(one)
+        return result
+    shape = known(shape, "the shape of an array of objects or strings")
+    if dtype != OBJECT:
+        return adopted(
+            (np.zeros if function is np.empty else function)(
+                shape, *real(value), dtype=dtype if dtype.itemsize else None
+            )
+        )
+    result = objects([_FILLS.get(function)] * math.prod(shape), shape)
+    for one in value:
+        Objects(result)[...] = one
+    return result
+
+
+def _dtype_for(nested: object) -> DType | None:
+    """What NumPy finds for nested sequences, unless they hold only numbers."""
+    leaves = [
+        x for x in _leaves(nested) if x is None or isinstance(x, (str, bytes, dict, Function, Instance))
+    ]
+    if any(map(_is_only_an_object, leaves)):
+        return OBJECT
+    if leaves and all(map(is_records, leaves)):
+        return Records(leaves[0]).dtype  # type: ignore[arg-type]
+    return np.dtype(str) if any(isinstance(x, (str, bytes)) or is_objects(x) for x in leaves) else None
+
+
+def _leaves(nested: object) -> Iterator[object]:
+    if type(nested) in (list, tuple):
+        for item in nested:  # type: ignore[attr-defined]
+            yield from _leaves(item)
+    else:
+        yield nested
+
+
+def _is_only_an_object(x: object) -> bool:
+    if not isinstance(x, Instance):
+        return not isinstance(x, (str, bytes))
+    if is_objects(x):
+        return Objects(x).dtype == OBJECT
+    names = ("__array__", "__array_interface__", "__buffer__", "__getitem__", "__array_function__")
+    return not issubclass(x.kind, (int, float, complex, str)) and not any(
+        defines(x.kind, name) for name in names
+    )
+
+
+@implements(np.recarray)
+def recarray(shape: ShapeLike, dtype: DTypeLike) -> object:
+    return filled(np.zeros, wrap_shape(as_shape(shape)), np.dtype(dtype), np.recarray)
+
+
+def _from_arrays(arrayList: Any, dtype: DTypeLike | None = None, *, names: Any = None) -> object:
+    columns = [call(np.asarray, x) for x in arrayList]
+    if dtype is None:
+        dtype = np.rec.format_parser([attr(x, "dtype") for x in columns], names, None).dtype  # type: ignore[arg-type]
+    record = np.dtype(dtype)
+    shape = attr(columns[0], "shape")
+    result = filled(np.zeros, shape[: len(shape) - len(record[0].shape)], record, np.recarray)
+    Records(result).fill(tuple(columns))
+    return result
+
+
+def _import(read: int, name: str | None) -> object:
+    x, fetch = current_trace().guards.examples[read], CURRENT_OUTSIDE.get().fetch
+    kind = type(x)
+    if kind is np.memmap:
+        return fetch(read, plain_view, None, name)
+    if is_supported(x.dtype) and extends_array(kind):
+        return import_instance(read, name)
+    if x.dtype.names and kind in (*ROWS, *ROWS.values()):
+        return import_records(read, name)
+    if kind is np.ndarray and x.dtype.kind in "OSU":
+        return import_objects(read, name)
+    if kind is np.ndarray and x.dtype.kind in "iufc" and is_supported(x.dtype.newbyteorder("=")):
+        # A write would reach only the copy, so it is refused.
+        return Array(
+            fetch(read, _in_native_order, None, name).cell, writable=None if x.flags.writeable else False
+        )
+    what = f"dtype {x.dtype}" if kind is np.ndarray else f"type {kind.__name__}"
+    raise CompileError(
+        f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
+        "Convert it first, with np.asarray or astype.",
+    )
+
+
+def _in_native_order(x: NDArray, _: None) -> NDArray:
+    return x.astype(x.dtype.newbyteorder("="))
+
+
+def _export(instance: Instance, exporter: Exporter) -> Maker:
+    if ARRAY in instance.attributes:
+        return export_instance(instance, exporter)
+    return (export_records if is_records(instance) else export_objects)(instance, exporter)
+
+
+def _attribute(instance: Instance, name: str) -> object:
+    return (Records if is_records(instance) else Objects)(instance).attribute(name)
+
+
+OVERRIDES.insert(0, _create)
+SUBSTITUTES[np.rec.fromarrays] = _from_arrays
+OBJECTS.update(dict.fromkeys((*ROWS, *ROWS.values()), _attribute))
+for _kind in (np.ndarray, np.void):
+    IMPORTS[_kind], EXPORTS[_kind] = _import, _export

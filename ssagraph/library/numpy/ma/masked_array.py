@@ -1,0 +1,327 @@
+"""The attributes and methods of a masked array, and its way in and out of a trace."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ops.checks import ensure
+from ssagraph.trace.arrays.cells import Cell
+from ssagraph.trace.arrays.handles import Array, Choice, base_array
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.flow.branches import choose, truth
+from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.iteration import indexed
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import as_array, condition
+
+from ...sources import call_source, source_of
+from ...traced_numpy import xp
+from ..models import Model
+from ..operator_ufuncs import OPERATORS
+from ..overrides import CONVERSIONS, call_function, gives_plain_arrays
+from .parts import Parts, compare, is_masked_array, masked_operation, parts_of, power, wrapped_ufunc
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_OF_DATA = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes")
+# These do the same to the data and to the mask.
+_REARRANGING = (
+    "reshape",
+    "ravel",
+    "flatten",
+    "transpose",
+    "squeeze",
+    "swapaxes",
+    "repeat",
+    "diagonal",
+    "copy",
+    "take",
+)
+# What stands for a masked element in each reduction.
+_NEUTRAL: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("sum", "cumsum", "any"), lambda dtype: 0),
+    **dict.fromkeys(("prod", "cumprod", "all"), lambda dtype: 1),
+    **dict.fromkeys(("min", "argmin"), np.ma.minimum_fill_value),
+    **dict.fromkeys(("max", "argmax"), np.ma.maximum_fill_value),
+}
+# The flags of arrays that share their masks with views, which they would not do in NumPy if they had none.
+_SHARED: WeakSet[Cell] = WeakSet()
+
+
+class MaskedArray(Model):
+    description = "a masked array"
+    way_out = "Work on `.filled()` and np.ma.getmaskarray."
+
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.parts = parts_of(instance)
+
+    def attribute(self, name: str) -> object:
+        return attr(self.parts.data, name) if name in _OF_DATA else super().attribute(name)
+
+    @property
+    def data(self) -> object:
+        return self.parts.data[...]
+
+    _data = data
+
+    @property
+    def mask(self) -> object:
+        if (has_mask := condition(self.parts.has_mask)) is False:
+            return np.False_
+        cause = "nothing is masked, so `.mask` would be a single False. Use np.ma.getmaskarray."
+        ensure(has_mask, CompileError, cause)
+        return self.parts.mask[...]
+
+    @property
+    def fill_value(self) -> object:
+        return self.parts.filler
+
+    @property
+    def T(self) -> object:
+        return self._rearranged(xp.transpose)
+
+    def __len__(self) -> object:
+        return call(len, self.parts.data)
+
+    def __iter__(self) -> object:
+        return iter(indexed(self.instance))
+
+    def __bool__(self) -> object:
+        return truth(self.parts.data)
+
+    def _rearranged(self, function: Callable[..., Any]) -> object:
+        data, mask, has_mask, fill_value = self.parts
+        moved = Parts(function(data), function(mask), has_mask, fill_value)
+        if not isinstance(moved.data, Array):
+            return moved.result()
+        if condition(has_mask) is False:
+            return moved._replace(mask=xp.array(moved.mask), has_mask=xp.array(False)).instance()
+        if moved.mask.cell is not mask.cell:
+            return moved._replace(has_mask=xp.array(has_mask)).instance()
+        _SHARED.add(has_mask.cell)
+        return moved.instance()
+
+    def __getitem__(self, key: object) -> object:
+        return self._rearranged(operator.itemgetter(key))
+
+    def __setitem__(self, key: object, value: Any) -> None:
+        if isinstance(value, Choice):
+            for_each_choice(partial(self.__setitem__, key), [value])
+            return
+        given = parts_of(value)
+        if value is not np.ma.masked:
+            self.parts.data[key] = given.data if is_masked_array(value) else value
+        if not is_masked_array(key) or is_masked_array(value) or value is np.ma.masked:
+            self._mask(key, given.mask, given.has_mask)
+
+    def _mask(self, key: object, mask: object, has_mask: object = True) -> None:
+        flag = self.parts.has_mask
+        if flag.cell in _SHARED or not flag.writable:
+            cause = "masking an array that has no mask yet, and is an input or has views, is not supported. Give it one."
+            ensure(condition(flag | xp.logical_not(has_mask)), CompileError, cause)
+        else:
+            flag[...] = flag | has_mask
+        if condition(flag) is not False:
+            self.parts.mask[key] = mask
+
+    def assign(self, name: str, value: Any) -> None:
+        if name != "mask":
+            super().assign(name, value)
+        is_nomask = value is np.ma.nomask
+        self._mask(
+            ...,
+            True
+            if value is np.ma.masked
+            else xp.reshape(value, xp.shape(self.parts.mask))
+            if xp.ndim(value)
+            else value,
+            not is_nomask,
+        )
+
+    def filled(self, fill_value: object = None) -> object:
+        data, mask = self.parts[:2]
+        return choose(xp.any(mask), lambda: xp.array(self.parts.filled(fill_value)), lambda: data)
+
+    def compressed(self) -> object:
+        return xp.ravel(self.parts.data)[~xp.ravel(self.parts.mask)]
+
+    def astype(self, dtype: Any) -> object:
+        data, mask, has_mask, fill = self.parts
+        return Parts(
+            xp.astype(data, dtype),
+            xp.array(mask),
+            xp.array(has_mask),
+            fill if fill is None else xp.astype(fill, dtype),
+        ).instance()
+
+    def count(self, axis: Any = None, keepdims: bool = False) -> object:
+        if axis is None and not keepdims and condition(self.parts.has_mask) is False:
+            return xp.size(self.parts.data)
+        return xp.sum(~self.parts.mask, axis, keepdims=keepdims)
+
+    def method(self, name: str) -> Callable[..., object]:
+        if name in _REARRANGING:
+            return lambda *args, **kwargs: self._rearranged(lambda x: call(attr(x, name), *args, **kwargs))
+        return partial(self._reduce, name) if name in _NEUTRAL else super().method(name)
+
+    def _reduce(self, name: str, axis: Any = None, *, out: None = None, **options: Any) -> object:
+        if out is not None:
+            self.refuse("`out`")
+        mask, dtype = self.parts.mask, self.parts.data.type.dtype
+        data = call(attr(self.parts.filled(_NEUTRAL[name](dtype)), name), axis, **options)
+        if name.startswith("arg"):
+            return data
+        if name.startswith("cum"):
+            return Parts(data, xp.array(xp.reshape(mask, xp.shape(data))), self.parts.has_mask).result()
+        result = Parts(data, self._all_masked(axis, options.get("keepdims", False)), self.parts.has_mask)
+        if name in ("min", "max") and isinstance(data, Array):
+            result = result._replace(data=result.filled())
+        return result.result()
+
+    def _all_masked(self, axis: Any, keepdims: bool) -> object:
+        return xp.all(self.parts.mask, axis, keepdims=keepdims) & self.parts.has_mask
+
+    def _require_double(self, name: str, dtype: object, out: object) -> None:
+        """In single precision, the dtype of NumPy's result depends on whether there is a mask."""
+        if dtype is not None or out is not None:
+            self.refuse(f"`.{name}` with `dtype` or `out`")
+        if self.parts.data.type.dtype.char in "efF":
+            cause = f"`.{name}` of this array has another dtype when nothing is masked. Cast it to float64."
+            ensure(condition(self.parts.has_mask), CompileError, cause)
+
+    def _per_element(self, total: Any, count: Any) -> Parts:
+        """`total / count`, which is masked where there is nothing to divide by, or an array has no number."""
+        data, has_mask = total / xp.where(count > 0, count, 1), self.parts.has_mask
+        mask = ((count <= 0) | (~xp.isfinite(data) if isinstance(data, Array) else False)) & has_mask
+        return Parts(xp.where(mask, total, xp.where(has_mask, data, total / count)), mask, has_mask)
+
+    def mean(self, axis: Any = None, dtype: None = None, out: None = None, keepdims: bool = False) -> object:
+        if condition(self.parts.has_mask) is False:
+            return parts_of(xp.mean(self.parts.data, axis, dtype, out, keepdims)).result()
+        self._require_double("mean", dtype, out)
+        total = xp.sum(self.parts.filled(0), axis, keepdims=keepdims) * 1.0
+        return self._per_element(total, self.count(axis, keepdims)).result()
+
+    def var(
+        self, axis: Any = None, dtype: None = None, out: None = None, ddof: Any = 0, keepdims: bool = False
+    ) -> object:
+        if condition(self.parts.has_mask) is False:
+            return parts_of(xp.var(self.parts.data, axis, dtype, out, ddof, keepdims)).result()
+        self._require_double("var", dtype, out)
+        deviations = xp.where(
+            self.parts.mask, 0, self.parts.data - parts_of(self.mean(axis, keepdims=True)).data
+        )
+        total = xp.sum(xp.real(deviations * xp.conjugate(deviations)), axis, keepdims=keepdims)
+        result = self._per_element(total, self.count(axis, keepdims) - ddof)
+        if not as_array(result.data).sizes:
+            return result._replace(mask=result.mask | (~xp.isfinite(result.data) & result.has_mask)).result()
+        return result._replace(fill_value=self.parts.fill_value).shrunk().result()
+
+    def std(self, *args: Any, **kwargs: Any) -> object:
+        return masked_operation(np.sqrt, self.var(*args, **kwargs))
+
+    def operate(self, stem: str, *others: object) -> object:
+        if any(isinstance(x, Instance) and not hasattr(x.kind, "__array__") for x in others):
+            return NotImplemented
+        is_plain, forward = stem in OPERATORS, stem if stem in OPERATORS else stem[1:]
+        args = (*others, self.instance) if not is_plain and stem[0] == "r" else (self.instance, *others)
+        if not is_plain and stem[0] == "i":
+            return self._in_place(forward, *others)
+        if forward in _ARITHMETIC:
+            return masked_operation(OPERATORS[forward], *args)
+        if forward in _COMPARISONS:
+            return compare(OPERATORS[forward], *args)
+        return power(*args) if forward == "pow" else super().operate(stem, *others)
+
+    def _in_place(self, stem: str, other: object) -> object:
+        if stem not in ("add", "sub", "mul", "truediv"):
+            self.refuse("this augmented assignment")
+        given, data = parts_of(other), self.parts.data
+        mask = (
+            given.mask | (abs(data) * np.finfo(float).tiny >= abs(given.data))
+            if stem == "truediv"
+            else given.mask
+        )
+        self._mask(..., self.parts.mask | mask, xp.any(mask))
+        neutral = given.data.type.dtype.type(stem in ("mul", "truediv"))
+        call(OPERATORS[stem], data, xp.where(self.parts.mask, neutral, given.data), out=data)
+        return self.instance
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: object, **kwargs: Any) -> object:
+        if method == "__call__" and set(kwargs) == {"out"} and isinstance(kwargs["out"][0], Array):
+            return call(ufunc, *map(base_array, args), **kwargs)
+        if method != "__call__" or kwargs or ufunc.signature or ufunc.nout > 1:
+            self.refuse(f"this use of np.{ufunc.__name__}")
+        return wrapped_ufunc(ufunc, *args)
+
+    def __array_function__(self, function: Any, kinds: object, args: Any, kwargs: dict[str, Any]) -> object:
+        if (
+            function in CONVERSIONS
+            and args[0] is self.instance
+            and kwargs.get("subok", function is np.asanyarray)
+        ):
+            if args[1:] or set(kwargs) - {"copy", "subok"}:
+                self.refuse(f"np.{function.__name__} with these options")
+            return self._rearranged(xp.array) if kwargs.get("copy", function is np.array) else self.instance
+        if function in CONVERSIONS or gives_plain_arrays(function):
+            return call_function(function, args, kwargs)
+        if not source_of(function):
+            self.refuse(f"np.{function.__name__}")
+        return call_source(function, *args, **kwargs)
+
+
+def _import(read: int, name: str | None) -> object:
+    guards, fetch = current_trace().guards, CURRENT_OUTSIDE.get().fetch
+    x = guards.examples[read]
+    is_plain = type(x) is np.ma.MaskedArray and fetch(read, getattr, "baseclass") is np.ndarray
+    if (
+        not is_plain
+        or fetch(read, getattr, "hardmask")
+        or not isinstance(data := fetch(read, getattr, "data", name), Array)
+    ):
+        raise CompileError("this kind of masked array is not supported", "Pass its data and its mask.")
+    has_mask = fetch(read, _has_mask, None, "mask")
+    mask = fetch(read, getattr, "mask") if has_mask else xp.zeros(xp.shape(data), bool)
+    return Parts(
+        data,
+        mask,
+        Array(xp.array(has_mask).cell, writable=False),
+        fetch(read, _fill_value, None, "fill_value"),
+    ).instance()
+
+
+def _has_mask(x: Any, _: None) -> bool:
+    return np.ma.getmask(x) is not np.ma.nomask
+
+
+def _fill_value(x: Any, _: None) -> object:
+    """None if it is the default, which NumPy stores only once it is asked for."""
+    return None if x._fill_value is None else x._fill_value[()]
+
+
+def _export(instance: Instance, exporter: Exporter) -> Maker:
+    data, mask, has_mask, fill_value = parts_of(instance)
+    make_parts = exporter.maker((data, mask, has_mask[()], fill_value))
+
+    def make(run: Any) -> object:
+        data, mask, has_mask, fill_value = make_parts(run)
+        return np.ma.MaskedArray(data, mask if has_mask else np.ma.nomask, fill_value=fill_value)
+
+    return make
+
+
+OBJECTS[np.ma.MaskedArray] = lambda instance, name: MaskedArray(instance).attribute(name)
+IMPORTS[np.ma.MaskedArray], EXPORTS[np.ma.MaskedArray] = _import, _export

@@ -1,0 +1,326 @@
+"""Arrays of objects or of strings, as a list of their items and a constant array of positions in it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ssagraph.ir import is_supported
+from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.flow.branches import truth
+from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.operators import getitem, setitem
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.typing import DType, NDArray
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+
+from ..traced_numpy import xp
+from .creation import adopt
+from .models import new_instance
+from .operator_ufuncs import OPERATORS
+from .rearranged import COPYING, JOINING, VIEWING, Rearranged
+
+OBJECT = np.dtype(object)
+_USE = "an array of objects or strings"
+_ON_ITEMS: dict[object, Callable[..., object]] = {
+    ufunc: getattr(operator, f"__{stem}__")
+    for stem, ufunc in OPERATORS.items()
+    if stem not in ("matmul", "divmod")
+}
+_ON_ITEMS |= {np.maximum: functools.partial(call, max), np.minimum: functools.partial(call, min)}
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.max: np.maximum, np.min: np.minimum}
+
+
+class Places:
+    """The key of the items. It has all that is fixed, so that only like arrays meet after a branch."""
+
+    def __init__(self, dtype: DType, positions: Any) -> None:
+        self.dtype, self.positions = dtype, positions
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Places)
+            and self.dtype == other.dtype
+            and np.array_equal(self.positions, other.positions)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.positions.shape)
+
+    def __repr__(self) -> str:
+        return "items"
+
+
+def is_objects(x: object) -> bool:
+    return isinstance(x, Instance) and isinstance(next(iter(x.attributes), None), Places)
+
+
+def objects(items: Iterable[object], shape: tuple[int, ...], dtype: DType = OBJECT) -> Instance:
+    held = list(items)
+    current_trace().note_birth(held)
+    return new_instance(np.ndarray, {Places(dtype, np.arange(len(held)).reshape(shape)): held})
+
+
+def from_nested(nested: object, dtype: DType | None = OBJECT) -> Any:
+    """`np.array(nested, dtype)`. Without a dtype, strings give an array of strings."""
+    if dtype is None or dtype != OBJECT:
+        return adopted(np.array(real(nested), dtype))
+    shape = np.array(_skeleton(nested), object).shape
+    return objects((_item_at(nested, at) for at in np.ndindex(shape)), shape)
+
+
+def _skeleton(x: object) -> object:
+    if isinstance(x, (list, tuple, range)):
+        return [_skeleton(item) for item in x]
+    return np.empty(known(attr(x, "shape"), _USE)) if isinstance(x, Array) or is_objects(x) else None
+
+
+def _item_at(x: Any, at: tuple[int, ...]) -> object:
+    if isinstance(x, Array) and at and len(at) == len(x.sizes):
+        return call(attr(x[at], "item"))
+    if is_objects(x) and len(at) == Objects(x).ndim:
+        return Objects(x).item_as_object(at)
+    return _item_at(x[at[0]], at[1:]) if at else x
+
+
+def real(x: Any) -> Any:
+    """What `x` is in plain Python, which must be known while tracing."""
+    if type(x) in (tuple, list):
+        return type(x)(map(real, x))
+    if not is_objects(x):
+        return known(x, _USE)
+    model = Objects(x)
+    result = np.empty(model.shape, model.dtype)
+    for at in np.ndindex(model.shape):
+        result[at] = known(model.items[model.positions[at]], _USE)
+    return result
+
+
+def adopted(x: Any) -> Any:
+    """The inverse of `real`."""
+    if type(x) in (tuple, list):
+        return type(x)(map(adopted, x))
+    if isinstance(x, np.ndarray) and x.dtype.kind in "OSU":
+        return objects(x.flat, x.shape, x.dtype)
+    return adopt(x)
+
+
+def elementwise(function: Callable[..., object], *args: object) -> Any:
+    """`function` of the items at each place. Without any axes, the result is just that of the one call."""
+    models = [Objects(x if is_objects(x) else from_nested(x)) for x in args]  # type: ignore[arg-type]
+    places = np.broadcast(*[model.positions for model in models])
+    results = []
+    for positions in places:
+        current_trace().spend()
+        results.append(function(*[model.items[k] for model, k in zip(models, positions, strict=True)]))
+    return objects(results, places.shape) if places.shape else results[0]
+
+
+class Objects(Rearranged):
+    description = "an array of objects or strings"
+    way_out = "Use a list, or convert it with .astype(float)."
+
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        ((self._places, self.items),) = instance.attributes.items()  # type: ignore[assignment]
+        self.positions = self._places.positions
+
+    _places: Places
+    items: list[Any]
+
+    @property
+    def dtype(self) -> DType:
+        return self._places.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.positions.shape)
+
+    @property
+    def flat(self) -> object:
+        return (
+            self._at(self.positions.ravel()) if self.positions.flags.c_contiguous else self.refuse("`.flat`")
+        )
+
+    def _at(self, positions: Any) -> Any:
+        """The item at a position; or an array of those at several, which is a view if `positions` is one."""
+        if not isinstance(positions, np.ndarray):
+            return self.items[positions]
+        if np.may_share_memory(positions, self.positions):
+            return new_instance(np.ndarray, {Places(self.dtype, positions): self.items})
+        return objects((self.items[k] for k in positions.flat), positions.shape, self.dtype)
+
+    def _run_time_position(self, key: object) -> object:
+        """A key that is one number known only at run time, if it serves for the list as well."""
+        is_plain = isinstance(key, Scalar) and np.array_equal(self.positions, range(len(self.items)))
+        return key if is_plain else None
+
+    def __getitem__(self, key: object) -> object:
+        if (position := self._run_time_position(key)) is not None:
+            return getitem(self.items, position)
+        return self._at(self.positions[_known_key(key)])
+
+    def __setitem__(self, key: object, value: object) -> None:
+        position = self._run_time_position(key)
+        positions = self.positions[_known_key(key)] if position is None else position
+        if self.dtype != OBJECT:
+            value = from_nested(value, self.dtype)
+            value = value if isinstance(positions, np.ndarray) else value[()]  # type: ignore[index]
+        if not isinstance(positions, np.ndarray):
+            setitem(self.items, positions if position is not None else int(positions), value)
+            return
+        source = Objects(value if is_objects(value) else _down_to(value, positions.ndim))  # type: ignore[arg-type]
+        values = [source.items[k] for k in np.broadcast_to(source.positions, positions.shape).flat]
+        for at, item in zip(positions.flat, values, strict=True):
+            setitem(self.items, int(at), item)
+
+    def __contains__(self, item: object) -> object:
+        return call(np.any, self.instance == item)
+
+    def __bool__(self) -> object:
+        return truth(self.item())
+
+    def item_as_object(self, at: tuple[int, ...]) -> object:
+        item = self.items[self.positions[at]]
+        return item if self.dtype == OBJECT else item.item()
+
+    def item(self) -> object:
+        self.positions.item()
+        return self.item_as_object((0,) * self.ndim)
+
+    def fill(self, value: object) -> None:
+        for at in np.ndindex(self.shape):
+            self[at] = value
+
+    def tolist(self) -> object:
+        if not self.shape:
+            return self.item()
+        return call(list, [Objects(self._at(self.positions[k, ...])).tolist() for k in range(self.shape[0])])
+
+    def converted(self, dtype: DType, *, copy: bool, keeps_class: bool) -> object:
+        if dtype == self.dtype:
+            return self._at(self.positions.copy()) if copy else self.instance
+        if dtype == OBJECT:
+            return from_nested(self.instance)
+        if self.dtype != OBJECT or not is_supported(dtype):
+            return adopted(real(self.instance).astype(dtype))
+        items = [self.items[k] for k in self.positions.flat]
+        numbers = xp.array([math.nan if x is None and dtype.kind == "f" else x for x in items], dtype)
+        if len(numbers.sizes) > 1:
+            raise ValueError("setting an array element with a sequence.")
+        return xp.reshape(numbers, self.shape)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *args: object, out: Any = None, **kwargs: Any
+    ) -> object:
+        if not any(is_objects(x) and Objects(x).dtype == OBJECT for x in args):  # type: ignore[arg-type]
+            result = adopted(getattr(ufunc, method)(*real(args), **kwargs))
+        elif method != "__call__" or kwargs or ufunc.signature:
+            self.refuse(f"this use of np.{ufunc.__name__}")
+        else:
+            on_items = _ON_ITEMS.get(ufunc, lambda x, *rest: call(attr(x, ufunc.__name__), *rest))
+            result = elementwise(on_items, *args)
+            if ufunc in _COMPARISONS:
+                result = call(np.asarray, elementwise(truth, result), bool)[()]
+        if out:
+            out[0][...] = result
+        return out[0] if out else result
+
+    def apply(self, function: Any, args: Any, kwargs: dict[str, Any]) -> object:
+        first, *rest = args
+        if function in JOINING and first is self.instance:
+            return call(function, list(first), *rest, **kwargs)
+        if first is self.instance and function in VIEWING | COPYING:
+            return self._at(function(self.positions, *real(rest), **{k: real(x) for k, x in kwargs.items()}))
+        if self.dtype != OBJECT:
+            return adopted(function(*real(args), **{key: real(x) for key, x in kwargs.items()}))
+        if function in JOINING:
+            parts = [Objects(from_nested(x)) for x in first]
+            starts = np.cumsum([0, *(len(part.items) for part in parts)])
+            positions = function(
+                [p.positions + k for p, k in zip(parts, starts, strict=False)], *rest, **kwargs
+            )
+            items = [item for part in parts for item in part.items]
+            return objects((items[k] for k in positions.flat), positions.shape)
+        if (
+            first is self.instance
+            and function in (*_REDUCTIONS, np.mean)
+            and set(kwargs) <= {"axis"}
+            and not rest[1:]
+        ):
+            return self._reduced(function, *rest, **kwargs)
+        if function is np.dot and not kwargs and all(call(np.ndim, x) == 1 for x in args):
+            return call(np.sum, call(np.multiply, *args))
+        if function in (np.any, np.all) and first is self.instance:
+            return call(function, call(np.asarray, elementwise(truth, first), bool), *rest, **kwargs)
+        self.refuse(f"np.{function.__name__}")
+
+    def _reduced(self, function: Any, axis: Any = None) -> object:
+        lines = (
+            self.positions.ravel()
+            if axis is None
+            else np.moveaxis(self.positions, known(axis, "an axis"), -1)
+        )
+        step = _ON_ITEMS[_REDUCTIONS.get(function, np.add)]
+        if not lines.shape[-1]:
+            self.refuse("a reduction with no items")
+        totals: list[Any] = [
+            functools.reduce(step, [self.items[k] for k in line])
+            for line in lines.reshape(-1, lines.shape[-1])
+        ]
+        if function is np.mean:
+            totals = [total / (np.intp if axis is None else int)(lines.shape[-1]) for total in totals]
+        return objects(totals, lines.shape[:-1]) if lines.ndim > 1 else totals[0]
+
+
+def _down_to(value: object, rank: int) -> Instance:
+    """`value` as an array of objects with at most `rank` axes. What lies deeper stays whole."""
+    shape = np.array(_skeleton(value), object).shape
+    shape = shape if isinstance(value, Array) else shape[:rank]
+    return objects((_item_at(value, at) for at in np.ndindex(shape)), shape)
+
+
+def _known_key(key: Any) -> Any:
+    if isinstance(key, slice):
+        return slice(*known((key.start, key.stop, key.step), _USE))
+    return tuple(map(_known_key, key)) if isinstance(key, tuple) else known(key, _USE)
+
+
+def import_objects(read: int, name: str | None) -> Instance:
+    trace, fetch = current_trace(), CURRENT_OUTSIDE.get().fetch
+    x = trace.guards.examples[read]
+    if x.dtype == OBJECT:
+        instance = objects((fetch(read, _item, k, name) for k in range(x.size)), x.shape)
+    else:
+        trace.guards.require(read, np.ndarray.tobytes)
+        instance = adopted(x)
+    trace.freeze(Objects(instance).items)
+    return instance
+
+
+def _item(x: NDArray, position: int) -> object:
+    return x.item(position)
+
+
+def export_objects(instance: Instance, exporter: Exporter) -> Maker:
+    model = Objects(instance)
+    shape, dtype = model.shape, model.dtype
+    makers = {at: exporter.maker(model.items[model.positions[at]]) for at in np.ndindex(shape)}
+
+    def make(run: Run) -> NDArray:
+        result = np.empty(shape, dtype)
+        for at, make_item in makers.items():
+            result[at] = make_item(run)
+        return result
+
+    return make
