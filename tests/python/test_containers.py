@@ -66,7 +66,7 @@ def test_columns_of_a_data_frame():
     assert f(X, df) == pytest.approx(loss(X, df))
     assert compiled(sg.grad(loss))(X, df) == pytest.approx(X * 3)
     with pytest.raises(sg.CompileError, match="to_numpy"):
-        compiled(lambda x, df: x - df["a"])(X, df)
+        compiled(lambda x, df: x - df)(X, df)
 
 
 def test_progress_bars():

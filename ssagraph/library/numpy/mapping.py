@@ -12,18 +12,20 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.iteration import range_
+from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.dry_runs import call_after_dry_run
 from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import FUNCTIONS, implements, require_default
-from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_axis, wrap_shape
+from ssagraph.trace.values.operands import as_array, as_axis, integer
 
 from .creation import array, full_like
 from .rearranging import expand_dims, moveaxis
 from .reductions import any_
+from .taking import place_of
 
 
 @implements(np.fromfunction)
@@ -44,16 +46,22 @@ def apply_along_axis(
     func1d: Callable[..., object], axis: IntLike, arr: ArrayLike, *args: object, **kwargs: object
 ) -> Numeric:
     x = moveaxis(arr, axis, -1)
-    axis, outer = as_axis(axis, len(x.sizes)), known(wrap_shape(x.sizes[:-1]), "np.apply_along_axis")
-    ensure(0 not in outer, ValueError, "Cannot apply_along_axis when any iteration dimensions are 0")
-    result = None
-    for position in np.ndindex(outer):
-        current_trace().spend()
-        part = as_array(call(func1d, x[position], *args, **kwargs))
-        if result is None:
-            result = Array.new(zeros(part.type.with_shape((*outer, *part.sizes))))
-        set_item(result, position, part)
-    assert result is not None
+    axis, outer = as_axis(axis, len(x.sizes)), x.sizes[:-1]
+    count = sizes.product(outer)
+    ensure(
+        sizes.is_at_most(1, count), ValueError, "Cannot apply_along_axis when any iteration dimensions are 0"
+    )
+
+    def part_at(position: IntLike) -> Array:
+        return as_array(call(func1d, x[(*place_of(integer(position), outer), ...)], *args, **kwargs))
+
+    def step(position: IntLike) -> None:
+        set_item(result, place_of(integer(position), outer), part_at(position))
+
+    first = part_at(0)
+    result = Array.new(zeros(first.type.with_shape((*outer, *first.sizes))))
+    set_item(result, (0,) * len(outer), first)
+    run_for(range_(1, wrap(count)), step)
     inner = range(len(result.sizes) - len(outer))
     return moveaxis(result, [len(outer) + k for k in inner], [axis + k for k in inner])
 

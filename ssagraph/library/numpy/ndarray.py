@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.sizes import is_equal, product
+from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, base_array
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import indexed
@@ -18,9 +21,9 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.instances import is_of_arrays
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import member_of
-from ssagraph.trace.objects.typing import DTypeLike, ShapeLike
+from ssagraph.trace.objects.typing import DTypeLike, IntLike, ShapeLike
 from ssagraph.trace.rules import METHODS, OBJECTS, RESOLVERS, Rule, implements
-from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape, wrap_shape
 
 from ..sources import call_source
 from .operator_ufuncs import OPERATORS
@@ -160,6 +163,21 @@ def _resolve(function: Any) -> Rule | None:
         access = _attribute if function.__name__ == "__get__" else assign_attribute
         return Rule(f"ndarray.{member.__name__}", partial(access, member.__name__))
     return None
+
+
+@implements(method="resize")
+def resize(a: Array, *shape: Any, refcheck: bool = True) -> None:
+    sizes = as_shape(shape[0] if len(shape) == 1 else shape)
+    cause = "`.resize` to another number of elements is not supported. Use np.resize or np.pad."
+    ensure(is_equal(product(sizes), product(a.sizes)), CompileError, cause)
+    if not layout.is_contiguous(a.sizes, a.layout):
+        raise CompileError("`.resize` needs an array in C order", "Use np.reshape.")
+    a.assign_shape(reshape(a, wrap_shape(sizes)))
+
+
+@implements(np.lib.array_utils.normalize_axis_index)
+def normalize_axis_index(axis: IntLike, ndim: int, msg_prefix: str | None = None) -> int:
+    return as_axis(axis, ndim)
 
 
 RESOLVERS.append(_resolve)

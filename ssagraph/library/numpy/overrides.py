@@ -111,8 +111,8 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     others, name = list(_array_likes([*args, *kwargs.values()])), name_of(function)
     if function in (*CONVERSIONS, np.empty_like) and args:
         return _convert(function, args, kwargs)
-    is_asked = any(_wraps(x) or call(hasattr, x, function.__name__) for x in others)
-    if is_asked and function not in _WRAPPING and not gives_plain_arrays(function):
+    may_ask = function not in _WRAPPING and not gives_plain_arrays(function)
+    if may_ask and any(_wraps(x) or call(hasattr, x, function.__name__) for x in others):
         if source_of(function):
             return call_source(function, *args, **kwargs)
         raise CompileError(

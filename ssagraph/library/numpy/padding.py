@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import Size, Span
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.limits import require_size
 from ssagraph.ops.shapes import iota, zeros
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
-from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.rules import Rule, implements, require_default
 from ssagraph.trace.state.known import holds_handles
 from ssagraph.trace.values.indexing import set_item
-from ssagraph.trace.values.operands import as_array, as_shape
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape
 
 from .joining import along
+from .mapping import apply_along_axis
 from .moments import mean
 from .rearranging import broadcast_to, expand_dims
 from .reductions import max_, min_
@@ -77,11 +78,16 @@ def pad(
     end_values: ArrayLike = 0,
     stat_length: ArrayLike | None = None,
     reflect_type: str = "even",
+    **options: object,
 ) -> Array:
-    if callable(mode) or isinstance(pad_width, dict):
-        raise CompileError(
-            "np.pad with a function or a dict is not supported", "Give a mode's name, and pairs."
-        )
+    if isinstance(pad_width, dict):
+        count = len(as_array(array).sizes)
+        by_axis = {as_axis(axis, count): _pairs(width, 1)[0] for axis, width in pad_width.items()}
+        pad_width = [by_axis.get(axis, [0, 0]) for axis in range(count)]
+    if callable(mode):
+        require_default("constant_values", (constant_values, end_values, stat_length) == (0, 0, None), True)
+        return _padded_by(mode, pad(array, pad_width), pad_width, options)
+    ensure(not options, ValueError, "unsupported keyword arguments for this mode")
     ensure(
         mode in ("constant", "empty", "linear_ramp", *_SOURCES, *_STATISTICS),
         ValueError,
@@ -91,7 +97,7 @@ def pad(
     x = as_array(array)
     rank = len(x.sizes)
     widths = [as_shape(pair) for pair in _pairs(pad_width, rank)]
-    options = _pairs({"constant": constant_values, "linear_ramp": end_values}.get(mode, stat_length), rank)
+    settings = _pairs({"constant": constant_values, "linear_ramp": end_values}.get(mode, stat_length), rank)
     for width in (width for pair in widths for width in pair):
         require_size((width,))
     ends = [sizes.plus(before, size) for (before, _), size in zip(widths, x.sizes, strict=True)]
@@ -106,10 +112,22 @@ def pad(
         inner = result.viewed(region.narrowed({axis: centre[axis]}))
         for side, border in enumerate([Span(0, before), Span(ends[axis], after)]):
             if border.size != 0 and mode != "empty":
-                option = options[axis][side]
+                option = settings[axis][side]
                 fill = option if mode == "constant" else _border(inner, axis, side, border.size, mode, option)
                 set_item(result.viewed(region.narrowed({axis: border})), ..., fill)
     return as_array(made_from(result, x))
+
+
+def _padded_by(function: Callable[..., object], x: Array, pad_width: ArrayLike, options: object) -> Array:
+    """Let a function of the user's fill the borders of each line of `x`, along each axis in turn."""
+
+    def fill(line: Array, widths: object, axis: int) -> int:
+        call(function, line, widths, axis, options)
+        return 0
+
+    for axis, pair in enumerate(_pairs(pad_width, len(x.sizes))):
+        apply_along_axis(Rule("np.pad", fill), axis, x, pair, axis)
+    return x
 
 
 def _border(inner: Array, axis: int, side: int, width: Size, mode: str, option: Any) -> Numeric:

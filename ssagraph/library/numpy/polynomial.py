@@ -103,10 +103,6 @@ def _map_domain(x: Any, old: ArrayLike, new: ArrayLike) -> object:
     return offset + scale * x
 
 
-def _on_constants(function: Function, *args: object) -> object:
-    return function(*known(args, "a degree or an axis"))
-
-
 _BY_SUFFIX: dict[str, Function] = {
     **dict.fromkeys(("add", "sub", "mul", "pow", "fromroots", "2poly"), _arithmetic),
     "div": _divide,
@@ -135,5 +131,4 @@ for _function in (
     utilities.trimcoef,
 ):
     implements(_function)(partial(_apply, _function))
-for _function in (utilities._as_int, np.lib.array_utils.normalize_axis_index):
-    implements(_function)(partial(_on_constants, _function))
+implements(utilities._as_int)(lambda x, desc: utilities._as_int(known(x, "a degree or an axis"), desc))

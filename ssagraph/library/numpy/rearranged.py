@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import DType
 
@@ -58,9 +59,7 @@ class Rearranged(Model):
         return self.shape[0]
 
     def __iter__(self) -> Any:
-        return call(
-            iter, call(map, partial(call, self.attribute("__getitem__")), call(range, self.__len__()))
-        )
+        return iter(indexed(self.instance))
 
     def reshape(self, *shape: object, order: str = "C") -> object:
         return call(np.reshape, self.instance, shape[0] if len(shape) == 1 else shape, order=order)

@@ -140,8 +140,11 @@ def insert(arr: ArrayLike, obj: ArrayLike | slice, values: ArrayLike, axis: IntL
 
 @implements(np.trim_zeros)
 def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: IntLike | None = None) -> Numeric:
-    if trim.lower() not in ("fb", "bf", "f", "b") or not isinstance(filt, Array):
-        raise CompileError("np.trim_zeros needs an array, and 'f', 'b' or 'fb'", "Pass those.")
+    if trim.lower() not in ("fb", "bf", "f", "b"):
+        raise CompileError("np.trim_zeros needs 'f', 'b' or 'fb'", "Pass one of those.")
+    if not isinstance(filt, Array):
+        kept: Numeric = np.trim_zeros(known(filt, "np.trim_zeros of a list"), trim)
+        return kept
     rank = len(filt.sizes)
     if (rank != 1 or axis is not None) and np.lib.NumpyVersion(np.__version__) < "2.2.0":
         raise CompileError("before NumPy 2.2, np.trim_zeros takes a vector and no axis", "Upgrade NumPy.")

@@ -19,7 +19,7 @@ from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, ShapeLike
-from ssagraph.trace.rules import OBJECTS, PROPERTIES, implements, require_default
+from ssagraph.trace.rules import OBJECTS, PROPERTIES, Rule, implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, wrap_shape
 
@@ -124,6 +124,20 @@ class Flags:
             return x.writable
         raise CompileError(f"the flag `{name}` of this array is not known", "Make a copy instead of asking.")
 
+    def __setitem__(self, name: str, value: bool) -> None:
+        require_default("flag", name.lower(), "w", "writeable")
+        setflags(self._array, value)
+
+
+@implements(method="setflags")
+def setflags(a: Array, write: bool | None = None) -> None:
+    if write is None or bool(write) == a.writable:
+        return
+    if write or a.cell.is_shared or not a.cell.is_local:
+        cause = "only the function, branch or loop that made an array can make it read-only, and none can undo that"
+        raise CompileError(cause, "Do it on a copy.")
+    a.writable = False
+
 
 def _is_in_c_order(x: Array) -> bool:
     if layout.is_contiguous(x.sizes, x.layout):
@@ -146,7 +160,7 @@ def _shares_memory(a: ArrayLike, b: ArrayLike, max_work: int | None = None) -> b
     return False
 
 
-OBJECTS[Flags] = Flags.__getitem__
+OBJECTS[Flags] = lambda flags, name: Rule(name, flags.__setitem__) if name == "__setattr__" else flags[name]
 implements(np.shares_memory, np.may_share_memory)(_shares_memory)
 implements(np.common_type)(lambda *arrays: np.common_type(*[example(as_array(x)) for x in arrays]))
 PROPERTIES.update(flags=Flags, strides=_strides, device=lambda a: "cpu")

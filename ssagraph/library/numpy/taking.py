@@ -16,7 +16,7 @@ from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.limits import checked_product
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.shapes import iota, zeros
-from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
 from ssagraph.trace.flow.iteration import Once, indexed
 from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric, Out, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
@@ -178,13 +178,18 @@ def set_flat(x: Array, key: Any, value: ArrayLike) -> None:
         set_item(vector, key, value)
 
 
-class Flat(Once):
+class Flat(Once, TracedSequence):
     """`x.flat`."""
 
     def __init__(self, x: ArrayLike) -> None:
         self._vector = flat_view(as_array(x))
         items = indexed(self._vector)
         super().__init__(np.flatiter, items.length, items.item)
+
+    def as_array(self) -> Array:
+        return Array.new(self._vector.read())
+
+    as_index = as_array
 
     def __getitem__(self, key: object) -> Numeric:
         return wrap(operand(self._vector[key]))
@@ -199,7 +204,7 @@ class Flat(Once):
 PROPERTIES["flat"] = Flat
 
 
-def _place_of(count: Operand, shape: Shape) -> tuple[Numeric, ...]:
+def place_of(count: Operand, shape: Shape) -> tuple[Numeric, ...]:
     """The index of the element that comes after `count` others."""
     place = []
     for size in reversed(shape):
@@ -211,14 +216,14 @@ def _place_of(count: Operand, shape: Shape) -> tuple[Numeric, ...]:
 @implements(np.ndindex)
 def ndindex(*shape: ShapeLike) -> Once:
     lengths = as_shape(shape[0] if len(shape) == 1 else shape)
-    return Once(np.ndindex, checked_product(lengths), lambda count: _place_of(count, lengths))
+    return Once(np.ndindex, checked_product(lengths), lambda count: place_of(count, lengths))
 
 
 @implements(np.ndenumerate)
 def ndenumerate(arr: ArrayLike) -> Once:
     x = as_array(arr)
     items = indexed(flat_view(x))
-    return Once(np.ndenumerate, items.length, lambda count: (_place_of(count, x.sizes), items.item(count)))
+    return Once(np.ndenumerate, items.length, lambda count: (place_of(count, x.sizes), items.item(count)))
 
 
 @implements(np.compress)

@@ -191,7 +191,8 @@ class Exporter:
 
     def _array(self, array: Array) -> Maker:
         base = self._base(array.cell, is_boxed=False)
-        if array.is_whole:
+        is_input = isinstance(base, Picked) and base.source == "inputs"
+        if array.is_whole and (is_input or array.writable is not False):
             return base
         view, part, writable = self._view(array.view), array.view.part, array.writable
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import defaultdict
 from typing import Any
@@ -12,6 +13,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.boundary.growing import before_append, before_index
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice, with_key
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.standins import Function, Instance
@@ -87,11 +89,14 @@ def identical(a: object, b: object) -> object:
     if isinstance(a, Function) or isinstance(b, Function):
         return bool(a == b) if isinstance(a, Function) else bool(b == a)
     if isinstance(a, Instance) and isinstance(b, Instance):
-        if a.read is not None and b.read is not None:
-            current_trace().guards.keep_apart(a.read, b.read)
+        first, second = (x.read or CURRENT_OUTSIDE.get().origins.get(id(x.attributes)) for x in (a, b))
+        if first is not None and second is not None:
+            current_trace().guards.require(first, operator.is_, second)
         is_unknown = not all(current_trace().is_alive(x.attributes) for x in (a, b))
+    elif isinstance(a, Instance) or isinstance(b, Instance):
+        return False
     elif isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
-        is_unknown = a.cell.is_shared and b.cell.is_shared
+        is_unknown = a.cell.is_shared and b.cell.is_shared and not _guard_as_distinct(a, b)
     else:
         is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
         is_stand_in = type(a) is type(b) and (
@@ -103,6 +108,20 @@ def identical(a: object, b: object) -> object:
             "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
         )
     return False
+
+
+def _guard_as_distinct(a: Array, b: Array) -> bool:
+    """Whether two arrays are sure to be different objects, once the inputs that they may be are guarded."""
+    if a.cell is b.cell:
+        return a.view != b.view
+    ours, theirs = ({x.cell, *x.cell.links} for x in (a, b))
+    if not ours.isdisjoint(theirs):
+        return False
+    outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
+    for first, second in itertools.product(map(outside.read_of, ours), map(outside.read_of, theirs)):
+        if first is not None and second is not None:
+            guards.require(first, operator.is_, second)
+    return True
 
 
 def delitem(x: Any, key: Any) -> None:

@@ -1,0 +1,113 @@
+"""Subclasses, polynomials, structured, object and masked arrays and Series, against plain NumPy."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ssagraph as sg
+from library import array_kinds as cases
+
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning", "ignore::RuntimeWarning")
+INPUTS = [np.array([0.5, -1.5, 2.0, 0.25]), np.array([-0.75, 3.0, -2.5, 1.0])]
+
+
+def compiled(function, backend="interpreter"):
+    return sg.to_static(function, backend=backend)
+
+
+def assert_same(actual, expected):
+    assert type(actual) is type(expected)
+    if isinstance(expected, (tuple, list)):
+        for pair in zip(actual, expected, strict=True):
+            assert_same(*pair)
+    elif isinstance(expected, pd.Series):
+        pd.testing.assert_series_equal(actual, expected)
+    elif isinstance(expected, np.ma.MaskedArray):
+        assert_same((actual.data, actual.mask), (expected.data, expected.mask))
+        assert actual is expected or actual.fill_value == expected.fill_value
+    elif isinstance(expected, (np.ndarray, np.void)) and expected.dtype.kind in "VOU":
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        names = expected.dtype.names
+        assert_same(*([x[name] for name in names] if names else list(x.flat) for x in (actual, expected)))
+    elif isinstance(expected, (np.ndarray, np.inexact, float, complex)):
+        np.testing.assert_allclose(np.asarray(actual), np.asarray(expected), 1e-9, 1e-12, strict=True)
+        assert getattr(actual, "info", None) == getattr(expected, "info", None)
+    elif hasattr(expected, "__dict__"):
+        assert_same(sorted(vars(actual).items()), sorted(vars(expected).items()))
+    else:
+        assert actual == expected
+
+
+@pytest.mark.parametrize("function", cases.PROGRAMS)
+def test_values(function):
+    static = compiled(function)
+    for x in INPUTS:
+        ours, theirs = x.copy(), x.copy()
+        assert_same((static(ours), ours), (function(theirs), theirs))
+
+
+@pytest.mark.parametrize("function", cases.LOSSES)
+def test_gradients(function):
+    static = compiled(sg.value_and_grad(function))
+    for x in INPUTS:
+        value, gradient = static(x)
+        slopes = [(function(x + h) - function(x - h)) / 2e-6 for h in 1e-6 * np.eye(4)]
+        np.testing.assert_allclose(value, function(x), rtol=1e-9)
+        np.testing.assert_allclose(gradient, slopes, rtol=2e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_structured_input_is_written_in_place(backend):
+    def drift(particles):
+        for particle in particles:
+            particle["x"] += particle["v"].sum() * particle["tag"]
+        return particles
+
+    static = compiled(drift, backend)
+    for count in (2, 3, 5):
+        ours = np.ones(count, [("tag", "i1"), ("x", "f8"), ("v", "f8", (2,))])
+        theirs = drift(ours.copy())
+        assert static(ours) is ours
+        assert_same(ours, theirs)
+
+
+def test_a_gradient_has_the_class_of_its_argument():
+    records = np.ones(2, cases.PARTICLE)
+    gradient = compiled(sg.grad(lambda p: np.sum(3 * p["x"] * p["m"])))(records)
+    assert gradient.dtype == records.dtype and gradient["x"].tolist() == [3, 3] and not gradient["v"].any()
+    square = np.matrix([[1.0, 2.0], [3.0, 4.0]])
+    assert_same(compiled(sg.grad(lambda a: (a * a)[0, 0]))(square), np.matrix([[2.0, 3.0], [2.0, 0.0]]))
+
+
+def test_what_is_read_of_an_input_is_guarded():
+    picked, is_same = compiled(lambda names, x: x[names == "a"].sum()), compiled(lambda a, b: a is b)
+    assert [picked(np.array(list(names)), INPUTS[0]) for names in ("abab", "baba")] == [2.5, -1.25]
+    assert [is_same(INPUTS[0], x) for x in (INPUTS[1], INPUTS[0])] == [False, True]
+    total = compiled(lambda m: m.sum())
+    masks = [np.ma.nomask, [0, 1], [1, 0], True]
+    assert_same(
+        [total(np.ma.array([1.0, 2.0], mask=mask)) for mask in masks], [*np.array([3.0, 1, 2]), np.ma.masked]
+    )
+
+
+def test_series_with_other_labels_are_refused():
+    add, first = compiled(lambda a, b: (a + b).sum()), pd.Series([1.0, 2.0])
+    assert add(first, pd.Series([3.0, 4.0])) == 10
+    with pytest.raises(sg.CompileError, match="labels"):
+        add(first, pd.Series([3.0, 4.0], index=[1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: np.ma.masked_less(x, 9).mean() + 1, "np.ma.masked"),
+        (lambda x: np.ma.masked_less(x, -9).mask, "getmaskarray"),
+        (lambda x: (p := np.zeros(2, cases.PARTICLE), p["x"]), "shares memory"),
+        (lambda x: cases.SWAPPED.fill(0), "read-only"),
+        (lambda x: cases.RAGGED.fill(0), "from outside"),
+        (lambda x: cases.P(x) // cases.P(x * [1, 1, 1, 0]), "highest coefficient"),
+    ],
+)
+def test_refusals(function, cause):
+    with pytest.raises(sg.CompileError, match=cause):
+        compiled(function)(INPUTS[0])
