@@ -39,10 +39,15 @@ Each is as native and as differentiable as the function of its name: {methods}.
 
 ## Functions without a rule
 
-A function of NumPy or SciPy that only computes new arrays is called at run time, and has no gradient. Its
-result types are learned by trying it on made-up arrays, with no output, warning or random draw that shows.
-One that uses files or global state, writes to an argument or returns a view is refused. Apart from those in
-the tables, these functions of NumPy have no rule: {unlisted}.
+A function of NumPy or SciPy that only computes new arrays is called at run time. Its result types are
+learned by trying it on made-up arrays, with no output, warning or random draw that shows.
+
+If a derivative is wanted, or it takes a function, writes an argument or returns a view, its Python source is
+compiled like your own. That serves for `scipy.integrate.simpson`, `scipy.spatial.distance.cosine` and
+`scipy.linalg.toeplitz`, for example, but not for one that ends in C. Optimisers and ODE solvers are left out.
+One that uses files or global state is refused.
+
+Apart from those in the tables, these functions of NumPy have no rule: {unlisted}.
 """
 # The ops that the code generator handles itself.
 

@@ -6,7 +6,7 @@ import pkgutil
 from ssagraph.trace.rules import WAITING
 
 # `import numpy` leaves these out, and many programs do without them. Their rules wait for their import.
-_OPTIONAL = "numpy.fft", "numpy.ma", "numpy.polynomial", "numpy.random", "pandas", "scipy"
+_OPTIONAL = "numba", "numpy.fft", "numpy.ma", "numpy.polynomial", "numpy.random", "pandas", "scipy"
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     _modelled = f"{_module.name.removeprefix(f'{__name__}.')}."

@@ -128,15 +128,13 @@ class Series(Table):
     def _labels(self) -> Labels:
         if self.instance.read is not None:
             return Labels(self.instance.read)
-        return next(key for key in self.instance.attributes if isinstance(key, Labels))  # type: ignore[unreachable]
+        labels: Any = list(self.instance.attributes)[1]
+        return Labels(*labels)
 
     @property
     def name(self) -> object:
-        return (
-            self.instance.attributes[self._labels]
-            if self.instance.read is None
-            else self._fetch(getattr, "name")
-        )  # type: ignore[index]
+        is_input = self.instance.read is not None
+        return self._fetch(getattr, "name") if is_input else list(self.instance.attributes.values())[1]
 
     @property
     def dtype(self) -> object:

@@ -401,7 +401,7 @@ def ragged_arrays(x):
 def placeholders(x):
     a = np.array([None] * 3)
     a[1] = x[0]
-    return (a, a[0] is None, a.astype(float), a == None, np.full((2, 2), None), a.tolist(), a[::-1])
+    return (a, a[0] is None, a.astype(float), np.equal(a, None), np.full((2, 2), None), a.tolist(), a[::-1])
 
 
 @loss

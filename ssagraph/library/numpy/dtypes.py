@@ -84,11 +84,8 @@ def _filled(function: Any, shape: tuple[Any, ...], dtype: DType, *value: object)
         return result
     shape = known(shape, "the shape of an array of objects or strings")
     if dtype != OBJECT:
-        return adopted(
-            (np.zeros if function is np.empty else function)(
-                shape, *real(value), dtype=dtype if dtype.itemsize else None
-            )
-        )
+        make: Any = np.zeros if function in (np.empty, np.ndarray) else function
+        return adopted(make(shape, *real(value), dtype=dtype if dtype.itemsize or not value else None))
     result = objects([_FILLS.get(function)] * math.prod(shape), shape)
     for one in value:
         Objects(result)[...] = one
@@ -103,7 +100,7 @@ def _dtype_for(nested: object) -> DType | None:
     if any(map(_is_only_an_object, leaves)):
         return OBJECT
     if leaves and all(map(is_records, leaves)):
-        return Records(leaves[0]).dtype  # type: ignore[arg-type]
+        return np.dtype(Records(leaves[0]).dtype)  # type: ignore[arg-type]
     return np.dtype(str) if any(isinstance(x, (str, bytes)) or is_objects(x) for x in leaves) else None
 
 
@@ -134,8 +131,8 @@ def recarray(shape: ShapeLike, dtype: DTypeLike) -> object:
 def _from_arrays(arrayList: Any, dtype: DTypeLike | None = None, *, names: Any = None) -> object:
     columns = [call(np.asarray, x) for x in arrayList]
     if dtype is None:
-        dtype = np.rec.format_parser([attr(x, "dtype") for x in columns], names, None).dtype  # type: ignore[arg-type]
-    record = np.dtype(dtype)
+        dtype = np.rec.format_parser([attr(x, "dtype") for x in columns], names, None).dtype
+    record: Any = np.dtype(dtype)
     shape = attr(columns[0], "shape")
     result = filled(np.zeros, shape[: len(shape) - len(record[0].shape)], record, np.recarray)
     Records(result).fill(tuple(columns))

@@ -172,10 +172,10 @@ class Objects(Rearranged):
 
     def __setitem__(self, key: object, value: object) -> None:
         position = self._run_time_position(key)
-        positions = self.positions[_known_key(key)] if position is None else position
+        positions: Any = self.positions[_known_key(key)] if position is None else position
         if self.dtype != OBJECT:
             value = from_nested(value, self.dtype)
-            value = value if isinstance(positions, np.ndarray) else value[()]  # type: ignore[index]
+            value = value if isinstance(positions, np.ndarray) else value[()]
         if not isinstance(positions, np.ndarray):
             setitem(self.items, positions if position is not None else int(positions), value)
             return
@@ -239,7 +239,7 @@ class Objects(Rearranged):
     def apply(self, function: Any, args: Any, kwargs: dict[str, Any]) -> object:
         first, *rest = args
         if function in JOINING and first is self.instance:
-            return call(function, list(first), *rest, **kwargs)
+            return call(function, call(list, first), *rest, **kwargs)
         if first is self.instance and function in VIEWING | COPYING:
             return self._at(function(self.positions, *real(rest), **{k: real(x) for k, x in kwargs.items()}))
         if self.dtype != OBJECT:

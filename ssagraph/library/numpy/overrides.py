@@ -85,11 +85,8 @@ def dispatch(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if isinstance(getattr(function, "__self__", None), np.ufunc):
         return _call_ufunc(function.__self__, function.__name__, args, kwargs)
     name = name_of(function)
-    if (
-        not name.startswith(("numpy.", "scipy."))
-        or _LEAVING.fullmatch(name)
-        or function is np.ndarray.__new__
-    ):
+    # A private function is traced from its source, like the public one that calls it.
+    if not name.startswith(("numpy.", "scipy.")) or "._" in name or _LEAVING.fullmatch(name):
         return NotImplemented
     takers = _takers(others, "__array_function__")
     if not hasattr(function, "_implementation"):
@@ -122,23 +119,19 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if function not in _WRAPPING:
         return result
     if function.__module__ == "numpy.linalg":
-        asked = args[function in (np.linalg.solve, np.linalg.lstsq)]
-        if function is np.linalg.svd and isinstance(result, Array):
-            return result
-    else:
-        candidates = args[0] if function is np.concatenate else args[:2]
-        asked = max(candidates, key=lambda x: _priority(x) if is_subclass(x) else 0)
-        if not is_subclass(asked) or (function is np.concatenate and _priority(asked) <= 0):
-            return result
-        return (
-            view_as(asked.kind, result, None if function is np.concatenate else asked)
-            if isinstance(result, Array)
-            else result
-        )
-    if not isinstance(result, tuple):
-        return _wrapped(result, asked)
-    parts = [_wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
-    return getattr(result, "_make", tuple)(parts)
+        return _as_linalg_wraps(function, result, args[function in (np.linalg.solve, np.linalg.lstsq)])
+    is_joined = function is np.concatenate
+    asked = max(args[0] if is_joined else args[:2], key=lambda x: _priority(x) if is_subclass(x) else 0)
+    if not isinstance(result, Array) or not is_subclass(asked) or (is_joined and _priority(asked) <= 0):
+        return result
+    return view_as(asked.kind, result, None if is_joined else asked)
+
+
+def _as_linalg_wraps(function: Any, result: object, asked: object) -> object:
+    if isinstance(result, tuple):
+        parts = [_wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
+        return getattr(result, "_make", tuple)(parts)
+    return _wrapped(result, asked) if function is not np.linalg.svd else result
 
 
 def gives_plain_arrays(function: object) -> bool:

@@ -37,12 +37,12 @@ ROWS: dict[type, type] = {np.ndarray: np.void, np.recarray: np.record}
 class Field(NamedTuple):
     """The key of a column. It has the dtype of the whole, so that only like arrays meet after a branch."""
 
-    record: DType
+    record: Any
     name: str
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.record[self.name].shape
+        return tuple(self.record[self.name].shape)
 
     def __repr__(self) -> str:
         return repr(self.name)
@@ -60,7 +60,7 @@ def records(dtype: DType, column: Callable[[Field], object], kind: type = np.nda
 
 
 def filled(
-    make: Callable[..., object], shape: tuple[Any, ...], dtype: DType, kind: type = np.ndarray
+    make: Callable[..., object], shape: tuple[Any, ...], dtype: Any, kind: type = np.ndarray
 ) -> Instance:
     """`make(shape, dtype)`, for a function such as `np.zeros`."""
 
@@ -115,7 +115,7 @@ class Records(Rearranged):
         return self.dtype.names or ()
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> Any:
         return next(iter(self.columns)).record
 
     @property
@@ -158,7 +158,7 @@ class Records(Rearranged):
 
     def _name_in(self, key: Any) -> str | None:
         if self.is_row and not isinstance(key, (str, list, tuple)) and key is not ...:
-            return self.names[known(key, "the position of a field")]
+            return str(self.names[known(key, "the position of a field")])
         return key if isinstance(key, str) else None
 
     def __getitem__(self, key: Any) -> Any:
@@ -188,9 +188,8 @@ class Records(Rearranged):
             parts = [_snapshot(_column_of(value, k, len(self.columns))) for k in range(len(self.columns))]
             for (field, column), part in zip(self.columns.items(), parts, strict=True):
                 is_spread = isinstance(value, Array) and field.shape
-                column[self._key_for(field, key)] = (
-                    part[(..., *[None] * len(field.shape))] if is_spread else part
-                )  # type: ignore[index]
+                spread = (..., *[None] * len(field.shape))
+                column[self._key_for(field, key)] = part[spread] if is_spread else part
 
     def tolist(self) -> object:
         if self.shape:
@@ -320,11 +319,11 @@ def _are_names(key: object) -> bool:
     return type(key) is list and bool(key) and all(isinstance(name, str) for name in key)
 
 
-def _snapshot(x: object) -> object:
+def _snapshot(x: object) -> Any:
     return xp.copy(x) if isinstance(x, Array) else x
 
 
-def _uniform(dtype: DType) -> DType | None:
+def _uniform(dtype: Any) -> DType | None:
     """The one dtype of all the fields, if they lie in order with no gaps."""
     parts = [(name, dtype[name]) for name in dtype.names or ()]
     bases = {part.base for _, part in parts}

@@ -143,7 +143,7 @@ def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: IntLike | None = None) -
     if trim.lower() not in ("fb", "bf", "f", "b"):
         raise CompileError("np.trim_zeros needs 'f', 'b' or 'fb'", "Pass one of those.")
     if not isinstance(filt, Array):
-        kept: Numeric = np.trim_zeros(known(filt, "np.trim_zeros of a list"), trim)
+        kept: Numeric = np.trim_zeros(known(filt, "np.trim_zeros of a list"), trim)  # type: ignore[arg-type]
         return kept
     rank = len(filt.sizes)
     if (rank != 1 or axis is not None) and np.lib.NumpyVersion(np.__version__) < "2.2.0":

@@ -134,7 +134,7 @@ def setflags(a: Array, write: bool | None = None) -> None:
     if write is None or bool(write) == a.writable:
         return
     if write or a.cell.is_shared or not a.cell.is_local:
-        cause = "only the function, branch or loop that made an array can make it read-only, and none can undo that"
+        cause = "an array can be made read-only only in the function, branch or loop that made it"
         raise CompileError(cause, "Do it on a copy.")
     a.writable = False
 

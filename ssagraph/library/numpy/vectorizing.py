@@ -78,7 +78,7 @@ class _Vectorized:
         ]
 
         def at(k: IntLike) -> tuple[object, ...]:
-            # Without a signature the function gets Python's numbers. With one it must not write its arguments.
+            # Without a signature it gets Python's numbers. With one, a write to its arguments is refused.
             rows = [Array(x.cell, writable=None)[k] for x in stacks]
             return function(*(rows if self.signature else [call(attr(x, "item")) for x in rows]))
 

@@ -127,9 +127,7 @@ _TRACED = ("median", "median_low", "median_high", "quantiles")
 
 def _resolve(function: Any) -> Rule | None:
     name = getattr(function, "__name__", "")
-    if name not in (*_FUNCTIONS, *_TRACED) or function is not getattr(
-        sys.modules.get("statistics"), name, None
-    ):
+    if name not in (*_FUNCTIONS, *_TRACED) or getattr(function, "__module__", "") != "statistics":
         return None
     rule = Rule(name, _FUNCTIONS.get(name) or partial(call_rewritten, function))
 

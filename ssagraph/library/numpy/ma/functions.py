@@ -57,6 +57,10 @@ def _as_masked(a: object, dtype: Any = None) -> object:
     return a if is_masked_array(a) and dtype is None else masked_array(a, dtype=dtype)
 
 
+def _made_by(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    return masked_array(call(function, *args, **kwargs))
+
+
 def _masked_where(where: object, a: object, copy: bool = True) -> Parts:
     given, chosen = parts_of(a), as_array(xp.astype(parts_of(where).filled(True), bool))
     if chosen.sizes:
@@ -174,13 +178,11 @@ for _name in ("greater", "greater_equal", "less", "less_equal", "equal", "not_eq
 for _name in ("masked_inside", "masked_outside"):
     _register(_name, partial(call_rewritten, getattr(np.ma, _name)))
 for _name in ("zeros", "ones", "empty", "arange"):
-    _register(
-        _name, lambda *args, _make=getattr(np, _name), **kwargs: masked_array(call(_make, *args, **kwargs))
-    )
+    _register(_name, partial(_made_by, getattr(np, _name)))
 for _name in ("concatenate", "stack", "vstack", "hstack", "column_stack"):
     _register(_name, partial(_joined, getattr(np, _name)))
-_METHODS = """all any argmax argmin compressed copy count cumprod cumsum filled max mean min prod ravel reshape std sum
-    transpose var"""
+_METHODS = """all any argmax argmin compressed copy count cumprod cumsum filled max mean min prod ravel
+    reshape std sum transpose var"""
 for _name in _METHODS.split():
     _register(_name, partial(_method, _name))
 for _name, _operation in vars(core).items():

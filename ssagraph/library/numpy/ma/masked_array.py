@@ -130,7 +130,7 @@ class MaskedArray(Model):
     def _mask(self, key: object, mask: object, has_mask: object = True) -> None:
         flag = self.parts.has_mask
         if flag.cell in _SHARED or not flag.writable:
-            cause = "masking an array that has no mask yet, and is an input or has views, is not supported. Give it one."
+            cause = "masking an input or a viewed array that has no mask is not supported. Give it one first."
             ensure(condition(flag | xp.logical_not(has_mask)), CompileError, cause)
         else:
             flag[...] = flag | has_mask
