@@ -5,6 +5,7 @@ import __future__
 import ast
 import dis
 import functools
+import inspect
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -132,7 +133,8 @@ def _matches(constant: object, running: CodeType) -> bool:
     if any("@pytest_ar" in code.co_names for code in code_objects(running)):
         # pytest rewrote its asserts, so only the names can be compared.
         return constant.co_name == running.co_name and _names(constant) <= _names(running)
-    return constant == running
+    # Numba clears this flag when it runs under a profiler.
+    return constant == running.replace(co_flags=running.co_flags | inspect.CO_OPTIMIZED)
 
 
 def _names(code: CodeType) -> set[str]:

@@ -250,19 +250,6 @@ def test_signatures():
     assert compiled() == {"x": 1.0, "rate": 3.0}
 
 
-def test_a_helper_under_numba_is_its_source():
-    class prange:
-        def __new__(cls, *args):
-            return range(*args)
-
-    def total(x):
-        return sum(x[i] for i in prange(len(x)))
-
-    helper = type("CPUDispatcher", (), {"__module__": "numba.core.registry"})()
-    helper.py_func = total
-    assert sg.to_static(lambda x: helper(x), backend="interpreter")(np.arange(4.0)) == 6
-
-
 def test_is_true():
     agree(
         "a = bool(x[0] > 0)\nb = a if k > 1 else 1\n"

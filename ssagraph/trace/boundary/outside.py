@@ -16,8 +16,7 @@ from ssagraph.errors import Location
 from ssagraph.ir import Value, is_supported
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
-from ssagraph.trace.objects.library_code import name_of
-from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant
+from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant, is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import IMPORTS, for_class
 from ssagraph.trace.state.context import Namespace, Trace
@@ -133,7 +132,14 @@ class Outside:
         if type(x) is set:
             x = set(x)
             self._trace.freeze(x)
-        if type(x) in BY_VALUE or is_constant(x):
+        if type(x) in BY_VALUE:
+            return x
+        if not is_masked_constant(x) and (bring := for_class(IMPORTS, type(x))):
+            stand_in = bring(read, name)
+            if isinstance(stand_in, Instance):
+                self._changeable(stand_in.attributes, read)
+            return stand_in
+        if is_constant(x):
             return x
         if type(x) is list and self._trace.hints.growing.get(self._guards.path(read)):
             # A list that is only appended to may have any length, and so causes no new trace.
@@ -153,8 +159,6 @@ class Outside:
             return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
         if isinstance(x, Traceable):
             return self.fetch(read, getattr, "callee", name)
-        if name_of(type(x)) == "numba.core.registry.CPUDispatcher":
-            return self.fetch(read, getattr, "py_func", name)
         if isinstance(x, MethodType):
             return MethodType(
                 self.fetch(read, getattr, "__func__", name), self.fetch(read, getattr, "__self__", "self")
@@ -164,11 +168,6 @@ class Outside:
                 self.fetch(read, getattr, part) for part in ("func", "args", "keywords")
             )
             return functools.partial(function, *args, **keywords)
-        if bring := for_class(IMPORTS, type(x)):
-            stand_in = bring(read, name)
-            if isinstance(stand_in, Instance):
-                self._changeable(stand_in.attributes, read)
-            return stand_in
         instance = Instance(type(x), read)
         self._changeable(instance.attributes, read)
         return instance

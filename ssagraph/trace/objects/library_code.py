@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from types import FunctionType, ModuleType
 
-_PACKAGES = {"numpy", "scipy", "ssagraph", "tqdm"}
+_PACKAGES = {"numba", "numpy", "scipy", "ssagraph", "tqdm"}
 # These classes are plain Python, and their instances are traced as the user's are.
 _TRACED_CLASSES = ("numpy.polynomial.", "numpy.poly1d", "numpy.matrix", "numpy.lib.mixins.")
 

@@ -1,0 +1,1 @@
+"""Functions under Numba's decorators, which are compiled from their Python source."""
