@@ -111,7 +111,7 @@ def _loop(
         value = reshape(stacks[k].read(), (*batch, *[lengths[name] for name in cores[k]]))
         result = Array.new(value) if type_of(value).shape else wrap(value)
         if k < len(arrays):
-            set_item(out := given[k - len(inputs)], ..., result)
+            set_item(out := as_array(given[k - len(inputs)]), ..., result)
         results.append(out if k < len(arrays) else result)
     return results[0] if len(results) == 1 else tuple(results)
 
