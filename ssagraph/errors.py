@@ -1,9 +1,13 @@
 """`CompileError`, and the source locations that errors and operations carry."""
 
+from __future__ import annotations
+
 import contextlib
+import functools
 import inspect
 import linecache
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 E = TypeVar("E", bound=BaseException)
@@ -28,6 +32,46 @@ class Location(NamedTuple):
         return f'  File "{self.file}", line {self.line}\n    {self.text}'.rstrip()
 
 
+class PackageLocation(Location):
+    """A line of an installed package, which equals the plain one."""
+
+    # The user's own line, which led there.
+    caller: Location
+
+    def describe(self) -> str:
+        return f"{self.caller.describe()}\n{super().describe()}"
+
+
+def innermost(locations: Iterable[Location]) -> Location | None:
+    """The first of the lines of a call stack, which also names the user's own if it is a package's."""
+    remaining = iter(locations)
+    first = next(remaining, None)
+    if first is None or not is_installed(first.file):
+        return first
+    if (own := next((location for location in remaining if not is_installed(location.file)), None)) is None:
+        return first
+    location = PackageLocation(*first)
+    location.caller = own
+    return location
+
+
+@functools.cache
+def is_installed(file: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+
+
+class Case(NamedTuple):
+    """Something rare that a program leaves out, such as an exception of some class."""
+
+    # The frames of the user's code, innermost first. There are none if it may happen anywhere.
+    site: tuple[Hashable, ...]
+    what: object
+
+    def is_within(self, site: tuple[Hashable, ...]) -> bool:
+        """Whether it happens in the statement at `site`, or in what that calls."""
+        return self.site[len(self.site) - len(site) :] == site
+
+
 class CompileError(Exception):
     """ssagraph cannot compile this code so that it behaves as it does under NumPy."""
 
@@ -37,15 +81,24 @@ class CompileError(Exception):
         self.way_out = way_out
         self.location = location
         # For a trap: the case that the program leaves out, and that another trace may serve.
-        self.case: Hashable = None
+        self.case: Case | None = None
         # What else in the function is unsupported, and where.
         self.others: list[tuple[str, Location]] = []
 
     def __str__(self) -> str:
         where = self.location.describe() if self.location else ""
-        others = [f"  {location}: {what}" for what, location in self.others]
+        others = [
+            f"  {at.caller}: {what}, at {at}" if isinstance(at, PackageLocation) else f"  {at}: {what}"
+            for what, at in self.others
+        ]
         heading = "Also unsupported, if it is reached:" if others else ""
         return "\n".join(part for part in (self.cause, where, self.way_out, heading, *others) if part)
+
+    def for_case(self, case: Case) -> CompileError:
+        """A copy for a `check`, which makes that a trap."""
+        trap = duplicate(self)
+        trap.args, trap.case = (self.cause.replace("{", "{{").replace("}", "}}"),), case
+        return trap
 
 
 def out_of_memory(size: int, purpose: str, location: Location | None = None) -> MemoryError:

@@ -10,16 +10,16 @@ from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
-from ssagraph.errors import CompileError, Location, blame
+from ssagraph.errors import Case, CompileError, Location, blame
 from ssagraph.ir import Program
 from ssagraph.ops.resuming import Log, Pause, logging_to
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.support import forks, signatures
 from ssagraph.trace.boundary.outlines import Record
 from ssagraph.trace.boundary.variation import Variation
+from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
-from ssagraph.trace.state.cases import Case
 from ssagraph.trace.survey import other_refusals
 from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
 from ssagraph.transpile import convert
@@ -119,7 +119,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         Returns them all. If there can be no such program, the call is refused.
         """
         case, trap.case = trap.case, None
-        if not isinstance(case, Case) or case in met:
+        if case is None or case in met:
             raise trap
         with self._lock:
             serving = [x for x in self._specialisations if x.traced.guards.replay(invocation) is not None]
@@ -203,7 +203,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         function = plain_function(self._original)
         if function is None:
             raise CompileError(
-                f"{self._original!r} has no Python source", "Call it from a function of your own."
+                f"{name_of(self._original)} has no Python source", "Call it from a function of your own."
             )
         with forks.postponed():
             return convert(function).code

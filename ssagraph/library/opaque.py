@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Value, is_literal, map_values, values_in
+from ssagraph.ir import Operand, Type, Value, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
 from ssagraph.ops.foreign import LIST, call_foreign, leaves_of
@@ -21,6 +21,7 @@ from ssagraph.ops.shapes import constant
 from ssagraph.ops.warning import library_call
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, wrap
+from ssagraph.trace.flow.traps import foreseen_within
 from ssagraph.trace.rules import FALLBACKS, Rule
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.state.trials import UNCHECKED_INDEXING
@@ -125,7 +126,9 @@ def _at_run_time(
         sample, types = probe(
             _by_position(function, kwargs), given, ZEROS if name in UNCHECKED_INDEXING else VARIED
         )
+    types = _as_runs_have_found(name, types)
     called = call_site().calling(function)
+    vars(called)["site"] = current_trace().site()
     if source_of(function):
         vars(called)["on_derivative"] = functools.partial(_trace_again_from_source, name, site)
     results = call_foreign(
@@ -137,6 +140,29 @@ def _at_run_time(
         op=library_call,
     )
     return _shaped_like(sample, iter(results))
+
+
+def _as_runs_have_found(name: str, types: list[Type]) -> list[Type]:
+    """The types of the results of a call whose dtypes may depend on data, as that of `np.emath.sqrt` does."""
+    site = current_trace().site()
+    found: list[Any] = [
+        case.what for case in foreseen_within() if case.site == site and _are_types(case.what)
+    ]
+    if len(found) > 1:
+        current_trace().traps.is_refused = True
+        raise CompileError(f"data decides the dtype of what {name} returns", "Give it complex arguments.")
+    return (
+        [
+            element.with_shape(t.shape) if t.shape else element
+            for element, t in zip(found[0], types, strict=True)
+        ]
+        if found
+        else types
+    )
+
+
+def _are_types(x: object) -> bool:
+    return type(x) is tuple and all(isinstance(item, Type) for item in x)
 
 
 def as_argument(x: object) -> Any:

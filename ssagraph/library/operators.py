@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import is_literal, type_of
+from ssagraph.ir import Operand, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
+from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
+from ssagraph.trace.flow.traps import is_foreseen
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.float_checks import obeying_modes
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
@@ -23,7 +25,7 @@ from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import get_item, set_item
 from ssagraph.trace.values.operands import as_array, condition, operand, wrap_shape
-from ssagraph.trace.values.python_scalars import python_arithmetic
+from ssagraph.trace.values.python_scalars import RETYPING_POWER, has_complex_power, python_arithmetic
 from ssagraph.trace.values.subclasses import as_operands
 
 from .numpy.operator_ufuncs import BINARY, OTHERS
@@ -58,10 +60,26 @@ def operate(ufunc: np.ufunc, *args: Any) -> Any:
         if type_of(operands[0]) == type_of(0j) and type_of(operands[-1]).dtype == np.float64:
             operands[-1] = cast(operands[-1], to=type_of(0.0))
         if all(type_of(x).weak for x in operands):
+            if ufunc is np.power and is_foreseen(RETYPING_POWER):
+                return _power_of_any_type(*operands)
             return wrap(python_arithmetic(op, *operands))
     if ufunc is np.power and isinstance(args[0], Array) and type(args[1]) is int and args[1] == 2:
         return apply(np.square, args[0])  # As in NumPy. For bools the dtype differs.
     return apply(ufunc, *args)
+
+
+def _power_of_any_type(base: Operand, exponent: Operand) -> object:
+    """Python's power of two ints may be a float, and that of two real numbers complex."""
+    kinds = {type_of(x).dtype.kind for x in (base, exponent)}
+    if "f" in kinds:
+        is_wider, wider = "c" not in kinds and has_complex_power(base, exponent), type_of(0j)
+    else:
+        is_wider, wider = "c" not in kinds and ew.less(exponent, 0), type_of(0.0)
+    return choose(
+        wrap(is_wider),
+        lambda: wrap(python_arithmetic(ew.power, cast(base, to=wider), exponent)),
+        lambda: wrap(python_arithmetic(ew.power, base, exponent)),
+    )
 
 
 def _method(name: str, ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., object]:

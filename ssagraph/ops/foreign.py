@@ -10,12 +10,13 @@ a leading result of the operation, and sizes that share a name must come out equ
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of
 from ssagraph.ir.operations import ResultSize
 from ssagraph.ir.references import name_of
@@ -168,9 +169,14 @@ def _fits(x: object, element: Type, shape: tuple[Size | str, ...], sizes: dict[s
 def _mismatch(
     function: Callable[..., object], leaves: Sequence[object], elements: tuple[Type, ...], shapes: Shapes
 ) -> CompileError:
+    function = inspect.unwrap(function, stop=lambda inner: hasattr(inner, "site"))
     actual = ", ".join(str(type_of(x)) if is_numeric(x) else type(x).__name__ for x in leaves)
     wanted = ", ".join(str(e._replace(shape=shape)) for e, shape in zip(elements, shapes, strict=True))
-    return CompileError(
+    error = CompileError(
         f"{name_of(function)} returned ({actual}), but the program was compiled for ({wanted})",
         "The type of its result depends on the data. Call it outside the compiled function.",
     )
+    found = tuple(type_of(x).element for x in leaves if is_numeric(x))
+    if hasattr(function, "site") and len(found) == len(elements) and found != elements:
+        error.case = Case(function.site, found)
+    return error

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 
-from ssagraph.errors import CompileError, Location
+from ssagraph.errors import CompileError, Location, innermost
 from ssagraph.transpile import convert
 
 from .objects.library_code import is_library, name_of
@@ -18,34 +18,46 @@ Refusal = tuple[str, Location]
 
 
 def other_refusals(function: FunctionType, error: CompileError) -> list[Refusal]:
-    """What `function`, and the user's functions that it names, hold that is unsupported, besides `error`.
+    """What `function`, and the user's code that it names, hold that is unsupported, besides `error`.
 
     Nothing is run, so this includes code that no call would reach.
     """
-    found = dict.fromkeys(_refusals(function, set()))
-    return [(what, where) for what, where in found if where != error.location or what not in error.cause]
+    found = dict.fromkeys(_refusals(function, set(), []))
+    # A statement that is refused may also name a function that is.
+    statements = {(what, where) for what, where in found if " " in what}
+    return [
+        (what, where)
+        for what, where in found
+        if (where != error.location or what not in error.cause)
+        and (f"a call of {what}()", where) not in statements
+    ]
 
 
-def _refusals(function: FunctionType, seen: set[FunctionType]) -> Iterator[Refusal]:
+def _refusals(function: FunctionType, seen: set[FunctionType], callers: list[Location]) -> Iterator[Refusal]:
+    """`callers` are the lines that lead to `function`, innermost first."""
     if function in seen or is_library(function):
         return
     seen.add(function)
     file = function.__code__.co_filename
+
+    def at(line: int) -> Location:
+        return innermost([Location(file, line), *callers]) or Location(file, line)
+
     try:
         converted = convert(function)
     except CompileError as error:
-        yield error.cause, Location(file, function.__code__.co_firstlineno)
+        yield error.cause, at(function.__code__.co_firstlineno)
         return
     except RecursionError:
         return  # The refusal at hand says so.
     for line, what, _ in converted.refused:
-        yield what, Location(file, line)
+        yield what, at(line)
     for line, path, is_called in converted.mentions:
         callee = _resolve(function, path)
         if isinstance(callee, FunctionType) and not is_library(callee):
-            yield from _refusals(callee, seen)
+            yield from _refusals(callee, seen, [Location(file, line), *callers])
         elif is_called and _lacks_rule(callee):
-            yield name_of(callee), Location(file, line)
+            yield name_of(callee), at(line)
 
 
 def _resolve(function: FunctionType, path: list[str]) -> object:
@@ -57,11 +69,19 @@ def _resolve(function: FunctionType, path: list[str]) -> object:
         thing = cells[name].cell_contents if name in cells else thing
     except ValueError:
         return None
+    owner, _, _ = function.__code__.co_qualname.rpartition(".")
+    if name == "self" and attributes:
+        thing = function.__globals__.get(owner)
     for attribute in attributes:
-        thing = getattr(thing, attribute, None) if isinstance(thing, ModuleType) else None
-    while isinstance(thing, (Traceable, MethodType)):
+        if isinstance(thing, ModuleType):
+            thing = getattr(thing, attribute, None)
+        else:
+            thing = None if is_library(thing) else inspect.getattr_static(thing, attribute, None)
+    if isinstance(thing, type) and not is_library(thing):
+        thing = vars(thing).get("__init__")
+    while isinstance(thing, (Traceable, MethodType, staticmethod, classmethod)):
         thing = thing.callee if isinstance(thing, Traceable) else thing.__func__
-    return thing
+    return thing.fget if isinstance(thing, property) else thing
 
 
 def _lacks_rule(callee: object) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ssagraph.errors import CompileError, Location, blame
+from ssagraph.errors import Case, CompileError, Location, blame
 from ssagraph.ir import IRError, Program, verify
 from ssagraph.ops.broadcasting import IS_NOT_ONE
 from ssagraph.support import signatures
@@ -32,7 +32,7 @@ from .flow.traps import has_effects
 from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
-from .state.cases import Case, Foresight
+from .state.cases import Foresight
 from .state.context import Hints, Retry, Trace, current_trace
 from .state.float_errors import callers_modes
 from .state.guards import Guards

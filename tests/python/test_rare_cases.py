@@ -64,3 +64,23 @@ def test_the_gradient_of_a_type_that_depends_on_data():
     gradient = sg.grad(sg.to_static(f, backend="interpreter"))
     for (x, k), expected in zip(INPUTS, (2 * INPUTS[0][0], np.full(4, 2 * INPUTS[1][0].sum()))):
         assert_same(observe(gradient, (x, k))[0], expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "n = 2 - int(k)\nprint(n)\nreturn 2**n, 3 ** (n + 1)",
+        "return float(x[0]) ** 0.5",
+        "return x.reshape(2, 5 - 3 * int(k) if k < 2 else -1)",
+        "print(k)\nreturn np.linalg.eigvals([[0, x[0]], [-1, 0]])",
+        "return np.emath.sqrt(x * (x[0] < 0) + 1)",
+        "return np.clip(x, None if x[0] < 0 else 0.0, 1.0)",
+    ],
+)
+def test_a_library_call_whose_type_depends_on_data(body):
+    for _ in range(2):
+        agree(body)
+
+
+def test_none_is_given_to_the_library():
+    agree("return np.sqrt(None if x[0] < 0 else x * x)", raises=True)

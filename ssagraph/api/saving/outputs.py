@@ -87,7 +87,9 @@ class Outputs:
         for other, link in cell.peers.items():
             if other in self._bases:
                 if link.overlaps is not False and not self._fixes_layout:
-                    raise CompileError("whether a result is a view depends on the layout of an argument")
+                    raise CompileError(
+                        "whether a result is a view depends on the layout of an argument", "Return a copy."
+                    )
                 refuse_overlap(link)
                 node = self._choice(link.same, self._bases[other], node)
         self._bases[cell] = node

@@ -17,6 +17,7 @@ from ssagraph.ops.limits import require_size
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.traps import is_foreseen, trap_unless
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
@@ -35,11 +36,19 @@ def _resolved(old: Shape, new: ShapeLike) -> Shape:
     unknown = [axis for axis, size in enumerate(shape) if not isinstance(size, Value) and size < 0]
     if len(unknown) > 1:
         raise ValueError("can only specify one unknown dimension")
+    for axis, size in enumerate(shape):
+        if axis not in unknown and (is_given := sizes.is_at_most(0, size)) is not True:
+            if is_foreseen("-1"):
+                others = sizes.product([*shape[:axis], *shape[axis + 1 :]])
+                can_be_found = not unknown and ew.less(0, others)
+                ensure(
+                    ew.logical_or(is_given, can_be_found), ValueError, "cannot work out the unknown dimension"
+                )
+                shape[axis] = ew.where(is_given, size, ew.floor_divide(total, ew.maximum(others, 1)))
+            else:
+                cause = "a size of -1 that is computed at run time is not supported. Write -1 itself."
+                trap_unless(is_given, CompileError(cause), "-1")
     given = [size for axis, size in enumerate(shape) if axis not in unknown]
-    for size in given:
-        if sizes.is_at_most(0, size) is not True:
-            cause = "a size of -1 that is computed at run time is not supported. Write -1 itself."
-            ensure(sizes.is_at_most(0, size), CompileError, cause)
     message = f"cannot reshape array of size {{}} into shape {shape_pattern(tuple(shape))}"
     wanted = Counter(size for size in given if size != 1)
     if not wanted <= Counter(old):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
 from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
-from ssagraph.ops.checks import ensure
+from ssagraph.ops.checks import check, ensure
 from ssagraph.ops.elementwise import equal
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
@@ -29,6 +29,7 @@ from .views import View
 
 # A tag is a position in this list.
 SCALAR_TYPES = [*WEAK_TYPES.values(), *map(Type, DTYPE_NAMES)]
+NONE_IS_PASSED = Case((), "a library function is given a choice that is None")
 
 
 class Handle(Numeric):
@@ -178,7 +179,11 @@ class Choice:
             return self.value[0]
         if not self.value or any(label is not None for label in self.labels.values()):
             return self
-        ensure(equal(self.tag, 0), error, "a value is needed here, but this is None. Test for None first.")
+        message = "a value is needed here, but this is None. Test for None first."
+        if error is CompileError:
+            check(equal(self.tag, 0), error=CompileError(message).for_case(NONE_IS_PASSED))
+        else:
+            ensure(equal(self.tag, 0), error, message)
         return self.value[0]
 
 

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-from ssagraph.errors import CompileError, Location
+from ssagraph.errors import CompileError, Location, innermost
 from ssagraph.ops.checks import check, raise_
 from ssagraph.trace.state.context import current_trace, is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
 
-from .faults import as_refusal, is_fault
+from .faults import as_refusal, is_fault, is_raised_by_user
+from .wording import is_about_stand_in, plain_message, reworded
 
 T = TypeVar("T")
 # What traced code may raise. Anything else is meant for the compiler, as Ctrl-C is.
@@ -35,6 +36,7 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         pass
     except CompileError as error:
         error.location = error.location or _origin(error)[0]
+        error.cause = reworded(error.cause)
         raise
     except RecursionError as error:
         trace.traps.is_refused = True  # Or each branch on the way would go as deep again.
@@ -43,10 +45,17 @@ def attempt(action: Callable[[], T]) -> T | Absent:
         if is_fault(error):
             raise as_refusal(error, _origin(error)[0]) from error
         if is_ours(error):
-            cause = "text that is formatted from run-time values can only be printed, or be a message"
-            raise CompileError(cause, "Use the numbers themselves.", _origin(error)[0]) from None
+            raise _rejected(error) from None
         _emit(error)
     return Absent.UNSET
+
+
+def _rejected(error: BaseException) -> CompileError:
+    if RunTimeText.__name__ in str(error):
+        cause = "text that is formatted from run-time values can only be printed, or be a message"
+        return CompileError(cause, "Use the numbers themselves.", _origin(error)[0])
+    cause = f"this is not supported for what the compiled function holds here ({reworded(str(error))})"
+    return CompileError(cause, "Use arrays, numbers, and plain lists and dicts of them.", _origin(error)[0])
 
 
 def _too_deep(error: RecursionError) -> CompileError:
@@ -65,15 +74,15 @@ def is_ours(error: BaseException) -> bool:
     """Whether `error` is about compiling the function, rather than something that the function raises."""
     if isinstance(error, (CompileError, RecursionError)) or is_fault(error):
         return True
-    # This is how code written in C rejects a stand-in for a string.
-    messages = [arg for arg in error.args if isinstance(arg, str)]
-    return isinstance(error, TypeError) and any(RunTimeText.__name__ in message for message in messages)
+    return is_about_stand_in(error) and not is_raised_by_user(error)
 
 
 def as_python_raises(error: BaseException) -> BaseException:
     if type(error) is NameError and "free variable" in str(error):
         # The bodies of branches and loops reach the function's locals through cells.
         return UnboundLocalError(f"cannot access local variable {error.name!r}, which has no value")
+    if type(error) in (TypeError, AttributeError) and plain_message(error) and not is_raised_by_user(error):
+        error.args = (reworded(plain_message(error)),)
     return error
 
 
@@ -102,11 +111,9 @@ def _emit(error: BaseException) -> None:
 
 def _origin(error: BaseException) -> tuple[Location | None, bool]:
     """The user's line on which `error` arose, and whether that line raised it itself."""
-    location, is_users = None, False
-    entry = error.__traceback__
-    while entry is not None:
-        is_users = is_shown(entry.tb_frame)
-        if is_users:
-            location = Location(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
-        entry = entry.tb_next
-    return location or current_trace().builder.location, is_users
+    left = list(traceback.walk_tb(error.__traceback__))[::-1]
+    if not any(is_shown(frame) for frame, _ in left):
+        return current_trace().builder.location, False
+    stack = [*left, *((frame, frame.f_lineno) for frame in user_frames())]
+    lines = (Location(frame.f_code.co_filename, line) for frame, line in stack if is_shown(frame))
+    return innermost(lines), is_shown(left[0][0])

@@ -16,6 +16,8 @@ from ssagraph.errors import CompileError, Location
 from ssagraph.ir import IRError, Operation
 from ssagraph.trace.state.context import is_user_frame
 
+from .wording import reworded
+
 # What a mistake in Python code tends to raise.
 _MISTAKES = TypeError, LookupError, AttributeError, NameError, ValueError, StopIteration, NotImplementedError
 # The parts that only keep the compiler's books, and perform none of the user's operations.
@@ -23,9 +25,11 @@ _BOOKKEEPING = (
     *(f"ssagraph.{package}." for package in ("ir", "analysis", "transforms", "memory", "loops", "codegen")),
     *(f"ssagraph.{package}." for package in ("runtime", "transpile", "trace.arrays")),
     *(f"ssagraph.trace.boundary.{name}" for name in ("changes", "cleanups", "columns", "growing", "results")),
-    *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "junction", "swaps")),
+    *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "exits", "joining", "junction", "swaps")),
     "ssagraph.trace.values.forms",
 )
+# An exception of a class that these define is a signal between parts of the compiler.
+_PRIVATE = *_BOOKKEEPING, "ssagraph.ops.", "ssagraph.library."
 # Those that index the user's containers and read their attributes.
 _FORWARDING = "ssagraph.trace.language.", "ssagraph.library.numpy.mapping", "ssagraph.trace.flow.choices"
 # How Python complains of a class that stands for nothing of the user's, or of a call of a private function.
@@ -34,6 +38,8 @@ _OWN_COMPLAINT = re.compile(r"'(Value|Operation|Region|Cell|Absent|Span|View)'|^
 
 def is_fault(error: BaseException) -> bool:
     """For an exception met while tracing. It is judged by the last of our own lines that it came through."""
+    if type(error).__module__.startswith(_PRIVATE) and not isinstance(error, IRError):
+        return True
     entry, is_innermost = None, False
     for later in _entries(error):
         if is_user_frame(later.tb_frame):
@@ -44,7 +50,7 @@ def is_fault(error: BaseException) -> bool:
         return False
     if isinstance(error, (AssertionError, IRError)):
         return is_innermost
-    instruction = dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]]
+    instruction = _instruction(entry)
     if not isinstance(error, _MISTAKES) or instruction == "RAISE_VARARGS":
         return False
     if _module(entry).startswith(_BOOKKEEPING):
@@ -56,9 +62,15 @@ def is_fault(error: BaseException) -> bool:
     return "CALL" not in instruction and isinstance(error, (KeyError, AttributeError, NameError))
 
 
+def is_raised_by_user(error: BaseException) -> bool:
+    """Whether a `raise` statement of the user's made it."""
+    *_, last = None, *_entries(error)
+    return last is not None and is_user_frame(last.tb_frame) and _instruction(last) == "RAISE_VARARGS"
+
+
 def as_refusal(error: BaseException, location: Location | None) -> CompileError:
     (place,) = traceback.extract_tb(error.__traceback__, limit=-1)
-    summary = traceback.format_exception_only(error)[0].strip().splitlines()[0]
+    summary = reworded(traceback.format_exception_only(error)[0].strip().splitlines()[0])
     return CompileError(
         f"ssagraph failed on this code, by a fault of its own: {summary} (in {place.name}, at "
         f"{place.filename}:{place.lineno})",
@@ -86,6 +98,10 @@ def _entries(error: BaseException) -> Iterator[TracebackType]:
     while entry is not None:
         yield entry
         entry = entry.tb_next
+
+
+def _instruction(entry: TracebackType) -> str:
+    return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]]
 
 
 def _module(entry: TracebackType) -> str:

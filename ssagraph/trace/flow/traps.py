@@ -14,11 +14,11 @@ import inspect
 from collections.abc import Callable
 from typing import TypeVar
 
-from ssagraph.errors import CompileError, duplicate
+from ssagraph.errors import Case, CompileError, duplicate
 from ssagraph.ir import Operand, Region, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check
-from ssagraph.trace.state.cases import Case, Site
+from ssagraph.trace.state.cases import Site
 from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.state.observations import can_pause
 from ssagraph.trace.values.forms import Absent
@@ -44,10 +44,7 @@ def foreseen_within() -> list[Case]:
 
 def as_trap(refusal: CompileError, what: object) -> CompileError:
     """The error for a `check` that leaves out this case."""
-    error = duplicate(refusal)
-    error.args = (error.cause.replace("{", "{{").replace("}", "}}"),)
-    error.case = Case(current_trace().site(), what)
-    return error
+    return refusal.for_case(Case(current_trace().site(), what))
 
 
 def trap_unless(condition: Operand, refusal: CompileError, what: object) -> None:

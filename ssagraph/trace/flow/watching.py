@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import BOOL, Operation, Type, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check, raise_
@@ -18,7 +18,6 @@ from ssagraph.ops.foreign import Foreign, call_foreign
 from ssagraph.ops.warning import library_call, silenced, warn
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.typing import NDArray
-from ssagraph.trace.state.cases import Case
 from ssagraph.trace.state.cleaning import CleaningBuilder
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import text
@@ -154,7 +153,9 @@ class Watcher:
 
 
 def _named_like(function: Callable[..., object], wrapper: Callable[..., object]) -> Callable[..., object]:
-    return functools.update_wrapper(wrapper, function, ("__module__", "__name__", "__qualname__"), ())
+    functools.update_wrapper(wrapper, function, ("__module__", "__name__", "__qualname__"))
+    vars(wrapper).pop("original", None)  # Nothing may take the one for the other.
+    return wrapper
 
 
 def _reporting(run: Callable[..., object], classes: list[type[BaseException]]) -> Callable[..., object]:

@@ -69,7 +69,10 @@ class Recursion:
                 return self.activation.call_with(self._arguments.first)
             if self._is_settled:
                 return self._returned(self._emit(body, args), self._arguments.first)
-        raise CompileError("the arguments of this recursive function do not settle on one type each")
+        raise CompileError(
+            "the arguments of this recursive function do not settle on one type each",
+            "Pass values of the same types to every call.",
+        )
 
     def accept(self, activation: Activation) -> State | None:
         """What a recursive call passes, if this function can serve for it."""

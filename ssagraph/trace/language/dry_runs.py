@@ -28,7 +28,8 @@ from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.foreign import leaves_of
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.support.interception import intercepted_warnings
-from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Array, Choice, Scalar
+from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
@@ -78,6 +79,15 @@ class _Outcome(NamedTuple):
 
 def call_after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
+    given = [*args, *kwargs.values()]
+    if NONE_IS_PASSED in current_trace().foresight.cases and any(isinstance(x, Choice) for x in given):
+        count = len(args)
+        return for_each_choice(
+            lambda *case: call_after_dry_run(
+                rule, case[:count], dict(zip(kwargs, case[count:], strict=True))
+            ),
+            given,
+        )
     function = rule.original or (lookup(rule.name) if rule.name.startswith(("numpy.", "scipy.")) else None)
     if function is None or not _can_try(function):
         return rule(*args, **kwargs)
@@ -140,6 +150,8 @@ class _DryRun:
     def in_place_of(self, error: Exception) -> Exception | None:
         """What to raise instead of an error that the rule raised for the real call, if that is at fault."""
         theirs = self._theirs.error
+        if isinstance(theirs, TypeError) and "NoneType" in str(theirs) and isinstance(error, CompileError):
+            return theirs  # No rule need say what its library makes of None.
         if is_ours(error) or not self._is_settled or _is_alike(error, theirs):
             return None
         if type(self._try_rule().error) is not type(error):

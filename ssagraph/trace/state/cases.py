@@ -4,23 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 
 # Where the user's code stands: its frames, innermost first.
 Site: TypeAlias = tuple[Hashable, ...]
-
-
-class Case(NamedTuple):
-    """Something that may happen at a site, such as an exception of some class."""
-
-    site: Site
-    what: object
-
-    def is_within(self, site: Site) -> bool:
-        """Whether it happens in the statement at `site`, or in what that calls."""
-        return self.site[len(self.site) - len(site) :] == site
 
 
 @dataclass

@@ -8,10 +8,11 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import chain
 from types import CodeType, FrameType
 from typing import Any, NoReturn
 
-from ssagraph.errors import CompileError, Location
+from ssagraph.errors import CompileError, Location, innermost
 from ssagraph.ir import Scope, building
 from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
@@ -277,10 +278,10 @@ class Trace:
                     adopt(variables[name], name)
 
     def _locate(self) -> Location | None:
-        frame = next(filter(is_shown, user_frames()), None)
-        if frame is None:
+        frames = filter(is_shown, user_frames())
+        if (frame := next(frames, None)) is None:
             return None
-        location = Location(frame.f_code.co_filename, frame.f_lineno)
+        location = innermost(Location(x.f_code.co_filename, x.f_lineno) for x in chain([frame], frames))
         if frame is not self._frame or location != self.last_location:
             self.name_values()
             self._frame, self.last_location = frame, location

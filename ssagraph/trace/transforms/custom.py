@@ -225,7 +225,10 @@ def _traced_or_called(traced: Callable[[], T], called: Callable[[CompileError], 
 
 def _refuse_changes(staged: Staged) -> Staged:
     if staged.changed:
-        raise CompileError("the rule of a custom_vjp changes a list, an object or a variable outside it")
+        raise CompileError(
+            "the rule of a custom_vjp changes a list, an object or a variable outside it",
+            "Only return cotangents from it.",
+        )
     return staged
 
 

@@ -96,7 +96,10 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
         )
     if not holds_handles(nested) and not any(isinstance(x, Instance) for _, x in _leaves(nested, ())):
         if not (isinstance(nested, (list, tuple, range)) or type(nested) is np.ndarray or is_literal(nested)):
-            raise CompileError(f"{nested!r:.60} cannot be used as an array", "Pass numbers or arrays.")
+            what = (
+                f"{nested!r:.60}" if nested is None or type(nested) is str else f"a {type(nested).__name__}"
+            )
+            raise CompileError(f"{what} cannot be used as an array", "Pass numbers or arrays.")
         with intercepted_warnings("ignore") as warned:
             value = np.array(nested, dtype, order="C")
         if warned:

@@ -9,15 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import BOOL, INT, Operand, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import check, ensure, fits
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known, loops_behind
 
+RETYPING_POWER = "a power of another type than its operands"
 _MOST_UNROLLED = 1100
 _TOO_BIG = "this Python int needs more than the 64 bits that compiled code has"
 # A float holds every int up to this.
@@ -109,12 +111,19 @@ def _int_power(base: Operand, exponent: Operand) -> Operand:
         return base**exponent
     if not isinstance(exponent, Value) and exponent < 0:
         return _float_power(base, float(exponent))
-    _refuse_unless(
-        sizes.is_at_most(0, exponent), "an int to a negative power is a float", "Make the base a float."
-    )
+    is_whole = sizes.is_at_most(0, exponent)
+    current_trace().traps.are_likely |= is_whole is not True
+    _refuse_unless(is_whole, "an int to a negative power is a float", "Make the base a float.")
     size = ew.absolute(ew.power(cast(base, to=_FLOAT), exponent))
     ensure(ew.less(size, 2.0**63), OverflowError, _TOO_BIG)
     return ew.power(base, exponent)
+
+
+def has_complex_power(base: Operand, exponent: Operand) -> Operand:
+    """For two real numbers."""
+    real_exponent = cast(exponent, to=_FLOAT)
+    is_fraction = type_of(exponent) != INT and ew.less(ew.UFUNCS[np.floor](real_exponent), real_exponent)
+    return ew.logical_and(ew.logical_and(ew.less(base, 0), ew.less(-math.inf, base)), is_fraction)
 
 
 def _float_power(base: Operand, exponent: Operand) -> Operand:
@@ -124,13 +133,8 @@ def _float_power(base: Operand, exponent: Operand) -> Operand:
         is_safe = ew.logical_and(ew.less_equal(0, ew.real(parts)), ew.equal(ew.imag(parts), 0))
     else:
         is_safe = ew.logical_not(ew.logical_and(ew.less(exponent, 0), isfinite(exponent)))
-        real_exponent = cast(exponent, to=_FLOAT)
-        is_fraction = type_of(exponent) != INT and ew.less(ew.UFUNCS[np.floor](real_exponent), real_exponent)
-        is_negative = ew.logical_and(ew.less(base, 0), ew.less(-math.inf, base))
         cause = "a negative float to a fractional power is a complex number"
-        _refuse_unless(
-            ew.logical_not(ew.logical_and(is_negative, is_fraction)), cause, "Make the base complex."
-        )
+        _refuse_unless(ew.logical_not(has_complex_power(base, exponent)), cause, "Make the base complex.")
     ensure(ew.logical_or(is_safe, ew.not_equal(base, 0)), ZeroDivisionError, "zero to a negative power")
     result = ew.power(base, exponent)
     given_finite = ew.logical_and(isfinite(base), isfinite(exponent))
@@ -147,8 +151,9 @@ def _shift(op: Pointwise, x: Operand, count: Operand) -> Operand:
 
 
 def _refuse_unless(condition: Operand, cause: str, way_out: str) -> None:
-    """The result's type would depend on data. The rare type is refused when a run meets it."""
-    check(condition, error=CompileError(f"{cause}, which was not foreseen while compiling. {way_out}"))
+    """The result's type would depend on data. The rare type is a trap."""
+    refusal = CompileError(f"{cause}, which was not foreseen while compiling. {way_out}")
+    check(condition, error=refusal.for_case(Case(current_trace().site(), RETYPING_POWER)))
 
 
 _ON_INTS: dict[Pointwise, Callable[..., Operand]] = {

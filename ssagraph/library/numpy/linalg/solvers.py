@@ -11,7 +11,7 @@ import numpy as np
 from numpy.linalg import LinAlgError, _linalg
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Shape, Span, current_builder, type_of
+from ssagraph.ir import BOOL, INT, Operand, Shape, Span, current_builder, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import factorisations, matrix_functions, sizes, solvers, spectra
 from ssagraph.ops import least_squares as fitting
@@ -21,8 +21,10 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.traps import as_trap, is_foreseen, speculate
 from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, condition, operand
 
@@ -107,13 +109,16 @@ def complex_spectrum(a: Operand, *, vectors: bool) -> list[Operand]:
 
 def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
     error = CompileError(
-        "all the eigenvalues are real, so this result would be real, but it was compiled as complex",
+        "data decides whether the eigenvalues are all real, and so whether this result is real or complex",
         "Use only np.abs of it, or a copy of its .real or .imag; or pass a complex matrix; or use eigh.",
     )
     is_real = ew.logical_not(any_of(ew.not_equal(ew.imag(eigenvalues), 0)))
     if isinstance(builder := current_builder(), Immediate):
         return ew.real(z) if builder.value_of(is_real) else z
-    return spectra.complex_unless(z, is_real, error=error)
+    current_trace().traps.are_likely = True
+    if is_foreseen(("real", True)):
+        return ew.real(z) if speculate(cast(is_real, to=BOOL), error, "real", usually=True) else z
+    return spectra.complex_unless(z, is_real, error=as_trap(error, ("real", True)))
 
 
 def _spectrum(a: ArrayLike, *, vectors: bool) -> list[Numeric]:
