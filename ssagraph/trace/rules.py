@@ -58,9 +58,11 @@ class Rule:
 
 
 def _is_idle(name: str, value: object) -> bool:
-    """Whether a keyword argument says nothing to NumPy, whose own code passes many such."""
-    is_default = name in ("device", "like") and (value is None or (type(value) is str and value == "cpu"))
-    return is_default or value is vars(np)["_NoValue"]
+    """Whether a keyword argument says nothing about plain arrays. NumPy's own code passes many such."""
+    is_default = name in ("device", "like", "order", "stable") and (
+        value is None or (type(value) is str and value == "cpu")
+    )
+    return is_default or name == "subok" or value is vars(np)["_NoValue"]
 
 
 # Modules of rules, each with the package that must have been imported for them to be of use.

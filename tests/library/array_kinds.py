@@ -1,5 +1,6 @@
 """Programs on NumPy's other kinds of array. Each takes a vector of four; those in `LOSSES` give a scalar."""
 
+import copy
 import statistics as st
 
 import numpy as np
@@ -672,3 +673,24 @@ def flat_and_fromiter(x):
         np.array(x.flat),
         np.fromfunction(lambda i: i * x, (4,)),
     )
+
+
+@program
+def masks_that_shrink(x):
+    masked = np.ma.masked_less(x, 0)
+    return np.ma.masked_less(x, -9).mask, x[0] * masked, np.sort(masked), copy.deepcopy(masked)
+
+
+@program
+def scalars_and_functions_on_subclasses(x):
+    a = np.matrix(x.reshape(2, 2))
+    b = copy.copy(a)
+    b[0, 0] = 1
+    y = x * 2
+    y.flags.writeable = False
+    return np.sqrt(2) * np.poly1d(x), np.kron(a, b), np.tile(a, 2), np.linalg.solve(a, b), y.flags.writeable
+
+
+@loss
+def complex_square_roots(x):
+    return np.emath.sqrt(x).imag.sum()

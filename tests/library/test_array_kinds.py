@@ -90,6 +90,18 @@ def test_what_is_read_of_an_input_is_guarded():
     )
 
 
+def test_the_caller_sees_a_shape_that_is_assigned():
+    def column(x):
+        x.shape = (-1, 1)
+        x[0, 0] = 7
+        return x * 2
+
+    static = compiled(column)
+    for count in (2, 3, 4):
+        ours, theirs = np.ones(count), np.ones(count)
+        assert_same((static(ours), ours), (column(theirs), theirs))
+
+
 def test_series_with_other_labels_are_refused():
     add, first = compiled(lambda a, b: (a + b).sum()), pd.Series([1.0, 2.0])
     assert add(first, pd.Series([3.0, 4.0])) == 10
@@ -101,7 +113,6 @@ def test_series_with_other_labels_are_refused():
     ("function", "cause"),
     [
         (lambda x: np.ma.masked_less(x, 9).mean() + 1, "np.ma.masked"),
-        (lambda x: np.ma.masked_less(x, -9).mask, "getmaskarray"),
         (lambda x: (p := np.zeros(2, cases.PARTICLE), p["x"]), "shares memory"),
         (lambda x: cases.SWAPPED.fill(0), "read-only"),
         (lambda x: cases.RAGGED.fill(0), "from outside"),

@@ -95,7 +95,9 @@ def _filled(function: Any, shape: tuple[Any, ...], dtype: DType, *value: object)
 def _dtype_for(nested: object) -> DType | None:
     """What NumPy finds for nested sequences, unless they hold only numbers."""
     leaves = [
-        x for x in _leaves(nested) if x is None or isinstance(x, (str, bytes, dict, Function, Instance))
+        x
+        for x in _leaves(nested)
+        if x is None or callable(x) or isinstance(x, (str, bytes, dict, Function, Instance))
     ]
     if any(map(_is_only_an_object, leaves)):
         return OBJECT

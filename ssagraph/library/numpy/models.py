@@ -11,10 +11,14 @@ from functools import partial
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
+from ssagraph.ir import Value
+from ssagraph.trace.flow.traps import speculate
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import Rule
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import condition
 
 from .operator_ufuncs import OPERATORS
 
@@ -67,6 +71,15 @@ class Model:
 
     def refuse(self, what: str) -> NoReturn:
         raise CompileError(f"{what} of {self.description} is not supported", self.way_out)
+
+
+def is_assumed(test: object, refusal: CompileError, *, usually: bool) -> bool:
+    """The outcome of a test that decides a type. A run that finds the other one is traced again."""
+    holds = condition(test)
+    if not isinstance(holds, Value):
+        return bool(holds)
+    current_trace().traps.are_likely = True
+    return speculate(holds, refusal, usually=usually)
 
 
 def new_instance(kind: type, parts: dict[Any, object]) -> Instance:

@@ -13,7 +13,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.sizes import is_equal, product
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, base_array
+from ssagraph.trace.arrays.handles import Array, Scalar, base_array
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.attributes import attr
@@ -26,7 +26,7 @@ from ssagraph.trace.rules import METHODS, OBJECTS, RESOLVERS, Rule, implements
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, wrap_shape
 
 from ..sources import call_source
-from .operator_ufuncs import OPERATORS
+from .operator_ufuncs import BINARY, OPERATORS
 from .overrides import call_function, is_array_like, is_deferred_to, plain
 from .rearranging import ravel, reshape
 from .reinterpreting import reinterpreted
@@ -37,6 +37,7 @@ _THROUGH_UFUNCS = {name: f"_{name}" for name in ("sum", "prod", "any", "all", "m
 _THROUGH_UFUNCS |= {"max": "_amax", "min": "_amin"}
 # These give no instance of a subclass.
 _PLAIN = ("nonzero", "searchsorted", "tolist", "item")
+_COPIES = ("__copy__", "__deepcopy__")
 _ON_PLAIN_ARRAY: dict[str, Callable[..., object]] = {
     "__len__": len,
     "__bool__": truth,
@@ -102,7 +103,7 @@ def _method(name: str, x: Any, /, *args: Any, **kwargs: object) -> object:
         return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **kwargs)
     if name == "view":
         return view(x, *args, **kwargs)
-    if name not in (*METHODS, "__getitem__", "__copy__"):
+    if name not in (*METHODS, "__getitem__", *_COPIES):
         raise CompileError(
             f"`.{name}` of an array is not supported yet", "Write it with the functions in docs/supported.md."
         )
@@ -118,8 +119,10 @@ def _inherited(name: str, x: Any, args: tuple[object, ...], kwargs: dict[str, ob
     array = base_array(x)
     if name == "__getitem__":
         result = array[args[0]]
+    elif name in _COPIES:
+        result = call(np.copy, array)
     else:
-        result = call(METHODS["copy" if name == "__copy__" else name], array, *plain(args), **plain(kwargs))
+        result = call(METHODS[name], array, *plain(args), **plain(kwargs))
     if not is_subclass(x) or name in _PLAIN or not kwargs.get("subok", True):
         return result
     if isinstance(result, Array):
@@ -172,7 +175,7 @@ def resize(a: Array, *shape: Any, refcheck: bool = True) -> None:
     ensure(is_equal(product(sizes), product(a.sizes)), CompileError, cause)
     if not layout.is_contiguous(a.sizes, a.layout):
         raise CompileError("`.resize` needs an array in C order", "Use np.reshape.")
-    a.assign_shape(reshape(a, wrap_shape(sizes)))
+    assign_attribute("shape", a, wrap_shape(sizes))
 
 
 @implements(np.lib.array_utils.normalize_axis_index)
@@ -180,4 +183,20 @@ def normalize_axis_index(axis: IntLike, ndim: int, msg_prefix: str | None = None
     return as_axis(axis, ndim)
 
 
+def _after_scalar(stem: str, reflected: Callable[..., object]) -> Callable[..., object]:
+    """A scalar of NumPy's defers to any stand-in, where for most array-likes it would call a ufunc."""
+
+    def method(x: Instance, other: object) -> object:
+        is_numpys = isinstance(other, np.generic) or (
+            isinstance(other, Scalar) and not any(t.weak for t in other.types)
+        )
+        if is_numpys and is_array_like(x) and (issubclass(x.kind, np.ndarray) or not is_deferred_to(x)):
+            return call(BINARY[stem], other, x)
+        return reflected(x, other)
+
+    return method
+
+
+for _stem in BINARY:
+    setattr(Instance, f"__r{_stem}__", _after_scalar(_stem, getattr(Instance, f"__r{_stem}__")))
 RESOLVERS.append(_resolve)

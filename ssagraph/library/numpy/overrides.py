@@ -186,8 +186,10 @@ def _call_ufunc(ufunc: np.ufunc, method: str, args: Arguments, kwargs: Keywords)
         return _first_result(takers, "__array_ufunc__", ufunc, method, *inputs, **kwargs)
     function = ufunc if method == "__call__" else getattr(ufunc, method)
     result = call(function, *plain(inputs), **plain(kwargs))
-    if outputs or method == "at":
-        return outputs[0] if len(outputs) == 1 else outputs or None
+    if outputs:
+        return outputs[0] if len(outputs) == 1 else outputs
+    if method == "at" or not kwargs.get("subok", True):
+        return result
     # At equal priority, a subclass wins over a plain array.
     rivals = [x for x in inputs if (is_array_like(x) and _wraps(x)) or isinstance(x, Array)]
     asked = max(

@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
-from ssagraph.trace.values.operands import condition
 
 from ..sources import SUBSTITUTES
 from ..traced_numpy import xp
+from .models import is_assumed
 
 
 def _in_domain(is_outside: Callable[[Array], Numeric], x: ArrayLike) -> Array:
     values = xp.array(x, copy=None)
-    if values.type.dtype.kind != "c":
-        cause = "this result of np.emath would be complex, but was compiled as real. Pass complex numbers."
-        ensure(condition(~xp.any(is_outside(values))), CompileError, cause)
+    if values.type.dtype.kind == "c":
+        return values
+    refusal = CompileError("data decides whether this result of np.emath is complex", "Pass complex numbers.")
+    if is_assumed(xp.any(is_outside(values)), refusal, usually=False):
+        return xp.array(values, np.complex64 if values.type.dtype.char in "fbBhH" else complex)
     return values
 
 

@@ -19,7 +19,7 @@ from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Handle, wrap
 from ssagraph.trace.objects.typing import ArrayLike, Axes, BoolLike, IntLike, ShapeLike
-from ssagraph.trace.rules import OBJECTS, PROPERTIES, Rule, implements, require_default
+from ssagraph.trace.rules import OBJECTS, PROPERTIES, implements, require_default
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, integers, operand, wrap_shape
 
@@ -128,6 +128,8 @@ class Flags:
         require_default("flag", name.lower(), "w", "writeable")
         setflags(self._array, value)
 
+    assign = __setitem__
+
 
 @implements(method="setflags")
 def setflags(a: Array, write: bool | None = None) -> None:
@@ -160,7 +162,7 @@ def _shares_memory(a: ArrayLike, b: ArrayLike, max_work: int | None = None) -> b
     return False
 
 
-OBJECTS[Flags] = lambda flags, name: Rule(name, flags.__setitem__) if name == "__setattr__" else flags[name]
+OBJECTS[Flags] = Flags.__getitem__
 implements(np.shares_memory, np.may_share_memory)(_shares_memory)
 implements(np.common_type)(lambda *arrays: np.common_type(*[example(as_array(x)) for x in arrays]))
 PROPERTIES.update(flags=Flags, strides=_strides, device=lambda a: "cpu")

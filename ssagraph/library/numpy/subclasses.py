@@ -11,6 +11,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, base_array
+from ssagraph.trace.boundary.changes import ShapeOfInput
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.results import Exporter, Maker, Run
 from ssagraph.trace.language.attributes import attr, set_attr
@@ -23,6 +24,7 @@ from ssagraph.trace.objects.storage import ARRAY, extends_array, member_of, stor
 from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.rules import OBJECTS
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.operands import wrap_shape
 
 from ..sources import SUBSTITUTES
 from .rearranging import reshape
@@ -52,8 +54,10 @@ def view_as(kind: type, array: Array, parent: object) -> Any:
 
 
 def assign_attribute(name: str, x: Any, value: object) -> None:
-    if name != "shape" or not isinstance(x, Instance):
+    if name != "shape":
         return set_attr(base_array(x), name, value)
+    if isinstance(x, Array):
+        return _assign_shape(x, reshape(x, value))  # type: ignore[arg-type]
     if x.read is not None:
         raise CompileError("assigning `.shape` of this array is not supported", "Write x = x.reshape(...).")
     reshaped = reshape(base_array(x), value)  # type: ignore[arg-type]
@@ -61,6 +65,24 @@ def assign_attribute(name: str, x: Any, value: object) -> None:
         base_array(x).assign_shape(reshaped)  # It raises.
     current_trace().record(Entry(x.attributes, ARRAY), "a shape")
     x.attributes[ARRAY] = reshaped
+    return None
+
+
+def _assign_shape(x: Array, reshaped: Array) -> None:
+    """That of an input is assigned again after each run, for the caller to see."""
+    trace, outside = current_trace(), CURRENT_OUTSIDE.get()
+    read = outside.read_of(x.cell)
+    if read is None or len(trace.open) > 1 or reshaped.cell is not x.cell or x.cell.links:
+        return x.assign_shape(reshaped)
+    if x is outside.bring(read):
+        holder: dict[str, object] = {}
+        outside.origins[id(holder)] = read
+        trace.note_outside(holder)
+        trace.record(ShapeOfInput(holder, "shape"), "a shape")
+        holder["shape"] = wrap_shape(reshaped.sizes)
+    elif trace.hints.sharing or x.is_whole:
+        return x.assign_shape(reshaped)  # It may stand for another input.
+    x.view, x.is_whole = reshaped.view, reshaped.is_whole
     return None
 
 

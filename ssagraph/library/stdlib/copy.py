@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Scalar
@@ -63,6 +65,9 @@ def deep_copy(x: object) -> object:
 def _copied(x: object, copy_part: Callable[[object], object]) -> object:
     if isinstance(x, Array):
         return xp.copy(x)
+    if isinstance(x, Instance) and issubclass(x.kind, np.ndarray) and not attr(x, "dtype").hasobject:
+        if all(is_library(getattr(x.kind, hook)) for hook in ("__copy__", "__deepcopy__")):
+            return call(attr(x, "__copy__"))
     if isinstance(x, Instance):
         if not (can_instantiate(x.kind) and is_plain(x.kind)) or any(map(_defines_hook, x.kind.__mro__)):
             _refuse(f"a {x.kind.__name__}")

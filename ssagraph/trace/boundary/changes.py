@@ -20,6 +20,10 @@ Assign: TypeAlias = Callable[..., None]
 Changes: TypeAlias = Callable[[Run], None]
 
 
+class ShapeOfInput(Entry):
+    """The shape that the function has assigned to an array from outside."""
+
+
 def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
     """All that the trace has changed so far."""
     changes: list[tuple[int, Assign, Maker]] = []
@@ -51,6 +55,8 @@ def _change(place: Place, before: object) -> tuple[Assign, object]:
         return lambda globals_, new: Entry(globals_, key).set(new), contents
     if isinstance(place.holder, CellType):
         return lambda cell, new: Nonlocal(cell).set(new), contents
+    if isinstance(place, ShapeOfInput):
+        return lambda array, shape: setattr(array, "shape", shape), contents
     if isinstance(place, Entry):
         return lambda thing, new: None if new is MISSING else store(thing, str(key), new), contents
     old, new = items_of(before) or {}, items_of(contents) or {}

@@ -9,6 +9,8 @@ from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar
@@ -99,7 +101,9 @@ def set_attr(thing: object, name: str, value: object) -> None:
     elif isinstance(thing, Array) and name in ("real", "imag", "flat"):
         attr(thing, name)[...] = value
     elif isinstance(thing, Array) and name == "shape":
-        thing.assign_shape(METHODS["reshape"](thing, value))
+        call(vars(np.ndarray)[name].__set__, thing, value)
+    elif type(thing) in OBJECTS and hasattr(thing, "assign"):
+        thing.assign(name, value)
     elif isinstance(thing, Boxed) and name == "stop_gradient":
         setattr(thing, name, value)
     else:

@@ -20,7 +20,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.shapes import broadcast, constant, reshape
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, base_array, wrap
 from ssagraph.trace.arrays.views import Gather, View
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.known import assumed, can_assume
@@ -64,6 +64,7 @@ def _layout_of_copy(array: Array, key: object, view: View) -> layout.Strides:
 
 def set_item(array: Array, key: object, value: object) -> None:
     array.require_writable()
+    value = base_array(value)
     view, is_element, _ = select(array, key)
     target = array.viewed(view)
     # `x[a:b] += v` has written through the view already, and now assigns that view to itself.

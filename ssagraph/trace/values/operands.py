@@ -79,6 +79,8 @@ def as_dtype(spec: DTypeLike | None) -> DType:
 
 def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
     """`np.array` of nested sequences."""
+    if nested is None and dtype is not None and np.dtype(dtype).kind == "f":
+        return converted(np.nan, dtype)
     if isinstance(nested, TracedSequence):
         return operand(nested) if dtype is None else converted(nested, dtype)
     if base_array(base_number(nested)) is not nested:

@@ -28,7 +28,7 @@ from ssagraph.trace.values.operands import as_array, condition
 
 from ...sources import call_source, source_of
 from ...traced_numpy import xp
-from ..models import Model
+from ..models import Model, is_assumed
 from ..operator_ufuncs import OPERATORS
 from ..overrides import CONVERSIONS, call_function, gives_plain_arrays
 from .parts import Parts, compare, is_masked_array, masked_operation, parts_of, power, wrapped_ufunc
@@ -79,15 +79,24 @@ class MaskedArray(Model):
 
     @property
     def mask(self) -> object:
-        if (has_mask := condition(self.parts.has_mask)) is False:
-            return np.False_
-        cause = "nothing is masked, so `.mask` would be a single False. Use np.ma.getmaskarray."
-        ensure(has_mask, CompileError, cause)
-        return self.parts.mask[...]
+        return (
+            self.parts.mask[...]
+            if self._has_mask("the shape of `.mask`", "Use np.ma.getmaskarray.")
+            else np.False_
+        )
+
+    def _has_mask(self, what: str, way_out: str) -> bool:
+        refusal = CompileError(f"data decides whether anything is masked, and so {what}", way_out)
+        return is_assumed(self.parts.has_mask, refusal, usually=True)
 
     @property
     def fill_value(self) -> object:
-        return self.parts.filler
+        filler, attributes, trace = self.parts.filler, self.instance.attributes, current_trace()
+        # NumPy now keeps the default. That of integers then passes to the floats that are computed from them.
+        is_local = trace.is_alive(attributes) and not trace.is_carried(attributes)
+        if is_local and self.parts.data.type.dtype.kind in "biu":
+            attributes["fill_value"] = filler
+        return filler
 
     @property
     def T(self) -> object:
@@ -153,6 +162,7 @@ class MaskedArray(Model):
 
     def filled(self, fill_value: object = None) -> object:
         data, mask = self.parts[:2]
+        fill_value = self.fill_value if fill_value is None else fill_value
         return choose(xp.any(mask), lambda: xp.array(self.parts.filled(fill_value)), lambda: data)
 
     def compressed(self) -> object:
@@ -167,12 +177,25 @@ class MaskedArray(Model):
             fill if fill is None else xp.astype(fill, dtype),
         ).instance()
 
+    def argsort(self, axis: Any = -1, kind: Any = None, order: None = None, *, stable: Any = None) -> object:
+        """What is masked comes last."""
+        dtype = self.parts.data.type.dtype
+        return xp.argsort(
+            self.parts.filled(np.nan if dtype.kind == "f" else np.ma.minimum_fill_value(dtype)), axis, kind
+        )
+
+    def sort(self, axis: Any = -1, kind: Any = None, order: None = None, *, stable: Any = None) -> None:
+        positions = self.argsort(axis, kind)
+        for part in self.parts[:2]:
+            part[...] = xp.take_along_axis(part, positions, axis)
+
     def count(self, axis: Any = None, keepdims: bool = False) -> object:
         if axis is None and not keepdims and condition(self.parts.has_mask) is False:
             return xp.size(self.parts.data)
         return xp.sum(~self.parts.mask, axis, keepdims=keepdims)
 
     def method(self, name: str) -> Callable[..., object]:
+        name = "copy" if name == "__copy__" else name
         if name in _REARRANGING:
             return lambda *args, **kwargs: self._rearranged(lambda x: call(attr(x, name), *args, **kwargs))
         return partial(self._reduce, name) if name in _NEUTRAL else super().method(name)
@@ -194,13 +217,15 @@ class MaskedArray(Model):
     def _all_masked(self, axis: Any, keepdims: bool) -> object:
         return xp.all(self.parts.mask, axis, keepdims=keepdims) & self.parts.has_mask
 
-    def _require_double(self, name: str, dtype: object, out: object) -> None:
-        """In single precision, the dtype of NumPy's result depends on whether there is a mask."""
-        if dtype is not None or out is not None:
-            self.refuse(f"`.{name}` with `dtype` or `out`")
+    def _is_unmasked(self, dtype: object, out: object) -> bool:
+        """Whether to take moments as of a plain array. In single precision, that decides their dtype."""
         if self.parts.data.type.dtype.char in "efF":
-            cause = f"`.{name}` of this array has another dtype when nothing is masked. Cast it to float64."
-            ensure(condition(self.parts.has_mask), CompileError, cause)
+            is_unmasked = not self._has_mask("the dtype of this result", "Cast the array to float64.")
+        else:
+            is_unmasked = condition(self.parts.has_mask) is False
+        if not is_unmasked and (dtype is not None or out is not None):
+            self.refuse("a mean or a variance with `dtype` or `out`")
+        return is_unmasked
 
     def _per_element(self, total: Any, count: Any) -> Parts:
         """`total / count`, which is masked where there is nothing to divide by, or an array has no number."""
@@ -209,18 +234,16 @@ class MaskedArray(Model):
         return Parts(xp.where(mask, total, xp.where(has_mask, data, total / count)), mask, has_mask)
 
     def mean(self, axis: Any = None, dtype: None = None, out: None = None, keepdims: bool = False) -> object:
-        if condition(self.parts.has_mask) is False:
+        if self._is_unmasked(dtype, out):
             return parts_of(xp.mean(self.parts.data, axis, dtype, out, keepdims)).result()
-        self._require_double("mean", dtype, out)
         total = xp.sum(self.parts.filled(0), axis, keepdims=keepdims) * 1.0
         return self._per_element(total, self.count(axis, keepdims)).result()
 
     def var(
         self, axis: Any = None, dtype: None = None, out: None = None, ddof: Any = 0, keepdims: bool = False
     ) -> object:
-        if condition(self.parts.has_mask) is False:
+        if self._is_unmasked(dtype, out):
             return parts_of(xp.var(self.parts.data, axis, dtype, out, ddof, keepdims)).result()
-        self._require_double("var", dtype, out)
         deviations = xp.where(
             self.parts.mask, 0, self.parts.data - parts_of(self.mean(axis, keepdims=True)).data
         )
