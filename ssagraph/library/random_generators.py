@@ -25,7 +25,7 @@ class Made(Instance):
     """A generator that the function makes. Its place among the call's objects is known only at run time."""
 
     def __init__(self, kind: type, place: Operand) -> None:
-        self.kind, self.place, self.attributes = kind, place, {}
+        self.kind, self.place, self.held = kind, place, {}
 
     @property
     def read(self) -> int:  # type: ignore[override]

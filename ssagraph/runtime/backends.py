@@ -9,6 +9,7 @@ from functools import partial
 from ssagraph.ir import Program
 from ssagraph.support import forks
 
+from .bundles import TABLE_ROW_BYTES, Tables, bundled
 from .executable import Executable
 from .interpreter import Interpreter
 from .pipeline import Target, make_plan
@@ -22,17 +23,19 @@ def native_target() -> Target:
     return Target(fuses_loops=True, can_inline=can_inline)
 
 
-def _native(program: Program, written: Mapping[int, int]) -> Executable:
+def _native(program: Program, written: Mapping[int, int], tables: Tables | None = None) -> Executable:
     with forks.postponed():
-        return speculative(program, written, _native_version)
+        return speculative(program, written, partial(_native_version, tables or {}))
 
 
-def _native_version(program: Program, written: Mapping[int, int], *, checks_in_order: bool) -> Executable:
+def _native_version(
+    tables: Tables, program: Program, written: Mapping[int, int], *, checks_in_order: bool
+) -> Executable:
     from .native.executable import NativeExecutable
 
     # The disk cache tells the two orders apart by the errors that the checks raise.
     plan = partial(make_plan, program, written, native_target(), checks_in_order=checks_in_order)
-    return NativeExecutable(program, written, plan)
+    return NativeExecutable(program, written, plan, tables)
 
 
 def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
@@ -41,8 +44,8 @@ def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
 
 
 BACKENDS: dict[str, Callable[[Program, Mapping[int, int]], Executable]] = {
-    "native": _native,
-    "interpreter": _interpreter,
+    "native": partial(bundled, _native, TABLE_ROW_BYTES),
+    "interpreter": partial(bundled, _interpreter, 0),
 }
 
 

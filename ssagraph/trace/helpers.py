@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from .flow import branches, handlers, iteration, loops
+from .items import sequences
 from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
 from .values import text
 from .values.forms import Absent
@@ -40,7 +41,7 @@ HELPERS: dict[str, object] = {
     "rebind_global": mutation.rebind_global,
     "rebind_nonlocal": mutation.rebind_nonlocal,
     "run_finally": handlers.run_finally,
-    "run_for": loops.run_for,
+    "run_for": sequences.run_for,
     "run_if": branches.run_if,
     "run_try": handlers.run_try,
     "run_while": loops.run_while,

@@ -33,7 +33,7 @@ from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
 from .state.cases import Foresight
-from .state.context import Hints, Retry, Trace, current_trace
+from .state.context import Hints, Identities, Retry, Trace, current_trace
 from .state.float_errors import callers_modes
 from .state.guards import Guards
 from .state.observations import log_effects
@@ -133,17 +133,14 @@ def _until_settled(
                     result = _call(trace.guards, outside, invocation, like)
                     if result is Absent.UNSET and trace.traps.deferred:
                         raise trace.traps.deferred[0]  # No run could get to the end.
+                    for final_check in trace.final_checks:
+                        final_check()
                     _separate_inputs(trace, inputs)
                     return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
             blame(error, trace.last_location)
-            if trace.has_outlined:
-                # In line, a call may give what is needed, such as a constant.
-                hints = Hints(may_fork=hints.may_fork, may_outline=False)
-                continue
-            if trace.has_forked and hints.may_fork:
-                # What cannot be compiled may lie on a path that no run takes.
-                hints = Hints(may_fork=False, may_outline=hints.may_outline)
+            if plainer := _plainer(trace):
+                hints = plainer
                 continue
             if hints.unfold(error):
                 first_error = first_error or error
@@ -157,6 +154,26 @@ def _until_settled(
             CURRENT_OUTSIDE.reset(tokens[0])
             IS_NOT_ONE.reset(tokens[1])
             CURRENT_CALLS.reset(tokens[2])
+
+
+def _plainer(failed: Trace) -> Hints | None:
+    """Hints for a fresh start without one of the liberties that a failed attempt took, if it took any."""
+    old = failed.hints
+    hints = Hints(may_fork=old.may_fork, may_outline=old.may_outline, may_roll=old.may_roll)
+    hints.identities = min(old.identities, Identities.NONE)
+    if failed.has_outlined:
+        # In line, a call may give what is needed, such as a constant.
+        hints.may_outline = False
+    elif failed.has_forked and old.may_fork:
+        # What cannot be compiled may lie on a path that no run takes.
+        hints.may_fork = False
+    elif old.identities > Identities.NONE:
+        hints.identities = Identities.REFUSED
+    elif failed.has_rolled:
+        hints.may_roll = False
+    else:
+        return None
+    return hints
 
 
 def _call(

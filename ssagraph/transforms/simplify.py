@@ -33,6 +33,7 @@ from .masks import select_by_masks
 from .pair_tables import pair_tables
 from .rewrite import Rewriter
 from .specialising import specialise
+from .stacks import keep_stacked
 
 
 def simplify(region: Region, *, widens_masks: bool = True) -> Region:
@@ -54,7 +55,7 @@ def _simplify(region: Region, widens_masks: bool) -> Region:
         region = ClosedForms().rebuild(region)
         remove_dead_code(region)
         hoist_invariants(region)
-        if _weight(region) >= before:
+        if not keep_stacked(region) and _weight(region) >= before:
             return region
 
 

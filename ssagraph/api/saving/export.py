@@ -33,6 +33,7 @@ from ssagraph.trace.tracer import Invocation, trace_call
 from ssagraph.trace.values.forms import Absent, contents_of, items_of, rebuild
 from ssagraph.transforms.inlining import inline_calls
 from ssagraph.transforms.simplify import remove_dead_code
+from ssagraph.transforms.stacks import without_stacks
 from ssagraph.transforms.unwinding import remove_cleanups
 
 from .nodes import Node, container_node
@@ -77,7 +78,7 @@ def export(
         raise failure[0]
     if tracing.entry is None:
         raise ValueError(f"{name} raises an exception on every path")
-    body, captured = traced.program.body, traced.guards.inputs(reads)
+    body, captured = without_stacks(traced.program.body), traced.guards.inputs(reads)
     body.params = [*body.params[len(captured) :], *body.params[: len(captured)]]
     del body.results[tracing.output_count :]
     first = len(body.params) - len(captured)

@@ -22,6 +22,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow import iteration
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
 from ssagraph.trace.flow.iteration import Guarded, Once, Range, can_push, indexed, is_indexed, items
+from ssagraph.trace.items.sequences import listed
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.comprehensions import Reducible, fold
 from ssagraph.trace.language.mutation import fresh
@@ -43,8 +44,8 @@ _NOTHING_YET = (False, Absent.UNSET)
 _ENDLESS = 2**62
 
 implements(range, takes_mixed=True)(iteration.range_)
-implements(zip)(iteration.zip_)
-implements(reversed)(iteration.reversed_)
+implements(zip)(lambda *iterables, strict=False: listed(iteration.zip_, *iterables, strict=strict))
+implements(reversed)(lambda sequence: listed(iteration.reversed_, sequence))
 
 
 def _traced(function: Callable[..., object] | None) -> Any:
@@ -54,7 +55,7 @@ def _traced(function: Callable[..., object] | None) -> Any:
 @implements(enumerate, takes_mixed=True)
 def enumerate_(iterable: Iterable[object], start: IntLike = 0) -> object:
     if not can_push(iterable) or current_trace().site() in current_trace().hints.unrolled:
-        return iteration.enumerate_(iterable, start)
+        return listed(iteration.enumerate_, iterable, start=start)
     site, first = current_trace().site(), wrap(integer(start))
 
     def pull() -> Iterator[object]:

@@ -47,10 +47,12 @@ class Kind(IntEnum):
     COMPLEX = 5
     # Of inputs only: the address of a constant.
     FIXED = 6
+    # Of inputs only: the address of the cells of later inputs.
+    TABLE = 7
 
 
 class Input(ctypes.Structure):
-    # `word` is the size of a scalar in bytes, or the contents of a fixed cell.
+    # `word` is the size of a scalar in bytes, the contents of a fixed cell, or the first cell of a table.
     _fields_ = (("kind", _WORD), ("argument", _WORD), ("word", _WORD))
 
 
@@ -150,6 +152,8 @@ class _Entry:
                 call_c(builder, POINTER, "memcpy", cell, value, row["word"])
             with case(Kind.FIXED):
                 builder.store(row["word"], cell)
+            with case(Kind.TABLE):
+                builder.store(item(builder, self._inputs, row["word"], CELL), cell)
 
     def _unpack_array(self, array: ir.Value, cell: ir.Value, held: ir.Value) -> None:
         """Compiled code takes every buffer to be contiguous and aligned."""

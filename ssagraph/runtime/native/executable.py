@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from ssagraph.ops.checks import blame_operation, check
 from ssagraph.ops.warning import warn
 from ssagraph.support import forks
 
+from ..bundles import Tables
 from ..executable import Executable
 from . import thread_pool  # noqa: F401 - registers the symbols that programs call it by
 from .binaries import CacheEntry, Failure, Interface, compile_plan, generate
@@ -34,13 +36,19 @@ _PYTHON_KINDS = {"b": Kind.BOOL, "i": Kind.INT, "f": Kind.FLOAT, "c": Kind.COMPL
 class NativeExecutable(Executable):
     """The program is planned only if its code is not in the disk cache."""
 
-    def __init__(self, program: Program, written: Mapping[int, int], make_plan: Callable[[], Plan]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        written: Mapping[int, int],
+        make_plan: Callable[[], Plan],
+        tables: Tables | None = None,
+    ) -> None:
         super().__init__(program)
         self._make_plan = make_plan
         prepare()
         cached = CacheEntry((program.body, dict(written)))
         code, interface = cached.load() or cached.store(*compile_plan(make_plan()))
-        enter = _entry(program, code, interface)
+        enter = _entry(program, code, interface, tables or {})
         callbacks = Callbacks(interface.callbacks) if interface.callbacks else None
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.
         workspaces = Workspaces(code, interface.slot_count)
@@ -91,14 +99,21 @@ def _enter_with_slots(
         del slots  # Or a handler of MemoryError would hold the run's memory, through the traceback.
 
 
-def _entry(program: Program, code: MachineCode, interface: Interface) -> Callable[..., list[Any]]:
-    """A function of the inputs, then the cells of a `Host` and a table of slots if it needs them."""
+def _entry(
+    program: Program, code: MachineCode, interface: Interface, tables: Tables
+) -> Callable[..., list[Any]]:
+    """A function of the inputs, those in `tables`, and the cells of a `Host` and slots if it needs them."""
     params = program.body.params
     inputs = [Input(_kind(p.type), position, p.type.dtype.itemsize) for position, p in enumerate(params)]
     inputs += [Input(Kind.FIXED, 0, address_of(constant)) for constant in interface.constants]
     fail = functools.partial(_fail, interface.failures)
     inputs.append(Input(Kind.FIXED, 0, id(fail)))
-    inputs += [Input(Kind.INT, len(params) + k) for k in range(HOST_CELLS if interface.callbacks else 0)]
+    first = len(params) + sum(map(len, tables.values()))
+    inputs += [Input(Kind.INT, first + k) for k in range(HOST_CELLS if interface.callbacks else 0)]
+    arguments = itertools.count(len(params))
+    for position, items in tables.items():
+        inputs[position] = Input(Kind.TABLE, 0, len(inputs)) if items else Input(Kind.FIXED, 0, 0)
+        inputs += [Input(_kind(type_), next(arguments), type_.dtype.itemsize) for type_ in items]
     replaced = {result: param for param, result in interface.donated.items()}
     types, results, cells = list(map(type_of, program.body.results)), [], 0
     for position, type_ in enumerate(types):

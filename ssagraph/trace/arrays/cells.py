@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary, ref
 
@@ -134,6 +135,15 @@ class Cell:
                 link = found.get(cell, Link())
                 found[cell] = link._replace(overlaps=logical_or(link.overlaps, holds))
         return found
+
+    @property
+    def related(self) -> set[Cell]:
+        """Every other cell that a write to it may show in. Unlike `links`, this emits nothing."""
+        if not self.is_shared:
+            return set()
+        bases = [anchor.base for anchor in self.anchors]
+        near = {*self._links, *self._anchored, *bases, *(x for base in bases for x in base._links)}
+        return {cell for cell in near if cell.is_in_scope}
 
     def link(self, other: Cell, link: Link) -> None:
         if link.same is not False or link.overlaps is not False:
@@ -268,6 +278,15 @@ class Cell:
         self._apply(lambda operand: undefined(operand, error=error))
         for cell, anchor in self._anchored_here():
             when(anchor.holds, cell._invalidate)
+
+
+def overlapping_pairs(groups: Sequence[set[Cell]]) -> list[tuple[int, int]]:
+    """The positions of each two groups that have a cell in common, in order."""
+    holders: dict[Cell, list[int]] = {}
+    for position, group in enumerate(groups):
+        for cell in group:
+            holders.setdefault(cell, []).append(position)
+    return sorted({pair for positions in holders.values() for pair in combinations(positions, 2)})
 
 
 class Immediate(Builder):

@@ -153,7 +153,11 @@ class Outside:
             )
             return container if isinstance(x, tuple) else self._changeable(container, read)
         if isinstance(x, FunctionType):
-            return Function(lambda: self._function(x, read), functools.cache(lambda: self.pin(read)))
+            is_closed = not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)
+            definition = (id(x.__code__), id(x.__globals__)) if is_closed else None
+            return Function(
+                lambda: self._function(x, read), functools.cache(lambda: self.pin(read)), definition
+            )
         if isinstance(x, CellType):
             contents = self.fetch(read, _contents, None, name)
             return self._changeable(CellType() if contents is _ABSENT else CellType(contents), read)
@@ -169,7 +173,7 @@ class Outside:
             )
             return functools.partial(function, *args, **keywords)
         instance = Instance(type(x), read)
-        self._changeable(instance.attributes, read)
+        self._changeable(instance.held, read)
         return instance
 
     def _boxed_array(self, x: Boxed, read: int, name: str | None) -> Array:

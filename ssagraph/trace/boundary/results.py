@@ -24,6 +24,7 @@ from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import blank, store
 from ssagraph.trace.rules import EXPORTS, for_class
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Absent, items_of, rebuild
 
 
@@ -95,8 +96,9 @@ class Exporter:
         self._body = body
         self._origins = origins
         self._positions: dict[Value, int] = {}
+        positions = {param: position for position, param in enumerate(body.params)}
         self._bases: dict[Cell, Maker] = {
-            cell: Picked("inputs", body.params.index(param)) for cell, param in input_cells.items()
+            cell: Picked("inputs", positions[param]) for cell, param in input_cells.items()
         }
         self._makers: dict[int, tuple[object, Maker]] = {}
         # The cells whose elements leave as part of a copy.
@@ -190,6 +192,8 @@ class Exporter:
         return lambda run: view.mapped(lambda value: numbers[value](run)) if numbers else view
 
     def _array(self, array: Array) -> Maker:
+        if array.writable is None and current_trace().has_copies:
+            raise CompileError("an item that data has picked cannot be returned", "Return a copy of it.")
         base = self._base(array.cell, is_boxed=False)
         is_input = isinstance(base, Picked) and base.source == "inputs"
         if array.is_whole and (is_input or array.writable is not False):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Iterator, Mapping
-from itertools import combinations
 from typing import NamedTuple
 
 from ssagraph.ir import INT, Operand, Span, Value, current_builder, same
 from ssagraph.ops.elementwise import logical_and, logical_or, where
-from ssagraph.trace.arrays.cells import Anchor, Cell, Link
+from ssagraph.trace.arrays.cells import Anchor, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.views import View
 
@@ -87,6 +86,9 @@ class Aliases:
         """Whether it is known just which elements an array shares with these cells."""
         return not any(_Alias(path, cell, "overlaps") in self._known for cell in cells)
 
+    def involve(self, cells: Collection[Cell]) -> bool:
+        return any(alias.other in cells for alias in self._known)
+
     def alias_candidates(self, first: int) -> dict[Cell, list[int]]:
         """For each outside cell: where the conditions stand that an array is it, counting from `first`."""
         places: dict[Cell, list[int]] = {}
@@ -101,9 +103,12 @@ class Aliases:
             (path, *one) for path, array in arrays.items() for one in self._with_outside(array)
         ]
         infos = {path: self._alias_info(array) for path, array in arrays.items()}
-        for (path, a), (other, b) in combinations(infos.items(), 2):
-            if not a.related.isdisjoint(b.related):
-                relations += [(path, other, *one) for one in _between(a, b)._asdict().items()]
+        paths = list(infos)
+        for first, second in overlapping_pairs([info.related for info in infos.values()]):
+            path, other = paths[first], paths[second]
+            relations += [
+                (path, other, *one) for one in _between(infos[path], infos[other])._asdict().items()
+            ]
         found: dict[_Alias, list[Operand]] = {}
         for path, partner, relation, holds in relations:
             if holds is False:

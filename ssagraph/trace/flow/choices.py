@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Value
+from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
@@ -67,10 +67,16 @@ def with_key(
             )
         ensure(is_there, KeyError, "{}", position)
         return _by_cases(position, keys, action)
+    return _by_cases(position_in(container, position), range(length), action)
+
+
+def position_in(sequence: Sequence[object], position: Operand) -> Operand:
+    """Counted from the start, and checked."""
+    length = len(sequence)
     position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, length))
     is_inside = ew.logical_and(sizes.is_at_most(0, position), ew.less(position, length))
-    ensure(is_inside, IndexError, f"{type(container).__name__} index out of range")
-    return _by_cases(position, range(length), action)
+    ensure(is_inside, IndexError, f"{type(sequence).__name__} index out of range")
+    return position
 
 
 def _by_cases(number: Value, cases: Sequence[int], action: Callable[[int], object]) -> object:

@@ -12,6 +12,7 @@ from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, contents_of, it
 
 from .failures import Unreachable
 from .junction import Junction
+from .ownership import Ownership
 
 # The variables with which a path ends. It has no use for those that it lacks.
 State: TypeAlias = dict[Hashable, object]
@@ -70,10 +71,10 @@ def _as_left(state: State, other: State, changes: dict[Place, object]) -> State:
     """
     if not changes:
         return state
-    changed = {id(place.holder) for place in changes}
+    changed, keeps_identity = {id(place.holder) for place in changes}, Ownership().keeps_identity
 
     def copied(thing: object, counterpart: object) -> object:
-        if thing is counterpart or (items := items_of(thing)) is None:
+        if thing is counterpart or keeps_identity(thing) or (items := items_of(thing)) is None:
             return thing
         others = items_of(counterpart) or {}
         copies = {key: copied(item, others.get(key)) for key, item in items.items()}

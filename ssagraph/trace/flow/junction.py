@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias, TypeVar
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
@@ -24,6 +26,7 @@ from ssagraph.trace.values.forms import (
     ScalarForm,
     as_choice,
     contents_of,
+    is_mutable,
     items_of,
     join,
     rebuild,
@@ -31,8 +34,10 @@ from ssagraph.trace.values.forms import (
 
 from .aliases import Aliases
 from .borrowing import Lenders, Path, borrow
+from .ownership import Ownership
 
 State: TypeAlias = Mapping[Hashable, object]
+Part: TypeAlias = tuple[Path, ScalarForm | ArrayForm | Container, object]
 T = TypeVar("T")
 # Forbids changes to a container that a junction has taken apart or put together.
 Freeze: TypeAlias = Callable[[object], None]
@@ -42,10 +47,19 @@ class Junction:
     """Each array that differs between the paths gets a new cell, linked to every cell that it may be."""
 
     def __init__(
-        self, forms: Mapping[Hashable, Form], freeze: Freeze | None = None, owners: set[Path] | None = None
+        self,
+        forms: Mapping[Hashable, Form],
+        freeze: Freeze | None = None,
+        owners: set[Path] | None = None,
+        otherwise: Callable[[CompileError], object] = lambda _: None,
     ) -> None:
-        """A loop gives `owners`: the arrays that are known not to borrow, to which more are added."""
-        self._freeze = freeze or current_trace().freeze
+        """A loop gives `owners`: the arrays that are known not to borrow, to which more are added.
+
+        With `freeze`, no container that crosses it may change. Without, `relate` finds those that may, and
+        `otherwise` is called if another does.
+        """
+        self._freeze = freeze
+        self.ownership = Ownership(otherwise)
         self.forms = dict(forms)
         self._aliases = Aliases()
         self._is_loop = owners is not None
@@ -54,18 +68,30 @@ class Junction:
     def widen(self, state: State, *, may_mix_signs: bool = True) -> bool:
         """Make room for one more path. Returns whether anything had to change."""
         before = dict(self.forms)
+        keeps_identity = (lambda _: False) if self._freeze else self.ownership.keeps_identity
         for name, form in before.items():
             try:
-                self.forms[name] = join(form, Fixed(state[name]), may_mix_signs=may_mix_signs)
+                self.forms[name] = join(
+                    form, Fixed(state[name]), may_mix_signs=may_mix_signs, keeps_identity=keeps_identity
+                )
             except Mismatch as mismatch:
+                if mismatch.is_of_objects and not self._freeze:
+                    current_trace().keep_identities()
                 mismatch.holder = name
                 raise
         return not all(_equal(before[name], form) for name, form in self.forms.items())
 
     def relate(self, state: State) -> bool:
         """Note what the arrays on one path may share. Returns whether any of it is news."""
+        containers = {
+            path: contents_of(x) for path, form, x in self._parts(state) if _is_taken_apart(form, x)
+        }
         arrays = self.arrays(state)
-        return self._aliases.note(arrays) | self._lenders.note(arrays)
+        return self.ownership.note(containers) | self._aliases.note(arrays) | self._lenders.note(arrays)
+
+    def may_share(self, cells: Collection[Cell]) -> bool:
+        """Whether a carried array may share memory with one of these older cells."""
+        return self._aliases.involve(cells)
 
     def find_owners(self, first: State, last: State) -> None:
         """From the states at the start of a loop and after its body."""
@@ -101,7 +127,8 @@ class Junction:
                 return choice if isinstance(tag, Value) else choice.cases().get(tag, Absent.UNSET)
             if isinstance(form, Container):
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
-                self._freeze(contents_of(container))
+                if is_mutable(container):
+                    (self._freeze or partial(self.ownership.adopt, path))(contents_of(container))
                 return container
             bound = next(remaining) if form.maybe_unbound else True
             thing = _rebuild(form, remaining)
@@ -124,28 +151,35 @@ class Junction:
         return self._aliases.alias_candidates(len(self.shapes()) - self._aliases.count)
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
+        for path, form, thing in self._parts(state):
+            if not isinstance(form, Container):
+                yield path, form, thing
+            elif self._freeze and is_mutable(thing):
+                self._freeze(contents_of(thing))
+
+    def _parts(self, state: State) -> Iterator[Part]:
         for name, form in self.forms.items():
-            yield from _leaves((name,), form, state[name], self._freeze)
+            yield from _parts((name,), form, state[name])
 
     def arrays(self, state: State) -> dict[Path, Array]:
         """Those that cross it in cells of their own."""
         return {path: _assuming_bound(x) for path, _, x in self._leaves(state) if isinstance(x, Array)}
 
 
-def _leaves(
-    path: Path, form: Form, thing: object, freeze: Freeze
-) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
+def _is_taken_apart(form: Form, thing: object) -> bool:
+    return isinstance(form, Container) and is_mutable(thing)
+
+
+def _parts(path: Path, form: Form, thing: object) -> Iterator[Part]:
     if isinstance(form, Container):
         items = items_of(thing)
-        if items is not None:
-            # The container that stands for this one would miss a later change to it.
-            freeze(contents_of(thing))
+        yield path, form, thing
         for key, item in form.items:
-            yield from _leaves((*path, key), item, thing if items is None else items[key], freeze)
+            yield from _parts((*path, key), item, thing if items is None else items[key])
     elif isinstance(form, ChoiceForm):
-        tag, value = as_choice(thing)
+        tag, value = as_choice(thing, form.labels.values())
         yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
-        yield from _leaves((*path, 0), form.value, value, freeze)
+        yield from _parts((*path, 0), form.value, value)
     elif not isinstance(form, Fixed):
         yield path, form, thing
 

@@ -15,7 +15,7 @@ from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
-from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, current_trace
+from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, Retry, current_trace
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
@@ -23,9 +23,10 @@ from ssagraph.trace.values.operands import condition
 from .branches import branch_on, choose
 from .exits import Exits, has_exits
 from .failures import Unreachable, attempt
-from .iteration import Guarded, can_push, indexed, is_indexed
+from .iteration import Guarded, Indexed, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
+from .runs import FEWEST_ITEMS, Rounds, Run, Split, run_at
 from .swaps import settle
 from .traps import is_foreseen, speculate, trap_unless
 from .variables import Variables
@@ -60,24 +61,21 @@ def run_for(
             raise current_trace().hints.unrolled[loop.site].reason from None
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
-    count = ew.subtract(length, peeled)
-    may_stop = stop is not None or has_exits()
-
-    def iterate(counter: Value) -> Operand:
-        body(sequence.item(ew.add(counter, peeled)))
-        return ew.logical_and(loop.goes_on(), ew.less(ew.add(counter, 1), count)) if may_stop else None
-
-    def emit() -> Operand:
-        if not may_stop:
-            return loop.emit(for_, count, iterate)
-        return loop.emit(while_, ew.logical_and(loop.goes_on(), ew.less(0, count)), iterate, limit=count)
-
-    def peel() -> None:
-        nonlocal peeled, count
-        body(sequence.item(peeled))
-        peeled, count = peeled + 1, ew.subtract(count, 1)
-
-    loop.run(emit, peel)
+    if not is_literal(length):
+        return loop.count(sequence, body, Run(peeled, 1, ew.subtract(length, peeled)))
+    while peeled < length and loop.goes_on() is not False:
+        kinds = current_trace().hints.kinds.get((loop.site, length))
+        run = run_at(peeled, kinds) if kinds else Run(peeled, 1, length - peeled)
+        if kinds and run.count == 1:
+            loop.unroll(map(sequence.item, [peeled]), body)
+        else:
+            try:
+                loop.count(sequence, body, run)
+            except Split as split:
+                if split.site != loop.site:
+                    raise
+                continue
+        peeled = run.stop
 
 
 def run_while(
@@ -169,6 +167,54 @@ class _Loop:
         if isinstance(self.goes_on(), Value):
             self._trace.freeze(iterator)  # How far it has come depends on data.
 
+    def count(self, sequence: Indexed, body: Callable[[object], None], run: Run) -> None:
+        """Make one loop of the iterations in a run."""
+        start, period, count = run.start, run.period, run.count
+        self._peeled = 0
+        may_fail = has_exits()
+        may_stop = self._stop is not None or may_fail
+
+        def go_round(first: Operand, rounds: Rounds | None) -> None:
+            def step(phase: int) -> None:
+                if rounds:
+                    rounds.phase = phase
+                body(sequence.item(ew.add(first, phase) if phase else first))
+
+            step(0)
+            for phase in range(1, period):
+                branch_on(self.goes_on(), (partial(step, phase), lambda: None), self._variables)
+
+        def iterate(counter: Value) -> Operand:
+            construct = self._trace.open[-1]
+            if (
+                is_literal(sequence.length)
+                and run.count * period >= FEWEST_ITEMS
+                and count > 1
+                and not may_fail
+            ):
+                rest = Run(start, period, count)
+                construct.rounds = Rounds(rest, sequence.length, construct, may_break=may_stop)
+            go_round(ew.add(ew.multiply(counter, period) if period > 1 else counter, start), construct.rounds)
+            return ew.logical_and(self.goes_on(), ew.less(ew.add(counter, 1), count)) if may_stop else None
+
+        def emit() -> Operand:
+            try:
+                if not may_stop:
+                    return self.emit(for_, count, iterate)
+                return self.emit(
+                    while_, ew.logical_and(self.goes_on(), ew.less(0, count)), iterate, limit=count
+                )
+            except Split as split:
+                # The iterations that have been peeled cannot be taken back.
+                raise (Retry if split.site == self.site and start != run.start else split) from None
+
+        def peel() -> None:
+            nonlocal start, count
+            go_round(start, None)
+            start, count = start + period, ew.subtract(count, 1)
+
+        self.run(emit, peel)
+
     def run(self, emit: Callable[[], Operand], peel: Callable[[], None]) -> None:
         """Trace iterations by themselves, with `peel`, until `emit` can make a loop of the rest."""
         while (starts := emit()) is True:
@@ -211,7 +257,7 @@ class _Loop:
         for place in places:
             trace.record(place, str(place))
         entry: dict[Hashable, object] = variables.live_state()
-        junction = Junction({}, self._freeze, summary.owners)
+        junction = Junction({}, owners=summary.owners, otherwise=self._unroll)
 
         def restore(state: dict[Hashable, object]) -> None:
             variables.restore(state)
@@ -231,12 +277,20 @@ class _Loop:
             params = [loop.scope.carry(init, shape) for init, shape in pairs]
             summary.visits.clear()
             with trace.inside(construct := Construct(loop.scope, self.site, summary=summary)):
-                restore(junction.rebuild(params))
+                restore(first := junction.rebuild(params))
                 iteration = partial(iterate, loop.counter)
-                proceed = attempt(partial(exits.iterate, iteration, variables) if exits else iteration)
+                try:
+                    proceed = attempt(partial(exits.iterate, iteration, variables) if exits else iteration)
+                except Split:
+                    construct.undo()
+                    restore(entry)
+                    raise
                 end = variables.live_state() | {place: place.get() for place in places}
                 found = [place for place in construct.undo() if place not in entry]
+                rounds: Rounds | None = construct.rounds
                 if proceed is Absent.UNSET:
+                    if rounds and rounds.has_items:
+                        rounds.give_up("its body fails")
                     updates, proceed = list(params), False
                     break
                 places += found
@@ -250,6 +304,8 @@ class _Loop:
                     junction.find_owners(entry, end)
                 if not is_wider and not junction.relate(end) and not found:
                     updates = junction.flatten(end)
+                    if rounds and rounds.selection:
+                        rounds.selection.close(junction, entry, first, end)
                     break
         else:
             raise CompileError(
@@ -258,18 +314,25 @@ class _Loop:
         if mismatch is not None:
             restore({place: place.get() for place in places} | entry)
             starts = ew.less(0, head) if kind is for_ else head
+            if starts is True and rounds and rounds.has_items and self._peeled < _MOST_PEELED:
+                self._peeled += 1
+                return True
             return self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
         summary.forms = dict(junction.forms)
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
         has_run = is_literal(head)
+        if has_run:
+            junction.ownership.forget_earlier_paths()
         restore(
-            junction.rebuild(
+            after := junction.rebuild(
                 [u if has_run and is_literal(u) else finals[p] for p, u in zip(params, updates, strict=True)]
             )
         )
         for cell, conditions in junction.alias_candidates().items():
             settle(cell, loop.parts, conditions)
+        if rounds and rounds.selection:
+            rounds.selection.finish(lambda known: restore(after | known))
         if exits:
             exits.resume()
         return False
@@ -294,7 +357,10 @@ class _Loop:
         self._trace.unroll([self.site], reason, cost=cost)
 
     def _freeze(self, thing: object) -> None:
-        self._trace.freeze(thing, lambda reason: self._trace.unroll([self.site], reason))
+        self._trace.freeze(thing, self._unroll)
+
+    def _unroll(self, reason: CompileError) -> None:
+        self._trace.unroll([self.site], reason)
 
     def _summary(self) -> LoopSummary:
         outer = next(

@@ -9,10 +9,12 @@ from typing import Any, TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Handle, Scalar, wrap
+from ssagraph.trace.flow import loops
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed, indexed, is_indexed, items
-from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.items.rounds import RoundSelection
+from ssagraph.trace.items.sequences import run_for
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import items_of
@@ -33,6 +35,8 @@ class Each:
 
     iterable: object
     rest: Callable[[object], Clauses]
+    # Whether a long Python container may be gone over in one loop.
+    may_roll: bool = True
 
 
 @dataclass(eq=False)
@@ -67,7 +71,16 @@ def collect(clauses: Each, consumer: object = None) -> object:
     ):
         return Reducible(clauses, site)
     made = fresh([])
-    _fold(lambda _, element: call(attr(made, "append"), element), clauses, None, None, unrolls=_SHORT)
+    outside = trace.open[-1]
+
+    def append(_: object, element: object) -> None:
+        rounds = trace.open[-1].rounds
+        if rounds and rounds.has_items and trace.open[-2] is outside and type(made) is list:
+            RoundSelection.of(rounds).collector.add(element, lambda _, one: made.append(one))
+        else:
+            call(attr(made, "append"), element)
+
+    _fold(append, clauses, None, None, unrolls=_SHORT)
     return made
 
 
@@ -81,7 +94,9 @@ def generator(clauses: Each, consumer: object = None) -> object:
 def fold(step: Step, iterable: object, total: object, until: Callable[[Any], object] | None = None) -> Any:
     """`functools.reduce` as a loop of the program, which may end once `until(total)` holds."""
     if not isinstance(iterable, Reducible):
-        return _fold(step, Each(iterable, lambda item: (item,)), total, until)
+        # A step may ask which object an item is, in ways that no stand-in sees.
+        is_numeric = type(iterable) in (list, tuple) and all(isinstance(x, Handle) for x in iterable)  # type: ignore[attr-defined]
+        return _fold(step, Each(iterable, lambda item: (item,), is_numeric and not until), total, until)
     if iterable.list_site is None:
         return _fold(step, iterable.clauses, total, until)
     elements = []
@@ -127,7 +142,8 @@ def _fold(
     if isinstance(source, Indexed) and unrolls:
         is_short = is_literal(source.length) and source.length <= unrolls
         source = source.in_python() if is_short else Indexed(source.length, source.item)
-    run_for(source, body, assigned=carried, live=carried, stop=until and "done")
+    loop = run_for if clauses.may_roll else loops.run_for
+    loop(source, body, assigned=carried, live=carried, stop=until and "done")
     return total
 
 

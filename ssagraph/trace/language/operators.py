@@ -16,6 +16,10 @@ from ssagraph.trace.boundary.growing import before_append, before_index
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice, with_key
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.items.lookups import look_up
+from ssagraph.trace.items.objects import AnyOf
+from ssagraph.trace.items.selection import Pool, may_be_picked
+from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.indexing import set_item
@@ -39,6 +43,8 @@ def setitem(x: Any, key: object, value: object) -> object:
         raise TypeError("a scalar does not support item assignment")
     else:
         key = _as_key(x, key)
+        if isinstance(value, Array) and isinstance(value.cell, Pool) and look_up(x, key) is value:
+            return x  # As `x[i] += y` assigns.
         before_index(x, key)
 
         def assign(known_key: object) -> None:
@@ -56,8 +62,10 @@ def getitem(x: Any, key: object) -> object:
         prepare_change(x)
         x[key] = call(x.default_factory)
     key = _as_key(x, key)
-    before_index(x, key)
-    return with_key(x, key, lambda known_key: x[known_key])
+    if isinstance(key, Scalar) and id(x) not in CURRENT_OUTSIDE.get().origins:
+        before_index(x, key)
+    item = look_up(x, key)
+    return with_key(x, key, lambda known_key: x[known_key]) if item is MISSING else item
 
 
 def _as_key(container: object, key: object) -> object:
@@ -69,6 +77,8 @@ def _as_key(container: object, key: object) -> object:
 def inplace(name: str, x: object, value: object) -> object:
     """`x += value` and its infos."""
     x = x.unless_none(TypeError) if isinstance(x, Choice) else x
+    if isinstance(x, Choice):
+        return for_each_choice(lambda case: inplace(name, case, value), [x])
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return call(attr(x, f"__{name}__"), value)
     if type(x) is list and name == "iadd" and isinstance(value, (list, tuple)) and value:
@@ -89,6 +99,9 @@ def identical(a: object, b: object) -> object:
     if isinstance(a, Function) or isinstance(b, Function):
         return bool(a == b) if isinstance(a, Function) else bool(b == a)
     if isinstance(a, Instance) and isinstance(b, Instance):
+        for x in (a, b):
+            if isinstance(x, AnyOf):
+                x.refuse_identity()
         first, second = (x.read or CURRENT_OUTSIDE.get().origins.get(id(x.attributes)) for x in (a, b))
         if first is not None and second is not None:
             current_trace().guards.require(first, operator.is_, second)
@@ -97,6 +110,7 @@ def identical(a: object, b: object) -> object:
         return False
     elif isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
         is_unknown = a.cell.is_shared and b.cell.is_shared and not _guard_as_distinct(a, b)
+        is_unknown |= may_be_picked(a) or may_be_picked(b)
     else:
         is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
         is_stand_in = type(a) is type(b) and (
@@ -125,6 +139,9 @@ def _guard_as_distinct(a: Array, b: Array) -> bool:
 
 
 def delitem(x: Any, key: Any) -> None:
+    if isinstance(x, Choice):
+        for_each_choice(lambda case: delitem(case, key), [x.unless_none(TypeError)])
+        return
     if isinstance(x, Array):
         raise ValueError("cannot delete array elements")
     if not hasattr(python_type(x), "__delitem__"):

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Hashable
 from typing import Any
+
+# Orders the looks at the attributes of objects.
+CLOCK = itertools.count(1)
 
 
 class Function:
     """A function from outside. `load` gives it rewritten, with what it captures read through guards."""
 
-    def __init__(self, load: Callable[[], Callable[..., object]], pin: Callable[[], object] = object) -> None:
+    def __init__(
+        self,
+        load: Callable[[], Callable[..., object]],
+        pin: Callable[[], object] = object,
+        definition: Hashable = None,
+    ) -> None:
+        # Equal for functions that do the same, if that is known.
+        self.definition = definition
         self._load = load
         # Gives the original, for which alone the program then serves.
         self.pin = pin
@@ -43,7 +54,14 @@ class Instance:
         self.kind = kind
         self.read = read
         # What it holds in place of the original's attributes.
-        self.attributes = {} if attributes is None else attributes
+        self.held = {} if attributes is None else attributes
+        # When traced code last asked for them. A loop that sets those of its items must be alone in that.
+        self.last_look = 0
+
+    @property
+    def attributes(self) -> dict[str, object]:
+        self.last_look = next(CLOCK)
+        return self.held
 
     # If its class derives from int, float or complex: the number that it is. `language` attaches this.
     number: Any

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import chain
 from types import CodeType, FrameType
 from typing import Any, NoReturn
@@ -85,6 +86,8 @@ class Construct:
     depth: int = 0
     # Of a staged call: whether an object came through its arguments, so that changes to it stay inside.
     is_argument: Callable[[object], bool] = lambda _: False
+    # Of a long loop with a constant count: its `flow.runs.Rounds`.
+    rounds: Any = None
 
     def undo(self) -> dict[Place, object]:
         """Put back what the journal holds. Returns what the places held instead."""
@@ -92,6 +95,18 @@ class Construct:
         for place, before in self.journal.items():
             place.set(before)
         return changed
+
+
+class Identities(IntEnum):
+    """Which containers cross a junction as the objects that they are, rather than field by field."""
+
+    # None, and the others have been tried.
+    REFUSED = -1
+    NONE = 0
+    # Those that were made outside every branch and loop.
+    LASTING = 1
+    # All that are older than the junction.
+    OLDER = 2
 
 
 @dataclass
@@ -109,6 +124,11 @@ class Hints:
     may_fork: bool = True
     # Whether the calls of a helper may share a function, through which the trace cannot see.
     may_outline: bool = True
+    # Whether one stand-in may stand for any of the items of a Python container.
+    may_roll: bool = True
+    # By the site and the length of a loop: a number for each iteration, equal for those that are alike.
+    kinds: dict[Hashable, list[int]] = field(default_factory=dict)
+    identities: Identities = Identities.NONE
 
     def unfold(self, reason: CompileError) -> bool:
         """Have the calls at those sites traced in line after all. Returns whether any was not yet."""
@@ -147,6 +167,18 @@ class Trace:
         self.is_resumable = self.is_provisional = False
         # Whether it has made use of `Hints.may_fork`, and of `Hints.may_outline`.
         self.has_forked = self.has_outlined = False
+        # The same for `Hints.may_roll`, and whether a copy of an item stands for it beyond a loop.
+        self.has_rolled = self.has_copies = False
+        # The cells of which a view may stand for any of several items.
+        self.picked: set[object] = set()
+        # Each raises if what the trace has relied on did not hold to its end.
+        self.final_checks: list[Callable[[], None]] = []
+        # By id: how often each object has been changed, or each iterator advanced.
+        self.changes: Counter[int] = Counter()
+        # By id: the iterators that `items.sequences` can go over by position.
+        self.listings: dict[int, Any] = {}
+        # By id: for each container that a junction has frozen, those that it may be. See `flow.ownership`.
+        self.twins: dict[int, dict[int, Construct | None]] = {}
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -185,7 +217,20 @@ class Trace:
         if not untried:
             raise reason
         self.hints.unrolled.update({site: Unrolling(iterations, reason, cost) for site in untried})
+        if self.has_rolled:
+            # A list may have had to grow only for the sake of a loop over items.
+            self.hints.growing = {site: form for site, form in self.hints.growing.items() if not form}
         raise Retry
+
+    def is_unrolled(self, site: Hashable) -> bool:
+        """Whether every iteration of the loop there runs in Python."""
+        return site in self.hints.unrolled and self.hints.unrolled[site].iterations == float("inf")
+
+    def keep_identities(self) -> None:
+        """Trace again with more containers carried by identity, unless that has been tried."""
+        if Identities.REFUSED < self.hints.identities < Identities.OLDER:
+            self.hints.identities = Identities(self.hints.identities + 1)
+            raise Retry
 
     def tag_of(self, label: object) -> int:
         """A number above 0 that stands for a constant in this trace."""
@@ -208,8 +253,19 @@ class Trace:
             reason = unrolling.reason
             raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
 
-    def note_birth(self, thing: object) -> None:
-        self._births[id(thing)] = thing, self.open[-1]
+    def note_birth(self, thing: object, construct: Construct | None = None) -> None:
+        self._births[id(thing)] = thing, construct or self.open[-1]
+
+    def birth_of(self, thing: object) -> Construct | None:
+        """Where it was made, unless it is frozen or unknown."""
+        return self._births.get(id(thing), (None, None))[1]
+
+    def is_frozen(self, thing: object) -> bool:
+        return id(thing) in self._births and self.birth_of(thing) is None
+
+    def is_born_in(self, thing: object, construct: Construct) -> bool:
+        birth = self.birth_of(thing)
+        return birth is not None and construct.scope in birth.scope.outward()
 
     def note_outside(self, stand_in: object) -> None:
         self._births[id(stand_in)] = stand_in, self._outside
@@ -232,6 +288,7 @@ class Trace:
         elif since is None:
             return self.allow_change(place.holder, description)
         self.open[-1].announced.append(place)
+        self.changes[id(place.holder)] += 1
         for construct in since:
             if place not in construct.journal:
                 construct.journal[place] = place.get()
@@ -248,6 +305,7 @@ class Trace:
     def allow_change(self, thing: object, description: str) -> None:
         """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""
         self.open[-1].announced.append(thing)
+        self.changes[id(thing)] += 1
         call = next(construct for construct in reversed(self.open) if construct.is_call)
         _, birth = self._births.get(id(thing), (thing, call))
         if birth is None or birth is self._outside:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Operation, Value, building, current_builder, map_values
+from ssagraph.ir import INT, Operand, Operation, Value, building, current_builder, map_values
 from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.pointwise import Pointwise, cast
+from ssagraph.ops.sizes import Linear
 from ssagraph.ops.warning import library_call, silenced
 from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import (
@@ -25,6 +26,9 @@ from ssagraph.trace.arrays.handles import (
 )
 
 from .context import current_trace
+
+# Each value that does not step evenly is computed by itself.
+_MOST_TABULATED = 10_000
 
 
 def known(x: Any, use: str) -> Any:
@@ -56,6 +60,27 @@ def depends_on_data(value: Value) -> bool:
     """Whether `value` would still be unknown with its loops unrolled and the integer inputs pinned."""
     _, roots = _ancestry(value)
     return not all(root.limit is not None or current_trace().guards.can_pin(root) for root in roots)
+
+
+def varies_with(operand: Operand, counter: Value) -> bool:
+    return isinstance(operand, Value) and counter in _ancestry(operand)[1]
+
+
+def tabulated(operand: Operand, counter: Value, count: int) -> Sequence[Operand] | None:
+    """Its value in each iteration of a loop, if only the counter and the integer inputs decide that."""
+    if not isinstance(operand, Value):
+        return [operand] * count
+    if operand.type == INT and (line := Linear.of(operand)).atoms == [counter]:
+        step = line.terms[counter,]
+        return range(line.offset, line.offset + step * count, step)
+    guards, (operations, roots) = current_trace().guards, _ancestry(operand)
+    if count > _MOST_TABULATED or not all(map(guards.can_pin, roots - {counter})):
+        return None
+    pinned = {root: guards.pin(root) for root in roots - {counter}}
+    try:
+        return [_compute(operand, operations, {**pinned, counter: k}) for k in range(count)]
+    except (ArithmeticError, IndexError):
+        return None  # A check or a branch keeps those iterations from it.
 
 
 def can_assume(condition: Value) -> bool:

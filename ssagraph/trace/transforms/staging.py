@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import accumulate, combinations
+from itertools import accumulate
 from typing import Any, cast
 
 from ssagraph.errors import CompileError
@@ -14,7 +14,7 @@ from ssagraph.ir import Operand, Scope, Type, Value, is_literal, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure, shape_pattern
 from ssagraph.ops.pointwise import conformed
-from ssagraph.trace.arrays.cells import WATCHER, Cell, Link
+from ssagraph.trace.arrays.cells import WATCHER, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.boundary.growing import GrowingList
@@ -256,8 +256,8 @@ def _stand_ins(leaves: Sequence[Numeric], items: Sequence[tuple[Value, Strides]]
     for cell, originals in copies:
         for original in originals:
             cell.link(original, Link(overlaps=True))
-    for (cell, originals), (other, other_originals) in combinations(copies, 2):
-        cell.link(other, Link(overlaps=not originals.isdisjoint(other_originals)))
+    for first, second in overlapping_pairs([originals for _, originals in copies]):
+        copies[first][0].link(copies[second][0], Link(overlaps=True))
     return stand_ins
 
 

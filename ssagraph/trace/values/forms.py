@@ -5,8 +5,9 @@ A form is what is known of a variable on every path. The join of two forms keeps
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import BuiltinFunctionType
@@ -37,6 +38,7 @@ _EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.
 _MOST_LABELS = 8
 _ONE_TYPE = "Give it one dtype and rank"
+_ONE_OBJECT = "Give it the same object"
 
 
 class Absent(Enum):
@@ -59,6 +61,11 @@ class Mismatch(Exception):
     def is_of_numbers(self) -> bool:
         """Whether both are scalars or arrays, which differ in dtype or rank."""
         return self.remedy == _ONE_TYPE
+
+    @property
+    def is_of_objects(self) -> bool:
+        """Whether one is an object that cannot be taken apart."""
+        return self.remedy == _ONE_OBJECT
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,23 +129,34 @@ class ChoiceForm:
 Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm
 
 
-def join(a: Form, b: Form, *, may_mix_signs: bool = True) -> Form:
+def join(
+    a: Form,
+    b: Form,
+    *,
+    may_mix_signs: bool = True,
+    keeps_identity: Callable[[object], bool] = lambda _: False,
+) -> Form:
     """The narrowest form that covers both. It is `a` itself, or equal to it, if `a` covers `b`.
 
     Unless it `may_mix_signs`, a uint64 is joined with a signed integer only in a form that has both already.
+    A container is taken apart, unless it `keeps_identity`: then it is a case of a choice.
     """
     if isinstance(a, Fixed) and isinstance(b, Fixed) and _identical(a.thing, b.thing):
         return a
     for form, other in ((a, b), (b, a)):
         if isinstance(other, Fixed) and isinstance(other.thing, Absent):
             return _detach(form, other.thing)
+    a, b = (_labelled(x.thing) if isinstance(x, Fixed) and keeps_identity(x.thing) else x for x in (a, b))
     may_mix_signs &= not any(_is_beyond_int64(form) for form in (a, b))
+    join_parts = functools.partial(join, may_mix_signs=may_mix_signs, keeps_identity=keeps_identity)
     match _open(a), _open(b):
         case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
             first, second = _as_choice(a), _as_choice(b)
             if len(labels := first.labels | second.labels) > _MOST_LABELS:
                 raise Mismatch(f"any of more than {_MOST_LABELS} constants", "Give it a number")
-            return ChoiceForm(labels, join(first.value, second.value, may_mix_signs=may_mix_signs))
+            if not all(keeps_identity(label) for label in labels.values() if is_mutable(label)):
+                raise Mismatch("any of several objects, some of them new", "Give it one object")
+            return ChoiceForm(labels, join_parts(first.value, second.value))
         case ScalarForm() as a, ScalarForm() as b if _can_share(a.types, b.types, may_mix_signs):
             return ScalarForm(a.types | b.types, a.maybe_unbound or b.maybe_unbound)
         case ArrayForm() as a, ArrayForm() as b if (a.dtype, len(a.shape)) == (b.dtype, len(b.shape)):
@@ -151,7 +169,7 @@ def join(a: Form, b: Form, *, may_mix_signs: bool = True) -> Form:
             )
         case Container() as a, Container() as b if a.kind is b.kind and _keys(a) == _keys(b):
             pairs = zip(a.items, b.items, strict=True)
-            items = [(key, join(x, y, may_mix_signs=may_mix_signs)) for (key, x), (_, y) in pairs]
+            items = [(key, join_parts(x, y)) for (key, x), (_, y) in pairs]
             return Container(a.kind, tuple(items))
         case a, b:
             raise Mismatch(f"{_describe(a)} on one path and {_describe(b)} on another", _remedy(a, b))
@@ -191,6 +209,11 @@ def items_of(thing: object) -> dict[Any, Any] | None:
     return None
 
 
+def is_mutable(thing: object) -> bool:
+    """Whether it is a container or an object whose changes are recorded."""
+    return isinstance(thing, Instance) or type(thing) in (list, *DICTS)
+
+
 def contents_of(thing: object) -> object:
     """The object that a change to `thing` is made in."""
     return thing.attributes if isinstance(thing, Instance) else thing
@@ -211,8 +234,10 @@ def rebuild(kind: Any, items: dict[Any, object]) -> Any:
     return Instance(kind, None, items)
 
 
-def as_choice(thing: object) -> tuple[Operand, object]:
-    """The tag and the value that `thing` has as a case of a choice."""
+def as_choice(thing: object, labels: Iterable[object] = ()) -> tuple[Operand, object]:
+    """The tag and the value that `thing` has as a case of a choice, among whose `labels` it may be."""
+    if any(thing is label for label in labels):
+        return current_trace().tag_of(thing), Absent.UNSET
     if isinstance(thing, Choice):
         return thing.tag, next(iter(thing.value), Absent.UNSET)
     return (current_trace().tag_of(thing), Absent.UNSET) if _is_label(Fixed(thing)) else (0, thing)
@@ -235,8 +260,12 @@ def _as_choice(form: Form) -> ChoiceForm:
     if isinstance(form, Fixed) and form.thing is MISSING:
         raise Mismatch("set on one path only", "Set it")
     if isinstance(form, Fixed) and _is_label(form):
-        return ChoiceForm({current_trace().tag_of(form.thing): form.thing}, Fixed(Absent.UNSET))
+        return _labelled(form.thing)
     return ChoiceForm({}, form)
+
+
+def _labelled(thing: object) -> ChoiceForm:
+    return ChoiceForm({current_trace().tag_of(thing): thing}, Fixed(Absent.UNSET))
 
 
 def _open(form: Form) -> Form:
@@ -321,8 +350,8 @@ def _remedy(a: Form, b: Form) -> str:
             return "Give it the same length" if issubclass(a.kind, (list, tuple)) else "Give it the same keys"
         case ScalarForm() | ArrayForm(), ScalarForm() | ArrayForm():
             return _ONE_TYPE
-        case Fixed(), Fixed():
-            return "Give it the same object"
+        case (Fixed(Instance()), _) | (_, Fixed(Instance())):
+            return _ONE_OBJECT
     return "Give it one kind of value"
 
 

@@ -111,6 +111,11 @@ class RunTimeText:
         call.operands = operands
         return RunTimeText(call, self._site)
 
+    def __getattr__(self, name: str) -> NoReturn:
+        if hasattr(str, name):
+            self.require_constant()
+        raise AttributeError(f"'str' object has no attribute '{name}'")
+
     def export(self, _: object) -> NoReturn:
         self.require_constant()
 

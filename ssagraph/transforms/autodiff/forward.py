@@ -150,6 +150,9 @@ class Tangents(Recorder):
             self._is_shadow.add(self._shadows[x])
         return self._shadows[x]
 
+    def _shadows_of(self, arg: Any) -> Any:
+        return tuple(map(self.shadow, arg)) if isinstance(arg, tuple) else self.shadow(arg)
+
     def get(self, arg: Any) -> Any:
         return map_values(self._replacement, arg)
 
@@ -216,7 +219,7 @@ class Tangents(Recorder):
         if not any(map(self.moves, operation.operands)):
             return []
         if kind.linear_in:
-            args = [self.shadow(arg) if k in kind.linear_in else arg for k, arg in enumerate(operation.args)]
+            args = [self._shadows_of(x) if k in kind.linear_in else x for k, x in enumerate(operation.args)]
             applied = bind(kind, *self.get(args), **operation.attrs)
             return [applied[k] for k in moving] if isinstance(applied, list) else [applied]
         if kind.derivative is None:
