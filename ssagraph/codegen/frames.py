@@ -38,6 +38,8 @@ class Unit:
     swapped: set[Storage]
     # Those whose memory goes to the caller.
     returned: set[Storage]
+    # Those that lie in the memory of one of two others.
+    chosen: set[Storage]
     worth_unrolling: set[Loop]
     worth_optimising: set[Loop]
     # A status above 0 is a place in this list, counted from 1. It holds the operation to blame.

@@ -63,6 +63,7 @@ class _Callee:
         function.attributes.add("noinline")
         function.linkage = "external"
         first = self._caller.unit.functions.setdefault(str(function).replace(function.name, "", 1), function)
+        first.effort = max(first.effort, function.effort)
         if first is not function:
             del function.module.globals[function.name]
         return first

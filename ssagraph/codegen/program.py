@@ -7,7 +7,7 @@ A status above 0 numbers the operation that failed, and `details` then holds the
 from __future__ import annotations
 
 from ssagraph.codegen import llvm_ir as ir
-from ssagraph.ir.nests import Buffer, LoopProgram, Resize, Return, Swap, summarise, walk
+from ssagraph.ir.nests import Buffer, Choose, LoopProgram, Resize, Return, Swap, summarise, walk
 from ssagraph.loops.machine import Machine
 
 from . import scalar, slots, threads
@@ -35,9 +35,12 @@ class Codegen:
             summarise(x for x in walk(statements) if isinstance(x, kind)).writes for kind in (Swap, Resize)
         )
         returned = program.body[-1].summary.reads
+        chosen = {x.buffer.storage for x in walk(statements) if isinstance(x, Choose)}
         self.module = ir.Module()
         hot = {loop for own in programs for loop in worth_optimising(own.body)}
-        self.unit = Unit(machine, swapped | grown, swapped, returned, set(worth_unrolling(statements)), hot)
+        self.unit = Unit(
+            machine, swapped | grown, swapped, returned, chosen, set(worth_unrolling(statements)), hot
+        )
         for callee in callees:
             emit_function(self.module, self.unit, callee)
         builder = define(self.module, ENTRY, INT32, [POINTER] * 4, noalias=True)

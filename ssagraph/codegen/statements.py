@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.codegen import llvm_ir as ir
@@ -53,6 +54,7 @@ from .instructions import (
 from .outlining import emit_in_function, emit_on_threads, gains_from_function
 from .routines import emit_call
 from .scalar.vectors import filled, lane_bits
+from .segments import Segment, segmented
 
 # An arm of no more statements runs under its mask even if all lanes are off.
 _SHORT_ARM = 12
@@ -67,6 +69,10 @@ def can_inline(operation: Operation) -> bool:
 
 
 def emit_block(frame: Frame, block: Block) -> None:
+    _emit_whole(frame, block if frame.lanes else segmented(block, frame.unit.chosen, frame.unit.machine))
+
+
+def _emit_whole(frame: Frame, block: Block) -> None:
     own = {statement.buffer.storage for statement in block if isinstance(statement, Allocate)}
     last_uses = {x: statement for statement in block if own for x in statement.summary.touches if x in own}
     for statement in block:
@@ -87,6 +93,8 @@ def _emit(frame: Frame, statement: Statement) -> None:
             emit_store(frame, statement)
         case If():
             _branch(frame, statement)
+        case Segment():
+            emit_in_function(frame, statement, partial(_segment, builder.function.effort))
         case Loop(is_parallel=True):
             emit_on_threads(frame, statement, emit_block)
         case Loop() if gains_from_function(frame, statement):
@@ -199,6 +207,11 @@ def _loop(frame: Frame, loop: Loop) -> None:
         steps = counted_loop(frame.builder, frame.scalar(loop.count), may_unroll=frame.may_unroll(loop))
         with steps as frame.values[loop.counter], frame.nested():
             emit_block(frame, loop.body)
+
+
+def _segment(effort: ir.Effort, frame: Frame, segment: Loop) -> None:
+    frame.builder.function.effort = effort
+    _emit_whole(frame, segment.body)
 
 
 def _open_ended_loop(frame: Frame, loop: Loop) -> None:

@@ -54,6 +54,23 @@ def test_what_is_invariant_leaves_its_loops_unless_it_can_trap():
     assert [x.depth for x in values] == [0, 1, 2, 2]
 
 
+def test_an_equal_result_serves_only_where_it_is_sure_to_exist():
+    builder = export(ir.Module(), "f", INT64, [INT64])
+    (n,) = builder.function.args
+    before = builder.mul(n, n)
+    with builder.if_then(builder.icmp_signed("<", n, ONE)):
+        assert builder.mul(n, n) is before
+        inside = builder.add(n, n)
+    assert builder.mul(n, n) is before and builder.add(n, n) is not inside
+
+
+def test_every_loop_has_a_hint_so_that_none_inherits_one_that_llvm_would_warn_of():
+    builder = export(ir.Module(), "f", INT64, [INT64])
+    with counted_loop(builder, INT64(2), may_unroll=True), counted_loop(builder, *builder.function.args):
+        pass
+    assert str(builder.function).count("!llvm.loop") == 2
+
+
 def test_only_a_scalar_loop_with_a_fair_share_of_the_work_gets_the_whole_optimiser():
     program = parse("""
 def f(a: f64[9000], b: f64[9]):

@@ -47,17 +47,24 @@ class Access(NamedTuple):
 
 
 def accesses(block: Iterable[Statement], storages: Set[Storage] | None = None) -> list[Access]:
-    """All those in a block, or only those to some storages."""
+    """All those in a block, or only those to some storages that are not private to its statements."""
     found: list[Access] = []
 
     def visit(statements: Iterable[Statement], counters: tuple[Var, ...]) -> None:
         for statement in statements:
+            summary = statement.summary
+            if (
+                storages is not None
+                and storages.isdisjoint(summary.writes)
+                and storages.isdisjoint(summary.reads)
+            ):
+                continue
             inner = (*counters, statement.counter) if isinstance(statement, Loop) else counters
             reduction = statement.reduction if isinstance(statement, Store) else None
             for buffer, subscripts, is_written, extents in statement.addresses:
                 if storages is None or buffer.storage in storages:
                     # A routine's window is as if it had loops of its own.
-                    own = tuple(map(Var.counter, extents or ()))
+                    own = tuple(map(Var.counter, extents)) if extents else ()
                     if own:
                         subscripts = tuple(x + step.index for x, step in zip(subscripts, own, strict=True))
                     known = None if extents is None else subscripts

@@ -1,4 +1,4 @@
-"""Appends instructions to the blocks of a function, and puts those that are invariant before their loops."""
+"""Appends instructions to blocks. Equal ones merge, and invariant ones leave their loops."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ _BIT, _POINTER = IntType(1), PointerType()
 _ORDERS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _EQUALITIES = {"==": "eq", "!=": "ne"}
 _ODDS = {None: "", True: LIKELY, False: UNLIKELY}
+# A result from more blocks back is computed again.
+_REMEMBERED = 32
 
 
 def _binary(opcode: str) -> Callable[[IRBuilder, Value, Value], Value]:
@@ -68,21 +70,25 @@ class Phi(Value):
 class IRBuilder:
     def __init__(self, block: Block) -> None:
         self.block, self.function, self.module = block, block.function, block.function.module
-        # For each open loop, the block before it and what has been hoisted to there.
-        self._loops: list[tuple[Block, dict[str, Value]]] = []
+        # The block before each open loop.
+        self._loops: list[Block] = []
+        # Where each pure instruction was last emitted.
+        self._known: dict[str, tuple[Value, Block]] = {}
 
     def emit(self, type_: Type, instruction: str) -> Value:
         return self._append(self.block, len(self._loops), type_, instruction)
 
     def emit_pure(self, type_: Type, instruction: str, *operands: Value) -> Value:
-        """One that cannot trap and touches no memory. It leaves the loops that do not change its operands."""
-        depth = max([x.depth for x in operands])
-        if depth >= len(self._loops):
-            return self.emit(type_, instruction)
-        before, hoisted = self._loops[depth]
-        if instruction not in hoisted:
-            hoisted[instruction] = self._append(before, depth, type_, instruction)
-        return hoisted[instruction]
+        """One that cannot trap and touches no memory, so that an earlier result may serve."""
+        depth = min(max([x.depth for x in operands]), len(self._loops))
+        home = self._loops[depth] if depth < len(self._loops) else self.block
+        if known := self._known.get(instruction):
+            value, block = known
+            if block is home or block in (home.dominators or ()):
+                return value
+        value = self._append(home, depth, type_, instruction)
+        self._known[instruction] = value, home
+        return value
 
     def _append(self, block: Block, depth: int, type_: Type, instruction: str) -> Value:
         name = f"%v{next(self.function.serials)}"
@@ -92,7 +98,7 @@ class IRBuilder:
     @contextmanager
     def loop(self) -> Iterator[Block]:
         """Go on in a new block, which it gives. The code that is emitted meanwhile may go back there."""
-        self._loops.append((self.block, {}))
+        self._loops.append(self.block)
         self.branch(head := self.append_basic_block("loop"))
         self.block = head
         yield head
@@ -178,6 +184,10 @@ class IRBuilder:
         assert [x.type.text for x in args] == [x.text for x in signature.params], function
         return self.call_address(signature.result, function, args)
 
+    def call_pure(self, intrinsic: Function, args: Sequence[Value]) -> Value:
+        result = intrinsic.signature.result
+        return self.emit_pure(result, f"call {result.text} {intrinsic.text}({_listed(args)})", *args)
+
     def call_address(self, result: Type, address: Value, args: Sequence[Value]) -> Value:
         instruction = f"call {result.text} {address.text}({_listed(args)})"
         if not isinstance(result, VoidType):
@@ -203,14 +213,15 @@ class IRBuilder:
 
     def branch(self, target: Block, *, unroll: bool = False) -> None:
         """With `unroll`, LLVM writes out the loop that this closes. It leaves all others as they are."""
-        self._end(f"br label %{target.name}{UNROLLED if unroll else _if_loop(target)}")
+        self._end(f"br label %{target.name}{UNROLLED if unroll else _if_loop(target)}", target)
 
     def cbranch(self, condition: Value, then: Block, otherwise: Block, odds: str = "") -> None:
-        self._end(f"br {condition.typed}, label %{then.name}, label %{otherwise.name}{odds}{_if_loop(then)}")
+        labels = f"label %{then.name}, label %{otherwise.name}"
+        self._end(f"br {condition.typed}, {labels}{odds}{_if_loop(then)}", then, otherwise)
 
     def switch(self, value: Value, default: Block, cases: Mapping[int, Block]) -> None:
         listed = " ".join(f"{value.type(case).typed}, label %{block.name}" for case, block in cases.items())
-        self._end(f"switch {value.typed}, label %{default.name} [{listed}]")
+        self._end(f"switch {value.typed}, label %{default.name} [{listed}]", default, *cases.values())
 
     @contextmanager
     def if_then(self, condition: Value, *, likely: bool | None = None) -> Iterator[None]:
@@ -236,9 +247,13 @@ class IRBuilder:
         if self.block.terminator is None:
             self.branch(after)
 
-    def _end(self, terminator: str) -> None:
+    def _end(self, terminator: str, *targets: Block) -> None:
         assert self.block.terminator is None
         self.block.terminator = terminator
+        path = (self.block, *(self.block.dominators or ())[:_REMEMBERED])
+        for target in targets:
+            others = target.dominators
+            target.dominators = path if others is None else tuple([x for x in others if x in path])
 
 
 def _listed(values: Sequence[Value]) -> str:

@@ -23,7 +23,7 @@ _METADATA = """\
 _GLOBAL = re.compile(r'@"([^"]+)"')
 
 
-class Effort(enum.Enum):
+class Effort(enum.IntEnum):
     """How much of LLVM's optimiser a function gets."""
 
     NONE = enum.auto()
@@ -45,6 +45,8 @@ class Block:
         self.function, self.name = function, name
         self.instructions: list[str] = []
         self.terminator: str | None = None
+        # Some of the blocks that every path to it goes through, the nearest first. None until one leads here.
+        self.dominators: tuple[Block, ...] | None = None
 
 
 class Global(Value):

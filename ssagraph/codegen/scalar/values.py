@@ -14,7 +14,7 @@ import numpy as np
 
 from ssagraph.codegen import llvm_ir as ir
 
-from .functions import call_external
+from ..instructions import declare
 from .vectors import filled, known_number, lanes_of, vector_type
 
 REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
@@ -49,7 +49,8 @@ class Value:
     def intrinsic(self, name: str, *others: Self | float) -> Self:
         operands = [self.llvm, *(self.like(other).llvm for other in others)]
         symbol = f"llvm.{name}.{self.llvm.type.intrinsic_name}"
-        return self.holding(call_external(self.builder, symbol, self.llvm.type, operands))
+        function = declare(self.builder.module, symbol, self.llvm.type, *(x.type for x in operands))
+        return self.holding(self.builder.call_pure(function, operands))
 
     def _emit(self, instruction: str, other: Self | float) -> Self:
         return self.holding(getattr(self.builder, instruction)(self.llvm, self.like(other).llvm))

@@ -79,7 +79,7 @@ class Order(enum.Enum):
     PAIRWISE = "pairwise"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Summary:
     """What some statements do, seen from outside. The buffers that they allocate are left out."""
 
@@ -97,8 +97,16 @@ class Summary:
         return self.reads | self.writes
 
 
+class _SummarisedOnce:
+    """Like `functools.cached_property`, which in Python 3.11 takes a lock."""
+
+    def __get__(self, statement: Statement, _: type) -> Summary:
+        summary = vars(statement)["summary"] = statement.summarise()
+        return summary
+
+
 class Statement:
-    _summary: Summary | None = None
+    summary = _SummarisedOnce()
 
     @property
     def operands(self) -> Sequence[Scalar]:
@@ -124,12 +132,7 @@ class Statement:
     def map_blocks(self, change: Callable[[Block], Block]) -> Statement:
         return self
 
-    @property
-    def summary(self) -> Summary:
-        self._summary = self._summary or self._summarise()
-        return self._summary
-
-    def _summarise(self) -> Summary:
+    def summarise(self) -> Summary:
         found = summarise(*self.blocks)
         found.uses |= variables_in(self.operands)
         for buffer, subscripts, is_written, extents in self.addresses:
@@ -194,6 +197,9 @@ class Compute(Statement):
     def results(self) -> Sequence[Var]:
         return (self.result,)
 
+    def summarise(self) -> Summary:
+        return Summary(set(), set(), variables_in(self.arguments), {self.result}, {Compute}, False, 1)
+
 
 @dataclass(eq=False)
 class Load(Statement):
@@ -214,6 +220,10 @@ class Load(Statement):
     @property
     def addresses(self) -> Sequence[Address]:
         return (Address(self.buffer, self.subscripts, False, ()),)
+
+    def summarise(self) -> Summary:
+        uses = variables_in((*self.buffer.shape, *self.subscripts, self.ahead))
+        return Summary({self.buffer.storage}, set(), uses, {self.result}, {Load}, False, 1)
 
 
 @dataclass(eq=False)
@@ -240,6 +250,10 @@ class Store(Statement):
     @property
     def addresses(self) -> Sequence[Address]:
         return (Address(self.buffer, self.subscripts, True, ()),)
+
+    def summarise(self) -> Summary:
+        uses = variables_in((*self.buffer.shape, *self.subscripts, self.value, self.ahead))
+        return Summary(set(), {self.buffer.storage}, uses, set(), {Store}, False, 1)
 
 
 @dataclass(eq=False)

@@ -43,6 +43,8 @@ _REACH, _MARGIN = 48, 8
 
 
 def fuse(block: Block, machine: Machine) -> Block:
+    if sum(isinstance(x, Loop) for x in block) < 2:
+        return block
     # Loops that write one array go first, since fusing one of them with another might keep them apart.
     arrays = {x.buffer.storage for x in walk(block) if isinstance(x, Store) and x.subscripts}
     block = _fuse(block, machine, lambda a, b: a.writes & b.writes & arrays)
@@ -111,9 +113,9 @@ def _fuse_backward(
 def _only_adds_too(statement: Statement, loop: Loop, machine: Machine) -> bool:
     """Whether a brief statement meets the loop only in accumulating, as the parts of an adjoint do."""
     first, second = statement.summary, loop.summary
-    if not is_short(statement, machine) or first.has_effect or Check in first.kinds | second.kinds:
-        return False
     if first.defines & second.uses or first.reads & second.writes or first.writes & second.reads:
+        return False
+    if first.has_effect or Check in first.kinds | second.kinds or not is_short(statement, machine):
         return False
     sides = (accesses([x], first.writes & second.writes) for x in (statement, loop))
     return all(a.commutes_with(b) for a, b in Instances(first.defines | second.defines).conflicts(*sides))

@@ -16,6 +16,7 @@ from ssagraph.codegen.allocator import define_allocator
 from ssagraph.codegen.instructions import INT64, POINTER, export
 from ssagraph.codegen.slots import DETACH, EXTEND, RENEW, SWEEP, define_detach, define_enlargers, define_sweep
 
+from . import workspaces  # noqa: F401 - registers a symbol that the allocator calls
 from .binaries import CacheEntry
 from .compilation import Compilation
 from .cores import thread_count

@@ -43,7 +43,7 @@ def tan(x: Real) -> Limited[Real]:
 def _reduce(x: Real) -> tuple[Real, Real, Int]:
     """sin(r), cos(r) and bits that end in k, where |x| = k * pi / 2 + r.
 
-    This is the same code for each function of x, so LLVM computes it once for them all.
+    This is the same code for each function of x, so it is computed once for them all.
     """
     r = abs(x)
     k, quadrant = nearest_multiple(r, PI / 2)
