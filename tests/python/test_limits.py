@@ -68,7 +68,10 @@ def test_many_jumps_in_one_loop():
             "if k == 0: pass\n" + "elif x[0] > k: k += 1\n" * 300,
             "branches, .* nest too deeply",
         ),
-        ("def g(path):\n    return g((*path, k)) if len(path) < k else x\nreturn g(())", "nest too deeply"),
+        (
+            "def g(path):\n    return g((*path, k)) if x[0] > 0 else x\nreturn g(())",
+            "`path` is a tuple of 0",
+        ),
         (
             "def head():\n    for y in x:\n        if y > 1: break\n        yield y\nreturn next(head())",
             "data decides whether this generator",

@@ -268,3 +268,16 @@ def test_the_caller_sees_the_writes_before_an_error():
 def test_results_of_two_ranks_are_refused():
     with pytest.raises(sg.CompileError, match="one dtype and rank"):
         compiled("def g(n):\n    return g(n - 1) + x if n else 0\nreturn g(k)")(*INPUTS[0])
+
+
+def test_a_generator_that_recurses_on_data_is_refused():
+    body = """
+def parts(s, depth):
+    if depth == 0 or s < 0.1:
+        yield s
+    else:
+        yield from parts(s / 2, depth - 1)
+        yield from parts(s / 3, depth - 1)
+return sum(parts(x[0], 30))"""
+    with pytest.raises(sg.CompileError, match="generator whose recursion"):
+        compiled(body)(np.array([1e9]), 0)

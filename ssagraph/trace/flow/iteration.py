@@ -17,10 +17,13 @@ from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import member_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.context import current_trace, user_frames
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import integer
 from ssagraph.trace.values.python_scalars import checked
+
+# How deep a recursive generator is unfolded under branches and loops on data.
+_DEEPEST = 16
 
 
 class Indexed:
@@ -128,6 +131,11 @@ class Guarded(Iterator[object]):
 
 def generator_of(pull: Callable[..., Guarded], push: Callable[..., None], /, *args: object) -> Guarded:
     """A call of a generator function, which the transpiler has given these two forms."""
+    if len(current_trace().open) > _DEEPEST:
+        if sum(frame.f_code is push.__code__ for frame in user_frames()) > _DEEPEST:
+            current_trace().traps.is_refused = True  # Or each branch on the way would go as deep again.
+            cause = "a generator whose recursion depends on data is not supported"
+            raise CompileError(cause, "Have a recursive function append the items to a list.")
     generator: Guarded = pull(*args)
     generator.push = partial(push, *args)
     return generator

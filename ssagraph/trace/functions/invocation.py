@@ -18,8 +18,10 @@ from contextvars import ContextVar
 from types import FunctionType
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.flow.junction import Junction
+from ssagraph.trace.flow.mismatches import refusal
 from ssagraph.trace.state.context import Retry, current_trace
-from ssagraph.trace.values.forms import Fixed, Mismatch, join
+from ssagraph.trace.values.forms import Fixed, Mismatch
 
 from .activations import Activation
 from .recursion import Recursion
@@ -31,8 +33,8 @@ _SMALL, _SMALL_ON_DATA = 2000, 500
 _DEEPEST_ON_DATA = 16
 # How many of Python's frames are left for tracing the deepest call.
 _SPARE_FRAMES = 200
-# What a call on data takes from the budget for unrolling, if it is unfolded because it must be.
-_COST_ON_DATA = 20
+# How many more calls on data are unfolded if no function can serve for them.
+_MOST_UNFOLDED_ON_DATA = 500
 # Each site takes an attempt to find. A function that is too large at so many is taken to be so at the rest.
 _MOST_SITES = 4
 
@@ -47,6 +49,8 @@ class Calls:
 
     def __init__(self) -> None:
         self.count = 0
+        # How many of them count toward `_MOST_UNFOLDED_ON_DATA`.
+        self.deep = 0
         self.stack: list[Activation] = []
         self.recursions: list[Recursion] = []
         self.helpers = Helpers()
@@ -78,7 +82,7 @@ def invoke(
         if _is_recursive_here(activation, is_outermost):
             return _as_recursion(activation, calls)
         if callers:
-            _limit_unfolding(activation, callers)
+            _limit_unfolding(activation, callers, calls)
         return function(*args, **kwargs)
     except _TooLarge as abandoned:
         if abandoned.outermost is activation:
@@ -131,24 +135,27 @@ def _as_recursion(activation: Activation, calls: Calls) -> object:
         calls.recursions.pop()
 
 
-def _limit_unfolding(activation: Activation, callers: Sequence[Activation]) -> None:
+def _limit_unfolding(activation: Activation, callers: Sequence[Activation], calls: Calls) -> None:
     """`callers` are the calls of the same function that are under way, from the outermost."""
     trace = current_trace()
     is_on_data = activation.construct is not callers[0].construct
-    is_too_deep = _is_short_of_frames()
-    is_large = activation.start - callers[0].start > (_SMALL_ON_DATA if is_on_data else _SMALL)
-    if not (is_too_deep or is_large or (is_on_data and len(callers) > _DEEPEST_ON_DATA)):
+    is_at_the_end = _is_short_of_frames()
+    is_deep = is_at_the_end or (is_on_data and len(callers) > _DEEPEST_ON_DATA)
+    if not is_deep and activation.start - callers[0].start <= (_SMALL_ON_DATA if is_on_data else _SMALL):
         return
     unfolded = [caller.unfolded_at for caller in callers if caller.unfolded_at is not None]
-    if len(unfolded) < 2:
-        for caller in callers:
-            if caller.unfolded_at is None and _are_alike(caller, activation):
+    reason = trace.hints.unrolled[unfolded[0]].reason if unfolded else None
+    for caller in callers if len(unfolded) < 2 else ():
+        if caller.unfolded_at is None:
+            if not (difference := _difference(caller, activation)):
                 raise _TooLarge(caller)
-    if unfolded:
-        unrolling = trace.hints.unrolled[unfolded[0]]
-        if is_too_deep and is_on_data:
-            raise unrolling.reason
-        unrolling.cost = _COST_ON_DATA if is_on_data else 1
+            reason = reason or difference
+    # Data may make it endless, or as good as that.
+    calls.deep += is_on_data and (is_deep or bool(unfolded))
+    if reason and is_on_data and (is_at_the_end or calls.deep > _MOST_UNFOLDED_ON_DATA):
+        # Or each branch on the way would go as deep again.
+        trace.traps.is_refused |= calls.deep > _MOST_UNFOLDED_ON_DATA
+        raise reason
     if unfolded or is_on_data:
         trace.spend(unfolded[0] if unfolded else None)
 
@@ -159,13 +166,12 @@ def _is_short_of_frames() -> bool:
     return False
 
 
-def _are_alike(a: Activation, b: Activation) -> bool:
-    """Whether one function could serve for both."""
+def _difference(a: Activation, b: Activation) -> CompileError | None:
+    """Why no one function could serve for both."""
     if a.arguments is None or b.arguments is None:
-        return False
+        return CompileError("the arguments of this recursive call do not fit the function")
     try:
-        for name, argument in a.arguments.items():
-            join(Fixed(argument), Fixed(b.arguments[name]))
-    except Mismatch:
-        return False
-    return True
+        Junction({name: Fixed(thing) for name, thing in a.arguments.items()}).widen(b.arguments)
+    except Mismatch as mismatch:
+        return refusal(mismatch, "as this recursion on data goes on", "in every call")
+    return None

@@ -45,7 +45,8 @@ class Signature:
         # By id: what counts by identity, and when it was met. This also keeps the ids in the key valid.
         self.met: dict[int, tuple[int, object]] = {}
         self._parts: list[Hashable] = [self._trace.in_rule, self._trace.checks_finite, activation.depth[0]]
-        for setting in contextvars.copy_context().values():
+        for variable, setting in contextvars.copy_context().items():
+            self._add(variable)
             self._by_identity(setting)
         self._reached(activation.function)
         self._passed((activation.args, activation.kwargs))
