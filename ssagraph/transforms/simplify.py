@@ -31,6 +31,7 @@ from .induction import ClosedForms
 from .inlining import inline_by_cost
 from .masks import select_by_masks
 from .pair_tables import pair_tables
+from .rerolling import reroll
 from .rewrite import Rewriter
 from .specialising import specialise
 from .stacks import keep_stacked
@@ -41,7 +42,11 @@ def simplify(region: Region, *, widens_masks: bool = True) -> Region:
 
     Without `widens_masks` it computes no element that was not computed before, so it makes no new NaN.
     """
-    return _simplify(inline_by_cost(region), widens_masks)
+    if (inlined := inline_by_cost(region)) is region:
+        return _simplify(region, widens_masks)
+    region = _simplify(inlined, widens_masks)
+    # A function may be left with fewer calls: they have become a loop, or differ in their literals.
+    return _simplify(inline_by_cost(region), widens_masks) if any(calls_in(region)) else region
 
 
 def _simplify(region: Region, widens_masks: bool) -> Region:
@@ -56,7 +61,8 @@ def _simplify(region: Region, widens_masks: bool) -> Region:
         remove_dead_code(region)
         hoist_invariants(region)
         if not keep_stacked(region) and _weight(region) >= before:
-            return region
+            # A search for the first NaN has to name its line.
+            return reroll(region) if calls and widens_masks else region
 
 
 @once_per_function

@@ -25,7 +25,7 @@ from ssagraph.ops.pointwise import cast
 from .outlining import build_body
 from .rewrite import Rewriter
 
-_POWERS = ew.power, ew.UFUNCS[np.float_power]
+POWERS = ew.power, ew.UFUNCS[np.float_power]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _exponents_in(body: Region) -> set[Value]:
     for operation in reversed(list(body.walk())):
         if isinstance(operation, CallOperation):
             found.update(values_in([operation.args[k] for k in _exponents(operation.callee)]))
-        elif operation.kind in _POWERS:
+        elif operation.kind in POWERS:
             found.update(values_in(operation.args[1]))
         elif (operation.kind is cast or operation.kind.is_view) and operation.result in found:
             found.update(values_in(operation.args[0]))

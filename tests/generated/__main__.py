@@ -5,7 +5,13 @@ import sys
 
 from . import campaign
 from .oracles import check
+from .outlining import outlining_at_random
 from .programs import MOST_LINES, draw_sample, draw_threaded_sample
+
+
+def check_with_calls(sample, backends):
+    with outlining_at_random(sample.seed):
+        return check(sample, backends)
 
 
 def main():
@@ -21,6 +27,9 @@ def main():
         "with its gradient, and one in 8 as optimised machine code, or with --thorough all",
     )
     parser.add_argument("--most-lines", type=int, default=MOST_LINES[-1], help="shorter programs cost less")
+    parser.add_argument(
+        "--calls", action="store_true", help="make functions of random parts, and inline none"
+    )
     options = parser.parse_args()
     backends = options.backends or (
         ["native"] if options.threaded else ["interpreter", "always_copy", "native"]
@@ -31,7 +40,7 @@ def main():
     return campaign.run(
         options,
         lambda seed: draw(seed, options.thorough, options.most_lines),
-        functools.partial(check, backends=backends),
+        functools.partial(check_with_calls if options.calls else check, backends=backends),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
+from generated.outlining import keeping_calls
 from ssagraph.api.saving.archive import BadFile
 from ssagraph.api.saving.manifest import read_program
 from ssagraph.api.saving.wrapping import as_function
@@ -88,6 +89,31 @@ def test_a_custom_rule_gets_its_checks():
     body = f'%y = custom_vjp(%x, [[%x], []], [%n], rule="{rule}")  %s = sum(%y, axes=[0])'
     with pytest.raises(ValueError, match="out of bounds"):
         sg.grad(function_of(f"{HEAD} {body}  return %s }}"))(np.ones(4), 0, np.array([0, 0]))
+
+
+def test_a_function_gets_its_checks():
+    function = "function &g(%n: int, %x: f64[%n], %i: int) { %y = slice(%x, [%i])  return %y }"
+    for position in ("%i", "4"):
+        loaded = function_of(f"{function} {HEAD} %y = call(%n, %x, {position}, callee=&g)  return %y }}")
+        with keeping_calls(), pytest.raises(ValueError, match="out of bounds"):
+            loaded(np.ones(4), 4, np.array([0, 0]))
+
+
+def test_a_function_is_within_the_format_too():
+    with pytest.raises(BadFile, match="the op copy is not part"):
+        function_of(
+            f"function &g(%x: f64) {{ %y = copy(%x)  return }} {HEAD} call(f64(1), callee=&g) return }}"
+        )
+    with pytest.raises(BadFile, match="call takes"):
+        function_of(f"function &g() {{ return }} {HEAD} call(callee=&g, updates=[]) return }}")
+
+
+def test_calls_that_stand_for_too_many_operations_are_refused():
+    levels = [f"function &g{k + 1}() {{ call(callee=&g{k}) call(callee=&g{k}) return }}" for k in range(40)]
+    with pytest.raises(BadFile, match="with its calls inlined"):
+        function_of(
+            f"function &g0() {{ %x = iota(1) return }} {' '.join(levels)} {HEAD} call(callee=&g40) return }}"
+        )
 
 
 def test_checks_that_can_be_proved_are_left_out():
