@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from ssagraph.ir import Operand, Region, values_in
+from ssagraph.trace.functions import reuse
 from ssagraph.transforms import inlining, simplify
 from ssagraph.transforms.outlining import outline
 from ssagraph.transforms.rewrite import Rewriter
@@ -17,8 +18,9 @@ _LONGEST_RUN = 12
 
 @contextmanager
 def keeping_calls() -> Iterator[None]:
-    """Every call that can stay one does."""
-    with mock.patch.object(inlining, "accepts", lambda _: False):
+    """A helper becomes a function as soon as it can, and every call that can stay one does."""
+    eagerly = mock.patch.multiple(reuse, _FEW_CALLS=1, _FEW_OPERATIONS=1, _LEAST_SIZE=1)
+    with eagerly, mock.patch.object(inlining, "accepts", lambda _: False):
         yield
 
 

@@ -132,8 +132,8 @@ def block(x, w):
 
 def network(x, w):
     for _ in range(2):
-        x = block(x, w)
-    return (block(w, x) * block(x, x)).sum()
+        x = block(block(block(x, w), w), x) / 2
+    return (block(w, x) * block(x, x) * block(x, -w)).sum()
 
 
 def differences(function, x):
@@ -151,11 +151,14 @@ def test_gradient(kept, backend):
     gradient = compiled_with_calls(sg.grad(network, argnums=(0, 1)), X, W, backend=backend)
     assert_allclose(gradient(X, W)[0], differences(lambda x: network(x, W), X), rtol=1e-6)
     assert_allclose(gradient(X, W)[1], differences(lambda w: network(X, w), W), rtol=1e-6)
-    assert "block stays a function" in gradient.explain(X, W) or "layer stays" in gradient.explain(X, W)
+
+
+def layers(x, w):
+    return layer(layer(layer(layer(x, w, 0.1), w, 0.2), x, 0.3), w, 0.4).sum()
 
 
 def test_second_derivatives_in_both_modes(kept):
-    gradient = sg.to_static(sg.grad(network), backend="interpreter")
+    gradient = sg.to_static(sg.grad(layers), backend="interpreter")
     want = differences(lambda x: gradient(x, W), X) @ W
     forward = compiled_with_calls(lambda x: sg.jvp(lambda x: gradient(x, W), (x,), (W,))[1], X)
     reverse = compiled_with_calls(sg.grad(lambda x: gradient(x, W) @ W), X)
@@ -169,7 +172,7 @@ def dense(x, w):
 
 def test_whole_batches(kept):
     def model(x, w):
-        return dense(dense(dense(x, w), x), w)
+        return dense(dense(dense(dense(x, w), x), w), x)
 
     rows = np.stack([X, W, X * W])
     batched = compiled_with_calls(sg.vmap(model, in_axes=(0, None)), rows, W)
@@ -178,12 +181,12 @@ def test_whole_batches(kept):
 
 
 def length(x, w):
-    return np.linalg.norm(dense(x, w) - dense(X, w))
+    return np.linalg.norm(np.sin(x - X) * w)
 
 
 def test_a_root_at_zero_is_followed_out_of_a_function(kept):
-    smooth = sg.hessian(lambda x: ((dense(x, W) - dense(X, W)) ** 2).sum() * 2)
-    kinked = sg.hessian(lambda x: length(x, W) ** 2 + length(x * 1.0, W + 0.0) ** 2)
+    smooth = sg.hessian(lambda x: ((np.sin(x - X) * W) ** 2).sum() * 3)
+    kinked = sg.hessian(lambda x: length(x, W) ** 2 + length(x, W) ** 2 + length(x, W) ** 2)
     assert_allclose(*(sg.to_static(f, backend="interpreter")(X) for f in (kinked, smooth)))
 
 
@@ -194,10 +197,11 @@ def pick(x, i):
 @BOTH
 def test_a_failure_names_the_line_in_the_callee(kept, backend):
     picked = compiled_with_calls(
-        lambda x, at: pick(x, at[0]) + pick(x, at[1]), X, np.array([0, 1]), backend=backend
+        lambda x, at: pick(x, at[0]) + pick(-x, at[0]) + pick(x, at[1]), X, np.array([0, 1]), backend=backend
     )
     with pytest.raises(IndexError, match=r"(?s)index 7 .*dense\(x, x\)\[i\]"):
         picked(X, np.array([0, 7]))
+    assert "stays a function" in picked.explain(X, np.array([0, 1]))
 
 
 def test_the_derivative_of_a_tree_of_calls_is_as_small_as_its_source():
