@@ -24,6 +24,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, resolve
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import is_mutable
 from ssagraph.trace.values.subclasses import base_of, exact, inherited
 
 from .calls import call, python_type
@@ -43,6 +44,9 @@ from .mutation import rebind
 
 def attr(thing: object, name: str) -> Any:
     if isinstance(thing, Choice):
+        if all(_has_method(case, name) for case in thing.cases().values()):
+            # The methods of different objects cannot meet, so each is looked up where it is called.
+            return Function(lambda: functools.partial(_call_method, thing, name))
         return for_each_choice(attr, [thing.unless_none(AttributeError), name])
     if isinstance(thing, Handle) or is_literal(thing):
         return _numeric_attribute(thing, name)
@@ -71,6 +75,18 @@ def attr(thing: object, name: str) -> Any:
     return _attribute_of_original(thing, name)
 
 
+def _has_method(thing: object, name: str) -> bool:
+    if isinstance(thing, Choice):
+        return all(_has_method(case, name) for case in thing.cases().values())
+    if not isinstance(thing, Instance):
+        return is_mutable(thing) and hasattr(thing, name)
+    return isinstance(member_of(thing.kind, name), FunctionType)
+
+
+def _call_method(choice: Choice, name: str, /, *args: object, **kwargs: object) -> object:
+    return for_each_choice(lambda case: call(attr(case, name), *args, **kwargs), [choice])
+
+
 def _attribute_of_original(thing: object, name: str) -> object:
     """An attribute of a user's object that has no stand-in: a named tuple, an enum, or a key of a dict."""
     outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
@@ -88,7 +104,9 @@ def _attribute_of_original(thing: object, name: str) -> object:
 
 def set_attr(thing: object, name: str, value: object) -> None:
     thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
-    if isinstance(thing, Instance) and thing.kind in OBJECTS and defines(thing.kind, "__array__"):
+    if isinstance(thing, Choice):
+        for_each_choice(lambda case: set_attr(case, name, value), [thing])
+    elif isinstance(thing, Instance) and thing.kind in OBJECTS and defines(thing.kind, "__array__"):
         call(attr(thing, "__setattr__"), name, value)
     elif isinstance(thing, Instance):
         set_attribute(thing, name, value, call)
