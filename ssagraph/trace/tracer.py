@@ -24,6 +24,7 @@ from .boundary.cleanups import Cleanups
 from .boundary.inputs import Inputs
 from .boundary.outlines import outline_call
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
+from .boundary.promotion import after_unrolling, retreat, try_last_resorts
 from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
 from .flow.failures import attempt
@@ -117,8 +118,11 @@ def _until_settled(
     invocation: Invocation, like: Callable[..., object] | None, variation: Variation, foresight: Foresight
 ) -> tuple[Traced, list[Any]]:
     hints, progress = Hints(), Progress(getattr(like, "__name__", "function"))
-    first_error = None
+    first_error, unrolled = None, 0
     while True:
+        if len(hints.unrolled) > unrolled:
+            after_unrolling(hints)
+        unrolled = len(hints.unrolled)
         variation.start()
         trace = Trace(hints, foresight)
         trace.observed, progress.unrolled = variation.observed, trace.unrolled
@@ -145,11 +149,11 @@ def _until_settled(
             if hints.unfold(error):
                 first_error = first_error or error
                 continue
-            if isinstance(error, LostChange) or not any(hints.growing.values()):
+            if try_last_resorts(hints):
+                continue
+            if isinstance(error, LostChange) or not retreat(hints):
                 raise first_error or error from None
             first_error = first_error or error
-            # What a growing list cannot follow, a plain one in an unrolled loop may.
-            hints.growing = dict.fromkeys(hints.growing)
         finally:
             CURRENT_OUTSIDE.reset(tokens[0])
             IS_NOT_ONE.reset(tokens[1])

@@ -1,4 +1,4 @@
-"""List comprehensions and generator expressions become clauses, which a helper may run as a loop.
+"""Comprehensions and generator expressions become clauses, which a helper may run as a loop.
 
     [e for x in xs if c]       collect(each(xs, lambda x: only_if(c, lambda: (e,))))
     sum(e for x in xs)         sum(generator(each(xs, lambda x: (e,)), sum))
@@ -16,6 +16,13 @@ from ssagraph.transpile.scopes import Node, bound_names, captured_names, local_n
 
 # What a function that reduces its first argument is called, and how many positional arguments it then takes.
 REDUCERS = {"all": 1, "any": 1, "max": 1, "min": 1, "next": 2, "prod": 1, "sum": 2}
+REDUCERS |= {"Counter": 1, "dict": 1, "list": 1, "set": 1, "sorted": 1}
+_HELPERS = {
+    gast.ListComp: "collect",
+    gast.GeneratorExp: "generator",
+    gast.SetComp: "set_of",
+    gast.DictComp: "dict_of",
+}
 
 
 class Comprehensions(Converter):
@@ -32,15 +39,17 @@ class Comprehensions(Converter):
         self._separate(node)
         if needs_scope:
             return node
-        clauses = self.expression("(ELEMENT,)", node.elt, ELEMENT=node.elt)
+        if isinstance(node, gast.DictComp):
+            clauses = self.expression("((KEY, VALUE),)", node.key, KEY=node.key, VALUE=node.value)
+        else:
+            clauses = self.expression("(ELEMENT,)", node.elt, ELEMENT=node.elt)
         for generator in reversed(node.generators):
             for test in reversed(generator.ifs):
                 clauses = self.expression("only_if(TEST, lambda: REST)", test, TEST=test, REST=clauses)
             clauses = self._each(generator, clauses, node)
-        snippet = "collect(ARGUMENTS)" if isinstance(node, gast.ListComp) else "generator(ARGUMENTS)"
-        return self.expression(snippet, node, ARGUMENTS=[clauses, *consumer])
+        return self.expression(f"{_HELPERS[type(node)]}(ARGUMENTS)", node, ARGUMENTS=[clauses, *consumer])
 
-    visit_GeneratorExp = visit_ListComp
+    visit_GeneratorExp = visit_SetComp = visit_DictComp = visit_ListComp
 
     def _each(self, generator: Node, rest: Node, at: Node) -> Node:
         target, parts = generator.target, {"ITERABLE": generator.iter, "REST": rest}
@@ -61,8 +70,6 @@ class Comprehensions(Converter):
         for name in sorted(local_names(node)):
             _rename(scope, name, self.names.new(name))
         return node
-
-    visit_SetComp = visit_DictComp = _separate
 
 
 def _may_reduce(call: Node) -> bool:

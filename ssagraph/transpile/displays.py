@@ -5,6 +5,7 @@ A sum, a product or a slice may make a list too. Most are arithmetic, so only th
 [0] * n              combine('mul', fresh([0]), n)
 row[:]               getitem(row, slice(None, None, None))
 b = a[1:]; b.pop()   b = getitem(a, slice(1, None, None))
+zip(*rows)           unzip(zip, rows)
 a, *b = c; b.pop()   a, *b = c; b = fresh(b)
 """
 
@@ -26,6 +27,12 @@ class Lists(Converter):
         return self._marked(node) if is_list else node
 
     visit_Subscript = visit_BinOp
+
+    def visit_Call(self, node: Node) -> Node:
+        match self.generic_visit(node):
+            case gast.Call(args=[gast.Name(id="zip") as callee, gast.Starred(value=rows)], keywords=[]):
+                return self.expression("unzip(ZIP, ROWS)", node, ZIP=callee, ROWS=rows)
+        return node
 
     def visit_Assign(self, node: Node) -> list[Node]:
         self.generic_visit(node)
@@ -66,11 +73,30 @@ def _looks_like_list(node: Node) -> bool:
     return isinstance(node, gast.List | gast.ListComp)
 
 
+def _has_names(nodes: list[Node]) -> bool:
+    return any(isinstance(node, gast.Name) for node in walk(nodes))
+
+
 class Displays(Converter):
     def _fresh(self, node: Node) -> Node:
         return self.expression("fresh(DISPLAY)", node, DISPLAY=self.generic_visit(node))
 
-    visit_Dict = visit_Set = visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _fresh
+    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _fresh
+
+    def visit_Set(self, node: Node) -> Node:
+        """Python would hash a member that only a run knows. It adds three or more constants all at once."""
+        if any(isinstance(x, gast.Starred) for x in node.elts) or (
+            node.elts[2:] and not _has_names(node.elts)
+        ):
+            return self._fresh(node)
+        return self.expression("set_of((ITEMS,))", node, ITEMS=list(map(self.visit, node.elts)))
+
+    def visit_Dict(self, node: Node) -> Node:
+        if None in node.keys or not _has_names(node.keys):
+            return self._fresh(node)
+        pairs = zip(map(self.visit, node.keys), map(self.visit, node.values), strict=True)
+        items = [self.expression("(KEY, VALUE)", node, KEY=key, VALUE=value) for key, value in pairs]
+        return self.expression("dict_of((ITEMS,))", node, ITEMS=items)
 
     def visit_List(self, node: Node) -> Node:
         # In `[a, b] = pair` no list is made.

@@ -18,6 +18,7 @@ HELPERS = (
     "concatenate",
     "decided",
     "delitem",
+    "dict_of",
     "each",
     "field",
     "formatted",
@@ -46,12 +47,14 @@ HELPERS = (
     "run_while",
     "run_with",
     "set_attr",
+    "set_of",
     "setitem",
     "slice",
     "text_method",
     "truth",
     "unrolled",
     "unsupported",
+    "unzip",
     "without_keys",
 )
 

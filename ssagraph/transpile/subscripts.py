@@ -1,6 +1,6 @@
-"""Reading `x[i]` becomes `getitem(x, i)` where `i` may be a number that only a run knows.
+"""Reading `x[i]` becomes `getitem(x, i)`, unless `i` has a slice in it.
 
-A list would ask such a number for its value. Slices, tuples and constants stay as they are.
+A list or a dict would ask for the value of a key that only a run knows, and a defaultdict may gain any key.
 """
 
 import gast
@@ -12,7 +12,7 @@ from ssagraph.transpile.scopes import Node
 class Subscripts(Converter):
     def visit_Subscript(self, node: Node) -> Node:
         self.generic_visit(node)
-        key = node.slice.operand if isinstance(node.slice, gast.UnaryOp) else node.slice
-        if not isinstance(node.ctx, gast.Load) or isinstance(key, gast.Slice | gast.Tuple | gast.Constant):
+        keys = node.slice.elts if isinstance(node.slice, gast.Tuple) else [node.slice]
+        if not isinstance(node.ctx, gast.Load) or any(isinstance(key, gast.Slice) for key in keys):
             return node
         return self.expression("getitem(OWNER, KEY)", node, OWNER=node.value, KEY=node.slice)

@@ -36,6 +36,7 @@ from ssagraph.trace.values.operands import (
     wrap_shape,
 )
 
+from ..containers import length_of, permute
 from ..opaque import as_argument
 from ..probing import UnsupportedCall
 from ..random_generators import Made, draw, global_generator, make, place_of
@@ -205,7 +206,8 @@ def _permutation(generator: RandomSource, x: ArrayLike, axis: IntLike = 0) -> Nu
 
 def _shuffle(generator: RandomSource, x: ArrayLike, axis: IntLike = 0) -> None:
     if not isinstance(x, Array):
-        raise CompileError("only an array can be shuffled", "Index with a permutation instead.")
+        require_default("axis", axis or None, None)
+        return permute(x, as_array(_permutation(generator, wrap(length_of(x)))))
     ensure(bool(x.sizes), TypeError, "len() of unsized object")
     x.require_writable("array is read-only")
     along = as_axis(axis, len(x.sizes))

@@ -186,7 +186,7 @@ class Flat(Once, TracedSequence):
         items = indexed(self._vector)
         super().__init__(np.flatiter, items.length, items.item)
 
-    def as_array(self) -> Array:
+    def as_array(self, *, has_dtype: bool = False) -> Array:
         return Array.new(self._vector.read())
 
     as_index = as_array

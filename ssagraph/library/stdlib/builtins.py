@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import functools
-from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -45,7 +44,8 @@ def _register_plain(function: Callable[..., object]) -> None:
 
 
 _EXCEPTIONS = {x for x in vars(builtins).values() if isinstance(x, type) and issubclass(x, Exception)}
-for _kind in (tuple, dict, OrderedDict, defaultdict, set, frozenset, slice, functools.partial, *_EXCEPTIONS):
+_KINDS: list[type] = [frozenset, slice, functools.partial, *_EXCEPTIONS]
+for _kind in _KINDS:
     _register_plain(_kind)
 for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
     _register_plain(_function)

@@ -15,7 +15,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Scalar
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing import Growing
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.branches import logical_and, logical_not
 from ssagraph.trace.language.attributes import attr
@@ -30,7 +30,9 @@ from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, rebuild
 
+from ..containers import send
 from ..traced_numpy import xp
+from .collections import Deque
 from .ordering import are_equal
 
 _HOOKS = """__copy__ __deepcopy__ __reduce__ __reduce_ex__ __getstate__ __setstate__ __slots__
@@ -40,7 +42,7 @@ _own_equal, _own_unequal = Instance.__eq__, Instance.__ne__
 
 @implements(copy.copy, takes_mixed=True)
 def shallow_copy(x: object) -> object:
-    return x[:] if isinstance(x, GrowingList) else _copied(x, lambda part: part)  # type: ignore[index]
+    return send(x, "copy") if isinstance(x, (Growing, Deque)) else _copied(x, lambda part: part)
 
 
 @implements(copy.deepcopy, takes_mixed=True)
@@ -49,7 +51,7 @@ def deep_copy(x: object) -> object:
     seen: dict[int, tuple[object, object]] = {}
 
     def visit(part: object) -> object:
-        if not isinstance(part, (Array, Instance, list, dict)):
+        if not isinstance(part, (Array, Instance, Growing, list, dict)):
             return _copied(part, visit)
         if id(part) not in seen:
             _require_distinct(part, [original for original, _ in seen.values()])
@@ -68,6 +70,8 @@ def _copied(x: object, copy_part: Callable[[object], object]) -> object:
     if isinstance(x, Instance) and issubclass(x.kind, np.ndarray) and not attr(x, "dtype").hasobject:
         if all(is_library(getattr(x.kind, hook)) for hook in ("__copy__", "__deepcopy__")):
             return call(attr(x, "__copy__"))
+    if isinstance(x, Growing):
+        return send(x, "copy") if x.holds_only_values else x.give_up("a deep copy of such items")
     if isinstance(x, Instance):
         if not (can_instantiate(x.kind) and is_plain(x.kind)) or any(map(_defines_hook, x.kind.__mro__)):
             _refuse(f"a {x.kind.__name__}")

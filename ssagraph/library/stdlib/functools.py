@@ -44,7 +44,7 @@ _HELPED: dict[str, Callable[..., object]] = {
 }
 for _name, _helper in _HELPED.items():
     implements(getattr(operator, _name), takes_mixed=True)(_helper)
-implements(operator.getitem, takes_mixed=True)(operator.getitem)
+implements(operator.getitem, takes_mixed=True)(operators.getitem)
 implements(operator.is_not, takes_mixed=True)(lambda a, b: not operators.identical(a, b))
 implements(operator.contains, takes_mixed=True)(lambda container, x: is_in(x, container))
 implements(operator.index)(lambda x: wrap(integer(x)))

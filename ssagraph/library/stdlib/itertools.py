@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, type_of
+from ssagraph.ir import Operand, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import reductions, sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.markers import straight_through
 from ssagraph.ops.pointwise import conformed
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
 from ssagraph.trace.flow import iteration
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
 from ssagraph.trace.flow.iteration import Guarded, Once, Range, can_push, indexed, is_indexed, items
@@ -29,7 +29,7 @@ from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.typing import IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.state.known import known
+from ssagraph.trace.state.known import depends_on_data, known
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.operands import condition, integer, is_integer, operand
 from ssagraph.trace.values.python_scalars import checked
@@ -77,6 +77,9 @@ def enumerate_(iterable: Iterable[object], start: IntLike = 0) -> object:
 
 @implements(iter)
 def iter_(iterable: Iterable[object], /) -> object:
+    if isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value):
+        rows = indexed(iterable)
+        return Once(type(iter(())), rows.length, rows.item, rows.now)
     return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
 
 
@@ -93,9 +96,19 @@ def next_(iterator: Iterator[object] | Reducible, default: object = _NO_DEFAULT,
     if isinstance(iterator, Reducible):
         first = fold(lambda _, x: (True, x), iterator, _NOTHING_YET, until=operator.itemgetter(0))
         return _found(first, default, StopIteration, "")
+    if isinstance(iterator, Once) and is_indexed(iterator) and isinstance(iterator.length, Value):
+        if depends_on_data(iterator.length):
+            return _found(_advance(iterator), default, StopIteration, "")
     if not isinstance(iterator, (Guarded, Once)):
         current_trace().allow_change(iterator, "an iterator")
     return next(iterator) if default is _NO_DEFAULT else next(iterator, default)
+
+
+def _advance(iterator: Once) -> Any:
+    """Whether it has a first item, and that item, which it then lacks."""
+    length, item = iterator.length, iterator.item
+    iterator.skip()
+    return choose(wrap(sizes.is_at_most(1, length)), lambda: (True, item(0)), lambda: _NOTHING_YET)
 
 
 @implements(sum, takes_mixed=True)

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
-from ssagraph.ir import Operand, Span, Value, is_literal, same
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Span, Type, Value, is_literal, same
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.ops.shapes import broadcast
-from ssagraph.trace.arrays.handles import Array, Boxed, wrap
-from ssagraph.trace.boundary.growing import GrowingList, list_of_numbers
-from ssagraph.trace.flow.branches import logical_and, logical_not
-from ssagraph.trace.flow.iteration import can_push
-from ssagraph.trace.flow.loops import run_for
-from ssagraph.trace.language.comprehensions import Each, collect
+from ssagraph.ops.shapes import broadcast, iota, zeros
+from ssagraph.ops.slicing import set_slice
+from ssagraph.trace.arrays.handles import Array, Boxed, TracedSequence
+from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.promotion import growing_list
+from ssagraph.trace.flow.iteration import Indexed, Once, Range, can_push, is_indexed
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.typing import Numeric
-from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.rules import OBJECTS, implements
 from ssagraph.trace.state.known import depends_on_data
-from ssagraph.trace.values.indexing import normalise_slice
+from ssagraph.trace.values.indexing import normalise_slice, true_positions
 from ssagraph.trace.values.operands import as_array, integer, is_integer, operand, strong
 
+from ..containers import (
+    Method,
+    attach_operators,
+    bound_method,
+    for_each,
+    giving_up,
+    is_traced,
+    length_of,
+    listed,
+)
 from ..numpy.scalar_conversions import as_nested_lists
 from . import ordering
 
@@ -40,14 +50,14 @@ def combine(name: str, a: object, b: object) -> object:
         return getattr(operator, name)(a, b)
     if name == "mul" and len(items) == 1 and is_literal(items[0]) and _is_count(other):
         count = integer(other)
-        if _comes_from_data(count) and (growing := list_of_numbers(items[0])) is not None:
-            growing.fill(items[0], broadcast(strong(operand(items[0])), (sizes.larger(count, 0),)))
+        if _comes_from_data(count) and (growing := growing_list("repeated")) is not None:
+            growing.store.fill(items[0], broadcast(strong(operand(items[0])), (sizes.larger(count, 0),)))
             return growing
     return fresh(getattr(operator, name)(a, b))
 
 
 @implements(list, takes_mixed=True)
-def list_(iterable: Iterable[object] = (), /) -> object:
+def list_(iterable: Any = (), /) -> object:
     if isinstance(iterable, GrowingList):
         return _copy(iterable)
     if (
@@ -55,7 +65,10 @@ def list_(iterable: Iterable[object] = (), /) -> object:
         and (growing := _of_vector(iterable, iterable.type.dtype.type(0))) is not None
     ):
         return growing
-    return collect(Each(iterable, lambda item: (item,))) if can_push(iterable) else fresh(list(iterable))
+    if _has_open_length(iterable) and (growing := growing_list("items")) is not None:
+        _extend(growing, iterable)
+        return growing
+    return listed(iterable) if can_push(iterable) else fresh(list(iterable))
 
 
 @implements(method="tolist")
@@ -69,9 +82,21 @@ def _of_vector(x: Array, example: Operand) -> GrowingList | None:
     """The elements of a vector that may be long, or whose length data decides, with the type of `example`."""
     if len(x.sizes) != 1 or (sizes.at_most(x.sizes[0], _MOST_TRACED) and not _comes_from_data(x.sizes[0])):
         return None
-    if (growing := list_of_numbers(example)) is not None:
-        growing.fill(example, x.read())
+    if (growing := growing_list("elements")) is not None:
+        growing.store.fill(example, x.read())
     return growing
+
+
+def _has_open_length(x: Any) -> bool:
+    """Whether data decides how many items it gives."""
+    if isinstance(x, TracedSequence):
+        return isinstance(x.length, Value)
+    is_sized = isinstance(x, (Range, Once)) or (isinstance(x, Array) and x.sizes)
+    return (
+        bool(is_sized)
+        and is_indexed(x)
+        and _comes_from_data(x.sizes[0] if isinstance(x, Array) else x.length)
+    )
 
 
 def _is_count(x: object) -> bool:
@@ -101,13 +126,26 @@ def _copy(items: GrowingList) -> GrowingList:
 
 def _setitem(items: GrowingList, key: object, item: object) -> None:
     if isinstance(key, slice):
-        items.give_up("assigning to a slice")
+        return _assign_slice(items, key, list_(item))
     items.assign(_position(items, key, "list assignment index out of range"), item)
 
 
+def _assign_slice(items: GrowingList, key: slice, new: object) -> None:
+    length, span = items.length, normalise_slice(key, items.length)
+    _extend(items, new)
+    added = Span(length, length_of(new))
+    if same(span.step, 1):
+        start = sizes.smaller(span.start, length)
+        end = sizes.plus(start, span.size)
+        return items.arrange(Span(0, start), added, Span(end, sizes.minus(length, end)))
+    if isinstance(span.step, Value):
+        ensure(ew.not_equal(span.step, 1), CompileError, "a step that turns out to be 1. Leave it out.")
+    message = "attempt to assign sequence of size {} to extended slice of size {}"
+    ensure(sizes.is_equal(added.size, span.size), ValueError, message, added.size, span.size)
+    items.permute(set_slice(iota(length), (span,), ew.add(iota(span.size), length)))
+
+
 def _pop(items: GrowingList, key: object = -1, /) -> object:
-    if isinstance(key, slice):
-        items.give_up("removing a slice with a step")
     index = integer(key)
     ensure(sizes.is_at_most(1, items.length), IndexError, "pop from empty list")
     position = _position(items, key, "pop index out of range")
@@ -117,9 +155,10 @@ def _pop(items: GrowingList, key: object = -1, /) -> object:
 
 
 def _insert(items: GrowingList, key: object, item: object, /) -> None:
-    position, length = integer(key), items.length
-    position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, length))
-    items.insert(sizes.smaller(sizes.larger(position, 0), length), item)
+    length = items.length
+    position = sizes.smaller(normalise_slice(slice(key, None), length).start, length)
+    items.append(item)
+    items.arrange(Span(0, position), Span(length, 1), Span(position, sizes.minus(length, position)))
 
 
 def _remove(items: GrowingList, item: object, /) -> None:
@@ -127,17 +166,23 @@ def _remove(items: GrowingList, item: object, /) -> None:
 
 
 def _delete(items: GrowingList, key: object, /) -> None:
-    if isinstance(key, slice) and key.step is None:
-        span = normalise_slice(key, items.length)
+    if not isinstance(key, slice):
+        _pop(items, key)
+    elif same((span := normalise_slice(key, items.length)).step, 1):
         items.drop(0 if same(span.start, 0) else sizes.smaller(span.start, items.length), span.size)
     else:
-        _pop(items, key)
+        is_gone = set_slice(zeros(Type(np.dtype(bool), (items.length,))), (span,), np.True_)
+        items.permute(*true_positions(ew.logical_not(is_gone)))
 
 
-def _extend(items: GrowingList, more: Iterable[object], /) -> None:
-    if not isinstance(more, (GrowingList, Array)):
-        return items.extend(more)
-    run_for(_copy(items) if more is items else more, lambda item: items.append(item))
+def _extend(items: GrowingList, more: Any, /) -> None:
+    if isinstance(more, GrowingList) and more.storage is items.storage:
+        # It may be the list itself, whose new items are not to be gone through.
+        more = Indexed(more.length, more.item)
+    if is_traced(more) or can_push(more):
+        for_each(more, items.append)
+    else:
+        items.load(more)
 
 
 def _iadd(items: GrowingList, more: Iterable[object]) -> GrowingList:
@@ -159,32 +204,27 @@ def _radd(items: GrowingList, first: object) -> GrowingList:
     return _iadd(_iadd(items.part(Span(0, 0)), first), items)
 
 
-def _equal(items: GrowingList, other: object) -> object:
-    if type(other) is not list:
-        items.give_up("comparing it with other than a plain list")
-
-    def from_(k: int) -> object:
-        return k == len(other) or logical_and(
-            ordering.are_equal(items.item(k), other[k]), lambda: from_(k + 1)
-        )
-
-    has_length = sizes.is_equal(items.length, len(other))
-    return False if same(has_length, False) else logical_and(wrap(has_length), lambda: from_(0))
+def _repeat(items: GrowingList, times: object) -> GrowingList:
+    if not _is_count(times):
+        items.give_up("this arithmetic")
+    length, count = items.length, sizes.times(items.length, sizes.larger(integer(times), 0))
+    items.store.arena.note_repeats(True)
+    items.permute(ew.remainder(iota(count), sizes.larger(length, 1)))
+    return items
 
 
-def _attribute(items: GrowingList, name: str) -> object:
-    if name not in _METHODS:
-        items.give_up(f"`.{name}`")
-    return Rule(f"list.{name}", functools.partial(_METHODS[name], items), takes_mixed=True)
+def _relation(relation: Callable[..., object]) -> Method:
+    def method(items: GrowingList, other: object) -> object:
+        if type(other) is not list and not isinstance(other, GrowingList):
+            items.give_up("comparing it with other than a list")
+        return ordering.compare_lists(relation, items, other)
+
+    return method
 
 
-def _giving_up(operation: str) -> Callable[..., object]:
-    return lambda items, *_: items.give_up(operation)
-
-
-_METHODS: dict[str, Callable[..., object]] = {
+_METHODS: dict[str, Method] = {
     "append": GrowingList.append,
-    "clear": lambda items: items.keep(normalise_slice(slice(0), items.length)),
+    "clear": lambda items: items.store.narrow(0, 0),
     "copy": _copy,
     "count": ordering.count,
     "extend": _extend,
@@ -192,28 +232,23 @@ _METHODS: dict[str, Callable[..., object]] = {
     "insert": _insert,
     "pop": _pop,
     "remove": _remove,
-    "reverse": lambda items: items.keep(normalise_slice(slice(None, None, -1), items.length)),
-    "sort": ordering.sort_numbers,
+    "reverse": lambda items: items.arrange(normalise_slice(slice(None, None, -1), items.length)),
+    "sort": ordering.sort_growing,
     "__delitem__": _delete,
 }
-_OPERATORS: dict[str, Callable[..., object]] = {
-    "add": _add,
-    "eq": _equal,
-    "getitem": _getitem,
-    "iadd": _iadd,
-    "ne": lambda items, other: logical_not(_equal(items, other)),
-    "radd": _radd,
-    "setitem": _setitem,
-    "repr": _giving_up("printing it, or choosing between it and another object,"),
-    **dict.fromkeys(("lt", "le", "gt", "ge"), _giving_up("ordering it against another")),
-    **dict.fromkeys(
-        ("bool", "contains", "delitem", "index", "len"),
-        _giving_up("unpacking it, or handing it to Python's own code,"),
-    ),
-}
-_ARITHMETIC = "mul imul rmul sub rsub truediv rtruediv floordiv rfloordiv rmod pow rpow"
-for _name in _ARITHMETIC.split():
-    _OPERATORS[_name] = _giving_up("this arithmetic")
-for _name, _method in _OPERATORS.items():
-    setattr(GrowingList, f"__{_name}__", _method)
-OBJECTS[GrowingList] = _attribute
+_ARITHMETIC = "sub rsub truediv rtruediv floordiv rfloordiv rmod pow rpow"
+attach_operators(
+    GrowingList,
+    {
+        "add": _add,
+        "getitem": _getitem,
+        "iadd": _iadd,
+        "imul": _repeat,
+        "radd": _radd,
+        "setitem": _setitem,
+        **dict.fromkeys(("mul", "rmul"), lambda items, times: _repeat(_copy(items), times)),
+        **{name: _relation(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+        **dict.fromkeys(_ARITHMETIC.split(), giving_up("this arithmetic")),
+    },
+)
+OBJECTS[GrowingList] = lambda items, name: bound_method(items, _METHODS, name)

@@ -5,26 +5,35 @@ What Python does with a NaN depends on which object it is, and on the steps of i
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_literal
+from ssagraph.ir import Span, Value, is_literal
+from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Scalar
-from ssagraph.trace.boundary.columns import Numbers
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
+from ssagraph.trace.boundary.growing import GrowingList, new_list
+from ssagraph.trace.boundary.promotion import grow, growing_list
+from ssagraph.trace.boundary.tables import Table
+from ssagraph.trace.boundary.templates import Numbers, Record, Template, nodes
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
+from ssagraph.trace.flow.iteration import Indexed, can_push, is_indexed, zip_
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.comprehensions import fold
 from ssagraph.trace.language.mutation import fresh, prepare_change
+from ssagraph.trace.objects.storage import member_of
 from ssagraph.trace.objects.typing import BoolLike, IntLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import condition
+from ssagraph.trace.values.indexing import normalise_slice
+from ssagraph.trace.values.operands import condition, operand
 from ssagraph.trace.values.text import holds_run_time_values
 
+from ..containers import for_each
 from ..traced_numpy import xp
 
 # Each pair of items is a branch.
@@ -58,31 +67,99 @@ def compare(relation: Callable[..., object], a: Any, b: Any) -> object:
     )
 
 
+def compare_lists(relation: Callable[..., object], items: GrowingList, other: Any) -> object:
+    """The first items that differ decide, or else the lengths."""
+
+    def step(_: object, pair: tuple[object, object]) -> Any:
+        def decide() -> tuple[object, object]:
+            is_equality = relation in (operator.eq, operator.ne)
+            return True, relation is operator.ne if is_equality else compare(relation, *pair)
+
+        return choose(are_equal(*pair), lambda: (False, by_length), decide)
+
+    others = other if isinstance(other, GrowingList) else _grown(other, items)
+    by_length = truth(relation(wrap(items.length), wrap(others.length)))
+    return fold(step, zip_(items, others), (False, by_length), until=operator.itemgetter(0))[1]
+
+
 @implements(sorted, takes_mixed=True)
-def sorted_(iterable: Iterable[object], /, *, key: object = None, reverse: BoolLike = False) -> object:
+def sorted_(iterable: Any, /, *, key: object = None, reverse: BoolLike = False) -> object:
+    if isinstance(iterable, Table):
+        # Without a key no two members of a set tie, so their order before makes no difference.
+        iterable = iterable.entries(iterable.key_at, in_order=key is not None)
+    items: GrowingList | None
     if isinstance(iterable, GrowingList):
-        numbers = iterable[:]  # type: ignore[index]
-        sort_numbers(numbers, key=key, reverse=reverse)
-        return numbers
-    return fresh(_in_order(list(iterable), key, reverse))
+        items = iterable.part(Span(0, iterable.length))
+    elif _is_long(iterable, key) and (items := growing_list("sorted")) is not None:
+        for_each(iterable, items.append)
+    else:
+        return fresh(_in_order(list(iterable), key, reverse))
+    sort_growing(items, key=key, reverse=reverse)
+    return items
 
 
 @implements(list.sort, takes_mixed=True)
 def sort(items: list[object], /, *, key: object = None, reverse: BoolLike = False) -> None:
+    if _is_long(items, key):
+        grow(items)
     ordered = _in_order(items, key, reverse)
     prepare_change(items)
     items[:] = ordered
 
 
-def sort_numbers(items: GrowingList, /, *, key: object = None, reverse: BoolLike = False) -> None:
-    types = items.template.types if isinstance(items.template, Numbers) else frozenset()
-    if key is not None or len(types) != 1 or next(iter(types)).dtype.kind == "c":
-        items.give_up("sorting by a key, or other than real numbers of one type,")
+def sort_growing(items: GrowingList, /, *, key: object = None, reverse: BoolLike = False) -> None:
+    """A stable sort by each number of the keys in turn, from the last to the first."""
+    keys = items
+    if key is not None:
+        keys = new_list("keys", items)
+        for_each(items, lambda item: keys.append(call(key, item)))
+    if keys.template is None:
+        return
+    numbers = list(takewhile(_is_orderly, nodes(keys.template)))
+    count, length = sum(isinstance(node, Numbers) for node in numbers), items.length
+    if not count:
+        items.give_up("sorting other than by real numbers, or tuples that start with some,")
+    columns = [Array.new(x) for x in keys.store.contents().values(count, length)]
     # Reversing before as well as after keeps equal items in their order.
     way = slice(None, None, -1 if known(reverse, "the order of a sort") else 1)
-    values = items.as_vector()
-    ensure(condition(xp.all(xp.equal(values, values))), CompileError, _NAN_SORTED)
-    items.fill(next(iter(types)).scalar(0), xp.sort(values[way], kind="stable")[way].read())
+    order = xp.arange(wrap(length))[way]
+    for column in reversed(columns):
+        ensure(condition(xp.all(xp.equal(column, column)) | (wrap(length) < 2)), CompileError, _NAN_SORTED)
+        order = order[xp.argsort(column[order], kind="stable")]
+    if len(numbers) < len(list(nodes(keys.template))):
+        ties = functools.reduce(
+            operator.and_, [column[order[1:]] == column[order[:-1]] for column in columns]
+        )
+        ensure(
+            condition(~xp.any(ties)), CompileError, "the numbers that items start with tie. Sort by a key."
+        )
+    items.permute(operand(order[way]))
+
+
+def _is_orderly(node: Template) -> bool:
+    """Whether a column orders these numbers as Python does, or Python orders these records by field."""
+    if isinstance(node, Numbers):
+        inexact = {type_.dtype for type_ in node.types if type_.dtype.kind in "fc"}
+        return node.dtype.kind != "c" and len(inexact) <= 1
+    return isinstance(node, Record) and member_of(node.kind, "__lt__") in (tuple.__lt__, list.__lt__)
+
+
+def _is_long(iterable: Any, key: object) -> bool:
+    """Whether it may have too many items to sort by branches, and may have to be sorted at run time."""
+    if can_push(iterable) or (isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value)):
+        return True
+    if isinstance(iterable, (Array, Indexed)) and is_indexed(iterable):
+        lengths = iterable.sizes[:1] if isinstance(iterable, Array) else [iterable.length]
+        return not all(sizes.at_most(length, _MOST_SORTED) for length in lengths)
+    if type(iterable) not in (list, tuple, range) or len(iterable) <= _MOST_SORTED:
+        return False
+    return (key is not None and type(iterable) is range) or holds_run_time_values(iterable[0])
+
+
+def _grown(plain: list[object], source: GrowingList) -> GrowingList:
+    items = new_list("compared", source)
+    items.load(plain)
+    return items
 
 
 @implements(list.count, tuple.count, takes_mixed=True)
@@ -94,16 +171,17 @@ def count(items: Any, sought: object, /) -> object:
 
 @implements(list.index, tuple.index, takes_mixed=True)
 def index(items: Any, sought: object, /, *bounds: object) -> object:
+    first: IntLike = 0
     if isinstance(items, GrowingList):
-        if bounds:
-            items.give_up("`.index` with bounds")
+        span, item = normalise_slice(slice(*[*bounds, None, None][:2]), items.length), items.item
+        first, items = wrap(span.start), Indexed(span.size, lambda k: item(sizes.plus(span.start, k)))
     elif bounds or not holds_run_time_values((items, sought)):
         return items.index(sought, *bounds)
 
     def step(state: tuple[object, IntLike], item: object) -> tuple[object, IntLike]:
         return are_equal(item, sought), state[1] + 1
 
-    found, position = fold(step, items, (False, -1), until=operator.itemgetter(0))
+    found, position = fold(step, items, (False, first - 1), until=operator.itemgetter(0))
     ensure(condition(found), ValueError, "the item is not in the sequence")
     return position
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import bisect
 import heapq
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.rules import Rule, implements
@@ -15,6 +15,7 @@ from ssagraph.trace.rules import Rule, implements
 from .ordering import compare
 
 F = TypeVar("F", bound=Callable[..., object])
+Key: TypeAlias = Callable[..., Any] | None
 
 _is_less = Rule("<", lambda a, b: compare(operator.lt, a, b), takes_mixed=True)
 
@@ -35,7 +36,7 @@ def _search(
     is_before: Callable[..., object],
     lo: int,
     hi: int | None,
-    key: Callable[..., object] | None,
+    key: Key,
 ) -> int:
     if lo < 0:
         raise ValueError("lo must be non-negative")
@@ -56,7 +57,7 @@ def _bisect_left(
     lo: int = 0,
     hi: int | None = None,
     *,
-    key: Callable[..., object] | None = None,
+    key: Key = None,
 ) -> int:
     return _search(a, lambda item: _is_less(item, x), lo, hi, key)
 
@@ -68,9 +69,29 @@ def _bisect_right(
     lo: int = 0,
     hi: int | None = None,
     *,
-    key: Callable[..., object] | None = None,
+    key: Key = None,
 ) -> int:
     return _search(a, lambda item: not _is_less(x, item), lo, hi, key)
+
+
+@_stands_for(bisect.insort_left)
+def _insort_left(a: list[object], x: object, lo: int = 0, hi: int | None = None, *, key: Key = None) -> None:
+    a.insert(_bisect_left(a, x if key is None else key(x), lo, hi, key=key), x)
+
+
+@_stands_for(bisect.insort_right)
+def _insort_right(a: list[object], x: object, lo: int = 0, hi: int | None = None, *, key: Key = None) -> None:
+    a.insert(_bisect_right(a, x if key is None else key(x), lo, hi, key=key), x)
+
+
+@_stands_for(heapq.nsmallest)
+def _smallest(n: int, iterable: Iterable[Any], key: Key = None) -> list[object]:
+    return sorted(iterable, key=key)[: max(n, 0)]
+
+
+@_stands_for(heapq.nlargest)
+def _largest(n: int, iterable: Iterable[Any], key: Key = None) -> list[object]:
+    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
 
 
 # These two move items in the very steps that CPython does, since the order of a heap's list can be seen.

@@ -5,7 +5,13 @@ from ssagraph.trace.helpers import HELPERS
 from .contextlib import run_with
 from .lists import combine
 from .printing import formatted, modulo, text_method
+from .tuples import unzip
 
 HELPERS.update(
-    combine=combine, formatted=formatted, modulo=modulo, run_with=run_with, text_method=text_method
+    combine=combine,
+    formatted=formatted,
+    modulo=modulo,
+    run_with=run_with,
+    text_method=text_method,
+    unzip=unzip,
 )

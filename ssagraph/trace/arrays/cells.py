@@ -84,6 +84,9 @@ class Cell:
 
     # If it borrows: the views of older cells, of which it is always one.
     sources: Sequence[Anchor] = ()
+    is_input = False
+    # If it holds the items of a container: may start the trace again, so that they can be written.
+    before_refusing_write: Callable[[], None] | None = None
 
     def __init__(self, operand: Operand, strides: Strides) -> None:
         self._variable = Contents(operand, self)

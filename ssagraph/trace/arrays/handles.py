@@ -77,6 +77,9 @@ class Scalar(Handle):
 class Array(Handle):
     """An ndarray: a view of a cell."""
 
+    # For an item of a container that holds inputs too: whether this one may be among those.
+    may_be_input: Operand | None = None
+
     def __init__(self, cell: Cell, view: View | None = None, *, writable: bool | None = True) -> None:
         self._cell = cell
         self.view = view or cell.whole
@@ -123,6 +126,8 @@ class Array(Handle):
 
     def require_writable(self, message: str = "assignment destination is read-only") -> None:
         if self.writable is None:
+            if self._cell.before_refusing_write:
+                self._cell.before_refusing_write()
             raise CompileError("whether this array is read-only depends on data", "Write to a copy of it.")
         ensure(self.writable, ValueError, message)
 
@@ -193,6 +198,8 @@ class TracedSequence:
     # What it is in plain Python.
     kind: type
     length: Operand
+    # What answers `in`, unless that goes through the items.
+    contains: Any = None
 
     @property
     def box(self) -> type[Boxed] | None:
@@ -203,7 +210,8 @@ class TracedSequence:
         """The same sequence, with each boxed array in it as the array that it holds."""
         return self
 
-    def as_array(self) -> Array:
+    def as_array(self, *, has_dtype: bool = False) -> Array:
+        """If it `has_dtype` the array is about to be cast, so that of an empty list may have any."""
         raise NotImplementedError
 
     def as_index(self) -> Array:

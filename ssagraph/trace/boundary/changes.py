@@ -27,13 +27,12 @@ class ShapeOfInput(Entry):
 def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
     """All that the trace has changed so far."""
     changes: list[tuple[int, Assign, Maker]] = []
-    tails = {id(tail.state): (read, tail) for read, tail in outside.tails.items()}
     for place, before in trace.open[0].journal.items():
-        if id(place.holder) in tails:
-            read, tail = tails[id(place.holder)]
-            changes.append((read, list.extend, tail.export(exporter)))
+        read = outside.origins[id(place.holder)]
+        if read in outside.growing:
+            if all(read != earlier for earlier, _, _ in changes):
+                changes.append((read, *outside.growing[read].write_back(exporter)))
         else:
-            read = outside.origins[id(place.holder)]
             assign, contents = _change(place, before)
             changes.append(
                 (read, assign, (lambda run: MISSING) if contents is MISSING else exporter.maker(contents))

@@ -1,243 +1,272 @@
-"""How a growing list holds its items: each number or array in them goes to the end of a vector of its own."""
+"""Rows of numbers and arrays, kept as one vector for each part of a row.
+
+| leaf | its vectors |
+|---|---|
+| Numbers | Their values, and a tag for the type of each |
+| Arrays | Their elements, one array after another; and for each, whether it may be an input |
+| Ragged arrays | The same, never overwritten; then where each starts, and each size that varies |
+
+The vectors hold copies of arrays, so a write to an original invalidates them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Shape, Span, Type, is_literal, same, type_of
+from ssagraph.ir import BOOL, INT, Operand, Shape, Span, Type, same, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import POSITION, index_get
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import max_, min_
-from ssagraph.ops.shapes import broadcast, constant, reshape, zeros
+from ssagraph.ops.shapes import broadcast, constant, iota, reshape, zeros
 from ssagraph.ops.slicing import extend_tape, set_slice, slice_, truncate
 from ssagraph.trace.arrays.cells import Link
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, box_of, unboxed, wrap
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
 from ssagraph.trace.objects.typing import DType, Numeric
-from ssagraph.trace.values.forms import Mismatch, ScalarForm
-from ssagraph.trace.values.operands import mixes_signs
+
+from .templates import Arrays, Leaf, Numbers
 
 _TAG = np.dtype(np.int8)
+INHOMOGENEOUS = "setting an array element with a sequence. The requested array has an inhomogeneous shape"
+
+Vectors: TypeAlias = tuple[tuple[Array, ...], ...]
 
 
-class Numbers(NamedTuple):
-    """Scalars of these types. The column is their values, and a tag for each."""
-
-    types: frozenset[Type]
-
-    @property
-    def dtype(self) -> DType:
-        return ScalarForm(self.types, maybe_unbound=False).storage.dtype
-
-    def empty(self) -> tuple[Array, ...]:
-        return _empty(self.dtype), _empty(_TAG)
-
-    def filled(self, values: Operand, example: object) -> tuple[Array, ...]:
-        """The column for a vector of numbers, each with the type of `example`."""
-        if type_of(values).dtype.kind in "iu" and self.dtype.kind in "fc":
-            # An integer that the column cannot hold exactly is refused, as it is on its own.
-            for extreme, bound in ((min_, ew.UFUNCS[np.minimum]), (max_, ew.UFUNCS[np.maximum])):
-                self.parts(wrap(bound(extreme(values, axes=(0,)), 0)))
-        tags = broadcast(self.parts(example)[1], type_of(values).shape)
-        return Array.new(astype(values, self.dtype)), Array.new(tags)
-
-    def extended(self, column: tuple[Array, ...], literals: Sequence[object]) -> tuple[Array, ...]:
-        pairs = zip(column, zip(*map(self.parts, literals), strict=True), strict=True)
-        return tuple(Array.new(extend_tape(old.read(), constant(value=np.array(new)))) for old, new in pairs)
-
-    def appended(self, column: tuple[Array, ...], item: object) -> tuple[Array, ...]:
-        pairs = zip(column, self.parts(item), strict=True)
-        return tuple(Array.new(extend_tape(old.read(), part)) for old, part in pairs)
-
-    def assigned(self, column: tuple[Array, ...], position: Operand, item: object) -> tuple[Array, ...]:
-        pairs = zip(column, self.parts(item), strict=True)
-        return tuple(Array.new(set_slice(old.read(), (position,), part)) for old, part in pairs)
-
-    def parts(self, item: object) -> tuple[Operand, Operand]:
-        """The value and the tag that stand for an item."""
-        scalar = item if isinstance(item, Scalar) else Scalar(item)
-        scalar.require_bound()
-        value = ScalarForm(self.types, maybe_unbound=False).stored(scalar)
-        return astype(value, self.dtype), astype(scalar.tag, _TAG)
-
-    def item(self, column: tuple[Array, ...], position: Operand, shape: Shape, is_leaving: bool) -> Numeric:
-        value, tag = (slice_(part.read(), (position,)) for part in column)
-        if len(self.types) == 1:
-            return wrap(cast(value, to=next(iter(self.types))))
-        return Scalar(value, self.types, cast(tag, to=INT))
-
-    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
-        values, tags = (part.read() for part in column)
-        if any(type_.dtype != self.dtype for type_ in self.types):
-            # The array has the widest dtype only if some item has it.
-            widest = [ew.equal(tags, SCALAR_TYPES.index(t)) for t in self.types if t.dtype == self.dtype]
-            found: Operand = False
-            for matches in widest:
-                found = ew.logical_or(found, max_(matches, axes=(0,)))
-            cause = "the dtype of an array made from this list depends on data. Give its items one type."
-            ensure(ew.logical_or(found, sizes.is_equal(length, 0)), CompileError, cause)
-        return reshape(values, (length,))
+def no_rows(leaves: Sequence[Leaf]) -> Vectors:
+    return tuple(tuple(Array.new(zeros(Type(dtype, (0,)))) for dtype in _dtypes(leaf)) for leaf in leaves)
 
 
-class Arrays(NamedTuple):
-    """Arrays of one dtype and rank. The column holds copies, which a write to an original invalidates."""
+@dataclass(frozen=True)
+class Columns:
+    """Never changes: each method gives new columns. They do not know how many rows they have."""
 
-    dtype: DType
-    rank: int
-    # Their class, if they are Tensors.
-    box: type[Boxed] | None = None
+    leaves: Sequence[Leaf]
+    # Of each leaf. That of ragged arrays counts for nothing.
+    shapes: Sequence[Shape]
+    vectors: Vectors
+    # Whether the arrays in them may be written, which must then invalidate the vectors' other versions.
+    is_writable: bool = False
 
-    def empty(self) -> tuple[Array, ...]:
-        return (_empty(self.dtype),)
+    def with_row(self, parts: Sequence[Any], row: Operand | None = None) -> Columns:
+        """With these parts in place of a row, or by default after the last."""
+        columns = []
+        for leaf, shape, column, part in zip(self.leaves, self.shapes, self.vectors, parts, strict=True):
+            cells = zip(column, _widths(leaf, shape), _encoded(leaf, shape, column, part), strict=True)
+            new = [self._after(old, _put(old.read(), width, row, value)) for old, width, value in cells]
+            for cell in (part.cell, *part.cell.links) if isinstance(part, Array) else ():
+                if cell is not new[0].cell and cell is not column[0].cell:
+                    new[0].cell.link(cell, Link(overlaps=True))
+            columns.append(tuple(new))
+        return replace(self, vectors=tuple(columns))
 
-    def appended(self, column: tuple[Array, ...], item: Array) -> tuple[Array, ...]:
-        return self._holding(column[0], extend_tape(column[0].read(), item.read()), item)
+    def row(self, row: Operand, *, is_leaving: bool = False) -> Iterator[object]:
+        """The parts of a row. An array is a view of its vector, unless it is leaving that."""
+        for leaf, shape, column in zip(self.leaves, self.shapes, self.vectors, strict=True):
+            if isinstance(leaf, Numbers):
+                yield _number(leaf, *(slice_(vector.read(), (row,)) for vector in column))
+                continue
+            if leaf.is_ragged:
+                start, *varying = (_count(slice_(vector.read(), (row,))) for vector in column[2:])
+                shape = with_sizes(leaf, varying)
+            else:
+                start = sizes.times(row, sizes.product(shape))
+            vector = column[0]
+            item = vector.viewed(vector.view.narrowed({0: Span(start, sizes.product(shape))}).reshaped(shape))
+            # Read now, it is the same operation later, which then keeps no older version of the vector alive.
+            contents = item.read()
+            item = self._after(vector, contents) if is_leaving else item
+            item.writable = self.is_writable or None
+            if any(cell.is_input for cell in vector.cell.links):
+                item.may_be_input = cast(slice_(column[1].read(), (row,)), to=BOOL)
+            yield leaf.box.box(item) if leaf.box else item
 
-    def assigned(self, column: tuple[Array, ...], position: Operand, item: Array) -> tuple[Array, ...]:
-        size = sizes.product(item.sizes)
-        window = (Span(sizes.times(position, size), size),)
-        contents = set_slice(column[0].read(), window, reshape(item.read(), (size,)))
-        return self._holding(column[0], contents, item)
+    def selected(self, span: Span) -> Columns:
+        if not same(span.step, 1) and any(self.shapes):
+            return self.gathered(ew.add(ew.multiply(iota(span.size), span.step), span.start))
+        return self._each(lambda vector, width: slice_(vector, (_scaled(span, width),)))
 
-    def _holding(self, old: Array, contents: Operand, item: Array) -> tuple[Array, ...]:
-        new = _successor(old, contents)
-        for cell in (item.cell, *item.cell.links):
-            if cell is not new.cell and cell is not old.cell:
-                new.cell.link(cell, Link(overlaps=True))
-        return (new,)
+    def gathered(self, rows: Operand) -> Columns:
+        """The rows at a vector of positions."""
+        return self._each(lambda vector, width: runs(vector, ew.multiply(rows, width), width))
 
-    def item(
-        self, column: tuple[Array, ...], position: Operand, shape: Shape, is_leaving: bool
-    ) -> Array | Boxed:
-        """A view of the column, unless the item is leaving it."""
-        size, (vector,) = sizes.product(shape), column
-        view = vector.view.narrowed({0: Span(sizes.times(position, size), size)}).reshaped(shape)
-        # Read now, it is the same operation later, which then keeps no older version of the column alive.
-        contents = vector.viewed(view).read()
-        item = _successor(vector, contents) if is_leaving else vector.viewed(view)
-        # Two items may be one array, so a write to one cannot be followed.
-        item.writable = None
-        return self.boxed(item)
+    def shortened(self, count: Operand) -> Columns:
+        """The first rows, left where they are."""
+        return self._each(lambda vector, width: truncate(vector, sizes.times(count, width)))
 
-    def boxed(self, array: Array) -> Array | Boxed:
-        return self.box.box(array) if self.box else array
+    def padded(self, count: Operand) -> Columns:
+        """With as many more rows, of zeros."""
 
-    def stacked(self, column: tuple[Array, ...], length: Operand, shape: Shape) -> Operand:
-        return reshape(column[0].read(), (length, *shape))
+        def pad(vector: Operand, width: Operand) -> Operand:
+            return extend_tape(vector, zeros(type_of(vector).with_shape((sizes.times(count, width),))))
 
+        return self._each(pad)
 
-class Record(NamedTuple):
-    """Tuples, plain or named, or dicts with these `keys`."""
+    def joined(self, other: Columns) -> Columns:
+        """Its rows and then the other's. Both are selections from the same columns."""
+        return self._each(lambda vector, _, more: extend_tape(vector, more), other)
 
-    kind: type
-    fields: tuple[Template, ...]
-    keys: tuple[str, ...] = ()
+    def overwritten(self, span: Span, other: Columns) -> Columns:
+        """With the rows of such a selection in place of a run of its own."""
+        return self._each(lambda vector, width, new: set_slice(vector, (_scaled(span, width),), new), other)
 
+    def stacked(self, length: Operand) -> Iterator[Operand]:
+        """For each leaf, the array that NumPy makes of its `length` parts."""
+        for leaf, shape, column in zip(self.leaves, self.shapes, self.vectors, strict=True):
+            values, *others = (vector.read() for vector in column)
+            if isinstance(leaf, Numbers):
+                _require_widest(leaf, others[0], length)
+            elif leaf.is_ragged:
+                shape = with_sizes(leaf, [common_size(varying) for varying in others[2:]])
+                values = runs(values, others[1], sizes.product(shape))
+            yield reshape(values, (length, *shape))
 
-Template: TypeAlias = Numbers | Arrays | Record
+    def values(self, count: int, length: Operand) -> list[Operand]:
+        """Those of the first `count` leaves, which are numbers."""
+        return [reshape(column[0].read(), (length,)) for column in self.vectors[:count]]
 
+    def _each(self, change: Callable[..., Operand], *others: Columns) -> Columns:
+        """Call `change` with each vector but the heaps, its width, and its counterparts in the others."""
+        columns = []
+        for k, (leaf, shape) in enumerate(zip(self.leaves, self.shapes, strict=True)):
+            column = []
+            for width, old, *more in zip(
+                _widths(leaf, shape), *(x.vectors[k] for x in (self, *others)), strict=True
+            ):
+                new = old.read() if width is None else change(old.read(), width, *map(Array.read, more))
+                column.append(self._after(old, new))
+                for vector in more:
+                    _inherit(column[-1], vector)
+            columns.append(tuple(column))
+        return replace(self, vectors=tuple(columns))
 
-def template_of(item: object, others: Template | None = None) -> Template:
-    """What `item` has in common with the other items. Raises `Mismatch` if that is too little."""
-    if is_literal(item) or isinstance(item, Scalar):
-        types = item.types if isinstance(item, Scalar) else frozenset([type_of(item)])
-        types |= others.types if isinstance(others, Numbers) else frozenset()
-        if (others is None or isinstance(others, Numbers)) and not mixes_signs(types):
-            return Numbers(types)
-    elif isinstance(item, (Array, Boxed)):
-        type_ = unboxed(item).type
-        arrays = Arrays(type_.dtype, type_.rank, box_of(item))
-        if others is None or (isinstance(others, Arrays) and others == arrays):
-            return arrays
-    elif isinstance(item, tuple) and item and (type(item) is tuple or hasattr(item, "_fields")):
-        if others is None:
-            return Record(type(item), tuple(map(template_of, item)))
-        if isinstance(others, Record) and others.kind is type(item) and len(others.fields) == len(item):
-            return Record(type(item), tuple(map(template_of, item, others.fields)))
-    elif type(item) is dict and item and all(type(key) is str for key in item):
-        if others is None:
-            return Record(dict, tuple(map(template_of, item.values())), tuple(item))
-        if isinstance(others, Record) and others.keys == tuple(item):
-            return others._replace(fields=tuple(map(template_of, item.values(), others.fields)))
-    raise Mismatch
-
-
-def leaves(tree: object) -> Iterator[Any]:
-    """The numbers and arrays in an item, or their counterparts in its template."""
-    if type(tree) is dict:
-        yield from leaves(tuple(tree.values()))
-    elif isinstance(tree, tuple) and not isinstance(tree, (Numbers, Arrays)):
-        for part in tree.fields if isinstance(tree, Record) else tree:
-            yield from leaves(part)
-    else:
-        yield tree
-
-
-def parts_of(item: object) -> list[Any]:
-    """What the columns get of an item: its numbers and its arrays, out of their boxes."""
-    return [unboxed(leaf) for leaf in leaves(item)]
-
-
-def without_boxes(template: Template) -> Template:
-    if isinstance(template, Record):
-        return template._replace(fields=tuple(map(without_boxes, template.fields)))
-    return template._replace(box=None) if isinstance(template, Arrays) else template
-
-
-def assembled(template: Template, parts: Iterator[object]) -> object:
-    if not isinstance(template, Record):
-        return next(parts)
-    fields = [assembled(field, parts) for field in template.fields]
-    if template.kind is dict:
-        return dict(zip(template.keys, fields, strict=True))
-    return getattr(template.kind, "_make", tuple)(fields)
+    def _after(self, old: Array, contents: Operand) -> Array:
+        new = Array.new(contents)
+        _inherit(new, old)
+        new.cell.link(old.cell, Link(overlaps=self.is_writable))
+        return new
 
 
-def dicts_in(item: object) -> Iterator[dict[str, object]]:
-    if type(item) is dict:
-        yield item
-    for part in item.values() if type(item) is dict else item if isinstance(item, tuple) else ():
-        yield from dicts_in(part)
+def of_numbers(leaf: Numbers, values: Operand, example: object) -> Columns:
+    """A row for each number in a vector, with the type of `example`."""
+    if type_of(values).dtype.kind in "iu" and leaf.dtype.kind in "fc":
+        # An integer that the column cannot hold exactly is refused, as it is on its own.
+        for extreme, bound in ((min_, ew.minimum), (max_, ew.maximum)):
+            _value_and_tag(leaf, wrap(bound(extreme(values, axes=(0,)), 0)))
+    tags = broadcast(_value_and_tag(leaf, example)[1], type_of(values).shape)
+    return Columns([leaf], [()], ((Array.new(astype(values, leaf.dtype)), Array.new(tags)),))
 
 
-def selected(column: tuple[Array, ...], count: Operand, shape: Shape, span: Span) -> tuple[Array, ...]:
-    """Some of the `count` items in a column."""
-    width = sizes.product(shape)
-
-    def select(vector: Operand) -> Operand:
-        size = sizes.times(span.size, width)
-        if not shape:
-            return slice_(vector, (span,))
-        if same(span.step, 1):
-            return slice_(vector, (Span(sizes.times(span.start, width), size),))
-        return reshape(slice_(reshape(vector, (count, width)), (span, Span(0, width))), (size,))
-
-    return tuple(_successor(old, select(old.read())) for old in column)
+def of_literals(leaf: Numbers, literals: Sequence[object]) -> Columns:
+    parts = zip(*(_value_and_tag(leaf, literal) for literal in literals), strict=True)
+    return Columns([leaf], [()], (tuple(Array.new(constant(value=np.array(part))) for part in parts),))
 
 
-def shortened(column: tuple[Array, ...], count: Operand, shape: Shape) -> tuple[Array, ...]:
-    """The first `count` items in a column, left where they are."""
-    size = sizes.times(count, sizes.product(shape))
-    return tuple(_successor(old, truncate(old.read(), size)) for old in column)
+def runs(vector: Operand, starts: Operand, width: Operand) -> Operand:
+    """The `width` elements from each of these positions on, all in one vector."""
+    return index_get(vector, (positions_of_runs(starts, width),))
 
 
-def joined(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, ...]:
-    """The items of two selections from one column."""
-    return tuple(_successor(a, extend_tape(a.read(), b.read())) for a, b in zip(first, second, strict=True))
+def positions_of_runs(starts: Operand, width: Operand) -> Operand:
+    if same(width, 1):
+        return starts
+    shape = (*type_of(starts).shape, width)
+    firsts, steps = reshape(starts, (shape[0], 1)), reshape(iota(width), (1, width))
+    return reshape(ew.add(broadcast(firsts, shape), broadcast(steps, shape)), (sizes.product(shape),))
 
 
-def _successor(old: Array, contents: Operand) -> Array:
-    """A vector that is invalidated by whatever would have invalidated `old`."""
-    new = Array.new(contents)
+def common_size(counts: Operand, message: str = INHOMOGENEOUS) -> Operand:
+    """The one number that a vector repeats. It is not empty."""
+    lowest, highest = (extreme(counts, axes=(0,)) for extreme in (min_, max_))
+    ensure(ew.equal(lowest, highest), ValueError, message)
+    return _count(highest)
+
+
+def with_sizes(leaf: Arrays, varying: Sequence[Any]) -> tuple[Any, ...]:
+    """The shape of a ragged array, given the sizes that vary."""
+    remaining = iter(varying)
+    return tuple(next(remaining) if size is None else size for size in leaf.shape)
+
+
+def _count(stored: Operand) -> Operand:
+    """A size or a position that was stored. Unlike that, it is known not to be negative."""
+    return sizes.larger(cast(stored, to=INT), 0)
+
+
+def _dtypes(leaf: Leaf) -> list[DType]:
+    if isinstance(leaf, Numbers):
+        return [leaf.dtype, _TAG]
+    return [leaf.dtype, np.dtype(bool), *[POSITION] * leaf.is_ragged * (1 + leaf.shape.count(None))]
+
+
+def _widths(leaf: Leaf, shape: Shape) -> list[Operand | None]:
+    """How many elements a row has in each vector. None for a heap."""
+    is_ragged = isinstance(leaf, Arrays) and leaf.is_ragged
+    return [None if is_ragged else sizes.product(shape), *[1] * (len(_dtypes(leaf)) - 1)]
+
+
+def _encoded(leaf: Leaf, shape: Shape, column: Sequence[Array], part: Any) -> Sequence[Operand]:
+    """What a part adds to each vector."""
+    if isinstance(leaf, Numbers):
+        return _value_and_tag(leaf, part)
+    blank = tuple(size or 0 for size in leaf.shape) if leaf.is_ragged else shape
+    value = zeros(Type(leaf.dtype, blank)) if part is None else part.read()
+    is_input = astype(part is not None and _may_be_input(part), bool)
+    if not leaf.is_ragged:
+        return [value, is_input]
+    varying = [size for size, fixed in zip(type_of(value).shape, leaf.shape, strict=True) if fixed is None]
+    return [value, is_input, *(astype(number, POSITION) for number in (*column[0].sizes, *varying))]
+
+
+def _may_be_input(array: Array) -> Operand:
+    if array.may_be_input is not None:
+        return array.may_be_input
+    conditions = [x for cell, link in array.cell.links.items() if cell.is_input for x in link]
+    return functools.reduce(ew.logical_or, conditions, array.cell.is_input)
+
+
+def _put(vector: Operand, width: Operand | None, row: Operand | None, value: Operand) -> Operand:
+    if row is None or width is None:
+        return extend_tape(vector, value)
+    if not type_of(value).shape:
+        return set_slice(vector, (row,), value)
+    return set_slice(vector, (Span(sizes.times(row, width), width),), reshape(value, (width,)))
+
+
+def _scaled(span: Span, width: Operand) -> Span:
+    return Span(sizes.times(span.start, width), sizes.times(span.size, width), span.step)
+
+
+def _value_and_tag(leaf: Numbers, number: object) -> tuple[Operand, Operand]:
+    scalar = number if isinstance(number, Scalar) else Scalar(number)
+    scalar.require_bound()
+    return astype(leaf.form.stored(scalar), leaf.dtype), astype(scalar.tag, _TAG)
+
+
+def _number(leaf: Numbers, value: Operand, tag: Operand) -> Numeric:
+    if len(leaf.types) == 1:
+        return wrap(cast(value, to=leaf.form.storage))
+    return Scalar(value, leaf.types, cast(tag, to=INT))
+
+
+def _require_widest(leaf: Numbers, tags: Operand, length: Operand) -> None:
+    """An array of numbers has the widest of their dtypes only if one of them has it."""
+    if any(type_.dtype != leaf.dtype for type_ in leaf.types):
+        found = sizes.is_equal(length, 0)
+        for type_ in (type_ for type_ in leaf.types if type_.dtype == leaf.dtype):
+            found = ew.logical_or(found, max_(ew.equal(tags, SCALAR_TYPES.index(type_)), axes=(0,)))
+        cause = "the dtype of an array made from this list depends on data. Give its items one type."
+        ensure(found, CompileError, cause)
+
+
+def _inherit(new: Array, old: Array) -> None:
+    """Have it invalidated by whatever would have invalidated `old`."""
     for cell, link in old.cell.links.items():
         new.cell.link(cell, Link(overlaps=link.overlaps))
-    return new
-
-
-def _empty(dtype: DType) -> Array:
-    return Array.new(zeros(Type(dtype, (0,))))

@@ -1,364 +1,379 @@
-"""A list that grows in a loop, or under a branch, without anything being unrolled.
+"""Containers that change in a loop, or under a branch, without anything being unrolled.
 
-A list starts out plain. When an append to it has to cross a loop or a branch, the trace starts again with a
-`GrowingList` in its place; and again with a plain one, if that is asked for something that it cannot do.
+`plans.py` says when one stands for a plain container. `library.stdlib` gives them their methods.
 """
 
 from __future__ import annotations
 
 import copy
+import dis
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NoReturn, Self, TypeAlias
-from weakref import WeakSet
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Shape, Span, Value, is_literal, same, type_of
+from ssagraph.ir import Operand, Span, Type, same, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import stop_gradient
-from ssagraph.ops.pointwise import cast
-from ssagraph.ops.shapes import transpose
-from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.cells import Cell, Link
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Scalar, TracedSequence, wrap
+from ssagraph.ops.shapes import reshape, transpose, zeros
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import Array, Boxed, TracedSequence, wrap
 from ssagraph.trace.flow.iteration import Indexed
-from ssagraph.trace.flow.mismatches import GiveUpReason
-from ssagraph.trace.objects.places import Entry
-from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.objects import containers
+from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
-from ssagraph.trace.values.operands import assemble, integer
+from ssagraph.trace.values.operands import assemble
 
-from .columns import (
-    Arrays,
-    Numbers,
-    Record,
-    Template,
-    assembled,
-    dicts_in,
-    joined,
-    leaves,
-    parts_of,
-    selected,
-    shortened,
-    template_of,
-    without_boxes,
-)
-from .results import Exporter, Run
+from .columns import Columns, common_size, positions_of_runs
+from .exports import export_store
+from .plans import Plan, Trait, plan_at, share_pool, site_of
+from .results import Exporter, Maker, Run
+from .stores import Arena, PooledStore, Store, blocks_of
+from .templates import Arrays, Numbers, Options, Record, Reference, Template, nodes
 
-_STATE = "a list"
-# A list of at most this many numbers is better off as that many variables.
-_SHORT = 8
-_UNLIKE_ITEMS = (
-    "holding other than all numbers, all arrays of one dtype and shape, or tuples or dicts of those"
-)
-
-Columns: TypeAlias = Sequence[tuple[Array, ...]]
+# What stands for each kind of plain container.
+CLASSES: dict[type, type[Growing]] = {}
+_EMPTY_ARRAY = "an array made from an empty list has another type than was compiled. Test for that case."
 
 
-def before_append(plain: list[object], item: object) -> None:
-    """Start the trace again if `plain` would be better off growing, and has not tried that."""
-    trace = current_trace()
-    site = trace.list_sites.get(id(plain))
-    if site is not None and site not in trace.hints.growing and trace.is_carried(plain):
+class Storage(containers.Storage):
+    """An arena for each of the stores that a container is made of."""
+
+    call: Construct
+
+    def __init__(self, site: Hashable, plan: Plan, call: Construct) -> None:
+        self.site, self.plan, self.kind, self.call = site, plan, plan.kind, call
+        self.is_pool = Trait.POOLED in plan.traits
+        self.is_outside = False
+        # Of a pool that starts with copies of the caller's containers: the read of the list of those.
+        self.originals: int | None = None
+        # Of a defaultdict, once one has been made.
+        self.factories: list[object] = []
+        self._is_exporting = False
+        self.arenas = {name: Arena(plan, name, call, self._follow) for name in CLASSES[plan.kind].STORES}
+
+    @staticmethod
+    def at(site: Hashable, plan: Plan, call: Construct) -> Storage:
+        """A new one, or the pool for this call."""
+        pools = current_trace().pools
+        if Trait.POOLED not in plan.traits:
+            return Storage(site, plan, call)
+        if (plan, call) not in pools:
+            pools[plan, call] = Storage(site, plan, call)
+        pool: Storage = pools[plan, call]
+        return pool
+
+    @property
+    def is_alive(self) -> bool:
+        return all(current_trace().is_alive(arena.state) for arena in self.arenas.values())
+
+    def seal(self) -> None:
+        """Rule out changes to the items. An empty container can still be made."""
+        for name in self.arenas.keys() - {"slots", "tally"}:
+            self.arenas[name].is_sealed = True
+
+    def share_with(self, other: object) -> None:
         try:
-            trace.hints.growing[site] = template_of(item)
-        except Mismatch:
-            trace.hints.growing[site] = GiveUpReason(_UNLIKE_ITEMS, trace.builder.location)
-        else:
-            raise Retry
+            share_pool(self.kind, [self.site, other.site if isinstance(other, Storage) else site_of(other)])
+            if other is not self:
+                raise Mismatch
+        except Mismatch as mismatch:
+            self.plan.give_up(str(mismatch) or "choosing between it and an object of another kind")
 
+    def export(self, exporter: Exporter) -> Maker:
+        """How a run gives the function from a number to a plain container."""
+        if self._is_exporting:
+            self.plan.give_up("returning one that holds its like")
+        self._is_exporting = True
+        example = CLASSES[self.kind](self, 0 if self.is_pool else None)
+        build, stores = example.builder(exporter)
+        makers = [export_store(store, exporter) for store in stores]
+        self._is_exporting, originals = False, self.originals
 
-def before_index(plain: object, key: object) -> None:
-    """The same, where a run-time index into a long list of numbers would otherwise unroll its loop."""
-    if type(plain) is not list or not isinstance(key, Scalar) or len(plain) <= _SHORT:
-        return
-    if all(is_literal(item) or isinstance(item, Scalar) for item in plain):
-        before_append(plain, plain[0])
+        def make(run: Run) -> Callable[[Any], object]:
+            readers = [make_reader(run) for make_reader in makers]
+            made: Any = {} if originals is None else dict(enumerate(run.reads[originals]))  # type: ignore[arg-type]
 
+            def container(number: int | None) -> object:
+                if number not in made:
+                    made[number] = build(run, *[read(number) for read in readers])
+                return made[number]
 
-def new_list(items: list[object], site: Hashable) -> list[object] | GrowingList:
-    """`items`, or the growing list that an earlier attempt asked for at this site."""
-    trace = current_trace()
-    if not trace.hints.growing.get(site):
-        trace.list_sites[id(items)] = site
-        return items
-    growing = GrowingList(site)
-    growing.extend(items)
-    items.clear()  # Nothing else holds it, and it should keep no array alive.
-    return growing
-
-
-def list_of_numbers(example: object) -> GrowingList | None:
-    """An empty list for numbers like this one, unless the one that is made here has given up."""
-    trace = current_trace()
-    site = trace.site()
-    return GrowingList(site) if trace.hints.growing.setdefault(site, template_of(example)) else None
-
-
-class GrowingList(Indexed, TracedSequence):
-    """`library.lists` gives it the methods and operators of a list."""
-
-    kind = list
-
-    def __init__(self, site: Hashable, *, is_tail: bool = False) -> None:
-        """With `is_tail` it holds only what is appended to a list of the caller's, and cannot be read."""
-        self._site = site
-        self._is_tail = is_tail
-        self.template: Template = current_trace().hints.growing[site]
-        self._first_newer_value = Value(INT).serial
-        self._shapes: list[Shape] | None = None
-        self._appended: WeakSet[Cell] = WeakSet()
-        self._items_are_distinct = True
-        # How many items have left by the front, the length, and the columns.
-        # In a dict, so that loops and branches carry them as a place.
-        self.state: dict[str, Any] = {_STATE: (0, 0, tuple(leaf.empty() for leaf in leaves(self.template)))}
-        (current_trace().note_outside if is_tail else current_trace().note_birth)(self.state)
-
-    @property
-    def length(self) -> Operand:
-        return self.give_up("any use but appending to the caller's list") if self._is_tail else self._get()[1]
-
-    @property
-    def box(self) -> type[Boxed] | None:
-        return next((leaf.box for leaf in leaves(self.template) if _is_boxed(leaf)), None)
-
-    def with_boxes_open(self) -> Self:
-        opened = copy.copy(self)
-        opened.template = without_boxes(self.template)
-        return opened
-
-    def append(self, item: object) -> None:
-        parts = self._taken_in(item)
-        start, length, columns = self._get()
-        triples = zip(leaves(self.template), columns, parts, strict=True)
-        self._set(start, sizes.plus(length, 1), [leaf.appended(column, x) for leaf, column, x in triples])
-
-    def extend(self, items: Iterable[object]) -> None:
-        items = list(items)
-        if len(items) <= _SHORT or not isinstance(self.template, Numbers) or not all(map(is_literal, items)):
-            for item in items:
-                self.append(item)
-            return
-        # A long run of constants is one operation.
-        for example in {type(item): item for item in items}.values():
-            self._admit(example)
-        start, length, (column,) = self._get()
-        self._set(start, sizes.plus(length, len(items)), [self.template.extended(column, items)])
-
-    def fill(self, example: object, values: Operand) -> None:
-        """Hold just the numbers in a vector, each with the type of `example`."""
-        self._admit(example)
-        assert isinstance(self.template, Numbers)
-        self._set(0, type_of(values).shape[0], [self.template.filled(values, example)])
-
-    def assign(self, position: Operand, item: object) -> None:
-        parts = self._taken_in(item)
-        start, length, columns = self._get()
-        triples = zip(leaves(self.template), columns, parts, strict=True)
-        position = sizes.plus(start, position)
-        self._set(start, length, [leaf.assigned(column, position, x) for leaf, column, x in triples])
-
-    def insert(self, position: Operand, item: object) -> None:
-        """Put an item before the one at a position, which is at most the length."""
-        length = self.length
-        self.append(item)
-        spans = Span(0, position), Span(length, 1), Span(position, sizes.minus(length, position))
-        head, new, tail = map(self._selected, spans)
-        self._set(0, sizes.plus(length, 1), list(map(joined, map(joined, head, new), tail)))
-
-    def drop(self, position: Operand, count: Operand) -> None:
-        """Remove a run of items. Those after it move, unless it starts the list."""
-        after, length = sizes.plus(position, count), self.length
-        rest = Span(after, sizes.minus(length, after))
-        if same(position, 0):
-            return self.keep(rest)
-        if same(rest.size, 0):
-            return self.keep(Span(0, position))
-        tail = self._selected(rest)
-        self.keep(Span(0, position))
-        start, _, head = self._get()
-        self._set(start, sizes.minus(length, count), list(map(joined, head, tail)))
-
-    def keep(self, span: Span) -> None:
-        """Hold just these of its items. If they are neighbours, none moves."""
-        start, length, columns = self._get()
-        if not same(span.step, 1) or same(span.size, 0):
-            return self._set(0, span.size, self._selected(span))
-        end = sizes.plus(span.start, span.size)
-        if sizes.is_equal(end, length) is not True:
-            pairs = zip(columns, self._item_shapes(), strict=True)
-            columns = [shortened(column, sizes.plus(start, end), shape) for column, shape in pairs]
-        self._set(sizes.plus(start, span.start), span.size, columns)
-
-    def part(self, span: Span) -> GrowingList:
-        """A new list of some of its items. It gives up along with this one."""
-        other, columns = copy.copy(self), self._selected(span)
-        for leaf, new, old in zip(leaves(self.template), columns, self._get()[2], strict=True):
-            if not isinstance(leaf, Numbers):
-                new[0].cell.link(old[0].cell, Link(overlaps=True))
-        other.state = {_STATE: (0, wrap(span.size), tuple(columns))}
-        current_trace().note_birth(other.state)
-        return other
-
-    def item(self, position: Operand, *, is_leaving: bool = False) -> object:
-        start, _, columns = self._get()
-        parts = zip(leaves(self.template), columns, self._item_shapes(), strict=True)
-        position = sizes.plus(start, position)
-        found = (leaf.item(column, position, shape, is_leaving) for leaf, column, shape in parts)
-        item = assembled(self.template, found)
-        self._forbid_changes(item)
-        return item
-
-    def take(self) -> Indexed:
-        state = self.state[_STATE]
-
-        def item(position: Operand) -> object:
-            if self.state[_STATE] is not state:
-                self.give_up("changing it in a loop over it")
-            return self.item(position)
-
-        return Indexed(self.length, item)
-
-    def as_array(self) -> Array:
-        length, template = self.length, self.template
-        if not isinstance(template, Numbers) or template.dtype != float:
-            cause = "an array made from an empty list has another type than was compiled. Test for that case."
-            ensure(sizes.is_at_most(1, length), CompileError, cause)
-        stacks = self._stacks()
-        if not isinstance(template, Record):
-            return stacks[0]
-        if len(stacks) != len(template.fields) or not stacks or template.keys:
-            self.give_up("making an array of dicts or of nested tuples")
-        by_field = assemble(assembled(template, iter(stacks)))
-        return Array.new(transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank))))
-
-    def as_index(self) -> Array:
-        is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
-        return self.as_vector() if is_whole else self.give_up("using it as an index")
-
-    def as_vector(self) -> Array:
-        """Of a list of numbers: an array that has their dtype even if there are none."""
-        return self._stacks()[0]
-
-    def export(self, exporter: Exporter) -> Callable[[Run], list[object]]:
-        """How to make the list after a run."""
-        give_up = functools.partial(self.give_up, "returning one of its arrays twice")
-        template, length, are_distinct = self.template, self._get()[1], self._items_are_distinct
-        # Tensors see to it themselves that none misses a write to another.
-        if not are_distinct and any(isinstance(leaf, Arrays) and not leaf.box for leaf in leaves(template)):
-            give_up()
-        makers = []
-        for leaf, column, shape in self._columns():
-            # An item that leaves under another name too would lose its identity.
-            exporter.on_overlap[column[0].cell] = give_up
-            vectors = map(leaf.boxed, column) if _is_boxed(leaf) else column
-            makers.append((leaf, exporter.maker((*vectors, tuple(map(wrap, (length, *shape)))))))
-
-        def make(run: Run) -> list[object]:
-            parts = [_items(leaf, are_distinct, *make_column(run)) for leaf, make_column in makers]
-            return [assembled(template, iter(row)) for row in zip(*parts, strict=True)]
+            return container
 
         return make
 
-    def give_up(self, operation: str) -> NoReturn:
-        trace = current_trace()
-        trace.hints.growing[self._site] = GiveUpReason(
-            operation, trace.builder.location or trace.last_location
-        )
-        raise Retry
-
-    def _get(self) -> tuple[Operand, Operand, Columns]:
-        start, length, columns = self.state[_STATE]
-        return integer(start), integer(length), columns
-
-    def _set(self, start: Operand, length: Operand, columns: Columns) -> None:
-        current_trace().record(Entry(self.state, _STATE), _STATE)
-        self.state[_STATE] = wrap(start), wrap(length), tuple(columns)
-
-    def _taken_in(self, item: object) -> list[Any]:
-        """The parts of an item that is about to be stored, which must be shaped like those before it."""
-        self._admit(item)
-        parts, columns = parts_of(item), self._get()[2]
-        shapes = [part.sizes if isinstance(part, Array) else () for part in parts]
-        if shapes != (self._shapes or shapes) or not all(
-            self._lasts(size) for shape in shapes for size in shape
-        ):
-            self.give_up("appending arrays whose shapes may differ")
-        self._shapes = shapes
-        for part in parts:
-            if isinstance(part, Array):
-                is_plain = layout.is_contiguous(part.sizes, part.layout) or len(part.sizes) <= 1
-                repeats = part.cell.outlives_iteration or part.cell in self._appended
-                self._items_are_distinct &= not repeats and all(part.cell is not c[0].cell for c in columns)
-                self._appended.add(part.cell)
-                if not is_plain and part.layout is not None:
-                    self.give_up("appending an array that is not contiguous")
-        return parts
-
-    def _admit(self, item: object) -> None:
-        """Start the trace again if the columns have no room for such an item."""
+    def _follow(self, reference: Reference, number: object) -> Growing:
         try:
-            template = template_of(item, self.template)
-        except Mismatch:
-            self.give_up(_UNLIKE_ITEMS)
-        if template != self.template:
-            current_trace().hints.growing[self._site] = template
-            raise Retry
-        for part in dicts_in(item):
-            # An older dict could be in the list twice, or be known to the caller.
-            if current_trace().is_carried(part) or not current_trace().is_alive(part):
-                self.give_up("holding a dict that was not made just for it")
-        self._forbid_changes(item)
-
-    def _forbid_changes(self, item: object) -> None:
-        """The columns hold copies, which would miss a change to a dict."""
-        for part in dicts_in(item):
-            current_trace().freeze(part, lambda _: self.give_up("changing a dict in it"))
-
-    def _selected(self, span: Span) -> Columns:
-        start, length, columns = self._get()
-        if same(length, 0):
-            return [leaf.empty() for leaf in leaves(self.template)]
-        count, span = sizes.plus(start, length), span._replace(start=sizes.plus(start, span.start))
-        pairs = zip(columns, self._item_shapes(), strict=True)
-        return [selected(column, count, shape, span) for column, shape in pairs]
-
-    def _columns(self) -> list[tuple[Any, Any, Shape]]:
-        start, length, columns = self._get()
-        columns = columns if same(start, 0) else self._selected(Span(0, length))
-        return list(zip(leaves(self.template), columns, self._item_shapes(), strict=True))
-
-    def _stacks(self) -> list[Array]:
-        """As for any list, making an array of it takes only the values of the Tensors in it."""
-        stacks = []
-        for leaf, column, shape in self._columns():
-            stack = leaf.stacked(column, self.length, shape)
-            stacks.append(Array.new(stop_gradient(stack) if _is_boxed(leaf) else stack))
-        return stacks
-
-    def _item_shapes(self) -> list[Shape]:
-        templates = list(leaves(self.template))
-        if self._shapes is None and not all(isinstance(leaf, Numbers) for leaf in templates):
-            self.give_up("reading it before any array is appended")
-        return self._shapes or [()] * len(templates)
-
-    def _lasts(self, size: Operand) -> bool:
-        """Whether a size is the same for every item, and is still in scope wherever the list is."""
-        is_input = size in current_trace().open[0].scope.region.params
-        return not isinstance(size, Value) or size.serial < self._first_newer_value or is_input
+            share_pool(reference.kind, [reference.site])
+        except Mismatch as mismatch:
+            self.plan.give_up(str(mismatch) or "holding such containers")
+        pool = Storage.at(reference.site, plan_at(reference.site, reference.kind), self.call)
+        return CLASSES[reference.kind](pool, number)
 
 
-def _is_boxed(leaf: Numbers | Arrays) -> bool:
-    return isinstance(leaf, Arrays) and leaf.box is not None
+class Growing(Indexed, TracedSequence, containers.TracedContainer):
+    # The names of the stores that it is made of.
+    STORES: ClassVar[tuple[str, ...]]
+    storage: Storage
+
+    def __init__(self, storage: Storage, number: object = None) -> None:
+        containers.TracedContainer.__init__(self, storage, number)
+        self.kind, self.plan = storage.kind, storage.plan
+        self.stores = {
+            name: Store(arena) if number is None else PooledStore(arena, number)
+            for name, arena in storage.arenas.items()
+        }
+
+    @classmethod
+    def create(cls, site: Hashable, plan: Plan) -> Self:
+        """An empty one."""
+        call = next(construct for construct in reversed(current_trace().open) if construct.is_call)
+        storage = Storage.at(site, plan, call)
+        # The stores of a pool are all numbered alike.
+        numbers = [wrap(PooledStore.allocate(arena)) for arena in storage.arenas.values() if storage.is_pool]
+        return cls(storage, *numbers[:1])
+
+    @property
+    def states(self) -> list[object]:
+        """The holders of the places that a change to it is made in."""
+        return [arena.state for arena in self.storage.arenas.values()]
+
+    @property
+    def holds_only_values(self) -> bool:
+        """Whether Python could change none of its items."""
+        return all(
+            isinstance(x, (Numbers, Options)) or (isinstance(x, Record) and issubclass(x.kind, tuple))
+            for x in self._templates()
+        )
+
+    def load(self, plain: Any) -> None:
+        """Start with what a plain container holds."""
+        raise NotImplementedError
+
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Store]]:
+        """What makes the plain container from a run and the items of these stores."""
+        raise NotImplementedError
+
+    def export(self, exporter: Exporter) -> Maker:
+        make, make_number = exporter.maker(self.storage), exporter.maker(self.number)
+        return lambda run: make(run)(make_number(run))
+
+    def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
+        """For one of the caller's: what takes the original and its new contents, and how to make those."""
+        raise NotImplementedError
+
+    def copied_state(self, copy_of: Callable[[object], Callable[[Any], Any]]) -> Callable[[Any], Growing]:
+        """How to make it again outside a staged call, given how to make each part of its state."""
+        if self.number is not None or any(isinstance(x, Reference) for x in self._templates()):
+            self.give_up("passing containers inside containers out of a derivative")
+        makers = {name: copy_of(arena.state) for name, arena in self.storage.arenas.items()}
+
+        def make(leaves: object) -> Growing:
+            storage = copy.copy(self.storage)
+            storage.arenas = {name: x.with_state(makers[name](leaves)) for name, x in storage.arenas.items()}
+            return type(self)(storage)
+
+        return make
+
+    def __iter__(self) -> Iterator[object]:
+        return iterate(self)
+
+    def give_up(self, operation: str) -> NoReturn:
+        self.plan.give_up(operation)
+
+    def watched(
+        self, length: Operand, item: Callable[[Operand], object], now: Callable[[], Operand]
+    ) -> Indexed:
+        """For a loop. If a length may change in that, the loop must ask `now` before each item."""
+        site, versions, is_asked = current_trace().site(), self._versions(), False
+
+        def checked_item(position: Operand) -> object:
+            if not is_asked and any(a is not b for a, b in zip(versions, self._versions(), strict=True)):
+                if site in self.plan.changing_loops:
+                    self.give_up("changing it in such a loop over it")
+                self.plan.changing_loops.add(site)
+                raise Retry
+            return item(position)
+
+        def ask() -> Operand:
+            nonlocal is_asked
+            is_asked = True
+            return now()
+
+        return Indexed(length, checked_item, ask if site in self.plan.changing_loops else None)
+
+    def _versions(self) -> list[object]:
+        return [store.version for store in self.stores.values()]
+
+    def _templates(self) -> list[Template]:
+        return [node for arena in self.storage.arenas.values() for node in nodes(arena.template)]
 
 
-def _items(leaf: Numbers | Arrays, are_distinct: bool, values: Any, *rest: Any) -> list[object]:
-    if isinstance(leaf, Numbers):
-        return [cast.run(value, to=SCALAR_TYPES[tag]) for value, tag in zip(values, rest[0], strict=True)]
-    if leaf.box:
-        cells = values.handle.cell.unstack(rest[0], are_distinct=are_distinct)
-        return [leaf.boxed(Array(cell)) for cell in cells]
-    return [np.asarray(row) for row in values.reshape(rest[0])]
+class GrowingList(Growing):
+    STORES = ("items",)
+
+    def __init__(self, storage: Storage, number: object = None) -> None:
+        super().__init__(storage, number)
+        self.store = self.stores["items"]
+        # Whether it holds only what is appended to a list of the caller's, and so cannot be read.
+        self.is_tail = False
+
+    @property
+    def length(self) -> Operand:
+        return (
+            self.give_up("any use but appending to the caller's list") if self.is_tail else self.store.length
+        )
+
+    @property
+    def template(self) -> Template | None:
+        return self.store.arena.template
+
+    @property
+    def box(self) -> type[Boxed] | None:
+        boxes = (node.box for node in nodes(self.template) if isinstance(node, Arrays))
+        return next(filter(None, boxes), None)
+
+    def with_boxes_open(self) -> Self:
+        opened = copy.copy(self)
+        opened.store = copy.copy(self.store)
+        opened.store.arena = self.store.arena.without_boxes()
+        return opened
+
+    def item(self, position: Operand, *, is_leaving: bool = False) -> object:
+        return self.store.item(position, is_leaving=is_leaving)
+
+    def take(self) -> Indexed:
+        return self.watched(self.length, self.item, lambda: self.length)
+
+    def load(self, plain: Iterable[object]) -> None:
+        self.store.append_all(list(plain))
+
+    def append(self, item: object) -> None:
+        self.store.append(self.store.arena.take_in(item))
+
+    def assign(self, position: Operand, item: object) -> None:
+        if not self.store.holds_at(position, item):
+            self.store.assign(position, self.store.arena.take_in(item))
+
+    def arrange(self, *spans: Span) -> None:
+        """Hold just these runs of its items, in this order."""
+        count = functools.reduce(sizes.plus, [span.size for span in spans])
+        self.store.replace(count, functools.reduce(Columns.joined, map(self.store.selected, spans)))
+
+    def permute(self, positions: Operand) -> None:
+        """Hold just the items at a vector of positions."""
+        if self.template is not None:
+            self.store.replace(type_of(positions).shape[0], self.store.contents().gathered(positions))
+
+    def drop(self, position: Operand, count: Operand) -> None:
+        """Remove a run of items. Those after it move, unless it starts the list."""
+        after = sizes.plus(position, count)
+        rest = Span(after, sizes.minus(self.length, after))
+        if same(position, 0):
+            return self.store.narrow(after, rest.size)
+        tail = None if same(rest.size, 0) else self.store.selected(rest)
+        self.store.narrow(0, position)
+        if tail is not None:
+            self.store.extend(rest.size, tail)
+
+    def part(self, span: Span) -> GrowingList:
+        """A new list of some of its items."""
+        other = new_list("a part", self)
+        mine, theirs = self.store.arena, other.store.arena
+        theirs.widen(theirs.covering(lambda: self.template))
+        if other.template != self.template or (other.storage.is_pool and mine.is_ragged):
+            rows = Indexed(span.size, lambda k: self.item(sizes.plus(span.start, sizes.times(k, span.step))))
+            run_for(rows, lambda item: other.append(item))
+            return other
+        columns = self.store.selected(span)
+        theirs.note_shapes(columns.shapes)
+        theirs.note_repeats(not mine.are_distinct or mine is theirs)
+        for leaf, new, old in zip(columns.leaves, columns.vectors, mine.columns.vectors, strict=True):
+            new[0].cell.link(old[0].cell, Link(overlaps=isinstance(leaf, Arrays)))
+        other.store.replace(span.size, columns)
+        return other
+
+    def as_array(self, *, has_dtype: bool = False) -> Array:
+        length, template = self.length, self.template
+        if template is None:
+            return Array.new(assemble([]))
+        if not isinstance(template, Numbers) or not (has_dtype or template.dtype == float):
+            ensure(sizes.is_at_most(1, length), CompileError, _EMPTY_ARRAY)
+        return Array.new(_stacked(self.store.arena, self.store.contents(), length))
+
+    def as_index(self) -> Array:
+        if self.template is None and same(self.length, 0):
+            return Array.new(assemble([], int))
+        is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
+        return self.as_array(has_dtype=True) if is_whole else self.give_up("using it as an index")
+
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Store]]:
+        return lambda _, items: items, [self.store]
+
+    def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
+        return list.extend if self.is_tail else _refill, self.export(exporter)
+
+
+CLASSES[list] = GrowingList
+
+
+def new_list(purpose: str, source: Growing) -> GrowingList:
+    """An empty list that is made here for the items of `source`, which gives up if this one has."""
+    site = current_trace().site(), purpose
+    try:
+        return GrowingList.create(site, plan_at(site, list))
+    except Mismatch as mismatch:
+        source.give_up(str(mismatch) or "this use of its items")
+
+
+def iterate(sequence: Indexed) -> Iterator[object]:
+    """For the `__iter__` of a sequence of unknown length. `a, b = sequence` says what that must be."""
+    caller = sys._getframe(2)
+    opcode, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+    if dis.opname[opcode] != "UNPACK_SEQUENCE":
+        return Indexed.__iter__(sequence)
+    rows, message = sequence.take(), f"wrong number of values to unpack (expected {count}, got {{}})"
+    ensure(sizes.is_equal(rows.length, count), ValueError, message, rows.length)
+    return map(rows.item, range(count))
+
+
+def _refill(original: Any, items: list[object]) -> None:
+    original.clear()
+    original.extend(items)
+
+
+def _stacked(arena: Arena, columns: Columns, length: Operand) -> Operand:
+    """What `np.array` makes of some rows. As for any list, that takes only the values of Tensors."""
+    stacks = zip(columns.leaves, columns.stacked(length), strict=True)
+
+    def stack(template: Template | None) -> Operand:
+        if isinstance(template, Record) and issubclass(template.kind, (tuple, list)) and template.fields:
+            by_field = assemble([Array.new(stack(inner)) for inner in template.fields])
+            return transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank)))
+        if isinstance(template, Reference) and template.kind is list:
+            return _nested(arena.follow(template, 0).store.arena, next(stacks)[1], length)
+        if not isinstance(template, (Numbers, Arrays)):
+            arena.plan.give_up("making an array of other than numbers, arrays, tuples and lists")
+        leaf, values = next(stacks)
+        return stop_gradient(values) if isinstance(leaf, Arrays) and leaf.box else values
+
+    return stack(arena.template)
+
+
+def _nested(pool: Arena, numbers: Operand, length: Operand) -> Operand:
+    """The same, for the lists with these numbers in a pool."""
+    starts, lengths = (index_get(column[0].read(), (numbers,)) for column in blocks_of(pool).vectors[:2])
+    width = common_size(lengths)
+    if pool.template is None:
+        return zeros(Type(np.dtype(float), (length, 0)))
+    if not isinstance(pool.template, Numbers) or pool.template.dtype != float:
+        ensure(sizes.is_at_most(1, width), CompileError, _EMPTY_ARRAY)
+    flat = _stacked(pool, pool.columns.gathered(positions_of_runs(starts, width)), sizes.times(length, width))
+    return reshape(flat, (length, width, *type_of(flat).shape[1:]))

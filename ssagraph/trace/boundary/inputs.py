@@ -66,6 +66,13 @@ class Inputs:
             strides = tuple(stride // x.itemsize for stride in x.strides)
         return Array(self._cell(read, Value(Type(x.dtype, shape), name), strides), writable=x.flags.writeable)
 
+    def vector(self, read: int) -> Array:
+        """For one that a guard makes, which may have any length."""
+        self._variation.declared.add((self._guards.path(read), 0))
+        x = self._guards.examples[read]
+        shape = self._shape(read, x.shape)
+        return Array(self._cell(read, Value(Type(x.dtype, shape)), layout.dense(shape)))
+
     def cell(self, read: int, name: str | None) -> Cell:
         """For the cell of a Tensor, whose views then share memory inside the trace as they do outside."""
         cell: Cell = self._guards.examples[read]
@@ -89,7 +96,7 @@ class Inputs:
 
     def _cell(self, read: int, param: Value, strides: layout.Strides) -> Cell:
         cell = Cell(self._guards.add_input(read, param), strides)
-        cell.is_shared = True
+        cell.is_shared = cell.is_input = True
         self.cells[cell] = read, param
         return cell
 

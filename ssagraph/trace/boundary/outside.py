@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import operator
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from types import CellType, FunctionType, MethodType
@@ -16,16 +17,20 @@ from ssagraph.errors import Location
 from ssagraph.ir import Value, is_supported
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
+from ssagraph.trace.flow.choices import MOST_CASES
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant, is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import IMPORTS, for_class
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.state.guards import Getter
-from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.forms import Mismatch, contents_of, items_of, rebuild
 from ssagraph.transpile import Converted, convert
 
-from .growing import GrowingList
+from .growing import CLASSES, Growing, GrowingList
 from .inputs import Inputs
+from .packing import Unpacker, holds, packed
+from .plans import Trait
+from .tables import KINDS, Table
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
 T = TypeVar("T")
@@ -44,8 +49,10 @@ class Outside:
         self._first_reads: dict[int, int] = {}
         # By the id of a stand-in, or of the dict of its attributes: the read of the original.
         self.origins: dict[int, int] = {}
-        # By read: what is appended to the lists that nothing else is done with.
-        self.tails: dict[int, GrowingList] = {}
+        # By read: the containers that grow. That for a list holds only what is appended.
+        self.growing: dict[int, Growing] = {}
+        # The reads of those that have copies of other containers inside.
+        self._nested: list[int] = []
         self.functions: dict[Location, Converted] = {}
 
     @property
@@ -79,6 +86,22 @@ class Outside:
                 with self._trace.builder.inside(self._trace.open[0].scope):
                     self._brought[read] = self._stand_in(x, read, name)
         return self._brought[read]
+
+    def container(self, read: int, name: str | None) -> object:
+        """What stands for a list, a dict or a set; or for the items of a deque, which is a list."""
+        x, path = self._guards.examples[read], self._guards.path(read)
+        if not (plan := self._trace.hints.growing.get(path)):
+            return self._changeable(self._plain(x, read, name), read)
+        if Trait.POOLED in plan.traits:
+            plan.give_up("putting the caller's in another container, or choosing between it and another,")
+        with self._trace.at_top():
+            container = self.growing[read] = CLASSES[plan.kind].create(path, plan)
+            container.storage.is_outside = True
+            self._load(container, x, read, name)
+        for thing in (container, *container.states):
+            self.origins[id(thing)] = read
+            self._trace.note_outside(thing)
+        return container
 
     def rewritten(self, function: Callable[..., object]) -> FunctionType:
         """Rewrite a library's Python function, which would otherwise come in as itself."""
@@ -117,6 +140,51 @@ class Outside:
         for other in self._first_reads.values():
             if type(self._guards.examples[other]) is kind and other != read:
                 self._guards.keep_apart(read, other)
+        for other in self._nested if kind in (list, *KINDS) else ():
+            if holds(self._guards.examples[other], self._guards.examples[read]):
+                self.growing[other].give_up("changing a container that is inside the caller's")
+            self._guards.require(other, holds, read)
+
+    def _plain(self, x: Any, read: int, name: str | None) -> object:
+        if type(x) is set:
+            return x  # A copy might have another order. A set that changes grows instead.
+        keys = list(x) if isinstance(x, dict) else range(len(x))
+        items = {key: self.fetch(read, operator.getitem, key, name) for key in keys}
+        if type(x) is defaultdict:
+            return defaultdict(self.fetch(read, getattr, "default_factory"), items)
+        return rebuild(list if type(x) is deque else type(x), items)
+
+    def _load(self, container: Growing, x: Any, read: int, name: str | None) -> None:
+        guards = self._guards
+        if isinstance(container, GrowingList) and type(x) is list:
+            # A list that is only appended to may have any length, and so causes no new trace.
+            container.is_tail = True
+            return guards.relax(read, type)
+        if isinstance(container, Table) and type(x) is defaultdict:
+            container.note_factory(self.fetch(read, getattr, "default_factory"))
+        try:
+            parts = guards.read(read, packed, None)
+        except ValueError:
+            # A branch for each of a few keys leaves the values what they are.
+            if not isinstance(x, dict) or (len(x) <= MOST_CASES and all(type(key) is int for key in x)):
+                container.give_up("holding other than numbers when it comes from outside")
+            container.load(self._plain(x, read, name))
+            return container.storage.seal()
+        guards.relax(read, type)
+        outline, *others = [
+            guards.read(parts, operator.getitem, k) for k in range(len(guards.examples[parts]))
+        ]
+        guards.relax(outline, tuple)
+        for other in others:
+            guards.relax(other, None)  # The outline says all that is relied on.
+        unpacker = Unpacker(others, self._inputs.vector)
+        try:
+            unpacker.fill(container, guards.examples[outline])
+        except Mismatch as mismatch:
+            container.give_up(str(mismatch) or "holding such containers")
+        self._nested += [read] * bool(unpacker.pools)
+        if Trait.SEALED in container.plan.traits:
+            container.storage.seal()
 
     def _stand_in(self, x: object, read: int, name: str | None) -> object:
         if type(x) is np.ndarray and is_supported(x.dtype):
@@ -129,9 +197,8 @@ class Outside:
             return Scalar(self._guards.add_scalar(read, name))
         if type(x) is int:
             return self._inputs.integer(read, name)
-        if type(x) is set:
-            x = set(x)
-            self._trace.freeze(x)
+        if type(x) is list or (type(x) in KINDS and not getattr(x, "__dict__", None)):
+            return self.container(read, name)
         if type(x) in BY_VALUE:
             return x
         if not is_masked_constant(x) and (bring := for_class(IMPORTS, type(x))):
@@ -141,17 +208,8 @@ class Outside:
             return stand_in
         if is_constant(x):
             return x
-        if type(x) is list and self._trace.hints.growing.get(self._guards.path(read)):
-            # A list that is only appended to may have any length, and so causes no new trace.
-            self._guards.relax(read, type)
-            tail = self.tails[read] = GrowingList(self._guards.path(read), is_tail=True)
-            self.origins[id(tail)] = self.origins[id(tail.state)] = read
-            return tail
-        if (items := items_of(x)) is not None and not getattr(x, "__dict__", None):
-            container = rebuild(
-                kind_of(x), {key: self.fetch(read, operator.getitem, key, name) for key in items}
-            )
-            return container if isinstance(x, tuple) else self._changeable(container, read)
+        if isinstance(x, tuple) and items_of(x) is not None and not getattr(x, "__dict__", None):
+            return self._plain(x, read, name)
         if isinstance(x, FunctionType):
             is_closed = not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)
             definition = (id(x.__code__), id(x.__globals__)) if is_closed else None
@@ -183,7 +241,7 @@ class Outside:
     def _changeable(self, stand_in: T, read: int) -> T:
         self.origins[id(stand_in)] = read
         self._trace.note_outside(stand_in)
-        self._trace.list_sites[id(stand_in)] = self._guards.path(read)
+        self._trace.container_sites[id(stand_in)] = self._guards.path(read)
         return stand_in
 
     def _function(self, function: FunctionType, read: int) -> FunctionType:

@@ -14,7 +14,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Region, Value, is_literal
 from ssagraph.ops.checks import check
-from ssagraph.ops.elementwise import logical_not
+from ssagraph.ops.elementwise import logical_not, logical_or
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
@@ -128,7 +128,7 @@ class Exporter:
 
     def _new_maker(self, thing: Any) -> Maker:
         if isinstance(thing, Array):
-            return self._array(thing)
+            return self._array(thing if thing.may_be_input is None else _out_of_container(thing))
         if isinstance(thing, Boxed):
             return self._boxed(thing)
         if isinstance(thing, Choice):
@@ -275,6 +275,14 @@ class Exporter:
 def _lost_sharing() -> CompileError:
     cause = "a structured array that shares memory with an input or another result cannot be returned"
     return CompileError(cause, "Return a copy.")
+
+
+def _out_of_container(item: Array) -> Array:
+    """A copy, which need not be taken for the inputs that the other items are."""
+    copied = Array.new(item.read())
+    for cell, link in {**item.cell.links, item.cell: Link(overlaps=True)}.items():
+        copied.cell.link(cell, Link(overlaps=item.may_be_input if cell.is_input else logical_or(*link)))
+    return copied
 
 
 def refuse_overlap(link: Link) -> None:

@@ -21,7 +21,7 @@ from ssagraph.trace.values.operands import integer, is_integer
 from .branches import choose, truth
 
 # Each case is traced, so a longer list has to be an array.
-_MOST_CASES = 256
+MOST_CASES = 256
 
 
 def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> object:
@@ -41,7 +41,7 @@ def with_key(
     container: Any, key: object, action: Callable[[Any], object], *, is_write: bool = False
 ) -> object:
     """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
-    if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= _MOST_CASES:
+    if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= MOST_CASES:
         return action(key)
     if isinstance(key, Choice):
         return for_each_choice(action, [key])

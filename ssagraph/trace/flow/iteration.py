@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,13 +25,19 @@ from ssagraph.trace.values.python_scalars import checked
 # How deep a recursive generator is unfolded under branches and loops on data.
 _DEEPEST = 16
 
+Now: TypeAlias = Callable[[], Operand] | None
+
 
 class Indexed:
     """`length` items, where a length below 0 means none."""
 
-    def __init__(self, length: Operand, item: Callable[[Operand], Any]) -> None:
+    # If a loop over it may change its length: gives the length as it is then.
+    now: Now = None
+
+    def __init__(self, length: Operand, item: Callable[[Operand], Any], now: Now = None) -> None:
         self.length = length
         self.item = item
+        self.now = now
 
     def take(self) -> Indexed:
         """Called when a loop starts over it."""
@@ -68,8 +74,10 @@ class Range(Indexed):
 class Once(Indexed):
     """What `enumerate`, `zip` and `reversed` give: an iterator, which one loop uses up."""
 
-    def __init__(self, kind: type, length: Operand, item: Callable[[Operand], object]) -> None:
-        super().__init__(length, item)
+    def __init__(
+        self, kind: type, length: Operand, item: Callable[[Operand], object], now: Now = None
+    ) -> None:
+        super().__init__(length, item, now)
         self.kind = kind
         self._is_taken = False
         # Set once items are taken one by one.
@@ -82,6 +90,12 @@ class Once(Indexed):
             raise CompileError("using an iterator a second time is not supported yet", "Make a new one.")
         self._is_taken = True
         return self
+
+    def skip(self) -> None:
+        """Go on from the second item."""
+        item = self.take().item
+        self.length, self.item = sizes.minus(self.length, 1), lambda position: item(sizes.plus(position, 1))
+        self._is_taken, self.now = False, None
 
     def __iter__(self) -> Iterator[object]:
         self.stepper = self.stepper or super().__iter__()
@@ -198,6 +212,7 @@ def enumerate_(iterable: Any, start: IntLike = 0) -> Iterable[object]:
         enumerate,
         source.length,
         lambda position: (wrap(checked("add", first, position)), source.item(position)),
+        source.now,
     )
 
 
@@ -213,7 +228,14 @@ def zip_(*iterables: Any, strict: bool = False) -> Iterable[object]:
         for other in others:
             ensure(sizes.is_equal(first, other), ValueError, "zip() arguments differ in length")
     length = reduce(sizes.smaller, [source.length for source in sources])
-    return Once(zip, length, lambda position: tuple(source.item(position) for source in sources))
+
+    def now() -> Operand:
+        return reduce(sizes.smaller, [source.now() if source.now else source.length for source in sources])
+
+    may_change = not strict and any(source.now for source in sources)
+    return Once(
+        zip, length, lambda k: tuple(source.item(k) for source in sources), now if may_change else None
+    )
 
 
 def reversed_(sequence: Any) -> Iterable[object]:

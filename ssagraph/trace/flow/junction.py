@@ -25,9 +25,9 @@ from ssagraph.trace.values.forms import (
     Mismatch,
     ScalarForm,
     as_choice,
+    carried_parts,
     contents_of,
     is_mutable,
-    items_of,
     join,
     rebuild,
 )
@@ -172,7 +172,7 @@ def _is_taken_apart(form: Form, thing: object) -> bool:
 
 def _parts(path: Path, form: Form, thing: object) -> Iterator[Part]:
     if isinstance(form, Container):
-        items = items_of(thing)
+        items = carried_parts(thing)
         yield path, form, thing
         for key, item in form.items:
             yield from _parts((*path, key), item, thing if items is None else items[key])

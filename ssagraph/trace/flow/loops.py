@@ -12,7 +12,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Loop, LoopOp, for_, while_
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.arrays.handles import Choice, wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, Retry, current_trace
@@ -48,11 +48,14 @@ def run_for(
     internal: Sequence[str] = (),
 ) -> None:
     loop = _Loop(Variables([body], assigned, live), stop, internal)
+    iterable = iterable.unless_none(TypeError) if isinstance(iterable, Choice) else iterable
     if can_push(iterable) and not loop.unrolled:
         return loop.receive(iterable, body)
     if not is_indexed(iterable):
         return loop.unroll(iterable, body)
     sequence = indexed(iterable)
+    if sequence.now is not None and not loop.unrolled:
+        return loop.follow(sequence.now, lambda position: body(sequence.item(position)))
     length = sequence.length
     if isinstance(length, Value) and loop.unrolled:
         try:
@@ -146,6 +149,26 @@ class _Loop:
             return wrap(ew.logical_not(self.goes_on()))
 
         push(Function(lambda: emit))
+
+    def follow(self, length: Callable[[], Operand], body: Callable[[Operand], None]) -> None:
+        """Go over the positions in a sequence whose length the body may change."""
+
+        def has(position: Operand) -> Operand:
+            return condition(
+                choose(wrap(self.goes_on()), lambda: wrap(ew.less(position, length())), lambda: False)
+            )
+
+        def iterate(position: Operand) -> Operand:
+            body(position)
+            return has(ew.add(position, 1))
+
+        first, starts = 0, has(0)
+
+        def peel() -> None:
+            nonlocal first, starts
+            first, starts = first + 1, iterate(first)
+
+        self.run(lambda: self.emit(while_, starts, lambda counter: iterate(ew.add(counter, first))), peel)
 
     def unroll(self, iterable: Iterable[object], body: Callable[[object], None]) -> None:
         iterator, is_finished = iter(iterable), False

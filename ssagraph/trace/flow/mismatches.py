@@ -12,10 +12,20 @@ from ssagraph.trace.values.forms import Mismatch
 
 @dataclass(frozen=True)
 class GiveUpReason:
-    """What made a growing list give up. Among the hints it is false, like None: the list stays plain."""
+    """What made a growing container give up. Among the hints it is false, like None: it stays plain."""
 
     operation: str
     location: Location | None
+    kind: type
+
+    def refusal(self) -> CompileError:
+        if self.kind is list:
+            what = "list whose length depends on data"
+            way_out = "Keep the items in an array with a count, or work on np.array(items)."
+        else:
+            what = f"{self.kind.__name__} whose keys depend on data"
+            way_out = "Loop over `sorted(...)` of it, or use a mask." if self.kind is set else "Use arrays."
+        return CompileError(f"{self.operation} is not supported for a {what}", way_out, self.location)
 
     def __bool__(self) -> bool:
         return False
@@ -23,12 +33,8 @@ class GiveUpReason:
 
 def refusal(mismatch: Mismatch, circumstance: str, where: str) -> CompileError:
     trace, holder = current_trace(), mismatch.holder
-    site = trace.list_sites.get(id(holder.holder)) if isinstance(holder, Items) else None
+    site = trace.container_sites.get(id(holder.holder)) if isinstance(holder, Items) else None
     if isinstance(reason := trace.hints.growing.get(site), GiveUpReason):
-        return CompileError(
-            f"{reason.operation} is not supported for a list whose length depends on data",
-            "Keep the items in an array with a count, or work on np.array(items).",
-            reason.location,
-        )
+        return reason.refusal()
     name = holder if " " in str(holder) else f"`{holder}`"
     return CompileError(f"{name} is {mismatch}, {circumstance}", f"{mismatch.remedy} {where}.")

@@ -12,7 +12,7 @@ from ssagraph.ops.warning import warn
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Contents
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
-from ssagraph.trace.boundary.growing import new_list
+from ssagraph.trace.boundary.promotion import as_planned
 from ssagraph.trace.flow.failures import attempt
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
@@ -165,7 +165,7 @@ def _new(kind: type, items: dict[object, object]) -> object:
     trace, made = current_trace(), rebuild(kind, items)
     if not isinstance(made, tuple):
         trace.note_birth(contents_of(made))
-    return new_list(made, trace.site()) if kind is list else made
+    return as_planned(made, trace.site()) if kind in (list, dict) else made
 
 
 def _is_seen_after_failure(cells: set[Cell]) -> bool:

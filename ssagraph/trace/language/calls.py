@@ -13,8 +13,8 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import type_of
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, box_of
-from ssagraph.trace.boundary.growing import before_append
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.promotion import before_method, with_hash_of
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.functions.invocation import invoke
 from ssagraph.trace.objects.library_code import is_library, name_of
@@ -81,20 +81,17 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if function is super and len(args) == 2 and isinstance(args[1], (Instance, type, BaseException)):
         return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
-    if type(owner) in (list, tuple) and (method := getattr(type(owner), function.__name__)) in FUNCTIONS:
+    if (
+        type(owner) in (tuple, *_CONTAINERS)
+        and (method := getattr(type(owner), function.__name__)) in FUNCTIONS
+    ):
         return FUNCTIONS[method](owner, *args, **kwargs)
     if type(owner) in _CONTAINERS or isinstance(owner, _IMMUTABLE):
         if type(owner) in _CONTAINERS and function.__name__ not in _READING_METHODS:
-            if type(owner) is list and function.__name__ == "append" and len(args) == 1:
-                before_append(owner, *args)
-            if type(owner) is list and function.__name__ == "extend" and _is_filled_sequence(*args):
-                before_append(owner, args[0][0])
-            if type(owner) is list and function.__name__ == "insert" and len(args) == 2:
-                before_append(owner, args[1])
-            if type(owner) is list and function.__name__ in ("pop", "remove") and owner:
-                before_append(owner, owner[0])
+            before_method(owner, function.__name__, args)
             prepare_change(owner)
-        result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
+        with with_hash_of(owner, args[:1]):
+            result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
         return fresh(result) if function.__name__ == "copy" else result
     if rule := resolve(function):
         return _apply_rule(rule, function, args, kwargs)
@@ -143,10 +140,6 @@ def _overridden(function: object, args: tuple[object, ...], kwargs: dict[str, ob
 
 def _allocates(function: object, kind: type) -> bool:
     return any(function is base.__new__ for base in (object, dict, list)) and can_instantiate(kind)
-
-
-def _is_filled_sequence(*args: Any) -> bool:
-    return len(args) == 1 and type(args[0]) in (list, tuple) and len(args[0]) > 0
 
 
 def _is_hashable(function: object) -> bool:

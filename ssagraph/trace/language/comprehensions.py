@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -23,8 +24,9 @@ from ssagraph.trace.values.operands import condition
 from .attributes import attr
 from .calls import call
 from .mutation import fresh
+from .operators import setitem
 
-_REDUCERS = (all, any, max, min, math.prod, sum)
+_REDUCERS = (all, any, max, min, math.prod, sum, set, dict, Counter)
 # A list comprehension over at most this many items is unrolled, which leaves it a plain list.
 _SHORT = 8
 
@@ -84,9 +86,22 @@ def collect(clauses: Each, consumer: object = None) -> object:
     return made
 
 
+def gather(source: Each | tuple[object, ...], kind: type) -> object:
+    """A dict or a set, from a comprehension or from the items of a display. Those of a dict are pairs."""
+    made = fresh(kind())
+
+    def add(_: None, item: Any) -> None:
+        setitem(made, *item) if kind is dict else call(attr(made, "add"), item)
+
+    _fold(add, source if isinstance(source, Each) else Each(source, lambda item: (item,)), None, None, _SHORT)
+    return made
+
+
 def generator(clauses: Each, consumer: object = None) -> object:
     if any(consumer is reducer for reducer in (*_REDUCERS, next)):
         return Reducible(clauses)
+    if consumer is list or consumer is sorted:
+        return collect(clauses)
     # Python starts on the first iterable at once.
     return Guarded.over(lambda source: _elements(Each(source, clauses.rest)), clauses.iterable)
 
@@ -141,7 +156,7 @@ def _fold(
     source = indexed(clauses.iterable) if unrolls and is_indexed(clauses.iterable) else clauses.iterable
     if isinstance(source, Indexed) and unrolls:
         is_short = is_literal(source.length) and source.length <= unrolls
-        source = source.in_python() if is_short else Indexed(source.length, source.item)
+        source = source.in_python() if is_short else Indexed(source.length, source.item, source.now)
     loop = run_for if clauses.may_roll else loops.run_for
     loop(source, body, assigned=carried, live=carried, stop=until and "done")
     return total

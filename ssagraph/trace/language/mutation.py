@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ssagraph.trace.boundary.growing import new_list
+from ssagraph.trace.boundary.growing import CLASSES
+from ssagraph.trace.boundary.promotion import as_planned
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
 from ssagraph.trace.state.context import Namespace, current_trace, user_frames
@@ -24,7 +26,7 @@ def rebind(namespace: Namespace, name: str) -> None:
 
 def prepare_change(container: object) -> None:
     """Call before a list, a dict or a set is changed."""
-    if type(container) in (list, *DICTS):
+    if type(container) in (list, defaultdict, *DICTS):
         current_trace().record(Items(container), f"a {type(container).__name__}")
     elif isinstance(container, (list, dict, set)):
         current_trace().allow_change(container, f"a {type(container).__name__}")
@@ -36,7 +38,7 @@ def fresh(thing: object) -> Any:
         return Guarded(thing)
     trace = current_trace()
     trace.note_birth(contents_of(thing))
-    return new_list(thing, trace.site()) if type(thing) is list else thing
+    return as_planned(thing, trace.site()) if type(thing) in CLASSES else thing
 
 
 def rebind_global(name: str) -> None:

@@ -12,13 +12,15 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, unboxed, wrap
-from ssagraph.trace.boundary.growing import before_append, before_index
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.promotion import before_index, before_method, before_resize, varies, with_hash_of
+from ssagraph.trace.boundary.templates import SHORT
 from ssagraph.trace.flow.choices import for_each_choice, with_key
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.items.lookups import look_up
 from ssagraph.trace.items.objects import AnyOf
 from ssagraph.trace.items.selection import Pool, may_be_picked
+from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
@@ -48,24 +50,34 @@ def setitem(x: Any, key: object, value: object) -> object:
         before_index(x, key)
 
         def assign(known_key: object) -> None:
+            if isinstance(known_key, slice) or (isinstance(x, dict) and known_key not in x):
+                before_method(x, "__setitem__", [value])
             prepare_change(x)
             x[known_key] = value
 
-        with_key(x, key, assign, is_write=True)
+        with with_hash_of(x, key):
+            with_key(x, key, assign, is_write=True)
     return x
 
 
 def getitem(x: Any, key: object) -> object:
+    if isinstance(x, Array):
+        return x[key]
     if type(x) is list and isinstance(key, slice):
         return fresh(x[key])
-    if type(x) is defaultdict and x.default_factory is not None and key not in x:
-        prepare_change(x)
-        x[key] = call(x.default_factory)
     key = _as_key(x, key)
     if isinstance(key, Scalar) and id(x) not in CURRENT_OUTSIDE.get().origins:
         before_index(x, key)
-    item = look_up(x, key)
-    return with_key(x, key, lambda known_key: x[known_key]) if item is MISSING else item
+    # A dict that has few keys yet may be about to gain the one that is asked for.
+    if (
+        not (isinstance(x, dict) and len(x) <= SHORT and varies(key))
+        and (item := look_up(x, key)) is not MISSING
+    ):
+        return item
+    with with_hash_of(x, key, is_read=True):
+        if type(x) is defaultdict and x.default_factory is not None and key not in x:
+            setitem(x, key, call(x.default_factory))
+        return with_key(x, key, lambda known_key: x[known_key])
 
 
 def _as_key(container: object, key: object) -> object:
@@ -81,8 +93,7 @@ def inplace(name: str, x: object, value: object) -> object:
         return for_each_choice(lambda case: inplace(name, case, value), [x])
     if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
         return call(attr(x, f"__{name}__"), value)
-    if type(x) is list and name == "iadd" and isinstance(value, (list, tuple)) and value:
-        before_append(x, value[0])
+    before_method(x, f"__{name}__", [value])
     prepare_change(x)
     return getattr(operator, name)(x, value)
 
@@ -114,7 +125,7 @@ def identical(a: object, b: object) -> object:
     else:
         is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
         is_stand_in = type(a) is type(b) and (
-            isinstance(a, (list, dict, tuple, Attributes)) or (type(a) is str and a == b)
+            isinstance(a, (list, dict, tuple, Attributes, TracedContainer)) or (type(a) is str and a == b)
         )
         is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
     if is_unknown:
@@ -147,7 +158,9 @@ def delitem(x: Any, key: Any) -> None:
     if not hasattr(python_type(x), "__delitem__"):
         raise TypeError(f"'{python_type(x).__name__}' object doesn't support item deletion")
     if isinstance(x, (list, dict)):
+        before_resize(x)
         prepare_change(x)
-        del x[key]
+        with with_hash_of(x, key):
+            del x[key]
     else:
         call(attr(x, "__delitem__"), key)

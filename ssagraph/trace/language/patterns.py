@@ -7,7 +7,8 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.arrays.handles import Array, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, wrap
+from ssagraph.trace.boundary.promotion import before_search
 from ssagraph.trace.flow.branches import logical_and, logical_or, truth
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Once, Range
 from ssagraph.trace.flow.mixed import for_each_type
@@ -34,13 +35,16 @@ _KEYED: tuple[type, ...] = (dict, set, frozenset, range, type({}.keys()))
 def is_in(item: object, container: Any) -> object:
     if isinstance(container, Array):
         return truth(call(attr(container == item, "any")))
+    if isinstance(container, TracedSequence) and container.contains is not None:
+        return container.contains(item)
     if isinstance(container, Instance):
         return truth(container.__contains__(item))  # type: ignore[operator]
     if isinstance(container, (range, Range)) and is_integer(item):
         return _is_in_range(call(operator.index, item), container)
     if isinstance(container, (tuple, list)) and not holds_run_time_values((item, container)):
         return item in container
-    is_searched = isinstance(container, _KEYED) and isinstance(item, (Scalar, tuple))
+    before_search(container, item)
+    is_searched = isinstance(container, _KEYED) and isinstance(item, (Scalar, tuple, Choice))
     if isinstance(container, _SCANNED) or (is_searched and holds_run_time_values(item)):
         return fold(lambda _, other: other is item or _are_equal(item, other), container, False, until=truth)
     if isinstance(item, RunTimeText):

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing import Growing
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of
 from ssagraph.trace.objects.typing import Numeric
@@ -99,29 +98,22 @@ class Tree:
         return make
 
     def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
-        if isinstance(thing, GrowingList):
+        if isinstance(thing, Growing):
             thing.give_up("passing it through a derivative or vmap")
         self.others[path] = thing
         return lambda _: thing
 
 
 class AuxTree(Tree):
-    """A tree that passes through a transform unchanged, like aux. It may hold choices and growing lists."""
+    """One that passes through a transform unchanged, like aux. It may hold choices and growing containers."""
 
     def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
         if isinstance(thing, Choice):
             tag, value = self._take_apart(wrap(thing.tag), path), self._take_apart(thing.value, path)
             return lambda leaves: Choice(operand(tag(leaves)), thing.labels, *value(leaves))
-        if not isinstance(thing, GrowingList):
+        if not isinstance(thing, Growing):
             return super()._other(thing, path)
-        state = self._take_apart(thing.state, path)
-
-        def make(leaves: Iterator[object]) -> GrowingList:
-            made = copy.copy(thing)
-            made.state = state(leaves)
-            return made
-
-        return make
+        return thing.copied_state(lambda state: self._take_apart(state, path))
 
 
 def _boxed_like(boxed: Boxed, leaf: object) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from types import CellType
 from typing import Any
@@ -45,11 +46,15 @@ class Items(Place):
     """All the items of a list or a dict."""
 
     def get(self) -> object:
-        return self.holder.copy()
+        return dict(self.holder) if isinstance(self.holder, defaultdict) else self.holder.copy()
 
     def set(self, contents: Iterable[object]) -> None:
         self.holder.clear()
-        (self.holder.extend if isinstance(self.holder, list) else self.holder.update)(contents)
+        (self.holder.extend if isinstance(self.holder, (list, deque)) else self._update)(contents)
+
+    def _update(self, items: Any) -> None:
+        for key, item in items.items():
+            self.holder[key] = item
 
 
 class Entry(Place):

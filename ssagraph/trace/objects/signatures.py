@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import deque
 from collections.abc import Callable
 from enum import Enum
 from types import FunctionType, MethodType, ModuleType
@@ -66,7 +67,7 @@ def signature(x: Any) -> object:
         return x.dtype, x.shape, x.strides, x.flags.writeable
     if isinstance(x, Described):
         return x.signature()
-    if isinstance(x, (tuple, list)):
+    if isinstance(x, (tuple, list, deque)):
         return kind, len(x)
     if isinstance(x, dict):
         return kind, [key if type(key) is str else _key(key) for key in x]

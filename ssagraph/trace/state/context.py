@@ -114,8 +114,11 @@ class Hints:
     """What earlier attempts at one trace found that the next must do."""
 
     unrolled: dict[Hashable, Unrolling] = field(default_factory=dict)
-    # By where a list is made: the form of its items if it grows on data, or None if it must stay plain.
+    # By where a container is made: its plan if it grows on data, or something false if it must stay plain.
     growing: dict[Hashable, Any] = field(default_factory=dict)
+    # The plans to try if the trace is refused, and the sites whose plans have been forgotten once.
+    last_resorts: dict[Hashable, Any] = field(default_factory=dict)
+    reconsidered: set[Hashable] = field(default_factory=set)
     # By its code: the sites from which a function recurses too far to be unfolded.
     recursive: dict[CodeType, set[Hashable]] = field(default_factory=dict)
     # The paths of the inputs that share memory.
@@ -143,8 +146,10 @@ class Trace:
         self.guards = Guards(self.builder.scope.region)
         self.hints = hints
         self.foresight, self.traps = foresight or Foresight(), Traps()
-        # By id: where each plain list was made, or for one from outside, its path.
-        self.list_sites: dict[int, Hashable] = {}
+        # By id: where each plain container was made, or for one from outside, its path.
+        self.container_sites: dict[int, Hashable] = {}
+        # By a plan and a call: where the containers with that plan are, if they share a pool.
+        self.pools: dict[tuple[object, Construct], Any] = {}
         self.loops: list[Construct] = []
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._tags: dict[Hashable, tuple[int, object]] = {}
@@ -201,6 +206,16 @@ class Trace:
                 yield
         finally:
             self.open.pop()
+
+    @contextmanager
+    def at_top(self) -> Iterator[None]:
+        """Trace ahead of the constructs that are open, for what comes from outside and cannot fail."""
+        inner, self.open = self.open, self.open[:1]
+        try:
+            with self.builder.inside(self.open[0].scope), self.builder.cleaning(False):
+                yield
+        finally:
+            self.open = inner
 
     def site(self) -> Site:
         """Where the user's code stands, calls included."""
@@ -301,6 +316,13 @@ class Trace:
     def is_carried(self, thing: object) -> bool:
         """Whether a change to something would now have to cross a branch, a loop, or the call itself."""
         return self.is_alive(thing) and self._births[id(thing)][1] is not self.open[-1]
+
+    def is_of_this_iteration(self, thing: object) -> bool:
+        """Whether something was made in the function, and no loop has been entered since."""
+        birth = self.birth_of(thing)
+        return birth in self.open and not any(
+            x.scope.is_loop for x in self.open[self.open.index(birth) + 1 :]
+        )
 
     def allow_change(self, thing: object, description: str) -> None:
         """Refuse a change that cannot be recorded, unless the program makes it just when the trace does."""

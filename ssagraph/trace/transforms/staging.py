@@ -17,7 +17,7 @@ from ssagraph.ops.pointwise import conformed
 from ssagraph.trace.arrays.cells import WATCHER, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.arrays.layout import Strides
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing import Growing, GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.mixed import is_mixed
@@ -276,7 +276,8 @@ def _from_parts(leaf: Numeric, parts: Iterator[Operand]) -> Numeric:
 
 def _stored(place: Place, contents: object) -> Tree:
     """What a staged call has put in a part of an argument."""
-    if any(place.holder is tail.state for tail in CURRENT_OUTSIDE.get().tails.values()):
+    outside = CURRENT_OUTSIDE.get()
+    if isinstance(outside.growing.get(outside.origins.get(id(place.holder), -1)), GrowingList):
         raise LostChange.at(None)  # Such a list is only appended to.
     return AuxTree(contents, keeps=_is_outside)
 
@@ -285,8 +286,9 @@ def _is_outside(thing: object) -> bool:
     """Whether something is older than the staged call, which has ended."""
     if isinstance(thing, Array):
         return thing.cell.is_in_scope
-    holder = thing.state if isinstance(thing, GrowingList) else contents_of(thing)
-    return is_literal(thing) or current_trace().is_alive(holder)
+    if isinstance(thing, Growing):
+        return thing.number is None and thing.storage.is_alive
+    return is_literal(thing) or current_trace().is_alive(contents_of(thing))
 
 
 def _is_argument(holder: object, arguments: object) -> bool:

@@ -23,6 +23,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar
+from ssagraph.trace.objects.containers import Storage, TracedContainer
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.signatures import is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
@@ -147,6 +148,7 @@ def join(
         if isinstance(other, Fixed) and isinstance(other.thing, Absent):
             return _detach(form, other.thing)
     a, b = (_labelled(x.thing) if isinstance(x, Fixed) and keeps_identity(x.thing) else x for x in (a, b))
+    _pool_containers(a, b)
     may_mix_signs &= not any(_is_beyond_int64(form) for form in (a, b))
     join_parts = functools.partial(join, may_mix_signs=may_mix_signs, keeps_identity=keeps_identity)
     match _open(a), _open(b):
@@ -214,6 +216,11 @@ def is_mutable(thing: object) -> bool:
     return isinstance(thing, Instance) or type(thing) in (list, *DICTS)
 
 
+def carried_parts(thing: object) -> dict[Any, Any] | None:
+    """What a junction takes something apart into. Of a container in a pool, only its number varies."""
+    return thing.parts if isinstance(thing, TracedContainer) else items_of(thing)
+
+
 def contents_of(thing: object) -> object:
     """The object that a change to `thing` is made in."""
     return thing.attributes if isinstance(thing, Instance) else thing
@@ -227,6 +234,8 @@ def rebuild(kind: Any, items: dict[Any, object]) -> Any:
     """The inverse of `items_of`."""
     if kind in DICTS:
         return items if kind is dict else kind(items)
+    if issubclass(kind, TracedContainer):
+        return kind(**items)
     if issubclass(kind, Boxed):
         return kind.box(items["handle"])
     if issubclass(kind, (tuple, list)):
@@ -241,6 +250,21 @@ def as_choice(thing: object, labels: Iterable[object] = ()) -> tuple[Operand, ob
     if isinstance(thing, Choice):
         return thing.tag, next(iter(thing.value), Absent.UNSET)
     return (current_trace().tag_of(thing), Absent.UNSET) if _is_label(Fixed(thing)) else (0, thing)
+
+
+def _storage(form: Form) -> Storage | None:
+    """That of a growing container."""
+    if isinstance(form, Container) and issubclass(form.kind, TracedContainer):
+        form = form.items[0][1]
+        return form.thing if isinstance(form, Fixed) and isinstance(form.thing, Storage) else None
+    return form.thing.storage if isinstance(form, Fixed) and isinstance(form.thing, TracedContainer) else None
+
+
+def _pool_containers(a: Form, b: Form) -> None:
+    """Data can choose between a growing container and another only if they are in one pool."""
+    for form, other in ((a, b), (b, a)):
+        if (storage := _storage(form)) and not isinstance(_open(other), ChoiceForm) and not _is_label(other):
+            storage.share_with(_storage(other) or (other.thing if isinstance(other, Fixed) else None))
 
 
 def _is_label(form: Form) -> bool:
@@ -283,7 +307,7 @@ def _open(form: Form) -> Form:
         return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
     if isinstance(thing, Choice):
         return ChoiceForm(dict(thing.labels), Fixed(as_choice(thing)[1]))
-    items = items_of(thing)
+    items = carried_parts(thing)
     return (
         form if items is None else Container(kind_of(thing), tuple((k, Fixed(x)) for k, x in items.items()))
     )
@@ -295,6 +319,10 @@ def _detach(form: Form, absent: Absent) -> Form:
         return form if form.thing is Absent.UNBOUND else Fixed(absent)
     if isinstance(form, Fixed) and is_literal(form.thing) and absent is Absent.UNSET:
         return form
+    if isinstance(form, Fixed) and isinstance(form.thing, Storage):
+        return form
+    if (storage := _storage(form)) and (absent is Absent.UNBOUND or not storage.is_alive):
+        storage.share_with(storage)
     form = _open(form)
     if isinstance(form, Container):
         return replace(form, items=tuple((key, _detach(item, absent)) for key, item in form.items))

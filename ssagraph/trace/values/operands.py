@@ -149,7 +149,7 @@ def _nested_shape(nested: Any, parts: dict[tuple[int, ...], Operand], at: tuple[
 
 def converted(x: object, dtype: DTypeLike, *, checks_numpy_scalars: bool = True) -> Operand:
     """`x` as it is stored in an array of `dtype`. Arrays are cast; scalars that do not fit are errors."""
-    x = x.as_array() if isinstance(x, TracedSequence) else as_plain(base_number(x))
+    x = x.as_array(has_dtype=True) if isinstance(x, TracedSequence) else as_plain(base_number(x))
     dtype = np.dtype(dtype)
     if isinstance(x, Scalar) and mixes_signs(x.types):
         return _by_sign(x, lambda part: converted(part, dtype, checks_numpy_scalars=checks_numpy_scalars))
