@@ -42,6 +42,7 @@ _LEAVING = re.compile(
     r"numpy\.(isscalar|iterable|piecewise|fromfunction|fromiter|vectorize|frompyfunc|polynomial\..*"
     r"|(poly1d|matrix)\..*|lib\..*(poly1d|mixins).*|matrixlib\..*|ma\..*)"
 )
+_PRIVATE = re.compile(r".*\._\w+|scipy.*\._.*")
 # These give plain arrays, whatever they are given.
 _PLAIN = re.compile(
     r"numpy\.(where|vdot|einsum|bincount|copyto|putmask|result_type|can_cast|shares_memory|may_share_memory|lexsort"
@@ -86,7 +87,7 @@ def dispatch(function: Any, args: Arguments, kwargs: Keywords) -> object:
         return _call_ufunc(function.__self__, function.__name__, args, kwargs)
     name = name_of(function)
     # A private function is traced from its source, like the public one that calls it.
-    if not name.startswith(("numpy.", "scipy.")) or "._" in name or _LEAVING.fullmatch(name):
+    if not name.startswith(("numpy.", "scipy.")) or _PRIVATE.fullmatch(name) or _LEAVING.fullmatch(name):
         return NotImplemented
     takers = _takers(others, "__array_function__")
     if not hasattr(function, "_implementation"):

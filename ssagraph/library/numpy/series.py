@@ -13,7 +13,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.language.attributes import attr, set_attr
+from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.standins import Instance
@@ -103,8 +103,12 @@ def _initialise_poly1d(p: Instance, c_or_r: Any, r: BoolLike = False, variable: 
         if series.sizes == (0,):
             series = xp.zeros(1, series.type.dtype)
         series = series if PADDING.get() else Trimmed(series, is_rising=False)
-    set_attr(p, "_coeffs", series)
-    set_attr(p, "_variable", "x" if variable is None else variable)
+    call(attr(attr(p, "__dict__"), "update"), coeffs=series, _variable=variable or "x")
+
+
+def _call_poly1d(p: Instance, val: object) -> object:
+    """Most programs only evaluate a fit, and so need none of NumPy's source read."""
+    return call(np.polyval, attr(p, "__dict__")["coeffs"], val)
 
 
 def _resolve(function: object) -> Rule | None:
@@ -128,5 +132,6 @@ def _on_poly1d(function: Any, args: tuple[Any, ...], kwargs: dict[str, object]) 
 
 
 SUBSTITUTES.update({np.i0: _i0, np.roots: _roots, np.poly1d.__init__: _initialise_poly1d})
+SUBSTITUTES[np.poly1d.__call__] = _call_poly1d
 RESOLVERS.append(_resolve)
 OVERRIDES.insert(0, _on_poly1d)
