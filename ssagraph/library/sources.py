@@ -9,6 +9,7 @@ from types import FunctionType
 from ssagraph.errors import CompileError
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.language.calls import call_rewritten
+from ssagraph.trace.state.context import is_tracing
 
 # Solvers are left out, since the derivative of their steps is not that of what they solve for.
 _TRACED_MODULES = re.compile(
@@ -33,6 +34,8 @@ def call_source(function: Callable[..., object], /, *args: object, **kwargs: obj
         return SUBSTITUTES[function](*args, **kwargs)
     source = source_of(function)
     assert source is not None
+    if not is_tracing():
+        raise CompileError(f"{source.__name__} of a Tensor has no rule", "Call it under to_static.")
     try:
         return call_rewritten(source, *args, **kwargs)
     except (AttributeError, NameError, ImportError) as error:

@@ -102,6 +102,18 @@ def test_the_caller_sees_a_shape_that_is_assigned():
         assert_same((static(ours), ours), (column(theirs), theirs))
 
 
+def test_printing(capsys):
+    def show(x):
+        print(
+            np.matrix(x), np.ma.masked_less(x, 0), f"{np.zeros(1, cases.PARTICLE)!r}", np.array([None, x[0]])
+        )
+
+    show(INPUTS[0])
+    expected = capsys.readouterr().out
+    compiled(show)(INPUTS[0])
+    assert capsys.readouterr().out == expected
+
+
 def test_series_with_other_labels_are_refused():
     add, first = compiled(lambda a, b: (a + b).sum()), pd.Series([1.0, 2.0])
     assert add(first, pd.Series([3.0, 4.0])) == 10

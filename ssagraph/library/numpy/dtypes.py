@@ -18,10 +18,11 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import ARRAY, defines, extends_array
 from ssagraph.trace.objects.typing import DType, DTypeLike, NDArray, ShapeLike
-from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS, OVERRIDES, implements
+from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS, OVERRIDES, for_class, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_shape, wrap_shape
+from ssagraph.trace.values.operands import as_array, as_shape, wrap_shape
+from ssagraph.trace.values.text import REBUILDERS
 
 from ..sources import SUBSTITUTES
 from .objects import (
@@ -36,6 +37,7 @@ from .objects import (
     real,
 )
 from .records import ROWS, Records, export_records, filled, from_rows, import_records, is_records
+from .reinterpreting import byteswap
 from .subclasses import export_instance, import_instance, plain_view
 
 _FILLS = {np.zeros: 0, np.ones: 1, np.empty: None, np.ndarray: None}
@@ -153,10 +155,9 @@ def _import(read: int, name: str | None) -> object:
     if kind is np.ndarray and x.dtype.kind in "OSU":
         return import_objects(read, name)
     if kind is np.ndarray and x.dtype.kind in "iufc" and is_supported(x.dtype.newbyteorder("=")):
-        # A write would reach only the copy, so it is refused.
-        return Array(
-            fetch(read, _in_native_order, None, name).cell, writable=None if x.flags.writeable else False
-        )
+        # The input is its raw memory, whose sharing with others is guarded. A write to the copy is refused.
+        swapped = as_array(byteswap(fetch(read, _raw, None, name)))
+        return Array(swapped.cell, writable=None if x.flags.writeable else False)
     what = f"dtype {x.dtype}" if kind is np.ndarray else f"type {kind.__name__}"
     raise CompileError(
         f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
@@ -164,8 +165,8 @@ def _import(read: int, name: str | None) -> object:
     )
 
 
-def _in_native_order(x: NDArray, _: None) -> NDArray:
-    return x.astype(x.dtype.newbyteorder("="))
+def _raw(x: NDArray, _: None) -> NDArray:
+    return x.view(x.dtype.newbyteorder("="))
 
 
 def _export(instance: Instance, exporter: Exporter) -> Maker:
@@ -178,6 +179,15 @@ def _attribute(instance: Instance, name: str) -> object:
     return (Records if is_records(instance) else Objects)(instance).attribute(name)
 
 
+def _for_text(x: Instance, parts: Any) -> Maker | None:
+    """A user's subclass is left out, since showing it would run the user's Python."""
+    if not issubclass(x.kind, (np.ndarray, np.void)) or not x.kind.__module__.startswith("numpy"):
+        return None
+    export = for_class(EXPORTS, x.kind)
+    return export and export(Instance(x.kind, None, x.attributes), parts)
+
+
+REBUILDERS.append(_for_text)
 OVERRIDES.insert(0, _create)
 SUBSTITUTES[np.rec.fromarrays] = _from_arrays
 OBJECTS.update(dict.fromkeys((*ROWS, *ROWS.values()), _attribute))

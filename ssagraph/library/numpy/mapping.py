@@ -18,6 +18,7 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.dry_runs import call_after_dry_run
 from ssagraph.trace.objects.typing import ArrayLike, DTypeLike, IntLike, Numeric, ShapeLike
 from ssagraph.trace.rules import FUNCTIONS, implements, require_default
+from ssagraph.trace.state.context import is_tracing
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, as_axis, integer
@@ -61,7 +62,12 @@ def apply_along_axis(
     first = part_at(0)
     result = Array.new(zeros(first.type.with_shape((*outer, *first.sizes))))
     set_item(result, (0,) * len(outer), first)
-    run_for(range_(1, wrap(count)), step)
+    rest = range_(1, wrap(count))
+    if is_tracing():
+        run_for(rest, step)
+    else:  # Tensors compute at once.
+        for position in rest:
+            step(position)  # type: ignore[arg-type]
     inner = range(len(result.sizes) - len(outer))
     return moveaxis(result, [len(outer) + k for k in inner], [axis + k for k in inner])
 

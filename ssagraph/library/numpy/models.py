@@ -6,6 +6,7 @@ derivatives take it apart as they do any object. A model gives it the methods of
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -19,6 +20,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import condition
+from ssagraph.trace.values.text import text
 
 from .operator_ufuncs import OPERATORS
 
@@ -41,6 +43,8 @@ class Model:
             return self.instance.kind
         if name == "__setattr__":
             member: object = self.assign
+        elif stem in ("str", "repr"):
+            member = partial(text, getattr(builtins, stem), self.instance)
         elif stem in OPERATORS or stem[1:] in OPERATORS:
             member = partial(self.operate, stem)
         elif hasattr(type(self), name) and not hasattr(Model, name):

@@ -13,13 +13,15 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array
-from ssagraph.trace.objects.typing import DType, NDArray
-from ssagraph.trace.values.operands import as_dtype, operand, wrap_shape
+from ssagraph.trace.objects.typing import DType, NDArray, Numeric
+from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.values.operands import as_array, as_dtype, operand, wrap_shape
 
 from ..traced_numpy import xp
 from .matrices import selection
 from .rearranging import reshape
 from .records import view_as_records
+from .ufuncs import like_copy
 
 
 def reinterpreted(x: Array, dtype: DType) -> object:
@@ -57,6 +59,17 @@ def _elements(type_: Type, x: Array) -> Operand:
     if old.kind in "biu" and new.kind in "iu" and old.itemsize == new.itemsize:
         return xp.array(x, new).read()
     return call_foreign(_view, (x.read(), new.str), [type_])[0]
+
+
+@implements(method="byteswap")
+def byteswap(a: Numeric, inplace: bool = False) -> Numeric:
+    require_default("inplace", inplace, False)
+    x = as_array(a)
+    return like_copy(call_foreign(_swapped, (x.read(),), [x.type])[0], x)
+
+
+def _swapped(x: NDArray) -> NDArray:
+    return x.byteswap()
 
 
 def _view(x: NDArray, dtype: str) -> NDArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from types import SimpleNamespace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -22,6 +23,9 @@ from ssagraph.trace.state.known import known
 from .forms import items_of, rebuild
 
 Maker: TypeAlias = Callable[[Sequence[Any]], Any]
+
+# Each gives the maker of a library's object that it knows, from something that acts as an `Exporter`.
+REBUILDERS: list[Callable[[Instance, Any], Callable[[Any], object] | None]] = []
 
 _USE = "using formatted text other than as a message"
 
@@ -73,6 +77,10 @@ class Deferred:
         if isinstance(thing, Boxed):
             make_array, box = self._maker(thing.handle), type(thing).holding
             return lambda values: box(make_array(values))
+        if isinstance(thing, Instance):
+            parts = SimpleNamespace(maker=self._maker, copier=self._maker)
+            if make := next(filter(None, (rebuilder(thing, parts) for rebuilder in REBUILDERS)), None):
+                return make
         if not isinstance(thing, Instance) and (items := items_of(thing)) is not None:
             kind, makers = type(thing), {key: self._maker(item) for key, item in items.items()}
             return lambda values: rebuild(kind, {key: make(values) for key, make in makers.items()})
