@@ -1,43 +1,52 @@
 """Chooses the loops that get all of LLVM's optimiser.
 
-A loop in lanes leaves the scheduler as it should run, and a few passes tidy it up. The other passes take
-twice as long as all the rest of LLVM. They pay where single elements are loaded and stored, or where an
-iteration loads what the one before has stored, and only if that is a fair share of a run.
+A loop in lanes leaves the scheduler as it should run, and a few passes tidy it up. The others would nearly
+double LLVM's time. They pay in a nest that works on single elements, and where an iteration may load what
+the one before has stored.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-
-from ssagraph.ir.nests import Block, Load, Loop, Store
+from ssagraph.ir.nests import Block, Load, Loop, Store, variables_in, walk
 from ssagraph.loops.costs import price, trips
 
-# Of the instructions that a run carries out.
-_FAIR_SHARE = 1 / 50
+# The least share of a run's instructions that is worth it. Those of a recurrence take the longest.
+_SCALAR_SHARE, _RECURRENCE_SHARE = 1 / 20, 1 / 50
 
 
 def worth_optimising(body: Block) -> set[Loop]:
-    executed, delicate = defaultdict[Loop | None, float](float), set[Loop]()
+    # For each loop, the most instructions that a run may have for it to matter.
+    limits: dict[Loop, float] = {}
 
-    def visit(block: Block, loop: Loop | None, runs: float, in_lanes: bool) -> None:
-        for statement in block:
-            if isinstance(statement, Loop):
-                steps = max(trips(statement) / statement.lanes, 1)
-                visit(statement.blocks[-1], statement, runs * steps, in_lanes or statement.lanes > 1)
-                if in_lanes and _carries_elements(statement):
-                    delicate.add(statement)
+    def executed(block: Block, runs: float, in_lanes: bool) -> float:
+        total = 0.0
+        for x in block:
+            if not isinstance(x, Loop):
+                total += runs * price(x) + sum(executed(arm, runs, in_lanes) for arm in x.blocks)
                 continue
-            executed[loop] += runs * price(statement)
-            if loop and not in_lanes and isinstance(statement, (Load, Store)):
-                delicate.add(loop)
-            for nested in statement.blocks:
-                visit(nested, loop, runs, in_lanes)
+            own = executed(x.blocks[-1], runs * max(trips(x) / x.lanes, 1), in_lanes or x.lanes > 1)
+            total += own
+            in_vectors = [inner for inner in walk([x]) if isinstance(inner, Loop) and inner.lanes > 1]
+            if x.lanes == 1 and all(map(_is_brief, in_vectors)) and _reloads(x):
+                limits[x] = own / _RECURRENCE_SHARE
+            elif not (in_lanes or in_vectors):
+                limits[x] = own / _SCALAR_SHARE
+        return total
 
-    visit(body, None, 1, False)
-    least = _FAIR_SHARE * sum(executed.values())
-    return {loop for loop in delicate if executed[loop] >= least}
+    whole = executed(body, 1, False)
+    return {loop for loop, limit in limits.items() if whole <= limit}
 
 
-def _carries_elements(loop: Loop) -> bool:
-    stored = {x.buffer.storage for x in loop.body if isinstance(x, Store) and x.subscripts}
-    return any(isinstance(x, Load) and x.buffer.storage in stored for x in loop.body)
+def _is_brief(loop: Loop) -> bool:
+    """Whether its elements could stay in registers."""
+    return 0 < (loop.count.constant or 0) <= 2 * loop.lanes
+
+
+def _reloads(loop: Loop) -> bool:
+    """Whether it loads from an array that it stores into, or keeps adding to the same elements."""
+    accesses = [x for x in walk(loop.body) if isinstance(x, (Load, Store)) and x.subscripts]
+    stores = [x for x in accesses if isinstance(x, Store)]
+    stored = {x.buffer.storage for x in stores}
+    return any(isinstance(x, Load) and x.buffer.storage in stored for x in accesses) or any(
+        x.combine and loop.counter not in variables_in(x.subscripts) for x in stores
+    )

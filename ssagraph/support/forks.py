@@ -59,7 +59,7 @@ def postponed() -> Lock:
 
 def import_module(name: str) -> ModuleType:
     """Nearly all that a module makes stays, so collecting meanwhile is wasted."""
-    with postponed(), collector_paused():
+    with postponed(), collector_paused(for_survivors=True):
         return importlib.import_module(name)
 
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 from ssagraph.analysis.nests.dependence import Freedom, freedom
 from ssagraph.analysis.nests.structure import can_restructure, is_reorderable
 from ssagraph.ir.nests import Block, Loop, Statement, walk
-from ssagraph.loops.building.cloning import cloned
 from ssagraph.loops.building.strips import strip_mine
 from ssagraph.loops.building.walks import in_last_loop, outermost_first
 from ssagraph.loops.costs import is_short, price, trips
@@ -20,6 +19,7 @@ from ssagraph.ops.definition import DIVISION
 from .contraction import contract
 from .distribution import isolate
 from .fusion import fuse
+from .unrolling import unroll
 
 
 def isolate_recurrences(block: Block, machine: Machine) -> Block:
@@ -48,7 +48,8 @@ def _isolated(loop: Loop, machine: Machine) -> Block:
     def cut(strip: Loop) -> Block:
         parts = isolate(strip, machine)
         freed.extend(x for x in parts if isinstance(x, Loop) and is_reorderable(x))
-        return cloned(contract(fuse(parts, machine)))
+        # What is freed may now run in lanes.
+        return unroll(contract(fuse(parts, machine)), machine)
 
     strips = in_last_loop(strip_mine(loop, machine.strip), cut)
     return strips if machine.accepts(any(price(x) > DIVISION for x in walk(freed))) else (loop,)
