@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen.llvm_ir import Effort
 
-# The time that an instruction takes to compile, and that a part takes if it has none.
+# The time that an instruction takes to compile, and the least that is worth a thread.
 _PRICES = {Effort.LEAN: 1, Effort.FULL: 2}
-_OVERHEAD = 100
+_LEAST_SHARE = 200
 
 
 class Part(NamedTuple):
@@ -21,7 +21,7 @@ class Part(NamedTuple):
 def partition(module: ir.Module, threads: int) -> list[Part]:
     """Parts that keep so many threads busy for about as long. The dearest comes first."""
     costs = {function: function.size * _PRICES[function.effort] for function in module.exported}
-    share = max(sum(costs.values()) / threads, _OVERHEAD)
+    share = max(sum(costs.values()) / threads, _LEAST_SHARE)
     totals: list[tuple[int, Part]] = []
     for effort in _PRICES:
         functions = sorted((x for x in costs if x.effort is effort), key=attrgetter("size"), reverse=True)
