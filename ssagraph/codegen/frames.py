@@ -1,7 +1,7 @@
 """One LLVM function of a program: where its variables and buffers live, and how it fails.
 
-A buffer lives in a slot, or at a fixed address: an input, a tiny one on the stack, or one that stays where it
-is for as long as the function runs. Every such function returns a status.
+A buffer lives in a slot, or at a fixed address: an input, a tiny one on the stack, a small one in a pool, or
+one that stays where it is for as long as the function runs. Every such function returns a status.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from ssagraph.analysis.nests.lanes import Varying
 from ssagraph.codegen import llvm_ir as ir
 from ssagraph.ir import Operation
@@ -20,6 +22,7 @@ from ssagraph.loops.machine import Machine
 
 from . import scalar
 from .instructions import BIT, INT32, INT64, ZERO, declare, item, stack_slot, trailing_zeros
+from .pools import BLOCK_BYTES, Pool
 from .scalar.vectors import filled, lane_bits
 from .slots import Slots
 
@@ -92,6 +95,8 @@ class Frame:
         self._indices: dict[Index, ir.Value] = {}
         self._each_lane: dict[tuple[Index, ir.Value | None], list[ir.Value]] = {}
         self._stack_bytes = 0
+        self._pool = Pool(builder, unit.machine.line_bytes)
+        self._depth = 0
 
     @contextmanager
     def nested(self, lanes: Lanes | None = None) -> Iterator[None]:
@@ -99,7 +104,9 @@ class Frame:
         outer = self._indices, self._each_lane, self.lanes
         self._indices, self._each_lane = dict(self._indices), dict(self._each_lane)
         self.lanes = lanes or self.lanes
+        self._depth += 1
         yield
+        self._depth -= 1
         self._indices, self._each_lane, self.lanes = outer
 
     def may_unroll(self, loop: Loop) -> bool:
@@ -227,10 +234,29 @@ class Frame:
             if width > 1 and not buffer.shape:
                 # The lanes that are off keep what they have.
                 self.builder.store(scalar.constant(0, buffer.dtype, width), self.addresses[storage])
+        elif address := self._pooled(storage, size, origin):
+            self.addresses[storage] = address
         else:
-            self.addresses.pop(storage, None)
-            self.slots.claim(storage, is_swapped=storage in self.unit.swapped)
-            self.reserve(buffer, origin, keep=False)
+            self._give_slot(buffer, origin)
+
+    def _pooled(self, storage: Storage, size: int, origin: Operation | None) -> ir.Value | None:
+        def new_block() -> ir.Value:
+            block = Buffer(Storage(), np.dtype(np.uint8), (Index.of(BLOCK_BYTES),))
+            self._give_slot(block, origin)
+            return self.base(block.storage)
+
+        is_fixed = size > 0 and storage not in self.unit.moving and storage not in self.unit.returned
+        return self._pool.take(storage, size, new_block) if is_fixed and not self._depth else None
+
+    def _give_slot(self, buffer: Buffer, origin: Operation | None) -> None:
+        self.addresses.pop(buffer.storage, None)
+        self.slots.claim(buffer.storage, is_swapped=buffer.storage in self.unit.swapped)
+        self.reserve(buffer, origin, keep=False)
+
+    def release(self, storage: Storage) -> None:
+        """Its memory may go to another."""
+        self.slots.of.pop(storage, None)
+        self._pool.give_back(storage)
 
     def _copies(self, buffer: Buffer) -> int:
         return self.lanes.width if self.lanes and buffer.storage in self.lanes.varying.private else 1

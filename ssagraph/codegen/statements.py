@@ -79,7 +79,7 @@ def _emit_whole(frame: Frame, block: Block) -> None:
         _emit(frame, statement)
         for storage in statement.summary.touches if own else ():
             if last_uses.get(storage) is statement and not isinstance(statement, Return):
-                frame.slots.of.pop(storage, None)
+                frame.release(storage)
 
 
 def _emit(frame: Frame, statement: Statement) -> None:

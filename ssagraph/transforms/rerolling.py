@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -111,6 +111,7 @@ class _Search:
         self._operations = operations = region.operations
         numbers: dict[object, int] = {}
         self._patterns = [numbers.setdefault(_pattern(operation), len(numbers)) for operation in operations]
+        self._operands = [_operands([operation]) for operation in operations]
         self._defined = {x: (time, k) for time, op in enumerate(operations) for k, x in enumerate(op.results)}
         self._last_use = {x: time for time, operation in enumerate(operations) for x in operation.inputs}
         self._last_use.update(dict.fromkeys(Region([], [], region.results).captures(), len(operations)))
@@ -164,7 +165,7 @@ class _Search:
     def _sources(self, start: int, iteration: int, length: int) -> list[_Source]:
         """For the iteration that starts at this time."""
         sources: list[_Source] = []
-        for x in _operands(self._operations[iteration : iteration + length]):
+        for x in chain.from_iterable(self._operands[iteration : iteration + length]):
             if not isinstance(x, Value):
                 sources.append(None)
             elif x in self._defined and self._defined[x][0] >= start:

@@ -117,6 +117,18 @@ def test_a_function_updates_the_buffers_of_its_caller(backend):
     assert len(executable.plan.copies) <= 2
 
 
+def test_the_small_arrays_of_many_calls_share_blocks():
+    steps = [f"%y{k + 2} = call(%y{k + 1}, %y{k * 7 // 11}, callee=&g)" for k in range(150)]
+    program = parse(
+        f"""function &g(%a: f64[700], %b: f64[700]) {{ %c = sin(%a)  %d = add(%c, %b)  return %d }}
+        program f(%y0: f64[700], %y1: f64[700]) {{ {" ".join(steps)} return %y151, %y100 }}""",
+        OPS,
+    )
+    inputs = [np.linspace(0, 1, 700), np.linspace(1, 2, 700)]
+    native, interpreter = (BACKENDS[name](program, {})(inputs) for name in ("native", "interpreter"))
+    assert_allclose(native, interpreter, rtol=1e-7)
+
+
 def layer(x, w, c):
     h = np.tanh(x * w + c)
     if h[0] > 0.5:

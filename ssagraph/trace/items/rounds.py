@@ -14,7 +14,8 @@ from itertools import pairwise
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Operation, Shape, Value
+from ssagraph.ir import Function, Operand, Operation, Shape, Value, once_per_function
+from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import check, fits, raise_
 from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.stacking import stack, unstacked
@@ -188,10 +189,17 @@ def _is_short_table(details: Sequence[Any]) -> bool:
 
 def _fails_for_being_rolled(operation: Operation) -> bool:
     """Whether it is a refusal, or a limit on ints, that constants might have spared the unrolled loop."""
+    if isinstance(operation, CallOperation):
+        return _function_fails_for_being_rolled(operation.callee)
     if operation.kind in (check, raise_) and isinstance(operation.attrs["error"], CompileError):
         return True
     limit = made_by(operation.condition, fits) if applies(operation, check) else None
     return limit is not None and limit.of == "mul"
+
+
+@once_per_function
+def _function_fails_for_being_rolled(function: Function) -> bool:
+    return any(map(_fails_for_being_rolled, function.body.walk()))
 
 
 def _age(operand: Operand) -> int:
