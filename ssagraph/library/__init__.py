@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 
+from ssagraph.trace.language import special_methods  # noqa: F401 - some rules build on those of `Instance`
 from ssagraph.trace.rules import WAITING
 
 # `import numpy` leaves these out, and many programs do without them. Their rules wait for their import.

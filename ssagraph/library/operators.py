@@ -20,6 +20,7 @@ from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
 from ssagraph.trace.flow.traps import is_foreseen
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.float_checks import obeying_modes
+from ssagraph.trace.objects.signatures import is_value
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import PROPERTIES, implements
 from ssagraph.trace.state.known import known
@@ -33,6 +34,7 @@ from .numpy.overrides import is_array_like, is_deferred_to
 from .numpy.products import matmul
 from .numpy.reductions import any_
 from .numpy.ufuncs import apply
+from .stdlib.evaluation import operate_on_value
 
 
 def operate(ufunc: np.ufunc, *args: Any) -> Any:
@@ -87,6 +89,8 @@ def _method(name: str, ufunc: np.ufunc, *, reflected: bool = False) -> Callable[
 
     def method(self: Handle, *others: object) -> object:
         args = (*others, self) if reflected else (self, *others)
+        if any(map(is_value, others)):
+            return operate_on_value(name, *args)
         if _calls_ufunc(self, *others):
             return call(ufunc, *args)
         return obeying_modes(partial(operate, ufunc, *args), python, *args)

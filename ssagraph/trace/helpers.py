@@ -7,7 +7,18 @@ from __future__ import annotations
 
 from .flow import branches, handlers, iteration, loops
 from .items import sequences
-from .language import attributes, calls, comprehensions, mutation, operators, patterns, statements
+from .language import (  # noqa: F401 - it completes `Instance`
+    attributes,
+    calls,
+    comprehensions,
+    definitions,
+    identity,
+    mutation,
+    operators,
+    patterns,
+    special_methods,
+    statements,
+)
 from .values import text
 from .values.forms import Absent
 
@@ -17,9 +28,11 @@ HELPERS: dict[str, object] = {
     "call": calls.call,
     "catching_generator_of": handlers.catching_generator_of,
     "choose": branches.choose,
+    "class_maker": definitions.ClassMaker,
     "collect": comprehensions.collect,
     "concatenate": text.concatenate,
     "decided": comprehensions.decided,
+    "del_attr": attributes.del_attr,
     "delitem": operators.delitem,
     "dict_of": lambda source: comprehensions.gather(source, dict),
     "each": comprehensions.Each,
@@ -30,7 +43,7 @@ HELPERS: dict[str, object] = {
     "getitem": operators.getitem,
     "has_fields": patterns.has_fields,
     "has_keys": patterns.has_keys,
-    "identical": operators.identical,
+    "identical": identity.identical,
     "import_from": statements.import_from,
     "inplace": operators.inplace,
     "is_in": patterns.is_in,
@@ -53,5 +66,6 @@ HELPERS: dict[str, object] = {
     "truth": branches.truth,
     "unrolled": statements.unrolled,
     "unsupported": statements.unsupported,
+    "variables": statements.variables,
     "without_keys": patterns.without_keys,
 }

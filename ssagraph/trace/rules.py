@@ -99,6 +99,8 @@ FALLBACKS: list[Callable[[Callable[..., object]], Rule | None]] = []
 # By the class of a library's object, such as `np.r_`: given its stand-in and a name, that attribute or
 # special method of it.
 OBJECTS: dict[object, Callable[[Any, str], object]] = _Table()
+# By the class of a library's descriptor: given a stand-in, a class and a name in it, what `__get__` gives.
+DESCRIPTORS: dict[type, Callable[[Any, type, str], object]] = {}
 # Each sees a library function with the arguments of a call. It makes the call, or gives NotImplemented.
 OVERRIDES: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], object]] = []
 # By class, for what is no plain array but holds arrays. From the read of one and its name, its stand-in.

@@ -4,6 +4,7 @@ x[i] = v     x = setitem(x, i, v)
 o.a = v      set_attr(o, 'a', v)
 x += v       x = inplace('iadd', x, v)
 del x[i]     delitem(x, i)
+del o.a      del_attr(o, 'a')
 """
 
 import gast
@@ -71,7 +72,8 @@ class Assignments(Converter):
             return [statement for element in target.elts for statement in self._delete(element)]
         if isinstance(target, gast.Name):
             return self.statements("del NAME", target, NAME=target.id)
-        return self.statements("delitem(OPERANDS)", target, OPERANDS=self._operands(target))
+        snippet = "delitem(OPERANDS)" if isinstance(target, gast.Subscript) else "del_attr(OPERANDS)"
+        return self.statements(snippet, target, OPERANDS=self._operands(target))
 
     def visit_AugAssign(self, node: Node) -> list[Node]:
         target = node.target

@@ -37,7 +37,12 @@ class Calls(Converter):
         return node
 
     def visit_FunctionDef(self, node: Node) -> Node:
-        super().visit_FunctionDef(node)
+        return self._decorated(super().visit_FunctionDef(node))
+
+    def visit_ClassDef(self, node: Node) -> Node:
+        return self._decorated(super().visit_ClassDef(node))
+
+    def _decorated(self, node: Node) -> Node:
         # Still a decorator, so that it is evaluated before the defaults and the name is bound only once.
         snippet = "(lambda D: lambda F: call(D, F))(DECORATOR)"
         shared = {"D": self.names.shared("decorator"), "F": self.names.shared("function")}

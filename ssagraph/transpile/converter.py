@@ -84,6 +84,17 @@ class Converter(Templates, ast.NodeTransformer):
         node.args.kw_defaults = [default and self.visit(default) for default in node.args.kw_defaults]
         return node
 
+    def visit_ClassDef(self, node: Node) -> Node:
+        # Its statements bind the variables of the class, and keep their form.
+        node.decorator_list = [self.visit(decorator) for decorator in node.decorator_list]
+        node.bases, node.keywords = list(map(self.visit, node.bases)), list(map(self.visit, node.keywords))
+        for statement in node.body:
+            if isinstance(statement, gast.FunctionDef):
+                self.visit(statement)
+            elif getattr(statement, "value", None):
+                statement.value = self.visit(statement.value)
+        return node
+
 
 def _consumed_arguments(function: Node, names: Names) -> Iterator[Node]:
     for node in gast.walk(function):

@@ -13,10 +13,12 @@ HELPERS = (
     "call",
     "catching_generator_of",
     "choose",
+    "class_maker",
     "collect",
     "combine",
     "concatenate",
     "decided",
+    "del_attr",
     "delitem",
     "dict_of",
     "each",
@@ -55,11 +57,12 @@ HELPERS = (
     "unrolled",
     "unsupported",
     "unzip",
+    "variables",
     "without_keys",
 )
 
 # Reached in the same way as helpers, because the user may shadow them.
-BUILTINS = {"AssertionError": AssertionError, "BaseException": BaseException}
+BUILTINS = {"AssertionError": AssertionError, "BaseException": BaseException, "sorted": sorted}
 
 
 class Names:

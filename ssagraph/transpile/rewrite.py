@@ -6,12 +6,14 @@ from ssagraph.transpile.asserts import Asserts
 from ssagraph.transpile.assignments import Assignments
 from ssagraph.transpile.attributes import Attributes
 from ssagraph.transpile.calls import Calls
+from ssagraph.transpile.classes import Classes
 from ssagraph.transpile.comprehensions import Comprehensions
 from ssagraph.transpile.contexts import Contexts
 from ssagraph.transpile.control_flow import ControlFlow
 from ssagraph.transpile.converter import Converter, Function
 from ssagraph.transpile.displays import Displays, Lists
 from ssagraph.transpile.formatting import Formatting
+from ssagraph.transpile.frames import Frames
 from ssagraph.transpile.generators import add_pushing_form
 from ssagraph.transpile.imports import Imports
 from ssagraph.transpile.jumps import Jumps, LoopExits
@@ -25,6 +27,8 @@ from ssagraph.transpile.unsupported import Unsupported
 
 CONVERTERS: tuple[type[Converter], ...] = (
     Unsupported,  # First, so that the others meet only what they know.
+    Classes,
+    Frames,  # Before any variable is added.
     Contexts,
     Matches,  # Produces most kinds of expression.
     Imports,
@@ -50,7 +54,10 @@ def rewrite(definition: Node, names: Names, *, is_split: bool = False) -> None:
     definition.body = definition.body or [gast.copy_location(gast.Pass(), definition)]
     yielding = None if is_split else add_pushing_form(definition, names)
     function = Function(definition, names)
-    nested = [node for node in walk(definition.body) if isinstance(node, gast.FunctionDef)]
+    methods = [
+        part for node in walk(definition.body) if isinstance(node, gast.ClassDef) for part in node.body
+    ]
+    nested = [node for node in (*walk(definition.body), *methods) if isinstance(node, gast.FunctionDef)]
     for converter in CONVERTERS:
         converter(function).run()
     definition.body = docstring + _declarations(function) + definition.body

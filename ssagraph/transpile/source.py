@@ -24,6 +24,8 @@ _received: dict[str, None] = {}
 
 def known_sources(file: str, scope: dict[str, object] | None = None) -> list[str]:
     """The texts that a function from this file may have been compiled from."""
+    if file.startswith("<frozen ") and scope:
+        file = str(scope.get("__file__"))  # Python keeps a few of its own modules compiled in.
     texts = ["".join(linecache.getlines(file, scope)), *reversed(list(_received))]
     return [text for text in dict.fromkeys(texts) if text]
 

@@ -6,13 +6,13 @@ To support a construct, take it out of here and add its converter to `rewrite.py
 
 import gast
 
+from ssagraph.transpile.classes import is_simple
 from ssagraph.transpile.converter import Converter
 from ssagraph.transpile.scopes import COMPREHENSIONS, Node, bound_names, suspends, walk
 from ssagraph.transpile.templates import Templates, constant
 
 STATEMENTS = {
     gast.TryStar: ("an except* clause", "Catch the errors in the caller."),
-    gast.ClassDef: ("a class definition", "Define the class outside the compiled function."),
     gast.TypeAlias: ("a type statement", "Define the alias outside the compiled function."),
     gast.AsyncFunctionDef: ("an async function", "Use a plain function."),
 }
@@ -38,14 +38,6 @@ class Unsupported(Converter):
             node.body = refuse(self, node.body, "a lambda that yields", "Use a def.")
         return self.generic_visit(node)
 
-    def visit_Call(self, node: Node) -> Node:
-        # These look at their caller's frame, which is no longer the user's.
-        lists = self.names.calls_builtin(node, "dir", "globals", "locals", "vars") and not node.args
-        evaluates = self.names.calls_builtin(node, "eval", "exec") and len(node.args) < 2
-        if lists or evaluates:
-            return refuse(self, node, f"a call of {node.func.id}()", "Use the variables by their names.")
-        return self.generic_visit(node)
-
     def _against_comprehension(self, node: Node) -> tuple[str, str] | None:
         targets = walk(generator.target for generator in node.generators)
         if any(isinstance(target, gast.Subscript | gast.Attribute) for target in targets):
@@ -63,13 +55,9 @@ def _against_statement(node: Node) -> tuple[str, str] | None:
     match node:
         case gast.Try() | gast.With() if suspends([node]):
             return "taking items one by one from a yield inside a try or a with", "Make a list of them first."
-        case gast.Delete() if any(_is_deleted_attribute(part) for part in walk([node])):
-            return "deleting an attribute", "Set it to None."
+        case gast.ClassDef() if not is_simple(node):
+            return "a class whose body does more than bind names", "Define it outside the compiled function."
     return None
-
-
-def _is_deleted_attribute(node: Node) -> bool:
-    return isinstance(node, gast.Attribute) and isinstance(node.ctx, gast.Del)
 
 
 def _statement(expression: Node) -> Node:

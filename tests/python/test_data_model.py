@@ -196,15 +196,6 @@ def test_what_a_hook_finds_is_guarded():
     assert [compiled(Bunch(rate=5.0)), compiled(Bunch(rate=6.0)), compiled(Bunch())] == [5.0, 6.0, 0.5]
 
 
-def assigns(x):
-    BUNCH.cd = x
-
-
-def appends(x):
-    for item in x:
-        SERIES.append(item)
-
-
 def missing_on_data(x):
     thing = Sometimes()
     thing.x = x
@@ -219,10 +210,9 @@ class Sometimes:
         return 1
 
 
-@pytest.mark.parametrize("function", [assigns, appends, missing_on_data])
-def test_refusals(function):
+def test_an_attribute_that_data_hides_is_refused():
     with pytest.raises(sg.CompileError):
-        sg.to_static(function, backend="interpreter")(np.ones(3))
+        sg.to_static(missing_on_data, backend="interpreter")(np.ones(3))
 
 
 def test_gradient_with_respect_to_a_bunch():

@@ -108,13 +108,13 @@ def test_no_source():
 
 def test_refusal_lists_the_others():
     f = define(
-        "import os\ndef g(x):\n class C: pass\n return f(x), os.getcwd()\n"
-        "def f(x):\n os.listdir()\n print(len(x), ValueError())\n return map(g, x), input()"
+        "import os\ndef g(x):\n async def h(): pass\n return f(x), os.times()\n"
+        "def f(x):\n os.urandom(1)\n print(len(x), ValueError())\n return map(g, x), input()"
     )
     with pytest.raises(sg.CompileError) as caught:
         static(f)(X)
     error = caught.value
     error.others = other_refusals(f, error)
     listed = [(what.removeprefix(f"{os.name}."), where.line) for what, where in error.others]
-    assert listed == [("a class definition", 3), ("getcwd", 4), ("input", 8)]
+    assert listed == [("an async function", 3), ("times", 4), ("input", 8)]
     assert ":8: input" in str(error)

@@ -112,9 +112,11 @@ def formatted(value, conversion, spec):
 # Patterns need the tracer's idea of types, so `match` is tested with it.
 UNTESTED = {"field", "has_fields", "has_keys", "is_sequence", "without_keys"}
 PLAIN = {
+    "class_maker": lambda metaclass=type: metaclass,
     "collect": lambda clauses, consumer=None: list(clauses),
     "concatenate": lambda *parts: "".join(parts),
     "decided": bool,
+    "del_attr": delattr,
     "delitem": operator.delitem,
     "each": each,
     "formatted": formatted,

@@ -143,16 +143,14 @@ def test_postponed_annotations_are_not_evaluated():
     "statement",
     [
         "try: return 1\n finally: return 2",
-        "del G.a",
-        "class C: pass",
+        "class C: del n",
         "async def g(): pass",
         "[0 for G[0] in G]",
         "(v async for v in G)",
         "n and (y := 1)",
         "0 < n < (y := 2)",
         "g = ((y := v) for v in G)",
-        "locals()",
-        "eval('n')",
+        "[locals() for v in G]",
         "(lambda: (yield))()",
     ],
 )

@@ -1,4 +1,4 @@
-"""The builtins that make containers and exceptions, or ask about an object."""
+"""The builtins that make containers and exceptions, or measure them."""
 
 from __future__ import annotations
 
@@ -8,33 +8,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ssagraph.errors import CompileError
 from ssagraph.ops import sizes
 from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, unboxed, wrap
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.flow.iteration import Range
-from ssagraph.trace.language.attributes import attr, set_attr
-from ssagraph.trace.language.instances import if_missing
 from ssagraph.trace.language.mutation import fresh
-from ssagraph.trace.language.patterns import has_attribute, type_in_python
+from ssagraph.trace.language.patterns import type_in_python
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
 from .progress import unless_bar
 
-_NO_DEFAULT: object = object()
-
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
-implements(type)(lambda x: type_in_python(unless_bar(x)))
-implements(isinstance)(lambda x, kinds: issubclass(type_in_python(unless_bar(x)), kinds))
-implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
-implements(setattr, takes_mixed=True)(lambda thing, name, value: set_attr(thing, str(name), value))
 implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
 implements(np.iterable)(
-    lambda y: bool(y.sizes) if isinstance(y, Array) else hasattr(type_in_python(y), "__iter__")
+    lambda y: bool(y.sizes) if isinstance(y, Array) else defines(type_in_python(y), "__iter__")
 )
-implements(callable)(lambda x: "__call__" in dir(type_in_python(x)))
 implements(divmod, takes_mixed=True)(lambda a, b: (a // b, a % b))
 
 
@@ -47,7 +38,9 @@ _EXCEPTIONS = {x for x in vars(builtins).values() if isinstance(x, type) and iss
 _KINDS: list[type] = [frozenset, slice, functools.partial, *_EXCEPTIONS]
 for _kind in _KINDS:
     _register_plain(_kind)
-for _function in (abs, pow, issubclass, bin, chr, hex, oct, ord):
+for _kind in (property, classmethod, staticmethod):
+    _register_plain(_kind)
+for _function in (abs, pow, bin, chr, hex, oct, ord):
     _register_plain(_function)
 
 
@@ -61,17 +54,3 @@ def length(x: object) -> object:
     if isinstance(x, (Range, TracedSequence)):
         return wrap(sizes.larger(x.length, 0))
     return x.__len__() if isinstance(x, Instance) else len(x)  # type: ignore[attr-defined]
-
-
-@implements(getattr, takes_mixed=True)
-def getattr_(thing: object, name: object, default: object = _NO_DEFAULT, /) -> object:
-    if default is _NO_DEFAULT:
-        return attr(thing, str(name))
-    return if_missing(lambda: attr(thing, str(name)), lambda: default)
-
-
-@implements(vars)
-def vars_(thing: object, /) -> object:
-    if not isinstance(thing, Instance):
-        raise CompileError("vars() of this object is not supported", "Use getattr.")
-    return attr(thing, "__dict__")

@@ -1,14 +1,12 @@
-"""`copy`, and the functions and the equality of dataclasses."""
+"""`copy`."""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
-import inspect
 import operator
-import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from types import FunctionType, MethodType
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -17,15 +15,17 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.boundary.growing import Growing
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.flow.branches import logical_and, logical_not
-from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.attributes import attr, set_attr
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.instances import Attributes, can_instantiate
+from ssagraph.trace.language.classes import watch
+from ssagraph.trace.language.construction import can_instantiate
+from ssagraph.trace.language.fields import Attributes, get_field, has_field, plain_items
+from ssagraph.trace.language.identity import identity
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.objects.storage import is_plain
+from ssagraph.trace.objects.storage import container_of, is_plain, is_slot, owner_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, rebuild
@@ -33,60 +33,114 @@ from ssagraph.trace.values.forms import contents_of, items_of, rebuild
 from ..containers import send
 from ..traced_numpy import xp
 from .collections import Deque
-from .ordering import are_equal
 
-_HOOKS = """__copy__ __deepcopy__ __reduce__ __reduce_ex__ __getstate__ __setstate__ __slots__
-    __new__ __getattr__ __getattribute__"""
-_own_equal, _own_unequal = Instance.__eq__, Instance.__ne__
+_Copy: TypeAlias = Callable[[object], object]
+# Under this key a memo of `deepcopy` holds, by id, each original and its copy as far as that has got.
+_SEEN = object()
 
 
 @implements(copy.copy, takes_mixed=True)
 def shallow_copy(x: object) -> object:
-    return send(x, "copy") if isinstance(x, (Growing, Deque)) else _copied(x, lambda part: part)
+    if _has_hook(x, "__copy__"):
+        return call(attr(x, "__copy__"))
+    return send(x, "copy") if isinstance(x, (Growing, Deque)) else copied(x, lambda part: part)
 
 
 @implements(copy.deepcopy, takes_mixed=True)
-def deep_copy(x: object) -> object:
-    # By id: each original, and its copy once that is complete.
-    seen: dict[int, tuple[object, object]] = {}
+def deep_copy(x: object, memo: Any = None) -> object:
+    memo = fresh({}) if memo is None else memo
+    seen: dict[int, tuple[object, object]] = memo.setdefault(_SEEN, {})
 
     def visit(part: object) -> object:
         if not isinstance(part, (Array, Instance, Growing, list, dict)):
-            return _copied(part, visit)
+            return copied(part, visit)
+        if len(memo) > 1 and not isinstance(part, Array) and (key := identity(part)) in memo:
+            return memo[key]
         if id(part) not in seen:
             _require_distinct(part, [original for original, _ in seen.values()])
             seen[id(part)] = part, None
-            seen[id(part)] = part, _copied(part, visit)
+            if _has_hook(part, "__deepcopy__"):
+                seen[id(part)] = part, call(attr(part, "__deepcopy__"), memo)
+            else:
+                seen[id(part)] = part, copied(part, visit, lambda new: seen.update({id(part): (part, new)}))
         if seen[id(part)][1] is None:
-            _refuse("an object that holds itself")
+            _refuse("a container that holds itself")
         return seen[id(part)][1]
 
     return visit(x)
 
 
-def _copied(x: object, copy_part: Callable[[object], object]) -> object:
+def copied(x: object, copy_part: _Copy, note: _Copy = lambda _: None) -> object:
+    """A new object like `x`. An instance is shown to `note` before its parts are copied."""
     if isinstance(x, Array):
         return xp.copy(x)
     if isinstance(x, Instance) and issubclass(x.kind, np.ndarray) and not attr(x, "dtype").hasobject:
-        if all(is_library(getattr(x.kind, hook)) for hook in ("__copy__", "__deepcopy__")):
-            return call(attr(x, "__copy__"))
+        return call(attr(x, "__copy__"))
     if isinstance(x, Growing):
         return send(x, "copy") if x.holds_only_values else x.give_up("a deep copy of such items")
     if isinstance(x, Instance):
-        if not (can_instantiate(x.kind) and is_plain(x.kind)) or any(map(_defines_hook, x.kind.__mro__)):
-            _refuse(f"a {x.kind.__name__}")
-        return fresh(Instance(x.kind, None, {name: copy_part(part) for name, part in Attributes(x).items()}))
+        return _copied_instance(x, copy_part, note)
     if (items := items_of(x)) is not None and isinstance(x, (tuple, list, dict)):
         return fresh(rebuild(type(x), {copy_part(key): copy_part(item) for key, item in items.items()}))
     if type(x) is set:
         return fresh({copy_part(item) for item in x})
-    if isinstance(x, (Scalar, Function)) or is_literal(x) or type(x) in BY_VALUE or is_constant(x):
+    if isinstance(x, MethodType):
+        return MethodType(x.__func__, copy_part(x.__self__))
+    if isinstance(x, (Scalar, Function, FunctionType, *BY_VALUE)) or is_literal(x) or is_constant(x):
         return x
     _refuse(f"this {python_type(x).__name__}")
 
 
-def _defines_hook(kind: type) -> bool:
-    return not is_library(kind) and not vars(kind).keys().isdisjoint(_HOOKS.split())
+def _copied_instance(x: Instance, copy_part: _Copy, note: _Copy) -> object:
+    """By the protocol of pickling: make an object, give it its state, and then its items."""
+    kind, base = x.kind, container_of(x.kind)
+    if not (can_instantiate(kind) and (is_plain(kind) or base)) or _has_hook(x, "__getnewargs_ex__"):
+        _refuse(f"a {kind.__name__}")
+    watch(kind)
+    if _has_hook(x, "__reduce_ex__") or _has_hook(x, "__reduce__"):
+        is_extended = _has_hook(x, "__reduce_ex__")
+        recipe = call(attr(x, "__reduce_ex__"), 4) if is_extended else call(attr(x, "__reduce__"))
+        if type(recipe) is not tuple or any(part is not None for part in recipe[3:]):
+            _refuse(f"a {kind.__name__}")
+        made, state, base = call(recipe[0], *map(copy_part, recipe[1])), (*recipe, None)[2], None
+    else:
+        args = [plain_items(x)] if base and not issubclass(base, (dict, list)) else []
+        args = call(attr(x, "__getnewargs__")) if _has_hook(x, "__getnewargs__") else args
+        made = call(attr(kind, "__new__"), kind, *map(copy_part, args))
+        state = call(attr(x, "__getstate__")) if _has_hook(x, "__getstate__") else _state(x)
+    note(made)
+    if state is not None:
+        _restore(made, copy_part(state))
+    if base is list:
+        for item in plain_items(x):
+            call(attr(made, "append"), copy_part(item))
+    elif base and issubclass(base, dict):
+        for key, item in plain_items(x).items():
+            call(operator.setitem, made, copy_part(key), copy_part(item))
+    return made
+
+
+def _state(x: Instance) -> object:
+    """`object.__getstate__`."""
+    names = [name for base in x.kind.__mro__ for name in vars(base) if is_slot(x.kind, name)]
+    slots = {name: get_field(x, name) for name in names if has_field(x, name)}
+    own = Attributes(x).copy() or None
+    return (own, fresh(slots)) if slots else own
+
+
+def _restore(made: Any, state: Any) -> None:
+    if _has_hook(made, "__setstate__"):
+        call(attr(made, "__setstate__"), state)
+        return
+    own, slots = state if type(state) is tuple else (state, None)
+    Attributes(made).update(own or {})
+    for name, value in (slots or {}).items():
+        set_attr(made, name, value)
+
+
+def _has_hook(x: object, name: str) -> bool:
+    owner = owner_of(x.kind, name) if isinstance(x, Instance) else None
+    return owner is not None and not is_library(owner)
 
 
 def _require_distinct(part: object, others: list[object]) -> None:
@@ -109,64 +163,3 @@ def _require_distinct(part: object, others: list[object]) -> None:
 
 def _refuse(what: str) -> NoReturn:
     raise CompileError(f"copying {what} is not supported", "Build the copy from its parts.")
-
-
-def _fields(x: object) -> tuple[dataclasses.Field[Any], ...]:
-    return dataclasses.fields(python_type(x))
-
-
-@implements(dataclasses.replace, takes_mixed=True)
-def replace(x: Instance, /, **changes: object) -> object:
-    if any(not field.init and field.name in changes for field in _fields(x)):
-        raise (TypeError if sys.version_info >= (3, 13) else ValueError)(
-            "a field is declared with init=False"
-        )
-    kept = {f.name: attr(x, f.name) for f in _fields(x) if f.init and f.name not in changes}
-    return call(x.kind, **kept, **changes)
-
-
-def _flattened(x: object, pack: Callable[[dict[str, object]], object]) -> object:
-    if isinstance(x, Instance) and dataclasses.is_dataclass(x.kind):
-        return fresh(pack({field.name: _flattened(attr(x, field.name), pack) for field in _fields(x)}))
-    if isinstance(x, (tuple, list, dict)):
-        return _copied(x, lambda part: _flattened(part, pack))
-    return deep_copy(x)
-
-
-def _register_flattening(
-    function: Callable[..., object], pack: Callable[[dict[str, object]], object]
-) -> None:
-    @implements(function)
-    def flatten(x: object, /) -> object:
-        _fields(x)  # Raises for anything but a dataclass.
-        return _flattened(x, pack)
-
-
-def _generated_equality(x: Instance) -> type | None:
-    """The dataclass that gave `x` its `__eq__`, if one did."""
-    owner = next(base for base in x.kind.__mro__ if "__eq__" in vars(base))
-    code = getattr(vars(owner)["__eq__"], "__code__", None)
-    return owner if dataclasses.is_dataclass(owner) and code and code.co_filename == "<string>" else None
-
-
-def _equal(a: Instance, b: object) -> object:
-    owner = _generated_equality(a)
-    if owner is None or not isinstance(b, Instance) or b.kind is not a.kind:
-        return _own_equal(a, b)
-    # Since Python 3.13 the fields are compared on their own, and the last `==` gives the result as it is.
-    compare = are_equal if sys.version_info < (3, 13) or a is b else operator.eq
-    equal: object = True
-    for name in (field.name for field in dataclasses.fields(owner) if field.compare):
-        equal = logical_and(equal, lambda name=name: compare(attr(a, name), attr(b, name)))  # type: ignore[misc]
-    return equal
-
-
-def _unequal(a: Instance, b: object) -> object:
-    is_derived = _generated_equality(a) and inspect.getattr_static(a.kind, "__ne__") is object.__ne__
-    return logical_not(_equal(a, b)) if is_derived else _own_unequal(a, b)
-
-
-_register_flattening(dataclasses.asdict, dict)
-_register_flattening(dataclasses.astuple, lambda fields: tuple(fields.values()))
-for _name, _method in (("__eq__", _equal), ("__ne__", _unequal)):
-    setattr(Instance, _name, _method)

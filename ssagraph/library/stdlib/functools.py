@@ -8,20 +8,26 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.branches import logical_not, truth
 from ssagraph.trace.language import operators
-from ssagraph.trace.language.attributes import attr
+from ssagraph.trace.language.attributes import attr, set_attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.classes import function_in
+from ssagraph.trace.language.functions import DESCRIPTION, own_names
+from ssagraph.trace.language.identity import identical
 from ssagraph.trace.language.mutation import fresh
-from ssagraph.trace.language.patterns import is_in
-from ssagraph.trace.rules import RESOLVERS, Rule, implements
+from ssagraph.trace.language.patterns import has_attribute, is_in, type_in_python
+from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.rules import DESCRIPTORS, RESOLVERS, Rule, implements
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import integer
 
 from .printing import modulo
 
 _ARITHMETIC = "add and_ floordiv lshift matmul mul or_ pow rshift sub truediv xor"
+_GENERIC = functools.singledispatch(repr).__code__  # type: ignore[attr-defined]
 _OTHERS = "abs concat eq ge gt inv invert le lt ne neg pos"
 
 
@@ -37,7 +43,7 @@ for _name in (*_ARITHMETIC.replace("_", "").split(), "mod", "concat"):
     )
 _HELPED: dict[str, Callable[..., object]] = {
     "delitem": operators.delitem,
-    "is_": operators.identical,
+    "is_": identical,
     "mod": modulo,
     "not_": logical_not,
     "truth": truth,
@@ -45,7 +51,7 @@ _HELPED: dict[str, Callable[..., object]] = {
 for _name, _helper in _HELPED.items():
     implements(getattr(operator, _name), takes_mixed=True)(_helper)
 implements(operator.getitem, takes_mixed=True)(operators.getitem)
-implements(operator.is_not, takes_mixed=True)(lambda a, b: not operators.identical(a, b))
+implements(operator.is_not, takes_mixed=True)(lambda a, b: logical_not(identical(a, b)))
 implements(operator.contains, takes_mixed=True)(lambda container, x: is_in(x, container))
 implements(operator.index)(lambda x: wrap(integer(x)))
 implements(operator.call, takes_mixed=True)(call)
@@ -79,12 +85,48 @@ def _getter(function: object) -> Rule | None:
 
 @implements(functools.wraps)
 def wraps(wrapped: Callable[..., object]) -> Rule:
-    def update(wrapper: object) -> object:
-        if not isinstance(wrapper, FunctionType):
-            raise CompileError("changing a function from outside is not supported", "Wrap it in a new one.")
-        return functools.update_wrapper(wrapper, wrapped)
-
-    return Rule("functools.wraps", update)
+    return Rule("functools.wraps", lambda wrapper: update_wrapper(wrapper, wrapped))
 
 
+@implements(functools.update_wrapper)
+def update_wrapper(wrapper: object, wrapped: object) -> object:
+    for name in DESCRIPTION:
+        if has_attribute(wrapped, name):
+            set_attr(wrapper, name, attr(wrapped, name))
+    if isinstance(wrapped, (Function, FunctionType)):
+        for name in own_names(wrapped):
+            set_attr(wrapper, name, attr(wrapped, name))
+    set_attr(wrapper, "__wrapped__", wrapped)
+    return wrapper
+
+
+def _generic_function(function: Any) -> Rule | None:
+    if not (isinstance(function, FunctionType) and function.__code__ is _GENERIC):
+        return None
+    return Rule(
+        "singledispatch", lambda x, /, *args, **kwargs: call(_chosen(function, x), x, *args, **kwargs)
+    )
+
+
+def _chosen(generic: object, x: object) -> Any:
+    return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(generic), _dispatch, type_in_python(x))
+
+
+def _dispatch(generic: Any, kind: type) -> object:
+    return generic.dispatch(kind)
+
+
+def _generic_method(instance: Instance, owner: type, name: str) -> Rule:
+    generic = function_in(owner, name, "dispatcher")
+    return Rule(name, lambda x, /, *args, **kwargs: call(_chosen(generic, x), instance, x, *args, **kwargs))
+
+
+def _partial_method(instance: Instance, owner: type, name: str) -> object:
+    function, args, keywords = (function_in(owner, name, part) for part in ("func", "args", "keywords"))
+    return functools.partial(function, instance, *args, **keywords)
+
+
+DESCRIPTORS[functools.singledispatchmethod] = _generic_method
+DESCRIPTORS[functools.partialmethod] = _partial_method
+RESOLVERS.append(_generic_function)
 RESOLVERS.append(_getter)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, MutableMapping
 from types import CellType
 from typing import TypeAlias
 
-from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
+from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place, builtin_base
 from ssagraph.trace.objects.storage import store
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.values.forms import items_of
@@ -66,5 +66,6 @@ def _change(place: Place, before: object) -> tuple[Assign, object]:
 
 
 def _assign_items(container: MutableMapping[Hashable, object], items: dict[Hashable, object]) -> None:
+    base = builtin_base(container)
     for key, item in items.items():
-        container[key] = item
+        base.__setitem__(container, key, item)

@@ -8,7 +8,7 @@ import operator
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from types import CellType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,6 +54,10 @@ class Outside:
         # The reads of those that have copies of other containers inside.
         self._nested: list[int] = []
         self.functions: dict[Location, Converted] = {}
+        # The code of each function that was rewritten.
+        self.codes: set[CodeType] = set()
+        # By the id of a class or a function: the attributes that traced code has assigned to it.
+        self.assigned: dict[int, dict[str, object]] = {}
 
     @property
     def params(self) -> dict[Cell, Value]:
@@ -63,6 +67,20 @@ class Outside:
     def read_of(self, cell: Cell) -> int | None:
         """The read that gave an array from outside."""
         return self._inputs.cells[cell][0] if cell in self._inputs.cells else None
+
+    def read_for(self, stand_in: object) -> int | None:
+        """The read of the very object that a stand-in is for, if that is from outside."""
+        if isinstance(stand_in, Function):
+            return stand_in.read
+        if isinstance(stand_in, (Array, Scalar, tuple)):
+            return next((read for read, brought in self._brought.items() if brought is stand_in), None)
+        return self.origins.get(id(contents_of(stand_in)))
+
+    def assigned_to(self, thing: object) -> dict[str, object]:
+        """Where to put an attribute of a class or a function."""
+        if id(thing) not in self.assigned:
+            self.assigned[id(thing)] = self._changeable({}, self._guards.root(thing))
+        return self.assigned[id(thing)]
 
     def fetch(self, parent: int, how: Getter, key: Hashable, name: str | None = None) -> Any:
         """What traced code sees of `how(value of the read parent, key)`."""
@@ -214,7 +232,7 @@ class Outside:
             is_closed = not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)
             definition = (id(x.__code__), id(x.__globals__)) if is_closed else None
             return Function(
-                lambda: self._function(x, read), functools.cache(lambda: self.pin(read)), definition
+                lambda: self._function(x, read), functools.cache(lambda: self.pin(read)), definition, read
             )
         if isinstance(x, CellType):
             contents = self.fetch(read, _contents, None, name)
@@ -247,6 +265,7 @@ class Outside:
     def _function(self, function: FunctionType, read: int) -> FunctionType:
         code = function.__code__
         converted = self.functions[Location(code.co_filename, code.co_firstlineno)] = convert(function)
+        self.codes.add(code)
         names = code.co_freevars
         cells = {name: self.fetch(read, _closure_cell, position, name) for position, name in enumerate(names)}
         rewritten = converted.instantiate(self._helpers, self.namespace(function.__globals__), cells)

@@ -22,10 +22,10 @@ from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Sc
 from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.objects.storage import blank, store
-from ssagraph.trace.rules import EXPORTS, for_class
+from ssagraph.trace.objects.storage import ITEMS, LOCAL_CLASSES, blank, store
+from ssagraph.trace.rules import EXPORTS, Rule, for_class
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import Absent, items_of, rebuild
+from ssagraph.trace.values.forms import Absent, items_of, kind_of, rebuild
 
 
 @dataclass
@@ -141,11 +141,19 @@ class Exporter:
             value, tag = self._scalar(thing.read()), self._scalar(thing.tag)
             return (lambda run: cast.run(value(run), to=SCALAR_TYPES[tag(run)])) if thing.is_mixed else value
         read = self._origins.get(id(thing.attributes if isinstance(thing, Instance) else thing))
-        if read is not None:
+        if (read := thing.read if isinstance(thing, Function) else read) is not None:
             return Picked("reads", read)
+        if (kind := thing if isinstance(thing, type) else kind_of(thing)) in LOCAL_CLASSES:
+            cause = f"the class {kind.__name__} is defined in a compiled function, so it cannot leave one"
+            raise CompileError(cause, "Define it outside.")
+        if not isinstance(thing, Instance) and (export := for_class(EXPORTS, type(thing))):
+            return export(thing, self)
         if isinstance(thing, Instance):
             export = for_class(EXPORTS, thing.kind)
             return export(thing, self) if export else self._instance(thing)
+        if type(thing) in (dict, set, frozenset) and any(isinstance(x, (Instance, Function)) for x in thing):
+            members = self.maker(tuple(thing.items() if type(thing) is dict else thing))
+            return lambda run: type(thing)(members(run))
         if (items := items_of(thing)) is not None:
             return Container(type(thing), {key: self.maker(item) for key, item in items.items()})
         if type(thing) is defaultdict:
@@ -157,7 +165,7 @@ class Exporter:
         if hasattr(type(thing), "export"):
             exported: Maker = thing.export(self)
             return exported
-        if isinstance(thing, Function) or not (
+        if isinstance(thing, (Function, Rule)) or not (
             is_literal(thing) or type(thing) in BY_VALUE or is_constant(thing)
         ):
             raise CompileError(
@@ -180,7 +188,8 @@ class Exporter:
         read, makers = instance.read, {name: self.maker(value) for name, value in instance.attributes.items()}
 
         def make(run: Run) -> object:
-            result = blank(kind) if read is None else copy.copy(run.reads[read])
+            items = [makers[ITEMS](run)] if ITEMS in makers else []
+            result = blank(kind, *items) if read is None else copy.copy(run.reads[read])
             for name, make_attribute in makers.items():
                 store(result, name, make_attribute(run))
             return result

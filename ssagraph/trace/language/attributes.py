@@ -1,44 +1,37 @@
-"""Reading and assigning attributes in rewritten code, and the special methods of the user's objects."""
+"""Reading, assigning and deleting attributes in rewritten code. None of a stand-in's own may show."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+import sys
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
-from ssagraph.trace.flow.iteration import Guarded, Indexed
+from ssagraph.trace.flow.iteration import Range
 from ssagraph.trace.flow.mixed import for_each_type
-from ssagraph.trace.objects.library_code import is_library, name_of
-from ssagraph.trace.objects.signatures import Traceable
+from ssagraph.trace.objects.library_code import is_library, is_tracers
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import defines, member_of
-from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, resolve
+from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import is_mutable
-from ssagraph.trace.values.subclasses import base_of, exact, inherited
+from ssagraph.transpile import is_converted
 
 from .calls import call, python_type
+from .classes import get_class_attribute, set_class_attribute
 from .exceptions import exception_attribute, set_exception_attribute
-from .instances import (
-    Super,
-    call_descriptor,
-    get_attribute,
-    get_inherited,
-    is_builtin_method,
-    is_of_arrays,
-    is_users_descriptor,
-    set_attribute,
-)
+from .functions import function_attribute, set_function_attribute
+from .instances import Super, delete_attribute, get_attribute, get_inherited, set_attribute
+from .mappings import Globals, ReadOnlyDict
 from .mutation import rebind
 
 
@@ -50,6 +43,8 @@ def attr(thing: object, name: str) -> Any:
         return for_each_choice(attr, [thing.unless_none(AttributeError), name])
     if isinstance(thing, Handle) or is_literal(thing):
         return _numeric_attribute(thing, name)
+    if isinstance(thing, Instance) and thing.kind in OBJECTS and name == "__class__":
+        return thing.kind
     if isinstance(thing, Instance):
         return OBJECTS[thing.kind](thing, name) if thing.kind in OBJECTS else get_attribute(thing, name, call)
     if isinstance(thing, BaseException):
@@ -58,18 +53,17 @@ def attr(thing: object, name: str) -> Any:
         return exception_attribute(thing.subject, name, call, thing.after)
     if isinstance(thing, Super):
         return get_inherited(thing, name, call)
-    if isinstance(thing, ModuleType) and _may_change(thing) and name in vars(thing):
-        return CURRENT_OUTSIDE.get().namespace(vars(thing))[name]
-    if isinstance(thing, type) and is_users_descriptor(member_of(thing, name), "__get__"):
-        return call_descriptor(thing, name, "__get__", call, None, thing)
-    if isinstance(thing, (ModuleType, type)) and (
-        _may_change(thing) or type(vars(thing).get(name)) in OBJECTS
-    ):
-        return CURRENT_OUTSIDE.get().fetch(current_trace().guards.root(thing), getattr, name)
-    if type(thing) in OBJECTS:
-        return OBJECTS[type(thing)](thing, name)
-    if isinstance(thing, (Function, Indexed, Guarded)):
-        raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
+    if isinstance(thing, ModuleType):
+        return _module_attribute(thing, name)
+    if isinstance(thing, type):
+        is_guarded = not is_library(thing) or type(vars(thing).get(name)) in OBJECTS
+        return get_class_attribute(thing, name, call) if is_guarded else getattr(thing, name)
+    if isinstance(thing, Function) or (isinstance(thing, FunctionType) and is_converted(thing)):
+        return function_attribute(thing, name)
+    if isinstance(thing, (MethodType, Rule)):
+        return _method_attribute(thing, name)
+    if type(thing) in OBJECTS or is_tracers(type(thing)):
+        return _attribute_of_stand_in(thing, name)
     if is_library(thing) or isinstance(thing, Boxed):
         return getattr(thing, name)
     return _attribute_of_original(thing, name)
@@ -85,6 +79,56 @@ def _has_method(thing: object, name: str) -> bool:
 
 def _call_method(choice: Choice, name: str, /, *args: object, **kwargs: object) -> object:
     return for_each_choice(lambda case: call(attr(case, name), *args, **kwargs), [choice])
+
+
+def is_stand_in_for_builtin(thing: object) -> bool:
+    """Whether it stands for an object of a built-in type, which has no attributes but those of its class."""
+    return not isinstance(thing, (Instance, Function)) and python_type(thing) is not type(thing)
+
+
+def _attribute_of_stand_in(thing: object, name: str) -> object:
+    if is_stand_in_for_builtin(thing):
+        kind = python_type(thing)
+        if not defines(kind, name):
+            raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+        if name in ("__class__", "__doc__"):
+            return kind if name == "__class__" else member_of(kind, name)
+        if isinstance(thing, Range) and name in ("start", "stop", "step"):
+            return wrap(getattr(thing, name))
+    if type(thing) in OBJECTS:
+        return OBJECTS[type(thing)](thing, name)
+    raise CompileError(f"reading `.{name}` of this object is not supported", "Pass the value in instead.")
+
+
+def _method_attribute(method: MethodType | Rule, name: str) -> object:
+    """A method has its own two parts, and what its function has."""
+    if name in ("__call__", "__class__"):
+        return functools.partial(method) if name == "__call__" else python_type(method)
+    if isinstance(method, MethodType):
+        is_part = name == "__self__" or (name == "__func__" and python_type(method) is MethodType)
+        return getattr(method, name) if is_part else attr(method.__func__, name)
+    if not name.startswith("__") or name in ("__func__", "__code__", "__wrapped__"):
+        raise AttributeError(f"'builtin_function_or_method' object has no attribute '{name}'")
+    if method.original is None or name == "__self__":
+        raise CompileError(
+            f"reading `.{name}` of this function is not supported", "Pass the value in instead."
+        )
+    return getattr(method.original, name)
+
+
+def _module_attribute(module: ModuleType, name: str) -> object:
+    """What a module holds needs guards, as `sys.argv` does, unless it is such as `np.pi`."""
+    outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
+    if module.__name__.partition(".")[0] in ("numpy", "math", "cmath"):
+        if type(vars(module).get(name)) not in OBJECTS:
+            return getattr(module, name)
+    elif name == "__dict__":
+        return Globals(outside.namespace(vars(module)))
+    elif vars(module).get(name) is sys.modules:
+        return ReadOnlyDict(guards.read(guards.root(module), getattr, name, "`sys.modules`"))
+    elif name in vars(module) or name in outside.namespace(vars(module)):
+        return outside.namespace(vars(module))[name]
+    return outside.fetch(guards.root(module), getattr, name)
 
 
 def _attribute_of_original(thing: object, name: str) -> object:
@@ -124,82 +168,57 @@ def set_attr(thing: object, name: str, value: object) -> None:
         thing.assign(name, value)
     elif isinstance(thing, Boxed) and name == "stop_gradient":
         setattr(thing, name, value)
+    elif isinstance(thing, type) and not is_library(thing):
+        set_class_attribute(thing, name, value)
+    elif isinstance(thing, Function) or (isinstance(thing, FunctionType) and is_converted(thing)):
+        set_function_attribute(thing, name, value)
+    elif isinstance(thing, Scalar) or _cannot_assign(python_type(thing), name):
+        raise AttributeError(f"cannot set attribute '{name}' of a '{python_type(thing).__name__}' object")
     else:
         what = f"assigning `.{name}` of a {python_type(thing).__name__}"
         raise CompileError(f"{what} is not supported", "Keep the value in a variable, or return it.")
 
 
-def _may_change(namespace: ModuleType | type) -> bool:
-    """Whether what a module or a class holds needs guards. `np.pi` does not, but `sys.argv` does."""
-    if isinstance(namespace, type):
-        return not is_library(namespace)
-    return namespace.__name__.partition(".")[0] not in ("numpy", "math", "cmath")
+def _cannot_assign(kind: type, name: str) -> bool:
+    if kind is np.ndarray:
+        return name not in ("data", "dtype", "strides")
+    return (
+        is_library(kind)
+        and not is_tracers(kind)
+        and not defines(kind, "__dict__")
+        and not defines(kind, name)
+    )
+
+
+def del_attr(thing: object, name: str) -> None:
+    thing = thing.unless_none(AttributeError) if isinstance(thing, Choice) else thing
+    kind = python_type(thing)
+    if isinstance(thing, Instance) and kind not in OBJECTS:
+        delete_attribute(thing, name, call)
+    elif _cannot_assign(kind, name):
+        raise AttributeError(f"cannot delete attribute '{name}' of a '{kind.__name__}' object")
+    else:
+        raise CompileError(f"deleting `.{name}` of a {kind.__name__} is not supported", "Set it to None.")
 
 
 def _numeric_attribute(x: Operand, name: str) -> object:
     if isinstance(x, Scalar) and x.is_mixed and name not in METHODS:
         return for_each_type(lambda one: attr(one, name), [x])
-    if not hasattr(python_type(x), name):
+    if not defines(python_type(x), name):
         raise AttributeError(f"'{python_type(x).__name__}' object has no attribute '{name}'")
+    if name in ("__class__", "__doc__"):
+        return python_type(x) if name == "__class__" else member_of(python_type(x), name)
     if name in PROPERTIES:
         return PROPERTIES[name](x)
     if name in METHODS:
-        return functools.partial(METHODS[name], x)
+        return MethodType(METHODS[name], x)
     if type(x) in (int, float):
         return getattr(x, name)
     if (method := getattr(python_type(x), name)) in FUNCTIONS:
-        return functools.partial(FUNCTIONS[method], x)
+        return MethodType(FUNCTIONS[method], x)
     if callable(method) and (rule := resolve(method)):
-        return functools.partial(rule, x)
+        return MethodType(rule, x)
     raise CompileError(
         f"`.{name}` of an array or a number is not supported yet",
         "Write it with the functions in docs/supported.md.",
     )
-
-
-def _special_method(name: str) -> Callable[..., object]:
-    def method(instance: Instance, /, *args: object, **kwargs: object) -> object:
-        if instance.kind in OBJECTS:
-            return call(attr(instance, name), *args, **kwargs)
-        member = inspect.getattr_static(instance.kind, name, None)
-        if isinstance(member, (Traceable, FunctionType)) and not is_library(instance.kind):
-            return call(attr(instance.kind, name), instance, *args, **kwargs)
-        if is_builtin_method(member, instance) or is_of_arrays(member):
-            return call(member, instance, *args)
-        if base_of(instance.kind) and member is not None:
-            return inherited(name, instance, *args)
-        if name == "__bool__" and member is None:
-            return not hasattr(instance.kind, "__len__") or call(len, instance) != 0
-        raise CompileError(
-            f"`{name}` of a {name_of(instance.kind)} is not supported yet",
-            "Pass arrays, numbers, tuples, lists, dicts, or objects that hold them in attributes.",
-        )
-
-    return method
-
-
-def _keys(instance: Instance) -> object:
-    """By this method `dict(x)` and `**x` know a mapping."""
-    own = (name for name in ("keys", "__getitem__") if member_of(instance.kind, name) is not vars(dict)[name])
-    if issubclass(instance.kind, dict) and (name := next(own, None)):
-        # Python may or may not call it.
-        raise CompileError(f"unpacking a dict with its own `{name}` is not supported", "Use `.items()`.")
-    keys = attr(instance, "keys")
-    return lambda: call(keys)
-
-
-def _reversed(instance: Any) -> object:
-    if defines(instance.kind, "__reversed__"):
-        return _special_method("__reversed__")(instance)
-    return (instance[position] for position in reversed(range(len(instance))))
-
-
-Instance.__reversed__ = _reversed  # type: ignore[attr-defined]
-Instance.keys = property(_keys)  # type: ignore[attr-defined]
-Instance.number = property(lambda instance: CURRENT_OUTSIDE.get().fetch(instance.read, exact, None))
-
-_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-_OTHERS = """call getitem setitem len iter contains bool eq ne lt le gt ge neg pos abs invert
-    index int float hash str format"""
-for _name in (*_OTHERS.split(), *(prefix + stem for stem in _ARITHMETIC.split() for prefix in ("", "r"))):
-    setattr(Instance, f"__{_name}__", _special_method(f"__{_name}__"))

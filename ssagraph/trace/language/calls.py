@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable
+from enum import EnumType
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -16,6 +17,7 @@ from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence,
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.promotion import before_method, with_hash_of
 from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.iteration import Guarded, Once, Range
 from ssagraph.trace.functions.invocation import invoke
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
@@ -23,27 +25,37 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
+from ssagraph.trace.values.text import RunTimeText
 from ssagraph.transpile import is_converted
 
+from .classes import is_generated
+from .construction import (
+    allocate,
+    allocates,
+    call_class,
+    can_instantiate,
+    initialise,
+    instantiate,
+    is_initialiser,
+)
+from .containers import call_inherited, is_inherited_method
 from .dry_runs import call_after_dry_run
 from .exceptions import new_exception
-from .instances import (
-    Attributes,
-    Super,
-    allocate,
-    call_builtin_method,
-    can_instantiate,
-    instantiate,
-    is_builtin_method,
-)
+from .instances import OBJECT_METHODS, Super
+from .mappings import LazyDict
 from .mutation import fresh, prepare_change
 
 _CONTAINERS = (list, set, defaultdict, *DICTS)
 _IMMUTABLE = (str, bytes, tuple, frozenset, range, slice, int, float, complex, np.dtype)
-_READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
+_READING_METHODS = {
+    *("copy", "count", "get", "index", "items", "keys", "values", "__contains__", "__getitem__"),
+    *("difference", "intersection", "isdisjoint", "issubset", "issuperset", "symmetric_difference", "union"),
+}
 
 
 def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
+    if args and isinstance(args[0], Instance) and is_initialiser(function, args[0]):
+        return initialise(function, call, *args, **kwargs)
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
         return for_each_choice(lambda *case: call(*case, **kwargs), [function, *args])
     if isinstance(function, Rule):
@@ -64,10 +76,8 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         return call(function.__func__, function.__self__, *args, **kwargs)
     if not callable(function):
         raise TypeError(f"'{python_type(function).__name__}' object is not callable")
-    if args and is_builtin_method(function, args[0]):
-        return call_builtin_method(function, call, *args, **kwargs)
-    if args and isinstance(args[0], type) and _allocates(function, args[0]):
-        return allocate(args[0])
+    if args and (method := _of_base(function, args[0])):
+        return method(*args, **kwargs)
     if _is_hashable(function) and function in FUNCTIONS:
         return _apply_rule(FUNCTIONS[function], function, args, kwargs)
     if isinstance(function, FunctionType) and not is_library(function):
@@ -77,7 +87,7 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, type) and _is_plain_record(function):
         return function(*args, **kwargs)
     if isinstance(function, type) and can_instantiate(function):
-        return instantiate(function, args, kwargs, call)
+        return call_class(function, args, kwargs, call)
     if function is super and len(args) == 2 and isinstance(args[1], (Instance, type, BaseException)):
         return Super(*args)
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
@@ -92,13 +102,35 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
             prepare_change(owner)
         with with_hash_of(owner, args[:1]):
             result = function(*args, **{key: _callback(arg) for key, arg in kwargs.items()})
-        return fresh(result) if function.__name__ == "copy" else result
+        return fresh(result) if function.__name__ == "copy" or _is_new(owner, result) else result
     if rule := resolve(function):
         return _apply_rule(rule, function, args, kwargs)
+    if isinstance(function, type) and type(function).__call__ is EnumType.__call__:
+        return call(EnumType.__call__, function, *args, **kwargs)
     raise CompileError(
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
     )
+
+
+def _of_base(function: Any, subject: object) -> Callable[..., object] | None:
+    """What stands for a method that the user's classes and objects have from a built-in base."""
+    if isinstance(subject, type):
+        if function is type.__call__ and can_instantiate(subject):
+            return lambda kind, *args, **kwargs: instantiate(kind, args, kwargs, call)
+        if is_generated(function) and function.__name__ == "__new__" and hasattr(subject, "_fields"):
+            return functools.partial(function)
+        return functools.partial(allocate, call) if allocates(function, subject) else None
+    if not isinstance(subject, Instance) or is_library(subject.kind):
+        return None
+    if (
+        getattr(function, "__objclass__", None) in subject.kind.__mro__
+        and function.__name__ in OBJECT_METHODS
+    ):
+        return lambda *args: OBJECT_METHODS[function.__name__](*args, call)
+    if is_inherited_method(function, subject.kind):
+        return functools.partial(call_inherited, function.__name__, call)
+    return None
 
 
 def call_rewritten(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
@@ -110,10 +142,14 @@ def python_type(x: object) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
-    if isinstance(x, Attributes):
-        return dict
-    if isinstance(x, (Instance, TracedSequence)):
+    if isinstance(x, (Instance, TracedSequence, LazyDict, Guarded, Once)):
         return x.kind
+    if isinstance(x, (RunTimeText, Range)):
+        return str if isinstance(x, RunTimeText) else range
+    if isinstance(x, Rule) or (
+        isinstance(x, MethodType) and not isinstance(x.__func__, (Function, FunctionType))
+    ):
+        return BuiltinMethodType
     return np.ndarray if isinstance(x, Array) else FunctionType if isinstance(x, Function) else type(x)
 
 
@@ -138,8 +174,9 @@ def _overridden(function: object, args: tuple[object, ...], kwargs: dict[str, ob
     return next((result for result in results if result is not NotImplemented), NotImplemented)
 
 
-def _allocates(function: object, kind: type) -> bool:
-    return any(function is base.__new__ for base in (object, dict, list)) and can_instantiate(kind)
+def _is_new(owner: object, result: object) -> bool:
+    """Whether a method has made the container that it gives, as `str.split` does."""
+    return isinstance(owner, (str, bytes, set)) and type(result) in (list, set)
 
 
 def _is_hashable(function: object) -> bool:
@@ -153,7 +190,7 @@ def _is_hashable(function: object) -> bool:
 
 def _is_builtin(function: object) -> bool:
     """Whether it is one of Python's that would look at the type of an argument, and not only store it."""
-    return any(function is builtin for builtin in (isinstance, type, len, callable, float, int, hasattr))
+    return any(function is builtin for builtin in (isinstance, type, len, callable, float, int, hasattr, dir))
 
 
 def _callback(arg: object) -> object:

@@ -13,7 +13,7 @@ from ssagraph.trace.rules import RESOLVERS, Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import text
 
-from .instances import Call, class_attribute
+from .classes import Call, class_attribute
 
 _BUILT_IN = WrapperDescriptorType, MethodDescriptorType
 

@@ -1,8 +1,7 @@
-"""Subscripts, augmented assignment and `is`, on whatever rewritten code applies them to."""
+"""Subscripts and augmented assignment, on whatever rewritten code applies them to."""
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections import defaultdict
 from typing import Any
@@ -10,26 +9,21 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, unboxed, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.promotion import before_index, before_method, before_resize, varies, with_hash_of
 from ssagraph.trace.boundary.templates import SHORT
 from ssagraph.trace.flow.choices import for_each_choice, with_key
-from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.items.lookups import look_up
-from ssagraph.trace.items.objects import AnyOf
-from ssagraph.trace.items.selection import Pool, may_be_picked
-from ssagraph.trace.objects.containers import TracedContainer
+from ssagraph.trace.items.selection import Pool
 from ssagraph.trace.objects.places import MISSING
-from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import integer, is_integer
 
 from .attributes import attr
 from .calls import call, python_type
-from .instances import Attributes
 from .mutation import fresh, prepare_change
 
 
@@ -91,62 +85,12 @@ def inplace(name: str, x: object, value: object) -> object:
     x = x.unless_none(TypeError) if isinstance(x, Choice) else x
     if isinstance(x, Choice):
         return for_each_choice(lambda case: inplace(name, case, value), [x])
-    if isinstance(x, Instance) and hasattr(x.kind, f"__{name}__"):
-        return call(attr(x, f"__{name}__"), value)
+    if isinstance(x, Instance) and defines(x.kind, f"__{name}__"):
+        if (result := call(attr(x, f"__{name}__"), value)) is not NotImplemented:
+            return result
     before_method(x, f"__{name}__", [value])
     prepare_change(x)
     return getattr(operator, name)(x, value)
-
-
-def identical(a: object, b: object) -> object:
-    """`a is b`, unless that is a fact about one call that no guard covers."""
-    if isinstance(a, Choice) or isinstance(b, Choice):
-        return for_each_choice(identical, [a, b])
-    if a is b or a is None or b is None:
-        return a is b
-    for x, flag in ((a, b), (b, a)):
-        if isinstance(x, Scalar) and type(flag) is bool:
-            return for_each_type(lambda one, flag: python_type(one) is bool and one == flag, [x, flag])
-    if isinstance(a, Function) or isinstance(b, Function):
-        return bool(a == b) if isinstance(a, Function) else bool(b == a)
-    if isinstance(a, Instance) and isinstance(b, Instance):
-        for x in (a, b):
-            if isinstance(x, AnyOf):
-                x.refuse_identity()
-        first, second = (x.read or CURRENT_OUTSIDE.get().origins.get(id(x.attributes)) for x in (a, b))
-        if first is not None and second is not None:
-            current_trace().guards.require(first, operator.is_, second)
-        is_unknown = not all(current_trace().is_alive(x.attributes) for x in (a, b))
-    elif isinstance(a, Instance) or isinstance(b, Instance):
-        return False
-    elif isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
-        is_unknown = a.cell.is_shared and b.cell.is_shared and not _guard_as_distinct(a, b)
-        is_unknown |= may_be_picked(a) or may_be_picked(b)
-    else:
-        is_number = all(isinstance(x, Handle) or is_literal(x) for x in (a, b))
-        is_stand_in = type(a) is type(b) and (
-            isinstance(a, (list, dict, tuple, Attributes, TracedContainer)) or (type(a) is str and a == b)
-        )
-        is_unknown = is_stand_in or (is_number and (isinstance(a, Scalar) or isinstance(b, Scalar)))
-    if is_unknown:
-        raise CompileError(
-            "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
-        )
-    return False
-
-
-def _guard_as_distinct(a: Array, b: Array) -> bool:
-    """Whether two arrays are sure to be different objects, once the inputs that they may be are guarded."""
-    if a.cell is b.cell:
-        return a.view != b.view
-    ours, theirs = ({x.cell, *x.cell.links} for x in (a, b))
-    if not ours.isdisjoint(theirs):
-        return False
-    outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
-    for first, second in itertools.product(map(outside.read_of, ours), map(outside.read_of, theirs)):
-        if first is not None and second is not None:
-            guards.require(first, operator.is_, second)
-    return True
 
 
 def delitem(x: Any, key: Any) -> None:
@@ -155,7 +99,7 @@ def delitem(x: Any, key: Any) -> None:
         return
     if isinstance(x, Array):
         raise ValueError("cannot delete array elements")
-    if not hasattr(python_type(x), "__delitem__"):
+    if not defines(python_type(x), "__delitem__"):
         raise TypeError(f"'{python_type(x).__name__}' object doesn't support item deletion")
     if isinstance(x, (list, dict)):
         before_resize(x)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Mapping
+from types import BuiltinMethodType
 from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, wrap
 from ssagraph.trace.boundary.promotion import before_search
 from ssagraph.trace.flow.branches import logical_and, logical_or, truth
-from ssagraph.trace.flow.iteration import Guarded, Indexed, Once, Range
+from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.objects.library_code import is_tracers
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.values.operands import is_integer
 from ssagraph.trace.values.text import RunTimeText, holds_run_time_values
 
-from .attributes import attr
+from .attributes import attr, is_stand_in_for_builtin
 from .calls import call, python_type
 from .comprehensions import fold
 from .instances import if_missing
@@ -73,14 +76,17 @@ def _is_in_range(item: IntLike, container: range | Range) -> object:
 
 
 def type_in_python(x: object) -> type:
-    if isinstance(x, (Guarded, Once)):
-        return x.kind
-    return str if isinstance(x, RunTimeText) else range if isinstance(x, Range) else python_type(x)
+    """`type(x)`, which is never a class of the tracer's."""
+    if is_tracers(kind := python_type(x)):
+        raise CompileError("asking for the type of this object is not supported", "Use it without asking.")
+    return kind
 
 
 def has_attribute(thing: object, name: str) -> object:
     if isinstance(thing, (Array, Scalar)):
-        return for_each_type(lambda x: hasattr(python_type(x), name), [thing])
+        return for_each_type(lambda x: defines(python_type(x), name), [thing])
+    if is_stand_in_for_builtin(thing) and (kind := python_type(thing)) is not BuiltinMethodType:
+        return defines(kind, name)
     return if_missing(lambda: attr(thing, name), lambda: MISSING) is not MISSING
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.arrays.handles import Handle
 from ssagraph.trace.flow.iteration import items
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import Absent
 
 from .attributes import attr
+from .mutation import fresh
 
 _FOREVER = itertools.repeat(None)
 
@@ -24,6 +28,18 @@ def import_from(module: str, name: str, package: str | None = None) -> object:
         except ModuleNotFoundError:
             raise ImportError(f"cannot import name {name!r} from {source.__name__!r}") from None
     return attr(source, name)
+
+
+def variables(**readers: Callable[[], object]) -> object:
+    """`locals()`, from a function that reads each variable."""
+    values = {}
+    for name, read in readers.items():
+        with contextlib.suppress(NameError):
+            values[name] = read()
+    for name, value in values.items():
+        if isinstance(value, Handle) and value.bound is not True:
+            raise CompileError(f"data decides whether locals() has `{name}`", "Assign it on every path.")
+    return fresh({name: value for name, value in values.items() if not isinstance(value, Absent)})
 
 
 def unrolled(iterable: object = _FOREVER) -> Iterator[object]:

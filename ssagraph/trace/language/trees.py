@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -17,7 +18,7 @@ from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.operands import as_array, operand
 
 from .attributes import attr
-from .instances import attribute_names, plain_items
+from .fields import attribute_names, plain_items
 
 # The keys that lead from the root to a place.
 Path: TypeAlias = tuple[Hashable, ...]
@@ -34,7 +35,11 @@ def parts_of(thing: object) -> dict[Any, object] | None:
         return {ARRAY: thing.attributes[ARRAY]}
     if items is None and isinstance(thing, Instance) and dataclasses.is_dataclass(thing.kind):
         return {field.name: attr(thing, field.name) for field in dataclasses.fields(thing.kind)}
-    if items is None and isinstance(thing, Instance) and container_of(thing.kind):
+    if (
+        items is None
+        and isinstance(thing, Instance)
+        and container_of(thing.kind) in (dict, list, OrderedDict)
+    ):
         # An attribute might be another name for an item, as after `self.__dict__ = self`.
         return None if attribute_names(thing) else {ITEMS: plain_items(thing)}
     return items

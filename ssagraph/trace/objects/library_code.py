@@ -9,7 +9,11 @@ from types import FunctionType, ModuleType
 
 _PACKAGES = {"numba", "numpy", "scipy", "ssagraph", "tqdm"}
 # These classes are plain Python, and their instances are traced as the user's are.
-_TRACED_CLASSES = ("numpy.polynomial.", "numpy.poly1d", "numpy.matrix", "numpy.lib.mixins.")
+_TRACED_CLASSES = (
+    *("argparse.Namespace", "argparse._AttributeHolder", "collections.abc.", "collections.ChainMap"),
+    *("collections.User", "inspect.BoundArguments", "inspect.Parameter", "inspect.Signature", "numbers."),
+    *("numpy.polynomial.", "numpy.poly1d", "numpy.matrix", "numpy.lib.mixins."),
+)
 
 
 def is_library(thing: object) -> bool:
@@ -27,6 +31,11 @@ def is_library(thing: object) -> bool:
     return is_library_module(module) and not f"{module}.{kind.__name__}".startswith(_TRACED_CLASSES)
 
 
+def is_tracers(kind: type) -> bool:
+    """Whether it is a class of stand-ins, which the user's code must not get to see."""
+    return str(kind.__module__).startswith(("ssagraph.trace.", "ssagraph.library."))
+
+
 def name_of(thing: object) -> str:
     name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__)
     module = getattr(thing, "__module__", None)
@@ -40,7 +49,8 @@ def is_library_module(name: str) -> bool:
     package = name.partition(".")[0]
     if package in _PACKAGES:
         return True
+    if package not in sys.stdlib_module_names or package not in sys.modules:
+        return False
     # A user's file may have the name of a standard module.
     file = getattr(sys.modules.get(package), "__file__", None)
-    is_standard = file is None or file.startswith(sysconfig.get_path("stdlib"))
-    return package in sys.stdlib_module_names and package in sys.modules and is_standard
+    return file is None or file.startswith(sysconfig.get_path("stdlib"))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict, deque
-from collections.abc import Iterable
 from types import CellType
 from typing import Any
+
+from .library_code import is_library
 
 
 class _Missing:
@@ -48,13 +49,19 @@ class Items(Place):
     def get(self) -> object:
         return dict(self.holder) if isinstance(self.holder, defaultdict) else self.holder.copy()
 
-    def set(self, contents: Iterable[object]) -> None:
-        self.holder.clear()
-        (self.holder.extend if isinstance(self.holder, (list, deque)) else self._update)(contents)
+    def set(self, contents: Any) -> None:
+        base = builtin_base(self.holder)
+        base.clear(self.holder)
+        if isinstance(self.holder, (list, deque)):
+            base.extend(self.holder, contents)
+        else:
+            for key, item in contents.items():
+                base.__setitem__(self.holder, key, item)
 
-    def _update(self, items: Any) -> None:
-        for key, item in items.items():
-            self.holder[key] = item
+
+def builtin_base(container: object) -> Any:
+    """The class whose methods change a container without running code of the user's."""
+    return next(base for base in type(container).__mro__ if is_library(base))
 
 
 class Entry(Place):

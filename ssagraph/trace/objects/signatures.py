@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import deque
 from collections.abc import Callable
 from enum import Enum
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .library_code import is_library
+from .standins import Function, Instance
 from .typing import NDArray
 
 BY_VALUE = (int, bool, str, bytes, np.str_, np.bytes_, range, slice, frozenset, set, type(None), type(...))
@@ -19,6 +21,12 @@ _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
 # It marks an open argument of a partial, from Python 3.14 on.
 _PLACEHOLDER = getattr(functools, "Placeholder", object())
 _SENTINELS = (object, type(vars(np)["_NoValue"]))
+# The standard library's classes of objects that never change, and hold nothing that can.
+_VALUE_CLASSES = re.compile(
+    r"datetime\.(date|datetime|time|timedelta|timezone)|decimal\.Decimal|fractions\.Fraction"
+    r"|pathlib\..*Path|re\.(Pattern|Match)|_struct\.Struct|sys\.\w+|time\.struct_time"
+    r"|types\.(UnionType|GenericAlias)|typing\.\w+"
+)
 
 
 class Traceable:
@@ -51,9 +59,20 @@ def is_constant(x: object) -> bool:
     """Whether traced code gets `x` itself, rather than something that stands for it."""
     if isinstance(x, (type, ModuleType, Enum, np.dtype)) or type(x) in _SENTINELS or x is _PLACEHOLDER:
         return True
-    if is_masked_constant(x):
+    if is_masked_constant(x) or is_value(x):
         return True
-    return callable(x) and not isinstance(x, (MethodType, functools.partial, Traceable)) and is_library(x)
+    is_wrapper = isinstance(x, (MethodType, functools.partial, Traceable, Function, Instance))
+    return callable(x) and not is_wrapper and is_library(x)
+
+
+def is_value(x: object) -> bool:
+    """Whether it is such an object as a date or a `Fraction`, of which only the value matters."""
+    return _is_value_class(type(x))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_value_class(kind: type) -> bool:
+    return bool(_VALUE_CLASSES.fullmatch(f"{kind.__module__}.{kind.__name__}")) and is_library(kind)
 
 
 def is_masked_constant(x: object) -> bool:
@@ -67,6 +86,8 @@ def signature(x: Any) -> object:
         return x.dtype, x.shape, x.strides, x.flags.writeable
     if isinstance(x, Described):
         return x.signature()
+    if is_value(x):
+        return Identity(x) if isinstance(x, tuple) else (kind, repr(x), x)
     if isinstance(x, (tuple, list, deque)):
         return kind, len(x)
     if isinstance(x, dict):

@@ -18,7 +18,9 @@ class Function:
         load: Callable[[], Callable[..., object]],
         pin: Callable[[], object] = object,
         definition: Hashable = None,
+        read: int | None = None,
     ) -> None:
+        self.read = read
         # Equal for functions that do the same, if that is known.
         self.definition = definition
         self._load = load
@@ -45,7 +47,7 @@ class Function:
 class Instance:
     """An object from outside, known by its read, or one made in the trace."""
 
-    # Makes NumPy's scalars leave mixed arithmetic to the special methods that `calls` attaches.
+    # Makes NumPy's scalars leave mixed arithmetic to the special methods that `language` attaches.
     __array_ufunc__ = None
 
     def __init__(

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import OrderedDict
 from types import FunctionType, MemberDescriptorType
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from .library_code import is_library
-from .places import MISSING
+from .places import MISSING, Items
 
-# An instance of a subclass of dict or list is traced as one that has a plain container under this name.
+# An instance of a subclass of a built-in type is traced as one that has a plain one under this name.
 ITEMS = "<items>"
 # It has this name too after `self.__dict__ = self`, which makes its items its attributes.
 OWN_DICT = "<own dict>"
 # An instance of a subclass of ndarray is traced as one that has a plain array under this name.
 ARRAY = "<array>"
+# What stands for an attribute that traced code has deleted from an object from outside.
+DELETED = object()
+# The classes that traced code has defined.
+LOCAL_CLASSES: WeakSet[type] = WeakSet()
+_CONTAINERS = ([dict], [OrderedDict, dict], [list], [tuple], [str], [int], [float], [complex])
 # Bases that give their instances no state of their own.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 
@@ -23,6 +31,14 @@ _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 def member_of(kind: type, name: str) -> Any:
     """What the first class in the MRO that has `name` holds under it, or MISSING."""
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+
+
+def owner_of(kind: type, name: str) -> type | None:
+    return next((base for base in kind.__mro__ if name in vars(base)), None)
+
+
+def is_slot(kind: type, name: str) -> bool:
+    return type(member_of(kind, name)) is MemberDescriptorType
 
 
 def defines(kind: type, name: str) -> bool:
@@ -35,9 +51,9 @@ def is_plain(kind: type) -> bool:
 
 
 def container_of(kind: type) -> type | None:
-    """`dict` or `list`, if a class of the user's has its state from that base alone."""
+    """The built-in type, such as `dict`, from which alone a class of the user's has its state, if one is."""
     bases = _bases_with_state(kind)
-    return bases[0] if bases in ([dict], [list]) and not is_library(kind) else None
+    return bases[0] if bases in _CONTAINERS and not is_library(kind) else None
 
 
 def extends_array(kind: type) -> bool:
@@ -52,13 +68,20 @@ def _bases_with_state(kind: type) -> list[type]:
 def stored(thing: Any, name: str) -> object:
     """What an object itself holds under `name`, or MISSING."""
     if name == ITEMS:
-        return dict(dict.items(thing)) if isinstance(thing, dict) else list.copy(thing)
+        return _plain_copy(thing)
     try:
         if type(slot := member_of(type(thing), name)) is MemberDescriptorType:
             return slot.__get__(thing)
         return dict.get(object.__getattribute__(thing, "__dict__"), name, MISSING)
     except AttributeError:
         return MISSING
+
+
+def _plain_copy(thing: Any) -> object:
+    base: Any = container_of(type(thing))
+    if issubclass(base, dict):
+        return base(base.items(thing))
+    return base(base.__iter__(thing)) if base in (list, tuple) else base.__getnewargs__(thing)[0]
 
 
 def holds(thing: object, name: str) -> bool:
@@ -70,10 +93,10 @@ def names_in(thing: object, _: None) -> str:
     return "\0".join(vars(thing))
 
 
-def blank(kind: type) -> object:
-    """An instance that holds nothing yet."""
+def blank(kind: type, *items: object) -> object:
+    """An instance that holds nothing yet, other than the `items` of an immutable base."""
     makers = (member_of(base, "__new__") for base in kind.__mro__)
-    return next(maker for maker in makers if not isinstance(maker, staticmethod))(kind)
+    return next(maker for maker in makers if not isinstance(maker, staticmethod))(kind, *items)
 
 
 def store(thing: Any, name: str, value: Any) -> None:
@@ -81,7 +104,13 @@ def store(thing: Any, name: str, value: Any) -> None:
     kind = type(thing)
     hook, member = kind.__setattr__, member_of(kind, name)
     if name == ITEMS:
-        (dict.update if isinstance(thing, dict) else list.extend)(thing, value)
+        if isinstance(thing, (dict, list)):
+            Items(thing).set(value)
+    elif isinstance(thing, type):
+        setattr(thing, name, value)
+    elif value is DELETED:
+        with contextlib.suppress(AttributeError):
+            object.__delattr__(thing, name)
     elif name == OWN_DICT:
         object.__setattr__(thing, "__dict__", thing)
     elif isinstance(hook, FunctionType) and is_library(hook):

@@ -313,6 +313,12 @@ class Trace:
         _, birth = self._births.get(id(thing), (None, None))
         return birth is self._outside or birth in self.open
 
+    def loops_around(self, thing: object) -> list[Hashable]:
+        """The sites of the loops in which something that is alive was made."""
+        birth = self._births[id(thing)][1]
+        around = self.open[: self.open.index(birth) + 1] if birth in self.open else []
+        return [construct.site for construct in around if construct.site is not None]
+
     def is_carried(self, thing: object) -> bool:
         """Whether a change to something would now have to cross a branch, a loop, or the call itself."""
         return self.is_alive(thing) and self._births[id(thing)][1] is not self.open[-1]

@@ -116,16 +116,21 @@ class Guards:
     def add_scalar(self, read: int, name: str | None) -> Value:
         return self.add_input(read, Value(type_of(self.examples[read]), name))
 
-    def can_pin(self, value: Value) -> bool:
-        """Whether it is an input that is one integer, as a Tensor with one element is at any rank."""
-        if value.type.dtype.kind not in "biu" or value not in self._body.params:
+    def can_pin(self, value: Value, kinds: str = "biu") -> bool:
+        """Whether it is an input that is one such number, as a Tensor with one element is at any rank."""
+        if value.type.dtype.kind not in kinds or value not in self._body.params:
             return False
         is_tensor = isinstance(self.examples[self._read_of(value)], Cell)
+        if value.type.dtype.kind in "fc":
+            return not is_tensor and not value.type.shape  # A Tensor may need its gradient.
         return all(is_tensor and size == 1 for size in value.type.shape)
 
     def pin(self, param: Value) -> Operand:
-        """The present value of an integer input, for which alone the program will then serve."""
+        """The present value of such an input, for which alone the program will then serve."""
         read = self._read_of(param)
+        if param.type.dtype.kind in "fc":
+            self.require(read, _bits)
+            return param.type.scalar(self.examples[read])
         self.require(read, _integer)
         number, shape = param.type.scalar(_integer(self.examples[read])), param.type.shape
         return np.full((1,) * len(shape), number) if shape else number
@@ -238,6 +243,10 @@ def _test(script: Script, read: _Read, name: str, earlier: list[str]) -> str:
 
 def _integer(x: Cell | int) -> int:
     return int(x.read().data.item() if isinstance(x, Cell) else x)
+
+
+def _bits(x: float) -> bytes:
+    return np.asarray(x).tobytes()
 
 
 def _same(x: object, _: None) -> object:

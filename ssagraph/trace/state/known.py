@@ -31,8 +31,12 @@ from .context import current_trace
 _MOST_TABULATED = 10_000
 
 
-def known(x: Any, use: str) -> Any:
-    """`x` with each handle in it replaced by its value, which `use` needs while compiling."""
+def known(x: Any, use: str, *, with_floats: bool = False) -> Any:
+    """`x` with each handle in it replaced by its value, which `use` needs while compiling.
+
+    The program then serves only for the present values of the integer inputs behind it, and `with_floats`,
+    of those inputs that are floats.
+    """
     if type(x) in (tuple, list):
         return type(x)(known(item, use) for item in x)
     if isinstance(x, TracedSequence):
@@ -41,7 +45,10 @@ def known(x: Any, use: str) -> Any:
     if isinstance(x, Array):
         return np.array(_evaluate(x.read(), use))
     if isinstance(x, Scalar):
-        return cast.run(_evaluate(x.read(), use), to=SCALAR_TYPES[_evaluate(x.tag, use)])
+        return cast.run(
+            _evaluate(x.read(), use, "biufc" if with_floats else "biu"),
+            to=SCALAR_TYPES[_evaluate(x.tag, use)],
+        )
     return x
 
 
@@ -102,7 +109,7 @@ def assumed(condition: Value) -> bool:
     return bool(current_trace().guards.assume(holds, params))
 
 
-def _evaluate(operand: Operand, use: str) -> Operand:
+def _evaluate(operand: Operand, use: str, kinds: str = "biu") -> Operand:
     """Compute an operand now. If it varies with a loop, the trace starts again with that loop unrolled."""
     if not isinstance(operand, Value):
         return operand
@@ -110,7 +117,7 @@ def _evaluate(operand: Operand, use: str) -> Operand:
         return builder.value_of(operand)
     trace = current_trace()
     operations, roots = _ancestry(operand)
-    if not all(map(trace.guards.can_pin, roots)):
+    if not all(trace.guards.can_pin(root, kinds) for root in roots):
         reason = CompileError(
             f"{use} needs a value that is known only at run time",
             "Use NumPy operations on the value, or compute it outside the compiled function.",
