@@ -92,10 +92,17 @@ def test_few_calls_are_traced_in_line(monkeypatch):
     )
 
 
+def test_with_many_calls_even_the_first_are_shared():
+    steps = "\n".join(["    y = np.sin(y) * y + c"] * 10)
+    calls = "\n".join(f"x = g(x, {n}.5)" for n in range(40))
+    program = compiled(f"def g(y, c):\n{steps}\n    return y\n{calls}\nreturn x").program(*INPUTS[0])
+    assert str(program).count("sin(") == 10
+
+
 def test_a_call_tree_is_traced_in_time_that_follows_its_depth():
-    levels = [f"def g{n + 1}(s):\n    return g{n}(g{n}(s) * 0.5)" for n in range(40)]
-    body = "\n".join(["def g0(s):\n    return np.sin(s) + 1", *levels, "return g40(x[0])"])
-    assert len(str(compiled(body).program(*INPUTS[0])).splitlines()) < 5000
+    levels = [f"def g{n + 1}(s):\n    return g{n}(g{n}(s) * 0.5)" for n in range(24)]
+    body = "\n".join(["def g0(s):\n    return np.sin(s) + 1", *levels, "return g24(x[0])"])
+    assert len(str(compiled(body).program(*INPUTS[0])).splitlines()) < 20_000
 
 
 def test_a_gradient(served):

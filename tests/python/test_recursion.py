@@ -129,6 +129,10 @@ def split(a, b):
         split((a + b) / 2, b)
 split(x[1], x[3])
 return calls, leaves""",
+    "returns a list": """
+def points(a, b):
+    return [a] if b - a < 0.3 else points(a, (a + b) / 2) + points((a + b) / 2, b)
+return points(x[1], x[3])""",
     "first call differs": """
 def digits(n, out=None):
     out = [] if out is None else out

@@ -27,6 +27,8 @@ class Activation:
     depth: tuple[Operand, int]
     # Where it is called, if an earlier attempt found that it must not be traced as a recursive function.
     unfolded_at: Hashable | None = None
+    # How many calls of the same function have been unfolded inside it.
+    repeats: int = 0
 
     @cached_property
     def identity(self) -> Hashable:

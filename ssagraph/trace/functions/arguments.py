@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.views import View
 from ssagraph.trace.boundary.inputs import LONGEST_AXIS
 from ssagraph.trace.flow.borrowing import Path
 from ssagraph.trace.flow.junction import Freeze, Junction, State
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Fixed, Mismatch
 from ssagraph.trace.values.operands import integer
 
@@ -67,11 +68,9 @@ class Arguments:
         state = self._junction.rebuild(params)
         for name in self._positioned:
             state[name] = _moved(self.first[name], state[name], params)
-        # `is` cannot tell these from the arrays that they stand for.
-        for name in self._positioned:
-            _as_array(state[name]).cell.is_shared = True
-        for array in (*self.copied(state).values(), *self.copied(self.first).values()):
-            array.cell.is_shared = True
+            stand_for_any(_as_array(state[name]).cell)
+        for array in self.copied(state).values():
+            stand_for_any(array.cell)
         return state
 
     def copied(self, state: State) -> dict[Path, Array]:
@@ -105,6 +104,12 @@ class Arguments:
 
     def _encoded(self, state: State) -> State:
         return {**state, **{name: _position(state[name]) for name in self._positioned}}
+
+
+def stand_for_any(cell: Cell) -> None:
+    """Of the cell of a parameter: `is` and the like cannot tell which array it stands for."""
+    cell.is_shared = True
+    current_trace().picked.add(cell)
 
 
 def _as_array(thing: object) -> Array:

@@ -33,14 +33,15 @@ _SMALL, _SMALL_ON_DATA = 2000, 500
 _DEEPEST_ON_DATA = 16
 # How many of Python's frames are left for tracing the deepest call.
 _SPARE_FRAMES = 200
-# How many more calls on data are unfolded if no function can serve for them.
-_MOST_UNFOLDED_ON_DATA = 500
+# How many it may unfold to on data, if no function can serve for it.
+_MOST_UNFOLDED_ON_DATA = 5000
 # Each site takes an attempt to find. A function that is too large at so many is taken to be so at the rest.
 _MOST_SITES = 4
 
 
 class _TooLarge(Retry):
     def __init__(self, outermost: Activation) -> None:
+        super().__init__()
         self.outermost = outermost
 
 
@@ -49,8 +50,6 @@ class Calls:
 
     def __init__(self) -> None:
         self.count = 0
-        # How many of them count toward `_MOST_UNFOLDED_ON_DATA`.
-        self.deep = 0
         self.stack: list[Activation] = []
         self.recursions: list[Recursion] = []
         self.helpers = Helpers()
@@ -76,22 +75,25 @@ def invoke(
         retrace = functools.partial(invoke, function, may_share=False)
         if shared := calls.helpers.shared(activation, retrace):
             return shared()
-    start = calls.helpers.size
     calls.stack.append(activation)
     try:
-        if _is_recursive_here(activation, is_outermost):
-            return _as_recursion(activation, calls)
-        if callers:
-            _limit_unfolding(activation, callers, calls)
-        return function(*args, **kwargs)
+        with calls.helpers.counting(activation) if is_outermost else contextlib.nullcontext():
+            if _is_recursive_here(activation, is_outermost):
+                return _as_recursion(activation, calls)
+            if callers:
+                _limit_unfolding(activation, callers)
+            return function(*args, **kwargs)
     except _TooLarge as abandoned:
         if abandoned.outermost is activation:
             _note_recursive(activation)
         raise
+    except Retry:
+        # Each level has sites of its own, and would take attempts of its own to learn the same.
+        if len(callers) > 1 and activation.construct is not callers[0].construct:
+            _stop_unfolding(activation, callers)
+        raise
     finally:
         calls.stack.pop()
-        if is_outermost:
-            calls.helpers.note(activation, calls.helpers.size - start)
 
 
 def _activation(
@@ -135,29 +137,39 @@ def _as_recursion(activation: Activation, calls: Calls) -> object:
         calls.recursions.pop()
 
 
-def _limit_unfolding(activation: Activation, callers: Sequence[Activation], calls: Calls) -> None:
+def _limit_unfolding(activation: Activation, callers: Sequence[Activation]) -> None:
     """`callers` are the calls of the same function that are under way, from the outermost."""
     trace = current_trace()
     is_on_data = activation.construct is not callers[0].construct
     is_at_the_end = _is_short_of_frames()
     is_deep = is_at_the_end or (is_on_data and len(callers) > _DEEPEST_ON_DATA)
-    if not is_deep and activation.start - callers[0].start <= (_SMALL_ON_DATA if is_on_data else _SMALL):
+    size = activation.start - callers[0].start
+    callers[0].repeats += 1
+    if not is_deep and size <= (_SMALL_ON_DATA if is_on_data else _SMALL):
         return
     unfolded = [caller.unfolded_at for caller in callers if caller.unfolded_at is not None]
     reason = trace.hints.unrolled[unfolded[0]].reason if unfolded else None
-    for caller in callers if len(unfolded) < 2 else ():
-        if caller.unfolded_at is None:
-            if not (difference := _difference(caller, activation)):
-                raise _TooLarge(caller)
-            reason = reason or difference
+    difference = _stop_unfolding(activation, callers)
+    reason = reason or difference
     # Data may make it endless, or as good as that.
-    calls.deep += is_on_data and (is_deep or bool(unfolded))
-    if reason and is_on_data and (is_at_the_end or calls.deep > _MOST_UNFOLDED_ON_DATA):
-        # Or each branch on the way would go as deep again.
-        trace.traps.is_refused |= calls.deep > _MOST_UNFOLDED_ON_DATA
+    is_hopeless = size > _MOST_UNFOLDED_ON_DATA and (is_deep or bool(unfolded))
+    if reason and is_on_data and (is_at_the_end or is_hopeless):
+        # If it goes wide, each branch on the way would go as deep again.
+        trace.traps.is_refused |= is_hopeless and callers[0].repeats > 2 * len(callers)
         raise reason
     if unfolded or is_on_data:
         trace.spend(unfolded[0] if unfolded else None)
+
+
+def _stop_unfolding(activation: Activation, callers: Sequence[Activation]) -> CompileError | None:
+    """Trace again with one of `callers` as a `Recursion`. If none can be, this may say why."""
+    untried = [caller for caller in callers if caller.unfolded_at is None]
+    reason = None
+    for caller in untried if len(callers) - len(untried) < 2 else ():
+        if not (difference := _difference(caller, activation)):
+            raise _TooLarge(caller)
+        reason = reason or difference
+    return reason
 
 
 def _is_short_of_frames() -> bool:

@@ -25,8 +25,8 @@ from ssagraph.trace.values.forms import (
     Container,
     Fixed,
     Form,
+    carried_parts,
     contents_of,
-    items_of,
     join,
     kind_of,
 )
@@ -131,7 +131,7 @@ class Outcomes:
             return Fixed(thing)
         if current_trace().is_carried(contents_of(thing)):
             return Fixed(thing)
-        if (items := items_of(thing)) is not None:
+        if (items := carried_parts(thing)) is not None:
             return Container(kind_of(thing), tuple((key, self._lasting(x)) for key, x in items.items()))
         form = join(Fixed(thing), Fixed(Absent.UNSET))
         if isinstance(thing, Array) and isinstance(form, ArrayForm):

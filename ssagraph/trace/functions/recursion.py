@@ -11,6 +11,7 @@ import contextlib
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
+from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, Region, ResultSize, Scope, Size, Type, Value, type_of
@@ -21,11 +22,12 @@ from ssagraph.ops.definition import applies
 from ssagraph.ops.recursion import recurse, store
 from ssagraph.trace.arrays.cells import Cell, Contents
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.plans import Plan
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.junction import State
 from ssagraph.trace.flow.mismatches import refusal
 from ssagraph.trace.objects.places import Place
-from ssagraph.trace.state.context import Construct, LoopSummary, current_trace
+from ssagraph.trace.state.context import Construct, LoopSummary, Retry, current_trace
 from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.trace.values.operands import integer
 from ssagraph.transforms.recursion import Machine
@@ -129,9 +131,12 @@ class Recursion:
             for place in self._places:
                 trace.record(place, str(place), [self._construct])
                 place.set(given[place])
+            older_sites = len(trace.container_sites)
             outcome = attempt(lambda: [self.activation.call_with(given)])
             results = []
             if not isinstance(outcome, Absent):
+                if self._types is None:
+                    _grow_lists(outcome[0], list(trace.container_sites.values())[older_sites:])
                 end = {RESULT: outcome[0], **self._held()}
                 try:
                     self._is_settled &= not self._outcomes.widen(end, given, copies)
@@ -208,6 +213,16 @@ class Recursion:
 
     def _freeze(self, thing: object) -> None:
         self._trace.freeze(thing, lambda reason: self._trace.unroll([self._site], reason))
+
+
+def _grow_lists(result: object, sites: Sequence[Any]) -> None:
+    """A returned list is likely to differ in length from call to call. It is from one of these sites."""
+    trace = current_trace()
+    parts = result if isinstance(result, tuple) else [result]
+    if any(type(part) is list and not trace.is_carried(part) for part in parts):
+        if new := [site for site in sites if site and site[-1] is list and site not in trace.hints.growing]:
+            trace.hints.growing.update({site: Plan(list) for site in new})
+            raise Retry
 
 
 def _recursion_limit(module: object, _: None) -> int:

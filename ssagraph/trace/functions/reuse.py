@@ -3,6 +3,8 @@
 The first calls are traced in line, so a program with few calls is as if it had none. Once those have cost
 enough, a signature that comes a second time gets a summary. The constants that have differed among its calls
 become parameters: all of them if the body allows that, or else the floats, or else none.
+
+If that pays, the trace then starts again with a hint, and the first calls share the function too.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -28,6 +30,8 @@ from .summaries import Summary
 _FEW_CALLS, _FEW_OPERATIONS, _LEAST_SIZE = 8, 200, 6
 # After this many more calls that no summary has served, it is not worth looking for one.
 _MOST_MISSES = 64
+# To start again takes this many calls that a summary has served, and this share of the trace to be spared.
+_MANY_SERVED, _LARGE_SHARE = 4, 0.1
 
 
 @dataclass
@@ -35,13 +39,17 @@ class _Usage:
     """The calls of one function that were traced in line, in one pass over one loop."""
 
     calls: int = 0
+    # With every call in them in line too, and as they were emitted.
     operations: int = 0
+    emitted: int = 0
+    # The later calls that a summary has served, and those since that none has.
+    served: int = 0
     misses: int = 0
 
     @property
     def is_heavy(self) -> bool:
         is_large = self.operations >= max(_FEW_OPERATIONS, _LEAST_SIZE * self.calls)
-        return is_large and self.calls >= _FEW_CALLS and self.misses < _MOST_MISSES
+        return is_large and self.calls >= _FEW_CALLS
 
 
 @dataclass
@@ -57,17 +65,22 @@ class _Family:
     # By the constants that it is for, with None for those that it takes. None if it could not be made.
     summaries: dict[Hashable, Summary | None] = field(default_factory=dict)
 
-    def options(self, leaves: Sequence[object]) -> Sequence[tuple[Hashable, set[int]]]:
-        """For each way to serve a call that an earlier one could have shared: its key, and what it lifts."""
+    def options(self, leaves: Sequence[object], is_hinted: bool) -> Sequence[tuple[Hashable, set[int]]]:
+        """For each way to serve a call that another is likely to share: its key, and what it lifts."""
         constants = {k: identity(leaf) for k, leaf in enumerate(leaves) if is_literal(leaf)}
         self.first = self.first or constants
         self.varied |= {k for k, constant in self.first.items() if constants[k] != constant}
-        floats = {k for k in self.varied if type_of(leaves[k]).dtype.kind in "fc"}
+        floats = {k for k in constants if type_of(leaves[k]).dtype.kind in "fc"}
+        most = self.varied | floats if is_hinted else self.varied
         ways = {
             tuple(None if k in lifted else constant for k, constant in constants.items()): lifted
-            for lifted in (self.varied, floats, set[int]())
+            for lifted in (most, self.varied, self.varied & floats, set[int]())
         }
-        known = [(key, lifted) for key, lifted in ways.items() if key in self.seen]
+        known = [
+            (key, lifted)
+            for key, lifted in ways.items()
+            if key in self.seen or (is_hinted and lifted == most)
+        ]
         self.seen.update(ways)
         return known
 
@@ -79,51 +92,65 @@ class Helpers:
         self._usages: defaultdict[Hashable, _Usage] = defaultdict(_Usage)
         self._families: dict[Hashable, _Family] = {}
         self._sizes: dict[Summary, int] = {}
+        self._is_trying = False
 
-    @property
-    def size(self) -> int:
-        """How many operations the trace would have emitted with every call in line."""
-        return current_trace().builder.count + self._spared
-
-    def note(self, activation: Activation, size: int) -> None:
-        """Count a call that was traced in line."""
-        usage = self._usage(activation)
-        usage.calls, usage.operations = usage.calls + 1, usage.operations + size
+    @contextlib.contextmanager
+    def counting(self, activation: Activation) -> Iterator[None]:
+        """For a call that is traced in line."""
+        builder, usage = current_trace().builder, self._usage(activation)
+        count, spared = builder.count, self._spared
+        try:
+            yield
+        finally:
+            usage.calls += 1
+            usage.emitted += builder.count - count
+            usage.operations += builder.count - count + self._spared - spared
 
     def shared(
         self, activation: Activation, trace_body: Callable[..., object]
     ) -> Callable[[], object] | None:
         """What emits the call and gives its result, if a summary serves for it."""
-        trace, usage = current_trace(), self._usage(activation)
-        if not usage.is_heavy or not trace.hints.may_outline or trace.builder.watcher is not None:
+        trace, usage, code = current_trace(), self._usage(activation), activation.function.__code__
+        is_hinted = code in trace.hints.shared
+        if not (is_hinted or usage.is_heavy) or usage.misses >= _MOST_MISSES:
+            return None
+        if not trace.hints.may_outline or trace.builder.watcher is not None:
             return None
         with contextlib.suppress(Unsuitable):
             signature = Signature(activation)
             family = self._families.setdefault(signature.key, _Family(signature.met))
-            for key, lifted in family.options(signature.leaves):
+            for key, lifted in family.options(signature.leaves, is_hinted):
                 if key not in family.summaries:
-                    name = activation.function.__code__.co_name.strip("<>")
+                    name = code.co_name.strip("<>")
                     family.summaries[key] = self._tried(partial(Summary, name, signature, lifted, trace_body))
                 if (summary := family.summaries[key]) and summary.serves(signature.leaves):
-                    trace.has_outlined, usage.misses = True, 0
+                    trace.has_outlined, usage.served, usage.misses = True, usage.served + 1, 0
+                    if not is_hinted and self._should_start_again(usage):
+                        trace.hints.shared.add(code)
+                        raise Retry
                     self._spared += self._sizes[summary]
                     return partial(summary.call, signature.leaves)
         usage.misses += 1
         return None
 
+    def _should_start_again(self, usage: _Usage) -> bool:
+        least = max(_FEW_OPERATIONS / 2, _LARGE_SHARE * current_trace().builder.count)
+        return usage.served >= _MANY_SERVED and usage.emitted >= least and not self._is_trying
+
     def _tried(self, make: Callable[[], Summary]) -> Summary | None:
         """What goes wrong here need not go wrong in line, so it is neither put off nor remembered."""
-        trace, start = current_trace(), self.size
-        saved = trace.hints, trace.foresight, trace.traps
+        trace = current_trace()
+        start = trace.builder.count + self._spared
+        saved = trace.hints, trace.foresight, trace.traps, self._is_trying
         trace.hints = Hints(**{name: copy.copy(hint) for name, hint in vars(trace.hints).items()})
-        trace.foresight, trace.traps = Foresight(), Traps()
+        trace.foresight, trace.traps, self._is_trying = Foresight(), Traps(), True
         try:
             summary = make()
         except (Unsuitable, CompileError, Retry):
             return None
         finally:
-            trace.hints, trace.foresight, trace.traps = saved
-        self._sizes[summary] = self.size - start
+            trace.hints, trace.foresight, trace.traps, self._is_trying = saved
+        self._sizes[summary] = trace.builder.count + self._spared - start
         return summary
 
     def _usage(self, activation: Activation) -> _Usage:

@@ -18,7 +18,7 @@ from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.places import MISSING, Nonlocal
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
-from ssagraph.trace.objects.standins import Function
+from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
@@ -97,12 +97,12 @@ class Signature:
         return is_integer and scalar.stored in self._trace.open[0].scope.region.params
 
     def _items(self, thing: object) -> dict[Any, Any] | None:
-        items = None if isinstance(thing, Boxed) else items_of(thing)
+        items = plain_items(thing)
         return None if items and len(items) > _MOST_ITEMS and self._is_from_outside(thing) else items
 
     def _is_from_outside(self, thing: object) -> bool:
         """If so, the journal has whatever has changed in it."""
-        return id(contents_of(thing)) in self._origins
+        return id(thing.attributes if type(thing) is Instance else thing) in self._origins
 
     def _reached(self, thing: Any) -> None:
         if is_literal(thing) or (type(thing) in BY_VALUE and type(thing) not in (set, slice)):
@@ -139,7 +139,7 @@ class Signature:
             return [thing.func, thing.args, thing.keywords]
         if type(thing) is slice:
             return [thing.start, thing.stop, thing.step]
-        items = None if isinstance(thing, Boxed) else items_of(thing)
+        items = plain_items(thing)
         return None if items is None else [kind_of(thing), *items, *items.values()]
 
     def _by_identity(self, thing: object) -> None:
@@ -150,6 +150,13 @@ class Signature:
         self._parts.append(part)
         if len(self._parts) > _MOST_PARTS:
             raise Unsuitable
+
+
+def plain_items(thing: object) -> dict[Any, Any] | None:
+    """Those of a container or an object. Tensors and the special kinds of stand-in have more to them."""
+    if isinstance(thing, Boxed) or (isinstance(thing, Instance) and type(thing) is not Instance):
+        raise Unsuitable
+    return items_of(thing)
 
 
 def _is_builtin_method(thing: object) -> bool:

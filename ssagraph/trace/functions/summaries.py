@@ -11,16 +11,17 @@ from ssagraph.ops.shapes import reshape
 from ssagraph.ops.warning import warn
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Contents
-from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.boundary.promotion import as_planned
 from ssagraph.trace.flow.failures import attempt
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.forms import contents_of, kind_of, rebuild
 from ssagraph.transforms.outlining import outline
 from ssagraph.transforms.unused_calls import keep_unused_calls
 
+from .arguments import stand_for_any
 from .lifting import relies_on
-from .signatures import SMALL_INT, Signature, Unsuitable
+from .signatures import SMALL_INT, Signature, Unsuitable, plain_items
 
 # Makes a part of the result, from the leaves of the arguments and the results of the call.
 Maker: TypeAlias = Callable[[Sequence[object], Iterator[Operand]], object]
@@ -96,7 +97,7 @@ class Summary:
             return self._array_maker(thing)
         if thing is None or is_literal(thing) or isinstance(thing, (str, type)):
             return lambda *_: thing
-        if isinstance(thing, Boxed) or (items := items_of(thing)) is None:
+        if (items := plain_items(thing)) is None:
             raise Unsuitable
         if not isinstance(thing, tuple):
             contents, trace = contents_of(thing), current_trace()
@@ -135,7 +136,7 @@ def _stand_in(leaf: object, scope: Scope) -> Array | Scalar:
     if isinstance(leaf, Array):
         scope.region.params.append(param := Value(leaf.type))
         cell = Cell(param, leaf.layout)
-        cell.is_shared = True
+        stand_for_any(cell)
         return Array(cell, writable=leaf.writable)
     params = [Value(type_of(operand)) for operand in _operands(leaf)]
     scope.region.params += params

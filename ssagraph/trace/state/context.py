@@ -127,6 +127,8 @@ class Hints:
     may_fork: bool = True
     # Whether the calls of a helper may share a function, through which the trace cannot see.
     may_outline: bool = True
+    # The code of the helpers that are called so often that even their first calls should.
+    shared: set[CodeType] = field(default_factory=set)
     # Whether one stand-in may stand for any of the items of a Python container.
     may_roll: bool = True
     # By the site and the length of a loop: a number for each iteration, equal for those that are alike.
