@@ -19,8 +19,6 @@ from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
 
-from .progress import unless_bar
-
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
 implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
 implements(np.iterable)(
@@ -46,7 +44,7 @@ for _function in (abs, pow, bin, chr, hex, oct, ord):
 
 @implements(len)
 def length(x: object) -> object:
-    x = unboxed(unless_bar(x))
+    x = unboxed(x)
     if isinstance(x, Handle):
         if not as_array(x).sizes:
             raise TypeError("len() of unsized object")

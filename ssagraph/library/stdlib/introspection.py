@@ -35,12 +35,11 @@ from ssagraph.trace.rules import FALLBACKS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 
 from .evaluation import ask
-from .progress import unless_bar
 
 _NO_DEFAULT: object = object()
 _BUILT_IN = (dict, frozenset, list, set, str, tuple)
 
-implements(type)(lambda x: type_in_python(unless_bar(x)))
+implements(type)(lambda x: type_in_python(x))
 implements(callable)(lambda x: defines(type_in_python(x), "__call__"))
 implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
 implements(setattr, takes_mixed=True)(lambda thing, name, value: set_attr(thing, str(name), value))
@@ -66,7 +65,7 @@ def vars_(thing: object, /) -> object:
 def is_instance(x: object, kinds: Any, /) -> object:
     if _is_union(kinds):
         return any(is_instance(x, kind) for kind in _members(kinds))
-    kind = type_in_python(unless_bar(x))
+    kind = type_in_python(x)
     if _has_own_hook(kinds, "__instancecheck__"):
         return call(bool, call(class_attribute(type(kinds), "__instancecheck__"), kinds, x))
     if getattr(kinds, "_is_runtime_protocol", False) and kinds._is_protocol and kinds not in kind.__mro__:

@@ -8,20 +8,50 @@ import io
 import operator
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 from ssagraph.errors import CompileError
-from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.rules import IMPORTS, OBJECTS, Rule, implements
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import Deferred, RunTimeText, text
+
+from ..run_time_objects import RunTimeObject
 
 _CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 
-OBJECTS[RunTimeText] = RunTimeText.require_constant
+# The methods of a string that only lay it out.
+_LAYOUT = "capitalize center ljust lower lstrip replace rjust rstrip strip title upper zfill"
+
+
+def _text_attribute(owner: RunTimeText, name: str) -> Rule:
+    if name not in _LAYOUT.split():
+        owner.require_constant()
+    return Rule(f"str.{name}", functools.partial(text, getattr(str, name), owner), takes_mixed=True)
+
+
+class Stream(RunTimeObject):
+    """An open file from outside, such as `sys.stdout`."""
+
+    kind = io.TextIOWrapper
+    methods: ClassVar = {"write": int, "writelines": None, "flush": None, "isatty": bool}
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _import_stream(read: int, _: str | None) -> Stream:
+    stream = Stream(read)
+    stream.kind = type(current_trace().guards.examples[read])
+    return stream
+
+
+OBJECTS[RunTimeText] = _text_attribute
+# The class that is behind `io.IOBase`, and behind the streams of C too.
+IMPORTS[io.IOBase.__base__] = _import_stream
 
 
 def formatted(x: object, conversion: str | None, spec: object) -> object:
@@ -62,14 +92,10 @@ implements(ascii, takes_mixed=True)(lambda x: _converted(ascii, x))
 def print_(
     *args: object, sep: object = None, end: object = None, file: object = None, flush: object = False
 ) -> None:
-    if file is not None and not (isinstance(file, Instance) and issubclass(file.kind, io.IOBase)):
+    if file is not None and not isinstance(file, Stream):
         raise CompileError("printing to this object is not supported", "Pass an open file, or sys.stderr.")
     texts = [_converted(str, x) for x in args]
-    Deferred(_print, None if file is None else file.read, *texts, sep=sep, end=end, flush=flush).emit()
-
-
-def _print(file: int | None, *args: object, **options: Any) -> None:
-    print(*args, file=None if file is None else CALL_OBJECTS.get()[file], **options)
+    Deferred(print, *texts, sep=sep, end=end, file=file, flush=flush).emit()
 
 
 def _converted(function: Callable[[object], str], x: object) -> object:

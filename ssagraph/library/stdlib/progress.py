@@ -1,72 +1,90 @@
-"""The progress bars of `tqdm`. A bar hands on the items of what it wraps, and shows nothing."""
+"""The progress bars of `tqdm`. A run makes the real bar, and counts each item as it is taken."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+import functools
+import importlib
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from ssagraph.errors import CompileError
-from ssagraph.trace.flow.iteration import Indexed, indexed, is_indexed, range_
+from ssagraph.trace.flow.iteration import Guarded, Indexed, indexed, is_indexed, range_
+from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.library_code import name_of
-from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule
+from ssagraph.trace.rules import RESOLVERS, Rule
 
-from .contextlib import Manager
+from ..run_time_objects import RunTimeObject, run_later
 
-_BARS = ("tqdm.std.tqdm", "tqdm.auto.tqdm", "tqdm.asyncio.tqdm_asyncio", "tqdm.notebook.tqdm_notebook")
-_RANGES = ("tqdm.std.trange", "tqdm.auto.trange", "tqdm.asyncio.tarange", "tqdm.notebook.tnrange")
-# The methods that only change what is shown.
 _DISPLAY = "clear close refresh reset set_description set_description_str set_postfix set_postfix_str update"
 
 
-class Bar(Manager):
-    def __init__(self, iterable: Any) -> None:
-        self.run = lambda body: body(self)
-        self._iterable: Iterable[object] = iterable
+class Bar(RunTimeObject):
+    methods = dict.fromkeys((*_DISPLAY.split(), "write"))
+    # What it hands on the items of, and whether it counts them. Counting is an effect, which slows a loop.
+    items: Any = None
+    counts = True
+
+    def attribute(self, name: str) -> object:
+        if name == "__enter__":
+            return Rule(name, lambda: self)
+        if name == "__exit__":
+            return Rule(name, lambda *_: run_later(None, _close, self), takes_mixed=True)
+        return super().attribute(name)
+
+    def counted(self, item: object) -> object:
+        if self.counts:
+            run_later(None, _count, self)
+        return item
 
     def __iter__(self) -> Iterator[object]:
-        return iter(self._iterable)
+        return Guarded.over(self._counting, self.items)
 
-    def refuse(self, *_: object) -> NoReturn:
-        raise CompileError(
-            "this use of a progress bar is not supported", "Only loop over it, update it and describe it."
-        )
-
-    def __repr__(self) -> str:
-        return "a progress bar"
-
-    __bool__ = __call__ = __str__ = refuse
+    def _counting(self, items: Iterable[object]) -> Iterator[object]:
+        yield from map(self.counted, items)
+        run_later(None, _close, self)
 
 
 class IndexedBar(Bar, Indexed):
     """A bar around a range or an array, whose loop stays one."""
 
-    length = property(Bar.refuse)
-
     def take(self) -> Indexed:
-        return indexed(self._iterable)
+        source = indexed(self.items)
+        return Indexed(source.length, lambda position: self.counted(source.item(position)))
 
 
-def unless_bar(x: object) -> object:
-    """`x`, for a use in which a stand-in for a bar would not answer as the real one does."""
-    return x.refuse() if isinstance(x, Bar) else x
+def _bar(
+    kind: type, iterable: Any = None, desc: object = None, total: object = None, **options: object
+) -> Bar:
+    has_length = isinstance(iterable, (list, tuple, dict, set, range)) or is_indexed(iterable)
+    if total is None and has_length and not isinstance(iterable, Iterator):
+        total = call(len, iterable)
+    bar: Bar = run_later(IndexedBar if is_indexed(iterable) else Bar, kind, None, desc, total, **options)
+    bar.kind, bar.items, bar.counts = kind, iterable, options.get("disable") is not True
+    return bar
 
 
-def _bar(iterable: object = None, *_: object, **options: object) -> Bar:
-    return (IndexedBar if is_indexed(iterable) else Bar)(iterable)
+def _count(bar: Any) -> None:
+    bar.update()
+    if bar.n == bar.total:
+        bar.close()
 
 
-def _attribute(bar: Bar, name: str) -> Rule:
-    if name not in _DISPLAY.split():
-        bar.refuse()
-    return Rule(f"tqdm.{name}", lambda *_, **options: None, takes_mixed=True)
+def _close(bar: Any) -> None:
+    bar.close()
 
 
-def _resolve(function: Callable[..., object]) -> Rule | None:
+def _resolve(function: Any) -> Rule | None:
     """They are known by name, since `tqdm` may not be installed."""
-    if name_of(function) in _RANGES:
-        return Rule("trange", lambda *bounds, **options: _bar(range_(*bounds)), takes_mixed=True)
-    return Rule("tqdm", _bar, takes_mixed=True) if name_of(function) in _BARS else None
+    package, *_, name = name_of(function).split(".") * 2
+    if package != "tqdm":
+        return None
+    if isinstance(function, type) and issubclass(function, importlib.import_module("tqdm").tqdm):
+        return Rule("tqdm", functools.partial(_bar, function), takes_mixed=True)
+    if name == "write":
+        return Rule("tqdm.write", functools.partial(run_later, None, function), takes_mixed=True)
+    if name in ("trange", "tarange", "tnrange"):
+        kind = function.__globals__["tqdm"]
+        return Rule(name, lambda *bounds, **options: _bar(kind, range_(*bounds), **options), takes_mixed=True)
+    return None
 
 
-OBJECTS[Bar] = OBJECTS[IndexedBar] = _attribute
 RESOLVERS.append(_resolve)

@@ -5,19 +5,25 @@ from __future__ import annotations
 import functools
 import time
 
-from ssagraph.ir import INT, type_of
-from ssagraph.ops.foreign import call_foreign
-from ssagraph.trace.arrays.handles import wrap
-from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.rules import implements
+from ssagraph.trace.values.text import text
+
+from ..run_time_objects import RunTimeObject, run_later
 
 
-def _read_clock(name: str) -> Numeric:
-    return wrap(
-        *call_foreign(getattr(time, name), [], [INT if name.endswith("_ns") else type_of(0.0)], effect=True)
-    )
+class _Reading(RunTimeObject):
+    """The time as text, as it was when it was asked for."""
+
+    kind = str
+
+
+def _as_text(name: str, *args: object) -> object:
+    return text(str, run_later(_Reading, getattr(time, name), *args))
 
 
 for _clock in ("time", "perf_counter", "monotonic", "process_time"):
-    for _name in (_clock, f"{_clock}_ns"):
-        implements(getattr(time, _name))(functools.partial(_read_clock, _name))
+    for _name, _kind in ((_clock, float), (f"{_clock}_ns", int)):
+        implements(getattr(time, _name))(functools.partial(run_later, _kind, getattr(time, _name)))
+for _name in ("asctime", "ctime", "strftime"):
+    implements(getattr(time, _name))(functools.partial(_as_text, _name))
+implements(time.sleep)(functools.partial(run_later, None, time.sleep))

@@ -8,20 +8,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Value
+from ssagraph.ir import INT, Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.pointwise import cast
+from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import Choice, Scalar, wrap
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
-from ssagraph.trace.values.forms import DICTS
-from ssagraph.trace.values.operands import integer, is_integer
+from ssagraph.trace.values.forms import DICTS, as_choice
+from ssagraph.trace.values.operands import assemble, integer, is_integer
 
 from .branches import choose, truth
 
 # Each case is traced, so a longer list has to be an array.
 MOST_CASES = 256
+# The length of a long string, and the size of the largest alphabet.
+_LONG = 32
 
 
 def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> object:
@@ -41,6 +48,8 @@ def with_key(
     container: Any, key: object, action: Callable[[Any], object], *, is_write: bool = False
 ) -> object:
     """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
+    if type(container) is str and _stays_run_time(container, key):
+        return _character(container, integer(key))
     if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= MOST_CASES:
         return action(key)
     if isinstance(key, Choice):
@@ -68,6 +77,32 @@ def with_key(
         ensure(is_there, KeyError, "{}", position)
         return _by_cases(position, keys, action)
     return _by_cases(position_in(container, position), range(length), action)
+
+
+def _stays_run_time(string: str, key: object) -> bool:
+    """A loop over the positions of a short string is better unrolled, since it often builds a name."""
+    if not (isinstance(key, Scalar) and is_integer(key) and isinstance(key.stored, Value)):
+        return False
+    return 0 < len(set(string)) <= _LONG and (len(string) > _LONG or depends_on_data(key.stored))
+
+
+def _character(string: str, position: Operand) -> Choice:
+    tags = {character: current_trace().tag_of(character) for character in string}
+    table = assemble(np.array([tags[character] for character in string]))
+    tag = cast(slice_(table, (position_in(string, position),)), to=INT)
+    return Choice(tag, {tag: character for character, tag in tags.items()})
+
+
+def _compared(function: Callable[..., object], by_tags: Callable[..., Operand]) -> Callable[..., object]:
+    """Equal strings have equal tags, so comparing them takes no branch."""
+
+    def compare(*args: Any) -> object:
+        cases = [case for x in args for case in (x.cases().values() if isinstance(x, Choice) else [x])]
+        if all(type(case) is str for case in cases):
+            return wrap(by_tags(*[as_choice(x)[0] for x in args]))
+        return for_each_choice(function, args)
+
+    return compare
 
 
 def position_in(sequence: Sequence[object], position: Operand) -> Operand:
@@ -112,8 +147,8 @@ def _iterate(choice: Choice) -> Iterator[object]:
 
 _METHODS: dict[str, object] = {
     "bool": _by_case(truth),
-    "eq": _by_case(operator.eq),
-    "ne": _by_case(operator.ne),
+    "eq": _compared(operator.eq, ew.equal),
+    "ne": _compared(operator.ne, ew.not_equal),
     "hash": lambda self: hash(_known(self)),
     "str": lambda self: str(_known(self)),
     "repr": lambda self: repr(_known(self)),

@@ -25,7 +25,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
-from ssagraph.trace.values.text import RunTimeText
+from ssagraph.trace.values.text import Late
 from ssagraph.transpile import is_converted
 
 from .classes import is_generated
@@ -142,10 +142,10 @@ def python_type(x: object) -> type:
     """The type that `x` has when the function runs as plain Python."""
     if isinstance(x, Scalar):
         return type(type_of(x.read()).scalar(0))
-    if isinstance(x, (Instance, TracedSequence, LazyDict, Guarded, Once)):
+    if isinstance(x, (Instance, TracedSequence, LazyDict, Guarded, Once, Late)):
         return x.kind
-    if isinstance(x, (RunTimeText, Range)):
-        return str if isinstance(x, RunTimeText) else range
+    if isinstance(x, Range):
+        return range
     if isinstance(x, Rule) or (
         isinstance(x, MethodType) and not isinstance(x.__func__, (Function, FunctionType))
     ):

@@ -11,6 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, wrap
 from ssagraph.trace.boundary.promotion import before_search
 from ssagraph.trace.flow.branches import logical_and, logical_or, truth
+from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.library_code import is_tracers
@@ -46,6 +47,8 @@ def is_in(item: object, container: Any) -> object:
         return _is_in_range(call(operator.index, item), container)
     if isinstance(container, (tuple, list)) and not holds_run_time_values((item, container)):
         return item in container
+    if isinstance(container, Choice) or (isinstance(container, str) and isinstance(item, Choice)):
+        return for_each_choice(is_in, [item, container])
     before_search(container, item)
     is_searched = isinstance(container, _KEYED) and isinstance(item, (Scalar, tuple, Choice))
     if isinstance(container, _SCANNED) or (is_searched and holds_run_time_values(item)):

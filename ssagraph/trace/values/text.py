@@ -11,14 +11,15 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError, parts_of, with_parts
-from ssagraph.ir import Operand, is_literal
+from ssagraph.ir import Operand, Value, is_literal
+from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.state.known import known
+from ssagraph.trace.state.known import depends_on_data, known
 
 from .forms import items_of, rebuild
 
@@ -66,7 +67,7 @@ class Deferred:
         if isinstance(thing, Scalar):
             self.operands += [thing.read(), thing.tag]
             return lambda values: cast.run(values[at], to=SCALAR_TYPES[values[at + 1]])
-        if isinstance(thing, RunTimeText):
+        if isinstance(thing, Late):
             self.operands += thing.call.operands
             run, end = thing.call.run, len(self.operands)
             return lambda values: run(*values[at:end])
@@ -97,11 +98,33 @@ class Deferred:
         return lambda values: kept
 
 
-class RunTimeText:
-    """A string that can be printed, joined to others, or be the message of an exception.
+class Late:
+    """Something that only a run has. `call` gives it there."""
+
+    # What it is in plain Python.
+    kind: type
+    call: Deferred
+
+    def export(self, exporter: Any) -> Callable[[Any], object]:
+        values, make = exporter.maker(tuple(map(wrap, self.call.operands))), self.call.run
+
+        def made(run: Any) -> object:
+            token = CALL_OBJECTS.set(run.reads)
+            try:
+                return make(*values(run))
+            finally:
+                CALL_OBJECTS.reset(token)
+
+        return made
+
+
+class RunTimeText(Late):
+    """A string that can be printed, joined to others, returned, or be the message of an exception.
 
     Any other use has the trace start again, and format it at once from the values that it then must know.
     """
+
+    kind = str
 
     def __init__(self, call: Deferred, site: Hashable) -> None:
         self.call = call
@@ -124,8 +147,10 @@ class RunTimeText:
             self.require_constant()
         raise AttributeError(f"'str' object has no attribute '{name}'")
 
-    def export(self, _: object) -> NoReturn:
-        self.require_constant()
+    def export(self, exporter: Any) -> Callable[[Any], object]:
+        if not any(isinstance(x, Value) and depends_on_data(x) for x in self.call.operands):
+            self.require_constant()
+        return super().export(exporter)
 
     def require_constant(self, *_: object) -> NoReturn:
         current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
@@ -150,7 +175,7 @@ def concatenate(*parts: object) -> object:
 
 def holds_run_time_values(x: object) -> bool:
     parts = parts_of(x) if isinstance(x, BaseException) else (items_of(x) or {}).values()
-    return isinstance(x, (Handle, Choice, RunTimeText)) or any(map(holds_run_time_values, parts))
+    return isinstance(x, (Handle, Choice, Late)) or any(map(holds_run_time_values, parts))
 
 
 class _Unknown:
