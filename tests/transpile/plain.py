@@ -157,6 +157,7 @@ PLAIN = {
     "slice": slice,
     "truth": bool,
     "unsupported": unsupported,
+    "variables": lambda **readers: {name: read() for name, read in readers.items()},
 }
 
 
