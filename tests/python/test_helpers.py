@@ -58,6 +58,15 @@ IN_LINE = {
     "a variable has changed": repeated("def g(y):\n    return y * c", "c = {n}.5\nx = g(x)"),
     "a list has changed": repeated("c = [1]\ndef g(y):\n    return y * c[0]", "c[0] += 1\nx = g(x)"),
     "a global has changed": repeated("global c\ndef g(y):\n    return y * c", "c = {n}.5\nx = g(x)"),
+    "a method's variable has changed": repeated(
+        "class C:\n    def m(self):\n        return c\ndef g(y):\n    return y * C().m()",
+        "c = {n}.5\nx = g(x)",
+    ),
+    "a function's attribute has changed": repeated("def g(y):\n    return y * g.c", "g.c = {n}.5\nx = g(x)"),
+    "a derivative's variable has changed": repeated(
+        "import ssagraph as sg\nc = 0.0\nh = sg.grad(lambda y: (y * c).sum())\ndef g(y):\n    return h(y)",
+        "c = {n}.5\nx = g(x)",
+    ),
     "identity": repeated("def g(y, z):\n    return y * (2 if y is z else 3)", "x = g(x, x)"),
     "prints": repeated("def g(y):\n    print(y)\n    return y * 2", "x = g(x)"),
     "a constant decides": repeated(
@@ -84,6 +93,12 @@ def test_the_caller_sees_the_writes_before_an_error(served):
     agree(repeated("def g(y, i):\n    y[0] += 1\n    y[1] = y[i]", "g(x, k + {n} // 5)"), raises=True)
 
 
+def test_a_mode_for_errors_that_changes_between_calls(served):
+    calls = "".join(f"\n    y = g(x, {n}.0)" for n in (3, 2, 1, 0))
+    body = f"def g(y, c):\n    return y / c\nwith np.errstate(all='ignore'):{calls}"
+    agree(f"{body}\n    np.seterr(divide='raise')\n    y = g(x, 0.0)\nreturn y", raises=True)
+
+
 def test_few_calls_are_traced_in_line(monkeypatch):
     monkeypatch.delattr(reuse, "Summary")
     steps = "\n".join(["    y = np.sin(y) * y + 1"] * 30)
@@ -100,9 +115,9 @@ def test_with_many_calls_even_the_first_are_shared():
 
 
 def test_a_call_tree_is_traced_in_time_that_follows_its_depth():
-    levels = [f"def g{n + 1}(s):\n    return g{n}(g{n}(s) * 0.5)" for n in range(24)]
-    body = "\n".join(["def g0(s):\n    return np.sin(s) + 1", *levels, "return g24(x[0])"])
-    assert len(str(compiled(body).program(*INPUTS[0])).splitlines()) < 20_000
+    levels = [f"def g{n + 1}(s):\n    return g{n}(g{n}(s) * 0.5)" for n in range(20)]
+    body = "\n".join(["def g0(s):\n    return np.sin(s) + 1", *levels, "return g20(x[0])"])
+    assert len(str(compiled(body).program(*INPUTS[0])).splitlines()) < 10_000
 
 
 def test_a_gradient(served):

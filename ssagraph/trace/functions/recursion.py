@@ -28,6 +28,8 @@ from ssagraph.trace.flow.junction import State
 from ssagraph.trace.flow.mismatches import refusal
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.context import Construct, LoopSummary, Retry, current_trace
+from ssagraph.trace.state.float_errors import MODES, QUIET
+from ssagraph.trace.state.warning import FILTERS
 from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.trace.values.operands import integer
 from ssagraph.transforms.recursion import Machine
@@ -48,7 +50,7 @@ class Recursion:
         self._trace = trace = current_trace()
         self._site = site
         self._outside, self._first_newer_value = trace.builder.scope, Value(INT).serial
-        self._watching = trace.builder.watcher
+        self._surroundings = _surroundings()
         self._limit = integer(CURRENT_OUTSIDE.get().fetch(trace.guards.root(sys), _recursion_limit, None))
         self._first_depth = sizes.plus(*activation.depth)
         self._arguments = Arguments(activation.arguments, self._freeze, self._is_older)
@@ -92,7 +94,7 @@ class Recursion:
     def call(self, activation: Activation, state: State) -> object:
         """Emit a recursive call that has been accepted, and give its result."""
         builder = self._trace.builder
-        if builder.watcher is not self._watching:
+        if _surroundings() != self._surroundings:
             raise CompileError(
                 "a recursive call inside a try or a with statement is not supported",
                 "Put the statement around the outermost call, or around what may fail.",
@@ -213,6 +215,12 @@ class Recursion:
 
     def _freeze(self, thing: object) -> None:
         self._trace.freeze(thing, lambda reason: self._trace.unroll([self._site], reason))
+
+
+def _surroundings() -> object:
+    """What `try` and `with` statements have made of errors and warnings where the trace stands."""
+    loud = {kind: mode for modes in MODES.get()[-1:] for kind, mode in modes.items() if mode not in QUIET}
+    return current_trace().builder.watcher, loud, {entry for entries in FILTERS.get() for entry in entries}
 
 
 def _grow_lists(result: object, sites: Sequence[Any]) -> None:

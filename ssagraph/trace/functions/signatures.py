@@ -16,9 +16,11 @@ from ssagraph.ir import is_literal, type_of
 from ssagraph.ir.values import identity
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.objects.places import MISSING, Nonlocal
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import LOCAL_CLASSES
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
@@ -47,7 +49,7 @@ class Signature:
         self._parts: list[Hashable] = [self._trace.in_rule, self._trace.checks_finite, activation.depth[0]]
         for variable, setting in contextvars.copy_context().items():
             self._add(variable)
-            self._by_identity(setting)
+            (self._reached if isinstance(setting, tuple) else self._by_identity)(setting)
         self._reached(activation.function)
         self._passed((activation.args, activation.kwargs))
         for place in self._trace.open[0].journal:
@@ -112,7 +114,7 @@ class Signature:
         elif type(thing) is Array:
             self._by_identity(thing)
             self._add(thing.view)
-        elif isinstance(thing, (Function, Rule)) or thing is MISSING or self._is_from_outside(thing):
+        elif thing is MISSING or self._is_from_outside(thing):
             self._by_identity(thing)
         elif id(thing) in self.met:
             self._add(("again", self.met[id(thing)][0]))
@@ -121,7 +123,7 @@ class Signature:
             self._add((id(type(thing)), len(parts)))
             for part in parts:
                 self._reached(part)
-        elif is_constant(thing) and not _is_builtin_method(thing):
+        elif _is_stateless(thing):
             self._by_identity(thing)
         else:
             raise Unsuitable
@@ -132,7 +134,7 @@ class Signature:
             self._add((id(thing.__code__), id(thing.__globals__)))
             cells = [cell for cell in thing.__closure__ or () if not holds_helper(cell)]
             held = [cell if self._is_from_outside(cell) else Nonlocal(cell).get() for cell in cells]
-            return [thing.__defaults__, thing.__kwdefaults__, *held]
+            return [thing.__defaults__, thing.__kwdefaults__, vars(thing), *held]
         if isinstance(thing, MethodType):
             return [thing.__func__, thing.__self__]
         if type(thing) is partial:
@@ -159,6 +161,16 @@ def plain_items(thing: object) -> dict[Any, Any] | None:
     return items_of(thing)
 
 
-def _is_builtin_method(thing: object) -> bool:
-    """As `items.pop` is, whose list may have changed."""
-    return isinstance(thing, BuiltinFunctionType) and not isinstance(thing.__self__, (ModuleType, type(None)))
+def _is_stateless(thing: object) -> bool:
+    """Whether it holds nothing that the trace has made, and may have changed without a record."""
+    if isinstance(thing, Function):
+        return thing.read is not None
+    if isinstance(thing, Rule):
+        return thing.original is not None
+    if isinstance(thing, type):
+        return not any(base in LOCAL_CLASSES for base in thing.__mro__)
+    if isinstance(thing, BuiltinFunctionType):
+        return isinstance(thing.__self__, (ModuleType, type(None)))
+    # Our own closures and objects, such as what `grad` gives in a trace, may hold anything.
+    is_ours = not isinstance(thing, ModuleType) and name_of(thing).startswith("ssagraph.")
+    return is_constant(thing) and (not is_ours or (isinstance(thing, FunctionType) and not thing.__closure__))
