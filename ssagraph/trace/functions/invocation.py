@@ -183,7 +183,8 @@ def _difference(a: Activation, b: Activation) -> CompileError | None:
     if a.arguments is None or b.arguments is None:
         return CompileError("the arguments of this recursive call do not fit the function")
     try:
-        Junction({name: Fixed(thing) for name, thing in a.arguments.items()}).widen(b.arguments)
+        forms = {name: Fixed(thing) for name, thing in a.arguments.items()}
+        Junction(forms, freeze=lambda _: None).widen(b.arguments)
     except Mismatch as mismatch:
         return refusal(mismatch, "as this recursion on data goes on", "in every call")
     return None
