@@ -66,6 +66,8 @@ class Case(NamedTuple):
     # The frames of the user's code, innermost first. There are none if it may happen anywhere.
     site: tuple[Hashable, ...]
     what: object
+    # The numbers that the trap showed.
+    values: tuple[int, ...] = ()
 
     def is_within(self, site: tuple[Hashable, ...]) -> bool:
         """Whether it happens in the statement at `site`, or in what that calls."""

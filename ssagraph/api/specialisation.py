@@ -114,7 +114,7 @@ class Specialisation:
 
     def can_make_way_for(self, case: Hashable) -> bool:
         """Whether another program can take over a call that has met the trap for this case."""
-        return case not in self.traced.cases and self._can_be_undone()
+        return case not in self.traced.foresight.met and self._can_be_undone()
 
     def _can_be_undone(self) -> bool:
         traced, log = self.traced, LOG.get()

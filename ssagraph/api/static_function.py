@@ -126,10 +126,10 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             if not serving or not serving[0].can_make_way_for(case):
                 raise trap
             met |= {case}
-            better = next((x for x in serving if met <= x.traced.cases), None)
+            better = next((x for x in serving if met <= x.traced.foresight.met), None)
             if better is None:
                 _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), trap.cause)
-                better = self._for_cases(invocation, met, serving[0].traced.cases)
+                better = self._for_cases(invocation, met, serving[0].traced.foresight.cases)
             for other in serving:
                 if other is not better:
                     self._hot_calls.pop(other, None)
@@ -142,7 +142,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         """A new program for the cases that a call has `met`, and if possible those of `earlier` calls."""
         if not earlier <= met:
             with contextlib.suppress(CompileError):
-                return self._trace(invocation, met | earlier)[0]
+                return self._trace(invocation, met, earlier)[0]
         return self._trace(invocation, met)[0]
 
     def _with_checkpoints(self, failed: Specialisation, error: MemoryError) -> StaticFunction[..., R] | None:
@@ -235,7 +235,7 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             if self._specialisations and _logger.isEnabledFor(logging.INFO):
                 reason = self._specialisations[0].traced.guards.why_not(invocation)
                 _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), reason)
-            specialisation, reads = self._trace(invocation, _NO_CASES)
+            specialisation, reads = self._trace(invocation)
             self._put_first(specialisation)
             return specialisation, reads
 
@@ -269,9 +269,9 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 return specialisation, reads
         return None
 
-    def _trace(self, invocation: Invocation, cases: frozenset[Case]) -> tuple[Specialisation, list[object]]:
+    def _trace(self, invocation: Invocation, *cases: frozenset[Case]) -> tuple[Specialisation, list[object]]:
         try:
-            traced, reads = trace_call(invocation, self._original, self._variation, cases)
+            traced, reads = trace_call(invocation, self._original, self._variation, *cases)
         except CompileError as error:
             if function := plain_function(self._original):
                 blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))

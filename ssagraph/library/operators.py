@@ -13,8 +13,9 @@ from ssagraph.ir import Operand, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
-from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, Variant, wrap
 from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
 from ssagraph.trace.flow.traps import is_foreseen
@@ -111,6 +112,8 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Array, object], object]:
 
 def _as_numpy_calls(ufunc: np.ufunc, rule: Callable[..., object], *args: object, **kwargs: object) -> object:
     """An operator of an ndarray calls its ufunc, which a Tensor among the operands takes over."""
+    if any(isinstance(x, Variant) for x in args):
+        return for_each_choice(partial(_as_numpy_calls, ufunc, rule, **kwargs), args)
     if any(map(is_array_like, args)):
         is_left = "out" not in kwargs and not _calls_ufunc(*args)  # type: ignore[arg-type]
         return NotImplemented if is_left else call(ufunc, *args, **kwargs)

@@ -53,6 +53,7 @@ class Check(Op):
         raised = type(error)(error.args[0].format(*values))
         if isinstance(error, CompileError):
             vars(raised).update(vars(error), cause=raised.args[0])
+            vars(raised)["case"] = error.case and error.case._replace(values=values)
         raise raised
 
     def simplify(self, condition: Operand, *values: Operand, error: Exception) -> list[Operand] | None:

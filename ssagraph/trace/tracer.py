@@ -66,7 +66,7 @@ class Traced:
     # Whether its calls remember their effects, so that another program can take one over.
     keeps_log: bool
     # The rare cases that it was traced for, and the refusals that wait for a run to get to them.
-    cases: frozenset[Case]
+    foresight: Foresight
     deferred: list[CompileError]
 
 
@@ -81,17 +81,21 @@ def trace_call(
     invocation: Invocation,
     like: Callable[..., object] | None,
     variation: Variation,
-    cases: frozenset[Case] = frozenset(),
+    met: frozenset[Case] = frozenset(),
+    earlier: frozenset[Case] = frozenset(),
 ) -> tuple[Traced, list[Any]]:
-    """Trace a call, naming things as the function `like` does. Also returns what the guards read."""
-    foresight, generalises = Foresight(cases), variation.generalises
+    """Trace a call, naming things as the function `like` does. Also returns what the guards read.
+
+    The program is to serve the cases that this call has `met`, and those of `earlier` calls.
+    """
+    foresight, generalises = Foresight(met | earlier, met), variation.generalises
     try:
         return _for_some_sizes(invocation, like, variation, foresight)
     except CompileError:
         if not foresight.leniency_may_help:
             raise
     variation.generalises = generalises
-    return _for_some_sizes(invocation, like, variation, Foresight(cases, is_lenient=True))
+    return _for_some_sizes(invocation, like, variation, Foresight(met | earlier, met, is_lenient=True))
 
 
 def _for_some_sizes(
@@ -135,7 +139,7 @@ def _until_settled(
             with progress.stage(), contextlib.suppress(Retry), compiling(None):
                 with collector_paused(), trace.activated():
                     result = _call(trace.guards, outside, invocation, like)
-                    if result is Absent.UNSET and trace.traps.deferred:
+                    if result is Absent.UNSET and trace.traps.deferred and not trace.traps.awaits_value:
                         raise trace.traps.deferred[0]  # No run could get to the end.
                     for final_check in trace.final_checks:
                         final_check()
@@ -257,6 +261,6 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
         outside.functions,
         trace.is_provisional,
         keeps_log,
-        trace.foresight.cases,
+        trace.foresight,
         trace.traps.deferred,
     )

@@ -107,15 +107,11 @@ def test_refusals(function, reason):
         sg.grad(sg.to_static(function, backend="interpreter"))(A)
 
 
-def test_a_real_spectrum_is_refused_only_if_numpy_narrows_it():
+def test_a_real_spectrum():
     gradient = sg.grad(
         sg.to_static(lambda a: np.sum(np.linalg.eigvals(a + a.T) ** 2).real, backend="interpreter")
     )
-    if np.iscomplexobj(np.linalg.eigvals(A + A.T)):
-        np.testing.assert_allclose(gradient(A), 4 * (A + A.T))
-    else:
-        with pytest.raises(sg.CompileError, match="eigenvalues are real"):
-            gradient(A)
+    np.testing.assert_allclose(gradient(A), 4 * (A + A.T))
 
 
 def test_dynamic_mode_narrows_a_real_spectrum():

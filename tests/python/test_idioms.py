@@ -68,9 +68,9 @@ def test_idiom(name):
     assert sg.grad(compiled(body))(x, k) @ direction == pytest.approx(slope, rel=1e-5)
 
 
-def test_a_loop_that_was_to_change_a_dtype_and_does_not_run_is_refused():
-    with pytest.raises(sg.CompileError, match="ends before that settles"):
-        compiled(IDIOMS["turns complex"])(np.zeros(4), np.int64(0))
+def test_a_loop_that_was_to_change_a_dtype_and_does_not_run():
+    body, args = IDIOMS["turns complex"], (np.zeros(4), np.int64(0))
+    np.testing.assert_array_equal(compiled(body)(*args), function(body)(*args), strict=True)
 
 
 def test_step_counts_share_a_program_although_the_first_step_changes_a_dtype():

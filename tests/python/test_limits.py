@@ -73,7 +73,7 @@ def test_many_jumps_in_one_loop():
             "`path` is a tuple of 0",
         ),
         (
-            "def head():\n    for y in x:\n        if y > 1: break\n        yield y\nreturn next(head())",
+            "def g():\n    if x[i] > 1: yield 1\nfor i in [0, 1, 2, 3] * 5:\n    next(g(), 0)",
             "data decides whether this generator",
         ),
         (

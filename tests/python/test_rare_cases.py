@@ -20,8 +20,7 @@ return total
     "statement",
     [
         "open('log.txt', 'w').write(str(x))",
-        "raise ValueError(eval('1 + 1'))",
-        "print(dir(), str(i).zfill(3))",
+        "raise ValueError(input())",
     ],
 )
 def test_an_unsupported_statement_on_a_rare_branch(statement):
@@ -35,9 +34,9 @@ def test_an_unsupported_statement_on_a_rare_branch(statement):
     assert f(*usual) == pytest.approx(6250)
 
 
-def test_a_function_that_no_run_could_finish_is_refused_at_once():
-    with pytest.raises(sg.CompileError, match="open"):
-        compiled("if x[0] > 0:\n raise ValueError\nopen('log.txt')").program(*INPUTS[0])
+def test_what_the_call_is_sure_to_reach_is_refused_at_once():
+    with pytest.raises(sg.CompileError, match="input"):
+        compiled("if x[0] > 0:\n raise ValueError\ninput()").program(*INPUTS[1])
 
 
 @pytest.mark.parametrize(
@@ -84,3 +83,55 @@ def test_a_library_call_whose_type_depends_on_data(body):
 
 def test_none_is_given_to_the_library():
     agree("return np.sqrt(None if x[0] < 0 else x * x)", raises=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x.reshape(2, 2).sum(axis=x.argmax() // 2)",
+        "return 'abcdef'[int(x[0] + 2)], [1, 'a', None, x][k]",
+        "total = 0\nif x[0] > 0:\n total += x[1]\nreturn np.array([total, 1])",
+        "if x[0] < 0:\n sign = 'minus'\nelif x[0] > 1:\n sign = 'plus'\nif k > 2:\n return sign",
+        "return sorted([x[0], np.sqrt(x[3]), x[1]]), sorted(np.sqrt(x[x < 1] + 2), reverse=True)",
+        "y = None if x[0] < 0 else x\ntry:\n return y.sum()\nexcept AttributeError:\n return 0",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_value_that_python_needs(body):
+    for _ in range(2):
+        agree(body)
+
+
+def force(r):
+    if r @ r > 4:
+        return 0
+    return r / (1 + r @ r)
+
+
+def settled(y, goal):
+    while y.sum() < goal:
+        y = y * 1.5
+    return y
+
+
+def alternating(x):
+    total, rows = np.zeros(2), np.zeros((3, 2))
+    for i in range(3):
+        f = force(x[i : i + 2] * (1 - 0.2 * i * (i - 1)))
+        total += f
+        rows[i] += np.sin(2 * f)
+        total = total + settled(np.arange(1, 3), 4 * x[i]) * x[3]
+    return total @ total + rows.sum()
+
+
+def test_types_that_alternate_within_a_call():
+    f, x, direction = sg.to_static(alternating, backend="interpreter"), INPUTS[0][0], np.arange(4.0)
+    assert f(x) == pytest.approx(alternating(x))
+    slope = (alternating(x + 1e-6 * direction) - alternating(x - 1e-6 * direction)) / 2e-6
+    assert sg.grad(f)(x) @ direction == pytest.approx(slope, rel=1e-5)
+
+
+def test_a_pattern_of_outcomes_that_changes_from_call_to_call():
+    body = "return [(1, 2) if v < 0 else (v,) for v in x[:3]], 'abc'[x[:3].argmax()] * x[1:].argmin()"
+    for x in np.random.default_rng(0).normal(size=(6, 4)):
+        assert_same(observe(compiled(body), (x, 0)), observe(function(body), (x, 0)))

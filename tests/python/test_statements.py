@@ -81,7 +81,6 @@ def test_raises(body):
     ("body", "cause"),
     [
         ("warnings.simplefilter('error')", "for good"),
-        ("def g():\n if x[0] > 0: yield 1\nreturn next(g())", "generator"),
         ("try: return np.errstate(call=print)\nexcept Exception: return 0", "errstate"),
     ],
 )

@@ -11,17 +11,22 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
+
 from ssagraph.errors import CompileError
-from ssagraph.ir import Span, Value, is_literal
+from ssagraph.ir import Operand, Span, Type, Value, is_literal
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
+from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
 from ssagraph.trace.boundary.growing import GrowingList, new_list
 from ssagraph.trace.boundary.promotion import grow, growing_list
 from ssagraph.trace.boundary.tables import Table
 from ssagraph.trace.boundary.templates import Numbers, Record, Template, nodes
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
+from ssagraph.trace.flow.choices import with_key
 from ssagraph.trace.flow.iteration import Indexed, can_push, is_indexed, zip_
+from ssagraph.trace.flow.traps import is_foreseen, trap_unless
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.comprehensions import fold
 from ssagraph.trace.language.mutation import fresh, prepare_change
@@ -31,7 +36,7 @@ from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.indexing import normalise_slice
 from ssagraph.trace.values.operands import condition, operand
-from ssagraph.trace.values.text import holds_run_time_values
+from ssagraph.trace.values.text import Deferred, holds_run_time_values
 
 from ..containers import for_each
 from ..traced_numpy import xp
@@ -124,7 +129,8 @@ def sort_growing(items: GrowingList, /, *, key: object = None, reverse: BoolLike
     way = slice(None, None, -1 if known(reverse, "the order of a sort") else 1)
     order = xp.arange(wrap(length))[way]
     for column in reversed(columns):
-        ensure(condition(xp.all(xp.equal(column, column)) | (wrap(length) < 2)), CompileError, _NAN_SORTED)
+        if not is_foreseen(_NAN_SORTED):
+            _trap_nan(condition(xp.all(xp.equal(column, column)) | (wrap(length) < 2)))
         order = order[xp.argsort(column[order], kind="stable")]
     if len(numbers) < len(list(nodes(keys.template))):
         ties = functools.reduce(
@@ -133,6 +139,8 @@ def sort_growing(items: GrowingList, /, *, key: object = None, reverse: BoolLike
         ensure(
             condition(~xp.any(ties)), CompileError, "the numbers that items start with tie. Sort by a key."
         )
+    if is_foreseen(_NAN_SORTED):
+        order, way = _pythons_order(_rows_of, columns, length, way.step == -1), slice(None)
     items.permute(operand(order[way]))
 
 
@@ -191,6 +199,9 @@ def _in_order(items: list[object], key: object, reverse: BoolLike) -> list[objec
     is_reversed = known(reverse, "the order of a sort")
     if len(rows) > _MOST_SORTED or not any(holds_run_time_values(row[0]) for row in rows):
         return [row[-1] for row in sorted(rows, key=operator.itemgetter(0), reverse=is_reversed)]
+    if is_foreseen(_NAN_SORTED):
+        order = _pythons_order(list, [row[0] for row in rows], len(rows), is_reversed)
+        return [with_key(items, order[k], items.__getitem__) for k in range(len(items))]
     for row in rows if len(rows) > 1 else ():
         _refuse_nan(row[0])
     # An insertion sort, which is stable since it exchanges only neighbours that are out of order.
@@ -210,7 +221,30 @@ def _refuse_nan(key: object) -> None:
         for part in key:
             _refuse_nan(part)
     elif _is_number(key):
-        ensure(condition(logical_not(key != key)), CompileError, _NAN_SORTED)
+        _trap_nan(condition(logical_not(key != key)))
+
+
+def _trap_nan(has_none: Operand) -> None:
+    trap_unless(has_none, CompileError(_NAN_SORTED), _NAN_SORTED)
+
+
+def _pythons_order(
+    keys_of: Callable[[Any], list[Any]], source: object, length: Operand, reverse: bool
+) -> Array:
+    """The positions of the sorted keys. With a NaN among them, each step of the sort counts."""
+
+    def order(source: object) -> object:
+        keys = keys_of(source)
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse), np.int64)
+
+    sorting = Deferred(order, source)
+    return Array.new(*call_foreign(sorting.run, sorting.operands, [Type(np.dtype(np.int64), (length,))]))
+
+
+def _rows_of(columns: list[Any]) -> list[Any]:
+    return (
+        columns[0].tolist() if len(columns) == 1 else list(zip(*[x.tolist() for x in columns], strict=True))
+    )
 
 
 def _is_number(x: object) -> bool:

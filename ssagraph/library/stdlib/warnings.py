@@ -6,13 +6,14 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from types import FrameType
+from typing import NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.warning import Filter
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.typing import BoolLike, IntLike
-from ssagraph.trace.rules import implements, require_default
+from ssagraph.trace.rules import OBJECTS, implements, require_default
 from ssagraph.trace.state.context import current_trace, is_shown
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import FILTERS, site_of
@@ -21,20 +22,37 @@ from ssagraph.trace.values.text import Deferred
 from .contextlib import Body, Manager
 
 
+class _Recording(list[Filter]):
+    """The filters of a block that records its warnings, and so shows none."""
+
+
+class _Record:
+    """Stands for the list of recorded warnings."""
+
+    def refuse(self, *_: object) -> NoReturn:
+        cause = "reading the warnings that `catch_warnings` has recorded is not supported"
+        raise CompileError(cause, 'Use simplefilter("error"), and catch the warning with `except`.')
+
+    __bool__ = __eq__ = __getitem__ = __iter__ = __len__ = __repr__ = export = refuse
+
+
+OBJECTS[_Record] = _Record.refuse
+
+
 @implements(warnings.catch_warnings)
 def catch_warnings(
     *, record: BoolLike = False, action: str | None = None, category: type[Warning] = Warning
 ) -> Manager:
-    require_default("record", record, False)
+    is_recording = bool(known(record, "`record`"))
 
     def run(body: Body) -> None:
-        filters: list[Filter] = []
+        filters: list[Filter] = _Recording([("ignore", "", Warning, "")]) if is_recording else []
         current_trace().note_birth(filters)
         token = FILTERS.set((*FILTERS.get(), filters))
         try:
             if action is not None:
                 simplefilter(action, category)
-            body(None)
+            body(_Record() if is_recording else None)
         finally:
             FILTERS.reset(token)
 
@@ -51,6 +69,8 @@ def filterwarnings(
     action: str, message: str = "", category: type[Warning] = Warning, module: str = ""
 ) -> None:
     require_default("action", action, "ignore", "always", "default", "once", "module", "error")
+    if action != "error" and any(isinstance(filters, _Recording) for filters in FILTERS.get()):
+        action = "ignore"
     if FILTERS.get():
         current_trace().allow_change(FILTERS.get()[-1], "the warning filters")
         FILTERS.get()[-1].append((action, message, category, module))
@@ -71,6 +91,9 @@ def warn(message: object, category: type[Warning] | None = None, stacklevel: Int
     def give(message: object) -> None:
         site.call(warnings.warn, message, category)
 
+    trace = current_trace()
+    if trace.builder.watcher is not None and any(entry[0] == "error" for entry in site.filters):
+        trace.traps.are_likely = True
     Deferred(give, message).emit()
 
 

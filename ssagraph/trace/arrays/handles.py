@@ -14,7 +14,7 @@ from ssagraph.errors import Case, CompileError
 from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
 from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
 from ssagraph.ops.checks import check, ensure
-from ssagraph.ops.elementwise import equal
+from ssagraph.ops.elementwise import equal, not_equal
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.objects.signatures import Described, is_masked_constant
@@ -29,6 +29,9 @@ from .views import View
 
 # A tag is a position in this list.
 SCALAR_TYPES = [*WEAK_TYPES.values(), *map(Type, DTYPE_NAMES)]
+_NO_VALUE = "cannot access a local variable that has no value"
+# Among the labels of a `Choice`, this stands for a variable that has no value.
+NO_LABEL = object()
 NONE_IS_PASSED = Case((), "a library function is given a choice that is None")
 
 
@@ -41,7 +44,7 @@ class Handle(Numeric):
 
     def require_bound(self) -> None:
         if self.bound is not True:
-            ensure(self.bound, UnboundLocalError, "cannot access a local variable that has no value")
+            ensure(self.bound, UnboundLocalError, _NO_VALUE)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise CompileError(
@@ -172,9 +175,16 @@ class Choice:
         # By tag. The tag of the value, if there may be one, is 0.
         self.labels = labels
         self.value = value
+        # The tag that says that the variable was never assigned, if it may not have been.
+        self.unbound = next((tag for tag, label in labels.items() if label is NO_LABEL), None)
 
     def cases(self) -> dict[int, object]:
-        return {**dict(enumerate(self.value)), **self.labels}
+        """What it may be, given that the variable which holds it has a value."""
+        cases = {**dict(enumerate(self.value)), **self.labels}
+        if self.unbound is not None:
+            ensure(not_equal(self.tag, self.unbound), UnboundLocalError, _NO_VALUE)
+            del cases[self.unbound]
+        return cases
 
     def unless_none(self, error: type[Exception]) -> Any:
         """The value, after a check, if the only other case is None or `masked`. Otherwise the choice."""
@@ -190,6 +200,10 @@ class Choice:
         else:
             ensure(equal(self.tag, 0), error, message)
         return self.value[0]
+
+
+class Variant(Choice):
+    """A number or an array whose dtype or rank depends on data. Its `labels` are what it is in each case."""
 
 
 class TracedSequence:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import Branch
@@ -98,7 +99,7 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     changes: list[dict[Place, object]] = []
     for side, (construct, arm) in enumerate(zip(constructs, arms, strict=True)):
         with trace.inside(construct):
-            outcome = deferring(partial(follow, arm), side)
+            outcome = deferring(partial(follow, arm), taken, side)
         changes.append(construct.undo())
         if isinstance(outcome, Failure):
             assert path is not None
@@ -108,7 +109,10 @@ def _merge(taken: Value, arms: Sequence[Arm], returns: Sequence[str] | None = No
     try:
         merged = join_arms(branch, constructs, outcomes, changes, returns)
     except Mismatch as mismatch:
-        _retry_apart(taken, mismatch)
+        reason = refusal(mismatch, "and data decides which", "on both paths")
+        if (depends_on_data(taken) or not loops_behind(taken)) and avoid_join(trace.site(), reason, mismatch):
+            return _merge(taken, arms, returns)
+        _unroll_apart(taken, reason)
     if exits:
         exits.resume()
     return merged
@@ -122,12 +126,11 @@ def _resume(outcome: State | Absent, changes: dict[Place, object]) -> State:
     return outcome
 
 
-def _retry_apart(taken: Value, mismatch: Mismatch) -> NoReturn:
-    """Trace again so that only one arm is taken, by unrolling loops or by a program for each arm."""
-    trace, reason = current_trace(), refusal(mismatch, "and data decides which", "on both paths")
-    if depends_on_data(taken):
-        avoid_join(trace.site(), reason)
-    loops = loops_behind(taken)
+def _unroll_apart(taken: Value, reason: CompileError) -> NoReturn:
+    """Trace again with the loops unrolled that decide which arm is taken."""
+    trace = current_trace()
+    trace.traps.is_refused |= trace.site() in trace.foresight.unjoinable
+    loops = [] if trace.traps.is_refused else loops_behind(taken)
     # It is often the first iteration alone that differs.
     is_untried = trace.hints.unrolled.keys().isdisjoint(loops)
     trace.unroll(loops, reason, 1 if is_untried else math.inf)

@@ -21,7 +21,7 @@ from ssagraph.ir import Value
 from ssagraph.ops.control import Branch
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.cases import Site
-from ssagraph.trace.state.context import Construct, current_trace, user_frames
+from ssagraph.trace.state.context import Construct, Retry, current_trace, user_frames
 from ssagraph.trace.values.forms import Absent, Mismatch
 
 from .failures import RAISED, Unreachable, as_python_raises, is_ours
@@ -115,8 +115,8 @@ class Path(Watcher):
         return tuple(x.classes() for x in (self._handlers, self._outer) if x is not None)
 
     def can_fork(self, error: BaseException, *, is_foreseen: bool) -> bool:
-        # `hasattr` or a `for` on the way to the handler would have caught these.
-        if isinstance(error, (AttributeError, StopIteration)) or not self._reaches(error):
+        # A `for` on the way to the handler may have caught this.
+        if isinstance(error, StopIteration) or not self._reaches(error):
             return False
         if is_foreseen:
             return len(self.forks) < _MOST_FORKS
@@ -194,8 +194,7 @@ class Path(Watcher):
                 outcome = Absent.UNSET
             except Mismatch as mismatch:
                 reason = refusal(mismatch, "and an exception decides which", "on both paths")
-                avoid_join(fork.site, reason)
-                raise reason from None
+                raise Retry if avoid_join(fork.site, reason, mismatch) else reason from None
         return outcome
 
     def abandon(self) -> None:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from ssagraph.errors import CompileError, Location, innermost
 from ssagraph.ops.checks import check, raise_
-from ssagraph.trace.state.context import current_trace, is_shown, is_user_frame, user_frames
+from ssagraph.trace.state.cases import Unreachable as Unreachable
+from ssagraph.trace.state.context import Retry, current_trace, is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
 
@@ -19,10 +20,6 @@ from .wording import is_about_stand_in, plain_message, reworded
 T = TypeVar("T")
 # What traced code may raise. Anything else is meant for the compiler, as Ctrl-C is.
 RAISED = Exception, SystemExit
-
-
-class Unreachable(BaseException):
-    """Every path to here has raised."""
 
 
 def attempt(action: Callable[[], T]) -> T | Absent:
@@ -35,6 +32,8 @@ def attempt(action: Callable[[], T]) -> T | Absent:
     except Unreachable:
         pass
     except CompileError as error:
+        if trace.traps.is_spoilt:
+            raise Retry from None
         error.location = error.location or _origin(error)[0]
         error.cause = reworded(error.cause)
         raise

@@ -12,7 +12,7 @@ from ssagraph.ir import INT, Operand, Size, Type, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Choice, Handle, Scalar, wrap
+from ssagraph.trace.arrays.handles import NO_LABEL, SCALAR_TYPES, Array, Choice, Handle, Scalar, Variant, wrap
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import (
@@ -24,7 +24,9 @@ from ssagraph.trace.values.forms import (
     Form,
     Mismatch,
     ScalarForm,
+    VariantForm,
     as_choice,
+    as_variant,
     carried_parts,
     contents_of,
     is_mutable,
@@ -123,8 +125,13 @@ class Junction:
                 return form.thing
             if isinstance(form, ChoiceForm):
                 tag, value = next(remaining), make(form.value, (*path, 0))
+                if not isinstance(tag, Value) and form.labels.get(tag) is NO_LABEL:
+                    return Absent.UNBOUND
                 choice = Choice(tag, form.labels, *[value] * form.has_value)
                 return choice if isinstance(tag, Value) else choice.cases().get(tag, Absent.UNSET)
+            if isinstance(form, VariantForm):
+                tag, cases = next(remaining), {k: make(case, (*path, k)) for k, case in form.cases.items()}
+                return Variant(tag, cases) if isinstance(tag, Value) else cases.get(tag, Absent.UNSET)
             if isinstance(form, Container):
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
                 if is_mutable(container):
@@ -180,6 +187,12 @@ def _parts(path: Path, form: Form, thing: object) -> Iterator[Part]:
         tag, value = as_choice(thing, form.labels.values())
         yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
         yield from _parts((*path, 0), form.value, value)
+    elif isinstance(form, VariantForm):
+        tag, cases = as_variant(thing)
+        yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
+        for key, case in form.cases.items():
+            absent = thing if isinstance(thing, Absent) else Absent.UNSET
+            yield from _parts((*path, key), case, cases.get(key, absent))
     elif not isinstance(form, Fixed):
         yield path, form, thing
 
@@ -221,4 +234,6 @@ def _equal(a: Form, b: Form) -> bool:
         return all(_equal(x, y) for (_, x), (_, y) in zip(a.items, b.items, strict=True))
     if isinstance(a, ChoiceForm) and isinstance(b, ChoiceForm):
         return a.labels.keys() == b.labels.keys() and _equal(a.value, b.value)
+    if isinstance(a, VariantForm) and isinstance(b, VariantForm):
+        return a.cases.keys() == b.cases.keys() and all(_equal(x, b.cases[k]) for k, x in a.cases.items())
     return a == b

@@ -17,6 +17,7 @@ from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, Retry, current_trace
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
+from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
 from ssagraph.trace.values.operands import condition
 
@@ -247,7 +248,7 @@ class _Loop:
         # Data decides whether it runs at all. Only what is read afterwards must agree between the two paths.
         lasting = self._variables.without(self._internal)
         ran: dict[Hashable, object] = {}
-        skipping = self._peeled, False
+        skipping = self._peeled
 
         def enter() -> None:
             peel()
@@ -370,10 +371,17 @@ class _Loop:
             # A count that follows another loop may become a constant once that is unrolled.
             with contextlib.suppress(CompileError):
                 self._trace.unroll(loops_behind(condition) if is_counted else [], reason)
-            may_fork = self._trace.hints.may_fork and not is_foreseen((self._peeled, False))
+            if len(outcomes_met(self._peeled)) == 2:
+                self._trace.traps.joins_variants = True
+                return condition
+            may_fork = self._trace.hints.may_fork and not (
+                outcomes_met(self._peeled) or is_foreseen(self._peeled)
+            )
             if mismatch.holder in self._internal and may_fork:
                 return condition
-            return speculate(condition, _unsettled(mismatch), self._peeled, usually=True)
+            return speculate(
+                condition, _unsettled(mismatch), self._peeled, usually=not is_foreseen(self._peeled)
+            )
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
         cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1

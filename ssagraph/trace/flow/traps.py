@@ -12,21 +12,27 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
-from ssagraph.errors import Case, CompileError, duplicate
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import Operand, Region, Value
-from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check
-from ssagraph.trace.state.cases import Site
+from ssagraph.trace.state.cases import Site, Unjoinable
+from ssagraph.trace.state.cleaning import TooLong
 from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.state.leniency import is_lenient, outcomes_met, speculated
 from ssagraph.trace.state.observations import can_pause
-from ssagraph.trace.values.forms import Absent
+from ssagraph.trace.state.previews import preview
+from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.transforms.regions import shows_repetition
 
 from .failures import throw
 
 T = TypeVar("T")
+
+# The operations that a lenient trace spends on an arm which the call does not take.
+_ROOM_OFF_TRACK = 1000
+_LEFT_OUT = "this branch is compiled when a run first takes it, and this call can no longer start again"
 
 
 def is_foreseen(what: object) -> bool:
@@ -53,31 +59,38 @@ def trap_unless(condition: Operand, refusal: CompileError, what: object) -> None
 
 def speculate(condition: Value, refusal: CompileError, what: object = None, *, usually: bool) -> bool:
     """The one outcome of `condition` that the program serves. `refusal` says why it cannot serve both."""
+    return bool(speculated(condition, refusal, what, usually))
+
+
+def avoid_join(site: Site, refusal: CompileError, mismatch: Mismatch) -> bool:
+    """Have the branch at `site` go `one_way` from now on, if that is allowed and has not been tried."""
     trace = current_trace()
-    met = [outcome for outcome in (True, False) if is_foreseen((what, outcome))]
-    if len(met) == 2:
-        trace.traps.is_refused = True
-        raise duplicate(refusal)
-    outcome = met[0] if met else usually
-    trap_unless(condition if outcome else ew.logical_not(condition), refusal, (what, not outcome))
-    return outcome
+    if site in trace.foresight.unjoinable or not is_lenient():
+        return False
+    trace.foresight.unjoinable[site] = Unjoinable(refusal, mismatch.is_of_numbers)
+    trace.traps.is_spoilt = True
+    trace.final_checks.insert(0, _retry)
+    return True
 
 
-def avoid_join(site: Site, refusal: CompileError) -> None:
-    """If that is allowed, trace again so that the branch at `site` goes `one_way`."""
-    if is_lenient():
-        current_trace().foresight.unjoinable[site] = refusal
-        raise Retry
+def _retry() -> NoReturn:
+    raise Retry
 
 
 def one_way(condition: Value, *, usually: bool) -> bool | None:
-    """The outcome that the program serves, for a branch whose arms cannot be joined. None for any other."""
+    """The outcome that the program serves, for a branch whose arms cannot be joined.
+
+    None for any other branch, and for one that runs have taken both ways, if a `Variant` can join its arms.
+    """
     trace = current_trace()
     unjoinable = trace.foresight.unjoinable
-    if not unjoinable or (refusal := unjoinable.get(trace.site())) is None:
+    if not unjoinable or (reason := unjoinable.get(trace.site())) is None:
         return None
     trace.traps.are_likely = True
-    return speculate(condition, refusal, usually=usually)
+    if reason.is_of_numbers and len(outcomes_met(None)) == 2:
+        trace.traps.joins_variants = True
+        return None
+    return speculate(condition, reason.refusal, usually=usually)
 
 
 def has_effects(body: Region) -> bool:
@@ -89,38 +102,38 @@ def has_effects(body: Region) -> bool:
     )
 
 
-def is_lenient() -> bool:
-    """Asked when an attempt is about to fail on one side of a branch: whether it may set a trap instead."""
-    trace = current_trace()
-    if not can_pause() or trace.traps.is_refused:
-        return False
-    trace.foresight.leniency_may_help = True
-    return trace.foresight.is_lenient
-
-
-def deferring(trace_arm: Callable[[], T], side: int) -> T | Absent:
+def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Absent:
     """Trace one arm of a branch. If it cannot be compiled, it may end in a trap."""
     trace, what = current_trace(), ("arm", side)
-    unrolled = dict(trace.hints.unrolled) if trace.foresight.is_lenient else None
+    if not trace.foresight.is_lenient or not can_pause():
+        try:
+            return trace_arm()
+        except CompileError:
+            trace.foresight.leniency_may_help |= can_pause() and not trace.traps.is_refused
+            raise
+    holds = preview(condition)
+    is_taken = True if is_foreseen(what) else None if holds is None else bool(holds) == (side == 0)
+    unrolled, room, was_on_track = dict(trace.hints.unrolled), trace.builder.room, trace.traps.is_on_track
+    trace.traps.is_on_track &= holds is not None and bool(holds) == (side == 0)
+    if is_taken is False:
+        trace.builder.room = _ROOM_OFF_TRACK
     try:
         return trace_arm()
     except CompileError as error:
-        trace.traps.is_refused |= is_foreseen(what)
-        if not is_lenient():
+        trace.traps.is_refused |= is_taken is True
+        if trace.traps.is_refused and is_taken is not False:
             raise
-        refusal = error
-    except Retry:
-        # Nor is a loop around it unrolled for its sake.
-        asked = [
-            unrolling.reason
-            for construct in trace.open
-            if unrolled is not None
-            and (unrolling := trace.hints.unrolled.get(construct.site))
-            and unrolling is not unrolled.get(construct.site)
-        ]
-        if unrolled is None or not asked or is_foreseen(what) or not is_lenient():
+        refusal, trace.traps.is_refused = error.with_traceback(None), False
+        trace.traps.deferred.append(refusal)
+    except (Retry, TooLong) as stop:
+        # An arm that this call does not take is worth little, and none is worth unrolling a loop around it.
+        unrolls = any(trace.hints.unrolled.get(x.site) is not unrolled.get(x.site) for x in trace.open)
+        if is_taken or not (is_taken is False or (unrolls and isinstance(stop, Retry))):
             raise
-        refusal, trace.hints.unrolled, trace.traps.are_likely = asked[0], unrolled, True
-    trace.traps.deferred.append(refusal.with_traceback(None))
+        trace.hints.unrolled, trace.traps.are_likely = unrolled, True
+        refusal = CompileError(_LEFT_OUT, "Make fewer draws or prints in one call.")
+    finally:
+        trace.traps.is_on_track = was_on_track
+        trace.builder.room = room if is_taken is False else trace.builder.room
     trap_unless(False, refusal, what)
     return Absent.UNSET

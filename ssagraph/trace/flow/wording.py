@@ -24,6 +24,7 @@ _PARTIAL = {
     "Rule": "function",
     "RunTimeText": "str",
     "Super": "super",
+    "Variant": "array whose type depends on data",
 }
 _NAMES = _FAITHFUL | _PARTIAL
 _QUALIFIED = re.compile(r"ssagraph\.(?:trace|library)\.[\w.]*?(\w+)(?![\w.]*\w)")

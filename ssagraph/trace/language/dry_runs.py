@@ -28,7 +28,7 @@ from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.foreign import leaves_of
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.support.interception import intercepted_warnings
-from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Array, Choice, Scalar
+from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Array, Choice, Scalar, Variant
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
@@ -80,7 +80,8 @@ class _Outcome(NamedTuple):
 def call_after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -> Any:
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
     given = [*args, *kwargs.values()]
-    if NONE_IS_PASSED in current_trace().foresight.cases and any(isinstance(x, Choice) for x in given):
+    by_case = Choice if NONE_IS_PASSED in current_trace().foresight.cases else Variant
+    if any(isinstance(x, by_case) for x in given):
         count = len(args)
         return for_each_choice(
             lambda *case: call_after_dry_run(

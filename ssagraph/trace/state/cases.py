@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ssagraph.errors import Case, CompileError
+from ssagraph.ir import Operand, Value
 
 # Where the user's code stands: its frames, innermost first.
 Site: TypeAlias = tuple[Hashable, ...]
+
+
+class Unreachable(BaseException):
+    """Every path to here has raised."""
+
+
+class Unjoinable(NamedTuple):
+    refusal: CompileError
+    # Whether a `Variant` could hold what the arms differ in.
+    is_of_numbers: bool
 
 
 @dataclass
 class Foresight:
     """What all the attempts at one trace share."""
 
-    # Those that runs have met.
+    # Those that runs have met, and among them those of the call that is being traced.
     cases: frozenset[Case] = frozenset()
+    met: frozenset[Case] = frozenset()
     # Whether what cannot be compiled on one side of a branch becomes a trap.
     is_lenient: bool = False
     # Whether an attempt has failed where that would have let it go on.
     leniency_may_help: bool = False
     # By site: the branches whose arms cannot be joined, and why.
-    unjoinable: dict[Site, CompileError] = field(default_factory=dict)
+    unjoinable: dict[Site, Unjoinable] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,5 +47,17 @@ class Traps:
     deferred: list[CompileError] = field(default_factory=list)
     # Whether an ordinary run may meet one, which is worth a log of the program's effects.
     are_likely: bool = False
+    # Whether arms were traced and then given up, so that the attempt only serves to find more hints.
+    is_spoilt: bool = False
+    # Whether branches may join numbers and arrays of different dtypes and ranks, into a `Variant`.
+    joins_variants: bool = False
     # Whether the refusal that is on its way out is one that no branch may defer.
     is_refused: bool = False
+    # Whether a path ends where a run is to show a value.
+    awaits_value: bool = False
+    # Whether the call that is being traced gets to where the trace stands, as far as branches decide that.
+    is_on_track: bool = True
+    # What values will be in that call, or None. The parameter of a staged call has its argument here.
+    previews: dict[Value, Operand] = field(default_factory=dict)
+    # By site: how many of the values that it speculates on had a preview.
+    previewed: Counter[Site] = field(default_factory=Counter)

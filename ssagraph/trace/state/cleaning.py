@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -9,6 +10,10 @@ from typing import Any, Protocol
 from ssagraph.errors import Location
 from ssagraph.ir import Builder, Operation, Scope
 from ssagraph.ops.definition import Op
+
+
+class TooLong(BaseException):
+    """More operations were to be emitted than there was `room` for."""
 
 
 class Watching(Protocol):
@@ -27,6 +32,7 @@ class CleaningBuilder(Builder):
         super().__init__(locate)
         # Emits whatever the caller must see if the function fails here.
         self.emit_cleanups: Callable[[], None] = lambda: None
+        self.room = math.inf
         self.watcher: Watching | None = None
         # How many calls of `inside` are under way.
         self.nesting = 0
@@ -35,6 +41,9 @@ class CleaningBuilder(Builder):
         self.fallible: set[Operation] = set()
 
     def append(self, kind: Op, args: tuple[object, ...], attrs: dict[str, object]) -> Operation:
+        self.room -= 1
+        if self.room < 0:
+            raise TooLong
         if self.watcher is not None and kind.may_fail:
             return self.watcher.append(kind, args, attrs)
         return self.emit(kind, args, attrs)

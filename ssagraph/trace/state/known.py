@@ -26,6 +26,7 @@ from ssagraph.trace.arrays.handles import (
 )
 
 from .context import current_trace
+from .leniency import value_found
 
 # Each value that does not step evenly is computed by itself.
 _MOST_TABULATED = 10_000
@@ -122,7 +123,11 @@ def _evaluate(operand: Operand, use: str, kinds: str = "biu") -> Operand:
             f"{use} needs a value that is known only at run time",
             "Use NumPy operations on the value, or compute it outside the compiled function.",
         )
-        trace.unroll(loops_behind(operand), reason)
+        is_integer = not operand.type.shape and np.can_cast(operand.type.dtype, np.int64)
+        if (loops := loops_behind(operand)) or not is_integer:
+            trace.unroll(loops, reason)
+        reason.location = trace.builder.location
+        return operand.type.scalar(value_found(operand, reason))
     return _compute(operand, operations, {root: trace.guards.pin(root) for root in roots})
 
 

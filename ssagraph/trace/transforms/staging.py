@@ -82,7 +82,11 @@ class Staged:
     ) -> None:
         trace = current_trace()
         scope = Scope(trace.builder.scope)
-        items = [_whole(leaf) for leaf in leaves] if items is None else items
+        if items is None:
+            items = [_whole(leaf) for leaf in leaves]
+            trace.traps.previews.update(
+                {x: operand(leaf) for (x, _), leaf in zip(items, leaves, strict=True)}
+            )
         scope.region.params = [param for param, _ in items]
         self.value = self._aux = self._changes = Tree(())
 

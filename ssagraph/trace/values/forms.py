@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import BuiltinFunctionType
@@ -22,7 +22,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar
+from ssagraph.trace.arrays.handles import NO_LABEL, SCALAR_TYPES, Array, Boxed, Choice, Scalar, Variant
 from ssagraph.trace.objects.containers import Storage, TracedContainer
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.signatures import is_masked_constant
@@ -37,7 +37,7 @@ DICTS = (dict, OrderedDict, Counter)
 # A float64 holds every integer up to this.
 _EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.
-_MOST_LABELS = 8
+_MOST_LABELS = 32
 _ONE_TYPE = "Give it one dtype and rank"
 _ONE_OBJECT = "Give it the same object"
 
@@ -127,7 +127,13 @@ class ChoiceForm:
         return not (isinstance(self.value, Fixed) and self.value.thing is Absent.UNSET)
 
 
-Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm
+@dataclass(frozen=True, eq=False)
+class VariantForm:
+    # By the tag that `as_variant` gives.
+    cases: dict[int, Form]
+
+
+Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm | VariantForm
 
 
 def join(
@@ -169,6 +175,10 @@ def join(
                 a.writable if a.writable == b.writable else None,
                 a.maybe_unbound or b.maybe_unbound,
             )
+        case a, b if _can_vary(a, b):
+            ours, theirs, unset = _variant_cases(a), _variant_cases(b), Fixed(Absent.UNSET)
+            tags = sorted(ours | theirs)
+            return VariantForm({k: join_parts(ours.get(k, unset), theirs.get(k, unset)) for k in tags})
         case Container() as a, Container() as b if a.kind is b.kind and _keys(a) == _keys(b):
             pairs = zip(a.items, b.items, strict=True)
             items = [(key, join_parts(x, y)) for (key, x), (_, y) in pairs]
@@ -182,7 +192,7 @@ def adapt(earlier: Form, form: Form) -> Form:
     """`form` widened as `earlier` was in a previous pass over the same loop, whose values are gone."""
     opened = _open(form)
     match earlier, opened:
-        case Fixed() | ChoiceForm(), _:
+        case Fixed() | ChoiceForm() | VariantForm(), _:
             return form
         case Container(), Container() if _keys(earlier) == _keys(opened):
             pairs = zip(earlier.items, opened.items, strict=True)
@@ -245,9 +255,11 @@ def rebuild(kind: Any, items: dict[Any, object]) -> Any:
 
 def as_choice(thing: object, labels: Iterable[object] = ()) -> tuple[Operand, object]:
     """The tag and the value that `thing` has as a case of a choice, among whose `labels` it may be."""
+    if thing is Absent.UNBOUND and any(label is NO_LABEL for label in labels):
+        thing = NO_LABEL
     if any(thing is label for label in labels):
         return current_trace().tag_of(thing), Absent.UNSET
-    if isinstance(thing, Choice):
+    if isinstance(thing, Choice) and not isinstance(thing, Variant):
         return thing.tag, next(iter(thing.value), Absent.UNSET)
     return (current_trace().tag_of(thing), Absent.UNSET) if _is_label(Fixed(thing)) else (0, thing)
 
@@ -265,6 +277,31 @@ def _pool_containers(a: Form, b: Form) -> None:
     for form, other in ((a, b), (b, a)):
         if (storage := _storage(form)) and not isinstance(_open(other), ChoiceForm) and not _is_label(other):
             storage.share_with(_storage(other) or (other.thing if isinstance(other, Fixed) else None))
+
+
+def as_variant(thing: object) -> tuple[Operand, Mapping[int, object]]:
+    """The tag that `thing` has as a variant, and by tag what it may be."""
+    if isinstance(thing, Variant):
+        return thing.tag, thing.labels
+    if isinstance(thing, Absent):
+        return 0, {}
+    (tag,) = _variant_cases(_open(Fixed(thing)))
+    return tag, {tag: thing}
+
+
+def _variant_cases(form: Form) -> dict[int, Form]:
+    """Scalars have the tag 0, and arrays one for each dtype and rank."""
+    if isinstance(form, ArrayForm):
+        return {len(SCALAR_TYPES) * len(form.shape) + SCALAR_TYPES.index(Type(form.dtype)): form}
+    return form.cases if isinstance(form, VariantForm) else {0: form}
+
+
+def _can_vary(a: Form, b: Form) -> bool:
+    if not all(isinstance(form, (ScalarForm, ArrayForm, VariantForm)) for form in (a, b)):
+        return False
+    if isinstance(a, VariantForm) or isinstance(b, VariantForm):
+        return True
+    return _variant_cases(a).keys() != _variant_cases(b).keys() and current_trace().traps.joins_variants
 
 
 def _is_label(form: Form) -> bool:
@@ -305,6 +342,8 @@ def _open(form: Form) -> Form:
         dtype, shape, _ = thing.type
         is_contiguous = layout.is_contiguous(shape, thing.layout)
         return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
+    if isinstance(thing, Variant):
+        return VariantForm({tag: Fixed(case) for tag, case in thing.labels.items()})
     if isinstance(thing, Choice):
         return ChoiceForm(dict(thing.labels), Fixed(as_choice(thing)[1]))
     items = carried_parts(thing)
@@ -326,6 +365,13 @@ def _detach(form: Form, absent: Absent) -> Form:
     form = _open(form)
     if isinstance(form, Container):
         return replace(form, items=tuple((key, _detach(item, absent)) for key, item in form.items))
+    if isinstance(form, VariantForm):
+        return VariantForm({tag: _detach(case, absent) for tag, case in form.cases.items()})
+    # Unrolling or peeling a loop gives a better program, where it can assign the variable.
+    is_choice = isinstance(form, ChoiceForm) or _is_label(form)
+    if is_choice and absent is Absent.UNBOUND and current_trace().foresight.is_lenient:
+        form = _as_choice(form)
+        return ChoiceForm(form.labels | _labelled(NO_LABEL).labels, _detach(form.value, Absent.UNSET))
     if isinstance(form, ChoiceForm) and absent is Absent.UNSET:
         return replace(form, value=_detach(form.value, absent))
     if isinstance(form, (Fixed, ChoiceForm)):
@@ -389,7 +435,7 @@ def _describe(form: Form) -> str:
             return f"a scalar of type {form.storage}"
         case ArrayForm():
             return f"a {len(form.shape)}-dimensional {form.dtype} array"
-        case ChoiceForm():
+        case ChoiceForm() | VariantForm():
             return "one of several objects"
         case Container():
             return f"a {form.kind.__name__} of {len(form.items)}"

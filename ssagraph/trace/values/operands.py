@@ -34,6 +34,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
 from ssagraph.trace.state.known import holds_handles, known
+from ssagraph.trace.state.leniency import value_found
 from ssagraph.trace.state.warning import warn_if
 
 from .subclasses import base_number, numpy_number
@@ -46,9 +47,12 @@ def operand(x: object) -> Operand:
     x = x.as_array() if isinstance(x, TracedSequence) else as_plain(numpy_number(x))
     if isinstance(x, Scalar) and len({type_.dtype for type_ in x.types}) > 1:
         kinds = " or ".join(sorted(map(str, x.types)))
-        raise CompileError(
+        refusal = CompileError(
             f"this number may be of type {kinds}, depending on data",
             "Give it one type on every path: start a sum from 0.0, say, instead of 0.",
+        )
+        return cast(
+            x.read(), to=SCALAR_TYPES[value_found(x.tag, refusal) if isinstance(x.tag, Value) else x.tag]
         )
     if isinstance(x, (Array, Scalar)):
         return x.read()

@@ -26,6 +26,7 @@ from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric,
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
+from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.operands import as_array, condition, operand
 
 from ...matrix_operands import for_columns, inexact, matrices, on_one_stack, result, square
@@ -116,9 +117,9 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
     if isinstance(builder := current_builder(), Immediate):
         return ew.real(z) if builder.value_of(is_real) else z
     current_trace().traps.are_likely = True
-    if is_foreseen(("real", True)):
+    if is_foreseen("real") or outcomes_met("real"):
         return ew.real(z) if speculate(cast(is_real, to=BOOL), error, "real", usually=True) else z
-    return spectra.complex_unless(z, is_real, error=as_trap(error, ("real", True)))
+    return spectra.complex_unless(z, is_real, error=as_trap(error, "real"))
 
 
 def _spectrum(a: ArrayLike, *, vectors: bool) -> list[Numeric]:
