@@ -7,11 +7,21 @@ the one before has stored.
 
 from __future__ import annotations
 
-from ssagraph.ir.nests import Block, Load, Loop, Store, variables_in, walk
-from ssagraph.loops.costs import price, trips
+from ssagraph.analysis.nests.bounds import highest
+from ssagraph.ir.nests import Block, Call, Load, Loop, Store, variables_in, walk
+from ssagraph.loops.costs import price, trips, work
 
 # The least share of a run's instructions that is worth it. Those of a recurrence take the longest.
 _SCALAR_SHARE, _RECURRENCE_SHARE = 1 / 20, 1 / 50
+_MANY_CALLS = 200
+
+
+def only_calls(body: Block) -> bool:
+    """Whether it does little but make calls, and so many that optimising it would take seconds."""
+    calls = {x for x in body if isinstance(x, Call) and x.callee}
+    if len(calls) < _MANY_CALLS:
+        return False
+    return 10 * highest(work([x for x in body if x not in calls])) <= highest(work(calls))
 
 
 def worth_optimising(body: Block) -> set[Loop]:

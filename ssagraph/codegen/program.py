@@ -12,7 +12,7 @@ from ssagraph.loops.machine import Machine
 
 from . import scalar, slots, threads
 from .abi import CELL
-from .effort import worth_optimising
+from .effort import only_calls, worth_optimising
 from .frames import Context, Frame, Unit
 from .functions import emit_function
 from .instructions import INT32, INT64, POINTER, ZERO, copy_bytes, define, item
@@ -57,6 +57,8 @@ class Codegen:
             else:
                 frame.values[given] = builder.load(cell, typ=scalar.llvm_type(given.dtype))
         emit_block(frame, program.body)
+        if builder.function.effort is ir.Effort.LEAN and only_calls(program.body):
+            builder.function.effort = ir.Effort.NONE
         assert isinstance(program.body[-1], Return)
         _write_outputs(frame, program.body[-1], outputs)
         self.slot_count = frame.slots.count

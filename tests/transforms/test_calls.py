@@ -117,6 +117,34 @@ def test_a_function_updates_the_buffers_of_its_caller(backend):
     assert len(executable.plan.copies) <= 2
 
 
+THREADED = """
+    function &g(%x: f64[4000], %i: int, %bad: int) {
+      %ok = not_equal(%i, %bad)
+      check(%ok, %i, error=ValueError("row {}"))
+      %a = sin(%x)  %top = max(%a, axes=[0])  %b = multiply(%a, %top)  %s = sum(%b, axes=[0])
+      return %s
+    }
+    program f(%rows: f64[64,4000], %bad: int) {
+      %zeros = broadcast(f64(0), [64])
+      %sums = for(64, [%zeros]) (%i: int, %out: f64[64]) {
+        %x = slice(%rows, [%i, 0:+4000])  %s = call(%x, %i, %bad, callee=&g)
+        %next = set_slice(%out, [%i], %s)
+        yield %next
+      }
+      return %sums
+    }"""
+
+
+def test_a_call_runs_and_fails_on_threads():
+    executable, rows = (
+        BACKENDS["native"](parse(THREADED, OPS), {}),
+        np.linspace(0, 9, 256_000).reshape(64, -1),
+    )
+    assert_allclose(executable([rows, -1])[0], np.sin(rows).sum(axis=1) * np.sin(rows).max(axis=1))
+    with pytest.raises(ValueError, match="row 61"):
+        executable([rows, 61])
+
+
 def test_the_small_arrays_of_many_calls_share_blocks():
     steps = [f"%y{k + 2} = call(%y{k + 1}, %y{k * 7 // 11}, callee=&g)" for k in range(150)]
     program = parse(
