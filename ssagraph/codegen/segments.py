@@ -40,6 +40,8 @@ from ssagraph.loops.machine import Machine
 
 # The work of the longest code that stays whole, and of a segment.
 _LONGEST, _SEGMENT = 4000, 750
+# Statements are seldom more work than this on average.
+_DEAR = 20
 
 
 class Segment(Loop):
@@ -48,6 +50,8 @@ class Segment(Loop):
 
 def segmented(block: Block, chosen: Set[Storage], machine: Machine) -> Block:
     """What touches a `chosen` storage stays where it is, since that overlaps another."""
+    if sum(x.summary.size for x in block) * _DEAR <= _LONGEST:
+        return block
     pieces = list(_pieces(block, chosen, machine))
     if not any(is_segment for is_segment, _ in pieces):
         return block

@@ -113,9 +113,11 @@ def _fuse_backward(
 def _only_adds_too(statement: Statement, loop: Loop, machine: Machine) -> bool:
     """Whether a brief statement meets the loop only in accumulating, as the parts of an adjoint do."""
     first, second = statement.summary, loop.summary
+    if Store not in first.kinds or first.has_effect or Check in first.kinds | second.kinds:
+        return False
     if first.defines & second.uses or first.reads & second.writes or first.writes & second.reads:
         return False
-    if first.has_effect or Check in first.kinds | second.kinds or not is_short(statement, machine):
+    if not is_short(statement, machine):
         return False
     sides = (accesses([x], first.writes & second.writes) for x in (statement, loop))
     return all(a.commutes_with(b) for a, b in Instances(first.defines | second.defines).conflicts(*sides))

@@ -10,6 +10,7 @@ from __future__ import annotations
 from ssagraph.analysis.nests.dependence import Freedom, freedom
 from ssagraph.analysis.nests.structure import can_restructure, is_reorderable
 from ssagraph.ir.nests import Block, Loop, Statement, walk
+from ssagraph.loops.building.cloning import cloned
 from ssagraph.loops.building.strips import strip_mine
 from ssagraph.loops.building.walks import in_last_loop, outermost_first
 from ssagraph.loops.costs import is_short, price, trips
@@ -49,7 +50,7 @@ def _isolated(loop: Loop, machine: Machine) -> Block:
         parts = isolate(strip, machine)
         freed.extend(x for x in parts if isinstance(x, Loop) and is_reorderable(x))
         # What is freed may now run in lanes.
-        return unroll(contract(fuse(parts, machine)), machine)
+        return unroll(cloned(contract(fuse(parts, machine))), machine)
 
     strips = in_last_loop(strip_mine(loop, machine.strip), cut)
     return strips if machine.accepts(any(price(x) > DIVISION for x in walk(freed))) else (loop,)

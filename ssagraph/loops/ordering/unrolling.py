@@ -7,7 +7,7 @@ for i < n:                              for i < n:
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ssagraph.analysis.nests.structure import can_restructure, is_reorderable
 from ssagraph.ir.nests import BOOL, Block, Compute, Index, Loop, Statement, variables_in
@@ -17,25 +17,39 @@ from ssagraph.loops.machine import Machine
 
 
 def unroll(block: Block, machine: Machine) -> Block:
-    cloner = _Unroller(machine)
+    chosen = set(_chosen(block, (), machine))
+    if not chosen:
+        return block
+    cloner = _Unroller(chosen)
     cloner.clone(block)
     return cloner.finish()
 
 
 class _Unroller(Cloner):
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, chosen: set[Loop]) -> None:
         super().__init__()
-        self._machine, self._around = machine, list[Loop]()
+        self._chosen = chosen
 
     def clone_loop(self, old: Loop) -> None:
-        if old.count.constant == 1 or (self._around and _pays(old, self._around, self._machine)):
+        if old in self._chosen:
             for step in range(old.count.offset):
                 self.values[old.counter] = Index.of(step)
                 self.clone(old.body)
         else:
-            self._around.append(old)
             super().clone_loop(old)
-            self._around.pop()
+
+
+def _chosen(block: Block, around: tuple[Loop, ...], machine: Machine) -> Iterator[Loop]:
+    """`around` are the loops that the block will still be in."""
+    for statement in block:
+        inside = around
+        if isinstance(statement, Loop):
+            if statement.count.constant == 1 or (around and _pays(statement, around, machine)):
+                yield statement
+            else:
+                inside = (*around, statement)
+        for nested in statement.blocks:
+            yield from _chosen(nested, inside, machine)
 
 
 def _pays(loop: Loop, around: Sequence[Loop], machine: Machine) -> bool:
