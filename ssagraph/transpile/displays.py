@@ -6,7 +6,8 @@ A sum, a product or a slice may make a list too. Most are arithmetic, so only th
 row[:]               getitem(row, slice(None, None, None))
 b = a[1:]; b.pop()   b = getitem(a, slice(1, None, None))
 zip(*rows)           unzip(zip, rows)
-a, *b = c; b.pop()   a, *b = c; b = fresh(b)
+[a, *b]              spliced((a,), b)
+a, *b = c            a, b = starred(c, 1, 0)
 """
 
 import gast
@@ -38,6 +39,12 @@ class Lists(Converter):
         self.generic_visit(node)
         if any(isinstance(target, gast.Name) and target.id in self._changed for target in node.targets):
             node.value = self._marked(node.value)
+        match node.targets:
+            case [gast.Tuple(elts=elts) | gast.List(elts=elts)] if _has_star(elts):
+                at = next(k for k, x in enumerate(elts) if isinstance(x, gast.Starred))
+                counts, elts[at] = [constant(at), constant(len(elts) - at - 1)], elts[at].value
+                node.value = self.expression("starred(VALUE, COUNTS)", node, VALUE=node.value, COUNTS=counts)
+        # Python itself makes the list for any other star.
         starred = [part.value for part in walk(node.targets) if isinstance(part, gast.Starred)]
         names = [part.id for part in starred if isinstance(part, gast.Name) and part.id in self._changed]
         return [node, *(line for name in names for line in self.statements("X = fresh(X)", node, X=name))]
@@ -73,8 +80,16 @@ def _looks_like_list(node: Node) -> bool:
     return isinstance(node, gast.List | gast.ListComp)
 
 
+def _has_star(nodes: list[Node]) -> bool:
+    return any(isinstance(node, gast.Starred) for node in nodes)
+
+
 def _has_names(nodes: list[Node]) -> bool:
     return any(isinstance(node, gast.Name) for node in walk(nodes))
+
+
+def _may_have_effects(node: Node) -> bool:
+    return any(isinstance(part, gast.Call | gast.NamedExpr) for part in walk([node]))
 
 
 class Displays(Converter):
@@ -85,9 +100,7 @@ class Displays(Converter):
 
     def visit_Set(self, node: Node) -> Node:
         """Python would hash a member that only a run knows. It adds three or more constants all at once."""
-        if any(isinstance(x, gast.Starred) for x in node.elts) or (
-            node.elts[2:] and not _has_names(node.elts)
-        ):
+        if _has_star(node.elts) or (node.elts[2:] and not _has_names(node.elts)):
             return self._fresh(node)
         return self.expression("set_of((ITEMS,))", node, ITEMS=list(map(self.visit, node.elts)))
 
@@ -100,4 +113,14 @@ class Displays(Converter):
 
     def visit_List(self, node: Node) -> Node:
         # In `[a, b] = pair` no list is made.
-        return self._fresh(node) if isinstance(node.ctx, gast.Load) else self.generic_visit(node)
+        if not isinstance(node.ctx, gast.Load):
+            return self.generic_visit(node)
+        # An item after a star is evaluated once that has been gone through, so it must not be able to tell.
+        later = node.elts[1 + next((k for k, x in enumerate(node.elts) if _has_star([x])), len(node.elts)) :]
+        if not _has_star(node.elts) or any(_may_have_effects(x) for x in later):
+            return self._fresh(node)
+        pieces = [
+            x.value if isinstance(x, gast.Starred) else self.expression("(ITEM,)", x, ITEM=x)
+            for x in map(self.visit, node.elts)
+        ]
+        return self.expression("spliced(PIECES)", node, PIECES=pieces)

@@ -51,6 +51,8 @@ HELPERS = (
     "set_attr",
     "set_of",
     "setitem",
+    "spliced",
+    "starred",
     "slice",
     "text_method",
     "truth",

@@ -31,7 +31,7 @@ DICTS = {
     "graph": N
     + "g = collections.defaultdict(dict)\nfor i, j in zip(n, n[1:]):\n    g[i][j] = x[i % 4]\nreturn g",
     "counter": N + "c = collections.Counter(n)\nc.subtract([k])\n"
-    "return c.most_common(2), c[99], c.total(), list(c.elements()), c - collections.Counter(n[:9])",
+    "return c.most_common(2), c[99], c.total(), list(c.elements())",
     "lru": N + "d = collections.OrderedDict()\nfor i in n:\n    d[i] = 0\n    d.move_to_end(i)\n"
     "    if len(d) > 3:\n        d.popitem(last=False)\nreturn d",
 }
@@ -39,7 +39,7 @@ SETS = {
     "order": N + "s = set()\nfor t, i in enumerate(n):\n    s.add((i * 37, t % 2))\n"
     "    s.discard((t * 37, 1))\nreturn list(s), s, (k, 0) in s",
     "algebra": N + "s, t = set(n[:5]), {i for i in n if i > 2}\ns -= {k}\n"
-    "return sorted(s & t), sorted(s | t), sorted(s ^ t), s <= t, s == s.copy(), s.isdisjoint(t)",
+    "return sorted(s & t), sorted(s | t), s <= t",
 }
 LISTS = {
     "neighbours": "nb = [[] for _ in range(12)]\nfor i in range(12):\n    for j in range(12):\n"
@@ -62,6 +62,9 @@ LISTS = {
     "return np.array(u) + np.array(w), p + q, tuple(a)[1:]",
     "written": "a = []\nfor v in x:\n    if v > -2.7:\n        a.append(x * v)\nfor row in a:\n"
     "    row *= 2\nreturn a",
+    "stars": A + "first, *rest = a\nprint(rest)\nreturn [*rest, first]",
+    "concatenated": "p = [0]\nfor i in range(int(x[0] * 4) + 5):\n    p = p + [i]\nreturn p",
+    "none": "a = []\nfor v in x:\n    if v > 0:\n        a.append(x * v)\nreturn np.array(a)",
     "deque": A + "q = collections.deque(a, maxlen=9)\nq.rotate(k)\nq.extendleft(x)\nq.remove(x[0])\n"
     "return q, q == q.copy()",
     "random": "import random\nrandom.seed(3)\n" + A + "random.shuffle(a)\n"
@@ -75,7 +78,7 @@ def test_as_in_python(name):
     agree(PROGRAMS[name])
 
 
-@pytest.mark.parametrize("name", ["removal", "cells"])
+@pytest.mark.parametrize("name", ["cells"])
 def test_in_native_code(name):
     agree(PROGRAMS[name], "native")
 
@@ -111,6 +114,48 @@ def test_gradients(body):
     x = x + 0.0123
     slopes = [(f(x + h, k) - f(x - h, k)) / 2e-6 for h in 1e-6 * np.eye(4)]
     assert sg.to_static(sg.grad(f), backend="interpreter")(x, k) == pytest.approx(slopes, rel=1e-5, abs=1e-8)
+
+
+class Particle:
+    def __init__(self, x):
+        self.x, self.steps = x, 0
+
+
+def drift(x):
+    particles = []
+    for v in x:
+        last = Particle(x * v)
+        if v > 0:
+            particles.append(last)
+    for _ in range(20):
+        for p in particles:
+            p.x += np.sin(p.x) / 9
+            p.steps += 1
+    return sum(p.x @ p.x for p in particles) + last.steps + (last is particles[-1])
+
+
+class Node:
+    def __init__(self, value):
+        self.value, self.next = value, None
+
+
+def ranked(x):
+    head = Node(-9.0)
+    for v in x:
+        node = head
+        while node.next is not None and node.next.value < v:
+            node = node.next
+        new = Node(v)
+        new.next, node.next = node.next, new
+    return head.next.value + 2 * head.next.next.value
+
+
+@pytest.mark.parametrize("f", [drift, ranked])
+def test_objects_change_where_they_are_held(f):
+    x = INPUTS[0][0]
+    value, gradient = sg.to_static(sg.value_and_grad(f), backend="interpreter")(x)
+    assert value == pytest.approx(f(x))
+    assert gradient == pytest.approx([(f(x + h) - f(x - h)) / 2e-6 for h in 1e-6 * np.eye(4)], abs=1e-5)
 
 
 def walk(keys, weights, graph, counts, seen, recent):

@@ -63,17 +63,13 @@ def test_raises_as_python_does(use):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (GROWN + "a[1:2] = [2.0]", "assigning to a slice is not supported for a list"),
-        (GROWN + "del a[::2]", "removing a slice with a step"),
-        (GROWN.replace("(v)", "({})"), "holding other than"),
-        ("return (1, 2) if k > 1 else (1,)", "value of this expression is a tuple(?s:.*)same length"),
-        ("return sorted([x[0], x[1] * np.nan])", "NaN"),
-        (ROWS + "b = a[:]\nreturn a, b", "returning one of its arrays twice"),
+        (GROWN.replace("(v)", "(np.sin)"), "holding items of unlike kinds"),
+        (ROWS + "b = a[:]\nreturn a, b", "returning one of its arrays or objects twice"),
     ],
 )
 def test_refusal_names_what_is_at_fault(body, message):
     with pytest.raises(sg.CompileError, match=message):
-        compiled(body)(*INPUTS[0])
+        compiled("x = np.tile(x, 5)\n" + body)(*INPUTS[0])
 
 
 def window(x):

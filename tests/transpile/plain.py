@@ -140,6 +140,8 @@ PLAIN = {
     "combine": lambda name, a, b: getattr(operator, name)(a, b),
     "dict_of": dict,
     "set_of": set,
+    "spliced": lambda *pieces: [item for piece in pieces for item in piece],
+    "starred": lambda value, before, after: _starred(list(value), before, after),
     "unzip": lambda function, rows: function(*rows),
     "fresh": lambda value: value,
     "generator_of": lambda pull, push, *args: pull(*args),
@@ -175,6 +177,12 @@ def register(source):
     filename = f"<cell {next(_numbers)}>"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     return filename
+
+
+def _starred(items, before, after):
+    if len(items) < before + after:
+        raise ValueError("not enough values to unpack")
+    return *items[:before], items[before : len(items) - after], *items[len(items) - after :]
 
 
 def define(source):

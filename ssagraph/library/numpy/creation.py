@@ -18,9 +18,10 @@ from ssagraph.ops.pointwise import astype
 from ssagraph.ops.shapes import broadcast, constant
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Link
-from ssagraph.trace.arrays.handles import Array, Handle, wrap
+from ssagraph.trace.arrays.handles import Array, Handle, TracedSequence, wrap
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.flow.iteration import Range
+from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import (
     ArrayLike,
     BoolLike,
@@ -232,6 +233,8 @@ def require(a: ArrayLike, dtype: DTypeLike | None = None, requirements: Iterable
 @implements(np.fromiter)
 def fromiter(iter: Iterable[ArrayLike], dtype: DTypeLike, count: IntLike = -1) -> Array:
     count = known(count, "the count of np.fromiter")
+    if isinstance(iter, TracedSequence) and count < 0:
+        return array(call(list, iter), np.dtype(dtype))
     items = list(islice(iter, None if count < 0 else count))
     ensure(len(items) >= count, ValueError, "iterator too short")
     return array(items, np.dtype(dtype))

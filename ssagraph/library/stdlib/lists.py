@@ -20,6 +20,7 @@ from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.promotion import growing_list
 from ssagraph.trace.flow.iteration import Indexed, Once, Range, can_push, is_indexed
 from ssagraph.trace.language.mutation import fresh
+from ssagraph.trace.language.operators import getitem
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.rules import OBJECTS, implements
 from ssagraph.trace.state.known import depends_on_data
@@ -35,6 +36,7 @@ from ..containers import (
     is_traced,
     length_of,
     listed,
+    send,
 )
 from ..numpy.scalar_conversions import as_nested_lists
 from . import ordering
@@ -69,6 +71,24 @@ def list_(iterable: Any = (), /) -> object:
         _extend(growing, iterable)
         return growing
     return listed(iterable) if can_push(iterable) else fresh(list(iterable))
+
+
+def spliced(*pieces: object) -> object:
+    """`[a, *b]`, which is given as `spliced((a,), b)`."""
+    made = fresh([])
+    for piece in pieces:
+        send(made, "extend", list_(piece) if isinstance(piece, Array) else piece)
+    return made
+
+
+def starred(value: Any, before: int, after: int) -> tuple[object, ...]:
+    """What `a, *b, c = value` assigns to each name."""
+    items = list_(value)
+    length = length_of(items)
+    message = f"not enough values to unpack (expected at least {before + after}, got {{}})"
+    ensure(sizes.is_at_most(before + after, length), ValueError, message, length)
+    ends = [getitem(items, k) for k in (*range(before), *range(-after, 0))]
+    return *ends[:before], getitem(items, slice(before, -after or None)), *ends[before:]
 
 
 @implements(method="tolist")

@@ -3,7 +3,7 @@
 from ssagraph.trace.helpers import HELPERS
 
 from .contextlib import run_with
-from .lists import combine
+from .lists import combine, spliced, starred
 from .printing import formatted, modulo, text_method
 from .tuples import unzip
 
@@ -13,5 +13,7 @@ HELPERS.update(
     modulo=modulo,
     run_with=run_with,
     text_method=text_method,
+    spliced=spliced,
+    starred=starred,
     unzip=unzip,
 )

@@ -2,7 +2,7 @@
 
 | leaf | its vectors |
 |---|---|
-| Numbers | Their values, and a tag for the type of each |
+| Numbers | Their values; and if their types differ, a tag for each |
 | Arrays | Their elements, one array after another; and for each, whether it may be an input |
 | Ragged arrays | The same, never overwritten; then where each starts, and each size that varies |
 
@@ -122,7 +122,7 @@ class Columns:
         for leaf, shape, column in zip(self.leaves, self.shapes, self.vectors, strict=True):
             values, *others = (vector.read() for vector in column)
             if isinstance(leaf, Numbers):
-                _require_widest(leaf, others[0], length)
+                _require_widest(leaf, others, length)
             elif leaf.is_ragged:
                 shape = with_sizes(leaf, [common_size(varying) for varying in others[2:]])
                 values = runs(values, others[1], sizes.product(shape))
@@ -160,8 +160,8 @@ def of_numbers(leaf: Numbers, values: Operand, example: object) -> Columns:
         # An integer that the column cannot hold exactly is refused, as it is on its own.
         for extreme, bound in ((min_, ew.minimum), (max_, ew.maximum)):
             _value_and_tag(leaf, wrap(bound(extreme(values, axes=(0,)), 0)))
-    tags = broadcast(_value_and_tag(leaf, example)[1], type_of(values).shape)
-    return Columns([leaf], [()], ((Array.new(astype(values, leaf.dtype)), Array.new(tags)),))
+    tags = [broadcast(tag, type_of(values).shape) for tag in _value_and_tag(leaf, example)[1:]]
+    return Columns([leaf], [()], (tuple(map(Array.new, (astype(values, leaf.dtype), *tags))),))
 
 
 def of_literals(leaf: Numbers, literals: Sequence[object]) -> Columns:
@@ -202,7 +202,7 @@ def _count(stored: Operand) -> Operand:
 
 def _dtypes(leaf: Leaf) -> list[DType]:
     if isinstance(leaf, Numbers):
-        return [leaf.dtype, _TAG]
+        return [leaf.dtype, _TAG][: len(leaf.types)]
     return [leaf.dtype, np.dtype(bool), *[POSITION] * leaf.is_ragged * (1 + leaf.shape.count(None))]
 
 
@@ -244,22 +244,23 @@ def _scaled(span: Span, width: Operand) -> Span:
     return Span(sizes.times(span.start, width), sizes.times(span.size, width), span.step)
 
 
-def _value_and_tag(leaf: Numbers, number: object) -> tuple[Operand, Operand]:
+def _value_and_tag(leaf: Numbers, number: object) -> list[Operand]:
     scalar = number if isinstance(number, Scalar) else Scalar(number)
     scalar.require_bound()
-    return astype(leaf.form.stored(scalar), leaf.dtype), astype(scalar.tag, _TAG)
+    value = astype(leaf.form.stored(scalar), leaf.dtype)
+    return [value, astype(scalar.tag, _TAG)] if len(leaf.types) > 1 else [value]
 
 
-def _number(leaf: Numbers, value: Operand, tag: Operand) -> Numeric:
-    if len(leaf.types) == 1:
+def _number(leaf: Numbers, value: Operand, tag: Operand | None = None) -> Numeric:
+    if tag is None:
         return wrap(cast(value, to=leaf.form.storage))
     return Scalar(value, leaf.types, cast(tag, to=INT))
 
 
-def _require_widest(leaf: Numbers, tags: Operand, length: Operand) -> None:
+def _require_widest(leaf: Numbers, others: Sequence[Operand], length: Operand) -> None:
     """An array of numbers has the widest of their dtypes only if one of them has it."""
     if any(type_.dtype != leaf.dtype for type_ in leaf.types):
-        found = sizes.is_equal(length, 0)
+        (tags,), found = others, sizes.is_equal(length, 0)
         for type_ in (type_ for type_ in leaf.types if type_.dtype == leaf.dtype):
             found = ew.logical_or(found, max_(ew.equal(tags, SCALAR_TYPES.index(type_)), axes=(0,)))
         cause = "the dtype of an array made from this list depends on data. Give its items one type."

@@ -23,10 +23,11 @@ from .templates import Arrays, Leaf, Numbers, Options, Record, Reference, Templa
 
 # Makes an item from the next of its parts.
 Decoder: TypeAlias = Callable[[Any, Iterator[Any]], Any]
+# From a run, and then the number of a container in its pool, the items of one of its stores.
+Reader: TypeAlias = Callable[[Run], Callable[[Any], list[Any]]]
 
 
-def export_store(store: Store, exporter: Exporter) -> Callable[[Run], Callable[[Any], list[Any]]]:
-    """How to get, from a run and the number of a store in this one's arena, the items of that store."""
+def export_store(store: Store, exporter: Exporter) -> Reader:
     arena = store.arena
     if type(store) is Store:
         make_rows = _rows(arena, store.contents(), store.length, exporter)
@@ -38,6 +39,20 @@ def export_store(store: Store, exporter: Exporter) -> Callable[[Run], Callable[[
     def make(run: Run) -> Callable[[int], list[Any]]:
         row, (starts, lengths) = make_rows(run), make_blocks(run)
         return lambda k: list(map(row, range(starts[k], starts[k] + lengths[k])))
+
+    return make
+
+
+def export_attribute(arena: Arena, exporter: Exporter) -> Reader:
+    """Of pooled objects. One has no item if it lacks the attribute."""
+    make_rows, make_flags = (
+        _rows(arena, arena.columns, None, exporter),
+        exporter.maker(arena.columns.vectors[0][0]),
+    )
+
+    def make(run: Run) -> Callable[[int], list[Any]]:
+        row, is_set = make_rows(run), make_flags(run)
+        return lambda k: [row(k)[1]] if k < len(is_set) and is_set[k] else []
 
     return make
 
@@ -67,7 +82,7 @@ def decoder(template: Template | None, pool: Callable[[Reference], Maker] | None
 
 def _rows(
     arena: Arena, columns: Columns, count: Operand, exporter: Exporter
-) -> Callable[[Run], Callable[[int], object]]:
+) -> Callable[[Run], Callable[[int], Any]]:
     give_up = functools.partial(arena.plan.give_up, "returning one of its arrays or objects twice")
     are_distinct = arena.are_distinct
     if not are_distinct and any(map(_has_identity, nodes(arena.template))):
@@ -101,7 +116,8 @@ def _has_identity(template: Template) -> bool:
 def _parts(leaf: Leaf, are_distinct: bool, shape: Any, values: Any, *others: Any) -> Callable[[int], object]:
     """By row, what the vectors of one leaf hold."""
     if isinstance(leaf, Numbers):
-        return lambda row: cast.run(values[row], to=SCALAR_TYPES[others[0][row]])
+        only = leaf.form.storage
+        return lambda row: cast.run(values[row], to=SCALAR_TYPES[others[0][row]] if others else only)
     if box := leaf.box:
         cells = values.handle.cell.unstack(shape, are_distinct=are_distinct)
         return [box.box(Array(cell)) for cell in cells].__getitem__

@@ -9,13 +9,13 @@ import copy
 import dis
 import functools
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Span, Type, same, type_of
+from ssagraph.ir import Operand, Region, Span, Type, Value, same, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import index_get
@@ -25,21 +25,22 @@ from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import Array, Boxed, TracedSequence, wrap
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.flow.traps import speculate
 from ssagraph.trace.objects import containers
 from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import assemble
 
 from .columns import Columns, common_size, positions_of_runs
-from .exports import export_store
+from .exports import Reader, export_store
 from .plans import Plan, Trait, plan_at, share_pool, site_of
 from .results import Exporter, Maker, Run
 from .stores import Arena, PooledStore, Store, blocks_of
 from .templates import Arrays, Numbers, Options, Record, Reference, Template, nodes
 
-# What stands for each kind of plain container.
-CLASSES: dict[type, type[Growing]] = {}
-_EMPTY_ARRAY = "an array made from an empty list has another type than was compiled. Test for that case."
+# What stands for each kind of plain container, and under `object` for the user's objects.
+CLASSES: dict[type, Any] = {}
+_EMPTY_ARRAY = "an array made from an empty list has another type than one made from its items"
 
 
 class Storage(containers.Storage):
@@ -55,8 +56,11 @@ class Storage(containers.Storage):
         self.originals: int | None = None
         # Of a defaultdict, once one has been made.
         self.factories: list[object] = []
+        # Of objects: the attributes that they have been taken to lack, with None for all others.
+        self.lacking: set[str | None] = set()
         self._is_exporting = False
-        self.arenas = {name: Arena(plan, name, call, self._follow) for name in CLASSES[plan.kind].STORES}
+        self._stand_in = CLASSES.get(plan.kind) or CLASSES[object]
+        self.arenas = {name: Arena(plan, name, call, self._follow) for name in self._stand_in.STORES}
 
     @staticmethod
     def at(site: Hashable, plan: Plan, call: Construct) -> Storage:
@@ -72,6 +76,14 @@ class Storage(containers.Storage):
     @property
     def is_alive(self) -> bool:
         return all(current_trace().is_alive(arena.state) for arena in self.arenas.values())
+
+    def arena(self, name: str) -> Arena:
+        """That for an attribute of objects."""
+        if name not in self.arenas:
+            self.arenas[name] = Arena(self.plan, name, self.call, self._follow)
+            if not self.lacking.isdisjoint((name, None)):
+                self.arenas[name].assume_empty()
+        return self.arenas[name]
 
     def seal(self) -> None:
         """Rule out changes to the items. An empty container can still be made."""
@@ -91,9 +103,8 @@ class Storage(containers.Storage):
         if self._is_exporting:
             self.plan.give_up("returning one that holds its like")
         self._is_exporting = True
-        example = CLASSES[self.kind](self, 0 if self.is_pool else None)
-        build, stores = example.builder(exporter)
-        makers = [export_store(store, exporter) for store in stores]
+        example = self._stand_in(self, 0 if self.is_pool else None)
+        build, makers = example.builder(exporter)
         self._is_exporting, originals = False, self.originals
 
         def make(run: Run) -> Callable[[Any], object]:
@@ -109,13 +120,17 @@ class Storage(containers.Storage):
 
         return make
 
-    def _follow(self, reference: Reference, number: object) -> Growing:
+    def export_one(self, number: object, exporter: Exporter) -> Maker:
+        make, make_number = exporter.maker(self), exporter.maker(number)
+        return lambda run: make(run)(make_number(run))
+
+    def _follow(self, reference: Reference, number: object) -> object:
         try:
             share_pool(reference.kind, [reference.site])
         except Mismatch as mismatch:
             self.plan.give_up(str(mismatch) or "holding such containers")
         pool = Storage.at(reference.site, plan_at(reference.site, reference.kind), self.call)
-        return CLASSES[reference.kind](pool, number)
+        return pool._stand_in(pool, number)
 
 
 class Growing(Indexed, TracedSequence, containers.TracedContainer):
@@ -134,8 +149,7 @@ class Growing(Indexed, TracedSequence, containers.TracedContainer):
     @classmethod
     def create(cls, site: Hashable, plan: Plan) -> Self:
         """An empty one."""
-        call = next(construct for construct in reversed(current_trace().open) if construct.is_call)
-        storage = Storage.at(site, plan, call)
+        storage = Storage.at(site, plan, innermost_call())
         # The stores of a pool are all numbered alike.
         numbers = [wrap(PooledStore.allocate(arena)) for arena in storage.arenas.values() if storage.is_pool]
         return cls(storage, *numbers[:1])
@@ -157,13 +171,17 @@ class Growing(Indexed, TracedSequence, containers.TracedContainer):
         """Start with what a plain container holds."""
         raise NotImplementedError
 
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Store]]:
-        """What makes the plain container from a run and the items of these stores."""
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
+        """What makes the plain container from a run and what these readers give."""
         raise NotImplementedError
 
     def export(self, exporter: Exporter) -> Maker:
-        make, make_number = exporter.maker(self.storage), exporter.maker(self.number)
-        return lambda run: make(run)(make_number(run))
+        return self.storage.export_one(self.number, exporter)
+
+    def snapshot(self) -> tuple[list[Operand], Callable[[Sequence[Operand]], object]]:
+        region = Region()
+        make = self.export(Exporter(region, {}, {}))
+        return region.results, lambda values: make(Run([], [], list(values)))
 
     def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
         """For one of the caller's: what takes the original and its new contents, and how to make those."""
@@ -305,7 +323,8 @@ class GrowingList(Growing):
         if template is None:
             return Array.new(assemble([]))
         if not isinstance(template, Numbers) or not (has_dtype or template.dtype == float):
-            ensure(sizes.is_at_most(1, length), CompileError, _EMPTY_ARRAY)
+            if not _has_items(length):
+                return Array.new(assemble([]))
         return Array.new(_stacked(self.store.arena, self.store.contents(), length))
 
     def as_index(self) -> Array:
@@ -314,14 +333,18 @@ class GrowingList(Growing):
         is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
         return self.as_array(has_dtype=True) if is_whole else self.give_up("using it as an index")
 
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Store]]:
-        return lambda _, items: items, [self.store]
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
+        return lambda _, items: items, [export_store(self.store, exporter)]
 
     def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
         return list.extend if self.is_tail else _refill, self.export(exporter)
 
 
 CLASSES[list] = GrowingList
+
+
+def innermost_call() -> Construct:
+    return next(construct for construct in reversed(current_trace().open) if construct.is_call)
 
 
 def new_list(purpose: str, source: Growing) -> GrowingList:
@@ -342,6 +365,15 @@ def iterate(sequence: Indexed) -> Iterator[object]:
     rows, message = sequence.take(), f"wrong number of values to unpack (expected {count}, got {{}})"
     ensure(sizes.is_equal(rows.length, count), ValueError, message, rows.length)
     return map(rows.item, range(count))
+
+
+def _has_items(length: Operand) -> bool:
+    """The array of an empty list is a vector of floats, so it needs a program of its own."""
+    has_items = sizes.is_at_most(1, length)
+    if not isinstance(has_items, Value):
+        return bool(has_items)
+    refusal = CompileError(_EMPTY_ARRAY, "Test for that case, or give the array a dtype.")
+    return speculate(has_items, refusal, "items", usually=True)
 
 
 def _refill(original: Any, items: list[object]) -> None:
@@ -374,6 +406,6 @@ def _nested(pool: Arena, numbers: Operand, length: Operand) -> Operand:
     if pool.template is None:
         return zeros(Type(np.dtype(float), (length, 0)))
     if not isinstance(pool.template, Numbers) or pool.template.dtype != float:
-        ensure(sizes.is_at_most(1, width), CompileError, _EMPTY_ARRAY)
+        ensure(sizes.is_at_most(1, width), CompileError, f"{_EMPTY_ARRAY}. Test for that case.")
     flat = _stacked(pool, pool.columns.gathered(positions_of_runs(starts, width)), sizes.times(length, width))
     return reshape(flat, (length, width, *type_of(flat).shape[1:]))

@@ -14,6 +14,7 @@ from enum import Enum, auto
 from typing import Any, NoReturn
 
 from ssagraph.trace.flow.mismatches import GiveUpReason
+from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
 
@@ -26,8 +27,6 @@ class Trait(Enum):
     # The order of a set is looked at; it is made in a way whose order is not reproduced.
     ORDERED = auto()
     UNORDERED = auto()
-    # Arrays are written where they lie in it.
-    WRITTEN = auto()
     # It comes from outside, and is used in a way that rules out changing it.
     SEALED = auto()
 
@@ -39,6 +38,8 @@ class Plan:
     # By the name of a store: what its items have in common. One without a template is always empty.
     templates: dict[str, Any] = field(default_factory=dict)
     traits: set[Trait] = field(default_factory=set)
+    # The stores whose arrays are written where they lie.
+    written: set[str] = field(default_factory=set)
     # The sites of the loops that go over one of them while the length of one changes.
     changing_loops: set[Hashable] = field(default_factory=set)
 
@@ -75,8 +76,8 @@ def plan_at(site: Hashable, kind: type) -> Plan:
 
 
 def site_of(plain: object) -> Hashable:
-    """Where a plain container was made, or its path if it comes from outside. None if that is not known."""
-    return current_trace().container_sites.get(id(plain))
+    """Where a plain container or object was made, or its path from outside. None if that is not known."""
+    return current_trace().container_sites.get(id(plain.held if isinstance(plain, Instance) else plain))
 
 
 def share_pool(kind: type, sites: Iterable[Hashable]) -> None:

@@ -71,12 +71,16 @@ def before_resize(plain: object) -> None:
         return
     if type(plain) in (list, set):
         grow(plain)
-    elif (site := site_of(plain)) is not None:
-        trace.hints.last_resorts[site] = Plan(type(plain))
+    else:
+        trace.note_last_resort(plain, type(plain))
 
 
 def before_index(plain: object, key: object) -> None:
-    """A run-time index into a long list of numbers would unroll its loop."""
+    """A run-time index into a long list of numbers would unroll its loop, and a slice by data be refused."""
+    if type(plain) is list and isinstance(key, slice):
+        bounds = [x.stored for x in (key.start, key.stop, key.step) if isinstance(x, Scalar)]
+        if any(isinstance(x, Value) and depends_on_data(x) for x in bounds):
+            current_trace().note_last_resort(plain, list)
     if type(plain) is list and isinstance(key, Scalar) and len(plain) > SHORT:
         if all(is_literal(item) or isinstance(item, Scalar) for item in plain):
             before_resize(plain)
@@ -149,9 +153,11 @@ def after_unrolling(hints: Hints) -> None:
 
 
 def try_last_resorts(hints: Hints) -> bool:
-    """After a refusal: let the dicts grow whose keys differed between paths. Returns whether any did."""
-    untried = {site: plan for site, plan in hints.last_resorts.items() if site not in hints.growing}
-    hints.growing.update(untried)
+    """After a refusal: let the containers grow that differed between paths. Returns whether any did."""
+    untried = {site: kind for site, kind in hints.last_resorts.items() if site not in hints.growing}
+    for site, kind in untried.items():
+        hints.growing[site] = Plan(kind, traits=set() if kind in CLASSES else {Trait.POOLED})
+        hints.unrolled.clear()  # That was tried for their sake.
     return bool(untried)
 
 
@@ -185,7 +191,7 @@ def _has_few_cases(plain: Any, key: object, *, is_read: bool) -> bool:
 
 
 def _is_simple(plan: Plan) -> bool:
-    return (plan.kind, plan.traits) == (list, set()) and all(
+    return (plan.kind, plan.traits, plan.written) == (list, set(), set()) and all(
         isinstance(node, Numbers)
         or (isinstance(node, Arrays) and not node.is_ragged)
         or (isinstance(node, Record) and issubclass(node.kind, (tuple, dict)))

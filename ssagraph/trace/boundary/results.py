@@ -20,6 +20,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from ssagraph.trace.arrays.views import View
+from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import ITEMS, LOCAL_CLASSES, blank, store
@@ -148,7 +149,7 @@ class Exporter:
             raise CompileError(cause, "Define it outside.")
         if not isinstance(thing, Instance) and (export := for_class(EXPORTS, type(thing))):
             return export(thing, self)
-        if isinstance(thing, Instance):
+        if isinstance(thing, Instance) and not isinstance(thing, TracedContainer):
             export = for_class(EXPORTS, thing.kind)
             return export(thing, self) if export else self._instance(thing)
         if type(thing) in (dict, set, frozenset) and any(isinstance(x, (Instance, Function)) for x in thing):

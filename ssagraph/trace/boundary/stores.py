@@ -78,8 +78,12 @@ class Arena:
     @property
     def template(self) -> Template | None:
         """None if it is always empty. Until that is relied on, the first item needs no new attempt."""
-        self._scope = None
+        self.assume_empty()
         return self._template
+
+    def assume_empty(self) -> None:
+        """If it has no template, then getting one must start the trace again."""
+        self._scope = None
 
     @property
     def is_ragged(self) -> bool:
@@ -87,15 +91,26 @@ class Arena:
 
     @property
     def columns(self) -> Columns:
-        self._scope = None
+        self.assume_empty()
         shapes = [shape for shape in self._shapes if shape is not None]
         if len(shapes) < len(self.leaves):
             self._make_ragged()
-        return Columns(self.leaves, shapes, self.state[_ROWS], Trait.WRITTEN in self.plan.traits)
+        return Columns(self.leaves, shapes, self.state[_ROWS], self.name in self.plan.written)
 
     def set(self, key: str, contents: object) -> None:
         current_trace().record(Entry(self.state, key), key)
         self.state[key] = contents
+
+    @property
+    def top(self) -> Operand:
+        """How many rows a pool has."""
+        return integer(self.state[_TOP])
+
+    def extend_to(self, count: Operand) -> None:
+        """Have at least so many rows, of which the new ones hold zeros."""
+        missing = sizes.larger(sizes.minus(count, self.top), 0)
+        self.hold(self.columns.padded(missing))
+        self.set(_TOP, wrap(sizes.plus(self.top, missing)))
 
     def without_boxes(self) -> Arena:
         """The same rows, read as arrays where they are Tensors."""
@@ -159,7 +174,7 @@ class Arena:
 
     def note_repeats(self, may_repeat: bool) -> None:
         self.are_distinct &= not may_repeat
-        if Trait.WRITTEN in self.plan.traits:
+        if self.name in self.plan.written:
             self._allow_writes()
 
     def note_shapes(self, shapes: Sequence[Shape | None]) -> None:
@@ -170,7 +185,7 @@ class Arena:
                     self._make_ragged()
                 self._shapes[k] = shape
 
-    def item(self, row: Operand, *, is_leaving: bool = False) -> object:
+    def item(self, row: Operand, *, is_leaving: bool = False) -> Any:
         if self.template is None:
             raise Unreachable
         parts = list(self.columns.row(row, is_leaving=is_leaving))
@@ -190,7 +205,7 @@ class Arena:
         if isinstance(template, Reference):
             return self.follow(template, made)
         if not issubclass(template.kind, tuple):
-            current_trace().container_sites[id(made)] = next(iter(template.sites), None)
+            current_trace().container_sites[id(contents_of(made))] = next(iter(template.sites), None)
             self._freeze(made)
         return made
 
@@ -204,12 +219,12 @@ class Arena:
         self._stored.add(array.cell)
 
     def _freeze(self, record: object) -> None:
-        """The columns hold a copy, which would miss a change. A list or a dict can move to a pool instead."""
+        """The columns hold a copy, which would miss a change. One moves the record's site to a pool."""
 
         def move_to_pool(_: object) -> NoReturn:
             self.plan.templates.pop(self.name, None)
             try:
-                share_pool(type(record), [site_of(record)])
+                share_pool(kind_of(record), [site_of(record)])
             except Mismatch as mismatch:
                 self.plan.give_up(str(mismatch) or f"changing a {kind_of(record).__name__} in it")
             self.plan.give_up(f"changing a {kind_of(record).__name__} in it")
@@ -220,7 +235,9 @@ class Arena:
         self.require_unsealed()
         if not self.are_distinct:
             self.plan.give_up("writing to an array that may be in it twice")
-        self.plan.require(Trait.WRITTEN)
+        if self.name not in self.plan.written:
+            self.plan.written.add(self.name)
+            raise Retry
 
     def _make_ragged(self) -> None:
         self.widen(with_arrays(self.template, lambda leaf: replace(leaf, is_ragged=None in leaf.shape)))
@@ -263,10 +280,9 @@ class Store:
 
     def holds_at(self, position: Operand, item: object) -> bool:
         """Whether an array is the one at a position, which `items[k] += x` assigns after writing it."""
-        if not isinstance(item, Array) or Trait.WRITTEN not in self.arena.plan.traits:
+        if not isinstance(item, Array) or self.arena.name not in self.arena.plan.written:
             return False
-        held = self.item(position)
-        return isinstance(held, Array) and held.cell is item.cell and held.view == item.view
+        return is_same_view(item, self.item(position))
 
     def assign(self, position: Operand, parts: Sequence[object]) -> None:
         self.arena.hold(self.arena.columns.with_row(parts, self._row(position)))
@@ -360,7 +376,7 @@ class PooledStore(Store):
 
         def move() -> tuple[object, object]:
             columns, room = arena.columns, sizes.plus(sizes.times(length, 2), 2)
-            top = integer(arena.state[_TOP])
+            top = arena.top
             columns = columns if same(kept, 0) else columns.joined(self.selected(Span(0, kept)))
             arena.hold(columns.padded(sizes.minus(room, kept)))
             arena.set(_TOP, wrap(sizes.plus(top, room)))
@@ -381,6 +397,10 @@ class PooledStore(Store):
     def _extent(self) -> tuple[Operand, Operand]:
         start, length, _ = self._block()
         return start, length
+
+
+def is_same_view(array: Array, other: object) -> bool:
+    return isinstance(other, Array) and other.cell is array.cell and other.view == array.view
 
 
 def blocks_of(pool: Arena) -> Columns:

@@ -36,7 +36,7 @@ from ssagraph.trace.values.indexing import true_positions
 from ssagraph.trace.values.operands import integer
 
 from . import hashing
-from .exports import decoder, export_store
+from .exports import Reader, decoder, export_store
 from .growing import CLASSES, Growing, Storage
 from .plans import Plan, Trait
 from .results import Exporter, Maker, Run
@@ -200,10 +200,12 @@ class Table(Growing):
     def take(self) -> Indexed:
         return self.entries(self.key_at)
 
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Store]]:
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
         if self.kind is set:
             self._require_order()
-            return lambda _, *history: _replayed(set(), *history), [self._keys, self._removals]
+            return lambda _, *history: _replayed(set(), *history), _readers(
+                exporter, self._keys, self._removals
+            )
         kind: Any = dict if self.storage.is_outside else self.kind
         make_factories = exporter.maker(self.storage.factories[: kind is defaultdict])
 
@@ -211,13 +213,13 @@ class Table(Growing):
             pairs = zip(keys, values, removals or [_PRESENT] * len(keys), strict=True)
             return kind(*make_factories(run), {key: x for key, x, left in pairs if left == _PRESENT})
 
-        return build, [self._keys, self._values, self._removals]
+        return build, _readers(exporter, self._keys, self._values, self._removals)
 
     def write_back(self, exporter: Exporter) -> tuple[Callable[..., Any], Maker]:
         if self.kind is not set:
             return _refill, self.export(exporter)
         self._require_order()
-        keys, removals = (export_store(store, exporter) for store in (self._keys, self._removals))
+        keys, removals = _readers(exporter, self._keys, self._removals)
         return lambda original, history: _replayed(original, *history), (
             lambda run: (keys(run)(None), removals(run)(None))
         )
@@ -353,6 +355,10 @@ class Table(Growing):
 
 
 CLASSES.update(dict.fromkeys(KINDS, Table))
+
+
+def _readers(exporter: Exporter, *stores: Store) -> list[Reader]:
+    return [export_store(store, exporter) for store in stores]
 
 
 def _identity(factory: Any) -> object:

@@ -71,7 +71,7 @@ class Record:
     kind: type
     keys: tuple[Hashable, ...]
     fields: tuple[Template, ...]
-    # Where the lists or the dicts were made.
+    # Where they were made, unless they are tuples.
     sites: frozenset[Hashable] = frozenset()
 
 
@@ -85,7 +85,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Reference:
-    """Containers in the pool of a site. An item is the number of one."""
+    """Containers or objects in the pool of a site. An item is the number of one."""
 
     kind: type
     site: Hashable
@@ -115,7 +115,7 @@ def template_of(item: object) -> Template:
     items = items_of(item)
     if items is None:
         raise Mismatch
-    sites = frozenset([site_of(item)] if type(item) in (list, dict) else [])
+    sites = frozenset([] if isinstance(item, tuple) else [site_of(item)])
     return Record(kind_of(item), tuple(items), tuple(map(template_of, items.values())), sites)
 
 

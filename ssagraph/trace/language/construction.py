@@ -11,6 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Choice
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.pooled_objects import as_planned_object
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import (
@@ -80,7 +81,7 @@ def allocate(call: Call, kind: type, /, *args: object) -> object:
     if container := container_of(kind):
         instance.attributes[ITEMS] = call(container, *args) if container in _IMMUTABLE else fresh(container())
     current_trace().note_birth(instance.attributes)
-    return instance
+    return as_planned_object(instance)
 
 
 def is_initialiser(function: Any, instance: object) -> bool:

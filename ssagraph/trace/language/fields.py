@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.boundary.pooled_objects import PooledObject, before_linking
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.standins import Instance
@@ -48,6 +49,9 @@ def get_field(instance: Instance, name: str) -> object:
 
 
 def set_field(instance: Instance, name: str, value: object) -> None:
+    if isinstance(instance, PooledObject):
+        return instance.assign(name, value)
+    before_linking(instance, value)
     kind, trace = instance.kind, current_trace()
     if not has_known_state(kind) or _is_own_dict(instance):
         refuse(instance, f"assigning `.{name}`")

@@ -30,6 +30,9 @@ def identical(a: object, b: object) -> object:
         return for_each_choice(identical, [a, b])
     if a is b or a is None or b is None:
         return a is b
+    for x, other in ((a, b), (b, a)):
+        if isinstance(x, TracedContainer) and x.number is not None:
+            return x.is_same(other)
     for x, flag in ((a, b), (b, a)):
         if isinstance(x, Scalar) and type(flag) is bool:
             return for_each_type(lambda one, flag: python_type(one) is bool and one == flag, [x, flag])

@@ -58,6 +58,7 @@ def getitem(x: Any, key: object) -> object:
     if isinstance(x, Array):
         return x[key]
     if type(x) is list and isinstance(key, slice):
+        before_index(x, key)
         return fresh(x[key])
     key = _as_key(x, key)
     if isinstance(key, Scalar) and id(x) not in CURRENT_OUTSIDE.get().origins:

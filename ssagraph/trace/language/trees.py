@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
 from ssagraph.trace.boundary.growing import Growing
+from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of
 from ssagraph.trace.objects.typing import Numeric
@@ -30,6 +31,8 @@ def is_leaf(thing: object) -> bool:
 
 def parts_of(thing: object) -> dict[Any, object] | None:
     """By key, the branches of a tree; or None if this is none."""
+    if isinstance(thing, TracedContainer):
+        return None
     items = items_of(thing)
     if items is None and isinstance(thing, Instance) and ARRAY in thing.attributes:
         return {ARRAY: thing.attributes[ARRAY]}
@@ -103,8 +106,8 @@ class Tree:
         return make
 
     def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
-        if isinstance(thing, Growing):
-            thing.give_up("passing it through a derivative or vmap")
+        if isinstance(thing, TracedContainer):
+            thing.storage.plan.give_up("passing it through a derivative or vmap")
         self.others[path] = thing
         return lambda _: thing
 

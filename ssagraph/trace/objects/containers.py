@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
+
+from ssagraph.errors import CompileError
 
 
 class Storage:
@@ -30,6 +32,18 @@ class TracedContainer:
     def __init__(self, storage: Any, number: object = None) -> None:
         self.storage = storage
         self.number = number
+
+    def is_same(self, other: object) -> Any:
+        """For one in a pool: `self is other`."""
+        return (
+            isinstance(other, TracedContainer)
+            and other.storage is self.storage
+            and other.number == self.number
+        )
+
+    def snapshot(self) -> tuple[list[Any], Callable[[Any], object]]:
+        """Its operands here, and how to make the plain container from their values."""
+        raise CompileError("turning this object into text is not supported", "Format what it holds.")
 
     @property
     def parts(self) -> dict[str, object] | None:

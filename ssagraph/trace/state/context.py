@@ -116,8 +116,9 @@ class Hints:
     unrolled: dict[Hashable, Unrolling] = field(default_factory=dict)
     # By where a container is made: its plan if it grows on data, or something false if it must stay plain.
     growing: dict[Hashable, Any] = field(default_factory=dict)
-    # The plans to try if the trace is refused, and the sites whose plans have been forgotten once.
-    last_resorts: dict[Hashable, Any] = field(default_factory=dict)
+    # By site: the class of what is made there, which is to grow if the trace is refused.
+    last_resorts: dict[Hashable, type] = field(default_factory=dict)
+    # The sites whose plans have been forgotten once.
     reconsidered: set[Hashable] = field(default_factory=set)
     # By its code: the sites from which a function recurses too far to be unfolded.
     recursive: dict[CodeType, set[Hashable]] = field(default_factory=dict)
@@ -283,6 +284,10 @@ class Trace:
     def is_born_in(self, thing: object, construct: Construct) -> bool:
         birth = self.birth_of(thing)
         return birth is not None and construct.scope in birth.scope.outward()
+
+    def note_last_resort(self, plain: object, kind: type) -> None:
+        if (site := self.container_sites.get(id(plain))) is not None:
+            self.hints.last_resorts[site] = kind
 
     def note_outside(self, stand_in: object) -> None:
         self._births[id(stand_in)] = stand_in, self._outside

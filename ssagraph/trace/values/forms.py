@@ -213,7 +213,7 @@ def items_of(thing: object) -> dict[Any, Any] | None:
     if isinstance(thing, Boxed):
         return {"handle": thing.handle}
     if isinstance(thing, Instance):
-        return thing.attributes if thing.read is None else None
+        return thing.attributes if thing.read is None and not isinstance(thing, TracedContainer) else None
     if type(thing) is list or (
         isinstance(thing, tuple) and (type(thing) is tuple or hasattr(thing, "_fields"))
     ):
@@ -223,7 +223,8 @@ def items_of(thing: object) -> dict[Any, Any] | None:
 
 def is_mutable(thing: object) -> bool:
     """Whether it is a container or an object whose changes are recorded."""
-    return isinstance(thing, Instance) or type(thing) in (list, *DICTS)
+    is_object = isinstance(thing, Instance) and not isinstance(thing, TracedContainer)
+    return is_object or type(thing) in (list, *DICTS)
 
 
 def carried_parts(thing: object) -> dict[Any, Any] | None:
@@ -274,6 +275,12 @@ def _storage(form: Form) -> Storage | None:
 
 def _pool_containers(a: Form, b: Form) -> None:
     """Data can choose between a growing container and another only if they are in one pool."""
+    if isinstance(a, Fixed) and isinstance(b, Fixed):
+        x: Any = a.thing
+        y: Any = b.thing
+        if type(x) is type(y) in (list, set, dict) and (type(x) is set or len(x) != len(y)):
+            for plain in (x, y):
+                current_trace().note_last_resort(plain, type(plain))
     for form, other in ((a, b), (b, a)):
         if (storage := _storage(form)) and not isinstance(_open(other), ChoiceForm) and not _is_label(other):
             storage.share_with(_storage(other) or (other.thing if isinstance(other, Fixed) else None))
@@ -346,10 +353,8 @@ def _open(form: Form) -> Form:
         return VariantForm({tag: Fixed(case) for tag, case in thing.labels.items()})
     if isinstance(thing, Choice):
         return ChoiceForm(dict(thing.labels), Fixed(as_choice(thing)[1]))
-    items = carried_parts(thing)
-    return (
-        form if items is None else Container(kind_of(thing), tuple((k, Fixed(x)) for k, x in items.items()))
-    )
+    items, kind = carried_parts(thing), type(thing) if isinstance(thing, TracedContainer) else kind_of(thing)
+    return form if items is None else Container(kind, tuple((k, Fixed(x)) for k, x in items.items()))
 
 
 def _detach(form: Form, absent: Absent) -> Form:

@@ -16,6 +16,7 @@ from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
+from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
@@ -75,6 +76,10 @@ class Deferred:
             self.operands.append(thing.tag)
             cases = {tag: self._maker(case) for tag, case in thing.cases().items()}
             return lambda values: cases[values[at]](values)
+        if isinstance(thing, TracedContainer):
+            operands, make_container = thing.snapshot()
+            self.operands += operands
+            return lambda values: make_container(values[at : at + len(operands)])
         if isinstance(thing, Boxed):
             make_array, box = self._maker(thing.handle), type(thing).holding
             return lambda values: box(make_array(values))
@@ -175,7 +180,7 @@ def concatenate(*parts: object) -> object:
 
 def holds_run_time_values(x: object) -> bool:
     parts = parts_of(x) if isinstance(x, BaseException) else (items_of(x) or {}).values()
-    return isinstance(x, (Handle, Choice, Late)) or any(map(holds_run_time_values, parts))
+    return isinstance(x, (Handle, Choice, Late, TracedContainer)) or any(map(holds_run_time_values, parts))
 
 
 class _Unknown:
