@@ -129,7 +129,11 @@ def _inherited(name: str, x: Any, args: tuple[object, ...], kwargs: dict[str, ob
         # It may be `out`, or the array itself.
         given = [one for one in (x, *args, *kwargs.values()) if base_array(one) is result]
         return given[0] if given else view_as(x.kind, result, x)
-    return view_as(x.kind, as_array(result), x) if name in _THROUGH_UFUNCS else result
+    if result is None or name == "__getitem__":
+        return result
+    # A number is first an instance without axes, to which `__array_finalize__` may give some.
+    instance = view_as(x.kind, as_array(result), x)
+    return instance if name in _THROUGH_UFUNCS or base_array(instance).sizes else result
 
 
 def _operate(stem: str, x: Instance, *others: Any) -> object:
