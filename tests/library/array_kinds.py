@@ -694,3 +694,14 @@ def scalars_and_functions_on_subclasses(x):
 @loss
 def complex_square_roots(x):
     return np.emath.sqrt(x).imag.sum()
+
+
+@program
+def subclasses_of_other_dtypes(x):
+    parts = np.empty(2, object).view(Info)
+    parts[0], parts[1] = x, x[:, None]
+    table = np.zeros(4, PARTICLE).view(Info)
+    table.info = "m"
+    table["x"] = x
+    shifted = parts - x[:2]
+    return shifted, shifted[1], np.linalg.norm(shifted), table["x"] * 2, table[1:].info

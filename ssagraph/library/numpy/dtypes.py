@@ -148,7 +148,7 @@ def _import(read: int, name: str | None) -> object:
     kind = type(x)
     if kind is np.memmap:
         return fetch(read, plain_view, None, name)
-    if is_supported(x.dtype) and extends_array(kind):
+    if extends_array(kind):
         return import_instance(read, name)
     if x.dtype.names and kind in (*ROWS, *ROWS.values()):
         return import_records(read, name)

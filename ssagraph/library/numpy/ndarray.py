@@ -26,11 +26,12 @@ from ssagraph.trace.rules import METHODS, OBJECTS, RESOLVERS, Rule, implements
 from ssagraph.trace.values.operands import as_array, as_axis, as_shape, wrap_shape
 
 from ..sources import call_source
+from .objects import Objects, is_objects
 from .operator_ufuncs import BINARY, OPERATORS
 from .overrides import call_function, is_array_like, is_deferred_to, plain
 from .rearranging import ravel, reshape
 from .reinterpreting import reinterpreted
-from .subclasses import assign_attribute, is_subclass, view_as
+from .subclasses import assign_attribute, is_base_array, is_subclass, view_as
 
 # These call the Python functions of the same names in `numpy._core._methods`, which call ufuncs.
 _THROUGH_UFUNCS = {name: f"_{name}" for name in ("sum", "prod", "any", "all", "mean", "var", "std", "clip")}
@@ -47,7 +48,7 @@ _ON_PLAIN_ARRAY: dict[str, Callable[..., object]] = {
     "__index__": operator.index,
     "__contains__": operator.contains,
     "__setitem__": operator.setitem,
-    "__array__": lambda x, dtype=None, copy=None: call(np.asarray, x.viewed(x.view), dtype, copy=copy),
+    "__array__": lambda x, dtype=None, copy=None: call(np.asarray, x[...], dtype, copy=copy),
     "__array_finalize__": lambda x, parent: None,
 }
 
@@ -56,6 +57,9 @@ _ON_PLAIN_ARRAY: dict[str, Callable[..., object]] = {
 def view(a: Any, dtype: Any = None, type: Any = None) -> object:
     if _is_array_class(dtype):
         dtype, type = None, dtype
+    if isinstance(base_array(a), Instance):
+        other = call(attr(base_array(a), "view"), *[dtype][: dtype is not None])
+        return view_as(type or a.kind, other, a)
     x = as_array(a)
     result = x if dtype is None or np.dtype(dtype) == x.type.dtype else reinterpreted(x, np.dtype(dtype))
     if not isinstance(result, Array):
@@ -74,7 +78,7 @@ def allocate(
     kind: type, shape: ShapeLike, dtype: DTypeLike = float, buffer: Any = None, *, order: str | None = None
 ) -> object:
     if buffer is None:
-        return view_as(kind, call(np.zeros, shape, dtype, order or "C"), None)
+        return view_as(kind, call(np.empty, shape, dtype, *[order][: order is not None]), None)
     memory = as_array(view(ravel(buffer, "K"), dtype))
     return view_as(kind, reshape(memory, shape, order or "C"), None)
 
@@ -93,7 +97,7 @@ def _method(name: str, x: Any, /, *args: Any, **kwargs: object) -> object:
     if name == "__iter__":
         return iter(indexed(x))
     if name == "__array_wrap__":
-        return view_as(x.kind if isinstance(x, Instance) else np.ndarray, as_array(args[0]), x)
+        return view_as(x.kind if isinstance(x, Instance) else np.ndarray, base_array(args[0]), x)
     if name == "__array_function__":
         return call_function(args[0], args[2], args[3])
     if name == "__array_ufunc__":
@@ -122,10 +126,12 @@ def _inherited(name: str, x: Any, args: tuple[object, ...], kwargs: dict[str, ob
     elif name in _COPIES:
         result = call(np.copy, array)
     else:
-        result = call(METHODS[name], array, *plain(args), **plain(kwargs))
+        result = call(attr(array, name), *plain(args), **plain(kwargs))
     if not is_subclass(x) or name in _PLAIN or not kwargs.get("subok", True):
         return result
-    if isinstance(result, Array):
+    if is_objects(array) and (not is_objects(result) or Objects(array).holds(result)):
+        return result
+    if is_base_array(result):
         # It may be `out`, or the array itself.
         given = [one for one in (x, *args, *kwargs.values()) if base_array(one) is result]
         return given[0] if given else view_as(x.kind, result, x)
@@ -157,7 +163,7 @@ def _has_own(x: Instance, name: str) -> bool:
 
 def _attribute(name: str, x: Any, _: object = None) -> object:
     value = attr(base_array(x), name)
-    if not isinstance(x, Instance) or not isinstance(value, Array):
+    if not isinstance(x, Instance) or not is_base_array(value):
         return value
     return x if value is base_array(x) else view_as(x.kind, value, x)
 

@@ -23,11 +23,13 @@ from ssagraph.trace.objects.typing import DType, NDArray
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 
+from ..sources import call_source, source_of
 from ..traced_numpy import xp
 from .creation import adopt
 from .models import new_instance
 from .operator_ufuncs import OPERATORS
 from .rearranged import COPYING, JOINING, VIEWING, Rearranged
+from .subclasses import view_as
 
 OBJECT = np.dtype(object)
 _USE = "an array of objects or strings"
@@ -190,6 +192,14 @@ class Objects(Rearranged):
     def __bool__(self) -> object:
         return truth(self.item())
 
+    def view(self, kind: type = np.ndarray) -> object:
+        if not isinstance(kind, type) or not issubclass(kind, np.ndarray):
+            self.refuse("a view as another dtype")
+        return view_as(kind, self.instance, self.instance)
+
+    def holds(self, x: object) -> bool:
+        return any(x is item for item in self.items)
+
     def item_as_object(self, at: tuple[int, ...]) -> object:
         item = self.items[self.positions[at]]
         return item if self.dtype == OBJECT else item.item()
@@ -259,11 +269,14 @@ class Objects(Rearranged):
             and not rest[1:]
         ):
             return self._reduced(function, *rest, **kwargs)
-        if function is np.dot and not kwargs and all(call(np.ndim, x) == 1 for x in args):
+        if function in (np.dot, np.inner) and not kwargs and all(call(np.ndim, x) == 1 for x in args):
             return call(np.sum, call(np.multiply, *args))
         if function in (np.any, np.all) and first is self.instance:
             return call(function, call(np.asarray, elementwise(truth, first), bool), *rest, **kwargs)
-        self.refuse(f"np.{function.__name__}")
+        # The source of a function that is also a method only calls that.
+        if not source_of(function) or hasattr(np.ndarray, function.__name__):
+            self.refuse(f"np.{function.__name__}")
+        return call_source(function, *args, **kwargs)
 
     def _reduced(self, function: Any, axis: Any = None) -> object:
         lines = (

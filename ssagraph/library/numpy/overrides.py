@@ -11,6 +11,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from functools import partial
+from types import BuiltinFunctionType
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -29,7 +30,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_array
 
 from ..sources import call_source, source_of
-from .subclasses import is_subclass, view_as
+from .subclasses import is_base_array, is_subclass, view_as
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -74,7 +75,7 @@ def is_deferred_to(x: Instance) -> bool:
     """Whether an operator of a plain array leaves the work to the reflected one of `x`."""
     if x.kind in OBJECTS:
         return True
-    return not _member(x, "__array_ufunc__") if defines(x.kind, "__array_ufunc__") else _priority(x) > 0
+    return not _member(x, "__array_ufunc__") if defines(x.kind, "__array_ufunc__") else priority(x) > 0
 
 
 def dispatch(function: Any, args: Arguments, kwargs: Keywords) -> object:
@@ -92,7 +93,7 @@ def dispatch(function: Any, args: Arguments, kwargs: Keywords) -> object:
     takers = _takers(others, "__array_function__")
     if not hasattr(function, "_implementation"):
         takers = [x for x in takers if x.kind in OBJECTS]
-    if not takers:
+    if not takers or (any(map(is_subclass, others)) and all(map(is_base_array, takers))):
         return call_function(function, args, kwargs)
     kinds = tuple(dict.fromkeys(x.kind for x in others))
     return _first_result(takers, "__array_function__", function, kinds, args, kwargs)
@@ -122,17 +123,17 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if function.__module__ == "numpy.linalg":
         return _as_linalg_wraps(function, result, args[function in (np.linalg.solve, np.linalg.lstsq)])
     is_joined = function is np.concatenate
-    asked = max(args[0] if is_joined else args[:2], key=lambda x: _priority(x) if is_subclass(x) else 0)
-    if not isinstance(result, Array) or not is_subclass(asked) or (is_joined and _priority(asked) <= 0):
+    asked = max(args[0] if is_joined else args[:2], key=lambda x: priority(x) if is_subclass(x) else 0)
+    if not isinstance(result, Array) or not is_subclass(asked) or (is_joined and priority(asked) <= 0):
         return result
     return view_as(asked.kind, result, None if is_joined else asked)
 
 
 def _as_linalg_wraps(function: Any, result: object, asked: object) -> object:
     if isinstance(result, tuple):
-        parts = [_wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
+        parts = [wrapped(x, asked) if k in _WRAPPING[function] else x for k, x in enumerate(result)]
         return getattr(result, "_make", tuple)(parts)
-    return _wrapped(result, asked) if function is not np.linalg.svd else result
+    return wrapped(result, asked) if function is not np.linalg.svd else result
 
 
 def gives_plain_arrays(function: object) -> bool:
@@ -146,11 +147,7 @@ def _convert(function: Any, args: Arguments, kwargs: Keywords) -> object:
     result = call(function, given, *rest, **kwargs)
     if not is_subclass(first) or not kwargs.get("subok", function in (np.asanyarray, np.empty_like)):
         return result
-    return (
-        first
-        if result.cell is given.cell and result.view == given.view
-        else view_as(first.kind, result, first)
-    )
+    return first if result is given else view_as(first.kind, result, first)
 
 
 def plain(x: Any) -> Any:
@@ -164,9 +161,9 @@ def plain(x: Any) -> Any:
 
 def _converted(x: Instance, dtype: object = None) -> Any:
     array = base_array(x)
-    if array is x:
+    if array is x and not is_base_array(x):
         array = base_array(call(attr(x, "__array__"), *([] if dtype is None else [call(np.dtype, dtype)])))
-    if not isinstance(array, Array):
+    if not is_base_array(array):
         raise CompileError(f"this {x.kind.__name__} is not supported here", "Pass an array of numbers.")
     return array
 
@@ -183,7 +180,10 @@ def _call_ufunc(ufunc: np.ufunc, method: str, args: Arguments, kwargs: Keywords)
     out = kwargs.pop("out", None)
     outputs = () if out is None else out if isinstance(out, tuple) else (out,)
     kwargs |= {"out": outputs} if outputs else {}
-    if takers := _takers([x for x in (*inputs, *outputs) if is_array_like(x)], "__array_ufunc__"):
+    takers = _takers([x for x in (*inputs, *outputs) if is_array_like(x)], "__array_ufunc__")
+    # In NumPy, an array of objects has no more say than one of numbers.
+    has_subclass = any(map(is_subclass, (*inputs, *outputs)))
+    if takers := [x for x in takers if not (has_subclass and is_base_array(x))]:
         return _first_result(takers, "__array_ufunc__", ufunc, method, *inputs, **kwargs)
     function = ufunc if method == "__call__" else getattr(ufunc, method)
     result = call(function, *plain(inputs), **plain(kwargs))
@@ -192,26 +192,23 @@ def _call_ufunc(ufunc: np.ufunc, method: str, args: Arguments, kwargs: Keywords)
     if method == "at" or not kwargs.get("subok", True):
         return result
     # At equal priority, a subclass wins over a plain array.
-    rivals = [x for x in inputs if (is_array_like(x) and _wraps(x)) or isinstance(x, Array)]
-    asked = max(
-        rivals, key=lambda x: (0, False) if isinstance(x, Array) else (_priority(x), True), default=None
-    )
+    rivals = [x for x in inputs if is_base_array(x) or (is_array_like(x) and _wraps(x))]
+    asked = max(rivals, key=lambda x: (0, False) if is_base_array(x) else (priority(x), True), default=None)
     parts = [
-        _wrapped(part, asked, (ufunc, inputs, k) if method == "__call__" else None)
+        wrapped(part, asked, (ufunc, inputs, k) if method == "__call__" else None)
         for k, part in enumerate(result if isinstance(result, tuple) else [result])
     ]
     return tuple(parts) if isinstance(result, tuple) else parts[0]
 
 
-def _wrapped(result: object, asked: object, context: object = None) -> object:
-    if not is_array_like(asked) or not _wraps(asked):
+def wrapped(result: object, asked: object, context: object = None) -> object:
+    if is_base_array(asked) or not is_array_like(asked) or not _wraps(asked):
         return result
     # A method that was written for NumPy 1 has no parameter `return_scalar`.
     code = getattr(_member(asked, "__array_wrap__"), "__code__", None)
     count = 3 if code is None or code.co_flags & inspect.CO_VARARGS else code.co_argcount - 1
-    return call(
-        attr(asked, "__array_wrap__"), *(as_array(result), context, not isinstance(result, Array))[:count]
-    )
+    array = result if is_base_array(result) else as_array(result)
+    return call(attr(asked, "__array_wrap__"), *(array, context, array is not result)[:count])
 
 
 def _takers(others: list[Instance], hook: str) -> list[Instance]:
@@ -246,7 +243,7 @@ def _wraps(x: Instance) -> bool:
     return bool(_member(x, "__array_wrap__"))
 
 
-def _priority(x: Instance) -> float:
+def priority(x: Instance) -> float:
     guards, member = current_trace().guards, _member(x, "__array_priority__")
     if member is None or is_of_arrays(member):
         return 0.0
@@ -264,6 +261,12 @@ def _member(x: Instance, name: str) -> Any:
 
 
 def _resolve(function: Any) -> Rule | None:
+    """For other names of what has a rule: a ufunc's `__call__`, and the C function behind a public one."""
+    public = (
+        vars(np).get(getattr(function, "__name__", "")) if isinstance(function, BuiltinFunctionType) else None
+    )
+    if getattr(public, "_implementation", None) is function:
+        return Rule(function.__name__, partial(call, public), takes_mixed=True)
     is_call = isinstance(getattr(function, "__self__", None), np.ufunc) and function.__name__ == "__call__"
     return Rule("ufunc.__call__", partial(call, function.__self__), takes_mixed=True) if is_call else None
 

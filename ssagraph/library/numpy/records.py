@@ -29,6 +29,7 @@ from ..traced_numpy import xp
 from .matrices import selection
 from .models import new_instance
 from .rearranged import COPYING, JOINING, VIEWING, Rearranged
+from .subclasses import view_as
 
 # The class of the rows of each class of array.
 ROWS: dict[type, type] = {np.ndarray: np.void, np.recarray: np.record}
@@ -206,6 +207,8 @@ class Records(Rearranged):
     def view(self, dtype: Any = None) -> object:
         if dtype is None or dtype in ROWS:
             return self.mapped(lambda _, column: column, dtype)
+        if isinstance(dtype, type) and issubclass(dtype, np.ndarray):
+            return view_as(dtype, self.view(np.ndarray), self.instance)
         element, columns = np.dtype(dtype), list(self.columns.values())
         if (
             _uniform(self.dtype) != element.base

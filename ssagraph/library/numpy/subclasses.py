@@ -38,12 +38,17 @@ def is_subclass(x: object) -> TypeGuard[Instance]:
     return isinstance(x, Instance) and extends_array(x.kind)
 
 
-def view_as(kind: type, array: Array, parent: object) -> Any:
+def is_base_array(x: object) -> bool:
+    """Whether it stands for an instance of `ndarray` itself, of any dtype."""
+    return isinstance(x, Array) or (isinstance(x, Instance) and x.kind is np.ndarray)
+
+
+def view_as(kind: type, array: Any, parent: object) -> Any:
     """A new instance of `kind` on the memory of `array`. Its `__array_finalize__` is given `parent`."""
-    view = array.viewed(array.view)
+    view = array[...]
     if kind is np.ndarray:
         return view
-    if kind in OBJECTS and kind is not np.recarray:
+    if kind in OBJECTS and kind is not np.recarray and isinstance(view, Array):
         return call(kind, view)
     if not extends_array(kind):
         raise CompileError(f"the class {kind.__name__} is not supported", "Use a plain array.")
