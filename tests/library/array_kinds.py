@@ -686,6 +686,8 @@ def scalars_and_functions_on_subclasses(x):
     a = np.matrix(x.reshape(2, 2))
     b = copy.copy(a)
     b[0, 0] = 1
+    b[:, 1] = a[:, 0] * 2
+    b[1] += a[0]
     y = x * 2
     y.flags.writeable = False
     return np.sqrt(2) * np.poly1d(x), np.kron(a, b), np.tile(a, 2), np.linalg.solve(a, b), y.flags.writeable

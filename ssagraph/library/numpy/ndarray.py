@@ -23,7 +23,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import member_of
 from ssagraph.trace.objects.typing import DTypeLike, IntLike, ShapeLike
 from ssagraph.trace.rules import METHODS, OBJECTS, RESOLVERS, Rule, implements
-from ssagraph.trace.values.operands import as_array, as_axis, as_shape, wrap_shape
+from ssagraph.trace.values.operands import as_array, as_axis, as_shape, is_integer, wrap_shape
 
 from ..sources import call_source
 from .objects import Objects, is_objects
@@ -47,7 +47,6 @@ _ON_PLAIN_ARRAY: dict[str, Callable[..., object]] = {
     "__complex__": complex,
     "__index__": operator.index,
     "__contains__": operator.contains,
-    "__setitem__": operator.setitem,
     "__array__": lambda x, dtype=None, copy=None: call(np.asarray, x[...], dtype, copy=copy),
     "__array_finalize__": lambda x, parent: None,
 }
@@ -94,6 +93,8 @@ def _method(name: str, x: Any, /, *args: Any, **kwargs: object) -> object:
         return function(base_array(x), *args, **kwargs)
     if name.startswith("__") and (stem in OPERATORS or stem[1:] in OPERATORS):
         return _operate(stem, x, *args) if isinstance(x, Instance) else getattr(x, name)(*args)
+    if name == "__setitem__":
+        return _assign(x, *args)
     if name == "__iter__":
         return iter(indexed(x))
     if name == "__array_wrap__":
@@ -140,6 +141,22 @@ def _inherited(name: str, x: Any, args: tuple[object, ...], kwargs: dict[str, ob
     # A number is first an instance without axes, to which `__array_finalize__` may give some.
     instance = view_as(x.kind, as_array(result), x)
     return instance if name in _THROUGH_UFUNCS or base_array(instance).sizes else result
+
+
+def _assign(x: Any, key: object, value: object) -> None:
+    """NumPy asks a subclass for the view that a key selects, which for a matrix has two axes."""
+    items = key if isinstance(key, tuple) else (key,)
+    is_basic = all(
+        item is None or item is ... or isinstance(item, slice) or _is_position(item) for item in items
+    )
+    is_element = all(map(_is_position, items)) and len(items) == attr(x, "ndim")
+    if is_subclass(x) and _has_own(x, "__getitem__") and is_basic and not is_element and key is not ...:
+        x, key = call(attr(x, "__getitem__"), key), ...
+    base_array(x)[key] = value
+
+
+def _is_position(item: object) -> bool:
+    return is_integer(item) and call(type, item) is not bool
 
 
 def _operate(stem: str, x: Instance, *others: Any) -> object:

@@ -43,7 +43,7 @@ _LEAVING = re.compile(
     r"numpy\.(isscalar|iterable|piecewise|fromfunction|fromiter|vectorize|frompyfunc|polynomial\..*"
     r"|(poly1d|matrix)\..*|lib\..*(poly1d|mixins).*|matrixlib\..*|ma\..*)"
 )
-_PRIVATE = re.compile(r".*\._\w+|scipy.*\._.*")
+_PRIVATE = re.compile(r".*\._\w+|scipy.*\._.*|.*\._multiarray_umath\..*")
 # These give plain arrays, whatever they are given.
 _PLAIN = re.compile(
     r"numpy\.(where|vdot|einsum|bincount|copyto|putmask|result_type|can_cast|shares_memory|may_share_memory|lexsort"
@@ -58,6 +58,7 @@ _WRAPPING = {
     **dict.fromkeys([np.linalg.qr, np.linalg.lstsq], (0, 1)),
     np.linalg.svd: (0, 2),
 }
+_DROPPING = (np.broadcast_to, np.broadcast_arrays)
 _REDUCTION_PARAMETERS = ("axis", "dtype", "out", "keepdims", "initial", "where")
 
 
@@ -110,7 +111,9 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     others, name = list(_array_likes([*args, *kwargs.values()])), name_of(function)
     if function in (*CONVERSIONS, np.empty_like) and args:
         return _convert(function, args, kwargs)
-    may_ask = function not in _WRAPPING and not gives_plain_arrays(function)
+    # Unless it is told otherwise, a function such as `np.broadcast_to` drops a subclass.
+    drops_class = function in _DROPPING and not kwargs.get("subok") and len(args) < 3
+    may_ask = function not in _WRAPPING and not gives_plain_arrays(function) and not drops_class
     if may_ask and any(_wraps(x) or call(hasattr, x, function.__name__) for x in others):
         if source_of(function):
             return call_source(function, *args, **kwargs)
@@ -178,7 +181,8 @@ def _call_ufunc(ufunc: np.ufunc, method: str, args: Arguments, kwargs: Keywords)
     )
     kwargs = {key: x for key, x in (named | kwargs).items() if x is not np._NoValue}
     out = kwargs.pop("out", None)
-    outputs = () if out is None else out if isinstance(out, tuple) else (out,)
+    outputs = out if isinstance(out, tuple) else (out,)
+    outputs = () if all(x is None or x is ... for x in outputs) else outputs
     kwargs |= {"out": outputs} if outputs else {}
     takers = _takers([x for x in (*inputs, *outputs) if is_array_like(x)], "__array_ufunc__")
     # In NumPy, an array of objects has no more say than one of numbers.
