@@ -163,7 +163,7 @@ class Series(Table):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> object:
         series = [Series(x) for x in args if _is_series(x)]
         if method == "__call__" and set(kwargs) == {"out"} and isinstance(kwargs["out"][0], Array):
-            return call(ufunc, *plain(args), **kwargs)
+            return self._like(call(ufunc, *plain(args), **kwargs))
         if (
             method != "__call__"
             or kwargs
@@ -212,7 +212,7 @@ class Series(Table):
             return partial(self._accumulate, name)
         return (
             partial(self._reduce, name)
-            if name in (*_NEUTRAL, "mean", "median", "var", "std")
+            if name in (*_NEUTRAL, "mean", "median", "var", "std", "argmin", "argmax")
             else super().method(name)
         )
 
@@ -234,8 +234,8 @@ class Series(Table):
             extreme = {"initial": _NEUTRAL[name]} if name in ("min", "max") else {}
             total = function(xp.where(is_there, x, _NEUTRAL[name]), **extreme)
             return xp.where(count > 0, total, math.nan)[()] if extreme else total
-        if name == "median":
-            return xp.nanmedian(x)
+        if name in ("median", "argmin", "argmax"):
+            return getattr(xp, f"nan{name}")(x)
         mean = xp.sum(xp.where(is_there, x, 0)) / count
         if name == "mean":
             return mean

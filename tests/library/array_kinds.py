@@ -707,3 +707,12 @@ def subclasses_of_other_dtypes(x):
     table["x"] = x
     shifted = parts - x[:2]
     return shifted, shifted[1], np.linalg.norm(shifted), table["x"] * 2, table[1:].info
+
+
+@program
+def rows_that_broadcast(x):
+    return (
+        np.array([(1, x[0], 5), (3, 4, x[2:])], PARTICLE),
+        np.array([], PARTICLE),
+        np.full(2, x[0], PARTICLE),
+    )

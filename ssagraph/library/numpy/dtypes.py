@@ -1,4 +1,4 @@
-"""Where arrays of other dtypes than numbers come from: functions that are given such a dtype, and outside."""
+"""The functions that make an array, for a dtype of fields, objects or strings."""
 
 from __future__ import annotations
 
@@ -9,36 +9,26 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_supported
-from ssagraph.trace.arrays.handles import Array
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.objects.storage import ARRAY, defines, extends_array
-from ssagraph.trace.objects.typing import DType, DTypeLike, NDArray, ShapeLike
-from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS, OVERRIDES, for_class, implements
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.objects.storage import defines
+from ssagraph.trace.objects.typing import DType, DTypeLike, ShapeLike
+from ssagraph.trace.rules import OBJECTS, OVERRIDES, implements
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, as_shape, wrap_shape
-from ssagraph.trace.values.text import REBUILDERS
+from ssagraph.trace.values.operands import as_shape, wrap_shape
 
 from ..sources import SUBSTITUTES
 from .objects import (
     OBJECT,
     Objects,
     adopted,
-    export_objects,
     from_nested,
-    import_objects,
     is_objects,
     objects,
     real,
 )
-from .records import ROWS, Records, export_records, filled, from_rows, import_records, is_records
-from .reinterpreting import byteswap
-from .subclasses import export_instance, import_instance, plain_view
+from .records import ROWS, Records, filled, from_rows, is_records
 
 _FILLS = {np.zeros: 0, np.ones: 1, np.empty: None, np.ndarray: None}
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.astype, np.ndarray.astype, np.fromiter)
@@ -139,57 +129,15 @@ def _from_arrays(arrayList: Any, dtype: DTypeLike | None = None, *, names: Any =
     record: Any = np.dtype(dtype)
     shape = attr(columns[0], "shape")
     result = filled(np.zeros, shape[: len(shape) - len(record[0].shape)], record, np.recarray)
-    Records(result).fill(tuple(columns))
+    for name, column in zip(record.names, columns, strict=True):
+        Records(result)[name] = column
     return result
-
-
-def _import(read: int, name: str | None) -> object:
-    x, fetch = current_trace().guards.examples[read], CURRENT_OUTSIDE.get().fetch
-    kind = type(x)
-    if kind is np.memmap:
-        return fetch(read, plain_view, None, name)
-    if extends_array(kind):
-        return import_instance(read, name)
-    if x.dtype.names and kind in (*ROWS, *ROWS.values()):
-        return import_records(read, name)
-    if kind is np.ndarray and x.dtype.kind in "OSU":
-        return import_objects(read, name)
-    if kind is np.ndarray and x.dtype.kind in "iufc" and is_supported(x.dtype.newbyteorder("=")):
-        # The input is its raw memory, whose sharing with others is guarded. A write to the copy is refused.
-        swapped = as_array(byteswap(fetch(read, _raw, None, name)))
-        return Array(swapped.cell, writable=None if x.flags.writeable else False)
-    what = f"dtype {x.dtype}" if kind is np.ndarray else f"type {kind.__name__}"
-    raise CompileError(
-        f"{f'`{name}`' if name else 'an input'} is an array of {what}, which is not supported",
-        "Convert it first, with np.asarray or astype.",
-    )
-
-
-def _raw(x: NDArray, _: None) -> NDArray:
-    return x.view(x.dtype.newbyteorder("="))
-
-
-def _export(instance: Instance, exporter: Exporter) -> Maker:
-    if ARRAY in instance.attributes:
-        return export_instance(instance, exporter)
-    return (export_records if is_records(instance) else export_objects)(instance, exporter)
 
 
 def _attribute(instance: Instance, name: str) -> object:
     return (Records if is_records(instance) else Objects)(instance).attribute(name)
 
 
-def _for_text(x: Instance, parts: Any) -> Maker | None:
-    """A user's subclass is left out, since showing it would run the user's Python."""
-    if not issubclass(x.kind, (np.ndarray, np.void)) or not x.kind.__module__.startswith("numpy"):
-        return None
-    export = for_class(EXPORTS, x.kind)
-    return export and export(Instance(x.kind, None, x.attributes), parts)
-
-
-REBUILDERS.append(_for_text)
 OVERRIDES.insert(0, _create)
 SUBSTITUTES[np.rec.fromarrays] = _from_arrays
 OBJECTS.update(dict.fromkeys((*ROWS, *ROWS.values()), _attribute))
-for _kind in (np.ndarray, np.void):
-    IMPORTS[_kind], EXPORTS[_kind] = _import, _export

@@ -94,7 +94,8 @@ def _method(name: str, x: Any, /, *args: Any, **kwargs: object) -> object:
     if name.startswith("__") and (stem in OPERATORS or stem[1:] in OPERATORS):
         return _operate(stem, x, *args) if isinstance(x, Instance) else getattr(x, name)(*args)
     if name == "__setitem__":
-        return _assign(x, *args)
+        _assign(x, *args)
+        return None
     if name == "__iter__":
         return iter(indexed(x))
     if name == "__array_wrap__":

@@ -12,14 +12,12 @@ import numpy as np
 
 from ssagraph.ir import is_supported
 from ssagraph.trace.arrays.handles import Array, Scalar
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.operators import getitem, setitem
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.typing import DType, NDArray
+from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 
@@ -307,33 +305,3 @@ def _known_key(key: Any) -> Any:
     if isinstance(key, slice):
         return slice(*known((key.start, key.stop, key.step), _USE))
     return tuple(map(_known_key, key)) if isinstance(key, tuple) else known(key, _USE)
-
-
-def import_objects(read: int, name: str | None) -> Instance:
-    trace, fetch = current_trace(), CURRENT_OUTSIDE.get().fetch
-    x = trace.guards.examples[read]
-    if x.dtype == OBJECT:
-        instance = objects((fetch(read, _item, k, name) for k in range(x.size)), x.shape)
-    else:
-        trace.guards.require(read, np.ndarray.tobytes)
-        instance = adopted(x)
-    trace.freeze(Objects(instance).items)
-    return instance
-
-
-def _item(x: NDArray, position: int) -> object:
-    return x.item(position)
-
-
-def export_objects(instance: Instance, exporter: Exporter) -> Maker:
-    model = Objects(instance)
-    shape, dtype = model.shape, model.dtype
-    makers = {at: exporter.maker(model.items[model.positions[at]]) for at in np.ndindex(shape)}
-
-    def make(run: Run) -> NDArray:
-        result = np.empty(shape, dtype)
-        for at, make_item in makers.items():
-            result[at] = make_item(run)
-        return result
-
-    return make

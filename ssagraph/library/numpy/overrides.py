@@ -270,10 +270,11 @@ def _resolve(function: Any) -> Rule | None:
         vars(np).get(getattr(function, "__name__", "")) if isinstance(function, BuiltinFunctionType) else None
     )
     if getattr(public, "_implementation", None) is function:
-        return Rule(function.__name__, partial(call, public), takes_mixed=True)
+        return Rule(name_of(public), partial(call, public), takes_mixed=True)
     is_call = isinstance(getattr(function, "__self__", None), np.ufunc) and function.__name__ == "__call__"
     return Rule("ufunc.__call__", partial(call, function.__self__), takes_mixed=True) if is_call else None
 
 
+Instance.array = property(_converted)
 OVERRIDES.append(dispatch)
 RESOLVERS.append(_resolve)

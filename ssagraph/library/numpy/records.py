@@ -15,13 +15,10 @@ from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array
-from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.typing import DType, NDArray
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, as_axes, condition
 
@@ -90,17 +87,26 @@ def from_rows(rows: Any, dtype: DType, kind: type = np.ndarray) -> Instance:
     return result
 
 
-def _column_of(rows: Any, position: int, count: int) -> object:
-    """What assigning `rows` puts in one of `count` fields."""
+def _column_of(rows: Any, field: Field) -> object:
+    """A copy of what assigning `rows` puts in a field. Its last axes are those of the field's own shape."""
+    names, new_axes = field.record.names, [None] * len(field.shape)
     if isinstance(rows, list):
-        return [_column_of(row, position, count) for row in rows]
-    if not isinstance(rows, tuple) and not is_records(rows):
-        return rows
-    parts = rows if isinstance(rows, tuple) else [rows[name] for name in Records(rows).names]
-    if len(parts) != count:
-        error = ValueError if isinstance(rows, tuple) else TypeError
-        raise error(f"could not assign {len(parts)} values to a structure with {count} fields")
-    return parts[position]
+        return [_column_of(row, field) for row in rows] or xp.zeros((0, *field.shape))
+    if isinstance(rows, Array):
+        return xp.copy(rows)[(..., *new_axes)]
+    if isinstance(rows, tuple) or is_records(rows):
+        parts = rows if isinstance(rows, tuple) else list(Records(rows).columns.values())
+        if len(parts) != len(names):
+            error = ValueError if isinstance(rows, tuple) else TypeError
+            raise error(f"could not assign {len(parts)} values to a structure with {len(names)} fields")
+        part = parts[names.index(field.name)]
+        part = call(np.copy, part) if isinstance(part, (Array, Instance)) else part
+        if is_records(rows):
+            if Records(rows).dtype[names.index(field.name)].shape != field.shape:
+                Records(rows).refuse("a cast to fields of other shapes")
+            return part
+        rows = part
+    return call(np.broadcast_to, rows, field.shape) if field.shape else rows
 
 
 class Records(Rearranged):
@@ -186,11 +192,9 @@ class Records(Rearranged):
             Records(self[key]).fill(value)
         else:
             # All are read before any is written, since fields may change places.
-            parts = [_snapshot(_column_of(value, k, len(self.columns))) for k in range(len(self.columns))]
+            parts = [_column_of(value, field) for field in self.columns]
             for (field, column), part in zip(self.columns.items(), parts, strict=True):
-                is_spread = isinstance(value, Array) and field.shape
-                spread = (..., *[None] * len(field.shape))
-                column[self._key_for(field, key)] = part[spread] if is_spread else part
+                column[self._key_for(field, key)] = part
 
     def tolist(self) -> object:
         if self.shape:
@@ -322,10 +326,6 @@ def _are_names(key: object) -> bool:
     return type(key) is list and bool(key) and all(isinstance(name, str) for name in key)
 
 
-def _snapshot(x: object) -> Any:
-    return xp.copy(x) if isinstance(x, Array) else x
-
-
 def _uniform(dtype: Any) -> DType | None:
     """The one dtype of all the fields, if they lie in order with no gaps."""
     parts = [(name, dtype[name]) for name in dtype.names or ()]
@@ -350,34 +350,3 @@ def view_as_records(x: Array, dtype: DType) -> Instance | None:
         )
 
     return records(dtype, column)
-
-
-def import_records(read: int, name: str | None) -> Instance:
-    guards = current_trace().guards
-    x = guards.examples[read]
-    guards.relax(
-        read, lambda one: (type(one), getattr(one, "dtype", None))
-    )  # The columns have guards for the rest.
-    return records(x.dtype, lambda f: CURRENT_OUTSIDE.get().fetch(read, _field, f.name, f.name), type(x))
-
-
-def _field(x: NDArray, name: str) -> NDArray:
-    column: NDArray = np.asarray(x)[name]  # type: ignore[call-overload]
-    return column
-
-
-def export_records(instance: Instance, exporter: Exporter) -> Maker:
-    model, kind = Records(instance), instance.kind
-    dtype, make_shape = model.dtype, exporter.maker(model.shape)
-    makers = {
-        field.name: exporter.copier(x) if isinstance(x, Array) else exporter.maker(x)
-        for field, x in model.columns.items()
-    }
-
-    def make(run: Run) -> object:
-        result: Any = np.zeros(make_shape(run), dtype)
-        for name, make_column in makers.items():
-            result[name] = make_column(run)
-        return result[()] if issubclass(kind, np.void) else result.view(kind)
-
-    return make

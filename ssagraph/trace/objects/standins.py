@@ -67,3 +67,5 @@ class Instance:
 
     # If its class derives from int, float or complex: the number that it is. `language` attaches this.
     number: Any
+    # If its class has `__array__`: what that gives. `library` attaches this.
+    array: Any

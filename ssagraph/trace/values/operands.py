@@ -66,7 +66,11 @@ def as_array(x: object) -> Array:
 
 def as_index(x: object) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
-    return x.as_index() if isinstance(x, TracedSequence) else base_array(base_number(x))
+    return x.as_index() if isinstance(x, TracedSequence) else _unless_array_like(base_number(x))
+
+
+def _unless_array_like(x: object) -> object:
+    return x.array if isinstance(x, Instance) and defines(x.kind, "__array__") else x
 
 
 def strong(x: Operand) -> Operand:
@@ -92,10 +96,11 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
     if isinstance(nested, Instance) and _is_taken_by_item(nested.kind, dtype):
         return assemble(list(nested), dtype)  # type: ignore[call-overload]
     if isinstance(nested, Instance):
-        raise CompileError(
-            f"a {nested.kind.__name__} cannot be used as an array here",
-            "Convert it first, with np.asarray." if defines(nested.kind, "__array__") else "Pass an array.",
-        )
+        if not isinstance(array := _unless_array_like(nested), Array):
+            raise CompileError(
+                f"a {nested.kind.__name__} cannot be used as an array here", "Pass an array of numbers."
+            )
+        return array.read() if dtype is None else converted(array, dtype)
     if isinstance(nested, Choice):
         raise CompileError(
             "data decides whether this is a number", "Use it inside the branch that gives one."

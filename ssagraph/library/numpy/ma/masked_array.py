@@ -15,7 +15,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Choice, base_array
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.boundary.results import Exporter, Fixed, Maker
 from ssagraph.trace.flow.branches import choose, truth
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import indexed
@@ -335,7 +335,9 @@ def _fill_value(x: Any, _: None) -> object:
     return None if x._fill_value is None else x._fill_value[()]
 
 
-def _export(instance: Instance, exporter: Exporter) -> Maker:
+def _export(instance: Any, exporter: Exporter) -> Maker:
+    if instance is np.ma.masked:
+        return Fixed(instance)
     data, mask, has_mask, fill_value = parts_of(instance)
     make_parts = exporter.maker((data, mask, has_mask[()], fill_value))
 
