@@ -6,10 +6,12 @@ import contextlib
 import functools
 import inspect
 import linecache
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+# Where the user's code stands: the file, line and instruction of each of its frames, innermost first.
+Site: TypeAlias = tuple[tuple[str, int, int], ...]
 E = TypeVar("E", bound=BaseException)
 
 
@@ -63,13 +65,13 @@ def is_installed(file: str) -> bool:
 class Case(NamedTuple):
     """Something rare that a program leaves out, such as an exception of some class."""
 
-    # The frames of the user's code, innermost first. There are none if it may happen anywhere.
-    site: tuple[Hashable, ...]
+    # Empty if it may happen anywhere.
+    site: Site
     what: object
     # The numbers that the trap showed.
     values: tuple[int, ...] = ()
 
-    def is_within(self, site: tuple[Hashable, ...]) -> bool:
+    def is_within(self, site: Site) -> bool:
         """Whether it happens in the statement at `site`, or in what that calls."""
         return self.site[len(self.site) - len(site) :] == site
 

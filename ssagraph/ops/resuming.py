@@ -87,10 +87,3 @@ def once(key: Hashable, function: Callable[..., Any], /, *args: object, **kwargs
     """`function(*args, **kwargs)`, unless an earlier run of this call has come as often to this `key`."""
     log = LOG.get()
     return function(*args, **kwargs) if log is None else log.once(key, lambda: function(*args, **kwargs))
-
-
-def is_new(key: Hashable) -> bool:
-    """Whether this run has now come to `key` more often than any earlier run of the call."""
-    arrivals: list[None] = []
-    once(key, arrivals.append, None)
-    return bool(arrivals)

@@ -28,7 +28,10 @@ def refuse(templates: Templates, at: Node, what: str, way_out: str) -> Node:
 class Unsupported(Converter):
     def visit(self, node: Node) -> Node:
         if reason := STATEMENTS.get(type(node)) or _against_statement(node):
-            return _statement(refuse(self, node, *reason))
+            refusal = refuse(self, node, *reason)
+            if isinstance(node, gast.Try | gast.With):
+                self.names.refused.pop()  # Most uses take the generator's other form, so it is not listed.
+            return _statement(refusal)
         if isinstance(node, COMPREHENSIONS) and (reason := self._against_comprehension(node)):
             return refuse(self, node, *reason)
         return super().visit(node)

@@ -360,7 +360,16 @@ def test_the_callers_modes(body):
         agree(body)
     with np.errstate(all="raise"):
         agree(body, raises=True)
+    programs = len(compiled(body)._specialisations)
     agree(body)
+    assert len(compiled(body)._specialisations) == programs
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_a_filter_that_lasts(is_inside):
+    body = "try:\n return np.log(x + 2)\nexcept RuntimeWarning:\n return x"
+    with warnings.catch_warnings(action="default" if is_inside else "error"):
+        agree("warnings.simplefilter('error')\n" * is_inside + body)
 
 
 def test_seterr_lasts_beyond_the_call():

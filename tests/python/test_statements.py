@@ -80,7 +80,6 @@ def test_raises(body):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("warnings.simplefilter('error')", "for good"),
         ("try: return np.errstate(call=print)\nexcept Exception: return 0", "errstate"),
     ],
 )

@@ -15,6 +15,7 @@ from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.typing import BoolLike, IntLike
 from ssagraph.trace.rules import OBJECTS, implements, require_default
 from ssagraph.trace.state.context import current_trace, is_shown
+from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import FILTERS, site_of
 from ssagraph.trace.values.text import Deferred
@@ -74,10 +75,9 @@ def filterwarnings(
     if FILTERS.get():
         current_trace().allow_change(FILTERS.get()[-1], "the warning filters")
         FILTERS.get()[-1].append((action, message, category, module))
-    elif action == "error" and issubclass(RuntimeWarning, category):
-        cause = "making floating-point warnings errors for good is not supported"
-        raise CompileError(cause, "Do it in `with warnings.catch_warnings():`, or use np.seterr.")
     else:
+        if action == "error" and issubclass(RuntimeWarning, category):
+            HAS_STRICT_FILTER.set(True)
         Deferred(warnings.filterwarnings, action, message, category, module).emit()
 
 

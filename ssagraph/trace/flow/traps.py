@@ -86,7 +86,6 @@ def one_way(condition: Value, *, usually: bool) -> bool | None:
     unjoinable = trace.foresight.unjoinable
     if not unjoinable or (reason := unjoinable.get(trace.site())) is None:
         return None
-    trace.traps.are_likely = True
     if reason.is_of_numbers and len(outcomes_met(None)) == 2:
         trace.traps.joins_variants = True
         return None

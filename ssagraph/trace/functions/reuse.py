@@ -15,12 +15,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from types import CodeType
+from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal, type_of
 from ssagraph.ir.values import identity
 from ssagraph.trace.state.cases import Foresight, Traps
 from ssagraph.trace.state.context import Hints, Retry, current_trace
+from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER, MODES
+from ssagraph.trace.state.warning import FILTERS
 
 from .activations import Activation
 from .signatures import Signature, Unsuitable
@@ -116,9 +120,11 @@ class Helpers:
             return None
         if not trace.hints.may_outline or trace.builder.watcher is not None:
             return None
+        if _has_met_a_trap(code):
+            return None
         with contextlib.suppress(Unsuitable):
             signature = Signature(activation)
-            family = self._families.setdefault(signature.key, _Family(signature.met))
+            family = self._families.setdefault((signature.key, _reporting()), _Family(signature.met))
             for key, lifted in family.options(signature.leaves, is_hinted):
                 if key not in family.summaries:
                     name = code.co_name.strip("<>")
@@ -146,6 +152,7 @@ class Helpers:
         trace.foresight, trace.traps, self._is_trying = Foresight(), Traps(), True
         try:
             summary = make()
+            saved[2].are_likely |= trace.traps.are_likely
         except (Unsuitable, CompileError, Retry):
             return None
         finally:
@@ -157,3 +164,15 @@ class Helpers:
         """A loop is traced several times, and that is no reason to share."""
         loop = next(x for x in reversed(current_trace().open) if x.site is not None or x.is_call)
         return self._usages[id(activation.function.__code__), loop]
+
+
+def _has_met_a_trap(code: CodeType) -> bool:
+    """Whether a run has met a rare case in this function. A summary foresees none."""
+    frames = {frame[:2] for case in current_trace().foresight.cases for frame in case.site}
+    return bool(frames) and any((code.co_filename, line) in frames for _, _, line in code.co_lines())
+
+
+def _reporting() -> tuple[Any, ...]:
+    """What becomes of floating-point errors and of warnings here."""
+    modes = [mode if type(mode) is str else id(mode) for modes in MODES.get()[-1:] for mode in modes.values()]
+    return HAS_STRICT_FILTER.get(), *modes, *(entry for entries in FILTERS.get() for entry in entries)

@@ -176,7 +176,10 @@ class _DryRun:
 def _can_try(function: object) -> bool:
     """Whether it is safe to call on samples: it has no effect but writing to its arguments."""
     name = name_of(function)
-    return bool(re.match(r"(numpy|scipy)\.(?!random\.)", name)) and name not in UNCHECKED_INDEXING
+    return (
+        bool(re.match(r"(numpy|scipy)\.(?!random\.|[gs]eterr$|errstate$)", name))
+        and name not in UNCHECKED_INDEXING
+    )
 
 
 def _is_alike(ours: Exception, theirs: Exception | None) -> bool:

@@ -27,8 +27,9 @@ from ssagraph.ops.warning import CallSite, library_call
 from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.catching import innermost_path
 from ssagraph.trace.state.context import current_trace, is_user_frame
-from ssagraph.trace.state.float_errors import MODES, QUIET, guard_all_modes
+from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER, MODES, QUIET, guard_all_modes
 from ssagraph.trace.state.warning import FILTERS, call_site
 from ssagraph.trace.values.text import Deferred
 
@@ -87,6 +88,11 @@ def _loud_modes() -> dict[str, str]:
         return {}
     filters = (entry for entries in FILTERS.get() for entry in entries)
     is_strict = any(entry[0] == "error" and issubclass(RuntimeWarning, entry[2]) for entry in filters)
+    # A handler for the warning shows that a filter outside may make it an error.
+    path = innermost_path()
+    is_strict |= HAS_STRICT_FILTER.get() or not {Warning, RuntimeWarning}.isdisjoint(
+        leaves_of(path.classes() if path else ())
+    )
     if is_strict:
         guard_all_modes(current_trace().guards)
     modes = {kind: mode if type(mode) is str else str(mode) for kind, mode in MODES.get()[-1].items()}

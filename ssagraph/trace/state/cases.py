@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ssagraph.errors import Case, CompileError
+from ssagraph.errors import Site as Site
 from ssagraph.ir import Operand, Value
-
-# Where the user's code stands: its frames, innermost first.
-Site: TypeAlias = tuple[Hashable, ...]
 
 
 class Unreachable(BaseException):

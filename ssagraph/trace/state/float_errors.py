@@ -16,6 +16,8 @@ from .guards import Guards
 QUIET = "ignore", "warn"
 # The modes at the start of the call, and those of each `np.errstate` that the trace is inside.
 MODES: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("float modes", default=())
+# Whether the function has changed the filters for good, so that a floating-point warning may be an error.
+HAS_STRICT_FILTER: ContextVar[bool] = ContextVar("strict filter", default=False)
 
 # Gives an object that changes whenever a mode does, far sooner than `np.geterr` gives the modes.
 _state = umath._extobj_contextvar.get
@@ -48,16 +50,20 @@ def callers_modes(guards: Guards, *, are_obeyed: bool) -> Iterator[None]:
     shortcut = "{0}() is {1} or {x}.loud() == {2}", _state, _state(), CALLER.loud()
     guards.relax(read, _Caller.loud, shortcut=shortcut)
     token = MODES.set((dict(np.geterr()) if are_obeyed else dict.fromkeys(np.geterr(), "ignore"),))
+    strict = HAS_STRICT_FILTER.set(False)
     try:
         with np.errstate():
             yield
     finally:
+        HAS_STRICT_FILTER.reset(strict)
         MODES.reset(token)
 
 
 def guard_all_modes(guards: Guards) -> None:
     """For a function that tells "ignore" from "warn"."""
-    guards.read(guards.root(CALLER), _all_modes, None, "np.geterr()")
+    if not guards.has_read(root := guards.root(CALLER), _all_modes, None):
+        with np.errstate(**MODES.get()[0]):  # Nothing has changed those yet, but others may hold here.
+            guards.read(root, _all_modes, None, "np.geterr()")
 
 
 def _all_modes(_: object, __: None) -> str:

@@ -36,7 +36,6 @@ def value_found(x: Value, refusal: CompileError) -> int:
     """What a run has found an integer to be. If the trace is not lenient, it is refused."""
     if not is_lenient():
         raise refusal
-    current_trace().traps.are_likely = True
     return speculated(x, refusal, "value")
 
 
@@ -44,6 +43,7 @@ def speculated(x: Value, refusal: CompileError, what: object, usually: int | Non
     """The one value of an integer or a bool that the program serves. `refusal` says why there is only one."""
     trace = current_trace()
     site, foresight = trace.site(), trace.foresight
+    trace.traps.are_likely = True
     guess = preview(x) if foresight.is_lenient else None
     if guess is not None:
         # Each time that a site gets here may then have its own, since that takes no run to find.

@@ -10,7 +10,7 @@ from typing import TypeVar
 from ssagraph.ir import Operand, Region
 from ssagraph.ir.references import name_of
 from ssagraph.ops.foreign import Foreign, call_foreign
-from ssagraph.ops.resuming import Pause, is_new, once
+from ssagraph.ops.resuming import Pause, once
 from ssagraph.ops.warning import quietly
 
 from .context import current_trace
@@ -61,4 +61,6 @@ def _warning_once(
     key: tuple[object, ...], function: Callable[..., object], /, *args: object, **kwargs: object
 ) -> object:
     """A pure call is made again, since the next program may have folded others that have the same key."""
-    return (function if is_new(key) else quietly(function))(*args, **kwargs)
+    results: list[object] = []
+    once(key, lambda: results.append(function(*args, **kwargs)))
+    return results[0] if results else quietly(function)(*args, **kwargs)
