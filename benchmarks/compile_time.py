@@ -6,6 +6,7 @@ python -m benchmarks.compile_time [NAME ...]
 from __future__ import annotations
 
 import math
+import os
 import runpy
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import numpy as np
 
@@ -54,7 +56,8 @@ ELEMENT_STEPS = {
 }
 OPERATIONS = (500, 5_000)
 DEPTHS = (4, 8)
-CALLS = (10, 100, 1_000)
+CALLS = ITEMS = (10, 100, 1_000)
+LISTS = ("layers", "data sets")
 HELPER = """def step(x, y, c):
     z = np.tanh(x * c + y) - 0.1 * np.sin(x) * np.cos(y)
     z = z / np.sqrt(1.0 + (z * z).mean())
@@ -129,7 +132,43 @@ def seconds(function: sg.StaticFunction) -> list[float]:
     return list(np.diff(times))
 
 
+def layers_loss(layers: list[tuple[Any, Any]], x: Any) -> Any:
+    for weights, bias in layers:
+        x = np.tanh(weights @ x + bias)
+    return x @ x
+
+
+def data_sets_loss(w: Any, data_sets: list[tuple[Any, Any]]) -> Any:
+    return sum(np.sum((features @ w - targets) ** 2) for features, targets in data_sets)
+
+
+def first_gradient(name: str, count: int) -> float:
+    """Seconds for the whole first call, without the disk cache. Each data set has a length of its own."""
+    rng = np.random.default_rng(0)
+    rows = [8] * count if name == "layers" else rng.integers(20, 60, count)
+    items, x = [(rng.normal(size=(n, 8)) / 3, rng.normal(size=n)) for n in rows], rng.normal(size=8)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, SSAGRAPH_CACHE_DIR=folder):
+        start = time.process_time()
+        sg.grad(layers_loss)(items, x) if name == "layers" else sg.grad(data_sets_loss)(x, items)
+        return time.process_time() - start
+
+
+def print_lists(names: list[str]) -> None:
+    print(f"Seconds for the first gradient.\n\n| list of | {' | '.join(map(str, ITEMS))} |")
+    print(f"|---|{'--:|' * len(ITEMS)}")
+    first_gradient("layers", 1)  # It loads LLVM.
+    for name in names:
+        print(
+            f"| {name} | {' | '.join(f'{first_gradient(name, count):.2f}' for count in ITEMS)} |", flush=True
+        )
+    print()
+
+
 def main(names: list[str]) -> None:
+    if lists := [name for name in names or LISTS if name in LISTS]:
+        print_lists(lists)
+    if names and not (names := [name for name in names if name not in LISTS]):
+        return
     cases = {"nested": [nested(depth) for depth in DEPTHS]}
     for name, (start, step) in ELEMENT_STEPS.items():
         cases[name] = [in_loop(f"{start}\n{repeated(step, n)}", "i", 500) for n in OPERATIONS]

@@ -37,7 +37,8 @@ def dependencies(
             if isinstance(operation, CallOperation):
                 needs.update(of_call(operation))
     for value, sources in needs.items():
-        sources += values_in(value.type.shape)
+        if Value in map(type, value.type.shape):
+            sources += values_in(value.type.shape)
     return needs
 
 

@@ -13,6 +13,7 @@ from ssagraph.trace.boundary.growing import GrowingList
 from ssagraph.trace.boundary.promotion import grow
 from ssagraph.trace.boundary.templates import SHORT
 from ssagraph.trace.flow.iteration import Range, indexed, is_indexed
+from ssagraph.trace.items.anywhere import can_shuffle, shuffle
 from ssagraph.trace.language import operators
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
@@ -62,6 +63,8 @@ def permute(sequence: Any, positions: Array) -> None:
         return sequence.write(operand(sequence[positions]))
     if type(sequence) is not list:
         raise CompileError("only a list or an array can be shuffled", "Index with a permutation instead.")
+    if can_shuffle(sequence):
+        return shuffle(sequence, positions, listed(positions, functools.partial(operators.getitem, sequence)))
     if len(sequence) > SHORT:
         grow(sequence)
     items = [item_at(sequence, position) for position in positions]

@@ -134,6 +134,8 @@ def spread(reduced: Operand, shape: Shape, axes: tuple[int, ...]) -> Operand:
 
 def fit(g: Operand, type_: Type) -> Operand:
     """The transpose of a broadcast and a cast: `g` summed and converted down to `type_`."""
+    if type_of(g) == type_:
+        return g
     shape = type_of(g).shape
     extra = len(shape) - type_.rank
     axes = tuple(a for a, size in enumerate(shape) if a < extra or (type_.shape[a - extra] == 1 != size))

@@ -39,7 +39,7 @@ class Stack(Composite):
     linear_in = (0,)
 
     def infer(self, items: Sequence[Operand], row: Shape) -> Type:
-        require(len({type_of(item).element for item in items}) == 1, "the items differ in type")
+        require(len({type_of(item).dtype for item in items}) == 1, "the items differ in dtype")
         return Type(type_of(items[0]).dtype, (len(items), *row))
 
     def run(self, items: Sequence[Any], row: tuple[int, ...]) -> Array:
@@ -71,7 +71,8 @@ class Stack(Composite):
         return rows
 
     def vjp(self, back: Pullback, g: Operand, items: Sequence[Operand], row: Shape) -> None:
-        parts = unstacked(g, [back.shape(item) for item in items], weak=type_of(items[0]).weak)
+        shapes = {type_: back.value(type_.shape) for type_ in dict.fromkeys(map(type_of, items))}
+        parts = unstacked(g, list(map(shapes.__getitem__, map(type_of, items))), weak=type_of(items[0]).weak)
         for item, part in zip(items, parts, strict=True):
             back.add(item, part)
 

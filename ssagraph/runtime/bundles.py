@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ssagraph.ir import Array, Program, Region, Type, Value, map_values, values_in
 from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.stacking import StackOperation, stack, unstack
@@ -33,6 +35,7 @@ Backend: TypeAlias = Callable[..., Executable]
 Tables: TypeAlias = Mapping[int, Sequence[Type]]
 # The room for each of those in a table: the cell in which native code gets any input.
 TABLE_ROW_BYTES = 16
+_SMALL = 1024
 # From the inputs of a call, some of them, or something that is made from them.
 Getter: TypeAlias = Callable[[Sequence[Any]], Any]
 
@@ -87,9 +90,13 @@ class _Boundary:
         places = self._split_results(body, set(written.values()) if is_pinned else set())
         self._order = _picker(places)
         # The written inputs whose final values are rows, and the places of the final values of the others.
-        self._write_backs = [
-            (k, result) for k, result in written.items() if places[result] >= len(body.results)
-        ]
+        alike: dict[Type, tuple[list[int], list[int]]] = {}
+        for k, result in written.items():
+            if places[result] >= len(body.results):
+                positions, finals = alike.setdefault(old.params[k].type, ([], []))
+                positions.append(k)
+                finals.append(result)
+        self._write_backs = list(alike.values())
         own = {k: places[result] for k, result in written.items() if places[result] < len(body.results)}
 
         stacks = self._stacks_of_inputs(body) if row_bytes else []
@@ -128,9 +135,11 @@ class _Boundary:
         results = self._order(outputs)
         if self._write_backs:
             results = list(results)
-            for position, result in self._write_backs:
-                write_back.run(given[position], results[result], given[position])
-                results[result] = given[position]
+            for positions, places in self._write_backs:
+                targets = [given[position] for position in positions]
+                _write_back(targets, [results[place] for place in places])
+                for place, target in zip(places, targets, strict=True):
+                    results[place] = target
         return results
 
     def _split_results(self, body: Region, pinned: set[int]) -> list[int]:
@@ -189,6 +198,18 @@ def _stack(items: Getter, row: Getter, given: Sequence[Any]) -> Array:
 
 def _unstack(shapes: Getter, weak: bool, rows: Array, given: Sequence[Any]) -> Sequence[Any]:
     return unstack.run(rows, shapes(given), weak=weak)
+
+
+def _write_back(targets: Sequence[Array], rows: Sequence[Array]) -> None:
+    """Only elements that have changed are stored to. For small arrays, one test is quicker than many."""
+    if rows[0].size > _SMALL or rows[0].dtype.kind == "c":
+        for target, row in zip(targets, rows, strict=True):
+            write_back.run(target, row, target)
+        return
+    bits = f"u{rows[0].itemsize}"
+    masks = np.array(targets).view(bits) != np.array(rows).view(bits)
+    for target, mask, row in zip(targets, masks, rows, strict=True):
+        np.putmask(target, mask, row)
 
 
 def _picker(positions: Sequence[int]) -> Getter:

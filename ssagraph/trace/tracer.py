@@ -204,9 +204,10 @@ def _call(
 def _separate_inputs(trace: Trace, inputs: Inputs) -> None:
     """A written input must share no memory with another. Those that do become views of one cell."""
     guards = trace.guards
+    arrays = [read for read, _ in inputs.cells.values()]
     for cell, (read, _) in inputs.cells.items():
-        for other, _ in inputs.cells.values() if cell.is_written else ():
-            guards.keep_apart(read, other)
+        if cell.is_written:
+            guards.keep_apart(read, arrays)
     clashing = {guards.path(read) for pair in guards.clashes(guards.examples) for read in pair}
     if not clashing <= trace.hints.sharing:
         trace.hints.sharing |= clashing
@@ -228,8 +229,9 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
             trace.open[0].journal.clear()
         make_result = exporter.maker(result)
         replay_changes = changes_of(trace, outside, exporter) if trace.open[0].journal else None
+    positions = {param: position for position, param in enumerate(body.params)}
     written = {
-        body.params.index(param): exporter.output(cell.read())
+        positions[param]: exporter.output(cell.read())
         for cell, param in params.items()
         if cell.read() is not param
     }

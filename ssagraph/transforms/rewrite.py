@@ -37,7 +37,7 @@ class Rewriter:
 
     def retyped(self, old: Type) -> Type:
         """A type in terms of the new sizes."""
-        return old._replace(shape=self.get(old.shape))
+        return old if Value not in map(type, old.shape) else old._replace(shape=self.get(old.shape))
 
     def define(self, old: Value, new: Operand) -> None:
         self.replacements[old] = new
@@ -51,7 +51,7 @@ class Rewriter:
         for position, param in enumerate(region.params):
             type_ = param_types[position] if param_types else param.type
             new = Value(self.retyped(type_))
-            new.least, new.limit = param.least, self.get(param.limit)
+            new.least, new.limit = param.least, param.limit and self.get(param.limit)
             rebuilt.params.append(new)
             self.define(param, new)
         with building(builder):

@@ -40,6 +40,8 @@ BODIES = [
     "if x[0] > 0:\n    p = q = [1.0]\nelse:\n    p, q = [2.0], [3.0]\nreturn p[0] + q[0]",
     "for v in x:\n    p, q = Tally(v), Tally(-v)\n    r = p if v > 0 else q\n"
     "    r.add(1)\n    a.add(p.total)",
+    "t = Tally(0.0)\nwhile t.total < 3:\n    if x[0] > t.total:\n        t = Tally(x[2])\n"
+    "    t.add(1)\nreturn t.total",
     "r = a if x[0] > 0 else b\nr.add(x[1])\nreturn r.total, r is a",
     "for v in x:\n    a.add(v)\n    a, b = b, a",
     "for v in x:\n    [a, b][int(v > 0)].total += v",

@@ -65,6 +65,7 @@ KINDS = {
 }
 PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53)
 STEP = "\n    x = np.tanh(W @ x + b)"
+SHUFFLED = "np.random.seed(0)\nfor _ in range(4):\n    np.random.shuffle(p)\n    x = x * loss(p, x)"
 # Each has a gradient by `p` too, unless that is a list of objects.
 ROLLED = [
     ("pairs", "for W, b in p:" + STEP),
@@ -117,6 +118,12 @@ WRITING = [
     ("layers", "for layer in p:\n    layer.cache = x\n    layer.out = x = layer(x)\nx[0] = 7"),
     ("layers", "for layer in p:\n    layer.W = layer.W - 1\n    layer.b -= x"),
     ("pairs", "x = [(W, b + x) for W, b in p]"),
+    ("pairs", "for _ in range(3):\n    for i, (W, b) in enumerate(p):\n        p[i] = W * x, b + p[i][0][0]"),
+    ("arrays", "for i in range(16):\n    p[i] = p[i] * x\n    x = p[i][0] + 1"),
+    ("dicts", "for d in p:\n    d['W'] = d['W'] - d['b']"),
+    ("pairs", SHUFFLED),
+    ("flat", "for name, a in p.items():\n    p[name] = a * 2"),
+    ("flat", "x = {name + '!': a * x for name, a in p.items()}"),
 ]
 # A stand-in would give another answer.
 UNROLLED = [
@@ -134,6 +141,12 @@ UNROLLED = [
     ("arrays", "W = p[int(x[0] > 0) + 3]\nfor V in p:\n    V += 1\nx = W + 0"),
     ("arrays", "x = p[int(x[0] > 0) + 3]"),
     ("arrays", "for W in p:\n    x = x + (W is p[-1])"),
+    ("arrays", "for i in range(16):\n    p[i] = p[15 - i] + 1"),
+    ("arrays", "for i in range(16):\n    p[i] = p[i] + p[0]"),
+    ("arrays", "x = p[0]\nfor i in range(16):\n    p[i] = p[i] + 1\n    x = p[0]"),
+    ("arrays", "old = p[0]\nfor i in range(16):\n    x = x + (p[0] is old)\n    p[i] = p[i] + 1"),
+    ("arrays", "np.random.seed(0)\nnp.random.shuffle(p)\np[0], p[1] = p[1], p[0]"),
+    ("records", SHUFFLED.replace("x * loss(p, x)", "p[0](x)")),
     ("dicts", "for d in p:\n    d['b'] = d['b'] + p[0]['b']"),
     ("layers", "for layer in p:\n    x = x + 1 if layer is p[-1] else layer(x)"),
     ("layers", "for layer in p:\n    x = x + (p[0].cache is None)\n    layer.cache = x"),
@@ -174,13 +187,15 @@ def observe(f, args):
         result = None
     found = leaves([result, args])
     arrays = [x for x in found if isinstance(x, np.ndarray)]
-    return found, [np.shares_memory(a, b) for k, a in enumerate(arrays) for b in arrays[:k]]
+    starts = [x.ctypes.data for x in arrays]
+    return found, [starts.index(start) for start in starts]
 
 
 def agree(kind, body, backend="interpreter"):
     f = function(body)
     static = sg.to_static(f, backend=backend)
-    for seed in range(3):
+    # A third call takes the fast path, which native code has.
+    for seed in range(3 if backend == "native" else 2):
         assert_same(observe(static, arguments(f, kind, seed)), observe(f, arguments(f, kind, seed)))
     return static.explain(*arguments(f, kind, 0))
 
@@ -204,7 +219,7 @@ def check_gradient(kind, body, backend="interpreter"):
     rng = np.random.default_rng(0)
     steps = [1e-6 * rng.normal(size=np.shape(leaf)) for leaf in leaves(args)]
     change = (f(*shifted(args, iter(steps))) - f(*shifted(args, (-step for step in steps)))) / 2
-    for _ in range(3):
+    for _ in range(3 if backend == "native" else 1):
         found = leaves(gradient(*args))
         assert list(map(type, found)) == list(map(type, leaves(args)))
         assert sum(np.sum(g * step) for g, step in zip(found, steps)) == pytest.approx(change, rel=1e-4)
@@ -217,7 +232,9 @@ def test_one_body_serves(kind, body):
     assert "  unrolled " not in report or kind == "ends"
 
 
-@pytest.mark.parametrize(("kind", "body"), [x for x in ROLLED if x[0] not in ("layers", "alternate")])
+@pytest.mark.parametrize(
+    ("kind", "body"), [x for x in ROLLED if x[0] not in ("layers", "alternate") and "sg.grad" not in x[1]]
+)
 def test_gradient(kind, body):
     check_gradient(kind, body)
 

@@ -158,7 +158,7 @@ def _require_distinct(part: object, others: list[object]) -> None:
             _refuse("two arrays that may be one")
         first, second = outside.read_of(part.cell), outside.read_of(other.cell)
         if part.cell is not other.cell and first is not None and second is not None:
-            trace.guards.keep_apart(first, second)
+            trace.guards.keep_apart(first, [second])
 
 
 def _refuse(what: str) -> NoReturn:

@@ -7,12 +7,13 @@ If it is sure to stand for one of them, it may also be read there: see `flow/bor
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary, ref
 
 from ssagraph.errors import CompileError
@@ -26,6 +27,7 @@ from ssagraph.ops.shapes import reshape, zeros
 from .layout import Strides
 from .views import View
 
+T = TypeVar("T")
 # From what an array holds before a write to what it holds afterwards.
 Change: TypeAlias = Callable[[Operand], Operand]
 # Sees each write to a cell, and gives the one to make.
@@ -84,6 +86,9 @@ class Cell:
 
     # If it borrows: the views of older cells, of which it is always one.
     sources: Sequence[Anchor] = ()
+    # Made for the few cells that need them. One that nothing refers to needs no updates, hence weak keys.
+    _links: Mapping[Cell, Link] = MappingProxyType({})
+    _anchored: Mapping[Cell, None] = MappingProxyType({})
     is_input = False
     # If it holds the items of a container: may start the trace again, so that they can be written.
     before_refusing_write: Callable[[], None] | None = None
@@ -98,9 +103,6 @@ class Cell:
         # Whether it is, or may be, an array that has another cell or that the caller has too.
         self.is_shared = False
         self.anchors: list[Anchor] = []
-        # A cell that nothing refers to any more needs no updates, hence the weak keys.
-        self._links: WeakKeyDictionary[Cell, Link] = WeakKeyDictionary()
-        self._anchored: WeakKeyDictionary[Cell, None] = WeakKeyDictionary()
 
     @property
     def variable(self) -> Contents:
@@ -150,13 +152,13 @@ class Cell:
 
     def link(self, other: Cell, link: Link) -> None:
         if link.same is not False or link.overlaps is not False:
-            self._links[other] = other._links[self] = link
+            self._links, other._links = _with(self._links, other, link), _with(other._links, self, link)
             self.is_shared = other.is_shared = True
 
     def anchor(self, anchor: Anchor) -> None:
         if anchor.holds is not False:
             self.anchors.append(anchor)
-            anchor.base._anchored[self] = None
+            anchor.base._anchored = _with(anchor.base._anchored, self, None)
             self.is_shared = anchor.base.is_shared = True
 
     def read(self) -> Operand:
@@ -281,6 +283,12 @@ class Cell:
         self._apply(lambda operand: undefined(operand, error=error))
         for cell, anchor in self._anchored_here():
             when(anchor.holds, cell._invalidate)
+
+
+def _with(related: Mapping[Cell, T], cell: Cell, relation: T) -> Mapping[Cell, T]:
+    weak = related if isinstance(related, WeakKeyDictionary) else WeakKeyDictionary()
+    weak[cell] = relation
+    return weak
 
 
 def overlapping_pairs(groups: Sequence[set[Cell]]) -> list[tuple[int, int]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,53 @@ from .views import View
 
 # Past this effort, two arrays are taken to overlap.
 _MOST_WORK: Any = 100_000
+
+
+class Group(NamedTuple):
+    """Positions among the values that a call has."""
+
+    changed: set[int]
+    others: Sequence[int]
+
+
+def clashes(group: Group, values: Sequence[Any]) -> Iterator[tuple[int, int]]:
+    """Each changed value with each other that a change to it can reach, in about linear time."""
+    reads = dict.fromkeys((*group.changed, *group.others))
+    for read in group.changed.intersection(group.others):
+        if overlap(values[read], values[read], is_one_read=True):
+            yield read, read
+    keys = [_memory_of(values[read]) for read in reads]
+    sharers: dict[int | None, list[int]] = {}
+    for read, key in zip(reads, keys, strict=True):
+        sharers.setdefault(key, []).append(read)
+    for near in [list(reads)] if None in sharers else sharers.values():
+        for a, b in _neighbours(near, values) if near[1:] and not group.changed.isdisjoint(near) else ():
+            for changed, other in ((a, b), (b, a)):
+                if changed in group.changed and overlap(values[changed], values[other], is_one_read=False):
+                    yield changed, other
+
+
+def _memory_of(x: object) -> int | None:
+    """The id of what owns it, or None for an array over memory that is not NumPy's."""
+    if isinstance(x, np.ndarray):
+        whole = owner(x)
+        return id(whole) if whole.flags.owndata else None
+    return id(getattr(x, "storage", x) if isinstance(x, Cell) else x)
+
+
+def _neighbours(reads: list[int], values: Sequence[Any]) -> Iterator[tuple[int, int]]:
+    """The pairs whose ranges of addresses meet. Anything but an array meets everything."""
+    ranges = sorted(
+        (*np.lib.array_utils.byte_bounds(x), read)
+        if isinstance(x := values[read], np.ndarray)
+        else (0, 2**64, read)
+        for read in reads
+    )
+    reaching: list[tuple[int, int]] = []
+    for start, end, read in ranges:
+        reaching = [(other_end, other) for other_end, other in reaching if other_end > start]
+        yield from ((other, read) for _, other in reaching)
+        reaching.append((end, read))
 
 
 def overlap(a: object, b: object, *, is_one_read: bool) -> bool:

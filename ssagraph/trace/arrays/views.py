@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -134,7 +135,7 @@ class View(NamedTuple):
 
     @staticmethod
     def onto(shape: Shape) -> View:
-        return View((Window.onto(shape),))
+        return _onto(shape) if set(map(type, shape)) <= {int} else View((Window.onto(shape),))
 
     @property
     def shape(self) -> Shape:
@@ -219,3 +220,9 @@ class View(NamedTuple):
 
     def _with_last(self, stage: Window | Gather) -> View:
         return View((*self.stages[:-1], stage), self.part)
+
+
+@functools.lru_cache(maxsize=256)
+def _onto(shape: Shape) -> View:
+    """The items of a long list all have the same."""
+    return View((Window.onto(shape),))

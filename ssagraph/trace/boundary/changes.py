@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, MutableMapping
 from types import CellType
 from typing import TypeAlias
 
@@ -32,6 +32,8 @@ def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
         if read in outside.growing:
             if all(read != earlier for earlier, _, _ in changes):
                 changes.append((read, *outside.growing[read].write_back(exporter)))
+        elif id(place.holder) in trace.shuffled:
+            changes.append((read, _reorder, exporter.maker(trace.shuffled[id(place.holder)])))
         else:
             assign, contents = _change(place, before)
             changes.append(
@@ -63,6 +65,10 @@ def _change(place: Place, before: object) -> tuple[Assign, object]:
         return lambda container, whole: Items(container).set(whole), contents
     # The other items stay untouched, since another thread may be changing them.
     return _assign_items, {key: item for key, item in new.items() if item is not old.get(key, MISSING)}
+
+
+def _reorder(items: list[object], order: Iterable[int]) -> None:
+    items[:] = [items[position] for position in order]
 
 
 def _assign_items(container: MutableMapping[Hashable, object], items: dict[Hashable, object]) -> None:

@@ -47,6 +47,7 @@ class Outside:
         self._brought: dict[int, Any] = {}
         # By id: the first read of each object that can change.
         self._first_reads: dict[int, int] = {}
+        self._reads_by_class: defaultdict[type, list[int]] = defaultdict(list)
         # By the id of a stand-in, or of the dict of its attributes: the read of the original.
         self.origins: dict[int, int] = {}
         # By read: the containers that grow. That for a list holds only what is appended.
@@ -97,6 +98,8 @@ class Outside:
             x = self._guards.examples[read]
             can_change = not (type(x) in BY_VALUE or isinstance(x, _VALUE_LIKE) or is_constant(x))
             earlier = self._first_reads.setdefault(id(x), read) if can_change else read
+            if can_change and earlier == read:
+                self._reads_by_class[type(x)].append(read)
             if earlier != read and earlier in self._brought:
                 self._guards.relax(read, operator.is_, earlier)
                 self._brought[read] = self._brought[earlier]
@@ -155,9 +158,7 @@ class Outside:
     def keep_apart(self, read: int) -> None:
         """Guard that no other read aliases this object, which the trace has changed."""
         kind = type(self._guards.examples[read])
-        for other in self._first_reads.values():
-            if type(self._guards.examples[other]) is kind and other != read:
-                self._guards.keep_apart(read, other)
+        self._guards.keep_apart(read, self._reads_by_class[kind])
         for other in self._nested if kind in (list, *KINDS) else ():
             if holds(self._guards.examples[other], self._guards.examples[read]):
                 self.growing[other].give_up("changing a container that is inside the caller's")

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from ssagraph.ir import INT, Operand, Span, Value, current_builder, same
+from ssagraph.ir import INT, Operand, Span, Type, Value, current_builder, same
 from ssagraph.ops.elementwise import logical_and, logical_or, where
 from ssagraph.trace.arrays.cells import Anchor, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array
@@ -86,7 +86,31 @@ class Aliases:
         """Whether it is known just which elements an array shares with these cells."""
         return not any(_Alias(path, cell, "overlaps") in self._known for cell in cells)
 
+    def sketch(self) -> list[tuple[Path, Path | int]]:
+        """Which arrays may be which, with each outside cell as its number: the next pass has other cells."""
+        cells = self._cells()
+        return [
+            (path, cells[other] if isinstance(other, Cell) else other)
+            for path, other, relation in self._known
+            if relation == "same"
+        ]
+
+    def assume(self, sketch: list[tuple[Path, Path | int]], arrays: Mapping[Path, Array]) -> None:
+        """Take in what an earlier pass over the same loop has found, once the path into it is noted."""
+        partners: dict[Path | int, tuple[Path | Cell, Type]] = {
+            path: (path, x.type) for path, x in arrays.items()
+        }
+        partners.update({number: (cell, cell.type) for cell, number in self._cells().items()})
+        for path, key in sketch:
+            if path in arrays and key in partners and partners[key][1] == arrays[path].type:
+                self._known.setdefault(_Alias(path, partners[key][0], "same"), 1)
+
+    def _cells(self) -> dict[Cell, int]:
+        cells = dict.fromkeys(alias.other for alias in self._known if isinstance(alias.other, Cell))
+        return {cell: number for number, cell in enumerate(cells)}
+
     def involve(self, cells: Collection[Cell]) -> bool:
+        """Whether a carried array may share memory with one of these older cells."""
         return any(alias.other in cells for alias in self._known)
 
     def alias_candidates(self, first: int) -> dict[Cell, list[int]]:

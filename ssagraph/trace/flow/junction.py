@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias, TypeVar
 
@@ -63,7 +63,7 @@ class Junction:
         self._freeze = freeze
         self.ownership = Ownership(otherwise)
         self.forms = dict(forms)
-        self._aliases = Aliases()
+        self.aliases = Aliases()
         self._is_loop = owners is not None
         self._lenders = Lenders(set() if owners is None else owners)
 
@@ -77,7 +77,8 @@ class Junction:
                     form, Fixed(state[name]), may_mix_signs=may_mix_signs, keeps_identity=keeps_identity
                 )
             except Mismatch as mismatch:
-                if mismatch.is_of_objects and not self._freeze:
+                # Copies of picked items are better met by peeling the iteration that still has the items.
+                if mismatch.is_of_objects and not self._freeze and not current_trace().has_copies:
                     current_trace().keep_identities()
                 mismatch.holder = name
                 raise
@@ -89,11 +90,7 @@ class Junction:
             path: contents_of(x) for path, form, x in self._parts(state) if _is_taken_apart(form, x)
         }
         arrays = self.arrays(state)
-        return self.ownership.note(containers) | self._aliases.note(arrays) | self._lenders.note(arrays)
-
-    def may_share(self, cells: Collection[Cell]) -> bool:
-        """Whether a carried array may share memory with one of these older cells."""
-        return self._aliases.involve(cells)
+        return self.ownership.note(containers) | self.aliases.note(arrays) | self._lenders.note(arrays)
 
     def find_owners(self, first: State, last: State) -> None:
         """From the states at the start of a loop and after its body."""
@@ -106,7 +103,7 @@ class Junction:
             if form.maybe_unbound:
                 operands.append(thing.bound if isinstance(thing, Handle) else thing is not Absent.UNBOUND)
             operands += _flatten(form, _assuming_bound(thing))
-        return operands + self._aliases.flatten(self.arrays(state))
+        return operands + self.aliases.flatten(self.arrays(state))
 
     def shapes(self) -> list[Sequence[Size | None]]:
         """The shape of each of those operands, with None for a size that varies."""
@@ -114,7 +111,7 @@ class Junction:
         for _, form, _ in self._leaves(dict.fromkeys(self.forms, Absent.UNSET)):
             own = [form.shape] if isinstance(form, ArrayForm) else [()] * min(len(form.types), 2)
             shapes += [()] * form.maybe_unbound + own
-        return shapes + [()] * self._aliases.count
+        return shapes + [()] * self.aliases.count
 
     def rebuild(self, operands: Sequence[Operand]) -> dict[Hashable, object]:
         remaining = iter(operands)
@@ -147,15 +144,15 @@ class Junction:
             return thing
 
         state = {name: make(form, (name,)) for name, form in self.forms.items()}
-        for path, anchors in self._aliases.rebuild(cells, remaining).items():
-            if self._aliases.are_followed(path, lenders := self._lenders.of(path)):
+        for path, anchors in self.aliases.rebuild(cells, remaining).items():
+            if self.aliases.are_followed(path, lenders := self._lenders.of(path)):
                 sources = [anchor for anchor in anchors if anchor.base in lenders]
                 borrow(cells[path], sources, is_carried=self._is_loop)
         return state
 
     def alias_candidates(self) -> dict[Cell, list[int]]:
         """For each older cell: the places among the operands of the conditions that a new cell is it."""
-        return self._aliases.alias_candidates(len(self.shapes()) - self._aliases.count)
+        return self.aliases.alias_candidates(len(self.shapes()) - self.aliases.count)
 
     def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
         for path, form, thing in self._parts(state):

@@ -15,25 +15,35 @@ from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import Choice, wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
-from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, Retry, current_trace
+from ssagraph.trace.state.context import (
+    UNROLL_BUDGET,
+    Construct,
+    Identities,
+    LoopSummary,
+    Retry,
+    current_trace,
+)
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.state.leniency import outcomes_met
-from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt
+from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt, as_case
 from ssagraph.trace.values.operands import condition
 
 from .branches import branch_on, choose
+from .choices import for_each_choice
 from .exits import Exits, has_exits
 from .failures import Unreachable, attempt
 from .iteration import Guarded, Indexed, can_push, indexed, is_indexed
 from .junction import Junction
 from .mismatches import refusal
-from .runs import FEWEST_ITEMS, Rounds, Run, Split, run_at
+from .runs import FEWEST_ITEMS, Rounds, Run, Split, run_at, unrolling
 from .swaps import settle
 from .traps import is_foreseen, speculate, trap_unless
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
 _MOST_PEELED = 2
+# How many loops, each inside the next, may have iterations peeled.
+_DEEPEST_PEELED = 3
 # An array whose dtype never settles is an oversight, and not worth minutes of compiling.
 _MOST_RETYPED = 100
 # Forms only widen, so a fixed point comes quickly. This is a backstop.
@@ -184,10 +194,14 @@ class _Loop:
             is_finished = item is Absent.UNSET
             if not is_finished:
                 self._trace.spend(self.site)
+                count = self._trace.builder.count
                 body(item)
+                if self._trace.builder.count == count:
+                    self._trace.refund()
 
-        while not is_finished and (goes_on := self.goes_on()) is not False:
-            branch_on(goes_on, (step, lambda: None), self._variables)
+        with unrolling(self.site):
+            while not is_finished and (goes_on := self.goes_on()) is not False:
+                branch_on(goes_on, (step, lambda: None), self._variables)
         if isinstance(self.goes_on(), Value):
             self._trace.freeze(iterator)  # How far it has come depends on data.
 
@@ -195,7 +209,7 @@ class _Loop:
         """Make one loop of the iterations in a run."""
         start, period, count = run.start, run.period, run.count
         self._peeled = 0
-        may_fail = has_exits()
+        may_fail, fewest = has_exits(), 0 if self.site in self._trace.hints.rolled else FEWEST_ITEMS
         may_stop = self._stop is not None or may_fail
 
         def go_round(first: Operand, rounds: Rounds | None) -> None:
@@ -210,12 +224,7 @@ class _Loop:
 
         def iterate(counter: Value) -> Operand:
             construct = self._trace.open[-1]
-            if (
-                is_literal(sequence.length)
-                and run.count * period >= FEWEST_ITEMS
-                and count > 1
-                and not may_fail
-            ):
+            if is_literal(sequence.length) and run.count * period >= fewest and count > 1 and not may_fail:
                 rest = Run(start, period, count)
                 construct.rounds = Rounds(rest, sequence.length, construct, may_break=may_stop)
             go_round(ew.add(ew.multiply(counter, period) if period > 1 else counter, start), construct.rounds)
@@ -281,6 +290,7 @@ class _Loop:
         for place in places:
             trace.record(place, str(place))
         entry: dict[Hashable, object] = variables.live_state()
+        entry.update({name: as_case(entry[name]) for name in summary.cases if is_literal(entry.get(name))})
         junction = Junction({}, owners=summary.owners, otherwise=self._unroll)
 
         def restore(state: dict[Hashable, object]) -> None:
@@ -289,12 +299,14 @@ class _Loop:
                 place.set(state[place])
 
         mismatch = None
-        for _ in range(_MOST_PASSES):
+        for attempts in range(_MOST_PASSES):
             entry.update({place: place.get() for place in places if place not in entry})
             for name in entry.keys() - junction.forms.keys():
                 junction.forms[name] = adapt(summary.forms.get(name, Fixed(None)), Fixed(entry[name]))
             junction.forms = {name: junction.forms[name] for name in entry}
             junction.relate(entry)
+            if attempts == 0:
+                junction.aliases.assume(summary.aliases, junction.arrays(entry))
             loop = Loop(kind, head)
             loop.counter.limit = loop.counter.limit if limit is None else limit
             pairs = zip(junction.flatten(entry), junction.shapes(), strict=True)
@@ -310,6 +322,8 @@ class _Loop:
                     restore(entry)
                     raise
                 end = variables.live_state() | {place: place.get() for place in places}
+                if trace.hints.identities == Identities.OLDER and proceed is not Absent.UNSET:
+                    end = _with_new_cases_merged(end)
                 found = [place for place in construct.undo() if place not in entry]
                 rounds: Rounds | None = construct.rounds
                 if proceed is Absent.UNSET:
@@ -322,6 +336,11 @@ class _Loop:
                     # A sum of uint64 that starts at 0 has one type after the first iteration, if that runs.
                     is_wider = junction.widen(end, may_mix_signs=not is_literal(head))
                 except Mismatch as error:
+                    if self._is_kept_as_case(entry.get(error.holder)):
+                        summary.cases.add(error.holder)
+                        entry[error.holder] = as_case(entry[error.holder])
+                        junction.forms[error.holder] = Fixed(entry[error.holder])
+                        continue
                     mismatch = error
                     break
                 if is_wider:
@@ -342,7 +361,7 @@ class _Loop:
                 self._peeled += 1
                 return True
             return self._starts(starts, mismatch, is_counted=kind is for_ or limit is not None)
-        summary.forms = dict(junction.forms)
+        summary.forms, summary.aliases = dict(junction.forms), junction.aliases.sketch()
         finals = loop.finish(dict(zip(params, updates, strict=True)), proceed)
         # After at least one iteration, what each one ends with is known if it is a constant.
         has_run = is_literal(head)
@@ -360,6 +379,18 @@ class _Loop:
         if exits:
             exits.resume()
         return False
+
+    def _is_kept_as_case(self, start: object) -> bool:
+        """Whether a number that turns into an array is carried as a choice: each peeling doubles a nest."""
+        hints, site = self._trace.hints, self.site
+        assert isinstance(site, tuple)
+        inner = (
+            x for x, how in hints.unrolled.items() if how.iterations <= _MOST_PEELED and isinstance(x, tuple)
+        )
+        depths = {len(x) for x in inner if len(x) > len(site) and x[-len(site) :] == site}
+        is_kept = is_literal(start) and len(depths) >= _DEEPEST_PEELED and hints.may_roll
+        self._trace.has_rolled |= is_kept
+        return is_kept
 
     def _starts(self, condition: Operand, mismatch: Mismatch, *, is_counted: bool) -> Operand:
         """Whether a loop that changes the kind of something runs at all, which decides that kind."""
@@ -401,6 +432,16 @@ class _Loop:
             return LoopSummary()
         outer.visits[self.site] += 1
         return outer.inner.setdefault((self.site, outer.visits[self.site]), LoopSummary())
+
+
+def _with_new_cases_merged(end: dict[Hashable, object]) -> dict[Hashable, object]:
+    """The objects that an iteration has made keep their identity only while it lasts."""
+    hints = current_trace().hints
+    hints.identities = Identities.LASTING
+    try:
+        return {name: for_each_choice(lambda case: case, [thing]) for name, thing in end.items()}
+    finally:
+        hints.identities = Identities.OLDER
 
 
 def _changing(mismatch: Mismatch) -> CompileError:

@@ -9,19 +9,22 @@ A loop starts as one run. When its body meets items that are unlike, it is split
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value
 from ssagraph.trace.objects.standins import CLOCK
-from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.context import Construct, Retry, current_trace
 
 # Fewer items are unrolled: that is quick to compile, and needs no stack.
 FEWEST_ITEMS = 13
 # Such as a linear map, a normalisation, an activation and a dropout, twice.
 _LONGEST_PERIOD = 8
 _FEWEST_ROUNDS = 3
+# A nest of unrolled loops that is this deep and has this many operations is rolled, but for its inner loops.
+_DEEP, _LARGE, _INNER = 4, 2000, 2
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Rounds:
         self.run, self.construct, self.may_break = run, construct, may_break
         self.outside = construct.scope.parent
         self.counter = construct.scope.region.params[0]
+        # Whether it is rolled even where that makes slower code.
+        self.is_forced = construct.site in current_trace().hints.rolled
         self.started = next(CLOCK)
         # Which iteration of the round is being traced.
         self.phase = 0
@@ -92,6 +97,8 @@ class Rounds:
     def split(self, kinds: Sequence[Hashable]) -> NoReturn:
         """Trace the loop again, given the kind that the present iteration has in each round."""
         run, length = self.run, self._key[1]
+        if len(set(kinds)) == 1:
+            self.give_up("it goes over Python objects")
         known = current_trace().hints.kinds.setdefault(self._key, [0] * length)
         numbers: dict[Hashable, int] = {}
         first = max(known) + 1
@@ -103,6 +110,23 @@ class Rounds:
         """Trace the function again, with this loop unrolled."""
         reason = CompileError(cause, "Keep the items in one array, and loop over that.")
         current_trace().unroll([self.construct.site], reason)
+
+
+@contextmanager
+def unrolling(site: Hashable) -> Iterator[None]:
+    """Around a loop that is unrolled. Starts the trace again if the nest around it has grown too large."""
+    trace = current_trace()
+    hints, nest = trace.hints, trace.nest
+    nest.append((site, trace.builder.count))
+    try:
+        if len(nest) >= _DEEP and nest[-1][1] - nest[0][1] > _LARGE and hints.may_roll:
+            if untried := {site for site, _ in nest[:-_INNER]} - hints.rolled:
+                hints.rolled |= untried
+                hints.unrolled = {x: how for x, how in hints.unrolled.items() if x not in untried}
+                raise Retry
+        yield
+    finally:
+        nest.pop()
 
 
 def open_rounds() -> Iterator[Rounds]:

@@ -12,12 +12,18 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Shape
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.shapes import iota
 from ssagraph.ops.stacking import stack
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.arrays.handles import Array, Scalar
+from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.runs import FEWEST_ITEMS
+from ssagraph.trace.objects.places import Items
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of
 
+from .likeness import kind_of_item
 from .selection import Pool, Selection
 
 
@@ -80,3 +86,31 @@ class DataSelection(Selection):
     def _require(self, is_unchanged: bool) -> None:
         if not is_unchanged:
             self.give_up("the items are changed afterwards")
+
+
+def can_shuffle(items: list[object]) -> bool:
+    """Whether it is a long list of the caller's, which can get its own items back in their new order."""
+    trace = current_trace()
+    if (
+        not trace.hints.may_roll
+        or len(items) < FEWEST_ITEMS
+        or id(items) not in CURRENT_OUTSIDE.get().origins
+    ):
+        return False
+    is_unchanged = id(items) in trace.shuffled or Items(items) not in trace.open[0].journal
+    stays_private = all(call.is_argument(items) for call in trace.open[1:] if call.is_call)
+    # A list of numbers is better off growing.
+    return is_unchanged and stays_private and kind_of_item(items[0]) is not Scalar
+
+
+def shuffle(items: list[object], positions: Array, copies: object) -> None:
+    """Put in the caller's list the `copies` of the items at these positions."""
+    trace = current_trace()
+    trace.has_rolled = True
+    if type(copies) is not list:
+        raise Unselectable("the items are unlike")
+    with trace.at_top():
+        order: Any = trace.shuffled.setdefault(id(items), Array.new(iota(len(items))))
+    order.write(index_get(order.read(), (positions.read(),)))
+    trace.record(Items(items), "a list")
+    items[:] = copies

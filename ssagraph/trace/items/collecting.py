@@ -24,6 +24,7 @@ from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import tabulated
 from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.text import RunTimeText
 
 from .selection import Pool, through
 
@@ -36,7 +37,7 @@ class Collector:
         """`originals` gives the items that a stand-in is for."""
         self._rounds, self._originals = rounds, originals
         self._count = rounds.run.count
-        self._wanted: list[tuple[object, Callable[[int, object], None], Column | None]] = []
+        self._wanted: list[tuple[object, Callable[[int, object], object], Column | None]] = []
         # By id, with the thing itself, or by cell.
         self._columns: dict[Hashable, tuple[object, Column]] = {}
         # The variables that the loop carries, by the cell that each starts a round with, and ends it with.
@@ -47,9 +48,13 @@ class Collector:
         self._carried: set[Cell] = set()
         self._nested: set[Cell] = set()
 
-    def add(self, thing: object, use: Callable[[int, object], None]) -> None:
+    def add(self, thing: object, use: Callable[[int, object], object]) -> None:
         """After the loop, call `use` with the number of each round and what `thing` was at its end."""
         self._wanted.append((thing, use, None))
+
+    @property
+    def things(self) -> list[object]:
+        return [thing for thing, _, _ in self._wanted]
 
     def close(self, junction: Junction, entry: State, first: State, last: State) -> None:
         if not self._wanted:
@@ -87,6 +92,13 @@ class Collector:
         trace = current_trace()
         if (originals := self._originals(thing)) is not None and not isinstance(thing, Scalar):
             return lambda: originals
+        if isinstance(thing, RunTimeText):
+            parts = [
+                tabulated(x, self._rounds.counter, self._count) or self._give_up()
+                for x in thing.call.operands
+            ]
+            texts = list(map(thing.call.run, *parts))
+            return lambda: texts
         if isinstance(thing, Scalar) and thing.bound is True:
             values, tags = self._rows(thing.stored), self._rows(thing.tag)
             return lambda: [Scalar(x, thing.types, tag) for x, tag in zip(values(), tags(), strict=True)]

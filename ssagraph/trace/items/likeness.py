@@ -21,10 +21,8 @@ from ssagraph.trace.values.forms import DICTS
 
 def kind_of_item(x: Any) -> Any:
     """Equal for items that are alike, as far as can be seen without looking at their parts."""
-    if is_literal(x) and not (type(x) is int and abs(x) > INT_MAX):
-        return frozenset([type_of(x)])
-    if isinstance(x, Scalar) and x.bound is True:
-        return x.types
+    if (isinstance(x, Scalar) and x.bound is True) or (is_literal(x) and not _is_huge(x)):
+        return Scalar
     if isinstance(x, Array) and x.bound is True:
         return _kind_of_array(x)
     if type(x) in (str, MethodType):
@@ -44,13 +42,19 @@ def details_of(x: object) -> Hashable:
     """What like items may differ in, at the price of its being a run-time value."""
     if isinstance(x, Array):
         return x.sizes
-    return x if type(x) in (int, bool, str) else None
+    if type(x) in (int, bool, str):
+        return x
+    return x.types if isinstance(x, Scalar) else frozenset([type_of(x)]) if is_literal(x) else None
 
 
 def is_stacked_for_free(operand: Operand) -> bool:
     """Whether it may be an input, or a row of another stack. Anything else would be copied by itself."""
     source = operand.operation if isinstance(operand, Value) else None
     return source is None or isinstance(source, (UnstackOperation, LoopOperation, IfOperation))
+
+
+def _is_huge(x: object) -> bool:
+    return type(x) is int and abs(x) > INT_MAX
 
 
 def _kind_of_array(x: Array) -> Hashable:

@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any, NoReturn
 
+from ssagraph.analysis.costs import volume
 from ssagraph.errors import CompileError
 from ssagraph.ir import Function, Operand, Operation, Shape, Value, once_per_function
 from ssagraph.ops.calls import CallOperation
@@ -32,10 +33,13 @@ from ssagraph.trace.values.forms import contents_of, items_of
 from .collecting import Collector
 from .likeness import is_stacked_for_free
 from .objects import AnyOf
+from .replacing import Replacements, Slots, can_replace
 from .selection import Pool, Selection
 
 # Constants make faster code, as the offsets of a stencil do. Fewer rounds than this keep theirs.
 _FEWEST_TABULATED = 64
+# Written items are copied in and out. Fewer than this are worth that only if they are small, or in a loop.
+_FEWEST_COPIED, _SMALL = 64, 256
 
 
 class RoundSelection(Selection):
@@ -43,6 +47,9 @@ class RoundSelection(Selection):
         super().__init__(rounds.counter)
         self.rounds, self.site = rounds, rounds.construct.site
         self.collector = Collector(rounds, self._originals)
+        # The ids of the items that the round has replaced so far.
+        self._replaced: set[tuple[int, ...]] = set()
+        self.replacements = Replacements(rounds)
         self._trace = current_trace()
         self._trace.has_rolled = rounds.has_items = True
         self._pools: dict[tuple[Cell, ...], Pool] = {}
@@ -59,6 +66,16 @@ class RoundSelection(Selection):
         selection: RoundSelection = rounds.selection
         return selection
 
+    def pick(self, items: Sequence[Any]) -> object:
+        if self._replaced and tuple(map(id, items)) in self._replaced:
+            self.give_up("it replaces an item that it also reaches in another way")
+        return super().pick(items)
+
+    def replace(self, slots: Slots, thing: object) -> None:
+        self.replacements.new[slots.key] = slots, thing
+        self._replaced.add(tuple(map(id, slots.items)))
+        self._sources.update(map(id, slots.containers))
+
     def unlike(self, kinds: Sequence[Hashable]) -> NoReturn:
         self.rounds.split(kinds)
 
@@ -66,6 +83,8 @@ class RoundSelection(Selection):
         self.rounds.give_up(cause)
 
     def consider(self, details: Sequence[Hashable]) -> None:
+        if self.rounds.is_forced and not isinstance(details[0], tuple):
+            return
         if len(set(details)) > 1 and (has_few_bodies(details) or _is_short_table(details)):
             self.unlike(details)
 
@@ -76,13 +95,13 @@ class RoundSelection(Selection):
 
     def column(self, operands: Sequence[Operand]) -> Operand:
         pairs = zip(operands, self.rounds.are_older(operands), strict=True)
-        self._require([is_older and is_stacked_for_free(x) for x, is_older in pairs])
+        self._require([is_older and self._pays(x) for x, is_older in pairs])
         with self._trace.builder.inside(self.rounds.outside):
             return stack(tuple(operands), ())
 
     def row_of(self, cells: Sequence[Cell], row: Shape) -> tuple[Pool, list[int]]:
         with self._trace.builder.inside(self.rounds.outside):
-            self._require([cell.is_in_scope and is_stacked_for_free(cell.read()) for cell in cells])
+            self._require([cell.is_in_scope and self._pays(cell.read()) for cell in cells])
             # In one order, a loop and its reverse share a stack.
             members = tuple(sorted(dict.fromkeys(cells), key=lambda cell: _age(cell.read())))
             if members not in self._pools:
@@ -102,6 +121,9 @@ class RoundSelection(Selection):
         else:
             self._copies.append((copy, dict(items_of(copy) or {})))
 
+    def _pays(self, operand: Operand) -> bool:
+        return self.rounds.is_forced or is_stacked_for_free(operand)
+
     def _require(self, are_fit: Sequence[bool]) -> None:
         """Leave each item that is not fit to an iteration of its own."""
         if not all(are_fit):
@@ -119,14 +141,17 @@ class RoundSelection(Selection):
         if any(id(place.holder) in self._sources for place in self.rounds.construct.journal):
             self.give_up("it changes a container or an object that it takes items from")
         holders = [copy for copy, _ in self._copies] + [copy.held for copy in self._objects]
-        if junction.may_share(set(self._pools.values())) or not all(map(self._trace.is_alive, holders)):
+        if junction.aliases.involve(set(self._pools.values())) or not all(map(self._trace.is_alive, holders)):
             self.give_up("an item is kept beyond its iteration")
         for copy, held in self._copies:
-            if _identities(items_of(copy) or {}) != _identities(held):
-                self.give_up("it changes an item that is a list or a dict")
+            self._collect_items(copy, held)
+        if is_fallible and self.replacements.new:
+            self.give_up("it replaces its items, and may fail after some")
         self._check_pools(is_fallible)
         for copy in self._objects:
             self._collect_attributes(copy, is_fallible)
+        picks = [items for items, _ in self._picked.values()]
+        self.replacements.close(self.collector, picks, last.values())
         self.collector.close(junction, entry, first, last)
 
     def finish(self, assign: Callable[[dict[Hashable, object]], None]) -> None:
@@ -151,13 +176,27 @@ class RoundSelection(Selection):
                     )
                 if is_used and (member.is_written or pool.is_written):
                     self.give_up("it writes to an item that it also reaches in another way")
-            if pool.is_written and is_fallible and not self._is_staged:
-                self.give_up("it writes to its items, and may fail after some")
+            if pool.is_written and not self._is_staged:
+                if is_fallible:
+                    self.give_up("it writes to its items, and may fail after some")
+                is_once = not any(scope.is_loop for scope in self.rounds.outside.outward())
+                if is_once and len(pool.members) < _FEWEST_COPIED and volume(pool.type.shape[1:]) > _SMALL:
+                    self.give_up("it writes to a few large items, which is quicker than to copy them")
 
     @property
     def _is_staged(self) -> bool:
         """Whether the caller sees none of the writes, so that a failure need not hand them over."""
         return any(construct.is_call for construct in self._trace.open[1:])
+
+    def _collect_items(self, copy: object, held: dict[Any, object]) -> None:
+        now = items_of(copy) or {}
+        changed = [key for key in held if now.get(key) is not held[key]]
+        if list(now) != list(held) or not all(can_replace(held[key], now[key]) for key in changed):
+            self.give_up("it changes an item that is a list or a dict")
+        originals = self._originals(copy) or ()
+        for key in changed:
+            slots = Slots(originals, [key] * len(originals))
+            self.replacements.new[slots.key] = slots, now[key]
 
     def _collect_attributes(self, copy: AnyOf, is_fallible: bool) -> None:
         if not (changes := copy.picked.changes()):
@@ -204,7 +243,3 @@ def _function_fails_for_being_rolled(function: Function) -> bool:
 
 def _age(operand: Operand) -> int:
     return operand.serial if isinstance(operand, Value) else 0
-
-
-def _identities(items: dict[Any, object]) -> list[tuple[object, int]]:
-    return [(key, id(item)) for key, item in items.items()]

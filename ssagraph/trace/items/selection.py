@@ -17,6 +17,7 @@ import numpy as np
 
 from ssagraph.ir import INT, Operand, Shape, Value, is_literal, same, type_of
 from ssagraph.ops import sizes
+from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import constant
 from ssagraph.ops.stacking import item_of, stack, window_of
 from ssagraph.trace.arrays import layout
@@ -26,7 +27,8 @@ from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.forms import items_of, rebuild
+from ssagraph.trace.values.forms import ScalarForm, items_of, rebuild
+from ssagraph.trace.values.operands import mixes_signs
 from ssagraph.trace.values.text import Deferred, RunTimeText
 
 from .likeness import details_of, kind_of_item
@@ -120,11 +122,16 @@ class Selection:
         return copy
 
     def _scalar(self, items: Sequence[object]) -> object:
-        first = items[0]
-        value = self._operand([x.stored if isinstance(x, Scalar) else x for x in items])
-        if isinstance(first, Scalar) and first.is_mixed:
-            return Scalar(value, first.types, self._operand([x.tag for x in items]))  # type: ignore[attr-defined]
-        return wrap(value)
+        scalars = [x if isinstance(x, Scalar) else Scalar(x) for x in items]
+        form = ScalarForm(frozenset().union(*{x.types for x in scalars}), maybe_unbound=False)
+        if len(form.types) == 1:
+            return wrap(self._operand([x.stored for x in scalars]))
+        # Only a constant can change its dtype without an operation of its own.
+        stored = [form.stored(x) if is_literal(x.stored) else x.stored for x in scalars]
+        if mixes_signs(form.types) or any(type_of(x).dtype != form.storage.dtype for x in stored):
+            self.unlike([x.types for x in scalars])
+        value = cast(self._operand(stored), to=form.storage)
+        return Scalar(value, form.types, self._operand([x.tag for x in scalars]))
 
     def _operand(self, operands: Sequence[Operand]) -> Operand:
         first = operands[0]

@@ -27,7 +27,12 @@ def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: An
     """`loops.run_for`, for which a long container is a sequence of like items unless it proves not to be."""
     trace = current_trace()
     listing = _listing(iterable) if trace.hints.may_roll else None
-    if listing is None or not listing.is_worth_rolling() or trace.is_unrolled(site := trace.site()):
+    site = listing and trace.site()
+    if (
+        not listing
+        or trace.is_unrolled(site)
+        or not (site in trace.hints.rolled or listing.is_worth_rolling())
+    ):
         return loops.run_for(iterable, body, *args, **kwargs)
     trace.has_rolled = True
     for iterator in listing.iterators:
@@ -62,6 +67,8 @@ class _Listing:
         return len(self._container) == len(self._keys)
 
     def is_worth_rolling(self) -> bool:
+        if len(self._keys) < FEWEST_ITEMS:
+            return False
         return len(self._keys) > _MOST_CONSTANTS or any(
             map(_holds_data, map(self._at, range(len(self._keys))))
         )
@@ -132,7 +139,11 @@ class _Combined(_Listing):
 
 def _listing(iterable: Any) -> _Listing | None:
     if type(iterable) in (list, tuple, dict, _KEYS, _VALUES, _ITEMS):
-        return _Listing(iterable) if len(iterable) >= FEWEST_ITEMS else None
+        return (
+            _Listing(iterable)
+            if len(iterable) >= (2 if current_trace().hints.rolled else FEWEST_ITEMS)
+            else None
+        )
     listing: _Listing | None = current_trace().listings.get(id(iterable))
     return listing if listing and listing.is_unused else None
 

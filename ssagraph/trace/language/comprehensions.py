@@ -14,9 +14,11 @@ from ssagraph.trace.arrays.handles import Array, Handle, Scalar, wrap
 from ssagraph.trace.flow import loops
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.iteration import Guarded, Indexed, indexed, is_indexed, items
+from ssagraph.trace.flow.runs import Rounds
+from ssagraph.trace.items.lookups import keys_by_round, may_vary
 from ssagraph.trace.items.rounds import RoundSelection
 from ssagraph.trace.items.sequences import run_for
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import items_of
 from ssagraph.trace.values.operands import condition
@@ -76,8 +78,7 @@ def collect(clauses: Each, consumer: object = None) -> object:
     outside = trace.open[-1]
 
     def append(_: object, element: object) -> None:
-        rounds = trace.open[-1].rounds
-        if rounds and rounds.has_items and trace.open[-2] is outside and type(made) is list:
+        if type(made) is list and (rounds := _rounds_over_items(outside)):
             RoundSelection.of(rounds).collector.add(element, lambda _, one: made.append(one))
         else:
             call(attr(made, "append"), element)
@@ -90,8 +91,14 @@ def gather(source: Each | tuple[object, ...], kind: type) -> object:
     """A dict or a set, from a comprehension or from the items of a display. Those of a dict are pairs."""
     made = fresh(kind())
 
+    outside = current_trace().open[-1]
+
     def add(_: None, item: Any) -> None:
-        setitem(made, *item) if kind is dict else call(attr(made, "add"), item)
+        rounds = _rounds_over_items(outside) if type(made) is dict else None
+        if rounds and may_vary(item[0]) and (keys := keys_by_round(item[0], rounds)):
+            RoundSelection.of(rounds).collector.add(item[1], lambda k, value: setitem(made, keys[k], value))
+        else:
+            setitem(made, *item) if kind is dict else call(attr(made, "add"), item)
 
     _fold(add, source if isinstance(source, Each) else Each(source, lambda item: (item,)), None, None, _SHORT)
     return made
@@ -136,6 +143,13 @@ def decided(test: object) -> bool:
             "data decides whether this generator gives another item, so its items cannot be taken one by one",
             "Use it up in one for statement, or make a list of it first.",
         ) from None
+
+
+def _rounds_over_items(outside: Construct) -> Rounds | None:
+    """If the trace stands directly in a loop over like items, and that directly in `outside`."""
+    constructs = current_trace().open
+    rounds: Rounds | None = constructs[-1].rounds
+    return rounds if rounds and rounds.has_items and constructs[-2] is outside else None
 
 
 def _fold(

@@ -13,6 +13,7 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.items.objects import AnyOf
+from ssagraph.trace.items.replacing import note_use
 from ssagraph.trace.items.selection import may_be_picked
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import is_constant, is_value
@@ -28,6 +29,8 @@ def identical(a: object, b: object) -> object:
     """`a is b`, unless that is a fact about one call that no guard covers."""
     if isinstance(a, Choice) or isinstance(b, Choice):
         return for_each_choice(identical, [a, b])
+    if a is not None and b is not None:
+        note_use((a, b))
     if a is b or a is None or b is None:
         return a is b
     for x, other in ((a, b), (b, a)):

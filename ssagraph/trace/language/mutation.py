@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.growing import CLASSES
 from ssagraph.trace.boundary.promotion import as_planned
 from ssagraph.trace.flow.iteration import Guarded
@@ -26,6 +27,8 @@ def rebind(namespace: Namespace, name: str) -> None:
 
 def prepare_change(container: object) -> None:
     """Call before a list, a dict or a set is changed."""
+    if id(container) in current_trace().shuffled:
+        raise CompileError("changing a shuffled list of the caller's is not supported", "Shuffle a copy.")
     if type(container) in (list, defaultdict, *DICTS):
         current_trace().record(Items(container), f"a {type(container).__name__}")
     elif isinstance(container, (list, dict, set)):

@@ -14,8 +14,7 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.promotion import before_index, before_method, before_resize, varies, with_hash_of
 from ssagraph.trace.boundary.templates import SHORT
 from ssagraph.trace.flow.choices import for_each_choice, with_key
-from ssagraph.trace.items.lookups import look_up
-from ssagraph.trace.items.selection import Pool
+from ssagraph.trace.items.lookups import look_up, replace
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import defines
@@ -39,8 +38,8 @@ def setitem(x: Any, key: object, value: object) -> object:
         raise TypeError("a scalar does not support item assignment")
     else:
         key = _as_key(x, key)
-        if isinstance(value, Array) and isinstance(value.cell, Pool) and look_up(x, key) is value:
-            return x  # As `x[i] += y` assigns.
+        if replace(x, key, value):
+            return x
         before_index(x, key)
 
         def assign(known_key: object) -> None:

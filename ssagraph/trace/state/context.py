@@ -24,6 +24,8 @@ from .guards import Guards
 
 # All the loop iterations that one trace may unroll.
 UNROLL_BUDGET = 10_000
+# How much of that an iteration gets back if it emits no operation.
+_REFUND = 0.95
 # Reading a frame's variables for every line is cubic in their number, and names are only for show.
 _MOST_NAMED = 128
 
@@ -64,6 +66,10 @@ class LoopSummary:
     forms: dict[Hashable, Any] = field(default_factory=dict)
     # The carried arrays that have elements of their own.
     owners: set[tuple[Hashable, ...]] = field(default_factory=set)
+    # The carried arrays that may be one another, or an older one. See `Aliases.sketch`.
+    aliases: list[Any] = field(default_factory=list)
+    # The variables that start as a number, and are carried as a choice of that or an array.
+    cases: set[Hashable] = field(default_factory=set)
     # For the loops inside it, by site and by which visit to that site it is in the present pass.
     inner: dict[Hashable, LoopSummary] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
@@ -134,6 +140,8 @@ class Hints:
     may_roll: bool = True
     # By the site and the length of a loop: a number for each iteration, equal for those that are alike.
     kinds: dict[Hashable, list[int]] = field(default_factory=dict)
+    # The sites of the loops that are rolled however short, since a deep nest multiplies their bodies.
+    rolled: set[Hashable] = field(default_factory=set)
     identities: Identities = Identities.NONE
 
     def unfold(self, reason: CompileError) -> bool:
@@ -156,7 +164,9 @@ class Trace:
         self.loops: list[Construct] = []
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._tags: dict[Hashable, tuple[int, object]] = {}
-        self._budget = UNROLL_BUDGET
+        self._budget: float = UNROLL_BUDGET
+        # The loops being unrolled, from the outermost, each with the count of operations at its start.
+        self.nest: list[tuple[Hashable, int]] = []
         # By line: how many iterations of a loop there were unrolled, and why.
         self.unrolled: dict[Location, tuple[int, str]] = {}
         # By id: each Python object whose age is known, and where it was made. None if it must not change.
@@ -179,6 +189,8 @@ class Trace:
         self.has_rolled = self.has_copies = False
         # The cells of which a view may stand for any of several items.
         self.picked: set[object] = set()
+        # By id: for each of the caller's lists that has been shuffled, the array of where its items were.
+        self.shuffled: dict[int, object] = {}
         # Each raises if what the trace has relied on did not hold to its end.
         self.final_checks: list[Callable[[], None]] = []
         # By id: how often each object has been changed, or each iterator advanced.
@@ -254,6 +266,10 @@ class Trace:
         """A number above 0 that stands for a constant in this trace."""
         key = label if isinstance(label, str) else id(label)
         return self._tags.setdefault(key, (len(self._tags) + 1, label))[0]
+
+    def refund(self) -> None:
+        """After an iteration that has only kept Python's books, and so costs the later stages nothing."""
+        self._budget += _REFUND
 
     def spend(self, site: Hashable | None = None) -> None:
         """Count one unrolled iteration."""

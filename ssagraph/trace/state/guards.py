@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import keyword
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -18,7 +18,7 @@ from ssagraph.ir import Operand, Region, Value, type_of
 from ssagraph.runtime.script import Script
 from ssagraph.support import forks
 from ssagraph.trace.arrays.cells import Cell
-from ssagraph.trace.arrays.overlap import overlap
+from ssagraph.trace.arrays.overlap import Group, clashes
 from ssagraph.trace.objects.signatures import signature
 
 from .shortcuts import Shortcut, shortcut
@@ -62,8 +62,8 @@ class Guards:
         self._reads: list[_Read] = []
         self._known: dict[Hashable, int] = {}
         self._inputs: list[_Input] = []
-        # Pairs of reads that must not turn out to share anything, since the trace changed the first.
-        self._apart: list[tuple[int, int]] = []
+        # Groups of reads, each with those that the trace changed, and that must share nothing with the rest.
+        self._apart: dict[int, Group] = {}
         # Whether all of those are contiguous arrays.
         self._are_contiguous = False
         # What each read gave while tracing. They are dropped afterwards.
@@ -105,8 +105,9 @@ class Guards:
         again = self._add(read, _same, None, self.examples[read], None, self._reads[read].label)
         self.relax(again, describe, *others)
 
-    def keep_apart(self, changed: int, other: int) -> None:
-        self._apart.append((changed, other))
+    def keep_apart(self, changed: int, others: Sequence[int]) -> None:
+        """`others` may still grow. To give the same list for many reads keeps the check linear."""
+        self._apart.setdefault(id(others), Group(set(), others)).changed.add(changed)
 
     def add_input(self, read: int, param: Value) -> Value:
         self._body.params.append(param)
@@ -147,7 +148,7 @@ class Guards:
         self._known.clear()
         for read, example in zip(self._reads, examples, strict=True):
             read.shortcut = read.shortcut or shortcut(read.describe, example, read.expected)
-        involved = [examples[read] for pair in self._apart for read in pair]
+        involved = [examples[read] for read in self._involved()]
         self._are_contiguous = all(type(x) is np.ndarray and x.flags.forc for x in involved)
         return examples
 
@@ -170,10 +171,11 @@ class Guards:
                 names.append(name)
         script.write(f"except {script.name_for(_GONE)}: {give_up}")
         if self._apart:
-            apart = f"not {script.name_for(_clashes)}({script.name_for(self._apart)}, [{', '.join(names)}])"
+            groups = script.name_for(list(self._apart.values()))
+            apart = f"not {script.name_for(_clashes)}({groups}, [{', '.join(names)}])"
             if self._are_contiguous:
                 # Contiguous arrays that each own their memory cannot overlap.
-                involved = sorted({read for pair in self._apart for read in pair})
+                involved = self._involved()
                 own = " and ".join(f"{names[k]}.flags.owndata" for k in involved)
                 ids = ", ".join(f"id({names[k]})" for k in involved)
                 apart = f"{own} and len({{{ids}}}) == {len(involved)} or {apart}"
@@ -198,7 +200,10 @@ class Guards:
 
     def clashes(self, values: list[object]) -> list[tuple[int, int]]:
         """The pairs of reads that had to be apart, and are not."""
-        return _clashes(self._apart, values)
+        return _clashes(self._apart.values(), values)
+
+    def _involved(self) -> list[int]:
+        return sorted({read for group in self._apart.values() for read in (*group.changed, *group.others)})
 
     def _read_of(self, param: Value) -> int:
         return self._inputs[self._body.params.index(param)].read
@@ -217,8 +222,8 @@ class Guards:
         return len(self._reads) - 1
 
 
-def _clashes(pairs: list[tuple[int, int]], values: list[object]) -> list[tuple[int, int]]:
-    return [(a, b) for a, b in pairs if overlap(values[a], values[b], is_one_read=a == b)]
+def _clashes(groups: Iterable[Group], values: list[object]) -> list[tuple[int, int]]:
+    return [pair for group in groups for pair in clashes(group, values)]
 
 
 def _step(script: Script, read: _Read, parent: str) -> str:

@@ -47,10 +47,16 @@ def trace_gradient(
     *args: object,
     **kwargs: object,
 ) -> object:
-    staged = Differentiated(function, argnums, has_aux, args, kwargs, _require_real_scalar)
+    hints, limit = current_trace().hints, _DEFAULT_LIMIT.get() if limit is None else limit
+    # A stack of arguments and its adjoint would count toward a limit, which the arguments do not.
+    may_roll, hints.may_roll = hints.may_roll, hints.may_roll and limit is None
+    try:
+        staged = Differentiated(function, argnums, has_aux, args, kwargs, _require_real_scalar)
+    finally:
+        hints.may_roll = may_roll
     region, primals = staged.region, staged.primals
     seeds = [None if k else type_of(result).scalar(1) for k, result in enumerate(region.results)]
-    if limit is not None or (limit := _DEFAULT_LIMIT.get()) is not None:
+    if limit is not None:
         results, gradients = differentiate_within(known(limit, "memory_limit"), region, primals, seeds)
     elif can_pause():
         results, gradients = differentiate_to_fit(region, primals, seeds, uses_results=with_value or has_aux)

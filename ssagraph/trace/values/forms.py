@@ -192,7 +192,14 @@ def adapt(earlier: Form, form: Form) -> Form:
     """`form` widened as `earlier` was in a previous pass over the same loop, whose values are gone."""
     opened = _open(form)
     match earlier, opened:
-        case Fixed() | ChoiceForm() | VariantForm(), _:
+        case Fixed() | VariantForm(), _:
+            return form
+        case ChoiceForm(), ChoiceForm():
+            labels = {
+                tag: label for tag, label in earlier.labels.items() if label is None or type(label) is str
+            }
+            return ChoiceForm(labels | opened.labels, adapt(earlier.value, opened.value))
+        case ChoiceForm(), _ if not _is_lasting(earlier):
             return form
         case Container(), Container() if _keys(earlier) == _keys(opened):
             pairs = zip(earlier.items, opened.items, strict=True)
@@ -204,6 +211,26 @@ def adapt(earlier: Form, form: Form) -> Form:
         return form if isinstance(earlier, Container) else join(earlier, form)
     except Mismatch:
         return form
+
+
+def _is_lasting(form: Form) -> bool:
+    """Whether it refers to nothing that a pass over a loop has made."""
+    match form:
+        case Fixed():
+            return is_literal(form.thing) or form.thing is None or isinstance(form.thing, (str, Absent))
+        case ArrayForm():
+            return not any(isinstance(size, Value) for size in form.shape)
+        case Container():
+            return all(_is_lasting(item) for _, item in form.items)
+        case ChoiceForm():
+            return all(map(_is_lasting, (form.value, *map(Fixed, form.labels.values()))))
+    return isinstance(form, ScalarForm)
+
+
+def as_case(constant: object) -> Choice:
+    """The choice that is always this constant, and so can meet a value of any kind."""
+    tag = current_trace().tag_of(constant)
+    return Choice(tag, {tag: constant})
 
 
 def items_of(thing: object) -> dict[Any, Any] | None:
