@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import enum
 import functools
+import math
 
 import numpy as np
 import pytest
@@ -183,6 +184,54 @@ class Scaled:
         self.value *= scale
 
 
+class Vector(collections.namedtuple("Vector", "a b")):
+    scale = 1.0
+
+    def __add__(self, other):
+        return Vector(self.a + self.scale * other.a, max(self.b, np.sin(other.b)))
+
+
+class Position:
+    def __index__(self):
+        return 1
+
+    def __round__(self):
+        return 3
+
+    def __float__(self):
+        return 4.0
+
+
+class Intercepting:
+    def __getattribute__(self, name):
+        return 5 if name == "a" else object.__getattribute__(self, name)
+
+
+INTERCEPTING = Intercepting()
+INTERCEPTING.b = 2.0
+
+
+def conversions(x, k):
+    x[:3] = Rows([1, 2, k])
+    return (
+        x[Position()],
+        round(Position()),
+        math.sqrt(Position()),
+        repr(Version(1)),
+        INTERCEPTING.a * INTERCEPTING.b,
+    )
+
+
+def bases_on_data(x, k):
+    stack, total = Stack(), Vector(0.0, 0.0)
+    for v in x:
+        if v > 0:
+            stack.append(v)
+    for v in stack:
+        total = total + Vector(v, b=v)
+    return stack, total, total._replace(a=1).a, (Pair((1, 2)) if k > 1 else Pair((3, k))).total()
+
+
 def metaclass(x, k):
     made = Marked(x)
     return made.value, made.marked, isinstance(made, Marked), isinstance(x, Marked)
@@ -270,7 +319,7 @@ def data_classes(x, k):
 CASES = metaclass, enums, abstract_bases, protocols, immutable_bases, mutable_bases, deleting, copies
 
 
-@pytest.mark.parametrize("case", [*CASES, dispatch, data_classes])
+@pytest.mark.parametrize("case", [*CASES, conversions, bases_on_data, dispatch, data_classes])
 def test_agrees_with_python(case):
     f = static(case)
     for args in INPUTS:
@@ -359,6 +408,13 @@ def test_objects_from_outside_are_changed():
             {"a": 2, "b": 2 + x[1]},
             {"b": 2},
         )
+
+
+def test_the_operators_of_a_named_tuple_are_traced(monkeypatch):
+    f = static(sg.grad(lambda v: (v + v).a))
+    assert f(Vector(1.0, 2.0)) == (2, 0)
+    monkeypatch.setattr(Vector, "scale", 2.0)
+    assert f(Vector(1.0, 2.0)) == (3, 0)
 
 
 def test_a_class_counts_its_instances():

@@ -55,6 +55,10 @@ def static(f):
         "return colorsys.rgb_to_hsv(abs(x[0]), abs(x[1]), abs(x[2]))",
         "try:\n    Decimal('a')\nexcept ArithmeticError:\n    return os.environ.get('NONE', 2)",
         "try:\n    importlib.import_module('no_such_module')\nexcept ImportError:\n    return x",
+        "import hashlib, io\nh = hashlib.md5(b'a')\nh.update(b'b')\n"
+        "return h.hexdigest(), np.loadtxt(io.StringIO('1 2')), string.Template('$a').substitute(a=1)",
+        "return (datetime.date(2020, 1, 1) if k > 1 else datetime.date(2021, 1, 1)).year",
+        "@functools.cache\ndef fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nreturn fib(20) * x",
         "return {1, 2}.issuperset([1]), int.from_bytes(b'a', 'big'), math.floor(Fraction(7, 2))",
     ],
 )
@@ -65,7 +69,6 @@ def test_agrees(body):
 @pytest.mark.parametrize(
     "body",
     [
-        "return datetime.datetime.now()",
         "os.mkdir('made')",
         "Path('made').mkdir()",
         "open('made', 'w')",
@@ -133,6 +136,17 @@ def test_tables_are_read_from_files_and_guarded(tmp_path):
     numbers.unlink()
     with pytest.raises(FileNotFoundError):
         f(2.0)
+
+
+def test_an_archive_is_read(tmp_path):
+    def read(x):
+        with np.load(tmp_path / "table.npz") as archive:
+            return x * archive["a"], archive.files
+
+    f = static(read)
+    for a in ([1.0, 2.0], [3.0]):
+        np.savez(tmp_path / "table.npz", a=a)
+        np.testing.assert_equal(f(2.0), read(2.0))
 
 
 def test_a_table_is_cached_at_the_first_call(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 from collections.abc import Callable
+from types import MethodType
 
 import numpy as np
 
@@ -36,7 +37,7 @@ _EXCEPTIONS = {x for x in vars(builtins).values() if isinstance(x, type) and iss
 _KINDS: list[type] = [frozenset, slice, functools.partial, *_EXCEPTIONS]
 for _kind in _KINDS:
     _register_plain(_kind)
-for _kind in (property, classmethod, staticmethod):
+for _kind in (property, classmethod, staticmethod, MethodType):
     _register_plain(_kind)
 for _function in (abs, pow, bin, chr, hex, oct, ord):
     _register_plain(_function)

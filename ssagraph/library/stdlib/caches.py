@@ -8,7 +8,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from enum import Enum
+from types import MethodType
 from typing import TypeAlias
 
 from ssagraph.errors import CompileError
@@ -20,9 +22,11 @@ from ssagraph.ops.unwinding import report
 from ssagraph.trace.arrays.handles import Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable
-from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.calls import call, call_rewritten
+from ssagraph.trace.language.classes import class_attribute
 from ssagraph.trace.objects.library_code import name_of
-from ssagraph.trace.rules import RESOLVERS, Rule
+from ssagraph.trace.objects.signatures import is_value
+from ssagraph.trace.rules import DESCRIPTORS, RESOLVERS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.observations import can_pause, emit_pause, observation
@@ -129,7 +133,31 @@ def _without_cache(function: _Cached, args: tuple[object, ...], kwargs: dict[str
 def _is_constant_key(x: object) -> bool:
     if type(x) is tuple:
         return all(map(_is_constant_key, x))
-    return x is None or isinstance(x, (int, float, complex, str, bytes, type))
+    return x is None or isinstance(x, (int, float, complex, str, bytes, type, Enum)) or is_value(x)
 
 
+@implements(functools.lru_cache)
+def lru_cache(maxsize: object = None, typed: bool = False) -> object:
+    """A cache that traced code makes is a dict that it holds."""
+    if callable(maxsize):
+        return call_rewritten(_with_dict, maxsize)
+    if typed or maxsize == 0:
+        raise CompileError("these options of a new cache are not supported", "Define it outside.")
+    return Rule("lru_cache", lru_cache)
+
+
+def _with_dict(function: Callable[..., object]) -> Callable[..., object]:
+    results: dict[object, object] = {}
+
+    @functools.wraps(function)
+    def cached(*args, **kwargs):  # type: ignore[no-untyped-def]
+        key = (*args, *kwargs.items())
+        if key not in results:
+            results[key] = function(*args, **kwargs)
+        return results[key]
+
+    return cached
+
+
+DESCRIPTORS[_CACHED] = lambda instance, owner, name: MethodType(class_attribute(owner, name), instance)
 RESOLVERS.append(_cached)

@@ -18,6 +18,7 @@ from ssagraph.trace.language.special_methods import GENERATED
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import LOCAL_CLASSES
 from ssagraph.trace.rules import Rule, implements
+from ssagraph.trace.values.text import concatenate
 
 from .copy import copied, deep_copy
 from .ordering import are_equal
@@ -105,6 +106,12 @@ def _hash(owner: type, x: Instance) -> object:
     return hash(tuple(attr(x, name) for name in hashed))
 
 
+def _repr(owner: type, x: Instance) -> object:
+    shown = [(f.name, call(repr, attr(x, f.name))) for f in dataclasses.fields(owner) if f.repr]
+    parts = [part for name, text in shown for part in (", ", f"{name}=", text)]
+    return concatenate(x.kind.__qualname__, "(", *parts[1:], ")")
+
+
 def _compared(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.compare]
 
@@ -112,4 +119,4 @@ def _compared(kind: type) -> list[str]:
 _register_flattening(dataclasses.asdict, dict)
 _register_flattening(dataclasses.astuple, lambda fields: tuple(fields.values()))
 GENERATED.update({name: _ordering(name) for name in ("__lt__", "__le__", "__gt__", "__ge__")})
-GENERATED.update(__eq__=_equal, __hash__=_hash)
+GENERATED.update(__eq__=_equal, __hash__=_hash, __repr__=_repr)

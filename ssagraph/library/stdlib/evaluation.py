@@ -7,15 +7,18 @@ that whatever has an effect is refused where it turns to C.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import decimal
 import functools
+import io
+import itertools
 import operator
 import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, EnumType, auto
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -26,6 +29,8 @@ from ssagraph.ir import is_literal
 from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Handle, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.iteration import Guarded
+from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.language.definitions import module_name
 from ssagraph.trace.language.mappings import ReadOnlyDict
@@ -33,8 +38,8 @@ from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.library_code import is_library, is_tracers, name_of
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.rules import FALLBACKS, IMPORTS, OVERRIDES, Rule
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.rules import FALLBACKS, IMPORTS, OBJECTS, OVERRIDES, Rule, implements
+from ssagraph.trace.state.context import current_trace, is_shown, user_frames
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import warn_if
 from ssagraph.trace.values.forms import items_of, rebuild
@@ -66,29 +71,73 @@ _NATURES: dict[Nature | None, str] = {
         | importlib\.(import_module|find_spec|version) | pkgutil\.get_data | (platform|sysconfig)\.\w+
         | sys\.get(recursionlimit|defaultencoding|filesystemencoding) | glob\.glob | shutil\.which
     """,
-    Nature.INSPECTION: r"inspect\.\w+ | typing\.get_type_hints | enum\.Enum(Type|Meta)\..*",
+    Nature.INSPECTION: r"""
+        inspect\.\w+ | typing\.get_type_hints
+        | builtins\.type\.(mro|__subclasses__) | contextvars\.ContextVar\.get
+        | weakref\.ReferenceType\.__call__
+    """,
     Nature.PURE: r"""
         (datetime|decimal|fractions|re|typing)\..* | (calendar|json|string|textwrap)\.[a-z]\w*
         | (base64|binascii|fnmatch|keyword|unicodedata)\.\w+ | zlib\.(crc32|adler32|(de)?compress)
         | (posix|nt|generic)path\.(join|split\w*|(base|dir)name|norm\w+|isabs|common\w+) | \w+\.fspath
         | pathlib\.(\w*Path|Pure\w+\..*) | builtins\.(bytes|object|(int|float|str|bytes)\..*) | enum\.auto
-        | io\.text_encoding
-        | ast\.literal_eval | collections\.namedtuple | csv\.reader | struct\.(Struct|(Struct\.)?(un)?pack)
+        | io\.(text_encoding|StringIO|BytesIO) | hashlib\.\w+ | string\.Template | textwrap\.TextWrapper
+        | ast\.literal_eval | csv\.reader | struct\.(Struct|(Struct\.)?(un)?pack)
     """,
 }
+_STATEFUL = re.compile(r"(hashlib|blake2)\..*|string\.Template|textwrap\.TextWrapper|numpy\.NpzFile")
 # What asks a number for its value, by a method that `Decimal` or `Fraction` has too.
 _CONVERSIONS = re.compile(r"builtins\.(int|float|complex|bool|round|abs|divmod|len)|c?math\.\w+")
+_NAMED_TUPLES: dict[str, type] = {}
 
 
 class NotConstant(Exception):
     """An argument is known only at run time, or is an object whose code the call might run."""
 
 
-class Stream:
-    """A stand-in that holds a real object with a state, which evaluated calls may use up."""
+class Stateful:
+    """Stands for a library's object that traced code made, and that only its own methods change."""
 
-    def take(self) -> object:
-        raise NotImplementedError
+    def __init__(self, thing: Any) -> None:
+        self._thing = thing
+        current_trace().note_birth(self)
+
+    def take(self) -> Any:
+        """The real object, if the program would use it just when the trace does."""
+        current_trace().allow_change(self, f"a {type(self._thing).__name__}")
+        return self._thing
+
+    def __getitem__(self, key: object) -> object:
+        return _adopted(self.take()[key])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.take()
+
+    def __iter__(self) -> Iterator[object]:
+        return Guarded(iter(self.take()))
+
+    def attribute(self, name: str) -> object:
+        member = getattr(self.take(), name)
+        if not callable(member):
+            return _adopted(member)
+
+        def method(*args: object, **kwargs: object) -> object:
+            result = evaluate(getattr(self.take(), name), *_required(name, (args, kwargs)))
+            return self if name == "__enter__" else result
+
+        return Rule(name, method, takes_mixed=True)
+
+
+class Stream(Guarded, Stateful):
+    """A file in memory."""
+
+    def __init__(self, stream: Any, kind: type | None = None) -> None:
+        Stateful.__init__(self, stream)
+        Guarded.__init__(self, stream)
+        self.kind = kind or self.kind
+
+    def take(self) -> Any:
+        return self.iterator
 
 
 def full_name(function: Any) -> str:
@@ -96,9 +145,11 @@ def full_name(function: Any) -> str:
     owner = getattr(function, "__self__", None)
     if isinstance(function, FunctionType):
         module, name = function.__globals__.get("__name__"), function.__code__.co_qualname
-    elif owner is None or isinstance(owner, (ModuleType, type(function))):
-        module = getattr(function, "__objclass__", function).__module__
-        name = getattr(function, "__qualname__", "")
+    elif not hasattr(function, "__qualname__"):
+        module, name = type(function).__module__, f"{type(function).__name__}.__call__"
+    elif owner is None or isinstance(function, type) or isinstance(owner, ModuleType):
+        module = getattr(getattr(function, "__objclass__", function), "__module__", None)
+        name = function.__qualname__
     else:
         kind = owner if isinstance(owner, type) else type(owner)
         module, name = kind.__module__, f"{kind.__name__}.{getattr(function, '__name__', '')}"
@@ -117,7 +168,7 @@ def constant(x: Any, use: str, *, may_be_code: bool = False) -> Any:
         x.require_constant()
     if isinstance(x, Handle):
         return known(x, use, with_floats=True)
-    if isinstance(x, Stream):
+    if isinstance(x, Stateful):
         return x.take()
     if is_literal(x) or is_value(x) or isinstance(x, Enum) or (type(x) in BY_VALUE and type(x) is not set):
         return x
@@ -129,6 +180,9 @@ def constant(x: Any, use: str, *, may_be_code: bool = False) -> Any:
             return x
     elif may_be_code and isinstance(x, MethodType):
         return MethodType(*constant((x.__func__, x.__self__), use, may_be_code=True))
+    elif may_be_code and type(x) is functools.partial:
+        function, args, keywords = constant((x.func, x.args, x.keywords), use, may_be_code=True)
+        return functools.partial(function, *args, **keywords)
     elif may_be_code and isinstance(x, FunctionType) and not vars(x):
         constant((x.__defaults__, x.__kwdefaults__), use)
         return x
@@ -136,6 +190,20 @@ def constant(x: Any, use: str, *, may_be_code: bool = False) -> Any:
         if (read := outside.read_for(x)) is not None:
             return outside.pin(read)
     raise NotConstant
+
+
+def _required(name: str, arguments: object) -> Any:
+    try:
+        return constant(arguments, name)
+    except NotConstant:
+        raise _not_constant(name) from None
+
+
+def _not_constant(name: str) -> CompileError:
+    return CompileError(
+        f"{name} is supported only on constants: numbers, strings, and containers of those",
+        "Call it outside the compiled function, and pass the result in.",
+    )
 
 
 def evaluate(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
@@ -153,12 +221,14 @@ def evaluate(function: Callable[..., object], args: tuple[object, ...], kwargs: 
 def _adopted(x: Any) -> object:
     if isinstance(x, np.ndarray):
         return as_array(x)
+    if _STATEFUL.fullmatch(full_name(type(x))):
+        return Stateful(x)
     if isinstance(x, (tuple, list, dict)) and (items := items_of(x)) is not None:
         return fresh(rebuild(type(x), {key: _adopted(item) for key, item in items.items()}))
+    if isinstance(x, (io.StringIO, io.BytesIO)):
+        return Stream(x)
     if isinstance(x, Iterator):
         return fresh(map(_adopted, x))
-    if isinstance(x, type) and is_tracers(x):
-        x.__module__ = str(module_name())  # A new class takes that of its caller.
     if isinstance(x, decimal.Decimal):
         _guard_decimal_context()
     if is_literal(x) or type(x) in BY_VALUE or is_constant(x) or isinstance(x, auto):
@@ -201,12 +271,30 @@ def _call(function: Any, nature: Nature | None, /, *args: object, **kwargs: obje
         try:
             return call_rewritten(function, *args, **kwargs)
         except CompileError as error:
+            if not all(map(is_shown, itertools.islice(user_frames(), 1))):
+                raise  # The library's own calls mean nothing to the user.
             cause = f"this call of {name} is not supported: {error.cause}"
             raise CompileError(cause, error.way_out, error.location) from None
-    raise CompileError(
-        f"{name} is supported only on constants: numbers, strings, and containers of those",
-        "Call it outside the compiled function, and pass the result in.",
-    )
+    raise _not_constant(name)
+
+
+@implements(collections.namedtuple, takes_mixed=True)
+def namedtuple(typename: str, field_names: object, **options: object) -> type:
+    """Each trace of one call gives the same class, so that its instances can meet where paths do."""
+    given = _required("namedtuple", ((typename, field_names), {"module": module_name(), **options}))
+    return _NAMED_TUPLES.setdefault(repr(given), collections.namedtuple(*given[0], **given[1]))
+
+
+@implements(EnumType.__call__)
+def member(kind: Any, /, *args: object, **kwargs: object) -> object:
+    """`kind(value)` for an enum, whose own `_missing_` is traced."""
+    given, options = _required(kind.__name__, (args, kwargs))
+    is_member = any(given[0] in (x, x.value) for x in kind.__members__.values())
+    if is_member or is_library(kind._missing_.__func__):
+        return evaluate(kind, given, options)
+    if (found := call(attr(kind, "_missing_"), *given)) is None:
+        raise ValueError(f"{given[0]!r} is not a valid {kind.__qualname__}")
+    return found
 
 
 def _resolve(function: Callable[..., object]) -> Rule | None:
@@ -258,6 +346,7 @@ def _import_decimal(read: int, _: str | None) -> object:
     return current_trace().guards.examples[read]
 
 
+OBJECTS[Stateful] = OBJECTS[Stream] = Stateful.attribute
 FALLBACKS.append(_resolve)
 OVERRIDES.append(_convert_value)
 IMPORTS[decimal.Decimal] = _import_decimal

@@ -12,33 +12,20 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.flow.iteration import Guarded
-from ssagraph.trace.language.mutation import fresh
-from ssagraph.trace.rules import OBJECTS, Rule, implements
+from ssagraph.trace.rules import implements
 
 from .evaluation import NotConstant, Stream, ask, constant, evaluate
 
-_METHODS = ("close", "read", "readline", "readlines", "seek", "tell", "__exit__", "__next__")
-
-
-class File(Guarded, Stream):
-    """A copy in memory, which advances only where the program would advance it too."""
-
-    def __init__(self, contents: str | bytes) -> None:
-        copy = io.StringIO(contents, newline="") if isinstance(contents, str) else io.BytesIO(contents)
-        super().__init__(copy)
-        self.kind = io.TextIOWrapper if isinstance(contents, str) else io.BufferedReader
-
-    def take(self) -> object:
-        return self.iterator
-
 
 @implements(open)
-def open_(file: object, mode: str = "r", *options: object, **named: object) -> File:
+def open_(file: object, mode: str = "r", *options: object, **named: object) -> Stream:
     given = dict(zip(("buffering", "encoding", "errors", "newline"), options, strict=False)) | named
     if set(mode) - set("rtb") or given.get("newline") or "opener" in given:
         raise CompileError("opening a file other than for reading is not supported", "Do that outside.")
-    return File(ask(_contents, (_path(file), mode), given))
+    contents = ask(_contents, (_path(file), mode), given)
+    if isinstance(contents, str):
+        return Stream(io.StringIO(contents, newline=""), io.TextIOWrapper)
+    return Stream(io.BytesIO(contents), io.BufferedReader)
 
 
 def _contents(path: str, mode: str, **options: Any) -> object:
@@ -52,27 +39,19 @@ def _path(file: object) -> object:
     return file
 
 
-def _attribute(file: File, name: str) -> Rule:
-    if name == "__enter__":
-        return Rule(name, lambda: file)
-    if name not in _METHODS:
-        raise CompileError(f"`.{name}` of a file is not supported", "Read the file outside.")
-    return Rule(name, lambda *args: fresh(getattr(file.take(), name)(*args)))
-
-
 def _load(function: Callable[..., object], source: object, /, *args: object, **kwargs: object) -> object:
     """NumPy's readers of tables."""
     with contextlib.suppress(NotConstant):
         if not kwargs.get("allow_pickle") and not kwargs.get("mmap_mode"):
             given, options = constant(((source, *args), kwargs), function.__name__)
             if isinstance(source, (str, os.PathLike)):
-                ask(_contents, (source, "rb"), {})
-            if not str(source).endswith(".npz"):
-                return evaluate(function, given, options)
+                contents = ask(_contents, (source, "rb"), {})
+                # An archive would keep its file open.
+                given = (io.BytesIO(contents), *given[1:]) if function is np.load else given
+            return evaluate(function, given, options)
     cause = f"this call of numpy.{function.__name__} is not supported"
     raise CompileError(cause, "Load the file outside the compiled function, and pass the array in.")
 
 
-OBJECTS[File] = _attribute
 for _reader in (np.load, np.loadtxt, np.genfromtxt):
     implements(_reader)(functools.partial(_load, _reader))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import abc
 import functools
+import math
 import typing
 from collections.abc import Callable
 from types import (
     BuiltinMethodType,
     FunctionType,
     MethodDescriptorType,
+    MethodType,
     MethodWrapperType,
     ModuleType,
     UnionType,
@@ -23,28 +25,43 @@ from ssagraph.trace.language.attributes import attr, del_attr, is_stand_in_for_b
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.classes import class_attribute, watch
 from ssagraph.trace.language.containers import apply_special
+from ssagraph.trace.language.definitions import ClassMaker, module_name
 from ssagraph.trace.language.fields import attribute_names
 from ssagraph.trace.language.identity import identity
 from ssagraph.trace.language.instances import if_missing
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.patterns import has_attribute, type_in_python
+from ssagraph.trace.language.special_methods import special
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.objects.storage import defines
-from ssagraph.trace.rules import FALLBACKS, Rule, implements
+from ssagraph.trace.objects.storage import defines, member_of
+from ssagraph.trace.rules import FALLBACKS, OVERRIDES, Rule, implements
 from ssagraph.trace.state.context import current_trace
 
 from .evaluation import ask
 
 _NO_DEFAULT: object = object()
+_DELEGATING = (complex, divmod, float, int, round, math.ceil, math.floor, math.trunc)
 _BUILT_IN = (dict, frozenset, list, set, str, tuple)
 
-implements(type)(lambda x: type_in_python(x))
-implements(callable)(lambda x: defines(type_in_python(x), "__call__"))
 implements(hasattr)(lambda thing, name: has_attribute(thing, str(name)))
 implements(setattr, takes_mixed=True)(lambda thing, name, value: set_attr(thing, str(name), value))
 implements(delattr)(lambda thing, name: del_attr(thing, str(name)))
 implements(id)(identity)
+
+
+@implements(type)
+def type_(x: Any, /, *definition: Any) -> type:
+    if not definition:
+        return type_in_python(x)
+    bases, members = definition
+    return ClassMaker()(x, bases, {"__module__": module_name(), **members})
+
+
+@implements(callable)
+def is_callable(x: object, /) -> bool:
+    watch(kind := type_in_python(x))
+    return defines(kind, "__call__")
 
 
 @implements(getattr, takes_mixed=True)
@@ -142,6 +159,8 @@ def _method(function: Callable[..., object]) -> Rule | None:
     owner: Any = getattr(function, "__self__", None)
     if isinstance(function, MethodWrapperType) and type(owner) in _BUILT_IN:
         return Rule(name, functools.partial(apply_special, name, call, owner), takes_mixed=True)
+    if name == "__get__" and isinstance(owner, (MethodDescriptorType, WrapperDescriptorType)):
+        return Rule(name, lambda x, _=None: MethodType(owner, x))
     if isinstance(function, BuiltinMethodType) and type(owner) is property:
         return Rule(name, function, takes_mixed=True)
     if (
@@ -158,4 +177,23 @@ def _method(function: Callable[..., object]) -> Rule | None:
     return None
 
 
+def _delegate(function: Any, args: tuple[Any, ...], kwargs: dict[str, object]) -> object:
+    """Python's functions of numbers leave an object to its special methods."""
+    if not any(isinstance(x, Instance) for x in args):
+        return NotImplemented
+    name = f"__{getattr(function, '__name__', '')}__"
+    if any(function is one for one in _DELEGATING) and _has_method(args[0], name):
+        return special(name, *args, *kwargs.values())
+    if getattr(function, "__self__", None) is math and any(_has_method(x, "__float__") for x in args):
+        return call(function, *(special("__float__", x) if _has_method(x, "__float__") else x for x in args))
+    return NotImplemented
+
+
+def _has_method(x: object, name: str) -> bool:
+    return (
+        isinstance(x, Instance) and not is_library(x.kind) and type(member_of(x.kind, name)) is FunctionType
+    )
+
+
+OVERRIDES.append(_delegate)
 FALLBACKS.insert(0, _method)

@@ -13,8 +13,11 @@ from typing import Any, ClassVar
 from ssagraph.errors import CompileError
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.fields import plain_items
+from ssagraph.trace.language.special_methods import special
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.storage import container_of, owner_of
 from ssagraph.trace.rules import IMPORTS, OBJECTS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import Deferred, RunTimeText, text
@@ -74,6 +77,8 @@ def text_method(owner: object, name: str) -> object:
 
 @implements(format, takes_mixed=True)
 def format_(x: object, spec: object = "", /) -> object:
+    if isinstance(x, Instance) and spec != "" and container_of(x.kind) and not _has_own(x, "__format__"):
+        x = plain_items(x)
     if _has_own(x, "__format__"):
         return call(attr(x, "__format__"), spec)
     return _converted(str, x) if isinstance(x, Instance) and spec == "" else text(format, x, spec)
@@ -100,6 +105,8 @@ def print_(
 
 def _converted(function: Callable[[object], str], x: object) -> object:
     for name in ("__str__", "__repr__") if function is str else ("__repr__",) if function is repr else ():
+        if isinstance(x, Instance) and not is_library(x.kind) and owner_of(x.kind, name) is not object:
+            return special(name, x)
         if _has_own(x, name):
             return call(attr(x, name))
     return text(function, x)

@@ -20,10 +20,11 @@ from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
 from ssagraph.trace.flow.choices import MOST_CASES
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant, is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.rules import IMPORTS, for_class
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.state.guards import Getter
-from ssagraph.trace.values.forms import Mismatch, contents_of, items_of, rebuild
+from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
 from ssagraph.transpile import Converted, convert
 
 from .growing import CLASSES, Growing, GrowingList
@@ -227,7 +228,7 @@ class Outside:
             return stand_in
         if is_constant(x):
             return x
-        if isinstance(x, tuple) and items_of(x) is not None and not getattr(x, "__dict__", None):
+        if type(x) is tuple or (is_record(type(x)) and not getattr(x, "__dict__", None)):
             return self._plain(x, read, name)
         if isinstance(x, FunctionType):
             is_closed = not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)

@@ -15,7 +15,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import member_of
+from ssagraph.trace.objects.storage import ITEMS, member_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace, user_frames
 from ssagraph.trace.state.known import known
@@ -160,8 +160,15 @@ def can_push(iterable: object) -> bool:
 
 
 def is_indexed(iterable: object) -> bool:
+    iterable = _inherited_list(iterable)
     is_started = isinstance(iterable, Once) and iterable.stepper is not None
     return (isinstance(iterable, (Indexed, range, Array, Boxed)) and not is_started) or _has_rows(iterable)
+
+
+def _inherited_list(x: object) -> Any:
+    """The list that an instance of a subclass iterates over, if it was made in the trace. Otherwise `x`."""
+    is_list = isinstance(x, Instance) and x.read is None and member_of(x.kind, "__iter__") is list.__iter__
+    return x.attributes[ITEMS] if is_list else x  # type: ignore[attr-defined]
 
 
 def _has_rows(x: object) -> bool:
@@ -175,6 +182,7 @@ def items(iterable: Any) -> Iterator[object]:
 
 
 def indexed(iterable: Any) -> Indexed:
+    iterable = _inherited_list(iterable)
     if isinstance(iterable, range):
         return Range(iterable.start, iterable.stop, iterable.step)
     if isinstance(iterable, Boxed):

@@ -22,6 +22,7 @@ from ssagraph.trace.functions.invocation import invoke
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS
@@ -84,7 +85,7 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         return CURRENT_OUTSIDE.get().bring(current_trace().guards.root(function))(*args, **kwargs)
     if isinstance(function, type) and issubclass(function, BaseException):
         return new_exception(function, args, kwargs, call)
-    if isinstance(function, type) and _is_plain_record(function):
+    if isinstance(function, type) and is_record(function) and is_generated(function.__new__):
         return function(*args, **kwargs)
     if isinstance(function, type) and can_instantiate(function):
         return call_class(function, args, kwargs, call)
@@ -119,7 +120,7 @@ def _of_base(function: Any, subject: object) -> Callable[..., object] | None:
         if function is type.__call__ and can_instantiate(subject):
             return lambda kind, *args, **kwargs: instantiate(kind, args, kwargs, call)
         if is_generated(function) and function.__name__ == "__new__" and hasattr(subject, "_fields"):
-            return functools.partial(function)
+            return lambda kind, /, *args, **kwargs: allocate(call, kind, function(tuple, *args, **kwargs))
         return functools.partial(allocate, call) if allocates(function, subject) else None
     if not isinstance(subject, Instance) or is_library(subject.kind):
         return None
@@ -195,9 +196,3 @@ def _is_builtin(function: object) -> bool:
 
 def _callback(arg: object) -> object:
     return functools.partial(call, arg) if callable(arg) else arg
-
-
-def _is_plain_record(kind: type) -> bool:
-    """Whether calling a class only stores its arguments: a named tuple."""
-    maker = getattr(kind.__new__, "__code__", None)
-    return hasattr(kind, "_fields") and maker is not None and maker.co_filename == "<string>"

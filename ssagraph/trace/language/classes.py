@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from types import FunctionType, MemberDescriptorType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodDescriptorType, MethodType
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -31,6 +31,8 @@ def get_class_attribute(kind: type, name: str, call: Call) -> object:
         return call_descriptor(kind, name, "__get__", call, None, kind)
     if isinstance(member, classmethod):
         return MethodType(function_in(kind, name), kind)
+    if member is MISSING and isinstance(inherited, MethodDescriptorType):
+        return MethodType(inherited, kind)
     if member is MISSING and inherited is MISSING and assigned_in_class(kind, name) is MISSING:
         if defines(meta, "__getattr__") and not is_library(member_of(meta, "__getattr__")):
             watch(kind)

@@ -20,6 +20,7 @@ from ssagraph.trace.objects.storage import (
     container_of,
     defines,
     extends_array,
+    is_record,
     member_of,
 )
 from ssagraph.trace.state.context import current_trace
@@ -52,7 +53,11 @@ def instantiate(kind: type, args: tuple[object, ...], kwargs: dict[str, object],
     """`type.__call__`."""
     watch(kind)
     has_new = isinstance(kind.__new__, FunctionType) or extends_array(kind) or issubclass(kind, _IMMUTABLE)
-    made = call(class_attribute(kind, "__new__"), kind, *args, **kwargs) if has_new else allocate(call, kind)
+    if has_new:
+        new = kind.__new__ if is_generated(kind.__new__) else class_attribute(kind, "__new__")
+        made = call(new, kind, *args, **kwargs)
+    else:
+        made = allocate(call, kind)
     if isinstance(made, Instance) and issubclass(made.kind, kind):
         initialiser = member_of(made.kind, "__init__")
         if isinstance(initialiser, FunctionType) and not is_generated(initialiser):
@@ -74,9 +79,9 @@ def allocate(call: Call, kind: type, /, *args: object) -> object:
     """That `__new__`."""
     if getattr(kind, "__abstractmethods__", None):
         raise TypeError(f"Can't instantiate abstract class {kind.__name__}")
-    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+    if is_record(kind):
         items: Any = call(tuple, *args)
-        return tuple.__new__(kind, items)  # A named tuple needs no stand-in.
+        return tuple.__new__(kind, items)
     instance = Instance(kind)
     if container := container_of(kind):
         instance.attributes[ITEMS] = call(container, *args) if container in _IMMUTABLE else fresh(container())

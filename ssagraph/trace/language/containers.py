@@ -35,12 +35,12 @@ def is_inherited_method(function: object, kind: type) -> bool:
 
 
 def call_inherited(name: str, call: Call, instance: Instance, /, *args: Any, **kwargs: object) -> object:
-    items = plain_items(instance)
-    if name == "__getitem__" and isinstance(items, dict) and defines(instance.kind, "__missing__"):
+    items, base = plain_items(instance), container_of(instance.kind)
+    if name == "__getitem__" and issubclass(instance.kind, dict) and defines(instance.kind, "__missing__"):
         if not call(operator.contains, items, *args):
             return call(class_attribute(instance.kind, "__missing__"), instance, *args)
     if name == "__init__":
-        if isinstance(items, list):
+        if base is list:
             call(call(getattr, items, "clear"))
             return call(call(getattr, items, "extend"), call(list, *args, **kwargs))
         if not _has_plain_setitem(instance):
@@ -51,7 +51,7 @@ def call_inherited(name: str, call: Call, instance: Instance, /, *args: Any, **k
         return instance if name in ("__iadd__", "__imul__", "__ior__") else result
     if name in ("update", "setdefault", "pop", "copy") and not _has_plain_setitem(instance):
         refuse(instance, f"`.{name}`")
-    if name == "copy" and type(items) not in (dict, list):
+    if name == "copy" and base not in (dict, list):
         return call(instance.kind, items)
     return call(call(getattr, items, name), *args, **kwargs)
 

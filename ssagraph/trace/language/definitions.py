@@ -41,7 +41,7 @@ class ClassMaker:
     def __prepare__(self, *_: object, **__: object) -> _Body:
         return _Body()
 
-    def __call__(self, name: str, bases: tuple[type, ...], body: _Body, /, **keywords: object) -> type:
+    def __call__(self, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any) -> type:
         # Python would run these hooks itself, and not traced.
         if not all(map(is_library, (self._metaclass, *map(type, bases)))):
             _refuse("a metaclass of your own")

@@ -46,7 +46,16 @@ from .classes import (
     watch,
 )
 from .containers import is_inherited_method
-from .fields import Attributes, delete_field, has_field, has_known_state, plain_items, refuse, set_field
+from .fields import (
+    Attributes,
+    delete_field,
+    get_field,
+    has_field,
+    has_known_state,
+    plain_items,
+    refuse,
+    set_field,
+)
 
 _BUILT_IN = (WrapperDescriptorType, MethodDescriptorType)
 
@@ -58,6 +67,9 @@ class Super(NamedTuple):
     subject: Instance | type
 
 
+_FIELD_OF_TUPLE = type(vars(Super)["after"])
+
+
 def get_attribute(instance: Instance, name: str, call: Call) -> object:
     """`instance.name`."""
     kind = instance.kind
@@ -65,8 +77,6 @@ def get_attribute(instance: Instance, name: str, call: Call) -> object:
     def find() -> object:
         if is_library(kind.__getattribute__):
             return look_up(instance, name, call)
-        if instance.read is not None:
-            refuse(instance, f"`.{name}`")  # Even `isinstance` runs that hook, so no guard could avoid it.
         return call(class_attribute(kind, "__getattribute__"), instance, name)
 
     def fall_back() -> object:
@@ -107,9 +117,12 @@ def look_up(instance: Instance, name: str, call: Call) -> object:
         return bound(instance, kind, name, call)
     is_shared = member is not MISSING and not is_slot
     if instance.read is not None and name not in own:
-        if is_shared or not defines(kind, "__getattr__") or has_field(instance, name):
+        if not is_library(kind.__getattribute__):  # The guards must not run that hook.
+            if has_field(instance, name):
+                return get_field(instance, name)
+        elif is_shared or not defines(kind, "__getattr__") or has_field(instance, name):
             return CURRENT_OUTSIDE.get().fetch(instance.read, getattr, name)
-    elif is_shared:
+    if is_shared:
         return class_attribute(kind, name)
     watch(kind)
     raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
@@ -154,6 +167,12 @@ def bound(instance: Instance, owner: type, name: str, call: Call) -> object:
         return getattr(instance.kind, name)
     if isinstance(member, GetSetDescriptorType) and container_of(instance.kind) and name != "__weakref__":
         return call(getattr, plain_items(instance), name)
+    if (
+        name in getattr(owner, "_fields", ())
+        and issubclass(owner, tuple)
+        and type(member).__name__ == "_tuplegetter"
+    ):
+        return plain_items(instance)[owner._fields.index(name)]  # type: ignore[attr-defined]
     if is_library(owner):
         return _of_library(instance, owner, name)
     if isinstance(member, (FunctionType, Traceable)):

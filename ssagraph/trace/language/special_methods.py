@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import ITEMS, defines, member_of, owner_of
+from ssagraph.trace.objects.storage import ITEMS, container_of, defines, member_of, owner_of
 from ssagraph.trace.rules import OBJECTS
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.subclasses import base_of, exact, inherited
@@ -25,7 +26,7 @@ from .attributes import attr
 from .calls import call
 from .classes import class_attribute, is_generated, watch
 from .containers import is_inherited_method
-from .fields import has_known_state
+from .fields import has_known_state, plain_items
 from .identity import identical, identity
 from .instances import bound, if_missing, is_of_arrays
 
@@ -55,7 +56,8 @@ def special(name: str, instance: Instance, /, *args: Any, **kwargs: object) -> A
         return _by_default(name, instance, *args)
     if is_absent or is_library(kind):
         _refuse(instance, name)
-    if is_generated(member) and name in GENERATED and dataclasses.is_dataclass(owner := owner_of(kind, name)):
+    is_written = isinstance(member, FunctionType) and is_generated(inspect.unwrap(member))
+    if is_written and name in GENERATED and dataclasses.is_dataclass(owner := owner_of(kind, name)):
         return GENERATED[name](owner, instance, *args)
     if isinstance(member, FunctionType):
         return call(class_attribute(kind, name), instance, *args, **kwargs)
@@ -87,6 +89,8 @@ def _by_default(name: str, instance: Any, /, *args: object) -> object:
             return (instance[position] for position in reversed(range(len(instance))))
         case "int" | "float" | "complex" if defines(kind, "__index__") or defines(kind, "__float__"):
             _refuse(instance, name)
+        case "radd" if container_of(kind) in (list, tuple, str):
+            return call(operator.add, *args, plain_items(instance))
         case "str" | "format":
             _refuse(instance, name)
     if stem in _COMPARISONS or stem in _ARITHMETIC or stem[1:] in _ARITHMETIC:

@@ -41,7 +41,7 @@ def parts_of(thing: object) -> dict[Any, object] | None:
     if (
         items is None
         and isinstance(thing, Instance)
-        and container_of(thing.kind) in (dict, list, OrderedDict)
+        and container_of(thing.kind) in (dict, list, OrderedDict, tuple)
     ):
         # An attribute might be another name for an item, as after `self.__dict__ = self`.
         return None if attribute_names(thing) else {ITEMS: plain_items(thing)}

@@ -24,6 +24,7 @@ DELETED = object()
 # The classes that traced code has defined.
 LOCAL_CLASSES: WeakSet[type] = WeakSet()
 _CONTAINERS = ([dict], [OrderedDict, dict], [list], [tuple], [str], [int], [float], [complex])
+_NOT_OPERATORS = "__annotate", "__new__", "__repr__", "__str__"
 # Bases that give their instances no state of their own.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "SimpleNamespace"}
 
@@ -54,6 +55,15 @@ def container_of(kind: type) -> type | None:
     """The built-in type, such as `dict`, from which alone a class of the user's has its state, if one is."""
     bases = _bases_with_state(kind)
     return bases[0] if bases in _CONTAINERS and not is_library(kind) else None
+
+
+def is_record(kind: type) -> bool:
+    """Whether it is a named tuple that needs no stand-in, since no operator would run code of the user's."""
+    if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return False
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    hooks = (x for name, x in members if name.startswith("__") and not name.startswith(_NOT_OPERATORS))
+    return not any(isinstance(hook, FunctionType) and not is_library(hook) for hook in hooks)
 
 
 def extends_array(kind: type) -> bool:

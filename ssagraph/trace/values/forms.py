@@ -25,8 +25,9 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import NO_LABEL, SCALAR_TYPES, Array, Boxed, Choice, Scalar, Variant
 from ssagraph.trace.objects.containers import Storage, TracedContainer
 from ssagraph.trace.objects.places import MISSING
-from ssagraph.trace.objects.signatures import is_masked_constant
+from ssagraph.trace.objects.signatures import is_masked_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.storage import ITEMS
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
 
@@ -276,7 +277,7 @@ def rebuild(kind: Any, items: dict[Any, object]) -> Any:
         return kind(**items)
     if issubclass(kind, Boxed):
         return kind.box(items["handle"])
-    if issubclass(kind, (tuple, list)):
+    if issubclass(kind, (tuple, list)) and ITEMS not in items:
         return getattr(kind, "_make", kind)(items.values())
     return Instance(kind, None, items)
 
@@ -345,6 +346,7 @@ def _is_label(form: Form) -> bool:
     return (
         thing is None
         or is_masked_constant(thing)
+        or is_value(thing)
         or isinstance(thing, (str, Enum, Function, np.ufunc, BuiltinFunctionType))
     )
 

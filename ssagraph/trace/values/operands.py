@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,9 @@ from ssagraph.trace.arrays.handles import (
     unboxed,
     wrap,
 )
+from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import defines
+from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
 from ssagraph.trace.state.known import holds_handles, known
 from ssagraph.trace.state.leniency import value_found
@@ -39,6 +41,7 @@ from ssagraph.trace.state.warning import warn_if
 
 from .subclasses import base_number, numpy_number
 
+_ARRAY_HOOKS = ("__array__", "__array_function__", "__array_interface__", "__array_ufunc__")
 _UINT64 = Type(np.dtype(np.uint64))
 
 
@@ -66,7 +69,13 @@ def as_array(x: object) -> Array:
 
 def as_index(x: object) -> Any:
     """`x`, or for a list that grew on data, an array that can index even if it is empty."""
-    return x.as_index() if isinstance(x, TracedSequence) else _unless_array_like(base_number(x))
+    return x.as_index() if isinstance(x, TracedSequence) else _unless_array_like(_as_integer(x))
+
+
+def _as_integer(x: object) -> object:
+    """What an object's own `__index__` gives, or the number that it is. Otherwise `x`."""
+    has_own = isinstance(x, Instance) and isinstance(member_of(x.kind, "__index__"), FunctionType)
+    return x.__index__() if has_own and not defines(x.kind, "__array__") else base_number(x)  # type: ignore[attr-defined]
 
 
 def _unless_array_like(x: object) -> object:
@@ -131,9 +140,10 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
 
 
 def _is_taken_by_item(kind: type, dtype: DTypeLike | None) -> bool:
-    """A subclass of list is, and so is an array of objects that is cast to numbers."""
-    is_list = issubclass(kind, list) and not defines(kind, "__array__")
-    return is_list or (kind is np.ndarray and dtype is not None)
+    """A sequence is, and so is an array of objects that is cast to numbers."""
+    is_sequence = defines(kind, "__len__") and defines(kind, "__getitem__") and not is_library(kind)
+    is_other = issubclass(kind, (Mapping, str)) or any(defines(kind, name) for name in _ARRAY_HOOKS)
+    return (is_sequence and not is_other) or (kind is np.ndarray and dtype is not None)
 
 
 def _leaves(nested: object, at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], object]]:
@@ -217,7 +227,7 @@ def require_fits(x: Operand, dtype: np.dtype[Any]) -> None:
 
 def is_integer(x: object) -> bool:
     """Whether `operator.index` takes `x`."""
-    x = unboxed(as_number(base_number(x)))
+    x = unboxed(as_number(_as_integer(x)))
     if isinstance(x, Scalar):
         return all(type_.dtype.kind in "iu" or type_ == BOOL for type_ in x.types)
     if isinstance(x, Array):
@@ -227,7 +237,7 @@ def is_integer(x: object) -> bool:
 
 def integer(x: object) -> Operand:
     """`operator.index(x)`, as an int operand."""
-    x = unboxed(as_number(base_number(x)))
+    x = unboxed(as_number(_as_integer(x)))
     if isinstance(x, Scalar) and mixes_signs(x.types):
         return _by_sign(x, integer)
     if not isinstance(x, (Array, Scalar)):
