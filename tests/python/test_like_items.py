@@ -147,6 +147,7 @@ UNROLLED = [
     ("arrays", "old = p[0]\nfor i in range(16):\n    x = x + (p[0] is old)\n    p[i] = p[i] + 1"),
     ("arrays", "np.random.seed(0)\nnp.random.shuffle(p)\np[0], p[1] = p[1], p[0]"),
     ("records", SHUFFLED.replace("x * loss(p, x)", "p[0](x)")),
+    ("arrays", "for V, W in zip(p, p[1:], strict=True):\n    x += V[0] * W[1]"),
     ("dicts", "for d in p:\n    d['b'] = d['b'] + p[0]['b']"),
     ("layers", "for layer in p:\n    x = x + 1 if layer is p[-1] else layer(x)"),
     ("layers", "for layer in p:\n    x = x + (p[0].cache is None)\n    layer.cache = x"),
@@ -183,7 +184,7 @@ def is_layer(x):
 def observe(f, args):
     try:
         result = f(*args)
-    except IndexError:
+    except (IndexError, ValueError):
         result = None
     found = leaves([result, args])
     arrays = [x for x in found if isinstance(x, np.ndarray)]
