@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, Variant, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.promotion import before_index, before_method, before_resize, varies, with_hash_of
 from ssagraph.trace.boundary.templates import SHORT
@@ -30,6 +30,8 @@ def setitem(x: Any, key: object, value: object) -> object:
     """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
     if isinstance(x, Choice):
         for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
+    elif isinstance(x, Array) and isinstance(value, Variant):
+        for_each_choice(lambda case: set_item(x, key, case), [value])
     elif isinstance(x, Array):
         set_item(x, key, value)
     elif isinstance(x, np.ndarray):
