@@ -124,11 +124,11 @@ class _Combined(_Listing):
         return any(part.is_worth_rolling() for part in self._listings)
 
     def indexed(self) -> Indexed:
-        first_check = len(current_trace().builder.scope.region.operations)
-        made: Indexed = self._make(*[x.indexed() if isinstance(x, _Listing) else x for x in self._parts])
-        # A strict `zip` of unequal lengths must raise after its items, and not before them.
-        emitted = current_trace().builder.scope.region.operations[first_check:]
-        if not is_literal(made.length) or any(operation.kind.may_fail for operation in emitted):
+        try:
+            made: Indexed = self._make(*[x.indexed() if isinstance(x, _Listing) else x for x in self._parts])
+        except ValueError:
+            self._unroll()  # A strict `zip` of unequal lengths raises after its items, not before them.
+        if not is_literal(made.length):
             self._unroll()
         return Indexed(made.length, made.item)
 
