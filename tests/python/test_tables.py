@@ -44,6 +44,8 @@ SETS = {
 LISTS = {
     "neighbours": "nb = [[] for _ in range(12)]\nfor i in range(12):\n    for j in range(12):\n"
     "        if x[(i * j) % 4] > -1:\n            nb[i].append(j)\nreturn nb, x[nb[0][:0]]",
+    "grid": "g = [[[] for _ in range(3)] for _ in range(2)]\nfor t, v in enumerate(np.tile(x, 5)):\n"
+    "    g[int(v * t) % 2][int(v * 7) % 3].append(t)\nreturn g",
     "groups": "out, run = [], []\nfor v in np.tile(x, 3):\n    run.append(v)\n    if v < -1:\n"
     "        out.append(run)\n        run = []\nreturn out, run",
     "queue": "q = [k]\nfor i in q:\n    if i < 9:\n        q.append(i + 2)\nreturn q",

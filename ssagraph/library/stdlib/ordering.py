@@ -20,7 +20,7 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
 from ssagraph.trace.boundary.growing import GrowingList, new_list
-from ssagraph.trace.boundary.promotion import grow, growing_list
+from ssagraph.trace.boundary.promotion import ask_for_list, grow, growing_list, has_plan, varies
 from ssagraph.trace.boundary.tables import Table
 from ssagraph.trace.boundary.templates import Numbers, Record, Template, nodes
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
@@ -95,19 +95,17 @@ def sorted_(iterable: Any, /, *, key: object = None, reverse: BoolLike = False) 
     items: GrowingList | None
     if isinstance(iterable, GrowingList):
         items = iterable.part(Span(0, iterable.length))
-    elif _is_long(iterable, key) and (items := growing_list("sorted")) is not None:
+    elif (_is_long(iterable) or has_plan("sorted")) and (items := growing_list("sorted")) is not None:
         for_each(iterable, items.append)
     else:
-        return fresh(_in_order(list(iterable), key, reverse))
+        return fresh(_in_order(list(iterable), key, reverse, lambda: ask_for_list("sorted")))
     sort_growing(items, key=key, reverse=reverse)
     return items
 
 
 @implements(list.sort, takes_mixed=True)
 def sort(items: list[object], /, *, key: object = None, reverse: BoolLike = False) -> None:
-    if _is_long(items, key):
-        grow(items)
-    ordered = _in_order(items, key, reverse)
+    ordered = _in_order(items, key, reverse, lambda: grow(items))
     prepare_change(items)
     items[:] = ordered
 
@@ -152,16 +150,14 @@ def _is_orderly(node: Template) -> bool:
     return isinstance(node, Record) and member_of(node.kind, "__lt__") in (tuple.__lt__, list.__lt__)
 
 
-def _is_long(iterable: Any, key: object) -> bool:
-    """Whether it may have too many items to sort by branches, and may have to be sorted at run time."""
+def _is_long(iterable: Any) -> bool:
+    """Whether it may have too many items to be gone through while tracing."""
     if can_push(iterable) or (isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value)):
         return True
     if isinstance(iterable, (Array, Indexed)) and is_indexed(iterable):
         lengths = iterable.sizes[:1] if isinstance(iterable, Array) else [iterable.length]
         return not all(sizes.at_most(length, _MOST_SORTED) for length in lengths)
-    if type(iterable) not in (list, tuple, range) or len(iterable) <= _MOST_SORTED:
-        return False
-    return (key is not None and type(iterable) is range) or holds_run_time_values(iterable[0])
+    return False
 
 
 def _grown(plain: list[object], source: GrowingList) -> GrowingList:
@@ -194,8 +190,15 @@ def index(items: Any, sought: object, /, *bounds: object) -> object:
     return position
 
 
-def _in_order(items: list[object], key: object, reverse: BoolLike) -> list[object]:
-    rows = [(item,) if key is None else (call(key, item), item) for item in items]
+def _in_order(
+    items: list[object], key: object, reverse: BoolLike, if_long: Callable[[], None]
+) -> list[object]:
+    """`if_long` may start the trace again, to sort at run time what is too long to sort by branches."""
+    rows: list[tuple[object, ...]] = []
+    for item in items:
+        rows.append((item,) if key is None else (call(key, item), item))
+        if len(items) > _MOST_SORTED and varies(rows[-1][0]):
+            if_long()
     is_reversed = known(reverse, "the order of a sort")
     if len(rows) > _MOST_SORTED or not any(holds_run_time_values(row[0]) for row in rows):
         return [row[-1] for row in sorted(rows, key=operator.itemgetter(0), reverse=is_reversed)]

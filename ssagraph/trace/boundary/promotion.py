@@ -56,6 +56,19 @@ def growing_list(purpose: str) -> GrowingList | None:
     return None
 
 
+def has_plan(purpose: str) -> bool:
+    """Whether an earlier attempt has asked for that `growing_list`."""
+    trace = current_trace()
+    return (trace.site(), purpose) in trace.hints.growing
+
+
+def ask_for_list(purpose: str) -> None:
+    """Start the trace again, unless it `has_plan`."""
+    if not has_plan(purpose):
+        plan_at((current_trace().site(), purpose), list)
+        raise Retry
+
+
 def grow(plain: object) -> None:
     """Start the trace again with a growing container in its place, unless that has been tried."""
     plans, site = current_trace().hints.growing, site_of(plain)
@@ -65,11 +78,11 @@ def grow(plain: object) -> None:
 
 
 def before_resize(plain: object) -> None:
-    """Call before items are added or removed. The keys of a dict are often settled by one iteration."""
+    """Call before items are added or removed. Constant keys are often settled by unrolling a little."""
     trace = current_trace()
     if not trace.is_carried(plain):
         return
-    if type(plain) in (list, set):
+    if type(plain) is list:
         grow(plain)
     else:
         trace.note_last_resort(plain, type(plain))
@@ -81,6 +94,9 @@ def before_index(plain: object, key: object) -> None:
         bounds = [x.stored for x in (key.start, key.stop, key.step) if isinstance(x, Scalar)]
         if any(isinstance(x, Value) and depends_on_data(x) for x in bounds):
             current_trace().note_last_resort(plain, list)
+    if type(plain) is list and isinstance(key, Scalar) and any(type(item) in CLASSES for item in plain[:1]):
+        # A branch for each item gives a copy of it, which cannot be changed.
+        current_trace().note_last_resort(plain, list)
     if type(plain) is list and isinstance(key, Scalar) and len(plain) > SHORT:
         if all(is_literal(item) or isinstance(item, Scalar) for item in plain):
             before_resize(plain)
@@ -99,7 +115,9 @@ def before_method(plain: Any, name: str, args: Sequence[Any]) -> None:
         grow(plain)
         if isinstance(args[-1], Growing):
             args[-1].give_up(f"adding its items to a {type(plain).__name__} that cannot grow")
-    if not (takes_many and type(args[-1]) in (list, tuple) and not args[-1]):
+    if name == "__setitem__" and type(plain) is list:
+        current_trace().note_last_resort(plain, list)  # A slice is often given as many items as it had.
+    elif not (takes_many and type(args[-1]) in (list, tuple) and not args[-1]):
         before_resize(plain)
 
 

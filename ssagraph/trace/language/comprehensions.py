@@ -31,6 +31,8 @@ from .operators import setitem
 _REDUCERS = (all, any, max, min, math.prod, sum, set, dict, Counter)
 # A list comprehension over at most this many items is unrolled, which leaves it a plain list.
 _SHORT = 8
+# So is that of a dict or a set over this many, as long as that leaves its keys constant.
+_FEW_KEYS = 32
 
 
 @dataclass(eq=False)
@@ -100,7 +102,8 @@ def gather(source: Each | tuple[object, ...], kind: type) -> object:
         else:
             setitem(made, *item) if kind is dict else call(attr(made, "add"), item)
 
-    _fold(add, source if isinstance(source, Each) else Each(source, lambda item: (item,)), None, None, _SHORT)
+    clauses = source if isinstance(source, Each) else Each(source, lambda item: (item,))
+    _fold(add, clauses, None, None, unrolls=_FEW_KEYS if type(made) is kind else _SHORT)
     return made
 
 
