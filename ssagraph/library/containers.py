@@ -9,7 +9,7 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.promotion import grow
 from ssagraph.trace.boundary.templates import SHORT
 from ssagraph.trace.flow.iteration import Range, indexed, is_indexed

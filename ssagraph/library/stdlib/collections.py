@@ -14,7 +14,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.promotion import grow, varies
 from ssagraph.trace.boundary.results import Exporter, Run

@@ -11,7 +11,7 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Choice
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.promotion import as_growing
 from ssagraph.trace.boundary.tables import Table
 from ssagraph.trace.flow.branches import choose, logical_not

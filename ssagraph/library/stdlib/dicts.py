@@ -11,7 +11,8 @@ from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import TracedSequence, wrap
-from ssagraph.trace.boundary.growing import GrowingList, iterate
+from ssagraph.trace.boundary.growing import iterate
+from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.promotion import as_growing, before_resize, varies
 from ssagraph.trace.boundary.tables import Table
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not

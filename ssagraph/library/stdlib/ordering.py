@@ -19,7 +19,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
-from ssagraph.trace.boundary.growing import GrowingList, new_list
+from ssagraph.trace.boundary.growing_lists import GrowingList, new_list
 from ssagraph.trace.boundary.promotion import ask_for_list, grow, growing_list, has_plan, varies
 from ssagraph.trace.boundary.tables import Table
 from ssagraph.trace.boundary.templates import Numbers, Record, Template, nodes

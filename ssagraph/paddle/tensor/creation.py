@@ -10,7 +10,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.ops.markers import stop_gradient as stopped
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, box_of, wrap
-from ssagraph.trace.boundary.growing import GrowingList
+from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.boundary.templates import Numbers, leaves
 from ssagraph.trace.language.attributes import attr

@@ -16,9 +16,10 @@ from ssagraph.trace.objects.storage import blank, store
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import rebuild
 
+from .arenas import Arena, blocks_of
 from .columns import Columns, with_sizes
 from .results import Exporter, Maker, Run
-from .stores import Arena, Store, blocks_of
+from .stores import Store
 from .templates import Arrays, Leaf, Numbers, Options, Record, Reference, Template, leaves, nodes
 
 # Makes an item from the next of its parts.

@@ -27,7 +27,8 @@ from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
 from ssagraph.transpile import Converted, convert
 
-from .growing import CLASSES, Growing, GrowingList
+from .growing import CLASSES, Growing
+from .growing_lists import GrowingList
 from .inputs import Inputs
 from .packing import Unpacker, holds, packed
 from .plans import Trait

@@ -23,7 +23,8 @@ from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS, Mismatch, rebuild
 
-from .growing import CLASSES, Growing, GrowingList, Storage
+from .growing import CLASSES, Growing, Storage
+from .growing_lists import GrowingList
 from .plans import Trait, plan_at
 from .tables import Table
 from .templates import Numbers

@@ -24,8 +24,8 @@ _MISTAKES = TypeError, LookupError, AttributeError, NameError, ValueError, StopI
 _BOOKKEEPING = (
     *(f"ssagraph.{package}." for package in ("ir", "analysis", "transforms", "memory", "loops", "codegen")),
     *(f"ssagraph.{package}." for package in ("runtime", "transpile", "trace.arrays")),
-    *(f"ssagraph.trace.boundary.{name}" for name in ("changes", "cleanups", "results")),
-    *(f"ssagraph.trace.boundary.{name}" for name in ("columns", "exports", "growing", "stores", "tables")),
+    *(f"ssagraph.trace.boundary.{name}" for name in ("arenas", "changes", "cleanups", "columns")),
+    *(f"ssagraph.trace.boundary.{name}" for name in ("exports", "growing", "results", "stores")),
     *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "exits", "joining", "junction", "swaps")),
     "ssagraph.trace.values.forms",
 )

@@ -1,0 +1,198 @@
+"""A list whose length only a run knows, and the array that NumPy makes of it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from ssagraph.errors import CompileError
+from ssagraph.ir import Operand, Span, Type, Value, same, type_of
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
+from ssagraph.ops.gathering import index_get
+from ssagraph.ops.markers import stop_gradient
+from ssagraph.ops.shapes import reshape, transpose, zeros
+from ssagraph.trace.arrays.cells import Link
+from ssagraph.trace.arrays.handles import Array, Boxed
+from ssagraph.trace.flow.iteration import Indexed
+from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.flow.traps import speculate
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.values.forms import Mismatch
+from ssagraph.trace.values.operands import assemble
+
+from .arenas import Arena, blocks_of
+from .columns import Columns, common_size, positions_of_runs
+from .exports import Reader, export_store
+from .growing import CLASSES, Growing, Storage
+from .plans import plan_at
+from .results import Exporter, Maker
+from .templates import Arrays, Numbers, Record, Reference, Template, nodes
+
+_EMPTY_ARRAY = "an array made from an empty list has another type than one made from its items"
+
+
+class GrowingList(Growing):
+    STORES = ("items",)
+
+    def __init__(self, storage: Storage, number: object = None) -> None:
+        super().__init__(storage, number)
+        self.store = self.stores["items"]
+        # Whether it holds only what is appended to a list of the caller's, and so cannot be read.
+        self.is_tail = False
+
+    @property
+    def length(self) -> Operand:
+        return (
+            self.give_up("any use but appending to the caller's list") if self.is_tail else self.store.length
+        )
+
+    @property
+    def template(self) -> Template | None:
+        return self.store.arena.template
+
+    @property
+    def box(self) -> type[Boxed] | None:
+        boxes = (node.box for node in nodes(self.template) if isinstance(node, Arrays))
+        return next(filter(None, boxes), None)
+
+    def with_boxes_open(self) -> Self:
+        opened = copy.copy(self)
+        opened.store = copy.copy(self.store)
+        opened.store.arena = self.store.arena.without_boxes()
+        return opened
+
+    def item(self, position: Operand, *, is_leaving: bool = False) -> object:
+        return self.store.item(position, is_leaving=is_leaving)
+
+    def take(self) -> Indexed:
+        return self.watched(self.length, self.item, lambda: self.length)
+
+    def load(self, plain: Iterable[object]) -> None:
+        self.store.append_all(list(plain))
+
+    def append(self, item: object) -> None:
+        self.store.append(self.store.arena.take_in(item))
+
+    def assign(self, position: Operand, item: object) -> None:
+        if not self.store.holds_at(position, item):
+            self.store.assign(position, self.store.arena.take_in(item))
+
+    def arrange(self, *spans: Span) -> None:
+        """Hold just these runs of its items, in this order."""
+        count = functools.reduce(sizes.plus, [span.size for span in spans])
+        self.store.replace(count, functools.reduce(Columns.joined, map(self.store.selected, spans)))
+
+    def permute(self, positions: Operand) -> None:
+        """Hold just the items at a vector of positions."""
+        if self.template is not None:
+            self.store.replace(type_of(positions).shape[0], self.store.contents().gathered(positions))
+
+    def drop(self, position: Operand, count: Operand) -> None:
+        """Remove a run of items. Those after it move, unless it starts the list."""
+        after = sizes.plus(position, count)
+        rest = Span(after, sizes.minus(self.length, after))
+        if same(position, 0):
+            return self.store.narrow(after, rest.size)
+        tail = None if same(rest.size, 0) else self.store.selected(rest)
+        self.store.narrow(0, position)
+        if tail is not None:
+            self.store.extend(rest.size, tail)
+
+    def part(self, span: Span) -> GrowingList:
+        """A new list of some of its items."""
+        other = new_list("a part", self)
+        mine, theirs = self.store.arena, other.store.arena
+        theirs.widen(theirs.covering(lambda: self.template))
+        if other.template != self.template or (other.storage.is_pool and mine.is_ragged):
+            rows = Indexed(span.size, lambda k: self.item(sizes.plus(span.start, sizes.times(k, span.step))))
+            run_for(rows, lambda item: other.append(item))
+            return other
+        columns = self.store.selected(span)
+        theirs.note_shapes(columns.shapes)
+        theirs.note_repeats(not mine.are_distinct or mine is theirs)
+        for leaf, new, old in zip(columns.leaves, columns.vectors, mine.columns.vectors, strict=True):
+            new[0].cell.link(old[0].cell, Link(overlaps=isinstance(leaf, Arrays)))
+        other.store.replace(span.size, columns)
+        return other
+
+    def as_array(self, *, has_dtype: bool = False) -> Array:
+        length, template = self.length, self.template
+        if template is None:
+            return Array.new(assemble([]))
+        if not isinstance(template, Numbers) or not (has_dtype or template.dtype == float):
+            if not _has_items(length):
+                return Array.new(assemble([]))
+        return Array.new(_stacked(self.store.arena, self.store.contents(), length))
+
+    def as_index(self) -> Array:
+        if self.template is None and same(self.length, 0):
+            return Array.new(assemble([], int))
+        is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
+        return self.as_array(has_dtype=True) if is_whole else self.give_up("using it as an index")
+
+    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
+        return lambda _, items: items, [export_store(self.store, exporter)]
+
+    def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
+        return list.extend if self.is_tail else _refill, self.export(exporter)
+
+
+CLASSES[list] = GrowingList
+
+
+def new_list(purpose: str, source: Growing) -> GrowingList:
+    """An empty list that is made here for the items of `source`, which gives up if this one has."""
+    site = current_trace().site(), purpose
+    try:
+        return GrowingList.create(site, plan_at(site, list))
+    except Mismatch as mismatch:
+        source.give_up(str(mismatch) or "this use of its items")
+
+
+def _has_items(length: Operand) -> bool:
+    """The array of an empty list is a vector of floats, so it needs a program of its own."""
+    has_items = sizes.is_at_most(1, length)
+    if not isinstance(has_items, Value):
+        return bool(has_items)
+    refusal = CompileError(_EMPTY_ARRAY, "Test for that case, or give the array a dtype.")
+    return speculate(has_items, refusal, "items", usually=True)
+
+
+def _refill(original: Any, items: list[object]) -> None:
+    original.clear()
+    original.extend(items)
+
+
+def _stacked(arena: Arena, columns: Columns, length: Operand) -> Operand:
+    """What `np.array` makes of some rows. As for any list, that takes only the values of Tensors."""
+    stacks = zip(columns.leaves, columns.stacked(length), strict=True)
+
+    def stack(template: Template | None) -> Operand:
+        if isinstance(template, Record) and issubclass(template.kind, (tuple, list)) and template.fields:
+            by_field = assemble([Array.new(stack(inner)) for inner in template.fields])
+            return transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank)))
+        if isinstance(template, Reference) and template.kind is list:
+            return _nested(arena.follow(template, 0).store.arena, next(stacks)[1], length)
+        if not isinstance(template, (Numbers, Arrays)):
+            arena.plan.give_up("making an array of other than numbers, arrays, tuples and lists")
+        leaf, values = next(stacks)
+        return stop_gradient(values) if isinstance(leaf, Arrays) and leaf.box else values
+
+    return stack(arena.template)
+
+
+def _nested(pool: Arena, numbers: Operand, length: Operand) -> Operand:
+    """The same, for the lists with these numbers in a pool."""
+    starts, lengths = (index_get(column[0].read(), (numbers,)) for column in blocks_of(pool).vectors[:2])
+    width = common_size(lengths)
+    if pool.template is None:
+        return zeros(Type(np.dtype(float), (length, 0)))
+    if not isinstance(pool.template, Numbers) or pool.template.dtype != float:
+        ensure(sizes.is_at_most(1, width), CompileError, f"{_EMPTY_ARRAY}. Test for that case.")
+    flat = _stacked(pool, pool.columns.gathered(positions_of_runs(starts, width)), sizes.times(length, width))
+    return reshape(flat, (length, width, *type_of(flat).shape[1:]))
