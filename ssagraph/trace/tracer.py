@@ -88,14 +88,27 @@ def trace_call(
 
     The program is to serve the cases that this call has `met`, and those of `earlier` calls.
     """
-    foresight, generalises = Foresight(met | earlier, met), variation.generalises
+    strict, generalises = Foresight(met | earlier, met), variation.generalises
+
+    def leniently(**options: Any) -> tuple[Traced, list[Any]]:
+        variation.generalises = generalises
+        return _for_some_sizes(
+            invocation, like, variation, Foresight(strict.cases, met, is_lenient=True, **options)
+        )
+
     try:
-        return _for_some_sizes(invocation, like, variation, foresight)
+        try:
+            return _for_some_sizes(invocation, like, variation, strict)
+        except CompileError:
+            if not strict.leniency_may_help:
+                raise
+        return leniently()
     except CompileError:
-        if not foresight.leniency_may_help:
-            raise
-    variation.generalises = generalises
-    return _for_some_sizes(invocation, like, variation, Foresight(met | earlier, met, is_lenient=True))
+        if strict.has_branched:
+            # An arm may compile, and yet be why something later does not, such as a derivative.
+            with contextlib.suppress(CompileError):
+                return leniently(room_off_track=0)
+        raise
 
 
 def _for_some_sizes(

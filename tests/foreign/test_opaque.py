@@ -104,8 +104,7 @@ def test_only_a_derivative_through_it_is_refused():
 def test_a_type_that_depends_on_data_is_checked():
     compiled = sg.to_static(lambda x: np.lib.scimath.log2(x))
     np.testing.assert_allclose(compiled(np.array([2.0, 4.0])), [1, 2])
-    with pytest.raises(sg.CompileError, match=r"returned \(c128\[2\]\)"):
-        compiled(np.array([2.0, -4.0]))
+    np.testing.assert_allclose(compiled(np.array([2.0, -4.0])), np.lib.scimath.log2([2.0, -4.0]), strict=True)
 
 
 def test_a_handler_never_misses_the_failure_of_a_special_function():

@@ -70,6 +70,7 @@ def test_the_gradient_of_a_type_that_depends_on_data():
     [
         "n = 2 - int(k)\nprint(n)\nreturn 2**n, 3 ** (n + 1)",
         "return float(x[0]) ** 0.5",
+        "return np.vectorize(lambda a: 0 if a < 0 else a)(x)",
         "return x.reshape(2, 5 - 3 * int(k) if k < 2 else -1)",
         "print(k)\nreturn np.linalg.eigvals([[0, x[0]], [-1, 0]])",
         "return np.emath.sqrt(x * (x[0] < 0) + 1)",
@@ -135,3 +136,11 @@ def test_a_pattern_of_outcomes_that_changes_from_call_to_call():
     body = "return [(1, 2) if v < 0 else (v,) for v in x[:3]], 'abc'[x[:3].argmax()] * x[1:].argmin()"
     for x in np.random.default_rng(0).normal(size=(6, 4)):
         assert_same(observe(compiled(body), (x, 0)), observe(function(body), (x, 0)))
+
+
+def test_a_rare_branch_without_a_derivative():
+    f = function("y = x * x\nif x[0] < 0:\n y = y * math.ulp(x[1]) + np.spacing(y)\nreturn y.sum()")
+    gradient = sg.grad(sg.to_static(f, backend="interpreter"))
+    np.testing.assert_allclose(gradient(*INPUTS[0]), 2 * INPUTS[0][0])
+    with pytest.raises(sg.CompileError, match="no derivative"):
+        gradient(*INPUTS[1])

@@ -269,9 +269,8 @@ def test_the_caller_sees_the_writes_before_an_error():
     agree("def clear(i):\n    x[i] = 0\n    if i < 9:\n        clear(i + 1)\nclear(k)", raises=True)
 
 
-def test_results_of_two_ranks_are_refused():
-    with pytest.raises(sg.CompileError, match="one dtype and rank"):
-        compiled("def g(n):\n    return g(n - 1) + x if n else 0\nreturn g(k)")(*INPUTS[0])
+def test_results_of_two_ranks():
+    agree("def g(n):\n    return g(n - 1) + x if n else 0\nreturn g(k)")
 
 
 def test_a_generator_that_recurses_on_data_is_refused():

@@ -40,7 +40,6 @@ def test_agrees_with_python(body):
     "body",
     [
         "import copy\ny = x if k > 1 else x * 2\nreturn copy.deepcopy([x, y])",
-        "return np.vectorize(lambda a: 0 if a < 0 else a)(x)",
     ],
 )
 def test_refuses_what_would_not_be_exact(body):

@@ -30,8 +30,6 @@ from .failures import throw
 
 T = TypeVar("T")
 
-# The operations that a lenient trace spends on an arm which the call does not take.
-_ROOM_OFF_TRACK = 1000
 _LEFT_OUT = "this branch is compiled when a run first takes it, and this call can no longer start again"
 
 
@@ -104,6 +102,7 @@ def has_effects(body: Region) -> bool:
 def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Absent:
     """Trace one arm of a branch. If it cannot be compiled, it may end in a trap."""
     trace, what = current_trace(), ("arm", side)
+    trace.foresight.has_branched |= can_pause() and all(construct.site is None for construct in trace.open)
     if not trace.foresight.is_lenient or not can_pause():
         try:
             return trace_arm()
@@ -115,7 +114,7 @@ def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Ab
     unrolled, room, was_on_track = dict(trace.hints.unrolled), trace.builder.room, trace.traps.is_on_track
     trace.traps.is_on_track &= holds is not None and bool(holds) == (side == 0)
     if is_taken is False:
-        trace.builder.room = _ROOM_OFF_TRACK
+        trace.builder.room = trace.foresight.room_off_track
     try:
         return trace_arm()
     except CompileError as error:

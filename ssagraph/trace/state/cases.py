@@ -32,6 +32,10 @@ class Foresight:
     is_lenient: bool = False
     # Whether an attempt has failed where that would have let it go on.
     leniency_may_help: bool = False
+    # The operations that a lenient trace spends on an arm which the call does not take.
+    room_off_track: int = 1000
+    # Whether an attempt has met a branch that may have such an arm.
+    has_branched: bool = False
     # By site: the branches whose arms cannot be joined, and why.
     unjoinable: dict[Site, Unjoinable] = field(default_factory=dict)
 
