@@ -35,7 +35,7 @@ from .numpy.overrides import is_array_like, is_deferred_to
 from .numpy.products import matmul
 from .numpy.reductions import any_
 from .numpy.ufuncs import apply
-from .stdlib.evaluation import operate_on_value
+from .stdlib.values import operate_on_value
 
 
 def operate(ufunc: np.ufunc, *args: Any) -> Any:

@@ -59,6 +59,9 @@ def static(f):
         "return h.hexdigest(), np.loadtxt(io.StringIO('1 2')), string.Template('$a').substitute(a=1)",
         "return (datetime.date(2020, 1, 1) if k > 1 else datetime.date(2021, 1, 1)).year",
         "@functools.cache\ndef fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nreturn fib(20) * x",
+        "return os.path.basename('a/b' if k > 1 else 'c/d')",
+        "text, total = 'a1b22', 0\nwhile text:\n    m = re.match('[a-z]([0-9]*)', text)\n"
+        "    total, text = total + int(m[1]), text[m.end() :]\nreturn total",
         "return {1, 2}.issuperset([1]), int.from_bytes(b'a', 'big'), math.floor(Fraction(7, 2))",
     ],
 )

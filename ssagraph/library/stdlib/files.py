@@ -14,7 +14,7 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.trace.rules import implements
 
-from .evaluation import NotConstant, Stream, ask, constant, evaluate
+from ..constants import NotConstant, Stream, ask, constant, evaluate
 
 
 @implements(open)

@@ -38,7 +38,7 @@ from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.rules import FALLBACKS, OVERRIDES, Rule, implements
 from ssagraph.trace.state.context import current_trace
 
-from .evaluation import ask
+from ..constants import ask
 
 _NO_DEFAULT: object = object()
 _DELEGATING = (complex, divmod, float, int, round, math.ceil, math.floor, math.trunc)

@@ -73,15 +73,16 @@ def set_class_attribute(kind: type, name: str, value: object) -> None:
 
 
 def watch(kind: type) -> None:
-    """Guard which names a class and its bases have, and which of those are descriptors that take values."""
+    """Guard which names a class and its bases have."""
     guards = current_trace().guards
-    if kind not in LOCAL_CLASSES and not is_library(kind):
-        bases = tuple(base for base in kind.__mro__ if not is_library(base))
-        guards.read(guards.root(kind), _names, bases, f"the set of members of {kind.__name__}")
+    for base in kind.__mro__:
+        if base not in LOCAL_CLASSES and not is_library(base):
+            read = guards.root(base, f"the set of members of {base.__name__}")
+            guards.relax(read, _names, shortcut=("[*{0}] == {1}", vars(base), _names(base)))
 
 
-def _names(_: type, bases: tuple[type, ...]) -> str:
-    return "\0".join([name for base in bases for name in vars(base)])
+def _names(kind: type) -> list[str]:
+    return [*vars(kind)]
 
 
 def function_in(kind: type, name: str, part: str = "__func__") -> Any:
