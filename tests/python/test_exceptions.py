@@ -378,3 +378,15 @@ def test_seterr_lasts_beyond_the_call():
         assert np.geterr()["over"] == "raise"
         with pytest.raises(FloatingPointError, match="overflow encountered in exp"):
             compiled("return np.exp(x * 1000)", "native")(*INPUTS[0])
+
+
+def test_the_last_error_is_kept_and_raised():
+    body = "last = None\nfor t in range(3):\n try: return math.sqrt(x[t] + t)\n"
+    body += " except ValueError as e: last = e\n"
+    for _ in range(2):
+        agree(body + "raise last", raises=True)
+
+
+def test_a_contextmanager_made_inside():
+    manager = "@contextlib.contextmanager\ndef c():\n print('in')\n yield 2\n print('out')\n"
+    agree(manager + "with c() as n:\n if x[0] < 0: return n\nreturn -n")

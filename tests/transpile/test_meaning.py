@@ -142,7 +142,6 @@ def test_postponed_annotations_are_not_evaluated():
 @pytest.mark.parametrize(
     "statement",
     [
-        "try: return 1\n finally: return 2",
         "class C: del n",
         "async def g(): pass",
         "[0 for G[0] in G]",

@@ -90,10 +90,15 @@ def suppress(*kinds: type[BaseException]) -> Manager:
 
 
 def _made_from_generator(function: object) -> Rule | None:
-    """For a function under `contextmanager`. The block runs where the generator yields."""
+    """For a function from outside that is under `contextmanager`."""
     if not inspect.isfunction(function) or function.__code__ is not _HELPER:
         return None
-    wrapped = inspect.getclosurevars(function).nonlocals["func"]
+    return contextmanager(inspect.getclosurevars(function).nonlocals["func"])
+
+
+@implements(contextlib.contextmanager)
+def contextmanager(wrapped: Callable[..., object]) -> Rule:
+    """The block runs where the generator yields."""
 
     def manager(*args: object, **kwargs: object) -> Manager:
         generator = call(wrapped, *args, **kwargs)

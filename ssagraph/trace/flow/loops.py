@@ -402,17 +402,18 @@ class _Loop:
             # A count that follows another loop may become a constant once that is unrolled.
             with contextlib.suppress(CompileError):
                 self._trace.unroll(loops_behind(condition) if is_counted else [], reason)
-            if len(outcomes_met(self._peeled)) == 2:
+            # A branch on whether it runs has been tried if a run has met the trap in `skip`.
+            outcomes, has_branched = outcomes_met(self._peeled), is_foreseen(self._peeled)
+            if not has_branched and len(outcomes) == 2 and mismatch.is_of_numbers:
                 self._trace.traps.joins_variants = True
                 return condition
-            may_fork = self._trace.hints.may_fork and not (
-                outcomes_met(self._peeled) or is_foreseen(self._peeled)
-            )
-            if mismatch.holder in self._internal and may_fork:
+            if (
+                not (has_branched or outcomes)
+                and mismatch.holder in self._internal
+                and self._trace.hints.may_fork
+            ):
                 return condition
-            return speculate(
-                condition, _unsettled(mismatch), self._peeled, usually=not is_foreseen(self._peeled)
-            )
+            return speculate(condition, _unsettled(mismatch), self._peeled, usually=not has_branched)
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
         cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1
