@@ -120,6 +120,7 @@ def alternating(x):
     for i in range(3):
         f = force(x[i : i + 2] * (1 - 0.2 * i * (i - 1)))
         total += f
+        total += (f + x[0]).sum()
         rows[i] = np.sin(2 * f)
         total = total + settled(np.arange(1, 3), 4 * x[i]) * x[3]
     return total @ total + rows.sum()

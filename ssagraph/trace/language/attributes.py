@@ -13,7 +13,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, Variant, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import Range
@@ -37,7 +37,8 @@ from .mutation import rebind
 
 def attr(thing: object, name: str) -> Any:
     if isinstance(thing, Choice):
-        if all(_has_method(case, name) for case in thing.cases().values()):
+        is_of_arrays = isinstance(thing, Variant) and name in METHODS
+        if is_of_arrays or all(_has_method(case, name) for case in thing.cases().values()):
             # The methods of different objects cannot meet, so each is looked up where it is called.
             return Function(lambda: functools.partial(_call_method, thing, name))
         return for_each_choice(attr, [thing.unless_none(AttributeError), name])

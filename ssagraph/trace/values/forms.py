@@ -473,4 +473,8 @@ def _describe(form: Form) -> str:
             return "one of several objects"
         case Container():
             return f"a {form.kind.__name__} of {len(form.items)}"
-    return f"a {form.thing.kind.__name__}" if isinstance(form.thing, Instance) else f"{form.thing!r:.40}"
+    # The text of anything else may need the values that it holds.
+    is_plain = (
+        form.thing is None or form.thing is MISSING or isinstance(form.thing, (str, Enum, type, np.dtype))
+    )
+    return f"{form.thing!r:.40}" if is_plain else f"a {kind_of(form.thing).__name__}"
