@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -75,8 +76,9 @@ class _Table(dict[object, V]):
     def __contains__(self, key: object) -> bool:
         if not super().__contains__(key):
             for module, package in list(WAITING.items()):
-                if package in sys.modules:
-                    forks.import_module(module)
+                # One that is still being imported stays, so that other threads wait for it.
+                if package in sys.modules and not _is_loading(forks.import_module(module)):
+                    WAITING.pop(module, None)
         return super().__contains__(key)
 
     def __missing__(self, key: object) -> V:
@@ -86,6 +88,10 @@ class _Table(dict[object, V]):
 
     def get(self, key: object, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
+
+
+def _is_loading(module: ModuleType) -> bool:
+    return getattr(module.__spec__, "_initializing", False)
 
 
 FUNCTIONS: dict[object, Rule] = _Table()

@@ -1,7 +1,7 @@
 """What the converters have in common: the function at hand, and the way to walk it."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import gast
 
@@ -16,9 +16,10 @@ CONSUMERS = ("all", "any", "dict", "frozenset", "list", "max", "min", "set", "so
 class Function:
     """A `def` that is being rewritten, and what is known about it."""
 
-    def __init__(self, node: Node, names: Names) -> None:
+    def __init__(self, node: Node, names: Names, enclosing: Iterable[str] = ()) -> None:
         self.node = node
         self.names = names
+        self.enclosing = set(enclosing)  # The variables of the functions around it.
         # These describe the user's code, so they are found before any converter runs.
         self.locals = local_names(node)
         self.globals = declared_names(walk(node.body), gast.Global)

@@ -44,7 +44,9 @@ class Frames(Converter):
         """In Python's order: the parameters, the other variables, and those of enclosing functions."""
         definition = self.function.node
         mentioned = [node.id for node in walk(definition.body) if isinstance(node, gast.Name)]
-        free = sorted(self.names.free & read_names(definition.body) - {"__class__"})
+        free = sorted(
+            self.function.enclosing & read_names(definition.body) - self.function.globals - {"__class__"}
+        )
         own = [name for name in (*mentioned, *sorted(self.function.locals)) if name in self.function.locals]
         names = dict.fromkeys([*(parameter.id for parameter in parameters(definition)), *own, *free])
         call = self.expression("variables()", at)

@@ -1,5 +1,7 @@
 """The converters, in the order in which they run."""
 
+from collections.abc import Iterable
+
 import gast
 
 from ssagraph.transpile.asserts import Asserts
@@ -48,12 +50,12 @@ CONVERTERS: tuple[type[Converter], ...] = (
 )
 
 
-def rewrite(definition: Node, names: Names, *, is_split: bool = False) -> None:
+def rewrite(definition: Node, names: Names, *, is_split: bool = False, enclosing: Iterable[str] = ()) -> None:
     """Rewrite the body of a `def` in place, and those of the defs nested in it."""
     docstring = [] if gast.get_docstring(definition) is None else [definition.body.pop(0)]
     definition.body = definition.body or [gast.copy_location(gast.Pass(), definition)]
     yielding = None if is_split else add_pushing_form(definition, names)
-    function = Function(definition, names)
+    function = Function(definition, names, {*names.free, *enclosing})
     methods = [
         part for node in walk(definition.body) if isinstance(node, gast.ClassDef) for part in node.body
     ]
@@ -62,7 +64,7 @@ def rewrite(definition: Node, names: Names, *, is_split: bool = False) -> None:
         converter(function).run()
     definition.body = docstring + _declarations(function) + definition.body
     for node in nested:
-        rewrite(node, names, is_split=node is yielding)
+        rewrite(node, names, is_split=node is yielding, enclosing=function.enclosing | function.locals)
 
 
 def _declarations(function: Function) -> list[Node]:

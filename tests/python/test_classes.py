@@ -229,7 +229,9 @@ def bases_on_data(x, k):
             stack.append(v)
     for v in stack:
         total = total + Vector(v, b=v)
-    return stack, total, total._replace(a=1).a, (Pair((1, 2)) if k > 1 else Pair((3, k))).total()
+    print(total)
+    kept = [Vector(v, 1.0) for v in x if v > 0], [Metres(v) for v in x if v > 0]
+    return kept, stack, total, total._replace(a=1).a, (Pair((1, 2)) if k > 1 else Pair((3, k))).total()
 
 
 def metaclass(x, k):

@@ -128,6 +128,7 @@ def test_every_name_in_dir_is_there(name):
         "return list(map(str.upper, 'ab')), dict.get({'a': x}, 'a'), [1, 2].__len__(), "
         "dict.fromkeys('ab', k)",
         "y = x * 2\nif k > 1:\n    y = y + 1\nreturn locals()['y'], list(locals()), 'z' in locals(), dir()",
+        "def g():\n    y = k\n    return locals()\nreturn g()",
         "return globals()['math'].pi, 'missing' in globals(), globals().get('missing', 3)",
         "a = 2\nreturn eval('a * x + np.sin(x[k])'), eval('u + v', {'u': x}, {'v': 1}), eval('len(x)', "
         "globals(), locals())",

@@ -104,6 +104,9 @@ def print_(
 
 
 def _converted(function: Callable[[object], str], x: object) -> object:
+    if isinstance(x, Instance) and issubclass(x.kind, tuple) and hasattr(x.kind, "_fields"):
+        if is_library(x.kind.__repr__) and is_library(x.kind.__str__):
+            return text(function, tuple.__new__(x.kind, plain_items(x)))
     for name in ("__str__", "__repr__") if function is str else ("__repr__",) if function is repr else ():
         if isinstance(x, Instance) and not is_library(x.kind) and owner_of(x.kind, name) is not object:
             return special(name, x)

@@ -12,7 +12,7 @@ import numpy as np
 from ssagraph.ir import Operand
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, wrap
-from ssagraph.trace.objects.storage import blank, store
+from ssagraph.trace.objects.storage import ITEMS, blank, store
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import rebuild
 
@@ -132,9 +132,9 @@ def _parts(leaf: Leaf, are_distinct: bool, shape: Any, values: Any, *others: Any
 
 
 def _record(kind: type, items: dict[Any, object]) -> object:
-    if kind in (list, dict) or issubclass(kind, tuple):
+    if kind in (list, dict) or (issubclass(kind, tuple) and ITEMS not in items):
         return rebuild(kind, items)
-    made = blank(kind)
+    made = blank(kind, items[ITEMS]) if ITEMS in items else blank(kind)
     for name, value in items.items():
         store(made, name, value)
     return made

@@ -20,6 +20,7 @@ from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS, Mismatch, rebuild
 
@@ -69,7 +70,7 @@ def _pack(things: list[Any], vectors: list[Any], depth: int) -> Outline:
     if kind in _INNER and depth < _DEEPEST:
         vectors.append(things)
         return _pack_containers(things, vectors, depth + 1)
-    if kind is not tuple and not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+    if kind is not tuple and not is_record(kind):
         raise ValueError("not a container of numbers")
     return Outline(kind, tuple(_pack(list(field), vectors, depth) for field in zip(*things, strict=True)))
 
