@@ -18,8 +18,8 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Array, Choice, Handle, wrap
-from ssagraph.trace.boundary.growing import Growing
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.containers.growing import Growing
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.language.mappings import ReadOnlyDict
 from ssagraph.trace.language.mutation import fresh

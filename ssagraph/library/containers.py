@@ -9,9 +9,9 @@ from typing import Any
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.boundary.growing_lists import GrowingList
-from ssagraph.trace.boundary.promotion import grow
-from ssagraph.trace.boundary.templates import SHORT
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.promotion import grow
+from ssagraph.trace.containers.templates import SHORT
 from ssagraph.trace.flow.iteration import Range, indexed, is_indexed
 from ssagraph.trace.items.anywhere import can_shuffle, shuffle
 from ssagraph.trace.language import operators

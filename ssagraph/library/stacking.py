@@ -12,9 +12,9 @@ import numpy as np
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.boundary.columns import common_size
-from ssagraph.trace.boundary.growing_lists import GrowingList
-from ssagraph.trace.boundary.templates import Arrays
+from ssagraph.trace.containers.columns import common_size
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.templates import Arrays
 from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.values.operands import as_axis

@@ -24,9 +24,9 @@ from .boundary.cleanups import Cleanups
 from .boundary.inputs import Inputs
 from .boundary.outlines import outline_call
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
-from .boundary.promotion import after_unrolling, retreat, try_last_resorts
 from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
+from .containers.promotion import after_unrolling, retreat, try_last_resorts
 from .flow.failures import attempt
 from .flow.faults import compiling
 from .flow.traps import has_effects

@@ -14,10 +14,10 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
-from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.promotion import grow, varies
 from ssagraph.trace.boundary.results import Exporter, Run
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.promotion import grow, varies
 from ssagraph.trace.flow.branches import choose, logical_not
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.language import operators

@@ -13,8 +13,8 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Scalar
-from ssagraph.trace.boundary.growing import Growing
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.containers.growing import Growing
 from ssagraph.trace.language.attributes import attr, set_attr
 from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.classes import watch

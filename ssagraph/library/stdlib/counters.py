@@ -11,9 +11,9 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Choice
-from ssagraph.trace.boundary.growing_lists import GrowingList
-from ssagraph.trace.boundary.promotion import as_growing
-from ssagraph.trace.boundary.tables import Table
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.promotion import as_growing
+from ssagraph.trace.containers.tables import Table
 from ssagraph.trace.flow.branches import choose, logical_not
 from ssagraph.trace.flow.iteration import Once, range_
 from ssagraph.trace.language.calls import call

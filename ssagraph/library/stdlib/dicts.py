@@ -11,10 +11,10 @@ from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import TracedSequence, wrap
-from ssagraph.trace.boundary.growing import iterate
-from ssagraph.trace.boundary.growing_lists import GrowingList
-from ssagraph.trace.boundary.promotion import as_growing, before_resize, varies
-from ssagraph.trace.boundary.tables import Table
+from ssagraph.trace.containers.growing import iterate
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.promotion import as_growing, before_resize, varies
+from ssagraph.trace.containers.tables import Table
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not
 from ssagraph.trace.flow.iteration import Indexed, can_push
 from ssagraph.trace.language import operators

@@ -16,8 +16,8 @@ from ssagraph.ops.checks import ensure
 from ssagraph.ops.shapes import broadcast, iota, zeros
 from ssagraph.ops.slicing import set_slice
 from ssagraph.trace.arrays.handles import Array, Boxed, TracedSequence
-from ssagraph.trace.boundary.growing_lists import GrowingList
-from ssagraph.trace.boundary.promotion import growing_list
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.promotion import growing_list
 from ssagraph.trace.flow.iteration import Indexed, Once, Range, can_push, is_indexed
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.operators import getitem

@@ -19,10 +19,10 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays.handles import Array, Scalar, TracedSequence, wrap
-from ssagraph.trace.boundary.growing_lists import GrowingList, new_list
-from ssagraph.trace.boundary.promotion import ask_for_list, grow, growing_list, has_plan, varies
-from ssagraph.trace.boundary.tables import Table
-from ssagraph.trace.boundary.templates import Numbers, Record, Template, nodes
+from ssagraph.trace.containers.lists import GrowingList, new_list
+from ssagraph.trace.containers.promotion import ask_for_list, grow, growing_list, has_plan, varies
+from ssagraph.trace.containers.tables import Table
+from ssagraph.trace.containers.templates import Numbers, Record, Template, nodes
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not, logical_or, truth
 from ssagraph.trace.flow.choices import with_key
 from ssagraph.trace.flow.iteration import Indexed, can_push, is_indexed, zip_

@@ -8,8 +8,8 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import wrap
-from ssagraph.trace.boundary.promotion import as_growing, before_resize, grow, why_plain
-from ssagraph.trace.boundary.tables import Table
+from ssagraph.trace.containers.promotion import as_growing, before_resize, grow, why_plain
+from ssagraph.trace.containers.tables import Table
 from ssagraph.trace.flow.branches import choose, logical_and, logical_not
 from ssagraph.trace.language.comprehensions import fold
 from ssagraph.trace.language.mutation import fresh, prepare_change

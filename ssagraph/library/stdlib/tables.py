@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from ssagraph.trace.boundary.tables import Table
+from ssagraph.trace.containers.tables import Table
 from ssagraph.trace.rules import OBJECTS
 
 from ..containers import Method, attach_operators, bound_method, giving_up

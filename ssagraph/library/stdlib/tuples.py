@@ -10,10 +10,10 @@ from ssagraph.ir import Value
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence
-from ssagraph.trace.boundary.growing import iterate
-from ssagraph.trace.boundary.growing_lists import GrowingList, new_list
 from ssagraph.trace.boundary.results import Exporter, Maker
-from ssagraph.trace.boundary.templates import Record
+from ssagraph.trace.containers.growing import iterate
+from ssagraph.trace.containers.lists import GrowingList, new_list
+from ssagraph.trace.containers.templates import Record
 from ssagraph.trace.flow.iteration import Guarded, Indexed
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.operators import getitem

@@ -10,9 +10,9 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Type
 from ssagraph.ops.markers import stop_gradient as stopped
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, box_of, wrap
-from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.templates import Numbers, leaves
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.templates import Numbers, leaves
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import DType, DTypeLike, NDArray

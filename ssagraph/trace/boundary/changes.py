@@ -11,11 +11,12 @@ from ssagraph.trace.objects.storage import store
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.values.forms import items_of
 
+from .exports import write_back
 from .outside import Outside
 from .results import Exporter, Maker, Run
 
 # Takes one of the caller's objects, and what to put in it.
-Assign: TypeAlias = Callable[..., None]
+Assign: TypeAlias = Callable[..., object]
 # Makes them, from what a run gave.
 Changes: TypeAlias = Callable[[Run], None]
 
@@ -31,7 +32,7 @@ def changes_of(trace: Trace, outside: Outside, exporter: Exporter) -> Changes:
         read = outside.origins[id(place.holder)]
         if read in outside.growing:
             if all(read != earlier for earlier, _, _ in changes):
-                changes.append((read, *outside.growing[read].write_back(exporter)))
+                changes.append((read, *write_back(outside.growing[read], exporter)))
         elif id(place.holder) in trace.shuffled:
             changes.append((read, _reorder, exporter.maker(trace.shuffled[id(place.holder)])))
         else:

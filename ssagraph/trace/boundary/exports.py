@@ -1,38 +1,146 @@
-"""Makes Python's items again, after a run, from the columns that held them."""
+"""Makes plain containers again, after a run, from the columns that held their items."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import Operand
+from ssagraph.ir import Operand, Region
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, wrap
-from ssagraph.trace.objects.storage import ITEMS, blank, store
-from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.containers.arenas import Arena, blocks_of
+from ssagraph.trace.containers.columns import Columns, with_sizes
+from ssagraph.trace.containers.decoding import decoder, replayed
+from ssagraph.trace.containers.growing import Growing, Storage
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.objects import PooledObject
+from ssagraph.trace.containers.stores import Store
+from ssagraph.trace.containers.tables import PRESENT, Table
+from ssagraph.trace.containers.templates import (
+    Arrays,
+    Leaf,
+    Numbers,
+    Record,
+    Template,
+    nodes,
+)
+from ssagraph.trace.objects.containers import TracedContainer
+from ssagraph.trace.objects.storage import blank, store
+from ssagraph.trace.rules import EXPORTS
+from ssagraph.trace.values.text import SNAPSHOTS
 
-from .arenas import Arena, blocks_of
-from .columns import Columns, with_sizes
 from .results import Exporter, Maker, Run
-from .stores import Store
-from .templates import Arrays, Leaf, Numbers, Options, Record, Reference, Template, leaves, nodes
 
-# Makes an item from the next of its parts.
-Decoder: TypeAlias = Callable[[Any, Iterator[Any]], Any]
 # From a run, and then the number of a container in its pool, the items of one of its stores.
 Reader: TypeAlias = Callable[[Run], Callable[[Any], list[Any]]]
+# What makes a plain container from a run and from what these readers give.
+Builder: TypeAlias = tuple[Callable[..., object], list[Reader]]
 
 
-def export_store(store: Store, exporter: Exporter) -> Reader:
-    arena = store.arena
-    if type(store) is Store:
-        make_rows = _rows(arena, store.contents(), store.length, exporter)
-        make_length = exporter.maker(wrap(store.length))
+def write_back(container: Growing, exporter: Exporter) -> tuple[Callable[..., object], Maker]:
+    """For one of the caller's: what takes the original and its new contents, and how to make those."""
+    if isinstance(container, Table) and container.kind is set:
+        keys, removals = _history(container, exporter)
+        return (
+            lambda original, history: replayed(original, *history),
+            lambda run: (keys(run)(None), removals(run)(None)),
+        )
+    if isinstance(container, GrowingList):
+        return list.extend if container.is_tail else _refill_queue, _export(container, exporter)
+    return _refill_dict, _export(container, exporter)
+
+
+def _refill_queue(original: deque[object], items: list[object]) -> None:
+    original.clear()
+    original.extend(items)
+
+
+def _refill_dict(original: dict[Hashable, object], contents: dict[Hashable, object]) -> None:
+    if list(original) != list(contents)[: len(original)]:
+        original.clear()
+    for key, value in contents.items():
+        original[key] = value
+
+
+def _snapshot(container: Growing) -> tuple[list[Operand], Callable[[Sequence[Operand]], object]]:
+    region = Region()
+    make = _export(container, Exporter(region, {}, {}))
+    return region.results, lambda values: make(Run([], [], list(values)))
+
+
+def _export(container: TracedContainer, exporter: Exporter) -> Maker:
+    make, make_number = exporter.maker(container.storage), exporter.maker(container.number)
+    return lambda run: make(run)(make_number(run))
+
+
+def _export_storage(storage: Storage, exporter: Exporter) -> Maker:
+    """How a run gives the function from a number to a plain container."""
+    if storage.is_leaving:
+        storage.plan.give_up("returning one that holds its like")
+    storage.is_leaving = True
+    build, makers = _builder(storage.stand_in(storage, 0 if storage.is_pool else None), exporter)
+    storage.is_leaving, originals = False, storage.originals
+
+    def make(run: Run) -> Callable[[int | None], object]:
+        readers = [make_reader(run) for make_reader in makers]
+        made: Any = {} if originals is None else dict(enumerate(run.reads[originals]))  # type: ignore[arg-type]
+
+        def container(number: int | None) -> object:
+            if number not in made:
+                made[number] = build(run, *[read(number) for read in readers])
+            return made[number]
+
+        return container
+
+    return make
+
+
+def _builder(container: GrowingList | Table | PooledObject, exporter: Exporter) -> Builder:
+    if isinstance(container, PooledObject):
+        return _object_builder(container, exporter)
+    if isinstance(container, GrowingList):
+        return lambda _, items: items, [_store(container.store, exporter)]
+    if container.kind is set:
+        return lambda _, *history: replayed(set(), *history), _history(container, exporter)
+    kind: type = dict if container.storage.is_outside else container.kind
+    make_factories = exporter.maker(container.storage.factories[: kind is defaultdict])
+
+    def build(run: Run, keys: list[Hashable], values: list[object], removals: list[int]) -> object:
+        rows = zip(keys, values, removals or [PRESENT] * len(keys), strict=True)
+        return kind(*make_factories(run), {key: x for key, x, left in rows if left == PRESENT})
+
+    return build, [_store(container.stores[name], exporter) for name in ("keys", "values", "removals")]
+
+
+def _object_builder(example: PooledObject, exporter: Exporter) -> Builder:
+    kind, names = example.kind, list(example.held)
+
+    def build(_: Run, *attributes: list[object]) -> object:
+        made = blank(kind)
+        for name, values in zip(names, attributes, strict=True):
+            for value in values:
+                store(made, name, value)
+        return made
+
+    return build, [_attribute(example.storage.arena(name), exporter) for name in names]
+
+
+def _history(members: Table, exporter: Exporter) -> list[Reader]:
+    """What `replayed` takes."""
+    members.require_order()
+    return [_store(members.stores[name], exporter) for name in ("keys", "removals")]
+
+
+def _store(items: Store, exporter: Exporter) -> Reader:
+    arena = items.arena
+    if type(items) is Store:
+        make_rows = _rows(arena, items.contents(), items.length, exporter)
+        make_length = exporter.maker(wrap(items.length))
         return lambda run: lambda _: list(map(make_rows(run), range(make_length(run))))
     make_rows = _rows(arena, arena.columns, None, exporter)
     make_blocks = exporter.maker([column[0] for column in blocks_of(arena).vectors[:2]])
@@ -44,7 +152,7 @@ def export_store(store: Store, exporter: Exporter) -> Reader:
     return make
 
 
-def export_attribute(arena: Arena, exporter: Exporter) -> Reader:
+def _attribute(arena: Arena, exporter: Exporter) -> Reader:
     """Of pooled objects. One has no item if it lacks the attribute."""
     make_rows, make_flags = (
         _rows(arena, arena.columns, None, exporter),
@@ -56,29 +164,6 @@ def export_attribute(arena: Arena, exporter: Exporter) -> Reader:
         return lambda k: [row(k)[1]] if k < len(is_set) and is_set[k] else []
 
     return make
-
-
-def decoder(template: Template | None, pool: Callable[[Reference], Maker] | None = None) -> Decoder:
-    """`pool` says how a run makes the containers of a pool, given their numbers."""
-    match template:
-        case Record(kind, keys):
-            fields = [decoder(inner, pool) for inner in template.fields]
-            return lambda run, parts: _record(
-                kind, {k: f(run, parts) for k, f in zip(keys, fields, strict=True)}
-            )
-        case Options():
-            labels = {current_trace().tag_of(label): label for label in template.labels}
-            value, width = decoder(template.value, pool), len(leaves(template.value))
-
-            def choose(run: Run, parts: Iterator[Any]) -> object:
-                tag, rest = next(parts), [next(parts) for _ in range(width)]
-                return labels[tag] if tag else value(run, iter(rest))
-
-            return choose
-        case Reference() if pool:
-            make = pool(template)
-            return lambda run, parts: make(run)(next(parts))
-    return lambda _, parts: next(parts)
 
 
 def _rows(
@@ -131,10 +216,5 @@ def _parts(leaf: Leaf, are_distinct: bool, shape: Any, values: Any, *others: Any
     return array
 
 
-def _record(kind: type, items: dict[Any, object]) -> object:
-    if kind in (list, dict) or (issubclass(kind, tuple) and ITEMS not in items):
-        return rebuild(kind, items)
-    made = blank(kind, items[ITEMS]) if ITEMS in items else blank(kind)
-    for name, value in items.items():
-        store(made, name, value)
-    return made
+EXPORTS.update({Growing: _export, PooledObject: _export, Storage: _export_storage})
+SNAPSHOTS.update({GrowingList: _snapshot, Table: _snapshot})

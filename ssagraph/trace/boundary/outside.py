@@ -17,6 +17,10 @@ from ssagraph.errors import Location
 from ssagraph.ir import Value, is_supported
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar
+from ssagraph.trace.containers.growing import CLASSES, Growing
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.plans import Trait
+from ssagraph.trace.containers.tables import KINDS, Table
 from ssagraph.trace.flow.choices import MOST_CASES
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant, is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
@@ -27,12 +31,8 @@ from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
 from ssagraph.transpile import Converted, convert
 
-from .growing import CLASSES, Growing
-from .growing_lists import GrowingList
 from .inputs import Inputs
 from .packing import Unpacker, holds, packed
-from .plans import Trait
-from .tables import KINDS, Table
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
 T = TypeVar("T")

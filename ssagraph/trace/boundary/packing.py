@@ -18,17 +18,16 @@ from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Scalar, wrap
+from ssagraph.trace.containers.growing import CLASSES, Growing, Storage
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.plans import Trait, plan_at
+from ssagraph.trace.containers.tables import Table
+from ssagraph.trace.containers.templates import Numbers
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import DICTS, Mismatch, rebuild
-
-from .growing import CLASSES, Growing, Storage
-from .growing_lists import GrowingList
-from .plans import Trait, plan_at
-from .tables import Table
-from .templates import Numbers
 
 _INNER = (list, set, *DICTS)
 # A container that holds itself goes deeper.

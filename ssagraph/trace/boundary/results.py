@@ -147,9 +147,10 @@ class Exporter:
         if (kind := thing if isinstance(thing, type) else kind_of(thing)) in LOCAL_CLASSES:
             cause = f"the class {kind.__name__} is defined in a compiled function, so it cannot leave one"
             raise CompileError(cause, "Define it outside.")
-        if not isinstance(thing, Instance) and (export := for_class(EXPORTS, type(thing))):
+        is_instance = isinstance(thing, Instance) and not isinstance(thing, TracedContainer)
+        if not is_instance and (export := for_class(EXPORTS, type(thing))):
             return export(thing, self)
-        if isinstance(thing, Instance) and not isinstance(thing, TracedContainer):
+        if is_instance:
             export = for_class(EXPORTS, thing.kind)
             return export(thing, self) if export else self._instance(thing)
         if type(thing) in (dict, set, frozenset) and any(isinstance(x, (Instance, Function)) for x in thing):

@@ -22,7 +22,7 @@ from ssagraph.ops.definition import applies
 from ssagraph.ops.recursion import recurse, store
 from ssagraph.trace.arrays.cells import Cell, Contents
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.plans import Plan
+from ssagraph.trace.containers.plans import Plan
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.junction import State
 from ssagraph.trace.flow.mismatches import refusal

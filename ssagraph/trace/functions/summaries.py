@@ -12,7 +12,7 @@ from ssagraph.ops.warning import warn
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Contents
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
-from ssagraph.trace.boundary.promotion import as_planned
+from ssagraph.trace.containers.promotion import as_planned
 from ssagraph.trace.flow.failures import attempt
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.values.forms import contents_of, kind_of, rebuild

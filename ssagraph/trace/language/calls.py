@@ -15,7 +15,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import type_of
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, box_of
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.promotion import before_method, with_hash_of
+from ssagraph.trace.containers.promotion import before_method, with_hash_of
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import Guarded, Once, Range
 from ssagraph.trace.functions.invocation import invoke

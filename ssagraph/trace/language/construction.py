@@ -11,7 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.support import signatures
 from ssagraph.trace.arrays.handles import Choice
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.pooled_objects import as_planned_object
+from ssagraph.trace.containers.objects import as_planned_object
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import (

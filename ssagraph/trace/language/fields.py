@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.pooled_objects import PooledObject, before_linking
+from ssagraph.trace.containers.objects import PooledObject, before_linking
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.standins import Instance

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.boundary.growing import CLASSES
-from ssagraph.trace.boundary.promotion import as_planned
+from ssagraph.trace.containers.growing import CLASSES
+from ssagraph.trace.containers.promotion import as_planned
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
 from ssagraph.trace.state.context import Namespace, current_trace, user_frames

@@ -11,8 +11,14 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, Variant, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.promotion import before_index, before_method, before_resize, varies, with_hash_of
-from ssagraph.trace.boundary.templates import SHORT
+from ssagraph.trace.containers.promotion import (
+    before_index,
+    before_method,
+    before_resize,
+    varies,
+    with_hash_of,
+)
+from ssagraph.trace.containers.templates import SHORT
 from ssagraph.trace.flow.choices import for_each_choice, with_key
 from ssagraph.trace.items.lookups import look_up, replace
 from ssagraph.trace.objects.places import MISSING

@@ -9,7 +9,7 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, TracedSequence, wrap
-from ssagraph.trace.boundary.promotion import before_search
+from ssagraph.trace.containers.promotion import before_search
 from ssagraph.trace.flow.branches import logical_and, logical_or, truth
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range

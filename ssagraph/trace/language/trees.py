@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
-from ssagraph.trace.boundary.growing import Growing
+from ssagraph.trace.containers.growing import Growing
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of

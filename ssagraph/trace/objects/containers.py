@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
-
-from ssagraph.errors import CompileError
 
 
 class Storage:
@@ -40,10 +38,6 @@ class TracedContainer:
             and other.storage is self.storage
             and other.number == self.number
         )
-
-    def snapshot(self) -> tuple[list[Any], Callable[[Any], object]]:
-        """Its operands here, and how to make the plain container from their values."""
-        raise CompileError("turning this object into text is not supported", "Format what it holds.")
 
     @property
     def parts(self) -> dict[str, object] | None:

@@ -17,9 +17,9 @@ from ssagraph.ops.pointwise import conformed
 from ssagraph.trace.arrays.cells import WATCHER, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array, Choice, Scalar, wrap
 from ssagraph.trace.arrays.layout import Strides
-from ssagraph.trace.boundary.growing import Growing
-from ssagraph.trace.boundary.growing_lists import GrowingList
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.containers.growing import Growing
+from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.mixed import is_mixed
 from ssagraph.trace.language.calls import call, python_type

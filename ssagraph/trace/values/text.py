@@ -28,6 +28,8 @@ Maker: TypeAlias = Callable[[Sequence[Any]], Any]
 
 # Each gives the maker of a library's object that it knows, from something that acts as an `Exporter`.
 REBUILDERS: list[Callable[[Instance, Any], Callable[[Any], object] | None]] = []
+# By the class of a growing container: gives its operands, and the maker of the plain one from their values.
+SNAPSHOTS: dict[type, Callable[[Any], tuple[list[Operand], Maker]]] = {}
 
 _USE = "using formatted text other than as a message"
 
@@ -76,8 +78,8 @@ class Deferred:
             self.operands.append(thing.tag)
             cases = {tag: self._maker(case) for tag, case in thing.cases().items()}
             return lambda values: cases[values[at]](values)
-        if isinstance(thing, TracedContainer):
-            operands, make_container = thing.snapshot()
+        if type(thing) in SNAPSHOTS:
+            operands, make_container = SNAPSHOTS[type(thing)](thing)
             self.operands += operands
             return lambda values: make_container(values[at : at + len(operands)])
         if isinstance(thing, Boxed):

@@ -8,10 +8,10 @@ from __future__ import annotations
 import copy
 import dis
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, ClassVar, NoReturn, Self
 
-from ssagraph.ir import Operand, Region
+from ssagraph.ir import Operand
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import TracedSequence, wrap
@@ -21,9 +21,7 @@ from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.values.forms import Mismatch
 
 from .arenas import Arena
-from .exports import Reader
 from .plans import Plan, Trait, plan_at, share_pool, site_of
-from .results import Exporter, Maker, Run
 from .stores import PooledStore, Store
 from .templates import Numbers, Options, Record, Reference, Template, nodes
 
@@ -40,15 +38,16 @@ class Storage(containers.Storage):
         self.site, self.plan, self.kind, self.call = site, plan, plan.kind, call
         self.is_pool = Trait.POOLED in plan.traits
         self.is_outside = False
+        # Whether it is being exported just now.
+        self.is_leaving = False
         # Of a pool that starts with copies of the caller's containers: the read of the list of those.
         self.originals: int | None = None
         # Of a defaultdict, once one has been made.
         self.factories: list[object] = []
         # Of objects: the attributes that they have been taken to lack, with None for all others.
         self.lacking: set[str | None] = set()
-        self._is_exporting = False
-        self._stand_in = CLASSES.get(plan.kind) or CLASSES[object]
-        self.arenas = {name: Arena(plan, name, call, self._follow) for name in self._stand_in.STORES}
+        self.stand_in = CLASSES.get(plan.kind) or CLASSES[object]
+        self.arenas = {name: Arena(plan, name, call, self._follow) for name in self.stand_in.STORES}
 
     @staticmethod
     def at(site: Hashable, plan: Plan, call: Construct) -> Storage:
@@ -86,39 +85,13 @@ class Storage(containers.Storage):
         except Mismatch as mismatch:
             self.plan.give_up(str(mismatch) or "choosing between it and an object of another kind")
 
-    def export(self, exporter: Exporter) -> Maker:
-        """How a run gives the function from a number to a plain container."""
-        if self._is_exporting:
-            self.plan.give_up("returning one that holds its like")
-        self._is_exporting = True
-        example = self._stand_in(self, 0 if self.is_pool else None)
-        build, makers = example.builder(exporter)
-        self._is_exporting, originals = False, self.originals
-
-        def make(run: Run) -> Callable[[Any], object]:
-            readers = [make_reader(run) for make_reader in makers]
-            made: Any = {} if originals is None else dict(enumerate(run.reads[originals]))  # type: ignore[arg-type]
-
-            def container(number: int | None) -> object:
-                if number not in made:
-                    made[number] = build(run, *[read(number) for read in readers])
-                return made[number]
-
-            return container
-
-        return make
-
-    def export_one(self, number: object, exporter: Exporter) -> Maker:
-        make, make_number = exporter.maker(self), exporter.maker(number)
-        return lambda run: make(run)(make_number(run))
-
     def _follow(self, reference: Reference, number: object) -> object:
         try:
             share_pool(reference.kind, [reference.site])
         except Mismatch as mismatch:
             self.plan.give_up(str(mismatch) or "holding such containers")
         pool = Storage.at(reference.site, plan_at(reference.site, reference.kind), self.call)
-        return pool._stand_in(pool, number)
+        return pool.stand_in(pool, number)
 
 
 class Growing(Indexed, TracedSequence, containers.TracedContainer):
@@ -157,22 +130,6 @@ class Growing(Indexed, TracedSequence, containers.TracedContainer):
 
     def load(self, plain: Any) -> None:
         """Start with what a plain container holds."""
-        raise NotImplementedError
-
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
-        """What makes the plain container from a run and what these readers give."""
-        raise NotImplementedError
-
-    def export(self, exporter: Exporter) -> Maker:
-        return self.storage.export_one(self.number, exporter)
-
-    def snapshot(self) -> tuple[list[Operand], Callable[[Sequence[Operand]], object]]:
-        region = Region()
-        make = self.export(Exporter(region, {}, {}))
-        return region.results, lambda values: make(Run([], [], list(values)))
-
-    def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
-        """For one of the caller's: what takes the original and its new contents, and how to make those."""
         raise NotImplementedError
 
     def copied_state(self, copy_of: Callable[[object], Callable[[Any], Any]]) -> Callable[[Any], Growing]:

@@ -36,17 +36,16 @@ from ssagraph.trace.values.indexing import true_positions
 from ssagraph.trace.values.operands import integer
 
 from . import hashing
-from .exports import Reader, decoder, export_store
+from .decoding import decoder, replayed
 from .growing import CLASSES, Growing, Storage
 from .plans import Plan, Trait
-from .results import Exporter, Maker, Run
 from .stores import Store
 from .templates import INTS, Numbers, Options, Record, join, leaves, nodes, parts_of, template_of
 
 KINDS = (dict, OrderedDict, Counter, defaultdict, set)
 _FIRST_SIZE = 8
 # In the store of removals, an entry that is still there. Any other has how many had come when it left.
-_PRESENT = -1
+PRESENT = -1
 # The positions in the tally: how many entries are there, and how many have ever come.
 _COUNT, _ADDED = 0, 1
 
@@ -96,7 +95,7 @@ class Table(Growing):
             self._admit_keys(plain)
             self._keys.append_all(list(plain))
             self._values.append_all([] if self.kind is set else list(plain.values()))
-            self._removals.append_all([_PRESENT] * len(plain) * self._shrinks)
+            self._removals.append_all([PRESENT] * len(plain) * self._shrinks)
             self._count(len(plain), len(plain))
             self._index(max(1 << (2 * len(plain)).bit_length(), _FIRST_SIZE))
 
@@ -182,6 +181,14 @@ class Table(Growing):
             self.plan.traits.add(Trait.UNORDERED)
             self._check_order()
 
+    def require_order(self) -> None:
+        """Call before the order of a set is seen."""
+        is_new = Trait.ORDERED not in self.plan.traits
+        self.plan.traits.add(Trait.ORDERED)
+        self._check_order()
+        if is_new and self._shrinks:
+            raise Retry  # The removed entries must be kept.
+
     def entries(self, item: Callable[[Operand], object], *, in_order: bool = True) -> Indexed:
         """What `item` gives for the number of each entry."""
         length, added, order = self.length, self._added(), self._order(in_order=in_order)
@@ -199,30 +206,6 @@ class Table(Growing):
 
     def take(self) -> Indexed:
         return self.entries(self.key_at)
-
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
-        if self.kind is set:
-            self._require_order()
-            return lambda _, *history: _replayed(set(), *history), _readers(
-                exporter, self._keys, self._removals
-            )
-        kind: Any = dict if self.storage.is_outside else self.kind
-        make_factories = exporter.maker(self.storage.factories[: kind is defaultdict])
-
-        def build(run: Run, keys: list[Hashable], values: list[object], removals: list[int]) -> object:
-            pairs = zip(keys, values, removals or [_PRESENT] * len(keys), strict=True)
-            return kind(*make_factories(run), {key: x for key, x, left in pairs if left == _PRESENT})
-
-        return build, _readers(exporter, self._keys, self._values, self._removals)
-
-    def write_back(self, exporter: Exporter) -> tuple[Callable[..., Any], Maker]:
-        if self.kind is not set:
-            return _refill, self.export(exporter)
-        self._require_order()
-        keys, removals = _readers(exporter, self._keys, self._removals)
-        return lambda original, history: _replayed(original, *history), (
-            lambda run: (keys(run)(None), removals(run)(None))
-        )
 
     def as_array(self, *, has_dtype: bool = False) -> NoReturn:
         self.give_up("making an array of it")
@@ -245,7 +228,7 @@ class Table(Growing):
         hashing.refuse_nans(words)
 
         def matches(entry: Operand) -> Operand:
-            is_there = not self._shrinks or sizes.is_equal(integer(self._removals.item(entry)), _PRESENT)
+            is_there = not self._shrinks or sizes.is_equal(integer(self._removals.item(entry)), PRESENT)
             return ew.logical_and(hashing.are_equal(words, self._words_at(entry)), is_there)
 
         slot, entry = hashing.probe(
@@ -269,7 +252,7 @@ class Table(Growing):
         if value is not None:
             self._values.append(value)
         if self._shrinks:
-            self._removals.append([_PRESENT])
+            self._removals.append([PRESENT])
             self._count(1, 1)
         is_roomy = sizes.is_at_most(sizes.times(self._keys.length, 2), self._slots.length)
         choose(wrap(is_roomy), lambda: None, self._make_room)
@@ -282,7 +265,7 @@ class Table(Growing):
             (count,) = type_of(kept).shape
             for store in (self._keys, *[self._values] * (self.kind is not set)):
                 store.replace(count, store.contents().gathered(kept))
-            self._removals.fill(0, broadcast(np.int64(_PRESENT), (count,)))
+            self._removals.fill(0, broadcast(np.int64(PRESENT), (count,)))
         is_sparse = sizes.is_at_most(sizes.times(self._keys.length, 4), size)
         self._index(ew.where(is_sparse, size, sizes.times(size, 2)))
 
@@ -325,25 +308,18 @@ class Table(Growing):
         return true_positions(ew.less(self._vector(self._removals), 0))[0] if self._shrinks else None
 
     def _order_in_python(self) -> Operand:
-        self._require_order()
+        self.require_order()
         decode, count = decoder(self._keys.arena.template), self._keys.length
         parts = map(stop_gradient, self._keys.contents().values(len(self._keys.arena.leaves), count))
 
         def order_of_set(removals: Any, *parts: Any) -> object:
             keys = [decode(None, iter(row)) for row in zip(*(part.tolist() for part in parts), strict=True)]
             entries = {key: entry for entry, key in enumerate(keys)}
-            members = _replayed(set(), keys, [] if removals is None else removals.tolist())
+            members = replayed(set(), keys, [] if removals is None else removals.tolist())
             return np.array([entries[key] for key in members], POSITION)
 
         removals = self._vector(self._removals) if self._shrinks else None
         return call_foreign(order_of_set, [removals, *parts], [Type(POSITION, (self.length,))])[0]
-
-    def _require_order(self) -> None:
-        is_new = Trait.ORDERED not in self.plan.traits
-        self.plan.traits.add(Trait.ORDERED)
-        self._check_order()
-        if is_new and self._shrinks:
-            raise Retry  # The removed entries must be kept.
 
     def _check_order(self) -> None:
         if {Trait.ORDERED, Trait.UNORDERED} <= self.plan.traits:
@@ -355,10 +331,6 @@ class Table(Growing):
 
 
 CLASSES.update(dict.fromkeys(KINDS, Table))
-
-
-def _readers(exporter: Exporter, *stores: Store) -> list[Reader]:
-    return [export_store(store, exporter) for store in stores]
 
 
 def _identity(factory: Any) -> object:
@@ -375,22 +347,3 @@ def _is_hashable(template: Any) -> bool:
         or (isinstance(node, Record) and issubclass(node.kind, tuple) and bool(node.fields))
         for node in nodes(template)
     )
-
-
-def _replayed(members: set[Hashable], keys: list[Hashable], removals: list[int]) -> set[Hashable]:
-    """A set that holds the first of these keys, after the other additions and the removals in their order."""
-    leaving = defaultdict(list)
-    for key, moment in zip(keys, removals, strict=False):
-        leaving[moment].append(key)
-    for moment in range(len(members), len(keys) + 1):
-        for key in leaving.get(moment, ()):
-            members.remove(key)
-        members.update(keys[moment : moment + 1])
-    return members
-
-
-def _refill(original: Any, contents: Any) -> None:
-    if list(original) != list(contents)[: len(original)]:
-        original.clear()
-    for key, value in contents.items():
-        original[key] = value

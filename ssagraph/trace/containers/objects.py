@@ -5,7 +5,7 @@ Those from one site share a pool, and each is a number. Each attribute has colum
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
@@ -14,14 +14,12 @@ from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import blank, is_plain, member_of, store
+from ssagraph.trace.objects.storage import is_plain, member_of
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import condition, integer
 
-from .exports import Reader, export_attribute
 from .growing import CLASSES, Storage, innermost_call
 from .plans import Trait, plan_at
-from .results import Exporter, Maker, Run
 from .stores import is_same_view
 
 # The arena that has no rows, and only counts the objects.
@@ -50,21 +48,6 @@ class PooledObject(Instance, TracedContainer):
         parts = arena.take_in((True, value))
         arena.extend_to(sizes.plus(row, 1))
         arena.hold(arena.columns.with_row(parts, row))
-
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
-        kind, names = self.kind, list(self.held)
-
-        def build(_: Run, *attributes: list[object]) -> object:
-            made = blank(kind)
-            for name, values in zip(names, attributes, strict=True):
-                for value in values:
-                    store(made, name, value)
-            return made
-
-        return build, [export_attribute(self.storage.arena(name), exporter) for name in names]
-
-    def export(self, exporter: Exporter) -> Maker:
-        return self.storage.export_one(self.number, exporter)
 
     def __eq__(self, other: object) -> Any:
         return super().__eq__(other) if self._has_own_equality() else self.is_same(other)

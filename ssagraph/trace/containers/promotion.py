@@ -17,7 +17,7 @@ from ssagraph.trace.values.forms import DICTS, Mismatch
 from ssagraph.trace.values.operands import is_integer
 
 from .growing import CLASSES, Growing
-from .growing_lists import GrowingList
+from .lists import GrowingList
 from .plans import Plan, Trait, plan_at, site_of
 from .tables import KINDS, Table
 from .templates import SHORT, Arrays, Numbers, Record, inside, nodes

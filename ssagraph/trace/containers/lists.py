@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -27,10 +27,8 @@ from ssagraph.trace.values.operands import assemble
 
 from .arenas import Arena, blocks_of
 from .columns import Columns, common_size, positions_of_runs
-from .exports import Reader, export_store
 from .growing import CLASSES, Growing, Storage
 from .plans import plan_at
-from .results import Exporter, Maker
 from .templates import Arrays, Numbers, Record, Reference, Template, nodes
 
 _EMPTY_ARRAY = "an array made from an empty list has another type than one made from its items"
@@ -135,12 +133,6 @@ class GrowingList(Growing):
         is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
         return self.as_array(has_dtype=True) if is_whole else self.give_up("using it as an index")
 
-    def builder(self, exporter: Exporter) -> tuple[Callable[..., object], list[Reader]]:
-        return lambda _, items: items, [export_store(self.store, exporter)]
-
-    def write_back(self, exporter: Exporter) -> tuple[Callable[..., None], Maker]:
-        return list.extend if self.is_tail else _refill, self.export(exporter)
-
 
 CLASSES[list] = GrowingList
 
@@ -161,11 +153,6 @@ def _has_items(length: Operand) -> bool:
         return bool(has_items)
     refusal = CompileError(_EMPTY_ARRAY, "Test for that case, or give the array a dtype.")
     return speculate(has_items, refusal, "items", usually=True)
-
-
-def _refill(original: Any, items: list[object]) -> None:
-    original.clear()
-    original.extend(items)
 
 
 def _stacked(arena: Arena, columns: Columns, length: Operand) -> Operand:

@@ -1,0 +1,1 @@
+"""Lists, dicts, sets and objects whose contents only a run knows, kept in vectors."""
