@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib
 import math
 import operator
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,11 +26,12 @@ from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY
 from ssagraph.trace.objects.typing import DTypeLike, NDArray
-from ssagraph.trace.rules import EXPORTS, OBJECTS
+from ssagraph.trace.rules import EXPORTS, OBJECTS, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, condition
 
+from .constants import ask, required
 from .numpy.models import Model, new_instance
 from .numpy.operator_ufuncs import OPERATORS
 from .numpy.overrides import call_function, gives_plain_arrays, plain
@@ -331,6 +333,14 @@ def _export(instance: Instance, exporter: Exporter) -> Maker:
         return _pandas.Series(values, run.reads[read].index, name=name)
 
     return make
+
+
+@implements(_pandas.read_csv)
+def read_csv(path: object, /, **options: object) -> object:
+    """Each call reads the table again, as it starts."""
+    if not isinstance(path, (str, os.PathLike)) or options.keys() & {"chunksize", "iterator"}:
+        raise CompileError("this call of read_csv is not supported", "Read the table outside.")
+    return ask(_pandas.read_csv, *required("read_csv", ((path,), options)))
 
 
 OBJECTS[_pandas.DataFrame] = lambda instance, name: DataFrame(instance).attribute(name)

@@ -141,6 +141,14 @@ def test_tables_are_read_from_files_and_guarded(tmp_path):
         f(2.0)
 
 
+def test_pandas_reads_a_table(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    f = static(lambda x: x * pandas.read_csv(tmp_path / "table.csv", sep=";")["b"].to_numpy())
+    for text, expected in (("a;b\n1;2.5\n", [5]), ("a;b\n1;3.5\n2;1\n", [7, 2])):
+        (tmp_path / "table.csv").write_text(text)
+        assert f(2.0).tolist() == expected
+
+
 def test_an_archive_is_read(tmp_path):
     def read(x):
         with np.load(tmp_path / "table.npz") as archive:

@@ -25,7 +25,7 @@ from ssagraph.trace.flow.choices import MOST_CASES
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_constant, is_masked_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import is_record
-from ssagraph.trace.rules import IMPORTS, for_class
+from ssagraph.trace.rules import FUNCTIONS, IMPORTS, for_class
 from ssagraph.trace.state.context import Namespace, Trace
 from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
@@ -227,7 +227,7 @@ class Outside:
             if isinstance(stand_in, Instance):
                 self._changeable(stand_in.attributes, read)
             return stand_in
-        if is_constant(x):
+        if is_constant(x) or (isinstance(x, FunctionType) and x in FUNCTIONS):
             return x
         if type(x) is tuple or (is_record(type(x)) and not getattr(x, "__dict__", None)):
             return self._plain(x, read, name)
