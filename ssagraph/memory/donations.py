@@ -12,7 +12,8 @@ from collections.abc import Mapping
 
 from ssagraph.analysis.chains import Chains
 from ssagraph.analysis.dataflow import dependencies, has_effect, reachable
-from ssagraph.ir import Program
+from ssagraph.ir import Operation, Program, Region
+from ssagraph.ops.unwinding import INPUTS, report
 
 
 def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
@@ -24,7 +25,32 @@ def donations(program: Program, written: Mapping[int, int]) -> dict[int, int]:
         param: result
         for param, result in written.items()
         if (chain := chains.of.get(body.params[param])) and chain.last is body.results[result]
+        if not _may_fail_unreported(body, param, chains)
     }
+
+
+def reports_of(region: Region, position: int) -> list[Operation]:
+    """Those that say what the argument at this position must hold after a failure."""
+    return [
+        op for op in region.walk() if op.kind is report and op.attrs == {"of": INPUTS, "number": position}
+    ]
+
+
+def _may_fail_unreported(body: Region, position: int, chains: Chains) -> bool:
+    """Whether it may fail after a write in the argument's chain, while the argument has to be as it was.
+
+    That write is to a copy, which is assigned to the argument later.
+    """
+    chain, is_written = chains.of[body.params[position]], False
+    for operation in body.operations:
+        is_written = is_written or any(chains.of.get(x) is chain for x in operation.results)
+        if is_written:
+            alone = Region([], [operation])
+            if reports_of(alone, position):
+                return False
+            if any(inner.kind.may_fail for inner in alone.walk()):
+                return True
+    return False
 
 
 def safely_overwritten(program: Program, written: Mapping[int, int]) -> dict[int, int]:

@@ -24,10 +24,11 @@ from ssagraph.ops.control import IfOperation, LoopOperation, if_
 from ssagraph.ops.definition import WriteOperation, applies, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import copy, fused, overwrite
-from ssagraph.ops.unwinding import INPUTS, attempt, attempted, report, reraise
+from ssagraph.ops.unwinding import attempt, attempted, report, reraise
 from ssagraph.ops.write_back import write_back
 
 from .buffers import Plan
+from .donations import reports_of
 from .masked_writes import masking
 
 _WHY = "it is an argument that cannot be written in place"
@@ -54,7 +55,7 @@ def store_writes(plan: Plan, *, has_masked_stores: bool) -> None:
                 in_place.add(position)
     for position, result in written.items():
         if position in in_place:
-            _remove(plan, _reports(body, position))
+            _remove(plan, reports_of(body, position))
         else:
             _work_on_copy(plan, position, result, keeps_elements=position in keeping)
     _drop_idle_attempts(plan)
@@ -74,13 +75,9 @@ def _may_store_unwritten(
     )
 
 
-def _reports(body: Region, position: int) -> list[Operation]:
-    return [op for op in body.walk() if op.kind is report and op.attrs == {"of": INPUTS, "number": position}]
-
-
 def _outcomes(body: Region, position: int, result: int) -> list[Value]:
     """What an argument may hold when the run ends, well or not."""
-    return values_in([body.results[result], [operation.args for operation in _reports(body, position)]])
+    return values_in([body.results[result], [operation.args for operation in reports_of(body, position)]])
 
 
 class _Moves:
@@ -160,7 +157,7 @@ def _in_memory_of(param: Value, body: Region, lineage: Lineage) -> tuple[set[Val
 
 def _work_on_copy(plan: Plan, position: int, result: int, *, keeps_elements: bool) -> None:
     body = plan.program.body
-    param, reports = body.params[position], _reports(body, position)
+    param, reports = body.params[position], reports_of(body, position)
     # A path of failure stores one argument after another, and a later one may need what an earlier held.
     is_reported = any(param in op.operands for op in body.walk() if op.kind is report)
     handed_over = [*map(in_place_operands, body.walk()), *(region.results for region in body.tree())]

@@ -243,3 +243,19 @@ def test_a_loop_that_threads_share():
     with pytest.raises(IndexError):
         compiled(out, X, places)
     np.testing.assert_allclose(out, np.r_[np.sin(X[places[:70_001]]), np.full(129_999, 9)])
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_writes_to_a_copy_do_not_show_before_it_is_assigned(backend):
+    def update(x, i):
+        y = x.copy()
+        y[0] += 1
+        y[3] = y[i]
+        x[:] = y
+
+    compiled, x = sg.to_static(update, backend=backend), X.copy()
+    with pytest.raises(IndexError):
+        compiled(x, PLACES[2])
+    np.testing.assert_array_equal(x, X)
+    compiled(x, PLACES[0])
+    np.testing.assert_array_equal(x, [2, 2, 0, 2])
