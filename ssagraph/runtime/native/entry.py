@@ -35,6 +35,9 @@ _PACKED, _OWNS_DATA, _WRITABLE = 0x101, 0x4, 0x400
 _C_ORDER = INT32(0)
 _WORD, _ADDRESS = ctypes.c_int64, ctypes.c_void_p
 
+# Each item of a list is an input, so there may be more than any stack has room for.
+_MOST_STACK_BYTES = 16 << 10
+
 
 class Kind(IntEnum):
     """What a cell holds."""
@@ -110,9 +113,9 @@ class _Entry:
         self._builder = builder
         owner, self._args, self._count = builder.function.args
         self._table = table = _Fields(builder, Table, call_c(builder, POINTER, "PyBytes_AsString", owner))
-        self._inputs = self._on_stack(CELL, table["input_count"])
+        self._inputs, self._heap = self._room_for_inputs()
         # For each input, the array that the run works on.
-        self._held = self._on_stack(POINTER, table["input_count"])
+        self._held = item(builder, self._inputs, table["input_count"], CELL)
         self._outputs = self._on_stack(CELL, table["output_cells"])
         self._details = self._on_stack(INT64, table["detail_count"])
 
@@ -130,7 +133,23 @@ class _Entry:
                     builder.store(self._results(), returned)
         with counted_loop(builder, table["input_count"]) as position:
             call_c(builder, _VOID, "Py_DecRef", self._pointer(self._held, position))
+        with builder.if_then(builder.not_(self._is_null(self._heap))):
+            call_c(builder, _VOID, "free", self._heap)
         builder.ret(builder.load(returned, typ=POINTER))
+
+    def _room_for_inputs(self) -> tuple[ir.Value, ir.Value]:
+        """A cell and a pointer for each. The second address is the block to free afterwards, or null."""
+        builder = self._builder
+        size = builder.mul(self._table["input_count"], INT64(CELL_BYTES + ctypes.sizeof(ctypes.c_void_p)))
+        is_large = builder.icmp_signed(">", size, INT64(_MOST_STACK_BYTES))
+        on_stack = self._on_stack(_BYTE, builder.select(is_large, ZERO, size))
+        place = stack_slot(builder, POINTER, _NULL)
+        with builder.if_then(is_large):
+            builder.store(block := call_c(builder, POINTER, "malloc", size), place)
+            with builder.if_then(self._is_null(block)):
+                builder.ret(call_c(builder, POINTER, "PyErr_NoMemory"))
+        on_heap = builder.load(place, typ=POINTER)
+        return builder.select(is_large, on_heap, on_stack), on_heap
 
     def _unpack(self, position: ir.Value) -> None:
         builder = self._builder

@@ -77,12 +77,13 @@ def entry_for(table: Table, referents: object) -> Callable[..., list[Any]]:
 @functools.cache
 def prepare() -> Callable[[], MachineCode]:
     """Start to compile the code that all programs share, unless the disk has it. Gives a way to load it."""
-    entry = CacheEntry("extension")
+    # A bad setting is reported whatever the disk has.
+    threads, entry = thread_count(), CacheEntry("extension")
     if stored := entry.load():
         return lambda: stored[0]
     texts = str(_module()), Path(__file__).with_name("thread_pool.ll").read_text(encoding="utf-8")
     # It only strings calls together, so optimising it would gain nanoseconds.
-    compilation = Compilation(texts, ir.Effort.NONE, in_background=thread_count() > 1)
+    compilation = Compilation(texts, ir.Effort.NONE, in_background=threads > 1)
     return lambda: entry.store(compilation.result(), None)[0]
 
 
