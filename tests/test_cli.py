@@ -14,6 +14,7 @@ from llvmlite import binding
 
 import ssagraph as sg
 from ssagraph.cli import main
+from ssagraph.cli.dot import as_dot
 from ssagraph.ir import parse, verify
 from ssagraph.loops.scheduling import TRANSFORMATIONS
 from ssagraph.ops import OPS
@@ -361,6 +362,13 @@ def test_names_and_strings_stay_out_of_llvm(dump):
     text = dump(f"{ODD} --stage llvm")
     binding.parse_assembly(text).verify()
     assert "script" not in text
+
+
+def test_dot_draws_functions():
+    text = """function &f(%x: f64) { %y = sin(%x)  return %y }
+        program p(%a: f64) { %b = call(%a, callee=&f)  return %b }"""
+    graph = as_dot(parse(text, OPS))
+    assert "function &amp;f" in graph and "sin(%x)" in graph and "callee=&amp;f" in graph
 
 
 def test_dot(dump):

@@ -1,13 +1,13 @@
-"""A program as a Graphviz graph: a node for each operation, and a box around each region."""
+"""A program as a Graphviz graph: a node for each operation, and a box around each region and function."""
 
 from __future__ import annotations
 
 import itertools
 import textwrap
 
-from ssagraph.ir import Operation, Program, Region, Value, values_in
+from ssagraph.ir import Function, Operation, Program, Region, Value, functions_in, values_in
 from ssagraph.ir.printer import Listing, printable
-from ssagraph.ops.control import LoopOperation
+from ssagraph.ops.control import IfOperation, LoopOperation
 
 _STYLE = """  graph [fontname=monospace, fontsize=10, labeljust=l, labelloc=t, style=rounded, color=gray60];
   node [shape=box, style="rounded,filled", fillcolor=white, fontname=monospace, fontsize=10];
@@ -18,6 +18,8 @@ _WIDTH, _MOST_LINES = 56, 4
 
 def as_dot(program: Program) -> str:
     drawing = _Drawing(Listing(program.name, program.body))
+    for function in functions_in(program.body):
+        drawing.function(function)
     drawing.region(program.body, "return", "  ")
     title = f"  label={_quoted(program.name)};"
     return "\n".join(["digraph program {", _STYLE, title, *drawing.lines, *drawing.edges, "}"])
@@ -32,6 +34,9 @@ class _Drawing:
         # They come last, since a node belongs to the box in which it is first named.
         self.edges: dict[str, None] = {}
 
+    def function(self, function: Function) -> None:
+        self._box(f"function {self._listing.items([function])}", function.body, "return", "  ")
+
     def region(self, region: Region, end: str, indent: str) -> str:
         """Returns the node of its results."""
         for param in region.params:
@@ -41,17 +46,19 @@ class _Drawing:
         text = f"{end} {self._listing.items(region.results)}"
         return self._node(text, values_in(region.results), _EDGE_OF_REGION, indent)
 
+    def _box(self, title: str, region: Region, end: str, indent: str) -> str:
+        self.lines += [
+            f"{indent}subgraph cluster{next(self._numbers)} {{",
+            f"{indent}  label={_quoted(title)};",
+        ]
+        node = self.region(region, end, indent + "  ")
+        self.lines.append(f"{indent}}}")
+        return node
+
     def _operation(self, operation: Operation, indent: str) -> None:
-        name, ends = operation.kind.name, []
-        for title, region in zip(
-            ("then", "else") if name == "if" else [name], operation.regions, strict=False
-        ):
-            self.lines += [
-                f"{indent}subgraph cluster{next(self._numbers)} {{",
-                f"{indent}  label={_quoted(title)};",
-            ]
-            ends.append(self.region(region, "yield", indent + "  "))
-            self.lines.append(f"{indent}}}")
+        titles = ("then", "else") if isinstance(operation, IfOperation) else [operation.kind.name]
+        boxes = zip(titles, operation.regions, strict=False)
+        ends = [self._box(title, region, "yield", indent) for title, region in boxes]
         colour = _CONTROL if ends else _EFFECT if operation.kind.has_effect else None
         node = self._node(self._listing.heading(operation), operation.operands, colour, indent)
         self.edges.update({f"  {end} -> {node} [style=dashed];": None for end in ends})

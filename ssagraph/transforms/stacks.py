@@ -17,9 +17,23 @@ from typing import Any
 import numpy as np
 
 from ssagraph.analysis.uses import users
-from ssagraph.ir import INT, Operand, Operation, Region, Shape, Span, Value, same, type_of, values_in
+from ssagraph.ir import (
+    INT,
+    Function,
+    Operand,
+    Operation,
+    Region,
+    Shape,
+    Span,
+    Value,
+    functions_in,
+    once_per_function,
+    same,
+    type_of,
+    values_in,
+)
 from ssagraph.ops.control import IfOperation, LoopOperation, for_
-from ssagraph.ops.definition import applies, made_by
+from ssagraph.ops.definition import applies, bind, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, is_zero
@@ -85,8 +99,14 @@ def set_rows_once(region: Region, stacks: Sequence[Operand]) -> None:
 
 
 def without_stacks(region: Region) -> Region:
-    """A region with an operation for each item instead."""
-    return _Expansion().rebuild(region) if has_stacks(region) else region
+    """A region with an operation for each item instead, also in its callees and its rules."""
+    bodies = [region, *(function.body for function in functions_in(region))]
+    return _Expansion().rebuild(region) if any(map(has_stacks, bodies)) else region
+
+
+@once_per_function
+def _expanded(function: Function) -> Function:
+    return Function(function.name, without_stacks(function.body))
 
 
 class _Expansion(Rewriter):
@@ -95,7 +115,8 @@ class _Expansion(Rewriter):
             return stack.expand(*args)
         if operation.kind is unstack:
             return unstack.expand(*args, **operation.attrs)
-        return super().apply(operation, args)
+        attrs = {key: _expanded(x) if isinstance(x, Function) else x for key, x in operation.attrs.items()}
+        return bind(operation.kind.for_attributes(attrs), *args, **attrs)
 
 
 def _yielded_whole(

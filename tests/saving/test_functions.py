@@ -66,6 +66,39 @@ def test_a_saved_gradient_can_be_differentiated(reloaded):
     assert np.vdot(sg.grad(norm)(x), direction) == pytest.approx(expected, rel=1e-5)
 
 
+LAYERS = list(ramp(16, 3))
+
+
+def through_layers(x):
+    for weights in LAYERS:
+        x = np.tanh(x * weights + 0.3)
+    return x
+
+
+def test_a_rule_that_loops_over_a_long_list(reloaded):
+    double = sg.custom_vjp(lambda x: x * 2)
+    double.defvjp(lambda x: (x * 2, x), lambda x, g: (g * through_layers(x),))
+    loaded = reloaded(lambda x: double(x).sum(), ramp(3))
+    np.testing.assert_allclose(sg.grad(loaded)(ramp(3)), through_layers(ramp(3)))
+
+
+def test_a_shared_helper_that_loops_over_a_long_list(reloaded, path):
+    def step(x):
+        for _ in (1, 2, 3, 4):
+            x = np.sin(x) * x + np.cos(x)
+        return through_layers(x)
+
+    def f(x):
+        for n in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12) * 2:
+            x = step(x) + np.arange(n, n + 3)
+        return x.sum()
+
+    loaded, (direction, expected) = reloaded(f, ramp(3)), slope(f, ramp(3))
+    assert b"function &step" in path.read_bytes()
+    assert loaded(ramp(3)) == pytest.approx(f(ramp(3)))
+    assert np.vdot(sg.grad(loaded)(ramp(3)), direction) == pytest.approx(expected, abs=1e-6)
+
+
 def test_other_derivatives(reloaded):
     def wave(x):
         x = x * 2
