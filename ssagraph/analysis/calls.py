@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import TypeAlias
 
-from ssagraph.ir import Function, Operand, Region, Value, once_per_function, type_of, values_in
+from ssagraph.ir import Function, Operand, Operation, Region, Value, once_per_function, type_of, values_in
 from ssagraph.ops.calls import CallOperation, kinds_of
 from ssagraph.ops.checks import check, raise_, undefined
 from ssagraph.ops.foreign import Foreign
@@ -24,14 +24,30 @@ def is_plain(function: Function) -> bool:
     """Whether its calls may stay calls. The passes take for granted that every other has been inlined.
 
     Its only effects are checks, and it has none of the ops that passes look for in the whole program.
-    The sizes of its results are known before it runs.
+    The sizes of its results are known before it runs, and no check inside is needed to make them valid:
+    the caller allocates the results first.
     """
     for kind in kinds_of(function):
         is_sought = kind in (undefined, unwinding, reset) or isinstance(kind, (Foreign, OfMath))
         if is_sought or (kind.has_effect and kind not in (check, raise_)):
             return False
     body = function.body
-    return set(body.params).issuperset(values_in([type_of(x).shape for x in body.results]))
+    may_check_sizes = any(kind.has_effect for kind in kinds_of(function))
+    known = values_in([x.type.shape for x in body.params]) if may_check_sizes else body.params
+    return set(known).issuperset(values_in([type_of(x).shape for x in body.results]))
+
+
+def reaches(operation: Operation, test: Callable[[Operation], bool]) -> bool:
+    """Whether it passes `test`, or is a call that may reach an operation which does.
+
+    The verdict on a function is remembered under `test`, so that must be the same object each time.
+    """
+    return _has(operation.callee, test) if isinstance(operation, CallOperation) else test(operation)
+
+
+@once_per_function
+def _has(function: Function, test: Callable[[Operation], bool]) -> bool:
+    return any(reaches(operation, test) for operation in function.body.walk())
 
 
 def expanded_size(region: Region) -> int:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from ssagraph.support.graphs import postorder
+
 from .operations import Region
 
 P = ParamSpec("P")
@@ -46,14 +48,8 @@ def once_per_function(derive: Callable[Concatenate[Function, P], T]) -> Callable
 
 def functions_in(region: Region) -> list[Function]:
     """Those that a region names, directly or not. Each comes once, after those that it names."""
-    found: dict[Function, None] = {}
+    return postorder(_named_in(region), lambda function: _named_in(function.body))
 
-    def visit(body: Region) -> None:
-        for operation in body.walk():
-            for attr in operation.attrs.values():
-                if isinstance(attr, Function) and attr not in found:
-                    visit(attr.body)
-                    found[attr] = None
 
-    visit(region)
-    return list(found)
+def _named_in(region: Region) -> list[Function]:
+    return [x for operation in region.walk() for x in operation.attrs.values() if isinstance(x, Function)]

@@ -18,6 +18,7 @@ from ssagraph.ops.control import LoopOperation, if_
 from ssagraph.ops.definition import ArrayOperation
 from ssagraph.ops.planning import copy
 from ssagraph.ops.shapes import constant, reshape
+from ssagraph.support.graphs import postorder
 
 
 @dataclass
@@ -46,16 +47,7 @@ class Plan:
 
     def with_callees(self) -> list[Plan]:
         """The plans of all the functions that it may reach, and then itself."""
-        found: dict[int, Plan] = {}
-
-        def visit(plan: Plan) -> None:
-            for callee in plan.callees.values():
-                if id(callee) not in found:
-                    visit(callee)
-            found[id(plan)] = plan
-
-        visit(self)
-        return list(found.values())
+        return postorder([self], lambda plan: plan.callees.values())
 
 
 def assign_buffers(plan: Plan) -> None:

@@ -23,9 +23,9 @@ def native_target() -> Target:
     return Target(fuses_loops=True, can_inline=can_inline)
 
 
-def _native(program: Program, written: Mapping[int, int], tables: Tables | None = None) -> Executable:
+def _native(program: Program, written: Mapping[int, int], tables: Tables) -> Executable:
     with forks.postponed():
-        return speculative(program, written, partial(_native_version, tables or {}))
+        return speculative(program, written, partial(_native_version, tables))
 
 
 def _native_version(
@@ -38,7 +38,7 @@ def _native_version(
     return NativeExecutable(program, written, plan, tables)
 
 
-def _interpreter(program: Program, written: Mapping[int, int]) -> Executable:
+def _interpreter(program: Program, written: Mapping[int, int], _: Tables) -> Executable:
     with forks.postponed():
         return Interpreter(make_plan(program, written, Target()))
 

@@ -11,6 +11,7 @@ code gets a table of the inputs' addresses instead of a copy, where that will do
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -22,19 +23,19 @@ from ssagraph.ops.definition import applies, made_by
 from ssagraph.ops.stacking import StackOperation, stack, unstack
 from ssagraph.ops.unwinding import INPUTS, report
 from ssagraph.ops.write_back import write_back
-from ssagraph.transforms.addresses import by_address
+from ssagraph.transforms.addresses import Table, by_address
 from ssagraph.transforms.simplify import remove_dead_code
 from ssagraph.transforms.stacks import has_stacks, set_rows_once
 
-from .executable import Executable
-from .versions import SHOWN
+from .executable import Executable, Wrapper
 
-Backend: TypeAlias = Callable[..., Executable]
 # By the position of a parameter: the types of the inputs that it is a table of, which follow all others.
 # With none, it is the vector at address 0. Such a parameter is given None.
 Tables: TypeAlias = Mapping[int, Sequence[Type]]
-# The room for each of those in a table: the cell in which native code gets any input.
+Backend: TypeAlias = Callable[[Program, Mapping[int, int], Tables], Executable]
+# The room for each input in a table: the cell in which native code gets any input.
 TABLE_ROW_BYTES = 16
+# The most elements of an item that is compared along with all the others.
 _SMALL = 1024
 # From the inputs of a call, some of them, or something that is made from them.
 Getter: TypeAlias = Callable[[Sequence[Any]], Any]
@@ -43,25 +44,21 @@ Getter: TypeAlias = Callable[[Sequence[Any]], Any]
 def bundled(backend: Backend, row_bytes: int, program: Program, written: Mapping[int, int]) -> Executable:
     """`row_bytes` is the room for each input in a table, or 0 if the back end takes no `Tables`."""
     if not has_stacks(program.body):
-        return backend(program, written)
+        return backend(program, written, {})
     boundary = _Boundary(program.body, written, row_bytes)
-    options = {"tables": boundary.tables} if boundary.tables else {}
-    return Bundled(
-        program, boundary, backend(Program(program.name, boundary.body), boundary.written, **options)
-    )
+    inner = backend(Program(program.name, boundary.body), boundary.written, boundary.tables)
+    return Bundled(program, boundary, inner)
 
 
-class Bundled(Executable):
+class Bundled(Wrapper):
     def __init__(self, program: Program, boundary: _Boundary, inner: Executable) -> None:
         super().__init__(program)
         self._boundary, self._inner = boundary, inner
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.
         self.direct = inner.direct and functools.partial(_enter, boundary, inner)
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in SHOWN:
-            raise AttributeError(name)
-        return getattr(self._inner, name)
+    def _shown(self) -> Executable:
+        return self._inner
 
     def prepare(self, inputs: Sequence[Any]) -> None:
         self._inner.compiling = self.compiling
@@ -89,15 +86,9 @@ class _Boundary:
         body = Region(old.params, old.operations, list(old.results))
         places = self._split_results(body, set(written.values()) if is_pinned else set())
         self._order = _picker(places)
-        # The written inputs whose final values are rows, and the places of the final values of the others.
-        alike: dict[Type, tuple[list[int], list[int]]] = {}
-        for k, result in written.items():
-            if places[result] >= len(body.results):
-                positions, finals = alike.setdefault(old.params[k].type, ([], []))
-                positions.append(k)
-                finals.append(result)
-        self._write_backs = list(alike.values())
+        # The written inputs whose final values stay results of their own, with the places of those.
         own = {k: places[result] for k, result in written.items() if places[result] < len(body.results)}
+        self._write_backs = _by_type(old.params, {k: written[k] for k in written if k not in own})
 
         stacks = self._stacks_of_inputs(body) if row_bytes else []
         stacks = [x for x in stacks if all(isinstance(item, Value) for item in x.items)]
@@ -109,10 +100,22 @@ class _Boundary:
         self._positions = {param: position for position, param in enumerate(given)}
         stacked = self._stack_inputs()
         self._stacked = list(stacked.values())
+        self._choose_params(given, own, list(stacked), tables, memories, keeps_all=is_pinned)
 
+    def _choose_params(
+        self,
+        given: list[Value],
+        own: Mapping[int, int],
+        stacked: list[Value],
+        tables: list[Table],
+        memories: list[Value],
+        *,
+        keeps_all: bool,
+    ) -> None:
+        """The old ones that are still needed come first, and then the stacks, the tables and the memories."""
         used = {*Region([], self.body.operations, self.body.results).captures(), *(given[k] for k in own)}
         used.update(values_in([param.type.shape for param in (*used, *stacked)]))
-        kept = [k for k, param in enumerate(given) if param in used or is_pinned]
+        kept = [k for k, param in enumerate(given) if param in used or keeps_all]
         self.written = {position: own[k] for position, k in enumerate(kept) if k in own}
         self.body.params = [*(given[k] for k in kept), *stacked]
         listed = {table.param: table.items for table in tables} | dict.fromkeys(memories, ())
@@ -135,10 +138,10 @@ class _Boundary:
         results = self._order(outputs)
         if self._write_backs:
             results = list(results)
-            for positions, places in self._write_backs:
-                targets = [given[position] for position in positions]
-                _write_back(targets, [results[place] for place in places])
-                for place, target in zip(places, targets, strict=True):
+            for written in self._write_backs:
+                targets = [given[position] for position in written]
+                _write_back(targets, [results[place] for place in written.values()])
+                for place, target in zip(written.values(), targets, strict=True):
                     results[place] = target
         return results
 
@@ -190,6 +193,14 @@ class _Boundary:
         if all(isinstance(x, Value) for x in arg):
             return _picker([positions[x] for x in arg])
         return lambda given: map_values(lambda value: given[positions[value]], arg)
+
+
+def _by_type(params: Sequence[Value], written: Mapping[int, int]) -> list[dict[int, int]]:
+    """`written`, in a part for each type. One with no axes comes as a scalar, which the caller stores."""
+    parts: defaultdict[Type, dict[int, int]] = defaultdict(dict)
+    for position, result in written.items():
+        parts[params[position].type][position] = result
+    return [part for type_, part in parts.items() if type_.shape]
 
 
 def _stack(items: Getter, row: Getter, given: Sequence[Any]) -> Array:

@@ -38,3 +38,15 @@ class Executable:
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         raise NotImplementedError
+
+
+class Wrapper(Executable):
+    """Runs by way of others. What shows how it was compiled is that of one of those."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("plan", "loops", "stages", "code"):
+            raise AttributeError(name)
+        return getattr(self._shown(), name)
+
+    def _shown(self) -> Executable:
+        raise NotImplementedError

@@ -12,8 +12,8 @@ from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.transforms.unguarded import FoundNaN, without_guards
 
-from .executable import Executable
-from .versions import SHOWN, Compiler, Versioned
+from .executable import Executable, Wrapper
+from .versions import Compiler, Versioned
 
 
 def speculative(program: Program, written: Mapping[int, int], compile_: Compiler) -> Executable:
@@ -22,7 +22,7 @@ def speculative(program: Program, written: Mapping[int, int], compile_: Compiler
     return Unguarded(program, unguarded, compile_) if unguarded else Versioned(program, written, compile_)
 
 
-class Unguarded(Executable):
+class Unguarded(Wrapper):
     """Runs a program without the guards of its products until a NaN shows, and from then on with them."""
 
     def __init__(self, program: Program, unguarded: Region, compile_: Compiler) -> None:
@@ -33,10 +33,8 @@ class Unguarded(Executable):
         self._lock = forks.Lock()
         self.direct = functools.partial(_enter_last, self._forms)
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in SHOWN:
-            raise AttributeError(name)
-        return getattr(self._current(), name)
+    def _shown(self) -> Executable:
+        return self._current()
 
     def prepare(self, inputs: Sequence[Any]) -> None:
         self._current().prepare(inputs)

@@ -25,11 +25,9 @@ from ssagraph.transforms.early_checks import Declined, checked_work, with_early_
 from ssagraph.transforms.lowering import lower
 from ssagraph.transforms.narrowing import narrow
 
-from .executable import Executable
+from .executable import Executable, Wrapper
 
 _Errors: TypeAlias = tuple[type[Exception], ...]
-# What shows how a program was compiled.
-SHOWN = "plan", "loops", "stages", "code"
 
 # A small size is assumed to be within the first of these that it meets, which guides the cost model.
 _BOUNDS = 16, 64
@@ -60,7 +58,7 @@ class _Version:
         self.executable: Executable | None = None
 
 
-class Versioned(Executable):
+class Versioned(Wrapper):
     """`plan`, `loops`, `stages` and `code` are those of the version that was last prepared or compiled."""
 
     def __init__(self, program: Program, written: Mapping[int, int], compile_: Compiler) -> None:
@@ -71,25 +69,22 @@ class Versioned(Executable):
         self._versions: list[_Version] = []
         # For each example so far, the bounds of the ints that were taken to be small, by their numbers.
         self._small: list[dict[int, int]] = []
-        self._shown: Executable | None = None
+        self._latest: Executable | None = None
         self._lock = forks.Lock()
         # A method would make a cycle, and so delay the freeing of kept memory until a collection.
         self.direct = functools.partial(_dispatch, self._versions, self._is_int)
         if not any(self._is_int):
             self.prepare([])
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in SHOWN:
-            raise AttributeError(name)
-        if self._shown is None:
+    def _shown(self) -> Executable:
+        if self._latest is None:
             with self._lock:
-                self._shown = self._version(
-                    narrow(self._program.body).body, [], checks_in_order=True
-                ).compile()
-        return getattr(self._shown, name)
+                general = self._version(narrow(self._program.body).body, [], checks_in_order=True)
+                self._latest = general.compile()
+        return self._latest
 
     def prepare(self, inputs: Sequence[Any]) -> None:
-        _, self._shown = next(self._accepting(inputs))
+        _, self._latest = next(self._accepting(inputs))
 
     def _run(self, inputs: Sequence[Any]) -> list[Any]:
         candidates = self._accepting(inputs)
@@ -112,7 +107,7 @@ class Versioned(Executable):
 
     def _compiled(self, version: _Version) -> Executable:
         with self._lock, self.compiling(), collector_paused():
-            self._shown = version.executable = version.executable or version.compile()
+            self._latest = version.executable = version.executable or version.compile()
             if version.is_general and version is self._versions[0]:
                 self.direct = version.executable.direct
             return version.executable

@@ -34,7 +34,7 @@ from .rewrite import Rewriter
 _DONE = -1
 
 
-class Machine(Rewriter):
+class StackMachine(Rewriter):
     """Runs a body in which `target` recurses. `outer` gives the values that stand for those it captures."""
 
     def __init__(self, body: Region, target: object, outer: dict[Value, Operand]) -> None:

@@ -19,6 +19,7 @@ Z, W = X + 0.5j * Y, Y - 0.7j * X[::-1]
 A = RANDOM.normal(size=(3, 3)) + 3 * np.eye(3)
 C = A + 1j * RANDOM.normal(size=(3, 3))
 TALL = RANDOM.normal(size=(4, 3))
+ALIKE, RAGGED = [X + k for k in range(13)], [np.ones(k % 5 + k % 3 + 1) for k in range(16)]
 PLACES = np.array([2, 0, 2])
 
 
@@ -68,6 +69,12 @@ def until_large(x, y):
     while x.sum() < 5:
         x = x * np.exp(y) + 0.1 * (1 + x * x)
     return x
+
+
+def over_items(x, items):
+    """The results of one loop over a list are the items of another, along with an input."""
+    made = [np.sin(weights * x[0]) for weights in items]
+    return sum((item * item).sum() for item in [x, *made])
 
 
 @sg.custom_vjp
@@ -148,6 +155,8 @@ CASES = {
     "for": (counted, Z, W),
     "while": (until_large, X, Y),
     "custom_vjp": (cube, X),
+    "stack": (lambda z: over_items(z, ALIKE), Z),
+    "unstack": (lambda x: over_items(x, RAGGED), X),
 }
 
 # Their results are not floats, or depend on none.
@@ -163,7 +172,7 @@ LATE = {name for name, op in OPS.items() if type(op).__module__ == planning.__na
 LATE |= {"checkpointed", "selected", "parallel", "math.erf", "math.erfc"}
 LATE |= {"attempt", "reraise", "write_back", "surrogate", "needed", "unneeded", "multiply_by_ratio"}
 # These are the parts of rules, or of functions with rules of their own. `tests/accuracy` checks them.
-PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))}
+PARTS = {name for name, op in OPS.items() if isinstance(op, (Composite, Slope))} - {"stack", "unstack"}
 PARTS |= {"scaled_solve", "scaled_solve_triangular", "scaled_solve_banded", "elimination"}
 
 

@@ -6,6 +6,7 @@ import pytest
 import ssagraph as sg
 from python.comparing import INPUTS, agree, compiled, function
 from ssagraph.trace.functions import reuse, summaries
+from ssagraph.transforms import inlining
 
 
 @pytest.fixture
@@ -87,6 +88,18 @@ def test_calls_share_a_function(name, served):
 def test_calls_that_no_function_serves_for(name, served):
     agree(IN_LINE[name])
     assert not served
+
+
+def test_a_constant_stays_one_for_the_sake_of_an_inner_helper(served):
+    inner = "def h(y, n):\n    return np.sin(y) + n * n * n * n / 1e30"
+    outer = "def g(y, n):\n    return h(h(y, n), n)"
+    agree(repeated(f"{inner}\n{outer}", "x = g(x, 10 ** ({n} + 2))"))
+
+
+def test_a_size_is_checked_before_the_caller_allocates_it(served, monkeypatch):
+    monkeypatch.setattr(inlining, "accepts", lambda _: False)
+    helper = "n = 2 - int(k)\ndef g(y):\n    return np.zeros(n) + y[0]"
+    agree(repeated(helper, "if x[0] < {n} - 4:\n    x = x + g(x).sum()"), "native", raises=True)
 
 
 def test_the_caller_sees_the_writes_before_an_error(served):

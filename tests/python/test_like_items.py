@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import textwrap
+import threading
 
 import numpy as np
 import pytest
@@ -59,6 +60,7 @@ KINDS = {
     "alternate": "[f for W, b in p for f in (Dense(W, b), Tanh())]",
     "flat": "{f'{n}{k}': a for k, (W, b) in enumerate(p) for n, a in (('W', W), ('b', b))}",
     "floats": "[float(b[0]) for _, b in p]",
+    "no axes": "[np.array(b[0]) for _, b in p]",
     "ragged": "[(np.resize(W, (k % 5 + 1, 3)), np.resize(b, k % 5 + 1)) for k, (W, b) in zip(PRIMES, p)]",
     "ends": "[(np.resize(p[0][0], (3, 3))[:2], p[0][1][:2]), (p[1][0][:, :2].copy(), p[1][1]), *p[2:]]",
     "repeated": "[p[k // 2][0] for k in range(len(p))]",
@@ -113,6 +115,7 @@ WRITING = [
     ("pairs", "for W, b in p:\n    W -= 0.1 * b\n    b[0] = x[0]\n    x = W @ x"),
     ("columns", "for _ in range(3):\n    for i in range(16):\n        p[0][i] -= 0.1 * p[1][i]"),
     ("dicts", "for d in p:\n    d['W'] *= 2"),
+    ("no axes", "for c in p:\n    c *= 2"),
     ("repeated", "for W in p:\n    W += x\n    x = np.tanh(W[0])"),
     ("ragged", "for W, b in p:\n    b += W @ x"),
     ("layers", "for layer in p:\n    layer.cache = x\n    layer.out = x = layer(x)\nx[0] = 7"),
@@ -141,6 +144,9 @@ UNROLLED = [
     ("arrays", "W = p[int(x[0] > 0) + 3]\nfor V in p:\n    V += 1\nx = W + 0"),
     ("arrays", "x = p[int(x[0] > 0) + 3]"),
     ("arrays", "for W in p:\n    x = x + (W is p[-1])"),
+    ("dicts", "for d in p:\n    x = x + (d is p[3])"),
+    ("dicts", "for d in p:\n    for e in p:\n        if d is not e:\n            x = x + d['b'] * e['b']"),
+    ("arrays", "for k, W in enumerate(p):\n    x = x + W[0] / (1 << 5 * k)"),
     ("arrays", "for i in range(16):\n    p[i] = p[15 - i] + 1"),
     ("arrays", "for i in range(16):\n    p[i] = p[i] + p[0]"),
     ("arrays", "x = p[0]\nfor i in range(16):\n    p[i] = p[i] + 1\n    x = p[0]"),
@@ -252,3 +258,17 @@ def test_native_gradient(kind, body):
 
 def test_native_writes():
     agree(*WRITING[0], "native")
+
+
+def test_a_long_list_does_not_overflow_a_small_stack():
+    """Its items would take 144 kB."""
+    f, p, found = function("for c in p:\n    x += c * c"), [k / 7 for k in range(6000)], []
+    static = sg.to_static(f, backend="native")
+    static(p, 0.0)
+    usual = threading.stack_size(128 << 10)
+    try:
+        (thread := threading.Thread(target=lambda: found.append(static(p, 1.0)))).start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    assert found == [pytest.approx(f(p, 1.0))]

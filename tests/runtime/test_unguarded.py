@@ -27,7 +27,7 @@ def checks():
     """Whether each version so far looks for a NaN. They are interpreted, which is quicker."""
     made = []
 
-    def interpreted(program, written, *, checks_in_order):
+    def interpreted(tables, program, written, *, checks_in_order):
         made.append("FoundNaN" in str(program))
         return Interpreter(make_plan(program, written, Target(), checks_in_order=checks_in_order))
 

@@ -21,7 +21,7 @@ def plans():
     """Those of the versions so far. They are interpreted, which is quicker than compiling so many."""
     made = []
 
-    def interpreted(program, written, *, checks_in_order):
+    def interpreted(tables, program, written, *, checks_in_order):
         made.append(make_plan(program, written, Target(), checks_in_order=checks_in_order))
         return Interpreter(made[-1])
 

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+from ssagraph.support.graphs import postorder
+
 from ..operations import Operation
 from .indices import ONE, ZERO, DType, Index, Scalar, Var, variables_in
 
@@ -478,13 +480,9 @@ class LoopProgram(NamedTuple):
 
     def with_callees(self) -> list[LoopProgram]:
         """All the functions that it may reach, each after those that it calls, and then itself."""
-        found: dict[int, LoopProgram] = {}
+        return postorder([self], _callees)
 
-        def visit(program: LoopProgram) -> None:
-            for statement in walk(x for x in program.body if Call in x.summary.kinds):
-                if isinstance(statement, Call) and statement.callee and id(statement.callee) not in found:
-                    visit(statement.callee)
-            found[id(program)] = program
 
-        visit(self)
-        return list(found.values())
+def _callees(program: LoopProgram) -> list[LoopProgram]:
+    statements = walk(x for x in program.body if Call in x.summary.kinds)
+    return [x.callee for x in statements if isinstance(x, Call) and x.callee]

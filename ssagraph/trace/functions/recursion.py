@@ -32,7 +32,7 @@ from ssagraph.trace.state.float_errors import MODES, QUIET
 from ssagraph.trace.state.warning import FILTERS
 from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.trace.values.operands import integer
-from ssagraph.transforms.recursion import Machine
+from ssagraph.transforms.recursion import StackMachine
 
 from .activations import Activation
 from .arguments import Arguments
@@ -188,7 +188,7 @@ class Recursion:
 
     def _emit(self, body: Region, args: list[Operand]) -> list[Operand]:
         trace, scope = self._trace, self._construct.scope
-        machine = Machine(body, self, {param: scope.inits[param] for param in scope.entered.values()})
+        machine = StackMachine(body, self, {param: scope.inits[param] for param in scope.entered.values()})
         trace.loops.append(Construct(machine.loop_builder.scope, self._site))
         # The body has its cleanups of objects. Only those of inputs, which follow variables, are made anew.
         journal, trace.open[0].journal = trace.open[0].journal, {}

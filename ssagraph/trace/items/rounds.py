@@ -13,12 +13,9 @@ from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any, NoReturn
 
+from ssagraph.analysis.calls import reaches
 from ssagraph.analysis.costs import volume
-from ssagraph.errors import CompileError
-from ssagraph.ir import Function, Operand, Operation, Shape, Value, once_per_function
-from ssagraph.ops.calls import CallOperation
-from ssagraph.ops.checks import check, fits, raise_
-from ssagraph.ops.definition import applies, made_by
+from ssagraph.ir import Operand, Shape, Value
 from ssagraph.ops.stacking import stack, unstacked
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array
@@ -29,6 +26,7 @@ from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import contents_of, items_of
+from ssagraph.trace.values.python_scalars import constants_might_spare
 
 from .collecting import Collector
 from .likeness import is_stacked_for_free
@@ -136,7 +134,7 @@ class RoundSelection(Selection):
         """At the end of the body, given the states before the loop, and as a round starts and ends."""
         body = list(self.rounds.construct.scope.region.walk())
         is_fallible = any(op.kind.may_fail for op in body)
-        if any(map(_fails_for_being_rolled, body)) or (is_fallible and innermost_path()):
+        if any(reaches(op, constants_might_spare) for op in body) or (is_fallible and innermost_path()):
             self.give_up("its body may fail")
         if any(id(place.holder) in self._sources for place in self.rounds.construct.journal):
             self.give_up("it changes a container or an object that it takes items from")
@@ -224,21 +222,6 @@ def _is_short_table(details: Sequence[Any]) -> bool:
     if len(details) >= _FEWEST_TABULATED or not all(isinstance(x, int) for x in details):
         return False
     return len({b - a for a, b in pairwise(details)}) > 1
-
-
-def _fails_for_being_rolled(operation: Operation) -> bool:
-    """Whether it is a refusal, or a limit on ints, that constants might have spared the unrolled loop."""
-    if isinstance(operation, CallOperation):
-        return _function_fails_for_being_rolled(operation.callee)
-    if operation.kind in (check, raise_) and isinstance(operation.attrs["error"], CompileError):
-        return True
-    limit = made_by(operation.condition, fits) if applies(operation, check) else None
-    return limit is not None and limit.of == "mul"
-
-
-@once_per_function
-def _function_fails_for_being_rolled(function: Function) -> bool:
-    return any(map(_fails_for_being_rolled, function.body.walk()))
 
 
 def _age(operand: Operand) -> int:

@@ -118,6 +118,8 @@ class Selection:
             copy: object = AnyOf(items, self)
         else:
             copy = rebuild(type(first), {k: self.pick([x[k] for x in items]) for k in items_of(first) or ()})
+            if not isinstance(copy, tuple):
+                current_trace().picked.add(id(copy))
         self.copied(copy, items)
         return copy
 
@@ -182,10 +184,13 @@ class Selection:
         return first if first is None or isinstance(first, str) else self._operand(trees)
 
 
-def may_be_picked(array: Array) -> bool:
+def may_be_picked(thing: object) -> bool:
     """Whether it may be a stand-in, of which it is not known which object it is."""
-    trace, cell = current_trace(), array.cell
-    return (array.writable is None and trace.has_copies) or not trace.picked.isdisjoint({cell, *cell.related})
+    trace = current_trace()
+    if not isinstance(thing, Array):
+        return id(thing) in trace.picked
+    cells = {thing.cell, *thing.cell.related}
+    return (thing.writable is None and trace.has_copies) or not trace.picked.isdisjoint(cells)
 
 
 def through(base: Array, view: View) -> Array:

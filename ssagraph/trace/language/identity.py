@@ -65,7 +65,7 @@ def _may_be_one(a: object, b: object) -> bool:
     if isinstance(a, Instance) != isinstance(b, Instance):
         return False
     if isinstance(a, Instance) or (type(a) is type(b) and isinstance(a, (list, dict, set))):
-        return not all(current_trace().is_alive(contents_of(x)) for x in (a, b))
+        return any(may_be_picked(x) or not current_trace().is_alive(contents_of(x)) for x in (a, b))
     if isinstance(a := unboxed(a), Array) and isinstance(b := unboxed(b), Array):
         if may_be_picked(a) or may_be_picked(b):
             return True

@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ssagraph.errors import Case, CompileError
-from ssagraph.ir import BOOL, INT, Operand, Value, is_literal, type_of
+from ssagraph.ir import BOOL, INT, Operand, Operation, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.checks import check, ensure, fits
+from ssagraph.ops.checks import check, ensure, fits, raise_
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.state.context import current_trace
@@ -22,6 +22,7 @@ from ssagraph.trace.state.known import depends_on_data, known, loops_behind
 RETYPING_POWER = "a power of another type than its operands"
 _MOST_UNROLLED = 1100
 _TOO_BIG = "this Python int needs more than the 64 bits that compiled code has"
+_BIG_PRODUCT = f"{_TOO_BIG} (in a product, a power or a shift)"
 # A float holds every int up to this.
 _EXACT = 2**53
 _FLOAT = type_of(0.0)
@@ -48,6 +49,17 @@ def python_arithmetic(op: Pointwise, *operands: Operand) -> Operand:
     return _float_power(*operands) if op is ew.power else op(*operands)
 
 
+def constants_might_spare(operation: Operation) -> bool:
+    """Whether it is a refusal, or a limit on ints, that Python itself would not meet on constant operands.
+
+    The limit on sums does not count, since every counter has it and hardly any meets it.
+    """
+    if operation.kind not in (check, raise_):
+        return False
+    error = operation.attrs["error"]
+    return isinstance(error, CompileError) or error.args == (_BIG_PRODUCT,)
+
+
 def checked(arithmetic: str, a: Operand, b: Operand) -> Operand:
     """`add`, `sub` or `mul` of two ints."""
     if arithmetic == "mul":
@@ -56,7 +68,7 @@ def checked(arithmetic: str, a: Operand, b: Operand) -> Operand:
     else:
         exact = getattr(operator, arithmetic)(sizes.Linear.of(a), b)
     if exact is None or not (sizes.at_most(-sizes.INT_MAX, exact) and sizes.at_most(exact, sizes.INT_MAX)):
-        ensure(fits(a, b, of=arithmetic), OverflowError, _TOO_BIG)
+        ensure(fits(a, b, of=arithmetic), OverflowError, _BIG_PRODUCT if arithmetic == "mul" else _TOO_BIG)
     return {"add": ew.add, "sub": ew.subtract, "mul": ew.multiply}[arithmetic](a, b)
 
 
@@ -115,7 +127,7 @@ def _int_power(base: Operand, exponent: Operand) -> Operand:
     current_trace().traps.are_likely |= is_whole is not True
     _refuse_unless(is_whole, "an int to a negative power is a float", "Make the base a float.")
     size = ew.absolute(ew.power(cast(base, to=_FLOAT), exponent))
-    ensure(ew.less(size, 2.0**63), OverflowError, _TOO_BIG)
+    ensure(ew.less(size, 2.0**63), OverflowError, _BIG_PRODUCT)
     return ew.power(base, exponent)
 
 
@@ -146,7 +158,7 @@ def _shift(op: Pointwise, x: Operand, count: Operand) -> Operand:
     ensure(sizes.is_at_most(0, count), ValueError, "negative shift count")
     result = op(x, count)
     if op.name == "left_shift":
-        ensure(ew.equal(ew.UFUNCS[np.right_shift](result, count), x), OverflowError, _TOO_BIG)
+        ensure(ew.equal(ew.UFUNCS[np.right_shift](result, count), x), OverflowError, _BIG_PRODUCT)
     return result
 
 

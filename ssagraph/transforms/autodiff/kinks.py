@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssagraph.analysis.calls import Needs, needs_of_call, positions_in
+from ssagraph.analysis.calls import Needs, needs_of_call, positions_in, reaches
 from ssagraph.analysis.dataflow import dependents
 from ssagraph.ir import Function, Operand, Operation, Region, Value, once_per_function, type_of
 from ssagraph.ops import elementwise as ew
@@ -73,22 +73,15 @@ def with_kinks_inlined(region: Region, *, is_nested: bool) -> Region:
     staying = {op for op in own if kinked.isdisjoint([*op.operands, *op.results])}
     if staying != own:
         region = inline_calls(region, lambda operation: operation not in staying)
-    return inline_calls(region) if any(map(_may_hide_a_root, region.walk())) else region
+    return inline_calls(region) if any(reaches(op, _may_hide_a_root) for op in region.walk()) else region
 
 
 def _may_hide_a_root(operation: Operation) -> bool:
     """Whether it may be a root with a flat spot at 0, though the test for that is in another function."""
-    if isinstance(operation, CallOperation):
-        return _function_may_hide_a_root(operation.callee)
     if not (applies(operation, ew.where) and made_by(operation.if_false, ew.sqrt)):
         return False
     test = operation.condition
     return isinstance(test, Value) and (test.operation is None or isinstance(test.operation, CallOperation))
-
-
-@once_per_function
-def _function_may_hide_a_root(function: Function) -> bool:
-    return any(map(_may_hide_a_root, function.body.walk()))
 
 
 def _kinked(region: Region, is_nested: bool) -> set[Value]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ssagraph.analysis.calls import positions_in
+from ssagraph.analysis.calls import positions_in, reaches
 from ssagraph.analysis.dataflow import dependents
-from ssagraph.ir import Builder, Function, Region, Value, building, once_per_function, values_in
-from ssagraph.ops.calls import CallOperation, calls_in, redirect
+from ssagraph.ir import Builder, Function, Operation, Region, Value, building, once_per_function, values_in
+from ssagraph.ops.calls import calls_in, redirect
 from ssagraph.ops.control import LoopOperation
 
 from ..carried_ints import resolve_carried_ints
@@ -39,7 +39,7 @@ def _prepare(region: Region, leading_results: Sequence[int], purpose: _Purpose) 
     """The results at `leading_results` are those that the caller may take a root of."""
     if has_calls := any(calls_in(region)):
         # The caller could not tell whether the tapes of an open loop fit in memory.
-        region = inline_calls(region, lambda operation: _has_open_loop(operation.callee))
+        region = inline_calls(region, lambda operation: reaches(operation, _is_open_loop))
         region = with_kinks_inlined(region, is_nested=purpose.is_nested)
     # Neither an int that follows from a counter, nor an array that each iteration makes anew, needs a tape.
     region = with_private_scratch(resolve_carried_ints(region))
@@ -71,14 +71,9 @@ def _prepared(
     return function if prepared is region else Function(function.name, build_body(body.params, emit))
 
 
-@once_per_function
-def _has_open_loop(function: Function) -> bool:
-    """Whether it has a loop whose trip count, or the size of whose values, only a run knows."""
-    for operation in function.body.walk():
-        if isinstance(operation, CallOperation) and _has_open_loop(operation.callee):
-            return True
-        if isinstance(operation, LoopOperation):
-            values = (x for home in operation.body.tree() for x in home.defined())
-            if isinstance(operation.count, Value) or not all(x.type.is_static for x in values):
-                return True
-    return False
+def _is_open_loop(operation: Operation) -> bool:
+    """Whether it is a loop whose trip count, or the size of whose values, only a run knows."""
+    if not isinstance(operation, LoopOperation):
+        return False
+    values = (x for home in operation.body.tree() for x in home.defined())
+    return isinstance(operation.count, Value) or not all(x.type.is_static for x in values)

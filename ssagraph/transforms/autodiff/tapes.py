@@ -22,23 +22,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
+from ssagraph.analysis.calls import reaches
 from ssagraph.analysis.costs import volume
-from ssagraph.ir import (
-    INT,
-    Function,
-    Operand,
-    Operation,
-    Region,
-    Shape,
-    Type,
-    Value,
-    Variable,
-    once_per_function,
-    type_of,
-)
+from ssagraph.ir import INT, Operand, Operation, Region, Shape, Type, Value, Variable, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.checks import check
 from ssagraph.ops.control import LoopOperation, for_
 from ssagraph.ops.definition import Index, WriteOperation
@@ -230,14 +218,11 @@ def _new_block(type_: Type) -> Operand:
 
 def claims_room(operation: Operation) -> bool:
     """Whether it is a check that a tape fits, or a call that makes one."""
-    if isinstance(operation, CallOperation):
-        return _function_claims_room(operation.callee)
+    return reaches(operation, _is_check_of_room)
+
+
+def _is_check_of_room(operation: Operation) -> bool:
     return operation.kind is check and operation.attrs["error"].args == (NO_ROOM,)
-
-
-@once_per_function
-def _function_claims_room(function: Function) -> bool:
-    return any(map(claims_room, function.body.walk()))
 
 
 def _product(factors: Iterable[Operand]) -> Operand:
