@@ -122,7 +122,6 @@ def test_a_handler_never_misses_the_failure_of_a_special_function():
     ("function", "reason"),
     [
         (lambda x: np.savetxt("never.txt", x), "files"),
-        (lambda x: np.loadtxt("never.txt"), "files"),
         (lambda x: np.setbufsize(4096), "global state"),
         (lambda x: scipy.special.seterr(all="raise"), "global state"),
         (lambda x: scipy.special.cbrt(x, x), "write"),

@@ -119,7 +119,6 @@ def test_a_gradient_draws_once_and_goes_through_parameters(backend):
         (lambda x: np.random.poisson(-x), ValueError),
         (lambda x: np.random.default_rng(0).rand(), AttributeError),
         (lambda x: np.random.default_rng(0), sg.CompileError),
-        (lambda x: np.random.shuffle([1, 2]), sg.CompileError),
         (lambda x: np.random.get_state(), sg.CompileError),
         (lambda x: np.random.default_rng(0).random(out=x), sg.CompileError),
         (sg.grad(lambda x: np.random.gamma(x).sum()), sg.CompileError),

@@ -22,6 +22,8 @@ def test_every_registered_function_has_a_row():
                 spellings.setdefault(function, set()).add(f"{prefix}.{name}")
     # C's `long long` is a second name for the 64-bit integers, which is all that a program knows them as.
     del spellings[np.longlong], spellings[np.ulonglong]
+    # These need a file, and are tested with the other calls on constants.
+    del spellings[np.load], spellings[np.loadtxt], spellings[np.genfromtxt]
     assert [names for names in spellings.values() if not names & NAMES] == []
 
 

@@ -189,11 +189,11 @@ def test_reads_pass_the_writes_beside_them_and_stop_at_one_between():
     reads = "%p = slice({0}, [0:+2]) %q = slice({0}, [4:+2]) return %p, %q"
     assert_becomes(
         without_unread_writes,
-        f"""(%x: f64[8]) {{
-          %a = set_slice(%x, [1:+1], 0.0)
-          %b = set_slice(%a, [2:+2], 0.0)
-          %c = set_slice(%b, [6:+2], 0.0)
+        f"""(%x: f64[8], %v: f64) {{
+          %a = set_slice(%x, [1], %v)
+          %b = set_slice(%a, [2], %v)
+          %c = set_slice(%b, [6], %v)
           {reads.format("%c")}
         }}""",
-        f"(%x: f64[8]) {{ %a = set_slice(%x, [1:+1], 0.0) {reads.format('%a')} }}",
+        f"(%x: f64[8], %v: f64) {{ %a = set_slice(%x, [1], %v) {reads.format('%a')} }}",
     )
