@@ -10,6 +10,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ssagraph.errors import CompileError
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
@@ -26,6 +28,8 @@ from ..run_time_objects import RunTimeObject
 
 _CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 
+# The bases whose way of printing needs no tracing.
+_PLAIN = object, np.ndarray
 # The methods of a string that only lay it out.
 _LAYOUT = "capitalize center ljust lower lstrip replace rjust rstrip strip title upper zfill"
 
@@ -108,7 +112,7 @@ def _converted(function: Callable[[object], str], x: object) -> object:
         if is_library(x.kind.__repr__) and is_library(x.kind.__str__):
             return text(function, tuple.__new__(x.kind, plain_items(x)))
     for name in ("__str__", "__repr__") if function is str else ("__repr__",) if function is repr else ():
-        if isinstance(x, Instance) and not is_library(x.kind) and owner_of(x.kind, name) is not object:
+        if isinstance(x, Instance) and not is_library(x.kind) and owner_of(x.kind, name) not in _PLAIN:
             return special(name, x)
         if _has_own(x, name):
             return call(attr(x, name))

@@ -148,7 +148,9 @@ class Exporter:
             cause = f"the class {kind.__name__} is defined in a compiled function, so it cannot leave one"
             raise CompileError(cause, "Define it outside.")
         is_instance = isinstance(thing, Instance) and not isinstance(thing, TracedContainer)
-        if not is_instance and (export := for_class(EXPORTS, type(thing))):
+        if not (is_instance or hasattr(type(thing), "export")) and (
+            export := for_class(EXPORTS, type(thing))
+        ):
             return export(thing, self)
         if is_instance:
             export = for_class(EXPORTS, thing.kind)
