@@ -259,6 +259,18 @@ def test_captured_arrays_are_copied_and_keep_their_writes(reloaded, path):
     assert [loaded(np.ones(2)), loaded(np.ones(2)), sg.load(path)(np.ones(2)), seen.sum()] == [2, 4, 2, 0]
 
 
+def test_after_an_error_the_arguments_hold_no_writes(reloaded):
+    def update(x, places):
+        for k in range(3):
+            x[0] += 1
+            x[3] = x[places[k]]
+
+    x, places = np.zeros(5), np.array([0, 1, 9])
+    with pytest.raises(IndexError):
+        reloaded(update, x, places)(x, places)
+    assert not x.any()
+
+
 def test_errors_keep_their_types(reloaded):
     def pick(x, i):
         if x[i] < 0:
