@@ -50,7 +50,7 @@ def repeat(x, steps):
 
 
 def refused(x):
-    return eval("x")
+    return np.save("x", x)
 
 
 class Model:
@@ -268,7 +268,7 @@ def test_a_mistake_gets_one_line(run, command, message):
 def test_a_refusal_shows_the_line(run):
     status, out, errors = run("dump dumped.py:refused --arg f32[3]")
     assert (status, out) == (1, "")
-    assert '    return eval("x")' in errors
+    assert '    return np.save("x", x)' in errors
 
 
 def test_status_reaches_the_shell(folder):

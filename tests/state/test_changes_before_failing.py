@@ -207,9 +207,9 @@ def test_tensors(backend):
 
 def test_what_cannot_leave_matters_only_to_a_failure():
     def borrow(table, x, i):
-        table["f"] = lambda: x[i]
-        y = table["f"]()
-        del table["f"]
+        table["rows"] = (row for row in x)
+        y = x[i]
+        del table["rows"]
         return y
 
     compiled = sg.to_static(borrow, backend="interpreter")
