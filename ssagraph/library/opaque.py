@@ -16,7 +16,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Type, Value, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
-from ssagraph.ops.foreign import LIST, call_foreign, leaves_of
+from ssagraph.ops.foreign import LIST, NO_AXES, call_foreign, leaves_of
 from ssagraph.ops.shapes import constant
 from ssagraph.ops.warning import library_call
 from ssagraph.support import signatures
@@ -109,10 +109,10 @@ def _traced(
         raise CompileError(cause, refusal.way_out) from None
 
 
-def _trace_again_from_source(name: str, site: Hashable) -> None:
-    if is_tracing():
-        way_out = "Compute this from differentiable operations, or keep it off the path of the gradient."
-        current_trace().unroll([site], CompileError(f"{name} has no derivative here", way_out))
+def _trace_again_from_source(site: Hashable, refusal: CompileError) -> None:
+    if not is_tracing():
+        raise refusal
+    current_trace().unroll_later(site, refusal)
 
 
 def _at_run_time(
@@ -130,7 +130,7 @@ def _at_run_time(
     called = call_site().calling(function)
     vars(called)["site"] = current_trace().site()
     if source_of(function):
-        vars(called)["on_derivative"] = functools.partial(_trace_again_from_source, name, site)
+        vars(called)["on_derivative"] = functools.partial(_trace_again_from_source, site)
     results = call_foreign(
         called,
         given[: len(args)],
@@ -167,6 +167,8 @@ def _are_types(x: object) -> bool:
 
 def as_argument(x: object) -> Any:
     """What traced code passes, as an argument of a foreign call."""
+    if isinstance(x, Array) and not x.sizes:
+        return NO_AXES, operand(x)
     if isinstance(x, (Handle, TracedSequence, np.ndarray)) or base_number(x) is not x:
         return operand(x)
     if isinstance(x, tuple):

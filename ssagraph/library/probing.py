@@ -22,6 +22,9 @@ from ssagraph.support.interception import intercepted_prints, intercepted_warnin
 from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.state.trials import sample_array
 
+# A result may have all the open sizes as its axes. If there are more than this, the trials keep them tiny.
+_MOST_LONG_AXES = 4
+
 
 class UnsupportedCall(Exception):
     """The function does something other than compute new arrays from its arguments."""
@@ -77,12 +80,13 @@ def probe(
 ) -> tuple[object, list[Type]]:
     """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`."""
     trials: list[_Trial] = []
-    errors = []
+    errors, unknown = [], _open_sizes(args)
     # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
     for spacing, (number, fill) in product((3, 0), enumerate(fillings)):
-        if number == spacing == 0 and trials:
+        if number == spacing == 0 and trials and len(unknown) <= _MOST_LONG_AXES:
             break
-        given, sizes = _made_up(args, fill, number, spacing)
+        sizes = dict(zip(unknown, _made_up_sizes(len(unknown), number, spacing), strict=True))
+        given = _made_up(args, fill, number, sizes)
         try:
             returned = try_out(function, given)
         except UnsupportedCall:
@@ -127,12 +131,19 @@ def _require_plain(returned: object) -> None:
         )
 
 
-def _made_up(
-    args: tuple[object, ...], fill: Filling, number: int, spacing: int
-) -> tuple[tuple[object, ...], dict[Value, int]]:
+def _open_sizes(args: tuple[object, ...]) -> list[Value]:
+    return list(dict.fromkeys(size for x in values_in(args) for size in values_in(x.type.shape)))
+
+
+def _made_up_sizes(count: int, number: int, spacing: int) -> list[int]:
+    if count <= _MOST_LONG_AXES:
+        return [4 + number**2 + spacing * position for position in range(count)]
+    # Over the trials, each size spells its position in binary.
+    return [2 + ((position + 1 if spacing else 1) >> number & 1) for position in range(count)]
+
+
+def _made_up(args: tuple[object, ...], fill: Filling, number: int, sizes: dict[Value, int]) -> tuple[object, ...]:
     random = np.random.default_rng(number)
-    unknown = dict.fromkeys(size for x in values_in(args) for size in values_in(x.type.shape))
-    sizes = {size: 4 + number**2 + spacing * position for position, size in enumerate(unknown)}
 
     def sample(x: Value) -> object:
         # Whether a function copies may depend on the order in memory.
@@ -144,10 +155,12 @@ def _made_up(
         values = np.asarray(fill(map_values(sizes.__getitem__, x.type.shape), random))
         if x.type.dtype.kind == "c":
             values = np.multiply(values, 1 + 0.01j)
+        if x.type.dtype.kind == "u":
+            values = np.abs(values)  # One that wrapped around might be a count of steps.
         values = values.astype(x.type.dtype, order=order)
         return values.item() if x.type.weak else values[()]
 
-    return map_values(sample, args), sizes
+    return map_values(sample, args)
 
 
 def _outline(trial: _Trial) -> list[tuple[Type, int]]:

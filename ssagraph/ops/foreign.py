@@ -1,8 +1,8 @@
 """Calls of Python functions at run time.
 
 The arguments are operands and hashable constants, nested in tuples. A tuple that starts with `LIST` stands
-for a list of its other items. The function sees arrays read-only. What it returns is flattened, through
-tuples and lists, and must match the declared types, one for one.
+for a list of its other items, and `(NO_AXES, x)` for an array of just `x`. The function sees arrays read-only.
+What it returns is flattened, through tuples and lists, and must match the declared types, one for one.
 
 A declared size is an int, a run-time int, or a name such as "n" if it depends on the data. Each name becomes
 a leading result of the operation, and sizes that share a name must come out equal.
@@ -17,14 +17,16 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import Case, CompileError
-from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of
+from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of, values_in
 from ssagraph.ir.operations import ResultSize
 from ssagraph.ir.references import name_of
 
 from .definition import CALL, Op, Pullback, require, require_ints
+from .shapes import zeros
 
 Shapes = tuple[tuple[Any, ...], ...]
 LIST = "<list>"
+NO_AXES = "<array>"
 
 
 class Foreign(Op):
@@ -78,10 +80,15 @@ class Foreign(Op):
     def vjp(
         self, back: Pullback, g: Operand, *args: object, function: Callable[..., object], **_: object
     ) -> None:
-        if on_derivative := getattr(function, "on_derivative", None):
-            on_derivative()
         usual = "Compute this from differentiable operations, or keep it off the path of the gradient."
-        raise CompileError(f"{name_of(function)} has no derivative here", getattr(function, "way_out", usual))
+        way_out = getattr(function, "way_out", usual)
+        refusal = CompileError(f"{name_of(function)} has no derivative here", way_out)
+        if not hasattr(function, "on_derivative"):
+            raise refusal
+        # If this returns, the program will be made again. The sweep goes on only to meet other such calls.
+        function.on_derivative(refusal)
+        for x in filter(back.wants, values_in(args)):
+            back.add(x, zeros(x.type.with_shape(back.shape(x))))
 
     def _protected(self, arg: object) -> object:
         if isinstance(arg, tuple):
@@ -127,13 +134,15 @@ def call_foreign(
 
 
 def with_lists(args: tuple[object, ...]) -> tuple[Any, ...]:
-    """The arguments of a call, with a list for each tuple that stands for one."""
+    """The arguments of a call, with a list or an array for each tuple that stands for one."""
     return tuple([_restored(arg) if isinstance(arg, tuple) else arg for arg in args])
 
 
-def _restored(arg: tuple[object, ...]) -> Sequence[object]:
-    is_list = bool(arg) and isinstance(arg[0], str) and arg[0] == LIST
-    return list(with_lists(arg[1:])) if is_list else with_lists(arg)
+def _restored(arg: tuple[object, ...]) -> object:
+    tag = arg[0] if arg and isinstance(arg[0], str) else None
+    if tag == NO_AXES:
+        return np.array(arg[1])
+    return list(with_lists(arg[1:])) if tag == LIST else with_lists(arg)
 
 
 def leaves_of(returned: object) -> Iterator[Any]:

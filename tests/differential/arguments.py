@@ -134,11 +134,33 @@ BY_FUNCTION = {
         "n": "1 | 2 | 5 | np.int32(4) ! 0 | 2.0 | None",
         "axes": "None | (0, 1) | (-1,) ! (0, 5)",
     },
+    r"np\.ma\..*": {
+        "data": "$array",
+        "hard_mask hardmask keep_mask shrink strict": FLAG,
+        "third": "None ! 2",
+        "value v1 v2": "$number",
+    },
+    r"np\.(load|genfrom)txt": {
+        "fname": "['1 2', '# 3 4', '5 6'] ! ['1 2', '3']",
+        "comments": "'#' | '5'",
+        "skiprows skip_header skip_footer max_rows usecols": "0 | 1 ! -1",
+        "autostrip case_sensitive invalid_raise loose unpack usemask": "True | False",
+        """converters defaultfmt deletechars delimiter encoding excludelist filling_values missing_values names
+        quotechar replace_space""": "None",
+    },
+    r"np\.(may_share|shares)_memory": {"max_work": "None | -1"},
+    r"np\.ndarray\.byteswap": {"inplace": FLAG},
+    r"np\.ndarray\.resize": {"*": "$shape", "refcheck": "False"},
+    r"np\.ndarray\.setflags": {"write align uic": "None | True | False"},
+    r"np\.polynomial\..*pow": {"pow": COUNT, "maxpower": "None | 2"},
+    r"np\.polynomial\..*vander2d": {"x y": "$same", "deg": "(1, 2) | [0, 1] ! 1 | (-1, 1)"},
+    r"np\.polynomial\..*vander3d": {"x y z": "$same", "deg": "(1, 2, 0) ! (1, 1)"},
+    r"np\.polynomial\..*(pts[12]|interpolate)": {"npts": "2 | 3 | $count ! 1.5", "func": "np.sin", "args": "()"},
     r"np\.promote_types": {"*": "$dtype, $dtype"},
     r"np\.unwrap": {"p": "$array"},
     r"np\.roll": {"shift": "$count | -1 | 7 | (1, 2) | $indices ! 1.5 | ()", "axis": AXES},
-    r"np\.(ndarray\.)?reshape": {
-        "shape newshape *": "-1 | $shape | (3, -1) | (-1, 1) | () ! (-1, -1) | 7 | -2 | 2.0"
+    r"np\.(ndarray\.|ma\.core\.)?reshape": {
+        "shape newshape new_shape *": "-1 | $shape | (3, -1) | (-1, 1) | () ! (-1, -1) | 7 | -2 | 2.0"
     },
     r"np\.ndarray\.transpose": {"*": " | 1, 0 | (2, 0, 1) | None ! 0, 0"},
     r"np\.ndarray\.item": {"*": " | 0 | -1 | 0, 1 | (0, 1) ! 99 | 1.0"},
@@ -171,7 +193,7 @@ BY_FUNCTION = {
         "a v": "$vector ! $array",
         "mode": "'full' | 'same' | 'valid' ! 'other' | 1",
     },
-    r"np\.arange": {
+    r"np\.(ma\.core\.)?arange": {
         "start start_or_stop stop": "$count | -2 | 2.5 | np.float32(3) | np.uint8(4) ! None | np.nan | 1j",
         "step": "1 | 2 | -1 | 0.75 | $count ! None | np.nan",
         "*": "$count | 1, 5 | 0.5, 3, 0.75",

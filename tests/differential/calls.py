@@ -81,6 +81,7 @@ class Draw:
         self._dtype, self._shape = np.dtype(random.choice(inputs.DTYPES)), random.choice(inputs.SHAPES)
         self._length = self._shape[-1] if self._shape else 3
         self._share = random.choice([0, 0, 0.3, 0.3, 1])
+        self._has_masks = name.startswith("np.ma.")
         # LAPACK may never return from an infinity.
         self._infinities = not re.search(r"linalg|polyfit|\.poly$|multivariate", name)
 
@@ -115,7 +116,10 @@ class Draw:
         return self.random.choice(others) if self.inputs and self.random.random() < 0.3 else self._shape
 
     def array(self):
-        return self._spelt(self._filled(self._fitting_shape()))
+        x = self._filled(self._fitting_shape())
+        if self._has_masks and x.ndim and self.random.random() < 0.6:
+            return f"np.ma.array({self.given(x)}, mask={self.given(self._integers(0, 1, x.shape) > 0)})"
+        return self._spelt(x)
 
     def same(self):
         return self.given(self._filled(self._shape, is_free=False))

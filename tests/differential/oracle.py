@@ -119,7 +119,7 @@ def _is_undefined(call):
     """Whether it leaves elements unset, or may pass running totals through an `out` that is too narrow."""
     if _ufunc(call):
         return "where=" in call.text and not call.out
-    return call.text.startswith("np.empty") or call.is_lossy
+    return call.text.startswith(("np.empty", "np.ma.core.empty", "np.ma.extras.masked_all")) or call.is_lossy
 
 
 class Precision(NamedTuple):
@@ -150,6 +150,8 @@ def _compare(ours, theirs, precision):
         return next(filter(None, (_compare(*pair, precision) for pair in zip(ours, theirs))), None)
     if isinstance(theirs, (np.random.Generator, np.random.RandomState)):
         return None if ours.random() == theirs.random() else Verdict("value", "the generator's state differs")
+    if np.ma.isMaskedArray(theirs) and (verdict := _compare(ours.mask, theirs.mask, precision)):
+        return Verdict("mask", verdict.detail)
     a, b = np.asarray(ours), np.asarray(theirs)
     for name in ("dtype", "shape"):
         if getattr(a, name) != getattr(b, name):

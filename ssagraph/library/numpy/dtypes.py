@@ -27,6 +27,7 @@ from .objects import (
     is_objects,
     objects,
     real,
+    skeleton,
 )
 from .records import ROWS, Records, filled, from_rows, is_records
 
@@ -60,11 +61,11 @@ def _create(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> obj
         return call(_LIKE[function], call(np.shape, given[0]), *given[1:], dtype)
     if function in _CONVERSIONS:
         source = call(list, given[0]) if function is np.fromiter else given[0]
-        return (
-            from_rows(source, dtype)
-            if dtype.names
-            else from_nested(source, spec and dtype if dtype != OBJECT else dtype)
-        )
+        if dtype.names:
+            return from_rows(source, dtype)
+        if spec is None and dtype == OBJECT:
+            np.array(skeleton(source))  # Unless it is asked for objects, NumPy rejects what is ragged.
+        return from_nested(source, spec and dtype if dtype != OBJECT else dtype)
     return _filled(function, wrap_shape(as_shape(given[0])), dtype, *given[1:])
 
 

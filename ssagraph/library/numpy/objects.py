@@ -75,13 +75,13 @@ def from_nested(nested: object, dtype: DType | None = OBJECT) -> Any:
     """`np.array(nested, dtype)`. Without a dtype, strings give an array of strings."""
     if dtype is None or dtype != OBJECT:
         return adopted(np.array(real(nested), dtype))
-    shape = np.array(_skeleton(nested), object).shape
+    shape = np.array(skeleton(nested), object).shape
     return objects((_item_at(nested, at) for at in np.ndindex(shape)), shape)
 
 
-def _skeleton(x: object) -> object:
+def skeleton(x: object) -> object:
     if isinstance(x, (list, tuple, range)):
-        return [_skeleton(item) for item in x]
+        return [skeleton(item) for item in x]
     return np.empty(known(attr(x, "shape"), _USE)) if isinstance(x, Array) or is_objects(x) else None
 
 
@@ -296,7 +296,7 @@ class Objects(Rearranged):
 
 def _down_to(value: object, rank: int) -> Instance:
     """`value` as an array of objects with at most `rank` axes. What lies deeper stays whole."""
-    shape = np.array(_skeleton(value), object).shape
+    shape = np.array(skeleton(value), object).shape
     shape = shape if isinstance(value, Array) else shape[:rank]
     return objects((_item_at(value, at) for at in np.ndindex(shape)), shape)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +14,7 @@ from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import implements
-from ssagraph.trace.state.context import is_shown, user_frames
+from ssagraph.trace.state.context import is_in_library
 from ssagraph.trace.state.known import known
 
 from ..opaque import evaluated, opaque
@@ -40,8 +39,7 @@ _FAMILIES = {
 def _apply(function: Function, /, *args: object, **kwargs: object) -> object:
     if (result := evaluated(function, args, kwargs)) is not NotImplemented:
         return result
-    is_internal = not all(map(is_shown, itertools.islice(user_frames(), 1)))
-    if is_internal or re.search(r"(val|der|int|vander)$", function.__name__):
+    if is_in_library() or re.search(r"(val|der|int|vander)$", function.__name__):
         return call_source(function, *args, **kwargs)
     return opaque(function, *args, **kwargs)
 

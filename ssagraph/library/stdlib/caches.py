@@ -24,7 +24,7 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.language.classes import class_attribute
-from ssagraph.trace.objects.library_code import name_of
+from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.signatures import is_value
 from ssagraph.trace.rules import DESCRIPTORS, RESOLVERS, Rule, implements
 from ssagraph.trace.state.context import current_trace
@@ -53,7 +53,8 @@ def _cached(function: object) -> Rule | None:
         # The text tells 1 from True.
         key = args, tuple(kwargs.items()), repr((args, kwargs))
         outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
-        if _is_reached_first() or not can_pause():
+        # What a library caches has no effect, so nothing shows when that is computed.
+        if is_library(function.__wrapped__) or _is_reached_first() or not can_pause():
             return outside.fetch(guards.root(function), _look_up, key, "cached")
         entry = observation((function, key), lambda: _Entry(function, key))
         if not guards.examples[guards.read(guards.root(entry), _Entry.is_held, None, "an entry of a cache")]:

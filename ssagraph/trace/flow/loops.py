@@ -21,7 +21,9 @@ from ssagraph.trace.state.context import (
     Identities,
     LoopSummary,
     Retry,
+    Unrolling,
     current_trace,
+    is_in_library,
 )
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.state.leniency import outcomes_met
@@ -125,6 +127,13 @@ def run_while(
         body()
         proceed = holds()
 
+    # A library's loop on constants often only keeps Python's books, which would each cost another attempt.
+    trace, is_idle = current_trace(), proceed is True and is_in_library()
+    while is_idle:
+        count = trace.builder.count
+        trace.spend(loop.site)
+        peel()
+        is_idle = proceed is True and trace.builder.count == count
     loop.run(lambda: loop.emit(while_, proceed, iterate), peel)
 
 
@@ -414,6 +423,13 @@ class _Loop:
             ):
                 return condition
             return speculate(condition, _unsettled(mismatch), self._peeled, usually=not has_branched)
+        if self.unrolled < _MOST_PEELED and condition is True:
+            # This attempt can go on. The hint spares the next visit a pass over the body.
+            self.unrolled += 1
+            reason.location = reason.location or self._trace.builder.location
+            self._trace.hints.unrolled[self.site] = Unrolling(self.unrolled, reason)
+            self._trace.spend(self.site)
+            return True
         if self.unrolled < _MOST_PEELED:
             self._trace.unroll([self.site], reason, self.unrolled + 1)
         cost = UNROLL_BUDGET // _MOST_RETYPED if mismatch.is_of_numbers else 1

@@ -193,6 +193,7 @@ class Trace:
         self.shuffled: dict[int, object] = {}
         # Each raises if what the trace has relied on did not hold to its end.
         self.final_checks: list[Callable[[], None]] = []
+        self._unrolled_later: dict[Hashable, Unrolling] = {}
         # By id: how often each object has been changed, or each iterator advanced.
         self.changes: Counter[int] = Counter()
         # By id: the iterators that `items.sequences` can go over by position.
@@ -251,6 +252,19 @@ class Trace:
             # A list may have had to grow only for the sake of a loop over items.
             self.hints.growing = {site: form for site, form in self.hints.growing.items() if not form}
         raise Retry
+
+    def unroll_later(self, site: Hashable, reason: CompileError) -> None:
+        """Like `unroll`, but this attempt first goes on to its end, to find all such sites."""
+        reason.location = reason.location or self.builder.location
+        if site in self.hints.unrolled:
+            raise reason
+
+        def start_again() -> NoReturn:
+            self.hints.unrolled.update(self._unrolled_later)
+            raise Retry
+
+        self._unrolled_later[site] = Unrolling(float("inf"), reason)
+        self.final_checks.insert(0, start_again)
 
     def is_unrolled(self, site: Hashable) -> bool:
         """Whether every iteration of the loop there runs in Python."""
@@ -419,6 +433,12 @@ def is_shown(frame: FrameType) -> bool:
     """Whether messages may point to this frame. Those of a library's rewritten code mean nothing to users."""
     namespace = frame.f_globals
     return type(namespace) is Namespace and not namespace.is_library
+
+
+def is_in_library() -> bool:
+    """Whether the trace stands in the source of a library."""
+    frame = next(user_frames(), None)
+    return frame is not None and not is_shown(frame)
 
 
 def user_frames() -> Iterator[FrameType]:

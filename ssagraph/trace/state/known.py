@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -27,9 +28,12 @@ from ssagraph.trace.arrays.handles import (
 
 from .context import current_trace
 from .leniency import value_found
+from .previews import is_plain
 
 # Each value that does not step evenly is computed by itself.
 _MOST_TABULATED = 10_000
+# The operations that are folded for a condition, and the elements of each.
+_MOST_FOLDED = 32
 
 
 def known(x: Any, use: str, *, with_floats: bool = False) -> Any:
@@ -51,6 +55,29 @@ def known(x: Any, use: str, *, with_floats: bool = False) -> Any:
             to=SCALAR_TYPES[_evaluate(x.tag, use)],
         )
     return x
+
+
+def folded(value: Value) -> Operand:
+    """`value` itself, unless a few operations on small constant arrays give it."""
+    operations: set[Operation] = set()
+    pending = [value]
+    while pending:
+        operation = pending.pop().operation
+        if operation is None or len(operations) > _MOST_FOLDED or not _is_foldable(operation):
+            return value
+        if operation not in operations:
+            operations.add(operation)
+            pending += operation.operands
+    try:
+        return _compute(value, operations, {})
+    except Exception:
+        return value  # A check keeps a run from getting here.
+
+
+def _is_foldable(operation: Operation) -> bool:
+    types = [result.type for result in operation.results]
+    is_small = all(x.is_static and math.prod(x.shape) <= _MOST_FOLDED for x in types)
+    return is_small and is_plain(operation) and operation.kind.merges
 
 
 def holds_handles(x: object) -> bool:
@@ -94,8 +121,8 @@ def tabulated(operand: Operand, counter: Value, count: int) -> Sequence[Operand]
 def can_assume(condition: Value) -> bool:
     """Whether plain arithmetic on integer inputs decides it."""
     operations, roots = _ancestry(condition)
-    is_plain = all(isinstance(operation.kind, Pointwise) for operation in operations)
-    return is_plain and bool(roots) and all(map(current_trace().guards.can_pin, roots))
+    is_arithmetic = all(isinstance(operation.kind, Pointwise) for operation in operations)
+    return is_arithmetic and bool(roots) and all(map(current_trace().guards.can_pin, roots))
 
 
 def assumed(condition: Value) -> bool:

@@ -55,7 +55,7 @@ def _computed(x: Value, known: dict[Value, Operand]) -> Operand | None:
     if x in known or isinstance(operation, IfOperation):
         source = _chosen(x, operation, known) if isinstance(operation, IfOperation) else known[x]
         return known[source] if isinstance(source, Value) else source
-    if operation is None or not _is_plain(operation) or any(known[y] is None for y in _sources(x, known)):
+    if operation is None or not is_plain(operation) or any(known[y] is None for y in _sources(x, known)):
         return None
     try:
         results = operation.kind.run(*map_values(known.__getitem__, operation.args), **operation.attrs)
@@ -64,7 +64,8 @@ def _computed(x: Value, known: dict[Value, Operand]) -> Operand | None:
     return (results if isinstance(results, list) else [results])[operation.results.index(x)]
 
 
-def _is_plain(operation: Operation) -> bool:
+def is_plain(operation: Operation) -> bool:
+    """Whether its kernel may be run while tracing."""
     kind = operation.kind
     is_call = isinstance(kind, (Call, Foreign))
     return not (operation.regions or kind.has_effect or is_call)

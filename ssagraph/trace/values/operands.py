@@ -35,7 +35,7 @@ from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
-from ssagraph.trace.state.known import holds_handles, known
+from ssagraph.trace.state.known import folded, holds_handles, known
 from ssagraph.trace.state.leniency import value_found
 from ssagraph.trace.state.warning import warn_if
 
@@ -295,5 +295,5 @@ def condition(x: object) -> Operand:
         )
         ensure(sizes.is_equal(sizes.product(shape), 1), ValueError, message)
         value = reshape(value, ())
-    truth = cast(value, to=BOOL)
+    truth = cast(folded(value) if isinstance(value, Value) else value, to=BOOL)
     return truth if isinstance(truth, Value) else bool(truth)

@@ -18,6 +18,10 @@ INPUTS = {
 }
 
 
+def _i0(x):
+    return np.array([mp.besseli(0, item) for item in x])
+
+
 def _gradient(y, x):
     """The slopes of the parabolas through each three neighbours."""
 
@@ -120,6 +124,12 @@ CASES = [
     Case("np.polyval(y, u)", **_POLYNOMIAL),
     Case("np.polynomial.polynomial.polyval(u, y)", **_POLYNOMIAL),
     Case("np.poly1d(y)(u)", at=[ordinary]),
+    Case(
+        ("np.sort(np.roots([1, s, -s]))", "(np.array([-1, 1]) * (s * s + 4 * s) ** 0.5 - s) / 2"),
+        name="np.roots",
+        at=[ordinary],
+    ),
+    Case(("np.i0(np.append(u, s / 100))", "_i0(np.append(u, s / 100))"), at=[ordinary], bound=256),
     Case("np.polymul(y, u)"),
     Case("np.polydiv(u, y[:2])"),
     Case(("np.poly(u)", "np.convolve(np.convolve([1, -u[0]], [1, -u[1]]), [1, -u[2]])"), **_POLYNOMIAL),

@@ -20,7 +20,7 @@ CASES = [
         stack vstack row_stack hstack dstack column_stack block append split array_split hsplit vsplit
         dsplit unstack roll tile repeat resize delete insert trim_zeros
         lib.stride_tricks.sliding_window_view fft.fftshift fft.ifftshift sort_complex unique unique_all
-        unique_counts unique_inverse union1d setdiff1d setxor1d intersect1d""",
+        unique_counts unique_inverse union1d setdiff1d setxor1d intersect1d ndarray.setflags ndarray.resize""",
         **_MOVES,
     ),
     *reused("reshape", ops="reshape", **_MOVES),
@@ -31,6 +31,14 @@ CASES = [
     Case(("np.astype(u, complex)", "u"), ops="cast", **_MOVES),
     *each("np.float64 np.complex128", ("$(s)", "s"), **_MOVES),
     Case(("np.fromiter((x for x in u), float)", "u"), **_MOVES),
+    Case(("x = np.recarray(3, [('a', u.dtype)]); x.a = u; x.a", "u"), name="np.recarray", **_MOVES),
+    Case(("[+a for a in np.nditer(u)]", "list(u)"), **_MOVES),
+    Case(
+        "x = 0 * u\nfor y in [u, m[:, 0], m[:, 1], v[:3]] * 5:\n    x = x / 2 + y\nx",
+        name="a loop over a list",
+        ops="stack unstack",
+        **_MOVES,
+    ),
     Case(("m.item(1, 2)", "m[1, 2]"), name="np.ndarray.item", **_MOVES),
     Case(
         ("np.lib.stride_tricks.as_strided(v, (2, 3), v.strides * 2).copy()", "v[[[0, 1, 2], [1, 2, 3]]]"),

@@ -15,11 +15,13 @@ from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule
 from ssagraph.trace.state.warning import warn_if
-from ssagraph.trace.values.operands import as_array, condition
+from ssagraph.trace.values.operands import as_array, as_axis, condition
 
 from ...traced_numpy import xp
 from ..ufuncs import require_shape
-from .parts import Parts, core, is_masked_array, masked_operation, parts_of, power
+from .parts import Parts, core, is_masked_array, masked_operation, parts_of, power, wrapped_ufunc
+
+_OTHER_WEIGHTS = "Shape of weights must be consistent with shape of a along specified axis."
 
 
 def _register(names: str, function: Callable[..., object]) -> None:
@@ -74,7 +76,7 @@ def _masked_where(where: object, a: object, copy: bool = True) -> Parts:
         bool(copy) or not is_masked_array(a), CompileError, "copy=False is not supported here. Leave it out."
     )
     result = given._replace(
-        data=xp.array(given.data) if copy else given.data, mask=xp.array(given.mask | chosen)
+        data=xp.array(given.data) if copy else call(np.array, a, copy=copy), mask=xp.array(given.mask | chosen)
     )
     return result._replace(has_mask=xp.any(result.mask) | given.has_mask)
 
@@ -120,25 +122,47 @@ def _dot(a: object, b: object) -> object:
 
 
 def _average(a: object, axis: Any = None, weights: Any = None) -> object:
+    values = parts_of(a)
+    sizes = values.data.sizes
+    along = None if axis is None else as_axis(axis, len(sizes))
     if weights is None:
-        return _method("mean", a, axis)
-    values, given = parts_of(a), parts_of(weights)
-    shares = given.filled(0)
-    if shares.sizes != values.data.sizes and axis is not None and len(shares.sizes) == 1:
-        shares = xp.moveaxis(shares[(..., *[None] * (len(values.data.sizes) - 1))], 0, axis)
-    scale = values._replace(data=xp.where(values.mask, 0, shares) * 1.0).instance()
-    return _method("sum", masked_operation(np.multiply, a, scale), axis) / _method("sum", scale, axis)
+        return _method("mean", a, along)
+    given = parts_of(weights)
+    if along is None:
+        require_shape(given.data.sizes, sizes, "Axis must be specified when shapes differ.", TypeError)
+    elif len(given.data.sizes) == 1:
+        require_shape(given.data.sizes, (sizes[along],), _OTHER_WEIGHTS, ValueError)
+        key = (..., *[None] * (len(sizes) - 1 - along))
+        given = given._replace(data=given.data[key], mask=given.mask[key])
+    else:
+        require_shape(given.data.sizes, sizes, _OTHER_WEIGHTS, ValueError)
+    dtypes = values.data.type.dtype, given.data.type.dtype
+    dtype = np.result_type(*dtypes, *[float][: dtypes[0].kind in "biu"])
+    shares = xp.broadcast_to(xp.astype(given.data, dtype), xp.shape(values.data))
+    scale = Parts(shares, given.mask | values.mask, given.has_mask | values.has_mask).instance()
+    terms = wrapped_ufunc(np.multiply, masked_array(a), scale)
+    return masked_operation(np.divide, _method("sum", terms, along), _method("sum", scale, along))
 
 
 def _median(a: object, axis: Any = None) -> object:
     values = parts_of(a)
+    if not is_masked_array(a):
+        return parts_of(call(np.median, values.data, axis)).result()
     ranked = xp.sort(xp.where(values.mask, math.inf, values.data * 1.0), axis)
     count, along = xp.sum(~values.mask, axis, keepdims=True), axis or 0
     count = xp.ravel(count) if axis is None else count
     low, high = (xp.take_along_axis(ranked, xp.maximum(k, 0), along) for k in ((count - 1) // 2, count // 2))
     has_nan = xp.any(xp.isnan(values.filled(0)), axis)
-    middle = xp.where(has_nan, math.nan, xp.squeeze((low + high) / 2, along))
+    middle = xp.where(has_nan, math.nan, xp.squeeze(xp.where(count > 0, low + high, 0) / 2, along))
     return Parts(middle, xp.squeeze(count == 0, along), values.has_mask).result()
+
+
+def _unary(function: object, a: object) -> object:
+    return masked_operation(function, a)
+
+
+def _binary(function: object, a: object, b: object) -> object:
+    return masked_operation(function, a, b)
 
 
 def _method(name: str, a: object, /, *args: object, **kwargs: object) -> Any:
@@ -163,7 +187,7 @@ _register("masked_invalid", _masked_invalid)
 _register("masked_values", _masked_values)
 _register("getdata", lambda a: parts_of(a).data)
 _register("getmask", lambda a: attr(a, "mask") if is_masked_array(a) else np.ma.nomask)
-_register("getmaskarray", lambda arr: parts_of(arr).mask)
+_register("getmaskarray", lambda arr: parts_of(arr).mask_array())
 _register("is_masked", lambda x: call(bool, xp.any(parts_of(x).mask)))
 _register("isMaskedArray", lambda x: call(isinstance, x, np.ma.MaskedArray))
 _register("count_masked", lambda arr, axis=None: xp.sum(parts_of(arr).mask, axis))
@@ -175,14 +199,13 @@ _register("average", _average)
 _register("median", _median)
 for _name in ("greater", "greater_equal", "less", "less_equal", "equal", "not_equal"):
     _register(f"masked_{_name}", partial(_masked_if, getattr(np, _name)))
-for _name in ("masked_inside", "masked_outside"):
+for _name in ("masked_inside", "masked_outside", "filled", "reshape", "transpose"):
     _register(_name, partial(call_rewritten, getattr(np.ma, _name)))
 for _name in ("zeros", "ones", "empty", "arange"):
     _register(_name, partial(_made_by, getattr(np, _name)))
 for _name in ("concatenate", "stack", "vstack", "hstack", "column_stack"):
     _register(_name, partial(_joined, getattr(np, _name)))
-_METHODS = """all any argmax argmin compressed copy count cumprod cumsum filled max mean min prod ravel
-    reshape std sum transpose var"""
+_METHODS = "all any argmax argmin compressed copy count cumprod cumsum max mean min prod ravel std sum var"
 for _name in _METHODS.split():
     _register(_name, partial(_method, _name))
 for _name, _operation in vars(core).items():
@@ -191,7 +214,8 @@ for _name, _operation in vars(core).items():
         and not isinstance(_operation, core._extrema_operation)
         and hasattr(np.ma, _name)
     ):
-        _register(_name, partial(masked_operation, _operation.f))
+        _is_unary = isinstance(_operation, core._MaskedUnaryOperation)
+        _register(_name, partial(_unary if _is_unary else _binary, _operation.f))
 _register("maximum", lambda a, b: _where(masked_operation(np.greater, a, b), a, b))
 _register("minimum", lambda a, b: _where(masked_operation(np.less, a, b), a, b))
 OVERRIDES.append(_convert_masked)

@@ -22,7 +22,7 @@ from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS
+from ssagraph.trace.rules import EXPORTS, IMPORTS, OBJECTS, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_array, condition
 
@@ -39,7 +39,6 @@ _OF_DATA = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes")
 # These do the same to the data and to the mask.
 _REARRANGING = (
     "reshape",
-    "ravel",
     "flatten",
     "transpose",
     "squeeze",
@@ -149,16 +148,8 @@ class MaskedArray(Model):
     def assign(self, name: str, value: Any) -> None:
         if name != "mask":
             super().assign(name, value)
-        is_nomask = value is np.ma.nomask
-        self._mask(
-            ...,
-            True
-            if value is np.ma.masked
-            else xp.reshape(value, xp.shape(self.parts.mask))
-            if xp.ndim(value)
-            else value,
-            not is_nomask,
-        )
+        mask = xp.array(value is np.ma.masked or value, bool)
+        self._mask(..., xp.resize(mask, xp.shape(self.parts.mask)), value is not np.ma.nomask)
 
     def filled(self, fill_value: object = None) -> object:
         data, mask = self.parts[:2]
@@ -166,7 +157,8 @@ class MaskedArray(Model):
         return choose(xp.any(mask), lambda: xp.array(self.parts.filled(fill_value)), lambda: data)
 
     def compressed(self) -> object:
-        return xp.ravel(self.parts.data)[~xp.ravel(self.parts.mask)]
+        data = xp.ravel(self.parts.data)
+        return choose(self.parts.has_mask, lambda: data[~xp.ravel(self.parts.mask)], lambda: data)
 
     def astype(self, dtype: Any) -> object:
         data, mask, has_mask, fill = self.parts
@@ -176,6 +168,18 @@ class MaskedArray(Model):
             xp.array(has_mask),
             fill if fill is None else xp.astype(fill, dtype),
         ).instance()
+
+    def ravel(self, order: str = "C") -> object:
+        """The layout of the data decides for the mask too."""
+        require_default("order", order, *"CFAK")
+        if order in "AK":
+            order = "F" if call(np.isfortran, self.parts.data) else "C"
+        return self._rearranged(lambda x: xp.ravel(x, order))
+
+    def _by_method(self, name: str, /, *args: object, **kwargs: object) -> object:
+        if name != "copy" and any(isinstance(x, str) and x in "aAkK" for x in (*args, *kwargs.values())):
+            self.refuse(f"`.{name}` in the order of memory")
+        return self._rearranged(lambda x: call(attr(x, name), *args, **kwargs))
 
     def argsort(self, axis: Any = -1, kind: Any = None, order: None = None, *, stable: Any = None) -> object:
         """What is masked comes last."""
@@ -189,20 +193,21 @@ class MaskedArray(Model):
         for part in self.parts[:2]:
             part[...] = xp.take_along_axis(part, positions, axis)
 
-    def count(self, axis: Any = None, keepdims: bool = False) -> object:
-        if axis is None and not keepdims and condition(self.parts.has_mask) is False:
-            return xp.size(self.parts.data)
-        return xp.sum(~self.parts.mask, axis, keepdims=keepdims)
+    def count(self, axis: Any = None, keepdims: bool = False) -> Any:
+        count = call(np.sum, ~self.parts.mask, axis, keepdims=keepdims)
+        if condition(self.parts.has_mask) is not False:
+            return count
+        is_size = not self.parts.data.sizes or (axis is None and not keepdims)
+        return xp.size(self.parts.data) if is_size else xp.array(count)
 
     def method(self, name: str) -> Callable[..., object]:
         name = "copy" if name == "__copy__" else name
         if name in _REARRANGING:
-            return lambda *args, **kwargs: self._rearranged(lambda x: call(attr(x, name), *args, **kwargs))
+            return partial(self._by_method, name)
         return partial(self._reduce, name) if name in _NEUTRAL else super().method(name)
 
     def _reduce(self, name: str, axis: Any = None, *, out: None = None, **options: Any) -> object:
-        if out is not None:
-            self.refuse("`out`")
+        require_default("out", out, None)
         mask, dtype = self.parts.mask, self.parts.data.type.dtype
         data = call(attr(self.parts.filled(_NEUTRAL[name](dtype)), name), axis, **options)
         if name.startswith("arg"):
@@ -217,24 +222,30 @@ class MaskedArray(Model):
     def _all_masked(self, axis: Any, keepdims: bool) -> object:
         return xp.all(self.parts.mask, axis, keepdims=keepdims) & self.parts.has_mask
 
-    def _is_unmasked(self, dtype: object, out: object) -> bool:
+    def _is_unmasked(self, axis: object, dtype: object, out: object, ddof: Any = 0) -> bool:
         """Whether to take moments as of a plain array. In single precision, that decides their dtype."""
+        require_default("out", out, None)
+        if condition(self.parts.has_mask) is not True:
+            # NumPy's steps then mask the result, or not, by the accidents of how they divide.
+            is_usual = ~xp.any(xp.isinf(self.parts.data)) & xp.all(self.count(axis) > ddof)
+            cause = "this array without a mask has an infinity or too few elements. Use np.ma.masked_invalid."
+            ensure(condition(self.parts.has_mask | is_usual), CompileError, cause)
         if self.parts.data.type.dtype.char in "efF":
             is_unmasked = not self._has_mask("the dtype of this result", "Cast the array to float64.")
         else:
             is_unmasked = condition(self.parts.has_mask) is False
-        if not is_unmasked and (dtype is not None or out is not None):
-            self.refuse("a mean or a variance with `dtype` or `out`")
+        if not is_unmasked and dtype is not None:
+            self.refuse("a mean or a variance with `dtype`")
         return is_unmasked
 
     def _per_element(self, total: Any, count: Any) -> Parts:
         """`total / count`, which is masked where there is nothing to divide by, or an array has no number."""
         data, has_mask = total / xp.where(count > 0, count, 1), self.parts.has_mask
         mask = ((count <= 0) | (~xp.isfinite(data) if isinstance(data, Array) else False)) & has_mask
-        return Parts(xp.where(mask, total, xp.where(has_mask, data, total / count)), mask, has_mask)
+        return Parts(xp.where(mask, total, data), mask, has_mask)
 
     def mean(self, axis: Any = None, dtype: None = None, out: None = None, keepdims: bool = False) -> object:
-        if self._is_unmasked(dtype, out):
+        if self._is_unmasked(axis, dtype, out):
             return parts_of(xp.mean(self.parts.data, axis, dtype, out, keepdims)).result()
         total = xp.sum(self.parts.filled(0), axis, keepdims=keepdims) * 1.0
         return self._per_element(total, self.count(axis, keepdims)).result()
@@ -242,7 +253,7 @@ class MaskedArray(Model):
     def var(
         self, axis: Any = None, dtype: None = None, out: None = None, ddof: Any = 0, keepdims: bool = False
     ) -> object:
-        if self._is_unmasked(dtype, out):
+        if self._is_unmasked(axis, dtype, out, ddof):
             return parts_of(xp.var(self.parts.data, axis, dtype, out, ddof, keepdims)).result()
         deviations = xp.where(
             self.parts.mask, 0, self.parts.data - parts_of(self.mean(axis, keepdims=True)).data
@@ -254,7 +265,7 @@ class MaskedArray(Model):
         return result._replace(fill_value=self.parts.fill_value).shrunk().result()
 
     def std(self, *args: Any, **kwargs: Any) -> object:
-        return masked_operation(np.sqrt, self.var(*args, **kwargs))
+        return masked_operation(np.sqrt, call(self.attribute("var"), *args, **kwargs))
 
     def operate(self, stem: str, *others: object) -> object:
         if any(isinstance(x, Instance) and not hasattr(x.kind, "__array__") for x in others):

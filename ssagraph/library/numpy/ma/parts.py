@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ import numpy as np
 
 from ssagraph.ir import Value
 from ssagraph.ops import elementwise as ew
-from ssagraph.trace.arrays.handles import Choice, unboxed
+from ssagraph.trace.arrays.handles import Array, Choice, unboxed
+from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY
@@ -53,6 +55,10 @@ class Parts(NamedTuple):
         tag = current_trace().tag_of(np.ma.masked)
         return Choice(ew.where(is_masked, tag, 0), {tag: np.ma.masked}, value)
 
+    def mask_array(self) -> Any:
+        """`np.ma.getmaskarray`: the very mask, or a new one if there is none."""
+        return choose(self.has_mask, lambda: self.mask, lambda: xp.array(self.mask))
+
     def shrunk(self) -> Parts:
         return self._replace(has_mask=xp.any(self.mask))
 
@@ -89,13 +95,21 @@ def parts_of(x: Any) -> Parts:
     return Parts(data, xp.zeros(xp.shape(data), bool), xp.array(False))
 
 
-def _merged(data: Any, operands: list[Parts], *others: object) -> Parts:
-    """A result, masked wherever an operand is."""
+def _merged(data: Any, operands: list[Parts], heir_of: Iterable[object], *others: object) -> Parts:
+    """A result, masked wherever an operand is. Its fill value is that of the first masked array in `heir_of`."""
     mask = xp.array(functools.reduce(operator.or_, [*(x.mask for x in operands), *others]))
     has_mask = functools.reduce(operator.or_, [x.has_mask for x in operands])
-    fill = next((x.fill_value for x in operands if x.fill_value is not None), None)
+    fill = next((parts_of(x).fill_value for x in heir_of if is_masked_array(x)), None)
     dtype = as_array(data).type.dtype
     return Parts(data, mask, has_mask, None if fill is None else xp.astype(fill, dtype))
+
+
+def _replaced(data: Any, mask: object, values: object) -> Any:
+    """New data, with other values where a mask says. An array keeps its layout."""
+    if not isinstance(data, Array):
+        return xp.where(mask, values, data)
+    data[...] = xp.where(mask, values, data)
+    return data
 
 
 def _outside_domain(ufunc: object, *values: object) -> Any:
@@ -111,7 +125,7 @@ def masked_operation(function: Any, /, *args: object) -> object:
     operands = list(map(parts_of, args))
     values, first = [x.data for x in operands], operands[0].data
     data, outside = call(function, *values), _outside_domain(function, *values)
-    result = _merged(data, operands, *([] if outside is None else [outside, ~xp.isfinite(data)]))
+    result = _merged(data, operands, args, *([] if outside is None else [outside, ~xp.isfinite(data)]))
     dtype = as_array(data).type.dtype
     # What is masked keeps the first operand's value, if that can be cast.
     casting: Any = "same_kind" if len(args) == 1 else "unsafe" if outside is None else "safe"
@@ -122,9 +136,11 @@ def masked_operation(function: Any, /, *args: object) -> object:
         if len(args) == 1
         else dtype.type(0)
     )
-    return result._replace(
-        data=xp.where(result.mask, kept, data), has_mask=outside is not None or result.has_mask
-    ).result()
+    result = result._replace(data=_replaced(data, result.mask, kept))
+    if outside is not None:
+        return result._replace(has_mask=True).result()
+    # As in NumPy, a unary function shares the mask of its operand.
+    return (result if args[1:] else result._replace(mask=operands[0].mask_array())).result()
 
 
 def wrapped_ufunc(ufunc: np.ufunc, *args: object) -> object:
@@ -134,16 +150,21 @@ def wrapped_ufunc(ufunc: np.ufunc, *args: object) -> object:
         x.data if is_masked_array(arg) or arg is np.ma.masked else arg
         for x, arg in zip(operands, args, strict=True)
     ]
-    result = _merged(call(ufunc, *values), operands)
+    result = _merged(call(ufunc, *values), operands, args)
     if (outside := _outside_domain(ufunc, *values)) is not None:
+        # A test of one operand is itself masked, which counts as failing.
+        outside = outside if args[1:] else outside | result.mask
         filler = np.ravel(core.ufunc_fills[ufunc])[-1].item()
-        result = result._replace(data=xp.where(outside, filler, result.data), mask=result.mask | outside)
-    return (result.shrunk() if len(args) > 1 else result._replace(has_mask=True)).result()
+        result = result._replace(data=_replaced(result.data, outside, filler), mask=result.mask | outside)
+    if args[1:]:
+        return result.shrunk().result()
+    mask = choose(outside is not None and xp.any(outside), lambda: result.mask, operands[0].mask_array)
+    return result._replace(mask=mask, has_mask=True).result()
 
 
 def power(a: object, b: object) -> object:
     base, exponent = parts_of(a), parts_of(b)
-    result = _merged(base.data**exponent.data, [base, exponent._replace(fill_value=None)])
+    result = _merged(base.data**exponent.data, [base, exponent], [a])
     data = xp.where(result.mask, base.data, result.data)
     invalid = ~xp.isfinite(data)
     filled = result._replace(data=as_array(data), mask=invalid).filled()
@@ -152,7 +173,7 @@ def power(a: object, b: object) -> object:
 
 def compare(ufunc: np.ufunc, a: object, b: object) -> object:
     left, right = parts_of(a), parts_of(b)
-    result = _merged(call(ufunc, left.data, right.data), [left, right._replace(fill_value=None)]).shrunk()
+    result = _merged(call(ufunc, left.data, right.data), [left, right], [a]).shrunk()
     if ufunc in (np.equal, np.not_equal):
         result = result._replace(data=xp.where(result.mask, call(ufunc, left.mask, right.mask), result.data))
     return result.result()
