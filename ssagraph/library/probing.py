@@ -142,7 +142,9 @@ def _made_up_sizes(count: int, number: int, spacing: int) -> list[int]:
     return [2 + ((position + 1 if spacing else 1) >> number & 1) for position in range(count)]
 
 
-def _made_up(args: tuple[object, ...], fill: Filling, number: int, sizes: dict[Value, int]) -> tuple[object, ...]:
+def _made_up(
+    args: tuple[object, ...], fill: Filling, number: int, sizes: dict[Value, int]
+) -> tuple[object, ...]:
     random = np.random.default_rng(number)
 
     def sample(x: Value) -> object:

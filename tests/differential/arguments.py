@@ -155,7 +155,11 @@ BY_FUNCTION = {
     r"np\.polynomial\..*pow": {"pow": COUNT, "maxpower": "None | 2"},
     r"np\.polynomial\..*vander2d": {"x y": "$same", "deg": "(1, 2) | [0, 1] ! 1 | (-1, 1)"},
     r"np\.polynomial\..*vander3d": {"x y z": "$same", "deg": "(1, 2, 0) ! (1, 1)"},
-    r"np\.polynomial\..*(pts[12]|interpolate)": {"npts": "2 | 3 | $count ! 1.5", "func": "np.sin", "args": "()"},
+    r"np\.polynomial\..*(pts[12]|interpolate)": {
+        "npts": "2 | 3 | $count ! 1.5",
+        "func": "np.sin",
+        "args": "()",
+    },
     r"np\.promote_types": {"*": "$dtype, $dtype"},
     r"np\.unwrap": {"p": "$array"},
     r"np\.roll": {"shift": "$count | -1 | 7 | (1, 2) | $indices ! 1.5 | ()", "axis": AXES},

@@ -129,7 +129,7 @@ CASES = [
         name="np.roots",
         at=[ordinary],
     ),
-    Case(("np.i0(np.append(u, s / 100))", "_i0(np.append(u, s / 100))"), at=[ordinary], bound=256),
+    Case(("np.i0(np.append(u, s / 100))", "_i0(np.append(u, s / 100))"), at=[ordinary], bound=256, order=1),
     Case("np.polymul(y, u)"),
     Case("np.polydiv(u, y[:2])"),
     Case(("np.poly(u)", "np.convolve(np.convolve([1, -u[0]], [1, -u[1]]), [1, -u[2]])"), **_POLYNOMIAL),

@@ -34,7 +34,7 @@ CASES = [
     Case(("x = np.recarray(3, [('a', u.dtype)]); x.a = u; x.a", "u"), name="np.recarray", **_MOVES),
     Case(("[+a for a in np.nditer(u)]", "list(u)"), **_MOVES),
     Case(
-        "x = 0 * u\nfor y in [u, m[:, 0], m[:, 1], v[:3]] * 5:\n    x = x / 2 + y\nx",
+        "x = 0 * u\nfor y in [m[:, 0] + u, u + u, v[:3] - u] * 6:\n    x = x / 2 + y\nx",
         name="a loop over a list",
         ops="stack unstack",
         **_MOVES,

@@ -76,7 +76,8 @@ def _masked_where(where: object, a: object, copy: bool = True) -> Parts:
         bool(copy) or not is_masked_array(a), CompileError, "copy=False is not supported here. Leave it out."
     )
     result = given._replace(
-        data=xp.array(given.data) if copy else call(np.array, a, copy=copy), mask=xp.array(given.mask | chosen)
+        data=xp.array(given.data) if copy else call(np.array, a, copy=copy),
+        mask=xp.array(given.mask | chosen),
     )
     return result._replace(has_mask=xp.any(result.mask) | given.has_mask)
 
