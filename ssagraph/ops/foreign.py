@@ -1,7 +1,7 @@
 """Calls of Python functions at run time.
 
 The arguments are operands and hashable constants, nested in tuples. A tuple that starts with `LIST` stands
-for a list of its other items, and `(NO_AXES, x)` for an array of just `x`. The function sees arrays read-only.
+for a list of its other items, and `(NO_AXES, x)` for an array of `x`. The function sees arrays read-only.
 What it returns is flattened, through tuples and lists, and must match the declared types, one for one.
 
 A declared size is an int, a run-time int, or a name such as "n" if it depends on the data. Each name becomes

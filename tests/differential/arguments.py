@@ -145,8 +145,8 @@ BY_FUNCTION = {
         "comments": "'#' | '5'",
         "skiprows skip_header skip_footer max_rows usecols": "0 | 1 ! -1",
         "autostrip case_sensitive invalid_raise loose unpack usemask": "True | False",
-        """converters defaultfmt deletechars delimiter encoding excludelist filling_values missing_values names
-        quotechar replace_space""": "None",
+        """converters defaultfmt deletechars delimiter encoding excludelist filling_values missing_values
+        names quotechar replace_space""": "None",
     },
     r"np\.(may_share|shares)_memory": {"max_work": "None | -1"},
     r"np\.ndarray\.byteswap": {"inplace": FLAG},

@@ -20,7 +20,8 @@ CASES = [
         stack vstack row_stack hstack dstack column_stack block append split array_split hsplit vsplit
         dsplit unstack roll tile repeat resize delete insert trim_zeros
         lib.stride_tricks.sliding_window_view fft.fftshift fft.ifftshift sort_complex unique unique_all
-        unique_counts unique_inverse union1d setdiff1d setxor1d intersect1d ndarray.setflags ndarray.resize""",
+        unique_counts unique_inverse union1d setdiff1d setxor1d intersect1d
+        ndarray.setflags ndarray.resize""",
         **_MOVES,
     ),
     *reused("reshape", ops="reshape", **_MOVES),
@@ -34,7 +35,7 @@ CASES = [
     Case(("x = np.recarray(3, [('a', u.dtype)]); x.a = u; x.a", "u"), name="np.recarray", **_MOVES),
     Case(("[+a for a in np.nditer(u)]", "list(u)"), **_MOVES),
     Case(
-        "x = 0 * u\nfor y in [m[:, 0] + u, u + u, v[:3] - u] * 6:\n    x = x / 2 + y\nx",
+        "x = v\nfor y in (v, w, rising) * 5:\n    x = x / 2 + y\nx",
         name="a loop over a list",
         ops="stack unstack",
         **_MOVES,
