@@ -96,7 +96,7 @@ def parts_of(x: Any) -> Parts:
 
 
 def _merged(data: Any, operands: list[Parts], heir_of: Iterable[object], *others: object) -> Parts:
-    """A result, masked wherever an operand is. Its fill value is that of the first masked array in `heir_of`."""
+    """A result, masked wherever an operand is, with the fill value of the first masked array in `heir_of`."""
     mask = xp.array(functools.reduce(operator.or_, [*(x.mask for x in operands), *others]))
     has_mask = functools.reduce(operator.or_, [x.has_mask for x in operands])
     fill = next((parts_of(x).fill_value for x in heir_of if is_masked_array(x)), None)
