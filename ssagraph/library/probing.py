@@ -162,7 +162,7 @@ def _made_up(
         values = values.astype(x.type.dtype, order=order)
         return values.item() if x.type.weak else values[()]
 
-    return map_values(sample, args)
+    return tuple(map_values(sample, args))
 
 
 def _outline(trial: _Trial) -> list[tuple[Type, int]]:

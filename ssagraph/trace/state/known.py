@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Operation, Value, building, current_builder, map_values
+from ssagraph.ir import INT, Operand, Operation, Value, building, current_builder, map_values, values_in
 from ssagraph.ops.calls import CallOperation
 from ssagraph.ops.pointwise import Pointwise, cast
 from ssagraph.ops.sizes import Linear
@@ -75,8 +75,8 @@ def folded(value: Value) -> Operand:
 
 
 def _is_foldable(operation: Operation) -> bool:
-    types = [result.type for result in operation.results]
-    is_small = all(x.is_static and math.prod(x.shape) <= _MOST_FOLDED for x in types)
+    shapes: list[Any] = [result.type.shape for result in operation.results]
+    is_small = not values_in(shapes) and all(math.prod(shape) <= _MOST_FOLDED for shape in shapes)
     return is_small and is_plain(operation) and operation.kind.merges
 
 

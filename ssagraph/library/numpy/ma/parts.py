@@ -108,7 +108,7 @@ def _replaced(data: Any, mask: object, values: object) -> Any:
     """New data, with other values where a mask says. An array keeps its layout."""
     if not isinstance(data, Array):
         return xp.where(mask, values, data)
-    data[...] = xp.where(mask, values, data)
+    xp.copyto(data, xp.where(mask, values, data))
     return data
 
 
