@@ -67,10 +67,10 @@ def test_two_workers_match_the_serial_fit_and_compile_once_each(serial, tmp_path
     def watch_compilations(dask_worker):
         from unittest import mock
 
-        from ssagraph.api import static_function
+        from ssagraph.api import programs
 
-        spy = mock.Mock(wraps=static_function.Specialisation)
-        static_function.Specialisation = dask_worker.compilations = spy
+        spy = mock.Mock(wraps=programs.Specialisation)
+        programs.Specialisation = dask_worker.compilations = spy
 
     def report(dask_worker):
         return dask_worker.compilations.call_count, dask_worker.state.executed_count

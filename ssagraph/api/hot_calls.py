@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.runtime.script import Script
 from ssagraph.trace.boundary.results import Container, Fixed, Maker, Once, Picked
 from ssagraph.trace.tracer import Invocation
@@ -37,7 +38,11 @@ def _run(script: Script, specialisation: Specialisation, reads: list[object], na
         return general
     for position in traced.written:
         script.write(f"if not {inputs[position]}.flags.carray: return {general}")
-    run = script.local(f"{script.name_for(direct)}({', '.join(inputs)})")
+    with script.block("try"):
+        run = script.local(f"{script.name_for(direct)}({', '.join(inputs)})")
+    with script.block(f"except {script.name_for(CompileError)} as error"):
+        script.write(f"{script.name_for(specialisation.make_way)}(error)")
+        script.write("raise")
     script.write(f"if {run} is None: return {general}")
     outputs = [f"{run}[{position}]" for position in range(len(traced.program.body.results))]
     return _expression(script, traced.make_result, {"reads": names, "inputs": inputs, "outputs": outputs}, {})

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError, Location
+from ssagraph.errors import Case, CompileError, Location
 from ssagraph.ir import Operand, Program
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.resuming import LOG, Pause
@@ -21,8 +21,8 @@ from ssagraph.runtime.executable import Direct, Executable
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
 from ssagraph.trace.boundary.results import Run
+from ssagraph.trace.flow.coverage import has_effects
 from ssagraph.trace.flow.faults import compiling
-from ssagraph.trace.flow.traps import has_effects
 from ssagraph.trace.objects.typing import NDArray
 from ssagraph.trace.state.progress import Progress
 from ssagraph.trace.tracer import Traced
@@ -32,6 +32,14 @@ from .low_memory import needs_log
 
 # The bytes of random draws and the like that a call remembers, just in case it meets a trap.
 _LOG_ROOM = 2**27
+
+
+class Trapped(BaseException):
+    """Ends a run that has met a trap, and that another program can take over."""
+
+    def __init__(self, specialisation: Specialisation, case: Case, refusal: CompileError) -> None:
+        super().__init__()
+        self.specialisation, self.case, self.refusal = specialisation, case, refusal.with_traceback(None)
 
 
 class Specialisation:
@@ -97,10 +105,8 @@ class Specialisation:
                 raise
             raise pause.refusal from None
         except BaseException as error:
-            if isinstance(error, CompileError) and error.case is not None:
-                if self.can_make_way_for(error.case):
-                    raise
-                error.case = None
+            if isinstance(error, CompileError):
+                self.make_way(error)
             self._unwind(run, given, records, reports)
             raise
         finally:
@@ -112,9 +118,11 @@ class Specialisation:
             traced.replay_changes(run)
         return traced.make_result(run)
 
-    def can_make_way_for(self, case: Hashable) -> bool:
-        """Whether another program can take over a call that has met the trap for this case."""
-        return case not in self.traced.foresight.met and self._can_be_undone()
+    def make_way(self, error: CompileError) -> None:
+        """Raise `Trapped` if a run's error is that of a trap, and the run can be undone."""
+        case, error.case, coverage = error.case, None, self.traced.coverage
+        if case and case not in coverage.met and (case.site in coverage.early or self._can_be_undone()):
+            raise Trapped(self, case, error)
 
     def _can_be_undone(self) -> bool:
         traced, log = self.traced, LOG.get()

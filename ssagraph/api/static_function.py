@@ -2,47 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, overload
 
-from ssagraph.errors import Case, CompileError, Location, blame
+from ssagraph.errors import CompileError, Location, blame
 from ssagraph.ir import Program
 from ssagraph.ops.resuming import Log, Pause, logging_to
 from ssagraph.runtime.backends import backend_name, load_backend
 from ssagraph.support import forks, signatures
 from ssagraph.trace.boundary.outlines import Record
-from ssagraph.trace.boundary.variation import Variation
 from ssagraph.trace.objects.library_code import name_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements
 from ssagraph.trace.survey import other_refusals
-from ssagraph.trace.tracer import Invocation, Traced, declare_open_sizes, trace_call
+from ssagraph.trace.tracer import Traced, declare_open_sizes
 from ssagraph.transpile import convert
 
 from .explanation import explain
 from .frameworks import Layer, is_layer
-from .hot_calls import DECLINED, hot_call
+from .hot_calls import DECLINED
 from .input_spec import InputSpec, require_match
 from .low_memory import with_checkpoints
 from .pickling import Decorated
-from .specialisation import Specialisation
+from .programs import Found, Programs
+from .specialisation import Specialisation, Trapped
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 L = TypeVar("L", bound=Layer)
-
-# How many programs one function keeps. The oldest is evicted first.
-MOST_PROGRAMS = 64
-_MOST_OBSERVATIONS = 1024
-
-_NO_CASES: frozenset[Case] = frozenset()
-
-_logger = logging.getLogger("ssagraph")
 
 
 class Definition(NamedTuple):
@@ -70,19 +60,12 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         self._original = original
         self._backend = backend_name(backend)
         load_backend(self._backend)
-        self._specialisations: list[Specialisation] = []
-        # The fast paths of those that have run before.
-        self._hot: list[Callable[[Invocation], R]] = []
-        # Not on the specialisation, which they refer to: a cycle would delay freeing its memory.
-        self._hot_calls: dict[Specialisation, Callable[[Invocation], R]] = {}
-        self._variation = Variation()
-        self._observed: dict[Hashable, object] = {}
-        self._variation.observed = self._observed
+        self._programs = Programs(original, self._backend, functools.partial(_complete, original))
+        self._hot: list[Callable[..., R]] = self._programs.hot
         self._input_spec = tuple(input_spec)
         for position, spec in enumerate(self._input_spec):
             if isinstance(spec, InputSpec):
-                declare_open_sizes(self._variation, position, spec.shape)
-        self._lock = forks.Lock()
+                declare_open_sizes(self._programs.variation, position, spec.shape)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         # A program's guards admit only what the `input_spec` does, but they look for arguments by position.
@@ -90,60 +73,58 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             args, kwargs = self._as_specified(args, kwargs)  # type: ignore[assignment]
         invocation = self.callee, args, kwargs
         result: R
-        met: frozenset[Case] = _NO_CASES
+        trap = found = None
         try:
             for hot in self._hot:
                 if (result := hot(invocation)) is not DECLINED:
                     return result
             specialisation, reads = self._specialise(args, kwargs)
             if not specialisation.is_logged:
-                if specialisation.has_run and specialisation not in self._hot_calls:
-                    self._hot_calls[specialisation] = hot_call(specialisation, reads)
-                    self._list_hot_calls()
+                if specialisation.has_run:
+                    self._programs.make_hot(specialisation, reads)
                 result = specialisation.run(reads)
                 return result
+            found = specialisation, reads
         except Pause:
             pass
+        except Trapped as trapped:
+            trap = trapped.with_traceback(None)
         except MemoryError as error:
-            found = self._find(invocation)
+            found = self._programs.find(invocation)
             if not (frugal := found and self._with_checkpoints(found[0], error)):
                 raise
             return frugal(*args, **kwargs)
-        except CompileError as error:
-            met = self._foresee(invocation, error, met)
-        return self._run_with_pauses(args, kwargs, met)
+        return self._run_with_log(args, kwargs, found, trap)
 
-    def _foresee(self, invocation: Invocation, trap: CompileError, met: frozenset[Case]) -> frozenset[Case]:
-        """Put first a program that serves the case of a trap, and those that the call has `met` before it.
+    def _run_with_log(
+        self, args: tuple[object, ...], kwargs: dict[str, object], found: Found | None, trap: Trapped | None
+    ) -> R:
+        """Run one program after another, each knowing more, until one gets to its end.
 
-        Returns them all. If there can be no such program, the call is refused.
+        The first is one that has been `found`, or takes over from a `trap`, or else is any that serves.
         """
-        case, trap.case = trap.case, None
-        if case is None or case in met:
-            raise trap
-        with self._lock:
-            serving = [x for x in self._specialisations if x.traced.guards.replay(invocation) is not None]
-            if not serving or not serving[0].can_make_way_for(case):
-                raise trap
-            met |= {case}
-            better = next((x for x in serving if met <= x.traced.foresight.met), None)
-            if better is None:
-                _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), trap.cause)
-                better = self._for_cases(invocation, met, serving[0].traced.foresight.cases)
-            for other in serving:
-                if other is not better:
-                    self._hot_calls.pop(other, None)
-            self._put_first(better)
-        return met
-
-    def _for_cases(
-        self, invocation: Invocation, met: frozenset[Case], earlier: frozenset[Case]
-    ) -> Specialisation:
-        """A new program for the cases that a call has `met`, and if possible those of `earlier` calls."""
-        if not earlier <= met:
-            with contextlib.suppress(CompileError):
-                return self._trace(invocation, met, earlier)[0]
-        return self._trace(invocation, met)[0]
+        self._programs.limit_observations()
+        function: StaticFunction[..., R] = self
+        traps: list[Trapped] = []
+        with logging_to(log := Log()):
+            while True:
+                if trap:
+                    traps.append(trap)
+                    found = self._programs.take_over((function.callee, args, kwargs), traps)
+                specialisation, reads = found or function._specialise(args, kwargs)
+                trap = found = None
+                log.rewind(is_recording=specialisation.is_logged, room=specialisation.log_room)
+                try:
+                    result: R = specialisation.run(reads)
+                    return result
+                except Pause:
+                    pass
+                except Trapped as trapped:
+                    trap = trapped.with_traceback(None)
+                except MemoryError as error:
+                    if not (frugal := function._with_checkpoints(specialisation, error)):
+                        raise
+                    function = frugal
 
     def _with_checkpoints(self, failed: Specialisation, error: MemoryError) -> StaticFunction[..., R] | None:
         callee = with_checkpoints(self.callee, failed.traced, error)
@@ -158,29 +139,6 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
         other = object.__new__(StaticFunction)
         other.__dict__ = self.__dict__ | {"callee": callee}
         return other
-
-    def _run_with_pauses(
-        self, args: tuple[object, ...], kwargs: dict[str, object], met: frozenset[Case]
-    ) -> R:
-        """Run one program after another, each knowing more, until one gets to its end."""
-        if len(self._observed) > _MOST_OBSERVATIONS:
-            self._observed.clear()
-        function: StaticFunction[..., R] = self
-        with logging_to(log := Log()):
-            while True:
-                specialisation, reads = function._specialise(args, kwargs)
-                log.rewind(is_recording=specialisation.is_logged, room=specialisation.log_room)
-                try:
-                    result: R = specialisation.run(reads)
-                    return result
-                except Pause:
-                    pass
-                except MemoryError as error:
-                    if not (frugal := function._with_checkpoints(specialisation, error)):
-                        raise
-                    function = frugal
-                except CompileError as error:
-                    met = function._foresee((function.callee, args, kwargs), error, met)
 
     def __getstate__(self) -> list[object]:
         """Programs stay behind. The receiver compiles its own, for its own processor."""
@@ -219,36 +177,10 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
             specialisation.prepare(reads)
             return explain(specialisation, self._backend)
 
-    def _specialise(
-        self, args: tuple[object, ...], kwargs: dict[str, object]
-    ) -> tuple[Specialisation, list[object]]:
-        """The program that serves for these arguments, and what its guards read."""
+    def _specialise(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Found:
         if self._input_spec:
             args, kwargs = self._as_specified(args, kwargs)
-        invocation = self.callee, args, kwargs
-        if found := self._find(invocation):
-            return found
-        with self._lock:
-            # Another thread may have traced it meanwhile.
-            if found := self._find(invocation):
-                return found
-            if self._specialisations and _logger.isEnabledFor(logging.INFO):
-                reason = self._specialisations[0].traced.guards.why_not(invocation)
-                _logger.info("tracing %s again: %s", getattr(self, "__name__", self._original), reason)
-            specialisation, reads = self._trace(invocation)
-            self._put_first(specialisation)
-            return specialisation, reads
-
-    def _put_first(self, specialisation: Specialisation) -> None:
-        others = [other for other in self._specialisations if other is not specialisation]
-        self._specialisations[:] = [specialisation, *others[: MOST_PROGRAMS - 1]]
-        self._list_hot_calls()
-
-    def _list_hot_calls(self) -> None:
-        with self._lock:
-            for dropped in self._hot_calls.keys() - set(self._specialisations):
-                del self._hot_calls[dropped]
-            self._hot[:] = filter(None, map(self._hot_calls.get, self._specialisations))
+        return self._programs.find_or_trace((self.callee, args, kwargs))
 
     def _as_specified(
         self, args: tuple[object, ...], kwargs: dict[str, object]
@@ -262,24 +194,11 @@ class StaticFunction(Traceable, Decorated, Generic[P, R]):
                 require_match(spec, x, f"argument {position}")
         return args, kwargs
 
-    def _find(self, invocation: Invocation) -> tuple[Specialisation, list[object]] | None:
-        for specialisation in self._specialisations:
-            reads = specialisation.traced.guards.replay(invocation)
-            if reads is not None:
-                return specialisation, reads
-        return None
 
-    def _trace(self, invocation: Invocation, *cases: frozenset[Case]) -> tuple[Specialisation, list[object]]:
-        try:
-            traced, reads = trace_call(invocation, self._original, self._variation, *cases)
-        except CompileError as error:
-            if function := plain_function(self._original):
-                blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
-                error.others = other_refusals(function, error)
-            # The message shows the user's line. Our own frames would only bury it.
-            error.case = None
-            raise error.with_traceback(None) from None
-        return Specialisation(traced, self._backend, reads), reads
+def _complete(original: Callable[..., object], error: CompileError) -> None:
+    if function := plain_function(original):
+        blame(error, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
+        error.others = other_refusals(function, error)
 
 
 class _Decorator(Protocol):
@@ -367,7 +286,7 @@ def traced_for(
 
 def calls_traced(fn: object) -> list[Record]:
     """The kinds of call that a function has been traced for, each once."""
-    return list(dict.fromkeys(fn._variation.calls)) if isinstance(fn, StaticFunction) else []
+    return list(dict.fromkeys(fn._programs.variation.calls)) if isinstance(fn, StaticFunction) else []
 
 
 # Inside a trace, everything is compiled anyway.

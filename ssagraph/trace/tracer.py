@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,13 +28,13 @@ from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
 from .boundary.results import Exporter, Maker
 from .boundary.variation import Variation
 from .containers.promotion import after_unrolling, retreat, try_last_resorts
+from .flow.coverage import Coverage, coverage_of, has_effects
 from .flow.failures import attempt
 from .flow.faults import compiling
-from .flow.traps import has_effects
 from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
-from .state.cases import Foresight
+from .state.cases import Budget, Foresight
 from .state.context import Hints, Identities, Retry, Trace, current_trace
 from .state.float_errors import callers_modes
 from .state.guards import Guards
@@ -65,8 +66,8 @@ class Traced:
     is_provisional: bool
     # Whether its calls remember their effects, so that another program can take one over.
     keeps_log: bool
-    # The rare cases that it was traced for, and the refusals that wait for a run to get to them.
-    foresight: Foresight
+    coverage: Coverage
+    # The refusals that wait for a run to get to them.
     deferred: list[CompileError]
 
 
@@ -83,32 +84,40 @@ def trace_call(
     variation: Variation,
     met: frozenset[Case] = frozenset(),
     earlier: frozenset[Case] = frozenset(),
+    budget: Budget | None = None,
 ) -> tuple[Traced, list[Any]]:
     """Trace a call, naming things as the function `like` does. Also returns what the guards read.
 
     The program is to serve the cases that this call has `met`, and those of `earlier` calls.
+    A trace that is over its `budget` ends in `TooLong`.
     """
-    strict, generalises = Foresight(met | earlier, met), variation.generalises
+    budget, generalises = budget or Budget(), variation.generalises
 
-    def leniently(**options: Any) -> tuple[Traced, list[Any]]:
+    def trace(foresight: Foresight) -> tuple[Traced, list[Any]]:
         variation.generalises = generalises
-        return _for_some_sizes(
-            invocation, like, variation, Foresight(strict.cases, met, is_lenient=True, **options)
-        )
+        return _for_some_sizes(invocation, like, variation, foresight)
 
+    new = functools.partial(Foresight, met | earlier, met, budget)
+    strict, varying = new(), new(is_lenient=True, may_vary=True)
     try:
+        return trace(strict)
+    except CompileError as error:
+        refusal = error
+    if strict.leniency_may_help:
         try:
-            return _for_some_sizes(invocation, like, variation, strict)
-        except CompileError:
-            if not strict.leniency_may_help:
-                raise
-        return leniently()
-    except CompileError:
-        if strict.has_branched:
-            # An arm may compile, and yet be why something later does not, such as a derivative.
-            with contextlib.suppress(CompileError):
-                return leniently(room_off_track=0)
-        raise
+            return trace(varying)
+        except CompileError as error:
+            refusal = error
+    if any(reason.is_of_numbers for reason in varying.unjoinable.values()):
+        try:
+            return trace(new(is_lenient=True))
+        except CompileError as error:
+            refusal = error
+    if strict.has_branched:
+        # An arm may compile, and yet be why something later does not, such as a derivative.
+        with contextlib.suppress(CompileError):
+            return trace(new(is_lenient=True, room_off_track=0))
+    raise refusal
 
 
 def _for_some_sizes(
@@ -125,8 +134,9 @@ def _for_some_sizes(
             # Some functions compile only for constant sizes. They get a program for each.
             variation.generalises = False
             outcome = outcome or _until_settled(invocation, like, variation, foresight)
-    variation.commit()
-    variation.calls.append(outline_call(*invocation[1:]))
+    variation.commit(is_repeat=bool(foresight.cases))
+    if not foresight.cases:
+        variation.calls.append(outline_call(*invocation[1:]))
     assert outcome is not None
     return outcome
 
@@ -142,6 +152,7 @@ def _until_settled(
         unrolled = len(hints.unrolled)
         variation.start()
         trace = Trace(hints, foresight)
+        trace.builder.room = foresight.budget.operations
         trace.observed, progress.unrolled = variation.observed, trace.unrolled
         inputs = Inputs(trace.guards, variation, hints.sharing)
         outside = Outside(trace, inputs, HELPERS)
@@ -172,6 +183,7 @@ def _until_settled(
                 raise first_error or error from None
             first_error = first_error or error
         finally:
+            foresight.budget.spend(trace.builder.count)
             CURRENT_OUTSIDE.reset(tokens[0])
             IS_NOT_ONE.reset(tokens[1])
             CURRENT_CALLS.reset(tokens[2])
@@ -260,9 +272,10 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
         program.body = with_finite_checks(program.body)
     remove_idle_cleanups(program.body)
     refuse_undefined(program.body)
-    expects_traps = trace.traps.are_likely and trace.observed is not None
+    coverage = coverage_of(program.body, trace.foresight, trace.traps, trace.builder.count)
+    expects_traps = coverage.may_stop_late and trace.observed is not None
     keeps_log = trace.is_provisional or (expects_traps and (bool(written) or has_effects(program.body)))
-    if trace.is_resumable or keeps_log or trace.foresight.cases:
+    if trace.is_resumable or keeps_log or coverage.cases or coverage.assumed:
         log_effects(program.body)
     return Traced(
         program,
@@ -276,6 +289,6 @@ def _finish(trace: Trace, outside: Outside, cleanups: Cleanups, result: object, 
         outside.functions,
         trace.is_provisional,
         keeps_log,
-        trace.foresight,
+        coverage,
         trace.traps.deferred,
     )

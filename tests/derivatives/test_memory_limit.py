@@ -92,7 +92,7 @@ def test_one_program_serves_every_size_and_trip_count():
     for size, steps in [(8, 0), (64, 1), (40, 2), (64, 77), (5, 90)]:
         args = C[:size], np.int64(steps)
         assert_allclose(limited(*args), plain(*args), rtol=1e-9)
-    assert len(limited._specialisations) == 1
+    assert len(limited._programs.specialisations) == 1
     with pytest.raises(MemoryError, match="memory_limit=20000 cannot be met"):
         limited(np.ones(1000), np.int64(50))
 

@@ -438,7 +438,7 @@ def test_tapes_that_do_not_fit_give_way_to_checkpoints(function, length, printed
         assert_allclose(gradient(X, length), expected)
         assert capsys.readouterr().out == printed
     assert max(taped) <= 50 * X.nbytes
-    assert printed or len(gradient._specialisations) == 2
+    assert printed or len(gradient._programs.specialisations) == 2
 
 
 def test_no_change_is_made_twice(monkeypatch):

@@ -13,6 +13,8 @@ def sharing_traces():
     traces = []
 
     def trace_once(invocation, *args):
+        if args[2:]:  # For a rare case.
+            return trace_call(invocation, *args)
         for traced in traces:
             if (reads := traced.guards.replay(invocation)) is not None:
                 return traced, reads
@@ -20,7 +22,7 @@ def sharing_traces():
         traces.append(traced)
         return traced, reads
 
-    return mock.patch("ssagraph.api.static_function.trace_call", trace_once)
+    return mock.patch("ssagraph.api.programs.trace_call", trace_once)
 
 
 def sharing_sizes():

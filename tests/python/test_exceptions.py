@@ -360,9 +360,9 @@ def test_the_callers_modes(body):
         agree(body)
     with np.errstate(all="raise"):
         agree(body, raises=True)
-    programs = len(compiled(body)._specialisations)
+    programs = len(compiled(body)._programs.specialisations)
     agree(body)
-    assert len(compiled(body)._specialisations) == programs
+    assert len(compiled(body)._programs.specialisations) == programs
 
 
 @pytest.mark.parametrize("is_inside", [True, False])

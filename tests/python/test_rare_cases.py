@@ -52,10 +52,10 @@ def test_what_the_call_is_sure_to_reach_is_refused_at_once():
 )
 def test_a_type_that_depends_on_data(body):
     agree(body)
-    programs = len(compiled(body)._specialisations)
+    programs = len(compiled(body)._programs.specialisations)
     for _ in range(3):
         agree(body)
-    assert len(compiled(body)._specialisations) <= programs + 1
+    assert len(compiled(body)._programs.specialisations) <= programs + 1
 
 
 def test_the_gradient_of_a_type_that_depends_on_data():

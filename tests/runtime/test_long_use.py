@@ -130,7 +130,7 @@ def test_eight_threads_make_the_first_call_together(plain):
         outcomes = [outcome for part in pool.map(work, range(8)) for outcome in part]
     for args, result in outcomes:
         np.testing.assert_allclose(np.hstack(result), np.hstack(reference(*args)))
-    assert len(function._specialisations) == 1
+    assert len(function._programs.specialisations) == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere no memory may be kept")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ssagraph as sg
-from ssagraph.api.static_function import MOST_PROGRAMS
+from ssagraph.api.programs import MOST_PROGRAMS
 
 
 def smooth(u, weights, steps):
@@ -71,7 +71,7 @@ def test_the_logger_says_why_and_the_cache_is_bounded(retraces):
     for length in range(MOST_PROGRAMS + 5):
         compiled(1.0, "a" * length)
     assert "`mode`" in retraces()[0]
-    assert len(compiled._specialisations) == MOST_PROGRAMS
+    assert len(compiled._programs.specialisations) == MOST_PROGRAMS
 
 
 def write_both(a, b):

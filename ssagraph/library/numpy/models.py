@@ -18,7 +18,6 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import Rule
-from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import condition
 from ssagraph.trace.values.text import text
 
@@ -82,7 +81,6 @@ def is_assumed(test: object, refusal: CompileError, *, usually: bool) -> bool:
     holds = condition(test)
     if not isinstance(holds, Value):
         return bool(holds)
-    current_trace().traps.are_likely = True
     return speculate(holds, refusal, usually=usually)
 
 

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.warning import Filter
+from ssagraph.trace.flow.traps import expect
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.typing import BoolLike, IntLike
@@ -93,7 +94,7 @@ def warn(message: object, category: type[Warning] | None = None, stacklevel: Int
 
     trace = current_trace()
     if trace.builder.watcher is not None and any(entry[0] == "error" for entry in site.filters):
-        trace.traps.are_likely = True
+        expect(category or UserWarning)
     Deferred(give, message).emit()
 
 

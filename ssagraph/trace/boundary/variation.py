@@ -43,6 +43,9 @@ class Variation:
         seen = ({*self._history.get(path, ()), value} for path, value in self._present.items())
         return any(len(values) >= _VALUES_BEFORE_GIVING_UP for values in seen)
 
-    def commit(self) -> None:
+    def commit(self, *, is_repeat: bool) -> None:
+        """A trace for another case of the same call must not crowd out the history."""
         for path, value in self._present.items():
-            self._history[path] = (*self._history.get(path, ()), value)[-_REMEMBERED:]
+            history = self._history.get(path, ())
+            if not (is_repeat and history[-1:] == (value,)):
+                self._history[path] = (*history, value)[-_REMEMBERED:]

@@ -114,6 +114,13 @@ class Path(Watcher):
     def classes(self) -> Caught:
         return tuple(x.classes() for x in (self._handlers, self._outer) if x is not None)
 
+    def awaited(self) -> Caught:
+        outer, handlers = self._outer.awaited() if self._outer else (), self._handlers
+        if handlers is None or handlers.variables is None:
+            return outer
+        own = handlers.classes()
+        return (own, outer) if handlers.is_expecting or not issubclass(BaseException, own) else outer
+
     def can_fork(self, error: BaseException, *, is_foreseen: bool) -> bool:
         # A `for` on the way to the handler may have caught this.
         if isinstance(error, StopIteration) or not self._reaches(error):

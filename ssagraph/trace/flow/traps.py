@@ -1,21 +1,22 @@
 """Leaves a rare case out of a program, until a run meets it.
 
-A *trap* is a check whose `CompileError` names a case. A call that meets one is undone, and the function is
-traced again with that case *foreseen*. If the call cannot be undone, or that trace fails, it is refused.
+A *trap* is a check whose `CompileError` names a case. A call that meets one is undone, and goes on in a
+program that was traced with that case *foreseen*: ahead of time if it was *expected*, and otherwise then.
+If the call cannot be undone, or that trace fails, it is refused.
 
+    d = {"a": 1}
     if x.min() < 0:                    trap unless not x.min() < 0           trap unless x.min() < 0
-        x = x.astype(complex)     ->   return sqrt(x)                 then   return sqrt(complex(x))
-    return np.sqrt(x)
+        d["b"] = 2                ->   return {"a": 1}                 and   return {"a": 1, "b": 2}
+    return d
 """
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
 from ssagraph.errors import Case, CompileError
-from ssagraph.ir import Operand, Region, Value
+from ssagraph.ir import Operand, Value
 from ssagraph.ops.checks import check
 from ssagraph.trace.state.cases import Site, Unjoinable
 from ssagraph.trace.state.cleaning import TooLong
@@ -24,9 +25,6 @@ from ssagraph.trace.state.leniency import is_lenient, outcomes_met, speculated
 from ssagraph.trace.state.observations import can_pause
 from ssagraph.trace.state.previews import preview
 from ssagraph.trace.values.forms import Absent, Mismatch
-from ssagraph.transforms.regions import shows_repetition
-
-from .failures import throw
 
 T = TypeVar("T")
 
@@ -46,6 +44,12 @@ def foreseen_within() -> list[Case]:
     return [case for case in trace.foresight.cases if case.is_within(site)]
 
 
+def expect(what: object) -> None:
+    """Say that ordinary data may reach this case, which has a trap where the trace stands."""
+    trace = current_trace()
+    trace.traps.expect(Case(trace.site(), what))
+
+
 def as_trap(refusal: CompileError, what: object) -> CompileError:
     """The error for a `check` that leaves out this case."""
     return refusal.for_case(Case(current_trace().site(), what))
@@ -63,7 +67,8 @@ def speculate(condition: Value, refusal: CompileError, what: object = None, *, u
 def avoid_join(site: Site, refusal: CompileError, mismatch: Mismatch) -> bool:
     """Have the branch at `site` go `one_way` from now on, if that is allowed and has not been tried."""
     trace = current_trace()
-    if site in trace.foresight.unjoinable or not is_lenient():
+    tried = trace.foresight.unjoinable.get(site)
+    if (tried and (mismatch.is_of_numbers or not tried.is_of_numbers)) or not is_lenient():
         return False
     trace.foresight.unjoinable[site] = Unjoinable(refusal, mismatch.is_of_numbers)
     trace.traps.is_spoilt = True
@@ -78,25 +83,16 @@ def _retry() -> NoReturn:
 def one_way(condition: Value, *, usually: bool) -> bool | None:
     """The outcome that the program serves, for a branch whose arms cannot be joined.
 
-    None for any other branch, and for one that runs have taken both ways, if a `Variant` can join its arms.
+    None for any other branch, and for one whose arms a `Variant` is to join.
     """
     trace = current_trace()
     unjoinable = trace.foresight.unjoinable
     if not unjoinable or (reason := unjoinable.get(trace.site())) is None:
         return None
-    if reason.is_of_numbers and len(outcomes_met(None)) == 2:
+    if reason.is_of_numbers and (trace.foresight.may_vary or len(outcomes_met(None)) == 2):
         trace.traps.joins_variants = True
         return None
     return speculate(condition, reason.refusal, usually=usually)
-
-
-def has_effects(body: Region) -> bool:
-    """Whether a run may have done something that shows, by the time that it meets a trap."""
-    return any(
-        shows_repetition(operation) and inspect.unwrap(operation.attrs.get("function", id)) is not throw
-        for operation in body.walk()
-        if not operation.regions
-    )
 
 
 def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Absent:
@@ -128,7 +124,8 @@ def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Ab
         unrolls = any(trace.hints.unrolled.get(x.site) is not unrolled.get(x.site) for x in trace.open)
         if is_taken or not (is_taken is False or (unrolls and isinstance(stop, Retry))):
             raise
-        trace.hints.unrolled, trace.traps.are_likely = unrolled, True
+        trace.hints.unrolled = unrolled
+        expect(what)
         refusal = CompileError(_LEFT_OUT, "Make fewer draws or prints in one call.")
     finally:
         trace.traps.is_on_track = was_on_track

@@ -14,7 +14,8 @@ from ssagraph.ir import BOOL, Operation, Type, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check, raise_
 from ssagraph.ops.definition import Op
-from ssagraph.ops.foreign import Foreign, call_foreign
+from ssagraph.ops.foreign import Foreign, call_foreign, leaves_of
+from ssagraph.ops.routines import Routine
 from ssagraph.ops.warning import library_call, silenced, warn
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.typing import NDArray
@@ -23,7 +24,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import text
 
 from .failures import is_ours, throw
-from .traps import as_trap, foreseen_within, is_foreseen
+from .traps import as_trap, expect, foreseen_within, is_foreseen
 
 Caught: TypeAlias = type | tuple["Caught", ...]
 
@@ -46,6 +47,10 @@ class Watcher:
         """The errors that some statement around the trace would see."""
         raise NotImplementedError
 
+    def awaited(self) -> Caught:
+        """Those that are the very purpose of such a statement, unlike what a `finally` sees."""
+        raise NotImplementedError
+
     def catches(self, error: BaseException) -> bool:
         return isinstance(error, self.classes())
 
@@ -64,6 +69,7 @@ class Watcher:
             return self._check(kind, args, attrs["error"])
         if kind is warn and issubclass(attrs["category"], self.classes()):
             if not self._try_first(kind, args, attrs):
+                self._expect(attrs["category"])
                 trap = as_trap(_unhandled(attrs["category"]), attrs["category"])
                 return self._builder.emit(kind, args, {"error": trap, **attrs})
             return Operation(kind, args, attrs)
@@ -82,7 +88,8 @@ class Watcher:
         if isinstance(condition, Value) and self._forks_for(error) and condition not in self._passed:
             self._passed.add(condition)
             self.fork_unless(condition, type(error)(text(str.format, error.args[0], *map(wrap, values))))
-        current_trace().traps.are_likely |= condition not in self._passed
+        if condition not in self._passed:
+            self._expect(type(error))
         return self._builder.emit(
             check, (condition,), {"error": as_trap(_unhandled(type(error)), type(error))}
         )
@@ -91,11 +98,12 @@ class Watcher:
         """What such an operation raises is known only once it has."""
         operation = Operation(kind, args, attrs)
         is_pure = not kind.has_effect or kind.only_warns
+        if is_pure:
+            self._expect(*self._usual_errors(kind, attrs))
         if (is_pure or not operation.results) and self._try_first(kind, args, attrs):
             if not operation.results:
                 return operation
             return self._builder.emit(kind, args, silenced(attrs) if kind is library_call else attrs)
-        current_trace().traps.are_likely |= is_pure
         if isinstance(kind, Foreign):
             # Whether it fails now matters even if its result does not.
             kind = library_call if self._builder.is_cleaning and not kind.has_effect else kind
@@ -105,6 +113,21 @@ class Watcher:
             trial = self._trapping(functools.partial(kind.run, **attrs))
             self._builder.emit(library_call, (args, ()), {"function": trial, "elements": ()})
         return self._builder.emit(kind, args, attrs)
+
+    def _expect(self, *classes: type) -> None:
+        current_trace().traps.are_likely = True
+        for kind in classes:
+            if issubclass(kind, self.awaited()):
+                expect(kind)
+
+    def _usual_errors(self, kind: Op, attrs: dict[str, Any]) -> list[type]:
+        """A guess at what a call raises."""
+        if isinstance(kind, Routine):
+            return [np.linalg.LinAlgError]
+        if getattr(attrs.get("function"), "__qualname__", None) == np.errstate.__name__:
+            return [FloatingPointError, RuntimeWarning]
+        named = [x for x in leaves_of(self.awaited()) if x not in (Exception, BaseException)]
+        return list(dict.fromkeys([ValueError, *named]))
 
     def _try_first(self, kind: Op, args: tuple[Any, ...], attrs: dict[str, Any]) -> bool:
         """If runs have seen it fail: emit a trial of it, and a fork for each class of error."""
@@ -149,7 +172,8 @@ class Watcher:
                 refusal.case = Case(site, type(error))
                 raise refusal from error
 
-        return _named_like(function, trapping)
+        vars(_named_like(function, trapping))["case"] = Case(site, Exception)
+        return trapping
 
 
 def _named_like(function: Callable[..., object], wrapper: Callable[..., object]) -> Callable[..., object]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from typing import NamedTuple
 from ssagraph.errors import Case, CompileError
 from ssagraph.errors import Site as Site
 from ssagraph.ir import Operand, Value
+
+# What it costs to start an attempt, in operations.
+_START = 50
 
 
 class Unreachable(BaseException):
@@ -22,14 +26,28 @@ class Unjoinable(NamedTuple):
 
 
 @dataclass
+class Budget:
+    """The operations that some traces may still emit."""
+
+    operations: float = math.inf
+
+    def spend(self, operations: int) -> None:
+        """For one attempt."""
+        self.operations -= _START + operations
+
+
+@dataclass
 class Foresight:
     """What all the attempts at one trace share."""
 
     # Those that runs have met, and among them those of the call that is being traced.
     cases: frozenset[Case] = frozenset()
     met: frozenset[Case] = frozenset()
+    budget: Budget = field(default_factory=Budget)
     # Whether what cannot be compiled on one side of a branch becomes a trap.
     is_lenient: bool = False
+    # Whether a `Variant` joins the arms of a branch where it can, before runs have taken both.
+    may_vary: bool = False
     # Whether an attempt has failed where that would have let it go on.
     leniency_may_help: bool = False
     # The operations that a lenient trace spends on an arm which the call does not take.
@@ -48,6 +66,10 @@ class Traps:
     deferred: list[CompileError] = field(default_factory=list)
     # Whether an ordinary run may meet one, which is worth a log of the program's effects.
     are_likely: bool = False
+    # The cases that are worth tracing ahead, in order.
+    expected: dict[Case, None] = field(default_factory=dict)
+    # For each value that is speculated on, in order: the others that it is known to be able to take.
+    assumed: dict[Case, list[Case]] = field(default_factory=dict)
     # Whether arms were traced and then given up, so that the attempt only serves to find more hints.
     is_spoilt: bool = False
     # Whether branches may join numbers and arrays of different dtypes and ranks, into a `Variant`.
@@ -62,3 +84,6 @@ class Traps:
     previews: dict[Value, Operand] = field(default_factory=dict)
     # By site: how many of the values that it speculates on had a preview.
     previewed: Counter[Site] = field(default_factory=Counter)
+
+    def expect(self, case: Case) -> None:
+        self.are_likely, self.expected[case] = True, None

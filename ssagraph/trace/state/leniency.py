@@ -9,9 +9,11 @@ If the value cannot be foretold, the first program ends in a trap that shows it.
 from __future__ import annotations
 
 from ssagraph.errors import Case, CompileError, duplicate
-from ssagraph.ir import BOOL, INT, Value
+from ssagraph.ir import BOOL, INT, Operand, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check
+from ssagraph.ops.control import IfOperation
+from ssagraph.ops.definition import made_by
 from ssagraph.ops.pointwise import cast
 
 from .cases import Unreachable
@@ -21,6 +23,7 @@ from .previews import preview
 
 # With more values than this from one site, as in an unrolled loop, hardly two calls would share a program.
 _MOST_AT_ONE_SITE = 8
+_MOST_VALUES = 8
 
 
 def is_lenient() -> bool:
@@ -64,7 +67,26 @@ def speculated(x: Value, refusal: CompileError, what: object, usually: int | Non
     if value is None:
         trace.traps.awaits_value = True
         raise Unreachable
+    others = [Case(site, key, (other,)) for other in sorted(_possible_values(x) - {value})]
+    trace.traps.assumed[Case(site, key, (value,))] = others
     return value
+
+
+def _possible_values(x: Operand, depth: int = _MOST_VALUES) -> set[int]:
+    """Those that it is plain to see for an integer or a bool, if they are few."""
+    if type_of(x).dtype.kind not in "biu" or type_of(x).shape:
+        return set()
+    if not isinstance(x, Value):
+        return {int(x)}
+    if x.type.dtype.kind == "b":
+        return {0, 1}
+    sources: list[Operand] = []
+    if isinstance(operation := x.operation, IfOperation):
+        sources = [arm.results[operation.results.index(x)] for arm in operation.regions]
+    elif operation := made_by(x, cast, ew.where):
+        sources = list(operation.args[-2:])
+    values = {v for source in sources if depth for v in _possible_values(source, depth - 1)}
+    return values if len(values) <= _MOST_VALUES else set()
 
 
 def outcomes_met(what: object) -> set[int]:

@@ -21,10 +21,9 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.cells import Immediate
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.flow.traps import as_trap, is_foreseen, speculate
+from ssagraph.trace.flow.traps import as_trap, expect, is_foreseen, speculate
 from ssagraph.trace.objects.typing import ArrayLike, BoolLike, IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
-from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.operands import as_array, condition, operand
@@ -116,9 +115,9 @@ def unless_real(z: Operand, eigenvalues: Operand) -> Operand:
     is_real = ew.logical_not(any_of(ew.not_equal(ew.imag(eigenvalues), 0)))
     if isinstance(builder := current_builder(), Immediate):
         return ew.real(z) if builder.value_of(is_real) else z
-    current_trace().traps.are_likely = True
     if is_foreseen("real") or outcomes_met("real"):
         return ew.real(z) if speculate(cast(is_real, to=BOOL), error, "real", usually=True) else z
+    expect("real")
     return spectra.complex_unless(z, is_real, error=as_trap(error, "real"))
 
 
