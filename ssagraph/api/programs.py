@@ -20,6 +20,7 @@ from .specialisation import Specialisation, Trapped
 MOST_PROGRAMS = 64
 _MOST_OBSERVATIONS = 1024
 
+Cases: TypeAlias = frozenset[Case]
 # A program, and what its guards have read for one call.
 Found: TypeAlias = tuple[Specialisation, list[object]]
 
@@ -88,10 +89,10 @@ class Programs:
         if len(self._observed) > _MOST_OBSERVATIONS:
             self._observed.clear()
 
-    def _trace(self, invocation: Invocation, *cases: frozenset[Case]) -> Found:
+    def _trace(self, invocation: Invocation, met: Cases = frozenset(), earlier: Cases = frozenset()) -> Found:
         """Add a program for a call, and those that later calls like it may need."""
         try:
-            traced, reads = trace_call(invocation, self._like, self.variation, *cases)
+            traced, reads = trace_call(invocation, self._like, self.variation, met, earlier)
         except CompileError as error:
             self._complete(error)
             error.case = None

@@ -13,7 +13,7 @@ def sharing_traces():
     traces = []
 
     def trace_once(invocation, *args):
-        if args[2:]:  # For a rare case.
+        if any(args[2:]):  # For a rare case.
             return trace_call(invocation, *args)
         for traced in traces:
             if (reads := traced.guards.replay(invocation)) is not None:
