@@ -98,11 +98,12 @@ class CompileError(Exception):
         heading = "Also unsupported, if it is reached:" if others else ""
         return "\n".join(part for part in (self.cause, where, self.way_out, heading, *others) if part)
 
-    def for_case(self, case: Case) -> CompileError:
-        """A copy for a `check`, which makes that a trap."""
-        trap = duplicate(self)
-        trap.args, trap.case = (self.cause.replace("{", "{{").replace("}", "}}"),), case
-        return trap
+
+def trap_for(case: Case, refusal: CompileError) -> CompileError:
+    """A copy of `refusal` for a `check`, which makes that a trap."""
+    trap = duplicate(refusal)
+    trap.args, trap.case = (refusal.cause.replace("{", "{{").replace("}", "}}"),), case
+    return trap
 
 
 def out_of_memory(size: int, purpose: str, location: Location | None = None) -> MemoryError:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 import numpy as np
 
-from ssagraph.errors import Case, CompileError
+from ssagraph.errors import Case, CompileError, trap_for
 from ssagraph.ir import Operand, Shape, Type, Value, is_literal, type_of
 from ssagraph.ir.values import DTYPE_NAMES, WEAK_TYPES
 from ssagraph.ops.checks import check, ensure
@@ -196,7 +196,7 @@ class Choice:
             return self
         message = "a value is needed here, but this is None. Test for None first."
         if error is CompileError:
-            check(equal(self.tag, 0), error=CompileError(message).for_case(NONE_IS_PASSED))
+            check(equal(self.tag, 0), error=trap_for(NONE_IS_PASSED, CompileError(message)))
         else:
             ensure(equal(self.tag, 0), error, message)
         return self.value[0]

@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from ssagraph.errors import Case, CompileError
+from ssagraph.errors import Case, CompileError, trap_for
 from ssagraph.ir import Operand, Value
 from ssagraph.ops.checks import check
 from ssagraph.trace.state.cases import Site, Unjoinable
@@ -27,8 +27,6 @@ from ssagraph.trace.state.previews import preview
 from ssagraph.trace.values.forms import Absent, Mismatch
 
 T = TypeVar("T")
-
-_LEFT_OUT = "this branch is compiled when a run first takes it, and this call can no longer start again"
 
 
 def is_foreseen(what: object) -> bool:
@@ -52,11 +50,17 @@ def expect(what: object) -> None:
 
 def as_trap(refusal: CompileError, what: object) -> CompileError:
     """The error for a `check` that leaves out this case."""
-    return refusal.for_case(Case(current_trace().site(), what))
+    return trap_for(Case(current_trace().site(), what), refusal)
 
 
 def trap_unless(condition: Operand, refusal: CompileError, what: object) -> None:
     check(condition, error=as_trap(refusal, what))
+
+
+def left_out() -> CompileError:
+    """The refusal for a path that is left out only to save time."""
+    cause = "this branch is compiled when a run first takes it, and this call can no longer start again"
+    return CompileError(cause, "Make fewer draws or prints in one call.")
 
 
 def speculate(condition: Value, refusal: CompileError, what: object = None, *, usually: bool) -> bool:
@@ -126,7 +130,7 @@ def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Ab
             raise
         trace.hints.unrolled = unrolled
         expect(what)
-        refusal = CompileError(_LEFT_OUT, "Make fewer draws or prints in one call.")
+        refusal = left_out()
     finally:
         trace.traps.is_on_track = was_on_track
         trace.builder.room = room if is_taken is False else trace.builder.room

@@ -17,10 +17,14 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from types import FunctionType
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError, trap_for
+from ssagraph.ops.checks import check
 from ssagraph.trace.flow.junction import Junction
 from ssagraph.trace.flow.mismatches import refusal
+from ssagraph.trace.flow.traps import left_out
+from ssagraph.trace.state.cases import Unreachable
 from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.state.observations import can_pause
 from ssagraph.trace.values.forms import Fixed, Mismatch
 
 from .activations import Activation
@@ -37,6 +41,7 @@ _SPARE_FRAMES = 200
 _MOST_UNFOLDED_ON_DATA = 5000
 # Each site takes an attempt to find. A function that is too large at so many is taken to be so at the rest.
 _MOST_SITES = 4
+_RECURSES = Case((), "a long function calls itself")
 
 
 class _TooLarge(Retry):
@@ -147,6 +152,8 @@ def _limit_unfolding(activation: Activation, callers: Sequence[Activation]) -> N
     callers[0].repeats += 1
     if not is_deep and size <= (_SMALL_ON_DATA if is_on_data else _SMALL):
         return
+    if is_on_data and size > _SMALL and len(callers) == 1:
+        _leave_out_until_needed()
     unfolded = [caller.unfolded_at for caller in callers if caller.unfolded_at is not None]
     reason = trace.hints.unrolled[unfolded[0]].reason if unfolded else None
     difference = _stop_unfolding(activation, callers)
@@ -159,6 +166,15 @@ def _limit_unfolding(activation: Activation, callers: Sequence[Activation]) -> N
         raise reason
     if unfolded or is_on_data:
         trace.spend(unfolded[0] if unfolded else None)
+
+
+def _leave_out_until_needed() -> None:
+    """A long function that calls itself is slow to trace, and mostly does so to start over in a rare case."""
+    trace = current_trace()
+    if can_pause() and not trace.hints.recursive and _RECURSES not in trace.foresight.cases:
+        trace.traps.are_likely = True
+        check(False, error=trap_for(_RECURSES, left_out()))
+        raise Unreachable
 
 
 def _stop_unfolding(activation: Activation, callers: Sequence[Activation]) -> CompileError | None:

@@ -8,7 +8,7 @@ If the value cannot be foretold, the first program ends in a trap that shows it.
 
 from __future__ import annotations
 
-from ssagraph.errors import Case, CompileError, duplicate
+from ssagraph.errors import Case, CompileError, duplicate, trap_for
 from ssagraph.ir import BOOL, INT, Operand, Value, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check
@@ -63,7 +63,7 @@ def speculated(x: Value, refusal: CompileError, what: object, usually: int | Non
     value = next((int(v) for v in (*now, guess, *sorted(ever), usually) if v is not None), None)
     number = cast(x, to=INT)
     is_same = value is not None and cast(ew.equal(number, value), to=BOOL)
-    check(is_same, number, error=refusal.for_case(Case(site, key)))
+    check(is_same, number, error=trap_for(Case(site, key), refusal))
     if value is None:
         trace.traps.awaits_value = True
         raise Unreachable

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ssagraph.errors import Case, CompileError
+from ssagraph.errors import Case, CompileError, trap_for
 from ssagraph.ir import BOOL, INT, Operand, Operation, Value, is_literal, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -166,7 +166,7 @@ def _shift(op: Pointwise, x: Operand, count: Operand) -> Operand:
 def _refuse_unless(condition: Operand, cause: str, way_out: str) -> None:
     """The result's type would depend on data. The rare type is a trap."""
     refusal = CompileError(f"{cause}, which was not foreseen while compiling. {way_out}")
-    check(condition, error=refusal.for_case(Case(current_trace().site(), RETYPING_POWER)))
+    check(condition, error=trap_for(Case(current_trace().site(), RETYPING_POWER), refusal))
 
 
 _ON_INTS: dict[Pointwise, Callable[..., Operand]] = {
