@@ -33,11 +33,17 @@ class Indexed:
 
     # If a loop over it may change its length: gives the length as it is then.
     now: Now = None
+    # Whether the item at a constant position is a constant.
+    is_constant = False
 
     def __init__(self, length: Operand, item: Callable[[Operand], Any], now: Now = None) -> None:
         self.length = length
         self.item = item
         self.now = now
+
+    def made_from(self, *sources: Indexed) -> Indexed:
+        self.is_constant = all(source.is_constant for source in sources)
+        return self
 
     def take(self) -> Indexed:
         """Called when a loop starts over it."""
@@ -58,6 +64,7 @@ class Range(Indexed):
     def __init__(self, start: Operand, stop: Operand, step: Operand) -> None:
         ensure(ew.not_equal(step, 0), ValueError, "range() arg 3 must not be zero")
         self.start, self.stop, self.step = start, stop, step
+        self.is_constant = not isinstance(start, Value) and not isinstance(step, Value)
         length = sizes.steps_in(checked("sub", stop, start), step)
         super().__init__(length, lambda position: wrap(sizes.plus(start, sizes.times(position, step))))
 
@@ -221,7 +228,7 @@ def enumerate_(iterable: Any, start: IntLike = 0) -> Iterable[object]:
         source.length,
         lambda position: (wrap(checked("add", first, position)), source.item(position)),
         source.now,
-    )
+    ).made_from(source)
 
 
 def zip_(*iterables: Any, strict: bool = False) -> Iterable[object]:
@@ -243,7 +250,7 @@ def zip_(*iterables: Any, strict: bool = False) -> Iterable[object]:
     may_change = not strict and any(source.now for source in sources)
     return Once(
         zip, length, lambda k: tuple(source.item(k) for source in sources), now if may_change else None
-    )
+    ).made_from(*sources)
 
 
 def reversed_(sequence: Any) -> Iterable[object]:
@@ -254,4 +261,4 @@ def reversed_(sequence: Any) -> Iterable[object]:
         reversed,
         source.length,
         lambda position: source.item(sizes.minus(sizes.minus(source.length, 1), position)),
-    )
+    ).made_from(source)

@@ -30,6 +30,7 @@ from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt, as_case
 from ssagraph.trace.values.operands import condition
 
+from .bookkeeping import MOST_CONSTANTS, counts_items, idle_iterations, keeps_books
 from .branches import branch_on, choose
 from .choices import for_each_choice
 from .exits import Exits, has_exits
@@ -59,7 +60,9 @@ def run_for(
     live: Sequence[str] = (),
     stop: str | None = None,
     internal: Sequence[str] = (),
+    works_on: Sequence[object] = (),
 ) -> None:
+    """`works_on` is what a body of our own reaches, which its variables do not show."""
     loop = _Loop(Variables([body], assigned, live), stop, internal)
     iterable = iterable.unless_none(TypeError) if isinstance(iterable, Choice) else iterable
     if can_push(iterable) and not loop.unrolled:
@@ -75,10 +78,19 @@ def run_for(
             length = known(wrap(length), "unrolling")
         except CompileError:
             raise current_trace().hints.unrolled[loop.site].reason from None
+    if sequence.is_constant and is_literal(length) and counts_items(length, body, *works_on):
+        loop.unrolled = math.inf
     peeled = int(min(loop.unrolled, max(length, 0))) if loop.unrolled else 0
     loop.unroll(map(sequence.item, range(peeled)), body)
     if not is_literal(length):
         return loop.count(sequence, body, Run(peeled, 1, ew.subtract(length, peeled)))
+    is_small = sequence.is_constant and 0 < length <= MOST_CONSTANTS
+    if is_small and not loop.unrolled and keeps_books(body, *works_on):
+        for position in idle_iterations(loop.site):
+            if position == length or loop.goes_on() is not True:
+                break
+            body(sequence.item(position))
+            peeled += 1
     while peeled < length and loop.goes_on() is not False:
         kinds = current_trace().hints.kinds.get((loop.site, length))
         run = run_at(peeled, kinds) if kinds else Run(peeled, 1, length - peeled)
@@ -127,13 +139,12 @@ def run_while(
         body()
         proceed = holds()
 
-    # A library's loop on constants often only keeps Python's books, which would each cost another attempt.
-    trace, is_idle = current_trace(), proceed is True and is_in_library()
-    while is_idle:
-        count = trace.builder.count
-        trace.spend(loop.site)
-        peel()
-        is_idle = proceed is True and trace.builder.count == count
+    # A library's loop often counts axes, beside the arrays that have them.
+    if proceed is True and (is_in_library() or keeps_books(test, body)):
+        for _ in idle_iterations(loop.site):
+            if proceed is not True:
+                break
+            peel()
     loop.run(lambda: loop.emit(while_, proceed, iterate), peel)
 
 

@@ -9,6 +9,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
 from ssagraph.trace.arrays.handles import Array, Handle
 from ssagraph.trace.flow import loops
+from ssagraph.trace.flow.bookkeeping import MOST_CONSTANTS, sees_data
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.runs import FEWEST_ITEMS, open_rounds
 from ssagraph.trace.objects.standins import Instance
@@ -19,8 +20,8 @@ from ssagraph.trace.values.forms import items_of
 from .lookups import pick_by_round
 
 _KEYS, _VALUES, _ITEMS = map(type, ({}.keys(), {}.values(), {}.items()))
-# A loop over fewer constants is bookkeeping, which is best done while tracing.
-_MOST_CONSTANTS = 1000
+# More integers than this are positions rather than settings, in a loop that computes on data.
+_MOST_SETTINGS = 64
 
 
 def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: Any) -> None:
@@ -31,7 +32,7 @@ def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: An
     if (
         not listing
         or trace.is_unrolled(site)
-        or not (site in trace.hints.rolled or listing.is_worth_rolling())
+        or not (site in trace.hints.rolled or listing.is_worth_rolling(body))
     ):
         return loops.run_for(iterable, body, *args, **kwargs)
     trace.has_rolled = True
@@ -66,15 +67,18 @@ class _Listing:
     def is_unused(self) -> bool:
         return len(self._container) == len(self._keys)
 
-    def is_worth_rolling(self) -> bool:
-        if len(self._keys) < FEWEST_ITEMS:
+    def is_worth_rolling(self, body: Callable[[Any], None]) -> bool:
+        length = len(self._keys)
+        if length < FEWEST_ITEMS:
             return False
-        return len(self._keys) > _MOST_CONSTANTS or any(
-            map(_holds_data, map(self._at, range(len(self._keys))))
-        )
+        if length > _MOST_SETTINGS and _is_position(self._at(0)) and sees_data(body):
+            return True
+        return length > MOST_CONSTANTS or any(map(_holds_data, map(self._at, range(length))))
 
     def indexed(self) -> Indexed:
-        return Indexed(len(self._keys), self._item)
+        rows = Indexed(len(self._keys), self._item)
+        rows.is_constant = not sees_data(self._container if self._mapping is None else dict(self._mapping))
+        return rows
 
     def require_unchanged(self) -> None:
         if len(self._container) != len(self._keys) or (self._mapping and list(self._mapping) != self._keys):
@@ -120,8 +124,8 @@ class _Combined(_Listing):
         are_distinct = len(set(self.iterators)) == len(self.iterators)
         return are_distinct and self._count_advances() == self._advances
 
-    def is_worth_rolling(self) -> bool:
-        return any(part.is_worth_rolling() for part in self._listings)
+    def is_worth_rolling(self, body: Callable[[Any], None]) -> bool:
+        return any(part.is_worth_rolling(body) for part in self._listings)
 
     def indexed(self) -> Indexed:
         try:
@@ -130,7 +134,7 @@ class _Combined(_Listing):
             self._unroll()  # A strict `zip` of unequal lengths raises after its items, not before them.
         if not is_literal(made.length):
             self._unroll()
-        return Indexed(made.length, made.item)
+        return Indexed(made.length, made.item).made_from(made)
 
     def require_unchanged(self) -> None:
         for part in self._listings:
@@ -149,6 +153,10 @@ def _listing(iterable: Any) -> _Listing | None:
         )
     listing: _Listing | None = current_trace().listings.get(id(iterable))
     return listing if listing and listing.is_unused else None
+
+
+def _is_position(item: object) -> bool:
+    return all(map(_is_position, item)) if isinstance(item, (tuple, list)) else type(item) is int
 
 
 def _holds_data(item: object) -> bool:

@@ -52,9 +52,15 @@ _READING_METHODS = {
     *("copy", "count", "get", "index", "items", "keys", "values", "__contains__", "__getitem__"),
     *("difference", "intersection", "isdisjoint", "issubset", "issuperset", "symmetric_difference", "union"),
 }
+_PLAIN = {str, int, float, bool}
+# By id, since not every callable has a hash. On plain constants these need no rule.
+_DIRECT = set(map(id, (abs, bool, chr, float, int, len, max, min, ord, range, repr, round, str)))
 
 
 def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
+    if not kwargs and _PLAIN.issuperset(map(type, args)) and _is_direct(function):
+        result = function(*args)
+        return fresh(result) if type(result) is list else result
     if args and isinstance(args[0], Instance) and is_initialiser(function, args[0]):
         return initialise(function, call, *args, **kwargs)
     if isinstance(function, Choice) or (_is_builtin(function) and any(isinstance(x, Choice) for x in args)):
@@ -112,6 +118,11 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
         f"{name_of(function)} is not supported yet",
         "Write it with the functions in docs/supported.md, or call it outside the compiled function.",
     )
+
+
+def _is_direct(function: object) -> bool:
+    """Whether Python itself can answer for constants, which bookkeeping asks of it at every step."""
+    return id(function) in _DIRECT or (type(function) is BuiltinMethodType and type(function.__self__) is str)
 
 
 def _of_base(function: Any, subject: object) -> Callable[..., object] | None:

@@ -85,7 +85,7 @@ def collect(clauses: Each, consumer: object = None) -> object:
         else:
             call(attr(made, "append"), element)
 
-    _fold(append, clauses, None, None, unrolls=_SHORT)
+    _fold(append, clauses, None, None, made)
     return made
 
 
@@ -103,7 +103,7 @@ def gather(source: Each | tuple[object, ...], kind: type) -> object:
             setitem(made, *item) if kind is dict else call(attr(made, "add"), item)
 
     clauses = source if isinstance(source, Each) else Each(source, lambda item: (item,))
-    _fold(add, clauses, None, None, unrolls=_FEW_KEYS if type(made) is kind else _SHORT)
+    _fold(add, clauses, None, None, made)
     return made
 
 
@@ -156,26 +156,36 @@ def _rounds_over_items(outside: Construct) -> Rounds | None:
 
 
 def _fold(
-    step: Step, clauses: Clauses, total: object, until: Callable[[Any], object] | None, unrolls: int = 0
+    step: Step, clauses: Clauses, total: object, until: Callable[[Any], object] | None, made: object = None
 ) -> object:
+    """`made` is the container that the steps fill, if they do."""
     if isinstance(clauses, tuple):
         return step(total, clauses[0])
     if isinstance(clauses, OnlyIf):
-        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until, unrolls), lambda: total)
+        return choose(clauses.test, lambda: _fold(step, clauses.rest(), total, until, made), lambda: total)
     done: object = False
 
     def body(item: object) -> None:
         nonlocal total, done
-        total = _fold(step, clauses.rest(item), total, until, unrolls)
+        total = _fold(step, clauses.rest(item), total, until, made)
         done = until and until(total)
 
+    unrolls = 0 if made is None else _FEW_KEYS if type(made) in (dict, set) else _SHORT
     carried = ["total", "done"] if until else ["total"]
     source = indexed(clauses.iterable) if unrolls and is_indexed(clauses.iterable) else clauses.iterable
     if isinstance(source, Indexed) and unrolls:
         is_short = is_literal(source.length) and source.length <= unrolls
-        source = source.in_python() if is_short else Indexed(source.length, source.item, source.now)
+        rows = Indexed(source.length, source.item, source.now).made_from(source)
+        source = source.in_python() if is_short else rows
     loop = run_for if clauses.may_roll else loops.run_for
-    loop(source, body, assigned=carried, live=carried, stop=until and "done")
+    loop(
+        source,
+        body,
+        assigned=carried,
+        live=carried,
+        stop=until and "done",
+        works_on=(clauses.rest, total, made),
+    )
     return total
 
 

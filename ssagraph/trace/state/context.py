@@ -43,9 +43,17 @@ class Namespace(dict[str, Any]):
         super().__init__()
         self.is_library = is_library_module(module)
         self._fetch = fetch
+        # The names that have been left to the builtins.
+        self._absent: set[str] = set()
 
     def __missing__(self, name: str) -> object:
-        self[name] = value = self._fetch(name)
+        if name in self._absent:
+            raise KeyError(name)
+        try:
+            self[name] = value = self._fetch(name)
+        except KeyError:
+            self._absent.add(name)
+            raise
         return value
 
 
@@ -142,6 +150,8 @@ class Hints:
     kinds: dict[Hashable, list[int]] = field(default_factory=dict)
     # The sites of the loops that are rolled however short, since a deep nest multiplies their bodies.
     rolled: set[Hashable] = field(default_factory=set)
+    # The sites of the loops that looked like bookkeeping, but compute or go on for long.
+    computing: set[Hashable] = field(default_factory=set)
     identities: Identities = Identities.NONE
 
     def unfold(self, reason: CompileError) -> bool:
@@ -165,6 +175,8 @@ class Trace:
         self.open = [Construct(self.builder.scope, is_call=True)]
         self._tags: dict[Hashable, tuple[int, object]] = {}
         self._budget: float = UNROLL_BUDGET
+        # How many iterations `flow.bookkeeping` has run in Python.
+        self.idle_count = 0
         # The loops being unrolled, from the outermost, each with the count of operations at its start.
         self.nest: list[tuple[Hashable, int]] = []
         # By line: how many iterations of a loop there were unrolled, and why.

@@ -1,0 +1,91 @@
+"""Code that touches no run-time value runs while tracing, in one attempt."""
+
+import pytest
+
+import ssagraph as sg
+from python.comparing import INPUTS, agree, function
+from ssagraph.trace import tracer
+
+BOOKKEEPING = {
+    "parser": """
+text, parts, depth, start = "a(b,c),d(e(f,g)),h", [], 0, 0
+for i in range(len(text)):
+    depth += (text[i] == "(") - (text[i] == ")")
+    if text[i] == "," and depth == 0:
+        parts.append(text[start:i])
+        start = i + 1
+return x * len(parts), parts
+""",
+    "work list": """
+names, seen = ["root"], {}
+while names:
+    name = names.pop()
+    seen[name] = len(seen)
+    if len(name) < 7:
+        names += [name + "l", name + "r"]
+return x * seen["rootlr"]
+""",
+    "table": """
+table = {i: {} for i in range(60)}
+for i, j in zip(range(60), reversed(range(60))):
+    table[i][str(j)] = float(f"{i}.{j}")
+return x * table[3]["56"], [f"n{i}" for i in range(20) if i % 3]
+""",
+    "break": """
+found = []
+for i in range(100):
+    if i * i > 50:
+        break
+    found.append("x" * i)
+else:
+    found.clear()
+return x[len(found) - 7], found, i
+""",
+    "errors": """
+found = []
+for text in ("1", "x", "2.5"):
+    try:
+        found.append(int(text) + len(3))
+    except (ValueError, TypeError) as error:
+        found.append(type(error).__name__)
+return found
+""",
+}
+
+
+@pytest.fixture
+def attempts(monkeypatch):
+    made, make = [], tracer.Trace
+    monkeypatch.setattr(tracer, "Trace", lambda *args: made.append(make(*args)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize("name", BOOKKEEPING)
+def test_bookkeeping_takes_one_attempt(name, attempts):
+    agree(BOOKKEEPING[name])
+    assert len(attempts) == 1
+
+
+def test_one_short_loop_over_positions_stands_for_the_others(attempts):
+    sums = " + ".join(f"sum(parts[i][{key!r}] * x[i] for i in range(2))" for key in "abcabc")
+    agree(f"parts = [dict(a=1, b=2, c=3), dict(a=4, b=5, c=6)]\nreturn {sums}")
+    assert len(attempts) == 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "rows = []\nfor i in range(300):\n    rows.append(np.full(2, 1.0) * i)\nreturn np.array(rows) * x[0]",
+        "rows = []\nfor v in np.arange(300.0):\n    rows.append(v)\nreturn np.array(rows) * x[0]",
+        "s = []\nfor i in range(200):\n    for j in range(200):\n        s.append(i * j)\nreturn x * sum(s)",
+        """
+pairs, total = [(i * i % 101 % 4, i * i % 103 % 4) for i in range(300)], 0.0
+for i, j in pairs:
+    total += x[i] * x[j] + total / 1000
+return total
+""",
+    ],
+)
+def test_a_loop_that_computes_or_is_long_stays_a_loop(body):
+    agree(body)
+    assert len(str(sg.to_static(function(body), backend="interpreter").program(*INPUTS[0])).split("\n")) < 150
