@@ -5,7 +5,7 @@ A sum, a product or a slice may make a list too. Most are arithmetic, so only th
 [0] * n              combine('mul', fresh([0]), n)
 row[:]               getitem(row, slice(None, None, None))
 b = a[1:]; b.pop()   b = getitem(a, slice(1, None, None))
-zip(*rows)           unzip(zip, rows)
+f(a, *rest)          spread(f, a, rest)
 [a, *b]              spliced((a,), b)
 a, *b = c            a, b = starred(c, 1, 0)
 """
@@ -31,8 +31,14 @@ class Lists(Converter):
 
     def visit_Call(self, node: Node) -> Node:
         match self.generic_visit(node):
-            case gast.Call(args=[gast.Name(id="zip") as callee, gast.Starred(value=rows)], keywords=[]):
-                return self.expression("unzip(ZIP, ROWS)", node, ZIP=callee, ROWS=rows)
+            case gast.Call(func=gast.Name(id=name), args=[*fixed, gast.Starred(value=rest)]) if (
+                name == self.names.helpers.get("call") and not _has_star(fixed)
+            ):
+                # Python goes through the rest before it evaluates keywords, which must not be able to tell.
+                if all(x.arg and not _may_have_effects(x.value) for x in node.keywords):
+                    spread = self.expression("spread(FIXED, REST)", node, FIXED=fixed, REST=rest)
+                    spread.keywords = node.keywords
+                    return spread
         return node
 
     def visit_Assign(self, node: Node) -> list[Node]:

@@ -44,7 +44,7 @@ def test_text_that_python_needs_is_made_while_tracing(body):
     agree(body)
 
 
-@pytest.mark.parametrize("use", ["t == '1'", "len(t)", "t.split()", "t in 'abc'", "'a'.startswith(t)"])
+@pytest.mark.parametrize("use", ["t < '1'", "len(t)", "t.split()", "t in 'abc'", "'a'.startswith(t)"])
 def test_other_uses_are_refused(use):
     with pytest.raises(sg.CompileError):
         compiled(f"t = f'{{x[0]}}'\nreturn {use}")(*INPUTS[0])

@@ -142,7 +142,7 @@ PLAIN = {
     "set_of": set,
     "spliced": lambda *pieces: [item for piece in pieces for item in piece],
     "starred": lambda value, before, after: _starred(list(value), before, after),
-    "unzip": lambda function, rows: function(*rows),
+    "spread": lambda function, /, *args, **kwargs: function(*args[:-1], *args[-1], **kwargs),
     "fresh": lambda value: value,
     "generator_of": lambda pull, push, *args: pull(*args),
     "getitem": operator.getitem,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, NoReturn, TypeAlias
@@ -82,6 +83,8 @@ def copied(x: object, copy_part: _Copy, note: _Copy = lambda _: None) -> object:
         return _copied_instance(x, copy_part, note)
     if (items := items_of(x)) is not None and isinstance(x, (tuple, list, dict)):
         return fresh(rebuild(type(x), {copy_part(key): copy_part(item) for key, item in items.items()}))
+    if type(x) is defaultdict:
+        return fresh(defaultdict(x.default_factory, {copy_part(k): copy_part(v) for k, v in x.items()}))
     if type(x) is set:
         return fresh({copy_part(item) for item in x})
     if isinstance(x, MethodType):

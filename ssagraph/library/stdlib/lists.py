@@ -244,7 +244,7 @@ def _relation(relation: Callable[..., object]) -> Method:
 
 _METHODS: dict[str, Method] = {
     "append": GrowingList.append,
-    "clear": lambda items: items.store.narrow(0, 0),
+    "clear": GrowingList.clear,
     "copy": _copy,
     "count": ordering.count,
     "extend": _extend,

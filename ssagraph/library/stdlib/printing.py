@@ -6,13 +6,15 @@ import functools
 import inspect
 import io
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.containers.templates import Text, nodes
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.fields import plain_items
@@ -35,6 +37,8 @@ _LAYOUT = "capitalize center ljust lower lstrip replace rjust rstrip strip title
 
 
 def _text_attribute(owner: RunTimeText, name: str) -> Rule:
+    if name in ("startswith", "endswith"):
+        return Rule(f"str.{name}", functools.partial(owner.answer, getattr(str, name)))
     if name not in _LAYOUT.split():
         owner.require_constant()
     return Rule(f"str.{name}", functools.partial(text, getattr(str, name), owner), takes_mixed=True)
@@ -75,7 +79,9 @@ def text_method(owner: object, name: str) -> object:
     if type(owner) is not str:
         return attr(owner, name)
     if name == "join":
-        return Rule("str.join", lambda parts, /: text(str.join, owner, list(parts)))
+        return Rule(
+            "str.join", lambda parts, /: text(str.join, owner, parts if _holds_text(parts) else list(parts))
+        )
     return Rule("str.format", functools.partial(text, str.format, owner), takes_mixed=True)
 
 
@@ -98,13 +104,34 @@ implements(ascii, takes_mixed=True)(lambda x: _converted(ascii, x))
 
 
 @implements(print, takes_mixed=True)
-def print_(
-    *args: object, sep: object = None, end: object = None, file: object = None, flush: object = False
+def print_(*args: object, **options: object) -> None:
+    print_all(args, (), **options)
+
+
+def print_all(
+    args: Sequence[object],
+    rest: object,
+    /,
+    *,
+    sep: object = None,
+    end: object = None,
+    file: object = None,
+    flush: object = False,
 ) -> None:
+    """`print(*args, *rest)`, where only a run may know how long the rest is."""
     if file is not None and not isinstance(file, Stream):
         raise CompileError("printing to this object is not supported", "Pass an open file, or sys.stderr.")
     texts = [_converted(str, x) for x in args]
-    Deferred(print, *texts, sep=sep, end=end, file=file, flush=flush).emit()
+    function, values = (_print_both, (texts, rest)) if isinstance(rest, GrowingList) else (print, texts)
+    Deferred(function, *values, sep=sep, end=end, file=file, flush=flush).emit()
+
+
+def _print_both(first: list[object], rest: list[object], **options: Any) -> None:
+    print(*first, *rest, **options)
+
+
+def _holds_text(x: object) -> bool:
+    return isinstance(x, GrowingList) and any(isinstance(node, Text) for node in nodes(x.template))
 
 
 def _converted(function: Callable[[object], str], x: object) -> object:

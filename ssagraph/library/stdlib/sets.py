@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ssagraph.errors import CompileError
+from ssagraph.ops import sizes
+from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.containers.promotion import as_growing, before_resize, grow, why_plain
 from ssagraph.trace.containers.tables import Table
@@ -120,6 +122,11 @@ def _discard(members: Table, x: object, /) -> None:
     choose(wrap(is_found), lambda: members.remove(entry), lambda: None)
 
 
+def _pop(members: Table, /) -> object:
+    ensure(sizes.is_at_most(1, members.length), KeyError, "pop from an empty set")
+    return members.pop_member()
+
+
 def _subtract(members: Table, /, *others: object) -> None:
     members.lose_order()
     for other in others:
@@ -154,6 +161,7 @@ METHODS: dict[str, Method] = {
     "clear": Table.clear,
     "copy": union,
     "discard": _discard,
+    "pop": _pop,
     "remove": lambda members, x, /: members.remove(members.entry_of(x)),
     "update": update,
 }

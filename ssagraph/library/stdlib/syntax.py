@@ -5,7 +5,7 @@ from ssagraph.trace.helpers import HELPERS
 from .contextlib import run_with
 from .lists import combine, spliced, starred
 from .printing import formatted, modulo, text_method
-from .tuples import unzip
+from .spreading import spread
 
 HELPERS.update(
     combine=combine,
@@ -14,6 +14,6 @@ HELPERS.update(
     run_with=run_with,
     text_method=text_method,
     spliced=spliced,
+    spread=spread,
     starred=starred,
-    unzip=unzip,
 )

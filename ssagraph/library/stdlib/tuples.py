@@ -5,21 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ssagraph.errors import CompileError
 from ssagraph.ir import Value
-from ssagraph.ops import sizes
-from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence
 from ssagraph.trace.boundary.results import Exporter, Maker
 from ssagraph.trace.containers.growing import iterate
-from ssagraph.trace.containers.lists import GrowingList, new_list
-from ssagraph.trace.containers.templates import Record
-from ssagraph.trace.flow.iteration import Guarded, Indexed
-from ssagraph.trace.language.calls import call
+from ssagraph.trace.containers.lists import GrowingList
+from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.language.operators import getitem
 from ssagraph.trace.rules import OBJECTS, implements
 
-from ..containers import attach_operators, bound_method, for_each, giving_up
+from ..containers import attach_operators, bound_method, giving_up
 from . import ordering
 from .lists import list_
 
@@ -54,29 +49,6 @@ def tuple_(iterable: Any = (), /) -> object:
     if isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value) and not iterable.box:
         iterable = list_(iterable)
     return GrownTuple(iterable) if isinstance(iterable, GrowingList) and not iterable.box else tuple(iterable)
-
-
-def unzip(function: object, rows: Any) -> object:
-    """`function(*rows)`, where the function is called `zip`."""
-    if function is zip and isinstance(rows, TracedSequence) and isinstance(rows.length, Value):
-        items = list_(rows)
-        if isinstance(items, GrowingList) and isinstance(items.template, Record) and not items.box:
-            if issubclass(items.template.kind, (tuple, list)):
-                ensure(
-                    sizes.is_at_most(1, items.length),
-                    CompileError,
-                    "`zip(*rows)` has no rows. Test for that.",
-                )
-                columns = Guarded(iter([_column(items, k) for k in range(len(items.template.fields))]))
-                columns.kind = zip
-                return columns
-    return call(function, *rows)
-
-
-def _column(rows: GrowingList, position: int) -> GrownTuple:
-    column = new_list(f"column {position}", rows)
-    for_each(rows, lambda row: column.append(getitem(row, position)))
-    return GrownTuple(column)
 
 
 def _getitem(self: GrownTuple, key: object) -> object:

@@ -51,11 +51,11 @@ def write_back(container: Growing, exporter: Exporter) -> tuple[Callable[..., ob
             lambda run: (keys(run)(None), removals(run)(None)),
         )
     if isinstance(container, GrowingList):
-        return list.extend if container.is_tail else _refill_queue, _export(container, exporter)
+        return list.extend if container.is_tail else _refill_items, _export(container, exporter)
     return _refill_dict, _export(container, exporter)
 
 
-def _refill_queue(original: deque[object], items: list[object]) -> None:
+def _refill_items(original: list[object] | deque[object], items: list[object]) -> None:
     original.clear()
     original.extend(items)
 
@@ -68,6 +68,10 @@ def _refill_dict(original: dict[Hashable, object], contents: dict[Hashable, obje
 
 
 def _snapshot(container: Growing) -> tuple[list[Operand], Callable[[Sequence[Operand]], object]]:
+    if isinstance(container, GrowingList):
+        container.require_whole()
+    elif container.storage.is_outside and container.kind is not dict:
+        container.give_up("printing the caller's")
     region = Region()
     make = _export(container, Exporter(region, {}, {}))
     return region.results, lambda values: make(Run([], [], list(values)))
@@ -173,6 +177,8 @@ def _rows(
     are_distinct = arena.are_distinct
     if not are_distinct and any(map(_has_identity, nodes(arena.template))):
         give_up()
+    records = {x.kind for x in nodes(arena.template) if isinstance(x, Record) and _has_identity(x)}
+    exporter.note_leaving(arena, records)
     makers = []
     for leaf, shape, column in zip(columns.leaves, columns.shapes, columns.vectors, strict=True):
         # An item that leaves under another name too would lose its identity.
@@ -189,7 +195,7 @@ def _rows(
         parts = [_parts(leaf, are_distinct, *make(run)) for leaf, make in zip(kinds, makers, strict=True)]
         return lambda row: decode(run, (part(row) for part in parts))
 
-    return make
+    return exporter.with_originals(make)
 
 
 def _has_identity(template: Template) -> bool:

@@ -52,7 +52,7 @@ class Outside:
         self._reads_by_class: defaultdict[type, list[int]] = defaultdict(list)
         # By the id of a stand-in, or of the dict of its attributes: the read of the original.
         self.origins: dict[int, int] = {}
-        # By read: the containers that grow. That for a list holds only what is appended.
+        # By read: the containers that grow. That for a list may hold only what is appended.
         self.growing: dict[int, Growing] = {}
         # The reads of those that have copies of other containers inside.
         self._nested: list[int] = []
@@ -177,7 +177,7 @@ class Outside:
 
     def _load(self, container: Growing, x: Any, read: int, name: str | None) -> None:
         guards = self._guards
-        if isinstance(container, GrowingList) and type(x) is list:
+        if isinstance(container, GrowingList) and type(x) is list and Trait.READ not in container.plan.traits:
             # A list that is only appended to may have any length, and so causes no new trace.
             container.is_tail = True
             return guards.relax(read, type)

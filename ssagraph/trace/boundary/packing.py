@@ -27,13 +27,11 @@ from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import DICTS, Mismatch, rebuild
+from ssagraph.trace.values.forms import DICTS, MOST_EXACT, Mismatch, rebuild
 
 _INNER = (list, set, *DICTS)
 # A container that holds itself goes deeper.
 _DEEPEST = 8
-# A float64 holds every integer up to this.
-_EXACT = 2**53
 
 
 class Outline(NamedTuple):
@@ -87,7 +85,7 @@ def _values(table: Any) -> Any:
 
 def _pack_numbers(numbers: list[Any], types: dict[type, Type], vectors: list[Any]) -> Outline:
     leaf = Numbers(frozenset(types.values()))
-    if len(types) > 1 and any(abs(int(x)) > _EXACT for x in numbers if isinstance(x, (int, np.integer))):
+    if len(types) > 1 and any(abs(int(x)) > MOST_EXACT for x in numbers if isinstance(x, (int, np.integer))):
         raise ValueError("no one dtype holds these numbers")
     try:
         vectors.append(np.array(numbers, leaf.dtype))

@@ -20,13 +20,15 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from ssagraph.trace.arrays.views import View
+from ssagraph.trace.flow.serials import UNKNOWN, is_numbered, lineage, require_serials, serial_of
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import ITEMS, LOCAL_CLASSES, blank, store
 from ssagraph.trace.rules import EXPORTS, Rule, for_class
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import Absent, items_of, kind_of, rebuild
+from ssagraph.trace.state.known import holds_handles
+from ssagraph.trace.values.forms import Absent, contents_of, is_mutable, items_of, kind_of, rebuild
 
 
 @dataclass
@@ -40,6 +42,10 @@ class Run:
     output_cell: Callable[[int, layout.Strides], Cell] | None = None
     # What has been made already, so that what was one object in the trace is one object here.
     made: dict[Hashable, object] = field(default_factory=dict)
+
+    def first_with(self, serial: int, thing: object) -> object:
+        """The one object that stands for all those with a serial."""
+        return thing if serial == UNKNOWN else self.made.setdefault((Run, serial), thing)
 
 
 Maker: TypeAlias = Callable[[Run], Any]
@@ -104,6 +110,9 @@ class Exporter:
         self._makers: dict[int, tuple[object, Maker]] = {}
         # The cells whose elements leave as part of a copy.
         self._copied: set[Cell] = set()
+        # The lineage of the objects that leave; and by serial, the reads of the caller's own in it.
+        self._leaving: set[int] = set()
+        self._originals: dict[int, int] = {}
         # The positions of the outputs that become Tensors.
         self.boxed: list[int] = []
         # What to do if a cell may overlap another that leaves too. By default a run that finds so refuses.
@@ -117,8 +126,37 @@ class Exporter:
     def maker(self, thing: object) -> Maker:
         """A function that builds, from a run, what `thing` stands for."""
         if id(thing) not in self._makers:
-            self._makers[id(thing)] = thing, Once(self._new_maker(thing))
+            make = self._new_maker(thing)
+            self._makers[id(thing)] = thing, Once(self._shared(thing, make) if is_mutable(thing) else make)
         return self._makers[id(thing)][1]
+
+    def note_leaving(self, holder: object, kinds: set[type]) -> None:
+        """Take in an object, or the arena of some, with these classes. It may be one that the caller has."""
+        sources = lineage(holder)
+        originals = sources & self._origins.keys() - {id(holder)}
+        if originals or not sources.isdisjoint(self._leaving):
+            require_serials(kinds)
+        self._leaving |= sources
+        self._originals.update({serial_of(key): self._origins[key] for key in originals})
+
+    def with_originals(self, make: Maker) -> Maker:
+        """`make`, after the caller's own objects have taken their serials."""
+        originals = self._originals
+
+        def made(run: Run) -> object:
+            for serial, read in originals.items():
+                run.first_with(serial, run.reads[read])
+            return make(run)
+
+        return made if current_trace().hints.numbered else make
+
+    def _shared(self, thing: object, make: Maker) -> Maker:
+        holder, kind = contents_of(thing), kind_of(thing)
+        self.note_leaving(holder, {kind})
+        if not is_numbered(kind):
+            return make
+        serial = self._scalar(serial_of(id(holder)))
+        return self.with_originals(lambda run: run.first_with(serial(run), make(run)))
 
     def copier(self, array: Array) -> Maker:
         """For an array that its maker will copy, so that no other result or input may share its memory."""
@@ -155,7 +193,7 @@ class Exporter:
         if is_instance:
             export = for_class(EXPORTS, thing.kind)
             return export(thing, self) if export else self._instance(thing)
-        if type(thing) in (dict, set, frozenset) and any(isinstance(x, (Instance, Function)) for x in thing):
+        if type(thing) in (dict, set, frozenset) and any(map(_is_stand_in, thing)):
             members = self.maker(tuple(thing.items() if type(thing) is dict else thing))
             return lambda run: type(thing)(members(run))
         if (items := items_of(thing)) is not None:
@@ -283,6 +321,10 @@ class Exporter:
         """The Tensors that it may share part of its memory with, each after the condition for it."""
         links = [(other, link) for other, link in cell.links.items() if other in self._bases]
         return [(self._scalar(link.overlaps), self._bases[other]) for other, link in links]
+
+
+def _is_stand_in(key: object) -> bool:
+    return isinstance(key, (Instance, Function)) or holds_handles(key)
 
 
 def _lost_sharing() -> CompileError:

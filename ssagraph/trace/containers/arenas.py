@@ -14,6 +14,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.flow.failures import Unreachable
+from ssagraph.trace.flow.serials import note_copy
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.state.context import Construct, Retry, current_trace
@@ -33,7 +34,6 @@ from .templates import (
     inside,
     join,
     leaves,
-    nodes,
     parts_of,
     template_of,
     with_arrays,
@@ -161,6 +161,7 @@ class Arena:
                 self.plan.give_up("holding a container from across a derivative")
             elif items_of(thing) is not None and not isinstance(thing, (tuple, Boxed)):
                 self.note_repeats(not current_trace().is_of_this_iteration(contents_of(thing)))
+                note_copy(self, [id(contents_of(thing))])
                 self._freeze(thing)
         return parts
 
@@ -198,6 +199,7 @@ class Arena:
             return self.follow(template, made)
         if not issubclass(template.kind, tuple):
             current_trace().container_sites[id(contents_of(made))] = next(iter(template.sites), None)
+            note_copy(contents_of(made), [id(self)])
             self._freeze(made)
         return made
 
@@ -253,4 +255,4 @@ def _fixed_shape(leaf: Numbers | Arrays) -> Shape | None:
 
 
 def _is_ragged(template: Template | None) -> bool:
-    return any(isinstance(node, Arrays) and node.is_ragged for node in nodes(template))
+    return any(isinstance(node, Arrays) and node.is_ragged for node in leaves(template))

@@ -9,9 +9,12 @@ from typing import Any, TypeAlias
 from ssagraph.trace.objects.storage import ITEMS, blank, store
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.values.text import decoded
 
-from .templates import Options, Record, Reference, Template, leaves
+from .templates import Options, Record, Reference, Template, Text, leaves
 
+# What is added to the moment at which a member left a set, if `pop` took it.
+POPPED = 1 << 48
 # Makes an item from a run and the next of its parts.
 Decoder: TypeAlias = Callable[[Any, Iterator[Any]], Any]
 
@@ -23,9 +26,17 @@ def decoder(
     match template:
         case Record(kind, keys):
             fields = [decoder(inner, pool) for inner in template.fields]
-            return lambda run, parts: _record(
-                kind, {k: f(run, parts) for k, f in zip(keys, fields, strict=True)}
-            )
+
+            def record(run: object, parts: Iterator[Any]) -> object:
+                return _record(
+                    kind, {key: field(run, parts) for key, field in zip(keys, fields, strict=True)}
+                )
+
+            if template.is_numbered:
+                return lambda run, parts: run.first_with(next(parts), record(run, parts))
+            return record
+        case Text():
+            return lambda _, parts: decoded(next(parts))
         case Options():
             labels = {current_trace().tag_of(label): label for label in template.labels}
             value, width = decoder(template.value, pool), len(leaves(template.value))
@@ -49,6 +60,9 @@ def replayed(members: set[Hashable], keys: list[Hashable], removals: list[int]) 
     for moment in range(len(members), len(keys) + 1):
         for key in leaving.get(moment, ()):
             members.remove(key)
+        # Where `pop` looks next depends on where it last did. A removal in between makes no difference.
+        for _ in leaving.get(moment + POPPED, ()):
+            members.pop()
         members.update(keys[moment : moment + 1])
     return members
 

@@ -23,7 +23,7 @@ from ssagraph.trace.values.forms import Mismatch
 from .arenas import Arena
 from .plans import Plan, Trait, plan_at, share_pool, site_of
 from .stores import PooledStore, Store
-from .templates import Numbers, Options, Record, Reference, Template, nodes
+from .templates import Numbers, Options, Record, Reference, Template, Text, nodes
 
 # What stands for each kind of plain container, and under `object` for the user's objects.
 CLASSES: dict[type, Any] = {}
@@ -124,7 +124,7 @@ class Growing(Indexed, TracedSequence, containers.TracedContainer):
     def holds_only_values(self) -> bool:
         """Whether Python could change none of its items."""
         return all(
-            isinstance(x, (Numbers, Options)) or (isinstance(x, Record) and issubclass(x.kind, tuple))
+            isinstance(x, (Numbers, Options, Text)) or (isinstance(x, Record) and issubclass(x.kind, tuple))
             for x in self._templates()
         )
 

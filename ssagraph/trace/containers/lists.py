@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Iterable
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -15,11 +16,14 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import stop_gradient
+from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import reshape, transpose, zeros
+from ssagraph.ops.slicing import slice_, span_along
 from ssagraph.trace.arrays.cells import Link
-from ssagraph.trace.arrays.handles import Array, Boxed
+from ssagraph.trace.arrays.handles import Array, Boxed, wrap
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
+from ssagraph.trace.flow.serials import note_copy
 from ssagraph.trace.flow.traps import speculate
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Mismatch
@@ -28,8 +32,8 @@ from ssagraph.trace.values.operands import assemble
 from .arenas import Arena, blocks_of
 from .columns import Columns, common_size, positions_of_runs
 from .growing import CLASSES, Growing, Storage
-from .plans import plan_at
-from .templates import Arrays, Numbers, Record, Reference, Template, nodes
+from .plans import Trait, plan_at
+from .templates import Arrays, Leaf, Numbers, Record, Reference, Template, assembled, nodes
 
 _EMPTY_ARRAY = "an array made from an empty list has another type than one made from its items"
 
@@ -45,9 +49,8 @@ class GrowingList(Growing):
 
     @property
     def length(self) -> Operand:
-        return (
-            self.give_up("any use but appending to the caller's list") if self.is_tail else self.store.length
-        )
+        self.require_whole()
+        return self.store.length
 
     @property
     def template(self) -> Template | None:
@@ -57,6 +60,15 @@ class GrowingList(Growing):
     def box(self) -> type[Boxed] | None:
         boxes = (node.box for node in nodes(self.template) if isinstance(node, Arrays))
         return next(filter(None, boxes), None)
+
+    def require_whole(self) -> None:
+        """Start the trace again, unless it holds the items that the caller's list came with."""
+        if self.is_tail:
+            self.plan.require(Trait.READ)
+
+    def clear(self) -> None:
+        self.require_whole()
+        self.store.narrow(0, 0)
 
     def with_boxes_open(self) -> Self:
         opened = copy.copy(self)
@@ -111,6 +123,7 @@ class GrowingList(Growing):
             run_for(rows, lambda item: other.append(item))
             return other
         columns = self.store.selected(span)
+        note_copy(theirs, [id(mine)])
         theirs.note_shapes(columns.shapes)
         theirs.note_repeats(not mine.are_distinct or mine is theirs)
         for leaf, new, old in zip(columns.leaves, columns.vectors, mine.columns.vectors, strict=True):
@@ -127,6 +140,36 @@ class GrowingList(Growing):
                 return Array.new(assemble([]))
         return Array.new(_stacked(self.store.arena, self.store.contents(), length))
 
+    def stacks(self) -> list[Array]:
+        """For each part of an item, an array with a row for each item."""
+        self.require_whole()
+        if not all(map(_can_stack, nodes(self.template))):
+            self.give_up("passing other than like numbers, arrays and tuples through a derivative or vmap")
+        return (
+            []
+            if self.template is None
+            else [Array.new(x) for x in self.store.contents().stacked(self.length)]
+        )
+
+    def with_stacks(self, stacks: Sequence[Array], purpose: Hashable) -> object:
+        """A new list like it, of the rows of such arrays. They may have more axes, or fewer."""
+        template, kinds = self.template, self.store.arena.leaves
+        if template is None:
+            return []
+
+        def part(leaf: Leaf, stack: Array, position: Operand) -> object:
+            row = slice_(stack.read(), span_along(stack.sizes, 0, position))
+            if isinstance(leaf, Numbers) and type_of(row) == Type(leaf.dtype):
+                return wrap(cast(row, to=leaf.form.storage))
+            return Array.new(row) if type_of(row).shape else wrap(row)
+
+        def item(position: Operand) -> object:
+            return assembled(template, map(part, kinds, stacks, itertools.repeat(position)))
+
+        other = new_list((purpose, template, *(len(stack.sizes) for stack in stacks)), self)
+        run_for(Indexed(stacks[0].sizes[0], item), lambda item: other.append(item))
+        return other
+
     def as_index(self) -> Array:
         if self.template is None and same(self.length, 0):
             return Array.new(assemble([], int))
@@ -137,13 +180,21 @@ class GrowingList(Growing):
 CLASSES[list] = GrowingList
 
 
-def new_list(purpose: str, source: Growing) -> GrowingList:
+def new_list(purpose: Hashable, source: Growing) -> GrowingList:
     """An empty list that is made here for the items of `source`, which gives up if this one has."""
     site = current_trace().site(), purpose
     try:
         return GrowingList.create(site, plan_at(site, list))
     except Mismatch as mismatch:
         source.give_up(str(mismatch) or "this use of its items")
+
+
+def _can_stack(node: Template) -> bool:
+    if isinstance(node, Numbers):
+        return all(type_.dtype == node.dtype for type_ in node.types)
+    if isinstance(node, Arrays):
+        return not (node.is_ragged or node.box)
+    return isinstance(node, Record) and issubclass(node.kind, tuple) and bool(node.fields)
 
 
 def _has_items(length: Operand) -> bool:

@@ -12,9 +12,9 @@ from ssagraph.errors import CompileError
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.objects.containers import TracedContainer
+from ssagraph.trace.objects.containers import Site, TracedContainer
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.objects.storage import is_plain, member_of
+from ssagraph.trace.objects.storage import LOCAL_CLASSES, is_plain, member_of
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import condition, integer
 
@@ -97,8 +97,8 @@ class _Attributes(Mapping[str, object]):
 def as_planned_object(plain: Instance) -> Instance:
     """A new object that has no attributes yet, or the pooled one that an earlier attempt asked for here."""
     trace = current_trace()
-    site: Any = plain.kind if trace.hints.growing.get(plain.kind) else (trace.site(), plain.kind)
-    if not is_plain(plain.kind):
+    site = plain.kind if trace.hints.growing.get(plain.kind) else Site(trace.site(), plain.kind)
+    if not _can_pool(plain.kind):
         return plain
     if not (plan := trace.hints.growing.get(site)):
         trace.container_sites[id(plain.held)] = site
@@ -114,13 +114,23 @@ def before_linking(holder: Instance, value: object) -> None:
     """Call before an attribute is assigned. Objects that hold their like may make a tree of any depth."""
     trace, kind = current_trace(), holder.kind
     things = value if type(value) is list else [value]
-    if trace.open[-1].is_call or holder.read is not None or kind in trace.hints.growing:
+    if (
+        trace.open[-1].is_call
+        or holder.read is not None
+        or kind in trace.hints.growing
+        or not _can_pool(kind)
+    ):
         return
     if any(isinstance(x, Instance) and x.kind is kind and x.read is None for x in things):
         # The class stands for all the sites of its objects.
         trace.hints.last_resorts[kind] = kind
         if trace.is_frozen(holder.held):
             plan_at(kind, kind).require(Trait.POOLED)
+
+
+def _can_pool(kind: type) -> bool:
+    """A class that the function defines is another in each attempt, so it can have no plan."""
+    return is_plain(kind) and kind not in LOCAL_CLASSES
 
 
 CLASSES[object] = PooledObject

@@ -27,6 +27,11 @@ class Trait(Enum):
     # The order of a set is looked at; it is made in a way whose order is not reproduced.
     ORDERED = auto()
     UNORDERED = auto()
+    # `pop` takes members of a set; it is cleared, after which `pop` would still start where it left off.
+    POPPED = auto()
+    CLEARED = auto()
+    # It is a list from outside that is not only appended to.
+    READ = auto()
     # It comes from outside, and is used in a way that rules out changing it.
     SEALED = auto()
 

@@ -11,6 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Value, is_literal
 from ssagraph.trace.arrays.handles import Choice, Scalar, TracedSequence
 from ssagraph.trace.flow.mismatches import GiveUpReason
+from ssagraph.trace.objects.containers import Site
 from ssagraph.trace.state.context import Hints, Retry, current_trace
 from ssagraph.trace.state.known import depends_on_data, loops_behind
 from ssagraph.trace.values.forms import DICTS, Mismatch
@@ -29,7 +30,7 @@ _MOST_UNROLLED = 16
 def as_planned(plain: Any, site: Hashable) -> Any:
     """A new container, or the growing one that an earlier attempt asked for at this site."""
     trace = current_trace()
-    site = _typed(site, plain)
+    site = Site(site, type(plain))
     if not (plan := trace.hints.growing.get(site)):
         trace.container_sites[id(plain)] = site
         return plain
@@ -44,7 +45,7 @@ def as_planned(plain: Any, site: Hashable) -> Any:
 def as_growing(plain: Any) -> Any:
     """A new container that is sure to need a plan, which saves the attempt that would find so."""
     trace = current_trace()
-    trace.hints.growing.setdefault(_typed(trace.site(), plain), Plan(type(plain)))
+    trace.hints.growing.setdefault(Site(trace.site(), type(plain)), Plan(type(plain)))
     trace.note_birth(plain)
     return as_planned(plain, trace.site())
 
@@ -190,11 +191,6 @@ def retreat(hints: Hints) -> bool:
         dict.fromkeys([site for site, plan in plans.items() if not _is_simple(plan)] or plans)
     )
     return bool(plans)
-
-
-def _typed(site: Hashable, plain: object) -> Any:
-    """One call, such as a deep copy, may make containers of several kinds."""
-    return site, type(plain)
 
 
 def _has_few_cases(plain: Any, key: object, *, is_read: bool) -> bool:

@@ -30,13 +30,14 @@ from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.flow.branches import choose
+from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.state.context import Retry
 from ssagraph.trace.values.indexing import true_positions
 from ssagraph.trace.values.operands import integer
 
 from . import hashing
-from .decoding import decoder, replayed
+from .decoding import POPPED, decoder, replayed
 from .growing import CLASSES, Growing, Storage
 from .plans import Plan, Trait
 from .stores import Store
@@ -160,15 +161,28 @@ class Table(Growing):
         )
         return self._remember(lookup.words, integer(entry))
 
-    def remove(self, entry: Operand) -> None:
+    def remove(self, entry: Operand, *, is_popped: bool = False) -> None:
         self.plan.templates.update(removals=INTS, tally=INTS)
         self.plan.require(Trait.SHRINKS)
-        self._removals.assign(entry, [wrap(self._keys.length)])
+        self._removals.assign(entry, [wrap(sizes.plus(self._keys.length, POPPED * is_popped))])
         self._count(-1, 0)
+
+    def pop_member(self) -> object:
+        """The member that CPython's `set.pop` takes. There is one."""
+        if self.storage.is_outside or self._keys.arena.is_sealed:
+            self.give_up("`.pop` of the caller's set")
+        self.plan.traits.add(Trait.POPPED)
+        if self._keys.arena.template is None:
+            raise Unreachable
+        entry = cast(slice_(self._ask_python(lambda members: [members.pop()], 1), (0,)), to=INT)
+        self.remove(entry, is_popped=True)
+        return self.key_at(entry)
 
     def clear(self) -> None:
         if self.kind is set and self.storage.is_outside:
             self.give_up("clearing the caller's set")
+        self.plan.traits.add(Trait.CLEARED)
+        self._check_order()
         if self._shrinks:
             self._count(ew.negative(self.length), 0)
         for store in (self._keys, self._values, self._removals):
@@ -304,10 +318,11 @@ class Table(Growing):
             # Its members were read in their order, which holds until it changes.
             self.plan.require(Trait.SEALED)
         elif self.kind is set and in_order and not self._keys.arena.is_sealed:
-            return self._order_in_python()
+            return self._ask_python(list, self.length)
         return true_positions(ew.less(self._vector(self._removals), 0))[0] if self._shrinks else None
 
-    def _order_in_python(self) -> Operand:
+    def _ask_python(self, select: Callable[[set[Hashable]], list[Hashable]], length: Operand) -> Operand:
+        """The entries of the members that `select` takes from a real set with the same history."""
         self.require_order()
         decode, count = decoder(self._keys.arena.template), self._keys.length
         parts = map(stop_gradient, self._keys.contents().values(len(self._keys.arena.leaves), count))
@@ -316,14 +331,16 @@ class Table(Growing):
             keys = [decode(None, iter(row)) for row in zip(*(part.tolist() for part in parts), strict=True)]
             entries = {key: entry for entry, key in enumerate(keys)}
             members = replayed(set(), keys, [] if removals is None else removals.tolist())
-            return np.array([entries[key] for key in members], POSITION)
+            return np.array([entries[key] for key in select(members)], POSITION)
 
         removals = self._vector(self._removals) if self._shrinks else None
-        return call_foreign(order_of_set, [removals, *parts], [Type(POSITION, (self.length,))])[0]
+        return call_foreign(order_of_set, [removals, *parts], [Type(POSITION, (length,))])[0]
 
     def _check_order(self) -> None:
         if {Trait.ORDERED, Trait.UNORDERED} <= self.plan.traits:
             self.give_up("using, without `sorted`, the order that copying or combining sets leaves")
+        if {Trait.POPPED, Trait.CLEARED} <= self.plan.traits:
+            self.give_up("using both `.pop` and `.clear`")
 
     @staticmethod
     def _vector(store: Store) -> Operand:

@@ -19,26 +19,30 @@ from ssagraph.trace.arrays.handles import (
     unboxed,
     wrap,
 )
+from ssagraph.trace.flow.serials import is_numbered, note_copy, serial_of
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import (
     DICTS,
+    MOST_LABELS,
     Absent,
     Mismatch,
     ScalarForm,
+    TextForm,
     as_choice,
+    contents_of,
     items_of,
     kind_of,
     rebuild,
 )
 from ssagraph.trace.values.operands import integer, mixes_signs
+from ssagraph.trace.values.text import RunTimeText, as_bytes, from_bytes
 
 from .plans import share_pool, site_of
 
 # A list of at most this many items is better off as that many variables.
 SHORT = 8
-_MOST_LABELS = 32
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,15 @@ class Record:
     fields: tuple[Template, ...]
     # Where they were made, unless they are tuples.
     sites: frozenset[Hashable] = frozenset()
+    # Whether its first part is a serial. See `flow.serials`.
+    is_numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Text:
+    """Strings that a run formats at these sites. Their one part is an array of bytes."""
+
+    sites: frozenset[Hashable]
 
 
 @dataclass(frozen=True)
@@ -92,9 +105,10 @@ class Reference:
 
 
 Leaf: TypeAlias = Numbers | Arrays
-Template: TypeAlias = Numbers | Arrays | Record | Options | Reference
+Template: TypeAlias = Numbers | Arrays | Text | Record | Options | Reference
 
 INTS = Numbers(frozenset([INT]))
+_BYTES = Arrays(TextForm.dtype, TextForm.shape, is_ragged=True)
 
 
 def template_of(item: object) -> Template:
@@ -104,6 +118,8 @@ def template_of(item: object) -> Template:
     if isinstance(item, (Array, Boxed)):
         dtype, shape, _ = unboxed(item).type
         return Arrays(dtype, tuple(None if isinstance(n, Value) else n for n in shape), box_of(item))
+    if isinstance(item, RunTimeText):
+        return Text(item.sites)
     if _is_label(item):
         return Options((item,), None)
     if isinstance(item, Choice) and all(map(_is_label, item.labels.values())):
@@ -116,7 +132,8 @@ def template_of(item: object) -> Template:
     if items is None:
         raise Mismatch
     sites = frozenset([] if isinstance(item, tuple) else [site_of(item)])
-    return Record(kind_of(item), tuple(items), tuple(map(template_of, items.values())), sites)
+    kind = kind_of(item)
+    return Record(kind, tuple(items), tuple(map(template_of, items.values())), sites, is_numbered(kind))
 
 
 def join(a: Template | None, b: Template | None) -> Any:
@@ -124,7 +141,7 @@ def join(a: Template | None, b: Template | None) -> Any:
     match a, b:
         case (None, one) | (one, None):
             return one
-        case Options(), Options() if len(labels := tuple(dict.fromkeys(a.labels + b.labels))) <= _MOST_LABELS:
+        case Options(), Options() if len(labels := tuple(dict.fromkeys(a.labels + b.labels))) <= MOST_LABELS:
             return Options(labels, join(a.value, b.value))
         case Options(), other if not isinstance(other, Options):
             return replace(a, value=join(a.value, other))
@@ -132,11 +149,14 @@ def join(a: Template | None, b: Template | None) -> Any:
             return replace(b, value=join(other, b.value))
         case Numbers(), Numbers():
             return _numbers(a.types | b.types)
+        case Text(), Text():
+            return Text(a.sites | b.sites)
         case Arrays(), Arrays() if (a.dtype, len(a.shape), a.box) == (b.dtype, len(b.shape), b.box):
             shape = tuple(m if m == n else None for m, n in zip(a.shape, b.shape, strict=True))
             return replace(a, shape=shape, is_ragged=a.is_ragged or b.is_ragged or a.shape != b.shape)
         case Record(), Record() if (a.kind, a.keys) == (b.kind, b.keys):
-            return replace(a, fields=tuple(map(join, a.fields, b.fields)), sites=a.sites | b.sites)
+            fields = tuple(map(join, a.fields, b.fields))
+            return Record(a.kind, a.keys, fields, a.sites | b.sites, a.is_numbered or b.is_numbered)
         case Record() | Reference(), Record() | Reference() if a.kind is b.kind and _sites(a) and _sites(b):
             return _reference(a.kind, [*_sites(a), *_sites(b)])
     raise Mismatch
@@ -153,7 +173,11 @@ def nodes(template: Template | None) -> Iterator[Template]:
 
 def leaves(template: Template | None) -> list[Leaf]:
     """One for each part of an item. Which option it is, or which container, is an int."""
-    return [x if isinstance(x, (Numbers, Arrays)) else INTS for x in nodes(template) if type(x) is not Record]
+    return [
+        x if isinstance(x, (Numbers, Arrays)) else _BYTES if isinstance(x, Text) else INTS
+        for x in nodes(template)
+        if not isinstance(x, Record) or x.is_numbered
+    ]
 
 
 def with_arrays(template: Template | None, change: Callable[[Arrays], Arrays]) -> Any:
@@ -172,7 +196,10 @@ def parts_of(item: Any, template: Template | None) -> list[Any]:
     match template:
         case Record():
             pairs = zip((items_of(item) or {}).values(), template.fields, strict=True)
-            return [part for pair in pairs for part in parts_of(*pair)]
+            serial = [wrap(serial_of(id(contents_of(item))))] if template.is_numbered else []
+            return serial + [part for pair in pairs for part in parts_of(*pair)]
+        case Text():
+            return [Array.new(as_bytes(item))]
         case Options():
             tag, value = as_choice(item)
             return [wrap(tag), *parts_of(value, template.value)]
@@ -191,8 +218,13 @@ def assembled(
     """The inverse of `parts_of`. `finish` gives the item for a number in a pool, or for a new record."""
     match template:
         case Record():
+            serial = integer(next(parts)) if template.is_numbered else None
             fields = [assembled(inner, parts, finish) for inner in template.fields]
-            return finish(template, rebuild(template.kind, dict(zip(template.keys, fields, strict=True))))
+            record = rebuild(template.kind, dict(zip(template.keys, fields, strict=True)))
+            note_copy(contents_of(record), (), serial)
+            return finish(template, record)
+        case Text():
+            return from_bytes(next(parts).read(), template.sites)
         case Options(labels=(label,), value=None):
             next(parts)
             return label
@@ -234,7 +266,8 @@ def _is_label(x: object) -> bool:
 
 def _is_record(plain: Any) -> bool:
     """Whether a copy of its items had better stand for it, as long as it does not change."""
-    is_short = type(plain) is list and len(plain) <= SHORT
+    # A serial would count when lists are sorted or stacked.
+    is_short = type(plain) is list and len(plain) <= SHORT and not is_numbered(list)
     is_named = type(plain) is dict and all(type(key) is str for key in plain)
     return (is_short or is_named) and bool(plain)
 

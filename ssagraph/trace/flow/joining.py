@@ -13,6 +13,7 @@ from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, contents_of, it
 from .failures import Unreachable
 from .junction import Junction
 from .ownership import Ownership
+from .serials import note_copy, serial_of
 
 # The variables with which a path ends. It has no use for those that it lacks.
 State: TypeAlias = dict[Hashable, object]
@@ -80,8 +81,10 @@ def _as_left(state: State, other: State, changes: dict[Place, object]) -> State:
         copies = {key: copied(item, others.get(key)) for key, item in items.items()}
         if id(contents_of(thing)) not in changed and all(copies[key] is items[key] for key in items):
             return thing
-        current_trace().freeze(contents_of(thing))
-        return rebuild(kind_of(thing), copies)
+        current_trace().freeze(original := contents_of(thing))
+        made = rebuild(kind_of(thing), copies)
+        note_copy(contents_of(made), [id(original)], serial_of(id(original)))
+        return made
 
     before = {place: place.get() for place in changes}
     set_places(changes)

@@ -24,6 +24,7 @@ from ssagraph.trace.values.forms import (
     Form,
     Mismatch,
     ScalarForm,
+    TextForm,
     VariantForm,
     as_choice,
     as_variant,
@@ -33,16 +34,20 @@ from ssagraph.trace.values.forms import (
     join,
     rebuild,
 )
+from ssagraph.trace.values.text import as_bytes, from_bytes
 
 from .aliases import Aliases
 from .borrowing import Lenders, Path, borrow
 from .ownership import Ownership
+from .serials import is_numbered, serial_of
 
 State: TypeAlias = Mapping[Hashable, object]
-Part: TypeAlias = tuple[Path, ScalarForm | ArrayForm | Container, object]
+Leaf: TypeAlias = ScalarForm | ArrayForm | TextForm
+Part: TypeAlias = tuple[Path, Leaf | Container, object]
 T = TypeVar("T")
 # Forbids changes to a container that a junction has taken apart or put together.
 Freeze: TypeAlias = Callable[[object], None]
+_INTEGER = ScalarForm(frozenset([INT]), maybe_unbound=False)
 
 
 class Junction:
@@ -109,7 +114,7 @@ class Junction:
         """The shape of each of those operands, with None for a size that varies."""
         shapes: list[Sequence[Size | None]] = []
         for _, form, _ in self._leaves(dict.fromkeys(self.forms, Absent.UNSET)):
-            own = [form.shape] if isinstance(form, ArrayForm) else [()] * min(len(form.types), 2)
+            own = [()] * min(len(form.types), 2) if isinstance(form, ScalarForm) else [form.shape]
             shapes += [()] * form.maybe_unbound + own
         return shapes + [()] * self.aliases.count
 
@@ -130,10 +135,14 @@ class Junction:
                 tag, cases = next(remaining), {k: make(case, (*path, k)) for k, case in form.cases.items()}
                 return Variant(tag, cases) if isinstance(tag, Value) else cases.get(tag, Absent.UNSET)
             if isinstance(form, Container):
+                serial = next(remaining) if is_numbered(form.kind) else None
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
                 if is_mutable(container):
-                    (self._freeze or partial(self.ownership.adopt, path))(contents_of(container))
+                    adopt = partial(self.ownership.adopt, path, serial=serial)
+                    (self._freeze or adopt)(contents_of(container))
                 return container
+            if isinstance(form, TextForm):
+                return from_bytes(next(remaining), form.sites)
             bound = next(remaining) if form.maybe_unbound else True
             thing = _rebuild(form, remaining)
             if isinstance(thing, Array):
@@ -154,7 +163,7 @@ class Junction:
         """For each older cell: the places among the operands of the conditions that a new cell is it."""
         return self.aliases.alias_candidates(len(self.shapes()) - self.aliases.count)
 
-    def _leaves(self, state: State) -> Iterator[tuple[Path, ScalarForm | ArrayForm, object]]:
+    def _leaves(self, state: State) -> Iterator[tuple[Path, Leaf, object]]:
         for path, form, thing in self._parts(state):
             if not isinstance(form, Container):
                 yield path, form, thing
@@ -178,15 +187,17 @@ def _parts(path: Path, form: Form, thing: object) -> Iterator[Part]:
     if isinstance(form, Container):
         items = carried_parts(thing)
         yield path, form, thing
+        if is_numbered(form.kind):
+            yield (*path, serial_of), _INTEGER, wrap(serial_of(id(contents_of(thing))))
         for key, item in form.items:
             yield from _parts((*path, key), item, thing if items is None else items[key])
     elif isinstance(form, ChoiceForm):
         tag, value = as_choice(thing, form.labels.values())
-        yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
+        yield (*path, "tag"), _INTEGER, wrap(tag)
         yield from _parts((*path, 0), form.value, value)
     elif isinstance(form, VariantForm):
         tag, cases = as_variant(thing)
-        yield (*path, "tag"), ScalarForm(frozenset([INT]), maybe_unbound=False), wrap(tag)
+        yield (*path, "tag"), _INTEGER, wrap(tag)
         for key, case in form.cases.items():
             absent = thing if isinstance(thing, Absent) else Absent.UNSET
             yield from _parts((*path, key), case, cases.get(key, absent))
@@ -202,7 +213,9 @@ def _assuming_bound(thing: T) -> T:
     return thing
 
 
-def _flatten(form: ScalarForm | ArrayForm, thing: object) -> list[Operand]:
+def _flatten(form: Leaf, thing: object) -> list[Operand]:
+    if isinstance(form, TextForm):
+        return [as_bytes(thing)]
     if isinstance(form, ArrayForm):
         filler = Type(form.dtype, tuple(size or 0 for size in form.shape))
         return [thing.read() if isinstance(thing, Array) else zeros(filler)]

@@ -3,7 +3,8 @@
 A junction carries the fields of a container, and puts them in a new one. If the container was made inside
 the branch or the loop, and one variable alone holds it, the new one simply takes its place. Otherwise the two
 are *twins*: one could miss a change to the other, so both are frozen. A change to a twin has the trace start
-again, with the older containers carried by identity, as the cases of a `Choice`.
+again, with the older containers carried by identity, as the cases of a `Choice`. If that is not enough, the
+places that made them get a pool, in which each is a number.
 """
 
 from __future__ import annotations
@@ -12,11 +13,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import current_builder
+from ssagraph.ir import Operand, current_builder
+from ssagraph.trace.objects.containers import Site
 from ssagraph.trace.state.context import Construct, Identities, current_trace
 from ssagraph.trace.values.forms import contents_of, is_mutable
 
 from .borrowing import Path
+from .serials import note_copy
 
 # By id: the containers that a twin may be, each with where it was made.
 Origins = dict[int, Construct | None]
@@ -42,7 +45,7 @@ class Ownership:
 
         def is_own(origin: int, birth: Construct | None) -> bool:
             is_inside = birth is not None and scope is not self._outside and scope in birth.scope.outward()
-            return is_inside and holders[origin] == 1
+            return is_inside and holders[origin] == 1 and origin not in trace.copied_elsewhere
 
         self._latest = {
             p: found for p, found in origins.items() if not all(map(is_own, found, found.values()))
@@ -57,10 +60,11 @@ class Ownership:
         """For a loop that is sure to run: it ends as its body does."""
         self._twins = self._latest
 
-    def adopt(self, path: Path, holder: object) -> None:
+    def adopt(self, path: Path, holder: object, serial: Operand) -> None:
         """Take in a container that the junction has put together."""
         if path in self._twins:
             self._trace.twins[id(holder)] = dict(self._twins[path])
+            note_copy(holder, self._twins[path], serial)
             self._freeze(holder)
         else:
             self._trace.note_birth(holder)
@@ -76,7 +80,11 @@ class Ownership:
 
     def _freeze(self, holder: object) -> None:
         def remedy(reason: CompileError) -> None:
-            self._trace.keep_identities()
+            trace = self._trace
+            trace.keep_identities()
+            for origin in trace.twins[id(holder)]:
+                if isinstance(site := trace.container_sites.get(origin), Site):
+                    trace.hints.last_resorts[site] = site.kind
             self._otherwise(reason)
 
-        self._trace.freeze(holder, remedy)
+        self._trace.freeze(holder, remedy, is_twin=True)

@@ -8,10 +8,11 @@ from types import MethodType
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Array, Choice, Handle, Scalar, unboxed
+from ssagraph.trace.arrays.handles import Array, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.flow.serials import are_one
 from ssagraph.trace.items.objects import AnyOf
 from ssagraph.trace.items.replacing import note_use
 from ssagraph.trace.items.selection import may_be_picked
@@ -19,7 +20,7 @@ from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import is_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of
+from ssagraph.trace.values.forms import contents_of, is_mutable, kind_of
 
 from .calls import python_type
 from .mappings import LazyDict
@@ -54,6 +55,8 @@ def identical(a: object, b: object) -> object:
         if not isinstance(a, (Instance, Array, list, dict)):
             return examples[first] is examples[second]
     if _may_be_one(a, b):
+        if is_mutable(a) and kind_of(a) is kind_of(b) and (answer := are_one(a, b)) is not None:
+            return wrap(answer)
         raise CompileError(
             "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
         )

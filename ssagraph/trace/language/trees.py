@@ -8,8 +8,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from ssagraph.ir import is_literal
-from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, unboxed, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, unboxed, wrap
 from ssagraph.trace.containers.growing import Growing
+from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of
@@ -23,6 +24,18 @@ from .fields import attribute_names, plain_items
 
 # The keys that lead from the root to a place.
 Path: TypeAlias = tuple[Hashable, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class StackKey:
+    """Ends the path of the stack of one part of the items of a list."""
+
+    part: int
+    items: GrowingList = dataclasses.field(compare=False, repr=False)
+
+
+def is_stack(path: Path) -> bool:
+    return bool(path) and isinstance(path[-1], StackKey)
 
 
 def is_leaf(thing: object) -> bool:
@@ -67,7 +80,7 @@ class Tree:
 
     def leaves_in(self, other: object, its_name: str, my_name: str, *, partly: bool = False) -> list[object]:
         """What `other` has in place of each leaf. With `partly` it may have more, or None for a branch."""
-        theirs = Tree(other)
+        theirs = type(self)(other)
         found = {**theirs.others, **dict(zip(theirs.paths, theirs.leaves, strict=True))}
         if partly:
             gaps = {path for path, thing in theirs.others.items() if thing is None}
@@ -110,6 +123,40 @@ class Tree:
             thing.storage.plan.give_up("passing it through a derivative or vmap")
         self.others[path] = thing
         return lambda _: thing
+
+
+class StackingTree(Tree):
+    """One that may hold lists whose length depends on data. Each part of their items is a leaf, stacked."""
+
+    def __init__(self, root: object, *, is_mapped: bool = False) -> None:
+        """If it `is_mapped`, the items may gain or lose an axis. Otherwise it is not known where one goes."""
+        self._is_mapped = is_mapped
+        super().__init__(root)
+
+    def leaves_in(self, other: object, its_name: str, my_name: str, *, partly: bool = False) -> list[object]:
+        for path in set(self.paths) ^ set(StackingTree(other).paths):
+            if path and isinstance(last := path[-1], StackKey):
+                last.items.give_up("pairing it with a list of another kind")
+        return super().leaves_in(other, its_name, my_name, partly=partly)
+
+    def _other(self, thing: object, path: Path) -> Callable[[Iterator[object]], Any]:
+        if not isinstance(thing, GrowingList):
+            return super()._other(thing, path)
+        stacks = thing.stacks()
+        for number, stack in enumerate(stacks):
+            self.leaves.append(stack)
+            self.paths.append((*path, StackKey(number, thing)))
+
+        def make(leaves: Iterator[Any]) -> object:
+            new = [next(leaves) for _ in stacks]
+            for old, stack in zip(stacks, new, strict=True):
+                if not isinstance(stack, Array) or not (
+                    self._is_mapped or len(stack.sizes) == len(old.sizes)
+                ):
+                    thing.give_up("a Jacobian")
+            return thing.with_stacks(new, path)
+
+        return make
 
 
 class AuxTree(Tree):

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Site(NamedTuple):
+    """Where containers or objects are made. One call, such as a deep copy, may make several kinds."""
+
+    place: Hashable
+    kind: type
 
 
 class Storage:

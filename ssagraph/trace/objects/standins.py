@@ -10,6 +10,17 @@ from typing import Any
 CLOCK = itertools.count(1)
 
 
+class TracedText:
+    """What the tracer's lower layers know of a string that a run formats."""
+
+    # Where it may have been formatted.
+    sites: frozenset[Hashable]
+
+    def answer(self, question: Callable[..., bool], *others: object) -> object:
+        """What Python says about it."""
+        raise NotImplementedError
+
+
 class Function:
     """A function from outside. `load` gives it rewritten, with what it captures read through guards."""
 

@@ -14,7 +14,7 @@ from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location, innermost
-from ssagraph.ir import Scope, building
+from ssagraph.ir import Operand, Scope, building
 from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
@@ -153,6 +153,8 @@ class Hints:
     # The sites of the loops that looked like bookkeeping, but compute or go on for long.
     computing: set[Hashable] = field(default_factory=set)
     identities: Identities = Identities.NONE
+    # The names of the classes whose objects carry a serial. See `flow.serials`.
+    numbered: set[str] = field(default_factory=set)
 
     def unfold(self, reason: CompileError) -> bool:
         """Have the calls at those sites traced in line after all. Returns whether any was not yet."""
@@ -212,6 +214,13 @@ class Trace:
         self.listings: dict[int, Any] = {}
         # By id: for each container that a junction has frozen, those that it may be. See `flow.ownership`.
         self.twins: dict[int, dict[int, Construct | None]] = {}
+        # The ids among those of which there is also a copy that no junction sees.
+        self.copied_elsewhere: set[int] = set()
+        # By id, for `flow.serials`: a number for each object and the scope that made it; each copy and the
+        # ids of what it was copied from; and the serials that copies came with.
+        self.homes: dict[int, tuple[int, Scope]] = {}
+        self.sources: dict[int, tuple[object, set[int]]] = {}
+        self.serials: dict[int, Operand] = {}
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -314,7 +323,10 @@ class Trace:
             raise CompileError(f"{reason.cause}, and {limit}", reason.way_out, reason.location)
 
     def note_birth(self, thing: object, construct: Construct | None = None) -> None:
-        self._births[id(thing)] = thing, construct or self.open[-1]
+        construct = construct or self.open[-1]
+        self._births[id(thing)] = thing, construct
+        if self.hints.numbered:
+            self.homes.setdefault(id(thing), (len(self.homes) + 1, construct.scope))
 
     def birth_of(self, thing: object) -> Construct | None:
         """Where it was made, unless it is frozen or unknown."""
@@ -332,15 +344,23 @@ class Trace:
             self.hints.last_resorts[site] = kind
 
     def note_outside(self, stand_in: object) -> None:
-        self._births[id(stand_in)] = stand_in, self._outside
+        self.note_birth(stand_in, self._outside)
 
-    def freeze(self, thing: object, otherwise: Callable[[CompileError], object] = lambda _: None) -> None:
+    def freeze(
+        self,
+        thing: object,
+        otherwise: Callable[[CompileError], object] = lambda _: None,
+        *,
+        is_twin: bool = False,
+    ) -> None:
         """Mark an object that may or may not be another one, and so must not change.
 
         If it does, `otherwise` may start the trace again in a way that allows that.
         """
         self._births[id(thing)] = thing, None
         self._remedies[id(thing)] = otherwise
+        if not is_twin:
+            self.copied_elsewhere.update(self.twins.get(id(thing), ()))
 
     def record(self, place: Place, description: str, since: list[Construct] | None = None) -> None:
         """Call before changing a place, so that the constructs entered `since` it was made can carry it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from ssagraph.analysis.calls import dependencies_through_calls
 from ssagraph.analysis.dataflow import dependents
@@ -16,13 +17,15 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.layout import Strides
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.trees import Path, Tree, parts_of
+from ssagraph.trace.language.trees import Path, StackingTree, StackKey, Tree, is_stack, parts_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_axis, as_shape, is_integer
 from ssagraph.transforms.batching import map_region
 
 from .staging import Staged, filled, transform
+
+_tree = partial(StackingTree, is_mapped=True)
 
 
 @transform
@@ -41,12 +44,12 @@ def trace_map(
     mapped = {
         k: arg for k, arg in enumerate(args) if _axis_at(spec, (0, k), "in_axes", whole=False) is not None
     }
-    tree = Tree((mapped, kwargs))
+    tree = _tree((mapped, kwargs))
     for path, thing in tree.others.items():
         if thing is not None and _axis_at(spec, path, "in_axes") is not None:
             raise TypeError(f"vmap cannot map over a {python_type(thing).__name__}. Give it None in in_axes.")
     axes = {k: _axis_at(spec, path, "in_axes") for k, path in enumerate(tree.paths)}
-    arrays = {k: _with_axis(tree.leaves[k], axis) for k, axis in axes.items() if axis is not None}
+    arrays = {k: _with_axis(tree, k, axis) for k, axis in axes.items() if axis is not None}
     batches = [_moved(array.read(), axis, 0) for array, axis in arrays.values()]
     count = _common_size([type_of(batch).shape[0] for batch in batches], axis_size)
 
@@ -56,9 +59,8 @@ def trace_map(
         return call(function, *[given.get(k, arg) for k, arg in enumerate(args)], **keywords), None
 
     items = [_item(*pair) for pair in arrays.values()]
-    staged = Staged(
-        body, [array for array, _ in arrays.values()], [args, kwargs], items, may_lose_writes=False
-    )
+    leaves = [array for array, _ in arrays.values()]
+    staged = Staged(body, leaves, [args, kwargs], items, may_lose_writes=False, tree=_tree)
     if staged.changed:
         raise CompileError(
             "a function under vmap changes a list, an object or a variable outside it",
@@ -81,6 +83,8 @@ def _axis_at(spec: object, path: Path, name: str, *, whole: bool = True) -> obje
     for key in path:
         if (parts := parts_of(spec)) is None:
             break
+        if isinstance(key, StackKey):
+            key.items.give_up(f"giving each of its items its own place in {name}")
         if key not in parts:
             raise ValueError(f"{name} has nothing for the item {key!r}")
         spec = parts[key]
@@ -89,10 +93,17 @@ def _axis_at(spec: object, path: Path, name: str, *, whole: bool = True) -> obje
     return spec
 
 
-def _with_axis(leaf: object, axis: object) -> tuple[Array, int]:
-    if not isinstance(leaf, Array) or not leaf.sizes:
+def _with_axis(tree: Tree, position: int, axis: object) -> tuple[Array, int]:
+    leaf = tree.leaves[position]
+    if not isinstance(leaf, Array) or len(leaf.sizes) <= is_stack(tree.paths[position]):
         raise ValueError("vmap cannot map over a scalar. Pass an array, or give it None in in_axes.")
-    return leaf, as_axis(axis, len(leaf.sizes))
+    return leaf, _axis_of(tree, position, axis, len(leaf.sizes))
+
+
+def _axis_of(tree: Tree, position: int, axis: object, rank: int) -> int:
+    """The axes of the items of a list come after that of their stack."""
+    first = int(is_stack(tree.paths[position]))
+    return first + as_axis(axis, rank - first)
 
 
 def _item(array: Array, axis: int) -> tuple[Value, Strides]:
@@ -123,7 +134,7 @@ def _moved(x: Operand, source: int, target: int) -> Operand:
 def _placed(staged: Staged, position: int, stack: Operand, out_axes: object) -> Operand:
     shape, region = type_of(stack).shape, staged.region
     if (axis := _axis_at(out_axes, staged.value.paths[position], "out_axes")) is not None:
-        return _moved(stack, 0, as_axis(axis, len(shape)))
+        return _moved(stack, 0, _axis_of(staged.value, position, axis, len(shape)))
     varying = dependents(region.params, dependencies_through_calls(region))
     if not varying.isdisjoint(values_in(region.results[position])):
         raise ValueError("out_axes is None for a result that depends on the mapped arguments")

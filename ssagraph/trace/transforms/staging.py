@@ -23,7 +23,7 @@ from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.mixed import is_mixed
 from ssagraph.trace.language.calls import call, python_type
-from ssagraph.trace.language.trees import AuxTree, Tree
+from ssagraph.trace.language.trees import AuxTree, StackingTree, Tree
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import Axes, Numeric
@@ -70,6 +70,7 @@ class Staged:
 
     `items` gives the parameters, if they are to stand for parts of the leaves. `arguments` holds all that
     the function was given. Unless it `may_lose_writes`, a write that the call has no use for is refused.
+    `tree` takes the value apart.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class Staged:
         items: Sequence[tuple[Value, Strides]] | None = None,
         *,
         may_lose_writes: bool = True,
+        tree: Callable[[object], Tree] = Tree,
     ) -> None:
         trace = current_trace()
         scope = Scope(trace.builder.scope)
@@ -93,7 +95,7 @@ class Staged:
 
         def run() -> None:
             value, aux = body(_stand_ins(leaves, items))
-            trees = Tree(value), AuxTree(aux)
+            trees = tree(value), AuxTree(aux)
             if any(isinstance(thing, Choice) for thing in trees[0].others.values()):
                 raise CompileError(
                     "data decides what kind of thing this function returns",
@@ -168,7 +170,7 @@ class Differentiated(Staged):
         self._argnums = known(argnums, "argnums")
         picked = [self._argnums] if isinstance(self._argnums, int) else self._argnums
         self._picked = [_position(argnum, len(args)) for argnum in picked]
-        self.wrt = Tree({position: args[position] for position in self._picked})
+        self.wrt = StackingTree({position: args[position] for position in self._picked})
         self.primals = _differentiable(self.wrt)
 
         def body(stand_ins: list[Numeric]) -> tuple[object, object]:
@@ -183,7 +185,7 @@ class Differentiated(Staged):
 
         # To transpose a user's rule, forward mode takes a derivative of it.
         with of_order(max(ORDER.get(), 0) + (2 if may_go_forward else 1)):
-            super().__init__(body, self.wrt.leaves, [args, kwargs])
+            super().__init__(body, self.wrt.leaves, [args, kwargs], tree=StackingTree)
         self.region = prepare(self.region, is_nested=ORDER.get() > 0, may_go_forward=may_go_forward)
 
     def like_arguments(self, operands: Sequence[Operand]) -> object:

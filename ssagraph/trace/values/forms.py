@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import BuiltinFunctionType
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from ssagraph.trace.arrays.handles import NO_LABEL, SCALAR_TYPES, Array, Boxed, 
 from ssagraph.trace.objects.containers import Storage, TracedContainer
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.signatures import is_masked_constant, is_value
-from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.standins import Function, Instance, TracedText
 from ssagraph.trace.objects.storage import ITEMS
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
@@ -36,9 +36,9 @@ from .operands import mixes_signs
 # The kinds of dict whose items are all their state.
 DICTS = (dict, OrderedDict, Counter)
 # A float64 holds every integer up to this.
-_EXACT = 2**53
+MOST_EXACT = 2**53
 # A loop that builds ever new strings has to be unrolled.
-_MOST_LABELS = 32
+MOST_LABELS = 32
 _ONE_TYPE = "Give it one dtype and rank"
 _ONE_OBJECT = "Give it the same object"
 
@@ -113,6 +113,16 @@ class ArrayForm:
 
 
 @dataclass(frozen=True)
+class TextForm:
+    """A string that a run formats at one of these sites. It crosses a junction as an array of bytes."""
+
+    sites: frozenset[Hashable]
+    dtype: ClassVar[DType] = np.dtype(np.uint8)
+    shape: ClassVar[tuple[None]] = (None,)
+    maybe_unbound: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
 class Container:
     kind: type
     items: tuple[tuple[Hashable, Form], ...]
@@ -134,7 +144,7 @@ class VariantForm:
     cases: dict[int, Form]
 
 
-Form: TypeAlias = Fixed | ScalarForm | ArrayForm | Container | ChoiceForm | VariantForm
+Form: TypeAlias = Fixed | ScalarForm | ArrayForm | TextForm | Container | ChoiceForm | VariantForm
 
 
 def join(
@@ -161,8 +171,8 @@ def join(
     match _open(a), _open(b):
         case (a, b) if any(isinstance(form, ChoiceForm) or _is_label(form) for form in (a, b)):
             first, second = _as_choice(a), _as_choice(b)
-            if len(labels := first.labels | second.labels) > _MOST_LABELS:
-                raise Mismatch(f"any of more than {_MOST_LABELS} constants", "Give it a number")
+            if len(labels := first.labels | second.labels) > MOST_LABELS:
+                raise Mismatch(f"any of more than {MOST_LABELS} constants", "Give it a number")
             if not all(keeps_identity(label) for label in labels.values() if is_mutable(label)):
                 raise Mismatch("any of several objects, some of them new", "Give it one object")
             return ChoiceForm(labels, join_parts(first.value, second.value))
@@ -176,6 +186,8 @@ def join(
                 a.writable if a.writable == b.writable else None,
                 a.maybe_unbound or b.maybe_unbound,
             )
+        case TextForm() as a, TextForm() as b:
+            return TextForm(a.sites | b.sites)
         case a, b if _can_vary(a, b):
             ours, theirs, unset = _variant_cases(a), _variant_cases(b), Fixed(Absent.UNSET)
             tags = sorted(ours | theirs)
@@ -225,7 +237,7 @@ def _is_lasting(form: Form) -> bool:
             return all(_is_lasting(item) for _, item in form.items)
         case ChoiceForm():
             return all(map(_is_lasting, (form.value, *map(Fixed, form.labels.values()))))
-    return isinstance(form, ScalarForm)
+    return isinstance(form, (ScalarForm, TextForm))
 
 
 def as_case(constant: object) -> Choice:
@@ -378,6 +390,8 @@ def _open(form: Form) -> Form:
         dtype, shape, _ = thing.type
         is_contiguous = layout.is_contiguous(shape, thing.layout)
         return ArrayForm(dtype, shape, is_contiguous, thing.writable, thing.bound is not True)
+    if isinstance(thing, TracedText):
+        return TextForm(thing.sites)
     if isinstance(thing, Variant):
         return VariantForm({tag: Fixed(case) for tag, case in thing.labels.items()})
     if isinstance(thing, Choice):
@@ -402,13 +416,13 @@ def _detach(form: Form, absent: Absent) -> Form:
     if isinstance(form, VariantForm):
         return VariantForm({tag: _detach(case, absent) for tag, case in form.cases.items()})
     # Unrolling or peeling a loop gives a better program, where it can assign the variable.
-    is_choice = isinstance(form, ChoiceForm) or _is_label(form)
+    is_choice = isinstance(form, (ChoiceForm, TextForm)) or _is_label(form)
     if is_choice and absent is Absent.UNBOUND and current_trace().foresight.is_lenient:
         form = _as_choice(form)
         return ChoiceForm(form.labels | _labelled(NO_LABEL).labels, _detach(form.value, Absent.UNSET))
     if isinstance(form, ChoiceForm) and absent is Absent.UNSET:
         return replace(form, value=_detach(form.value, absent))
-    if isinstance(form, (Fixed, ChoiceForm)):
+    if isinstance(form, (Fixed, ChoiceForm, TextForm)):
         if absent is Absent.UNBOUND:
             raise Mismatch(f"{_describe(form)} on one path and unassigned on another", "Assign it")
         return form
@@ -431,9 +445,9 @@ def _identical(a: object, b: object) -> bool:
 
 def _is_exact_as_float(x: Operand) -> Operand:
     if type_of(x).dtype.kind == "u" or is_literal(x):
-        return abs(int(x)) <= _EXACT if is_literal(x) else ew.less_equal(x, _EXACT)
+        return abs(int(x)) <= MOST_EXACT if is_literal(x) else ew.less_equal(x, MOST_EXACT)
     whole = cast(x, to=INT)
-    return ew.logical_and(sizes.is_at_most(-_EXACT, whole), sizes.is_at_most(whole, _EXACT))
+    return ew.logical_and(sizes.is_at_most(-MOST_EXACT, whole), sizes.is_at_most(whole, MOST_EXACT))
 
 
 def _is_beyond_int64(form: Form) -> bool:
@@ -469,6 +483,8 @@ def _describe(form: Form) -> str:
             return f"a scalar of type {form.storage}"
         case ArrayForm():
             return f"a {len(form.shape)}-dimensional {form.dtype} array"
+        case TextForm():
+            return "a str"
         case ChoiceForm() | VariantForm():
             return "one of several objects"
         case Container():

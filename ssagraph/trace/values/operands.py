@@ -32,7 +32,7 @@ from ssagraph.trace.arrays.handles import (
     wrap,
 )
 from ssagraph.trace.objects.library_code import is_library
-from ssagraph.trace.objects.standins import Instance
+from ssagraph.trace.objects.standins import Instance, TracedText
 from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.objects.typing import DType, DTypeLike, Numeric
 from ssagraph.trace.state.known import folded, holds_handles, known
@@ -285,6 +285,7 @@ def condition(x: object) -> Operand:
     """`bool(x)`, as an operand."""
     if isinstance(x, (Choice, Instance)):
         x = x.__bool__()  # type: ignore[union-attr]  # Not through `bool`, which would want a constant.
+    x = x.answer(bool) if isinstance(x, TracedText) else x
     x = wrap(x.length) if isinstance(x, TracedSequence) else unboxed(x)
     if not isinstance(x, (Array, Scalar)):
         return bool(x)

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from types import SimpleNamespace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ssagraph.errors import CompileError, parts_of, with_parts
-from ssagraph.ir import Operand, Value, is_literal
+from ssagraph.ir import BOOL, Operand, Type, Value, is_literal
 from ssagraph.ops.call_objects import CALL_OBJECTS
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
+from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
-from ssagraph.trace.objects.standins import Function, Instance
+from ssagraph.trace.objects.standins import Function, Instance, TracedText
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
 
-from .forms import items_of, rebuild
+from .forms import TextForm, items_of, rebuild
 
 Maker: TypeAlias = Callable[[Sequence[Any]], Any]
 
@@ -46,15 +49,15 @@ class Deferred:
 
         # The IR text shows this name.
         self.run = functools.update_wrapper(python, function, ("__module__", "__qualname__"), ())
-        self._parts = function, args, kwargs
+        self.function, self._arguments = function, (args, kwargs)
         # For a file, which cannot hold the call: the exceptions among its arguments, as far as is known.
         vars(self.run)["errors"] = [_sketched(arg) for arg in args if isinstance(arg, BaseException)]
 
     def sketch(self) -> object:
         """The text that the call gives, with a `?` for each value that only a run knows."""
-        function, args, kwargs = self._parts
+        args, kwargs = self._arguments
         try:
-            return function(*_sketched(args), **_sketched(kwargs))
+            return self.function(*_sketched(args), **_sketched(kwargs))
         except (TypeError, ValueError, LookupError, AttributeError):
             return "?"
 
@@ -125,17 +128,17 @@ class Late:
         return made
 
 
-class RunTimeText(Late):
-    """A string that can be printed, joined to others, returned, or be the message of an exception.
+class RunTimeText(Late, TracedText):
+    """A string that can be printed, joined to others, kept, returned, or be the message of an exception.
 
     Any other use has the trace start again, and format it at once from the values that it then must know.
     """
 
     kind = str
 
-    def __init__(self, call: Deferred, site: Hashable) -> None:
+    def __init__(self, call: Deferred, *sites: Hashable) -> None:
         self.call = call
-        self._site = site
+        self.sites = frozenset(sites)
 
     def __add__(self, other: object) -> object:
         return concatenate(self, other) if isinstance(other, (str, RunTimeText)) else NotImplemented
@@ -147,7 +150,7 @@ class RunTimeText(Late):
         """The same text, from other operands that have the same values."""
         call = copy.copy(self.call)
         call.operands = operands
-        return RunTimeText(call, self._site)
+        return RunTimeText(call, *self.sites)
 
     def __getattr__(self, name: str) -> NoReturn:
         if hasattr(str, name):
@@ -155,15 +158,31 @@ class RunTimeText(Late):
         raise AttributeError(f"'str' object has no attribute '{name}'")
 
     def export(self, exporter: Any) -> Callable[[Any], object]:
-        if not any(isinstance(x, Value) and depends_on_data(x) for x in self.call.operands):
+        if not self._is_data:
             self.require_constant()
         return super().export(exporter)
 
+    def answer(self, question: Callable[..., bool], *others: object) -> object:
+        """Only text that data decides is worth a call at run time."""
+        if not self._is_data:
+            self.require_constant()
+        return wrap(_result_of(Deferred(question, self, *others), BOOL))
+
+    def __eq__(self, other: object) -> Any:
+        return self.answer(operator.eq, other) if isinstance(other, (str, RunTimeText)) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.answer(operator.ne, other) if isinstance(other, (str, RunTimeText)) else NotImplemented
+
+    @property
+    def _is_data(self) -> bool:
+        return any(isinstance(x, Value) and depends_on_data(x) for x in self.call.operands)
+
     def require_constant(self, *_: object) -> NoReturn:
-        current_trace().unroll([self._site], CompileError(f"{_USE} is not supported", "Use the numbers."))
+        current_trace().unroll(list(self.sites), CompileError(f"{_USE} is not supported", "Use the numbers."))
 
 
-_OTHER_USES = "bool contains eq float format ge getitem gt hash int iter le len lt mod mul ne repr rmul str"
+_OTHER_USES = "bool contains float format ge getitem gt hash int iter le len lt mod mul repr rmul str"
 for _name in _OTHER_USES.split():
     setattr(RunTimeText, f"__{_name}__", RunTimeText.require_constant)
 
@@ -174,6 +193,31 @@ def text(function: Callable[..., str], /, *args: object, **kwargs: object) -> ob
     if call.operands and (site := trace.site()) not in trace.hints.unrolled:
         return RunTimeText(call, site)
     return call.run(*[known(wrap(operand), _USE) for operand in call.operands])
+
+
+def as_bytes(string: object) -> Operand:
+    """The array that keeps a `RunTimeText`. It is empty for anything else, which nothing will read."""
+    if not isinstance(string, RunTimeText):
+        return zeros(Type(TextForm.dtype, (0,)))
+    if string.call.function is decoded:
+        return string.call.operands[0]
+    return _result_of(Deferred(_encoded, string), Type(TextForm.dtype, ("n",)))  # type: ignore[arg-type]
+
+
+def from_bytes(codes: Operand, sites: frozenset[Hashable]) -> RunTimeText:
+    return RunTimeText(Deferred(decoded, Array.new(codes)), *sites)
+
+
+def decoded(codes: NDArray[np.uint8]) -> str:
+    return codes.tobytes().decode(errors="surrogatepass")
+
+
+def _encoded(string: str) -> NDArray[np.uint8]:
+    return np.frombuffer(string.encode(errors="surrogatepass"), TextForm.dtype)
+
+
+def _result_of(call: Deferred, type_: Type) -> Operand:
+    return call_foreign(call.run, call.operands, [type_])[0]
 
 
 def concatenate(*parts: object) -> object:
