@@ -13,7 +13,7 @@ from ssagraph.support import forks
 from ssagraph.transpile.names import BUILTINS, Names, mangle
 from ssagraph.transpile.remembered import Rewritten, remembered
 from ssagraph.transpile.rewrite import rewrite
-from ssagraph.transpile.scopes import Node, mentions, parameters
+from ssagraph.transpile.scopes import Node, children_of, mentions, parameters
 from ssagraph.transpile.source import code_objects, compile_like, find_definition
 from ssagraph.transpile.templates import Templates
 
@@ -133,12 +133,22 @@ def _bare_definition(node: Node, names: Names) -> Node:
     return definition
 
 
+def _locate(node: Node, position: dict[str, int | None]) -> None:
+    """Give each node that has no position its parent's."""
+    if node._attributes:
+        own = vars(node)
+        position = {name: own.setdefault(name, position.get(name)) for name in node._attributes}
+    for child in children_of(node):
+        _locate(child, position)
+
+
 def _compile(definition: Node, free: list[str], original: CodeType) -> CodeType:
     """Compile `definition` inside a function that is never run, but makes the names in `free` cells."""
     module = gast.parse(f"def enclosing({', '.join(free)}): pass")
     # Otherwise the `def` would turn a recursive call of a global into a read of a cell.
     own_name = [] if definition.name in free else [gast.Global([definition.name])]
     module.body[0].body = [*own_name, definition]
-    compiled = compile_like(original, gast.gast_to_ast(gast.fix_missing_locations(module)))
+    _locate(module, {})
+    compiled = compile_like(original, gast.gast_to_ast(module))
     _, _, code, *_ = code_objects(compiled)
     return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)

@@ -1,12 +1,22 @@
 """What the converters have in common: the function at hand, and the way to walk it."""
 
-import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import ClassVar
 
 import gast
 
 from ssagraph.transpile.names import Names
-from ssagraph.transpile.scopes import Node, captured_names, declared_names, local_names, suspends, walk
+from ssagraph.transpile.scopes import (
+    LEAVES,
+    Node,
+    captured_names,
+    child_fields,
+    declared_names,
+    local_names,
+    suspends,
+    walk,
+    whole_tree,
+)
 from ssagraph.transpile.templates import Templates
 
 # Builtins that are done with their iterable and their `key` by the time they return.
@@ -22,11 +32,12 @@ class Function:
         self.enclosing = set(enclosing)  # The variables of the functions around it.
         # These describe the user's code, so they are found before any converter runs.
         self.locals = local_names(node)
-        self.globals = declared_names(walk(node.body), gast.Global)
-        self.nonlocals = declared_names(walk(node.body), gast.Nonlocal)
-        self.shared = declared_names(gast.walk(node), gast.Nonlocal)  # A callee may rebind these.
+        own, tree = list(walk(node.body)), whole_tree(node)
+        self.globals = declared_names(own, gast.Global)
+        self.nonlocals = declared_names(own, gast.Nonlocal)
+        self.shared = declared_names(tree, gast.Nonlocal)  # A callee may rebind these.
         self.is_generator = suspends(node.body)
-        self.consumed = set(_consumed_arguments(node, names))
+        self.consumed = set(_consumed_arguments(tree, names))
         self.captured = captured_names(node.body, self.consumed)
         # These are filled in when jumps become flags.
         self.stops: dict[Node, str] = {}  # For each loop that can end early, the flag that ends it.
@@ -40,8 +51,17 @@ class Function:
         return name
 
 
-class Converter(Templates, ast.NodeTransformer):
-    """Rewrites one kind of construct in one function, with its lambdas but not its nested defs."""
+class Converter(Templates):
+    """Rewrites one kind of construct in one function, with its lambdas but not its nested defs.
+
+    It has the methods of an `ast.NodeTransformer`, but does not go into names, constants and operators.
+    """
+
+    _visitors: ClassVar[dict[type, Callable[["Converter", Node], Node]]]
+
+    def __init_subclass__(cls) -> None:
+        kinds = [name.removeprefix("visit_") for name in dir(cls) if name.startswith("visit_")]
+        cls._visitors = {getattr(gast, kind): getattr(cls, f"visit_{kind}") for kind in kinds}
 
     def __init__(self, function: Function) -> None:
         super().__init__(function.names)
@@ -57,10 +77,22 @@ class Converter(Templates, ast.NodeTransformer):
             converted += replacement if isinstance(replacement, list) else [replacement]
         return converted
 
-    def visit_Name(self, node: Node) -> Node:
-        return node  # Most nodes are names or constants, and looking inside them is wasted.
+    def visit(self, node: Node) -> Node:
+        if visitor := self._visitors.get(type(node)):
+            return visitor(self, node)
+        return node if type(node) in LEAVES else self.generic_visit(node)
 
-    def visit_Constant(self, node: Node) -> Node:
+    def generic_visit(self, node: Node) -> Node:
+        for field in child_fields(type(node)):
+            child = getattr(node, field, None)
+            if type(child) is list:
+                converted = []
+                for item in child:
+                    new = self.visit(item) if isinstance(item, gast.AST) else item
+                    converted += new if type(new) is list else [new]
+                child[:] = converted
+            elif type(child) not in LEAVES and isinstance(child, gast.AST):
+                setattr(node, field, self.visit(child))
         return node
 
     def visit_If(self, node: Node) -> Node:
@@ -97,8 +129,8 @@ class Converter(Templates, ast.NodeTransformer):
         return node
 
 
-def _consumed_arguments(function: Node, names: Names) -> Iterator[Node]:
-    for node in gast.walk(function):
+def _consumed_arguments(nodes: Iterable[Node], names: Names) -> Iterator[Node]:
+    for node in nodes:
         if names.calls_builtin(node, *CONSUMERS):
             # Given several arguments, `min` and `max` return one of them.
             if len(node.args) == 1 or node.func.id == "sum":

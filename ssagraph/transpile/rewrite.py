@@ -56,10 +56,9 @@ def rewrite(definition: Node, names: Names, *, is_split: bool = False, enclosing
     definition.body = definition.body or [gast.copy_location(gast.Pass(), definition)]
     yielding = None if is_split else add_pushing_form(definition, names)
     function = Function(definition, names, {*names.free, *enclosing})
-    methods = [
-        part for node in walk(definition.body) if isinstance(node, gast.ClassDef) for part in node.body
-    ]
-    nested = [node for node in (*walk(definition.body), *methods) if isinstance(node, gast.FunctionDef)]
+    own = list(walk(definition.body))
+    methods = [part for node in own if isinstance(node, gast.ClassDef) for part in node.body]
+    nested = [node for node in (*own, *methods) if isinstance(node, gast.FunctionDef)]
     for converter in CONVERTERS:
         converter(function).run()
     definition.body = docstring + _declarations(function) + definition.body

@@ -1,5 +1,6 @@
 """Python's scoping rules: which names a piece of code binds, reads and captures."""
 
+import functools
 from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,6 +10,11 @@ Node: TypeAlias = Any  # gast makes its classes at run time, so they have no sta
 
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+# Most nodes are these, and no code is in them.
+LEAVES = frozenset((gast.Name, gast.Constant))
+_SCOPING = frozenset((*FUNCTIONS, *COMPREHENSIONS, gast.ClassDef, gast.arguments))
+# The fields that only say which kind of node it is, or hold text.
+_LABELS = ("attr", "ctx", "id", "kind", "op", "ops", "type_comment")
 
 
 class Parts(NamedTuple):
@@ -26,8 +32,33 @@ class Mention(NamedTuple):
     is_called: bool
 
 
+@functools.cache
+def child_fields(kind: type[Node]) -> tuple[str, ...]:
+    return tuple(field for field in kind._fields if field not in _LABELS)
+
+
+def children_of(node: Node) -> list[Node]:
+    """Unlike gast's, these leave out operators and contexts, which are a third of a tree."""
+    found = []
+    for field in child_fields(type(node)):
+        child = getattr(node, field, None)
+        if isinstance(child, gast.AST):
+            found.append(child)
+        elif type(child) is list:
+            found += [item for item in child if isinstance(item, gast.AST)]
+    return found
+
+
+def whole_tree(node: Node) -> list[Node]:
+    """`node` and all its descendants, in whatever scope, breadth first."""
+    nodes = [node]
+    for parent in nodes:
+        nodes += children_of(parent)
+    return nodes
+
+
 def split(node: Node) -> Parts:
-    children = list(gast.iter_child_nodes(node))
+    children = children_of(node)
     if isinstance(node, COMPREHENSIONS):
         first, *others = node.generators
         elements = [child for child in children if child not in node.generators]
@@ -48,21 +79,26 @@ def walk(nodes: Iterable[Node], comprehensions: bool = True) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        if isinstance(node, (gast.Name, gast.Constant)):  # Most nodes are these, and nothing is in them.
-            continue
-        outer, inner = split(node)
-        pending += reversed(outer + inner if comprehensions and isinstance(node, COMPREHENSIONS) else outer)
+        if type(node) in _SCOPING:
+            outer, inner = split(node)
+            pending += reversed(
+                outer + inner if comprehensions and isinstance(node, COMPREHENSIONS) else outer
+            )
+        elif type(node) not in LEAVES:
+            pending += reversed(children_of(node))
 
 
 def parameters(function: Node) -> list[Node]:
-    return [child for child in gast.iter_child_nodes(function.args) if _is_parameter(child)]
+    return [child for child in children_of(function.args) if _is_parameter(child)]
 
 
 def names_bound_by(node: Node) -> set[str]:
     """The names that `node` binds itself, leaving aside its children."""
     match node:
-        case gast.Name(ctx=gast.Store() | gast.Del() | gast.Param()):
-            return {node.id}
+        case gast.Name():
+            return set() if isinstance(node.ctx, gast.Load) else {node.id}
+        case gast.expr():
+            return set()
         case gast.FunctionDef() | gast.AsyncFunctionDef() | gast.ClassDef():
             return {node.name}
         case gast.alias():
@@ -107,7 +143,7 @@ def read_names(nodes: Iterable[Node]) -> set[str]:
             names.add(node.id)
         elif isinstance(node, gast.Nonlocal):
             names.update(node.names)
-        elif inner := split(node).inner:
+        elif type(node) in _SCOPING and (inner := split(node).inner):
             names |= read_names(inner) - local_names(node)
     return names
 
@@ -116,7 +152,7 @@ def captured_names(nodes: Iterable[Node], consumed: Container[Node]) -> set[str]
     """The names that closures made by `nodes` may read at any later time, unless `consumed` at once."""
     names = set()
     for node in walk(nodes, comprehensions=False):
-        if inner := split(node).inner:
+        if type(node) in _SCOPING and (inner := split(node).inner):
             escapes = isinstance(node, (*FUNCTIONS, gast.GeneratorExp)) and node not in consumed
             names |= (read_names(inner) if escapes else captured_names(inner, consumed)) - local_names(node)
     return names
@@ -124,7 +160,7 @@ def captured_names(nodes: Iterable[Node], consumed: Container[Node]) -> set[str]
 
 def mentions(function: Node) -> Iterator[Mention]:
     """The dotted names in `function` that start at a global or a closure variable."""
-    nodes = list(gast.walk(function))
+    nodes = whole_tree(function)
     bound = {name for node in nodes if node is not function for name in names_bound_by(node)}
     callees = {node.func for node in nodes if isinstance(node, gast.Call)}
     for node in nodes:
