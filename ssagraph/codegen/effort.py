@@ -1,8 +1,8 @@
 """Chooses the loops that get all of LLVM's optimiser.
 
 A loop in lanes leaves the scheduler as it should run, and a few passes tidy it up. The others would nearly
-double LLVM's time. They pay in a nest that works on single elements, and where an iteration may load what
-the one before has stored.
+double LLVM's time. They pay in a nest that works on single elements, where an iteration may load what the one
+before has stored, and where bounds and masks are worked out again for each row.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ from ssagraph.loops.costs import price, trips, work
 
 # The least share of a run's instructions that is worth it. Those of a recurrence take the longest.
 _SCALAR_SHARE, _RECURRENCE_SHARE = 1 / 20, 1 / 50
+# So many vectors outweigh what it takes to start and end their loop.
+_LONG_ROW = 16
 _MANY_CALLS = 200
 
 
@@ -39,7 +41,7 @@ def worth_optimising(body: Block) -> set[Loop]:
             in_vectors = [inner for inner in walk([x]) if isinstance(inner, Loop) and inner.lanes > 1]
             if x.lanes == 1 and all(map(_is_brief, in_vectors)) and _reloads(x):
                 limits[x] = own / _RECURRENCE_SHARE
-            elif not (in_lanes or in_vectors):
+            elif not (in_lanes or in_vectors) or _has_ragged_rows(x):
                 limits[x] = own / _SCALAR_SHARE
         return total
 
@@ -50,6 +52,17 @@ def worth_optimising(body: Block) -> set[Loop]:
 def _is_brief(loop: Loop) -> bool:
     """Whether its elements could stay in registers."""
     return 0 < (loop.count.constant or 0) <= 2 * loop.lanes
+
+
+def _has_ragged_rows(loop: Loop) -> bool:
+    """Whether a loop in it has no constant count, and runs inside its lanes or perhaps for few vectors."""
+    ragged = [x for x in walk(loop.body) if isinstance(x, Loop) and x.count.constant is None]
+    return not loop.is_parallel and any(loop.lanes > 1 or (x.lanes > 1 and not _is_long(x)) for x in ragged)
+
+
+def _is_long(loop: Loop) -> bool:
+    """The guess at an open size, far below its bound, is not trusted."""
+    return trips(loop) >= max(_LONG_ROW * loop.lanes, highest(loop.count) / 4)
 
 
 def _reloads(loop: Loop) -> bool:

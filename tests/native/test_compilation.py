@@ -12,6 +12,8 @@ from loops.nest_text import parse
 from ssagraph.codegen import llvm_ir as ir
 from ssagraph.codegen.effort import worth_optimising
 from ssagraph.codegen.instructions import INT64, ONE, counted_loop, define, export
+from ssagraph.codegen.processor import host_machine
+from ssagraph.loops.parallel.vectorising import vectorise
 from ssagraph.runtime.native import compilation
 from ssagraph.runtime.native.partition import partition
 
@@ -82,6 +84,19 @@ def f(a: f64[9000], b: f64[9]):
         a[j + 1] = v
 """)
     assert [loop.counter.name for loop in worth_optimising(program.body)] == ["j"]
+
+
+@pytest.mark.parametrize(("length", "names"), [("i + 1", ["i"]), ("64", [])])
+def test_a_nest_in_lanes_gets_the_whole_optimiser_if_its_rows_are_ragged(length, names):
+    program = parse(f"""
+def f(a: f64[64, 64], b: f64[64, 64]):
+    for i < 64:
+        for j < {length}:
+            v = a[i, j]
+            b[i, j] = v
+""")
+    body = vectorise(program.body, host_machine())
+    assert [loop.counter.name for loop in worth_optimising(body)] == names
 
 
 def smooth_and_accumulate(x):

@@ -25,7 +25,11 @@ from .jit import ObjectCode, host_target
 from .partition import partition
 
 # The scheduler has done the rest: it has hoisted, merged, promoted and vectorised.
-_LEAN = "sroa", "simplify_cfg", "loop_rotate", "loop_unroll", "sroa", "instruction_combine", "simplify_cfg"
+_LEAN = (
+    *("sroa", "simplify_cfg", "loop_rotate", "loop_unroll", "sroa", "instruction_combine"),
+    # The accesses under a mask each branch on the same test.
+    *("jump_threading", "simplify_cfg"),
+)
 
 
 class Compilation(threading.Thread):
