@@ -55,8 +55,9 @@ def _is_brief(loop: Loop) -> bool:
 
 
 def _has_ragged_rows(loop: Loop) -> bool:
-    """Whether a loop in it has no constant count, and runs inside its lanes or perhaps for few vectors."""
-    ragged = [x for x in walk(loop.body) if isinstance(x, Loop) and x.count.constant is None]
+    """Whether a loop in it has no constant bounds, and runs inside its lanes or perhaps for few vectors."""
+    inner = [x for x in walk(loop.body) if isinstance(x, Loop)]
+    ragged = [x for x in inner if x.count.variables or (x.interior and x.interior.stop.variables)]
     return not loop.is_parallel and any(loop.lanes > 1 or (x.lanes > 1 and not _is_long(x)) for x in ragged)
 
 

@@ -136,7 +136,7 @@ def _bare_definition(node: Node, names: Names) -> Node:
 def _locate(node: Node, position: dict[str, int | None]) -> None:
     """Give each node that has no position its parent's."""
     if node._attributes:
-        own = vars(node)
+        own = node.__dict__
         position = {name: own.setdefault(name, position.get(name)) for name in node._attributes}
     for child in children_of(node):
         _locate(child, position)

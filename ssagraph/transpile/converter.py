@@ -83,7 +83,7 @@ class Converter(Templates):
         return node if type(node) in LEAVES else self.generic_visit(node)
 
     def generic_visit(self, node: Node) -> Node:
-        for field in child_fields(type(node)):
+        for field in child_fields(node.__class__):
             child = getattr(node, field, None)
             if type(child) is list:
                 converted = []

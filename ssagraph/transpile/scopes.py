@@ -33,14 +33,14 @@ class Mention(NamedTuple):
 
 
 @functools.cache
-def child_fields(kind: type[Node]) -> tuple[str, ...]:
+def child_fields(kind: Node) -> tuple[str, ...]:
     return tuple(field for field in kind._fields if field not in _LABELS)
 
 
 def children_of(node: Node) -> list[Node]:
     """Unlike gast's, these leave out operators and contexts, which are a third of a tree."""
     found = []
-    for field in child_fields(type(node)):
+    for field in child_fields(node.__class__):
         child = getattr(node, field, None)
         if isinstance(child, gast.AST):
             found.append(child)
