@@ -56,6 +56,8 @@ class _Impure(UnsupportedCall):
 
 def opaque(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """`function(*args, **kwargs)`, for a function that has no rule."""
+    if is_tracing() and getattr(np.emath, getattr(function, "__name__", ""), None) is function:
+        return call_source(function, *args, **kwargs)  # Its source shows how data decides its dtype.
     site = function, current_trace().site()
     if hint := current_trace().hints.unrolled.get(site):
         return _traced(hint.reason, function, args, kwargs)

@@ -35,17 +35,23 @@ def traces_ahead(
     budget, known, generalises = Budget(_OPERATIONS), [first, *known], variation.generalises
     traces: list[tuple[Traced, list[Any]]] = []
 
-    def trace(met: frozenset[Case], earlier: frozenset[Case]) -> Coverage | None:
+    def trace(
+        met: frozenset[Case], earlier: frozenset[Case], *, is_optional: bool = False
+    ) -> Coverage | None:
+        """A program that `is_optional` is dropped if it leaves out more arms than the first."""
         if first.size > budget.operations or len(traces) == _MOST_PROGRAMS:
             raise TooLong
         try:
-            traces.append(trace_call(invocation, like, variation, met, earlier, budget))
+            traced, reads = trace_call(invocation, like, variation, met, earlier, budget)
         except CompileError:
             return None
         finally:
             variation.generalises = generalises
-        known.append(traces[-1][0].coverage)
-        return known[-1]
+        if is_optional and traced.coverage.arms_left_out > first.arms_left_out:
+            return None
+        traces.append((traced, reads))
+        known.append(traced.coverage)
+        return traced.coverage
 
     def extended(parent: Coverage, cases: Sequence[Case]) -> Coverage:
         """With as many of the cases as can be compiled."""
@@ -63,7 +69,8 @@ def traces_ahead(
                 wanted = met | {other}
                 if not any(x.serves(wanted) for x in known):
                     # Given both outcomes, one program may be able to serve them.
-                    if child := trace(wanted, parent.cases | {assumed}) or trace(wanted, frozenset()):
+                    both = trace(wanted, parent.cases | {assumed}, is_optional=True)
+                    if child := both or trace(wanted, frozenset()):
                         yield child
             met |= {assumed}
 

@@ -8,6 +8,7 @@ from ssagraph.transpile.asserts import Asserts
 from ssagraph.transpile.assignments import Assignments
 from ssagraph.transpile.attributes import Attributes
 from ssagraph.transpile.calls import Calls
+from ssagraph.transpile.chains import Chains
 from ssagraph.transpile.classes import Classes
 from ssagraph.transpile.comprehensions import Comprehensions
 from ssagraph.transpile.contexts import Contexts
@@ -33,6 +34,7 @@ CONVERTERS: tuple[type[Converter], ...] = (
     Frames,  # Before any variable is added.
     Contexts,
     Matches,  # Produces most kinds of expression.
+    Chains,
     Imports,
     Comprehensions,
     Asserts,  # Produces `if` and `not`.

@@ -55,6 +55,11 @@ def test_hundreds_of_early_returns():
     agree("".join(steps) + "return y, len(name)")
 
 
+def test_hundreds_of_elifs():
+    links = [f"elif x[0] * 100 > {80 - n}:\n    y = x * {n}\n" for n in range(200)]
+    agree("if k == 0:\n    y = x\n" + "".join(links) + "else:\n    return x\nreturn y")
+
+
 def test_many_jumps_in_one_loop():
     words = "continue", "break"
     jumps = [f"    s += x[i]\n    if s > {30 - n}:\n        {words[n % 2]}\n" for n in range(30)]
@@ -64,10 +69,6 @@ def test_many_jumps_in_one_loop():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (
-            "if k == 0: pass\n" + "elif x[0] > k: k += 1\n" * 300,
-            "branches, .* nest too deeply",
-        ),
         (
             "def g(path):\n    return g((*path, k)) if x[0] > 0 else x\nreturn g(())",
             "`path` is a tuple of 0",
@@ -81,7 +82,7 @@ def test_many_jumps_in_one_loop():
             "float32 array .* more than 100 iterations",
         ),
     ],
-    ids=["elif", "recursion", "generator", "dtype"],
+    ids=["recursion", "generator", "dtype"],
 )
 def test_refusal_names_its_cause(body, message):
     with pytest.raises(sg.CompileError, match=message):

@@ -1,5 +1,7 @@
 """What a run may never reach does not stop compilation, and what it does reach gets a program of its own."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -51,11 +53,67 @@ def test_what_the_call_is_sure_to_reach_is_refused_at_once():
     ],
 )
 def test_a_type_that_depends_on_data(body):
-    agree(body)
-    programs = len(compiled(body)._programs.specialisations)
-    for _ in range(3):
+    agree_without_tracing_again(body)
+
+
+def agree_without_tracing_again(body):
+    plain, static = function(body), sg.to_static(function(body), backend="interpreter")
+    assert_same(observe(static, INPUTS[0]), observe(plain, INPUTS[0]))
+    with mock.patch("ssagraph.api.programs.trace_call", side_effect=AssertionError):
+        for args in [*INPUTS, (INPUTS[1][0], np.int64(1)), *INPUTS]:
+            assert_same(observe(static, args), observe(plain, args))
+    return static._programs.specialisations[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = 0\nfor i in range(k - 1):\n t = t + x * i\nprint(t)\nreturn t",
+        "d = {}\nprint(k)\nif x[0] > 0:\n d['b'] = x\nx[1] += 1\nif k > 2:\n d['c'] = 2\nreturn d",
+        "try:\n return np.linalg.cholesky(np.diag(x[:1]))\nexcept np.linalg.LinAlgError:\n return x",
+        "try:\n with np.errstate(invalid='raise'):\n  y = np.sqrt(x[0])\n"
+        "except ArithmeticError:\n y = -1\nreturn y",
+        "with contextlib.suppress(ValueError):\n x[1] = 7\n x[2] = math.sqrt(x[0])\n x[3] = 8",
+        "return np.linalg.eigvals([[0, x[0]], [-1, 0]])",
+        "return np.emath.sqrt(x[0])",
+        "return x.reshape(2, 2).sum(axis=0 if x[0] > 0 else 1)",
+        "y = x if x[0] > 0 else x.astype(np.float32)\nz = y\nz *= 2\nreturn y, z is y, type(y).__name__",
+        "y = np.arange(2) if x[0] > 0 else x > -2\nx[y] = 3\nreturn x[y]",
+        "y = np.arange(2) if x[0] > 0 else k // 2\nm = x.reshape(2, 2)\nm[y, 0] += 1\nreturn m[1, y]",
+    ],
+)
+def test_ordinary_data_needs_no_later_trace(body):
+    agree_without_tracing_again(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "try:\n for i in range(3):\n  x[k + i] += 1\nexcept IndexError:\n x[0] = 0",
+        "try:\n for i in range(3):\n  x[k + i] += 1\nfinally:\n x[0] *= 2",
+        "t = 0\nfor i in range(k - 1):\n t = t + x * i\nx[:] = t",
+        "for i in range(3):\n x[i] = 2 ** int(x[i] * 2)",
+    ],
+)
+def test_a_written_array_is_not_copied_for_the_sake_of_a_rare_case(body):
+    program = agree_without_tracing_again(body)
+    assert not program.is_logged
+    assert "`x` (f64[4]) is copied, because its old" not in compiled(body).explain(*INPUTS[0])
+
+
+def test_tracing_ahead_does_not_keep_sizes_from_becoming_inputs():
+    f = compiled("return [(1, 2) if v < 0 else (v,) for v in (x[0], x[1], x[2], x[3])]")
+    for size in (4, 5, 6):
+        f(np.ones(size), 0)
+    assert f.program(np.ones(7), 0) is f.program(np.ones(8), 0)
+
+
+def test_a_long_function_that_starts_over():
+    steps = "".join(f" y = np.sin(y) + {n}\n" for n in range(12))
+    body = f"def g(y, again):\n{steps} return g(y, False) if again and x[0] < 0 else y\n"
+    body += "x[1] += 1\nreturn g(x, True)"
+    with mock.patch.multiple("ssagraph.trace.functions.invocation", _SMALL=10, _SMALL_ON_DATA=10):
         agree(body)
-    assert len(compiled(body)._programs.specialisations) <= programs + 1
 
 
 def test_the_gradient_of_a_type_that_depends_on_data():
@@ -69,7 +127,8 @@ def test_the_gradient_of_a_type_that_depends_on_data():
     "body",
     [
         "n = 2 - int(k)\nprint(n)\nreturn 2**n, 3 ** (n + 1)",
-        "return float(x[0]) ** 0.5",
+        "print(k)\nreturn float(x[0]) ** 0.5",
+        "t = 2**60 + int(x[2])\nif x[0] > 0:\n t = 0.5\nreturn t, t + 1",
         "return np.vectorize(lambda a: 0 if a < 0 else a)(x)",
         "return x.reshape(2, 5 - 3 * int(k) if k < 2 else -1)",
         "print(k)\nreturn np.linalg.eigvals([[0, x[0]], [-1, 0]])",

@@ -284,8 +284,7 @@ def test_an_integer_is_never_rounded_to_fit_beside_a_float():
         return best
 
     compiled = agree(latest, (np.array([3, 2**53]),))
-    with pytest.raises(sg.CompileError, match="too large for a float"):
-        compiled(np.array([3, 2**53 + 1]))
+    assert int(compiled(np.array([3, 2**53 + 1]))) == 2**53 + 1
 
 
 def test_a_list_of_one_array_stays_one():

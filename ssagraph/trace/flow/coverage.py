@@ -6,7 +6,7 @@ import inspect
 from dataclasses import dataclass
 
 from ssagraph.errors import Case, Site
-from ssagraph.ir import Operation, Region
+from ssagraph.ir import INT, Operation, Region
 from ssagraph.ops.unwinding import INPUTS, report
 from ssagraph.trace.state.cases import Foresight, Traps
 from ssagraph.transforms.regions import shows_repetition
@@ -24,10 +24,11 @@ class Coverage:
     assumed: dict[Case, list[Case]]
     # The sites of the traps that a run can meet only before it has written an input or had an effect.
     early: frozenset[Site]
-    # Whether an ordinary run may meet a trap after that.
+    # Whether a run may meet a trap after that, and it is worth the cost of being ready to.
     may_stop_late: bool
-    # How many operations were traced.
+    # How many operations were traced, and how many arms of branches were left out.
     size: int
+    arms_left_out: int
 
     @property
     def has_gaps(self) -> bool:
@@ -43,29 +44,39 @@ class Coverage:
 def coverage_of(body: Region, foresight: Foresight, traps: Traps, size: int) -> Coverage:
     early: set[Site] = set()
     late: set[Site] = set()
-    is_late = False
-    for statement in body.operations if traps.are_likely else ():
+    is_late, only_prints = False, _only_prints(body)
+    for statement in body.operations if traps.are_likely or only_prints else ():
         operations = list(Region([], [statement]).walk())
         is_late = is_late or any(map(_shows, operations))
         for operation in operations:
             if case := _case_of(operation):
-                # An operation that is not known to fail may be moved past a write.
-                (early if operation.kind.may_fail and not is_late else late).add(case.site)
+                # A case with no site may also lie in a shared function, which is not walked. An operation
+                # that is not known to fail may be moved past a write.
+                (early if case.site and operation.kind.may_fail and not is_late else late).add(case.site)
     sites = early | late
+    expected = (x for x, if_late in traps.expected.items() if x.site in (late if if_late else sites))
     return Coverage(
         foresight.cases,
         foresight.met,
-        [case for case in traps.expected if case.site in sites and case not in foresight.cases],
+        [case for case in expected if case not in foresight.cases],
         {case: others if case.site in sites else [] for case, others in traps.assumed.items()},
         frozenset(early - late),
         bool(late),
         size,
+        traps.arms_left_out,
     )
 
 
 def has_effects(body: Region) -> bool:
     """Whether a run that stops may have done something that shows."""
     return any(map(_shows, body.walk()))
+
+
+def _only_prints(body: Region) -> bool:
+    """Whether it has effects, all cheap to remember. An int is the place of an object, such as a string."""
+    effects = list(filter(_shows, body.walk()))
+    is_cheap = all(x.kind is not report and all(y.type == INT for y in x.results) for x in effects)
+    return is_cheap and any(not x.results for x in effects)
 
 
 def _shows(operation: Operation) -> bool:

@@ -14,7 +14,7 @@ from ssagraph.trace.state.context import Retry, current_trace, is_shown, is_user
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
 
-from .faults import as_refusal, is_fault, is_raised_by_user
+from .faults import as_refusal, is_about_variant, is_fault, is_raised_by_user
 from .wording import is_about_stand_in, plain_message, reworded
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ def is_ours(error: BaseException) -> bool:
     """Whether `error` is about compiling the function, rather than something that the function raises."""
     if isinstance(error, (CompileError, RecursionError)) or is_fault(error):
         return True
-    return is_about_stand_in(error) and not is_raised_by_user(error)
+    return (is_about_stand_in(error) or is_about_variant(error)) and not is_raised_by_user(error)
 
 
 def as_python_raises(error: BaseException) -> BaseException:

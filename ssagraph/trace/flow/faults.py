@@ -14,7 +14,8 @@ from types import TracebackType
 
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import IRError, Operation
-from ssagraph.trace.state.context import is_user_frame
+from ssagraph.trace.arrays.handles import Variant
+from ssagraph.trace.state.context import current_trace, is_user_frame
 
 from .wording import reworded
 
@@ -67,6 +68,18 @@ def is_raised_by_user(error: BaseException) -> bool:
     """Whether a `raise` statement of the user's made it."""
     *_, last = None, *_entries(error)
     return last is not None and is_user_frame(last.tb_frame) and _instruction(last) == "RAISE_VARARGS"
+
+
+def is_about_variant(error: BaseException) -> bool:
+    """Whether a rule raised it that was given a `Variant`, and may have taken that for some other object."""
+    is_about = False
+    for entry in _entries(error) if current_trace().traps.joins_variants else ():
+        if is_user_frame(entry.tb_frame) or _module(entry) == "ssagraph.trace.flow.choices":
+            is_about = False
+        else:
+            held = entry.tb_frame.f_locals.values()
+            is_about |= any(Variant in map(type, x if type(x) in (tuple, list) else [x]) for x in held)
+    return is_about
 
 
 def as_refusal(error: BaseException, location: Location | None) -> CompileError:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import TypeAlias
 
 from ssagraph.ops.control import Branch
+from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, contents_of, items_of, join, kind_of, rebuild
@@ -40,7 +41,7 @@ def join_arms(
     for state, outcome, changed in zip(states, outcomes, changes, strict=True):
         left = dict.fromkeys(places, Absent.UNSET) if isinstance(outcome, Absent) else places | changed
         state.update(left.items())
-    _keep_older_containers(states)
+    _keep_older(states)
     states = [_as_left(states[side], states[1 - side], changes[side]) for side in (0, 1)]
     junction = Junction({name: Fixed(thing) for name, thing in states[0].items()})
     junction.widen(states[1])
@@ -57,12 +58,19 @@ def join_arms(
     return merged
 
 
-def _keep_older_containers(states: Sequence[State]) -> None:
-    """One that is older than the branch needs no stand-in, if the other path has no use for its name."""
+def _keep_older(states: Sequence[State]) -> None:
+    """What is older than the branch needs no stand-in, if the other path has no use for its name."""
     for state, other in (states, states[::-1]):
         for name, thing in state.items():
-            if other[name] is Absent.UNSET and current_trace().is_alive(contents_of(thing)):
+            if other[name] is Absent.UNSET and _is_older(thing):
                 other[name] = thing
+
+
+def _is_older(thing: object) -> bool:
+    if isinstance(thing, Array):
+        is_plain = thing.is_whole and thing.bound is True and thing.may_be_input is None
+        return is_plain and thing.cell.is_in_scope
+    return current_trace().is_alive(contents_of(thing))
 
 
 def _as_left(state: State, other: State, changes: dict[Place, object]) -> State:

@@ -40,7 +40,7 @@ from .junction import Junction
 from .mismatches import refusal
 from .runs import FEWEST_ITEMS, Rounds, Run, Split, run_at, unrolling
 from .swaps import settle
-from .traps import is_foreseen, speculate, trap_unless
+from .traps import expect, is_foreseen, speculate, trap_unless
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
@@ -288,6 +288,7 @@ class _Loop:
             try:
                 Junction({name: Fixed(thing) for name, thing in ran.items()}).widen(lasting.live_state())
             except Mismatch as mismatch:
+                expect(skipping)
                 trap_unless(False, _unsettled(mismatch), skipping)
                 raise Unreachable from None
 

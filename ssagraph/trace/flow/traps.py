@@ -134,5 +134,6 @@ def deferring(trace_arm: Callable[[], T], condition: Value, side: int) -> T | Ab
     finally:
         trace.traps.is_on_track = was_on_track
         trace.builder.room = room if is_taken is False else trace.builder.room
+    trace.traps.arms_left_out += 1
     trap_unless(False, refusal, what)
     return Absent.UNSET

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.errors import Case, CompileError
+from ssagraph.errors import Case, CompileError, trap_for
 from ssagraph.ir import BOOL, Operation, Type, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import check, raise_
@@ -88,11 +88,13 @@ class Watcher:
         if isinstance(condition, Value) and self._forks_for(error) and condition not in self._passed:
             self._passed.add(condition)
             self.fork_unless(condition, type(error)(text(str.format, error.args[0], *map(wrap, values))))
-        if condition not in self._passed:
-            self._expect(type(error))
-        return self._builder.emit(
-            check, (condition,), {"error": as_trap(_unhandled(type(error)), type(error))}
-        )
+        if condition in self._passed:
+            # It cannot fail, but tells the passes what holds from here on.
+            return self._builder.emit(check, (condition,), {"error": _unhandled(type(error))})
+        trace = current_trace()
+        case = Case(trace.site(), type(error))
+        trace.traps.expect(case, only_if_late=not isinstance(error, self.awaited()))
+        return self._builder.emit(check, (condition,), {"error": trap_for(case, _unhandled(type(error)))})
 
     def _call(self, kind: Op, args: tuple[Any, ...], attrs: dict[str, Any]) -> Operation:
         """What such an operation raises is known only once it has."""

@@ -167,8 +167,11 @@ class Helpers:
 
 
 def _has_met_a_trap(code: CodeType) -> bool:
-    """Whether a run has met a rare case in this function. A summary foresees none."""
-    frames = {frame[:2] for case in current_trace().foresight.cases for frame in case.site}
+    """Whether a run may have met a rare case in this function. A summary foresees none."""
+    cases = current_trace().foresight.cases
+    if not all(case.site for case in cases):
+        return True
+    frames = {frame[:2] for case in cases for frame in case.site}
     return bool(frames) and any((code.co_filename, line) in frames for _, _, line in code.co_lines())
 
 

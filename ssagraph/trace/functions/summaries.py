@@ -15,7 +15,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.containers.promotion import as_planned
 from ssagraph.trace.flow.failures import attempt
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.values.forms import contents_of, kind_of, rebuild
+from ssagraph.trace.values.forms import LARGE_INTEGER, contents_of, kind_of, rebuild
 from ssagraph.transforms.outlining import outline
 from ssagraph.transforms.unused_calls import keep_unused_calls
 
@@ -128,7 +128,9 @@ def _is_repeatable(body: Region) -> bool:
     """Whether nothing in it belongs to one call. A trap does, and so does an effect other than an error."""
     cases = (getattr(operation.attrs.get("error"), "case", None) for operation in body.walk())
     effects = (kind for kind in kinds_in(body) if kind.has_effect)
-    return not any(cases) and all(kind.is_idempotent or kind is warn for kind in effects)
+    # A large integer is so rare that the trace which foresees it can do without shared functions.
+    has_traps = any(case not in (None, LARGE_INTEGER) for case in cases)
+    return not has_traps and all(kind.is_idempotent or kind is warn for kind in effects)
 
 
 def _stand_in(leaf: object, scope: Scope) -> Array | Scalar:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,9 @@ def setitem(x: Any, key: object, value: object) -> object:
     if isinstance(x, Choice):
         for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
     elif isinstance(x, Array) and isinstance(value, Variant):
-        for_each_choice(lambda case: set_item(x, key, case), [value])
+        for_each_choice(lambda case: setitem(x, key, case) is None, [value])
+    elif isinstance(x, Array) and _has_variant(key):
+        _for_each_key(lambda case: set_item(x, case, value), key)
     elif isinstance(x, Array):
         set_item(x, key, value)
     elif isinstance(x, np.ndarray):
@@ -63,7 +66,7 @@ def setitem(x: Any, key: object, value: object) -> object:
 
 def getitem(x: Any, key: object) -> object:
     if isinstance(x, Array):
-        return x[key]
+        return _for_each_key(x.__getitem__, key) if _has_variant(key) else x[key]
     if type(x) is list and isinstance(key, slice):
         before_index(x, key)
         return fresh(x[key])
@@ -80,6 +83,16 @@ def getitem(x: Any, key: object) -> object:
         if type(x) is defaultdict and x.default_factory is not None and key not in x:
             setitem(x, key, call(x.default_factory))
         return with_key(x, key, lambda known_key: x[known_key])
+
+
+def _has_variant(key: object) -> bool:
+    return Variant in map(type, key) if type(key) is tuple else type(key) is Variant
+
+
+def _for_each_key(action: Callable[[Any], object], key: object) -> object:
+    if type(key) is tuple:
+        return for_each_choice(lambda *parts: action(parts), key)
+    return for_each_choice(action, [key])
 
 
 def _as_key(container: object, key: object) -> object:

@@ -64,10 +64,13 @@ class Traps:
 
     # The refusals that wait for a run to get there.
     deferred: list[CompileError] = field(default_factory=list)
+    # How many arms of branches end in one, for that reason or to save time.
+    arms_left_out: int = 0
     # Whether an ordinary run may meet one, which is worth a log of the program's effects.
     are_likely: bool = False
-    # The cases that are worth tracing ahead, in order.
-    expected: dict[Case, None] = field(default_factory=dict)
+    # The cases that are worth tracing ahead, in order. True for one that is so only after a write or an
+    # effect, to spare each call the cost of being ready to start again.
+    expected: dict[Case, bool] = field(default_factory=dict)
     # For each value that is speculated on, in order: the others that it is known to be able to take.
     assumed: dict[Case, list[Case]] = field(default_factory=dict)
     # Whether arms were traced and then given up, so that the attempt only serves to find more hints.
@@ -85,5 +88,5 @@ class Traps:
     # By site: how many of the values that it speculates on had a preview.
     previewed: Counter[Site] = field(default_factory=Counter)
 
-    def expect(self, case: Case) -> None:
-        self.are_likely, self.expected[case] = True, None
+    def expect(self, case: Case, *, only_if_late: bool = False) -> None:
+        self.are_likely, self.expected[case] = True, only_if_late

@@ -15,11 +15,11 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Size, Type, Value, is_literal, same, type_of
+from ssagraph.errors import Case, CompileError, trap_for
+from ssagraph.ir import BOOL, INT, Operand, Size, Type, Value, is_literal, same, type_of
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
-from ssagraph.ops.checks import ensure
+from ssagraph.ops.checks import check
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import NO_LABEL, SCALAR_TYPES, Array, Boxed, Choice, Scalar, Variant
@@ -37,6 +37,8 @@ from .operands import mixes_signs
 DICTS = (dict, OrderedDict, Counter)
 # A float64 holds every integer up to this.
 MOST_EXACT = 2**53
+# Once a run has met this, integers and floats meet only as the cases of a `Variant`.
+LARGE_INTEGER = Case((), "an integer that no float holds")
 # A loop that builds ever new strings has to be unrolled.
 MOST_LABELS = 32
 _ONE_TYPE = "Give it one dtype and rank"
@@ -96,7 +98,8 @@ class ScalarForm:
         if type_of(value).dtype.kind in "iu" and type_of(value).dtype.itemsize == 8:
             if storage.dtype.kind in "fc":
                 cause = "an integer too large for a float meets a float in one variable. Give it one type."
-                ensure(_is_exact_as_float(value), CompileError, cause)
+                is_exact = cast(_is_exact_as_float(value), to=BOOL)
+                check(is_exact, error=trap_for(LARGE_INTEGER, CompileError(cause)))
             elif type(value) is int:
                 np.int64(value)  # Raises OverflowError past 64 bits.
         return cast(value, to=storage)
@@ -337,7 +340,9 @@ def as_variant(thing: object) -> tuple[Operand, Mapping[int, object]]:
 
 
 def _variant_cases(form: Form) -> dict[int, Form]:
-    """Scalars have the tag 0, and arrays one for each dtype and rank."""
+    """Scalars have the tag 0, or -1 if kept apart from floats. Arrays have one for each dtype and rank."""
+    if isinstance(form, ScalarForm) and _may_be_large(form.types):
+        return {-1: form}
     if isinstance(form, ArrayForm):
         return {len(SCALAR_TYPES) * len(form.shape) + SCALAR_TYPES.index(Type(form.dtype)): form}
     return form.cases if isinstance(form, VariantForm) else {0: form}
@@ -454,8 +459,15 @@ def _is_beyond_int64(form: Form) -> bool:
     return isinstance(form, Fixed) and type(form.thing) is int and form.thing > sizes.INT_MAX
 
 
+def _may_be_large(types: frozenset[Type]) -> bool:
+    is_foreseen = LARGE_INTEGER in current_trace().foresight.cases
+    return is_foreseen and any(x.dtype.kind in "iu" and x.dtype.itemsize == 8 for x in types)
+
+
 def _can_share(a: frozenset[Type], b: frozenset[Type], may_mix_signs: bool) -> bool:
     """Whether one operand can hold scalars of all these types."""
+    if _may_be_large(a | b) and any(type_.dtype.kind in "fc" for type_ in a | b):
+        return False
     if not mixes_signs(a | b):
         return True
     are_whole = all(type_.dtype.kind in "biu" for type_ in a | b)

@@ -124,8 +124,9 @@ def _int_power(base: Operand, exponent: Operand) -> Operand:
     if not isinstance(exponent, Value) and exponent < 0:
         return _float_power(base, float(exponent))
     is_whole = sizes.is_at_most(0, exponent)
-    if is_whole is not True:
-        current_trace().traps.expect(Case(current_trace().site(), RETYPING_POWER))
+    trace = current_trace()
+    if is_whole is not True and (case := Case(trace.site(), RETYPING_POWER)) not in trace.foresight.cases:
+        trace.traps.expect(case)
     _refuse_unless(is_whole, "an int to a negative power is a float", "Make the base a float.")
     size = ew.absolute(ew.power(cast(base, to=_FLOAT), exponent))
     ensure(ew.less(size, 2.0**63), OverflowError, _BIG_PRODUCT)
