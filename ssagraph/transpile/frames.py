@@ -1,7 +1,7 @@
 """The builtins that look at their caller's frame, which is no longer the user's, are given its variables.
 
 locals()      variables(a=lambda: a, b=lambda: b)
-eval(text)    eval(text, None, variables(a=lambda: a, b=lambda: b))
+eval(text)    eval(text, None, variables(a=lambda: a, b=lambda: b)), and so for exec
 """
 
 import gast
@@ -27,7 +27,8 @@ class Frames(Converter):
     def visit_Call(self, node: Node) -> Node:
         self.generic_visit(node)
         lists = self.names.calls_builtin(node, "dir", "locals", "vars") and not node.args
-        evaluates = self.names.calls_builtin(node, "eval") and len(node.args) == 1 and not node.keywords
+        has_text_alone = len(node.args) == 1 and not node.keywords
+        evaluates = has_text_alone and self.names.calls_builtin(node, "eval", "exec")
         if not (lists or evaluates):
             return node
         if self._is_nested:

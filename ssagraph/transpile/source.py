@@ -6,6 +6,7 @@ import ast
 import dis
 import functools
 import inspect
+import itertools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -72,8 +73,17 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
 
 def _search_all(function: FunctionType) -> tuple[Definition, str] | None:
     code = function.__code__
-    texts = known_sources(code.co_filename, function.__globals__)
+    texts = itertools.chain(known_sources(code.co_filename, function.__globals__), _kept_texts(function))
     return next(filter(None, (_search(code, text) for text in texts)), None)
+
+
+def _kept_texts(function: FunctionType) -> Iterator[str]:
+    """For a function from `exec` or `eval`: the strings in it or its module that may define it."""
+    code = function.__code__
+    word = "lambda" if code.co_name == "<lambda>" else f"def {code.co_name}"
+    if code.co_filename.startswith("<"):
+        held = [*vars(function).values(), *function.__globals__.values()]
+        yield from (text for text in held if type(text) is str and word in text)
 
 
 def _search(code: CodeType, text: str) -> tuple[Definition, str] | None:

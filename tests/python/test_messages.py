@@ -73,7 +73,7 @@ class Model:
         return input("1")
 
     def save(self):
-        exec("never")
+        breakpoint()
 
 def run(x):
     return Model().fit(x)
@@ -103,7 +103,7 @@ def test_an_error_in_a_package_names_the_users_line_too(tmp_path, monkeypatch):
     with pytest.raises(sg.CompileError) as refusal:
         sg.to_static(f, backend="interpreter")(np.ones(2))
     assert re.search(r"y = package.run\(x\)\n.*some_package.py.*\n *return input", str(refusal.value))
-    assert re.search(r"test_messages.py:\d+: \S*exec, at \S*some_package.py:12", str(refusal.value))
+    assert re.search(r"test_messages.py:\d+: \S*breakpoint, at \S*some_package.py:12", str(refusal.value))
     with pytest.raises(IndexError, match=r"package.pick\(x, k\)\n.*\n *return x\[k\]"):
         sg.to_static(g, backend="interpreter")(np.ones(2), np.int64(5))
 

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
@@ -16,7 +16,7 @@ from ssagraph.trace.flow.handlers import Block, Clause, run_protected
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.flow.variables import Variables
 from ssagraph.trace.language.attributes import attr
-from ssagraph.trace.language.calls import call
+from ssagraph.trace.language.calls import call, call_rewritten
 from ssagraph.trace.language.mutation import fresh, prepare_change
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.rules import OBJECTS, RESOLVERS, Rule, implements
@@ -87,6 +87,30 @@ def suppress(*kinds: type[BaseException]) -> Manager:
     return Manager(
         lambda body: body.protect(lambda: body(None), lambda: None, (lambda: kinds, lambda _: None))
     )
+
+
+def _enter_context(stack: Any, manager: Any) -> object:
+    leave, entered = manager.__exit__, manager.__enter__()
+    stack.push(lambda *failure: leave(*failure))
+    return entered
+
+
+def _unwind(stack: Any, kind: object, error: BaseException | None, traceback: object) -> bool:
+    """Each exit sees the error that those before it have left."""
+    for _, leave in list(stack.pop_all()._exit_callbacks)[::-1]:
+        try:
+            if leave(None if error is None else type(error), error, None):
+                error = None
+        except BaseException as later:
+            error = later
+    if error is not None:
+        raise error
+    return kind is not None
+
+
+# The other methods are traced from their source. These two look at classes and tracebacks of C.
+implements(contextlib.ExitStack.enter_context, takes_mixed=True)(partial(call_rewritten, _enter_context))
+implements(contextlib.ExitStack.__exit__, takes_mixed=True)(partial(call_rewritten, _unwind))
 
 
 def _made_from_generator(function: object) -> Rule | None:

@@ -33,6 +33,7 @@ from ssagraph.transpile import Converted, convert
 
 from .inputs import Inputs
 from .packing import Unpacker, holds, packed
+from .untraced import Untraced
 
 CURRENT_OUTSIDE: ContextVar[Outside] = ContextVar("outside")
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class Outside:
         self._reads_by_class: defaultdict[type, list[int]] = defaultdict(list)
         # By the id of a stand-in, or of the dict of its attributes: the read of the original.
         self.origins: dict[int, int] = {}
+        self._untraced = Untraced(trace, self.origins, inputs.cells)
         # By read: the containers that grow. That for a list may hold only what is appended.
         self.growing: dict[int, Growing] = {}
         # The reads of those that have copies of other containers inside.
@@ -98,6 +100,7 @@ class Outside:
     def bring(self, read: int, name: str | None = None) -> Any:
         if read not in self._brought:
             x = self._guards.examples[read]
+            self._untraced.meet(x)
             can_change = not (type(x) in BY_VALUE or isinstance(x, _VALUE_LIKE) or is_constant(x))
             earlier = self._first_reads.setdefault(id(x), read) if can_change else read
             if can_change and earlier == read:

@@ -21,6 +21,7 @@ from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from ssagraph.trace.arrays.views import View
 from ssagraph.trace.flow.serials import UNKNOWN, is_numbered, lineage, require_serials, serial_of
+from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance
@@ -324,7 +325,9 @@ class Exporter:
 
 
 def _is_stand_in(key: object) -> bool:
-    return isinstance(key, (Instance, Function)) or holds_handles(key)
+    if isinstance(key, (tuple, frozenset)):
+        return any(map(_is_stand_in, key))
+    return isinstance(key, (Address, Instance, Function)) or holds_handles(key)
 
 
 def _lost_sharing() -> CompileError:

@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.containers.objects import PooledObject, before_linking
+from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import (
     DELETED,
     ITEMS,
+    ORDER,
     container_of,
     defines,
     extends_array,
@@ -55,6 +57,8 @@ def set_field(instance: Instance, name: str, value: object) -> None:
     kind, trace = instance.kind, current_trace()
     if not has_known_state(kind) or _is_own_dict(instance):
         refuse(instance, f"assigning `.{name}`")
+    if instance.read is not None and not is_slot(kind, name):
+        _keep_order(instance, name, is_deleted=value is DELETED)
     if name not in instance.attributes:
         before: object = MISSING
         member = member_of(kind, name)
@@ -73,6 +77,21 @@ def set_field(instance: Instance, name: str, value: object) -> None:
     instance.attributes[name] = value
 
 
+def _keep_order(instance: Instance, name: str, *, is_deleted: bool) -> None:
+    """Call before an object from outside is changed. What was deleted does not get its old place back."""
+    held = instance.attributes
+    if is_deleted:
+        held.setdefault(ORDER, "")
+    elif ORDER not in held or has_field(instance, name):
+        return
+
+    def changed(order: str) -> str:
+        return "\0".join([x for x in order.split("\0") if x != name] + [name] * (not is_deleted))
+
+    current_trace().record(Entry(held, ORDER), "an attribute")
+    held[ORDER] = for_each_choice(changed, [held[ORDER]])
+
+
 def delete_field(instance: Instance, name: str) -> None:
     if not has_field(instance, name):
         raise AttributeError(f"'{instance.kind.__name__}' object has no attribute '{name}'")
@@ -89,9 +108,10 @@ def attribute_names(instance: Instance) -> list[str]:
     if instance.read is not None and defines(instance.kind, "__dict__"):
         guards = current_trace().guards
         own = guards.examples[guards.read(instance.read, names_in, None, "the set of attributes")].split("\0")
+    last = str(instance.attributes.get(ORDER, "")).split("\0")
     return [
         name
-        for name in dict.fromkeys([*own, *instance.attributes])
+        for name in [*(x for x in dict.fromkeys([*own, *instance.attributes]) if x not in last), *last]
         if name[:1] not in ("", "<")
         and instance.attributes.get(name) is not DELETED
         and not is_slot(instance.kind, name)

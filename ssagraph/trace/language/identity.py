@@ -16,6 +16,7 @@ from ssagraph.trace.flow.serials import are_one
 from ssagraph.trace.items.objects import AnyOf
 from ssagraph.trace.items.replacing import note_use
 from ssagraph.trace.items.selection import may_be_picked
+from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import is_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
@@ -114,7 +115,7 @@ def identity(x: object) -> object:
         raise reason
     if loops := trace.loops_around(contents_of(x)):
         trace.unroll(loops, reason)
-    return id(contents_of(x))
+    return Address.of(contents_of(x))
 
 
 def _id(x: object, _: None) -> int:

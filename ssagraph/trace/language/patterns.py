@@ -14,6 +14,7 @@ from ssagraph.trace.flow.branches import logical_and, logical_or, truth
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.mixed import for_each_type
+from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.library_code import is_tracers
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
@@ -80,7 +81,7 @@ def _is_in_range(item: IntLike, container: range | Range) -> object:
 
 def type_in_python(x: object) -> type:
     """`type(x)`, which is never a class of the tracer's."""
-    if is_tracers(kind := python_type(x)):
+    if is_tracers(kind := int if isinstance(x, Address) else python_type(x)):
         raise CompileError("asking for the type of this object is not supported", "Use it without asking.")
     return kind
 

@@ -13,6 +13,8 @@ _TRACED_CLASSES = (
     *("argparse.Namespace", "argparse._AttributeHolder", "collections.abc.", "collections.ChainMap"),
     *("collections.User", "inspect.BoundArguments", "inspect.Parameter", "inspect.Signature", "numbers."),
     *("numpy.polynomial.", "numpy.poly1d", "numpy.matrix", "numpy.lib.mixins."),
+    *("contextlib.AbstractContextManager", "contextlib.closing", "contextlib.ExitStack"),
+    "contextlib._BaseExitStack",
     "scipy._lib.array_api_extra.",
 )
 

@@ -19,6 +19,8 @@ ITEMS = "<items>"
 OWN_DICT = "<own dict>"
 # An instance of a subclass of ndarray is traced as one that has a plain array under this name.
 ARRAY = "<array>"
+# Once an attribute of an object from outside is deleted and set again: the names that go last, in order.
+ORDER = "<order>"
 # What stands for an attribute that traced code has deleted from an object from outside.
 DELETED = object()
 # The classes that traced code has defined.
@@ -121,6 +123,10 @@ def store(thing: Any, name: str, value: Any) -> None:
     elif value is DELETED:
         with contextlib.suppress(AttributeError):
             object.__delattr__(thing, name)
+    elif name == ORDER:
+        held = object.__getattribute__(thing, "__dict__")
+        for key in value.split("\0")[1:]:
+            held[key] = held.pop(key, None)  # One that is not there yet is about to be stored.
     elif name == OWN_DICT:
         object.__setattr__(thing, "__dict__", thing)
     elif isinstance(hook, FunctionType) and is_library(hook):

@@ -14,6 +14,7 @@ from ssagraph.ir import Operand, type_of
 from ssagraph.ops.elementwise import equal, where
 from ssagraph.ops.pointwise import astype
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, wrap
+from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Instance
 
@@ -31,6 +32,8 @@ def base_of(kind: type) -> type | None:
 
 def exact(x: object, _: None = None) -> Operand:
     """The plain number in such an instance. No method that its class overrides is called."""
+    if isinstance(x, Address):
+        x.refuse()
     base = next(base for base in _BASES if isinstance(x, base))
     return getattr(base, f"__{base.__name__}__")(x)
 
@@ -87,7 +90,7 @@ def _is_numpys(x: object) -> bool:
 
 def _has_own_operators(x: object) -> bool:
     kinds = [type(label) for label in x.labels.values()] if isinstance(x, Choice) else [_kind_of(x)]
-    return any(
+    return Address in kinds or any(
         _OPERATOR.fullmatch(name) and isinstance(member, FunctionType) and not is_library(member)
         for kind in filter(base_of, kinds)
         for owner in kind.__mro__

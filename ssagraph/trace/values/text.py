@@ -19,6 +19,7 @@ from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import zeros
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Handle, Scalar, wrap
+from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function, Instance, TracedText
@@ -98,6 +99,8 @@ class Deferred:
         if isinstance(thing, BaseException) and holds_run_time_values(thing):
             make_parts = self._maker(parts_of(thing))
             return lambda values: with_parts(thing, make_parts(values))
+        if isinstance(thing, Address):
+            thing.refuse()
         if not (_is_plain(thing) or isinstance(thing, BaseException)):
             shown = thing.kind if isinstance(thing, Instance) else type(thing)
             raise CompileError(
