@@ -19,7 +19,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.text import REBUILDERS
 
-from .objects import OBJECT, Objects, adopted, objects
+from .objects import KINDS, OBJECT, Objects, adopted, objects
 from .records import ROWS, Records, is_records, records
 from .reinterpreting import byteswap
 from .subclasses import export_instance, import_instance, plain_view
@@ -34,7 +34,7 @@ def _import(read: int, name: str | None) -> object:
         return import_instance(read, name)
     if x.dtype.names and kind in (*ROWS, *ROWS.values()):
         return _import_records(read, name)
-    if kind is np.ndarray and x.dtype.kind in "OSU":
+    if kind is np.ndarray and x.dtype.kind in KINDS:
         return _import_objects(read, name)
     if kind is np.ndarray and x.dtype.kind in "iufc" and is_supported(x.dtype.newbyteorder("=")):
         # The input is its raw memory, whose sharing with others is guarded. A write to the copy is refused.

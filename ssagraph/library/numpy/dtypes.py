@@ -20,6 +20,7 @@ from ssagraph.trace.values.operands import as_shape, wrap_shape
 
 from ..sources import SUBSTITUTES
 from .objects import (
+    KINDS,
     OBJECT,
     Objects,
     adopted,
@@ -53,7 +54,7 @@ def _create(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> obj
     dtype = (
         _dtype_for(given[-1]) if spec is None and function not in _FILLS else np.dtype(known(spec, "a dtype"))
     )
-    if dtype is None or not (dtype.names or dtype.kind in "OSU"):
+    if dtype is None or not (dtype.names or dtype.kind in KINDS):
         return NotImplemented
     if args[count + 1 :] or set(kwargs) - {"dtype", "shape", "fill_value", "copy"}:
         raise CompileError(f"these options are not supported for the dtype {dtype}", "Leave them out.")

@@ -1,4 +1,4 @@
-"""Arrays of objects or of strings, as a list of their items and a constant array of positions in it."""
+"""Arrays of objects, strings or dates, as a list of their items and a constant array of positions in it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,9 @@ from .rearranged import COPYING, JOINING, VIEWING, Rearranged
 from .subclasses import view_as
 
 OBJECT = np.dtype(object)
-_USE = "an array of objects or strings"
+# Of the dtypes of these arrays.
+KINDS = "OSUMm"
+_USE = "an array of objects, strings or dates"
 _ON_ITEMS: dict[object, Callable[..., object]] = {
     ufunc: getattr(operator, f"__{stem}__")
     for stem, ufunc in OPERATORS.items()
@@ -110,7 +112,7 @@ def adopted(x: Any) -> Any:
     """The inverse of `real`."""
     if type(x) in (tuple, list):
         return type(x)(map(adopted, x))
-    if isinstance(x, np.ndarray) and x.dtype.kind in "OSU":
+    if isinstance(x, np.ndarray) and x.dtype.kind in KINDS:
         return objects(x.flat, x.shape, x.dtype)
     return adopt(x)
 
@@ -127,7 +129,7 @@ def elementwise(function: Callable[..., object], *args: object) -> Any:
 
 
 class Objects(Rearranged):
-    description = "an array of objects or strings"
+    description = "an array of objects, strings or dates"
     way_out = "Use a list, or convert it with .astype(float)."
 
     def __init__(self, instance: Instance) -> None:

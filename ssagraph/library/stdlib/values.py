@@ -16,6 +16,7 @@ from ssagraph.trace.rules import OVERRIDES
 
 from ..constants import NotConstant, constant, evaluate, required
 from ..natures import full_name
+from ..numpy.dates import DATES, on_dates
 
 # What asks a number for its value, by a method that `Decimal` or `Fraction` has too.
 _CONVERSIONS = re.compile(r"builtins\.(int|float|complex|bool|round|abs|divmod|len)|c?math\.\w+")
@@ -30,6 +31,8 @@ def _convert_value(function: Any, args: tuple[object, ...], kwargs: dict[str, ob
 def operate_on_value(name: str, *args: Any) -> object:
     """An operator, by its name in `operator`, between a handle and such an object as a `Fraction`."""
     function = getattr(operator, f"__{name}__")
+    if any(isinstance(x, DATES) for x in args):
+        return on_dates(function, *args)
     is_float = any(isinstance(x, Scalar) and all(t.dtype.kind == "f" for t in x.types) for x in args)
     if is_float and any(name_of(type(x)) == "fractions.Fraction" for x in args):
         if name not in ("eq", "ne", "lt", "le", "gt", "ge"):

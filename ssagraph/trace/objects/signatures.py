@@ -21,11 +21,11 @@ _BY_TYPE = (float, complex, MethodType, np.number, np.bool_)
 # It marks an open argument of a partial, from Python 3.14 on.
 _PLACEHOLDER = getattr(functools, "Placeholder", object())
 _SENTINELS = (object, type(vars(np)["_NoValue"]))
-# The standard library's classes of objects that never change, and hold nothing that can.
+# The libraries' classes of objects that never change, and hold nothing that can.
 _VALUE_CLASSES = re.compile(
     r"datetime\.(date|datetime|time|timedelta|timezone)|decimal\.Decimal|fractions\.Fraction"
     r"|pathlib\..*Path|re\.(Pattern|Match)|_struct\.Struct|sys\.\w+|time\.struct_time"
-    r"|types\.(UnionType|GenericAlias)|typing\.\w+"
+    r"|types\.(UnionType|GenericAlias)|typing\.\w+|numpy\.(datetime|timedelta)64"
 )
 
 
@@ -87,7 +87,7 @@ def signature(x: Any) -> object:
     if isinstance(x, Described):
         return x.signature()
     if is_value(x):
-        return Identity(x) if isinstance(x, tuple) else (kind, repr(x), x)
+        return Identity(x) if isinstance(x, tuple) else (kind, repr(x), None if isinstance(x, np.generic) else x)
     if isinstance(x, (tuple, list, deque)):
         return kind, len(x)
     if isinstance(x, dict):
