@@ -60,6 +60,11 @@ def on_one_stack(*operands: Operand) -> list[Operand]:
     return [broadcast(stretch(x, shape), shape) for x, shape in zip(operands, shapes, strict=True)]
 
 
+def gufunc_result(x: Operand) -> Numeric:
+    """Wrap what a generalised ufunc allocates, which is in C order unless it is a stack."""
+    return wrap(x, "C" if type_of(x).rank <= 2 else None)
+
+
 def result(x: Operand) -> Numeric:
     """Wrap a routine's result. The libraries promise no order in memory for a matrix."""
     return wrap(x, "C" if type_of(x).rank < 2 else None)

@@ -37,7 +37,10 @@ def _signature(function: Any) -> inspect.Signature | None:
 def _overwrite(function: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     if not inspect.isroutine(function) or (signature := _signature(function)) is None:
         return NotImplemented
-    bound = signature.bind(*args, **kwargs)
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError:
+        return NotImplemented  # A decorator may take more than it says.
     given = bound.arguments
     options = [name for name, x in given.items() if name.startswith(_PREFIX) and known(x, f"`{name}`")]
     if not options:

@@ -26,7 +26,7 @@ from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY
 from ssagraph.trace.objects.typing import DTypeLike, NDArray
-from ssagraph.trace.rules import EXPORTS, OBJECTS, implements
+from ssagraph.trace.rules import EXPORTS, OBJECTS, implements, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, condition
@@ -184,6 +184,8 @@ class Series(Table):
         return series[0]._like(result, *series[1:])
 
     def operate(self, stem: str, *others: object) -> object:
+        if stem == "neg" and self.dtype == bool:
+            return super().operate("invert")
         if stem in OPERATORS or stem[0] != "i":
             return super().operate(stem, *others)
         if self.instance.read is not None:
@@ -261,6 +263,10 @@ class Series(Table):
         if np.dtype(dtype).kind != "f":
             self.refuse("this cast")
         return self._like(xp.array(self._numbers, dtype))
+
+    def round(self, decimals: int = 0, out: None = None) -> object:
+        require_default("out", out, None)
+        return self._like(xp.round(self._numbers, decimals) if self.dtype != bool else self._numbers)
 
     def notna(self) -> object:
         return self._like(~xp.isnan(self._numbers))

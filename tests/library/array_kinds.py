@@ -6,6 +6,7 @@ import statistics as st
 import numpy as np
 import pandas as pd
 import scipy.integrate as si
+import scipy.linalg as sl
 import scipy.spatial.distance as sd
 from numpy.polynomial import Polynomial as P
 from numpy.polynomial import legendre as L
@@ -716,3 +717,33 @@ def rows_that_broadcast(x):
         np.array([], PARTICLE),
         np.full(2, x[0], PARTICLE),
     )
+
+
+DAYS = np.datetime64("2020-01-30") + np.arange(4)
+
+
+@loss
+def dates(x):
+    hours = (DAYS - np.datetime64("2020-01-01")) / np.timedelta64(1, "h")
+    return np.sum(x * hours * (DAYS.astype("datetime64[M]").astype(int) % 12)) + x[DAYS > DAYS[1]].sum()
+
+
+@program
+def masks_that_are_shared(x):
+    a, plain = np.ma.array(x, mask=x < 0), np.ma.array(x)
+    negated, roots, none = -a, np.sqrt(a), np.ma.getmaskarray(plain)
+    negated[2], none[0] = np.ma.masked, True
+    return a, roots, plain.sum(), np.clip(a, 0, 1), (a + np.ma.array(x, fill_value=7.0)).filled()
+
+
+@loss
+def overwritten_temporaries(x):
+    solution = sl.solve(np.outer(x, x) + np.eye(4), x * 2, overwrite_a=True, overwrite_b=True)
+    return solution.sum() + np.median(x * x, overwrite_input=True)
+
+
+@program
+def a_flat_view_of_an_inverse(x):
+    inverse = np.linalg.inv(np.outer(x, x).T + np.eye(4))
+    inverse.ravel()[::5] += 1
+    return inverse

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 
 import ssagraph as sg
 from library import array_kinds as cases
+from ssagraph.trace.boundary.variation import Variation
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning", "ignore::RuntimeWarning")
 INPUTS = [np.array([0.5, -1.5, 2.0, 0.25]), np.array([-0.75, 3.0, -2.5, 1.0])]
@@ -25,6 +27,8 @@ def assert_same(actual, expected):
     elif isinstance(expected, np.ma.MaskedArray):
         assert_same((actual.data, actual.mask), (expected.data, expected.mask))
         assert actual is expected or actual.fill_value == expected.fill_value
+    elif isinstance(expected, (np.ndarray, np.generic)) and expected.dtype.kind in "Mm":
+        np.testing.assert_array_equal(actual, expected, strict=True)
     elif isinstance(expected, (np.ndarray, np.void)) and expected.dtype.kind in "VOU":
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         names = expected.dtype.names
@@ -90,6 +94,29 @@ def test_what_is_read_of_an_input_is_guarded():
     )
 
 
+def test_a_date_is_guarded():
+    seconds = compiled(lambda step: step / np.timedelta64(1, "s"))
+    steps = [np.timedelta64(*step) for step in [(1, "m"), (1, "h"), ("NaT", "h")]]
+    np.testing.assert_array_equal(list(map(seconds, steps)), [60, 3600, np.nan])
+
+
+def test_many_hints_take_few_attempts(monkeypatch):
+    def loss(x):
+        for _ in range(3):
+            total = 0
+            for _ in range(3):
+                total = total + x
+            x = total / 4
+        return scipy.stats.skew(np.i0(np.i0(x)) + np.i0(x / 2))
+
+    attempts, start = [], Variation.start
+    monkeypatch.setattr(Variation, "start", lambda self: (attempts.append(self), start(self)))
+    x = INPUTS[0]
+    slopes = [(loss(x + h) - loss(x - h)) / 2e-6 for h in 1e-6 * np.eye(4)]
+    np.testing.assert_allclose(compiled(sg.grad(loss))(x), slopes, rtol=1e-5)
+    assert len(attempts) <= 3
+
+
 def test_the_caller_sees_a_shape_that_is_assigned():
     def column(x):
         x.shape = (-1, 1)
@@ -126,6 +153,8 @@ def test_series_with_other_labels_are_refused():
     [
         (lambda x: np.ma.masked_less(x, 9).mean() + 1, "np.ma.masked"),
         (lambda x: (p := np.zeros(2, cases.PARTICLE), p["x"]), "shares memory"),
+        (lambda x: (y := x * 2, np.median(y, overwrite_input=True)), "overwrite_input"),
+        (lambda x: np.put(np.array(["a", "b"]), 0, "c"), "this write"),
         (lambda x: cases.SWAPPED.fill(0), "read-only"),
         (lambda x: cases.RAGGED.fill(0), "from outside"),
         (lambda x: cases.P(x) // cases.P(x * [1, 1, 1, 0]), "highest coefficient"),

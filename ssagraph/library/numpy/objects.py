@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import is_supported
+from ssagraph.ops.foreign import leaves_of
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.flow.branches import truth
 from ssagraph.trace.language.attributes import attr
@@ -115,6 +117,28 @@ def adopted(x: Any) -> Any:
     if isinstance(x, np.ndarray) and x.dtype.kind in KINDS:
         return objects(x.flat, x.shape, x.dtype)
     return adopt(x)
+
+
+def on_constants(function: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
+    """Make a call of NumPy's now. It works on copies, so no write may depend on their being the originals."""
+    given = [*args, *kwargs.values()]
+    values = real(given)
+    arrays = [(x, copy) for x, copy in zip(given, values, strict=True) if isinstance(copy, np.ndarray)]
+    for _, copy in arrays:
+        copy.flags.writeable = False
+    try:
+        result = function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
+    except ValueError as error:
+        if "read-only" not in str(error):
+            raise
+        raise CompileError(f"this write with {_USE} is not supported", "Assign the result instead.") from None
+    held = adopted(result)
+    for part, view in zip(leaves_of(held), leaves_of(result), strict=True):
+        for x, copy in arrays:
+            if is_objects(x) and is_objects(part) and np.may_share_memory(view, copy):
+                current_trace().freeze(Objects(x).items)  # type: ignore[arg-type]
+                current_trace().freeze(Objects(part).items)
+    return held
 
 
 def elementwise(function: Callable[..., object], *args: object) -> Any:
@@ -234,7 +258,7 @@ class Objects(Rearranged):
         self, ufunc: np.ufunc, method: str, *args: object, out: Any = None, **kwargs: Any
     ) -> object:
         if not any(is_objects(x) and Objects(x).dtype == OBJECT for x in args):  # type: ignore[arg-type]
-            result = adopted(getattr(ufunc, method)(*real(args), **kwargs))
+            result = on_constants(getattr(ufunc, method), *args, **kwargs)
         elif method != "__call__" or kwargs or ufunc.signature:
             self.refuse(f"this use of np.{ufunc.__name__}")
         else:
@@ -253,7 +277,7 @@ class Objects(Rearranged):
         if first is self.instance and function in VIEWING | COPYING:
             return self._at(function(self.positions, *real(rest), **{k: real(x) for k, x in kwargs.items()}))
         if self.dtype != OBJECT:
-            return adopted(function(*real(args), **{key: real(x) for key, x in kwargs.items()}))
+            return on_constants(function, *args, **kwargs)
         if function in JOINING:
             parts = [Objects(from_nested(x)) for x in first]
             starts = np.cumsum([0, *(len(part.items) for part in parts)])

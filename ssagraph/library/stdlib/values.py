@@ -16,7 +16,8 @@ from ssagraph.trace.rules import OVERRIDES
 
 from ..constants import NotConstant, constant, evaluate, required
 from ..natures import full_name
-from ..numpy.dates import DATES, on_dates
+from ..numpy.dates import DATES
+from ..numpy.objects import on_constants
 
 # What asks a number for its value, by a method that `Decimal` or `Fraction` has too.
 _CONVERSIONS = re.compile(r"builtins\.(int|float|complex|bool|round|abs|divmod|len)|c?math\.\w+")
@@ -32,7 +33,7 @@ def operate_on_value(name: str, *args: Any) -> object:
     """An operator, by its name in `operator`, between a handle and such an object as a `Fraction`."""
     function = getattr(operator, f"__{name}__")
     if any(isinstance(x, DATES) for x in args):
-        return on_dates(function, *args)
+        return on_constants(function, *args)
     is_float = any(isinstance(x, Scalar) and all(t.dtype.kind == "f" for t in x.types) for x in args)
     if is_float and any(name_of(type(x)) == "fractions.Fraction" for x in args):
         if name not in ("eq", "ne", "lt", "le", "gt", "ge"):

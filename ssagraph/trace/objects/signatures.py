@@ -86,8 +86,10 @@ def signature(x: Any) -> object:
         return x.dtype, x.shape, x.strides, x.flags.writeable
     if isinstance(x, Described):
         return x.signature()
+    if kind is np.datetime64 or kind is np.timedelta64:
+        return x.dtype.str, x.tobytes()  # NaT is not equal to itself.
     if is_value(x):
-        return Identity(x) if isinstance(x, tuple) else (kind, repr(x), None if isinstance(x, np.generic) else x)
+        return Identity(x) if isinstance(x, tuple) else (kind, repr(x), x)
     if isinstance(x, (tuple, list, deque)):
         return kind, len(x)
     if isinstance(x, dict):

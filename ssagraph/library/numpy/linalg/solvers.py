@@ -28,7 +28,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.operands import as_array, condition, operand
 
-from ...matrix_operands import for_columns, inexact, matrices, on_one_stack, result, square
+from ...matrix_operands import for_columns, gufunc_result, inexact, matrices, on_one_stack, result, square
 from ...opaque import opaque
 from ...traced_numpy import xp
 
@@ -55,7 +55,7 @@ def solve(a: ArrayLike, b: ArrayLike) -> Numeric:
 @implements(np.linalg.inv)
 def inv(a: ArrayLike) -> Numeric:
     a = _square(a)
-    return result(*solvers.solve.checked(a, identity(type_of(a))))
+    return gufunc_result(*solvers.solve.checked(a, identity(type_of(a))))
 
 
 @implements(np.linalg.det)
@@ -71,7 +71,7 @@ def slogdet(a: ArrayLike) -> tuple[Numeric, ...]:
 @implements(np.linalg.cholesky)
 def cholesky(a: ArrayLike, /, *, upper: BoolLike = False) -> Numeric:
     (factor,) = factorisations.cholesky.checked(mirrored(_square(a), lower=not _flag(upper)))
-    return result(adjoint(factor) if _flag(upper) else factor)
+    return gufunc_result(adjoint(factor) if _flag(upper) else factor)
 
 
 @implements(np.linalg.qr)

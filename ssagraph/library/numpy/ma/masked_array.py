@@ -181,6 +181,16 @@ class MaskedArray(Model):
             self.refuse(f"`.{name}` in the order of memory")
         return self._rearranged(lambda x: call(attr(x, name), *args, **kwargs))
 
+    def clip(self, min: object = None, max: object = None, out: None = None) -> object:
+        require_default("out", out, None)
+        if any(isinstance(x, (Instance, Choice)) or x is np.ma.masked for x in (min, max)):
+            self.refuse("`.clip` to bounds that may be masked")
+        if min is None:
+            return wrapped_ufunc(np.minimum, self.instance, max)
+        if max is None:
+            return wrapped_ufunc(np.maximum, self.instance, min)
+        return wrapped_ufunc(np.clip, self.instance, min, max)  # type: ignore[arg-type]
+
     def argsort(self, axis: Any = -1, kind: Any = None, order: None = None, *, stable: Any = None) -> object:
         """What is masked comes last."""
         dtype = self.parts.data.type.dtype
