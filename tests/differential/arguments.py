@@ -152,6 +152,7 @@ BY_FUNCTION = {
     r"np\.ndarray\.byteswap": {"inplace": FLAG},
     r"np\.ndarray\.resize": {"*": "$shape", "refcheck": "False"},
     r"np\.ndarray\.setflags": {"write align uic": "None | True | False"},
+    r"np\.polynomial\..*fit": {"x y w": "$vector ! $array"},
     r"np\.polynomial\..*pow": {"pow": COUNT, "maxpower": "None | 2"},
     r"np\.polynomial\..*vander2d": {"x y": "$same", "deg": "(1, 2) | [0, 1] ! 1 | (-1, 1)"},
     r"np\.polynomial\..*vander3d": {"x y z": "$same", "deg": "(1, 2, 0) ! (1, 1)"},

@@ -82,9 +82,9 @@ def _times_x(function: Function, c: ArrayLike) -> object:
 
 
 def _roots(companion: Function, c: ArrayLike) -> Numeric:
-    series = xp.atleast_1d(c)
+    (series,) = _traced(utilities.as_series, [c], trim=False)
     if series.sizes == (1,):
-        return xp.array(series[:0] + 0.0)
+        return xp.array(series[:0])
     require_degree(series[-1])
     with padding():
         return eigenvalues(_traced(companion, series), in_order=True)
