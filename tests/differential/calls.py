@@ -83,7 +83,7 @@ class Draw:
         self._share = random.choice([0, 0, 0.3, 0.3, 1])
         self._has_masks = name.startswith("np.ma.")
         # LAPACK may never return from an infinity.
-        self._infinities = not re.search(r"linalg|polyfit|\.poly$|multivariate", name)
+        self._infinities = not re.search(r"linalg|fit$|\.poly$|multivariate", name)
 
     def expand(self, text):
         return re.sub(r"\$(\w+)", lambda match: getattr(self, match[1])(), text)

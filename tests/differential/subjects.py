@@ -19,11 +19,11 @@ from ssagraph.trace.rules import FUNCTIONS, METHODS, WAITING
 
 # They make objects, and tests/library and tests/foreign check what those objects do.
 CONSTRUCTORS = """np.errstate np.poly1d np.ndarray np.ndindex np.ndenumerate np.finfo np.iinfo
-    np.broadcast np.nditer
+    np.broadcast np.nditer np.recarray np.rec.recarray
     np.random.Generator np.random.RandomState np.random.default_rng np.random.PCG64 np.random.PCG64DXSM
     np.random.MT19937 np.random.Philox np.random.SFC64""".split()
-# It needs a file, and tests/python checks it.
-READERS = ["np.load"]
+# They read a file, or change the state of the process.
+IMPURE = ["np.load", "np.seterr"]
 # A program knows these as int64 and uint64.
 SYNONYMS = ["np.longlong", "np.ulonglong"]
 # On some processors, NumPy's own results are wrong.
@@ -123,5 +123,5 @@ def all_subjects():
     return {
         name: found[name]
         for name in sorted(found)
-        if name not in CONSTRUCTORS + READERS + SYNONYMS + UNRELIABLE and "._" not in name
+        if name not in CONSTRUCTORS + IMPURE + SYNONYMS + UNRELIABLE and "._" not in name
     }

@@ -107,14 +107,20 @@ def test_many_hints_take_few_attempts(monkeypatch):
             for _ in range(3):
                 total = total + x
             x = total / 4
-        return scipy.stats.skew(np.i0(np.i0(x)) + np.i0(x / 2))
+        a, b, c = [], [], []
+        for item in x:
+            a.append(item)
+            if item > 0:
+                b.append(a[-1])
+            c.append(item / 2)
+        return scipy.stats.skew(np.i0(np.i0(np.array(a))) + np.i0(np.array(c))) + sum(b)
 
     attempts, start = [], Variation.start
     monkeypatch.setattr(Variation, "start", lambda self: (attempts.append(self), start(self)))
     x = INPUTS[0]
     slopes = [(loss(x + h) - loss(x - h)) / 2e-6 for h in 1e-6 * np.eye(4)]
     np.testing.assert_allclose(compiled(sg.grad(loss))(x), slopes, rtol=1e-5)
-    assert len(attempts) <= 3
+    assert len(attempts) <= 4
 
 
 def test_the_caller_sees_a_shape_that_is_assigned():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Value, is_literal
@@ -82,12 +82,42 @@ def grow(plain: object) -> None:
 def before_resize(plain: object) -> None:
     """Call before items are added or removed. Constant keys are often settled by unrolling a little."""
     trace = current_trace()
-    if not trace.is_carried(plain):
-        return
     if type(plain) is list:
-        grow(plain)
-    else:
+        _grow_with_others(plain)
+    elif trace.is_carried(plain):
         trace.note_last_resort(plain, type(plain))
+
+
+class _Survey:
+    """The lists that one pass over a loop finds must grow. Nothing else that the pass shows is kept."""
+
+    def __init__(self) -> None:
+        self.sites: list[Hashable] = []
+        self._unrolled = dict(current_trace().hints.unrolled)
+
+    def __call__(self) -> NoReturn:
+        hints = current_trace().hints
+        hints.unrolled = self._unrolled
+        for site in self.sites:
+            hints.growing.setdefault(site, Plan(list))
+        raise Retry
+
+
+def _grow_with_others(plain: list[object]) -> None:
+    """Like `grow`, if the change must be carried. In a loop, the rest of the body is first seen for more."""
+    trace, site = current_trace(), site_of(plain)
+    survey = next((x.start_again for x in trace.open if isinstance(x.start_again, _Survey)), None)
+    if survey is None or site not in survey.sites:
+        if not trace.is_carried(plain) or site is None or site in trace.hints.growing:
+            return
+        loops = [x for x in trace.open if x.site is not None and not trace.is_born_in(plain, x)]
+        if survey is None:
+            # A lenient trace would take what goes wrong in that pass for rare cases.
+            if not loops or trace.foresight.is_lenient:
+                return grow(plain)
+            survey = loops[0].start_again = _Survey()
+        survey.sites.append(site)
+    trace.note_birth(plain)  # So the change is made as if it were this list's only one.
 
 
 def before_index(plain: object, key: object) -> None:

@@ -102,6 +102,8 @@ class Construct:
     is_argument: Callable[[object], bool] = lambda _: False
     # Of a long loop with a constant count: its `flow.runs.Rounds`.
     rounds: Any = None
+    # If it is being traced only to find more hints: ends the attempt, however the construct ends.
+    start_again: Callable[[], NoReturn] | None = None
 
     def undo(self) -> dict[Place, object]:
         """Put back what the journal holds. Returns what the places held instead."""
@@ -243,6 +245,8 @@ class Trace:
                 yield
         finally:
             self.open.pop()
+            if construct.start_again and not isinstance(sys.exception(), KeyboardInterrupt):
+                construct.start_again()
 
     @contextmanager
     def at_top(self) -> Iterator[None]:
