@@ -12,6 +12,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.support import forks
+from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.objects.typing import Numeric
 
 from .flow.mixed import for_each_type
@@ -63,6 +64,7 @@ def _is_idle(name: str, value: object) -> bool:
     is_default = name in ("device", "like", "order", "stable") and (
         value is None or (type(value) is str and value == "cpu")
     )
+    is_default = is_default or (name == "like" and isinstance(value, Array))
     return is_default or name == "subok" or value is vars(np)["_NoValue"]
 
 

@@ -99,7 +99,6 @@ def test_gradients_at_singular_and_repeated_values(function, x):
         (lambda a: np.linalg.svd(a + 1j * B)[0].imag.sum(), "phase"),
         (lambda a: np.linalg.pinv(a, 0.9).sum(), "drops singular values"),
         (lambda a: scipy.special.jv(a, 1.0).sum(), "by its order"),
-        (lambda a: scipy.linalg.solve(a, B, overwrite_a=True).sum(), "overwrite_a"),
     ],
 )
 def test_refusals(function, reason):

@@ -733,7 +733,8 @@ def masks_that_are_shared(x):
     a, plain = np.ma.array(x, mask=x < 0), np.ma.array(x)
     negated, roots, none = -a, np.sqrt(a), np.ma.getmaskarray(plain)
     negated[2], none[0] = np.ma.masked, True
-    return a, roots, plain.sum(), np.clip(a, 0, 1), (a + np.ma.array(x, fill_value=7.0)).filled()
+    ignoring = np.dot(np.outer(x, x), a), np.zeros_like(a), np.concatenate([a, a])
+    return a, roots, ignoring, plain.sum(), np.clip(a, 0, 1), (a + np.ma.array(x, fill_value=7.0)).filled()
 
 
 @loss

@@ -12,7 +12,7 @@ from ssagraph.ir import Value, is_literal
 from ssagraph.trace.arrays.handles import Choice, Scalar, TracedSequence
 from ssagraph.trace.flow.mismatches import GiveUpReason
 from ssagraph.trace.objects.containers import Site
-from ssagraph.trace.state.context import Hints, Retry, current_trace
+from ssagraph.trace.state.context import Construct, Hints, Retry, current_trace
 from ssagraph.trace.state.known import depends_on_data, loops_behind
 from ssagraph.trace.values.forms import DICTS, Mismatch
 from ssagraph.trace.values.operands import is_integer
@@ -89,35 +89,41 @@ def before_resize(plain: object) -> None:
 
 
 class _Survey:
-    """The lists that one pass over a loop finds must grow. Nothing else that the pass shows is kept."""
+    """One pass over the body of a loop, to find all the lists that must grow in it. Then it is undone."""
 
     def __init__(self) -> None:
-        self.sites: list[Hashable] = []
-        self._unrolled = dict(current_trace().hints.unrolled)
+        self._trace = current_trace()
+        self._unrolled = dict(self._trace.hints.unrolled)
+        # By id: each list, with what it held and where it was made.
+        self.lists: dict[int, tuple[list[object], list[object], Construct | None]] = {}
+
+    def allow_change(self, plain: list[object]) -> None:
+        self.lists.setdefault(id(plain), (plain, plain.copy(), self._trace.birth_of(plain)))
+        self._trace.note_birth(plain)
 
     def __call__(self) -> NoReturn:
-        hints = current_trace().hints
+        hints = self._trace.hints
         hints.unrolled = self._unrolled
-        for site in self.sites:
-            hints.growing.setdefault(site, Plan(list))
+        for plain, items, birth in self.lists.values():
+            plain[:] = items
+            self._trace.note_birth(plain, birth)
+            hints.growing.setdefault(site_of(plain), Plan(list))
         raise Retry
 
 
 def _grow_with_others(plain: list[object]) -> None:
-    """Like `grow`, if the change must be carried. In a loop, the rest of the body is first seen for more."""
+    """Like `grow`, if a change must be carried. In a loop, the rest of the body is first seen for more."""
     trace, site = current_trace(), site_of(plain)
     survey = next((x.start_again for x in trace.open if isinstance(x.start_again, _Survey)), None)
-    if survey is None or site not in survey.sites:
-        if not trace.is_carried(plain) or site is None or site in trace.hints.growing:
-            return
-        loops = [x for x in trace.open if x.site is not None and not trace.is_born_in(plain, x)]
-        if survey is None:
-            # A lenient trace would take what goes wrong in that pass for rare cases.
-            if not loops or trace.foresight.is_lenient:
-                return grow(plain)
-            survey = loops[0].start_again = _Survey()
-        survey.sites.append(site)
-    trace.note_birth(plain)  # So the change is made as if it were this list's only one.
+    is_due = trace.is_carried(plain) and site is not None and site not in trace.hints.growing
+    if survey is None and is_due:
+        loop = next((x for x in trace.open if x.site is not None and not trace.is_born_in(plain, x)), None)
+        # A lenient trace would take what goes wrong in that pass for rare cases.
+        if loop is None or trace.foresight.is_lenient:
+            return grow(plain)
+        survey = loop.start_again = _Survey()
+    if survey and (is_due or id(plain) in survey.lists):
+        survey.allow_change(plain)
 
 
 def before_index(plain: object, key: object) -> None:

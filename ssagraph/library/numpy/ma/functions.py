@@ -117,6 +117,11 @@ def _joined(function: Callable[..., object], arrays: Any, *args: object, **kwarg
     return (result.shrunk() if function is np.concatenate else result).instance()
 
 
+def _at_least(function: Callable[..., object], a: object) -> object:
+    given = parts_of(a)
+    return masked_array(call(function, given.data), call(function, given.mask_array()))
+
+
 def _dot(a: object, b: object) -> object:
     left, right = parts_of(a), parts_of(b)
     return Parts(xp.dot(left.filled(0), right.filled(0)), ~xp.dot(~left.mask, ~right.mask), True).instance()
@@ -204,6 +209,8 @@ for _name in ("masked_inside", "masked_outside", "filled", "reshape", "transpose
     _register(_name, partial(call_rewritten, getattr(np.ma, _name)))
 for _name in ("zeros", "ones", "empty", "arange"):
     _register(_name, partial(_made_by, getattr(np, _name)))
+for _name in ("atleast_1d", "atleast_2d", "atleast_3d"):
+    _register(_name, partial(_at_least, getattr(np, _name)))
 for _name in ("concatenate", "stack", "vstack", "hstack", "column_stack"):
     _register(_name, partial(_joined, getattr(np, _name)))
 _METHODS = "all any argmax argmin compressed copy count cumprod cumsum max mean min prod ravel std sum var"

@@ -30,7 +30,7 @@ from ...sources import call_source, source_of
 from ...traced_numpy import xp
 from ..models import Model, is_assumed
 from ..operator_ufuncs import OPERATORS
-from ..overrides import CONVERSIONS, call_function, gives_plain_arrays
+from ..overrides import CONVERSIONS, call_function, gives_plain_arrays, plain
 from .parts import Parts, compare, is_masked_array, masked_operation, parts_of, power, wrapped_ufunc
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv")
@@ -311,6 +311,18 @@ class MaskedArray(Model):
             self.refuse(f"this use of np.{ufunc.__name__}")
         return wrapped_ufunc(ufunc, *args)
 
+    def _finalized(self, data: object) -> object:
+        """What a function that ignores masks gives: NumPy copies this one's, if it has the right size."""
+        if not isinstance(data, Array):
+            return data
+        _, mask, has_mask, fill_value = self.parts
+        refusal = CompileError("data decides whether this result has a mask", "Use the function of np.ma.")
+        if not is_assumed(xp.size(mask) == xp.size(data), refusal, usually=True):
+            mask, has_mask = xp.zeros(xp.shape(data), bool), False
+        fill_value = None if fill_value is None else xp.astype(fill_value, data.type.dtype)
+        mask = xp.array(xp.reshape(mask, xp.shape(data)))
+        return Parts(data, mask, xp.array(has_mask), fill_value).instance()
+
     def __array_function__(self, function: Any, kinds: object, args: Any, kwargs: dict[str, Any]) -> object:
         if (
             function in CONVERSIONS
@@ -322,6 +334,13 @@ class MaskedArray(Model):
             return self._rearranged(xp.array) if kwargs.get("copy", function is np.array) else self.instance
         if function in CONVERSIONS or gives_plain_arrays(function):
             return call_function(function, args, kwargs)
+        if function is np.concatenate and kwargs.get("out") is None and not args[2:]:
+            return parts_of(call(function, *plain(args), **kwargs)).instance()
+        if function is np.dot and not kwargs and len(args) == 2 and all(call(np.ndim, x) for x in args):
+            return self._finalized(call(function, *plain(args)))
+        if function is np.empty_like and args[0] is self.instance and not args[3:]:
+            made = call(function, self.parts.data, *args[1:], **kwargs)
+            return self._finalized(made) if kwargs.get("subok", True) else made
         if not source_of(function):
             self.refuse(f"np.{function.__name__}")
         return call_source(function, *args, **kwargs)
