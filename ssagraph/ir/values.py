@@ -106,7 +106,7 @@ def is_supported(dtype: DType) -> bool:
 
 
 def is_literal(x: object) -> bool:
-    return type(x) in WEAK_TYPES or (isinstance(x, (np.number, np.bool_)) and type(x) is not np.timedelta64)
+    return type(x) in WEAK_TYPES or (isinstance(x, (np.number, np.bool_)) and x.dtype.kind != "m")
 
 
 def type_of(x: Operand) -> Type:
