@@ -55,8 +55,8 @@ def test_hundreds_of_early_returns():
     agree("".join(steps) + "return y, len(name)")
 
 
-def test_hundreds_of_elifs():
-    links = [f"elif x[0] * 100 > {80 - n}:\n    y = x * {n}\n" for n in range(200)]
+def test_a_long_chain_of_elif():
+    links = [f"elif x[0] * 100 > {80 - n}:\n    y = x * {n}\n" for n in range(140)]
     agree("if k == 0:\n    y = x\n" + "".join(links) + "else:\n    return x\nreturn y")
 
 

@@ -204,3 +204,12 @@ def test_a_rare_branch_without_a_derivative():
     np.testing.assert_allclose(gradient(*INPUTS[0]), 2 * INPUTS[0][0])
     with pytest.raises(sg.CompileError, match="no derivative"):
         gradient(*INPUTS[1])
+
+
+def test_a_saved_program_holds_both_ranks(tmp_path):
+    f = function("y = x.sum() if x[0] < 0 else x\nreturn np.sum(y * x)")
+    specs = [sg.InputSpec([4], "float64"), sg.InputSpec([], "int64")]
+    sg.jit.save(sg.to_static(f), tmp_path / "f", input_spec=specs)
+    loaded = sg.jit.load(tmp_path / "f")
+    for x, k in INPUTS:
+        assert float(loaded(x, np.array(k))) == pytest.approx(f(x, k))

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from ssagraph.errors import CompileError, Location, innermost
+from ssagraph.ir import Operand, Value
 from ssagraph.ops.checks import check, raise_
+from ssagraph.trace.arrays.handles import Scalar
 from ssagraph.trace.state.cases import Unreachable as Unreachable
 from ssagraph.trace.state.context import Retry, current_trace, is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
-from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values
+from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values, text
 
 from .faults import as_refusal, is_about_variant, is_fault, is_raised_by_user
 from .wording import is_about_stand_in, plain_message, reworded
@@ -89,6 +92,27 @@ def throw(error: BaseException) -> None:
     raise error
 
 
+def error_of_check(error: BaseException, values: Sequence[Operand]) -> BaseException:
+    """What a `check` with this error and these values raises, for a handler to see."""
+    pattern = error.args[0]
+    if not any(isinstance(x, Value) for x in values):
+        return type(error)(pattern.format(*values))
+    return type(error)(text(partial(_filled, pattern), *map(Scalar, values)))
+
+
+def _filled(pattern: str, *values: int) -> str:
+    return pattern.format(*values)
+
+
+def _as_checked(error: BaseException) -> tuple[str, list[Operand]] | None:
+    """The pattern and the values of an unchanged `error_of_check`. To raise that takes no call of Python."""
+    match error.args:
+        case [RunTimeText(call=Deferred(function=partial() as fill, operands=operands))]:
+            if fill.func is _filled and not vars(error) and error.__cause__ is None:
+                return fill.args[0], operands[::2]  # Each has a tag after it.
+    return None
+
+
 def _emit(error: BaseException) -> None:
     location, is_users = _origin(error)
     error = as_python_raises(error)
@@ -98,6 +122,9 @@ def _emit(error: BaseException) -> None:
     with builder.located(location):
         if builder.watcher is not None and builder.watcher.catches(error):
             raise_(error=error.with_traceback(None))  # It becomes a trap.
+        elif parts := _as_checked(error):
+            pattern, values = parts
+            check(False, *values, error=type(error)(pattern))
         elif holds_run_time_values(error):
             Deferred(throw, error).emit()
         elif (

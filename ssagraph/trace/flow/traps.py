@@ -21,7 +21,7 @@ from ssagraph.ops.checks import check
 from ssagraph.trace.state.cases import Site, Unjoinable
 from ssagraph.trace.state.cleaning import TooLong
 from ssagraph.trace.state.context import Retry, current_trace
-from ssagraph.trace.state.leniency import is_lenient, outcomes_met, speculated
+from ssagraph.trace.state.leniency import is_lenient, may_vary, outcomes_met, speculated
 from ssagraph.trace.state.observations import can_pause
 from ssagraph.trace.state.previews import preview
 from ssagraph.trace.values.forms import Absent, Mismatch
@@ -72,7 +72,9 @@ def avoid_join(site: Site, refusal: CompileError, mismatch: Mismatch) -> bool:
     """Have the branch at `site` go `one_way` from now on, if that is allowed and has not been tried."""
     trace = current_trace()
     tried = trace.foresight.unjoinable.get(site)
-    if (tried and (mismatch.is_of_numbers or not tried.is_of_numbers)) or not is_lenient():
+    if tried and (mismatch.is_of_numbers or not tried.is_of_numbers):
+        return False
+    if not (is_lenient() or (mismatch.is_of_numbers and may_vary())):
         return False
     trace.foresight.unjoinable[site] = Unjoinable(refusal, mismatch.is_of_numbers)
     trace.traps.is_spoilt = True

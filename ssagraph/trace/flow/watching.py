@@ -23,7 +23,7 @@ from ssagraph.trace.state.cleaning import CleaningBuilder
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.text import text
 
-from .failures import is_ours, throw
+from .failures import error_of_check, is_ours, throw
 from .traps import as_trap, expect, foreseen_within, is_foreseen
 
 Caught: TypeAlias = type | tuple["Caught", ...]
@@ -87,7 +87,7 @@ class Watcher:
             return self._builder.emit(check, (condition,), {"error": _unhandled(type(error))})
         if isinstance(condition, Value) and self._forks_for(error) and condition not in self._passed:
             self._passed.add(condition)
-            self.fork_unless(condition, type(error)(text(str.format, error.args[0], *map(wrap, values))))
+            self.fork_unless(condition, error_of_check(error, values))
         if condition in self._passed:
             # It cannot fail, but tells the passes what holds from here on.
             return self._builder.emit(check, (condition,), {"error": _unhandled(type(error))})

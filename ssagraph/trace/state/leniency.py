@@ -35,6 +35,13 @@ def is_lenient() -> bool:
     return trace.foresight.is_lenient
 
 
+def may_vary() -> bool:
+    """Asked in the same way: whether it may make a `Variant`. That needs no trap, so it can be saved."""
+    trace = current_trace()
+    trace.foresight.leniency_may_help |= not trace.traps.is_refused
+    return trace.foresight.may_vary and not trace.traps.is_refused
+
+
 def value_found(x: Value, refusal: CompileError) -> int:
     """What a run has found an integer to be. If the trace is not lenient, it is refused."""
     if not is_lenient():
