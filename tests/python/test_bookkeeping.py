@@ -69,7 +69,7 @@ def test_bookkeeping_takes_one_attempt(name, attempts):
 def test_one_short_loop_over_positions_stands_for_the_others(attempts):
     sums = " + ".join(f"sum(parts[i][{key!r}] * x[i] for i in range(2))" for key in "abcabc")
     agree(f"parts = [dict(a=1, b=2, c=3), dict(a=4, b=5, c=6)]\nreturn {sums}")
-    assert len(attempts) == 2
+    assert len(attempts) == 1
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.state.known import depends_on_data, loops_behind
+from ssagraph.trace.state.known import depends_on_data, loops_behind, reads_arrays
 from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.trace.values.operands import condition
 
@@ -131,6 +131,9 @@ def _unroll_apart(taken: Value, reason: CompileError) -> NoReturn:
     trace = current_trace()
     trace.traps.is_refused |= trace.site() in trace.foresight.unjoinable
     loops = [] if trace.traps.is_refused else loops_behind(taken)
+    if reads_arrays(taken):
+        # However earlier loops are traced, the elements that they compute are left to the run.
+        loops = [construct.site for construct in trace.open if construct.site in loops]
     # It is often the first iteration alone that differs.
     is_untried = trace.hints.unrolled.keys().isdisjoint(loops)
     trace.unroll(loops, reason, 1 if is_untried else math.inf)

@@ -41,6 +41,7 @@ from .mismatches import refusal
 from .runs import FEWEST_ITEMS, Rounds, Run, Split, run_at, unrolling
 from .swaps import settle
 from .traps import expect, is_foreseen, speculate, trap_unless
+from .unrolling import HintsBefore, UnrollHere
 from .variables import Variables
 
 # A variable often takes its lasting form in the first iterations, as when a sum starts at 0 and gains arrays.
@@ -98,7 +99,7 @@ def run_for(
             loop.unroll(map(sequence.item, [peeled]), body)
         else:
             try:
-                loop.count(sequence, body, run)
+                loop.count(sequence, body, run, may_unroll=not kinds and sequence is not iterable)
             except Split as split:
                 if split.site != loop.site:
                     raise
@@ -225,8 +226,10 @@ class _Loop:
         if isinstance(self.goes_on(), Value):
             self._trace.freeze(iterator)  # How far it has come depends on data.
 
-    def count(self, sequence: Indexed, body: Callable[[object], None], run: Run) -> None:
-        """Make one loop of the iterations in a run."""
+    def count(
+        self, sequence: Indexed, body: Callable[[object], None], run: Run, *, may_unroll: bool = False
+    ) -> None:
+        """Make one loop of the iterations in a run. If it `may_unroll`, that takes no other attempt."""
         start, period, count = run.start, run.period, run.count
         self._peeled = 0
         may_fail, fewest = has_exits(), 0 if self.site in self._trace.hints.rolled else FEWEST_ITEMS
@@ -251,12 +254,15 @@ class _Loop:
             return ew.logical_and(self.goes_on(), ew.less(ew.add(counter, 1), count)) if may_stop else None
 
         def emit() -> Operand:
+            before = HintsBefore(self.site) if may_unroll else None
             try:
                 if not may_stop:
-                    return self.emit(for_, count, iterate)
-                return self.emit(
-                    while_, ew.logical_and(self.goes_on(), ew.less(0, count)), iterate, limit=count
-                )
+                    return self.emit(for_, count, iterate, before=before)
+                starts = ew.logical_and(self.goes_on(), ew.less(0, count))
+                return self.emit(while_, starts, iterate, count, before)
+            except UnrollHere:
+                self.unroll(map(sequence.item, range(start, run.stop)), body)
+                return False
             except Split as split:
                 # The iterations that have been peeled cannot be taken back.
                 raise (Retry if split.site == self.site and start != run.start else split) from None
@@ -296,11 +302,17 @@ class _Loop:
         branch_on(starts, (enter, skip), lasting)
 
     def emit(
-        self, kind: LoopOp, head: Operand, iterate: Callable[[Value], Operand], limit: Operand = None
+        self,
+        kind: LoopOp,
+        head: Operand,
+        iterate: Callable[[Value], Operand],
+        limit: Operand = None,
+        before: HintsBefore | None = None,
     ) -> Operand:
         """Trace the body until what it carries has room for what it produces.
 
         Gives False if that is done. If the first iteration must be traced by itself, gives whether it runs.
+        Given the hints from `before`, it may raise `UnrollHere`.
         """
         if is_literal(head) and head <= 0:
             return False
@@ -338,9 +350,11 @@ class _Loop:
                 iteration = partial(iterate, loop.counter)
                 try:
                     proceed = attempt(partial(exits.iterate, iteration, variables) if exits else iteration)
-                except Split:
+                except (Split, Retry) as stop:
                     construct.undo()
                     restore(entry)
+                    if before and attempts == 0 and not construct.rounds and before.only_unrolls(stop):
+                        raise UnrollHere from None
                     raise
                 end = variables.live_state() | {place: place.get() for place in places}
                 if trace.hints.identities == Identities.OLDER and proceed is not Absent.UNSET:

@@ -97,6 +97,11 @@ def depends_on_data(value: Value) -> bool:
     return not all(root.limit is not None or current_trace().guards.can_pin(root) for root in roots)
 
 
+def reads_arrays(value: Value) -> bool:
+    """Whether `value` comes from an array of floats that is an input, or the result of a loop or a call."""
+    return any(root.type.shape and root.type.dtype.kind in "fc" for root in _ancestry(value)[1])
+
+
 def varies_with(operand: Operand, counter: Value) -> bool:
     return isinstance(operand, Value) and counter in _ancestry(operand)[1]
 
