@@ -86,6 +86,8 @@ class CompileError(Exception):
         self.location = location
         # For a trap: the case that the program leaves out, and that another trace may serve.
         self.case: Case | None = None
+        # The class of what a rule has refused, if NumPy would make an array of objects or strings of that.
+        self.not_numbers: type | None = None
         # What else in the function is unsupported, and where.
         self.others: list[tuple[str, Location]] = []
 

@@ -30,6 +30,7 @@ from ssagraph.trace.values.operands import as_array, condition, operand, wrap_sh
 from ssagraph.trace.values.python_scalars import RETYPING_POWER, has_complex_power, python_arithmetic
 from ssagraph.trace.values.subclasses import as_operands
 
+from .numpy.creation import full_like
 from .numpy.operator_ufuncs import BINARY, OTHERS
 from .numpy.overrides import is_array_like, is_deferred_to
 from .numpy.products import matmul
@@ -42,13 +43,14 @@ def operate(ufunc: np.ufunc, *args: Any) -> Any:
     """A Python operator, of which `ufunc` is NumPy's version."""
     op, args = ew.UFUNCS[ufunc], tuple(as_operands(args))
     if not all(isinstance(x, (Handle, list, tuple, range, np.ndarray)) or is_literal(x) for x in args):
-        is_array = any(isinstance(x, Array) for x in args)
-        # An array compares with None or a string element by element.
-        return (
-            apply(ufunc, *args)
-            if is_array and any(x is None or isinstance(x, str) for x in args)
-            else NotImplemented
-        )
+        arrays = [x for x in args if isinstance(x, Array)]
+        if not arrays or not any(x is None or isinstance(x, str) for x in args):
+            return NotImplemented
+        if ufunc not in (np.equal, np.not_equal):
+            return apply(ufunc, *args)
+        # An array compares with None or a string element by element, and no number equals either.
+        answers = full_like(arrays[0], ufunc is np.not_equal, bool)
+        return answers if answers.sizes else answers[()]
     if not any(isinstance(x, Array) for x in args) and any(isinstance(x, (list, tuple)) for x in args):
         if ufunc is np.multiply or any(isinstance(x, Scalar) and all(t.weak for t in x.types) for x in args):
             return NotImplemented  # `n * [0.0]` is the list's business.

@@ -11,7 +11,7 @@ import gast
 from ssagraph.errors import CompileError, Location
 from ssagraph.support import forks
 from ssagraph.transpile.names import BUILTINS, Names, mangle
-from ssagraph.transpile.remembered import Rewritten, remembered
+from ssagraph.transpile.remembered import Rewritten, hidden_builtins, remembered
 from ssagraph.transpile.rewrite import rewrite
 from ssagraph.transpile.scopes import Node, children_of, mentions, parameters
 from ssagraph.transpile.source import code_objects, compile_like, find_definition
@@ -108,7 +108,7 @@ def _rewritten(function: FunctionType) -> Rewritten:
     code = function.__code__
     node, class_name = find_definition(function)
     mangle(node, class_name)
-    names = Names(node, code.co_freevars, function.__globals__)
+    names = Names(node, code.co_freevars, hidden_builtins(function))
     definition = _bare_definition(node, names)
     mentioned = sorted(mentions(definition))
     rewrite(definition, names)

@@ -23,10 +23,15 @@ _TRANSPILER = disk_cache.source_digest("transpile"), gast.__version__, sys.versi
 _MARSHAL_VERSION = 2
 
 
+def hidden_builtins(function: FunctionType) -> list[str]:
+    """The builtins whose names the function's module gives to something else."""
+    scope = function.__globals__
+    return sorted(name for name, builtin in vars(builtins).items() if scope.get(name, builtin) is not builtin)
+
+
 def remembered(function: FunctionType, rewrite: Callable[[FunctionType], Rewritten]) -> Rewritten:
     """`rewrite(function)`, which may depend on its code, its source and which builtins are hidden."""
-    code, scope = function.__code__, function.__globals__
-    hidden = sorted(scope.keys() & vars(builtins).keys())
+    code, scope, hidden = function.__code__, function.__globals__, hidden_builtins(function)
     described = _TRANSPILER, _without_slices(code), known_sources(code.co_filename, scope), hidden
     try:
         key = hashlib.sha256(marshal.dumps(described, _MARSHAL_VERSION)).hexdigest()

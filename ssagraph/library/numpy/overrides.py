@@ -111,8 +111,7 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     others, name = list(_array_likes([*args, *kwargs.values()])), name_of(function)
     if function in (*CONVERSIONS, np.empty_like) and args:
         return _convert(function, args, kwargs)
-    # Unless it is told otherwise, a function such as `np.broadcast_to` drops a subclass.
-    drops_class = function in _DROPPING and not kwargs.get("subok") and len(args) < 3
+    drops_class = _drops_class(function, args, kwargs)
     may_ask = function not in _WRAPPING and not gives_plain_arrays(function) and not drops_class
     if may_ask and any(_wraps(x) or call(hasattr, x, function.__name__) for x in others):
         if source_of(function):
@@ -130,6 +129,13 @@ def call_function(function: Any, args: Arguments, kwargs: Keywords) -> object:
     if not isinstance(result, Array) or not is_subclass(asked) or (is_joined and priority(asked) <= 0):
         return result
     return view_as(asked.kind, result, None if is_joined else asked)
+
+
+def _drops_class(function: Any, args: Arguments, kwargs: Keywords) -> bool:
+    """Whether the options of this call have it convert a subclass to a plain array."""
+    if function is np.unique and args:
+        return kwargs.get("axis") is not None and call(np.ndim, args[0]) > 1
+    return function in _DROPPING and not kwargs.get("subok") and len(args) < 3
 
 
 def _as_linalg_wraps(function: Any, result: object, asked: object) -> object:

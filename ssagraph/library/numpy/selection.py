@@ -236,6 +236,8 @@ def allclose(
 
 @implements(np.array_equal)
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: BoolLike = False) -> BoolLike:
+    if a1 is None or a2 is None:
+        return a1 is a2
     a, b = as_array(a1), as_array(a2)
     if len(a.sizes) != len(b.sizes):
         return False

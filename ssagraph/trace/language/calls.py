@@ -174,11 +174,16 @@ def _apply_rule(
     is_numerical = isinstance(function, np.ufunc) or name_of(function).startswith(
         ("numpy.", "scipy.", "ufunc.")
     )
-    return (
-        box.apply_numpy(function, args, kwargs)
-        if box and is_numerical
-        else call_after_dry_run(rule, args, kwargs)
-    )
+    if box and is_numerical:
+        return box.apply_numpy(function, args, kwargs)
+    try:
+        return call_after_dry_run(rule, args, kwargs)
+    except CompileError as error:
+        first = next((k for k, x in enumerate(args) if type(x) is error.not_numbers), None)
+        if first is None or not is_numerical or function is np.asarray:
+            raise
+    # As an array of objects or strings, that argument takes the call over.
+    return call(function, *args[:first], call(np.asarray, args[first]), *args[first + 1 :], **kwargs)
 
 
 def _overridden(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

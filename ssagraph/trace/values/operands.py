@@ -116,14 +116,13 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
         )
     if not holds_handles(nested) and not any(isinstance(x, Instance) for _, x in _leaves(nested, ())):
         if not (isinstance(nested, (list, tuple, range)) or type(nested) is np.ndarray or is_literal(nested)):
-            what = (
-                f"{nested!r:.60}" if nested is None or type(nested) is str else f"a {type(nested).__name__}"
-            )
-            raise CompileError(f"{what} cannot be used as an array", "Pass numbers or arrays.")
+            raise _not_numbers(nested)
         with intercepted_warnings("ignore") as warned:
             value = np.array(nested, dtype, order="C")
         if warned:
             warn_of_discarding(np.array(nested).dtype, value.dtype)
+        if value.dtype.kind in "OU" and any(_is_label(x) for _, x in _leaves(nested, ())):
+            raise _not_numbers(nested)
         as_dtype(value.dtype)
         return constant(value=value)
     leaves = dict(_leaves(nested, ()))
@@ -137,6 +136,19 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
             result, (*at, *[Span(0, size) for size in inner]), reshape(astype(part, dtype), inner)
         )
     return result
+
+
+def _is_label(x: object) -> bool:
+    return x is None or type(x) is str
+
+
+def _not_numbers(x: object) -> CompileError:
+    what = f"{x!r:.60}" if _is_label(x) else f"a {type(x).__name__}"
+    is_sequence = type(x) in (list, tuple)
+    what += " that holds None or a string" if is_sequence else ""
+    error = CompileError(f"{what} cannot be used as an array", "Pass numbers or arrays.")
+    error.not_numbers = type(x) if is_sequence or _is_label(x) else None
+    return error
 
 
 def _is_taken_by_item(kind: type, dtype: DTypeLike | None) -> bool:

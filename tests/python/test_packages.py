@@ -1,0 +1,92 @@
+"""What packages wrap their numerics in: checks of arguments, tables of coefficients, and compatibility."""
+
+import numpy as np
+import pytest
+
+import ssagraph as sg
+from python.comparing import agree
+from ssagraph.trace import tracer
+from transpile.plain import define
+
+BODIES = {
+    "shape of None": "return np.ndim(None), np.shape(None), np.size(None)",
+    "truth of None": "return np.any(None), np.all(None), np.any([None, 1])",
+    "shape of a string": "return np.ndim('abc'), np.size('abc'), np.shape(['a', 'b'])",
+    "array of None": "return np.atleast_1d(None)[0] is None, np.asarray(None).ndim",
+    "strings among strings": "return np.isin('a', ['a', 'b']), np.all(np.isin(['c'], ['a', 'b']))",
+    "array or option": "return x == 'auto', 'auto' != x, x == None, np.array(k) != None",
+    "equal to None": "return np.array_equal(None, x), np.array_equal(None, None)",
+    "until nothing changes": """
+mask = None
+for _ in range(10):
+    x, old = x / 2, mask
+    mask = abs(x) < 0.3
+    if np.array_equal(old, mask):
+        break
+return x""",
+    "assertions": "np.testing.assert_allclose(x + k - k, x)\nnp.testing.assert_equal(x.shape, (4,))",
+    "collection": "import gc\ngc.collect(0)\nreturn x",
+    "unique rows of a subclass": """
+class Points(np.ndarray): pass
+rows = np.unique(np.outer([1, 2, 1], x).view(Points), axis=0)
+return rows, type(rows) is Points""",
+}
+# Each loop is found to need unrolling after its body has changed something.
+UNROLLED = """
+def horner(c, y, out):
+    total = y * 0
+    for i in range(len(c) - 1):
+        out[i] += 1
+        print(i)
+        total = total * y + c[i]
+        if total > 9:
+            break
+    return total
+out = x.copy()
+return [horner((1.0, 2.0, 3.0, 4.0), y, out) for y in (x[0], x[1], x[2] + k, x[3])], out
+"""
+
+
+@pytest.fixture
+def attempts(monkeypatch):
+    made, make = [], tracer.Trace
+    monkeypatch.setattr(tracer, "Trace", lambda *args: made.append(make(*args)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_agrees_with_python(name):
+    agree(BODIES[name])
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_failed_assertion_raises(backend):
+    agree("x[0] -= 1\nnp.testing.assert_array_less(x, 0)\nx[1] = 0", backend, raises=True)
+
+
+def test_a_gradient_passes_an_assertion():
+    def energy(x):
+        np.testing.assert_allclose(x, x.T)
+        return np.sum(x**2)
+
+    np.testing.assert_allclose(sg.grad(energy)(np.eye(2)), 2 * np.eye(2))
+
+
+def test_super_may_be_imported_from_builtins():
+    f = define(
+        "from builtins import super\n__name__ = 'shapes'\n"
+        "class A:\n    def twice(self, x): return 2 * x\n"
+        "class B(A):\n    def twice(self, x): return super().twice(x) + 1\n"
+        "def f(x): return B().twice(x)\n"
+    )
+    assert sg.to_static(f, backend="interpreter")(1.0) == 3
+
+
+def test_loops_are_unrolled_without_another_attempt(attempts):
+    agree(UNROLLED)
+    assert len(attempts) == 1
+
+
+def test_a_finished_loop_is_not_unrolled_for_a_branch_on_its_elements(attempts):
+    agree("for i in range(50):\n    x[i % 4] *= 0.9\nfit = [0, 0] if x.min() > 5 else x[:2]\nreturn fit[0]")
+    assert not any(trace.hints.unrolled for trace in attempts)
