@@ -10,8 +10,9 @@ together.
 from __future__ import annotations
 
 import enum
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -174,10 +175,31 @@ def carried(loop: Loop, *, if_unguarded: bool = False) -> Iterator[tuple[Access,
 
     Those that would arise `if_unguarded` matter to whoever takes accesses out of their branches.
     """
-    shared, known = shared_accesses(loop), {} if if_unguarded else colours(loop)
-    for a, b in Instances(loop.summary.defines, {loop.counter: LATER}).conflicts(shared, shared):
-        if not (a.buffer == b.buffer and differ(known.get(a.statement), known.get(b.statement))):
-            yield a, b
+    return _carried_among(loop, if_unguarded)(shared_accesses(loop))
+
+
+def _carried_among(
+    loop: Loop, if_unguarded: bool
+) -> Callable[[list[Access]], Iterator[tuple[Access, Access]]]:
+    runs, known = (
+        Instances(loop.summary.defines, {loop.counter: LATER}),
+        {} if if_unguarded else colours(loop),
+    )
+    return lambda shared: (
+        (a, b)
+        for a, b in runs.conflicts(shared, shared)
+        if not (a.buffer == b.buffer and differ(known.get(a.statement), known.get(b.statement)))
+    )
+
+
+def _telling(loop: Loop) -> Iterator[tuple[Access, Access]]:
+    """The carried conflicts. Where a storage is only accumulated into, one of them stands for all."""
+    groups: defaultdict[Storage, list[Access]] = defaultdict(list)
+    for access in shared_accesses(loop):
+        groups[access.buffer.storage].append(access)
+    among = _carried_among(loop, False)
+    for group in groups.values():
+        yield from itertools.islice(among(group), 1 if all(map(group[0].commutes_with, group)) else None)
 
 
 _freedoms: WeakKeyDictionary[Loop, Freedom] = WeakKeyDictionary()
@@ -187,7 +209,7 @@ def freedom(loop: Loop) -> Freedom:
     """How freely its iterations may run, as far as memory goes. Effects are the caller's concern."""
     if loop not in _freedoms:
         found = Freedom.SEQUENTIAL if loop.proceed else Freedom.INDEPENDENT
-        for first, second in carried(loop) if found else ():
+        for first, second in _telling(loop) if found else ():
             shares_loop = first.counters[:1] == second.counters[:1] != ()
             if first.commutes_with(second):
                 found = min(found, Freedom.REDUCTION)
