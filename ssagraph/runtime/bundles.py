@@ -25,7 +25,7 @@ from ssagraph.ops.unwinding import INPUTS, report
 from ssagraph.ops.write_back import write_back
 from ssagraph.transforms.addresses import Table, by_address
 from ssagraph.transforms.simplify import remove_dead_code
-from ssagraph.transforms.stacks import has_stacks, set_rows_once
+from ssagraph.transforms.stacks import has_stacks, is_all_computed, set_rows_once
 
 from .executable import Executable, Wrapper
 
@@ -39,6 +39,8 @@ TABLE_ROW_BYTES = 16
 _SMALL = 1024
 # From the inputs of a call, some of them, or something that is made from them.
 Getter: TypeAlias = Callable[[Sequence[Any]], Any]
+# Brings new rows into the caller's arrays.
+Store: TypeAlias = Callable[[Sequence[Array], Sequence[Array]], None]
 
 
 def bundled(backend: Backend, row_bytes: int, program: Program, written: Mapping[int, int]) -> Executable:
@@ -88,7 +90,7 @@ class _Boundary:
         self._order = _picker(places)
         # The written inputs whose final values stay results of their own, with the places of those.
         own = {k: places[result] for k, result in written.items() if places[result] < len(body.results)}
-        self._write_backs = _by_type(old.params, {k: written[k] for k in written if k not in own})
+        self._write_backs = _write_backs(old, {k: written[k] for k in written if k not in own})
 
         stacks = self._stacks_of_inputs(body) if row_bytes else []
         stacks = [x for x in stacks if all(isinstance(item, Value) for item in x.items)]
@@ -138,9 +140,9 @@ class _Boundary:
         results = self._order(outputs)
         if self._write_backs:
             results = list(results)
-            for written in self._write_backs:
+            for (_, store), written in self._write_backs.items():
                 targets = [given[position] for position in written]
-                _write_back(targets, [results[place] for place in written.values()])
+                store(targets, [results[place] for place in written.values()])
                 for place, target in zip(written.values(), targets, strict=True):
                     results[place] = target
         return results
@@ -195,12 +197,15 @@ class _Boundary:
         return lambda given: map_values(lambda value: given[positions[value]], arg)
 
 
-def _by_type(params: Sequence[Value], written: Mapping[int, int]) -> list[dict[int, int]]:
-    """`written`, in a part for each type. One with no axes comes as a scalar, which the caller stores."""
-    parts: defaultdict[Type, dict[int, int]] = defaultdict(dict)
+def _write_backs(body: Region, written: Mapping[int, int]) -> dict[tuple[Type, Store], dict[int, int]]:
+    """`written`, by type and by how to store it. One with no axes is a scalar, which the caller stores."""
+    parts: defaultdict[tuple[Type, Store], dict[int, int]] = defaultdict(dict)
+    is_new = functools.cache(is_all_computed)
     for position, result in written.items():
-        parts[params[position].type][position] = result
-    return [part for type_, part in parts.items() if type_.shape]
+        type_, source = body.params[position].type, made_by(body.results[result], unstack)
+        if type_.shape:
+            parts[type_, _store_all if source and is_new(source.array) else _store_changes][position] = result
+    return parts
 
 
 def _stack(items: Getter, row: Getter, given: Sequence[Any]) -> Array:
@@ -211,8 +216,13 @@ def _unstack(shapes: Getter, weak: bool, rows: Array, given: Sequence[Any]) -> S
     return unstack.run(rows, shapes(given), weak=weak)
 
 
-def _write_back(targets: Sequence[Array], rows: Sequence[Array]) -> None:
-    """Only elements that have changed are stored to. For small arrays, one test is quicker than many."""
+def _store_all(targets: Sequence[Array], rows: Sequence[Array]) -> None:
+    for target, row in zip(targets, rows, strict=True):
+        target[...] = row
+
+
+def _store_changes(targets: Sequence[Array], rows: Sequence[Array]) -> None:
+    """Another thread may be using the other elements. For small arrays, one test is quicker than many."""
     if rows[0].size > _SMALL or rows[0].dtype.kind == "c":
         for target, row in zip(targets, rows, strict=True):
             write_back.run(target, row, target)

@@ -32,8 +32,9 @@ from ssagraph.ir import (
     type_of,
     values_in,
 )
+from ssagraph.ops import elementwise as ew
 from ssagraph.ops.control import IfOperation, LoopOperation, for_
-from ssagraph.ops.definition import applies, bind, made_by
+from ssagraph.ops.definition import WriteOperation, applies, bind, made_by
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.planning import empty
 from ssagraph.ops.shapes import constant, is_zero
@@ -42,6 +43,8 @@ from ssagraph.ops.slicing import add_slice, set_slice, slice_, whole
 from ssagraph.ops.stacking import StackOperation, UnstackOperation, stack, unstack
 
 from .rewrite import Rewriter
+
+_ARITHMETIC = ew.add, ew.subtract, ew.multiply, ew.divide
 
 
 def has_stacks(region: Region) -> bool:
@@ -77,25 +80,39 @@ def _keep_stacked(region: Region) -> bool:
 def set_rows_once(region: Region, stacks: Sequence[Operand]) -> None:
     """In place. A loop that adds once to each row of zeros, as a gradient's does, sets the row instead."""
     for rows in stacks:
-        loop = made_by(rows, for_)
-        if loop is None or loop not in region.operations or not same(loop.head, rows.type.shape[0]):
+        loop, write = made_by(rows, for_), _write_of_each_row(rows)
+        if loop is None or loop not in region.operations or write is None or write.kind is not add_slice:
             continue
-        place = loop.finals.index(rows)
-        param, write = loop.params[place], made_by(loop.updates[place], add_slice)
-        if not write or write.array is not param or not is_zero(loop.inits[place]):
-            continue
-        uses, (row, *rest) = users(loop.body), write.index
-        steps = (Linear.of(loop.counter), Linear.of(loop.head - 1) - loop.counter)
-        is_whole = (
-            not isinstance(row, Span)
-            and Linear.of(row) in steps
-            and tuple(rest) == whole(rows.type.shape[1:])
-        )
-        if is_whole and len(uses[param]) == len(uses[write.result]) == 1:
+        place, uses = loop.finals.index(rows), users(loop.body)
+        param = loop.params[place]
+        if is_zero(loop.inits[place]) and len(uses[param]) == len(uses[write.result]) == 1:
             write.mutate(set_slice)
             unfilled = Operation(empty, (rows.type.shape,), {"like": rows.type.element}, loop.location)
             region.operations.insert(region.operations.index(loop), unfilled)
             loop.inits = (*loop.inits[:place], unfilled.result, *loop.inits[place + 1 :])
+
+
+def is_all_computed(rows: Operand) -> bool:
+    """Whether each element is the result of arithmetic, and so none is just the one that was there."""
+    write = _write_of_each_row(rows)
+    return write is not None and (
+        write.kind is add_slice or any(made_by(write.value, kind) for kind in _ARITHMETIC)
+    )
+
+
+def _write_of_each_row(rows: Operand) -> WriteOperation | None:
+    """The only write of the loop that gives `rows`, if it goes to each whole row in turn."""
+    loop, shape = made_by(rows, for_), type_of(rows).shape
+    if loop is None or not same(loop.head, shape[0]):
+        return None
+    update = loop.updates[loop.finals.index(rows)]
+    write = made_by(update, add_slice) or made_by(update, set_slice)
+    if write is None or write.array is not loop.params[loop.finals.index(rows)]:
+        return None
+    row, *rest = write.index
+    steps = (Linear.of(loop.counter), Linear.of(loop.head - 1) - loop.counter)
+    is_whole = not isinstance(row, Span) and Linear.of(row) in steps and tuple(rest) == whole(shape[1:])
+    return write if is_whole else None
 
 
 def without_stacks(region: Region) -> Region:

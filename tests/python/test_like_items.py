@@ -10,6 +10,7 @@ import pytest
 
 import ssagraph as sg
 from python.comparing import assert_same
+from ssagraph.runtime import bundles
 from transpile.plain import define
 
 COUNT = 16
@@ -258,6 +259,20 @@ def test_native_gradient(kind, body):
 
 def test_native_writes():
     agree(*WRITING[0], "native")
+
+
+@pytest.mark.parametrize(
+    ("update", "stores_all"), [("W -= x", True), ("W *= x", True), ("W[W > 0] = x", False)]
+)
+def test_items_are_stored_whole_only_if_every_element_is_written(update, stores_all, monkeypatch):
+    calls, store = [], bundles._store_all
+    monkeypatch.setattr(bundles, "_store_all", lambda *args: calls.append(store(*args)))
+    f = function(f"for W in p:\n    {update}")
+    plain, given = ([np.linspace(-1, k, 3) for k in range(COUNT)] for _ in range(2))
+    f(plain, 0.5)
+    sg.to_static(f, backend="interpreter")(given, 0.5)
+    np.testing.assert_array_equal(given, plain)
+    assert bool(calls) == stores_all
 
 
 def test_a_long_list_does_not_overflow_a_small_stack():

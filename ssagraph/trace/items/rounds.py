@@ -37,7 +37,7 @@ from .selection import Pool, Selection
 # Constants make faster code, as the offsets of a stencil do. Fewer rounds than this keep theirs.
 _FEWEST_TABULATED = 64
 # Written items are copied in and out. Fewer than this are worth that only if they are small, or in a loop.
-_FEWEST_COPIED, _SMALL = 64, 256
+_FEWEST_COPIED, _SMALL = 256, 256
 
 
 class RoundSelection(Selection):
