@@ -243,7 +243,7 @@ def test_matmul_runs_without_the_gil(dtype):
     a, b, out = values[0, :, ::2], values[1, :5, :4].T, np.empty((6, 5), dtype)
 
     def emit(builder, operands):
-        pointers = [INDEX(x.ctypes.data).inttoptr(POINTER) for x in (a, b, out)]
+        pointers = [builder.inttoptr(INDEX(x.ctypes.data), POINTER) for x in (a, b, out)]
         steps = [INDEX(step) for step in (0, 0, 0, *a.strides, *b.strides, *out.strides)]
         scalar.call_loop(builder, "matmul", [dtype] * 3, pointers, [INDEX(n) for n in (1, 6, 4, 5)], steps)
         return operands[0]
