@@ -34,7 +34,7 @@ from .flow.faults import compiling
 from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
-from .state.cases import Budget, Foresight
+from .state.cases import Budget, Foresight, Patience
 from .state.context import Hints, Identities, Retry, Trace, current_trace
 from .state.float_errors import callers_modes
 from .state.guards import Guards
@@ -145,8 +145,9 @@ def _until_settled(
     invocation: Invocation, like: Callable[..., object] | None, variation: Variation, foresight: Foresight
 ) -> tuple[Traced, list[Any]]:
     hints, progress = Hints(), Progress(getattr(like, "__name__", "function"))
-    first_error, unrolled = None, 0
-    while True:
+    first_error, unrolled, patience = None, 0, Patience()
+    refusal: CompileError | None = None
+    while not patience.is_over(was_refused=refusal is not None):
         if len(hints.unrolled) > unrolled:
             after_unrolling(hints)
         unrolled = len(hints.unrolled)
@@ -170,7 +171,7 @@ def _until_settled(
                     _separate_inputs(trace, inputs)
                     return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
-            blame(error, trace.last_location)
+            blame(refusal := error, trace.last_location)
             if plainer := _plainer(trace):
                 hints = plainer
                 continue
@@ -184,9 +185,19 @@ def _until_settled(
             first_error = first_error or error
         finally:
             foresight.budget.spend(trace.builder.count)
+            patience.spend(trace.builder.count)
             CURRENT_OUTSIDE.reset(tokens[0])
             IS_NOT_ONE.reset(tokens[1])
             CURRENT_CALLS.reset(tokens[2])
+    raise (
+        first_error
+        or refusal
+        or CompileError(
+            "compiling this function keeps starting again, for its loops over Python objects",
+            "Compile its numerical parts, and call those from plain Python.",
+            trace.last_location,
+        )
+    )
 
 
 def _plainer(failed: Trace) -> Hints | None:

@@ -5,6 +5,7 @@ import pytest
 import ssagraph as sg
 from python.comparing import INPUTS, agree, function
 from ssagraph.trace import tracer
+from ssagraph.trace.state import cases
 
 BOOKKEEPING = {
     "parser": """
@@ -64,6 +65,21 @@ def attempts(monkeypatch):
 def test_bookkeeping_takes_one_attempt(name, attempts):
     agree(BOOKKEEPING[name])
     assert len(attempts) == 1
+
+
+def test_attempts_come_to_an_end(attempts, monkeypatch):
+    monkeypatch.setattr(cases, "_FEWEST_ATTEMPTS", 1)
+    monkeypatch.setattr(cases, "_MOST_WASTED", 0)
+    body = "found = []\nfor v in x:\n    found.append(v)\nreturn found"
+    with pytest.raises(sg.CompileError, match="keeps starting again"):
+        sg.to_static(function(body), backend="interpreter")(*INPUTS[0])
+    assert len(attempts) == 1
+
+
+def test_each_call_returns_a_table_of_its_own():
+    f = sg.to_static(lambda: {i: (i, str(i)) for i in range(20)}, backend="interpreter")
+    f().clear()
+    assert f() == {i: (i, str(i)) for i in range(20)}
 
 
 def test_one_short_loop_over_positions_stands_for_the_others(attempts):

@@ -7,6 +7,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,6 +31,10 @@ from ssagraph.trace.rules import EXPORTS, Rule, for_class
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import holds_handles
 from ssagraph.trace.values.forms import Absent, contents_of, is_mutable, items_of, kind_of, rebuild
+
+_CONSTANTS = {int, float, bool, str, type(None)}
+# A container of so few items is built item by item, which a hot call can do in line.
+_FEW = 8
 
 
 @dataclass
@@ -194,6 +199,9 @@ class Exporter:
         if is_instance:
             export = for_class(EXPORTS, thing.kind)
             return export(thing, self) if export else self._instance(thing)
+        if type(thing) in (dict, list) and len(thing) > _FEW and _holds_only_constants(thing):
+            table = thing.copy()
+            return lambda run: table.copy()
         if type(thing) in (dict, set, frozenset) and any(map(_is_stand_in, thing)):
             members = self.maker(tuple(thing.items() if type(thing) is dict else thing))
             return lambda run: type(thing)(members(run))
@@ -322,6 +330,13 @@ class Exporter:
         """The Tensors that it may share part of its memory with, each after the condition for it."""
         links = [(other, link) for other, link in cell.links.items() if other in self._bases]
         return [(self._scalar(link.overlaps), self._bases[other]) for other, link in links]
+
+
+def _holds_only_constants(table: Any) -> bool:
+    """Quickly, since a table is taken apart again for each operation that may fail."""
+    items = [*table, *table.values()] if type(table) is dict else table
+    inner = chain.from_iterable(x for x in items if type(x) is tuple)
+    return {*map(type, items)} - {tuple} <= _CONSTANTS and {*map(type, inner)} <= _CONSTANTS
 
 
 def _is_stand_in(key: object) -> bool:

@@ -14,6 +14,11 @@ from ssagraph.ir import Operand, Value
 # What it costs to start an attempt, in operations.
 _START = 50
 
+# However large a program is, it gets this many attempts.
+_FEWEST_ATTEMPTS = 10
+# The operations that abandoned attempts may emit, and those once one of them has been refused.
+_MOST_WASTED, _MOST_AFTER_REFUSAL = 100_000, 40_000
+
 
 class Unreachable(BaseException):
     """Every path to here has raised."""
@@ -34,6 +39,22 @@ class Budget:
     def spend(self, operations: int) -> None:
         """For one attempt."""
         self.operations -= _START + operations
+
+
+@dataclass
+class Patience:
+    """Ends the attempts at a trace once they are many and have been costly. Unlike a clock, it repeats."""
+
+    attempts: int = 0
+    operations: int = 0
+
+    def spend(self, operations: int) -> None:
+        self.attempts += 1
+        self.operations += _START + operations
+
+    def is_over(self, *, was_refused: bool) -> bool:
+        most = _MOST_AFTER_REFUSAL if was_refused else _MOST_WASTED
+        return self.attempts >= _FEWEST_ATTEMPTS and self.operations > most
 
 
 @dataclass
