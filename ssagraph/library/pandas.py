@@ -32,7 +32,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_array, condition
 
 from .constants import ask, required
-from .numpy.models import Model, new_instance
+from .numpy.models import Shaped, new_instance
 from .numpy.operator_ufuncs import OPERATORS
 from .numpy.overrides import call_function, gives_plain_arrays, plain
 from .numpy.ufuncs import require_shape
@@ -55,7 +55,7 @@ class Labels(NamedTuple):
     selection: object = None
 
 
-class Table(Model):
+class Table(Shaped):
     way_out = "Take its values first, with `.to_numpy()`."
 
     def _fetch(self, how: Callable[..., object], key: Any, name: str | None = None) -> Any:
@@ -77,17 +77,6 @@ class Table(Model):
     @property
     def shape(self) -> Any:
         return xp.shape(self.values) if self.instance.read is None else self._fetch(getattr, "shape")
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> object:
-        return math.prod(self.shape)
-
-    def __len__(self) -> object:
-        return self.shape[0]
 
     def __array_function__(self, function: Any, kinds: object, args: Any, kwargs: dict[str, Any]) -> object:
         if source_of(function) and not gives_plain_arrays(function):

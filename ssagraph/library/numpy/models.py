@@ -7,6 +7,7 @@ derivatives take it apart as they do any object. A model gives it the methods of
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -74,6 +75,27 @@ class Model:
 
     def refuse(self, what: str) -> NoReturn:
         raise CompileError(f"{what} of {self.description} is not supported", self.way_out)
+
+
+class Shaped(Model):
+    """What follows from a shape."""
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> object:
+        return math.prod(self.shape)
+
+    def __len__(self) -> Any:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
 
 
 def is_assumed(test: object, refusal: CompileError, *, usually: bool) -> bool:

@@ -5,7 +5,6 @@ A function that only moves elements is applied to their positions instead.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +15,7 @@ from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import DType
 
-from .models import Model
+from .models import Shaped
 
 # These may give a view of their first argument.
 VIEWING = {np.reshape, np.ravel, np.transpose, np.squeeze, np.swapaxes, np.moveaxis, np.expand_dims, np.flip}
@@ -28,22 +27,10 @@ CONVERTING = {np.array, np.asarray, np.asanyarray, np.ascontiguousarray}
 LIKE = {np.zeros_like: np.zeros, np.empty_like: np.empty, np.ones_like: np.ones, np.full_like: np.full}
 
 
-class Rearranged(Model):
+class Rearranged(Shaped):
     @property
     def dtype(self) -> DType:
         raise NotImplementedError
-
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> object:
-        return math.prod(self.shape)
 
     @property
     def itemsize(self) -> int:
@@ -52,11 +39,6 @@ class Rearranged(Model):
     @property
     def T(self) -> object:
         return call(np.transpose, self.instance)
-
-    def __len__(self) -> Any:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
 
     def __iter__(self) -> Any:
         return iter(indexed(self.instance))
