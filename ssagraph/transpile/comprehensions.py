@@ -12,7 +12,7 @@ import copy
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import Node, bound_names, captured_names, local_names, split
+from ssagraph.transpile.scopes import Node, bound_names, captured_names, local_names, split, whole_tree
 
 # What a function that reduces its first argument is called, and how many positional arguments it then takes.
 REDUCERS = {"all": 1, "any": 1, "max": 1, "min": 1, "next": 2, "prod": 1, "sum": 2}
@@ -61,7 +61,7 @@ class Comprehensions(Converter):
     def _needs_its_scope(self, node: Node) -> bool:
         """Whether it would matter that each item has variables of its own, in a lambda."""
         captured = captured_names(split(node).inner, self.function.consumed) & local_names(node)
-        uses_frame = any(self.names.calls_builtin(part, "super") for part in gast.walk(node))
+        uses_frame = any(self.names.calls_builtin(part, "super") for part in whole_tree(node))
         return bool(captured or bound_names([node]) or uses_frame)
 
     def _separate(self, node: Node) -> Node:

@@ -14,7 +14,7 @@ import gast
 
 from ssagraph.support import forks
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import Node, walk
+from ssagraph.transpile.scopes import Node, walk, whole_tree
 from ssagraph.transpile.templates import constant
 
 _OPERATORS = {gast.Add: "add", gast.Mult: "mul"}
@@ -60,7 +60,7 @@ class Lists(Converter):
         """The names through which the function may change a list."""
         owners = [
             node.value
-            for node in gast.walk(self.function.node)
+            for node in whole_tree(self.function.node)
             if (isinstance(node, gast.Subscript) and not isinstance(node.ctx, gast.Load))
             or (isinstance(node, gast.Attribute) and node.attr in _CHANGING_METHODS)
         ]

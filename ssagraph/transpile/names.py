@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import gast
 
-from ssagraph.transpile.scopes import Node, names_bound_by
+from ssagraph.transpile.scopes import Node, names_bound_by, whole_tree
 
 HELPERS = (
     "UNSET",
@@ -71,7 +71,7 @@ class Names:
     """The identifiers of a function and of everything nested in it."""
 
     def __init__(self, function: Node, free: Iterable[str], globals_: Iterable[str]) -> None:
-        nodes = list(gast.walk(function))
+        nodes = whole_tree(function)
         self.free = set(free)
         bound = self.free.union(*map(names_bound_by, nodes))
         self._shadowed = bound.union(globals_)
@@ -125,6 +125,6 @@ def mangle(function: Node, class_name: str) -> None:
         is_private = name and name.startswith("__") and not name.endswith("__") and "." not in name
         return f"_{prefix}{name}" if is_private else name
 
-    for node in gast.walk(function):
+    for node in whole_tree(function):
         for field in fields.get(type(node), []):
             setattr(node, field, spell(getattr(node, field)))

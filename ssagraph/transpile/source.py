@@ -119,6 +119,8 @@ def _definitions(node: ast.AST, line: int, class_name: str = "") -> Iterator[tup
     if isinstance(node, Definition) and _first_line(node) == line:
         yield node, class_name
     for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt) and not _first_line(child) <= line <= (child.end_lineno or line):
+            continue
         if isinstance(node, ast.ClassDef) and child in node.body:
             yield from _definitions(child, line, node.name)
         else:

@@ -6,7 +6,7 @@ A list or a dict would ask for the value of a key that only a run knows, and a d
 import gast
 
 from ssagraph.transpile.converter import Converter
-from ssagraph.transpile.scopes import Node
+from ssagraph.transpile.scopes import Node, whole_tree
 from ssagraph.transpile.templates import constant
 
 
@@ -15,7 +15,7 @@ class Subscripts(Converter):
         self.generic_visit(node)
         key = node.slice
         if isinstance(node.ctx, gast.Load) and isinstance(key, gast.Slice):
-            if any(isinstance(part, gast.Name) for part in gast.walk(key)):
+            if any(isinstance(part, gast.Name) for part in whole_tree(key)):
                 bounds = [bound or constant(None) for bound in (key.lower, key.upper, key.step)]
                 return self.expression("getitem(X, slice(BOUNDS))", node, X=node.value, BOUNDS=bounds)
         keys = node.slice.elts if isinstance(node.slice, gast.Tuple) else [node.slice]
