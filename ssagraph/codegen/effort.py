@@ -2,7 +2,8 @@
 
 A loop in lanes leaves the scheduler as it should run, and a few passes tidy it up. The others would nearly
 double LLVM's time. They pay in a nest that works on single elements, where an iteration may load what the one
-before has stored, and where bounds and masks are worked out again for each row.
+before has stored, where bounds and masks are worked out again for each row, and where LLVM
+writes out a loop, which leaves loads to merge and to hoist.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from ssagraph.loops.costs import price, trips, work
 _SCALAR_SHARE, _RECURRENCE_SHARE = 1 / 20, 1 / 50
 # So many vectors outweigh what it takes to start and end their loop.
 _LONG_ROW = 16
+_FEW_TAPS = 16
 _MANY_CALLS = 200
 
 
@@ -41,7 +43,7 @@ def worth_optimising(body: Block) -> set[Loop]:
             in_vectors = [inner for inner in walk([x]) if isinstance(inner, Loop) and inner.lanes > 1]
             if x.lanes == 1 and all(map(_is_brief, in_vectors)) and _reloads(x):
                 limits[x] = own / _RECURRENCE_SHARE
-            elif not (in_lanes or in_vectors) or _has_ragged_rows(x):
+            elif not (in_lanes or in_vectors) or _has_ragged_rows(x) or _has_taps(x):
                 limits[x] = own / _SCALAR_SHARE
         return total
 
@@ -59,6 +61,12 @@ def _has_ragged_rows(loop: Loop) -> bool:
     inner = [x for x in walk(loop.body) if isinstance(x, Loop)]
     ragged = [x for x in inner if x.count.variables or (x.interior and x.interior.stop.variables)]
     return not loop.is_parallel and any(loop.lanes > 1 or (x.lanes > 1 and not _is_long(x)) for x in ragged)
+
+
+def _has_taps(loop: Loop) -> bool:
+    """Whether its lanes run a short loop, as over the taps of a filter."""
+    inner = (x for x in walk(loop.body) if isinstance(x, Loop))
+    return loop.lanes > 1 and any(trips(x) <= _FEW_TAPS for x in inner)
 
 
 def _is_long(loop: Loop) -> bool:
