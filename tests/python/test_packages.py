@@ -24,6 +24,27 @@ for _ in range(10):
     if np.array_equal(old, mask):
         break
 return x""",
+    "pipeline of generators": """
+def rises(x):
+    for i in range(len(x) - 1):
+        if x[i + 1] > x[i]:
+            yield x[i + 1] - x[i]
+scale, total = 1.0, 0.0
+scaled = (rise * scale for rise in rises(np.tile(x, 3)) if rise > 0.3)
+squares = (rise**2 for rise in scaled)
+for square in squares:
+    scale, total = scale + 1, total + square
+    if total > 40:
+        break
+return scale, total""",
+    "pipeline taken in steps": """
+def doubles():
+    for value in x:
+        yield 2 * value
+source = doubles()
+stage = (value + 1 for value in source)
+first, second = next(source), next(stage)
+return first, second, [value for value in stage]""",
     "assertions": "np.testing.assert_allclose(x + k - k, x)\nnp.testing.assert_equal(x.shape, (4,))",
     "collection": "import gc\ngc.collect(0)\nreturn x",
     "unique rows of a subclass": """

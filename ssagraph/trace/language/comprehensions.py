@@ -13,7 +13,7 @@ from ssagraph.ir import is_literal
 from ssagraph.trace.arrays.handles import Array, Handle, Scalar, wrap
 from ssagraph.trace.flow import loops
 from ssagraph.trace.flow.branches import choose
-from ssagraph.trace.flow.iteration import Guarded, Indexed, indexed, is_indexed, items
+from ssagraph.trace.flow.iteration import Guarded, Indexed, can_push, indexed, is_indexed, items
 from ssagraph.trace.flow.runs import Rounds
 from ssagraph.trace.items.lookups import keys_by_round, may_vary
 from ssagraph.trace.items.rounds import RoundSelection
@@ -112,6 +112,11 @@ def generator(clauses: Each, consumer: object = None) -> object:
         return Reducible(clauses)
     if consumer is list or consumer is sorted:
         return collect(clauses)
+    if can_push(clauses.iterable):
+        # It hands its items on as its source does, so that the loops of the source stay loops.
+        stage = Guarded(_elements(clauses))
+        stage.push = lambda emit: _hand_on(clauses, emit)
+        return stage
     # Python starts on the first iterable at once.
     return Guarded.over(lambda source: _elements(Each(source, clauses.rest)), clauses.iterable)
 
@@ -187,6 +192,11 @@ def _fold(
         works_on=(clauses.rest, total, made),
     )
     return total
+
+
+def _hand_on(clauses: Each, emit: Callable[[object], object]) -> None:
+    """Give each element to `emit`, until that returns True."""
+    _fold(lambda _, element: emit(element), clauses, False, lambda is_done: is_done)
 
 
 def _elements(clauses: Clauses) -> Iterator[object]:
