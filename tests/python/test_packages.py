@@ -45,6 +45,15 @@ source = doubles()
 stage = (value + 1 for value in source)
 first, second = next(source), next(stage)
 return first, second, [value for value in stage]""",
+    "iterator used again": """
+rows = iter(np.tile(x, 3))
+for i, row in enumerate(rows):
+    if i == 4:
+        break
+return next(rows), list(rows), next(rows, None)""",
+    "iterator in pairs": "rows = iter(np.tile(x, 3))\nreturn next(rows), list(zip(rows, rows))",
+    "iterator used up": "rows = iter(np.tile(x, 2))\nreturn [next(rows, None) for _ in range(10)]",
+    "iterator advanced in its loop": "rows = iter(np.tile(x, 3))\nreturn [a * next(rows) for a in rows]",
     "assertions": "np.testing.assert_allclose(x + k - k, x)\nnp.testing.assert_equal(x.shape, (4,))",
     "collection": "import gc\ngc.collect(0)\nreturn x",
     "unique rows of a subclass": """
@@ -111,3 +120,10 @@ def test_loops_are_unrolled_without_another_attempt(attempts):
 def test_a_finished_loop_is_not_unrolled_for_a_branch_on_its_elements(attempts):
     agree("for i in range(50):\n    x[i % 4] *= 0.9\nfit = [0, 0] if x.min() > 5 else x[:2]\nreturn fit[0]")
     assert not any(trace.hints.unrolled for trace in attempts)
+
+
+def test_a_loop_over_the_rest_of_an_array_stays_a_loop():
+    agree(
+        "rows = iter(np.tile(x, 3000))\nlevel = next(rows)\n"
+        "for row in rows:\n    level = 0.9 * level + row\nreturn level"
+    )

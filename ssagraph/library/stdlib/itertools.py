@@ -35,6 +35,7 @@ from ssagraph.trace.values.operands import condition, integer, is_integer, opera
 from ssagraph.trace.values.python_scalars import checked
 
 from ..traced_numpy import xp
+from .cursors import Cursor
 from .ordering import compare
 
 _NO_DEFAULT: object = object()
@@ -80,6 +81,8 @@ def iter_(iterable: Iterable[object], /) -> object:
     if isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value):
         rows = indexed(iterable)
         return Once(type(iter(())), rows.length, rows.item, rows.now)
+    if isinstance(iterable, Array) and Cursor.suits(iterable):
+        return Cursor(iterable)
     return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
 
 
