@@ -47,6 +47,25 @@ CASES = {
     "metaclass": "def f(x): return Table[2], list(Table)",
     "keys": "def f(x): return [key * value for key, value in KEYS.items()]",
     "named tuple": "def f(x): return str(Pair(1))",
+    "through other objects": """
+class Scale:
+    def __call__(self): return getattr(next(iter(KEYS)), "weight")
+class Base:
+    def __neg__(self, scale=Scale()): return scale()
+class Sign(Base, enum.Enum):
+    A = 1
+    def __neg__(self): return super().__neg__()
+def f(x): return -Sign.A
+""",
+    "defaults and bases": """
+import dataclasses
+@dataclasses.dataclass
+class Record(Key):
+    a: float = dataclasses.field(default=1.0, init=False)
+def change(): Pair.__new__.__defaults__, Record.__bases__ = (3,), (Plain,)
+Pair.__new__.__defaults__ = (1,)
+def f(x): return Pair().a, list(vars(Record())), isinstance(Record(), Key)
+""",
     "order": """
 def f(x):
     del thing.a
@@ -103,6 +122,8 @@ REFUSED = {
     "def f(x): x[0] = id([])": "can only be compared",
     "def f(x): print(id([]))": "can only be compared",
     "def f(x):\n    global G\n    G = 7.0\n    return Unit.A * 2": "reads what the function changes",
+    "Unit.__add__ = lambda _, x: np.sin(x)\ndef f(x): return Unit.A + x": "not supported",
+    "Unit.__add__ = lambda _, x: isinstance(x, np.ndarray)\ndef f(x): return Unit.A + x": "asks for the type",
     "log = []\nUnit.__neg__ = lambda _: log.append(1)\ndef f(x): return -Unit.A": "may have an effect",
     "def f(x):\n    items = iter([1, 2])\n    next(items)\n    return items": "cannot leave",
 }

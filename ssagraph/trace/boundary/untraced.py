@@ -1,17 +1,18 @@
 """Guards the special methods that Python calls by itself, on the objects that have no stand-in.
 
-Those are the members of an enum, classes, named tuples, and the keys of a dict or a set from outside. Such
-a method runs while tracing, as a call on constants does. The program then serves for as long as everything
-that the method can reach, by the names in its code, stays the same.
+Those are the members of an enum, classes, named tuples, exceptions, and the keys of a dict or a set from
+outside. Such a method runs while tracing, as a call on constants does. The program then serves for as long
+as everything that the method can reach, by the names in its code, stays the same.
 """
 
 from __future__ import annotations
 
 import functools
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,7 +21,7 @@ from ssagraph.errors import CompileError, Location
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.places import MISSING, Nonlocal
 from ssagraph.trace.objects.signatures import BY_VALUE, Identity, signature
-from ssagraph.trace.objects.storage import is_record, member_of, stored
+from ssagraph.trace.objects.storage import defines, is_record, member_of, stored
 from ssagraph.trace.state.context import Trace
 from ssagraph.transpile.source import code_objects
 
@@ -31,7 +32,18 @@ _OPERATORS = (
 _OF_KEYS = re.compile(f"__({_OPERATORS})__")
 _OF_CONSTANTS = re.compile(f"__({_OPERATORS}|eq|ne|hash|str|repr|format)__")
 # The names by which code has an effect that leaves no mark on what it reaches.
-_EFFECTS = {"print", "random", "time", "warn", "open"}
+_EFFECTS = {"print", "random", "warn"}
+_MODULES_WITH_EFFECTS = "logging", "random", "time"
+_IMPLIED = re.compile(f"{_OF_CONSTANTS.pattern}|__(call|init|new|get|getattr|getattribute|next|enter|exit)__")
+_REFLECTION = {"getattr", "hasattr", "vars", "__dict__"}
+# To `isinstance`, a run-time value is none of these.
+_NUMERIC = {"ndarray", "generic", "number", "float", "complex", "Number", "Real"}
+_WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
+    (property, ("fget",)),
+    ((staticmethod, classmethod), ("__func__",)),
+    (MethodType, ("__func__", "__self__")),
+    (functools.partial, ("func", "args", "keywords")),
+]
 _MOST_REACHED = 10_000
 
 
@@ -50,7 +62,8 @@ class Untraced:
         kind = x if isinstance(x, type) else type(x)
         if id(kind) not in self._met and not is_library(kind):
             is_constant = issubclass(kind, Enum) or is_record(kind)
-            own = _methods(kind, _OF_CONSTANTS if is_constant else "__class_getitem__")
+            others = _OF_KEYS if issubclass(kind, BaseException) else "__class_getitem__"
+            own = _methods(kind, _OF_CONSTANTS if is_constant else others)
             self._guard(kind, own | _methods(type(kind), _OF_CONSTANTS))
 
     def _guard(self, subject: object, methods: dict[str, FunctionType]) -> None:
@@ -67,6 +80,8 @@ class Untraced:
     def _check(self, subject: object, method: FunctionType, names: tuple[str, ...], before: _Reach) -> None:
         if not before.is_whole:
             _refuse(method, "reaches too many other objects")
+        if isinstance(subject, type) and "isinstance" in before.names and before.names & _NUMERIC:
+            _refuse(method, "asks for the type of a number or an array")
         if before.has_effect or before.state != _Reach(subject, names).state:
             _refuse(method, "may have an effect")
         changed = [(self._origins[id(place.holder)], place.key) for place in self._trace.open[0].journal]
@@ -81,6 +96,7 @@ class _Reach:
 
     def __init__(self, subject: object, methods: Iterable[str]) -> None:
         self.names = {*methods, "_value_", "_member_map_"}
+        self._own = {*type(subject).__mro__, *(subject.__mro__ if isinstance(subject, type) else ())}
         count = 0
         # A function that is reached adds its names, by which more may be reached.
         while count < len(self.names):
@@ -100,25 +116,42 @@ class _Reach:
         return state
 
     def _parts(self, x: Any) -> Iterator[object]:
-        if isinstance(x, (list, tuple, dict)):
-            yield from x.values() if isinstance(x, dict) else x
-        elif isinstance(x, (property, staticmethod, classmethod)):
-            yield x.fget if isinstance(x, property) else x.__func__
+        if isinstance(x, (list, tuple, dict, set, frozenset, deque)):
+            yield from (*x, *x.values()) if isinstance(x, dict) else x
+        yield from (getattr(x, name) for kind, names in _WRAPPERS if isinstance(x, kind) for name in names)
         if is_library(x):
-            return
-        if isinstance(x, FunctionType):
-            names = {name for code in code_objects(x.__code__) for name in code.co_names}
-            self.names |= {*names, *x.__code__.co_freevars}
-            self.has_effect |= not names.isdisjoint(_EFFECTS)
-            self.seen.update({id(holder): holder for holder in (x.__globals__, *(x.__closure__ or ()))})
-            yield from (x.__globals__.get(name, MISSING) for name in sorted(names))
-            yield from (Nonlocal(cell).get() for cell in x.__closure__ or ())
-            yield from (x.__defaults__, x.__kwdefaults__)
-            return
-        if isinstance(x, ModuleType):
-            self.seen[id(vars(x))] = vars(x)
-        yield type(x)
-        yield from ((member_of if isinstance(x, type) else stored)(x, name) for name in sorted(self.names))
+            source = x.__name__ if isinstance(x, ModuleType) else getattr(x, "__module__", None)
+            self.has_effect |= source in _MODULES_WITH_EFFECTS
+        elif isinstance(x, FunctionType):
+            yield from self._parts_of_function(x)
+        else:
+            held = getattr(x, "__dict__", {}) if isinstance(x, (type, ModuleType)) else _held_by(x)
+            self.seen[id(held)] = held
+            if not self.names.isdisjoint(_REFLECTION) and not isinstance(x, ModuleType):
+                self.names.update(name for name in held if not name.startswith("__"))
+            yield type(x)
+            if not isinstance(x, type):
+                yield from (stored(x, name) for name in sorted(self.names))
+                return
+            # Syntax calls the special methods of other objects, and does not name them.
+            implied = _methods(x, _IMPLIED) if x not in self._own else ()
+            yield from (held.get(name, MISSING) for name in sorted({*self.names, *implied}))
+            yield from x.__bases__
+
+    def _parts_of_function(self, function: FunctionType) -> Iterator[object]:
+        names = {name for code in code_objects(function.__code__) for name in code.co_names}
+        scope, cells = function.__globals__, function.__closure__ or ()
+        self.names |= {*names, *function.__code__.co_freevars}
+        self.has_effect |= not names.isdisjoint(_EFFECTS)
+        self.seen.update({id(holder): holder for holder in (scope, *cells)})
+        yield from (scope.get(name, MISSING) for name in sorted(names))
+        yield from (Nonlocal(cell).get() for cell in cells)
+        yield from (function.__defaults__, function.__kwdefaults__)
+
+
+def _held_by(x: object) -> dict[str, object]:
+    held: dict[str, object] = object.__getattribute__(x, "__dict__") if defines(type(x), "__dict__") else {}
+    return held
 
 
 def _state(subject: object, methods: tuple[str, ...]) -> list[object]:

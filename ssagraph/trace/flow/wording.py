@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+import traceback
+
+from ssagraph.trace.objects.library_code import is_library_module
 
 # These lack just what their originals lack, so that Python's complaints about them are true.
 _FAITHFUL = {
@@ -45,11 +48,21 @@ def is_about_stand_in(error: BaseException) -> bool:
     if type(error) is AttributeError:
         stand_in, kind = error.obj, getattr(error.obj, "kind", None)
         is_ours = type(stand_in).__name__ in _NAMES and type(stand_in).__module__.startswith("ssagraph.")
-        return is_ours and isinstance(kind, type) and hasattr(kind, error.name or "")
+        is_faithful = not (isinstance(kind, type) and hasattr(kind, error.name or ""))
+        return is_ours and (not is_faithful or _is_from_untraced_code(error))
     message = plain_message(error) if type(error) is TypeError else ""
     named = set(_BARE.findall(message)) | {name for name in ("RunTimeText",) if name in message}
+    if named and _is_from_untraced_code(error):
+        return True
     # An object's own operators have been tried by then.
     return bool(named & _PARTIAL.keys() - {"Instance" if _OPERATOR.search(message) else ""})
+
+
+def _is_from_untraced_code(error: BaseException) -> bool:
+    """Such as an operator of an enum, which has met a stand-in that only rewritten code can use."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    scope = frames[-1].f_globals if frames else None
+    return type(scope) is dict and not is_library_module(scope.get("__name__", ""))
 
 
 def plain_message(error: BaseException) -> str:

@@ -38,6 +38,7 @@ from .construction import (
     initialise,
     instantiate,
     is_initialiser,
+    new_record,
 )
 from .containers import call_inherited, is_inherited_method
 from .dry_runs import call_after_dry_run
@@ -92,7 +93,7 @@ def call(function: Any, /, *args: Any, **kwargs: object) -> Any:
     if isinstance(function, type) and issubclass(function, BaseException):
         return new_exception(function, args, kwargs, call)
     if isinstance(function, type) and is_record(function) and is_generated(function.__new__):
-        return function(*args, **kwargs)
+        return new_record(function, args, kwargs)
     if isinstance(function, type) and can_instantiate(function):
         return call_class(function, args, kwargs, call)
     if function is super and len(args) == 2 and isinstance(args[1], (Instance, type, BaseException)):

@@ -17,6 +17,7 @@ from ssagraph.trace.state.guards import Getter
 from ssagraph.transpile import is_converted
 
 Call = Callable[..., object]
+_SAME_NAMES = "[*{0}] == {1} and {x}.__bases__ == {2}"
 
 
 def get_class_attribute(kind: type, name: str, call: Call) -> object:
@@ -73,16 +74,16 @@ def set_class_attribute(kind: type, name: str, value: object) -> None:
 
 
 def watch(kind: type) -> None:
-    """Guard which names a class and its bases have."""
+    """Guard which bases a class has, and which names they and it have."""
     guards = current_trace().guards
     for base in kind.__mro__:
         if base not in LOCAL_CLASSES and not is_library(base):
             read = guards.root(base, f"the set of members of {base.__name__}")
-            guards.relax(read, _names, shortcut=("[*{0}] == {1}", vars(base), _names(base)))
+            guards.relax(read, _names, shortcut=(_SAME_NAMES, vars(base), *_names(base)))
 
 
-def _names(kind: type) -> list[str]:
-    return [*vars(kind)]
+def _names(kind: type) -> tuple[list[str], tuple[type, ...]]:
+    return [*vars(kind)], kind.__bases__
 
 
 def function_in(kind: type, name: str, part: str = "__func__") -> Any:

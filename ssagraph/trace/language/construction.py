@@ -21,6 +21,7 @@ from ssagraph.trace.objects.storage import (
     defines,
     extends_array,
     is_record,
+    is_slot,
     member_of,
 )
 from ssagraph.trace.state.context import current_trace
@@ -67,6 +68,17 @@ def instantiate(kind: type, args: tuple[object, ...], kwargs: dict[str, object],
     elif isinstance(made, Choice):
         raise CompileError("a `__new__` whose result depends on data is not supported", "Use a function.")
     return made
+
+
+def new_record(kind: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    """A call of a class of named tuples, whose defaults come from outside as those of a function do."""
+    omitted = [name for name in kind._fields[len(args) :] if name not in kwargs]
+    if omitted and kind not in LOCAL_CLASSES:
+        root = current_trace().guards.root(kind.__new__)
+        defaults = CURRENT_OUTSIDE.get().fetch(root, getattr, "__defaults__", "default") or ()
+        pairs = zip(reversed(kind._fields), reversed(defaults), strict=False)
+        kwargs = kwargs | {name: default for name, default in pairs if name in omitted}
+    return kind(*args, **kwargs)
 
 
 def allocates(function: object, kind: type) -> bool:
@@ -127,7 +139,9 @@ def _initialise_dataclass(instance: Instance, kind: Any, given: dict[str, object
         elif field.default_factory is not dataclasses.MISSING:
             store(instance, field.name, call(part(field, "default_factory")), call)
         elif field.default is not dataclasses.MISSING:
-            (store if field.init else assign)(instance, field.name, part(field, "default"), call)
+            # One that is no parameter shows through from the class, unless a slot hides it there.
+            if field.init or is_slot(kind, field.name):
+                store(instance, field.name, part(field, "default"), call)
     if hasattr(kind, "__post_init__"):
         parameters = signatures.signature(kind.__init__).parameters
         others = [x for x in kind.__dataclass_fields__.values() if x not in fields and x.name in parameters]
