@@ -11,6 +11,7 @@ import gast
 from ssagraph.errors import CompileError, Location
 from ssagraph.support import forks
 from ssagraph.transpile.names import BUILTINS, Names, mangle
+from ssagraph.transpile.operators import OPERATE, Operators
 from ssagraph.transpile.remembered import Rewritten, hidden_builtins, remembered
 from ssagraph.transpile.rewrite import rewrite
 from ssagraph.transpile.scopes import Node, children_of, mentions, parameters
@@ -20,19 +21,22 @@ from ssagraph.transpile.templates import Templates
 ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # Both are keyed by identity, because code objects from different files can compare equal.
-_conversions: dict[int, "Converted"] = {}
+_conversions: dict[tuple[int, bool], "Converted"] = {}
 _products: weakref.WeakValueDictionary[int, CodeType] = weakref.WeakValueDictionary()
 # By the id of the helper. They are shared, so that a function's cells tell it from others with its code.
 _helper_cells: dict[int, CellType] = {}
 
 
-def convert(function: FunctionType) -> "Converted":
-    """Rewrite `function.__code__`, or return the result of having done so before."""
-    code = function.__code__
-    if id(code) not in _conversions:
-        _conversions[id(code)] = Converted(function)
-        weakref.finalize(code, _conversions.pop, id(code), None)
-    return _conversions[id(code)]
+def convert(function: FunctionType, *, with_operators: bool = False) -> "Converted":
+    """Rewrite `function.__code__`, or return the result of having done so before.
+
+    If it is rewritten `with_operators`, it needs one more helper, `operate`.
+    """
+    key = id(function.__code__), with_operators
+    if key not in _conversions:
+        _conversions[key] = Converted(function, with_operators)
+        weakref.finalize(function.__code__, _conversions.pop, key, None)
+    return _conversions[key]
 
 
 def is_converted(function: FunctionType) -> bool:
@@ -54,7 +58,7 @@ def _helper_cell(helper: object) -> CellType:
 class Converted:
     """A rewritten function, not yet bound to helpers, globals or closure cells."""
 
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: FunctionType, with_operators: bool = False) -> None:
         code = function.__code__
         if code.co_flags & ASYNC:
             raise CompileError(
@@ -65,6 +69,10 @@ class Converted:
         self._code, facts = remembered(function, _rewritten)
         # `refused` is what will be refused if it is reached: its line, what it is, and the way out.
         self._definition, self._helpers, self.mentions, self.refused = facts
+        if with_operators:
+            self._helpers[OPERATE] = "operate"
+            Operators(self._helpers).visit(self._definition)
+            self._code = _compile(self._definition, [*code.co_freevars, *self._helpers], code)
         _products.update({id(product): product for product in code_objects(self._code)})
 
     @forks.cached_property

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from ssagraph.trace.rules import IMPORTS, Rule, implements
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import operand
 
+from .arithmetic import settled
+from .dialect import Jitted, Options, is_users
+
 _numba = importlib.import_module("numba")
 _types = _numba.types
 _typed = importlib.import_module("numba.typed")
@@ -31,10 +34,31 @@ _Dispatcher = importlib.import_module("numba.core.registry").CPUDispatcher
 def _dispatcher(read: int, name: str | None) -> object:
     dispatcher = current_trace().guards.examples[read]
     function = CURRENT_OUTSIDE.get().fetch(read, getattr, "py_func", name)
+    options = {**dispatcher.targetoptions, "locals": dispatcher.locals}
+    current_trace().guards.read(read, _described, None, "Numba's options")
     if dispatcher._can_compile:
-        return function
+        return _jitted(function, options)
     CURRENT_OUTSIDE.get().pin(read)
-    return Rule(dispatcher.__name__, functools.partial(_call_declared, dispatcher, function))
+    return _jitted(function, options, functools.partial(_call_declared, dispatcher))
+
+
+def _described(dispatcher: Any, _: None) -> str:
+    options = dispatcher.targetoptions
+    is_open = dispatcher._can_compile and not dispatcher.locals and not options.get("forceobj")
+    return f"{is_open} {options.get('error_model')} {bool(options.get('parallel'))}"
+
+
+def _jitted(function: object, options: Mapping[str, Any], around: Callable[..., object] = call) -> object:
+    if options.get("forceobj") or not is_users(function):
+        return function
+    if options.get("locals"):
+        around = _refuse_locals
+    may_raise = options.get("error_model", "python") == "python"
+    return Jitted(function, Options(may_raise, bool(options.get("parallel"))), around)
+
+
+def _refuse_locals(*_: object, **__: object) -> NoReturn:
+    raise CompileError("Numba's option `locals` is not supported", "Convert the values as they are assigned.")
 
 
 def _call_declared(dispatcher: Any, function: object, /, *args: object, **kwargs: object) -> object:
@@ -70,18 +94,17 @@ def _converted(x: object, type_: Any) -> object:
         return tuple(map(_converted, x, type_.types))
     if (dtype := _dtype(type_)) is None or not (isinstance(x, Scalar) or is_literal(x)):
         return x
-    value = x.read() if isinstance(x, Scalar) else x
+    value = operand(settled(x))
     return x if is_literal(x) and type_of(x).dtype == dtype else wrap(cast(value, to=Type(dtype)))
 
 
 @implements(_numba.jit, _numba.njit)
 def jit(function: object = None, /, **options: object) -> object:
-    """Inside a trace, everything is compiled anyway."""
     if function is None:
-        return Rule("numba.jit", jit)
+        return Rule("numba.jit", functools.partial(jit, **options))
     if isinstance(function, (str, list)):
         raise CompileError("declaring a signature here is not supported", "Define the function outside.")
-    return function
+    return _jitted(function, options)
 
 
 def _scalar_type(read: int, _: str | None) -> Callable[..., object]:

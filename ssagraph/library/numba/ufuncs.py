@@ -17,7 +17,6 @@ from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.iteration import range_
 from ssagraph.trace.flow.loops import run_for
-from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import ArrayLike, DType, IntLike
 from ssagraph.trace.rules import IMPORTS, Rule
 from ssagraph.trace.transforms.staging import Staged, leaf_operand
@@ -25,23 +24,29 @@ from ssagraph.trace.values.indexing import set_item
 from ssagraph.trace.values.operands import as_array, operand, wrap_shape
 
 from ..traced_numpy import xp
+from .arithmetic import as_type
+from .dialect import Jitted, Options
 
 _types = importlib.import_module("numba.types")
 # For each operand, the names of the axes that the function itself sees.
 Cores: TypeAlias = Sequence[Sequence[str]]
 
 
-def _vectorized(ufunc: Any, function: object, /, *args: ArrayLike, out: Array | None = None) -> object:
+def _vectorized(
+    ufunc: Any, function: Callable[..., object], /, *args: ArrayLike, out: Array | None = None
+) -> object:
     inputs, given = args[: ufunc.nin], args[ufunc.nin :] if out is None else [out]
     dtypes = _declared_dtypes(ufunc.ufunc, inputs) if ufunc._frozen else _inferred_dtypes(function, inputs)
 
     def kernel(*items: Array) -> None:
-        set_item(items[-1], 0, call(function, *[item[0] for item in items[:-1]]))
+        set_item(items[-1], 0, as_type(function(*[item[0] for item in items[:-1]]), dtypes[-1]))
 
     return _loop(kernel, inputs, given, [()] * len(dtypes), dtypes)
 
 
-def _generalized(gufunc: Any, function: object, /, *args: ArrayLike, out: Array | None = None) -> object:
+def _generalized(
+    gufunc: Any, function: Callable[..., object], /, *args: ArrayLike, out: Array | None = None
+) -> object:
     builder = gufunc.gufunc_builder
     count, cores = len(builder.sin), [*builder.sin, *builder.sout]
     inputs, given = args[:count], args[count:] if out is None else [out]
@@ -58,7 +63,7 @@ def _generalized(gufunc: Any, function: object, /, *args: ArrayLike, out: Array 
         raise TypeError(f"Too few arguments for function '{gufunc.__name__}'.")
 
     def kernel(*items: Array) -> None:
-        call(function, *[item if whole else item[0] for item, whole in zip(items, is_array, strict=True)])
+        function(*[item if whole else item[0] for item, whole in zip(items, is_array, strict=True)])
 
     return _loop(kernel, inputs, given, cores, dtypes)
 
@@ -71,10 +76,10 @@ def _declared_dtypes(ufunc: Any, inputs: Sequence[ArrayLike]) -> Sequence[DType]
     return dtypes
 
 
-def _inferred_dtypes(function: object, inputs: Sequence[ArrayLike]) -> Sequence[DType]:
+def _inferred_dtypes(function: Callable[..., object], inputs: Sequence[ArrayLike]) -> Sequence[DType]:
     """The result has the type that holds whatever the function may return. The trial is not emitted."""
     dtypes = [as_array(x).type.dtype for x in inputs]
-    trial = Staged(lambda items: (call(function, *items), None), [dtype.type(0) for dtype in dtypes])
+    trial = Staged(lambda items: (function(*items), None), [dtype.type(0) for dtype in dtypes])
     if len(trial.value.leaves) != 1:
         raise CompileError("a vectorized function must return one number", "Use guvectorize.")
     return [*dtypes, type_of(leaf_operand(trial.value.leaves[0])).dtype]
@@ -133,7 +138,8 @@ def _shapes(arrays: Sequence[Array], cores: Cores) -> tuple[Shape, dict[str, Siz
 def _bring(apply: Callable[..., object], read: int, name: str | None) -> Rule:
     outside = CURRENT_OUTSIDE.get()
     ufunc: Any = outside.pin(read)
-    return Rule(ufunc.__name__, functools.partial(apply, ufunc, outside.fetch(read, _source, None, name)))
+    function = Jitted(outside.fetch(read, _source, None, name), Options(may_raise=False))
+    return Rule(ufunc.__name__, functools.partial(apply, ufunc, function.from_numba))
 
 
 def _source(ufunc: Any, _: None) -> object:

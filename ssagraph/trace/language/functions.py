@@ -55,7 +55,7 @@ def _of_local(function: FunctionType, name: str) -> Any:
         return Globals(function.__globals__)
     if name in ("__code__", "__qualname__", "__name__") and "__wrapped__" not in vars(function):
         if name != "__name__" or function.__name__ == function.__code__.co_name:
-            original = _original_code(function)
+            original = original_code(function)
             return (
                 _from_outside(original) if name == "__code__" else getattr(original, f"co_{name.strip('_')}")
             )
@@ -102,7 +102,7 @@ def set_function_attribute(function: Function | FunctionType, name: str, value: 
     assigned[name] = value
 
 
-def _original_code(function: FunctionType) -> CodeType:
+def original_code(function: FunctionType) -> CodeType:
     """The code that Python would have made this function from."""
 
     def place(code: CodeType) -> tuple[object, ...]:
@@ -119,7 +119,7 @@ def _export(function: Any, exporter: Exporter) -> Maker:
     """Plain Python again, over the values that its variables have at the end."""
     if not is_converted(function):
         return lambda run: function
-    code = _original_code(function)
+    code = original_code(function)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if not cells.keys() >= set(code.co_freevars):
         _refuse("__closure__")

@@ -20,6 +20,8 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known, loops_behind
 
 RETYPING_POWER = "a power of another type than its operands"
+# For code whose ints wrap around in place of growing.
+WRAPPING = Case((), "an integer wraps around")
 _MOST_UNROLLED = 1100
 _TOO_BIG = "this Python int needs more than the 64 bits that compiled code has"
 _BIG_PRODUCT = f"{_TOO_BIG} (in a product, a power or a shift)"
@@ -57,18 +59,23 @@ def constants_might_spare(operation: Operation) -> bool:
     if operation.kind not in (check, raise_):
         return False
     error = operation.attrs["error"]
-    return isinstance(error, CompileError) or error.args == (_BIG_PRODUCT,)
+    return error.case != WRAPPING if isinstance(error, CompileError) else error.args == (_BIG_PRODUCT,)
 
 
-def checked(arithmetic: str, a: Operand, b: Operand) -> Operand:
-    """`add`, `sub` or `mul` of two ints."""
+def checked(arithmetic: str, a: Operand, b: Operand, error: Exception | None = None) -> Operand:
+    """`add`, `sub` or `mul` of two ints. One that does not fit raises `error`, or else `OverflowError`."""
     if arithmetic == "mul":
         factor, other = (a, b) if isinstance(b, Value) else (b, a)
         exact = None if isinstance(factor, Value) else sizes.Linear.of(other) * factor
     else:
         exact = getattr(operator, arithmetic)(sizes.Linear.of(a), b)
     if exact is None or not (sizes.at_most(-sizes.INT_MAX, exact) and sizes.at_most(exact, sizes.INT_MAX)):
-        ensure(fits(a, b, of=arithmetic), OverflowError, _BIG_PRODUCT if arithmetic == "mul" else _TOO_BIG)
+        if error:
+            check(fits(a, b, of=arithmetic), error=error)
+        else:
+            ensure(
+                fits(a, b, of=arithmetic), OverflowError, _BIG_PRODUCT if arithmetic == "mul" else _TOO_BIG
+            )
     return {"add": ew.add, "sub": ew.subtract, "mul": ew.multiply}[arithmetic](a, b)
 
 
