@@ -24,7 +24,7 @@ class RunTimeObject(Late):
     attributes: ClassVar[Mapping[str, Gives]] = {}
 
     def __init__(self, place: Operand) -> None:
-        self.call = Deferred(_object_at, wrap(place))
+        self.place, self.call = place, Deferred(_object_at, wrap(place))
 
     def __init_subclass__(cls) -> None:
         OBJECTS[cls] = cls.attribute

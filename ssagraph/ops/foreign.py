@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import Case, CompileError
-from ssagraph.ir import INT, Operand, Size, Type, is_supported, type_of, values_in
+from ssagraph.ir import INT, Operand, Operation, Size, Type, Value, is_supported, type_of, values_in
 from ssagraph.ir.operations import ResultSize
 from ssagraph.ir.references import name_of
 
-from .definition import CALL, Op, Pullback, require, require_ints
+from .definition import CALL, Kernel, Op, Pullback, require, require_ints
 from .shapes import zeros
 
 Shapes = tuple[tuple[Any, ...], ...]
@@ -66,16 +66,33 @@ class Foreign(Op):
     ) -> Any:
         args, count = with_lists(tuple(map(self._protected, args))), len(args) - len(keywords)
         returned = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
-        leaves = list(leaves_of(returned)) if elements else []
-        sizes: dict[str, int] = {}
-        if len(leaves) != len(elements) or not all(
-            map(_fits, leaves, elements, shapes, [sizes] * len(leaves))
-        ):
-            raise _mismatch(function, leaves, elements, shapes)
-        # A result may be written in place later, so it must not share memory with anything.
-        owned = [np.array(x, order="C")[()] if isinstance(x, np.ndarray) else x for x in leaves]
-        results = [*sizes.values(), *owned]
-        return results[0] if len(results) == 1 else results
+        return _results(returned, function, elements, shapes)
+
+    def kernel(self, operation: Operation) -> Kernel:
+        """Most calls in a loop take scalars and give one result, and need little of `run`."""
+        function, elements = operation.attrs["function"], operation.attrs["elements"]
+        keywords = operation.attrs.get("keywords", ())
+        given, _ = operation.args
+        if len(elements) > 1 or not all(map(_passes_as_it_is, given)):
+            return super().kernel(operation)
+        count, element = len(given) - len(keywords), elements[0] if elements else None
+        scalar = element and type(element.scalar(0))
+
+        def run(args: tuple[object, ...], shapes: Shapes) -> Any:
+            if keywords:
+                x: Any = function(*args[:count], **dict(zip(keywords, args[count:], strict=False)))
+            else:
+                x = function(*args)
+            if element is None:
+                return []
+            if not shapes[0]:
+                if type(x) is scalar and (scalar is not int or x.bit_length() < 64):
+                    return x
+            elif type(x) is np.ndarray and x.shape == shapes[0] and x.dtype == element.dtype:
+                return x.copy()
+            return _results(x, function, elements, shapes)
+
+        return run
 
     def vjp(
         self, back: Pullback, g: Operand, *args: object, function: Callable[..., object], **_: object
@@ -131,6 +148,27 @@ def call_foreign(
         **({"keywords": tuple(kwargs)} if kwargs else {}),
     )
     return (values if isinstance(values, list) else [values])[len(_size_names(shapes)) :]
+
+
+def _passes_as_it_is(arg: object) -> bool:
+    """Whether it holds no array, and nothing that stands for one or for a list."""
+    if isinstance(arg, tuple):
+        return not (arg and isinstance(arg[0], str)) and all(map(_passes_as_it_is, arg))
+    return not (isinstance(arg, np.ndarray) or (isinstance(arg, Value) and arg.type.shape))
+
+
+def _results(
+    returned: object, function: Callable[..., object], elements: tuple[Type, ...], shapes: Shapes
+) -> Any:
+    """Those of the operation, from what its function has returned."""
+    leaves = list(leaves_of(returned)) if elements else []
+    sizes: dict[str, int] = {}
+    if len(leaves) != len(elements) or not all(map(_fits, leaves, elements, shapes, [sizes] * len(leaves))):
+        raise _mismatch(function, leaves, elements, shapes)
+    # A result may be written in place later, so it must not share memory with anything.
+    owned = [np.array(x, order="C")[()] if isinstance(x, np.ndarray) else x for x in leaves]
+    results = [*sizes.values(), *owned]
+    return results[0] if len(results) == 1 else results
 
 
 def with_lists(args: tuple[object, ...]) -> tuple[Any, ...]:

@@ -60,8 +60,11 @@ class Log:
             objects += made
             # An action that makes an object gives its place, which differs from program to program.
             return count if made else result
-        with logging_to(None):
+        token = LOG.set(None)  # `logging_to` would take longer than a draw does.
+        try:
             result = action()
+        finally:
+            LOG.reset(token)
         if self._is_recording:
             self._done[key].append((result, objects[count:]))
             self._reached[key] += 1

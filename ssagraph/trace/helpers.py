@@ -55,7 +55,7 @@ HELPERS: dict[str, object] = {
     "rebind_global": mutation.rebind_global,
     "rebind_nonlocal": mutation.rebind_nonlocal,
     "run_finally": handlers.run_finally,
-    "run_for": sequences.run_for,
+    "run_for": iteration.bracketed(sequences.run_for),
     "run_if": branches.run_if,
     "run_try": handlers.run_try,
     "run_while": loops.run_while,

@@ -96,3 +96,27 @@ return score""",
 )
 def test_text_that_data_decides(body):
     agree(body)
+
+
+def stops(x, file):
+    options = {"file": file, "mininterval": 1000, "bar_format": "{desc}{n}/{total}"}
+    bar = trange(3000, **options)
+    for k, _ in enumerate(bar):
+        x = x + 1
+        if k == 1234:
+            bar.set_description_str("seen ")
+        if x[0] > 2000:
+            break
+    bar.close()
+    for _ in trange(2):
+        for _ in trange(500, **options):
+            x = x * 0.999
+    return x
+
+
+def test_a_bar_that_is_seldom_called_has_the_right_counts(monkeypatch):
+    steps, update, shown = [], tqdm.update, io.StringIO()
+    monkeypatch.setattr(tqdm, "update", lambda bar, n=1: steps.append(n) or update(bar, n))
+    np.testing.assert_allclose(sg.to_static(stops, backend="interpreter")(X, shown), (X + 2000) * 0.999**1000)
+    assert sum(steps) == 2000 + 2 + 1000 and len(steps) < 60
+    assert [shown.getvalue().count(x) for x in ("seen 1235/3000", "seen 2000/3000", "500/500")] == [1, 1, 2]

@@ -8,6 +8,7 @@ C API: a ctypes callback would swallow an interrupt that arrives before its firs
 from __future__ import annotations
 
 import ctypes
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,7 +29,6 @@ from ..script import Script
 # After its own inputs, every program takes the function that reports its failures. One with callbacks takes
 # two more: the mailbox and the object.
 HOST_CELLS = 2
-_ADDRESS = np.dtype(np.int64)
 
 
 def packed(x: Any) -> Any:
@@ -74,11 +74,17 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
     def replace(x: Value, function: Any, *args: Any) -> None:
         script.write(f"{script.expression(x)} = {call(function, x, *args)}")
 
+    def cell(x: Value) -> str:
+        if x.type.shape:
+            return call(address_of, x)
+        return call(_to_bytes, x, x.type.dtype) if x.type.dtype.kind == "c" else script.expression(x)
+
     with script.function([mailbox, owner]) as name:
-        script.write(
-            f"[{script.listed(inputs)}] = {call(np.ndarray, (), _row(inputs, start=1), mailbox)}.item()"
-        )
+        if inputs:
+            script.write(f"[{script.listed(inputs)}] = {call(_row(inputs).unpack_from, mailbox, CELL_BYTES)}")
         for x in inputs:
+            if x.type.dtype.kind == "c" and not x.type.shape:
+                replace(x, _from_bytes, x.type.dtype)
             if x.type.shape:
                 replace(x, _array_at, x.type.shape, x.type.dtype, x in writable, owner)
             elif not x.type.weak:
@@ -88,9 +94,8 @@ def _function_for(operation: Operation) -> Callable[..., list[Any]]:
         for x in arrays_in(member.results):
             replace(x, _as_declared, x.type.shape, x.type.dtype)
         if member.results:
-            cells = [call(address_of, x) if x.type.shape else script.expression(x) for x in member.results]
-            reply = call(np.ndarray, (), _row(member.results, start=0), mailbox)
-            script.write(f"{reply}[()] = ({', '.join(cells)},)")
+            reply = script.name_for(_row(member.results).pack_into)
+            script.write(f"{reply}({script.listed([mailbox, 0])} {', '.join(map(cell, member.results))})")
         script.write(f"return [{script.listed(member.results)}]")
     return script.load(name)
 
@@ -111,13 +116,23 @@ def _as_declared(array: Any, shape: Any, dtype: np.dtype[Any]) -> Any:
     return packed(array)
 
 
-def _row(values: Sequence[Value], *, start: int) -> np.dtype[Any]:
-    """The cells of these values as a record, from cell `start` on."""
-    cells = range(start, start + len(values))
-    return np.dtype(
-        {
-            "names": [f"cell{cell}" for cell in cells],
-            "formats": [_ADDRESS if value.type.shape else value.type.dtype for value in values],
-            "offsets": [CELL_BYTES * cell for cell in cells],
-        }
+def _row(values: Sequence[Value]) -> struct.Struct:
+    """The layout of their cells. An array is there as its address, and a complex number as its bytes."""
+    codes = ["q" if x.type.shape else _code(x.type.dtype) for x in values]
+    return struct.Struct(
+        "=" + "".join(f"{code}{CELL_BYTES - struct.calcsize('=' + code)}x" for code in codes)
     )
+
+
+def _code(dtype: np.dtype[Any]) -> str:
+    if dtype.kind == "c":
+        return f"{dtype.itemsize}s"
+    return {"b": "?", "i": "bhiq", "u": "BHIQ", "f": " efd"}[dtype.kind][dtype.itemsize.bit_length() - 1]
+
+
+def _from_bytes(cell: bytes, dtype: np.dtype[Any]) -> complex:
+    return complex(np.frombuffer(cell, dtype)[0])
+
+
+def _to_bytes(x: complex, dtype: np.dtype[Any]) -> bytes:
+    return np.array(x, dtype).tobytes()

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssagraph.ir import Operand, Region
+from ssagraph.ir import Operand, Region, Type
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, wrap
 from ssagraph.trace.containers.arenas import Arena, blocks_of
@@ -208,8 +208,11 @@ def _has_identity(template: Template) -> bool:
 def _parts(leaf: Leaf, are_distinct: bool, shape: Any, values: Any, *others: Any) -> Callable[[int], object]:
     """By row, what the vectors of one leaf hold."""
     if isinstance(leaf, Numbers):
-        only = leaf.form.storage
-        return lambda row: cast.run(values[row], to=SCALAR_TYPES[others[0][row]] if others else only)
+        if not others:
+            return _numbers(values, leaf.form.storage).__getitem__
+        tags = others[0].tolist()
+        by_tag = {tag: _numbers(values, SCALAR_TYPES[tag]) for tag in set(tags)}
+        return lambda row: by_tag[tags[row]][row]
     if box := leaf.box:
         cells = values.handle.cell.unstack(shape, are_distinct=are_distinct)
         return [box.box(Array(cell)) for cell in cells].__getitem__
@@ -220,6 +223,13 @@ def _parts(leaf: Leaf, are_distinct: bool, shape: Any, values: Any, *others: Any
         return np.asarray(values[start : start + math.prod(sizes)].reshape(sizes))
 
     return array
+
+
+def _numbers(values: Any, type_: Type) -> list[object]:
+    """All the elements as scalars of one type. Those that have another may not fit."""
+    with np.errstate(all="ignore"):
+        converted = np.asarray(cast.run(values, to=Type(type_.dtype)))
+    return converted.tolist() if type_.weak else list(converted)
 
 
 EXPORTS.update({Growing: _export, PooledObject: _export, Storage: _export_storage})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial, reduce
 from typing import Any, TypeAlias
 
@@ -35,6 +36,8 @@ class Indexed:
     now: Now = None
     # Whether the item at a constant position is a constant.
     is_constant = False
+    # What a `for` statement over it enters first, and leaves once it has ended.
+    brackets: tuple[Callable[[], AbstractContextManager[None]], ...] = ()
 
     def __init__(self, length: Operand, item: Callable[[Operand], Any], now: Now = None) -> None:
         self.length = length
@@ -43,6 +46,7 @@ class Indexed:
 
     def made_from(self, *sources: Indexed) -> Indexed:
         self.is_constant = all(source.is_constant for source in sources)
+        self.brackets = tuple(bracket for source in sources for bracket in source.brackets)
         return self
 
     def take(self) -> Indexed:
@@ -160,6 +164,18 @@ def generator_of(pull: Callable[..., Guarded], push: Callable[..., None], /, *ar
     generator: Guarded = pull(*args)
     generator.push = partial(push, *args)
     return generator
+
+
+def bracketed(run_for: Callable[..., None]) -> Callable[..., None]:
+    """Has a loop run inside the brackets of what it goes over."""
+
+    def run(iterable: object, /, *args: object, **kwargs: object) -> None:
+        with ExitStack() as stack:
+            for bracket in iterable.brackets if isinstance(iterable, Indexed) else ():
+                stack.enter_context(bracket())
+            run_for(iterable, *args, **kwargs)
+
+    return run
 
 
 def can_push(iterable: object) -> bool:
