@@ -36,7 +36,7 @@ def scalars(u, w, f):
     stored[0] += u[1]
     stored[1] = count
     either = 1 if w[1] < 0 else total
-    loops = count, total, state, code, stored, either
+    loops = count, total, state, code, stored, either, sum((u[0], u[1]))
     whole = u[0] + u[1], u[0] * 2, w[0] * w[0], -w[1], u[0] << 4, w[1] // u[2], w[1] % 3, u[0] / w[2]
     real = f[0] * 0.1, f[0] * 3, f[0] * f[2], f[0] + u[0], f[0] == 0.1, f[2] ** 2, w[2] ** w[1], w[0] ** 3
     casts = np.uint8(count), np.uint8(200) + np.uint8(100), max(u[0], 0.5), abs(w[1]), float(f[0]) * f[0]

@@ -155,15 +155,21 @@ def _call(function: Any, /, *args: Any, **kwargs: object) -> object:
         return Jitted(function, _options())(*args, **kwargs)
     if function is _prange and _options().is_parallel:
         return _ParallelRange(range_(*args))
-    if function is sum and not kwargs and len(args) == 1 and isinstance(args[0], Array):
-        dtype = type_rules.of_operator("add", (type_rules.INT64, dtype_of(args[0])))
-        return call(sum, as_type(args[0], dtype))
+    if function is sum and not kwargs and len(args) == 1:
+        return _sum(*args)
     if args and all(map(is_number, args)) and not kwargs:
         if (result := _on_scalars(function, args)) is not NotImplemented:
             return result
     if function is np.where and len(args) == 3 and all(map(is_numeric, args)):
         args = (args[0], *[strong_as(x, dtype_of(x)) for x in args[1:]])
     return call(own_version(function), *args, **kwargs)
+
+
+def _sum(items: Any) -> object:
+    """It starts from an int64."""
+    if not isinstance(items, Array):
+        return settled(call(sum, items, np.int64(0)))
+    return call(sum, as_type(items, type_rules.of_operator("add", (type_rules.INT64, dtype_of(items)))))
 
 
 def _on_scalars(function: Any, args: tuple[Any, ...]) -> object:
