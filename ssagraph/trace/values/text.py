@@ -43,10 +43,11 @@ class Deferred:
 
     def __init__(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> None:
         self.operands: list[Operand] = []
-        make_args, make_kwargs = self._maker(args), self._maker(kwargs)
+        makers, named = list(map(self._maker, args)), {name: self._maker(x) for name, x in kwargs.items()}
 
         def python(*values: Operand) -> object:
-            return function(*make_args(values), **make_kwargs(values))
+            given = [make(values) for make in makers]
+            return function(*given, **{name: make(values) for name, make in named.items()})
 
         # The IR text shows this name.
         self.run = functools.update_wrapper(python, function, ("__module__", "__qualname__"), ())
@@ -73,6 +74,9 @@ class Deferred:
             return lambda values: np.array(values[at])
         if isinstance(thing, Scalar):
             self.operands += [thing.read(), thing.tag]
+            if not thing.is_mixed:
+                (convert,) = [type(type_.scalar(0)) for type_ in thing.types]
+                return lambda values: convert(values[at])
             return lambda values: cast.run(values[at], to=SCALAR_TYPES[values[at + 1]])
         if isinstance(thing, Late):
             self.operands += thing.call.operands
