@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -20,3 +20,18 @@ def postorder(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> lis
 
     visit(roots)
     return list(found.values())
+
+
+def nested_items(items: Iterable[Any], is_nested: Callable[[object], bool]) -> Iterator[Any]:
+    """The items of nested sequences, in order. Each sequence is entered once, since it may hold itself."""
+    seen, pending = {id(items)}, [iter(items)]
+    while pending:
+        for item in pending[-1]:
+            if not is_nested(item):
+                yield item
+            elif id(item) not in seen:
+                seen.add(id(item))
+                pending.append(iter(item))
+                break
+        else:
+            pending.pop()

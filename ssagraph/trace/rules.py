@@ -15,6 +15,7 @@ from ssagraph.support import forks
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.objects.typing import Numeric
 
+from .flow.emptiness import for_empty_or_not, undecided_length
 from .flow.mixed import for_each_type
 
 V = TypeVar("V")
@@ -50,13 +51,16 @@ class Rule:
         except TypeError as error:
             way_out = f"It takes ({', '.join(self._signature.parameters)})."
             raise CompileError(f"this call of {self.name} is not supported: {error}", way_out) from None
+        given = [*args, *kwargs.values()]
+        if (length := undecided_length(given)) is not None:
+            return for_empty_or_not(length, lambda: self(*args, **kwargs))
         if self._takes_mixed:
             return self.function(*args, **kwargs)
 
         def invoke(*values: object) -> object:
             return self.function(*values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True)))
 
-        return for_each_type(invoke, [*args, *kwargs.values()])
+        return for_each_type(invoke, given)
 
 
 def _is_idle(name: str, value: object) -> bool:

@@ -114,6 +114,21 @@ def test_sizes_that_are_open_or_depend_on_data():
         np.testing.assert_equal(both(x), (x**2 + x, x[x > 0]))
 
 
+def test_a_size_first_changes_after_an_effect(capsys):
+    positive = with_rule(lambda x: opaque(x)[x > 0], lambda x, g: (x * 0,))
+
+    @sg.to_static(backend="interpreter")
+    def step(x):
+        print("step")
+        x -= 1
+        return positive(x)
+
+    x = np.arange(4.0)
+    assert [step(x).tolist() for _ in range(3)] == [[1, 2], [1], []]
+    assert x.tolist() == [-3, -2, -1, 0]
+    assert capsys.readouterr().out == "step\n" * 3
+
+
 def test_a_foreign_forward_and_rule_reach_the_tape():
     cube = sg.custom_vjp(lambda x: x**3)
     cube.defvjp(lambda x: (opaque(x) ** 3, 3 * x**2), lambda slope, g: (slope * g,))

@@ -26,6 +26,14 @@ BODIES = [
     "g.randrange(2, 9, 2), g.normalvariate(0, 2)",
     "return np.vectorize(lambda a, b: a * b if a > 0 else -a)(x, np.arange(2)[:, None])",
     "return np.vectorize(lambda a: 0 if a < 0 else a, otypes=[float])(x), np.vectorize(abs)(k)",
+    "return np.vectorize(lambda a: print(type(a)) or a * 2, cache=True)(x)",
+    "import random as r\nr.seed(1)\nfor _ in range(k // 2):\n    r.gauss(0, 1)\n"
+    "state, g = r.getstate(), r.Random()\n"
+    "first = r.gauss(0, 1), r.getrandbits(int(k) + 40)\nr.setstate(state)\ng.setstate(state)\n"
+    "return first, state, r.gauss(0, 1), g.getrandbits(9)",
+    "import random as r\nb = r.Random(2).randbytes(int(k) + 1)\nprint(b)\n"
+    "return b, len(b), b[-1], b[1:], sum(b), b.hex(), b == b'ab', b != b[:], isinstance(b, bytes)",
+    "t = 0\nfor v in x:\n    t += np.sum([i for i in range(4) if x[i] > v])\nreturn t",
     "return [float(v).is_integer() for v in x], (x[0] * np.inf).is_integer(), int(-5 * k).bit_length()",
     "a, b = np.mgrid[0:2, 0:3]\na.shape = b.shape = 6\nreturn a + b * k",
 ]
@@ -39,7 +47,7 @@ def test_agrees_with_python(body):
 @pytest.mark.parametrize(
     "body",
     [
-        "import copy\ny = x if k > 1 else x * 2\nreturn copy.deepcopy([x, y])",
+        "import copy\na, b = copy.deepcopy([x, x[:] if k > 1 else x])\na[0] = 1\nreturn b",
     ],
 )
 def test_refuses_what_would_not_be_exact(body):

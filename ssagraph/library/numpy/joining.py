@@ -1,10 +1,9 @@
-"""Joining, splitting and shifting arrays."""
+"""Joining and shifting arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import partial, reduce
-from itertools import pairwise
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,11 +20,10 @@ from ssagraph.ops.shapes import reshape, zeros
 from ssagraph.ops.slicing import extend_tape, set_slice, span_along
 from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, wrap
-from ssagraph.trace.flow.iteration import indexed
-from ssagraph.trace.objects.typing import ArrayLike, Axes, Casting, DTypeLike, IntLike, Numeric, Out
+from ssagraph.trace.objects.typing import ArrayLike, Axes, Casting, DTypeLike, IntLike, Out
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, as_axis, integers, operand, wrap_shape
+from ssagraph.trace.values.operands import as_array, as_axis, integers, wrap_shape
 
 from .creation import array, copy_
 from .rearranging import (
@@ -35,7 +33,6 @@ from .rearranging import (
     broadcast_to,
     expand_dims,
     flatten,
-    moveaxis,
     transpose,
 )
 from .rearranging import reshape as reshape_array
@@ -159,54 +156,6 @@ def column_stack(tup: Iterable[ArrayLike]) -> Array:
 @implements(np.append)
 def append(arr: ArrayLike, values: ArrayLike, axis: IntLike | None = None) -> Array:
     return concatenate([as_array(arr), as_array(values)], axis)
-
-
-@implements(np.array_split)
-def array_split(ary: ArrayLike, indices_or_sections: Any, axis: IntLike = 0) -> list[Numeric]:
-    x = as_array(ary)
-    axis = as_axis(axis, len(x.sizes))
-    if as_array(indices_or_sections).sizes:
-        cuts = list(indices_or_sections)
-    else:
-        count = int(known(indices_or_sections, "a number of sections"))
-        ensure(count > 0, ValueError, "number sections must be larger than 0.")
-        length, longer = ew.floor_divide(x.sizes[axis], count), ew.remainder(x.sizes[axis], count)
-        cuts = [wrap(sizes.plus(sizes.times(length, k), sizes.smaller(longer, k))) for k in range(1, count)]
-    return [x[along(axis, start, stop)] for start, stop in pairwise([None, *cuts, None])]
-
-
-@implements(np.split)
-def split(
-    ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike], axis: IntLike = 0
-) -> list[Numeric]:
-    x = as_array(ary)
-    if not as_array(indices_or_sections).sizes:
-        left_over = wrap(x.sizes[known(axis, "an axis")]) % indices_or_sections
-        ensure(operand(left_over == 0), ValueError, "array split does not result in an equal division")
-    return array_split(x, indices_or_sections, axis)
-
-
-def _split_of_rank(
-    rank: int, ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]
-) -> list[Numeric]:
-    """Split along the last of the first `rank` axes, which the array must have."""
-    ensure(len(as_array(ary).sizes) >= rank, ValueError, f"this split needs at least {rank} dimensions")
-    return split(ary, indices_or_sections, rank - 1)
-
-
-@implements(np.hsplit)
-def hsplit(ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]) -> list[Numeric]:
-    return _split_of_rank(2 if len(as_array(ary).sizes) > 1 else 1, ary, indices_or_sections)
-
-
-@implements(np.vsplit)
-def vsplit(ary: ArrayLike, indices_or_sections: IntLike | Sequence[IntLike]) -> list[Numeric]:
-    ensure(len(as_array(ary).sizes) >= 2, ValueError, "vsplit only works on arrays of 2 or more dimensions")
-    return split(ary, indices_or_sections, 0)
-
-
-implements(np.dsplit)(partial(_split_of_rank, 3))
-implements(np.unstack)(lambda x, *, axis=0: tuple(indexed(moveaxis(x, axis, 0))))
 
 
 @implements(np.roll)

@@ -18,6 +18,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir.references import name_of
+from ssagraph.support.graphs import nested_items
 from ssagraph.trace.arrays.handles import Array, base_array
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
@@ -242,11 +243,7 @@ def _first_result(
 
 
 def _array_likes(things: Any) -> Iterator[Instance]:
-    for x in things:
-        if type(x) in (tuple, list):
-            yield from _array_likes(x)
-        elif is_array_like(x):
-            yield x
+    return filter(is_array_like, nested_items(things, lambda x: type(x) in (tuple, list)))
 
 
 def _wraps(x: Instance) -> bool:

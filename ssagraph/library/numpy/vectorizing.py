@@ -44,6 +44,7 @@ class _Vectorized:
     otypes: Sequence[DTypeLike] | None
     excluded: Collection[object]
     signature: str | None
+    cache: bool
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:
         given: dict[Any, object] = {**dict(enumerate(args)), **kwargs}
@@ -102,9 +103,10 @@ class _Vectorized:
             first = at(0) if self.signature else function(*[x[0] for x in stacks])
             types = _result_types(first, outputs, self.otypes, named)
         results = [Array.new(zeros(type_.with_shape((count, *type_.shape)))) for type_ in types]
-        if self.signature:
+        keeps_first = first is not None and bool(self.signature or self.cache)
+        if keeps_first:
             step(0, first)
-        run_for(range_(int(bool(self.signature)), wrap(count)), step)
+        run_for(range_(int(keeps_first), wrap(count)), step)
         order = "C" if len(shape) < 2 or self.signature else None
         return [Array.new(reshape(x.read(), (*shape, *x.sizes[1:])), order) for x in results]
 
@@ -158,13 +160,11 @@ def vectorize(
     cache: bool = False,
     signature: str | None = None,
 ) -> Rule:
-    if cache:
-        raise CompileError("np.vectorize with `cache` is not supported", "Leave it out, or give `otypes`.")
     if pyfunc is None:
         return Rule(
             "np.vectorize", lambda function: vectorize(function, otypes, doc, excluded, cache, signature)
         )
-    return Rule("a vectorized function", _Vectorized(pyfunc, otypes, excluded or (), signature))
+    return Rule("a vectorized function", _Vectorized(pyfunc, otypes, excluded or (), signature, cache))
 
 
 def frompyfunc(function: Callable[..., object], /, nin: int, nout: int) -> Rule:

@@ -6,6 +6,7 @@ import copy
 import operator
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from types import FunctionType, MethodType
 from typing import Any, NoReturn, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal
+from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.containers.growing import Growing
@@ -21,7 +23,7 @@ from ssagraph.trace.language.calls import call, python_type
 from ssagraph.trace.language.classes import watch
 from ssagraph.trace.language.construction import can_instantiate
 from ssagraph.trace.language.fields import Attributes, get_field, has_field, plain_items
-from ssagraph.trace.language.identity import identity
+from ssagraph.trace.language.identity import are_one_array, identity
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
@@ -29,7 +31,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import container_of, is_plain, is_slot, owner_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, items_of, rebuild
+from ssagraph.trace.values.forms import DICTS, contents_of, items_of, rebuild
 
 from ..containers import send
 from ..traced_numpy import xp
@@ -54,25 +56,29 @@ def deep_copy(x: object, memo: Any = None) -> object:
 
     def visit(part: object) -> object:
         if not isinstance(part, (Array, Instance, Growing, list, dict)):
-            return copied(part, visit)
+            made = copied(part, visit)
+            # A tuple in a cycle has been copied meanwhile, from inside.
+            return seen.setdefault(id(part), (part, made))[1] if isinstance(part, tuple) else made
         if len(memo) > 1 and not isinstance(part, Array) and (key := identity(part)) in memo:
             return memo[key]
         if id(part) not in seen:
-            _require_distinct(part, [original for original, _ in seen.values()])
+            _require_distinct(part, is_first=not seen)
             seen[id(part)] = part, None
             if _has_hook(part, "__deepcopy__"):
                 seen[id(part)] = part, call(attr(part, "__deepcopy__"), memo)
             else:
                 seen[id(part)] = part, copied(part, visit, lambda new: seen.update({id(part): (part, new)}))
+            if isinstance(part, Array):
+                _link_copies(part, seen)
         if seen[id(part)][1] is None:
-            _refuse("a container that holds itself")
+            raise RecursionError("a copy needs itself before it is made")
         return seen[id(part)][1]
 
     return visit(x)
 
 
 def copied(x: object, copy_part: _Copy, note: _Copy = lambda _: None) -> object:
-    """A new object like `x`. An instance is shown to `note` before its parts are copied."""
+    """A new object like `x`. One that can change is shown to `note` before its parts are copied."""
     if isinstance(x, Array):
         return xp.copy(x)
     if isinstance(x, Instance) and issubclass(x.kind, np.ndarray) and not attr(x, "dtype").hasobject:
@@ -81,10 +87,10 @@ def copied(x: object, copy_part: _Copy, note: _Copy = lambda _: None) -> object:
         return send(x, "copy") if x.holds_only_values else x.give_up("a deep copy of such items")
     if isinstance(x, Instance):
         return _copied_instance(x, copy_part, note)
-    if (items := items_of(x)) is not None and isinstance(x, (tuple, list, dict)):
-        return fresh(rebuild(type(x), {copy_part(key): copy_part(item) for key, item in items.items()}))
-    if type(x) is defaultdict:
-        return fresh(defaultdict(x.default_factory, {copy_part(k): copy_part(v) for k, v in x.items()}))
+    if (items := items_of(x)) is not None and isinstance(x, tuple):
+        return fresh(rebuild(type(x), {key: copy_part(item) for key, item in items.items()}))
+    if type(x) in (list, defaultdict, *DICTS):
+        return _copied_container(x, copy_part, note)
     if type(x) is set:
         return fresh({copy_part(item) for item in x})
     if isinstance(x, MethodType):
@@ -92,6 +98,17 @@ def copied(x: object, copy_part: _Copy, note: _Copy = lambda _: None) -> object:
     if isinstance(x, (Scalar, Function, FunctionType, *BY_VALUE)) or is_literal(x) or is_constant(x):
         return x
     _refuse(f"this {python_type(x).__name__}")
+
+
+def _copied_container(x: Any, copy_part: _Copy, note: _Copy) -> object:
+    made = fresh(defaultdict(x.default_factory) if type(x) is defaultdict else type(x)())
+    note(made)
+    if type(x) is list:
+        made.extend([copy_part(item) for item in x])
+    else:
+        for key, item in x.items():
+            made[copy_part(key)] = copy_part(item)
+    return made
 
 
 def _copied_instance(x: Instance, copy_part: _Copy, note: _Copy) -> object:
@@ -146,22 +163,33 @@ def _has_hook(x: object, name: str) -> bool:
     return owner is not None and not is_library(owner)
 
 
-def _require_distinct(part: object, others: list[object]) -> None:
+def _require_distinct(part: object, *, is_first: bool) -> None:
     """A deep copy copies each object once, so two stand-ins must never stand for one."""
-    trace, outside = current_trace(), CURRENT_OUTSIDE.get()
-    if not isinstance(part, Array):
-        if (read := outside.origins.get(id(contents_of(part)))) is not None:
-            outside.keep_apart(read)
-        elif others and not trace.is_alive(contents_of(part)):
-            _refuse("an object that data has chosen")
+    outside = CURRENT_OUTSIDE.get()
+    if isinstance(part, Array):
         return
-    for other in (x for x in others if isinstance(x, Array)):
-        is_twin = part.cell is other.cell and part.view == other.view
-        if is_twin or other.cell in part.cell.links or part.cell in other.cell.links:
-            _refuse("two arrays that may be one")
-        first, second = outside.read_of(part.cell), outside.read_of(other.cell)
-        if part.cell is not other.cell and first is not None and second is not None:
-            trace.guards.keep_apart(first, [second])
+    if (read := outside.origins.get(id(contents_of(part)))) is not None:
+        outside.keep_apart(read)
+    elif not is_first and not current_trace().is_alive(contents_of(part)):
+        _refuse("an object that data has chosen")
+
+
+def _link_copies(array: Array, seen: dict[int, tuple[Any, Any]]) -> None:
+    """The copies of two arrays are one array when the originals are."""
+    outside, made = CURRENT_OUTSIDE.get(), seen[id(array)][1]
+    for other, its_copy in seen.values():
+        if other is array or not isinstance(other, Array):
+            continue
+        if (other.type.dtype, other.type.rank) != (array.type.dtype, array.type.rank):
+            continue
+        is_twin = array.cell is other.cell and array.view == other.view
+        if is_twin or other.cell in array.cell.links or array.cell in other.cell.links:
+            are_one = are_one_array(array, other)
+            made.cell.link(its_copy.cell, Link(overlaps=True) if are_one is None else Link(same=are_one))
+        for first, second in product(*[[x.cell, *x.cell.links] for x in (array, other)]):
+            ours, theirs = outside.read_of(first), outside.read_of(second)
+            if first is not second and ours is not None and theirs is not None:
+                current_trace().guards.keep_apart(ours, [theirs])
 
 
 def _refuse(what: str) -> NoReturn:

@@ -11,24 +11,28 @@ from typing import Any
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, Type, type_of
+from ssagraph.ir import BOOL, INT, Operand, Type, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.ops.gathering import POSITION
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.patterns import type_in_python
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import IntLike, Numeric, RealLike
 from ssagraph.trace.rules import OBJECTS, Rule, implements
 from ssagraph.trace.values.operands import condition, integer, operand
+from ssagraph.trace.values.text import Deferred
 
 from ..containers import item_at, length_of, listed, permute
 from ..random_generators import Made, draw, make, place_of
+from .bytes import RunTimeBytes
 
 _FLOAT = type_of(0.0)
+_STATE_LENGTH = len(random.getstate()[1])
 _OTHER_DISTRIBUTIONS = "betavariate gammavariate triangular vonmisesvariate"
 
 
@@ -42,6 +46,14 @@ def _random(generator: Instance) -> Numeric:
 
 def _global_random() -> float:
     return random.random()
+
+
+def _global_bits(count: int) -> int:
+    return _as_int(random.getrandbits(int(count)))
+
+
+def _as_int(bits: Any) -> int:
+    return int(np.int64(bits))  # Past 64 bits this raises OverflowError, as arithmetic does.
 
 
 def _normal(method: str, generator: Instance, mu: RealLike = 0.0, sigma: RealLike = 1.0) -> Numeric:
@@ -126,11 +138,50 @@ def _seed(generator: Instance, a: object = None) -> None:
     call_foreign(draw, (place_of(generator), "seed", _seed_of(a)), [], effect=True)
 
 
+def _getrandbits(generator: Instance, k: IntLike, /) -> Numeric:
+    return wrap(*call_foreign(_bits, (place_of(generator), integer(k)), [INT], effect=True))
+
+
+def _bits(place: int, count: int) -> int:
+    return _as_int(draw(place, "getrandbits", int(count)))
+
+
+def _randbytes(generator: Instance, n: IntLike) -> RunTimeBytes:
+    types = [Type(np.dtype(np.uint8), (sizes.larger(integer(n), 0),))]
+    return RunTimeBytes(*call_foreign(_bytes, (place_of(generator), integer(n)), types, effect=True))
+
+
+def _bytes(place: int, count: int) -> object:
+    drawn: Any = draw(place, "randbytes", int(count))
+    return np.array(list(drawn), np.uint8)
+
+
+def _getstate(generator: Instance) -> tuple[object, ...]:
+    types = [*[INT] * _STATE_LENGTH, BOOL, _FLOAT]
+    *words, has_spare, spare = map(wrap, call_foreign(_state, (place_of(generator),), types, effect=True))
+    return random.Random.VERSION, tuple(words), choose(has_spare, lambda: spare, lambda: None)
+
+
+def _state(place: int) -> tuple[object, ...]:
+    """The words of the twister, and the number that `gauss` may have kept for its next call."""
+    state: Any = draw(place, "getstate")
+    _, words, spare = state
+    return words, spare is not None, 0.0 if spare is None else float(spare)
+
+
+def _setstate(generator: Instance, state: object) -> None:
+    Deferred(draw, wrap(place_of(generator)), "setstate", state).emit()
+
+
 _METHODS: dict[str, Callable[..., object]] = {
     **{name: _distribution(name, _FLOAT) for name in _OTHER_DISTRIBUTIONS.split()},
     **{name: _distribution(name, INT) for name in ("binomialvariate",) if hasattr(random.Random, name)},
     "choice": _choice,
     "choices": _choices,
+    "getrandbits": _getrandbits,
+    "getstate": _getstate,
+    "randbytes": _randbytes,
+    "setstate": _setstate,
     "lognormvariate": lambda generator, mu, sigma: call(
         math.exp, _normal("normalvariate", generator, mu, sigma)
     ),
@@ -173,5 +224,8 @@ def new_generator(x: object = None) -> Made:
 OBJECTS[random.Random] = _attribute
 for _name in _METHODS:
     implements(getattr(random.Random, _name))(functools.partial(_method, _name))
-# Unlike the module's other functions, this is a builtin that does not show its generator.
+# Unlike the module's other functions, these are builtins that do not show their generator.
+implements(random.getrandbits)(
+    lambda k, /: wrap(*call_foreign(_global_bits, [integer(k)], [INT], effect=True))
+)
 implements(random.random)(lambda: wrap(*call_foreign(_global_random, [], [_FLOAT], effect=True)))

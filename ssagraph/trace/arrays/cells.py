@@ -90,6 +90,7 @@ class Cell:
     _links: Mapping[Cell, Link] = MappingProxyType({})
     _anchored: Mapping[Cell, None] = MappingProxyType({})
     is_input = False
+    has_handle = False
     # If it holds the items of a container: may start the trace again, so that they can be written.
     before_refusing_write: Callable[[], None] | None = None
 

@@ -17,6 +17,7 @@ from ssagraph.ops.checks import check, ensure
 from ssagraph.ops.elementwise import equal, not_equal
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import astype
+from ssagraph.support.graphs import nested_items
 from ssagraph.trace.objects.signatures import Described, is_masked_constant
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY
@@ -87,6 +88,8 @@ class Array(Handle):
         self._cell = cell
         self.view = view or cell.whole
         self.is_whole = view is None or view == cell.whole
+        # Whether it is a second array object with all the elements of another, as `x[:]` is.
+        self.is_twin, cell.has_handle = self.is_whole and cell.has_handle, True
         # None where that depends on a branch taken.
         self.writable = writable
 
@@ -265,7 +268,9 @@ class Boxed(Described):
 def box_of(x: object) -> type[Boxed] | None:
     """The class of the first boxed array in `x`, which may be nested sequences."""
     if isinstance(x, (list, tuple)):
-        return next(filter(None, map(box_of, x)), None)
+        return next(
+            filter(None, map(box_of, nested_items(x, lambda part: isinstance(part, (list, tuple))))), None
+        )
     return x.box if isinstance(x, TracedSequence) else type(x) if isinstance(x, Boxed) else None
 
 

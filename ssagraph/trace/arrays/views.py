@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,21 @@ class Window(NamedTuple):
             isinstance(entry, Span) and sizes.at_most(sizes.Linear.of(size) - _MARGIN, entry.size)
             for size, entry in zip(self.source, self.entries, strict=True)
         )
+
+    def as_run(self) -> Span | None:
+        """Its elements as positions in the flattened source, if they are known to be evenly spaced."""
+        spans = {axis: entry for axis, entry in enumerate(self.entries) if isinstance(entry, Span)}
+        axes = [axis for axis, size in zip(self.axes, self.shape, strict=True) if size != 1]
+        if None in axes or axes != [axis for axis in spans if axis in axes]:
+            return None
+        strides = [sizes.product(self.source[axis + 1 :]) for axis in range(len(self.source))]
+        steps = {axis: sizes.times(strides[axis], span.step) for axis, span in spans.items() if axis in axes}
+        for slow, fast in pairwise(steps):
+            if sizes.is_equal(steps[slow], sizes.times(steps[fast], spans[fast].size)) is not True:
+                return None
+        starts = [entry.start if isinstance(entry, Span) else entry for entry in self.entries]
+        start = functools.reduce(sizes.plus, map(sizes.times, starts, strides), 0)
+        return Span(start, sizes.product(self.shape), [1, *steps.values()][-1])
 
     def view_of(self, array: NDArray) -> NDArray:
         """The same window, with every size known, onto a real array."""
@@ -178,6 +194,19 @@ class View(NamedTuple):
         last = self.stages[-1]
         earlier = self.stages[:-1] if last == Window.onto(last.source) else self.stages
         return View((*earlier, Window.onto(shape)), self.part)
+
+    def collapsed(self) -> View:
+        """The same view, with one stage for each stretch of stages that are runs."""
+        stages: list[Window] = []
+        outer: Span | None = None
+        for stage in self.stages:
+            if (run := stage.as_run()) is not None:
+                if outer is not None:
+                    run, stage = _compose(outer, run), stages.pop()
+                stage = Window((sizes.product(stage.source),), (run,), (0,), (run.size,))
+            stages.append(stage)
+            outer = run
+        return View(tuple(stages if outer is None else [*stages, Window.onto(self.shape)]), self.part)
 
     def narrowed(self, entries: Mapping[int, Operand | Span]) -> View:
         """Basic indexing: a position or a span for some axes."""

@@ -117,7 +117,7 @@ class Outside:
         """What stands for a list, a dict or a set; or for the items of a deque, which is a list."""
         x, path = self._guards.examples[read], self._guards.path(read)
         if not (plan := self._trace.hints.growing.get(path)):
-            return self._changeable(self._plain(x, read, name), read)
+            return self._changeable(self._filled(x, read, name), read)
         if Trait.POOLED in plan.traits:
             plan.give_up("putting the caller's in another container, or choosing between it and another,")
         with self._trace.at_top():
@@ -168,6 +168,18 @@ class Outside:
             if holds(self._guards.examples[other], self._guards.examples[read]):
                 self.growing[other].give_up("changing a container that is inside the caller's")
             self._guards.require(other, holds, read)
+
+    def _filled(self, x: object, read: int, name: str | None) -> object:
+        """A list or a dict is brought before its items are, since it may be among them."""
+        if type(x) not in (list, dict):
+            return self._plain(x, read, name)
+        made: Any = type(x)()
+        self._brought[read] = made
+        try:
+            (made.extend if type(x) is list else made.update)(self._plain(x, read, name))
+        finally:
+            del self._brought[read]
+        return made
 
     def _plain(self, x: Any, read: int, name: str | None) -> object:
         if type(x) is set:

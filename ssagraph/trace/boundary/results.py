@@ -93,7 +93,27 @@ class Once:
 
     def __call__(self, run: Run) -> object:
         if self not in run.made:
-            run.made[self] = self.make(run)
+            # A tuple in a cycle is made again meanwhile, from inside.
+            run.made.setdefault(self, self.make(run))
+        return run.made[self]
+
+
+@dataclass(eq=False)
+class InCycle:
+    """Makes a list, a dict or an object before its parts, since they lead back to it."""
+
+    kind: type
+    makers: dict[Any, Maker]
+
+    def __call__(self, run: Run) -> object:
+        if self not in run.made:
+            made: Any = self.kind() if self.kind in (list, dict) else blank(self.kind)
+            run.made[self] = made
+            for key, make in self.makers.items():
+                if self.kind is list:
+                    made.append(make(run))
+                else:
+                    (dict.__setitem__ if self.kind is dict else store)(made, key, make(run))
         return run.made[self]
 
 
@@ -114,6 +134,9 @@ class Exporter:
             cell: Picked("inputs", positions[param]) for cell, param in input_cells.items()
         }
         self._makers: dict[int, tuple[object, Maker]] = {}
+        # The ids of the things whose makers are being made, outermost first; and of all that lead to a cycle.
+        self._open: dict[int, None] = {}
+        self._cyclic: set[int] = set()
         # The cells whose elements leave as part of a copy.
         self._copied: set[Cell] = set()
         # The lineage of the objects that leave; and by serial, the reads of the caller's own in it.
@@ -131,10 +154,29 @@ class Exporter:
 
     def maker(self, thing: object) -> Maker:
         """A function that builds, from a run, what `thing` stands for."""
-        if id(thing) not in self._makers:
-            make = self._new_maker(thing)
-            self._makers[id(thing)] = thing, Once(self._shared(thing, make) if is_mutable(thing) else make)
-        return self._makers[id(thing)][1]
+        key, makers = id(thing), self._makers
+        if key in self._open:
+            self._cyclic.update(self._open)
+            return lambda run: makers[key][1](run)
+        if key not in makers:
+            self._open[key] = None
+            try:
+                make = self._new_maker(thing)
+                if key in self._cyclic and not isinstance(thing, tuple):
+                    make = self._in_cycle(thing)
+            finally:
+                del self._open[key]
+            makers[key] = thing, Once(self._shared(thing, make) if is_mutable(thing) else make)
+        return makers[key][1]
+
+    def _in_cycle(self, thing: object) -> Maker:
+        kind, parts = kind_of(thing), thing.attributes if type(thing) is Instance else items_of(thing) or {}
+        is_object = type(thing) is Instance and thing.read is None and ITEMS not in parts
+        is_ordinary = type(thing) in (list, dict) or (is_object and not for_class(EXPORTS, kind))
+        if not is_ordinary or is_numbered(kind) or any(map(_is_stand_in, parts)):
+            cause = f"a {kind.__name__} that leads to a cycle of references cannot leave a compiled function"
+            raise CompileError(cause, "Link the objects outside.")
+        return InCycle(kind, {key: self.maker(part) for key, part in parts.items()})
 
     def note_leaving(self, holder: object, kinds: set[type]) -> None:
         """Take in an object, or the arena of some, with these classes. It may be one that the caller has."""

@@ -10,10 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Span, Type, Value, same, type_of
+from ssagraph.ir import Operand, Span, Type, same, type_of
 from ssagraph.ops import sizes
-from ssagraph.ops.checks import ensure
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import cast
@@ -21,10 +19,10 @@ from ssagraph.ops.shapes import reshape, transpose, zeros
 from ssagraph.ops.slicing import slice_, span_along
 from ssagraph.trace.arrays.cells import Link
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
+from ssagraph.trace.flow.emptiness import has_items
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.flow.serials import note_copy
-from ssagraph.trace.flow.traps import speculate
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import assemble
@@ -34,8 +32,6 @@ from .columns import Columns, common_size, positions_of_runs
 from .growing import CLASSES, Growing, Storage
 from .plans import Trait, plan_at
 from .templates import Arrays, Leaf, Numbers, Record, Reference, Template, assembled, nodes
-
-_EMPTY_ARRAY = "an array made from an empty list has another type than one made from its items"
 
 
 class GrowingList(Growing):
@@ -136,7 +132,7 @@ class GrowingList(Growing):
         if template is None:
             return Array.new(assemble([]))
         if not isinstance(template, Numbers) or not (has_dtype or template.dtype == float):
-            if not _has_items(length):
+            if not has_items(length):
                 return Array.new(assemble([]))
         return Array.new(_stacked(self.store.arena, self.store.contents(), length))
 
@@ -197,15 +193,6 @@ def _can_stack(node: Template) -> bool:
     return isinstance(node, Record) and issubclass(node.kind, tuple) and bool(node.fields)
 
 
-def _has_items(length: Operand) -> bool:
-    """The array of an empty list is a vector of floats, so it needs a program of its own."""
-    has_items = sizes.is_at_most(1, length)
-    if not isinstance(has_items, Value):
-        return bool(has_items)
-    refusal = CompileError(_EMPTY_ARRAY, "Test for that case, or give the array a dtype.")
-    return speculate(has_items, refusal, "items", usually=True)
-
-
 def _stacked(arena: Arena, columns: Columns, length: Operand) -> Operand:
     """What `np.array` makes of some rows. As for any list, that takes only the values of Tensors."""
     stacks = zip(columns.leaves, columns.stacked(length), strict=True)
@@ -231,6 +218,7 @@ def _nested(pool: Arena, numbers: Operand, length: Operand) -> Operand:
     if pool.template is None:
         return zeros(Type(np.dtype(float), (length, 0)))
     if not isinstance(pool.template, Numbers) or pool.template.dtype != float:
-        ensure(sizes.is_at_most(1, width), CompileError, f"{_EMPTY_ARRAY}. Test for that case.")
+        if not has_items(width):
+            return zeros(Type(np.dtype(float), (length, 0)))
     flat = _stacked(pool, pool.columns.gathered(positions_of_runs(starts, width)), sizes.times(length, width))
     return reshape(flat, (length, width, *type_of(flat).shape[1:]))

@@ -11,13 +11,14 @@ from ssagraph.ops.elementwise import logical_and, logical_or, where
 from ssagraph.trace.arrays.cells import Anchor, Cell, Link, overlapping_pairs
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.arrays.views import View
+from ssagraph.trace.state.context import current_trace
 
 from .borrowing import Path
 
 # The first stands for the first run-time number in a view, and so on. The junction carries the numbers.
 _hole = functools.cache(lambda _: Value(INT))
 # A loop that keeps reshaping a view would otherwise make a longer one on every pass.
-_MOST_STAGES = 2
+_MOST_STAGES = 3
 # In a view with holes: the shape of the array that it is a view of, which need not be carried.
 _AS_BASE = (-1,)
 
@@ -54,6 +55,7 @@ class Aliases:
 
     def note(self, arrays: Mapping[Path, Array]) -> bool:
         """Take in what holds on one path. Returns whether any of it is news."""
+        current_trace().hints.has_twins |= any(array.is_twin for array in arrays.values())
         before = len(self._known)
         self._known.update({alias: len(operands) for alias, operands in self._find(arrays).items()})
         return len(self._known) > before
@@ -166,6 +168,7 @@ class Aliases:
         for anchor in cell.anchors:
             base, both = anchor.base, logical_and(holds, anchor.holds)
             joined = anchor.view if view is None else anchor.view.followed_by(view, cell.type.shape)
+            joined = joined if len(joined.stages) < _MOST_STAGES else joined.collapsed()
             relation: str | View = joined if len(joined.stages) <= _MOST_STAGES else "overlaps"
             if self._is_outside(base) and relation is joined:
                 yield base, relation, both

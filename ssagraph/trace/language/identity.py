@@ -7,7 +7,8 @@ import operator
 from types import MethodType
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import is_literal
+from ssagraph.ir import BOOL, Operand, is_literal
+from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Choice, Handle, Scalar, unboxed, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.choices import for_each_choice
@@ -20,7 +21,7 @@ from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import is_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.values.forms import contents_of, is_mutable, kind_of
 
 from .calls import python_type
@@ -58,10 +59,28 @@ def identical(a: object, b: object) -> object:
     if _may_be_one(a, b):
         if is_mutable(a) and kind_of(a) is kind_of(b) and (answer := are_one(a, b)) is not None:
             return wrap(answer)
+        if isinstance(a, Array) and isinstance(b, Array) and (answer := are_one_array(a, b)) is not None:
+            return wrap(answer)
         raise CompileError(
             "`is` between these objects is not supported yet", "Compare with ==, or pass a flag."
         )
     return False
+
+
+def are_one_array(a: Array, b: Array) -> Operand:
+    """`a is b`, if a junction's note of when they are the same memory decides it. Otherwise None."""
+    trace, link = current_trace(), a.cell.peers.get(b.cell)
+    is_unclear = any(x.is_twin or not x.is_whole or x.cell.anchors or may_be_picked(x) for x in (a, b))
+    if is_unclear or trace.hints.has_twins or link is None or link.overlaps is not False:
+        return None
+
+    def confirm() -> None:
+        if trace.hints.has_twins:  # The rest of a loop's body may bring one here.
+            raise Retry
+
+    trace.final_checks.append(confirm)
+    _guard_inputs(a, b)
+    return cast(link.same, to=BOOL)
 
 
 def _may_be_one(a: object, b: object) -> bool:
@@ -89,14 +108,19 @@ def _guard_as_distinct(a: Array, b: Array) -> bool:
     """Whether two arrays are sure to be different objects, once the inputs that they may be are guarded."""
     if a.cell is b.cell:
         return a.view != b.view
-    ours, theirs = ({x.cell, *x.cell.links} for x in (a, b))
-    if not ours.isdisjoint(theirs):
+    if not {a.cell, *a.cell.links}.isdisjoint({b.cell, *b.cell.links}):
         return False
+    _guard_inputs(a, b)
+    return True
+
+
+def _guard_inputs(a: Array, b: Array) -> None:
+    """Guard whether each input that the one may be is each that the other may be."""
+    ours, theirs = ({x.cell, *x.cell.links} for x in (a, b))
     outside, guards = CURRENT_OUTSIDE.get(), current_trace().guards
     for first, second in itertools.product(map(outside.read_of, ours), map(outside.read_of, theirs)):
-        if first is not None and second is not None:
+        if first is not None and second is not None and first != second:
             guards.require(first, operator.is_, second)
-    return True
 
 
 def identity(x: object) -> object:

@@ -157,6 +157,8 @@ class Hints:
     identities: Identities = Identities.NONE
     # The names of the classes whose objects carry a serial. See `flow.serials`.
     numbered: set[str] = field(default_factory=set)
+    # Whether an array that `is_twin` crosses a junction. Then one memory need not mean one object.
+    has_twins: bool = False
 
     def unfold(self, reason: CompileError) -> bool:
         """Have the calls at those sites traced in line after all. Returns whether any was not yet."""

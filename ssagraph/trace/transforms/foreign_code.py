@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import Operand, Shape, Type, Value, type_of
 from ssagraph.ops.foreign import call_foreign, is_numeric
 from ssagraph.ops.resuming import Pause
@@ -53,6 +53,9 @@ def call_observed(refusal: CompileError, function: Callable[..., object], /, *ar
             raise Pause(call.refusal(reason))
         return _leaves(call, result)
 
+    if may_pause and any(size is not None for shape in outline.shapes for size in shape):
+        # Like a trap, it may stop a run that has had effects.
+        vars(run)["case"], current_trace().traps.are_likely = Case(current_trace().site(), "sizes"), True
     results = iter(call_foreign(call.named(run), call.operands, outline.types_for(call.operands)))
 
     def traced(kind: type | None) -> object:
