@@ -17,7 +17,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.slicing import slice_
-from ssagraph.trace.arrays.handles import Choice, Scalar, wrap
+from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Choice, Scalar, wrap
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
 from ssagraph.trace.values.forms import DICTS, as_choice
@@ -42,6 +42,37 @@ def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> 
         list(cases),
         lambda tag: for_each_choice(function, [cases[tag] if x is choice else x for x in args]),
     )
+
+
+def choice_in(key: object) -> Choice | None:
+    """The first in a subscript, which may be a slice or a tuple."""
+    if isinstance(key, slice):
+        key = key.start, key.stop, key.step
+    if type(key) is tuple:
+        return next((x for x in map(choice_in, key) if x is not None), None)
+    return key if isinstance(key, Choice) else None
+
+
+def without_choices(key: object, action: Callable[[Any], object]) -> object:
+    """`action(key)`, in a branch for each thing that the choices in a subscript may be.
+
+    One that is a value or None is taken for its value, until a run has met None.
+    """
+    if (choice := choice_in(key)) is None:
+        return action(key)
+    has_met_none = NONE_IS_PASSED in current_trace().foresight.cases
+    return for_each_choice(
+        lambda case: without_choices(_replaced(key, choice, case), action),
+        [choice if has_met_none else choice.unless_none(CompileError)],
+    )
+
+
+def _replaced(key: object, choice: Choice, case: object) -> object:
+    if isinstance(key, slice):
+        return slice(*[_replaced(x, choice, case) for x in (key.start, key.stop, key.step)])
+    if type(key) is tuple:
+        return tuple(_replaced(x, choice, case) for x in key)
+    return case if key is choice else key
 
 
 def with_key(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import TypeAlias, TypeVar
 
 from ssagraph.errors import CompileError
@@ -39,7 +39,7 @@ from ssagraph.trace.values.text import as_bytes, from_bytes
 from .aliases import Aliases
 from .borrowing import Lenders, Path, borrow
 from .ownership import Ownership
-from .serials import is_numbered, serial_of
+from .serials import is_numbered, note_copy, serial_of
 
 State: TypeAlias = Mapping[Hashable, object]
 Leaf: TypeAlias = ScalarForm | ArrayForm | TextForm
@@ -66,6 +66,8 @@ class Junction:
         `otherwise` is called if another does.
         """
         self._freeze = freeze
+        # With `freeze`, for each container: a link in the lineage from all that go in to all that come out.
+        self._passages: defaultdict[Path, object] = defaultdict(object)
         self.ownership = Ownership(otherwise)
         self.forms = dict(forms)
         self.aliases = Aliases()
@@ -138,8 +140,7 @@ class Junction:
                 serial = next(remaining) if is_numbered(form.kind) else None
                 container = rebuild(form.kind, {key: make(item, (*path, key)) for key, item in form.items})
                 if is_mutable(container):
-                    adopt = partial(self.ownership.adopt, path, serial=serial)
-                    (self._freeze or adopt)(contents_of(container))
+                    self._adopt(path, contents_of(container), serial)
                 return container
             if isinstance(form, TextForm):
                 return from_bytes(next(remaining), form.sites)
@@ -163,12 +164,20 @@ class Junction:
         """For each older cell: the places among the operands of the conditions that a new cell is it."""
         return self.aliases.alias_candidates(len(self.shapes()) - self.aliases.count)
 
+    def _adopt(self, path: Path, holder: object, serial: Operand) -> None:
+        if self._freeze:
+            self._freeze(holder)
+            note_copy(holder, [id(self._passages[path])], serial)
+        else:
+            self.ownership.adopt(path, holder, serial)
+
     def _leaves(self, state: State) -> Iterator[tuple[Path, Leaf, object]]:
         for path, form, thing in self._parts(state):
             if not isinstance(form, Container):
                 yield path, form, thing
             elif self._freeze and is_mutable(thing):
                 self._freeze(contents_of(thing))
+                note_copy(self._passages[path], [id(contents_of(thing))])
 
     def _parts(self, state: State) -> Iterator[Part]:
         for name, form in self.forms.items():

@@ -1,6 +1,6 @@
 """Tells at run time which lists, dicts and objects are one object.
 
-A junction or a growing container keeps only the fields of such an object, and makes *copies* from them. None
+A junction, a stack or a growing container keeps only the fields of such an object, and makes *copies*. None
 of those can change, so only `is` and the caller can tell them from the original. If either may, the trace
 starts again, and all of that class carry a *serial*: a hash of where and when the original was made.
 """
@@ -12,7 +12,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import INT, Operand, current_builder, same
+from ssagraph.ir import INT, Operand, Scope, current_builder, same
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
@@ -72,14 +72,31 @@ def serial_of(key: int) -> Operand:
     if key not in trace.homes:
         return UNKNOWN
     number, home = trace.homes[key]
-    loops = [scope for scope in home.outward() if scope.is_loop]
-    # No counter tells the calls of a recursion apart.
-    may_repeat = bool(trace.hints.recursive) and home is not trace.open[0].scope
-    if may_repeat or not all(loop in current_builder().scope.outward() for loop in loops):
+    loops = _loops_around(home)
+    if not all(loop in current_builder().scope.outward() for loop in loops):
         return UNKNOWN
-    if not loops:
-        return number
+    return _as_int(_mixed(number, loops)) if loops else number
+
+
+def call_serial(number: int) -> Operand:
+    """What tells the recursive call with this number from all others, as a counter does for iterations."""
+    mixed = _mixed(number, _loops_around(current_builder().scope))
+    # A linear hash would not depend on the order of the calls that lead here.
+    folded = ew.UFUNCS[np.bitwise_xor](mixed, ew.UFUNCS[np.right_shift](mixed, np.uint64(32)))
+    return _as_int(ew.multiply(folded, _MULTIPLIER))
+
+
+def _loops_around(scope: Scope) -> list[Scope]:
+    """The body of a recursive function counts as one. The first parameter of each tells its runs apart."""
+    return [outer for outer in scope.outward() if outer.is_loop]
+
+
+def _mixed(number: int, loops: Iterable[Scope]) -> Operand:
     mixed: Operand = np.uint64(number)
     for loop in loops:
         mixed = ew.add(ew.multiply(mixed, _MULTIPLIER), astype(loop.region.params[0], np.uint64))
-    return cast(ew.UFUNCS[np.bitwise_and](mixed, np.uint64(2**63 - 1)), to=INT)
+    return mixed
+
+
+def _as_int(bits: Operand) -> Operand:
+    return cast(ew.UFUNCS[np.bitwise_and](bits, np.uint64(2**63 - 1)), to=INT)

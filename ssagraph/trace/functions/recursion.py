@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from ssagraph.errors import CompileError
@@ -26,6 +26,7 @@ from ssagraph.trace.containers.plans import Plan
 from ssagraph.trace.flow.failures import Unreachable, attempt
 from ssagraph.trace.flow.junction import State
 from ssagraph.trace.flow.mismatches import refusal
+from ssagraph.trace.flow.serials import call_serial
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.context import Construct, LoopSummary, Retry, current_trace
 from ssagraph.trace.state.float_errors import MODES, QUIET
@@ -63,6 +64,7 @@ class Recursion:
         self._outer = outer
         self._construct = Construct(self._outside, site, summary=LoopSummary())
         self._is_settled = self._recurses = False
+        self._call_numbers = count(1)
 
     def run(self) -> object:
         """Emit the outermost call, and give its result."""
@@ -103,6 +105,8 @@ class Recursion:
         depth = sizes.plus(*activation.depth)
         ensure(ew.less(depth, self._limit), RecursionError, "maximum recursion depth exceeded")
         args = _with_sizes([depth, *self._arguments.flatten(state)], [(), *self._arguments.shapes()])
+        if self._trace.hints.numbered:
+            args.insert(0, call_serial(next(self._call_numbers)))
         results = builder.append(recurse, tuple(args), {"target": self, "types": self._types or ()}).results
         for scope in takewhile(lambda scope: scope is not self._outside, builder.scope.outward()):
             # To use a value again would be to keep it on a stack.
@@ -121,6 +125,8 @@ class Recursion:
         summary.visits.clear()
         scope = Scope(self._outside, is_loop=True)
         self._construct = Construct(scope, self._site, summary=summary)
+        if trace.hints.numbered:
+            scope.carry(0)  # The serial of the call.
         depth = scope.carry(self._first_depth)
         depth.limit = 2**62
         self.activation.depth = depth, 0

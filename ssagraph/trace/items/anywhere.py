@@ -19,9 +19,10 @@ from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.flow.runs import FEWEST_ITEMS
+from ssagraph.trace.flow.serials import is_numbered, note_copy, serial_of
 from ssagraph.trace.objects.places import Items
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of
+from ssagraph.trace.values.forms import contents_of, kind_of
 
 from .likeness import kind_of_item
 from .selection import Pool, Selection
@@ -76,6 +77,9 @@ class DataSelection(Selection):
                 lambda: self._require(all(changes[x] == counts[x] for x in counts))
             )
             self._trace.freeze(contents_of(copy))
+            keys = [id(contents_of(x)) for x in originals]
+            serial = self._operand(list(map(serial_of, keys))) if is_numbered(kind_of(copy)) else None
+            note_copy(contents_of(copy), keys, serial)
 
     def _array(self, arrays: Sequence[Array]) -> Array:
         array = super()._array(arrays)

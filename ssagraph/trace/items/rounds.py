@@ -29,6 +29,7 @@ from ssagraph.trace.values.forms import contents_of, items_of
 from ssagraph.trace.values.python_scalars import constants_might_spare
 
 from .collecting import Collector
+from .growth import is_large, may_overflow
 from .likeness import is_stacked_for_free
 from .objects import AnyOf
 from .replacing import Replacements, Slots, can_replace
@@ -57,6 +58,7 @@ class RoundSelection(Selection):
         self._copies: list[tuple[object, dict[Any, object]]] = []
         # Each stand-in for objects.
         self._objects: list[AnyOf] = []
+        self._has_large_ints = False
 
     @staticmethod
     def of(rounds: Rounds) -> RoundSelection:
@@ -81,6 +83,7 @@ class RoundSelection(Selection):
         self.rounds.give_up(cause)
 
     def consider(self, details: Sequence[Hashable]) -> None:
+        self._has_large_ints |= any(map(is_large, details))
         if self.rounds.is_forced and not isinstance(details[0], tuple):
             return
         if len(set(details)) > 1 and (has_few_bodies(details) or _is_short_table(details)):
@@ -136,6 +139,9 @@ class RoundSelection(Selection):
         is_fallible = any(op.kind.may_fail for op in body)
         if any(reaches(op, constants_might_spare) for op in body) or (is_fallible and innermost_path()):
             self.give_up("its body may fail")
+        carried = zip(junction.flatten(first), junction.flatten(last), strict=True)
+        if may_overflow(body, carried, self._has_large_ints or any(map(is_large, entry.values()))):
+            self.give_up("a sum in it may need more than 64 bits")
         if any(id(place.holder) in self._sources for place in self.rounds.construct.journal):
             self.give_up("it changes a container or an object that it takes items from")
         holders = [copy for copy, _ in self._copies] + [copy.held for copy in self._objects]

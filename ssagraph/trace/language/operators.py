@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, Variant, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.containers.promotion import (
     before_index,
@@ -20,8 +20,9 @@ from ssagraph.trace.containers.promotion import (
     with_hash_of,
 )
 from ssagraph.trace.containers.templates import SHORT
-from ssagraph.trace.flow.choices import for_each_choice, with_key
+from ssagraph.trace.flow.choices import choice_in, for_each_choice, with_key, without_choices
 from ssagraph.trace.items.lookups import look_up, replace
+from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import defines
@@ -37,10 +38,10 @@ def setitem(x: Any, key: object, value: object) -> object:
     """`x[key] = value`. For an array this puts a new SSA value in its cell, where every alias finds it."""
     if isinstance(x, Choice):
         for_each_choice(lambda case: setitem(case, key, value) is None, [x.unless_none(TypeError)])
-    elif isinstance(x, Array) and isinstance(value, Variant):
-        for_each_choice(lambda case: setitem(x, key, case) is None, [value])
-    elif isinstance(x, Array) and _has_variant(key):
-        _for_each_key(lambda case: set_item(x, case, value), key)
+    elif _is_chosen_position(x, key):
+        without_choices(_unless_none(x, key), lambda case: setitem(x, case, value) is None)
+    elif isinstance(x, Array) and isinstance(value, Choice):
+        without_choices(value, lambda case: setitem(x, key, case) is None)
     elif isinstance(x, Array):
         set_item(x, key, value)
     elif isinstance(x, np.ndarray):
@@ -65,8 +66,10 @@ def setitem(x: Any, key: object, value: object) -> object:
 
 
 def getitem(x: Any, key: object) -> object:
+    if _is_chosen_position(x, key):
+        return without_choices(_unless_none(x, key), lambda case: getitem(x, case))
     if isinstance(x, Array):
-        return _for_each_key(x.__getitem__, key) if _has_variant(key) else x[key]
+        return x[key]
     if type(x) is list and isinstance(key, slice):
         before_index(x, key)
         return fresh(x[key])
@@ -85,14 +88,18 @@ def getitem(x: Any, key: object) -> object:
         return with_key(x, key, lambda known_key: x[known_key])
 
 
-def _has_variant(key: object) -> bool:
-    return Variant in map(type, key) if type(key) is tuple else type(key) is Variant
+def _is_chosen_position(container: object, key: object) -> bool:
+    """A dict takes a choice as a key, and so does a method of the user's."""
+    if choice_in(key) is None:
+        return False
+    kind = python_type(container)
+    return is_library(kind) and not issubclass(kind, (Mapping, Choice))
 
 
-def _for_each_key(action: Callable[[Any], object], key: object) -> object:
-    if type(key) is tuple:
-        return for_each_choice(lambda *parts: action(parts), key)
-    return for_each_choice(action, [key])
+def _unless_none(container: object, key: object) -> object:
+    """For an array None is a new axis, but a sequence rejects it."""
+    is_sequence = issubclass(python_type(container), Sequence)
+    return key.unless_none(TypeError) if is_sequence and isinstance(key, Choice) else key
 
 
 def _as_key(container: object, key: object) -> object:

@@ -20,7 +20,7 @@ from ssagraph.ops.pointwise import astype, cast
 from ssagraph.ops.reductions import all_axes, max_, min_, sum_
 from ssagraph.ops.shapes import broadcast, constant, reshape
 from ssagraph.trace.arrays import layout
-from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, base_array, wrap
+from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Scalar, base_array, wrap
 from ssagraph.trace.arrays.views import Gather, View
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.known import assumed, can_assume
@@ -147,10 +147,11 @@ def select(array: Array, key: object, *, accumulate: bool = False) -> Selection:
 
 def _classify(item: object) -> Operand | slice | EllipsisType | None:
     """An entry of a key as None, an ellipsis, a slice, an int operand, or an integer or boolean array."""
+    item = item.unless_none(CompileError) if isinstance(item, Choice) else item
     if item is None or item is ... or isinstance(item, slice):
         return item
     item = _as_numpy_reads(item) if isinstance(item, Boxed) else as_index(item)
-    if issubclass(kind_of(item), (list, tuple, range)):
+    if issubclass(kind_of(item), (list, tuple, range, Choice)):
         value = assemble(item)
         value = astype(value, POSITION) if 0 in type_of(value).shape else value
     elif isinstance(item, (Array, Scalar, int, np.generic)):
