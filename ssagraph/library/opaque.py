@@ -29,8 +29,9 @@ from ssagraph.trace.state.warning import call_site
 from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
 from ssagraph.trace.values.subclasses import base_number
+from ssagraph.trace.values.text import text
 
-from .probing import VARIED, ZEROS, UnsupportedCall, hidden_effects, probe, try_out
+from .probing import VARIED, ZEROS, MakesText, UnsupportedCall, hidden_effects, probe, try_out
 from .sources import call_source, source_of
 
 _COMPUTING_MODULES = re.compile(
@@ -63,6 +64,8 @@ def opaque(function: Callable[..., object], /, *args: object, **kwargs: object) 
         return _traced(hint.reason, function, args, kwargs)
     try:
         return _at_run_time(function, args, kwargs, site)
+    except MakesText:
+        return text(function, *args, **kwargs)
     except UnsupportedCall as reason:
         refusal = CompileError(
             f"this call of {name_of(function)} is not supported: {reason}",

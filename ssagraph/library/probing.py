@@ -30,6 +30,10 @@ class UnsupportedCall(Exception):
     """The function does something other than compute new arrays from its arguments."""
 
 
+class MakesText(UnsupportedCall):
+    """The function returns a string."""
+
+
 class _Trial(NamedTuple):
     returned: object
     types: list[Type]
@@ -112,6 +116,8 @@ def try_out(function: Callable[..., object], args: tuple[object, ...]) -> object
     returned = function(*with_lists(args))
     if before != [x.tobytes() for x in arrays]:
         raise UnsupportedCall("it writes to an argument")
+    if type(returned) is str:
+        raise MakesText
     _require_plain(returned)
     results = [x for x in leaves_of(returned) if isinstance(x, np.ndarray)]
     pairs = [*product(results, arrays), *combinations(results, 2)]

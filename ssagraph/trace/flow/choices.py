@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from .branches import choose, truth
 MOST_CASES = 256
 # The length of a long string, and the size of the largest alphabet.
 _LONG = 32
+_CONTAINERS = (list, tuple, *DICTS, type({}.keys()), type({}.values()), type({}.items()))
 
 
 def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> object:
@@ -42,6 +43,46 @@ def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> 
         list(cases),
         lambda tag: for_each_choice(function, [cases[tag] if x is choice else x for x in args]),
     )
+
+
+def one_of(number: Operand, things: Mapping[int, object]) -> Choice:
+    """The choice among these very objects, where `number` is known to be one of their keys."""
+    tags = {key: current_trace().tag_of(thing) for key, thing in things.items()}
+    chosen: Operand = 0
+    for key, tag in tags.items():
+        chosen = ew.where(ew.equal(number, key), tag, chosen)
+    return Choice(chosen, {tags[key]: thing for key, thing in things.items()})
+
+
+def is_of_containers(x: object) -> TypeGuard[Choice]:
+    """Whether it is a choice among lists, tuples, dicts or their views."""
+    return isinstance(x, Choice) and not x.value and all(type(y) in _CONTAINERS for y in x.labels.values())
+
+
+def item_at(container: Any, key: object) -> object:
+    """`container[key]`. If data picks among containers that no one form covers, it is a choice among them."""
+    if not (current_trace().foresight.is_lenient and _is_from_data(key) and _is_ragged(container)):
+        return with_key(container, key, lambda known_key: container[known_key])
+    keys = list(container if isinstance(container, dict) else range(len(container)))
+    position: Any = with_key(container, key, keys.index)
+    if not isinstance(position, Scalar):
+        return container[keys[position]]
+    return one_of(position.read(), {k: container[x] for k, x in enumerate(keys)})
+
+
+def _is_ragged(container: Any) -> bool:
+    if type(container) not in (list, tuple, dict) or len(container) > MOST_CASES:
+        return False
+    items = list(container.values() if isinstance(container, dict) else container)
+    if not all(type(x) in _CONTAINERS for x in items):
+        return False
+    return len({tuple(x) if isinstance(x, dict) else len(x) for x in items}) > 1
+
+
+def _is_from_data(key: object) -> bool:
+    if not (isinstance(key, Scalar) and is_integer(key)):
+        return False
+    return isinstance(key.stored, Value) and depends_on_data(key.stored)
 
 
 def choice_in(key: object) -> Choice | None:
@@ -85,12 +126,7 @@ def with_key(
         return action(key)
     if isinstance(key, Choice):
         return for_each_choice(action, [key])
-    if not (
-        isinstance(key, Scalar)
-        and is_integer(key)
-        and isinstance(key.stored, Value)
-        and depends_on_data(key.stored)
-    ):
+    if not _is_from_data(key):
         return action(key)
     position, length = integer(key), len(container)
     if isinstance(container, dict):

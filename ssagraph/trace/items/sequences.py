@@ -7,11 +7,15 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value, is_literal
-from ssagraph.trace.arrays.handles import Array, Handle
+from ssagraph.ops import elementwise as ew
+from ssagraph.trace.arrays.handles import Array, Choice, Handle
 from ssagraph.trace.flow import loops
 from ssagraph.trace.flow.bookkeeping import MOST_CONSTANTS, sees_data
+from ssagraph.trace.flow.branches import branch_on
+from ssagraph.trace.flow.choices import is_of_containers
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.runs import FEWEST_ITEMS, open_rounds
+from ssagraph.trace.flow.variables import Variables
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import tabulated, varies_with
@@ -26,6 +30,8 @@ _MOST_SETTINGS = 64
 
 def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: Any) -> None:
     """`loops.run_for`, for which a long container is a sequence of like items unless it proves not to be."""
+    if is_of_containers(iterable):
+        return _run_for_each_case(iterable, body, *args, **kwargs)
     trace = current_trace()
     listing = _listing(iterable) if trace.hints.may_roll else None
     site = listing and trace.site()
@@ -42,6 +48,26 @@ def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: An
         trace.freeze(iterator, lambda reason: trace.unroll([site], reason))
     loops.run_for(listing.indexed(), body, *args, **kwargs)
     listing.require_unchanged()
+
+
+def _run_for_each_case(
+    choice: Choice,
+    body: Callable[[Any], None],
+    assigned: Sequence[str] = (),
+    live: Sequence[str] = (),
+    *args: Any,
+    **kwargs: Any,
+) -> None:
+    """A loop for each container that data may have picked, each in a branch of its own."""
+    variables = Variables([body], assigned, live)
+
+    def run(cases: Sequence[tuple[int, object]]) -> None:
+        if len(cases) == 1:
+            return run_for(cases[0][1], body, assigned, live, *args, **kwargs)
+        low, high = cases[: len(cases) // 2], cases[len(cases) // 2 :]
+        branch_on(ew.less(choice.tag, high[0][0]), (lambda: run(low), lambda: run(high)), variables)
+
+    run(sorted(choice.cases().items()))
 
 
 def listed(make: Callable[..., Iterable[object]], *iterables: Any, **options: Any) -> Iterable[object]:

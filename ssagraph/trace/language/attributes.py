@@ -15,7 +15,7 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, is_literal
 from ssagraph.trace.arrays.handles import Array, Boxed, Choice, Handle, Scalar, Variant, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.choices import for_each_choice, is_of_containers, one_of
 from ssagraph.trace.flow.iteration import Range
 from ssagraph.trace.flow.mixed import for_each_type
 from ssagraph.trace.objects.library_code import is_library, is_tracers
@@ -79,6 +79,10 @@ def _has_method(thing: object, name: str) -> bool:
 
 
 def _call_method(choice: Choice, name: str, /, *args: object, **kwargs: object) -> object:
+    if name in ("keys", "values", "items") and is_of_containers(choice):
+        # The views of different dicts cannot meet after a branch.
+        views = {tag: call(attr(case, name), *args, **kwargs) for tag, case in choice.cases().items()}
+        return one_of(choice.tag, views)
     return for_each_choice(lambda case: call(attr(case, name), *args, **kwargs), [choice])
 
 

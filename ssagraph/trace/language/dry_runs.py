@@ -29,7 +29,7 @@ from ssagraph.ops.foreign import leaves_of
 from ssagraph.runtime.backends import BACKENDS
 from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Array, Choice, Scalar, Variant
-from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.choices import for_each_choice, is_of_containers
 from ssagraph.trace.flow.failures import is_ours
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import Construct, current_trace
@@ -81,7 +81,7 @@ def call_after_dry_run(rule: Rule, args: Arguments, kwargs: dict[str, object]) -
     """`rule(*args, **kwargs)`, which raises and warns as the library does."""
     given = [*args, *kwargs.values()]
     by_case = Choice if NONE_IS_PASSED in current_trace().foresight.cases else Variant
-    if any(isinstance(x, by_case) for x in given):
+    if any(isinstance(x, by_case) or is_of_containers(x) for x in given):
         count = len(args)
         return for_each_choice(
             lambda *case: call_after_dry_run(

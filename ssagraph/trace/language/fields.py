@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.arrays.handles import Choice, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.containers.objects import PooledObject, before_linking
 from ssagraph.trace.flow.choices import for_each_choice
@@ -27,6 +29,8 @@ from ssagraph.trace.objects.storage import (
     stored,
 )
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import known
+from ssagraph.trace.values.forms import as_case
 
 from .classes import class_attribute, is_data_descriptor
 from .mappings import LazyDict
@@ -34,17 +38,32 @@ from .mappings import LazyDict
 
 def has_field(instance: Instance, name: str) -> bool:
     if name in instance.attributes:
-        return instance.attributes[name] is not DELETED
+        held = instance.attributes[name]
+        if may_be_unset(held):
+            return bool(known(wrap(held.tag) != current_trace().tag_of(DELETED), f"whether `{name}` is set"))
+        return held is not DELETED
     if instance.read is None:
         return False
     guards = current_trace().guards
     return bool(guards.examples[guards.read(instance.read, holds, name, f"whether `{name}` is set")])
 
 
+def may_be_unset(held: object) -> TypeGuard[Choice]:
+    """Whether it is the value of a cached property that only some paths have computed."""
+    return isinstance(held, Choice) and any(label is DELETED for label in held.labels.values())
+
+
+def _may_stay_unset(instance: Instance) -> bool:
+    """Peeling the iteration that sets an attribute gives a better program, so this is a last resort."""
+    trace = current_trace()
+    return trace.foresight.is_lenient and trace.birth_of(instance.attributes) is not trace.open[-1]
+
+
 def get_field(instance: Instance, name: str) -> object:
     """One that the object is known to have."""
     if instance.read is None or name in instance.attributes:
-        return instance.attributes[name]
+        held = instance.attributes[name]
+        return held.value[0] if may_be_unset(held) and held.value and len(held.labels) == 1 else held
     is_hidden = is_data_descriptor(member_of(instance.kind, name))
     is_direct = not is_hidden and is_library(instance.kind.__getattribute__)
     return CURRENT_OUTSIDE.get().fetch(instance.read, getattr if is_direct else stored, name)
@@ -66,11 +85,13 @@ def set_field(instance: Instance, name: str, value: object) -> None:
         is_needed = len(trace.open) > 1 or trace.guards.has_read(instance.read, getattr, name)
         if is_needed and has_field(instance, name):
             before = get_field(instance, name)
+            if before is value:
+                return
         elif len(trace.open) > 1 and member is not MISSING and not defines(type(member), "__get__"):
             # A path that does not assign leaves the class's default showing, which is as good as a copy.
             before = class_attribute(kind, name)
-        if before is value:
-            return
+        elif type(member) is functools.cached_property and _may_stay_unset(instance):
+            before = as_case(DELETED)
         if before is not MISSING:
             instance.attributes[name] = before
     trace.record(Entry(instance.attributes, name), "an attribute")
@@ -113,7 +134,7 @@ def attribute_names(instance: Instance) -> list[str]:
         name
         for name in [*(x for x in dict.fromkeys([*own, *instance.attributes]) if x not in last), *last]
         if name[:1] not in ("", "<")
-        and instance.attributes.get(name) is not DELETED
+        and (name not in instance.attributes or has_field(instance, name))
         and not is_slot(instance.kind, name)
     ]
 

@@ -25,6 +25,7 @@ import numpy as np
 
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
+from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.handlers import run_protected
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.places import MISSING
@@ -52,6 +53,7 @@ from .fields import (
     get_field,
     has_field,
     has_known_state,
+    may_be_unset,
     plain_items,
     refuse,
     set_field,
@@ -108,6 +110,8 @@ def look_up(instance: Instance, name: str, call: Call) -> object:
             refuse(instance, f"the field `.{name}`")  # A derivative may have put its own value there.
         return bound(instance, kind, name, call)
     own: Any = instance.attributes[ITEMS] if OWN_DICT in instance.attributes else instance.attributes
+    if may_be_unset(held := own.get(name)):
+        return for_each_choice(lambda x: bound(instance, kind, name, call) if x is DELETED else x, [held])
     if own.get(name, DELETED) is not DELETED:
         return own[name]
     if (assigned := assigned_in_class(kind, name)) is not MISSING and not has_field(instance, name):

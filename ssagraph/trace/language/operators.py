@@ -20,7 +20,7 @@ from ssagraph.trace.containers.promotion import (
     with_hash_of,
 )
 from ssagraph.trace.containers.templates import SHORT
-from ssagraph.trace.flow.choices import choice_in, for_each_choice, with_key, without_choices
+from ssagraph.trace.flow.choices import choice_in, for_each_choice, item_at, with_key, without_choices
 from ssagraph.trace.items.lookups import look_up, replace
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.places import MISSING
@@ -85,7 +85,7 @@ def getitem(x: Any, key: object) -> object:
     with with_hash_of(x, key, is_read=True):
         if type(x) is defaultdict and x.default_factory is not None and key not in x:
             setitem(x, key, call(x.default_factory))
-        return with_key(x, key, lambda known_key: x[known_key])
+        return item_at(x, key)
 
 
 def _is_chosen_position(container: object, key: object) -> bool:
