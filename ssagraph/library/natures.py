@@ -48,6 +48,9 @@ _NATURES: dict[Nature | None, str] = {
     """,
 }
 
+# These only make text of their arguments, and so can wait for the values of a run.
+TEXT_MAKERS = re.compile(r"json\.dumps|pprint\.pformat|textwrap\.(fill|shorten|indent|dedent)")
+
 
 def full_name(function: Any) -> str:
     """Its package and its qualified name, where a method of C counts as that of the class it is bound to."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ssagraph.errors import CompileError
+from ssagraph.errors import Case, CompileError
 from ssagraph.ir import Operand, Type, Value, is_literal, map_values, values_in
 from ssagraph.ir.references import lookup, name_of
 from ssagraph.ops.definition import made_by
@@ -134,6 +134,8 @@ def _at_run_time(
     types = _as_runs_have_found(name, types)
     called = call_site().calling(function)
     vars(called)["site"] = current_trace().site()
+    if _may_turn_real(name, given, types):
+        vars(called)["case"] = Case(current_trace().site(), "a real result")
     if source_of(function):
         vars(called)["on_derivative"] = functools.partial(_trace_again_from_source, site)
     results = call_foreign(
@@ -164,6 +166,12 @@ def _as_runs_have_found(name: str, types: list[Type]) -> list[Type]:
         if found
         else types
     )
+
+
+def _may_turn_real(name: str, given: object, types: list[Type]) -> bool:
+    """Whether a call counts as a trap. Roots and the like are complex for some real arguments only."""
+    is_real = all(x.type.dtype.kind != "c" for x in values_in(given))
+    return is_real and "fft" not in name and any(type_.dtype.kind == "c" for type_ in types)
 
 
 def _are_types(x: object) -> bool:

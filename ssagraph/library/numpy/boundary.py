@@ -19,6 +19,7 @@ from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.operands import as_array
 from ssagraph.trace.values.text import REBUILDERS
 
+from .categories import Categories, is_categories
 from .objects import KINDS, OBJECT, Objects, adopted, objects
 from .records import ROWS, Records, is_records, records
 from .reinterpreting import byteswap
@@ -54,6 +55,8 @@ def _raw(x: NDArray, _: None) -> NDArray:
 def _export(instance: Instance, exporter: Exporter) -> Maker:
     if ARRAY in instance.attributes:
         return export_instance(instance, exporter)
+    if is_categories(instance):
+        return Categories(instance).export(exporter)
     return (_export_records if is_records(instance) else _export_objects)(instance, exporter)
 
 

@@ -19,6 +19,7 @@ from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import as_shape, wrap_shape
 
 from ..sources import SUBSTITUTES
+from .categories import Categories, is_categories
 from .objects import (
     KINDS,
     OBJECT,
@@ -137,7 +138,8 @@ def _from_arrays(arrayList: Any, dtype: DTypeLike | None = None, *, names: Any =
 
 
 def _attribute(instance: Instance, name: str) -> object:
-    return (Records if is_records(instance) else Objects)(instance).attribute(name)
+    model = Records if is_records(instance) else Categories if is_categories(instance) else Objects
+    return model(instance).attribute(name)
 
 
 OVERRIDES.insert(0, _create)

@@ -21,10 +21,11 @@ from ssagraph.trace.language.operators import getitem, setitem
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.state.known import known
+from ssagraph.trace.state.known import depends_on_data, known
 
 from ..sources import call_source, source_of
 from ..traced_numpy import xp
+from .categories import categories
 from .creation import adopt
 from .models import new_instance
 from .operator_ufuncs import OPERATORS
@@ -194,6 +195,8 @@ class Objects(Rearranged):
     def __getitem__(self, key: object) -> object:
         if (position := self._run_time_position(key)) is not None:
             return getitem(self.items, position)
+        if self.dtype != OBJECT and _selects_by_data(key):
+            return categories(real(self.instance))[key]
         return self._at(self.positions[_known_key(key)])
 
     def __setitem__(self, key: object, value: object) -> None:
@@ -325,6 +328,12 @@ def _down_to(value: object, rank: int) -> Instance:
     shape = np.array(skeleton(value), object).shape
     shape = shape if isinstance(value, Array) else shape[:rank]
     return objects((_item_at(value, at) for at in np.ndindex(shape)), shape)
+
+
+def _selects_by_data(key: object) -> bool:
+    if isinstance(key, tuple):
+        return any(map(_selects_by_data, key))
+    return isinstance(key, Array) and bool(key.sizes) and depends_on_data(key.read())
 
 
 def _known_key(key: Any) -> Any:

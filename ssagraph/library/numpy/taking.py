@@ -192,6 +192,8 @@ class Flat(Once, TracedSequence):
     as_index = as_array
 
     def __getitem__(self, key: object) -> Numeric:
+        if key is None:
+            raise IndexError("a flat iterator has no axis to add")
         return wrap(operand(self._vector[key]))
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:

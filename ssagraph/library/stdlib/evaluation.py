@@ -25,15 +25,18 @@ from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.rules import FALLBACKS, Rule, implements
 from ssagraph.trace.state.context import is_shown, user_frames
 from ssagraph.trace.state.known import loops_behind
+from ssagraph.trace.values.text import holds_run_time_values, text
 
 from ..constants import NotConstant, ask, constant, evaluate, not_constant, required
-from ..natures import Nature, full_name, nature_of
+from ..natures import TEXT_MAKERS, Nature, full_name, nature_of
 
 _NAMED_TUPLES: dict[str, type] = {}
 
 
 def _call(function: Any, nature: Nature | None, /, *args: object, **kwargs: object) -> object:
     name = name_of(function)
+    if TEXT_MAKERS.fullmatch(full_name(function)) and holds_run_time_values((args, kwargs)):
+        return text(function, *args, **kwargs)
     if nature and any(isinstance(x, Choice) and _is_chosen_by_data(x) for x in args):
         return for_each_choice(lambda *case: _call(function, nature, *case, **kwargs), args)
     if nature is not None:

@@ -56,7 +56,8 @@ def may_be_unset(held: object) -> TypeGuard[Choice]:
 def _may_stay_unset(instance: Instance) -> bool:
     """Peeling the iteration that sets an attribute gives a better program, so this is a last resort."""
     trace = current_trace()
-    return trace.foresight.is_lenient and trace.birth_of(instance.attributes) is not trace.open[-1]
+    is_older = len(trace.open) > 1 and trace.birth_of(instance.attributes) is not trace.open[-1]
+    return is_older and trace.foresight.is_lenient
 
 
 def get_field(instance: Instance, name: str) -> object:

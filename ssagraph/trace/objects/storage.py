@@ -21,6 +21,8 @@ OWN_DICT = "<own dict>"
 ARRAY = "<array>"
 # Once an attribute of an object from outside is deleted and set again: the names that go last, in order.
 ORDER = "<order>"
+# Before a key, the name of what a library's object has under it, such as a column of a DataFrame.
+ITEM = "<item>"
 # What stands for an attribute that traced code has deleted from an object from outside.
 DELETED = object()
 # The classes that traced code has defined.
@@ -118,6 +120,8 @@ def store(thing: Any, name: str, value: Any) -> None:
     if name == ITEMS:
         if isinstance(thing, (dict, list)):
             Items(thing).set(value)
+    elif name.startswith(ITEM):
+        thing[name.removeprefix(ITEM)] = value
     elif isinstance(thing, type):
         setattr(thing, name, value)
     elif value is DELETED:

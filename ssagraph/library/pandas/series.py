@@ -1,4 +1,4 @@
-"""The columns of a DataFrame from outside, which each call reads again, and arithmetic on a Series.
+"""A Series, and arithmetic on it. Each call reads one from outside again.
 
 pandas aligns two Series by their labels. Here they must have the same ones, which a guard checks.
 """
@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import importlib
 import math
-import operator
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,43 +14,66 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.boundary.results import Exporter, Maker, Run
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY
 from ssagraph.trace.objects.typing import DTypeLike, NDArray
-from ssagraph.trace.rules import EXPORTS, OBJECTS, implements, require_default
+from ssagraph.trace.rules import EXPORTS, OBJECTS, require_default
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.operands import as_array, condition
+from ssagraph.trace.values.operands import as_array, condition, integer, is_integer
 
-from .constants import ask, required
-from .numpy.models import Shaped, new_instance
-from .numpy.operator_ufuncs import OPERATORS
-from .numpy.overrides import call_function, gives_plain_arrays, plain
-from .numpy.ufuncs import require_shape
-from .sources import call_source, source_of
-from .traced_numpy import xp
+from ..numpy.models import Shaped, new_instance
+from ..numpy.operator_ufuncs import OPERATORS
+from ..numpy.overrides import call_function, gives_plain_arrays, plain
+from ..numpy.ufuncs import require_shape
+from ..sources import call_source, source_of
+from ..traced_numpy import xp
 
-_pandas = importlib.import_module("pandas")
+pandas = importlib.import_module("pandas")
 # For other dtypes, pandas promotes in ways of its own.
 _DTYPES = (np.dtype(float), np.dtype(np.int64), np.dtype(bool))
 # What stands for a missing value in each reduction.
 _NEUTRAL = {"sum": 0, "prod": 1, "any": 0, "all": 1, "min": math.inf, "max": -math.inf}
+_UNALIGNED = "these two Series may have different labels, which pandas would align"
+_ALIGN = "Align them first, or work on `.to_numpy()`."
 _UFUNCS = {"abs": np.absolute, "isna": np.isnan, "isnull": np.isnan}
 
 
 class Labels(NamedTuple):
     """The key of the name of a Series that is made inside: the read of one that has the same index."""
 
-    read: int
+    # None for the labels 0, 1, 2 and so on.
+    read: int | None
     # What selected its rows from that one, if anything did.
     selection: object = None
+
+    @property
+    def are_positions(self) -> bool:
+        if self.selection is not None or self.read is None:
+            return self.selection is None
+        return bool(CURRENT_OUTSIDE.get().fetch(self.read, _has_default_index, None, "index"))
+
+    def require_same(self, other: Labels) -> None:
+        guards = current_trace().guards
+        if self.read is None or other.read is None:
+            are_same = all(x._replace(selection=None).are_positions for x in (self, other))
+        else:
+            if self.read != other.read:
+                guards.require(self.read, _have_one_index, other.read)
+            are_same = _have_one_index(guards.examples[self.read], guards.examples[other.read])
+        if not are_same or self.selection != other.selection:
+            raise CompileError(_UNALIGNED, _ALIGN)
+
+    def made_index(self, run: Run) -> object:
+        return None if self.read is None else getattr(run.reads[self.read], "index")  # noqa: B009
 
 
 class Table(Shaped):
@@ -65,7 +86,7 @@ class Table(Shaped):
     @property
     def values(self) -> Any:
         if self.instance.read is not None:
-            return self._fetch(_values, None, "values")
+            return self._fetch(values_of, None, "values")
         values = as_array(self.instance)
         return Array(values.cell, values.view, writable=False)
 
@@ -86,37 +107,21 @@ class Table(Shaped):
         return call_function(function, args, kwargs)
 
 
-class DataFrame(Table):
-    description = "a DataFrame"
-
-    def missing(self, name: str) -> object:
-        return super().missing(name) if name.startswith("_") else self._fetch(getattr, name)
-
-    def __getitem__(self, key: Any) -> object:
-        labels = tuple(key) if type(key) is list else (key,)
-        if any(type(label) is not str for label in labels):
-            self.refuse("a key other than names of columns")
-        for label in labels:
-            if not self._fetch(operator.contains, label):
-                raise KeyError(label)
-        return self._fetch(_columns, labels) if type(key) is list else self._fetch(operator.getitem, key)
-
-    def operate(self, stem: str, *others: object) -> object:
-        self.refuse("arithmetic")
-
-
 class Series(Table):
     description = "a Series"
 
     @property
-    def _numbers(self) -> Any:
-        has_plain_dtype = self.instance.read is None or self._fetch(_has_plain_dtype, None, "dtype")
-        if not has_plain_dtype or self.values.type.dtype not in _DTYPES:
+    def has_plain_dtype(self) -> bool:
+        return self.instance.read is None or bool(self._fetch(_has_plain_dtype, None, "dtype"))
+
+    @property
+    def numbers(self) -> Any:
+        if not self.has_plain_dtype or self.values.type.dtype not in _DTYPES:
             self.refuse("arithmetic in this dtype")
         return self.values
 
     @property
-    def _labels(self) -> Labels:
+    def labels(self) -> Labels:
         if self.instance.read is not None:
             return Labels(self.instance.read)
         labels: Any = list(self.instance.attributes)[1]
@@ -129,7 +134,7 @@ class Series(Table):
 
     @property
     def dtype(self) -> object:
-        return self._numbers.type.dtype
+        return self.numbers.type.dtype
 
     @property
     def iloc(self) -> object:
@@ -137,39 +142,32 @@ class Series(Table):
 
     def _like(self, values: object, *others: Series, labels: Labels | None = None) -> Instance:
         name = self.name if all(other.name == self.name for other in others) else None
-        return new_instance(_pandas.Series, {ARRAY: as_array(values), labels or self._labels: name})
+        return new_instance(pandas.Series, {ARRAY: as_array(values), labels or self.labels: name})
 
     def _require_aligned(self, other: Series) -> None:
-        ours, theirs, guards = self._labels, other._labels, current_trace().guards
-        if ours.read != theirs.read:
-            guards.require(ours.read, _have_one_index, theirs.read)
-        if ours.selection != theirs.selection or not _have_one_index(
-            guards.examples[ours.read], guards.examples[theirs.read]
-        ):
-            raise CompileError(
-                "these two Series may have different labels, which pandas would align",
-                "Align them first, or work on `.to_numpy()`.",
-            )
+        self.labels.require_same(other.labels)
+        if None in (self.labels.read, other.labels.read):
+            ensure(condition(self.size == other.size), CompileError, f"{_UNALIGNED}. {_ALIGN}")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> object:
-        series = [Series(x) for x in args if _is_series(x)]
+        series = [Series(x) for x in args if is_series(x)]
         if method == "__call__" and set(kwargs) == {"out"} and isinstance(kwargs["out"][0], Array):
             return self._like(call(ufunc, *plain(args), **kwargs))
         if (
             method != "__call__"
             or kwargs
             or ufunc.nout > 1
-            or any(isinstance(x, Instance) for x in args if not _is_series(x))
+            or any(isinstance(x, Instance) for x in args if not is_series(x))
         ):
             self.refuse(f"this use of np.{ufunc.__name__}")
         for other in series[1:]:
             series[0]._require_aligned(other)
-        result = call(ufunc, *[Series(x)._numbers if _is_series(x) else x for x in args])
+        result = call(ufunc, *[Series(x).numbers if is_series(x) else x for x in args])
         if ufunc is np.matmul:
             return result
         if ufunc in (np.floor_divide, np.remainder) and result.type.dtype.kind != "f":
             self.refuse("integer division")
-        require_shape(result.sizes, self._numbers.sizes, "Length of values does not match length of index")
+        require_shape(result.sizes, self.numbers.sizes, "Length of values does not match length of index")
         return series[0]._like(result, *series[1:])
 
     def operate(self, stem: str, *others: object) -> object:
@@ -185,15 +183,41 @@ class Series(Table):
         return self.instance
 
     def __getitem__(self, key: Any) -> object:
-        if _is_series(key):
+        if isinstance(key, slice):
+            return self._rows(key)
+        if type(key) is str or (not isinstance(key, Instance) and is_integer(key)):
+            return self.numbers[self._position(key)]
+        if is_series(key):
             self._require_aligned(Series(key))
         mask = plain(key)
         if not isinstance(mask, Array) or mask.type.dtype != bool:
-            self.refuse("a key other than a mask")
-        labels = self._labels
+            self.refuse("a key other than a label, a slice of positions or a mask")
+        labels = self.labels
         return self._like(
-            self._numbers[mask], labels=labels._replace(selection=(labels.selection, mask.read()))
+            self.numbers[mask], labels=labels._replace(selection=(labels.selection, mask.read()))
         )
+
+    def _rows(self, key: slice) -> Instance:
+        bounds, labels = (key.start, key.stop, key.step), self.labels
+        if not all(x is None or is_integer(x) for x in bounds):
+            self.refuse("a slice of labels")
+        selection = labels.selection, *[x if x is None else integer(x) for x in bounds]
+        return self._like(self.numbers[key], labels=labels._replace(selection=selection))
+
+    def _position(self, label: object) -> object:
+        labels = self.labels
+        if labels.are_positions and is_integer(label):
+            position = integer(label)
+            is_there = ew.logical_and(ew.less_equal(0, position), ew.less(position, integer(self.shape[0])))
+            ensure(is_there, KeyError, "{}", position)
+            return wrap(position)
+        if labels.read is None or labels.selection is not None:
+            raise CompileError("a label in a selection of a Series is not supported", "Use `.iloc`.")
+        label = known(label, "a label of a Series")
+        found = CURRENT_OUTSIDE.get().fetch(labels.read, _position_of, label, "index")
+        if found is None:
+            raise KeyError(label)
+        return self.refuse("a label that is not that of one row") if found is False else found
 
     def __iter__(self) -> object:
         return iter(call(attr(self.values, "tolist")))
@@ -214,7 +238,7 @@ class Series(Table):
     ) -> object:
         if axis not in (None, 0) or dtype is not None or out is not None:
             self.refuse(f"`.{name}` with these options")
-        x, function = self._numbers, getattr(xp, name)
+        x, function = self.numbers, getattr(xp, name)
         is_there, count = ~xp.isnan(x), self.count()
         if name in _NEUTRAL:
             if x.type.dtype.kind != "f":
@@ -238,42 +262,42 @@ class Series(Table):
         return variance if name == "var" else xp.sqrt(variance)
 
     def _accumulate(self, name: str, axis: Any = None, dtype: None = None, out: None = None) -> object:
-        x = self._numbers
+        x = self.numbers
         totals = getattr(xp, f"nan{name}")(x, axis, dtype, out)
         return self._like(xp.where(xp.isnan(x), x, totals) if x.type.dtype.kind == "f" else totals)
 
     def count(self) -> Any:
-        return xp.sum(~xp.isnan(self._numbers))
+        return xp.sum(~xp.isnan(self.numbers))
 
     def copy(self) -> object:
-        return self._like(xp.array(self._numbers))
+        return self._like(xp.array(self.numbers))
 
     def astype(self, dtype: DTypeLike) -> object:
         if np.dtype(dtype).kind != "f":
             self.refuse("this cast")
-        return self._like(xp.array(self._numbers, dtype))
+        return self._like(xp.array(self.numbers, dtype))
 
     def round(self, decimals: int = 0, out: None = None) -> object:
         require_default("out", out, None)
-        return self._like(xp.round(self._numbers, decimals) if self.dtype != bool else self._numbers)
+        return self._like(xp.round(self.numbers, decimals) if self.dtype != bool else self.numbers)
 
     def notna(self) -> object:
-        return self._like(~xp.isnan(self._numbers))
+        return self._like(~xp.isnan(self.numbers))
 
     def dropna(self) -> object:
-        return self[~xp.isnan(self._numbers)]
+        return self[~xp.isnan(self.numbers)]
 
     def fillna(self, value: Any) -> object:
         if isinstance(value, (Instance, dict)):
             self.refuse("this filling")
-        x = self._numbers
+        x = self.numbers
         return self._like(xp.where(xp.isnan(x), value, x) if x.type.dtype.kind == "f" else xp.array(x))
 
     def dot(self, other: object) -> object:
         return call(np.matmul, self.instance, other)
 
     def shift(self, periods: Any = 1) -> object:
-        x, steps = self._numbers, known(periods, "a number of periods")
+        x, steps = self.numbers, known(periods, "a number of periods")
         if x.type.dtype.kind == "b" or not steps:
             self.refuse("this shift")
         origins = xp.arange(xp.size(x)) - steps
@@ -284,21 +308,23 @@ class Series(Table):
 
 
 class _ByPosition:
-    """`.iloc`, for single elements."""
+    """`.iloc`, for single elements and slices."""
 
     def __init__(self, series: Series) -> None:
         self._series = series
 
     def __getitem__(self, key: object) -> object:
-        element = self._series._numbers[key]
+        if isinstance(key, slice):
+            return self._series[key]
+        element = self._series.numbers[key]
         return self._series.refuse("`.iloc` with this key") if isinstance(element, Array) else element
 
 
-def _is_series(x: object) -> bool:
-    return isinstance(x, Instance) and x.kind is _pandas.Series
+def is_series(x: object) -> bool:
+    return isinstance(x, Instance) and x.kind is pandas.Series
 
 
-def _values(table: Any, _: None) -> NDArray:
+def values_of(table: Any, _: None) -> NDArray:
     """Read-only, since pandas may or may not have made a copy."""
     values: NDArray = table.to_numpy().view()
     values.flags.writeable = False
@@ -309,35 +335,34 @@ def _has_plain_dtype(series: Any, _: None) -> bool:
     return series.dtype in _DTYPES and isinstance(series.dtype, np.dtype)
 
 
+def _has_default_index(table: Any, _: None) -> bool:
+    return bool(table.index.dtype == np.int64 and table.index.equals(pandas.RangeIndex(len(table))))
+
+
+def _position_of(table: Any, label: object) -> int | None:
+    """None if no row has the label, and False if it is not the whole label of one."""
+    if label not in table.index:
+        return None
+    position = table.index.get_loc(label)
+    return int(position) if isinstance(position, (int, np.integer)) else False
+
+
 def _have_one_index(a: Any, b: Any) -> bool:
     return bool(a.index.equals(b.index))
 
 
-def _columns(frame: Any, labels: tuple[str, ...]) -> object:
-    return frame[list(labels)]
-
-
 def _export(instance: Instance, exporter: Exporter) -> Maker:
     series = Series(instance)
-    (read, selection), make_parts = series._labels, exporter.maker((as_array(instance), series.name))
-    if selection is not None:
+    labels, make_parts = series.labels, exporter.maker((as_array(instance), series.name))
+    if labels.selection is not None:
         series.refuse("returning a selection")
 
     def make(run: Any) -> object:
         values, name = make_parts(run)
-        return _pandas.Series(values, run.reads[read].index, name=name)
+        return pandas.Series(values, labels.made_index(run), name=name)
 
     return make
 
 
-@implements(_pandas.read_csv)
-def read_csv(path: object, /, **options: object) -> object:
-    """Each call reads the table again, as it starts."""
-    if not isinstance(path, (str, os.PathLike)) or options.keys() & {"chunksize", "iterator"}:
-        raise CompileError("this call of read_csv is not supported", "Read the table outside.")
-    return ask(_pandas.read_csv, *required("read_csv", ((path,), options)))
-
-
-OBJECTS[_pandas.DataFrame] = lambda instance, name: DataFrame(instance).attribute(name)
-OBJECTS[_pandas.Series] = lambda instance, name: Series(instance).attribute(name)
-EXPORTS[_pandas.Series] = _export
+OBJECTS[pandas.Series] = lambda instance, name: Series(instance).attribute(name)
+EXPORTS[pandas.Series] = _export
