@@ -201,7 +201,9 @@ class Series(Table):
         bounds, labels = (key.start, key.stop, key.step), self.labels
         if not all(x is None or is_integer(x) for x in bounds):
             self.refuse("a slice of labels")
-        selection = labels.selection, *[x if x is None else integer(x) for x in bounds]
+        # A guard sees to it that two from outside have one length.
+        length = integer(self.size) if labels.read is None else None
+        selection = labels.selection, length, *[x if x is None else integer(x) for x in bounds]
         return self._like(self.numbers[key], labels=labels._replace(selection=selection))
 
     def _position(self, label: object) -> object:

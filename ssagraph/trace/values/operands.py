@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
@@ -126,6 +127,7 @@ def assemble(nested: object, dtype: DTypeLike | None = None) -> Operand:
         as_dtype(value.dtype)
         return constant(value=value)
     leaves = dict(_leaves(nested, ()))
+    dtype = _dtype_whatever_the_types(list(leaves.values())) if dtype is None else dtype
     parts = {at: operand(leaf) if dtype is None else converted(leaf, dtype) for at, leaf in leaves.items()}
     dtype = np.result_type(*{type_of(part).dtype for part in parts.values()})
     shape = _nested_shape(nested, parts, ())
@@ -149,6 +151,19 @@ def _not_numbers(x: object) -> CompileError:
     error = CompileError(f"{what} cannot be used as an array", "Pass numbers or arrays.")
     error.not_numbers = type(x) if is_sequence or _is_label(x) else None
     return error
+
+
+def _dtype_whatever_the_types(leaves: list[object]) -> DType | None:
+    """That of an array of scalars, some of them mixed, if it does not depend on which types those have."""
+    scalars = [Scalar(x) if is_literal(x) else x for x in leaves]
+    if not any(isinstance(x, Scalar) and x.is_mixed for x in scalars):
+        return None
+    kinds = {x.types if isinstance(x, Scalar) else None for x in scalars}
+    if None in kinds:
+        return None
+    cases = itertools.product(*filter(None, kinds))
+    dtypes = {np.result_type(*[type_.dtype for type_ in case]) for case in cases}
+    return dtypes.pop() if len(dtypes) == 1 else None
 
 
 def _is_taken_by_item(kind: type, dtype: DTypeLike | None) -> bool:
