@@ -15,7 +15,7 @@ from ssagraph.ops import sizes
 from ssagraph.ops.pointwise import cast
 from ssagraph.trace.arrays.handles import Array, Boxed, Handle, Scalar, Variant, wrap
 from ssagraph.trace.flow.branches import choose
-from ssagraph.trace.flow.choices import for_each_choice
+from ssagraph.trace.flow.choices import for_each_choice, without_choices
 from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.flow.mixed import for_each_type, is_mixed, without_branches
 from ssagraph.trace.flow.traps import is_foreseen
@@ -143,7 +143,7 @@ for _name, _ufunc in OTHERS.items():
 _HANDLE_METHODS: dict[str, Callable[..., object]] = {
     "__matmul__": lambda self, other: _as_numpy_calls(np.matmul, matmul, self, other),
     "__rmatmul__": lambda self, other: matmul(other, self),
-    "__getitem__": lambda self, key: get_item(as_array(self), key),
+    "__getitem__": lambda self, key: without_choices(key, lambda case: get_item(as_array(self), case)),
     "__iter__": lambda self: iter(indexed(as_array(self))),
     "__bool__": lambda self: known(
         wrap(condition(self)), "this test, which is not that of an `if` or a `while`,"
