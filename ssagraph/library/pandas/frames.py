@@ -80,7 +80,7 @@ class DataFrame(Table):
         columns = [Series(self[name]).values for name in self._names]
         if len({x.type.dtype.kind == "b" if isinstance(x, Array) else object() for x in columns}) != 1:
             self.refuse("making one array of the unlike columns")
-        table = xp.column_stack(columns)
+        table = as_array(xp.column_stack(columns))
         return Array(table.cell, table.view, writable=False)
 
     @property
@@ -150,7 +150,7 @@ class DataFrame(Table):
         if not isinstance(column, Array) or len(column.sizes) > 1 or (is_first and not column.sizes):
             self.refuse("assigning anything but a vector or a number to a column")
         if not column.sizes:
-            column = xp.full(self._length, column)
+            column = as_array(xp.full(self._length, column))
         fits = is_first or condition(xp.size(column) == self._length)
         ensure(fits, error, "Length of values does not match length of index")
         return column

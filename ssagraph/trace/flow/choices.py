@@ -29,7 +29,7 @@ from .branches import choose, truth
 MOST_CASES = 256
 # The length of a long string, and the size of the largest alphabet.
 _LONG = 32
-_CONTAINERS = (list, tuple, *DICTS, type({}.keys()), type({}.values()), type({}.items()))
+_CONTAINERS: tuple[type, ...] = (list, tuple, *DICTS, type({}.keys()), type({}.values()), type({}.items()))
 
 
 def for_each_choice(function: Callable[..., object], args: Sequence[object]) -> object:

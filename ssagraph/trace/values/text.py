@@ -194,7 +194,7 @@ for _name in _OTHER_USES.split():
     setattr(RunTimeText, f"__{_name}__", RunTimeText.require_constant)
 
 
-def text(function: Callable[..., str], /, *args: object, **kwargs: object) -> object:
+def text(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     """`function(*args, **kwargs)`: a string if that is known while tracing."""
     trace, call = current_trace(), Deferred(function, *args, **kwargs)
     if call.operands and (site := trace.site()) not in trace.hints.unrolled:
