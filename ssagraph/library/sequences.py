@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -28,10 +29,10 @@ class Computed(TracedSequence, Indexed):
 
     def __getitem__(self, key: object) -> object:
         if isinstance(key, slice):
-            span = normalise_slice(key, self.length)
-            return type(self)(
-                span.size, lambda k: self.item(sizes.plus(span.start, sizes.times(k, span.step)))
-            )
+            span, part = normalise_slice(key, self.length), copy.copy(self)
+            part.length = span.size
+            part.item = lambda k: self.item(sizes.plus(span.start, sizes.times(k, span.step)))
+            return part
         position = integer(key)
         position = ew.where(sizes.is_at_most(0, position), position, sizes.plus(position, self.length))
         is_inside = ew.logical_and(sizes.is_at_most(0, position), ew.less(position, self.length))
@@ -44,9 +45,14 @@ class Computed(TracedSequence, Indexed):
 
     def refuse(self, *_: object, **__: object) -> NoReturn:
         cause = f"this use of a {self.kind.__name__} object that only a run knows is not supported"
-        raise CompileError(cause, "Loop over it, or index it.")
+        self.give_up(CompileError(cause, "Loop over it, or index it."))
+
+    def give_up(self, reason: CompileError) -> NoReturn:
+        raise reason
 
 
-_OPERATORS = "add radd mul rmul mod eq ne lt le gt ge bool contains hash setitem delitem repr str format"
+_OPERATORS = (
+    "add radd mul rmul mod eq ne lt le gt ge bool contains hash setitem delitem iadd imul repr str format"
+)
 for _name in ("as_array", "as_index", *(f"__{name}__" for name in _OPERATORS.split())):
     setattr(Computed, _name, Computed.refuse)

@@ -15,6 +15,8 @@ BODIES = [
     "import copy\nbest = x\nfor i in range(3):\n    x = x - 1\n    if x[2] > -2:\n        best = x\n"
     "state = copy.deepcopy({'x': x, 'best': best})\nstate['x'] += 1\nreturn state, best is x",
     "u, v, n = x, x * 2, 0\nfor _ in range(k + 1):\n    u, v = v, u\n    n += u is x\nreturn n",
+    "t, n = 0.0, 0\nwhile n < k:\n    n += 1\n    parts = np.array_split(x, n + 1)\n    parts.pop()\n"
+    "    t += np.concatenate(parts).sum()\nreturn t",
     "import copy\na, b = copy.deepcopy([x, x[:]])\nreturn a + b",
     "import copy\na = [x]\nd = {'a': a}\na.append((d, a))\nd['d'] = d\nb = copy.deepcopy(a)\n"
     "b[1][0]['d']['a'][0][0] = 5\nreturn b[0], b[1][1] is b",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Value
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
@@ -18,10 +19,12 @@ from ssagraph.trace.flow.iteration import indexed
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.typing import ArrayLike, IntLike, Numeric
 from ssagraph.trace.rules import implements
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known, loops_behind
 from ssagraph.trace.state.observations import can_pause
 from ssagraph.trace.values.operands import as_array, as_axis, integer, operand
 
+from ..containers import listed
 from ..sequences import Computed
 from .grids import arange
 from .joining import along, concatenate
@@ -29,7 +32,19 @@ from .rearranging import moveaxis
 
 
 class _Parts(Computed):
+    """Views. Any other use has the trace start again, with a list that grows on data."""
+
     kind = list
+
+    def __init__(self, length: Operand, item: Callable[[Operand], object], site: Hashable) -> None:
+        super().__init__(length, item)
+        self._site = site
+
+    def in_python(self) -> NoReturn:
+        self.refuse()
+
+    def give_up(self, reason: CompileError) -> NoReturn:
+        current_trace().unroll([self._site], reason)
 
 
 @implements(np.array_split)
@@ -52,7 +67,9 @@ def array_split(ary: ArrayLike, indices_or_sections: Any, axis: IntLike = 0) -> 
     else:
         ends = _even_cut(size, count, arange(wrap(sizes.plus(count, 1))).read())
     whole = x.viewed(x.view)  # A later `x.shape = ...` must not reach the parts.
-    return _Parts(count, lambda k: whole[along(axis, ends[wrap(k)], ends[wrap(sizes.plus(k, 1))])])
+    trace, site = current_trace(), ("views", current_trace().site())
+    parts = _Parts(count, lambda k: whole[along(axis, ends[wrap(k)], ends[wrap(sizes.plus(k, 1))])], site)
+    return listed(parts) if site in trace.hints.unrolled else parts
 
 
 def _is_open(count: Operand) -> bool:

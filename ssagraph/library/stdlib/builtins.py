@@ -19,13 +19,21 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import defines
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.text import Late
 
 implements(bool, takes_mixed=True)(lambda x=False: truth(x))
-implements(np.isscalar)(lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(x)))
+implements(np.isscalar)(
+    lambda x: not isinstance(x, Array) and (isinstance(x, Handle) or np.isscalar(_example(x)))
+)
 implements(np.iterable)(
     lambda y: bool(y.sizes) if isinstance(y, Array) else defines(type_in_python(y), "__iter__")
 )
 implements(divmod, takes_mixed=True)(lambda a, b: (a // b, a % b))
+
+
+def _example(x: object) -> object:
+    """For text or bytes that only a run has, a constant of the same class."""
+    return x.kind() if isinstance(x, Late) and x.kind in (str, bytes) else x
 
 
 def _register_plain(function: Callable[..., object]) -> None:

@@ -29,7 +29,7 @@ from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.objects.typing import IntLike, Numeric, RealLike
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.state.known import depends_on_data, known
+from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.operands import condition, integer, is_integer, operand
 from ssagraph.trace.values.python_scalars import checked
@@ -37,12 +37,11 @@ from ssagraph.trace.values.python_scalars import checked
 from ..traced_numpy import xp
 from .cursors import Cursor
 from .ordering import compare
+from .stepping import ENDLESS, by_position, can_step, or_by_position
 
 _NO_DEFAULT: object = object()
 # The state of a fold that starts from its first item: whether there has been one, and the total.
 _NOTHING_YET = (False, Absent.UNSET)
-# No loop gets this far.
-_ENDLESS = 2**62
 
 implements(range, takes_mixed=True)(iteration.range_)
 implements(zip)(lambda *iterables, strict=False: listed(iteration.zip_, *iterables, strict=strict))
@@ -81,6 +80,8 @@ def iter_(iterable: Iterable[object], /) -> object:
     if isinstance(iterable, TracedSequence) and isinstance(iterable.length, Value):
         rows = indexed(iterable)
         return Once(type(iter(())), rows.length, rows.item, rows.now)
+    if stepped := by_position(type(iter(())), iterable):
+        return stepped
     if isinstance(iterable, Array) and Cursor.suits(iterable):
         return Cursor(iterable)
     return iterable if isinstance(iterable, Once) else fresh(iter(iterable))
@@ -99,19 +100,14 @@ def next_(iterator: Iterator[object] | Reducible, default: object = _NO_DEFAULT,
     if isinstance(iterator, Reducible):
         first = fold(lambda _, x: (True, x), iterator, _NOTHING_YET, until=operator.itemgetter(0))
         return _found(first, default, StopIteration, "")
-    if isinstance(iterator, Once) and is_indexed(iterator) and isinstance(iterator.length, Value):
-        if depends_on_data(iterator.length):
-            return _found(_advance(iterator), default, StopIteration, "")
-    if not isinstance(iterator, (Guarded, Once)):
-        current_trace().allow_change(iterator, "an iterator")
-    return next(iterator) if default is _NO_DEFAULT else next(iterator, default)
-
-
-def _advance(iterator: Once) -> Any:
-    """Whether it has a first item, and that item, which it then lacks."""
-    length, item = iterator.length, iterator.item
-    iterator.skip()
-    return choose(wrap(sizes.is_at_most(1, length)), lambda: (True, item(0)), lambda: _NOTHING_YET)
+    if isinstance(iterator, Once) and can_step(iterator):
+        exists, position = iterator.step()
+        first = choose(wrap(exists), lambda: (True, iterator.item(position)), lambda: _NOTHING_YET)
+        return _found(first, default, StopIteration, "")
+    with or_by_position(iterator):
+        if not isinstance(iterator, (Guarded, Once)):
+            current_trace().allow_change(iterator, "an iterator")
+        return next(iterator) if default is _NO_DEFAULT else next(iterator, default)
 
 
 @implements(sum, takes_mixed=True)
@@ -220,9 +216,14 @@ def count(start: RealLike = 0, step: RealLike = 1) -> object:
         return Guarded(itertools.accumulate(itertools.repeat(step), initial=start))
     return Once(
         itertools.count,
-        _ENDLESS,
+        ENDLESS,
         lambda position: start + wrap(position) * step,
     )
+
+
+@implements(itertools.cycle, takes_mixed=True)
+def cycle(iterable: Iterable[object], /) -> object:
+    return by_position(itertools.cycle, iterable, is_cyclic=True) or Guarded(itertools.cycle(iterable))
 
 
 @implements(itertools.product)
@@ -274,7 +275,7 @@ def _register_calling(function: Callable[..., Iterator[object]]) -> None:
 
 for _function in (filter, itertools.dropwhile, itertools.filterfalse, itertools.starmap, itertools.takewhile):
     _register_calling(_function)
-_UNROLLED = "batched chain combinations combinations_with_replacement compress cycle pairwise permutations"
+_UNROLLED = "batched chain combinations combinations_with_replacement compress pairwise permutations"
 for _name in (*_UNROLLED.split(), "repeat", "zip_longest"):
     if hasattr(itertools, _name):
         _register_unrolled(getattr(itertools, _name))

@@ -111,7 +111,9 @@ def _has_open_length(x: Any) -> bool:
     """Whether data decides how many items it gives."""
     if isinstance(x, TracedSequence):
         return isinstance(x.length, Value)
-    is_sized = isinstance(x, (Range, Once)) or (isinstance(x, Array) and x.sizes)
+    if isinstance(x, Once):
+        return is_indexed(x) and _comes_from_data(x.remaining)
+    is_sized = isinstance(x, Range) or (isinstance(x, Array) and x.sizes)
     return (
         bool(is_sized)
         and is_indexed(x)

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Operand, Value
+from ssagraph.ir import Operand, Value, same
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, Boxed, wrap
+from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ITEMS, member_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
@@ -93,20 +94,39 @@ class Once(Indexed):
         self._is_taken = False
         # Set once items are taken one by one.
         self.stepper: Iterator[object] | None = None
+        # How many items `step` has taken.
+        self._position = Entry({"position": 0}, "position")
         current_trace().note_birth(self)
+        current_trace().note_birth(self._position.holder)
 
     def take(self) -> Indexed:
         current_trace().allow_change(self, "an iterator")
-        if self._is_taken:
-            raise CompileError("using an iterator a second time is not supported yet", "Make a new one.")
+        self._require_unused()
         self._is_taken = True
+        if not same(start := integer(self._position.get()), 0):
+            item, self.length, self.is_constant = self.item, self.remaining, False
+            self.item = lambda position: item(sizes.plus(position, start))
+            self._position.set(0)
         return self
 
-    def skip(self) -> None:
-        """Go on from the second item."""
-        item = self.take().item
-        self.length, self.item = sizes.minus(self.length, 1), lambda position: item(sizes.plus(position, 1))
-        self._is_taken, self.now = False, None
+    @property
+    def remaining(self) -> Operand:
+        start = integer(self._position.get())
+        return self.length if same(start, 0) else sizes.minus(self.length, start)
+
+    def step(self) -> tuple[Operand, Operand]:
+        """Move past one item, on this path only. Returns whether there was one, and its position."""
+        self._require_unused()
+        current_trace().record(self._position, "an iterator")
+        current_trace().changes[id(self)] += 1
+        position, self.now = integer(self._position.get()), None
+        exists = ew.less(position, self.length)
+        self._position.set(wrap(ew.where(exists, sizes.plus(position, 1), position)))
+        return exists, position
+
+    def _require_unused(self) -> None:
+        if self._is_taken:
+            raise CompileError("using an iterator a second time is not supported yet", "Make a new one.")
 
     def __iter__(self) -> Iterator[object]:
         self.stepper = self.stepper or super().__iter__()

@@ -177,8 +177,9 @@ def _fold(
 
     unrolls = 0 if made is None else _FEW_KEYS if type(made) in (dict, set) else _SHORT
     carried = ["total", "done"] if until else ["total"]
-    source = indexed(clauses.iterable) if unrolls and is_indexed(clauses.iterable) else clauses.iterable
-    if isinstance(source, Indexed) and unrolls:
+    source = clauses.iterable
+    if unrolls and is_indexed(source):
+        source = indexed(source)
         is_short = is_literal(source.length) and source.length <= unrolls
         rows = Indexed(source.length, source.item, source.now).made_from(source)
         source = source.in_python() if is_short else rows

@@ -159,6 +159,8 @@ class Hints:
     numbered: set[str] = field(default_factory=set)
     # Whether an array that `is_twin` crosses a junction. Then one memory need not mean one object.
     has_twins: bool = False
+    # Whether an iterator over a sequence is a position in it, which `next` advances at run time.
+    steps_by_position: bool = False
 
     def unfold(self, reason: CompileError) -> bool:
         """Have the calls at those sites traced in line after all. Returns whether any was not yet."""
