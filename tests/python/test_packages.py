@@ -127,3 +127,10 @@ def test_a_loop_over_the_rest_of_an_array_stays_a_loop():
         "rows = iter(np.tile(x, 3000))\nlevel = next(rows)\n"
         "for row in rows:\n    level = 0.9 * level + row\nreturn level"
     )
+
+
+def test_a_large_helper_is_shared_by_the_loops_that_call_it(attempts):
+    steps = "".join(f"    y = y * 0.5 + x[{n % 4}]\n" for n in range(400))
+    loop = "for _ in range(k):\n    y = smooth(x, y)\n"
+    agree(f"def smooth(x, y):\n{steps}    return y\ny = x[0]\n{loop * 8}return y")
+    assert attempts[-1].has_outlined

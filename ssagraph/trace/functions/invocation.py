@@ -40,7 +40,7 @@ _SPARE_FRAMES = 200
 # How many it may unfold to on data, if no function can serve for it.
 _MOST_UNFOLDED_ON_DATA = 5000
 # Each site takes an attempt to find. A function that is too large at so many is taken to be so at the rest.
-_MOST_SITES = 4
+_MOST_SITES = 2
 _RECURSES = Case((), "a long function calls itself")
 
 

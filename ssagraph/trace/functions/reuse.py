@@ -32,6 +32,8 @@ from .summaries import Summary
 
 # How many calls are traced in line, how many operations those must have, and how many each must have.
 _FEW_CALLS, _FEW_OPERATIONS, _LEAST_SIZE = 8, 200, 6
+# However few they are in each loop, calls that have emitted this much in all are worth sharing.
+_MANY_OPERATIONS, _SEVERAL_CALLS = 4000, 3
 # After this many more calls that no summary has served, it is not worth looking for one.
 _MOST_MISSES = 64
 # To start again takes this many calls that a summary has served, and this share of the trace to be spared.
@@ -54,6 +56,11 @@ class _Usage:
     def is_heavy(self) -> bool:
         is_large = self.operations >= max(_FEW_OPERATIONS, _LEAST_SIZE * self.calls)
         return is_large and self.calls >= _FEW_CALLS
+
+    @property
+    def is_costly(self) -> bool:
+        is_large = self.emitted >= max(_MANY_OPERATIONS, _FEW_OPERATIONS * self.calls)
+        return is_large and self.calls >= _SEVERAL_CALLS
 
 
 @dataclass
@@ -94,6 +101,8 @@ class Helpers:
         # How many operations the summaries have spared.
         self._spared = 0
         self._usages: defaultdict[Hashable, _Usage] = defaultdict(_Usage)
+        # By code: the calls in line, in all loops together.
+        self._totals: defaultdict[CodeType, _Usage] = defaultdict(_Usage)
         self._families: dict[Hashable, _Family] = {}
         self._sizes: dict[Summary, int] = {}
         self._is_trying = False
@@ -106,8 +115,9 @@ class Helpers:
         try:
             yield
         finally:
-            usage.calls += 1
-            usage.emitted += builder.count - count
+            for one in (usage, self._totals[activation.function.__code__]):
+                one.calls += 1
+                one.emitted += builder.count - count
             usage.operations += builder.count - count + self._spared - spared
 
     def shared(
@@ -115,7 +125,7 @@ class Helpers:
     ) -> Callable[[], object] | None:
         """What emits the call and gives its result, if a summary serves for it."""
         trace, usage, code = current_trace(), self._usage(activation), activation.function.__code__
-        is_hinted = code in trace.hints.shared
+        is_hinted = code in trace.hints.shared or self._totals[code].is_costly
         if not (is_hinted or usage.is_heavy) or usage.misses >= _MOST_MISSES:
             return None
         if not trace.hints.may_outline or trace.builder.watcher is not None:
