@@ -62,7 +62,7 @@ def deep_copy(x: object, memo: Any = None) -> object:
         if len(memo) > 1 and not isinstance(part, Array) and (key := identity(part)) in memo:
             return memo[key]
         if id(part) not in seen:
-            _require_distinct(part, is_first=not seen)
+            _require_distinct(part, is_first=all(isinstance(x, tuple) for x, _ in seen.values()))
             seen[id(part)] = part, None
             if _has_hook(part, "__deepcopy__"):
                 seen[id(part)] = part, call(attr(part, "__deepcopy__"), memo)
