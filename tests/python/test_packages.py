@@ -134,3 +134,13 @@ def test_a_large_helper_is_shared_by_the_loops_that_call_it(attempts):
     loop = "for _ in range(k):\n    y = smooth(x, y)\n"
     agree(f"def smooth(x, y):\n{steps}    return y\ny = x[0]\n{loop * 8}return y")
     assert attempts[-1].has_outlined
+
+
+def test_a_grown_list_is_not_made_to_grow_again_for_each_unrolled_loop(attempts):
+    start = (
+        "t, kept, c = 0.0, [], (1.0, 2.0, 3.0, 4.0)\n"
+        "for part in [x * n for n in tuple(range(20))]:\n    t += np.sin(part).sum()\n"
+        "for v in x:\n    if v > 0:\n        kept.append(v)\n"
+    )
+    agree(start + "for i in range(3):\n    t = t * x[i] + c[i]\n" * 6 + "return t, kept")
+    assert len(attempts) <= 5

@@ -279,7 +279,10 @@ class Trace:
         self.hints.unrolled.update({site: Unrolling(iterations, reason, cost) for site in untried})
         if self.has_rolled:
             # A list may have had to grow only for the sake of a loop over items.
-            self.hints.growing = {site: form for site, form in self.hints.growing.items() if not form}
+            # Each plan is forgotten only once, since it takes an attempt to make it again.
+            doubted = {site for site, plan in self.hints.growing.items() if plan} - self.hints.reconsidered
+            self.hints.growing = {x: plan for x, plan in self.hints.growing.items() if x not in doubted}
+            self.hints.reconsidered |= doubted
         raise Retry
 
     def unroll_later(self, site: Hashable, reason: CompileError) -> None:
