@@ -65,7 +65,7 @@ def test_repeated_calls_compile_nothing():
 
     calls(1.0)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ssagraph.api.static_function.trace_call", None)
+        patch.setattr("ssagraph.api.programs.trace_call", None)
         for scale in (0.01, 0.2, 3.0):
             assert_allclose(calls(scale), T @ differences(lambda x: winding(x * scale), X), rtol=1e-5)  # noqa: B023
 
