@@ -141,3 +141,56 @@ def test_results_that_are_one_object(function):
     static = sg.to_static(function, backend="native" if function is made_below else "interpreter")
     for n in np.arange(1, 5):
         assert sharing(static(n)) == sharing(function(n))
+
+
+def test_print_options_go_with_the_text_that_is_made_under_them():
+    agree("""
+before = str(x / 3)
+with np.printoptions(precision=2):
+    inside = f"{x / 3}"
+    print(before, x / 3)
+    with np.printoptions(sign="+"):
+        print(x / 7)
+print(inside, x / 3)
+return inside
+""")
+
+
+def test_joining_as_many_items_as_data_says():
+    agree(
+        "path = [0]\nwhile path[-1] < k:\n    path.append(path[-1] + 1)\nreturn '>'.join(map(str, path[::-1]))"
+    )
+
+
+def aligned(a, b):
+    score = np.zeros((len(a) + 1, len(b) + 1), int)
+    for i, p in enumerate(a, 1):
+        for j, q in enumerate(b, 1):
+            score[i, j] = max(score[i - 1, j - 1] + (p == q), score[i - 1, j], score[i, j - 1])
+    path, i, j = "", len(a), len(b)
+    while i and j:
+        if score[i, j] == score[i - 1, j]:
+            path, i = a[i - 1].lower() + path, i - 1
+        elif score[i, j] == score[i, j - 1]:
+            path, j = "-" + path, j - 1
+        else:
+            path, i, j = a[i - 1] + path, i - 1, j - 1
+    return score[-1, -1], path
+
+
+def test_loops_over_long_strings_stay_loops():
+    strings = "GATTACA" * 4, "TACCGA" * 4
+    static = sg.to_static(aligned, backend="interpreter")
+    assert static(*strings) == aligned(*strings)
+    assert len(list(static.program(*strings).body.walk())) < 2000
+
+
+def test_unrolled_loop_whose_program_leaves_out_the_later_steps():
+    agree("""
+rows = [0]
+for item in (1, "a", None):
+    rows = (*rows, item)
+    if x[0] > 0:
+        break
+return rows
+""")

@@ -13,8 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ssagraph.errors import CompileError
+from ssagraph.ir import Value
 from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.containers.templates import Text, nodes
+from ssagraph.trace.flow.iteration import Once
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.fields import plain_items
@@ -24,6 +26,7 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import container_of, owner_of
 from ssagraph.trace.rules import IMPORTS, OBJECTS, Rule, implements
 from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.known import depends_on_data
 from ssagraph.trace.values.text import Deferred, RunTimeText, text
 
 from ..run_time_objects import RunTimeObject
@@ -79,9 +82,7 @@ def text_method(owner: object, name: str) -> object:
     if type(owner) is not str:
         return attr(owner, name)
     if name == "join":
-        return Rule(
-            "str.join", lambda parts, /: text(str.join, owner, parts if _holds_text(parts) else list(parts))
-        )
+        return Rule("str.join", lambda parts, /: text(str.join, owner, _listed(parts)))
     return Rule("str.format", functools.partial(text, str.format, owner), takes_mixed=True)
 
 
@@ -128,6 +129,13 @@ def print_all(
 
 def _print_both(first: list[object], rest: list[object], **options: Any) -> None:
     print(*first, *rest, **options)
+
+
+def _listed(parts: Any) -> object:
+    if _holds_text(parts):
+        return parts
+    length = parts.length if isinstance(parts, (Once, GrowingList)) else None
+    return call(list, parts) if isinstance(length, Value) and depends_on_data(length) else list(parts)
 
 
 def _holds_text(x: object) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,8 +21,9 @@ from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Choice, Scalar, wrap
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
-from ssagraph.trace.values.forms import DICTS, as_choice
+from ssagraph.trace.values.forms import DICTS, MOST_LABELS, as_choice
 from ssagraph.trace.values.operands import assemble, integer, is_integer
+from ssagraph.trace.values.text import RunTimeText, concatenate
 
 from .branches import choose, truth
 
@@ -121,7 +123,7 @@ def with_key(
 ) -> object:
     """`action(key)`, in a branch for each position or key of a Python container if data decides which."""
     if type(container) is str and _stays_run_time(container, key):
-        return _character(container, integer(key))
+        return character_at(container, integer(key))
     if type(container) not in (list, tuple, *DICTS) or not 0 < len(container) <= MOST_CASES:
         return action(key)
     if isinstance(key, Choice):
@@ -150,10 +152,14 @@ def _stays_run_time(string: str, key: object) -> bool:
     """A loop over the positions of a short string is better unrolled, since it often builds a name."""
     if not (isinstance(key, Scalar) and is_integer(key) and isinstance(key.stored, Value)):
         return False
-    return 0 < len(set(string)) <= _LONG and (len(string) > _LONG or depends_on_data(key.stored))
+    return has_few_letters(string) and (len(string) > _LONG or depends_on_data(key.stored))
 
 
-def _character(string: str, position: Operand) -> Choice:
+def has_few_letters(string: str) -> bool:
+    return 0 < len(set(string)) <= _LONG
+
+
+def character_at(string: str, position: Operand) -> Choice:
     tags = {character: current_trace().tag_of(character) for character in string}
     table = assemble(np.array([tags[character] for character in string]))
     tag = cast(slice_(table, (position_in(string, position),)), to=INT)
@@ -202,6 +208,17 @@ def _on_value(function: Callable[..., object]) -> Callable[..., object]:
     )
 
 
+def _added(*args: Any) -> object:
+    """Strings that would be too many for a choice are joined by a run."""
+    cases = [list(x.cases().values()) if isinstance(x, Choice) else [x] for x in args]
+    kinds = {type(case) for group in cases for case in group}
+    is_open = RunTimeText in kinds or math.prod(map(len, cases)) > MOST_LABELS
+    trace = current_trace()
+    if kinds <= {str, RunTimeText} and is_open and trace.site() not in trace.hints.unrolled:
+        return concatenate(*args)
+    return _on_value(operator.add)(*args)
+
+
 def _known(choice: Choice) -> Any:
     return choice.cases()[known(wrap(choice.tag), "this use of an object that a branch has chosen")]
 
@@ -228,7 +245,7 @@ _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rsh
 for _name in _OTHERS.split():
     _METHODS[_name] = _on_value(getattr(operator, f"__{_name}__"))
 for _name in _ARITHMETIC.split():
-    _forward = _METHODS[_name] = _on_value(getattr(operator, f"__{_name}__"))
+    _forward = _METHODS[_name] = _added if _name == "add" else _on_value(getattr(operator, f"__{_name}__"))
     _METHODS[f"i{_name}"] = _on_value(getattr(operator, f"__i{_name}__"))
     _METHODS[f"r{_name}"] = lambda self, other, forward=_forward: forward(other, self)
 for _name, _method in _METHODS.items():

@@ -222,6 +222,7 @@ class _Loop:
 
         with unrolling(self.site):
             while not is_finished and (goes_on := self.goes_on()) is not False:
+                is_finished = True  # Unless the step is traced: a program may leave that arm out.
                 branch_on(goes_on, (step, lambda: None), self._variables)
         if isinstance(self.goes_on(), Value):
             self._trace.freeze(iterator)  # How far it has come depends on data.

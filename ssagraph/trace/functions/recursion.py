@@ -33,6 +33,7 @@ from ssagraph.trace.state.float_errors import MODES, QUIET
 from ssagraph.trace.state.warning import FILTERS
 from ssagraph.trace.values.forms import Absent, Mismatch
 from ssagraph.trace.values.operands import integer
+from ssagraph.trace.values.text import PRINT_OPTIONS
 from ssagraph.transforms.recursion import StackMachine
 
 from .activations import Activation
@@ -224,9 +225,10 @@ class Recursion:
 
 
 def _surroundings() -> object:
-    """What `try` and `with` statements have made of errors and warnings where the trace stands."""
+    """What `try` and `with` statements have made of errors, warnings and text where the trace stands."""
     loud = {kind: mode for modes in MODES.get()[-1:] for kind, mode in modes.items() if mode not in QUIET}
-    return current_trace().builder.watcher, loud, {entry for entries in FILTERS.get() for entry in entries}
+    filters = {entry for entries in FILTERS.get() for entry in entries}
+    return current_trace().builder.watcher, loud, filters, dict(PRINT_OPTIONS.get())
 
 
 def _grow_lists(result: object, sites: Sequence[Any]) -> None:

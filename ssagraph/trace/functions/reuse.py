@@ -25,6 +25,7 @@ from ssagraph.trace.state.cases import Foresight, Traps
 from ssagraph.trace.state.context import Hints, Retry, current_trace
 from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER, MODES
 from ssagraph.trace.state.warning import FILTERS
+from ssagraph.trace.values.text import PRINT_OPTIONS
 
 from .activations import Activation
 from .signatures import Signature, Unsuitable
@@ -188,4 +189,5 @@ def _has_met_a_trap(code: CodeType) -> bool:
 def _reporting() -> tuple[Any, ...]:
     """What becomes of floating-point errors and of warnings here."""
     modes = [mode if type(mode) is str else id(mode) for modes in MODES.get()[-1:] for mode in modes.values()]
-    return HAS_STRICT_FILTER.get(), *modes, *(entry for entries in FILTERS.get() for entry in entries)
+    filters = (entry for entries in FILTERS.get() for entry in entries)
+    return HAS_STRICT_FILTER.get(), PRINT_OPTIONS.get(), *modes, *filters

@@ -12,7 +12,7 @@ from ssagraph.trace.arrays.handles import Array, Choice, Handle
 from ssagraph.trace.flow import loops
 from ssagraph.trace.flow.bookkeeping import MOST_CONSTANTS, sees_data
 from ssagraph.trace.flow.branches import branch_on
-from ssagraph.trace.flow.choices import is_of_containers
+from ssagraph.trace.flow.choices import character_at, has_few_letters, is_of_containers
 from ssagraph.trace.flow.iteration import Guarded, Indexed, Range
 from ssagraph.trace.flow.runs import FEWEST_ITEMS, open_rounds
 from ssagraph.trace.flow.variables import Variables
@@ -26,6 +26,8 @@ from .lookups import pick_by_round
 _KEYS, _VALUES, _ITEMS = map(type, ({}.keys(), {}.values(), {}.items()))
 # More integers than this are positions rather than settings, in a loop that computes on data.
 _MOST_SETTINGS = 64
+# A shorter string is more often a list of names than a sequence of data.
+_FEWEST_LETTERS = 20
 
 
 def run_for(iterable: Any, body: Callable[[Any], None], *args: Any, **kwargs: Any) -> None:
@@ -170,7 +172,20 @@ class _Combined(_Listing):
         return [current_trace().changes[id(iterator)] for iterator in self.iterators]
 
 
+class _Letters(_Listing):
+    """A string. Each letter is a choice among those of its alphabet."""
+
+    def is_worth_rolling(self, body: Callable[[Any], None]) -> bool:
+        return sees_data(body)
+
+    def _item(self, position: Operand) -> object:
+        return character_at(self._container, position) if isinstance(position, Value) else self._at(position)
+
+
 def _listing(iterable: Any) -> _Listing | None:
+    if type(iterable) is str:
+        is_long = len(iterable) >= _FEWEST_LETTERS and has_few_letters(iterable)
+        return _Letters(iterable) if is_long else None
     if type(iterable) in (list, tuple, dict, _KEYS, _VALUES, _ITEMS):
         return (
             _Listing(iterable)

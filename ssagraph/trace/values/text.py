@@ -6,6 +6,7 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any, NoReturn, TypeAlias
 
@@ -35,6 +36,9 @@ REBUILDERS: list[Callable[[Instance, Any], Callable[[Any], object] | None]] = []
 # By the class of a growing container: gives its operands, and the maker of the plain one from their values.
 SNAPSHOTS: dict[type, Callable[[Any], tuple[list[Operand], Maker]]] = {}
 
+# What the `np.printoptions` around the trace have set, outermost first.
+PRINT_OPTIONS: ContextVar[tuple[tuple[str, Any], ...]] = ContextVar("print options", default=())
+
 _USE = "using formatted text other than as a message"
 
 
@@ -45,9 +49,12 @@ class Deferred:
         self.operands: list[Operand] = []
         makers, named = list(map(self._maker, args)), {name: self._maker(x) for name, x in kwargs.items()}
 
+        # Text among the arguments has the options of the place that made it.
+        invoke = _with_options(function, dict(PRINT_OPTIONS.get())) if PRINT_OPTIONS.get() else function
+
         def python(*values: Operand) -> object:
             given = [make(values) for make in makers]
-            return function(*given, **{name: make(values) for name, make in named.items()})
+            return invoke(*given, **{name: make(values) for name, make in named.items()})
 
         # The IR text shows this name.
         self.run = functools.update_wrapper(python, function, ("__module__", "__qualname__"), ())
@@ -113,6 +120,14 @@ class Deferred:
             )
         kept = copy.copy(thing) if isinstance(thing, set) else thing
         return lambda values: kept
+
+
+def _with_options(function: Callable[..., object], options: dict[str, Any]) -> Callable[..., object]:
+    def invoke(*args: object, **kwargs: object) -> object:
+        with np.printoptions(**options):
+            return function(*args, **kwargs)
+
+    return invoke
 
 
 class Late:
