@@ -157,9 +157,12 @@ return inside
 
 
 def test_joining_as_many_items_as_data_says():
-    agree(
-        "path = [0]\nwhile path[-1] < k:\n    path.append(path[-1] + 1)\nreturn '>'.join(map(str, path[::-1]))"
-    )
+    agree("""
+path = [0]
+while path[-1] < k:
+    path.append(path[-1] + 1)
+return ">".join(map(str, path[::-1]))
+""")
 
 
 def aligned(a, b):
