@@ -197,3 +197,19 @@ for item in (1, "a", None):
         break
 return rows
 """)
+
+
+def test_key_that_may_be_none():
+    agree("""
+left, tour = set(range(4)), []
+while left:
+    best, j = np.inf, None
+    for i in sorted(left):
+        if x[i] < best:
+            best, j = x[i], i
+    left.remove(j)
+    tour.append(j)
+return tour, x[tour], np.array(tour)
+""")
+    seen = "seen = {0: 1.0}\nfor u in x:\n    seen[int(u)] = u"
+    agree(f"{BEST}{seen}\nreturn j in seen, seen.pop(j, 7.0), seen")

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.text import PRINT_OPTIONS
 
 from ..constants import ask, required
-from ..stdlib.contextlib import Manager
+from ..stdlib.contextlib import Body, Manager
 
 
 @implements(np.printoptions)
@@ -20,11 +17,11 @@ def printoptions(precision: object = None, **others: object) -> Manager:
     with np.printoptions(**options):
         pass  # It checks them.
 
-    def around(body: Callable[[Any], object]) -> object:
+    def around(body: Body) -> None:
         given = [(name, value) for name, value in options.items() if value is not None]
         token = PRINT_OPTIONS.set((*PRINT_OPTIONS.get(), *given))
         try:
-            return body(ask(np.get_printoptions, (), {}) | dict(PRINT_OPTIONS.get()))
+            body(ask(np.get_printoptions, (), {}) | dict(PRINT_OPTIONS.get()))
         finally:
             PRINT_OPTIONS.reset(token)
 

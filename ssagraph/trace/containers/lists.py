@@ -10,11 +10,13 @@ from typing import Self
 
 import numpy as np
 
+from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, Span, Type, same, type_of
 from ssagraph.ops import sizes
 from ssagraph.ops.gathering import index_get
 from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import cast
+from ssagraph.ops.reductions import sum_
 from ssagraph.ops.shapes import reshape, transpose, zeros
 from ssagraph.ops.slicing import slice_, span_along
 from ssagraph.trace.arrays.cells import Link
@@ -23,15 +25,16 @@ from ssagraph.trace.flow.emptiness import has_items
 from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.flow.serials import note_copy
+from ssagraph.trace.flow.traps import is_foreseen, trap_unless
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.values.forms import Mismatch
-from ssagraph.trace.values.operands import assemble
+from ssagraph.trace.values.operands import assemble, condition
 
 from .arenas import Arena, blocks_of
 from .columns import Columns, common_size, positions_of_runs
 from .growing import CLASSES, Growing, Storage
 from .plans import Trait, plan_at
-from .templates import Arrays, Leaf, Numbers, Record, Reference, Template, assembled, nodes
+from .templates import Arrays, Leaf, Numbers, Options, Record, Reference, Template, assembled, nodes
 
 
 class GrowingList(Growing):
@@ -169,8 +172,10 @@ class GrowingList(Growing):
     def as_index(self) -> Array:
         if self.template is None and same(self.length, 0):
             return Array.new(assemble([], int))
-        is_whole = isinstance(self.template, Numbers) and self.template.dtype.kind in "biu"
-        return self.as_array(has_dtype=True) if is_whole else self.give_up("using it as an index")
+        items = _unless_none(self.template)
+        if not (isinstance(items, Numbers) and items.dtype.kind in "biu"):
+            self.give_up("using it as an index")
+        return Array.new(_stacked(self.store.arena, self.store.contents(), self.length))
 
 
 CLASSES[list] = GrowingList
@@ -193,11 +198,23 @@ def _can_stack(node: Template) -> bool:
     return isinstance(node, Record) and issubclass(node.kind, tuple) and bool(node.fields)
 
 
+def _unless_none(template: Template | None) -> Template | None:
+    """That of the value, for items that are a value or None."""
+    if isinstance(template, Options) and template.labels == (None,) and template.value:
+        return template.value
+    return template
+
+
 def _stacked(arena: Arena, columns: Columns, length: Operand) -> Operand:
     """What `np.array` makes of some rows. As for any list, that takes only the values of Tensors."""
     stacks = zip(columns.leaves, columns.stacked(length), strict=True)
 
     def stack(template: Template | None) -> Operand:
+        if (value := _unless_none(template)) is not template and not is_foreseen(Options):
+            _, tags = next(stacks)
+            refusal = CompileError("an array of a list that holds None is not supported", "Leave None out.")
+            trap_unless(condition(wrap(sum_(tags, axes=(0,))) == 0), refusal, Options)
+            return stack(value)
         if isinstance(template, Record) and issubclass(template.kind, (tuple, list)) and template.fields:
             by_field = assemble([Array.new(stack(inner)) for inner in template.fields])
             return transpose(by_field, axes=(1, 0, *range(2, type_of(by_field).rank)))

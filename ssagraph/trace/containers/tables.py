@@ -13,7 +13,7 @@ import functools
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import FunctionType
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, TypeGuard
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from ssagraph.ops.markers import stop_gradient
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.shapes import broadcast
 from ssagraph.ops.slicing import slice_
-from ssagraph.trace.arrays.handles import wrap
+from ssagraph.trace.arrays.handles import Choice, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.flow.iteration import Indexed
@@ -230,6 +230,13 @@ class Table(Growing):
         keys, scopes, versions = self._keys, list(current_builder().scope.outward()), self._versions()
         if keys.arena.template is None:
             return _Lookup([], 0, hashing.EMPTY, False, scopes[0], versions)
+        if _is_value_or_none(key) and not isinstance(keys.arena.template, Options):
+            # None is no key, and room for it would keep the keys from being sorted.
+            lookup, is_value = self._look_up(key.cases()[0]), ew.equal(key.tag, 0)
+            entry = ew.where(is_value, lookup.entry, hashing.EMPTY)
+            # With the flag among its words, what is remembered of it is not taken for the value's.
+            words, is_found = [*lookup.words, is_value], ew.logical_and(is_value, lookup.is_found)
+            return lookup._replace(words=words, entry=entry, is_found=is_found)
         # A key of another type of number is found as it is, and need not widen those that are stored.
         template = keys.arena.covering(lambda: template_of(key))
         if len(leaves(template)) != len(keys.arena.leaves) or not _is_hashable(template):
@@ -355,6 +362,10 @@ def _identity(factory: Any) -> object:
     if not isinstance(factory, FunctionType):
         return id(factory)
     return factory.__code__, id(factory.__defaults__), list(map(id, factory.__closure__ or ()))
+
+
+def _is_value_or_none(key: object) -> TypeGuard[Choice]:
+    return isinstance(key, Choice) and bool(key.value) and all(x is None for x in key.labels.values())
 
 
 def _is_hashable(template: Any) -> bool:
