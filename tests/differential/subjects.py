@@ -18,7 +18,7 @@ from ssagraph.library.scipy.registry import SCIPY
 from ssagraph.trace.rules import FUNCTIONS, METHODS, WAITING
 
 # They make objects, and tests/library and tests/foreign check what those objects do.
-CONSTRUCTORS = """np.errstate np.poly1d np.ndarray np.ndindex np.ndenumerate np.finfo np.iinfo
+CONSTRUCTORS = """np.errstate np.printoptions np.poly1d np.ndarray np.ndindex np.ndenumerate np.finfo np.iinfo
     np.broadcast np.nditer np.recarray np.rec.recarray
     np.random.Generator np.random.RandomState np.random.default_rng np.random.PCG64 np.random.PCG64DXSM
     np.random.MT19937 np.random.Philox np.random.SFC64""".split()

@@ -5,6 +5,7 @@ from library.rows import Row, each
 ROWS = [
     Row("np.asarray_chkfinite(f)", "np.asarray_chkfinite(j, float)", raises=["np.asarray_chkfinite(holes)"]),
     Row("with np.errstate(all='ignore'): x = 1 / p\nx"),
+    Row("with np.printoptions(precision=2): x = 2 * p\nx"),
     Row("old = np.seterr(divide='ignore')\nx = 1 / p\nnp.seterr(**old)\nx"),
     Row("with np.errstate(over='ignore'): mode = np.geterr()['over']\nlen(mode) * p", name="np.geterr"),
     Row("np.clip(m, -s, p)", "small.clip(0, 300)", "np.clip(m, max=0, out=n)"),

@@ -235,8 +235,8 @@ class Table(Growing):
             lookup, is_value = self._look_up(key.cases()[0]), ew.equal(key.tag, 0)
             entry = ew.where(is_value, lookup.entry, hashing.EMPTY)
             # With the flag among its words, what is remembered of it is not taken for the value's.
-            words, is_found = [*lookup.words, is_value], ew.logical_and(is_value, lookup.is_found)
-            return lookup._replace(words=words, entry=entry, is_found=is_found)
+            flagged, is_found = [*lookup.words, is_value], ew.logical_and(is_value, lookup.is_found)
+            return lookup._replace(words=flagged, entry=entry, is_found=is_found)
         # A key of another type of number is found as it is, and need not widen those that are stored.
         template = keys.arena.covering(lambda: template_of(key))
         if len(leaves(template)) != len(keys.arena.leaves) or not _is_hashable(template):

@@ -33,7 +33,7 @@ EXACT = {
 }
 
 CASES = [
-    *reused("errstate geterr seterr", at=[ordinary]),
+    *reused("errstate geterr printoptions seterr", at=[ordinary]),
     *each("np.round np.around np.fix", "$(3 * u) * u", at=[ordinary]),
     Case(
         ("np.nan_to_num(u * v[:3], posinf=0, neginf=0)", "x = u * v[:3]; np.where(np.isfinite(x), x, 0)"),
