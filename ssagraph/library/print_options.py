@@ -7,8 +7,8 @@ import numpy as np
 from ssagraph.trace.rules import implements
 from ssagraph.trace.values.text import PRINT_OPTIONS
 
-from ..constants import ask, required
-from ..stdlib.contextlib import Body, Manager
+from .constants import ask, required
+from .stdlib.contextlib import Body, Manager
 
 
 @implements(np.printoptions)
