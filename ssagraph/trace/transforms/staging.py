@@ -284,7 +284,8 @@ def _from_parts(leaf: Numeric, parts: Iterator[Operand]) -> Numeric:
 def _stored(place: Place, contents: object) -> Tree:
     """What a staged call has put in a part of an argument."""
     outside = CURRENT_OUTSIDE.get()
-    if isinstance(outside.growing.get(outside.origins.get(id(place.holder), -1)), GrowingList):
+    grown = outside.growing.get(outside.origins.get(id(place.holder), -1))
+    if isinstance(grown, GrowingList) and grown.is_tail:
         raise LostChange.at(None)  # Such a list is only appended to.
     return AuxTree(contents, keeps=_is_outside)
 

@@ -140,7 +140,7 @@ def cholesky(
     a: ArrayLike, lower: BoolLike = False, overwrite_a: BoolLike = False, check_finite: BoolLike = True
 ) -> Numeric:
     (a,) = _operands(a, check=check_finite, overwrite=overwrite_a, stacks=True)
-    return linalg.cholesky(wrap(_square(a)), upper=not lower)
+    return result(operand(linalg.cholesky(wrap(_square(a)), upper=not lower)))
 
 
 @implements_scipy("linalg.cho_factor")
