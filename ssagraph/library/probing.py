@@ -84,13 +84,12 @@ def probe(
 ) -> tuple[object, list[Type]]:
     """A sample of what `function(*args)` returns, and the types of its leaves for `call_foreign`."""
     trials: list[_Trial] = []
-    errors, unknown = [], _open_sizes(args)
-    # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
-    for spacing, (number, fill) in product((3, 0), enumerate(fillings)):
-        if number == spacing == 0 and trials and len(unknown) <= _MOST_LONG_AXES:
-            break
-        sizes = dict(zip(unknown, _made_up_sizes(len(unknown), number, spacing), strict=True))
-        given = _made_up(args, fill, number, sizes)
+    errors: list[Exception] = []
+    unknown = _open_sizes(args)
+
+    def attempt(number: int, lengths: Sequence[int]) -> None:
+        sizes = dict(zip(unknown, lengths, strict=True))
+        given = _made_up(args, fillings[number], number, sizes)
         try:
             returned = try_out(function, given)
         except UnsupportedCall:
@@ -99,6 +98,15 @@ def probe(
             errors.append(error)
         else:
             trials.append(_Trial(returned, [type_of(leaf) for leaf in leaves_of(returned)], sizes))
+
+    # Run-time sizes differ from each other at first, to tell which is which, but some may have to be equal.
+    for number in range(len(fillings)):
+        attempt(number, _made_up_sizes(len(unknown), number, 3))
+    if not trials or len(unknown) > _MOST_LONG_AXES:
+        for number in range(len(fillings)):
+            attempt(number, _made_up_sizes(len(unknown), number, 0))
+        for lengths in _partly_equal_sizes(len(unknown)):
+            attempt(0, lengths)
     if not trials:
         raise UnsupportedCall(f"it failed on every trial of arguments of these types ({errors[0]!r})")
     alike = [trial for trial in trials if _outline(trial) == _outline(trials[0])]
@@ -146,6 +154,12 @@ def _made_up_sizes(count: int, number: int, spacing: int) -> list[int]:
         return [4 + number**2 + spacing * position for position in range(count)]
     # Over the trials, each size spells its position in binary.
     return [2 + ((position + 1 if spacing else 1) >> number & 1) for position in range(count)]
+
+
+def _partly_equal_sizes(count: int) -> list[tuple[int, ...]]:
+    """Each way to put a few sizes in two groups, which tells those that must be equal from the others."""
+    splits = product((5, 6), repeat=count) if count <= _MOST_LONG_AXES else ()
+    return [lengths for lengths in splits if len(set(lengths)) == 2]
 
 
 def _made_up(

@@ -48,6 +48,13 @@ def test_values(backend):
             np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def test_sizes_that_must_be_equal_are_told_from_the_others():
+    def fitted(x):
+        return polynomial.polyfit(x[x > 0], np.outer(x[x >= 0.01], x[x > 0.6]), 1)
+
+    np.testing.assert_allclose(sg.to_static(fitted, backend="interpreter")(VECTORS[0]), fitted(VECTORS[0]))
+
+
 def test_the_text_parses_back():
     text = str(sg.to_static(many).program(VECTORS[0]))
     assert "@scipy.special.airy" in text and "@scipy.signal.lfilter" in text
