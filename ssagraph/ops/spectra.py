@@ -226,20 +226,26 @@ class ComplexUnless(Op):
 
 
 class Svd(Routine):
-    """The singular values; with `vectors` also U and V^H, which with `full` are square."""
+    """The singular values; with `vectors` also U and V^H, which with `full` are square.
+
+    With `gesvd` the vectors come from that routine of LAPACK, which may give them other signs.
+    """
 
     failure = "SVD did not converge"
     real_results = (0,)
 
-    def shapes(self, a: Operand, *, vectors: bool, full: bool = False) -> list[Shape]:
+    def shapes(self, a: Operand, *, vectors: bool, full: bool = False, **_: object) -> list[Shape]:
         *stack, m, n = shape_of(a)
         k = sizes.smaller(m, n)
         return [(*stack, k), (*stack, m, m if full else k), (*stack, n if full else k, n)][: 1 + 2 * vectors]
 
-    def compute(self, a: Array, *, vectors: bool, full: bool = False) -> Sequence[Data]:
+    def compute(self, a: Array, *, vectors: bool, full: bool = False, gesvd: bool = False) -> Sequence[Data]:
         if not vectors:
             return [np.linalg.svd(a, compute_uv=False)]
-        u, s, vh = np.linalg.svd(a, full)
+        if gesvd:
+            u, s, vh = scipy_linalg().svd(a, full, check_finite=False, lapack_driver="gesvd")
+        else:
+            u, s, vh = np.linalg.svd(a, full)
         return s, u, vh
 
     def pullback(
@@ -249,7 +255,7 @@ class Svd(Routine):
         a: Operand,
         *,
         vectors: bool,
-        full: bool = False,
+        **_: object,
     ) -> list[Operand]:
         if not vectors:
             s, u, vh = self.unchecked(a, vectors=True)

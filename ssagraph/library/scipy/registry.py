@@ -32,19 +32,31 @@ def covered_if(condition: object) -> None:
         raise Uncovered
 
 
-def _resolve(function: object) -> Rule | None:
+def _resolve(function: Callable[..., object]) -> Rule | None:
     name = name_of(function)
     if name not in SCIPY or lookup(name) is not function:
         return None
 
     def rule(*args: object, **kwargs: object) -> object:
         try:
-            covered_if(_accepts(SCIPY[name], args, kwargs))
-            return SCIPY[name](*args, **kwargs)
+            options = kwargs if _accepts(SCIPY[name], args, kwargs) else _without_defaults(function, kwargs)
+            covered_if(_accepts(SCIPY[name], args, options))
+            return SCIPY[name](*args, **options)
         except Uncovered:
             return opaque(function, *args, **kwargs)
 
     return Rule(name, rule, original=function)
+
+
+def _without_defaults(function: Callable[..., object], kwargs: Mapping[str, object]) -> dict[str, object]:
+    """A wrapper often passes on every option, though most are as SciPy would have them anyway."""
+    parameters = inspect.signature(function).parameters if inspect.isfunction(function) else {}
+
+    def is_default(name: str, x: object) -> bool:
+        is_plain = name in parameters and (x is None or type(x) in (bool, int, float, str))
+        return is_plain and type(x) is type(parameters[name].default) and x == parameters[name].default
+
+    return {name: x for name, x in kwargs.items() if not is_default(name, x)}
 
 
 def _accepts(

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ssagraph.ir import INT, Operand, Span, Type, type_of
-from ssagraph.ops import factorisations, matrix_functions, sizes, solvers
+from ssagraph.ops import factorisations, matrix_functions, sizes, solvers, spectra
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.elementwise import add, conjugate, is_complex, less, less_equal, where
 from ssagraph.ops.foreign import call_foreign
@@ -316,12 +316,19 @@ def svd(
     a: ArrayLike,
     full_matrices: BoolLike = True,
     compute_uv: BoolLike = True,
-    *,
+    overwrite_a: BoolLike = False,
     check_finite: BoolLike = True,
+    lapack_driver: str = "gesdd",
 ) -> Numeric | tuple[Numeric, ...]:
-    found = linalg.svd(
-        wrap(*_operands(a, check=check_finite, stacks=True, rejects_nan=True)), full_matrices, compute_uv
-    )
+    covered_if(lapack_driver in ("gesdd", "gesvd"))
+    is_default = lapack_driver == "gesdd"
+    # The two routines differ in what they make of a NaN.
+    covered_if(is_default or check_finite)
+    (a,) = _operands(a, check=check_finite, overwrite=overwrite_a, stacks=is_default, rejects_nan=True)
+    if compute_uv and not is_default:
+        s, u, vh = map(result, spectra.svd.checked(a, vectors=True, full=bool(full_matrices), gesvd=True))
+        return u, s, vh
+    found = linalg.svd(wrap(a), full_matrices, compute_uv)
     return tuple(found) if compute_uv else found
 
 
