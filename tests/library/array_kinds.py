@@ -601,6 +601,24 @@ def vectorized_options(x):
 
 
 @program
+def vectorized_over_things_that_are_no_numbers(x):
+    def scaled(a, factor, mode, function):
+        return function(a) * (2 if factor is None else factor) + len(mode)
+
+    return np.vectorize(scaled)(x, None, "fast", np.sin), np.vectorize(len)("four")
+
+
+@program
+def nditer_steps_through_a_selection(x):
+    kept = x[x > x.min()]
+    out = np.zeros(kept.shape)
+    source, target = np.nditer(kept), np.nditer(out, op_flags=["readwrite"])
+    for k in range(kept.size):
+        next(target)[...] = k * next(source)
+    return out
+
+
+@program
 def nditer_writes(x):
     t = 0
     for a, b in np.nditer([x.reshape(2, 2).T, x[:2]], order="C"):

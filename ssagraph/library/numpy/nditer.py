@@ -48,7 +48,7 @@ class _Together(Once):
 
     @property
     def size(self) -> Numeric:
-        return wrap(self.length)
+        return wrap(sizes.product(self._sizes))
 
     def _index(self, count: Operand) -> tuple[Numeric, ...]:
         place = dict(

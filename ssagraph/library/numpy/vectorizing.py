@@ -49,9 +49,10 @@ class _Vectorized:
     def __call__(self, /, *args: object, **kwargs: object) -> object:
         given: dict[Any, object] = {**dict(enumerate(args)), **kwargs}
         keys = [key for key in given if key not in self.excluded]
+        arrays: dict[object, Array] = {}
 
         def function(*values: object) -> tuple[object, ...]:
-            now = given | dict(zip(keys, values, strict=True))
+            now = given | dict(zip(arrays, values, strict=True))
             result = call(
                 self.pyfunc, *[now[k] for k in range(len(args))], **{name: now[name] for name in kwargs}
             )
@@ -59,9 +60,16 @@ class _Vectorized:
 
         if not keys:
             return call(self.pyfunc, *args, **kwargs)
+        refusal = CompileError("a vectorized function takes only plain arrays of numbers", _WAY_OUT)
         if any(is_array_like(given[key]) and issubclass(given[key].kind, np.ndarray) for key in keys):  # type: ignore[attr-defined]
-            raise CompileError("a vectorized function takes only plain arrays of numbers", _WAY_OUT)
-        results = self._loop(function, [call(np.asarray, given[key]) for key in keys])
+            raise refusal
+        # One thing that is no number, such as None, a string or a function, goes to every call as it is.
+        for key in keys:
+            if isinstance(x := call(np.asarray, given[key]), Array):
+                arrays[key] = x
+            elif self.signature or attr(x, "ndim") or _is_converted(given[key]):
+                raise refusal
+        results = self._loop(function, list(arrays.values()))
         return results[0] if len(results) == 1 else tuple(results)
 
     def _loop(self, function: Callable[..., tuple[object, ...]], arrays: list[Array]) -> list[Array]:
@@ -70,7 +78,7 @@ class _Vectorized:
         named: dict[str, Any] = {}
         cores = [_core_shape(x.sizes, names, named) for x, names in zip(arrays, inputs, strict=True)]
         shape = common_shape(
-            [x.sizes[: len(x.sizes) - len(core)] for x, core in zip(arrays, cores, strict=True)]
+            [(), *(x.sizes[: len(x.sizes) - len(core)] for x, core in zip(arrays, cores, strict=True))]
         )
         count = sizes.product(shape)
         stacks = [
@@ -109,6 +117,11 @@ class _Vectorized:
         run_for(range_(int(keeps_first), wrap(count)), step)
         order = "C" if len(shape) < 2 or self.signature else None
         return [Array.new(reshape(x.read(), (*shape, *x.sizes[1:])), order) for x in results]
+
+
+def _is_converted(x: object) -> bool:
+    """Whether NumPy would pass something else in its place, as it does a `datetime` for a `datetime64`."""
+    return isinstance(x, np.generic) or is_array_like(x)
 
 
 def _parsed(signature: str) -> tuple[Cores, Cores]:
@@ -190,8 +203,13 @@ def _resolve(function: object) -> Rule | None:
         return Rule(f"np.{function.__name__}", vectorize if function is np.vectorize else frompyfunc)
     if type(function) is not np.vectorize:
         return None
+    return Rule("a vectorized function", functools.partial(_call_from_outside, function))
+
+
+def _call_from_outside(function: object, /, *args: object, **kwargs: object) -> object:
     fetch = functools.partial(CURRENT_OUTSIDE.get().fetch, current_trace().guards.root(function), getattr)
-    return vectorize(**{name: fetch(name) for name in ("pyfunc", "otypes", "excluded", "cache", "signature")})
+    options = {name: fetch(name) for name in ("pyfunc", "otypes", "excluded", "cache", "signature")}
+    return vectorize(**options)(*args, **kwargs)
 
 
 RESOLVERS.append(_resolve)
