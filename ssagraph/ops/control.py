@@ -28,6 +28,9 @@ from .definition import Op, require, require_ints
 
 Body = Callable[..., list[Operand]]
 
+# The bound on the counter of a `while`, which no loop reaches.
+NO_LIMIT = 2**62
+
 
 class IfOperation(Operation):
     condition = Arg[Operand](0)
@@ -166,7 +169,7 @@ class Loop:
         self._kind, self._head = kind, head
         self.scope = Scope(self._builder.scope, is_loop=True)
         self.counter = Value(INT, counter_name)
-        self.counter.limit = head if isinstance(kind, For) else 2**62
+        self.counter.limit = head if isinstance(kind, For) else NO_LIMIT
         self.scope.region.params.append(self.counter)
         self.count: Operand = head
 

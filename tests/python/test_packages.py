@@ -144,3 +144,30 @@ def test_a_grown_list_is_not_made_to_grow_again_for_each_unrolled_loop(attempts)
     )
     agree(start + "for i in range(3):\n    t = t * x[i] + c[i]\n" * 6 + "return t, kept")
     assert len(attempts) <= 5
+
+
+def pascal(x):
+    table = [[None] * 9 for _ in range(9)]
+    for n in range(9):
+        m, left = 0, n + 1.0
+        while left > 0:
+            table[m][n] = x if m in (0, n) else table[m - 1][n - 1] + x * table[m][n - 1]
+            m, left = m + 1, left - 1
+    return table[4][8]
+
+
+def test_a_while_loop_fills_a_table_of_nones():
+    compiled = sg.to_static(pascal, backend="interpreter")
+    assert compiled(1.5) == pytest.approx(pascal(1.5))
+    assert "while" not in str(compiled.program(1.5))
+
+
+HALVED = np.vectorize(lambda a: a / 2)
+
+
+def test_a_refusal_beside_a_vectorized_function_stays_a_refusal():
+    def asks(x):
+        return HALVED(x) + float(input())
+
+    with pytest.raises(sg.CompileError, match="input"):
+        sg.to_static(asks, backend="interpreter")(np.ones(2))

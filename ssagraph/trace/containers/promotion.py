@@ -8,7 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
-from ssagraph.ir import Value, is_literal
+from ssagraph.ir import Value, is_literal, same
+from ssagraph.ops.control import NO_LIMIT
 from ssagraph.trace.arrays.handles import Choice, Scalar, TracedSequence
 from ssagraph.trace.flow.mismatches import GiveUpReason
 from ssagraph.trace.objects.containers import Site
@@ -25,6 +26,8 @@ from .templates import SHORT, Arrays, Numbers, Record, inside, nodes
 
 # The values under so few keys, such as the layers of a network, are often unlike and better off as variables.
 _MOST_UNROLLED = 16
+# Of a table that is filled entry by entry while tracing.
+_MOST_ROWS = 32
 
 
 def as_planned(plain: Any, site: Hashable) -> Any:
@@ -134,10 +137,27 @@ def before_index(plain: object, key: object) -> None:
             current_trace().note_last_resort(plain, list)
     if type(plain) is list and isinstance(key, Scalar) and any(type(item) in CLASSES for item in plain[:1]):
         # A branch for each item gives a copy of it, which cannot be changed.
+        _unroll_filling(plain, key)
         current_trace().note_last_resort(plain, list)
     if type(plain) is list and isinstance(key, Scalar) and len(plain) > SHORT:
         if all(is_literal(item) or isinstance(item, Scalar) for item in plain):
             before_resize(plain)
+
+
+def _unroll_filling(table: list[Any], key: Scalar) -> None:
+    """Peel the `while` that goes over the rows of a table of Nones, as a `for` over them would be unrolled.
+
+    Otherwise each entry would be carried with a tag, through a branch for each row.
+    """
+    is_unfilled = type(table[-1]) is list and any(item is None for item in table[-1])
+    if not (is_unfilled and len(table) <= _MOST_ROWS and isinstance(key.stored, Value)):
+        return
+    trace, behind = current_trace(), loops_behind(key.stored)
+    limits = {x.site: x.scope.region.params[0].limit for x in trace.loops}
+    uncounted = [site for site in behind if same(limits[site], NO_LIMIT)]
+    reason = CompileError("this loop fills a list of lists that hold None", "Use an array.")
+    with contextlib.suppress(CompileError):
+        trace.unroll(uncounted, reason, len(table))
 
 
 def before_method(plain: Any, name: str, args: Sequence[Any]) -> None:
