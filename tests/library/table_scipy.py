@@ -80,9 +80,7 @@ ROWS = [
     *linalg("eigvalsh", "$(c)", "$(q, definite, lower=False)"),
     *linalg("eig eigvals", "$(turning)", "$(c)"),
     *linalg("svd", "$(q)", "$(tall, full_matrices=False)", "$(q, lapack_driver='gesvd')"),
-    *linalg(
-        "qr", "$(z)", "$(q, pivoting=False)", "$(tall, mode='economic')", "$(tall, mode='r')"
-    ),
+    *linalg("qr", "$(z)", "$(q, pivoting=False)", "$(tall, mode='economic')", "$(tall, mode='r')"),
     *linalg("svdvals pinv", "$(tall)", "$(z)"),
     *linalg(
         "norm",
