@@ -1,5 +1,7 @@
 """What packages wrap their numerics in: checks of arguments, tables of coefficients, and compatibility."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from transpile.plain import define
 
 BODIES = {
     "shape of None": "return np.ndim(None), np.shape(None), np.size(None)",
+    "ordered keys": "from collections import OrderedDict\nreturn OrderedDict.fromkeys('ba', k)",
     "truth of None": "return np.any(None), np.all(None), np.any([None, 1])",
     "shape of a string": "return np.ndim('abc'), np.size('abc'), np.shape(['a', 'b'])",
     "array of None": "return np.atleast_1d(None)[0] is None, np.asarray(None).ndim",
@@ -171,3 +174,33 @@ def test_a_refusal_beside_a_vectorized_function_stays_a_refusal():
 
     with pytest.raises(sg.CompileError, match="input"):
         sg.to_static(asks, backend="interpreter")(np.ones(2))
+
+
+class Ply:
+    numbers = itertools.count()
+
+    def __init__(self, thickness):
+        self.number, self.thickness = next(self.numbers), thickness
+
+
+def weighted_by_number(x):
+    total = 0.0
+    for thickness in x:
+        if thickness > 0:
+            ply = Ply(thickness)
+            total += ply.number * ply.thickness
+    return total
+
+
+@pytest.mark.parametrize("backend", ["interpreter", "native"])
+def test_a_class_numbers_its_instances(backend, monkeypatch):
+    monkeypatch.setattr(Ply, "numbers", itertools.count(3, 2))
+    x, compiled = np.array([1.0, -1.0, 10.0]), sg.to_static(weighted_by_number, backend=backend)
+    assert (compiled(x), compiled(x)) == (53, 97)
+    assert sg.to_static(sg.grad(weighted_by_number), backend=backend)(x).tolist() == [11, 0, 13]
+    assert next(Ply.numbers) == 15
+    Ply.numbers = itertools.count(1)
+    assert compiled(x) == 21
+    Ply.numbers = itertools.count(0.5)
+    with pytest.raises(sg.CompileError, match="other numbers than ints"):
+        compiled(x)

@@ -150,14 +150,19 @@ implements(defaultdict, takes_mixed=True)(
 )
 
 
-@implements(dict.fromkeys, takes_mixed=True)
-def from_keys(keys: Any, value: object = None, /) -> object:
-    made = fresh({})
-    if isinstance(made, Table) or has_run_time_keys(keys):
-        for_each(keys, lambda key: operators.setitem(made, key, value))
-    else:
-        made.update(dict.fromkeys(keys, value))
-    return made
+def _register_from_keys(kind: Any) -> None:
+    @implements(kind.fromkeys, takes_mixed=True)
+    def from_keys(iterable: Any, value: object = None) -> object:
+        made = fresh(kind())
+        if isinstance(made, Table) or has_run_time_keys(iterable):
+            for_each(iterable, lambda key: operators.setitem(made, key, value))
+        else:
+            made.update(dict.fromkeys(iterable, value))
+        return made
+
+
+_register_from_keys(dict)
+_register_from_keys(OrderedDict)
 
 
 def copy(table: Table) -> Any:

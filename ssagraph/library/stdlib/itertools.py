@@ -37,6 +37,7 @@ from ssagraph.trace.values.python_scalars import checked
 from ..traced_numpy import xp
 from .cursors import Cursor
 from .ordering import compare
+from .serial_numbers import SerialNumbers
 from .stepping import ENDLESS, by_position, can_step, or_by_position
 
 _NO_DEFAULT: object = object()
@@ -97,6 +98,8 @@ def map_(function: Callable[..., object], /, *iterables: Iterable[object]) -> ob
 
 @implements(next, takes_mixed=True)
 def next_(iterator: Iterator[object] | Reducible, default: object = _NO_DEFAULT, /) -> object:
+    if isinstance(iterator, SerialNumbers):
+        return iterator.advance()
     if isinstance(iterator, Reducible):
         first = fold(lambda _, x: (True, x), iterator, _NOTHING_YET, until=operator.itemgetter(0))
         return _found(first, default, StopIteration, "")
