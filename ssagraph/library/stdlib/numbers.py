@@ -210,6 +210,18 @@ def _modf(x: ArrayLike) -> tuple[Numeric, Numeric]:
     return wrap(ew.UFUNCS[np.copysign](operand(fraction), value)), wrap(whole)
 
 
+def _remainder(x: ArrayLike, y: ArrayLike, /) -> Numeric:
+    """What `fmod` leaves, or one step further if that is nearer to zero. Every operation is exact."""
+    fmod, dividend, divisor = ew.UFUNCS[np.fmod], _real(x), _real(y)
+    rest = operand(_like_ufunc("fmod", _real)(x, y))
+    near = ew.absolute(rest)
+    far = ew.subtract(ew.absolute(divisor), near)
+    is_odd = ew.not_equal(fmod(ew.multiply(ew.subtract(dividend, rest), 0.5), divisor), 0)
+    goes_on = ew.logical_or(ew.less(far, near), ew.logical_and(ew.equal(far, near), is_odd))
+    beyond = ew.subtract(rest, ew.UFUNCS[np.copysign](divisor, rest))
+    return wrap(cast(ew.where(goes_on, beyond, rest), to=_FLOAT))
+
+
 def _phase(z: ArrayLike) -> Numeric:
     value = _as_complex(z, "phase")
     return wrap(ew.UFUNCS[np.arctan2](ew.imag(value), ew.real(value)))
@@ -300,6 +312,7 @@ _on_handles(math.pow)(_pow)
 _on_handles(math.hypot)(_hypot)
 _on_handles(math.dist)(_dist)
 _on_handles(math.modf)(_modf)
+_on_handles(math.remainder)(_remainder)
 _on_handles(cmath.phase)(_phase)
 _on_handles(cmath.polar)(lambda z: (abs(wrap(_as_complex(z, "polar"))), _phase(z)))
 _on_handles(cmath.rect)(_rect)
