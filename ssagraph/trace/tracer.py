@@ -147,6 +147,8 @@ def _until_settled(
     hints, progress = Hints(), Progress(getattr(like, "__name__", "function"))
     first_error, unrolled, patience = None, 0, Patience()
     refusal: CompileError | None = None
+    # The refusals of attempts that took no liberty, which to give one up is therefore unlikely to cure.
+    plain_refusals: set[tuple[str, Location | None]] = set()
     while not patience.is_over(was_refused=refusal is not None):
         if len(hints.unrolled) > unrolled:
             after_unrolling(hints)
@@ -172,7 +174,10 @@ def _until_settled(
                     return _finish(trace, outside, cleanups, result, progress), trace.guards.finish()
         except CompileError as error:
             blame(refusal := error, trace.last_location)
-            if plainer := _plainer(trace):
+            has_next_series = foresight.leniency_may_help and not foresight.is_lenient
+            if not (plainer := _plainer(trace)):
+                plain_refusals.add((error.cause, error.location))
+            elif not (has_next_series and (error.cause, error.location) in plain_refusals):
                 hints = plainer
                 continue
             if hints.unfold(error):
