@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ssagraph.errors import Location
@@ -148,10 +149,16 @@ class Region:
 
     def walk(self) -> Iterator[Operation]:
         """Every operation, nested ones after the one that holds them."""
-        for operation in self.operations:
-            yield operation
-            for region in operation.regions:
-                yield from region.walk()
+        # Nested generators would hand each operation up through every level.
+        pending: list[Iterator[Operation]] = [iter(self.operations)]
+        while pending:
+            for operation in pending[-1]:
+                yield operation
+                if regions := operation.regions:
+                    pending.append(chain.from_iterable(region.operations for region in regions))
+                    break
+            else:
+                pending.pop()
 
     def tree(self) -> list[Region]:
         """This region and all within it, outer ones first."""
