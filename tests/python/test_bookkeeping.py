@@ -105,3 +105,20 @@ return total
 def test_a_loop_that_computes_or_is_long_stays_a_loop(body):
     agree(body)
     assert len(str(sg.to_static(function(body), backend="interpreter").program(*INPUTS[0])).split("\n")) < 150
+
+
+def test_code_that_is_full_of_tables_takes_no_attempt_for_each(attempts):
+    series = """
+def horner(table, start, n, t):
+    y = 0.0
+    while n > 0:
+        y, start, n = y * t + table[start], start + 1, n - 1
+    return y
+def series(t):
+    table, total = [3.0, -1.0, 4.0, 1.5, -5.0, 9.0, 2.0, -6.0, 5.0, 3.5], 0.0 * t
+    for i in range(3):
+        total += horner(table, 3 * i, 3 - i, t) / table[i + 1]
+    return total
+"""
+    agree(series + "return " + ", ".join(f"series(x[{i % 4}] + {i})" for i in range(8)))
+    assert len(attempts) <= 5

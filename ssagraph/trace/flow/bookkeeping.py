@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import count, islice
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeGuard
 
-from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, TracedSequence
+from ssagraph.trace.arrays.handles import Boxed, Choice, Handle, Scalar, TracedSequence
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.places import Nonlocal
 from ssagraph.trace.state.context import Retry, current_trace
@@ -24,6 +24,8 @@ _MOST_IN_NEST = 4000
 # How many items of a container, and how many things in all, are looked at to guess what a loop is for.
 _SAMPLE, _MOST_SEEN = 4, 200
 _MOST_COUNTED = 8
+# How many lists loops must have indexed for code to count as full of tables, and the operations for a term.
+_SEVERAL_TABLES, _SMALL_TERM = 3, 24
 _RUN_TIME = Handle, Boxed, Choice, TracedSequence, TracedContainer
 
 
@@ -58,8 +60,37 @@ def counts_items(length: int, *parts: object) -> bool:
     It is made only once a loop has been, since code that does this once tends to do it often.
     """
     hints = current_trace().hints
+    if length <= _MOST_COUNTED and _reads_tables(parts):
+        return True
     is_likely = length <= _MOST_COUNTED and bool(hints.unrolled) and not hints.rolled
     return is_likely and any(type(x) in (list, tuple) and len(x) == length for x in _reached(parts))
+
+
+def table_iterations(*parts: object) -> Iterator[int]:
+    """The same guess for a `while`: the iterations to run in Python, for as long as they are small."""
+    builder = current_trace().builder
+    for position in range(_MOST_COUNTED if _reads_tables(parts) else 0):
+        emitted = builder.count
+        yield position
+        if builder.count - emitted > _SMALL_TERM:
+            return
+
+
+def note_table(indexed: object) -> None:
+    """Call before an item is read at a run-time position."""
+    trace = current_trace()
+    if _is_table(indexed) and len(indexed) > _MOST_COUNTED and trace.is_carried(indexed):
+        trace.hints.tables.add(trace.container_sites.get(id(indexed)))
+
+
+def _is_table(x: object) -> TypeGuard[list[object]]:
+    return type(x) is list and bool(x) and isinstance(x[0], (int, float, Scalar))
+
+
+def _reads_tables(parts: Iterable[object]) -> bool:
+    """Whether a loop sees a list of numbers, in code where several such have each cost an attempt."""
+    hints = current_trace().hints
+    return len(hints.tables) >= _SEVERAL_TABLES and not hints.rolled and any(map(_is_table, _reached(parts)))
 
 
 def sees_data(thing: object) -> bool:

@@ -30,7 +30,7 @@ from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt, as_case
 from ssagraph.trace.values.operands import condition
 
-from .bookkeeping import MOST_CONSTANTS, counts_items, idle_iterations, keeps_books
+from .bookkeeping import MOST_CONSTANTS, counts_items, idle_iterations, keeps_books, table_iterations
 from .branches import branch_on, choose
 from .choices import for_each_choice
 from .exits import Exits, has_exits
@@ -146,6 +146,10 @@ def run_while(
             if proceed is not True:
                 break
             peel()
+    for _ in table_iterations(test, body):
+        if proceed is not True:
+            break
+        peel()
     loop.run(lambda: loop.emit(while_, proceed, iterate), peel)
 
 

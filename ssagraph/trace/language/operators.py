@@ -20,6 +20,7 @@ from ssagraph.trace.containers.promotion import (
     with_hash_of,
 )
 from ssagraph.trace.containers.templates import SHORT
+from ssagraph.trace.flow.bookkeeping import note_table
 from ssagraph.trace.flow.choices import choice_in, for_each_choice, item_at, with_key, without_choices
 from ssagraph.trace.items.lookups import look_up, replace
 from ssagraph.trace.objects.library_code import is_library
@@ -75,6 +76,7 @@ def getitem(x: Any, key: object) -> object:
         return fresh(x[key])
     key = _as_key(x, key)
     if isinstance(key, Scalar) and id(x) not in CURRENT_OUTSIDE.get().origins:
+        note_table(x)
         before_index(x, key)
     # A dict that has few keys yet may be about to gain the one that is asked for.
     if (

@@ -154,6 +154,8 @@ class Hints:
     rolled: set[Hashable] = field(default_factory=set)
     # The sites of the loops that looked like bookkeeping, but compute or go on for long.
     computing: set[Hashable] = field(default_factory=set)
+    # The sites of the lists of numbers that are read at run-time positions. Each tends to cost an attempt.
+    tables: set[Hashable] = field(default_factory=set)
     identities: Identities = Identities.NONE
     # The names of the classes whose objects carry a serial. See `flow.serials`.
     numbered: set[str] = field(default_factory=set)
