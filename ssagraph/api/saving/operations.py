@@ -82,7 +82,7 @@ _FAMILIES = {
     "qr": "operands shapes int complete=flag",
     "eigh": "operands shapes int vectors=flag lower=flag scipy=flag?",
     "eig": "operands shapes int vectors=flag real=flag",
-    "svd": "operands shapes int vectors=flag full=flag? gesvd=flag?",
+    "svd": "operands shapes int vectors=flag full=flag?",
     "complex_unless": "operand operand error=error",
     "reset": "operand operands",
     "custom_vjp": "operand groups operands rule=text",
