@@ -4,8 +4,9 @@ import pytest
 
 import ssagraph as sg
 from python.comparing import INPUTS, agree, function
-from ssagraph.trace import tracer
+from ssagraph.trace import ahead, tracer
 from ssagraph.trace.state import cases
+from ssagraph.trace.transforms import staging
 
 BOOKKEEPING = {
     "parser": """
@@ -122,3 +123,14 @@ def series(t):
 """
     agree(series + "return " + ", ".join(f"series(x[{i % 4}] + {i})" for i in range(8)))
     assert len(attempts) <= 5
+
+
+def test_an_attempt_that_must_be_repeated_is_not_differentiated(monkeypatch):
+    prepared, prepare = [], staging.prepare
+    monkeypatch.setattr(staging, "prepare", lambda x, **options: prepared.append(x) or prepare(x, **options))
+    f = function("d = {'a': 1}\nif x[0] <= 0:\n    d['b'] = 'text'\nreturn len(d) * x[3] ** 2")
+    gradient = sg.to_static(sg.grad(f), backend="interpreter")
+    monkeypatch.setattr(ahead, "_OPERATIONS", 0)
+    assert gradient(*INPUTS[0]).tolist() == [0, 0, 0, 0.5]
+    assert len(prepared) == 1
+    assert gradient(*INPUTS[1]).tolist() == [0, 0, 0, -4]

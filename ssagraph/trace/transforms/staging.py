@@ -28,7 +28,7 @@ from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import Axes, Numeric
 from ssagraph.trace.rules import F, step
-from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.forms import Absent, contents_of, items_of
 from ssagraph.trace.values.operands import operand
@@ -115,6 +115,8 @@ class Staged:
         finally:
             WATCHER.reset(token)
             changed = construct.undo()
+        if trace.traps.is_spoilt and len(trace.open) == 1:
+            raise Retry  # The passes on the region would be wasted.
         self.changed = {p: new for p, new in changed.items() if not construct.is_argument(p.holder)}
         if not self.always_raises:
             self._changes = AuxTree(list(self.changed.values()), keeps=_is_outside)
