@@ -14,7 +14,7 @@ from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.typing import ArrayLike, Numeric
 from ssagraph.trace.rules import implements
-from ssagraph.trace.state.context import is_in_library
+from ssagraph.trace.state.frames import is_in_library
 from ssagraph.trace.state.known import known
 
 from ..opaque import evaluated, opaque

@@ -23,7 +23,7 @@ from ssagraph.trace.language.calls import call_rewritten
 from ssagraph.trace.language.definitions import module_name
 from ssagraph.trace.objects.library_code import is_library, name_of
 from ssagraph.trace.rules import FALLBACKS, Rule, implements
-from ssagraph.trace.state.context import is_shown, user_frames
+from ssagraph.trace.state.frames import is_shown, user_frames
 from ssagraph.trace.state.known import loops_behind
 from ssagraph.trace.values.text import holds_run_time_values, text
 

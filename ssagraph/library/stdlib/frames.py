@@ -19,7 +19,8 @@ from ssagraph.trace.language.mappings import Globals, ReadOnlyDict
 from ssagraph.trace.language.operators import setitem
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.rules import Rule, implements
-from ssagraph.trace.state.context import Namespace, current_trace, user_frames
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import Namespace, user_frames
 
 # The globals of a text that is given a dict of its own.
 _NO_GLOBALS: dict[str, object] = {}

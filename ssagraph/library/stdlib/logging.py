@@ -10,7 +10,8 @@ from typing import ClassVar
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.typing import IntLike
 from ssagraph.trace.rules import IMPORTS, Rule, implements
-from ssagraph.trace.state.context import current_trace, user_frames
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import user_frames
 
 from ..run_time_objects import RunTimeObject, run_later
 

@@ -16,7 +16,8 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.trace.arrays.handles import Array, wrap
 from ssagraph.trace.flow.iteration import Indexed, Once, Range, indexed, is_indexed
-from ssagraph.trace.state.context import Retry, current_trace, user_frames
+from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.state.frames import user_frames
 from ssagraph.trace.state.known import depends_on_data
 
 from ..containers import item_at

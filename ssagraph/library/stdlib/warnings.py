@@ -15,8 +15,9 @@ from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.typing import BoolLike, IntLike
 from ssagraph.trace.rules import OBJECTS, implements, require_default
-from ssagraph.trace.state.context import current_trace, is_shown
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER
+from ssagraph.trace.state.frames import is_shown
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import FILTERS, site_of
 from ssagraph.trace.values.text import Deferred

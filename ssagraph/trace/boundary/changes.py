@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place, builtin_base
 from ssagraph.trace.objects.storage import store
-from ssagraph.trace.state.context import Namespace, Trace
+from ssagraph.trace.state.context import Trace
+from ssagraph.trace.state.frames import Namespace
 from ssagraph.trace.values.forms import items_of
 
 from .exports import write_back

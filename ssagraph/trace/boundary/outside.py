@@ -26,7 +26,8 @@ from ssagraph.trace.objects.signatures import BY_VALUE, Identity, Traceable, is_
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.rules import FUNCTIONS, IMPORTS, for_class
-from ssagraph.trace.state.context import Namespace, Trace
+from ssagraph.trace.state.context import Trace
+from ssagraph.trace.state.frames import Namespace
 from ssagraph.trace.state.guards import Getter
 from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
 from ssagraph.transpile import Converted, convert

@@ -21,7 +21,8 @@ from ssagraph.ir import Value
 from ssagraph.ops.control import Branch
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.cases import Site
-from ssagraph.trace.state.context import Construct, Retry, current_trace, user_frames
+from ssagraph.trace.state.context import Construct, Retry, current_trace
+from ssagraph.trace.state.frames import user_frames
 from ssagraph.trace.values.forms import Absent, Mismatch
 
 from .failures import RAISED, Unreachable, as_python_raises, is_ours

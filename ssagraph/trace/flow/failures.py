@@ -13,7 +13,8 @@ from ssagraph.ir import Operand, Value
 from ssagraph.ops.checks import check, raise_
 from ssagraph.trace.arrays.handles import Scalar
 from ssagraph.trace.state.cases import Unreachable as Unreachable
-from ssagraph.trace.state.context import Retry, current_trace, is_shown, is_user_frame, user_frames
+from ssagraph.trace.state.context import Retry, current_trace
+from ssagraph.trace.state.frames import is_shown, is_user_frame, user_frames
 from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.text import Deferred, RunTimeText, holds_run_time_values, text
 

@@ -15,7 +15,8 @@ from types import TracebackType
 from ssagraph.errors import CompileError, Location
 from ssagraph.ir import IRError, Operation
 from ssagraph.trace.arrays.handles import Variant
-from ssagraph.trace.state.context import current_trace, is_user_frame
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import is_user_frame
 
 from .wording import reworded
 

@@ -19,7 +19,8 @@ from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ITEMS, member_of
 from ssagraph.trace.objects.typing import IntLike, Numeric
-from ssagraph.trace.state.context import current_trace, user_frames
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import user_frames
 from ssagraph.trace.state.known import known
 from ssagraph.trace.values.operands import integer
 from ssagraph.trace.values.python_scalars import checked

@@ -23,8 +23,8 @@ from ssagraph.trace.state.context import (
     Retry,
     Unrolling,
     current_trace,
-    is_in_library,
 )
+from ssagraph.trace.state.frames import is_in_library
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt, as_case

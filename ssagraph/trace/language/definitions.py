@@ -12,7 +12,8 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import LOCAL_CLASSES, defines, member_of
-from ssagraph.trace.state.context import current_trace, user_frames
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import user_frames
 
 
 class _Body(dict[str, object]):

@@ -28,8 +28,9 @@ from ssagraph.support.interception import intercepted_warnings
 from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.catching import innermost_path
-from ssagraph.trace.state.context import current_trace, is_user_frame
+from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER, MODES, QUIET, guard_all_modes
+from ssagraph.trace.state.frames import is_user_frame
 from ssagraph.trace.state.warning import FILTERS, call_site
 from ssagraph.trace.values.text import Deferred
 

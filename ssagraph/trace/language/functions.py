@@ -13,7 +13,8 @@ from ssagraph.trace.objects.places import MISSING, Entry, Nonlocal
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.storage import defines, names_in
 from ssagraph.trace.rules import EXPORTS
-from ssagraph.trace.state.context import Namespace, current_trace
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import Namespace
 from ssagraph.transpile import is_converted
 from ssagraph.transpile.source import code_objects
 

@@ -12,7 +12,8 @@ from ssagraph.errors import CompileError
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.rules import IMPORTS, OBJECTS, Rule
-from ssagraph.trace.state.context import Namespace, current_trace
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import Namespace
 from ssagraph.trace.state.known import known
 
 from .mutation import fresh, rebind

@@ -12,7 +12,8 @@ from ssagraph.trace.containers.growing import CLASSES
 from ssagraph.trace.containers.promotion import as_planned
 from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
-from ssagraph.trace.state.context import Namespace, current_trace, user_frames
+from ssagraph.trace.state.context import current_trace
+from ssagraph.trace.state.frames import Namespace, user_frames
 from ssagraph.trace.values.forms import DICTS, contents_of
 
 

@@ -15,11 +15,11 @@ from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError, Location, innermost
 from ssagraph.ir import Operand, Scope, building
-from ssagraph.trace.objects.library_code import is_library_module
 from ssagraph.trace.objects.places import Place
 
 from .cases import Foresight, Site, Traps
 from .cleaning import CleaningBuilder
+from .frames import is_shown, user_frames
 from .guards import Guards
 
 # All the loop iterations that one trace may unroll.
@@ -34,27 +34,6 @@ _CURRENT: ContextVar[Trace] = ContextVar("trace")
 
 class Retry(BaseException):
     """Abandons this attempt. The next one unrolls what this one found that it must."""
-
-
-class Namespace(dict[str, Any]):
-    """The globals of rewritten code, by which its frames are known. A name is fetched when first read."""
-
-    def __init__(self, fetch: Callable[[str], object], module: str) -> None:
-        super().__init__()
-        self.is_library = is_library_module(module)
-        self._fetch = fetch
-        # The names that have been left to the builtins.
-        self._absent: set[str] = set()
-
-    def __missing__(self, name: str) -> object:
-        if name in self._absent:
-            raise KeyError(name)
-        try:
-            self[name] = value = self._fetch(name)
-        except KeyError:
-            self._absent.add(name)
-            raise
-        return value
 
 
 @dataclass
@@ -468,27 +447,3 @@ def current_trace() -> Trace:
 
 def is_tracing() -> bool:
     return _CURRENT.get(None) is not None
-
-
-def is_user_frame(frame: FrameType) -> bool:
-    return type(frame.f_globals) is Namespace
-
-
-def is_shown(frame: FrameType) -> bool:
-    """Whether messages may point to this frame. Those of a library's rewritten code mean nothing to users."""
-    namespace = frame.f_globals
-    return type(namespace) is Namespace and not namespace.is_library
-
-
-def is_in_library() -> bool:
-    """Whether the trace stands in the source of a library."""
-    frame = next(user_frames(), None)
-    return frame is not None and not is_shown(frame)
-
-
-def user_frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if is_user_frame(frame):
-            yield frame
-        frame = frame.f_back

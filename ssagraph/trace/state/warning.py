@@ -10,7 +10,7 @@ from ssagraph.ir import BOOL, Operand, Value, type_of
 from ssagraph.ops.pointwise import cast
 from ssagraph.ops.warning import CallSite, Filter, warn
 
-from .context import is_shown, user_frames
+from .frames import is_shown, user_frames
 
 # For each `catch_warnings` that the trace is inside: the filters that were added in it.
 FILTERS: ContextVar[tuple[list[Filter], ...]] = ContextVar("filters", default=())
