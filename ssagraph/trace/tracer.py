@@ -35,9 +35,10 @@ from .functions.invocation import CURRENT_CALLS, Calls
 from .helpers import HELPERS
 from .language.calls import call
 from .state.cases import Budget, Foresight, Patience
-from .state.context import Hints, Identities, Retry, Trace, current_trace
+from .state.context import Retry, Trace, current_trace
 from .state.float_errors import callers_modes
 from .state.guards import Guards
+from .state.hints import Hints, Identities
 from .state.observations import log_effects
 from .state.progress import Progress
 from .transforms.lost_writes import LostChange

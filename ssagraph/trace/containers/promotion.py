@@ -13,7 +13,8 @@ from ssagraph.ops.control import NO_LIMIT
 from ssagraph.trace.arrays.handles import Choice, Scalar, TracedSequence
 from ssagraph.trace.flow.mismatches import GiveUpReason
 from ssagraph.trace.objects.containers import Site
-from ssagraph.trace.state.context import Construct, Hints, Retry, current_trace
+from ssagraph.trace.state.context import Construct, Retry, current_trace
+from ssagraph.trace.state.hints import Hints
 from ssagraph.trace.state.known import depends_on_data, loops_behind
 from ssagraph.trace.values.forms import DICTS, Mismatch
 from ssagraph.trace.values.operands import is_integer

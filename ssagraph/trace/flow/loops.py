@@ -15,16 +15,9 @@ from ssagraph.ops.control import Loop, LoopOp, for_, while_
 from ssagraph.trace.arrays.handles import Choice, wrap
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.objects.standins import Function
-from ssagraph.trace.state.context import (
-    UNROLL_BUDGET,
-    Construct,
-    Identities,
-    LoopSummary,
-    Retry,
-    Unrolling,
-    current_trace,
-)
+from ssagraph.trace.state.context import UNROLL_BUDGET, Construct, LoopSummary, Retry, current_trace
 from ssagraph.trace.state.frames import is_in_library
+from ssagraph.trace.state.hints import Identities, Unrolling
 from ssagraph.trace.state.known import assumed, can_assume, depends_on_data, known, loops_behind
 from ssagraph.trace.state.leniency import outcomes_met
 from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, adapt, as_case

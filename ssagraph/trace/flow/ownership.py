@@ -15,7 +15,8 @@ from collections.abc import Callable, Mapping
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand, current_builder
 from ssagraph.trace.objects.containers import Site
-from ssagraph.trace.state.context import Construct, Identities, current_trace
+from ssagraph.trace.state.context import Construct, current_trace
+from ssagraph.trace.state.hints import Identities
 from ssagraph.trace.values.forms import contents_of, is_mutable
 
 from .borrowing import Path

@@ -22,8 +22,9 @@ from ssagraph.errors import CompileError
 from ssagraph.ir import is_literal, type_of
 from ssagraph.ir.values import identity
 from ssagraph.trace.state.cases import Foresight, Traps
-from ssagraph.trace.state.context import Hints, Retry, current_trace
+from ssagraph.trace.state.context import Retry, current_trace
 from ssagraph.trace.state.float_errors import HAS_STRICT_FILTER, MODES
+from ssagraph.trace.state.hints import Hints
 from ssagraph.trace.state.warning import FILTERS
 from ssagraph.trace.values.text import PRINT_OPTIONS
 
