@@ -13,7 +13,7 @@ from ssagraph.ir import Program
 from ssagraph.ops.unwinding import Reported
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.arrays.handles import Boxed
-from ssagraph.trace.boundary.results import Run
+from ssagraph.trace.boundary.makers import Run
 from ssagraph.trace.tracer import Traced
 
 # Runs a program on these inputs, and fills in the outputs of the `Run`.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.runtime.script import Script
-from ssagraph.trace.boundary.results import Container, Fixed, Maker, Once, Picked
+from ssagraph.trace.boundary.makers import Container, Fixed, Maker, Once, Picked
 from ssagraph.trace.tracer import Invocation
 from ssagraph.trace.values.forms import rebuild
 

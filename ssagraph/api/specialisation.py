@@ -20,7 +20,7 @@ from ssagraph.runtime.backends import BACKENDS
 from ssagraph.runtime.executable import Direct, Executable
 from ssagraph.support import forks
 from ssagraph.support.collector import collector_paused
-from ssagraph.trace.boundary.results import Run
+from ssagraph.trace.boundary.makers import Run
 from ssagraph.trace.flow.coverage import has_effects
 from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.objects.typing import NDArray

@@ -13,7 +13,7 @@ from ssagraph.ops.unwinding import OBJECTS, Reported
 from ssagraph.runtime.executable import Executable
 from ssagraph.trace.arrays.handles import Boxed
 from ssagraph.trace.arrays.layout import Strides
-from ssagraph.trace.boundary.results import Run
+from ssagraph.trace.boundary.makers import Run
 from ssagraph.trace.flow.faults import compiling
 from ssagraph.trace.tracer import Traced
 

@@ -23,9 +23,10 @@ from ssagraph.transpile import Converted
 from .boundary.changes import Changes, changes_of
 from .boundary.cleanups import Cleanups
 from .boundary.inputs import Inputs
+from .boundary.makers import Maker
 from .boundary.outlines import outline_call
 from .boundary.outside import CURRENT_OUTSIDE, Outside, cell_of
-from .boundary.results import Exporter, Maker
+from .boundary.results import Exporter
 from .boundary.variation import Variation
 from .containers.promotion import after_unrolling, retreat, try_last_resorts
 from .flow.coverage import Coverage, coverage_of, has_effects

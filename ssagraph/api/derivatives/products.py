@@ -10,7 +10,8 @@ from typing import Any
 
 from ssagraph.ir import Operand, Value
 from ssagraph.trace.arrays.handles import wrap
-from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.boundary.makers import Maker
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.rules import Rule, implements
 from ssagraph.trace.transforms.linear import Transposed, linearised, trace_jvp
 from ssagraph.trace.transforms.staging import transform

@@ -9,8 +9,9 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ir import is_supported
 from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.boundary.makers import Maker, Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, extends_array
 from ssagraph.trace.objects.typing import NDArray

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ssagraph.trace.arrays.handles import Array
-from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.boundary.makers import Maker
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.operators import getitem
 from ssagraph.trace.objects.standins import Instance

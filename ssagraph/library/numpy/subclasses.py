@@ -12,8 +12,9 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Array, base_array
 from ssagraph.trace.boundary.changes import ShapeOfInput
+from ssagraph.trace.boundary.makers import Maker, Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.language.attributes import attr, set_attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.language.instances import is_of_arrays

@@ -16,8 +16,9 @@ import numpy as np
 from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array
+from ssagraph.trace.boundary.makers import Maker, Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.containers.growing import Growing
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call

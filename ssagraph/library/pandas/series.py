@@ -17,8 +17,9 @@ from ssagraph.errors import CompileError
 from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, wrap
+from ssagraph.trace.boundary.makers import Maker, Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import call
 from ssagraph.trace.objects.places import Entry

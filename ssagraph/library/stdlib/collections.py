@@ -14,8 +14,9 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops import sizes
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.handles import Array, TracedSequence, wrap
+from ssagraph.trace.boundary.makers import Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.containers.promotion import grow, varies
 from ssagraph.trace.flow.branches import choose, logical_not

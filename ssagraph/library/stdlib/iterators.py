@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ssagraph.errors import CompileError
 from ssagraph.trace.arrays.handles import Choice
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.makers import Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.flow.iteration import Guarded, Once
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.rules import EXPORTS, FUNCTIONS, OVERRIDES

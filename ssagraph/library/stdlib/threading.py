@@ -9,7 +9,8 @@ from typing import Any
 
 from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
-from ssagraph.trace.boundary.results import Exporter, Maker, Run
+from ssagraph.trace.boundary.makers import Maker, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.language.mutation import fresh
 from ssagraph.trace.language.operators import setitem
 from ssagraph.trace.rules import OBJECTS, Rule, implements

@@ -7,7 +7,8 @@ from typing import Any
 
 from ssagraph.ir import Value
 from ssagraph.trace.arrays.handles import Array, TracedSequence
-from ssagraph.trace.boundary.results import Exporter, Maker
+from ssagraph.trace.boundary.makers import Maker
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.containers.growing import iterate
 from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.flow.iteration import Indexed

@@ -13,8 +13,9 @@ from ssagraph.trace.state.frames import Namespace
 from ssagraph.trace.values.forms import items_of
 
 from .exports import write_back
+from .makers import Maker, Run
 from .outside import Outside
-from .results import Exporter, Maker, Run
+from .results import Exporter
 
 # Takes one of the caller's objects, and what to put in it.
 Assign: TypeAlias = Callable[..., object]

@@ -34,7 +34,8 @@ from ssagraph.trace.objects.storage import blank, store
 from ssagraph.trace.rules import EXPORTS
 from ssagraph.trace.values.text import SNAPSHOTS
 
-from .results import Exporter, Maker, Run
+from .makers import Maker, Run
+from .results import Exporter
 
 # From a run, and then the number of a container in its pool, the items of one of its stores.
 Reader: TypeAlias = Callable[[Run], Callable[[Any], list[Any]]]

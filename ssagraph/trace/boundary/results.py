@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell, Link
 from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar
 from ssagraph.trace.arrays.views import View
-from ssagraph.trace.flow.serials import UNKNOWN, is_numbered, lineage, require_serials, serial_of
+from ssagraph.trace.flow.serials import is_numbered, lineage, require_serials, serial_of
 from ssagraph.trace.objects.addresses import Address
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
@@ -30,91 +29,13 @@ from ssagraph.trace.objects.storage import ITEMS, LOCAL_CLASSES, blank, store
 from ssagraph.trace.rules import EXPORTS, Rule, for_class
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import holds_handles
-from ssagraph.trace.values.forms import Absent, contents_of, is_mutable, items_of, kind_of, rebuild
+from ssagraph.trace.values.forms import Absent, contents_of, is_mutable, items_of, kind_of
+
+from .makers import Container, Fixed, InCycle, Maker, Once, Picked, Run
 
 _CONSTANTS = {int, float, bool, str, type(None)}
 # A container of so few items is built item by item, which a hot call can do in line.
 _FEW = 8
-
-
-@dataclass
-class Run:
-    """One call: what the guards read, the program's inputs among that, and its outputs."""
-
-    reads: list[object]
-    inputs: list[Operand]
-    outputs: list[Operand]
-    # For a call with Tensors: a new cell with these strides that holds the output at a position.
-    output_cell: Callable[[int, layout.Strides], Cell] | None = None
-    # What has been made already, so that what was one object in the trace is one object here.
-    made: dict[Hashable, object] = field(default_factory=dict)
-
-    def first_with(self, serial: int, thing: object) -> object:
-        """The one object that stands for all those with a serial."""
-        return thing if serial == UNKNOWN else self.made.setdefault((Run, serial), thing)
-
-
-Maker: TypeAlias = Callable[[Run], Any]
-
-
-@dataclass
-class Picked:
-    """Makes an item of the run's "reads", "inputs" or "outputs"."""
-
-    source: str
-    position: int
-
-    def __call__(self, run: Run) -> object:
-        return getattr(run, self.source)[self.position]
-
-
-@dataclass
-class Fixed:
-    thing: object
-
-    def __call__(self, run: Run) -> object:
-        return self.thing
-
-
-@dataclass
-class Container:
-    kind: type
-    makers: dict[Hashable, Maker]
-
-    def __call__(self, run: Run) -> object:
-        return rebuild(self.kind, {key: make(run) for key, make in self.makers.items()})
-
-
-@dataclass(eq=False)
-class Once:
-    """Gives the same object however often one run asks."""
-
-    make: Maker
-
-    def __call__(self, run: Run) -> object:
-        if self not in run.made:
-            # A tuple in a cycle is made again meanwhile, from inside.
-            run.made.setdefault(self, self.make(run))
-        return run.made[self]
-
-
-@dataclass(eq=False)
-class InCycle:
-    """Makes a list, a dict or an object before its parts, since they lead back to it."""
-
-    kind: type
-    makers: dict[Any, Maker]
-
-    def __call__(self, run: Run) -> object:
-        if self not in run.made:
-            made: Any = self.kind() if self.kind in (list, dict) else blank(self.kind)
-            run.made[self] = made
-            for key, make in self.makers.items():
-                if self.kind is list:
-                    made.append(make(run))
-                else:
-                    (dict.__setitem__ if self.kind is dict else store)(made, key, make(run))
-        return run.made[self]
 
 
 class Exporter:

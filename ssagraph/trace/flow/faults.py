@@ -27,7 +27,7 @@ _BOOKKEEPING = (
     *(f"ssagraph.{package}." for package in ("ir", "analysis", "transforms", "memory", "loops", "codegen")),
     *(f"ssagraph.{package}." for package in ("runtime", "transpile", "trace.arrays")),
     *(f"ssagraph.trace.boundary.{name}" for name in ("arenas", "changes", "cleanups", "columns")),
-    *(f"ssagraph.trace.boundary.{name}" for name in ("exports", "growing", "results", "stores")),
+    *(f"ssagraph.trace.boundary.{name}" for name in ("exports", "growing", "makers", "results", "stores")),
     *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "exits", "joining", "junction", "swaps")),
     "ssagraph.trace.values.forms",
 )

@@ -7,8 +7,9 @@ from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NoReturn
 
 from ssagraph.errors import CompileError
+from ssagraph.trace.boundary.makers import Maker, Once, Run
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Maker, Once, Run
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.objects.places import MISSING, Entry, Nonlocal
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.objects.storage import defines, names_in

@@ -14,8 +14,9 @@ from ssagraph.errors import CompileError
 from ssagraph.ops.checks import ensure
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.arrays.handles import Array, Choice, base_array
+from ssagraph.trace.boundary.makers import Fixed, Maker
 from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
-from ssagraph.trace.boundary.results import Exporter, Fixed, Maker
+from ssagraph.trace.boundary.results import Exporter
 from ssagraph.trace.flow.branches import choose, truth
 from ssagraph.trace.flow.choices import for_each_choice
 from ssagraph.trace.flow.iteration import indexed
