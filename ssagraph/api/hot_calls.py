@@ -11,7 +11,7 @@ from ssagraph.errors import CompileError
 from ssagraph.runtime.script import Script
 from ssagraph.trace.boundary.makers import Container, Fixed, Maker, Once, Picked
 from ssagraph.trace.tracer import Invocation
-from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.values.parts import rebuild
 
 from .specialisation import Specialisation
 

@@ -21,7 +21,7 @@ from ssagraph.static import Executor, Program
 from ssagraph.support import signatures
 from ssagraph.trace.boundary.outlines import fields_of
 from ssagraph.trace.objects.typing import NDArray
-from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.parts import items_of
 
 from .arguments import read_inputs
 from .options import Failure, UsageError

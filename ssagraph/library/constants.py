@@ -30,8 +30,8 @@ from ssagraph.trace.rules import IMPORTS, OBJECTS, Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
 from ssagraph.trace.state.warning import warn_if
-from ssagraph.trace.values.forms import items_of, rebuild
 from ssagraph.trace.values.operands import as_array, operand
+from ssagraph.trace.values.parts import items_of, rebuild
 from ssagraph.trace.values.text import RunTimeText
 
 from .natures import full_name, nature_of

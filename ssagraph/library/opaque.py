@@ -26,8 +26,8 @@ from ssagraph.trace.rules import FALLBACKS, Rule
 from ssagraph.trace.state.context import current_trace, is_tracing
 from ssagraph.trace.state.trials import UNCHECKED_INDEXING
 from ssagraph.trace.state.warning import call_site
-from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import assemble, operand
+from ssagraph.trace.values.parts import rebuild
 from ssagraph.trace.values.subclasses import base_number
 from ssagraph.trace.values.text import text
 

@@ -16,7 +16,7 @@ from ssagraph.trace.arrays.handles import Boxed
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.rules import implements, step
 from ssagraph.trace.transforms.custom import trace_custom, trace_stop_gradient
-from ssagraph.trace.values.forms import items_of, rebuild
+from ssagraph.trace.values.parts import items_of, rebuild
 
 from ..frameworks import FRAMEWORKS
 from ..pickling import Decorated

@@ -17,8 +17,8 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.handles import Array, Boxed, Scalar, unboxed, wrap
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.forms import kind_of
 from ssagraph.trace.values.operands import as_array, is_integer, operand
+from ssagraph.trace.values.parts import kind_of
 
 from .nodes import Node, constant_of, parts_of
 from .outputs import fields_in_trace

@@ -30,7 +30,8 @@ from ssagraph.trace.objects.places import Items, Place
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.tracer import Invocation, trace_call
-from ssagraph.trace.values.forms import Absent, contents_of, items_of, rebuild
+from ssagraph.trace.values.forms import Absent
+from ssagraph.trace.values.parts import contents_of, items_of, rebuild
 from ssagraph.transforms.inlining import inline_calls
 from ssagraph.transforms.simplify import remove_dead_code
 from ssagraph.transforms.stacks import without_stacks

@@ -17,7 +17,7 @@ from ssagraph.trace.boundary.results import refuse_overlap
 from ssagraph.trace.language.attributes import attr
 from ssagraph.trace.language.calls import python_type
 from ssagraph.trace.objects.standins import Instance
-from ssagraph.trace.values.forms import items_of, kind_of
+from ssagraph.trace.values.parts import items_of, kind_of
 
 from .nodes import Node, container_node
 

@@ -19,8 +19,8 @@ from ssagraph.trace.arrays.views import View, Window
 from ssagraph.trace.flow.branches import choose
 from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, rebuild
 from ssagraph.trace.values.operands import as_array
+from ssagraph.trace.values.parts import contents_of, rebuild
 from ssagraph.transforms.safety import Checked, require_inside, require_same_count, require_shape
 
 from .arguments import ArgumentBinder

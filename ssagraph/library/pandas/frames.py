@@ -28,8 +28,8 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEM
 from ssagraph.trace.rules import EXPORTS, OBJECTS, implements
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import items_of, rebuild
 from ssagraph.trace.values.operands import as_array, condition
+from ssagraph.trace.values.parts import items_of, rebuild
 from ssagraph.trace.values.text import REBUILDERS
 
 from ..constants import ask, required

@@ -31,7 +31,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import container_of, is_plain, is_slot, owner_of
 from ssagraph.trace.rules import implements
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import DICTS, contents_of, items_of, rebuild
+from ssagraph.trace.values.parts import DICTS, contents_of, items_of, rebuild
 
 from ..containers import send
 from ..traced_numpy import xp

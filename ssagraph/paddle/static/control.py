@@ -8,8 +8,8 @@ from typing import Any
 from ssagraph.ir import Operand, Size, is_literal, type_of
 from ssagraph.ops.control import Branch, Loop, while_
 from ssagraph.trace.arrays.handles import Array
-from ssagraph.trace.values.forms import items_of, rebuild
 from ssagraph.trace.values.operands import condition
+from ssagraph.trace.values.parts import items_of, rebuild
 
 from ..tensor.core import Tensor
 from ..tensor.creation import to_tensor

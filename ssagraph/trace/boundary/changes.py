@@ -10,7 +10,7 @@ from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal, Place
 from ssagraph.trace.objects.storage import store
 from ssagraph.trace.state.context import Trace
 from ssagraph.trace.state.frames import Namespace
-from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.parts import items_of
 
 from .exports import write_back
 from .makers import Maker, Run

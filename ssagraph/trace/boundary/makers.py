@@ -11,7 +11,7 @@ from ssagraph.trace.arrays import layout
 from ssagraph.trace.arrays.cells import Cell
 from ssagraph.trace.flow.serials import UNKNOWN
 from ssagraph.trace.objects.storage import blank, store
-from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.values.parts import rebuild
 
 
 @dataclass

@@ -11,7 +11,7 @@ import numpy as np
 
 from ssagraph.ir import INT, Type, is_literal, is_supported, type_of
 from ssagraph.trace.arrays.handles import Boxed
-from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.parts import items_of
 
 # A dataclass may lead back to itself.
 _DEEPEST = 32

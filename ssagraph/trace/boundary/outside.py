@@ -29,7 +29,8 @@ from ssagraph.trace.rules import FUNCTIONS, IMPORTS, for_class
 from ssagraph.trace.state.context import Trace
 from ssagraph.trace.state.frames import Namespace
 from ssagraph.trace.state.guards import Getter
-from ssagraph.trace.values.forms import Mismatch, contents_of, rebuild
+from ssagraph.trace.values.forms import Mismatch
+from ssagraph.trace.values.parts import contents_of, rebuild
 from ssagraph.transpile import Converted, convert
 
 from .inputs import Inputs

@@ -27,7 +27,8 @@ from ssagraph.trace.flow.iteration import Indexed
 from ssagraph.trace.flow.loops import run_for
 from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import DICTS, MOST_EXACT, Mismatch, rebuild
+from ssagraph.trace.values.forms import MOST_EXACT, Mismatch
+from ssagraph.trace.values.parts import DICTS, rebuild
 
 _INNER = (list, set, *DICTS)
 # A container that holds itself goes deeper.

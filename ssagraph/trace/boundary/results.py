@@ -29,7 +29,8 @@ from ssagraph.trace.objects.storage import ITEMS, LOCAL_CLASSES, blank, store
 from ssagraph.trace.rules import EXPORTS, Rule, for_class
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import holds_handles
-from ssagraph.trace.values.forms import Absent, contents_of, is_mutable, items_of, kind_of
+from ssagraph.trace.values.forms import Absent
+from ssagraph.trace.values.parts import contents_of, is_mutable, items_of, kind_of
 
 from .makers import Container, Fixed, InCycle, Maker, Once, Picked, Run
 

@@ -18,8 +18,9 @@ from ssagraph.trace.flow.serials import note_copy
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.places import Entry
 from ssagraph.trace.state.context import Construct, Retry, current_trace
-from ssagraph.trace.values.forms import Mismatch, contents_of, items_of, kind_of
+from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import integer
+from ssagraph.trace.values.parts import contents_of, items_of, kind_of
 
 from .columns import Columns, no_rows
 from .plans import Plan, Trait, share_pool, site_of

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from ssagraph.trace.objects.storage import ITEMS, blank, store
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import rebuild
+from ssagraph.trace.values.parts import rebuild
 from ssagraph.trace.values.text import decoded
 
 from .templates import Options, Record, Reference, Template, Text, leaves

@@ -16,8 +16,9 @@ from ssagraph.trace.objects.containers import Site
 from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.state.hints import Hints
 from ssagraph.trace.state.known import depends_on_data, loops_behind
-from ssagraph.trace.values.forms import DICTS, Mismatch
+from ssagraph.trace.values.forms import Mismatch
 from ssagraph.trace.values.operands import is_integer
+from ssagraph.trace.values.parts import DICTS
 
 from .growing import CLASSES, Growing
 from .lists import GrowingList

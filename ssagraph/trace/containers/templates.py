@@ -23,20 +23,9 @@ from ssagraph.trace.flow.serials import is_numbered, note_copy, serial_of
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import (
-    DICTS,
-    MOST_LABELS,
-    Absent,
-    Mismatch,
-    ScalarForm,
-    TextForm,
-    as_choice,
-    contents_of,
-    items_of,
-    kind_of,
-    rebuild,
-)
+from ssagraph.trace.values.forms import MOST_LABELS, Absent, Mismatch, ScalarForm, TextForm, as_choice
 from ssagraph.trace.values.operands import integer, mixes_signs
+from ssagraph.trace.values.parts import DICTS, contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.text import RunTimeText, as_bytes, from_bytes
 
 from .plans import share_pool, site_of

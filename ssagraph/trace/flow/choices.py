@@ -21,8 +21,9 @@ from ssagraph.ops.slicing import slice_
 from ssagraph.trace.arrays.handles import NONE_IS_PASSED, Choice, Scalar, wrap
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
-from ssagraph.trace.values.forms import DICTS, MOST_LABELS, as_choice
+from ssagraph.trace.values.forms import MOST_LABELS, as_choice
 from ssagraph.trace.values.operands import assemble, integer, is_integer
+from ssagraph.trace.values.parts import DICTS
 from ssagraph.trace.values.text import RunTimeText, concatenate
 
 from .branches import choose, truth

@@ -29,7 +29,7 @@ _BOOKKEEPING = (
     *(f"ssagraph.trace.boundary.{name}" for name in ("arenas", "changes", "cleanups", "columns")),
     *(f"ssagraph.trace.boundary.{name}" for name in ("exports", "growing", "makers", "results", "stores")),
     *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "exits", "joining", "junction", "swaps")),
-    "ssagraph.trace.values.forms",
+    *(f"ssagraph.trace.values.{name}" for name in ("forms", "parts")),
 )
 # An exception of a class that these define is a signal between parts of the compiler.
 _PRIVATE = *_BOOKKEEPING, "ssagraph.ops.", "ssagraph.library."

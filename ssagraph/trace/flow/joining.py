@@ -9,7 +9,8 @@ from ssagraph.ops.control import Branch
 from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.objects.places import Place
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, contents_of, items_of, join, kind_of, rebuild
+from ssagraph.trace.values.forms import Absent, Fixed, Mismatch, join
+from ssagraph.trace.values.parts import contents_of, items_of, kind_of, rebuild
 
 from .failures import Unreachable
 from .junction import Junction

@@ -28,12 +28,9 @@ from ssagraph.trace.values.forms import (
     VariantForm,
     as_choice,
     as_variant,
-    carried_parts,
-    contents_of,
-    is_mutable,
     join,
-    rebuild,
 )
+from ssagraph.trace.values.parts import carried_parts, contents_of, is_mutable, rebuild
 from ssagraph.trace.values.text import as_bytes, from_bytes
 
 from .aliases import Aliases

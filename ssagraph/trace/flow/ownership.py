@@ -17,7 +17,7 @@ from ssagraph.ir import Operand, current_builder
 from ssagraph.trace.objects.containers import Site
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.hints import Identities
-from ssagraph.trace.values.forms import contents_of, is_mutable
+from ssagraph.trace.values.parts import contents_of, is_mutable
 
 from .borrowing import Path
 from .serials import note_copy

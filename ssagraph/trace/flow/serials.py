@@ -17,7 +17,7 @@ from ssagraph.ops import elementwise as ew
 from ssagraph.ops.checks import ensure
 from ssagraph.ops.pointwise import astype, cast
 from ssagraph.trace.state.context import Retry, current_trace
-from ssagraph.trace.values.forms import contents_of, kind_of
+from ssagraph.trace.values.parts import contents_of, kind_of
 
 # The serial of an object whose making was not seen. It is taken for no other.
 UNKNOWN = 0

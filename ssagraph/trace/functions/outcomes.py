@@ -19,17 +19,8 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.flow.borrowing import Path
 from ssagraph.trace.flow.junction import Freeze, Junction, State
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import (
-    Absent,
-    ArrayForm,
-    Container,
-    Fixed,
-    Form,
-    carried_parts,
-    contents_of,
-    join,
-    kind_of,
-)
+from ssagraph.trace.values.forms import Absent, ArrayForm, Container, Fixed, Form, join
+from ssagraph.trace.values.parts import carried_parts, contents_of, kind_of
 
 RESULT = "the result of this recursive function"
 

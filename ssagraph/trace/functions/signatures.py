@@ -23,7 +23,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import LOCAL_CLASSES
 from ssagraph.trace.rules import Rule
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.parts import contents_of, items_of, kind_of, rebuild
 from ssagraph.transpile import holds_helper, is_converted
 
 from .activations import Activation

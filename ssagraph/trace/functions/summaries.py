@@ -15,7 +15,8 @@ from ssagraph.trace.arrays.handles import Array, Scalar, wrap
 from ssagraph.trace.containers.promotion import as_planned
 from ssagraph.trace.flow.failures import attempt
 from ssagraph.trace.state.context import Construct, current_trace
-from ssagraph.trace.values.forms import LARGE_INTEGER, contents_of, kind_of, rebuild
+from ssagraph.trace.values.forms import LARGE_INTEGER
+from ssagraph.trace.values.parts import contents_of, kind_of, rebuild
 from ssagraph.transforms.outlining import outline
 from ssagraph.transforms.unused_calls import keep_unused_calls
 

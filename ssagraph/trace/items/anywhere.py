@@ -22,7 +22,7 @@ from ssagraph.trace.flow.runs import FEWEST_ITEMS
 from ssagraph.trace.flow.serials import is_numbered, note_copy, serial_of
 from ssagraph.trace.objects.places import Items
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, kind_of
+from ssagraph.trace.values.parts import contents_of, kind_of
 
 from .likeness import kind_of_item
 from .selection import Pool, Selection

@@ -23,7 +23,7 @@ from ssagraph.trace.objects.signatures import BY_VALUE, is_constant
 from ssagraph.trace.objects.standins import Function
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import tabulated
-from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
+from ssagraph.trace.values.parts import contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.text import RunTimeText
 
 from .selection import Pool, through

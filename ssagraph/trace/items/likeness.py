@@ -16,7 +16,7 @@ from ssagraph.trace.arrays.handles import Array, Scalar
 from ssagraph.trace.objects.library_code import is_library
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import is_plain
-from ssagraph.trace.values.forms import DICTS
+from ssagraph.trace.values.parts import DICTS
 
 
 def kind_of_item(x: Any) -> Any:

@@ -13,8 +13,8 @@ from ssagraph.trace.flow.runs import FEWEST_ITEMS, Rounds, open_rounds
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, tabulated, varies_with
-from ssagraph.trace.values.forms import DICTS
 from ssagraph.trace.values.operands import integer, is_integer
+from ssagraph.trace.values.parts import DICTS
 from ssagraph.trace.values.text import RunTimeText
 
 from .anywhere import DataSelection, Unselectable

@@ -13,7 +13,7 @@ from ssagraph.trace.arrays.handles import Array
 from ssagraph.trace.flow.runs import Rounds
 from ssagraph.trace.objects.places import Items
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.parts import items_of
 
 from .anywhere import Unselectable
 from .collecting import Collector

@@ -25,7 +25,7 @@ from ssagraph.trace.flow.runs import Rounds, has_few_bodies
 from ssagraph.trace.objects.places import MISSING, Entry
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, items_of
+from ssagraph.trace.values.parts import contents_of, items_of
 from ssagraph.trace.values.python_scalars import constants_might_spare
 
 from .collecting import Collector

@@ -27,8 +27,9 @@ from ssagraph.trace.arrays.views import View
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.forms import ScalarForm, items_of, rebuild
+from ssagraph.trace.values.forms import ScalarForm
 from ssagraph.trace.values.operands import mixes_signs
+from ssagraph.trace.values.parts import items_of, rebuild
 from ssagraph.trace.values.text import Deferred, RunTimeText
 
 from .likeness import details_of, kind_of_item

@@ -19,7 +19,7 @@ from ssagraph.trace.flow.variables import Variables
 from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import tabulated, varies_with
-from ssagraph.trace.values.forms import items_of
+from ssagraph.trace.values.parts import items_of
 
 from .lookups import pick_by_round
 

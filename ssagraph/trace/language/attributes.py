@@ -23,7 +23,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import defines, member_of
 from ssagraph.trace.rules import FUNCTIONS, METHODS, OBJECTS, PROPERTIES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import is_mutable
+from ssagraph.trace.values.parts import is_mutable
 from ssagraph.transpile import is_converted
 
 from .calls import call, python_type

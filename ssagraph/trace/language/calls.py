@@ -25,7 +25,7 @@ from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.objects.storage import is_record
 from ssagraph.trace.rules import FUNCTIONS, OVERRIDES, Rule, resolve
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import DICTS
+from ssagraph.trace.values.parts import DICTS
 from ssagraph.trace.values.text import Late
 from ssagraph.transpile import is_converted
 

@@ -20,8 +20,8 @@ from ssagraph.trace.items.rounds import RoundSelection
 from ssagraph.trace.items.sequences import run_for
 from ssagraph.trace.state.context import Construct, current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.forms import items_of
 from ssagraph.trace.values.operands import condition
+from ssagraph.trace.values.parts import items_of
 
 from .attributes import attr
 from .calls import call

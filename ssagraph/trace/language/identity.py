@@ -22,7 +22,7 @@ from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.signatures import is_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance
 from ssagraph.trace.state.context import Retry, current_trace
-from ssagraph.trace.values.forms import contents_of, is_mutable, kind_of
+from ssagraph.trace.values.parts import contents_of, is_mutable, kind_of
 
 from .calls import python_type
 from .mappings import LazyDict

@@ -14,7 +14,7 @@ from ssagraph.trace.flow.iteration import Guarded
 from ssagraph.trace.objects.places import MISSING, Entry, Items, Nonlocal
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.frames import Namespace, user_frames
-from ssagraph.trace.values.forms import DICTS, contents_of
+from ssagraph.trace.values.parts import DICTS, contents_of
 
 
 def rebind(namespace: Namespace, name: str) -> None:

@@ -16,8 +16,8 @@ from ssagraph.trace.objects.standins import Instance
 from ssagraph.trace.objects.storage import ARRAY, ITEMS, container_of
 from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.context import current_trace
-from ssagraph.trace.values.forms import contents_of, items_of, kind_of, rebuild
 from ssagraph.trace.values.operands import as_array, operand
+from ssagraph.trace.values.parts import contents_of, items_of, kind_of, rebuild
 
 from .attributes import attr
 from .fields import attribute_names, plain_items

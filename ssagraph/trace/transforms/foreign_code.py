@@ -19,8 +19,8 @@ from ssagraph.trace.flow.failures import Unreachable
 from ssagraph.trace.language.trees import Path, Tree
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.observations import can_pause, emit_pause, observation
-from ssagraph.trace.values.forms import rebuild
 from ssagraph.trace.values.operands import operand
+from ssagraph.trace.values.parts import rebuild
 
 from .python_calls import PythonCall, branches_of, mapped
 from .staging import filled

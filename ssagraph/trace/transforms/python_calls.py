@@ -19,8 +19,8 @@ from ssagraph.trace.boundary.outside import CURRENT_OUTSIDE
 from ssagraph.trace.language.trees import parts_of
 from ssagraph.trace.objects.signatures import Traceable
 from ssagraph.trace.objects.standins import Function, Instance
-from ssagraph.trace.values.forms import kind_of, rebuild
 from ssagraph.trace.values.operands import operand
+from ssagraph.trace.values.parts import kind_of, rebuild
 from ssagraph.transpile import is_converted
 
 

@@ -30,8 +30,9 @@ from ssagraph.trace.objects.typing import Axes, Numeric
 from ssagraph.trace.rules import F, step
 from ssagraph.trace.state.context import Construct, Retry, current_trace
 from ssagraph.trace.state.known import known
-from ssagraph.trace.values.forms import Absent, contents_of, items_of
+from ssagraph.trace.values.forms import Absent
 from ssagraph.trace.values.operands import operand
+from ssagraph.trace.values.parts import contents_of, items_of
 from ssagraph.transforms.autodiff.preparation import prepare
 from ssagraph.transforms.finite import with_finite_checks
 from ssagraph.transforms.simplify import refuse_undefined, simplify

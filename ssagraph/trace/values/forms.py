@@ -6,7 +6,6 @@ A form is what is known of a variable on every path. The join of two forms keeps
 from __future__ import annotations
 
 import functools
-from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -27,14 +26,12 @@ from ssagraph.trace.objects.containers import Storage, TracedContainer
 from ssagraph.trace.objects.places import MISSING
 from ssagraph.trace.objects.signatures import is_masked_constant, is_value
 from ssagraph.trace.objects.standins import Function, Instance, TracedText
-from ssagraph.trace.objects.storage import ITEMS
 from ssagraph.trace.objects.typing import DType
 from ssagraph.trace.state.context import current_trace
 
 from .operands import mixes_signs
+from .parts import carried_parts, is_mutable, kind_of
 
-# The kinds of dict whose items are all their state.
-DICTS = (dict, OrderedDict, Counter)
 # A float64 holds every integer up to this.
 MOST_EXACT = 2**53
 # Once a run has met this, integers and floats meet only as the cases of a `Variant`.
@@ -247,54 +244,6 @@ def as_case(constant: object) -> Choice:
     """The choice that is always this constant, and so can meet a value of any kind."""
     tag = current_trace().tag_of(constant)
     return Choice(tag, {tag: constant})
-
-
-def items_of(thing: object) -> dict[Any, Any] | None:
-    """The contents of something that can be taken apart and put together again."""
-    if isinstance(thing, dict) and type(thing) in DICTS:
-        return thing
-    if isinstance(thing, Boxed):
-        return {"handle": thing.handle}
-    if isinstance(thing, Instance):
-        return thing.attributes if thing.read is None and not isinstance(thing, TracedContainer) else None
-    if type(thing) is list or (
-        isinstance(thing, tuple) and (type(thing) is tuple or hasattr(thing, "_fields"))
-    ):
-        return dict(enumerate(thing))
-    return None
-
-
-def is_mutable(thing: object) -> bool:
-    """Whether it is a container or an object whose changes are recorded."""
-    is_object = isinstance(thing, Instance) and not isinstance(thing, TracedContainer)
-    return is_object or type(thing) in (list, *DICTS)
-
-
-def carried_parts(thing: object) -> dict[Any, Any] | None:
-    """What a junction takes something apart into. Of a container in a pool, only its number varies."""
-    return thing.parts if isinstance(thing, TracedContainer) else items_of(thing)
-
-
-def contents_of(thing: object) -> object:
-    """The object that a change to `thing` is made in."""
-    return thing.attributes if isinstance(thing, Instance) else thing
-
-
-def kind_of(thing: object) -> type:
-    return thing.kind if isinstance(thing, Instance) else type(thing)
-
-
-def rebuild(kind: Any, items: dict[Any, object]) -> Any:
-    """The inverse of `items_of`."""
-    if kind in DICTS:
-        return items if kind is dict else kind(items)
-    if issubclass(kind, TracedContainer):
-        return kind(**items)
-    if issubclass(kind, Boxed):
-        return kind.box(items["handle"])
-    if issubclass(kind, (tuple, list)) and ITEMS not in items:
-        return getattr(kind, "_make", kind)(items.values())
-    return Instance(kind, None, items)
 
 
 def as_choice(thing: object, labels: Iterable[object] = ()) -> tuple[Operand, object]:

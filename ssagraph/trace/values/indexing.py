@@ -26,8 +26,8 @@ from ssagraph.trace.objects.typing import Numeric
 from ssagraph.trace.state.known import assumed, can_assume
 
 from .assignment import assign
-from .forms import kind_of
 from .operands import as_index, assemble, converted, integer, is_integer, operand, warn_of_discarding
+from .parts import kind_of
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "

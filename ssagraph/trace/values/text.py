@@ -27,7 +27,8 @@ from ssagraph.trace.objects.standins import Function, Instance, TracedText
 from ssagraph.trace.state.context import current_trace
 from ssagraph.trace.state.known import depends_on_data, known
 
-from .forms import TextForm, items_of, rebuild
+from .forms import TextForm
+from .parts import items_of, rebuild
 
 Maker: TypeAlias = Callable[[Sequence[Any]], Any]
 
