@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from python.comparing import INPUTS, agree, compiled
-from ssagraph.trace.flow import loops
+from ssagraph.trace.flow import emitter
 
 DEPTH = 6
 
@@ -34,8 +34,8 @@ NESTS = {
 
 @pytest.mark.parametrize("name", NESTS)
 def test_deep_nest(name, monkeypatch):
-    passes, loop = [], loops.Loop
-    monkeypatch.setattr(loops, "Loop", lambda *args: passes.append(args) or loop(*args))
+    passes, loop = [], emitter.Loop
+    monkeypatch.setattr(emitter, "Loop", lambda *args: passes.append(args) or loop(*args))
     agree(NESTS[name])
     assert len(passes) < 200
     assert len(list(compiled(NESTS[name]).program(*INPUTS[0]).body.walk())) < 200
