@@ -21,14 +21,7 @@ from ssagraph.trace.containers.lists import GrowingList
 from ssagraph.trace.containers.objects import PooledObject
 from ssagraph.trace.containers.stores import Store
 from ssagraph.trace.containers.tables import PRESENT, Table
-from ssagraph.trace.containers.templates import (
-    Arrays,
-    Leaf,
-    Numbers,
-    Record,
-    Template,
-    nodes,
-)
+from ssagraph.trace.containers.templates import Arrays, Leaf, Numbers, Record, Template, nodes
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.storage import blank, store
 from ssagraph.trace.rules import EXPORTS

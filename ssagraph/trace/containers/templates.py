@@ -9,16 +9,7 @@ from enum import Enum
 from typing import Any, TypeAlias
 
 from ssagraph.ir import INT, Type, Value, is_literal, type_of
-from ssagraph.trace.arrays.handles import (
-    SCALAR_TYPES,
-    Array,
-    Boxed,
-    Choice,
-    Scalar,
-    box_of,
-    unboxed,
-    wrap,
-)
+from ssagraph.trace.arrays.handles import SCALAR_TYPES, Array, Boxed, Choice, Scalar, box_of, unboxed, wrap
 from ssagraph.trace.flow.serials import is_numbered, note_copy, serial_of
 from ssagraph.trace.objects.containers import TracedContainer
 from ssagraph.trace.objects.typing import DType

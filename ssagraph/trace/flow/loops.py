@@ -18,9 +18,7 @@ from ssagraph.trace.values.operands import condition
 
 from .bookkeeping import MOST_CONSTANTS, counts_items, idle_iterations, keeps_books, table_iterations
 from .branches import choose
-from .emitter import (
-    LoopEmitter,
-)
+from .emitter import LoopEmitter
 from .iteration import can_push, indexed, is_indexed
 from .runs import Run, Split, run_at
 from .variables import Variables
