@@ -26,8 +26,8 @@ _MISTAKES = TypeError, LookupError, AttributeError, NameError, ValueError, StopI
 _BOOKKEEPING = (
     *(f"ssagraph.{package}." for package in ("ir", "analysis", "transforms", "memory", "loops", "codegen")),
     *(f"ssagraph.{package}." for package in ("runtime", "transpile", "trace.arrays")),
-    *(f"ssagraph.trace.boundary.{name}" for name in ("arenas", "changes", "cleanups", "columns")),
-    *(f"ssagraph.trace.boundary.{name}" for name in ("exports", "growing", "makers", "results", "stores")),
+    *(f"ssagraph.trace.boundary.{name}" for name in ("changes", "cleanups", "exports", "makers", "results")),
+    *(f"ssagraph.trace.containers.{name}" for name in ("arenas", "columns", "growing", "stores")),
     *(f"ssagraph.trace.flow.{name}" for name in ("aliases", "exits", "joining", "junction", "swaps")),
     *(f"ssagraph.trace.values.{name}" for name in ("forms", "parts")),
 )
