@@ -47,8 +47,10 @@ PARALLEL = Comparison(
     "forward, against parallel Numba", "warm", "forward", "ssagraph", ("parallel_numba",), 1
 )
 GRADIENT = Comparison("gradient, against JAX", "warm", "gradient", "ssagraph", ("jax",), 8, 1.5)
-COLD = Comparison("cold first call, against JAX", "first_call", "forward", "ssagraph", ("jax",), 1)
-COLD_GRADIENT = Comparison("first gradient, against JAX", "first_call", "gradient", "ssagraph", ("jax",))
+COLD = Comparison("cold first call, against JAX", "first_call", "forward", "ssagraph", ("jax",), 1.5, 0.5)
+COLD_GRADIENT = Comparison(
+    "first gradient, against JAX", "first_call", "gradient", "ssagraph", ("jax",), 1.5, 0.5
+)
 CACHED = Comparison(
     "first call from the disk cache, against cold", "first_call", "forward", "cached", ("ssagraph",), 3
 )
