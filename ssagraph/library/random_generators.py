@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import Operand
-from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.ops.call_objects import CALL_OBJECTS, add_call_object
 from ssagraph.trace.objects.standins import Instance
 
 # The stand-in of a generator, or the one behind a module's functions.
@@ -52,6 +52,4 @@ def draw(place: int | None, method: str, /, *args: object, **kwargs: object) -> 
 
 def make(maker: Callable[..., object], source: int | None, seed: object) -> int:
     """Add a generator to the call's objects: one built on the object at `source`, or else seeded."""
-    objects: Any = CALL_OBJECTS.get()
-    objects.append(maker(seed if source is None else objects[source]))
-    return len(objects) - 1
+    return add_call_object(maker(seed if source is None else CALL_OBJECTS.get()[source]))

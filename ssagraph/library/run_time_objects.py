@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, TypeAlias
 
 from ssagraph.errors import CompileError
 from ssagraph.ir import INT, Operand, type_of
-from ssagraph.ops.call_objects import CALL_OBJECTS
+from ssagraph.ops.call_objects import CALL_OBJECTS, add_call_object
 from ssagraph.ops.foreign import call_foreign
 from ssagraph.trace.arrays.handles import wrap
 from ssagraph.trace.rules import OBJECTS, Rule
@@ -63,9 +63,7 @@ def run_later(gives: Gives, function: Callable[..., object], /, *args: object, *
 
 def _kept(function: Callable[..., object]) -> Callable[..., int]:
     def make(*args: object, **kwargs: object) -> int:
-        objects: Any = CALL_OBJECTS.get()
-        objects.append(function(*args, **kwargs))
-        return len(objects) - 1
+        return add_call_object(function(*args, **kwargs))
 
     return make
 

@@ -8,3 +8,10 @@ from typing import Any
 
 # An op names its object by position here: the number of the guarded read that gave it.
 CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("call_objects")
+
+
+def add_call_object(thing: object) -> int:
+    """Keep an object that the run has made until the call ends. Returns its position."""
+    objects: Any = CALL_OBJECTS.get()
+    objects.append(thing)
+    return len(objects) - 1
